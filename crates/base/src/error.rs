@@ -1,0 +1,80 @@
+use std::io;
+
+/// The result of a cipherblas operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation was refused. No message holds a plaintext value or key material.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The request is malformed: bad syntax, an unknown name, or shapes that do not fit.
+    #[error("{0}")]
+    Invalid(String),
+
+    /// The request makes sense, but no method computes it.
+    #[error("{0}")]
+    Unsupported(String),
+
+    /// An operand holds data that its declared bounds exclude.
+    #[error("{0}")]
+    OutOfBounds(String),
+
+    /// No parameters reach the requested tolerance.
+    #[error(
+        "a tolerance of {requested:e} cannot be met; the best that can is {best:e}. \
+         Raise the tolerance, or declare tighter ranges and norms"
+    )]
+    #[non_exhaustive]
+    Tolerance {
+        /// The tolerance that was asked for.
+        requested: f64,
+        /// The least tolerance, to two digits, for which the same job has a plan.
+        best: f64,
+    },
+
+    /// The request is larger than a documented limit.
+    #[error("{0}")]
+    Limit(String),
+
+    /// A key, ciphertext or file is sound, but belongs to another plan, key or purpose.
+    #[error("{0}")]
+    Mismatch(String),
+
+    /// A file is truncated, corrupt, or not one of ours.
+    #[error("{0}")]
+    Damaged(String),
+
+    /// A file was written in a later format.
+    #[error(
+        "the file has format version {found}, but this release reads up to version {supported}; \
+         upgrade cipherblas"
+    )]
+    #[non_exhaustive]
+    Version {
+        /// The file's format version.
+        found: u16,
+        /// The newest version that this release reads.
+        supported: u16,
+    },
+
+    /// [`Progress::cancel`](crate::Progress::cancel) stopped the operation.
+    #[error("the operation was cancelled")]
+    Cancelled,
+
+    /// A reader, a writer or the operating system's random source failed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Error {
+    #[doc(hidden)]
+    pub fn tolerance(requested: f64, best: f64) -> Self {
+        Self::Tolerance { requested, best }
+    }
+
+    /// A file whose checksums hold but whose content makes no sense.
+    #[doc(hidden)]
+    pub fn malformed(cause: impl std::fmt::Display) -> Self {
+        Self::Damaged(format!("the file is malformed: {cause}"))
+    }
+}

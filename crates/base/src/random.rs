@@ -1,0 +1,93 @@
+use std::{fmt, io};
+
+use chacha20::ChaCha20;
+use chacha20::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
+use zeroize::Zeroizing;
+
+use crate::Result;
+
+/// The key of a family of [`Keystream`]s.
+pub type Seed = [u8; 32];
+
+/// The ChaCha20 keystream that a seed and an index name. Distinct indices are independent.
+pub struct Keystream(ChaCha20);
+
+impl Keystream {
+    /// The nonce is `index` in little-endian order, padded with zeros.
+    pub fn new(seed: &Seed, index: u64) -> Self {
+        let mut nonce = [0; 12];
+        nonce[..8].copy_from_slice(&index.to_le_bytes());
+        Self(ChaCha20::new(seed.into(), &nonce.into()))
+    }
+
+    /// Moves to this byte of the stream.
+    pub fn seek(&mut self, offset: usize) {
+        self.0.seek(offset as u64);
+    }
+
+    /// Overwrites `bytes` with the next bytes of the stream.
+    pub fn fill(&mut self, bytes: &mut [u8]) {
+        self.0.write_keystream(bytes);
+    }
+}
+
+impl fmt::Debug for Keystream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Keystream(..)")
+    }
+}
+
+/// A cryptographic random generator for keys and encryptions.
+///
+/// It cannot be cloned, because a copy would repeat masks. For the same reason, make a new one
+/// after a `fork`.
+#[derive(Debug)]
+pub struct Entropy(Keystream);
+
+impl Entropy {
+    /// A generator seeded by the operating system.
+    pub fn from_os() -> Result<Self> {
+        let mut seed = Zeroizing::new([0; 32]);
+        getrandom::fill(&mut *seed).map_err(io::Error::from)?;
+        Ok(Self(Keystream::new(&seed, 0)))
+    }
+
+    /// A repeatable generator for tests. Anyone can recompute what it yields.
+    pub fn insecure_from_seed(seed: u64) -> Self {
+        Self(Keystream::new(&[0; 32], seed))
+    }
+
+    /// An independent generator, for work that runs on another thread.
+    pub fn split(&mut self) -> Self {
+        Self(Keystream::new(&self.seed(), 0))
+    }
+
+    /// A seed that is never given out again.
+    #[doc(hidden)]
+    pub fn seed(&mut self) -> Zeroizing<Seed> {
+        let mut seed = Zeroizing::new([0; 32]);
+        self.0.fill(&mut *seed);
+        seed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keystream_is_chacha20() {
+        // The well-known start of the stream for the all-zero key and nonce.
+        let mut bytes = [0; 8];
+        Keystream::new(&[0; 32], 0).fill(&mut bytes);
+        assert_eq!(bytes, [0x76, 0xb8, 0xe0, 0xad, 0xa0, 0xf1, 0x3d, 0x90]);
+    }
+
+    #[test]
+    fn seeds_never_repeat() {
+        let (mut one, mut other) = (Entropy::from_os().unwrap(), Entropy::from_os().unwrap());
+        let first = one.seed();
+        assert_ne!(first, one.seed());
+        assert_ne!(first, other.seed());
+    }
+}

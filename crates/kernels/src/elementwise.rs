@@ -1,0 +1,85 @@
+//! Conversions between residues and `f64`, written as loops that the compiler vectorises.
+
+use crate::isa::dispatch;
+use crate::{Isa, Word, pow2};
+
+/// Pairs of coins in one error sample. The variance is 21/2, so the width is 3.24.
+pub const BINOMIAL_PAIRS: u32 = 21;
+
+/// One balanced digit of a fraction: `width` bits, after the first `skip`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digit {
+    /// Bits above the digit.
+    pub skip: u32,
+    /// Bits in the digit, at least 1.
+    pub width: u32,
+}
+
+impl Digit {
+    /// The fraction that one unit of this digit stands for.
+    pub fn unit(self) -> f64 {
+        pow2(-((self.skip + self.width) as i32))
+    }
+
+    /// The digit of `word`, in two's complement, at most 2^(width - 1) in magnitude.
+    ///
+    /// The bits below read as a signed remainder, so their top bit is carried into the digit.
+    #[inline(always)]
+    pub fn of<W: Word>(self, word: W) -> W {
+        let rest = word << self.skip;
+        let carry = rest << (self.width - 1) << 1 >> (W::BITS - 1);
+        rest.signed_shr(W::BITS - self.width).wrapping_add(carry)
+    }
+}
+
+impl Isa {
+    /// Sets each output to `scale` times the digit of its word.
+    pub fn digits<W: Word>(self, words: &[W], digit: Digit, scale: f64, out: &mut [f64]) {
+        assert!(words.len() == out.len() && digit.width > 0 && digit.skip + digit.width <= W::BITS);
+        dispatch!(self, {
+            for (out, &word) in out.iter_mut().zip(words) {
+                *out = digit.of(word).signed_to_f64() * scale;
+            }
+        })
+    }
+
+    /// Adds the fractional part of `scale` times each value to its word.
+    pub fn add_fractions<W: Word>(self, values: &[f64], scale: f64, words: &mut [W]) {
+        assert_eq!(values.len(), words.len());
+        dispatch!(self, {
+            for (word, &value) in words.iter_mut().zip(values) {
+                *word = word.wrapping_add(W::fraction_of(value * scale));
+            }
+        })
+    }
+
+    /// Rounds each word to its top `bits`. Ties go to even, so the error has no bias.
+    pub fn round<W: Word>(self, bits: u32, words: &mut [W]) {
+        assert!((1..=W::BITS).contains(&bits));
+        let (dropped, one) = (W::BITS - bits, W::from(1));
+        if dropped == 0 {
+            return;
+        }
+        let below_half = (one << (dropped - 1)).wrapping_sub(one);
+        let kept = !W::from(0) << dropped;
+        dispatch!(self, {
+            for word in words {
+                *word = word.wrapping_add(below_half).wrapping_add(*word >> dropped & one) & kept;
+            }
+        })
+    }
+
+    /// Adds a centred binomial error modulo 2^`bits` to each word, from one random word each.
+    pub fn add_errors<W: Word>(self, random: &[u64], bits: u32, words: &mut [W]) {
+        assert!(random.len() == words.len() && (1..=W::BITS).contains(&bits));
+        const COINS: u64 = (1 << BINOMIAL_PAIRS) - 1;
+        dispatch!(self, {
+            for (word, &random) in words.iter_mut().zip(random) {
+                // heads(first) - heads(second) = heads(first) + tails(second) - pairs.
+                let count = ((random ^ COINS) & (COINS << BINOMIAL_PAIRS | COINS)).count_ones();
+                let error = W::from(count.into()).wrapping_sub(W::from(BINOMIAL_PAIRS.into()));
+                *word = word.wrapping_add(error << (W::BITS - bits));
+            }
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! The one place where an instruction set is detected and entered.
+
+/// An instruction set that this processor is known to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Isa(pub(crate) Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Level {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
+}
+
+impl Isa {
+    /// Plain Rust, the twin that the other sets are tested against.
+    pub const PORTABLE: Self = Self(Level::Portable);
+
+    /// The fastest set on this processor.
+    pub fn best() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("bmi2")
+        {
+            return Self(Level::Avx2);
+        }
+        #[cfg(target_arch = "aarch64")]
+        if std::arch::is_aarch64_feature_detected!("neon") {
+            return Self(Level::Neon);
+        }
+        Self::PORTABLE
+    }
+
+    /// Every set on this processor, slowest first.
+    pub fn available() -> Vec<Self> {
+        let mut sets = vec![Self::PORTABLE, Self::best()];
+        sets.dedup();
+        sets
+    }
+
+    /// A name for reports.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Level::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon => "neon",
+        }
+    }
+}
+
+/// Inlines `kernel` into a function that may use AVX2.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,bmi2")]
+pub(crate) fn with_avx2<T>(kernel: impl FnOnce() -> T) -> T {
+    kernel()
+}
+
+/// Compiles `$body` once for each instruction set, and runs the one that `$isa` names.
+///
+/// With `L =>`, the body sees that set's [`Lanes`](crate::lanes::Lanes) as the type `L`. Without
+/// it, the body is a plain loop that the compiler vectorises. Whatever the body calls must be
+/// `#[inline(always)]`, or it is compiled for the baseline processor.
+macro_rules! dispatch {
+    ($isa:expr, $($lanes:ident =>)? $body:block) => {
+        match $isa.0 {
+            $crate::isa::Level::Portable => {
+                $(type $lanes = $crate::lanes::Portable;)?
+                $body
+            }
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::Avx2 => {
+                $(type $lanes = $crate::lanes::Avx2;)?
+                // SAFETY: `Isa::best` alone makes this level, after it has detected the features.
+                unsafe { $crate::isa::with_avx2(#[inline(always)] || $body) }
+            }
+            #[cfg(target_arch = "aarch64")]
+            $crate::isa::Level::Neon => {
+                $(type $lanes = $crate::lanes::Neon;)?
+                $body
+            }
+        }
+    };
+}
+pub(crate) use dispatch;

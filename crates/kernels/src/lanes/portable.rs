@@ -1,0 +1,48 @@
+use std::array::from_fn;
+
+use super::{Lanes, Quad};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Portable(Quad);
+
+impl Lanes for Portable {
+    #[inline(always)]
+    fn load(values: &Quad) -> Self {
+        Self(*values)
+    }
+
+    #[inline(always)]
+    fn store(self) -> Quad {
+        self.0
+    }
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self(from_fn(|i| self.0[i] + other.0[i]))
+    }
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self(from_fn(|i| self.0[i] - other.0[i]))
+    }
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        Self(from_fn(|i| self.0[i] * other.0[i]))
+    }
+
+    #[inline(always)]
+    fn add_product(self, a: Self, b: Self) -> Self {
+        Self(from_fn(|i| a.0[i].mul_add(b.0[i], self.0[i])))
+    }
+
+    #[inline(always)]
+    fn sub_product(self, a: Self, b: Self) -> Self {
+        Self(from_fn(|i| (-a.0[i]).mul_add(b.0[i], self.0[i])))
+    }
+
+    #[inline(always)]
+    fn transpose(rows: [Self; 4]) -> [Self; 4] {
+        from_fn(|i| Self(from_fn(|j| rows[j].0[i])))
+    }
+}

@@ -1,0 +1,24 @@
+//! Internal to cipherblas: all of its vector code and all of its `unsafe`.
+//!
+//! Each kernel is written once. [`Isa`] compiles it for AVX2, for NEON and portably, and picks
+//! one at run time. Kernels run on one thread, and they panic on slices of the wrong length,
+//! which only a fault in a calling crate can produce.
+
+#![allow(unsafe_code)]
+
+mod bits;
+mod elementwise;
+mod gemm;
+mod isa;
+mod lanes;
+mod modular_gemm;
+mod ntt;
+mod word;
+
+pub use bits::{pack, packed_bytes, unpack};
+pub use elementwise::{BINOMIAL_PAIRS, Digit};
+pub use gemm::{gemm, gemm_kernel_name};
+pub use isa::Isa;
+pub use modular_gemm::{Split, Strip};
+pub use ntt::Ntt;
+pub use word::{Word, pow2};

@@ -1,0 +1,279 @@
+//! The negacyclic number-theoretic transform modulo a prime p < 2^50, in `f64` lanes.
+//!
+//! Residues are signed integers held in floats and are reduced lazily. Fused multiply-add makes
+//! each modular product exact. Nothing branches on or indexes by a residue.
+
+use crate::Isa;
+use crate::isa::dispatch;
+use crate::lanes::{Lanes, Quad};
+
+/// Tables for products in Z_p\[X\]/(X^N + 1).
+#[derive(Debug)]
+pub struct Ntt {
+    prime: f64,
+    degree_inverse: f64,
+    forward: Twiddles,
+    inverse: Twiddles,
+}
+
+#[derive(Debug)]
+struct Twiddles {
+    /// Centred powers of a primitive 2N-th root, in bit-reversed order. Block i of the butterfly
+    /// tree uses entry i, and its halves are blocks 2i and 2i + 1.
+    tree: Vec<f64>,
+    /// The three twiddles of each block of four coefficients, one block to a lane.
+    leaves: Vec<[Quad; 3]>,
+}
+
+impl Twiddles {
+    fn new(root: u64, degree: usize, prime: u64) -> Self {
+        let mut tree = vec![0.0; degree];
+        let mut power = 1;
+        for exponent in 0..degree {
+            tree[exponent.reverse_bits() >> (usize::BITS - degree.ilog2())] = centre(power, prime);
+            power = mul_mod(power, root, prime);
+        }
+        let leaves = (degree / 4..degree / 2)
+            .step_by(4)
+            .map(|first| {
+                let lanes = [first, first + 1, first + 2, first + 3];
+                [lanes, lanes.map(|i| 2 * i), lanes.map(|i| 2 * i + 1)]
+                    .map(|at| at.map(|i| tree[i]))
+            })
+            .collect();
+        Self { tree, leaves }
+    }
+
+    #[inline(always)]
+    fn of_block<L: Lanes>(&self, block: usize) -> [L; 3] {
+        let tree = &self.tree;
+        [L::splat(tree[block]), L::splat(tree[2 * block]), L::splat(tree[2 * block + 1])]
+    }
+}
+
+fn mul_mod(a: u64, b: u64, prime: u64) -> u64 {
+    (u128::from(a) * u128::from(b) % u128::from(prime)) as u64
+}
+
+fn pow_mod(base: u64, exponent: u64, prime: u64) -> u64 {
+    (0..u64::BITS).rev().fold(1, |power, bit| {
+        let square = mul_mod(power, power, prime);
+        if exponent >> bit & 1 == 1 { mul_mod(square, base, prime) } else { square }
+    })
+}
+
+fn centre(residue: u64, prime: u64) -> f64 {
+    residue as f64 - if residue > prime / 2 { prime as f64 } else { 0.0 }
+}
+
+impl Ntt {
+    /// `degree` is a power of two from 16 up, and `prime` is 1 modulo twice that.
+    pub fn new(degree: usize, prime: u64) -> Self {
+        let order = 2 * degree as u64;
+        assert!(degree.is_power_of_two() && degree >= 16 && prime < 1 << 50 && prime % order == 1);
+        let root = (2..prime)
+            .map(|base| pow_mod(base, prime / order, prime))
+            .find(|&root| pow_mod(root, degree as u64, prime) == prime - 1)
+            .expect("half of all residues of a prime yield a primitive root");
+        let invert = |value| pow_mod(value, prime - 2, prime);
+        Self {
+            prime: prime as f64,
+            degree_inverse: centre(invert(degree as u64), prime),
+            forward: Twiddles::new(root, degree, prime),
+            inverse: Twiddles::new(invert(root), degree, prime),
+        }
+    }
+
+    /// Transforms integer coefficients of magnitude at most p. The values come out in a private
+    /// order, and of magnitude at most 2.2p.
+    pub fn forward(&self, isa: Isa, poly: &mut [f64]) {
+        assert_eq!(poly.len(), self.forward.tree.len());
+        dispatch!(isa, L => { forward(Field::<L>::new(self.prime), &self.forward, poly) })
+    }
+
+    /// Sets `product` to the centred coefficients of the product of two transformed polynomials.
+    /// A coefficient within one part in 2^40 of ±p/2 may come out with either sign.
+    pub fn product(&self, isa: Isa, left: &[f64], right: &[f64], product: &mut [f64]) {
+        let degree = self.inverse.tree.len();
+        assert!(left.len() == degree && right.len() == degree && product.len() == degree);
+        dispatch!(isa, L => {
+            let field = Field::<L>::new(self.prime);
+            let factors = left.as_chunks().0.iter().zip(right.as_chunks().0);
+            for (out, (left, right)) in product.as_chunks_mut().0.iter_mut().zip(factors) {
+                *out = field.mul(L::load(left), field.reduce(L::load(right))).store();
+            }
+            inverse(field, &self.inverse, product);
+            let scale = L::splat(self.degree_inverse);
+            for quad in product.as_chunks_mut().0 {
+                *quad = field.reduce(field.mul(L::load(quad), scale)).store();
+            }
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Field<L> {
+    prime: L,
+    reciprocal: L,
+    /// 1.5·2^52: adding it rounds any value below 2^51 to an integer.
+    rounder: L,
+}
+
+impl<L: Lanes> Field<L> {
+    #[inline(always)]
+    fn new(prime: f64) -> Self {
+        let rounder = L::splat((3u64 << 51) as f64);
+        Self { prime: L::splat(prime), reciprocal: L::splat(1.0 / prime), rounder }
+    }
+
+    /// Subtracts the nearest multiple of p. The difference is a small integer, hence exact.
+    #[inline(always)]
+    fn reduce(self, value: L) -> L {
+        let quotient = self.rounder.add_product(value, self.reciprocal).sub(self.rounder);
+        value.sub_product(quotient, self.prime)
+    }
+
+    /// a·b modulo p, for |a| ≤ 4p and |b| ≤ p/2. The quotient is then below 2^51 and is off by
+    /// at most 2^-52 of itself before rounding, so the result is at most p/2 + |a|/8.
+    #[inline(always)]
+    fn mul(self, a: L, b: L) -> L {
+        let rounded = a.mul(b);
+        let excess = rounded.sub_product(a, b);
+        self.reduce(rounded).sub(excess)
+    }
+
+    /// Two Cooley–Tukey stages. Inputs up to 2.2p give 0.5p + 0.78p + 0.88p, again below 2.2p.
+    #[inline(always)]
+    fn spread(self, [a, b, c, d]: [L; 4], [whole, low, high]: [L; 3]) -> [L; 4] {
+        let (a, c, d) = (self.reduce(a), self.mul(c, whole), self.mul(d, whole));
+        let (a, c, b, d) = (a.add(c), a.sub(c), self.mul(b.add(d), low), self.mul(b.sub(d), high));
+        [a.add(b), a.sub(b), c.add(d), c.sub(d)]
+    }
+
+    /// Two Gentleman–Sande stages. Inputs up to p give factors up to 4p and outputs up to p.
+    #[inline(always)]
+    fn gather(self, [a, b, c, d]: [L; 4], [whole, low, high]: [L; 3]) -> [L; 4] {
+        let (a, b, c, d) = (a.add(b), self.mul(a.sub(b), low), c.add(d), self.mul(c.sub(d), high));
+        [
+            self.reduce(a.add(c)),
+            self.reduce(b.add(d)),
+            self.mul(a.sub(c), whole),
+            self.mul(b.sub(d), whole),
+        ]
+    }
+}
+
+/// Applies `butterfly` across the quarters of each of `blocks` equal blocks.
+#[inline(always)]
+fn radix4_pass<L: Lanes>(
+    quads: &mut [Quad],
+    blocks: usize,
+    twiddles: &Twiddles,
+    butterfly: impl Fn([L; 4], [L; 3]) -> [L; 4],
+) {
+    let quarter = quads.len() / blocks / 4;
+    for (index, block) in quads.chunks_exact_mut(4 * quarter).enumerate() {
+        let factors = twiddles.of_block(blocks + index);
+        let (low, high) = block.split_at_mut(2 * quarter);
+        let ((a, b), (c, d)) = (low.split_at_mut(quarter), high.split_at_mut(quarter));
+        for (((a, b), c), d) in a.iter_mut().zip(b).zip(c).zip(d) {
+            let out = butterfly([L::load(a), L::load(b), L::load(c), L::load(d)], factors);
+            (*a, *b, *c, *d) = (out[0].store(), out[1].store(), out[2].store(), out[3].store());
+        }
+    }
+}
+
+/// Applies `butterfly` to each run of 16 coefficients, with one twiddle to a lane.
+#[inline(always)]
+fn leaf_pass<L: Lanes>(
+    quads: &mut [Quad],
+    twiddles: &Twiddles,
+    butterfly: impl Fn([L; 4], [L; 3]) -> [L; 4],
+) {
+    for ([a, b, c, d], [whole, low, high]) in
+        quads.as_chunks_mut().0.iter_mut().zip(&twiddles.leaves)
+    {
+        let factors = [L::load(whole), L::load(low), L::load(high)];
+        let out = butterfly([L::load(a), L::load(b), L::load(c), L::load(d)], factors);
+        (*a, *b, *c, *d) = (out[0].store(), out[1].store(), out[2].store(), out[3].store());
+    }
+}
+
+/// Applies `butterfly` across the two halves: the stage left over when log2 N is odd.
+#[inline(always)]
+fn radix2_pass<L: Lanes>(quads: &mut [Quad], butterfly: impl Fn(L, L) -> (L, L)) {
+    let (low, high) = quads.split_at_mut(quads.len() / 2);
+    for (a, b) in low.iter_mut().zip(high) {
+        let out = butterfly(L::load(a), L::load(b));
+        (*a, *b) = (out.0.store(), out.1.store());
+    }
+}
+
+/// The number of blocks in each radix-4 pass above the leaves, from the root down.
+#[inline(always)]
+fn pass_blocks(degree: usize) -> impl DoubleEndedIterator<Item = usize> {
+    (degree.ilog2() % 2..degree.ilog2() - 2).step_by(2).map(|level| 1 << level)
+}
+
+#[inline(always)]
+fn forward<L: Lanes>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
+    let degree = poly.len();
+    let quads = poly.as_chunks_mut().0;
+    if degree.ilog2() % 2 == 1 {
+        let root = L::splat(twiddles.tree[1]);
+        radix2_pass(
+            quads,
+            #[inline(always)]
+            |a: L, b| {
+                let b = field.mul(b, root);
+                (a.add(b), a.sub(b))
+            },
+        );
+    }
+    for blocks in pass_blocks(degree) {
+        radix4_pass(
+            quads,
+            blocks,
+            twiddles,
+            #[inline(always)]
+            |x, w| field.spread(x, w),
+        );
+    }
+    // The leaves stay transposed, because pointwise products do not care about the order.
+    leaf_pass(
+        quads,
+        twiddles,
+        #[inline(always)]
+        |x, w| field.spread(L::transpose(x), w),
+    );
+}
+
+/// Undoes [`forward`] up to a factor of N, for values of magnitude at most p.
+#[inline(always)]
+fn inverse<L: Lanes>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
+    let degree = poly.len();
+    let quads = poly.as_chunks_mut().0;
+    leaf_pass(
+        quads,
+        twiddles,
+        #[inline(always)]
+        |x, w| L::transpose(field.gather(x, w)),
+    );
+    for blocks in pass_blocks(degree).rev() {
+        radix4_pass(
+            quads,
+            blocks,
+            twiddles,
+            #[inline(always)]
+            |x, w| field.gather(x, w),
+        );
+    }
+    if degree.ilog2() % 2 == 1 {
+        let root = L::splat(twiddles.tree[1]);
+        radix2_pass(
+            quads,
+            #[inline(always)]
+            |a: L, b| (a.add(b), field.mul(a.sub(b), root)),
+        );
+    }
+}

@@ -1,0 +1,57 @@
+//! Transform-based products against the schoolbook product, on every instruction set.
+
+use cipherblas_kernels::{Isa, Ntt};
+use proptest::prelude::*;
+
+/// The first is as close to the limit of 2^50 as the lazy reductions ever see.
+const PRIMES: [i64; 2] = [0x3_ffff_ffd2_0001, 65537];
+
+fn product(isa: Isa, prime: i64, left: &[i64], right: &[i64]) -> Vec<i64> {
+    let ntt = Ntt::new(left.len(), prime as u64);
+    let [left, right] = [left, right].map(|poly| {
+        let mut values: Vec<f64> = poly.iter().map(|&c| c as f64).collect();
+        ntt.forward(isa, &mut values);
+        assert!(values.iter().all(|value| value.abs() <= 2.2 * prime as f64));
+        values
+    });
+    let mut product = vec![0.0; left.len()];
+    ntt.product(isa, &left, &right, &mut product);
+    product.iter().map(|&c| c as i64).collect()
+}
+
+fn assert_matches_schoolbook(prime: i64, left: &[i64], right: &[i64]) {
+    let degree = left.len();
+    let mut sums = vec![0i128; degree];
+    for (i, &a) in left.iter().enumerate() {
+        for (j, &b) in right.iter().enumerate() {
+            let term = i128::from(a) * i128::from(b);
+            sums[(i + j) % degree] += if i + j < degree { term } else { -term };
+        }
+    }
+    for isa in Isa::available() {
+        for (got, sum) in product(isa, prime, left, right).into_iter().zip(&sums) {
+            assert_eq!((i128::from(got) - sum) % i128::from(prime), 0, "{}", isa.name());
+            assert!(got.abs() <= prime / 2 + 1);
+        }
+    }
+}
+
+proptest! {
+    #[test]
+    fn random_products(log_degree in 4..=9u32, seed: u64) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        for prime in PRIMES {
+            let mut poly = || (0..1 << log_degree).map(|_| rng.i64(-prime..=prime)).collect::<Vec<_>>();
+            assert_matches_schoolbook(prime, &poly(), &poly());
+        }
+    }
+}
+
+#[test]
+fn extreme_residues_at_full_degree() {
+    let prime = PRIMES[0];
+    for degree in [2048, 4096] {
+        let alternating: Vec<i64> = (0..degree).map(|i| [prime - 1, 1 - prime][i % 2]).collect();
+        assert_matches_schoolbook(prime, &vec![prime / 2; degree], &alternating);
+    }
+}

@@ -1,0 +1,212 @@
+use std::fmt;
+
+use cipherblas_base::{Error, Fingerprint, Result, Seed, limits};
+use cipherblas_kernels::{Isa, Word, packed_bytes};
+use cipherblas_ring::{Packed, sample};
+
+use crate::{Encoding, Params};
+
+/// What a reader must know to make sense of a [`Batch`]'s bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Format {
+    params: Params,
+    encoding: Encoding,
+    count: usize,
+    /// `None` when a seed stands for the masks.
+    mask_bits: Option<u32>,
+    body_bits: u32,
+}
+
+impl Format {
+    /// `count` fresh secret-key ciphertexts, whose masks come from one seed.
+    pub fn seeded(params: Params, encoding: Encoding, count: usize) -> Result<Self> {
+        Self { params, encoding, count, mask_bits: None, body_bits: params.log_q() }.checked()
+    }
+
+    /// `count` ciphertexts that keep this many top bits of each mask and body coefficient.
+    pub fn stored(
+        params: Params,
+        encoding: Encoding,
+        count: usize,
+        [mask_bits, body_bits]: [u32; 2],
+    ) -> Result<Self> {
+        Self { params, encoding, count, mask_bits: Some(mask_bits), body_bits }.checked()
+    }
+
+    fn checked(self) -> Result<Self> {
+        let log_q = self.params.log_q();
+        if self.count == 0 {
+            return Err(Error::Invalid("a batch needs at least one ciphertext".into()));
+        }
+        if ![self.mask_bits(), self.body_bits].iter().all(|bits| (1..=log_q).contains(bits)) {
+            return Err(Error::Invalid(format!("a coefficient keeps 1 to {log_q} bits")));
+        }
+        if self.encoding.integer_bits() > Some(log_q) {
+            return Err(Error::Invalid(format!(
+                "the integers are wider than the {log_q}-bit modulus"
+            )));
+        }
+        Ok(self)
+    }
+
+    /// The ring and modulus.
+    pub fn params(&self) -> Params {
+        self.params
+    }
+
+    /// How the values are scaled.
+    pub fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
+    /// The number of ciphertexts.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Whether a seed stands for the masks.
+    pub fn is_seeded(&self) -> bool {
+        self.mask_bits.is_none()
+    }
+
+    pub(crate) fn mask_bits(&self) -> u32 {
+        self.mask_bits.unwrap_or(self.params.log_q())
+    }
+
+    fn mask_bytes(&self) -> u64 {
+        match self.mask_bits {
+            None => size_of::<Seed>() as u64,
+            Some(bits) => {
+                (self.count as u64).saturating_mul(packed_bytes(self.params.degree(), bits) as u64)
+            }
+        }
+    }
+
+    /// The size of a batch with `len` values in each ciphertext, which must be from 1 to N.
+    pub fn bytes(&self, len: usize) -> Result<u64> {
+        let degree = self.params.degree();
+        if !(1..=degree).contains(&len) {
+            return Err(Error::Invalid(format!(
+                "a ciphertext holds 1 to {degree} values, not {len}"
+            )));
+        }
+        let body = (self.count as u64).saturating_mul(packed_bytes(len, self.body_bits) as u64);
+        let bytes = body.saturating_add(self.mask_bytes());
+        limits::check("the size in bytes of one block of ciphertexts", bytes, limits::BLOCK_BYTES)?;
+        Ok(bytes)
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Masks {
+    Seeded(Seed),
+    Stored(Packed),
+}
+
+/// Ciphertexts under one key that each hold the same number of values.
+///
+/// A body keeps only the coefficients that hold values. A mask needs all N.
+#[derive(Clone, PartialEq)]
+pub struct Batch {
+    pub(crate) format: Format,
+    pub(crate) key: Fingerprint,
+    pub(crate) len: usize,
+    pub(crate) masks: Masks,
+    pub(crate) bodies: Packed,
+}
+
+impl Batch {
+    /// Ciphertexts whose masks and bodies are all zero, to be filled in.
+    #[doc(hidden)]
+    pub fn zeros(format: Format, key: Fingerprint, len: usize) -> Result<Self> {
+        format.bytes(len)?;
+        let masks = match format.mask_bits {
+            None => Masks::Seeded(Seed::default()),
+            Some(bits) => Masks::Stored(Packed::zeros(format.count, format.params.degree(), bits)),
+        };
+        Ok(Self {
+            format,
+            key,
+            len,
+            masks,
+            bodies: Packed::zeros(format.count, len, format.body_bits),
+        })
+    }
+
+    /// Reverses [`to_bytes`](Self::to_bytes), given its two parts joined.
+    pub fn from_bytes(format: Format, key: Fingerprint, len: usize, bytes: &[u8]) -> Result<Self> {
+        let expected = format.bytes(len)?;
+        if bytes.len() as u64 != expected {
+            let found = bytes.len();
+            return Err(Error::malformed(format_args!(
+                "ciphertexts have {found} bytes, not {expected}"
+            )));
+        }
+        let (masks, bodies) = bytes.split_at(format.mask_bytes() as usize);
+        let masks = match format.mask_bits {
+            None => Masks::Seeded(masks.try_into().map_err(Error::malformed)?),
+            Some(bits) => {
+                Masks::Stored(Packed::from_bytes(masks.to_vec(), format.params.degree(), bits))
+            }
+        };
+        let bodies = Packed::from_bytes(bodies.to_vec(), len, format.body_bits);
+        Ok(Self { format, key, len, masks, bodies })
+    }
+
+    /// The masks or their seed, then the bodies.
+    pub fn to_bytes(&self) -> [&[u8]; 2] {
+        match &self.masks {
+            Masks::Seeded(seed) => [seed, self.bodies.bytes()],
+            Masks::Stored(masks) => [masks.bytes(), self.bodies.bytes()],
+        }
+    }
+
+    /// The parameters, the encoding and the number of ciphertexts.
+    pub fn format(&self) -> &Format {
+        &self.format
+    }
+
+    /// The fingerprint of the key that decrypts this batch.
+    pub fn key(&self) -> Fingerprint {
+        self.key
+    }
+
+    /// The number of values in each ciphertext.
+    pub fn values_each(&self) -> usize {
+        self.len
+    }
+
+    /// Reads the mask of ciphertext `index` from coefficient `first` on, a multiple of 8.
+    #[doc(hidden)]
+    pub fn read_mask<W: Word>(&self, isa: Isa, index: usize, first: usize, out: &mut [W]) {
+        match &self.masks {
+            Masks::Seeded(seed) => sample::mask(seed, index, first, self.format.mask_bits(), out),
+            Masks::Stored(masks) => masks.read(isa, index, first, out),
+        }
+    }
+
+    /// The same for its body.
+    #[doc(hidden)]
+    pub fn read_body<W: Word>(&self, isa: Isa, index: usize, first: usize, out: &mut [W]) {
+        self.bodies.read(isa, index, first, out);
+    }
+
+    /// The masks, unless they are seeded, and the bodies.
+    #[doc(hidden)]
+    pub fn parts_mut(&mut self) -> (Option<&mut Packed>, &mut Packed) {
+        match &mut self.masks {
+            Masks::Seeded(_) => (None, &mut self.bodies),
+            Masks::Stored(masks) => (Some(masks), &mut self.bodies),
+        }
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch")
+            .field("format", &self.format)
+            .field("key", &self.key)
+            .field("values_each", &self.len)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,69 @@
+use cipherblas_base::{Error, Progress, Result};
+use cipherblas_kernels::{Isa, Word};
+use cipherblas_ring::Transformed;
+use ndarray::{ArrayViewMut2, Axis};
+use rayon::prelude::*;
+use zeroize::{Zeroize, Zeroizing};
+
+use crate::panel::{PANEL_COLUMNS, Panel, copy_tiled};
+use crate::{Batch, Decoded, SecretKey, with_word};
+
+impl SecretKey {
+    /// Decrypts each ciphertext into one column of `out`, on the current rayon pool.
+    pub fn decrypt<T: Decoded>(
+        &self,
+        batch: &Batch,
+        out: ArrayViewMut2<T>,
+        progress: &Progress,
+    ) -> Result<()> {
+        if batch.key != self.fingerprint || batch.format.params() != self.params {
+            return Err(Error::Mismatch(format!(
+                "the ciphertext is under key {}, but this is key {}",
+                batch.key, self.fingerprint
+            )));
+        }
+        if batch.format.encoding().integer_bits().is_some() != T::IS_INTEGER {
+            return Err(Error::Invalid("integers decrypt to i64, and reals to f64".into()));
+        }
+        let shape = (batch.len, batch.format.count());
+        if out.dim() != shape {
+            return Err(Error::Invalid(format!(
+                "the values have shape {shape:?}, not {:?}",
+                out.dim()
+            )));
+        }
+        with_word!(self.params, W => self.decrypt_in::<W, T>(batch, out, progress))
+    }
+
+    fn decrypt_in<W: Word + Zeroize, T: Decoded>(
+        &self,
+        batch: &Batch,
+        mut out: ArrayViewMut2<T>,
+        progress: &Progress,
+    ) -> Result<()> {
+        let (isa, degree) = (Isa::best(), self.params.degree());
+        let buffers = || {
+            let mask = (vec![W::default(); degree], Transformed::default());
+            let phase = Zeroizing::new(vec![W::default(); batch.len]);
+            let product = Zeroizing::new(vec![0.0; degree]);
+            (mask, phase, product, Panel::new(batch.len, batch.format.count()))
+        };
+        let tasks = out.axis_chunks_iter_mut(Axis(1), PANEL_COLUMNS).into_par_iter().enumerate();
+        tasks.try_for_each_init(
+            buffers,
+            |((mask, transformed), phase, product, values), (task, out)| {
+                let count = out.ncols();
+                for column in 0..count {
+                    let index = task * PANEL_COLUMNS + column;
+                    batch.read_mask(isa, index, 0, mask);
+                    batch.read_body(isa, index, 0, phase);
+                    self.ring.transform(mask, batch.format.mask_bits(), transformed);
+                    self.ring.add_product(1.0, transformed, &self.transformed, product, phase);
+                    T::decode(isa, batch.format.encoding(), phase, values.column(column));
+                }
+                copy_tiled(values.leading(count).view(), out);
+                progress.advance(count)
+            },
+        )
+    }
+}

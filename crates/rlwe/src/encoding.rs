@@ -1,0 +1,101 @@
+use cipherblas_base::{Error, Result};
+use cipherblas_kernels::{Digit, Isa, Word, pow2};
+
+use crate::sealed::Sealed;
+
+/// How a value maps to a coefficient: the value v becomes round(v · scale · q).
+///
+/// Values must stay below 1/(2 · scale) in magnitude, or they wrap around.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Encoding {
+    scale: f64,
+    integer_bits: Option<u32>,
+}
+
+impl Encoding {
+    /// Approximate reals, where 1 stands for the fraction `scale` of the modulus.
+    pub fn real(scale: f64) -> Result<Self> {
+        // The limit keeps a step of the widest modulus, divided by the scale, a normal float.
+        if !(pow2(-880)..=pow2(880)).contains(&scale) {
+            return Err(Error::Invalid(format!(
+                "a scale lies in 2^-880..2^880, and {scale:e} does not"
+            )));
+        }
+        Ok(Self { scale, integer_bits: None })
+    }
+
+    /// Signed integers of `bits` bits. Decryption is exact while the noise is under half a step.
+    pub fn integer(bits: u32) -> Result<Self> {
+        if !(1..=i64::BITS).contains(&bits) {
+            return Err(Error::Invalid(format!("integers have 1 to 64 bits, not {bits}")));
+        }
+        Ok(Self { scale: pow2(-(bits as i32)), integer_bits: Some(bits) })
+    }
+
+    /// The fraction of the modulus that stands for 1.
+    pub fn scale(&self) -> f64 {
+        self.scale
+    }
+
+    /// The width of the integers, or `None` for reals.
+    pub fn integer_bits(&self) -> Option<u32> {
+        self.integer_bits
+    }
+
+    /// The encoding of a ciphertext that has been multiplied by weights scaled by 2^`log2`.
+    pub fn scaled(self, log2: i32) -> Result<Self> {
+        match (self.integer_bits, log2) {
+            (_, 0) => Ok(self),
+            (None, -1000..=1000) => Self::real(self.scale * pow2(log2)),
+            _ => Err(Error::Invalid(format!("this encoding cannot be scaled by 2^{log2}"))),
+        }
+    }
+
+    /// Refuses values that would wrap or be truncated. It does not branch on any one of them.
+    #[doc(hidden)]
+    pub fn admit<'a>(&self, values: impl IntoIterator<Item = &'a f64>) -> Result<()> {
+        let (limit, reals) = (0.5 / self.scale, self.integer_bits.is_none());
+        let fits = values.into_iter().fold(true, |fits, &value| {
+            fits & (value.abs() < limit) & (reals | (value as i64 as f64 == value))
+        });
+        if !fits {
+            let kind = if reals { "finite numbers" } else { "integers" };
+            return Err(Error::OutOfBounds(format!(
+                "this encoding holds only {kind} below {limit:e} in magnitude"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// What decryption yields: `f64` for a real encoding, and `i64` for an integer one.
+pub trait Decoded: Copy + Default + Send + Sync + zeroize::DefaultIsZeroes + Sealed {
+    #[doc(hidden)]
+    const IS_INTEGER: bool;
+    #[doc(hidden)]
+    fn decode<W: Word>(isa: Isa, encoding: Encoding, phase: &[W], out: &mut [Self]);
+}
+
+impl Sealed for f64 {}
+
+impl Decoded for f64 {
+    const IS_INTEGER: bool = false;
+
+    fn decode<W: Word>(isa: Isa, encoding: Encoding, phase: &[W], out: &mut [Self]) {
+        let whole = Digit { skip: 0, width: W::BITS };
+        isa.digits(phase, whole, whole.unit() / encoding.scale, out);
+    }
+}
+
+impl Sealed for i64 {}
+
+impl Decoded for i64 {
+    const IS_INTEGER: bool = true;
+
+    fn decode<W: Word>(_: Isa, encoding: Encoding, phase: &[W], out: &mut [Self]) {
+        let top = Digit { skip: 0, width: encoding.integer_bits.unwrap_or(i64::BITS) };
+        for (out, &phase) in out.iter_mut().zip(phase) {
+            *out = top.of(phase).low_u64() as i64;
+        }
+    }
+}

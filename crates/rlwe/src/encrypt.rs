@@ -1,0 +1,154 @@
+use cipherblas_base::{Entropy, Keystream, Progress, Result, Seed};
+use cipherblas_kernels::{Isa, Word, pack};
+use cipherblas_ring::sample::{self, Sampler};
+use cipherblas_ring::{Ring, Ternary, Transformed};
+use ndarray::{ArrayView2, Axis};
+use rayon::prelude::*;
+use zeroize::{Zeroize, Zeroizing};
+
+use crate::batch::Masks;
+use crate::panel::{PANEL_COLUMNS, Panel, copy_tiled};
+use crate::sealed::Sealed;
+use crate::{Batch, Encoding, Format, Params, PublicKey, SecretKey, with_word};
+
+/// A key that can encrypt: a [`SecretKey`] or a [`PublicKey`].
+pub trait EncryptionKey: Sync + Sealed {
+    /// The key's ring and modulus.
+    fn params(&self) -> Params;
+
+    /// Encrypts each column of `values`, which has at most N rows, on the current rayon pool.
+    fn encrypt(
+        &self,
+        values: ArrayView2<f64>,
+        encoding: Encoding,
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Batch>;
+}
+
+impl Sealed for SecretKey {}
+
+impl EncryptionKey for SecretKey {
+    fn params(&self) -> Params {
+        self.params
+    }
+
+    /// The body is `m + e - a·s`. Each batch has a new seed, and each ciphertext its own stream
+    /// of it, so no mask is used twice.
+    fn encrypt(
+        &self,
+        values: ArrayView2<f64>,
+        encoding: Encoding,
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Batch> {
+        let format = Format::seeded(self.params, encoding, values.ncols())?;
+        let mut batch = Batch::zeros(format, self.fingerprint, values.nrows())?;
+        let mask_seed = *entropy.seed();
+        batch.masks = Masks::Seeded(mask_seed);
+        let (ring, log_q) = (&self.ring, self.params.log_q());
+        with_word!(self.params, W => {
+            fill::<W>(&mut batch, ring, values, &entropy.seed(), progress, |work, index, _| {
+                sample::mask(&mask_seed, index, 0, log_q, &mut work.mask);
+                ring.transform(&work.mask, log_q, &mut work.transformed);
+                let scratch = &mut work.product;
+                ring.add_product(-1.0, &work.transformed, &self.transformed, scratch, &mut work.body);
+            })
+        })?;
+        Ok(batch)
+    }
+}
+
+impl Sealed for PublicKey {}
+
+impl EncryptionKey for PublicKey {
+    fn params(&self) -> Params {
+        self.zero.format.params()
+    }
+
+    /// The ciphertext is `v` times the key plus `(e1, m + e2)`, for a fresh ternary `v`.
+    fn encrypt(
+        &self,
+        values: ArrayView2<f64>,
+        encoding: Encoding,
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Batch> {
+        let (ring, params) = (&self.ring, self.params());
+        let format = Format::stored(params, encoding, values.ncols(), [params.log_q(); 2])?;
+        let mut batch = Batch::zeros(format, self.zero.key, values.nrows())?;
+        with_word!(params, W => {
+            fill::<W>(&mut batch, ring, values, &entropy.seed(), progress, |work, _, stream| {
+                work.sampler.ternary(stream, &mut work.blinding);
+                ring.set_ternary(&work.blinding, &mut work.ternary);
+                work.mask.fill(0);
+                work.sampler.add_error(Isa::best(), stream, params.log_q(), &mut work.mask);
+                ring.add_product(1.0, &self.mask, &work.ternary, &mut work.product, &mut work.mask);
+                ring.add_product(1.0, &self.body, &work.ternary, &mut work.product, &mut work.body);
+            })
+        })?;
+        Ok(batch)
+    }
+}
+
+/// One thread's buffers. Those that can hold a secret are wiped on drop.
+struct Workspace<W: Zeroize> {
+    values: Panel<f64>,
+    mask: Zeroizing<Vec<W>>,
+    body: Zeroizing<Vec<W>>,
+    product: Zeroizing<Vec<f64>>,
+    blinding: Zeroizing<Vec<i8>>,
+    ternary: Ternary,
+    transformed: Transformed,
+    sampler: Sampler,
+}
+
+/// Encodes each column into a body with its error, lets `hide` mask it, and packs the result.
+/// `hide` gets the ciphertext's index and its secret stream of `noise_seed`.
+fn fill<W: Word + Zeroize>(
+    batch: &mut Batch,
+    ring: &Ring,
+    values: ArrayView2<f64>,
+    noise_seed: &Seed,
+    progress: &Progress,
+    hide: impl Fn(&mut Workspace<W>, usize, &mut Keystream) + Sync,
+) -> Result<()> {
+    let (isa, encoding) = (Isa::best(), batch.format.encoding());
+    let (degree, log_q) = (batch.format.params().degree(), batch.format.params().log_q());
+    let (len, count) = values.dim();
+    let workspace = || Workspace {
+        values: Panel::new(len, count),
+        mask: Zeroizing::new(vec![W::default(); degree]),
+        body: Zeroizing::new(vec![W::default(); len]),
+        product: Zeroizing::new(vec![0.0; degree]),
+        blinding: Zeroizing::new(vec![0; degree]),
+        ternary: ring.zero_ternary(),
+        transformed: Transformed::default(),
+        sampler: Sampler::new(degree),
+    };
+
+    let (masks, bodies) = batch.parts_mut();
+    let mut masks = masks.into_iter().flat_map(|masks| masks.polynomials_mut());
+    let mut outputs: Vec<_> = bodies.polynomials_mut().map(|body| (masks.next(), body)).collect();
+    let panels = values.axis_chunks_iter(Axis(1), PANEL_COLUMNS).into_par_iter();
+    let tasks = panels.zip(outputs.par_chunks_mut(PANEL_COLUMNS)).enumerate();
+    tasks.try_for_each_init(workspace, |work, (task, (values, outputs))| {
+        copy_tiled(values, work.values.leading(outputs.len()));
+        for (column, (mask, body)) in outputs.iter_mut().enumerate() {
+            let index = task * PANEL_COLUMNS + column;
+            let mut stream = Keystream::new(noise_seed, index as u64);
+            let values = work.values.column(column);
+            encoding.admit(&*values)?;
+            work.body.fill(W::default());
+            isa.add_fractions(values, encoding.scale(), &mut work.body);
+            isa.round(log_q, &mut work.body);
+            work.sampler.add_error(isa, &mut stream, log_q, &mut work.body);
+            hide(work, index, &mut stream);
+            pack(isa, &work.body, log_q, body);
+            if let Some(mask) = mask {
+                pack(isa, &work.mask, log_q, mask);
+            }
+        }
+        progress.advance(outputs.len())
+    })
+}

@@ -1,0 +1,120 @@
+use std::fmt;
+
+use cipherblas_base::{Entropy, Error, Fingerprint, Keystream, Progress, Result};
+use cipherblas_kernels::Isa;
+use cipherblas_ring::sample::Sampler;
+use cipherblas_ring::{Ring, Ternary, Transformed};
+use ndarray::Array2;
+use zeroize::Zeroizing;
+
+use crate::{Batch, Encoding, EncryptionKey, Format, Params};
+
+/// A uniform ternary secret. It is wiped on drop and hidden from `Debug`.
+pub struct SecretKey {
+    pub(crate) params: Params,
+    pub(crate) fingerprint: Fingerprint,
+    pub(crate) ring: Ring,
+    pub(crate) transformed: Ternary,
+    coefficients: Zeroizing<Vec<i8>>,
+}
+
+impl SecretKey {
+    /// Draws a new key.
+    pub fn generate(params: Params, entropy: &mut Entropy) -> Self {
+        let mut coefficients = Zeroizing::new(vec![0; params.degree()]);
+        let mut stream = Keystream::new(&entropy.seed(), 0);
+        Sampler::new(params.degree()).ternary(&mut stream, &mut coefficients);
+        Self::new(params, Fingerprint::from_bytes(*entropy.seed()), coefficients)
+    }
+
+    fn new(params: Params, fingerprint: Fingerprint, coefficients: Zeroizing<Vec<i8>>) -> Self {
+        let ring = Ring::new(params.degree());
+        let mut transformed = ring.zero_ternary();
+        ring.set_ternary(&coefficients, &mut transformed);
+        Self { params, fingerprint, ring, transformed, coefficients }
+    }
+
+    /// Reverses [`to_bytes`](Self::to_bytes).
+    pub fn from_bytes(params: Params, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
+        let ternary =
+            bytes.iter().fold(true, |ternary, byte| ternary & (byte.wrapping_add(1) <= 2));
+        if !ternary || bytes.len() != params.degree() {
+            let degree = params.degree();
+            return Err(Error::malformed(format_args!("a secret key has {degree} ternary values")));
+        }
+        let coefficients = Zeroizing::new(bytes.iter().map(|&byte| byte as i8).collect());
+        Ok(Self::new(params, fingerprint, coefficients))
+    }
+
+    /// The coefficients, one signed byte each.
+    pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
+        Zeroizing::new(self.coefficients.iter().map(|&coefficient| coefficient as u8).collect())
+    }
+
+    /// A random public name for this key. It says nothing about the secret.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint
+    }
+
+    /// Makes a key with which anyone can encrypt for this one.
+    pub fn public_key(&self, entropy: &mut Entropy) -> Result<PublicKey> {
+        let zeros = Array2::zeros((self.params.degree(), 1));
+        let encoding = PublicKey::format(self.params)?.encoding();
+        Ok(PublicKey::new(self.encrypt(zeros.view(), encoding, entropy, &Progress::new())?))
+    }
+}
+
+impl fmt::Debug for SecretKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SecretKey").field("fingerprint", &self.fingerprint).finish_non_exhaustive()
+    }
+}
+
+/// A seeded encryption of zero, with which anyone can encrypt.
+pub struct PublicKey {
+    pub(crate) zero: Batch,
+    pub(crate) ring: Ring,
+    pub(crate) mask: Transformed,
+    pub(crate) body: Transformed,
+}
+
+impl PublicKey {
+    fn format(params: Params) -> Result<Format> {
+        Format::seeded(params, Encoding::integer(1)?, 1)
+    }
+
+    fn new(zero: Batch) -> Self {
+        let params = zero.format.params();
+        let ring = Ring::new(params.degree());
+        let (mut mask, mut body) = (Transformed::default(), Transformed::default());
+        crate::with_word!(params, W => {
+            let mut poly = vec![W::default(); params.degree()];
+            zero.read_mask(Isa::best(), 0, 0, &mut poly);
+            ring.transform(&poly, params.log_q(), &mut mask);
+            zero.read_body(Isa::best(), 0, 0, &mut poly);
+            ring.transform(&poly, params.log_q(), &mut body);
+        });
+        Self { zero, ring, mask, body }
+    }
+
+    /// The length of [`to_bytes`](Self::to_bytes).
+    pub fn size(params: Params) -> Result<u64> {
+        Self::format(params)?.bytes(params.degree())
+    }
+
+    /// Reverses [`to_bytes`](Self::to_bytes). `fingerprint` is the secret key's.
+    pub fn from_bytes(params: Params, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
+        Batch::from_bytes(Self::format(params)?, fingerprint, params.degree(), bytes).map(Self::new)
+    }
+
+    /// The seed of the mask, then the body.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.zero.to_bytes().concat()
+    }
+}
+
+impl fmt::Debug for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PublicKey").field("fingerprint", &self.zero.key).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,49 @@
+//! RLWE encryption in coefficient encoding, with a power-of-two modulus.
+//!
+//! A ciphertext is a mask `a` and a body `b` in Z_q\[X\]/(X^N + 1), and its phase `b + a·s` holds
+//! one scaled value in each coefficient. Reals come back approximately, as in CKKS, and integers
+//! exactly, as in BFV.
+//!
+//! This crate leaves parameters and scales to you, and [`noise`] has the estimates for choosing
+//! them. The `cipherblas` crate chooses them for you and promises a bound.
+//!
+//! ```
+//! use cipherblas_rlwe::ndarray::{Array2, array};
+//! use cipherblas_rlwe::{Encoding, EncryptionKey, Entropy, Params, Progress, SecretKey, Security};
+//!
+//! let params = Params::new(2048, 53, Security::Bits128)?;
+//! let mut entropy = Entropy::from_os()?;
+//! let key = SecretKey::generate(params, &mut entropy);
+//!
+//! // Each column becomes one ciphertext.
+//! let values = array![[1.0, -2.0], [3.0, 127.0]];
+//! let batch = key.encrypt(values.view(), Encoding::integer(8)?, &mut entropy, &Progress::new())?;
+//!
+//! let mut decrypted = Array2::<i64>::zeros((2, 2));
+//! key.decrypt(&batch, decrypted.view_mut(), &Progress::new())?;
+//! assert_eq!(decrypted, array![[1, -2], [3, 127]]);
+//! # Ok::<(), cipherblas_rlwe::Error>(())
+//! ```
+
+mod batch;
+mod decrypt;
+mod encoding;
+mod encrypt;
+mod keys;
+pub mod noise;
+mod panel;
+mod params;
+
+pub use batch::{Batch, Format};
+pub use cipherblas_base::{Entropy, Error, Fingerprint, Progress, Result, Security};
+pub use encoding::{Decoded, Encoding};
+pub use encrypt::EncryptionKey;
+pub use keys::{PublicKey, SecretKey};
+pub use ndarray;
+#[doc(hidden)]
+pub use panel::copy_tiled;
+pub use params::Params;
+
+mod sealed {
+    pub trait Sealed {}
+}
