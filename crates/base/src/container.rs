@@ -131,6 +131,7 @@ pub struct Reader<R> {
     version: u16,
     header_checksum: blake3::Hash,
     index: u64,
+    payload_bytes: u64,
     finished: bool,
 }
 
@@ -184,7 +185,15 @@ impl<R: Read> Reader<R> {
         let mut fingerprint = || read_array(&mut rest).map(Fingerprint::from_bytes);
         let header =
             Header { kind, plan: fingerprint()?, key: fingerprint()?, object: fingerprint()? };
-        Ok(Self { source, header, version, header_checksum, index: 0, finished: false })
+        Ok(Self {
+            source,
+            header,
+            version,
+            header_checksum,
+            index: 0,
+            payload_bytes: 0,
+            finished: false,
+        })
     }
 
     /// Reads the header, and refuses a file of any other kind.
@@ -205,6 +214,11 @@ impl<R: Read> Reader<R> {
     /// The file's format version.
     pub fn version(&self) -> u16 {
         self.version
+    }
+
+    /// The size of the header and of the blocks read so far.
+    pub fn bytes_read(&self) -> u64 {
+        file_bytes(self.index, self.payload_bytes)
     }
 
     /// Whether the last block has been read.
@@ -230,12 +244,11 @@ impl<R: Read> Reader<R> {
         Ok(payload)
     }
 
-    /// Verifies the next block without keeping it, and returns the size of its payload.
-    pub fn skip_block(&mut self) -> Result<u64> {
+    /// Verifies the next block without keeping it.
+    pub fn skip_block(&mut self) -> Result<()> {
         let (len, mut hasher) = self.open_block()?;
         io::copy(&mut (&mut self.source).take(len), &mut *hasher)?;
-        self.close_block(&hasher)?;
-        Ok(len)
+        self.close_block(len, &hasher)
     }
 
     fn block_into(&mut self, max_bytes: u64, payload: &mut Vec<u8>) -> Result<()> {
@@ -250,7 +263,7 @@ impl<R: Read> Reader<R> {
         payload.try_reserve_exact(len as usize).map_err(io::Error::from)?;
         (&mut self.source).take(len).read_to_end(payload)?;
         hasher.update(payload);
-        self.close_block(&hasher)
+        self.close_block(len, &hasher)
     }
 
     fn open_block(&mut self) -> Result<(u64, Zeroizing<blake3::Hasher>)> {
@@ -265,12 +278,13 @@ impl<R: Read> Reader<R> {
         Ok((prefix >> 1, block_hasher(&self.header_checksum, self.index, prefix)))
     }
 
-    fn close_block(&mut self, hasher: &blake3::Hasher) -> Result<()> {
+    fn close_block(&mut self, len: u64, hasher: &blake3::Hasher) -> Result<()> {
         // A short payload leaves no checksum to read, so truncation is reported here.
         if hasher.finalize() != read_array(&mut self.source)? {
             return Err(corrupt(format_args!("block {}", self.index)));
         }
         self.index += 1;
+        self.payload_bytes += len;
         Ok(())
     }
 }

@@ -1,0 +1,241 @@
+//! What a plan says in public about an operand, and the check that data obeys it.
+
+use std::fmt;
+
+use cipherblas_base::limits;
+use ndarray::{Array1, ArrayRef, ArrayView2, ArrayViewD, Axis, CowArray, Dimension, Ix2, IxDyn};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// Data may pass a norm by this factor, so that vectors normalised in `f32` count as unit vectors.
+pub(crate) const NORM_SLACK: f64 = 1.0 + 1.0 / (1 << 20) as f64;
+
+/// Bounds below this are planned as this, so that no scale overflows.
+pub(crate) const SMALLEST_BOUND: f64 = 1.0 / limits::REAL_MAGNITUDE;
+
+/// Which vectors of a matrix a norm applies to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Line {
+    Row = 0,
+    Column = 1,
+}
+
+impl Line {
+    pub(crate) const BOTH: [Self; 2] = [Self::Row, Self::Column];
+
+    fn name(self) -> &'static str {
+        ["row", "column"][self as usize]
+    }
+
+    /// The squared 2-norm of each such line.
+    pub(crate) fn squared_norms(self, matrix: ArrayView2<f64>) -> Array1<f64> {
+        let along = Axis(1 - self as usize);
+        // Either way, memory is read in order.
+        if matrix.stride_of(along).abs() <= matrix.stride_of(Axis(self as usize)).abs() {
+            matrix.map_axis(along, |line| line.dot(&line))
+        } else {
+            matrix.fold_axis(along, 0.0, |sum, value| sum + value * value)
+        }
+    }
+}
+
+/// Views an array as a matrix whose columns are its last axis.
+pub(crate) fn as_matrix<T: Clone>(values: &ArrayRef<T, IxDyn>) -> CowArray<'_, T, Ix2> {
+    values.to_shape(matrix_shape(values.shape())).expect("the number of entries is the same")
+}
+
+pub(crate) fn matrix_shape(shape: &[usize]) -> [usize; 2] {
+    shape.split_last().map_or([1, 1], |(&last, rest)| [rest.iter().product(), last])
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Bounds {
+    pub(crate) shape: Vec<usize>,
+    pub(crate) integer: bool,
+    pub(crate) range: [f64; 2],
+    /// The largest 2-norm of each kind of [`Line`].
+    pub(crate) norms: [Option<f64>; 2],
+}
+
+impl Bounds {
+    pub(crate) fn magnitude(&self) -> f64 {
+        self.range[0].abs().max(self.range[1].abs())
+    }
+
+    /// The number of entries in one line.
+    pub(crate) fn line_len(&self, line: Line) -> usize {
+        matrix_shape(&self.shape)[1 - line as usize]
+    }
+
+    /// The norm of a line whose entries are all at the end of the range.
+    pub(crate) fn norm_from_range(&self, line: Line) -> f64 {
+        self.magnitude() * (self.line_len(line) as f64).sqrt()
+    }
+
+    /// A positive bound on the true norm of every line that [`enforce`](Self::enforce) admits.
+    pub(crate) fn norm(&self, line: Line) -> f64 {
+        let from_range = self.norm_from_range(line);
+        let norm = self.norms[line as usize].map_or(from_range, |norm| norm.min(from_range));
+        let floor = if self.integer || norm == 0.0 { 1.0 } else { SMALLEST_BOUND };
+        // The second factor covers the roundings in computing a norm, here and in the check.
+        norm.max(floor) * NORM_SLACK * NORM_SLACK
+    }
+
+    /// Checks the bounds themselves.
+    pub(crate) fn validate(&self, name: &str) -> Result<()> {
+        check_size(name, &self.shape)?;
+        let [low, high] = self.range;
+        if !(low.is_finite() && high.is_finite() && low <= high) {
+            return Err(Error::Invalid(format!(
+                "`{name}` has the range {low:?}..{high:?}; its ends must be finite and in order"
+            )));
+        }
+        let (limit, kind) = magnitude_limit(self.integer);
+        if self.magnitude() > limit {
+            return Err(Error::Limit(format!("the range of `{name}` passes the limit of {kind}")));
+        }
+        let norms = SMALLEST_BOUND..=limits::REAL_MAGNITUDE;
+        if let Some(norm) = self.norms.iter().flatten().find(|norm| !norms.contains(norm)) {
+            return Err(Error::Invalid(format!(
+                "`{name}` has the norm {norm:?}; a norm lies in 1e-100..1e100"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Refuses data outside the bounds, naming the place and the limit but not the value.
+    pub(crate) fn enforce(&self, name: &str, values: ArrayViewD<f64>) -> Result<()> {
+        if let Some(flaw) = Flaw::find(values.view(), self.range, self.integer) {
+            return Err(flaw.into_error(name, self));
+        }
+        let matrix = as_matrix(&values);
+        for (line, limit) in Line::BOTH.into_iter().zip(self.norms) {
+            let Some(limit) = limit else { continue };
+            let squares = line.squared_norms(matrix.view());
+            if let Some(index) =
+                squares.iter().position(|square| square.sqrt() > limit * NORM_SLACK)
+            {
+                let place = match values.ndim() {
+                    ..=1 => format!("`{name}`"),
+                    _ => format!("{} {index} (counting from 0) of `{name}`", line.name()),
+                };
+                return Err(Error::OutOfBounds(format!(
+                    "{place} has a 2-norm above the plan's limit of {limit:?}; fix the data, or plan again with a larger norm"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn range_text(&self) -> String {
+        let [low, high] = self.range;
+        if self.integer { format!("{low}..{high}") } else { format!("{low:?}..{high:?}") }
+    }
+}
+
+impl fmt::Display for Bounds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.integer { "integers" } else { "reals" };
+        write!(f, "{} {kind} in {}", Shape(&self.shape), self.range_text())?;
+        for (line, norm) in Line::BOTH.into_iter().zip(self.norms) {
+            if let Some(norm) = norm {
+                write!(f, ", {} norm up to {norm:?}", line.name())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn magnitude_limit(integer: bool) -> (f64, &'static str) {
+    match integer {
+        true => (limits::INTEGER_MAGNITUDE, "±(2^53 - 1) for integers"),
+        false => (limits::REAL_MAGNITUDE, "±1e100"),
+    }
+}
+
+pub(crate) fn check_size(name: &str, shape: &[usize]) -> Result<()> {
+    limits::check(&format!("the number of axes of `{name}`"), shape.len() as u64, limits::RANK)?;
+    if shape.contains(&0) {
+        return Err(Error::Invalid(format!("`{name}` is empty: its shape is {}", Shape(shape))));
+    }
+    limits::check(
+        &format!("the number of entries in `{name}`"),
+        limits::entries(shape),
+        limits::ENTRIES,
+    )
+}
+
+/// The first entry that an operand may not hold.
+#[derive(Clone, Debug)]
+pub(crate) struct Flaw {
+    index: Vec<usize>,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Cause {
+    NotFinite,
+    PastLimit,
+    OutOfRange,
+    Fraction,
+}
+
+impl Flaw {
+    pub(crate) fn find(
+        values: ArrayViewD<f64>,
+        [low, high]: [f64; 2],
+        integer: bool,
+    ) -> Option<Self> {
+        let in_range = |value: f64| (low <= value) & (value <= high);
+        let admits = |value: f64| in_range(value) & (!integer | (value as i64 as f64 == value));
+        // Good data passes with no branch on any value.
+        if values.fold(true, |all, &value| all & admits(value)) {
+            return None;
+        }
+        let (index, &value) = values.indexed_iter().find(|(_, value)| !admits(**value))?;
+        let cause = match value {
+            _ if !value.is_finite() => Cause::NotFinite,
+            _ if value.abs() > magnitude_limit(integer).0 => Cause::PastLimit,
+            _ if !in_range(value) => Cause::OutOfRange,
+            _ => Cause::Fraction,
+        };
+        Some(Self { index: index.slice().to_vec(), cause })
+    }
+
+    pub(crate) fn into_error(self, name: &str, bounds: &Bounds) -> Error {
+        let place = match self.index[..] {
+            [] => format!("`{name}`"),
+            [row, column] => format!("`{name}` at row {row}, column {column} (counting from 0)"),
+            _ => format!("`{name}` at index {:?} (counting from 0)", self.index),
+        };
+        Error::OutOfBounds(match self.cause {
+            Cause::NotFinite => format!("{place} is NaN or infinite; replace it with a number"),
+            Cause::PastLimit => {
+                format!(
+                    "{place} is past the limit of {}; scale the data down",
+                    magnitude_limit(bounds.integer).1
+                )
+            }
+            Cause::OutOfRange => format!(
+                "{place} is outside the plan's range {}; fix the data, or plan again with a wider range",
+                bounds.range_text()
+            ),
+            Cause::Fraction => format!(
+                "{place} is a fraction, but the plan is for integers; round the data, or plan for reals"
+            ),
+        })
+    }
+}
+
+/// Prints a shape as `2048x768`.
+pub(crate) struct Shape<'a>(pub(crate) &'a [usize]);
+
+impl fmt::Display for Shape<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            [] => f.write_str("scalar"),
+            lens => f.write_str(&lens.iter().map(usize::to_string).collect::<Vec<_>>().join("x")),
+        }
+    }
+}

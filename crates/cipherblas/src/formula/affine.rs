@@ -1,0 +1,299 @@
+//! Checks a formula's names and shapes, and reads it as one product plus plain terms.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Formula, Kind, Node, Operator, point_at, printable};
+use crate::bounds::Shape;
+use crate::problem::Declared;
+use crate::{Error, Result};
+
+/// An operand as it enters a product. Its matrix has the operand's last axis as columns, and all
+/// other axes as rows, so a vector is one row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Factor {
+    pub(crate) operand: usize,
+    pub(crate) transposed: bool,
+}
+
+impl Factor {
+    fn flipped(self) -> Self {
+        Self { transposed: !self.transposed, ..self }
+    }
+}
+
+/// `±(left @ right) + bias`, with one factor encrypted and all else plain.
+#[derive(Clone, Debug)]
+pub(crate) struct Affine {
+    pub(crate) factors: [Factor; 2],
+    pub(crate) negated: bool,
+    /// The result is the product of the two matrices, reshaped to this.
+    pub(crate) shape: Vec<usize>,
+    /// How many leading axes of `shape` make up the product's rows.
+    pub(crate) row_axes: usize,
+    /// The rank of the product, before broadcasting adds axes to it.
+    pub(crate) product_rank: usize,
+    /// An axis of the encrypted operand that may have any length, and that axis in the result.
+    pub(crate) free_axis: Option<[usize; 2]>,
+    pub(crate) bias: Terms,
+}
+
+/// What is known about a sum of plain terms.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Terms {
+    pub(crate) count: usize,
+    /// A bound on the sum, and on every partial sum.
+    pub(crate) magnitude: f64,
+    pub(crate) has_fractional_number: bool,
+}
+
+impl Terms {
+    fn one(magnitude: f64) -> Self {
+        Self { count: 1, magnitude, has_fractional_number: false }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            magnitude: self.magnitude + other.magnitude,
+            has_fractional_number: self.has_fractional_number || other.has_fractional_number,
+        }
+    }
+}
+
+enum Form {
+    Operand { factor: Factor, negated: bool, shape: Vec<usize> },
+    Plain { terms: Terms, shape: Vec<usize> },
+    Product(Affine),
+}
+
+impl Form {
+    fn shape(&self) -> &[usize] {
+        match self {
+            Self::Operand { shape, .. } | Self::Plain { shape, .. } => shape,
+            Self::Product(affine) => &affine.shape,
+        }
+    }
+}
+
+impl Formula {
+    /// Fails unless every declared operand is used, and every name is declared.
+    pub(crate) fn affine(&self, operands: &[Declared]) -> Result<Affine> {
+        let mut reader = Reader { text: &self.text, operands, used: vec![false; operands.len()] };
+        let form = reader.read(&self.root)?;
+        if let Some(unused) = reader.used.iter().position(|used| !used) {
+            let name = printable(&operands[unused].name);
+            return Err(Error::Invalid(format!(
+                "`{name}` is given, but the formula does not use it"
+            )));
+        }
+        match form {
+            Form::Product(affine) => Ok(affine),
+            _ => Err(reader.unsupported(self.root.at, "a formula with no `@`")),
+        }
+    }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    operands: &'a [Declared],
+    used: Vec<bool>,
+}
+
+impl Reader<'_> {
+    fn invalid(&self, at: usize, message: impl std::fmt::Display) -> Error {
+        Error::Invalid(point_at(self.text, at, message))
+    }
+
+    fn unsupported(&self, at: usize, what: &str) -> Error {
+        let message = format_args!(
+            "{what} is not supported. A formula is one `@` of an encrypted and a plain operand, \
+             with any transposes, plus or minus plain terms, such as `x @ w.T + b`"
+        );
+        Error::Unsupported(point_at(self.text, at, message))
+    }
+
+    fn read(&mut self, node: &Node) -> Result<Form> {
+        match &node.kind {
+            Kind::Name(name) => self.name(node.at, name),
+            Kind::Number(number) => {
+                let terms =
+                    Terms { has_fractional_number: number.fract() != 0.0, ..Terms::one(*number) };
+                Ok(Form::Plain { terms, shape: vec![] })
+            }
+            Kind::Negate(inner) => self.read(inner).map(negate),
+            Kind::Transpose(inner) => {
+                let inner = self.read(inner)?;
+                self.transpose(node.at, inner)
+            }
+            Kind::Binary(operator, left, right) => {
+                let (left, right) = (self.read(left)?, self.read(right)?);
+                match operator {
+                    Operator::Add => self.add(node.at, left, right),
+                    Operator::Subtract => self.add(node.at, left, negate(right)),
+                    Operator::MatMul => self.matmul(node.at, left, right),
+                    Operator::Multiply => Err(self.unsupported(node.at, "the elementwise `*`")),
+                }
+            }
+        }
+    }
+
+    fn name(&mut self, at: usize, name: &str) -> Result<Form> {
+        let Some(operand) = self.operands.iter().position(|operand| operand.name == name) else {
+            let message =
+                format_args!("unknown name `{name}`; give it as an encrypted or a plain operand");
+            return Err(self.invalid(at, message));
+        };
+        self.used[operand] = true;
+        let shape = self.operands[operand].bounds.shape.clone();
+        Ok(Form::Operand { factor: Factor { operand, transposed: false }, negated: false, shape })
+    }
+
+    fn transpose(&self, at: usize, mut form: Form) -> Result<Form> {
+        if form.shape().len() < 2 {
+            return Ok(form);
+        }
+        let stacked =
+            || self.unsupported(at, "`.T` of an array with more than two axes, or of its product");
+        if form.shape().len() > 2 {
+            return Err(stacked());
+        }
+        match &mut form {
+            Form::Operand { factor, shape, .. } => {
+                *factor = factor.flipped();
+                shape.reverse();
+            }
+            Form::Plain { shape, .. } => shape.reverse(),
+            Form::Product(affine) => {
+                let [left, right] = affine.factors;
+                if self.operands[left.operand].bounds.shape.len() > 2 {
+                    return Err(stacked());
+                }
+                affine.factors = [right.flipped(), left.flipped()];
+                affine.shape.reverse();
+                affine.row_axes = 2 - affine.row_axes;
+                affine.free_axis = affine.free_axis.map(|[operand, result]| [operand, 1 - result]);
+            }
+        }
+        Ok(form)
+    }
+
+    fn matmul(&self, at: usize, left: Form, right: Form) -> Result<Form> {
+        let (left_shape, right_shape) = (left.shape(), right.shape());
+        let Some((inner, rows)) = left_shape.split_last().filter(|_| !right_shape.is_empty())
+        else {
+            return Err(
+                self.invalid(at, "shape mismatch: `@` needs at least one axis on each side")
+            );
+        };
+        if right_shape.len() > 2 {
+            return Err(
+                self.unsupported(at, "an array with more than two axes on the right of `@`")
+            );
+        }
+        if *inner != right_shape[0] {
+            let message = format_args!(
+                "shape mismatch: {} @ {} has inner dimensions {inner} and {}",
+                Shape(left_shape),
+                Shape(right_shape),
+                right_shape[0]
+            );
+            return Err(self.invalid(at, message));
+        }
+        let (
+            &Form::Operand { factor: first, negated: first_negated, .. },
+            &Form::Operand { factor: second, negated: second_negated, .. },
+        ) = (&left, &right)
+        else {
+            return Err(self.unsupported(at, "a factor that is itself a sum or a product"));
+        };
+
+        let shape = [rows, &right_shape[1..]].concat();
+        let free_axis = match [first, second].map(|factor| self.operands[factor.operand].encrypted)
+        {
+            [true, false] => (left_shape.len() > 1).then(|| [usize::from(first.transposed), 0]),
+            [false, true] => {
+                (right_shape.len() > 1).then(|| [usize::from(!second.transposed), rows.len()])
+            }
+            [true, true] => return Err(self.unsupported(at, "a product of two encrypted operands")),
+            [false, false] => return Err(self.unsupported(at, "a product of two plain operands")),
+        };
+        Ok(Form::Product(Affine {
+            factors: [first, if right_shape.len() == 1 { second.flipped() } else { second }],
+            negated: first_negated != second_negated,
+            row_axes: rows.len(),
+            product_rank: shape.len(),
+            shape,
+            free_axis,
+            bias: Terms::default(),
+        }))
+    }
+
+    fn add(&self, at: usize, left: Form, right: Form) -> Result<Form> {
+        let shape = broadcast(left.shape(), right.shape()).ok_or_else(|| {
+            let (left, right) = (Shape(left.shape()), Shape(right.shape()));
+            self.invalid(
+                at,
+                format_args!("shape mismatch: {left} and {right} do not broadcast together"),
+            )
+        })?;
+        let (mut affine, term) = match (left, right) {
+            (Form::Product(affine), term) | (term, Form::Product(affine)) => (affine, term),
+            (left, right) => {
+                return Ok(Form::Plain {
+                    terms: self.terms(at, &left)?.plus(self.terms(at, &right)?),
+                    shape,
+                });
+            }
+        };
+        affine.bias = affine.bias.plus(self.terms(at, &term)?);
+
+        let added_axes = shape.len() - affine.shape.len();
+        if shape != [vec![1; added_axes], affine.shape].concat() {
+            let what =
+                format!("a term that broadcasts the product to the larger shape {}", Shape(&shape));
+            return Err(self.unsupported(at, &what));
+        }
+        // A term that differs along the free axis pins that axis to its declared length.
+        let is_free = |axis: usize| len_from_end(term.shape(), shape.len() - 1 - axis) == 1;
+        affine.free_axis = affine
+            .free_axis
+            .map(|[operand, result]| [operand, result + added_axes])
+            .filter(|&[_, result]| is_free(result));
+        affine.row_axes += added_axes;
+        affine.shape = shape;
+        Ok(Form::Product(affine))
+    }
+
+    fn terms(&self, at: usize, form: &Form) -> Result<Terms> {
+        match form {
+            Form::Plain { terms, .. } => Ok(*terms),
+            Form::Operand { factor, .. } if !self.operands[factor.operand].encrypted => {
+                Ok(Terms::one(self.operands[factor.operand].bounds.magnitude()))
+            }
+            Form::Operand { .. } => {
+                Err(self.unsupported(at, "an encrypted term outside the product"))
+            }
+            Form::Product(_) => Err(self.unsupported(at, "a sum of two products")),
+        }
+    }
+}
+
+fn negate(mut form: Form) -> Form {
+    if let Form::Operand { negated, .. } | Form::Product(Affine { negated, .. }) = &mut form {
+        *negated = !*negated;
+    }
+    form
+}
+
+/// The length of an axis, counted from the last. Missing axes have length 1.
+fn len_from_end(shape: &[usize], axis: usize) -> usize {
+    shape.iter().rev().nth(axis).copied().unwrap_or(1)
+}
+
+fn broadcast(left: &[usize], right: &[usize]) -> Option<Vec<usize>> {
+    let common = |axis| match (len_from_end(left, axis), len_from_end(right, axis)) {
+        (1, len) | (len, 1) => Some(len),
+        (one, other) => (one == other).then_some(one),
+    };
+    (0..left.len().max(right.len())).rev().map(common).collect()
+}

@@ -1,0 +1,186 @@
+//! Chooses a product's settings in one ring: first the fewest GEMMs that meet the accuracy, and
+//! then the fewest bits.
+
+use std::ops::RangeInclusive;
+
+use cipherblas_rlwe::{Encoding, Params};
+use cipherblas_rlwe_matmul::blas::{self, Bounds};
+
+use super::{PlainProduct, Wiring, bounds};
+use crate::cost;
+use crate::method::{Proposal, Proposer, Step};
+use crate::problem::Problem;
+use crate::schedule::{Input, Key, Layout, Schedule};
+
+/// The most GEMMs for a mask or for a body.
+pub(super) const MOST_GEMMS: u32 = 32;
+
+/// Bits are dropped until the bound reaches this share of the tolerance. At the default
+/// tolerance, the rest is enough for a result to be rounded to `f32`.
+const TOLERANCE_SPENT: f64 = 31.0 / 32.0;
+
+pub(crate) struct Search;
+
+impl Proposer for Search {
+    fn propose(&self, problem: &Problem, largest: Params) -> Proposal {
+        let space = Space::new(problem);
+        let mut best = f64::INFINITY;
+        for total in 2..=2 * MOST_GEMMS {
+            // Noise in a mask is multiplied by the secret, so a spare digit goes to the mask.
+            let gemms = [total.div_ceil(2), total / 2];
+            let kept_bits = [largest.log_q(); 2];
+            let Some(point) = space.best_scale(largest, gemms, kept_bits, space.scales()) else {
+                continue;
+            };
+            if point.error <= problem.statement.tolerance.unwrap_or(0.0) {
+                return space.proposal(space.trim(point));
+            }
+            best = best.min(point.error);
+        }
+        Proposal::Misses { best }
+    }
+}
+
+/// Settings under which a bound can be promised.
+#[derive(Clone, Copy)]
+struct Point {
+    params: Params,
+    step: PlainProduct,
+    encoding: Encoding,
+    error: f64,
+    /// What trimming uses up: the error for reals, and the noise for integers.
+    strain: f64,
+}
+
+struct Space<'a> {
+    problem: &'a Problem,
+    wiring: Wiring,
+    bounds: Bounds,
+    /// Values in one line, and lines, of the result.
+    line_len: usize,
+    outputs: usize,
+}
+
+impl<'a> Space<'a> {
+    fn new(problem: &'a Problem) -> Self {
+        let (matrix, side) =
+            (problem.result_matrix(&problem.affine.shape), problem.encrypted_side());
+        let (wiring, bounds) = (Wiring::of(problem), bounds(problem));
+        Self { problem, wiring, bounds, line_len: matrix[side], outputs: matrix[1 - side] }
+    }
+
+    /// The weight scales worth trying: those that bring a column's norm between 1 and 2^53.
+    fn scales(&self) -> RangeInclusive<i32> {
+        let least = 1023 - (self.bounds.weight_norm.to_bits() >> 52) as i32;
+        match (self.problem.statement.tolerance, self.bounds.integer_weights) {
+            (None, _) => 0..=0,
+            (_, true) => least..=0,
+            (_, false) => least..=least + 53,
+        }
+    }
+
+    fn point(&self, params: Params, step: PlainProduct) -> Option<Point> {
+        let settings = step.settings(params);
+        let encoding = match self.problem.statement.tolerance {
+            None => blas::integer_encoding(&self.bounds)?,
+            Some(_) => blas::real_encoding(params, &self.bounds, &settings)?,
+        };
+        let error = step.error_bound(self.problem, params, encoding)?;
+        let strain = if error > 0.0 {
+            error
+        } else {
+            blas::noise_deviation(params, &self.bounds, &settings)?
+        };
+        Some(Point { params, step, encoding, error, strain })
+    }
+
+    fn best_scale(
+        &self,
+        params: Params,
+        gemms: [u32; 2],
+        kept_bits: [u32; 2],
+        scales: RangeInclusive<i32>,
+    ) -> Option<Point> {
+        scales
+            .filter(|scale| self.scales().contains(scale))
+            .map(|weight_scale_log2| PlainProduct {
+                wiring: self.wiring,
+                weight_scale_log2,
+                gemms,
+                kept_bits,
+            })
+            .filter_map(|step| self.point(params, step))
+            .min_by(|one, other| one.strain.total_cmp(&other.strain))
+    }
+
+    /// Drops one bit at a time from the modulus, the result's masks or its bodies, each time
+    /// where it adds the least strain for each bit saved on the wire.
+    fn trim(&self, mut point: Point) -> Point {
+        let limit = TOLERANCE_SPENT * self.problem.statement.tolerance.unwrap_or(0.0);
+        loop {
+            let (log_q, [mask, body]) = (point.params.log_q(), point.step.kept_bits);
+            let scale = point.step.weight_scale_log2;
+            let price = |next: &Point| {
+                (next.strain - point.strain) / (self.wire_bits(&point) - self.wire_bits(next))
+            };
+            let next =
+                [(log_q - 1, [mask, body]), (log_q, [mask - 1, body]), (log_q, [mask, body - 1])]
+                    .into_iter()
+                    .filter_map(|(log_q, kept_bits)| {
+                        let params =
+                            Params::new(point.params.degree(), log_q, point.params.security())
+                                .ok()?;
+                        let kept_bits = kept_bits.map(|bits| bits.min(log_q));
+                        self.best_scale(params, point.step.gemms, kept_bits, scale - 1..=scale + 1)
+                    })
+                    .filter(|next| next.error <= limit)
+                    .min_by(|one, other| price(one).total_cmp(&price(other)));
+            match next {
+                Some(next) => point = next,
+                None => return point,
+            }
+        }
+    }
+
+    /// The coefficients in one line's masks, and in its bodies.
+    fn coefficients(&self, params: Params) -> [f64; 2] {
+        [self.line_len.next_multiple_of(params.degree()) as f64, self.line_len as f64]
+    }
+
+    fn wire_bits(&self, point: &Point) -> f64 {
+        let [masks, bodies] = self.coefficients(point.params);
+        let [mask_bits, body_bits] = point.step.kept_bits.map(f64::from);
+        let sent = if self.bounds.public_encryption { masks + bodies } else { bodies };
+        self.bounds.inner as f64 * sent * f64::from(point.params.log_q())
+            + self.outputs as f64 * (masks * mask_bits + bodies * body_bits)
+    }
+
+    fn proposal(&self, Point { params, step, encoding, .. }: Point) -> Proposal {
+        let Ok(result) = step.result(encoding) else {
+            return Proposal::Misses { best: f64::INFINITY };
+        };
+        let layout = Layout {
+            packing: self.wiring.packings()[0],
+            scale: encoding.into(),
+            kept_bits: [params.log_q(); 2],
+        };
+        let operand = self.problem.affine.factors[self.problem.encrypted_side()].operand;
+        let [masks, bodies] = self.coefficients(params);
+        let rows = masks * f64::from(step.gemms[0]) + bodies * f64::from(step.gemms[1]);
+        Proposal::Meets {
+            seconds: cost::modular_gemm(
+                params,
+                rows,
+                self.bounds.inner as f64,
+                self.outputs as f64,
+            ),
+            schedule: Schedule {
+                parameters: params.into(),
+                keys: Key::for_inputs(self.problem),
+                inputs: vec![Input { operand, layout }],
+                steps: vec![Step::PlainProduct(step)],
+                result,
+            },
+        }
+    }
+}

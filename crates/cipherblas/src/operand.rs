@@ -1,0 +1,140 @@
+use std::ops::RangeInclusive;
+
+use cipherblas_base::limits;
+use ndarray::{ArrayRef, ArrayViewD, Dimension};
+
+use crate::bounds::{Bounds, Flaw, Line, NORM_SLACK, SMALLEST_BOUND, as_matrix, magnitude_limit};
+use crate::{Element, Error, Result};
+
+/// What a plan may assume about an operand: its shape, its range, and perhaps its norms.
+///
+/// All of it becomes public, and data that breaks it is refused. A norm is worth declaring: real
+/// data has rare large entries, and a bound from the range alone costs about five bits.
+#[derive(Clone, Debug)]
+pub struct Operand {
+    bounds: Bounds,
+    inner_norm: Option<f64>,
+    sample: Option<Sample>,
+}
+
+/// What was learnt from data, beyond its range.
+#[derive(Clone, Debug)]
+struct Sample {
+    /// By [`Line`]. Only the one that the product uses goes into a plan.
+    norms: [f64; 2],
+    unusable: Option<Flaw>,
+    not_integer: Option<Flaw>,
+}
+
+impl Operand {
+    /// Reals of this shape and range.
+    pub fn real(shape: impl Into<Vec<usize>>, range: RangeInclusive<f64>) -> Self {
+        Self::new(shape.into(), false, [*range.start(), *range.end()])
+    }
+
+    /// Integers of this shape and range, which ends at ±(2^53 - 1).
+    pub fn integer(shape: impl Into<Vec<usize>>, range: RangeInclusive<i64>) -> Self {
+        Self::new(shape.into(), true, [*range.start() as f64, *range.end() as f64])
+    }
+
+    fn new(shape: Vec<usize>, integer: bool, range: [f64; 2]) -> Self {
+        Self {
+            bounds: Bounds { shape, integer, range, norms: [None; 2] },
+            inner_norm: None,
+            sample: None,
+        }
+    }
+
+    /// Data like `sample`, with its largest magnitude and norm rounded up to powers of two.
+    /// Integer types declare integers. Planning reports a NaN or the like in the sample.
+    pub fn like<T: Element, D: Dimension>(sample: &ArrayRef<T, D>) -> Self {
+        Self::measure(T::widen(sample.view().into_dyn()).view(), T::IS_INTEGER)
+    }
+
+    fn measure(values: ArrayViewD<f64>, integer: bool) -> Self {
+        let flaw = |integer| {
+            let limit = magnitude_limit(integer).0;
+            Flaw::find(values.view(), [-limit, limit], integer)
+        };
+        let largest = values.fold(0.0, |largest, value| value.abs().max(largest));
+        let end =
+            if largest == 0.0 { 0.0 } else { round_up(largest).min(magnitude_limit(integer).0) };
+        let matrix = as_matrix(&values);
+        let norms = Line::BOTH.map(|line| {
+            let square =
+                line.squared_norms(matrix.view()).fold(0.0, |largest, sum| sum.max(largest));
+            round_up(square.sqrt() / NORM_SLACK.sqrt())
+        });
+        let sample = Sample { norms, unusable: flaw(integer), not_integer: flaw(true) };
+        Self {
+            sample: Some(sample),
+            ..Self::new(values.shape().to_vec(), integer, [0.0 - end, end])
+        }
+    }
+
+    /// Limits the 2-norm of each vector that the product sums over: the rows of `x` and the
+    /// columns of `w` in `x @ w`.
+    #[must_use]
+    pub fn norm(mut self, limit: f64) -> Self {
+        self.inner_norm = Some(limit);
+        self
+    }
+
+    /// Limits the 2-norm of each row, which is each vector along the last axis.
+    #[must_use]
+    pub fn row_norm(self, limit: f64) -> Self {
+        self.line_norm(Line::Row, limit)
+    }
+
+    /// Limits the 2-norm of each column. For a vector, this is the vector's own norm.
+    #[must_use]
+    pub fn column_norm(self, limit: f64) -> Self {
+        let line = if self.bounds.shape.len() < 2 { Line::Row } else { Line::Column };
+        self.line_norm(line, limit)
+    }
+
+    fn line_norm(mut self, line: Line, limit: f64) -> Self {
+        self.bounds.norms[line as usize] = Some(limit);
+        self
+    }
+
+    /// The declared bounds, as integers if `exact`.
+    pub(crate) fn bounds(&self, name: &str, exact: bool) -> Result<Bounds> {
+        let mut bounds = self.bounds.clone();
+        match &self.sample {
+            Some(sample) => {
+                bounds.integer |= exact;
+                let flaw = if bounds.integer { &sample.not_integer } else { &sample.unusable };
+                if let Some(flaw) = flaw {
+                    return Err(flaw.clone().into_error(name, &bounds));
+                }
+                let limit = magnitude_limit(bounds.integer).0;
+                bounds.range = bounds.range.map(|end| end.clamp(-limit, limit));
+            }
+            None if exact && !bounds.integer => {
+                return Err(Error::Invalid(format!(
+                    "an exact result needs integers, but `{name}` is declared as reals; declare an integer range, or give a tolerance"
+                )));
+            }
+            None => {}
+        }
+        Ok(bounds)
+    }
+
+    /// Adds the norm of the lines that the product sums over, or of rows for any other operand.
+    pub(crate) fn add_inner_norm(&self, inner: Option<Line>, bounds: &mut Bounds) {
+        let line = inner.unwrap_or(Line::Row);
+        let measured = self.sample.as_ref().and_then(|sample| Some(sample.norms[inner? as usize]));
+        let useful = |norm: &f64| *norm < bounds.norm_from_range(line).min(limits::REAL_MAGNITUDE);
+        bounds.norms[line as usize] = match (self.inner_norm, bounds.norms[line as usize]) {
+            (Some(inner), Some(own)) if own < inner => Some(own),
+            (inner, own) => inner.or(own).or(measured.filter(useful)),
+        };
+    }
+}
+
+/// The least power of two that is at least `value` and at least [`SMALLEST_BOUND`].
+fn round_up(value: f64) -> f64 {
+    const MANTISSA: u64 = (1 << 52) - 1;
+    f64::from_bits((value.max(SMALLEST_BOUND).to_bits() + MANTISSA) & !MANTISSA)
+}

@@ -1,0 +1,264 @@
+use std::fmt;
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use cipherblas_base::container::{FileKind, Header, Reader, Writer};
+use cipherblas_base::limits;
+use cipherblas_rlwe::Params;
+
+use crate::ciphertext::Description;
+use crate::formula::printable;
+use crate::problem::{Problem, Statement};
+use crate::schedule::Schedule;
+use crate::stored::{decode, encode};
+use crate::{Error, Fingerprint, Method, PublicKeys, Result, Scheme, Security};
+
+/// How a [`Job`](crate::Job) is computed, and the error that it promises.
+///
+/// A plan is public, and the client and the server hold the same one. It prints as a summary.
+#[derive(Clone)]
+pub struct Plan(Arc<Checked>);
+
+struct Checked {
+    problem: Problem,
+    schedule: Schedule,
+    params: Params,
+    method: Method,
+    error_bound: f64,
+    sizes: Sizes,
+    bytes: Vec<u8>,
+    fingerprint: Fingerprint,
+}
+
+/// The sizes in bytes of what a plan's users exchange, at the declared shapes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sizes {
+    /// The public keys.
+    pub keys: u64,
+    /// All encrypted operands, made with the public key if the plan allows that.
+    pub input: u64,
+    /// The encrypted result.
+    pub output: u64,
+}
+
+impl Plan {
+    /// The only way to a plan, for the planner and for files alike.
+    pub(crate) fn new(problem: Problem, schedule: Schedule) -> Result<Self> {
+        let error_bound = schedule.audit(&problem)?;
+        let params = schedule.parameters.checked()?;
+        let method = schedule.steps[0].operation().method();
+
+        let mut input = 0;
+        for (blocks, slot) in schedule.input_blocks(&problem, params)?.iter().zip(&schedule.inputs)
+        {
+            let operand = problem.operand(slot.operand);
+            input += Description::file_bytes(Some(&operand.name), &operand.bounds.shape, blocks)?;
+        }
+        let output = Description::file_bytes(
+            None,
+            &problem.affine.shape,
+            &schedule.result_blocks(&problem, params)?,
+        )?;
+        let sizes = Sizes { keys: PublicKeys::file_bytes(&schedule, params)?, input, output };
+
+        let bytes = encode(&(&problem.statement, &schedule))?;
+        let fingerprint = Fingerprint::of(&bytes);
+        Ok(Self(Arc::new(Checked {
+            problem,
+            schedule,
+            params,
+            method,
+            error_bound,
+            sizes,
+            bytes,
+            fingerprint,
+        })))
+    }
+
+    /// Loads a plan, and recomputes its security level and its bound. It trusts nothing that the
+    /// file says. To refuse a plan that is sound but weak, follow with the `require_` methods.
+    pub fn read_from(reader: impl Read) -> Result<Self> {
+        Self::read_rest(&mut Reader::expecting(reader, FileKind::Plan)?)
+    }
+
+    pub(crate) fn read_rest(reader: &mut Reader<impl Read>) -> Result<Self> {
+        let bytes = reader.only_block(limits::DESCRIPTION_BYTES)?;
+        let (statement, schedule): (Statement, Schedule) = decode(&bytes)?;
+        let plan = Problem::new(statement)
+            .and_then(|problem| Self::new(problem, schedule))
+            .map_err(Error::malformed)?;
+        if plan.fingerprint() != reader.header().plan {
+            return Err(Error::malformed("the plan does not match its fingerprint"));
+        }
+        Ok(plan)
+    }
+
+    /// Stores the plan.
+    pub fn write_to(&self, writer: impl Write) -> Result<()> {
+        let none = Fingerprint::NONE;
+        let header =
+            Header { kind: FileKind::Plan, plan: self.fingerprint(), key: none, object: none };
+        Writer::new(writer, &header)?.block(&[&self.0.bytes], true)
+    }
+
+    /// Refuses the plan if its security is below `level`.
+    pub fn require_security(self, level: Security) -> Result<Self> {
+        if self.security() < level {
+            let (found, required) = (self.security().bits(), level.bits());
+            return Err(Error::Mismatch(format!(
+                "the plan gives {found}-bit security, but {required} bits are required; ask for a stronger plan"
+            )));
+        }
+        Ok(self)
+    }
+
+    /// Refuses the plan if its error bound is above `tolerance`. Zero requires an exact plan.
+    pub fn require_tolerance(self, tolerance: f64) -> Result<Self> {
+        if self.error_bound() <= tolerance {
+            return Ok(self);
+        }
+        Err(Error::Mismatch(format!(
+            "the plan's error bound is {:.2e}, but at most {tolerance:?} is required; ask for a tighter plan",
+            self.error_bound()
+        )))
+    }
+
+    /// The largest error in any entry of the result, for any data inside the declared bounds.
+    ///
+    /// It fails with probability at most 2^-40 in each evaluation. It is 0 for an exact plan.
+    pub fn error_bound(&self) -> f64 {
+        self.0.error_bound
+    }
+
+    /// Whether the result is exact integers.
+    pub fn is_exact(&self) -> bool {
+        self.0.problem.statement.tolerance.is_none()
+    }
+
+    /// The highest level that the parameters reach, which may be more than was asked for.
+    pub fn security(&self) -> Security {
+        self.0.params.security()
+    }
+
+    /// The algorithm for the product.
+    pub fn method(&self) -> Method {
+        self.0.method
+    }
+
+    /// The encryption scheme.
+    pub fn scheme(&self) -> Scheme {
+        if self.is_exact() { Scheme::Bfv } else { Scheme::Ckks }
+    }
+
+    /// The ring degree N, for a scheme that has one.
+    pub fn ring_degree(&self) -> Option<usize> {
+        Some(self.0.params.degree())
+    }
+
+    /// The bits of all moduli that are used with the secret, for a scheme that has a ring.
+    pub fn log_q(&self) -> Option<u32> {
+        Some(self.0.params.log_q())
+    }
+
+    /// The declared shape of the operand `name`, if the plan has one of that name.
+    pub fn operand_shape(&self, name: &str) -> Option<&[usize]> {
+        let index = self.problem().find(name).ok()?;
+        Some(&self.problem().operand(index).bounds.shape)
+    }
+
+    /// The sizes of the keys, the input and the result.
+    pub fn sizes(&self) -> Sizes {
+        self.0.sizes
+    }
+
+    /// A hash of the whole plan. Keys and ciphertexts carry it.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.0.fingerprint
+    }
+
+    pub(crate) fn problem(&self) -> &Problem {
+        &self.0.problem
+    }
+
+    pub(crate) fn schedule(&self) -> &Schedule {
+        &self.0.schedule
+    }
+
+    pub(crate) fn params(&self) -> Params {
+        self.0.params
+    }
+
+    /// The place of an encrypted operand among the schedule's inputs.
+    pub(crate) fn input_slot(&self, name: &str) -> Result<usize> {
+        let operand = self.problem().find(name)?;
+        let slot = self.schedule().inputs.iter().position(|input| input.operand == operand);
+        slot.ok_or_else(|| {
+            Error::Invalid(format!("`{name}` is plain in this plan, so it is not encrypted"))
+        })
+    }
+
+    /// The part of the tolerance that the bound leaves for rounding to a narrower type.
+    pub(crate) fn slack(&self) -> f64 {
+        self.0.problem.statement.tolerance.unwrap_or(0.0) - self.0.error_bound
+    }
+
+    /// Refuses a key or ciphertext of another plan.
+    pub(crate) fn check_owns(&self, kind: FileKind, plan: Fingerprint) -> Result<()> {
+        if plan != self.fingerprint() {
+            return Err(Error::Mismatch(format!(
+                "wrong plan: the {kind} was made for plan {plan}, but this is plan {}; use the plan that it was made for",
+                self.fingerprint()
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan")
+            .field("formula", &self.problem().statement.formula)
+            .field("fingerprint", &self.fingerprint())
+            .field("error_bound", &self.error_bound())
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Checked { problem, schedule, params, sizes, .. } = &*self.0;
+        let statement = &problem.statement;
+        writeln!(f, "Plan {} for {}", self.fingerprint(), printable(&statement.formula))?;
+        for operand in &statement.operands {
+            let role = if operand.encrypted { "encrypted" } else { "plain" };
+            writeln!(f, "  {role:<10} {}: {}", operand.name, operand.bounds)?;
+        }
+        write!(f, "  result     {}, ", crate::bounds::Shape(&problem.affine.shape))?;
+        match statement.tolerance {
+            None => writeln!(f, "exact")?,
+            Some(tolerance) => {
+                writeln!(f, "error at most {:.2e} (tolerance {tolerance:.2e})", self.error_bound())?
+            }
+        }
+        let (degree, log_q, bits) = (params.degree(), params.log_q(), self.security().bits());
+        let senders = if statement.public_encryption { ", public-key encryption" } else { "" };
+        writeln!(
+            f,
+            "  scheme     {}, N = {degree}, q = 2^{log_q}, {bits}-bit security{senders}",
+            self.scheme()
+        )?;
+        for step in &schedule.steps {
+            writeln!(f, "  step       {}: {}", step.operation().method(), step.operation())?;
+        }
+        writeln!(
+            f,
+            "  bytes      keys {}, input {}, result {}",
+            sizes.keys, sizes.input, sizes.output
+        )?;
+        write!(
+            f,
+            "  privacy    the server sees no encrypted value; one result can reveal the plain operands to the client"
+        )
+    }
+}

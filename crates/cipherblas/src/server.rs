@@ -1,0 +1,113 @@
+use std::sync::Arc;
+
+use cipherblas_base::container::FileKind;
+use ndarray::{ArrayRef, Dimension};
+
+use crate::method::Prepared;
+use crate::values::Values;
+use crate::{Ciphertext, Element, Error, Plan, Progress, PublicKeys, Result};
+
+/// A plan with its plain operands prepared. One server evaluates for any number of clients and
+/// holds no key of theirs. Clones share the prepared data.
+///
+/// To change the weights, build a new server for the same plan. Keys and ciphertexts stay valid.
+#[derive(Clone, Debug)]
+pub struct Server {
+    plan: Plan,
+    steps: Arc<[Box<dyn Prepared>]>,
+    progress: Progress,
+}
+
+/// Collects the plain operands of a [`Server`].
+#[derive(Debug)]
+#[must_use]
+pub struct ServerBuilder<'a>(Values<'a>);
+
+impl<'a> ServerBuilder<'a> {
+    /// Gives the plain operand `name`. Data outside the plan's shape or bounds is refused.
+    pub fn plain<T: Element, D: Dimension>(
+        mut self,
+        name: &str,
+        data: &'a ArrayRef<T, D>,
+    ) -> Result<Self> {
+        let problem = self.0.plan.problem();
+        let index = problem.find(name)?;
+        if problem.operand(index).encrypted {
+            return Err(Error::Invalid(format!(
+                "`{name}` is encrypted in this plan, so the server takes it as a ciphertext"
+            )));
+        }
+        self.0.set(index, data)?;
+        Ok(self)
+    }
+
+    /// Does all the work that depends on the plain operands alone.
+    pub fn prepare(self) -> Result<Server> {
+        self.0.check_complete(false)?;
+        let plan = &self.0.plan;
+        let steps = plan.schedule().steps.iter();
+        let steps =
+            steps.map(|step| step.operation().prepare(plan.problem(), plan.params(), &self.0));
+        Ok(Server {
+            plan: plan.clone(),
+            steps: steps.collect::<Result<_>>()?,
+            progress: Progress::new(),
+        })
+    }
+}
+
+impl Server {
+    /// Starts a server for `plan`.
+    pub fn builder<'a>(plan: &Plan) -> ServerBuilder<'a> {
+        ServerBuilder(Values::new(plan))
+    }
+
+    /// The same server, reporting to `progress` and cancelled by it.
+    #[must_use]
+    pub fn with_progress(&self, progress: &Progress) -> Self {
+        Self { progress: progress.clone(), ..self.clone() }
+    }
+
+    /// Computes the formula on one client's encrypted operands, given in any order.
+    /// It runs on the current rayon pool.
+    pub fn eval<'a>(
+        &self,
+        keys: &PublicKeys,
+        inputs: impl IntoIterator<Item = &'a Ciphertext>,
+    ) -> Result<Ciphertext> {
+        let inputs = self.arrange(keys, inputs)?;
+        let mut values: Vec<_> = inputs.iter().map(|input| input.matrix.clone()).collect();
+        for step in &*self.steps {
+            values.push(step.run(&values, &self.progress)?);
+        }
+        let shape = self.plan.problem().result_shape(inputs[0].shape());
+        Ciphertext::new(&self.plan, None, &shape, values.pop().expect("a plan has a step"))
+    }
+
+    /// Checks that keys and inputs belong together, and puts the inputs in the plan's order.
+    fn arrange<'a>(
+        &self,
+        keys: &PublicKeys,
+        inputs: impl IntoIterator<Item = &'a Ciphertext>,
+    ) -> Result<Vec<&'a Ciphertext>> {
+        let plan = &self.plan;
+        plan.check_owns(FileKind::PublicKeys, keys.plan)?;
+        let mut slots = vec![None; plan.schedule().inputs.len()];
+        for input in inputs {
+            input.check_belongs(plan, keys.fingerprint())?;
+            let name = input.operand().ok_or_else(|| {
+                Error::Mismatch("this ciphertext is a result, not an operand".into())
+            })?;
+            if slots[plan.input_slot(name)?].replace(input).is_some() {
+                return Err(Error::Invalid(format!("`{name}` is given twice")));
+            }
+        }
+        let given = slots.into_iter().zip(&plan.schedule().inputs).map(|(slot, input)| {
+            let name = &plan.problem().operand(input.operand).name;
+            slot.ok_or_else(|| {
+                Error::Invalid(format!("the plan needs the encrypted `{name}`, which is not given"))
+            })
+        });
+        given.collect()
+    }
+}

@@ -1,0 +1,73 @@
+//! The data given for a plan's operands, checked against the plan.
+
+use ndarray::{ArrayRef, ArrayViewD, CowArray, Dimension, IxDyn};
+
+use crate::{Element, Error, Plan, Result};
+
+pub(crate) type Widened<'a> = CowArray<'a, f64, IxDyn>;
+
+/// Checks `data` against operand `index`, and gives it as `f64`, without a copy if it is that.
+pub(crate) fn admit<'a, T: Element, D: Dimension>(
+    plan: &Plan,
+    index: usize,
+    data: &'a ArrayRef<T, D>,
+) -> Result<Widened<'a>> {
+    let operand = plan.problem().operand(index);
+    plan.problem().check_shape(index, data.shape())?;
+    let values = T::widen(data.view().into_dyn());
+    operand.bounds.enforce(&operand.name, values.view())?;
+    Ok(values)
+}
+
+pub(crate) struct Values<'a> {
+    pub(crate) plan: Plan,
+    given: Vec<Option<Widened<'a>>>,
+}
+
+impl<'a> Values<'a> {
+    pub(crate) fn new(plan: &Plan) -> Self {
+        Self { plan: plan.clone(), given: vec![None; plan.problem().statement.operands.len()] }
+    }
+
+    pub(crate) fn set<T: Element, D: Dimension>(
+        &mut self,
+        index: usize,
+        data: &'a ArrayRef<T, D>,
+    ) -> Result<()> {
+        if self.given[index].is_some() {
+            return Err(Error::Invalid(format!(
+                "`{}` is given twice",
+                self.plan.problem().operand(index).name
+            )));
+        }
+        self.given[index] = Some(admit(&self.plan, index, data)?);
+        Ok(())
+    }
+
+    /// Fails unless all plain operands are given, and the encrypted ones too if `encrypted`.
+    pub(crate) fn check_complete(&self, encrypted: bool) -> Result<()> {
+        let mut operands = self.plan.problem().statement.operands.iter().zip(&self.given);
+        match operands.find(|(operand, given)| given.is_none() && (encrypted || !operand.encrypted))
+        {
+            Some((operand, _)) => Err(Error::Invalid(format!(
+                "the plan needs `{}`, which is not given",
+                operand.name
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn get(&self, index: usize) -> ArrayViewD<'_, f64> {
+        self.given[index].as_ref().expect("the operands were checked to be complete").view()
+    }
+
+    pub(crate) fn named(&self, name: &str) -> ArrayViewD<'_, f64> {
+        self.get(self.plan.problem().find(name).expect("the formula's names were checked"))
+    }
+}
+
+impl std::fmt::Debug for Values<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Values").field("plan", &self.plan).finish_non_exhaustive()
+    }
+}

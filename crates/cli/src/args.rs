@@ -1,0 +1,220 @@
+//! The command line. Scripts depend on these spellings, so they can only be added to.
+
+use std::path::PathBuf;
+
+use cipherblas::Security;
+use clap::{Parser, Subcommand, ValueEnum, value_parser};
+
+/// Linear algebra on encrypted data, with a promised error bound.
+#[derive(Debug, Parser)]
+#[command(name = "cipherblas", version, after_help = "Start with `cipherblas demo`.")]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// Print one JSON object on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Play both sides in one process, and check the answer against the plain computation
+    Run(Run),
+    /// Choose the cryptography for a formula, and write the public plan
+    Plan(Plan),
+    /// Make a client's keys for a plan
+    Keygen(Keygen),
+    /// Encrypt one operand
+    Encrypt(Encrypt),
+    /// Compute the formula on encrypted operands, with no secret key
+    Eval(Eval),
+    /// Decrypt a result into a table
+    Decrypt(Decrypt),
+    /// Describe a plan, key or ciphertext, and verify its checksums
+    Inspect {
+        /// Any file that cipherblas wrote, other than a table
+        file: PathBuf,
+    },
+    /// Classify handwritten digits under encryption, and time a large product
+    Demo,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Run {
+    /// A formula in numpy's notation, such as 'x @ w + b'
+    #[arg(allow_hyphen_values = true)]
+    pub formula: String,
+    /// An operand to encrypt, as a .npy or .csv table
+    #[arg(short, long, value_name = "NAME=FILE", value_parser = named, required = true)]
+    pub encrypted: Vec<Named>,
+    /// A plain operand, as a .npy or .csv table
+    #[arg(short, long, value_name = "NAME=FILE", value_parser = named)]
+    pub plain: Vec<Named>,
+    /// The .npy or .csv table to write the result to
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub options: PlanOptions,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "A SPEC is a table to take bounds from, or DIMS:LO..HI[:norm=R], such as \
+    2048x768:-2.0..2.0:norm=8. It declares integers when both ends are written as integers. \
+    R limits the 2-norm of each vector that the product sums over.")]
+pub struct Plan {
+    /// A formula in numpy's notation, such as 'x @ w + b'
+    #[arg(allow_hyphen_values = true)]
+    pub formula: String,
+    /// An operand that the client encrypts
+    #[arg(short, long, value_name = "NAME=SPEC", value_parser = named, required = true)]
+    pub encrypted: Vec<Named>,
+    /// An operand that the server holds in the clear
+    #[arg(short, long, value_name = "NAME=SPEC", value_parser = named)]
+    pub plain: Vec<Named>,
+    /// The file to write the plan to
+    #[arg(short, long, value_name = "PLAN")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub options: PlanOptions,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Keygen {
+    /// The plan's file
+    pub plan: PathBuf,
+    /// The file for the secret key, which stays with the client
+    #[arg(long, value_name = "FILE")]
+    pub secret: PathBuf,
+    /// The file for the public keys, which go to the server
+    #[arg(long, value_name = "FILE")]
+    pub public: PathBuf,
+    /// Replace an existing secret key, and lose whatever is encrypted under it
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten, next_help_heading = "Refuse a plan that is weaker than")]
+    pub required: Guarantees,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Encrypt {
+    /// The plan's file
+    pub plan: PathBuf,
+    /// The operand, as a .npy or .csv table
+    #[arg(value_name = "NAME=FILE", value_parser = named)]
+    pub operand: Named,
+    /// The secret key, or the public keys if the plan has --public-encryption
+    #[arg(long, value_name = "FILE")]
+    pub key: PathBuf,
+    /// The file to write the ciphertext to
+    #[arg(short, long, value_name = "CIPHERTEXT")]
+    pub output: PathBuf,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Eval {
+    /// The plan's file
+    pub plan: PathBuf,
+    /// The client's public keys
+    #[arg(long, value_name = "FILE")]
+    pub public: PathBuf,
+    /// An encrypted operand
+    #[arg(short, long, value_name = "NAME=CIPHERTEXT", value_parser = named, required = true)]
+    pub encrypted: Vec<Named>,
+    /// A plain operand, as a .npy or .csv table
+    #[arg(short, long, value_name = "NAME=FILE", value_parser = named)]
+    pub plain: Vec<Named>,
+    /// The file to write the encrypted result to
+    #[arg(short, long, value_name = "CIPHERTEXT")]
+    pub output: PathBuf,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Decrypt {
+    /// The plan's file
+    pub plan: PathBuf,
+    /// The encrypted result
+    pub ciphertext: PathBuf,
+    /// The secret key
+    #[arg(long, value_name = "FILE")]
+    pub secret: PathBuf,
+    /// The .npy or .csv table to write the result to
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+}
+
+/// What a plan is asked for, or required to give.
+#[derive(Debug, clap::Args)]
+pub struct Guarantees {
+    /// The largest absolute error in any entry of the result
+    #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = tolerance)]
+    pub tolerance: Option<f64>,
+    /// An exact integer result
+    #[arg(long, conflicts_with = "tolerance")]
+    pub exact: bool,
+    /// Bits of security: 128, 192 or 256
+    #[arg(long, value_name = "BITS", default_value = "128", value_parser = security)]
+    pub security: Security,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Plan options")]
+pub struct PlanOptions {
+    #[command(flatten)]
+    pub guarantees: Guarantees,
+    /// The encryption scheme
+    #[arg(long, value_enum, default_value_t = Scheme::Any)]
+    pub scheme: Scheme,
+    /// The algorithm for the product [default: the cheapest]
+    #[arg(long, value_enum)]
+    pub method: Option<Method>,
+    /// Let anyone who has the public keys encrypt
+    #[arg(long)]
+    pub public_encryption: bool,
+    /// List the candidates that the planner weighed, on standard error
+    #[arg(long)]
+    pub explain: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Scheme {
+    /// Approximate reals
+    Ckks,
+    /// Exact integers
+    Bfv,
+    /// Whichever suits the job
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Method {
+    /// Reduction to floating-point GEMM
+    Blas,
+}
+
+/// An argument of the form `NAME=VALUE`.
+#[derive(Clone, Debug)]
+pub struct Named {
+    pub name: String,
+    pub value: PathBuf,
+}
+
+fn named(text: &str) -> Result<Named, &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() && !value.is_empty() => {
+            Ok(Named { name: name.into(), value: value.into() })
+        }
+        _ => Err("give a name, `=` and a value, such as x=data.npy"),
+    }
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    let positive = text.parse().ok().filter(|value: &f64| *value > 0.0 && value.is_finite());
+    positive.ok_or("give a positive number, or use --exact")
+}
+
+fn security(text: &str) -> Result<Security, &'static str> {
+    text.parse().ok().and_then(Security::from_bits).ok_or("give 128, 192 or 256")
+}

@@ -1,0 +1,149 @@
+//! A tour that needs no files and no network.
+
+use std::fmt::Write;
+
+use anyhow::{Result, bail};
+use cipherblas::Job;
+use cipherblas::ndarray::{Array2, ArrayD, Axis};
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use super::run::Trial;
+use super::stages::{like, plan_json};
+use crate::console::{Report, timed};
+use crate::table::{Table, csv};
+
+const CREDIT: &str = "E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0";
+/// Digits drawn side by side.
+const SHOWN: usize = 4;
+/// The first feed-forward layer of GPT-2, for 2,048 tokens.
+const LARGE: [usize; 3] = [2048, 768, 3072];
+
+pub fn demo() -> Result<Report> {
+    let mut text = String::new();
+    let json = json!({ "digits": digits(&mut text)?, "product": large_product(&mut text)? });
+    Ok(Report { text, json })
+}
+
+fn integers(table: &Table) -> Result<&ArrayD<i64>> {
+    match table {
+        Table::Integer(array) => Ok(array),
+        Table::Real(_) => bail!("the digits are not integers"),
+    }
+}
+
+fn digits(text: &mut String) -> Result<Value> {
+    let table = |text| csv::read(text, &mut drop);
+    let labels = table(include_str!("../../data/digits_labels.csv"))?;
+    let encrypted = [("x", table(include_str!("../../data/digits_x.csv"))?)];
+    let plain = [
+        ("w", table(include_str!("../../data/digits_w.csv"))?),
+        ("b", table(include_str!("../../data/digits_b.csv"))?),
+    ];
+    let job = Job::new("x @ w + b")?.encrypted("x", like(&encrypted[0].1));
+    let plan = plain.iter().fold(job, |job, (name, table)| job.plain(name, like(table))).plan()?;
+    let trial = Trial::play(&plan, &encrypted, &plain, false)?;
+    let max_error = trial.check(&plan, &encrypted, &plain)?;
+
+    let scores = integers(&trial.result)?.axis_iter(Axis(0));
+    let guesses: Vec<usize> =
+        scores.filter_map(|row| (0..row.len()).rev().max_by_key(|&digit| row[digit])).collect();
+    let right = guesses
+        .iter()
+        .zip(integers(&labels)?)
+        .filter(|&(&guess, &label)| guess as i64 == label)
+        .count();
+    let total = guesses.len();
+
+    let pixels: Vec<u8> =
+        integers(&encrypted[0].1)?.iter().map(|&pixel| (pixel * 15) as u8).collect();
+    let mut sent = Vec::new();
+    trial.inputs[0].write_to(&mut sent)?;
+    writeln!(text, "1. A server classifies {total} handwritten digits that it cannot see.")?;
+    writeln!(text, "   Digits: {CREDIT}.\n")?;
+    writeln!(text, "The client has these, and {} more:\n{}", total - SHOWN, draw(&pixels))?;
+    writeln!(
+        text,
+        "The server sees {} bytes like these:\n{}",
+        sent.len(),
+        draw(&sent[sent.len() / 2..])
+    )?;
+    writeln!(text, "{plan}\n\nSeconds: {}", trial.seconds)?;
+    writeln!(
+        text,
+        "The client decrypts the scores, and reads the first digits as {:?}.",
+        &guesses[..SHOWN]
+    )?;
+    writeln!(text, "{right} of {total} are right, and every score equals the plain one.\n")?;
+
+    let mut json = plan_json(&plan);
+    (json["right"], json["total"]) = (right.into(), total.into());
+    (json["max_error"], json["seconds"]) = (max_error.into(), trial.seconds.json());
+    Ok(json)
+}
+
+/// Draws the leading bytes as 8×8 grey images.
+fn draw(bytes: &[u8]) -> String {
+    const SHADES: [&str; 4] = ["  ", "░░", "▓▓", "██"];
+    let mut picture = String::new();
+    for row in 0..8 {
+        for image in bytes.chunks(64).take(SHOWN) {
+            picture += "   ";
+            picture.extend(image[8 * row..][..8].iter().map(|byte| SHADES[usize::from(byte / 64)]));
+        }
+        picture.push('\n');
+    }
+    picture
+}
+
+fn large_product(text: &mut String) -> Result<Value> {
+    let [rows, inner, columns] = LARGE;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut random = |shape| Array2::from_shape_simple_fn(shape, || (rng.f64() - 0.5) * 0.49);
+    let (x, w) = (random((rows, inner)), random((inner, columns)));
+    let plain_seconds = time_plain_product(&x, &w)?;
+
+    let (encrypted, plain) =
+        ([("x", Table::Real(x.into_dyn()))], [("w", Table::Real(w.into_dyn()))]);
+    let job =
+        Job::new("x @ w")?.encrypted("x", like(&encrypted[0].1)).plain("w", like(&plain[0].1));
+    let plan = job.tolerance(1e-3).plan()?;
+    let trial = Trial::play(&plan, &encrypted, &plain, false)?;
+    let max_error = trial.check(&plan, &encrypted, &plain)?;
+
+    let (eval, threads) = (trial.seconds.eval, rayon::current_num_threads());
+    let kernel = cipherblas_kernels::gemm_kernel_name();
+    writeln!(
+        text,
+        "2. A random {rows}x{inner} matrix times a {inner}x{columns} one (threads: {threads}, kernel: {kernel}).\n"
+    )?;
+    writeln!(text, "  plain f64  {plain_seconds:.3} s")?;
+    writeln!(text, "  encrypted  {eval:.3} s, or {:.1} times as long", eval / plain_seconds)?;
+    write!(
+        text,
+        "  error      {max_error:.1e} at most, against a promise of {:.1e}",
+        plan.error_bound()
+    )?;
+
+    let mut json = plan_json(&plan);
+    (json["max_error"], json["seconds"]) = (max_error.into(), trial.seconds.json());
+    json["seconds"]["plain"] = plain_seconds.into();
+    Ok(json)
+}
+
+/// Times `x @ w` on the GEMM kernel and the threads that the encrypted product uses. The faster
+/// of two runs counts, so that the plain side does not pay for touching new memory.
+fn time_plain_product(x: &Array2<f64>, w: &Array2<f64>) -> Result<f64> {
+    let ((rows, inner), columns) = (x.dim(), w.ncols());
+    let (Some(x), Some(w)) = (x.as_slice(), w.as_slice()) else {
+        bail!("the matrices are not row-major")
+    };
+    let (share, mut y) = (rows.div_ceil(rayon::current_num_threads()), vec![0.0; rows * columns]);
+    let mut multiply = || {
+        // Row-major x @ w is column-major w @ x.
+        let shares = x.par_chunks(share * inner).zip(y.par_chunks_mut(share * columns));
+        shares.for_each(|(x, y)| cipherblas_kernels::gemm(w, x, inner, y));
+        anyhow::Ok(())
+    };
+    Ok(timed(&mut multiply)?.1.min(timed(&mut multiply)?.1))
+}

@@ -1,0 +1,38 @@
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::stages;
+use crate::console::Report;
+use crate::files::load;
+
+pub fn inspect(path: &Path) -> Result<Report> {
+    let info = load(path, |file| cipherblas::inspect(file))?;
+    let mut lines = vec![format!(
+        "{}: a {} of {} bytes, format version {}; all checksums hold",
+        path.display(),
+        info.kind,
+        info.bytes,
+        info.version
+    )];
+    lines.extend(info.plan.as_ref().map(ToString::to_string));
+    if let Some(key) = info.key_fingerprint {
+        lines.push(format!("  plan   {}\n  key    {key}", info.plan_fingerprint));
+    }
+    if let Some(shape) = &info.shape {
+        let content =
+            info.operand.as_ref().map_or("the result".into(), |name| format!("the operand {name}"));
+        lines.push(format!("  holds  {content}, of shape {shape:?}"));
+    }
+
+    let mut json = info.plan.as_ref().map_or(json!({}), stages::plan_json);
+    json["kind"] = info.kind.to_string().into();
+    json["version"] = info.version.into();
+    json["file_bytes"] = info.bytes.into();
+    json["plan"] = info.plan_fingerprint.to_string().into();
+    json["key"] = info.key_fingerprint.map(|key| key.to_string()).into();
+    json["operand"] = info.operand.into();
+    json["shape"] = info.shape.into();
+    Ok(Report { text: lines.join("\n"), json })
+}

@@ -1,0 +1,68 @@
+//! What the user sees: reports on standard output, and notes and progress on standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use cipherblas::Progress;
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// The outcome of a command, for people and for scripts.
+pub struct Report {
+    pub text: String,
+    pub json: serde_json::Value,
+}
+
+impl Report {
+    pub fn print(&self, json: bool) -> Result<()> {
+        let shown: &dyn Display = if json { &self.json } else { &self.text };
+        match writeln!(io::stdout(), "{shown}") {
+            // A reader such as `head` has seen all that it wants.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot write to standard output"),
+        }
+    }
+}
+
+/// Writes a line to standard error. If that fails, there is nowhere left to say so.
+pub fn note(message: impl Display) {
+    writeln!(io::stderr(), "{message}").ok();
+}
+
+/// Runs `work`, and returns its result with the seconds that it took.
+pub fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, f64), E> {
+    let start = Instant::now();
+    Ok((work()?, start.elapsed().as_secs_f64()))
+}
+
+/// Like [`timed`], with a progress bar if standard error is a terminal.
+pub fn with_bar<T, E>(
+    label: &'static str,
+    work: impl FnOnce(&Progress) -> Result<T, E>,
+) -> Result<(T, f64), E> {
+    const STEPS: u64 = 1000;
+    let (progress, bar) = (Progress::new(), ProgressBar::new(STEPS).with_message(label));
+    if let Ok(style) = ProgressStyle::with_template("{msg:>10} {wide_bar} {percent:>3}%") {
+        bar.set_style(style);
+    }
+    let outcome = thread::scope(|scope| {
+        // Dropping the sender wakes the painter at once.
+        let (_running, finished) = mpsc::channel::<()>();
+        let (bar, progress) = (&bar, &progress);
+        if !bar.is_hidden() {
+            scope.spawn(move || {
+                while finished.recv_timeout(Duration::from_millis(80))
+                    == Err(RecvTimeoutError::Timeout)
+                {
+                    bar.set_position((progress.fraction() * STEPS as f64) as u64);
+                }
+            });
+        }
+        timed(|| work(progress))
+    });
+    bar.finish_and_clear();
+    outcome
+}

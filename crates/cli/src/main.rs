@@ -1,0 +1,50 @@
+//! The `cipherblas` program: arguments, tables and files around the library of the same name.
+
+mod args;
+mod commands;
+mod console;
+mod files;
+mod spec;
+mod table;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use serde_json::json;
+
+use args::{Args, Command};
+use console::Report;
+
+fn main() -> ExitCode {
+    // Wrong usage ends here, with status 2.
+    let args = Args::parse();
+    match execute(&args).and_then(|report| report.print(args.json)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::note(format_args!("error: {error:#}"));
+            if args.json {
+                let report =
+                    Report { text: String::new(), json: json!({ "error": format!("{error:#}") }) };
+                // The cause is already on standard error, should this fail too.
+                report.print(true).ok();
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(args: &Args) -> Result<Report> {
+    let threads = args.threads.map_or(0, usize::from);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+    pool.install(|| match &args.command {
+        Command::Run(args) => commands::run(args),
+        Command::Plan(args) => commands::plan(args),
+        Command::Keygen(args) => commands::keygen(args),
+        Command::Encrypt(args) => commands::encrypt(args),
+        Command::Eval(args) => commands::eval(args),
+        Command::Decrypt(args) => commands::decrypt(args),
+        Command::Inspect { file } => commands::inspect(file),
+        Command::Demo => commands::demo(),
+    })
+}

@@ -1,0 +1,54 @@
+//! Operands declared as `DIMS:LO..HI[:norm=R]`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use cipherblas::Operand;
+
+/// The operand that `argument` declares, or `None` if it names a table.
+pub fn parse(argument: &Path) -> Result<Option<Operand>> {
+    let text = argument.to_string_lossy();
+    if argument.exists()
+        || !text.starts_with(|c: char| c.is_ascii_digit())
+        || argument.extension().is_some_and(is_word)
+    {
+        return Ok(None);
+    }
+    let hint = || {
+        format!(
+            "`{text}` is neither a file nor DIMS:LO..HI[:norm=R], such as 2048x768:-2.0..2.0:norm=8"
+        )
+    };
+    declared(&text).map(Some).with_context(hint)
+}
+
+/// Tells an extension such as `npy` from the digits after a decimal point.
+fn is_word(extension: &std::ffi::OsStr) -> bool {
+    !extension.is_empty() && extension.as_encoded_bytes().iter().all(u8::is_ascii_alphabetic)
+}
+
+fn declared(text: &str) -> Result<Operand> {
+    let (dims, range, norm) = match text.split(':').collect::<Vec<_>>()[..] {
+        [dims, range] => (dims, range, None),
+        [dims, range, norm] => (dims, range, Some(norm)),
+        _ => bail!("it needs two or three parts"),
+    };
+    let shape: Vec<usize> =
+        dims.split('x').map(str::parse).collect::<Result<_, _>>().context("bad dimensions")?;
+    // In `0...5`, either end could own the third dot.
+    let (low, high) = range
+        .split_once("..")
+        .filter(|_| !range.contains("..."))
+        .context("the range needs two dots")?;
+    let operand = if crate::table::is_integer(low) && crate::table::is_integer(high) {
+        Operand::integer(
+            shape,
+            low.parse().context("bad range")?..=high.parse().context("bad range")?,
+        )
+    } else {
+        Operand::real(shape, low.parse().context("bad range")?..=high.parse().context("bad range")?)
+    };
+    let Some(norm) = norm else { return Ok(operand) };
+    let norm = norm.strip_prefix("norm=").context("the third part must start with norm=")?;
+    Ok(operand.norm(norm.parse().context("bad norm")?))
+}

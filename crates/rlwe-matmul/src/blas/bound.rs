@@ -1,0 +1,151 @@
+//! The error of one product, for every input inside stated bounds.
+//!
+//! `docs/error-bound.md` derives these terms. Only IEEE 754 operations are used, so that every
+//! platform computes the same bound.
+
+use cipherblas_kernels::{Split, pow2};
+use cipherblas_rlwe::noise::{self, TAIL};
+use cipherblas_rlwe::{Encoding, Params};
+
+use super::Settings;
+
+/// What is known about the operands. Norms are 2-norms along the inner dimension.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Bounds {
+    /// Terms in each inner sum.
+    pub inner: usize,
+    /// The largest norm in the encrypted factor.
+    pub input_norm: f64,
+    /// The largest norm in the plain factor.
+    pub weight_norm: f64,
+    /// The largest magnitude in the bias.
+    pub bias: f64,
+    /// Whether the weights are integers, which need no rounding unless they are scaled down.
+    pub integer_weights: bool,
+    /// Whether the input may have been encrypted with a public key.
+    pub public_encryption: bool,
+}
+
+impl Bounds {
+    /// Real weights, no bias, and an input encrypted with the secret key.
+    pub fn new(inner: usize, input_norm: f64, weight_norm: f64) -> Self {
+        Self {
+            inner,
+            input_norm,
+            weight_norm,
+            bias: 0.0,
+            integer_weights: false,
+            public_encryption: false,
+        }
+    }
+
+    /// The largest magnitude that a result can have, by the Cauchy–Schwarz inequality.
+    pub fn largest_result(&self) -> f64 {
+        self.input_norm * self.weight_norm + self.bias
+    }
+}
+
+/// The sources of error, each as it stands in one entry of the result.
+struct Budget {
+    /// The deviation of all random noise, as a fraction of the modulus.
+    deviation: f64,
+    /// Rounding the input and the bias into the ring, at worst, as a fraction of the modulus.
+    encoding: f64,
+    /// Rounding the weights, at worst, in the result's own units.
+    weights: f64,
+}
+
+impl Budget {
+    fn new(params: Params, bounds: &Bounds, settings: &Settings) -> Option<Self> {
+        let scale = settings.weight_scale()?;
+        if !settings.kept_bits.iter().all(|bits| (1..=params.log_q()).contains(bits)) {
+            return None;
+        }
+        // Each weight moves by at most half a unit, so a column moves by √k/2 in norm.
+        let root_inner = (bounds.inner as f64).sqrt();
+        let rounds = !bounds.integer_weights || scale < 1.0;
+        let displacement = if rounds { root_inner / 2.0 } else { 0.0 };
+        let scaled_norm = bounds.weight_norm * scale + displacement;
+        let scaled_sum = scaled_norm * root_inner;
+
+        let fresh = match bounds.public_encryption {
+            true => noise::public_encryption(params),
+            false => noise::secret_encryption(params),
+        };
+        let [mask, body] = settings.gemms.map(|gemms| {
+            Split::new(params.log_q(), scaled_sum, gemms)
+                .rounding_variance(bounds.inner, scaled_norm)
+        });
+        // A rounding grows with its partial sum. Over a mask's many coefficients those sums
+        // average out, but an entry has one body coefficient, so its sums are taken at the tail.
+        let gemm = noise::secret_weight(params) * mask + TAIL * TAIL * body;
+        let variance =
+            fresh * scaled_norm * scaled_norm + gemm + noise::shrinking(params, settings.kept_bits);
+
+        // A value is cut off at the end of its word, and then rounded to the modulus.
+        let word_bits = if params.is_wide() { u128::BITS } else { u64::BITS };
+        let per_value = pow2(-(params.log_q() as i32) - 1) + pow2(-(word_bits as i32));
+        Some(Self {
+            deviation: variance.sqrt(),
+            encoding: per_value * (scaled_sum + 1.0),
+            weights: bounds.input_norm * displacement / scale,
+        })
+    }
+
+    /// The bound on everything that scales with the modulus, for reals.
+    fn real_noise(&self) -> f64 {
+        TAIL * self.deviation + self.encoding
+    }
+}
+
+/// A bound on the deviation of the random noise in one entry, as a fraction of the modulus.
+pub fn noise_deviation(params: Params, bounds: &Bounds, settings: &Settings) -> Option<f64> {
+    Budget::new(params, bounds, settings).map(|budget| budget.deviation)
+}
+
+/// The finest real encoding of the input under which no result wraps, if the noise leaves one.
+pub fn real_encoding(params: Params, bounds: &Bounds, settings: &Settings) -> Option<Encoding> {
+    let budget = Budget::new(params, bounds, settings)?;
+    let room = (0.5 - budget.real_noise()) * (1.0 - pow2(-20));
+    let result_scale = room / (bounds.largest_result() + budget.weights);
+    let scale = result_scale / settings.weight_scale()?;
+    (scale > 0.0).then(|| Encoding::real(scale).ok())?
+}
+
+/// The narrowest integer encoding that holds every result, if 64 bits are enough.
+pub fn integer_encoding(bounds: &Bounds) -> Option<Encoding> {
+    let bits = (1..=i64::BITS).find(|&bits| bounds.largest_result() < pow2(bits as i32 - 1))?;
+    Encoding::integer(bits).ok()
+}
+
+/// The largest error in a product of a fresh input in this `encoding`. It holds for all entries
+/// at once, except with probability 2^-40, and is 0 for integers.
+///
+/// `None` means that nothing can be promised: a value could wrap, or an integer could be wrong.
+pub fn error_bound(
+    params: Params,
+    bounds: &Bounds,
+    settings: &Settings,
+    encoding: Encoding,
+) -> Option<f64> {
+    let budget = Budget::new(params, bounds, settings)?;
+    let largest = bounds.largest_result() + budget.weights;
+    let result_scale = encoding.scale() * settings.weight_scale()?;
+    if bounds.input_norm * encoding.scale() >= 0.5 {
+        return None;
+    }
+    if let Some(bits) = encoding.integer_bits() {
+        // Integers enter the ring without rounding, so only the random noise is left.
+        let exact = bounds.integer_weights
+            && settings.weight_scale_log2 == 0
+            && settings.kept_bits.iter().all(|&kept| kept >= bits)
+            && largest * result_scale < 0.5
+            && TAIL * budget.deviation < result_scale / 2.0;
+        return exact.then_some(0.0);
+    }
+    // Scaling the input and the bias and decoding the phase take fewer than 16 roundings of f64.
+    let floats = pow2(-49) * largest;
+    let fits = (largest + floats) * result_scale + budget.real_noise() < 0.5;
+    fits.then(|| budget.real_noise() / result_scale + budget.weights + floats)
+}

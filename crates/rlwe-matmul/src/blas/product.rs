@@ -1,0 +1,200 @@
+use std::mem::take;
+
+use cipherblas_base::{Error, Progress, Result, limits};
+use cipherblas_kernels::{Isa, Split, Strip, Word, pack, packed_bytes};
+use cipherblas_ring::Packed;
+use cipherblas_rlwe::{Batch, Format, with_word};
+use rayon::prelude::*;
+
+use super::Weights;
+use crate::{EncryptedMatrix, Orientation};
+
+/// A tile of the product has this many rows and columns. GEMM is at full speed on it, and it is
+/// still in cache when it is reduced and packed.
+const TILE: usize = 256;
+/// The most `f64` values in a strip, which makes strips shorter when the inner dimension is huge.
+const STRIP_VALUES: usize = 1 << 22;
+
+/// CP-MM: a column-wise encrypted matrix times [right](Weights::right) weights, plus their bias.
+/// It runs on the current rayon pool.
+pub fn cp_mm(
+    x: &EncryptedMatrix,
+    weights: &Weights,
+    progress: &Progress,
+) -> Result<EncryptedMatrix> {
+    multiply(x, weights, Orientation::ColumnWise, progress)
+}
+
+/// PC-MM: [left](Weights::left) weights times a row-wise encrypted matrix, plus their bias.
+/// It runs on the current rayon pool.
+pub fn pc_mm(
+    weights: &Weights,
+    x: &EncryptedMatrix,
+    progress: &Progress,
+) -> Result<EncryptedMatrix> {
+    multiply(x, weights, Orientation::RowWise, progress)
+}
+
+/// The two products are the same work on the same bytes. From here on, ciphertexts are columns.
+fn multiply(
+    x: &EncryptedMatrix,
+    weights: &Weights,
+    orientation: Orientation,
+    progress: &Progress,
+) -> Result<EncryptedMatrix> {
+    check_operands(x, weights, orientation)?;
+    let (params, settings) = (x.format().params(), weights.settings);
+    let encoding = x.format().encoding().scaled(settings.weight_scale_log2)?;
+    let format = Format::stored(params, encoding, weights.outputs(), settings.kept_bits)?;
+    let zeros = |input: &Batch| Batch::zeros(format, input.key(), input.values_each());
+    let mut blocks = x.blocks().iter().map(zeros).collect::<Result<Vec<_>>>()?;
+
+    let splits = settings.gemms.map(|gemms| Split::new(params.log_q(), weights.largest_sum, gemms));
+    let mut tasks = Vec::new();
+    for (index, (input, output)) in x.blocks().iter().zip(&mut blocks).enumerate() {
+        let (masks, bodies) = output.parts_mut();
+        let masks = masks.expect("a result stores its masks");
+        let bias = Bias { scale: encoding.scale(), block_start: index * params.degree() };
+        cut_strips(input, None, splits[0], masks, &mut tasks);
+        cut_strips(input, Some(bias), splits[1], bodies, &mut tasks);
+    }
+    let tasks = share_out(tasks, rayon::current_num_threads());
+    progress.expect(tasks.iter().map(|task| task.rows * task.outputs.len()).sum());
+    with_word!(params, W => tasks.into_par_iter().try_for_each_init(
+        || Strip::<W>::new(Isa::best()),
+        |strip, task| task.run(strip, weights, progress),
+    ))?;
+    EncryptedMatrix::from_blocks(blocks, orientation)
+}
+
+fn check_operands(x: &EncryptedMatrix, weights: &Weights, orientation: Orientation) -> Result<()> {
+    if x.orientation() != orientation || weights.orientation != orientation {
+        return Err(Error::Invalid(
+            "CP-MM takes a column-wise matrix and right weights, and PC-MM a row-wise matrix and \
+             left weights"
+                .into(),
+        ));
+    }
+    let (count, inner) = (x.format().count(), weights.inner);
+    if count != inner {
+        return Err(Error::Invalid(format!("the inner dimensions {count} and {inner} differ")));
+    }
+    if weights.bias.as_ref().is_some_and(|bias| ![1, x.line_len()].contains(&bias.ncols())) {
+        return Err(Error::Invalid("the bias does not broadcast to the result".into()));
+    }
+    if x.format().encoding().integer_bits().is_some() && !weights.whole {
+        return Err(Error::Invalid(
+            "encrypted integers need whole weights and a whole bias".into(),
+        ));
+    }
+    let entries = limits::entries(&[x.line_len(), weights.outputs()]);
+    limits::check("the number of entries in the result", entries, limits::ENTRIES)
+}
+
+/// What a body needs in order to take its share of the bias.
+#[derive(Clone, Copy)]
+struct Bias {
+    scale: f64,
+    block_start: usize,
+}
+
+/// A run of coefficients of the masks or of the bodies, for a run of output ciphertexts.
+/// Tasks share nothing that they write.
+struct Task<'a> {
+    input: &'a Batch,
+    /// `None` for masks.
+    body: Option<Bias>,
+    split: Split,
+    first_row: usize,
+    rows: usize,
+    kept_bits: u32,
+    first_output: usize,
+    outputs: Vec<&'a mut [u8]>,
+}
+
+/// Makes one task for each strip of rows of `output`.
+fn cut_strips<'a>(
+    input: &'a Batch,
+    body: Option<Bias>,
+    split: Split,
+    output: &'a mut Packed,
+    tasks: &mut Vec<Task<'a>>,
+) {
+    let len = if body.is_some() { input.values_each() } else { input.format().params().degree() };
+    let row_values = input.format().count() * split.gemms() as usize;
+    // A multiple of eight rows starts on a whole byte at every width.
+    let height = (STRIP_VALUES / row_values).clamp(8, TILE) / 8 * 8;
+    let kept_bits = output.bits();
+    let mut unclaimed: Vec<&mut [u8]> = output.polynomials_mut().collect();
+    for first_row in (0..len).step_by(height) {
+        let rows = height.min(len - first_row);
+        let claim = |rest: &mut &'a mut [u8]| {
+            let (bytes, later) = take(rest).split_at_mut(packed_bytes(rows, kept_bits));
+            *rest = later;
+            bytes
+        };
+        let outputs = unclaimed.iter_mut().map(claim).collect();
+        tasks.push(Task {
+            input,
+            body,
+            split,
+            first_row,
+            rows,
+            kept_bits,
+            first_output: 0,
+            outputs,
+        });
+    }
+}
+
+/// Cuts strips across as well when there are too few to keep every thread busy. Each piece
+/// expands its strip again, so one thread gets them whole.
+fn share_out(strips: Vec<Task>, threads: usize) -> Vec<Task> {
+    let pieces = (8 * (threads - 1)).div_ceil(strips.len()).max(1);
+    let mut tasks = Vec::new();
+    for mut strip in strips {
+        let width = strip.outputs.len().div_ceil(pieces).next_multiple_of(TILE);
+        for first_output in (0..strip.outputs.len()).step_by(width).rev() {
+            tasks.push(Task {
+                first_output,
+                outputs: strip.outputs.split_off(first_output),
+                ..strip
+            });
+        }
+    }
+    tasks
+}
+
+impl Task<'_> {
+    fn run<W: Word>(
+        mut self,
+        strip: &mut Strip<W>,
+        weights: &Weights,
+        progress: &Progress,
+    ) -> Result<()> {
+        let (isa, inner) = (Isa::best(), weights.inner);
+        strip.load(self.split, [self.rows, inner], |index, column| match self.body {
+            None => self.input.read_mask(isa, index, self.first_row, column),
+            Some(_) => self.input.read_body(isa, index, self.first_row, column),
+        });
+        for (tile, outputs) in self.outputs.chunks_mut(TILE).enumerate() {
+            let first = self.first_output + tile * TILE;
+            let tile_weights = &weights.scaled[first * inner..][..outputs.len() * inner];
+            strip.multiply(tile_weights, |index, column| {
+                if let Some(Bias { scale, block_start }) = self.body {
+                    weights.add_bias(
+                        isa,
+                        scale,
+                        first + index,
+                        block_start + self.first_row,
+                        column,
+                    );
+                }
+                isa.round(self.kept_bits, column);
+                pack(isa, column, self.kept_bits, outputs[index]);
+            });
+            progress.advance(self.rows * outputs.len())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+use std::fmt;
+
+use cipherblas_base::{Error, Result, limits};
+use cipherblas_kernels::{Isa, Word};
+use cipherblas_rlwe::copy_tiled;
+use ndarray::{Array2, ArrayView2, Axis};
+use rayon::prelude::*;
+
+use super::Settings;
+use crate::Orientation;
+
+/// Columns that one task prepares.
+const CHUNK_COLUMNS: usize = 64;
+
+/// A plain factor, and perhaps a bias, prepared once for any number of products.
+pub struct Weights {
+    /// The orientation of the encrypted factor that these weights can multiply.
+    pub(super) orientation: Orientation,
+    pub(super) settings: Settings,
+    pub(super) inner: usize,
+    /// Scaled and rounded, with the weights of each output ciphertext side by side.
+    pub(super) scaled: Vec<f64>,
+    /// The largest 1-norm among them.
+    pub(super) largest_sum: f64,
+    /// Whether rounding changed no weight, and the bias is whole.
+    pub(super) whole: bool,
+    /// One row for each output ciphertext, or one for all. The same goes for the columns and
+    /// the coefficients.
+    pub(super) bias: Option<Array2<f64>>,
+}
+
+impl Weights {
+    /// Prepares `matrix` as the right factor, for [`cp_mm`](super::cp_mm).
+    pub fn right(matrix: ArrayView2<f64>, settings: Settings) -> Result<Self> {
+        Self::new(matrix, Orientation::ColumnWise, settings)
+    }
+
+    /// Prepares `matrix` as the left factor, for [`pc_mm`](super::pc_mm).
+    pub fn left(matrix: ArrayView2<f64>, settings: Settings) -> Result<Self> {
+        Self::new(matrix, Orientation::RowWise, settings)
+    }
+
+    fn new(matrix: ArrayView2<f64>, orientation: Orientation, settings: Settings) -> Result<Self> {
+        let matrix = orientation.as_columns(matrix);
+        let inner = matrix.nrows();
+        if matrix.is_empty() {
+            return Err(Error::Invalid("the weights are empty".into()));
+        }
+        limits::check("the inner dimension", inner as u64, limits::INNER_DIMENSION)?;
+        let scale = settings.weight_scale();
+        let scale =
+            scale.ok_or_else(|| Error::Invalid("the weight scale is out of range".into()))?;
+
+        let mut scaled = Array2::zeros((matrix.ncols(), inner));
+        let sources = matrix.axis_chunks_iter(Axis(1), CHUNK_COLUMNS).into_par_iter();
+        let (largest_sum, whole) = sources
+            .zip(scaled.axis_chunks_iter_mut(Axis(0), CHUNK_COLUMNS))
+            .map(|(source, mut chunk)| {
+                copy_tiled(source.t(), chunk.view_mut());
+                let rounded =
+                    chunk.rows_mut().into_iter().map(|column| round_column(column, scale));
+                rounded.fold((0.0, true), merge)
+            })
+            .reduce(|| (0.0, true), merge);
+        if largest_sum > limits::REAL_MAGNITUDE {
+            return Err(Error::OutOfBounds("a scaled weight is too large or not finite".into()));
+        }
+        let scaled = scaled.into_raw_vec_and_offset().0;
+        Ok(Self { orientation, settings, inner, scaled, largest_sum, whole, bias: None })
+    }
+
+    /// Adds `bias` to every product. Each of its dimensions is that of the result, or 1.
+    pub fn with_bias(mut self, bias: ArrayView2<f64>) -> Result<Self> {
+        let bias = self.orientation.as_columns(bias).reversed_axes();
+        if bias.is_empty() || ![1, self.outputs()].contains(&bias.nrows()) {
+            return Err(Error::Invalid("the bias does not broadcast to the result".into()));
+        }
+        if !bias.iter().all(|value| value.is_finite()) {
+            return Err(Error::OutOfBounds("the bias is not finite".into()));
+        }
+        self.whole &= bias.iter().all(|value| value.fract() == 0.0);
+        self.bias = Some(bias.as_standard_layout().into_owned());
+        Ok(self)
+    }
+
+    /// Ciphertexts in each block of a product.
+    pub(super) fn outputs(&self) -> usize {
+        self.scaled.len() / self.inner
+    }
+
+    /// Adds the bias to the body of output `index`, whose first value is at `first` in its line.
+    pub(super) fn add_bias<W: Word>(
+        &self,
+        isa: Isa,
+        scale: f64,
+        index: usize,
+        first: usize,
+        body: &mut [W],
+    ) {
+        let Some(bias) = &self.bias else { return };
+        let line = bias.row(index % bias.nrows());
+        match line.as_slice().expect("the bias is stored row-major") {
+            &[value] => {
+                let fraction = W::fraction_of(value * scale);
+                body.iter_mut().for_each(|word| *word = word.wrapping_add(fraction));
+            }
+            values => isa.add_fractions(&values[first..][..body.len()], scale, body),
+        }
+    }
+}
+
+/// Scales and rounds in place. Returns the 1-norm, which is infinite after a NaN, and whether
+/// the rounding changed nothing.
+fn round_column(column: ndarray::ArrayViewMut1<f64>, scale: f64) -> (f64, bool) {
+    let (mut sum, mut whole) = (0.0, true);
+    for weight in column {
+        let exact = *weight * scale;
+        *weight = exact.round_ties_even();
+        sum += weight.abs();
+        whole &= *weight == exact;
+    }
+    (if sum.is_nan() { f64::INFINITY } else { sum }, whole)
+}
+
+fn merge(one: (f64, bool), other: (f64, bool)) -> (f64, bool) {
+    (one.0.max(other.0), one.1 && other.1)
+}
+
+impl fmt::Debug for Weights {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Weights")
+            .field("inner", &self.inner)
+            .field("outputs", &self.outputs())
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,165 @@
+//! CP-MM and PC-MM against plain products, and their measured noise against the estimate.
+
+use cipherblas_rlwe::noise::TAIL;
+use cipherblas_rlwe::{
+    Decoded, Encoding, EncryptionKey, Entropy, Error, Params, Progress, SecretKey, Security,
+};
+use cipherblas_rlwe_matmul::EncryptedMatrix;
+use cipherblas_rlwe_matmul::Orientation::{ColumnWise, RowWise};
+use cipherblas_rlwe_matmul::blas::{self, Bounds, Settings, Weights};
+use fastrand::Rng;
+use ndarray::Array2;
+use proptest::prelude::*;
+
+fn params(degree: usize, log_q: u32) -> Params {
+    Params::new(degree, log_q, Security::Bits128).unwrap()
+}
+
+fn encrypt(
+    params: Params,
+    x: &Array2<f64>,
+    encoding: Encoding,
+    public: bool,
+) -> (SecretKey, EncryptedMatrix) {
+    let mut entropy = Entropy::insecure_from_seed(x.len() as u64);
+    let secret = SecretKey::generate(params, &mut entropy);
+    let public_key = secret.public_key(&mut entropy).unwrap();
+    let key: &dyn EncryptionKey = if public { &public_key } else { &secret };
+    let x = EncryptedMatrix::encrypt(
+        key,
+        x.view(),
+        ColumnWise,
+        encoding,
+        &mut entropy,
+        &Progress::new(),
+    );
+    (secret, x.unwrap())
+}
+
+fn cp_mm<T: Decoded>(key: &SecretKey, x: &EncryptedMatrix, weights: &Weights) -> Array2<T> {
+    blas::cp_mm(x, weights, &Progress::new()).unwrap().decrypt(key, &Progress::new()).unwrap()
+}
+
+fn worst(errors: &Array2<f64>) -> f64 {
+    assert!(errors.iter().all(|error| error.is_finite()));
+    errors.iter().fold(0.0, |worst, error| error.abs().max(worst))
+}
+
+proptest! {
+    #[test]
+    fn both_products_are_exact_on_integers(
+        rows in prop_oneof![1..20usize, 250..270usize, 2040..2060usize, 4090..4100usize],
+        inner in 1..20usize,
+        columns in prop_oneof![4 => 1..20usize, 1 => 250..270usize],
+        (bias_rows, bias_columns, public) in any::<(bool, bool, bool)>(),
+        threads in 1..5usize,
+        seed: u64,
+    ) {
+        let mut rng = Rng::with_seed(seed);
+        let mut random = |shape| Array2::from_shape_fn(shape, |_| rng.i64(-100..=100));
+        let (x, w) = (random((rows, inner)), random((inner, columns)));
+        let b = random((if bias_rows { rows } else { 1 }, if bias_columns { columns } else { 1 }));
+        let expected = x.dot(&w) + &b;
+        let [x, w, b] = [x, w, b].map(|matrix| matrix.mapv(|v| v as f64));
+
+        let (params, norm) = (params(2048, 53), 100.0 * (inner as f64).sqrt());
+        let (mut bounds, mut settings) = (Bounds::new(inner, norm, norm), Settings::new(params, 0));
+        (bounds.bias, bounds.integer_weights, bounds.public_encryption) = (100.0, true, public);
+        settings.kept_bits = [30, 23];
+        let encoding = blas::integer_encoding(&bounds).unwrap();
+        prop_assert_eq!(blas::error_bound(params, &bounds, &settings, encoding), Some(0.0));
+
+        let (key, secret_x) = encrypt(params, &x, encoding, public);
+        let right = Weights::right(w.view(), settings).unwrap().with_bias(b.view()).unwrap();
+        let left = Weights::left(w.t(), settings).unwrap().with_bias(b.t()).unwrap();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        prop_assert_eq!(&pool.install(|| cp_mm::<i64>(&key, &secret_x, &right)), &expected);
+        let transposed = blas::pc_mm(&left, &secret_x.t(), &Progress::new()).unwrap();
+        prop_assert_eq!(transposed.decrypt::<i64>(&key, &Progress::new()).unwrap(), expected.t());
+    }
+}
+
+/// Each row makes a different source of noise the largest, and gives the least share of the
+/// estimated deviation that must really be there.
+#[test]
+fn measured_noise_is_within_the_estimate_and_near_it() {
+    let inner = 256;
+    let mut front_loaded = Array2::from_elem((inner, 8), 1.0);
+    front_loaded.row_mut(0).fill(12_582_917.0);
+    let mut rng = Rng::with_seed(5);
+    let random = Array2::from_shape_fn((inner, 8), |_| f64::from(rng.i32(-1 << 18..1 << 18)));
+    let x = Array2::zeros((1024, inner));
+    for (source, params, w, gemms, kept_bits, public, least) in [
+        ("secret key", params(2048, 53), &random, [2, 2], [53, 53], false, 0.9),
+        ("public key", params(2048, 53), &random, [2, 2], [53, 53], true, 0.8),
+        ("wide modulus", params(4096, 106), &random, [4, 4], [106, 106], false, 0.9),
+        ("two GEMMs", params(2048, 53), &front_loaded, [1, 1], [53, 53], false, 0.5),
+        ("two GEMMs, typical", params(4096, 64), &random, [1, 1], [64, 64], false, 0.3),
+        ("split operands", params(4096, 106), &front_loaded, [2, 2], [106, 106], false, 0.02),
+        ("shrunk mask", params(2048, 53), &random, [2, 2], [20, 53], false, 0.7),
+        ("shrunk body", params(2048, 53), &random, [2, 2], [53, 15], false, 0.7),
+    ] {
+        let norm = worst(&w.t().dot(w)).sqrt();
+        let (mut bounds, mut settings) = (Bounds::new(inner, 1.0, norm), Settings::new(params, 0));
+        (bounds.integer_weights, bounds.public_encryption) = (true, public);
+        (settings.gemms, settings.kept_bits) = (gemms, kept_bits);
+        let estimate = blas::noise_deviation(params, &bounds, &settings).unwrap();
+
+        // At scale 1, a product of zeros decrypts to its noise as a fraction of the modulus.
+        let (key, secret_x) = encrypt(params, &x, Encoding::real(1.0).unwrap(), public);
+        let noise = cp_mm::<f64>(&key, &secret_x, &Weights::right(w.view(), settings).unwrap());
+        let ratio = noise.pow2().mean().unwrap().sqrt() / estimate;
+        assert!(least < ratio && ratio < 1.03, "{source}: {ratio}");
+        assert!(worst(&noise) < TAIL * estimate, "{source}");
+    }
+}
+
+#[test]
+fn the_bound_holds_when_every_rounding_points_one_way() {
+    let (inner, params) = (1024, params(2048, 53));
+    let settings = Settings::new(params, 10);
+    // Each weight is just under half a unit above an integer, and all signs agree.
+    let w = Array2::from_elem((inner, 2), 1000.499 / 1024.0);
+    let x = Array2::from_shape_fn((2, inner), |(row, _)| [1.0, -1.0][row]);
+    let bounds = Bounds::new(inner, 32.0, 32.0 * w[[0, 0]]);
+    let encoding = blas::real_encoding(params, &bounds, &settings).unwrap();
+    let bound = blas::error_bound(params, &bounds, &settings, encoding).unwrap();
+    let (key, secret_x) = encrypt(params, &x, encoding, false);
+    let y = cp_mm::<f64>(&key, &secret_x, &Weights::right(w.view(), settings).unwrap());
+    let error = worst(&(y - x.dot(&w)));
+    assert!(0.99 * bound < error && error <= bound, "{error} against {bound}");
+}
+
+#[test]
+fn nothing_is_promised_when_a_result_could_wrap() {
+    let params = params(2048, 53);
+    let (mut bounds, settings) = (Bounds::new(16, 4.0, 4.0), Settings::new(params, 0));
+    bounds.integer_weights = true;
+    let bound = |encoding| blas::error_bound(params, &bounds, &settings, encoding);
+    assert_eq!(bound(Encoding::integer(6).unwrap()), Some(0.0));
+    assert_eq!(bound(Encoding::integer(5).unwrap()), None);
+    assert_eq!(bound(Encoding::integer(50).unwrap()), None);
+    assert!(bound(Encoding::real(1.0 / 33.0).unwrap()).is_some());
+    assert_eq!(bound(Encoding::real(1.0 / 32.0).unwrap()), None);
+}
+
+#[test]
+fn operands_that_do_not_fit_are_errors() {
+    let (params, progress) = (params(1024, 26), Progress::new());
+    let settings = Settings::new(params, 0);
+    let ones = |rows, columns| Array2::from_elem((rows, columns), 1.0);
+    let (_, x) = encrypt(params, &ones(3, 2), Encoding::integer(8).unwrap(), false);
+    let right = |w: Array2<f64>| Weights::right(w.view(), settings).unwrap();
+    assert_eq!(x.t().orientation(), RowWise);
+    for result in [
+        blas::cp_mm(&x, &right(ones(3, 2)), &progress),
+        blas::cp_mm(&x.t(), &right(ones(2, 2)), &progress),
+        blas::pc_mm(&right(ones(2, 2)), &x.t(), &progress),
+        blas::cp_mm(&x, &right(ones(2, 2) / 2.0), &progress),
+        blas::cp_mm(&x, &right(ones(2, 2)).with_bias(ones(2, 2).view()).unwrap(), &progress),
+    ] {
+        assert!(matches!(result, Err(Error::Invalid(_))), "{result:?}");
+    }
+    assert!(Weights::right((ones(2, 2) * f64::NAN).view(), settings).is_err());
+    assert!(Weights::right(ones(0, 2).view(), settings).is_err());
+}
