@@ -1,0 +1,19 @@
+"""A peer's side of the exchange that `src/peer.rs` describes."""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def read_operand() -> NDArray[np.float64]:
+    rows, columns = map(int, sys.stdin.buffer.readline().split())
+    data = sys.stdin.buffer.read(8 * rows * columns)
+    return np.frombuffer(data, np.float64).reshape(rows, columns).copy()
+
+
+def serve(run: Callable[[], float]) -> None:
+    """Answers each request with the seconds that `run` reports."""
+    for _ in sys.stdin.buffer:
+        print(run(), flush=True)

@@ -1,0 +1,123 @@
+//! Runs jobs through their stored bytes, and computes the same answers with plain loops.
+
+use cipherblas::ndarray::{Array, Array2, ArrayD, ArrayRef, ArrayRef2, Dimension, ShapeBuilder};
+use cipherblas::{
+    Ciphertext, Client, Element, Encryptor, Job, Operand, Plan, PublicKeys, Result, Server,
+};
+
+pub fn stored(write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write(&mut bytes).unwrap();
+    bytes
+}
+
+/// A formula whose operand `x` is encrypted, with the data of all its operands.
+pub struct Case<T> {
+    formula: String,
+    x: ArrayD<T>,
+    plain: Vec<(&'static str, ArrayD<T>)>,
+}
+
+impl<T: Element> Case<T> {
+    pub fn new(formula: &str, x: &ArrayRef<T, impl Dimension>) -> Self {
+        Self { formula: formula.into(), x: x.to_owned().into_dyn(), plain: Vec::new() }
+    }
+
+    pub fn plain(mut self, name: &'static str, data: &ArrayRef<T, impl Dimension>) -> Self {
+        self.plain.push((name, data.to_owned().into_dyn()));
+        self
+    }
+
+    pub fn job(&self) -> Job {
+        let job = Job::new(&self.formula).unwrap().encrypted("x", Operand::like(&self.x));
+        self.plain.iter().fold(job, |job, (name, data)| job.plain(name, Operand::like(data)))
+    }
+
+    pub fn server(&self, plan: &Plan) -> Result<Server> {
+        let mut builder = Server::builder(plan);
+        for (name, data) in &self.plain {
+            builder = builder.plain(name, data)?;
+        }
+        builder.prepare()
+    }
+
+    /// Everything crosses from one side to the other as bytes.
+    pub fn run<R: Element>(&self, plan: &Plan) -> ArrayD<R> {
+        let client = Client::generate(plan).unwrap();
+        let input = match Encryptor::new(plan, client.public_keys()) {
+            Ok(encryptor) => encryptor.encrypt("x", &self.x),
+            Err(_) => client.encrypt("x", &self.x),
+        };
+        let input = stored(|bytes| input?.write_to(bytes));
+        let keys = stored(|bytes| client.public_keys().write_to(bytes));
+        let secret = stored(|bytes| client.write_secret_key(bytes));
+
+        let theirs = Plan::read_from(&stored(|bytes| plan.write_to(bytes))[..]).unwrap();
+        let reply = stored(|bytes| {
+            let keys = PublicKeys::read_from(&theirs, &keys[..])?;
+            let input = Ciphertext::read_from(&theirs, &input[..])?;
+            self.server(&theirs)?.eval(&keys, [&input])?.write_to(bytes)
+        });
+
+        if plan.operand_shape("x") == Some(self.x.shape()) {
+            let sizes = plan.sizes();
+            let found = [&keys, &input, &reply].map(|bytes| bytes.len() as u64);
+            assert_eq!(found, [sizes.keys, sizes.input, sizes.output], "{plan}");
+        }
+        let client = Client::read_secret_key(plan, &secret[..]).unwrap();
+        client.decrypt(&Ciphertext::read_from(plan, &reply[..]).unwrap()).unwrap()
+    }
+
+    /// Checks every entry against the plan's bound, and returns the largest error.
+    pub fn check(&self, plan: &Plan, want: &ArrayRef<f64, impl Dimension>) -> f64 {
+        largest_error(plan, &self.run(plan), want)
+    }
+
+    pub fn check_exact(&self, plan: &Plan, want: &ArrayRef<i64, impl Dimension>) {
+        assert!(plan.is_exact() && plan.error_bound() == 0.0, "{plan}");
+        assert_eq!(self.run::<i64>(plan), want.view().into_dyn(), "{plan}");
+    }
+}
+
+pub fn largest_error(
+    plan: &Plan,
+    got: &ArrayRef<f64, impl Dimension>,
+    want: &ArrayRef<f64, impl Dimension>,
+) -> f64 {
+    assert_eq!(got.shape(), want.shape(), "{plan}");
+    got.iter().zip(want).enumerate().fold(0.0, |largest, (index, (got, want))| {
+        let error = (got - want).abs();
+        assert!(error <= plan.error_bound(), "entry {index} is {got}, not {want}\n{plan}");
+        error.max(largest)
+    })
+}
+
+pub fn reals<S: ShapeBuilder>(seed: u64, shape: S, limit: f64) -> Array<f64, S::Dim> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    Array::from_shape_simple_fn(shape, || (2.0 * rng.f64() - 1.0) * limit)
+}
+
+pub fn integers<S: ShapeBuilder>(seed: u64, shape: S, limit: i64) -> Array<i64, S::Dim> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    Array::from_shape_simple_fn(shape, || rng.i64(-limit..=limit))
+}
+
+/// The schoolbook product.
+pub fn times<T>(left: &ArrayRef2<T>, right: &ArrayRef2<T>) -> Array2<T>
+where
+    T: Copy + std::ops::Mul<Output = T> + std::iter::Sum,
+{
+    Array2::from_shape_fn((left.nrows(), right.ncols()), |(row, column)| {
+        (0..left.ncols()).map(|inner| left[[row, inner]] * right[[inner, column]]).sum()
+    })
+}
+
+/// Asserts that a result is an error of this variant, whose message has all these parts.
+macro_rules! assert_refused {
+    ($result:expr, $variant:ident $(, $part:expr)* $(,)?) => {{
+        let error = $result.map(drop).expect_err("this must be refused");
+        assert!(matches!(error, cipherblas::Error::$variant { .. }), "{error:?}");
+        $(assert!(error.to_string().contains($part), "{error}");)*
+    }};
+}
+pub(crate) use assert_refused;

@@ -1,0 +1,8 @@
+//! The library as its users call it. One binary, so that it is linked once.
+
+mod accuracy;
+mod files;
+mod formulas;
+mod harness;
+mod refusals;
+mod service;

@@ -1,0 +1,98 @@
+use std::fs;
+
+use crate::harness::{Folder, OPERANDS};
+
+#[test]
+fn run_writes_the_answer_and_reports_every_key() {
+    let folder = Folder::new();
+    let report = folder.ok(&format!("run x@w+b {OPERANDS} --tolerance 1e-4 --threads 3 -o y.csv"));
+    folder.assert_answer("y.csv", &report["error_bound"]);
+    let number = |pointer: &str| report.pointer(pointer).and_then(|value| value.as_f64()).unwrap();
+    assert!(number("/max_error") <= number("/error_bound") && number("/error_bound") <= 1e-4);
+    assert!(report["method"] == "blas" && report["scheme"] == "ckks");
+    assert!(number("/security_bits") >= 128.0 && number("/ring_degree") > number("/log_q"));
+    for stage in ["keygen", "encrypt", "prepare", "eval", "decrypt"] {
+        assert!(number(&format!("/seconds/{stage}")) > 0.0);
+    }
+    for part in ["keys", "input", "output"] {
+        assert!(number(&format!("/bytes/{part}")) > 0.0);
+    }
+}
+
+#[test]
+fn five_commands_work_with_the_secret_absent_from_the_server() {
+    let (client, server) = (Folder::new(), Folder::new());
+    let plan =
+        server.ok("plan x@w+b -e x=100x3:-2.0..2.0:norm=2 -p w=w.csv -p b=2:-1.0..1.0 -o plan");
+    client.write("plan", server.read("plan"));
+    client.ok("keygen plan --secret secret --public public --tolerance 1e-3");
+    client.ok("encrypt plan x=x.csv --key secret -o x.ct");
+    for name in ["public", "x.ct"] {
+        server.write(name, client.read(name));
+    }
+    let report = server.ok("eval plan --public public -e x=x.ct -p w=w.csv -p b=b.csv -o y.ct");
+    assert!(report["seconds"]["eval"].is_f64());
+    client.write("y.ct", server.read("y.ct"));
+    client.ok("decrypt plan y.ct --secret secret -o y.csv");
+    client.assert_answer("y.csv", &plan["error_bound"]);
+}
+
+#[test]
+fn the_public_keys_encrypt_when_the_plan_allows_it() {
+    let folder = Folder::evaluated();
+    folder.refused("encrypt plan x=x.csv --key public -o x.ct", "public encryption");
+    let plan = folder.ok(&format!("plan x@w+b {OPERANDS} --public-encryption -o plan"));
+    folder.ok("keygen plan --secret secret --public public --force");
+    folder.ok("encrypt plan x=x.csv --key public -o x.ct");
+    folder.ok("eval plan --public public -e x=x.ct -p w=w.csv -p b=b.csv -o y.ct");
+    folder.ok("decrypt plan y.ct --secret secret -o y.csv");
+    folder.assert_answer("y.csv", &plan["error_bound"]);
+    for (part, name) in [("keys", "public"), ("input", "x.ct"), ("output", "y.ct")] {
+        assert_eq!(plan["bytes"][part], folder.read(name).len());
+    }
+}
+
+#[test]
+fn a_spec_declares_integers_by_how_it_is_written() {
+    let folder = Folder::new();
+    let scheme = |range| folder.ok(&format!("plan -w@x -e x=3:{range} -p w=2x3:-9..9 -o plan"));
+    assert_eq!(scheme("0..16")["scheme"], "bfv");
+    assert_eq!(scheme("0..16.0")["scheme"], "ckks");
+    assert_eq!(scheme("-1e-3..1e-3")["scheme"], "ckks");
+}
+
+#[test]
+fn plan_says_which_bounds_become_public() {
+    let output = Folder::new().call(&format!("plan x@w+b {OPERANDS} --explain -o plan"));
+    let notes = String::from_utf8(output.stderr).unwrap();
+    assert!(notes.contains("x, w, b") && notes.contains("public") && notes.contains("chosen"));
+    assert!(String::from_utf8(output.stdout).unwrap().contains("2x3 reals in -2.0..2.0"));
+}
+
+#[test]
+fn inspect_names_each_kind_of_file() {
+    let folder = Folder::evaluated();
+    let plan = folder.ok("inspect plan");
+    for (name, kind) in
+        [("secret", "secret key"), ("public", "public key bundle"), ("x.ct", "ciphertext")]
+    {
+        let report = folder.ok(&format!("inspect {name}"));
+        assert!(report["kind"] == kind && report["plan"] == plan["plan"], "{report}");
+    }
+    assert_eq!(folder.ok("inspect y.ct")["shape"], serde_json::json!([2, 2]));
+}
+
+#[cfg(unix)]
+#[test]
+fn only_its_owner_can_read_a_secret_key() {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = fs::metadata(Folder::evaluated().path("secret")).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+}
+
+#[test]
+fn the_demo_classifies_the_digits() {
+    let report = Folder::new().ok("demo");
+    assert!(report["digits"]["right"] == 551 && report["digits"]["max_error"] == 0.0, "{report}");
+    assert!(report["product"]["max_error"].as_f64().unwrap() <= 1e-3);
+}

@@ -1,0 +1,102 @@
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A folder to run the program in. It starts with a small job in `x.csv`, `w.csv` and `b.csv`.
+pub struct Folder(TempDir);
+
+pub const OPERANDS: &str = "-e x=x.csv -p w=w.csv -p b=b.csv";
+/// `x @ w + b` for those files.
+pub const ANSWER: [[f64; 2]; 2] = [[1.475, -1.45], [0.775, -0.25]];
+
+impl Folder {
+    pub fn new() -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        folder.write("x.csv", "0.5,-1,0.25\n1.5,0,-0.75\n");
+        folder.write("w.csv", "0.1,0.2\n-0.3,0.4\n0.5,-0.6\n");
+        folder.write("b.csv", "1.0,-1.0\n");
+        folder
+    }
+
+    /// The same, after `plan`, `keygen`, `encrypt` and `eval`.
+    pub fn evaluated() -> Self {
+        let folder = Self::new();
+        folder.ok(&format!("plan x@w+b {OPERANDS} -o plan"));
+        folder.ok("keygen plan --secret secret --public public");
+        folder.ok("encrypt plan x=x.csv --key secret -o x.ct");
+        folder.ok("eval plan --public public -e x=x.ct -p w=w.csv -p b=b.csv -o y.ct");
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn csv(&self, name: &str) -> Vec<Vec<f64>> {
+        let text = String::from_utf8(self.read(name)).unwrap();
+        text.lines()
+            .map(|line| line.split(',').map(|cell| cell.parse().unwrap()).collect())
+            .collect()
+    }
+
+    /// Every file, with its content.
+    fn snapshot(&self) -> Vec<(PathBuf, Vec<u8>)> {
+        let paths = fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().path());
+        let mut files: Vec<_> = paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect();
+        files.sort();
+        files
+    }
+
+    /// Arguments are separated by spaces.
+    pub fn call(&self, arguments: &str) -> Output {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cipherblas"));
+        command.args(arguments.split(' ')).current_dir(self.0.path()).output().unwrap()
+    }
+
+    /// Runs a command that must succeed, and returns its JSON report.
+    pub fn ok(&self, arguments: &str) -> Value {
+        let output = self.call(&format!("{arguments} --json"));
+        assert!(
+            output.status.success(),
+            "{arguments}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    /// Runs a command that must be refused for this cause, and must change no file.
+    pub fn refused(&self, arguments: &str, cause: &str) {
+        let before = self.snapshot();
+        let output = self.call(arguments);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(1), "{arguments}: {message}");
+        assert!(message.contains(cause), "{arguments}: {message}");
+        assert!(output.stdout.is_empty() && before == self.snapshot(), "{arguments}");
+    }
+
+    pub fn assert_answer(&self, name: &str, bound: &Value) {
+        let got = self.csv(name);
+        assert_eq!(got.iter().map(Vec::len).collect::<Vec<_>>(), [2, 2]);
+        for (got, want) in got.iter().flatten().zip(ANSWER.as_flattened()) {
+            assert!((got - want).abs() <= bound.as_f64().unwrap(), "{got} is not {want}");
+        }
+    }
+}
+
+/// A version 1 `.npy` file.
+pub fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let order = if fortran { "True" } else { "False" };
+    let header = format!("{{'descr': '{element}', 'fortran_order': {order}, 'shape': {shape}, }}");
+    [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:<117}\n").as_bytes(), data].concat()
+}
