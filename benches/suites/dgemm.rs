@@ -8,7 +8,7 @@ use anyhow::Result;
 use cipherblas::ndarray::{Array2, Axis, concatenate};
 use cipherblas_benches::{Peer, Seconds, Workload, data, median, on_threads};
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 21;
 const TALL_ROUNDS: usize = 3;
 const TOLERANCE: f64 = 1e-3;
 
@@ -75,12 +75,15 @@ fn main() -> Result<()> {
     }
     let error = one.iter().chain(&two).map(|run| run.max_error).fold(0.0, f64::max);
     let bound = workload.plan.error_bound();
-    row("largest error", format!("{error:.1e} (promised {bound:.1e})"), "at most 1e-3", true);
+    let value = format!("{error:.1e} (promised {bound:.1e})");
+    row("largest error", value, "at most 1e-3", error <= TOLERANCE);
 
     let tall = concatenate(Axis(0), &[x.view(); 10])?;
     let tall = Workload::new([&tall, &w, &b], |job| job.tolerance(TOLERANCE))?;
     let total = |run: Seconds| run.encrypt + run.eval + run.decrypt;
-    let round = |_| on_threads(1, || Ok(total(tall.run()?) / total(workload.run()?)));
+    // Ten short runs stand against each long one, so that both see as much of the machine's noise.
+    let ten_short = || (0..10).map(|_| workload.run().map(total)).sum::<Result<f64>>();
+    let round = |_| on_threads(1, || Ok(10.0 * total(tall.run()?) / ten_short()?));
     let growth = median((0..TALL_ROUNDS).map(round).collect::<Result<Vec<_>>>()?);
     row("time for ten times the rows", format!("{growth:.1}x"), "at most 11x", growth <= 11.0);
     Ok(())

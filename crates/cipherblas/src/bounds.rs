@@ -190,7 +190,11 @@ impl Flaw {
         let in_range = |value: f64| (low <= value) & (value <= high);
         let admits = |value: f64| in_range(value) & (!integer | (value as i64 as f64 == value));
         // Good data passes with no branch on any value.
-        if values.fold(true, |all, &value| all & admits(value)) {
+        let all_admitted = match integer {
+            true => values.fold(true, |all, &value| all & admits(value)),
+            false => values.fold(true, |all, &value| all & in_range(value)),
+        };
+        if all_admitted {
             return None;
         }
         let (index, &value) = values.indexed_iter().find(|(_, value)| !admits(**value))?;

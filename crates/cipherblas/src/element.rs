@@ -58,7 +58,9 @@ macro_rules! float_element {
 
             #[inline]
             fn from_real(value: f64, slack: f64) -> Option<Self> {
-                Some(value as Self).filter(|&near| (f64::from(near) - value).abs() <= slack)
+                let unchanged = Self::MANTISSA_DIGITS == f64::MANTISSA_DIGITS;
+                Some(value as Self)
+                    .filter(|&near| unchanged || (f64::from(near) - value).abs() <= slack)
             }
 
             #[inline]

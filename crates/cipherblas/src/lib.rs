@@ -71,3 +71,7 @@ pub use operand::Operand;
 pub use plan::{Plan, Sizes};
 pub use reference::Reference;
 pub use server::{Server, ServerBuilder};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct ReadmeExamples;

@@ -53,6 +53,24 @@ impl Isa {
         })
     }
 
+    /// Scales each value and rounds it to the nearest integer. Returns the 1-norm, which is
+    /// infinite after a NaN, and whether the rounding changed nothing.
+    pub fn round_scaled(self, scale: f64, values: &mut [f64]) -> (f64, bool) {
+        let (mut sums, mut whole) = ([0.0; 8], true);
+        dispatch!(self, {
+            for value in values.iter_mut() {
+                let exact = *value * scale;
+                *value = exact.round_ties_even();
+                whole &= *value == exact;
+            }
+            for chunk in values.chunks(sums.len()) {
+                sums.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += value.abs());
+            }
+        });
+        let sum: f64 = sums.iter().sum();
+        (if sum.is_nan() { f64::INFINITY } else { sum }, whole)
+    }
+
     /// Rounds each word to its top `bits`. Ties go to even, so the error has no bias.
     pub fn round<W: Word>(self, bits: u32, words: &mut [W]) {
         assert!((1..=W::BITS).contains(&bits));

@@ -128,3 +128,15 @@ proptest! {
         (1..=128).for_each(|bits| packing_is_a_bit_stream::<u128>(&fractions, bits));
     }
 }
+
+#[test]
+fn scaled_values_round_to_nearest_and_give_their_norm() {
+    for isa in Isa::available() {
+        let mut values: Vec<f64> = (-9..10).map(f64::from).collect();
+        assert_eq!(isa.round_scaled(2.0, &mut values), (180.0, true));
+        assert_eq!(isa.round_scaled(0.25, &mut values), (44.0, false));
+        assert_eq!(values[9..], [0.0, 0.0, 1.0, 2.0, 2.0, 2.0, 3.0, 4.0, 4.0, 4.0]);
+        values[17] = f64::NAN;
+        assert_eq!(isa.round_scaled(1.0, &mut values), (f64::INFINITY, false));
+    }
+}

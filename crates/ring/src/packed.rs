@@ -12,7 +12,7 @@ pub struct Packed {
 impl Packed {
     /// `count` zero polynomials of `len` coefficients.
     pub fn zeros(count: usize, len: usize, bits: u32) -> Self {
-        Self::from_bytes(vec![0; count * packed_bytes(len, bits)], len, bits)
+        Self::from_bytes(cipherblas_kernels::zeros(count * packed_bytes(len, bits)), len, bits)
     }
 
     /// Takes over stored polynomials. Every bit pattern is a valid residue.

@@ -72,7 +72,8 @@ impl EncryptedMatrix {
     /// Decrypts into a row-major array, on the current rayon pool.
     pub fn decrypt<T: Decoded>(&self, key: &SecretKey, progress: &Progress) -> Result<Array2<T>> {
         limits::check("the number of entries", limits::entries(&self.shape()), limits::ENTRIES)?;
-        let mut values = Array2::from_elem(self.shape(), T::default());
+        let zeros = cipherblas_kernels::zeros(self.shape().iter().product());
+        let mut values = Array2::from_shape_vec(self.shape(), zeros).expect("the length fits");
         let mut columns = self.orientation.as_columns(values.view_mut());
         progress.expect(self.blocks.len() * self.format().count());
         let chunks = columns.axis_chunks_iter_mut(Axis(0), self.format().params().degree());

@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use super::Weights;
 use crate::{EncryptedMatrix, Orientation};
 
-/// A tile of the product has this many rows and columns. GEMM is at full speed on it, and it is
-/// still in cache when it is reduced and packed.
-const TILE: usize = 256;
+/// The shape of a tile of the product. GEMM is at full speed on it, and it is still in cache when
+/// it is reduced and packed. The width is a multiple of every GEMM kernel's own.
+const TILE_ROWS: usize = 256;
+const TILE_COLUMNS: usize = 384;
 /// The most `f64` values in a strip, which makes strips shorter when the inner dimension is huge.
 const STRIP_VALUES: usize = 1 << 22;
 
@@ -60,7 +61,8 @@ fn multiply(
     }
     let tasks = share_out(tasks, rayon::current_num_threads());
     progress.expect(tasks.iter().map(|task| task.rows * task.outputs.len()).sum());
-    with_word!(params, W => tasks.into_par_iter().try_for_each_init(
+    // Threads take tasks from one queue, so that a slow core delays the end by one task at most.
+    with_word!(params, W => tasks.into_iter().par_bridge().try_for_each_init(
         || Strip::<W>::new(Isa::best()),
         |strip, task| task.run(strip, weights, progress),
     ))?;
@@ -123,7 +125,7 @@ fn cut_strips<'a>(
     let len = if body.is_some() { input.values_each() } else { input.format().params().degree() };
     let row_values = input.format().count() * split.gemms() as usize;
     // A multiple of eight rows starts on a whole byte at every width.
-    let height = (STRIP_VALUES / row_values).clamp(8, TILE) / 8 * 8;
+    let height = (STRIP_VALUES / row_values).clamp(8, TILE_ROWS) / 8 * 8;
     let kept_bits = output.bits();
     let mut unclaimed: Vec<&mut [u8]> = output.polynomials_mut().collect();
     for first_row in (0..len).step_by(height) {
@@ -153,7 +155,7 @@ fn share_out(strips: Vec<Task>, threads: usize) -> Vec<Task> {
     let pieces = (8 * (threads - 1)).div_ceil(strips.len()).max(1);
     let mut tasks = Vec::new();
     for mut strip in strips {
-        let width = strip.outputs.len().div_ceil(pieces).next_multiple_of(TILE);
+        let width = strip.outputs.len().div_ceil(pieces).next_multiple_of(TILE_COLUMNS);
         for first_output in (0..strip.outputs.len()).step_by(width).rev() {
             tasks.push(Task {
                 first_output,
@@ -177,8 +179,8 @@ impl Task<'_> {
             None => self.input.read_mask(isa, index, self.first_row, column),
             Some(_) => self.input.read_body(isa, index, self.first_row, column),
         });
-        for (tile, outputs) in self.outputs.chunks_mut(TILE).enumerate() {
-            let first = self.first_output + tile * TILE;
+        for (tile, outputs) in self.outputs.chunks_mut(TILE_COLUMNS).enumerate() {
+            let first = self.first_output + tile * TILE_COLUMNS;
             let tile_weights = &weights.scaled[first * inner..][..outputs.len() * inner];
             strip.multiply(tile_weights, |index, column| {
                 if let Some(Bias { scale, block_start }) = self.body {

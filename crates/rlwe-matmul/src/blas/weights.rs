@@ -1,9 +1,9 @@
 use std::fmt;
 
 use cipherblas_base::{Error, Result, limits};
-use cipherblas_kernels::{Isa, Word};
+use cipherblas_kernels::{Isa, Word, zeros};
 use cipherblas_rlwe::copy_tiled;
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use super::Settings;
@@ -51,21 +51,22 @@ impl Weights {
         let scale =
             scale.ok_or_else(|| Error::Invalid("the weight scale is out of range".into()))?;
 
-        let mut scaled = Array2::zeros((matrix.ncols(), inner));
+        let mut scaled = zeros(matrix.len());
         let sources = matrix.axis_chunks_iter(Axis(1), CHUNK_COLUMNS).into_par_iter();
         let (largest_sum, whole) = sources
-            .zip(scaled.axis_chunks_iter_mut(Axis(0), CHUNK_COLUMNS))
-            .map(|(source, mut chunk)| {
-                copy_tiled(source.t(), chunk.view_mut());
-                let rounded =
-                    chunk.rows_mut().into_iter().map(|column| round_column(column, scale));
-                rounded.fold((0.0, true), merge)
+            .zip(scaled.par_chunks_mut(CHUNK_COLUMNS * inner))
+            .map(|(source, chunk)| {
+                let columns = ArrayViewMut2::from_shape(source.t().dim(), &mut *chunk);
+                copy_tiled(source.t(), columns.expect("the chunks have the same length"));
+                let columns = chunk.chunks_mut(inner);
+                columns
+                    .map(|column| Isa::best().round_scaled(scale, column))
+                    .fold((0.0, true), merge)
             })
             .reduce(|| (0.0, true), merge);
         if largest_sum > limits::REAL_MAGNITUDE {
             return Err(Error::OutOfBounds("a scaled weight is too large or not finite".into()));
         }
-        let scaled = scaled.into_raw_vec_and_offset().0;
         Ok(Self { orientation, settings, inner, scaled, largest_sum, whole, bias: None })
     }
 
@@ -107,19 +108,6 @@ impl Weights {
             values => isa.add_fractions(&values[first..][..body.len()], scale, body),
         }
     }
-}
-
-/// Scales and rounds in place. Returns the 1-norm, which is infinite after a NaN, and whether
-/// the rounding changed nothing.
-fn round_column(column: ndarray::ArrayViewMut1<f64>, scale: f64) -> (f64, bool) {
-    let (mut sum, mut whole) = (0.0, true);
-    for weight in column {
-        let exact = *weight * scale;
-        *weight = exact.round_ties_even();
-        sum += weight.abs();
-        whole &= *weight == exact;
-    }
-    (if sum.is_nan() { f64::INFINITY } else { sum }, whole)
 }
 
 fn merge(one: (f64, bool), other: (f64, bool)) -> (f64, bool) {
