@@ -1,7 +1,5 @@
 //! Each kernel on each instruction set of this processor. The kernels' tests check their answers.
 
-#![expect(missing_docs, reason = "criterion makes a public function")]
-
 use std::hint::black_box;
 use std::time::Duration;
 
