@@ -67,7 +67,8 @@ fn each_stage_reports_progress_and_can_be_cancelled() {
     let input = client.encrypt("x", &x).unwrap();
     let reply = server.eval(client.public_keys(), [&input]).unwrap();
 
-    let stages: [&dyn Fn(&Progress) -> cipherblas::Result<()>; 3] = [
+    type Stage<'a> = &'a dyn Fn(&Progress) -> cipherblas::Result<()>;
+    let stages: [Stage; 3] = [
         &|progress| client.with_progress(progress).encrypt("x", &x).map(drop),
         &|progress| server.with_progress(progress).eval(client.public_keys(), [&input]).map(drop),
         &|progress| client.with_progress(progress).decrypt::<f64, Ix2>(&reply).map(drop),
