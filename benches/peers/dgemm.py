@@ -3,8 +3,9 @@
 import time
 
 import numpy as np
-from protocol import read_operand, serve
 from threadpoolctl import threadpool_info
+
+from protocol import read_operand, serve
 
 
 def main() -> None:
