@@ -4,8 +4,9 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use cipherblas_benches::data;
-use cipherblas_kernels::{Digit, Isa, Ntt, Split, Strip, gemm, pack, packed_bytes, unpack};
+use cipherblas_kernels::{Digit, Isa, Ntt, Points, Split, Strip, gemm, pack, packed_bytes, unpack};
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use curve25519_dalek::RistrettoPoint;
 
 const DEGREE: usize = 2048;
 const PRIME: u64 = 0x3_ffff_ffd2_0001;
@@ -59,12 +60,39 @@ fn polynomials(criterion: &mut Criterion) {
     }
 }
 
+/// The throughput counts points.
+fn points(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("four Ristretto points");
+    group.throughput(Throughput::Elements(4));
+    let mut theirs = [1u8, 2, 3, 4].map(|scalar| RistrettoPoint::mul_base(&scalar.into()));
+    let (bytes, addends) = (theirs.map(|point| point.compress().to_bytes()), theirs);
+    group.bench_function("add/dalek", |b| {
+        b.iter(|| {
+            black_box(&mut theirs).iter_mut().zip(&addends).for_each(|(sum, addend)| *sum += addend)
+        });
+    });
+    group.bench_function("encode/dalek", |b| {
+        b.iter(|| black_box(theirs).map(|point| point.compress()))
+    });
+    for isa in Isa::available() {
+        let mut ours = Points::decode(isa, &bytes).expect("dalek's encodings are valid");
+        let addends = ours.prepare(isa);
+        let mut bench = |name: &str, kernel: &mut dyn FnMut()| {
+            group.bench_function(BenchmarkId::new(name, isa.name()), |b| b.iter(&mut *kernel));
+        };
+        bench("add", &mut || ours.add(isa, &addends, false));
+        bench("double", &mut || ours.double(isa));
+        bench("encode", &mut || _ = black_box(ours.encode(isa)));
+        bench("decode", &mut || _ = black_box(Points::decode(isa, &bytes)));
+    }
+}
+
 criterion_group! {
     name = kernels;
     config = Criterion::default()
         .sample_size(20)
         .warm_up_time(Duration::from_millis(200))
         .measurement_time(Duration::from_secs(1));
-    targets = modular_gemm, polynomials
+    targets = modular_gemm, polynomials, points
 }
 criterion_main!(kernels);

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod bits;
+mod edwards;
 mod elementwise;
 mod gemm;
 mod isa;
@@ -17,6 +18,7 @@ mod ntt;
 mod word;
 
 pub use bits::{pack, packed_bytes, unpack};
+pub use edwards::{Addends, Points};
 pub use elementwise::{BINOMIAL_PAIRS, Digit};
 pub use gemm::{gemm, gemm_kernel_name};
 pub use isa::Isa;

@@ -31,6 +31,12 @@ pub(crate) trait Lanes: Copy {
     /// Transposes the 4×4 matrix with these rows.
     fn transpose(rows: [Self; 4]) -> [Self; 4];
 
+    /// `self + a * b`, where neither operation rounds.
+    #[inline(always)]
+    fn add_exact_product(self, a: Self, b: Self) -> Self {
+        self.add_product(a, b)
+    }
+
     #[inline(always)]
     fn splat(value: f64) -> Self {
         Self::load(&[value; 4])

@@ -41,6 +41,12 @@ impl Lanes for Portable {
         Self(from_fn(|i| (-a.0[i]).mul_add(b.0[i], self.0[i])))
     }
 
+    /// A processor that needs these lanes may have fused multiply-add in software only.
+    #[inline(always)]
+    fn add_exact_product(self, a: Self, b: Self) -> Self {
+        self.add(a.mul(b))
+    }
+
     #[inline(always)]
     fn transpose(rows: [Self; 4]) -> [Self; 4] {
         from_fn(|i| Self(from_fn(|j| rows[j].0[i])))

@@ -1,0 +1,129 @@
+use std::fmt;
+
+use cipherblas_ahe::{Batch, Bounds, Format};
+use cipherblas_base::{Entropy, Error, Progress, Result};
+use cipherblas_cussen::{Matrix, Program};
+use ndarray::{ArrayView2, aview2};
+
+use crate::kernel::Kernel;
+use crate::product::Product;
+use crate::{Algorithm, matrix_error};
+
+/// A plain left factor, prepared once for any number of products under any keys and schemes.
+///
+/// For `x @ w`, encrypt the transpose of `x` and prepare the transpose of `w`. Products run on the
+/// current rayon pool.
+pub struct Weights {
+    kernel: Kernel,
+    shape: [usize; 2],
+    largest_row_sum: u128,
+    result_bound: Option<u64>,
+}
+
+impl Weights {
+    /// Prepares a sparse or dense matrix.
+    pub fn new(matrix: &Matrix, algorithm: Algorithm) -> Result<Self> {
+        Ok(Self {
+            kernel: Kernel::new(matrix, algorithm)?,
+            shape: matrix.shape(),
+            largest_row_sum: matrix.largest_row_sum(),
+            result_bound: None,
+        })
+    }
+
+    /// Prepares an array.
+    pub fn dense(matrix: ArrayView2<i64>, algorithm: Algorithm) -> Result<Self> {
+        let sparse = Matrix::from_fn(matrix.dim().into(), |row, column| matrix[[row, column]]);
+        Self::new(&sparse.map_err(matrix_error)?, algorithm)
+    }
+
+    /// Vouches that no result, with its bias, is above `bound` in magnitude. Under Paillier, a
+    /// result past the ciphertexts' capacity would silently spoil its neighbour.
+    ///
+    /// Without this, a result's public bound is the input's times the largest sum of magnitudes
+    /// in a row, plus the largest bias. That is always safe, but it reveals those numbers.
+    #[must_use]
+    pub fn with_result_bound(self, bound: u64) -> Self {
+        Self { result_bound: Some(bound), ..self }
+    }
+
+    /// The program, with its schedule and its count, unless one of the paper's algorithms runs.
+    pub fn program(&self) -> Option<&Program> {
+        match &self.kernel {
+            Kernel::Program(program) => Some(program),
+            _ => None,
+        }
+    }
+
+    /// The product, in ciphertexts that cannot be told from fresh ones.
+    pub fn multiply(
+        &self,
+        input: &Batch,
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Batch> {
+        self.multiply_add(input, aview2(&[[0]]), entropy, progress)
+    }
+
+    /// The same, plus a `bias` that broadcasts to the product.
+    pub fn multiply_add(
+        &self,
+        input: &Batch,
+        bias: ArrayView2<i64>,
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Batch> {
+        let largest = bias.fold(0, |largest, entry| entry.unsigned_abs().max(largest));
+        let result = self.begin(input, largest, progress)?;
+        let bias = bias.broadcast(result.shape());
+        let bias =
+            bias.ok_or_else(|| Error::Invalid("the bias does not broadcast to the result".into()))?;
+        // One fresh encryption both adds the bias and re-randomises. Its time depends on its
+        // bound, so that is a public one.
+        let bound = if largest == 0 { 0 } else { result.bounds().values() };
+        let bounds = Bounds::new(bound, result.bounds().capacity())?;
+        let addend = input.key().encrypt(bias, bounds, entropy, progress)?;
+        self.finish(input, Some(&addend), result, progress)
+    }
+
+    /// The product alone. Whoever has the input can test guesses of the weights against it, and
+    /// can see a row of zeros. Use it for a value that stays with the server.
+    pub fn multiply_without_rerandomising(
+        &self,
+        input: &Batch,
+        progress: &Progress,
+    ) -> Result<Batch> {
+        self.finish(input, None, self.begin(input, 0, progress)?, progress)
+    }
+
+    /// Checks the input, and gives the format of the result.
+    fn begin(&self, input: &Batch, bias: u64, progress: &Progress) -> Result<Format> {
+        let ([rows, inner], format) = (self.shape, input.format());
+        if format.shape()[0] != inner {
+            let found = format.shape()[0];
+            return Err(Error::Invalid(format!("the inner dimensions {inner} and {found} differ")));
+        }
+        let product = self.largest_row_sum.saturating_mul(format.bounds().values().into());
+        let safe = u64::try_from(product).unwrap_or(u64::MAX).saturating_add(bias);
+        let result = format.for_result(rows, self.result_bound.unwrap_or(safe))?;
+        progress.expect(rows * result.row_ciphertexts());
+        Ok(result)
+    }
+
+    fn finish(
+        &self,
+        input: &Batch,
+        addend: Option<&Batch>,
+        result: Format,
+        progress: &Progress,
+    ) -> Result<Batch> {
+        let product = Product { kernel: &self.kernel, input, addend, result, progress };
+        Batch::from_valid_bytes(input.key(), result, input.key().with_group(product)?)
+    }
+}
+
+impl fmt::Debug for Weights {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Weights").field("shape", &self.shape).finish_non_exhaustive()
+    }
+}

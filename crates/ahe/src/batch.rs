@@ -1,0 +1,116 @@
+use std::fmt;
+use std::sync::Arc;
+
+use cipherblas_base::{Entropy, Error, Progress, Result};
+use ndarray::aview0;
+use rayon::prelude::*;
+
+use crate::scheme::{Cryptosystem, with_cryptosystem};
+use crate::{Bounds, CiphertextGroup, Format, GroupTask, PublicKey, group};
+
+/// Encrypted rows of integers, with their public key and bounds. Clones share their data.
+#[derive(Clone)]
+pub struct Batch {
+    key: PublicKey,
+    format: Format,
+    bytes: Arc<Vec<u8>>,
+}
+
+impl Batch {
+    /// Reverses [`as_bytes`](Self::as_bytes), and refuses any invalid point or residue.
+    /// It runs on the current rayon pool.
+    pub fn from_bytes(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
+        let batch = Self::from_valid_bytes(key, format, bytes)?;
+        let valid = with_cryptosystem!(key.scheme(), C => {
+            let chunks = batch.bytes.par_chunks(64 * C::CIPHERTEXT_BYTES);
+            chunks.all(|chunk| C::is_valid(key.inner::<C>(), chunk))
+        });
+        if valid { Ok(batch) } else { Err(group::invalid()) }
+    }
+
+    /// The same for bytes that a [`CiphertextGroup`] has just made.
+    #[doc(hidden)]
+    pub fn from_valid_bytes(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
+        let (scheme, expected) = (format.scheme(), format.shape()[0] * format.row_bytes());
+        if scheme != key.scheme() {
+            return Err(Error::Mismatch(format!("the key is for {}, not {scheme}", key.scheme())));
+        }
+        if bytes.len() != expected {
+            let found = bytes.len();
+            return Err(Error::malformed(format_args!(
+                "ciphertexts have {found} bytes, not {expected}"
+            )));
+        }
+        Ok(Self { key: key.clone(), format, bytes: Arc::new(bytes) })
+    }
+
+    /// All ciphertexts, row by row.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The key that the values are encrypted for.
+    pub fn key(&self) -> &PublicKey {
+        &self.key
+    }
+
+    /// The scheme, the shape and the bounds.
+    pub fn format(&self) -> &Format {
+        &self.format
+    }
+
+    /// The entrywise sum with a batch of the same key, shape and capacity. Anyone who has both
+    /// can recompute it, until it is [re-randomised](Self::rerandomise).
+    pub fn add(&self, other: &Self) -> Result<Self> {
+        self.key.check_is(&other.key)?;
+        let (ours, theirs) = (self.format.bounds(), other.format.bounds());
+        if self.format.shape() != other.format.shape() || ours.capacity() != theirs.capacity() {
+            return Err(Error::Invalid("the two batches differ in shape or capacity".into()));
+        }
+        let format =
+            self.format.for_result(self.format.shape()[0], ours.values() + theirs.values())?;
+        Self::from_valid_bytes(
+            &self.key,
+            format,
+            self.key.with_group(Sum(&self.bytes, &other.bytes))?,
+        )
+    }
+
+    /// The same values in ciphertexts that cannot be told from fresh ones.
+    pub fn rerandomise(&self, entropy: &mut Entropy, progress: &Progress) -> Result<Self> {
+        let (zero, bounds) = (aview0(&0), Bounds::new(0, self.format.bounds().capacity())?);
+        let zeros = zero.broadcast(self.format.shape()).expect("the shape was checked");
+        self.add(&self.key.encrypt(zeros, bounds, entropy, progress)?)
+    }
+}
+
+struct Sum<'a>(&'a [u8], &'a [u8]);
+
+impl GroupTask for Sum<'_> {
+    type Output = Result<Vec<u8>>;
+
+    fn run<G: CiphertextGroup>(self, group: &G) -> Self::Output {
+        let add_strips = |(left, right): (&[u8], &[u8])| {
+            let mut sum = group.decode(left)?;
+            group.add(&mut sum, &group.prepare(&group.decode(right)?));
+            Ok(sum)
+        };
+        let (mut bytes, chunk) = (self.0.to_vec(), 64 * G::STRIP_BYTES);
+        bytes.par_chunks_mut(chunk).zip(self.1.par_chunks(chunk)).try_for_each(
+            |(sums, right)| {
+                let strips = sums.chunks(G::STRIP_BYTES).zip(right.chunks(G::STRIP_BYTES));
+                let elements: Vec<_> = strips.map(add_strips).collect::<Result<_>>()?;
+                sums.copy_from_slice(&group.encode(&elements)?[..right.len()]);
+                Ok::<_, Error>(())
+            },
+        )?;
+        Ok(bytes)
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Batch");
+        fields.field("key", &self.key).field("format", &self.format).finish_non_exhaustive()
+    }
+}

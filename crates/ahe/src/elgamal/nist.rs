@@ -1,0 +1,117 @@
+//! NIST P-256, the paper's curve. A point is in compressed SEC1 form, and the identity is zeros.
+
+use cipherblas_base::Result;
+use cipherblas_cussen::Group;
+use p256::elliptic_curve::BatchNormalize;
+use p256::elliptic_curve::ff::{FromUniformBytes, PrimeField};
+use p256::elliptic_curve::group::{Group as _, GroupEncoding};
+use p256::{ProjectivePoint, Scalar};
+use subtle::ConditionallySelectable;
+use zeroize::Zeroizing;
+
+use super::{Comb, Curve, Point};
+use crate::{CiphertextGroup, group};
+
+#[derive(Default)]
+pub(crate) struct P256;
+
+impl Point for ProjectivePoint {}
+
+fn encode(points: &[ProjectivePoint]) -> Vec<u8> {
+    ProjectivePoint::batch_normalize(points).iter().flat_map(GroupEncoding::to_bytes).collect()
+}
+
+impl Curve for P256 {
+    type Point = ProjectivePoint;
+    type Scalar = Scalar;
+    type Table = Comb<ProjectivePoint>;
+
+    const POINT_BYTES: usize = 33;
+
+    fn generator() -> ProjectivePoint {
+        ProjectivePoint::GENERATOR
+    }
+
+    fn half() -> Scalar {
+        Scalar::TWO_INV
+    }
+
+    fn reduce(uniform: &[u8; 64]) -> Scalar {
+        Scalar::from_uniform_bytes(uniform)
+    }
+
+    fn scalar_to_le_bytes(scalar: &Scalar) -> [u8; 32] {
+        let mut bytes: [u8; 32] = scalar.to_repr().into();
+        bytes.reverse();
+        bytes
+    }
+
+    fn scalar_from_le_bytes(mut bytes: [u8; 32]) -> Option<Scalar> {
+        bytes.reverse();
+        Scalar::from_repr(bytes.into()).into()
+    }
+
+    fn table(point: ProjectivePoint) -> Self::Table {
+        Comb::new(point, 256)
+    }
+
+    fn times(table: &Self::Table, scalar: &Scalar) -> ProjectivePoint {
+        let bytes = Zeroizing::new(Self::scalar_to_le_bytes(scalar));
+        table.times(bytes.iter().flat_map(|byte| [byte & 15, byte >> 4]))
+    }
+
+    fn decode_point(bytes: &[u8]) -> Option<ProjectivePoint> {
+        // The library would also take the compact form, with tag 5.
+        let bytes = bytes.try_into().ok().filter(|_| matches!(bytes[0], 0 | 2 | 3))?;
+        ProjectivePoint::from_bytes(bytes).into()
+    }
+
+    fn encode_doubles(points: &[ProjectivePoint]) -> Vec<u8> {
+        encode(&points.iter().map(ProjectivePoint::double).collect::<Vec<_>>())
+    }
+}
+
+impl Group for P256 {
+    type Element = ProjectivePoint;
+    type Addend = ProjectivePoint;
+
+    fn zero(&self) -> ProjectivePoint {
+        ProjectivePoint::IDENTITY
+    }
+
+    fn prepare(&self, element: &ProjectivePoint) -> ProjectivePoint {
+        *element
+    }
+
+    fn add(&self, sum: &mut ProjectivePoint, addend: &ProjectivePoint) {
+        *sum += addend;
+    }
+
+    fn subtract(&self, sum: &mut ProjectivePoint, addend: &ProjectivePoint) {
+        *sum -= addend;
+    }
+
+    fn negate(&self, element: &mut ProjectivePoint) {
+        *element = -*element;
+    }
+
+    fn double(&self, element: &mut ProjectivePoint) {
+        *element = element.double();
+    }
+
+    fn swap_if(&self, swap: bool, one: &mut ProjectivePoint, other: &mut ProjectivePoint) {
+        ProjectivePoint::conditional_swap(one, other, u8::from(swap).into());
+    }
+}
+
+impl CiphertextGroup for P256 {
+    const STRIP_BYTES: usize = Self::POINT_BYTES;
+
+    fn decode(&self, strip: &[u8]) -> Result<ProjectivePoint> {
+        Self::decode_point(strip).ok_or_else(group::invalid)
+    }
+
+    fn encode(&self, elements: &[ProjectivePoint]) -> Result<Vec<u8>> {
+        Ok(encode(elements))
+    }
+}

@@ -1,0 +1,104 @@
+use cipherblas_base::{Error, Result, limits};
+
+use crate::Scheme;
+
+/// Public limits on the magnitudes of encrypted values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    values: u64,
+    capacity: u64,
+}
+
+impl Bounds {
+    /// No value is above `values`, and no result computed from them will be above `capacity`.
+    ///
+    /// The capacity sets the width of Paillier's slots. A slot that overflows cannot be noticed
+    /// afterwards, so the capacity is fixed at encryption and a larger result is refused.
+    pub fn new(values: u64, capacity: u64) -> Result<Self> {
+        if values > capacity {
+            return Err(Error::Limit(format!(
+                "values could reach {values}, but the ciphertexts hold only up to {capacity}; \
+                 encrypt with a larger capacity"
+            )));
+        }
+        Ok(Self { values, capacity })
+    }
+
+    /// The largest magnitude of a value.
+    pub fn values(&self) -> u64 {
+        self.values
+    }
+
+    /// The largest magnitude that the values may grow to.
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+}
+
+/// What a reader must know to make sense of a [`Batch`](crate::Batch)'s bytes.
+///
+/// Rows lie one after the other, and each has whole ciphertexts of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    scheme: Scheme,
+    shape: [usize; 2],
+    bounds: Bounds,
+}
+
+impl Format {
+    /// Rows and columns of values. Either may be 0.
+    pub fn new(scheme: Scheme, shape: [usize; 2], bounds: Bounds) -> Result<Self> {
+        let entries = limits::entries(&shape.map(|len| len.max(1)));
+        limits::check("the number of encrypted values", entries, limits::ENTRIES)?;
+        if bounds.capacity > scheme.largest_value() {
+            let remedy = if bounds.capacity <= i64::MAX as u64 { "; use paillier" } else { "" };
+            return Err(Error::Limit(format!(
+                "values could reach {}, but {scheme} decrypts only up to {}{remedy}",
+                bounds.capacity,
+                scheme.largest_value()
+            )));
+        }
+        Ok(Self { scheme, shape, bounds })
+    }
+
+    /// The same scheme and capacity, for a result with this many rows and this bound.
+    pub fn for_result(&self, rows: usize, bound: u64) -> Result<Self> {
+        Self::new(self.scheme, [rows, self.shape[1]], Bounds::new(bound, self.bounds.capacity)?)
+    }
+
+    /// The scheme.
+    pub fn scheme(&self) -> Scheme {
+        self.scheme
+    }
+
+    /// Rows and columns of values.
+    pub fn shape(&self) -> [usize; 2] {
+        self.shape
+    }
+
+    /// The bounds on the values.
+    pub fn bounds(&self) -> Bounds {
+        self.bounds
+    }
+
+    /// The number of ciphertexts in one row.
+    pub fn row_ciphertexts(&self) -> usize {
+        self.shape[1].div_ceil(self.scheme.slots(self.bounds))
+    }
+
+    /// The size of one row.
+    pub fn row_bytes(&self) -> usize {
+        self.row_ciphertexts() * self.scheme.ciphertext_bytes()
+    }
+
+    pub(crate) fn ciphertexts(&self) -> usize {
+        self.shape[0] * self.row_ciphertexts()
+    }
+
+    /// The row and column of this slot, counting the slots of all ciphertexts in order. The last
+    /// slots of a row may lie past its end.
+    pub(crate) fn place(&self, slot: usize) -> [usize; 2] {
+        let row_slots = self.row_ciphertexts() * self.scheme.slots(self.bounds);
+        [slot / row_slots, slot % row_slots]
+    }
+}
