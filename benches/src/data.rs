@@ -19,6 +19,11 @@ pub fn integers(seed: u64, shape: [usize; 2], bits: u32) -> Array2<f64> {
     reals(seed, shape, half).floor()
 }
 
+/// Uniform unsigned integers of this many bits.
+pub fn unsigned(seed: u64, shape: [usize; 2], bits: u32) -> Array2<f64> {
+    integers(seed, shape, bits) + f64::from(1 << (bits - 1))
+}
+
 /// A row-major `.npy` file of `f32`. A vector becomes one row.
 pub fn read_f32(path: &Path) -> Result<Array2<f64>> {
     let attempt = || {

@@ -1,10 +1,12 @@
 //! What the benchmarks share: their data, a job that checks its own answer, and peers.
 
+mod additive;
 pub mod data;
 mod peer;
 mod timing;
 mod workload;
 
+pub use additive::SquareProduct;
 pub use peer::Peer;
-pub use timing::{median, on_threads, timed};
+pub use timing::{median, on_threads, report_row, timed};
 pub use workload::{Seconds, Workload};

@@ -19,3 +19,8 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
 pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
 }
+
+/// Prints a figure beside its target.
+pub fn report_row(figure: &str, value: &str, target: &str, met: bool) {
+    println!("{figure:<28} {value:<36} {target:<14} {}", if met { "met" } else { "MISSED" });
+}

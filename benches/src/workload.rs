@@ -25,6 +25,13 @@ pub struct Seconds {
     pub max_error: f64,
 }
 
+impl Seconds {
+    /// All three stages.
+    pub fn total(self) -> f64 {
+        self.encrypt + self.eval + self.decrypt
+    }
+}
+
 impl Workload {
     /// Plans from the data, with whatever `options` adds to the job.
     pub fn new([x, w, b]: [&Array2<f64>; 3], options: impl FnOnce(Job) -> Job) -> Result<Self> {

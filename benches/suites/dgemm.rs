@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use cipherblas::ndarray::{Array2, Axis, concatenate};
-use cipherblas_benches::{Peer, Seconds, Workload, data, median, on_threads};
+use cipherblas_benches::{Peer, Seconds, Workload, data, median, on_threads, report_row};
 
 const ROUNDS: usize = 21;
 const TALL_ROUNDS: usize = 3;
@@ -21,10 +21,6 @@ fn operands() -> Result<[Array2<f64>; 3]> {
     println!("Data: {}", folder.display());
     let read = |name| data::read_f32(&Path::new(&folder).join(format!("gpt2_{name}.npy")));
     Ok([read("x")?, read("w")?, read("b")?])
-}
-
-fn row(figure: &str, value: String, target: &str, met: bool) {
-    println!("{figure:<28} {value:<36} {target:<14} {}", if met { "met" } else { "MISSED" });
 }
 
 fn main() -> Result<()> {
@@ -50,15 +46,15 @@ fn main() -> Result<()> {
     if peer.is_some() {
         let ratio = median(one.iter().zip(&plain).map(|(ours, plain)| ours.eval / plain));
         let value = format!("{ratio:.2}x ({eval:.3} s against {:.3} s)", median(plain));
-        row("eval / dgemm", value, "at most 2.5x", ratio <= 2.5);
+        report_row("eval / dgemm", &value, "at most 2.5x", ratio <= 2.5);
     }
     let gain = median(one.iter().zip(&two).map(|(one, two)| one.eval / two.eval));
     let value = format!("{gain:.2}x ({:.3} s)", median(two.iter().map(|run| run.eval)));
-    row("speed-up on two threads", value, "at least 1.7x", gain >= 1.7);
+    report_row("speed-up on two threads", &value, "at least 1.7x", gain >= 1.7);
     let (encrypt, decrypt) = (stage(|run| run.encrypt), stage(|run| run.decrypt));
     let share = (encrypt + decrypt) / eval;
     let value = format!("{share:.2}x ({encrypt:.3} s + {decrypt:.3} s)");
-    row("(encrypt + decrypt) / eval", value, "at most 1x", share <= 1.0);
+    report_row("(encrypt + decrypt) / eval", &value, "at most 1x", share <= 1.0);
 
     let sizes = workload.plan.sizes();
     for (figure, bytes, entries) in [
@@ -66,9 +62,9 @@ fn main() -> Result<()> {
         ("result / f64", sizes.output, x.nrows() * w.ncols()),
     ] {
         let ratio = bytes as f64 / (8 * entries) as f64;
-        row(
+        report_row(
             figure,
-            format!("{ratio:.2}x ({:.1} MB)", bytes as f64 / 1e6),
+            &format!("{ratio:.2}x ({:.1} MB)", bytes as f64 / 1e6),
             "at most 1x",
             ratio <= 1.0,
         );
@@ -76,15 +72,19 @@ fn main() -> Result<()> {
     let error = one.iter().chain(&two).map(|run| run.max_error).fold(0.0, f64::max);
     let bound = workload.plan.error_bound();
     let value = format!("{error:.1e} (promised {bound:.1e})");
-    row("largest error", value, "at most 1e-3", error <= TOLERANCE);
+    report_row("largest error", &value, "at most 1e-3", error <= TOLERANCE);
 
     let tall = concatenate(Axis(0), &[x.view(); 10])?;
     let tall = Workload::new([&tall, &w, &b], |job| job.tolerance(TOLERANCE))?;
-    let total = |run: Seconds| run.encrypt + run.eval + run.decrypt;
     // Ten short runs stand against each long one, so that both see as much of the machine's noise.
-    let ten_short = || (0..10).map(|_| workload.run().map(total)).sum::<Result<f64>>();
-    let round = |_| on_threads(1, || Ok(10.0 * total(tall.run()?) / ten_short()?));
+    let ten_short = || (0..10).map(|_| workload.run().map(Seconds::total)).sum::<Result<f64>>();
+    let round = |_| on_threads(1, || Ok(10.0 * tall.run()?.total() / ten_short()?));
     let growth = median((0..TALL_ROUNDS).map(round).collect::<Result<Vec<_>>>()?);
-    row("time for ten times the rows", format!("{growth:.1}x"), "at most 11x", growth <= 11.0);
+    report_row(
+        "time for ten times the rows",
+        &format!("{growth:.1}x"),
+        "at most 11x",
+        growth <= 11.0,
+    );
     Ok(())
 }

@@ -1,13 +1,11 @@
 use std::io::{Read, Write};
 
 use cipherblas_base::container::{self, FileKind, Header, Writer};
-use cipherblas_base::limits;
-use cipherblas_rlwe::{Batch, Entropy};
-use cipherblas_rlwe_matmul::EncryptedMatrix;
+use cipherblas_base::{Entropy, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::bounds::matrix_shape;
-use crate::schedule::{Blocks, Layout};
+use crate::family::{Placed, Value};
 use crate::stored::{decode, encode};
 use crate::{Error, Fingerprint, Plan, Result, keys};
 
@@ -16,7 +14,7 @@ use crate::{Error, Fingerprint, Plan, Result, keys};
 pub struct Ciphertext {
     header: Header,
     description: Description,
-    pub(crate) matrix: EncryptedMatrix,
+    pub(crate) value: Value,
 }
 
 /// The first block of a ciphertext's file. With the plan, it fixes the size of every other.
@@ -37,36 +35,39 @@ impl Description {
     pub(crate) fn file_bytes(
         operand: Option<&str>,
         shape: &[usize],
-        blocks: &Blocks,
+        (blocks, bytes): (u64, u64),
     ) -> Result<u64> {
         let description =
             Self { operand: operand.map(Into::into), shape: shape.into(), seeded: false };
-        let payload = encode(&description)?.len() as u64 + blocks.bytes()?;
-        Ok(container::file_bytes(1 + blocks.count() as u64, payload))
+        let payload = encode(&description)?.len() as u64 + bytes;
+        Ok(container::file_bytes(1 + blocks, payload))
     }
 
-    /// Checks the description against the plan, and works out the blocks that must follow.
-    fn blocks(&self, plan: &Plan) -> Result<(Layout, Blocks)> {
-        let (problem, schedule) = (plan.problem(), plan.schedule());
-        let (layout, matrix, allowed) = match &self.operand {
+    /// Checks the description against the plan, and works out the matrix that must follow.
+    fn placed<'a>(&self, plan: &'a Plan) -> Result<Placed<'a>> {
+        let (problem, schedule, seeded) = (plan.problem(), plan.schedule(), self.seeded);
+        let (layout, shape, allowed) = match &self.operand {
             Some(name) => {
-                let input = schedule.inputs[plan.input_slot(name)?];
+                let input = &schedule.inputs[plan.input_slot(name)?];
                 problem.check_shape(input.operand, &self.shape)?;
+                let by_public_key = !seeded && problem.statement.public_encryption;
                 (
-                    input.layout,
+                    &input.layout,
                     matrix_shape(&self.shape),
-                    self.seeded || problem.statement.public_encryption,
+                    by_public_key || seeded == plan.family().has_seeds(),
                 )
             }
             None => {
                 problem.check_result_shape(&self.shape)?;
-                (schedule.result, problem.result_matrix(&self.shape), !self.seeded)
+                (&schedule.result, problem.result_matrix(&self.shape), !seeded)
             }
         };
         if !allowed {
             return Err(Error::Invalid("the plan has no ciphertext of this form".into()));
         }
-        Ok((layout, layout.blocks(plan.params(), matrix, self.seeded)?))
+        let placed = Placed { layout, shape, seeded };
+        plan.family().blocks(placed)?;
+        Ok(placed)
     }
 }
 
@@ -75,11 +76,10 @@ impl Ciphertext {
         plan: &Plan,
         operand: Option<&str>,
         shape: &[usize],
-        matrix: EncryptedMatrix,
+        value: Value,
     ) -> Result<Self> {
         let object = Fingerprint::from_bytes(*Entropy::from_os()?.seed());
-        let key = matrix.blocks()[0].key();
-        let seeded = matrix.format().is_seeded();
+        let (key, seeded) = (value.key(), value.is_seeded());
         Ok(Self {
             header: Header { kind: FileKind::Ciphertext, plan: plan.fingerprint(), key, object },
             description: Description {
@@ -87,7 +87,7 @@ impl Ciphertext {
                 shape: shape.into(),
                 seeded,
             },
-            matrix,
+            value,
         })
     }
 
@@ -97,34 +97,22 @@ impl Ciphertext {
         let mut reader = keys::open(plan, reader, FileKind::Ciphertext)?;
         let header = *reader.header();
         let description = Description::read_from(&mut reader)?;
-        let (layout, blocks) = description.blocks(plan).map_err(Error::malformed)?;
-        let read_block = |index| {
-            let len = blocks.values_in(index);
-            Batch::from_bytes(
-                blocks.format,
-                header.key,
-                len,
-                &reader.block(blocks.format.bytes(len)?)?,
-            )
-        };
-        let batches = (0..blocks.count()).map(read_block).collect::<Result<_>>()?;
+        let placed = description.placed(plan).map_err(Error::malformed)?;
+        let value =
+            plan.family().load_matrix(placed, header.key, &mut |bytes| reader.block(bytes))?;
         if !reader.is_finished() {
             return Err(Error::malformed("it has too many blocks"));
         }
-        Ok(Self {
-            header,
-            description,
-            matrix: EncryptedMatrix::from_blocks(batches, layout.orientation())?,
-        })
+        Ok(Self { header, description, value })
     }
 
     /// Stores the ciphertext.
     pub fn write_to(&self, writer: impl Write) -> Result<()> {
         let mut writer = Writer::new(writer, &self.header)?;
         writer.block(&[&encode(&self.description)?], false)?;
-        let blocks = self.matrix.blocks();
+        let blocks = self.value.blocks();
         for (index, block) in blocks.iter().enumerate() {
-            writer.block(&block.to_bytes(), index + 1 == blocks.len())?;
+            writer.block(block, index + 1 == blocks.len())?;
         }
         Ok(())
     }

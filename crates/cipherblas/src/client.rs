@@ -2,12 +2,10 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use cipherblas_base::container::FileKind;
-use cipherblas_rlwe::{Decoded, EncryptionKey, Entropy, PublicKey};
-use cipherblas_rlwe_matmul::EncryptedMatrix;
-use ndarray::{Array, ArrayD, ArrayRef, Dimension};
+use ndarray::{Array, ArrayRef, Dimension};
 
 use crate::bounds::as_matrix;
-use crate::element::Numbers;
+use crate::family::{Encrypts, Public};
 use crate::keys::KeyPair;
 use crate::{Ciphertext, Element, Error, Plan, Progress, PublicKeys, Result, values};
 
@@ -56,7 +54,7 @@ impl Client {
         name: &str,
         data: &ArrayRef<T, D>,
     ) -> Result<Ciphertext> {
-        encrypt(&self.plan, &self.keys.secret, name, data, &self.progress)
+        encrypt(&self.plan, &*self.keys.secret, name, data, &self.progress)
     }
 
     /// Decrypts a result into the element type and rank asked for, or refuses if they cannot
@@ -71,20 +69,9 @@ impl Client {
                 "this is the encrypted operand `{name}`, not a result; evaluate it first"
             )));
         }
-        match self.plan.is_exact() {
-            true => Numbers::Exact(self.decode(result)?),
-            false => {
-                Numbers::Approximate { values: self.decode(result)?, slack: self.plan.slack() }
-            }
-        }
-        .convert()
-    }
-
-    fn decode<T: Decoded>(&self, result: &Ciphertext) -> Result<ArrayD<T>> {
-        let matrix = result.matrix.decrypt(&self.keys.secret, &self.progress)?;
-        Ok(matrix
-            .into_shape_with_order(result.shape())
-            .expect("a result's matrix is row-major, with its shape's entries"))
+        let layout = &self.plan.schedule().result;
+        let numbers = self.keys.secret.decrypt(layout, &result.value, &self.progress)?;
+        numbers.convert(result.shape(), self.plan.slack())
     }
 }
 
@@ -92,19 +79,20 @@ impl Client {
 #[derive(Clone, Debug)]
 pub struct Encryptor {
     plan: Plan,
-    key: Arc<PublicKey>,
+    key: Arc<dyn Public>,
     progress: Progress,
 }
 
 impl Encryptor {
-    /// The plan must have been made with [`public_encryption`](crate::Job::public_encryption).
+    /// An RLWE plan must have been made with [`public_encryption`](crate::Job::public_encryption).
     pub fn new(plan: &Plan, keys: &PublicKeys) -> Result<Self> {
         plan.check_owns(FileKind::PublicKeys, keys.plan)?;
-        let key = keys.encryption.clone().ok_or_else(|| {
-            Error::Mismatch(
+        let key = keys.inner.clone();
+        if !key.can_encrypt() {
+            return Err(Error::Mismatch(
                 "under this plan only the secret key encrypts; use that, or plan again with public encryption".into(),
-            )
-        })?;
+            ));
+        }
         Ok(Self { plan: plan.clone(), key, progress: Progress::new() })
     }
 
@@ -126,22 +114,13 @@ impl Encryptor {
 
 fn encrypt<T: Element, D: Dimension>(
     plan: &Plan,
-    key: &dyn EncryptionKey,
+    key: &dyn Encrypts,
     name: &str,
     data: &ArrayRef<T, D>,
     progress: &Progress,
 ) -> Result<Ciphertext> {
-    let input = plan.schedule().inputs[plan.input_slot(name)?];
+    let input = &plan.schedule().inputs[plan.input_slot(name)?];
     let values = values::admit(plan, input.operand, data)?;
-    let (orientation, encoding) = (input.layout.orientation(), input.layout.encoding()?);
-    let mut entropy = Entropy::from_os()?;
-    let matrix = EncryptedMatrix::encrypt(
-        key,
-        as_matrix(&values).view(),
-        orientation,
-        encoding,
-        &mut entropy,
-        progress,
-    )?;
-    Ciphertext::new(plan, Some(name), data.shape(), matrix)
+    let value = key.encrypt(&input.layout, as_matrix(&values).view(), progress)?;
+    Ciphertext::new(plan, Some(name), data.shape(), value)
 }

@@ -76,16 +76,17 @@ float_element!(f64, std::convert::identity);
 /// A result before it takes the caller's type.
 pub(crate) enum Numbers {
     Exact(ArrayD<i64>),
-    /// `slack` is the part of the tolerance that the error bound leaves unused.
-    Approximate {
-        values: ArrayD<f64>,
-        slack: f64,
-    },
+    Approximate(ArrayD<f64>),
 }
 
 impl Numbers {
-    /// Converts in place where the type is the same, and refuses a type that loses too much.
-    pub(crate) fn convert<T: Element, D: Dimension>(self) -> Result<Array<T, D>> {
+    /// Converts in place where the type is the same, and refuses a type that loses more than
+    /// `slack`. The numbers are row-major, and `shape` has as many entries.
+    pub(crate) fn convert<T: Element, D: Dimension>(
+        self,
+        shape: &[usize],
+        slack: f64,
+    ) -> Result<Array<T, D>> {
         let mut fits = true;
         let mut keep = |value: Option<T>| {
             fits &= value.is_some();
@@ -95,7 +96,7 @@ impl Numbers {
             Self::Exact(values) => {
                 (values.mapv_into_any(|v| keep(T::from_integer(v))), "exactly; ask for i64")
             }
-            Self::Approximate { values, slack } => (
+            Self::Approximate(values) => (
                 values.mapv_into_any(|v| keep(T::from_real(v, slack))),
                 "within the tolerance; ask for f64",
             ),
@@ -103,7 +104,8 @@ impl Numbers {
         if !fits {
             return Err(Error::Invalid(format!("{} cannot hold this result {remedy}", T::NAME)));
         }
-        let rank = converted.ndim();
+        let rank = shape.len();
+        let converted = converted.into_shape_clone(shape).expect("the entries are as many");
         converted.into_dimensionality().map_err(|_| {
             Error::Invalid(format!(
                 "the result has rank {rank}; ask for that rank, or for a dynamic one"

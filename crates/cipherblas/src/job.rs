@@ -1,5 +1,5 @@
 use crate::formula::Formula;
-use crate::planner::{self, Choice};
+use crate::planner::{self, Choice, Wish};
 use crate::problem::{Declared, Problem, Statement};
 use crate::{Error, Method, Operand, Plan, Result, Scheme, Security};
 
@@ -13,9 +13,7 @@ pub struct Job {
     formula: Formula,
     operands: Vec<(String, bool, Operand)>,
     accuracy: Accuracy,
-    security: Security,
-    scheme: Option<Scheme>,
-    method: Option<Method>,
+    wish: Wish,
     public_encryption: bool,
 }
 
@@ -33,9 +31,7 @@ impl Job {
             formula: Formula::parse(formula)?,
             operands: Vec::new(),
             accuracy: Accuracy::Default,
-            security: Security::default(),
-            scheme: None,
-            method: None,
+            wish: Wish::default(),
             public_encryption: false,
         })
     }
@@ -69,24 +65,32 @@ impl Job {
 
     /// Sets the least security level. The default is 128 bits.
     pub fn security(mut self, level: Security) -> Self {
-        self.security = level;
+        self.wish.security = level;
         self
     }
 
     /// Leaves the planner only this scheme.
     pub fn scheme(mut self, scheme: Scheme) -> Self {
-        self.scheme = Some(scheme);
+        self.wish.scheme = Some(scheme);
+        self
+    }
+
+    /// Lets the additive schemes compete with the others. They are not post-quantum, so otherwise
+    /// they run only when one of them, or one of their methods, is named.
+    pub fn any_scheme(mut self) -> Self {
+        (self.wish.scheme, self.wish.any_scheme) = (None, true);
         self
     }
 
     /// Leaves the planner only this method.
     pub fn method(mut self, method: Method) -> Self {
-        self.method = Some(method);
+        self.wish.method = Some(method);
         self
     }
 
     /// Lets anyone who has the public keys encrypt, through an [`Encryptor`](crate::Encryptor).
-    /// Such inputs are twice as large and have more noise, which the plan allows for.
+    /// Such inputs are twice as large and have more noise, which the plan allows for. Under an
+    /// additive scheme, the public keys always encrypt.
     pub fn public_encryption(mut self) -> Self {
         self.public_encryption = true;
         self
@@ -103,11 +107,11 @@ impl Job {
     }
 
     fn choose(&self) -> Result<Choice> {
-        Ok(planner::choose(self.problem()?, self.security, self.method))
+        planner::choose(self.problem()?, &self.wish)
     }
 
     fn problem(&self) -> Result<Problem> {
-        let exact = self.accuracy == Accuracy::Exact || self.scheme == Some(Scheme::Bfv);
+        let exact = self.accuracy == Accuracy::Exact || self.wish.scheme == Some(Scheme::Bfv);
         let declare = |(name, encrypted, operand): &(String, bool, Operand)| {
             Ok(Declared {
                 name: name.clone(),
@@ -138,7 +142,7 @@ impl Job {
             _ if draft.is_integral() => None,
             _ => Some(DEFAULT_PRECISION * draft.largest_result()),
         };
-        if self.scheme == Some(Scheme::Ckks) && draft.statement.tolerance.is_none() {
+        if self.wish.scheme == Some(Scheme::Ckks) && draft.statement.tolerance.is_none() {
             return Err(Error::Invalid(
                 "ckks is approximate, and this job is exact; give a tolerance, or use bfv".into(),
             ));

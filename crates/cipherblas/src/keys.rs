@@ -3,10 +3,9 @@
 use std::io::{Read, Write};
 use std::sync::Arc;
 
-use cipherblas_base::container::{self, FileKind, Header, Reader, Writer};
-use cipherblas_rlwe::{Entropy, Params, PublicKey, SecretKey};
+use cipherblas_base::container::{FileKind, Header, Reader, Writer};
 
-use crate::schedule::{Key, Schedule};
+use crate::family::{Public, Secret};
 use crate::{Error, Fingerprint, Plan, Result};
 
 /// What a client gives to a server, or to others who encrypt for it. It holds nothing secret,
@@ -14,51 +13,40 @@ use crate::{Error, Fingerprint, Plan, Result};
 #[derive(Clone, Debug)]
 pub struct PublicKeys {
     pub(crate) plan: Fingerprint,
-    fingerprint: Fingerprint,
-    pub(crate) encryption: Option<Arc<PublicKey>>,
+    pub(crate) inner: Arc<dyn Public>,
 }
 
 impl PublicKeys {
     /// Loads the keys, and refuses those of another plan.
     pub fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
         let mut reader = open(plan, reader, FileKind::PublicKeys)?;
-        let bytes = reader.only_block(payload_bytes(plan.schedule(), plan.params())?)?;
+        let bytes = reader.only_block(payload_bytes(plan)?)?;
         Self::from_bytes(plan, reader.header().key, &bytes)
     }
 
     /// Stores the keys.
     pub fn write_to(&self, writer: impl Write) -> Result<()> {
-        Writer::new(writer, &self.header(FileKind::PublicKeys))?.block(&[&self.to_bytes()], true)
+        Writer::new(writer, &self.header(FileKind::PublicKeys))?
+            .block(&[&self.inner.to_bytes()], true)
     }
 
     /// The name of the client's key, which every ciphertext under it carries.
     pub fn fingerprint(&self) -> Fingerprint {
-        self.fingerprint
+        self.inner.fingerprint()
     }
 
-    pub(crate) fn file_bytes(schedule: &Schedule, params: Params) -> Result<u64> {
-        Ok(container::file_bytes(1, payload_bytes(schedule, params)?))
-    }
-
-    fn from_bytes(plan: &Plan, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
-        let encryption = match plan.schedule().keys.contains(&Key::Encryption) {
-            true => Some(Arc::new(PublicKey::from_bytes(plan.params(), fingerprint, bytes)?)),
-            false => None,
-        };
-        Ok(Self { plan: plan.fingerprint(), fingerprint, encryption })
-    }
-
-    fn to_bytes(&self) -> Vec<u8> {
-        self.encryption.as_ref().map(|key| key.to_bytes()).unwrap_or_default()
+    fn from_bytes(plan: &Plan, name: Fingerprint, bytes: &[u8]) -> Result<Self> {
+        let inner = plan.family().load_public(&plan.schedule().keys, name, bytes)?;
+        Ok(Self { plan: plan.fingerprint(), inner })
     }
 
     fn header(&self, kind: FileKind) -> Header {
-        Header { kind, plan: self.plan, key: self.fingerprint, object: Fingerprint::NONE }
+        Header { kind, plan: self.plan, key: self.fingerprint(), object: Fingerprint::NONE }
     }
 }
 
-fn payload_bytes(schedule: &Schedule, params: Params) -> Result<u64> {
-    schedule.keys.iter().map(|Key::Encryption| PublicKey::size(params)).sum()
+fn payload_bytes(plan: &Plan) -> Result<u64> {
+    plan.family().public_bytes(&plan.schedule().keys)
 }
 
 /// Opens a file of this kind that belongs to `plan`.
@@ -71,39 +59,32 @@ pub(crate) fn open<R: Read>(plan: &Plan, reader: R, kind: FileKind) -> Result<Re
 /// A client's secret with its public keys. A secret key file holds both.
 #[derive(Debug)]
 pub(crate) struct KeyPair {
-    pub(crate) secret: SecretKey,
+    pub(crate) secret: Box<dyn Secret>,
     pub(crate) public: PublicKeys,
 }
 
 impl KeyPair {
     pub(crate) fn generate(plan: &Plan) -> Result<Self> {
-        let mut entropy = Entropy::from_os()?;
-        let secret = SecretKey::generate(plan.params(), &mut entropy);
-        let encryption = match plan.schedule().keys.contains(&Key::Encryption) {
-            true => Some(Arc::new(secret.public_key(&mut entropy)?)),
-            false => None,
-        };
-        let public =
-            PublicKeys { plan: plan.fingerprint(), fingerprint: secret.fingerprint(), encryption };
-        Ok(Self { secret, public })
+        let (secret, inner) = plan.family().generate(&plan.schedule().keys)?;
+        Ok(Self { secret, public: PublicKeys { plan: plan.fingerprint(), inner } })
     }
 
     pub(crate) fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
         let mut reader = open(plan, reader, FileKind::SecretKey)?;
-        let (params, fingerprint) = (plan.params(), reader.header().key);
-        let bytes =
-            reader.only_block(params.degree() as u64 + payload_bytes(plan.schedule(), params)?)?;
+        let (secret_bytes, name) = (plan.family().secret_bytes(), reader.header().key);
+        let bytes = reader.only_block(secret_bytes as u64 + payload_bytes(plan)?)?;
         let (secret, public) = bytes
-            .split_at_checked(params.degree())
+            .split_at_checked(secret_bytes)
             .ok_or_else(|| Error::malformed("the secret key is too short"))?;
         Ok(Self {
-            secret: SecretKey::from_bytes(params, fingerprint, secret)?,
-            public: PublicKeys::from_bytes(plan, fingerprint, public)?,
+            secret: plan.family().load_secret(name, secret)?,
+            public: PublicKeys::from_bytes(plan, name, public)?,
         })
     }
 
     pub(crate) fn write_to(&self, writer: impl Write) -> Result<()> {
         let mut writer = Writer::new(writer, &self.public.header(FileKind::SecretKey))?;
-        writer.block(&[&self.secret.to_bytes(), &self.public.to_bytes()], true)
+        self.secret
+            .write(&mut |secret| writer.block(&[secret, &self.public.inner.to_bytes()], true))
     }
 }

@@ -34,14 +34,22 @@
 //! [`Plan`], [`PublicKeys`] and [`Ciphertext`] each have `write_to` and `read_from` for crossing
 //! a network or a disk.
 //!
-//! The server is trusted to follow the protocol: results are not verified. And one result can
-//! reveal the plain operands to the client.
+//! The server is trusted to follow the protocol: results are not verified. And one RLWE result
+//! can reveal the plain operands to the client.
+//!
+//! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
+//! `gmp` runs Paillier on GMP.
+
+#![cfg_attr(not(all(feature = "rlwe", feature = "additive")), allow(dead_code))]
+
+#[cfg(not(any(feature = "rlwe", feature = "additive")))]
+compile_error!("cipherblas needs the feature `rlwe` or `additive`");
 
 mod bounds;
 mod ciphertext;
 mod client;
-mod cost;
 mod element;
+mod family;
 mod formula;
 mod inspect;
 mod job;
@@ -62,10 +70,11 @@ pub use cipherblas_base::{Error, Fingerprint, Progress, Result, Security};
 pub use ciphertext::Ciphertext;
 pub use client::{Client, Encryptor};
 pub use element::Element;
+pub use family::Scheme;
 pub use inspect::{FileInfo, file_kind, inspect};
 pub use job::Job;
 pub use keys::PublicKeys;
-pub use method::{Method, Scheme};
+pub use method::Method;
 pub use ndarray;
 pub use operand::Operand;
 pub use plan::{Plan, Sizes};

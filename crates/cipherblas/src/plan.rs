@@ -2,16 +2,16 @@ use std::fmt;
 use std::io::{Read, Write};
 use std::sync::Arc;
 
-use cipherblas_base::container::{FileKind, Header, Reader, Writer};
+use cipherblas_base::container::{self, FileKind, Header, Reader, Writer};
 use cipherblas_base::limits;
-use cipherblas_rlwe::Params;
 
 use crate::ciphertext::Description;
+use crate::family::Family;
 use crate::formula::printable;
 use crate::problem::{Problem, Statement};
-use crate::schedule::Schedule;
+use crate::schedule::{Parameters, Schedule};
 use crate::stored::{decode, encode};
-use crate::{Error, Fingerprint, Method, PublicKeys, Result, Scheme, Security};
+use crate::{Error, Fingerprint, Method, Result, Scheme, Security};
 
 /// How a [`Job`](crate::Job) is computed, and the error that it promises.
 ///
@@ -22,7 +22,7 @@ pub struct Plan(Arc<Checked>);
 struct Checked {
     problem: Problem,
     schedule: Schedule,
-    params: Params,
+    family: Box<dyn Family>,
     method: Method,
     error_bound: f64,
     sizes: Sizes,
@@ -45,29 +45,30 @@ pub struct Sizes {
 impl Plan {
     /// The only way to a plan, for the planner and for files alike.
     pub(crate) fn new(problem: Problem, schedule: Schedule) -> Result<Self> {
+        let family = schedule.parameters.family()?;
         let error_bound = schedule.audit(&problem)?;
-        let params = schedule.parameters.checked()?;
         let method = schedule.steps[0].operation().method();
 
         let mut input = 0;
-        for (blocks, slot) in schedule.input_blocks(&problem, params)?.iter().zip(&schedule.inputs)
-        {
+        for (placed, slot) in schedule.placed_inputs(&problem, &*family).zip(&schedule.inputs) {
             let operand = problem.operand(slot.operand);
-            input += Description::file_bytes(Some(&operand.name), &operand.bounds.shape, blocks)?;
+            input += Description::file_bytes(
+                Some(&operand.name),
+                &operand.bounds.shape,
+                family.blocks(placed)?,
+            )?;
         }
-        let output = Description::file_bytes(
-            None,
-            &problem.affine.shape,
-            &schedule.result_blocks(&problem, params)?,
-        )?;
-        let sizes = Sizes { keys: PublicKeys::file_bytes(&schedule, params)?, input, output };
+        let result_blocks = family.blocks(schedule.placed_result(&problem))?;
+        let output = Description::file_bytes(None, &problem.affine.shape, result_blocks)?;
+        let keys = container::file_bytes(1, family.public_bytes(&schedule.keys)?);
+        let sizes = Sizes { keys, input, output };
 
         let bytes = encode(&(&problem.statement, &schedule))?;
         let fingerprint = Fingerprint::of(&bytes);
         Ok(Self(Arc::new(Checked {
             problem,
             schedule,
-            params,
+            family,
             method,
             error_bound,
             sizes,
@@ -84,6 +85,13 @@ impl Plan {
 
     pub(crate) fn read_rest(reader: &mut Reader<impl Read>) -> Result<Self> {
         let bytes = reader.only_block(limits::DESCRIPTION_BYTES)?;
+        // The steps of a feature that is off do not decode, so that cause is looked for first.
+        if let Ok(((_, parameters), _)) =
+            postcard::take_from_bytes::<(Statement, Parameters)>(&bytes)
+            && let Err(missing @ Error::Unsupported(_)) = parameters.family()
+        {
+            return Err(missing);
+        }
         let (statement, schedule): (Statement, Schedule) = decode(&bytes)?;
         let plan = Problem::new(statement)
             .and_then(|problem| Self::new(problem, schedule))
@@ -138,7 +146,7 @@ impl Plan {
 
     /// The highest level that the parameters reach, which may be more than was asked for.
     pub fn security(&self) -> Security {
-        self.0.params.security()
+        self.family().security()
     }
 
     /// The algorithm for the product.
@@ -148,17 +156,17 @@ impl Plan {
 
     /// The encryption scheme.
     pub fn scheme(&self) -> Scheme {
-        if self.is_exact() { Scheme::Bfv } else { Scheme::Ckks }
+        self.family().scheme(self.is_exact())
     }
 
     /// The ring degree N, for a scheme that has one.
     pub fn ring_degree(&self) -> Option<usize> {
-        Some(self.0.params.degree())
+        self.family().ring().map(|(degree, _)| degree)
     }
 
     /// The bits of all moduli that are used with the secret, for a scheme that has a ring.
     pub fn log_q(&self) -> Option<u32> {
-        Some(self.0.params.log_q())
+        self.family().ring().map(|(_, log_q)| log_q)
     }
 
     /// The declared shape of the operand `name`, if the plan has one of that name.
@@ -185,8 +193,8 @@ impl Plan {
         &self.0.schedule
     }
 
-    pub(crate) fn params(&self) -> Params {
-        self.0.params
+    pub(crate) fn family(&self) -> &dyn Family {
+        &*self.0.family
     }
 
     /// The place of an encrypted operand among the schedule's inputs.
@@ -227,7 +235,7 @@ impl fmt::Debug for Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Checked { problem, schedule, params, sizes, .. } = &*self.0;
+        let Checked { problem, schedule, family, sizes, .. } = &*self.0;
         let statement = &problem.statement;
         writeln!(f, "Plan {} for {}", self.fingerprint(), printable(&statement.formula))?;
         for operand in &statement.operands {
@@ -241,13 +249,9 @@ impl fmt::Display for Plan {
                 writeln!(f, "error at most {:.2e} (tolerance {tolerance:.2e})", self.error_bound())?
             }
         }
-        let (degree, log_q, bits) = (params.degree(), params.log_q(), self.security().bits());
+        let bits = self.security().bits();
         let senders = if statement.public_encryption { ", public-key encryption" } else { "" };
-        writeln!(
-            f,
-            "  scheme     {}, N = {degree}, q = 2^{log_q}, {bits}-bit security{senders}",
-            self.scheme()
-        )?;
+        writeln!(f, "  scheme     {}, {family}, {bits}-bit security{senders}", self.scheme())?;
         for step in &schedule.steps {
             writeln!(f, "  step       {}: {}", step.operation().method(), step.operation())?;
         }
@@ -256,9 +260,6 @@ impl fmt::Display for Plan {
             "  bytes      keys {}, input {}, result {}",
             sizes.keys, sizes.input, sizes.output
         )?;
-        write!(
-            f,
-            "  privacy    the server sees no encrypted value; one result can reveal the plain operands to the client"
-        )
+        write!(f, "  privacy    the server sees no encrypted value; {}", family.leakage())
     }
 }

@@ -1,13 +1,39 @@
-//! Asks every method for its best offer in every secure ring, and takes the cheapest.
+//! Asks every method for its offers, and takes the cheapest.
+//!
+//! Cost is the estimated time to encrypt, send, evaluate, return and decrypt, on a nominal core
+//! and link. The estimates are fixed, so that a job gets the same plan on every machine.
 
 use std::fmt;
 
-use cipherblas_rlwe::Params;
-
-use crate::method::{METHODS, Proposal};
+use crate::method::PROPOSERS;
 use crate::problem::Problem;
-use crate::schedule::{Parameters, Schedule};
-use crate::{Error, Method, Plan, Result, Security, cost};
+use crate::schedule::Schedule;
+use crate::{Error, Method, Plan, Result, Scheme, Security};
+
+/// Seconds for one byte at 1 Gbit/s.
+pub(crate) const BYTE: f64 = 8e-9;
+/// Keys are made and sent once for many evaluations.
+pub(crate) const SETUP_SHARE: f64 = 0.01;
+/// A method saves bytes until its bound reaches this share of the tolerance. At the default
+/// tolerance, the rest is enough for a result to be rounded to `f32`.
+pub(crate) const TOLERANCE_SPENT: f64 = 31.0 / 32.0;
+
+/// What the user leaves the planner to choose from.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Wish {
+    pub(crate) security: Security,
+    pub(crate) scheme: Option<Scheme>,
+    pub(crate) any_scheme: bool,
+    pub(crate) method: Option<Method>,
+}
+
+impl Wish {
+    pub(crate) fn admits(&self, scheme: Scheme, method: Method) -> bool {
+        let by_default = !scheme.is_additive() || self.any_scheme || self.method.is_some();
+        self.scheme.map_or(by_default, |named| named == scheme)
+            && self.method.is_none_or(|named| named == method)
+    }
+}
 
 /// Every candidate that was weighed for a problem.
 pub(crate) struct Choice {
@@ -15,49 +41,33 @@ pub(crate) struct Choice {
     candidates: Vec<Candidate>,
 }
 
-struct Candidate {
-    method: Method,
-    ring: Params,
-    verdict: Verdict,
+pub(crate) struct Candidate {
+    /// The method, and the parameters that it was offered.
+    pub(crate) label: String,
+    pub(crate) verdict: Verdict,
 }
 
-enum Verdict {
-    Feasible { schedule: Schedule, cost: f64 },
-    Inaccurate { best: f64 },
+pub(crate) enum Verdict {
+    Feasible {
+        schedule: Schedule,
+        cost: f64,
+    },
+    /// The least error that can be promised, which is infinite if none can.
+    Inaccurate {
+        best: f64,
+    },
     Refused(Error),
 }
 
-/// The largest modulus of each ring degree. One that needs two machine words is slower, so the
-/// largest that fits one word competes as well.
-fn rings(security: Security) -> impl Iterator<Item = Params> {
-    Params::largest(security).flat_map(move |(degree, log_q)| {
-        let narrow = (log_q > u64::BITS).then_some(u64::BITS);
-        narrow
-            .into_iter()
-            .chain([log_q])
-            .filter_map(move |log_q| Params::new(degree, log_q, security).ok())
-    })
-}
-
-pub(crate) fn choose(problem: Problem, security: Security, only: Option<Method>) -> Choice {
-    let mut candidates = Vec::new();
-    for &(method, proposer) in
-        METHODS.iter().filter(|(method, _)| only.is_none_or(|only| only == *method))
-    {
-        for ring in rings(security) {
-            let verdict = match proposer.propose(&problem, ring) {
-                Proposal::Misses { best } => Verdict::Inaccurate { best },
-                Proposal::Meets { schedule, seconds } => {
-                    match cost::around_the_steps(&problem, &schedule) {
-                        Ok(around) => Verdict::Feasible { schedule, cost: seconds + around },
-                        Err(error) => Verdict::Refused(error),
-                    }
-                }
-            };
-            candidates.push(Candidate { method, ring, verdict });
-        }
+pub(crate) fn choose(problem: Problem, wish: &Wish) -> Result<Choice> {
+    let candidates: Vec<_> = PROPOSERS.iter().flat_map(|propose| propose(&problem, wish)).collect();
+    if candidates.is_empty() {
+        return Err(Error::Unsupported(match wish.method.zip(wish.scheme) {
+            Some((method, scheme)) => format!("the method {method} does not run under {scheme}; name only one of them"),
+            None => "this needs a feature of the cipherblas crate that is turned off; name another scheme".into(),
+        }));
     }
-    Choice { problem, candidates }
+    Ok(Choice { problem, candidates })
 }
 
 impl Choice {
@@ -114,13 +124,13 @@ impl fmt::Display for Choice {
             "Candidates, with the estimated time to encrypt, send, evaluate, return and decrypt:"
         )?;
         let chosen = self.cheapest().map(|(index, _)| index);
-        for (index, Candidate { method, ring, verdict }) in self.candidates.iter().enumerate() {
-            write!(f, "  {method}, N = {:>5}, up to {:>3} bits: ", ring.degree(), ring.log_q())?;
+        for (index, Candidate { label, verdict }) in self.candidates.iter().enumerate() {
+            write!(f, "  {label}: ")?;
             match verdict {
                 Verdict::Feasible { schedule, cost } => {
-                    let Parameters::PowerOfTwo { log_q, .. } = schedule.parameters;
                     let outcome = if chosen == Some(index) { "chosen" } else { "no cheaper" };
-                    write!(f, "{:.2} ms, {outcome}; q = 2^{log_q}", cost * 1e3)?;
+                    let family = schedule.parameters.family().map_err(|_| fmt::Error)?;
+                    write!(f, "{:.2} ms, {outcome}; {family}", cost * 1e3)?;
                     schedule
                         .steps
                         .iter()
@@ -129,7 +139,7 @@ impl fmt::Display for Choice {
                 Verdict::Inaccurate { best } if best.is_finite() => {
                     write!(f, "its best bound is {best:.1e}")?
                 }
-                Verdict::Inaccurate { .. } => write!(f, "the modulus is too small")?,
+                Verdict::Inaccurate { .. } => write!(f, "the results do not fit")?,
                 Verdict::Refused(error) => write!(f, "{error}")?,
             }
             writeln!(f)?;

@@ -33,7 +33,7 @@ impl<'a> Reference<'a> {
         values.check_complete(true)?;
         let in_floats = || problem.formula.evaluate::<f64>(&|name| values.named(name).into());
         let numbers = if !plan.is_exact() {
-            Numbers::Approximate { values: in_floats(), slack: plan.slack() }
+            Numbers::Approximate(in_floats())
         } else if problem.largest_result() <= limits::INTEGER_MAGNITUDE {
             // No partial sum reaches 2^53, so floats are exact, and much faster.
             Numbers::Exact(in_floats().mapv(|value| value as i64))
@@ -43,6 +43,7 @@ impl<'a> Reference<'a> {
                 .evaluate(&|name| values.named(name).mapv(|value| value as i128).into());
             Numbers::Exact(wide.mapv(|value| value as i64))
         };
-        numbers.convert()
+        let input = plan.schedule().inputs[0].operand;
+        numbers.convert(&problem.result_shape(values.get(input).shape()), plan.slack())
     }
 }

@@ -1,14 +1,15 @@
 //! The answer that a plan gives: parameters, keys, layouts and steps. These fix every byte that
-//! crosses the wire, so their serialised form is part of the file format.
+//! crosses the wire, so their serialised form is part of the file format. Files store a variant
+//! by its position, so new ones go at the end.
 
-use cipherblas_rlwe::{Encoding, Format, Params};
-use cipherblas_rlwe_matmul::Orientation;
+use ndarray::{ArrayBase, Ix2, RawData};
 use serde::{Deserialize, Serialize};
 
 use crate::bounds::matrix_shape;
+use crate::family::{Family, Placed};
 use crate::method::Step;
 use crate::problem::Problem;
-use crate::{Error, Result, Security};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Schedule {
@@ -22,58 +23,59 @@ pub(crate) struct Schedule {
     pub(crate) result: Layout,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Parameters {
     /// RLWE with the modulus 2^`log_q`.
-    PowerOfTwo { degree: usize, log_q: u32 },
-}
-
-impl Parameters {
-    /// Looks the parameters up in the security table.
-    pub(crate) fn checked(self) -> Result<Params> {
-        let Self::PowerOfTwo { degree, log_q } = self;
-        Params::new(degree, log_q, Security::default())
-    }
-}
-
-impl From<Params> for Parameters {
-    fn from(params: Params) -> Self {
-        Self::PowerOfTwo { degree: params.degree(), log_q: params.log_q() }
-    }
+    PowerOfTwo {
+        degree: usize,
+        log_q: u32,
+    },
+    Additive(AdditiveScheme),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum AdditiveScheme {
+    Ristretto,
+    P256,
+    Paillier,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Key {
     Encryption,
 }
 
-impl Key {
-    /// The keys that a problem needs whatever its steps are.
-    pub(crate) fn for_inputs(problem: &Problem) -> Vec<Self> {
-        problem.statement.public_encryption.then_some(Self::Encryption).into_iter().collect()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Input {
     pub(crate) operand: usize,
     pub(crate) layout: Layout,
 }
 
 /// How a matrix lies in ciphertexts.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Layout {
-    pub(crate) packing: Packing,
-    pub(crate) scale: Scale,
-    /// Top bits stored of each coefficient of a mask, and of a body.
-    pub(crate) kept_bits: [u32; 2],
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Layout {
+    /// The coefficients of a ciphertext hold up to N values of one line.
+    Coefficients {
+        packing: Packing,
+        scale: Scale,
+        /// Top bits stored of each coefficient of a mask, and of a body.
+        kept_bits: [u32; 2],
+    },
+    /// Each line is a run of an additive scheme's ciphertexts.
+    Entries {
+        packing: Packing,
+        /// `None` for exact integers.
+        fraction_bits: Option<i32>,
+        /// The largest magnitude of the encrypted integers, and of any computed from them.
+        bound: u64,
+        capacity: u64,
+    },
 }
 
+/// Which lines of a matrix its ciphertexts hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Packing {
-    /// The coefficients of a ciphertext hold up to N values of one column.
     Columns,
-    /// The same for one row.
     Rows,
 }
 
@@ -83,94 +85,73 @@ pub(crate) enum Scale {
     Integer { bits: u32 },
 }
 
-impl From<Encoding> for Scale {
-    fn from(encoding: Encoding) -> Self {
-        encoding.integer_bits().map_or(Self::Real(encoding.scale()), |bits| Self::Integer { bits })
+impl Packing {
+    /// The number of lines in a matrix of this shape, and their length.
+    pub(crate) fn lines(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
+        if self == Self::Rows { [rows, columns] } else { [columns, rows] }
+    }
+
+    /// Transposes `matrix` if its lines are columns. Doing it again undoes it.
+    pub(crate) fn lines_as_rows<S: RawData>(self, matrix: ArrayBase<S, Ix2>) -> ArrayBase<S, Ix2> {
+        if self == Self::Rows { matrix } else { matrix.reversed_axes() }
     }
 }
 
 impl Layout {
-    pub(crate) fn encoding(&self) -> Result<Encoding> {
-        match self.scale {
-            Scale::Real(scale) => Encoding::real(scale),
-            Scale::Integer { bits } => Encoding::integer(bits),
+    pub(crate) fn packing(&self) -> Packing {
+        match *self {
+            Self::Coefficients { packing, .. } | Self::Entries { packing, .. } => packing,
         }
     }
 
-    pub(crate) fn orientation(&self) -> Orientation {
-        match self.packing {
-            Packing::Columns => Orientation::ColumnWise,
-            Packing::Rows => Orientation::RowWise,
+    pub(crate) fn is_exact(&self) -> bool {
+        match self {
+            Self::Coefficients { scale, .. } => matches!(scale, Scale::Integer { .. }),
+            Self::Entries { fraction_bits, .. } => fraction_bits.is_none(),
         }
-    }
-
-    /// How a matrix with these rows and columns is cut into blocks.
-    pub(crate) fn blocks(
-        &self,
-        params: Params,
-        [rows, columns]: [usize; 2],
-        seeded: bool,
-    ) -> Result<Blocks> {
-        let (line_len, count) =
-            if self.packing == Packing::Columns { (rows, columns) } else { (columns, rows) };
-        let format = match seeded {
-            true => Format::seeded(params, self.encoding()?, count)?,
-            false => Format::stored(params, self.encoding()?, count, self.kept_bits)?,
-        };
-        Ok(Blocks { format, line_len })
-    }
-}
-
-/// The blocks of one encrypted matrix.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Blocks {
-    pub(crate) format: Format,
-    pub(crate) line_len: usize,
-}
-
-impl Blocks {
-    pub(crate) fn count(&self) -> usize {
-        self.line_len.div_ceil(self.format.params().degree())
-    }
-
-    /// The number of values in each ciphertext of block `index`.
-    pub(crate) fn values_in(&self, index: usize) -> usize {
-        let degree = self.format.params().degree();
-        degree.min(self.line_len - index * degree)
-    }
-
-    /// The bytes of all blocks. It fails if one block is past the limit.
-    pub(crate) fn bytes(&self) -> Result<u64> {
-        let last = self.count() - 1;
-        Ok(last as u64 * self.format.bytes(self.values_in(0))?
-            + self.format.bytes(self.values_in(last))?)
     }
 }
 
 impl Schedule {
+    /// One step that reads the problem's encrypted operand.
+    pub(crate) fn of_one_step(
+        problem: &Problem,
+        parameters: Parameters,
+        step: Step,
+        [layout, result]: [Layout; 2],
+    ) -> Self {
+        let operand = problem.affine.factors[problem.encrypted_side()].operand;
+        let steps = vec![step];
+        Self {
+            parameters,
+            keys: keys_for(problem, &steps),
+            inputs: vec![Input { operand, layout }],
+            steps,
+            result,
+        }
+    }
+
     /// Recomputes the error bound from the steps alone, and checks that they solve `problem`.
     /// The planner's own schedules go through this too.
     pub(crate) fn audit(&self, problem: &Problem) -> Result<f64> {
-        let params = self.parameters.checked()?;
         let refuse = |cause: &str| Err(Error::Invalid(cause.into()));
-        let operands = problem.statement.operands.iter().enumerate();
-        let encrypted = operands.filter(|(_, operand)| operand.encrypted).map(|(index, _)| index);
-        if !self.inputs.iter().map(|input| input.operand).eq(encrypted)
-            || self.inputs.iter().any(|input| input.layout.kept_bits != [params.log_q(); 2])
-            || self.keys != Key::for_inputs(problem)
-        {
-            return refuse("the plan's inputs or keys do not match its operands");
-        }
-
-        let mut values: Vec<Layout> = self.inputs.iter().map(|input| input.layout).collect();
+        let mut values: Vec<Layout> =
+            self.inputs.iter().map(|input| input.layout.clone()).collect();
         let mut error_bound = f64::INFINITY;
         for step in &self.steps {
             let layout;
-            (layout, error_bound) = step.operation().audit(problem, params, &values)?;
+            (layout, error_bound) = step.operation().audit(problem, &self.parameters, &values)?;
             values.push(layout);
         }
-        let is_exact = matches!(self.result.scale, Scale::Integer { .. });
-        if values.last() != Some(&self.result) || is_exact != problem.statement.tolerance.is_none()
+        let operands = problem.statement.operands.iter().enumerate();
+        let encrypted = operands.filter(|(_, operand)| operand.encrypted).map(|(index, _)| index);
+        if !self.inputs.iter().map(|input| input.operand).eq(encrypted)
+            || self.keys != keys_for(problem, &self.steps)
+        {
+            return refuse("the plan's inputs or keys do not match its operands");
+        }
+        if values.last() != Some(&self.result)
+            || self.result.is_exact() != problem.statement.tolerance.is_none()
         {
             return refuse("the plan's steps do not yield its result");
         }
@@ -180,15 +161,34 @@ impl Schedule {
         Ok(error_bound)
     }
 
-    /// The blocks of each input at its declared shape, made with the largest kind of key.
-    pub(crate) fn input_blocks(&self, problem: &Problem, params: Params) -> Result<Vec<Blocks>> {
-        let seeded = !problem.statement.public_encryption;
-        let matrix = |input: &Input| matrix_shape(&problem.operand(input.operand).bounds.shape);
-        self.inputs.iter().map(|input| input.layout.blocks(params, matrix(input), seeded)).collect()
+    /// Each input at its declared shape, made with the kind of key that makes it largest.
+    pub(crate) fn placed_inputs<'a>(
+        &'a self,
+        problem: &Problem,
+        family: &dyn Family,
+    ) -> impl Iterator<Item = Placed<'a>> {
+        let seeded = family.has_seeds() && !problem.statement.public_encryption;
+        self.inputs.iter().map(move |input| {
+            let shape = matrix_shape(&problem.operand(input.operand).bounds.shape);
+            Placed { layout: &input.layout, shape, seeded }
+        })
     }
 
-    /// The blocks of the result at its declared shape.
-    pub(crate) fn result_blocks(&self, problem: &Problem, params: Params) -> Result<Blocks> {
-        self.result.blocks(params, problem.result_matrix(&problem.affine.shape), false)
+    /// The result at its declared shape.
+    pub(crate) fn placed_result(&self, problem: &Problem) -> Placed<'_> {
+        Placed {
+            layout: &self.result,
+            shape: problem.result_matrix(&problem.affine.shape),
+            seeded: false,
+        }
     }
+}
+
+/// The keys that these steps and the problem's senders need, in order.
+fn keys_for(problem: &Problem, steps: &[Step]) -> Vec<Key> {
+    let mut keys: Vec<Key> = steps.iter().flat_map(|step| step.operation().keys()).collect();
+    keys.extend(problem.statement.public_encryption.then_some(Key::Encryption));
+    keys.sort();
+    keys.dedup();
+    keys
 }

@@ -5,7 +5,7 @@ use ndarray::{ArrayRef, Dimension};
 
 use crate::method::Prepared;
 use crate::values::Values;
-use crate::{Ciphertext, Element, Error, Plan, Progress, PublicKeys, Result};
+use crate::{Ciphertext, Element, Error, Method, Plan, Progress, PublicKeys, Result};
 
 /// A plan with its plain operands prepared. One server evaluates for any number of clients and
 /// holds no key of theirs. Clones share the prepared data.
@@ -46,8 +46,7 @@ impl<'a> ServerBuilder<'a> {
         self.0.check_complete(false)?;
         let plan = &self.0.plan;
         let steps = plan.schedule().steps.iter();
-        let steps =
-            steps.map(|step| step.operation().prepare(plan.problem(), plan.params(), &self.0));
+        let steps = steps.map(|step| step.operation().prepare(&self.0));
         Ok(Server {
             plan: plan.clone(),
             steps: steps.collect::<Result<_>>()?,
@@ -68,6 +67,11 @@ impl Server {
         Self { progress: progress.clone(), ..self.clone() }
     }
 
+    /// The algorithm that runs. It is the plan's, unless that leaves the choice to the server.
+    pub fn method(&self) -> Method {
+        self.steps[0].method()
+    }
+
     /// Computes the formula on one client's encrypted operands, given in any order.
     /// It runs on the current rayon pool.
     pub fn eval<'a>(
@@ -76,9 +80,9 @@ impl Server {
         inputs: impl IntoIterator<Item = &'a Ciphertext>,
     ) -> Result<Ciphertext> {
         let inputs = self.arrange(keys, inputs)?;
-        let mut values: Vec<_> = inputs.iter().map(|input| input.matrix.clone()).collect();
+        let mut values: Vec<_> = inputs.iter().map(|input| input.value.clone()).collect();
         for step in &*self.steps {
-            values.push(step.run(&values, &self.progress)?);
+            values.push(step.run(&values, &*keys.inner, &self.progress)?);
         }
         let shape = self.plan.problem().result_shape(inputs[0].shape());
         Ciphertext::new(&self.plan, None, &shape, values.pop().expect("a plan has a step"))

@@ -105,7 +105,7 @@ pub struct Encrypt {
     /// The operand, as a .npy or .csv table
     #[arg(value_name = "NAME=FILE", value_parser = named)]
     pub operand: Named,
-    /// The secret key, or the public keys if the plan has --public-encryption
+    /// The secret key, or the public keys if the plan is additive or has --public-encryption
     #[arg(long, value_name = "FILE")]
     pub key: PathBuf,
     /// The file to write the ciphertext to
@@ -164,9 +164,9 @@ pub struct Guarantees {
 pub struct PlanOptions {
     #[command(flatten)]
     pub guarantees: Guarantees,
-    /// The encryption scheme
-    #[arg(long, value_enum, default_value_t = Scheme::Any)]
-    pub scheme: Scheme,
+    /// The encryption scheme [default: ckks or bfv, as the job needs]
+    #[arg(long, value_enum)]
+    pub scheme: Option<Scheme>,
     /// The algorithm for the product [default: the cheapest]
     #[arg(long, value_enum)]
     pub method: Option<Method>,
@@ -184,14 +184,30 @@ pub enum Scheme {
     Ckks,
     /// Exact integers
     Bfv,
-    /// Whichever suits the job
+    /// EC-ElGamal on Ristretto255: small ciphertexts, and results up to 2^40
+    Ristretto,
+    /// EC-ElGamal on NIST P-256
+    P256,
+    /// Paillier at 3072 bits
+    Paillier,
+    /// The cheapest of all these, although the last three are not post-quantum
     Any,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Method {
-    /// Reduction to floating-point GEMM
+    /// Reduction to floating-point GEMM, for ckks and bfv
     Blas,
+    /// A ladder for every weight. This and the rest are for ristretto, p256 and paillier
+    Schoolbook,
+    /// Strassen's recursion
+    Strassen,
+    /// Cussen's compression
+    Cussen,
+    /// Bos and Coster's method
+    BosCoster,
+    /// Subset-sum tables
+    Table,
 }
 
 /// An argument of the form `NAME=VALUE`.

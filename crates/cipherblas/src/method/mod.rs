@@ -1,103 +1,124 @@
 //! Methods: the ways in which a product can be computed.
 //!
 //! A method is a module with a [`Proposer`] for the planner and an [`Operation`] for its steps.
-//! It is registered here, by a line in [`METHODS`] and a variant of [`Step`].
+//! It is registered here, by a line in [`PROPOSERS`] and a variant of [`Step`].
 
+#[cfg(feature = "additive")]
+mod additive;
+#[cfg(feature = "rlwe")]
 mod blas;
+mod wiring;
 
 use std::fmt;
 
-use cipherblas_rlwe::Params;
-use cipherblas_rlwe_matmul::EncryptedMatrix;
 use serde::{Deserialize, Serialize};
 
+use crate::family::{Public, Value};
+use crate::planner::{Candidate, Wish};
 use crate::problem::Problem;
-use crate::schedule::{Layout, Schedule};
+use crate::schedule::{Key, Layout, Parameters};
 use crate::values::Values;
 use crate::{Progress, Result};
 
-/// An algorithm for the products of a formula.
+/// An algorithm for the products of a formula. All but `Blas` are for additive schemes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
     /// Reduction to floating-point GEMM, after Bae, Cheon, Hanrot, Park and Stehlé.
     Blas,
+    /// Whichever of `Cussen`, `BosCoster` and `Table` needs the fewest additions for the server's
+    /// weights. [`Server::method`](crate::Server::method) says which.
+    Cheapest,
+    /// A ladder for every weight. On a curve, its timing reveals nothing about the weights.
+    Schoolbook,
+    /// Strassen's recursion over those ladders.
+    Strassen,
+    /// Cussen's compression of each column, after Ramapragada and Banerjee.
+    Cussen,
+    /// Bos and Coster's method, which suits few outputs.
+    BosCoster,
+    /// Subset-sum tables, which suit dense weights.
+    Table,
 }
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Blas => "blas",
+            Self::Cheapest => "cheapest",
+            Self::Schoolbook => "schoolbook",
+            Self::Strassen => "strassen",
+            Self::Cussen => "cussen",
+            Self::BosCoster => "bos-coster",
+            Self::Table => "table",
         })
     }
 }
 
-/// An encryption scheme.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Scheme {
-    /// RLWE with approximate reals.
-    Ckks,
-    /// RLWE with exact integers.
-    Bfv,
-}
+/// Weighs each set of parameters that the wish admits.
+pub(crate) type Proposer = fn(&Problem, &Wish) -> Vec<Candidate>;
 
-impl fmt::Display for Scheme {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Ckks => "ckks",
-            Self::Bfv => "bfv",
-        })
-    }
-}
+pub(crate) const PROPOSERS: &[Proposer] = &[
+    #[cfg(feature = "rlwe")]
+    blas::propose,
+    #[cfg(feature = "additive")]
+    additive::propose,
+];
 
-pub(crate) const METHODS: &[(Method, &dyn Proposer)] = &[(Method::Blas, &blas::Search)];
-
-/// One step of a plan. Files store a variant by its position, so new ones go at the end.
+/// One step of a plan. Files store a variant by its position, so new ones go at the end, and a
+/// feature that is off leaves its variants in place.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Step {
+    #[cfg(feature = "rlwe")]
     PlainProduct(blas::PlainProduct),
+    #[cfg(not(feature = "rlwe"))]
+    PlainProduct(Absent),
+    #[cfg(feature = "additive")]
+    AdditiveProduct(additive::AdditiveProduct),
 }
+
+/// Holds a variant's place. It has no values, so no file decodes to it.
+#[cfg(not(feature = "rlwe"))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Absent {}
 
 impl Step {
     pub(crate) fn operation(&self) -> &dyn Operation {
         match self {
+            #[cfg(feature = "rlwe")]
             Self::PlainProduct(step) => step,
+            #[cfg(not(feature = "rlwe"))]
+            Self::PlainProduct(absent) => match *absent {},
+            #[cfg(feature = "additive")]
+            Self::AdditiveProduct(step) => step,
         }
     }
-}
-
-/// What a method offers in one ring.
-pub(crate) enum Proposal {
-    /// A schedule that meets the accuracy, and the estimated seconds that its steps take.
-    Meets { schedule: Schedule, seconds: f64 },
-    /// The least error that the method can promise, which is infinite if it can promise none.
-    Misses { best: f64 },
-}
-
-pub(crate) trait Proposer {
-    /// The cheapest steps in the ring of `largest`, with a modulus up to its own.
-    fn propose(&self, problem: &Problem, largest: Params) -> Proposal;
 }
 
 /// What a step can do. It prints as one line of a plan's summary.
 pub(crate) trait Operation: fmt::Display {
     fn method(&self) -> Method;
 
-    /// Checks the step against the problem and the layouts of earlier values. Returns the layout
-    /// of its own value, and a bound on that value's error.
-    fn audit(&self, problem: &Problem, params: Params, values: &[Layout]) -> Result<(Layout, f64)>;
+    /// The public keys that it uses.
+    fn keys(&self) -> Vec<Key> {
+        Vec::new()
+    }
 
-    /// Does the work that depends on plain operands alone.
-    fn prepare(
+    /// Checks the step against the problem and the layouts of earlier values. Returns the layout
+    /// of its own value, and a bound on that value's error. The other methods need this to pass.
+    fn audit(
         &self,
         problem: &Problem,
-        params: Params,
-        plain: &Values,
-    ) -> Result<Box<dyn Prepared>>;
+        parameters: &Parameters,
+        values: &[Layout],
+    ) -> Result<(Layout, f64)>;
+
+    /// Does the work that depends on plain operands alone.
+    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>>;
 }
 
 /// A step that is ready to run for any client.
 pub(crate) trait Prepared: fmt::Debug + Send + Sync {
-    fn run(&self, values: &[EncryptedMatrix], progress: &Progress) -> Result<EncryptedMatrix>;
+    fn method(&self) -> Method;
+    fn run(&self, values: &[Value], keys: &dyn Public, progress: &Progress) -> Result<Value>;
 }

@@ -1,7 +1,9 @@
 //! Stored objects load whole, or are refused.
 
 use cipherblas::ndarray::Array2;
-use cipherblas::{Ciphertext, Client, Error, FileKind, Fingerprint, Plan, PublicKeys, inspect};
+use cipherblas::{
+    Ciphertext, Client, Error, FileKind, Fingerprint, Plan, PublicKeys, Scheme, inspect,
+};
 use cipherblas_base::container::{Header, Reader, Writer};
 
 use crate::harness::{Case, assert_refused, reals, stored, times};
@@ -15,16 +17,20 @@ struct Files {
 }
 
 fn files() -> Files {
+    files_under(Scheme::Ckks)
+}
+
+fn files_under(scheme: Scheme) -> Files {
     let (x, w, b) = (reals(1, (3, 2), 1.0), reals(2, (2, 2), 1.0), reals(3, 2, 1.0));
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
-    let plan = case.job().plan().unwrap();
+    let plan = case.job().scheme(scheme).tolerance(1e-3).plan().unwrap();
     let client = Client::generate(&plan).unwrap();
     let input = client.encrypt("x", &x).unwrap();
     Files { case, want: times(&x, &w) + &b, plan, client, input }
 }
 
 /// Changes a payload and repairs every checksum, as a forger would.
-fn forge(file: &[u8], block: usize, change: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+pub fn forge(file: &[u8], block: usize, change: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
     let mut reader = Reader::new(file).unwrap();
     let (mut header, mut blocks): (Header, _) = (*reader.header(), Vec::new());
     while !reader.is_finished() {
@@ -93,15 +99,15 @@ fn objects_can_follow_each_other_in_one_stream() {
 
 #[test]
 fn a_forged_plan_is_refused_or_keeps_the_promise_that_it_states() {
-    let Files { case, want, plan, .. } = files();
+    [Scheme::Ckks, Scheme::Ristretto].map(files_under).into_iter().for_each(forge_every_byte);
+}
+
+fn forge_every_byte(Files { case, want, plan, .. }: Files) {
     let file = stored(|to| plan.write_to(to));
     let payload = Reader::new(&file[..]).unwrap().block(u64::MAX).unwrap();
     // The schedule follows the statement, whose last fields are the tolerance and one flag.
-    let tolerance = payload.windows(10).rposition(|bytes| {
-        let stated = f64::from_le_bytes(bytes[1..9].try_into().unwrap());
-        bytes[0] == 1 && (1.0..2.0).contains(&(stated / plan.error_bound()))
-    });
-    let (schedule, mut refused, mut accepted) = (tolerance.unwrap() + 10, 0, 0);
+    let tolerance = payload.windows(8).position(|bytes| bytes == 1e-3f64.to_le_bytes());
+    let (schedule, mut refused, mut accepted) = (tolerance.unwrap() + 9, 0, 0);
     for at in 0..payload.len() {
         for step in [1, 0x40, 0xff] {
             let forged = forge(&file, 0, |payload| payload[at] = payload[at].wrapping_add(step));

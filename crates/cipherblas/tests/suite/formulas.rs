@@ -3,7 +3,7 @@
 use std::ops::{Add, Mul, Neg, Sub};
 
 use cipherblas::ndarray::{Array1, Array2, ArrayD, Axis, ScalarOperand, arr0, array, s};
-use cipherblas::{Client, Element, Job, Operand, Reference};
+use cipherblas::{Client, Element, Job, Method, Operand, Reference};
 use proptest::prelude::*;
 
 use crate::harness::{Case, integers, largest_error, reals, times};
@@ -80,6 +80,16 @@ proptest! {
         let plan = if public { job.public_encryption() } else { job }.plan().unwrap();
         prop_assert!(plan.error_bound() <= tolerance);
         case.check(&plan, &want);
+    }
+
+    #[test]
+    fn additive_schemes_take_every_form(form in forms(), seed: u32, method in 0..5usize) {
+        let form = Form { shape: form.shape.map(|side| side.min(9)), ..form };
+        let method = [Method::Cheapest, Method::Schoolbook, Method::Strassen, Method::Cussen, Method::Table][method];
+        let (case, want) = form.build(|index, shape| integers(u64::from(seed) + index, shape, 200));
+        case.check_exact(&case.job().method(method).plan().unwrap(), &want);
+        let (case, want) = form.build(|index, shape| reals(u64::from(seed) + index, shape, 2.0));
+        case.check(&case.job().method(method).tolerance(0.05).plan().unwrap(), &want);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The library as its users call it. One binary, so that it is linked once.
 
 mod accuracy;
+mod additive;
 mod files;
 mod formulas;
 mod harness;

@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use cipherblas::ndarray::{IxDyn, Zip};
-use cipherblas::{Ciphertext, Client, Encryptor, Job, Plan, Reference};
+use cipherblas::{Ciphertext, Client, Encryptor, Job, Method, Plan, Reference};
 use serde_json::{Value, json};
 
 use super::stages::{self, Operands, Sender};
@@ -26,13 +26,14 @@ pub fn run(args: &args::Run) -> Result<Report> {
     let trial = Trial::play(&plan, &encrypted, &plain, args.options.public_encryption)?;
     let max_error = trial.check(&plan, &encrypted, &plain)?;
 
-    let mut text = format!("{plan}\n\nSeconds: {}\n", trial.seconds);
+    let mut text = format!("{plan}\n\nSeconds with {}: {}\n", trial.method, trial.seconds);
     text += &format!("Largest error against the plain computation: {max_error:.2e}");
     if let Some(((format, output), path)) = output.zip(args.output.as_ref()) {
         output.write(|writer| trial.result.write(format, writer))?;
         text += &format!("\nWrote {}", path.display());
     }
     let mut json = stages::plan_json(&plan);
+    json["method"] = trial.method.to_string().into();
     (json["max_error"], json["seconds"]) = (max_error.into(), trial.seconds.json());
     Ok(Report { text, json })
 }
@@ -43,6 +44,7 @@ fn read_all(operands: &[Named]) -> Result<Vec<(&str, Table)>> {
 
 /// Both sides of a job, played in one process.
 pub struct Trial {
+    pub method: Method,
     pub inputs: Vec<Ciphertext>,
     pub result: Table,
     pub seconds: Seconds,
@@ -91,6 +93,7 @@ impl Trial {
         let (reply, eval) = stages::eval(&server, client.public_keys(), &inputs)?;
         let (result, decrypt) = stages::decrypt(plan, &client, &reply)?;
         Ok(Self {
+            method: server.method(),
             inputs,
             result,
             seconds: Seconds { keygen, encrypt: each.iter().sum(), prepare, eval, decrypt },

@@ -134,7 +134,7 @@ pub fn eval(args: &args::Eval) -> Result<Report> {
             "Prepared in {prepare:.3} s, and evaluated in {eval:.3} s. Wrote {}",
             args.output.display()
         ),
-        json: json!({ "seconds": { "prepare": prepare, "eval": eval } }),
+        json: json!({ "method": server.method().to_string(), "seconds": { "prepare": prepare, "eval": eval } }),
     })
 }
 

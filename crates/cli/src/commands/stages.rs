@@ -39,12 +39,23 @@ pub fn plan(
         job = job.public_encryption();
     }
     job = match options.scheme {
-        Scheme::Ckks => job.scheme(cipherblas::Scheme::Ckks),
-        Scheme::Bfv => job.scheme(cipherblas::Scheme::Bfv),
-        Scheme::Any => job,
+        None => job,
+        Some(Scheme::Ckks) => job.scheme(cipherblas::Scheme::Ckks),
+        Some(Scheme::Bfv) => job.scheme(cipherblas::Scheme::Bfv),
+        Some(Scheme::Ristretto) => job.scheme(cipherblas::Scheme::Ristretto),
+        Some(Scheme::P256) => job.scheme(cipherblas::Scheme::P256),
+        Some(Scheme::Paillier) => job.scheme(cipherblas::Scheme::Paillier),
+        Some(Scheme::Any) => job.any_scheme(),
     };
-    if let Some(Method::Blas) = options.method {
-        job = job.method(cipherblas::Method::Blas);
+    if let Some(method) = options.method {
+        job = job.method(match method {
+            Method::Blas => cipherblas::Method::Blas,
+            Method::Schoolbook => cipherblas::Method::Schoolbook,
+            Method::Strassen => cipherblas::Method::Strassen,
+            Method::Cussen => cipherblas::Method::Cussen,
+            Method::BosCoster => cipherblas::Method::BosCoster,
+            Method::Table => cipherblas::Method::Table,
+        });
     }
     if options.explain {
         console::note(job.explain()?);

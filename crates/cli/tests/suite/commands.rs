@@ -96,3 +96,24 @@ fn the_demo_classifies_the_digits() {
     assert!(report["digits"]["right"] == 551 && report["digits"]["max_error"] == 0.0, "{report}");
     assert!(report["product"]["max_error"].as_f64().unwrap() <= 1e-3);
 }
+
+#[test]
+fn additive_schemes_use_the_same_commands() {
+    let folder = Folder::new();
+    folder.write("x.csv", "7,9,-11\n-8,10,12\n");
+    folder.write("w.csv", "1,0\n-2,5\n3,-6\n");
+    folder.write("b.csv", "1,-1\n");
+    for (scheme, method) in [("ristretto", "table"), ("p256", "strassen"), ("paillier", "cussen")] {
+        let plan = folder
+            .ok(&format!("plan x@w+b {OPERANDS} --scheme {scheme} --method {method} -o plan"));
+        assert!(
+            plan["scheme"] == scheme && plan["ring_degree"].is_null() && plan["log_q"].is_null()
+        );
+        folder.ok("keygen plan --secret secret --public public --force");
+        folder.ok("encrypt plan x=x.csv --key public -o x.ct");
+        let report = folder.ok("eval plan --public public -e x=x.ct -p w=w.csv -p b=b.csv -o y.ct");
+        assert_eq!(report["method"], method);
+        folder.ok("decrypt plan y.ct --secret secret -o y.csv");
+        assert_eq!(folder.read("y.csv"), b"-43,110\n9,-23\n");
+    }
+}

@@ -1,22 +1,23 @@
 //! CP-MM and PC-MM as a step: the product, its bias and the shrinking of its result, fused so
 //! that each tile is finished while it is in cache.
 
+mod cost;
 mod search;
 
 use std::fmt;
+use std::sync::Arc;
 
 use cipherblas_rlwe::{Encoding, Params};
 use cipherblas_rlwe_matmul::EncryptedMatrix;
 use cipherblas_rlwe_matmul::blas::{self, Bounds, Settings, Weights};
-use ndarray::Array2;
-pub(super) use search::Search;
+pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
+use super::wiring::{Wiring, bias_rounding};
 use super::{Method, Operation, Prepared};
-use crate::bounds::as_matrix;
-use crate::formula::Factor;
+use crate::family::{Public, Value, downcast, rlwe};
 use crate::problem::Problem;
-use crate::schedule::{Layout, Packing};
+use crate::schedule::{Layout, Parameters};
 use crate::values::Values;
 use crate::{Error, Progress, Result};
 
@@ -26,40 +27,6 @@ pub(crate) struct PlainProduct {
     weight_scale_log2: i32,
     gemms: [u32; 2],
     kept_bits: [u32; 2],
-}
-
-/// What the step multiplies.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Wiring {
-    /// The index of the encrypted value.
-    input: usize,
-    input_transposed: bool,
-    weights: Factor,
-    weights_on_left: bool,
-    negated: bool,
-    /// Whether the formula's plain terms are added.
-    adds_bias: bool,
-}
-
-impl Wiring {
-    fn of(problem: &Problem) -> Self {
-        let (affine, side) = (&problem.affine, problem.encrypted_side());
-        Self {
-            input: 0,
-            input_transposed: affine.factors[side].transposed,
-            weights: affine.factors[1 - side],
-            weights_on_left: side == 1,
-            negated: affine.negated,
-            adds_bias: affine.bias.count > 0,
-        }
-    }
-
-    /// The packings of the input and of the result. Choosing the first one to suit the formula
-    /// is what makes every transpose free.
-    fn packings(&self) -> [Packing; 2] {
-        [self.weights_on_left != self.input_transposed, self.weights_on_left]
-            .map(|by_rows| if by_rows { Packing::Rows } else { Packing::Columns })
-    }
 }
 
 fn bounds(problem: &Problem) -> Bounds {
@@ -81,15 +48,16 @@ impl PlainProduct {
 
     fn error_bound(&self, problem: &Problem, params: Params, input: Encoding) -> Option<f64> {
         let product = blas::error_bound(params, &bounds(problem), &self.settings(params), input)?;
-        // Summing the plain terms rounds once for each, unless they are integers.
-        let terms = problem.affine.bias;
-        let roundings = if input.integer_bits().is_some() { 0 } else { terms.count };
-        Some(product + roundings as f64 * f64::EPSILON * terms.magnitude)
+        Some(product + bias_rounding(problem))
     }
 
-    fn result(&self, input: Encoding) -> Result<Layout> {
-        let scale = input.scaled(self.weight_scale_log2)?.into();
-        Ok(Layout { packing: self.wiring.packings()[1], scale, kept_bits: self.kept_bits })
+    /// Of the input and of the result.
+    fn layouts(&self, params: Params, input: Encoding) -> Result<[Layout; 2]> {
+        let (packings, result) = (self.wiring.packings(), input.scaled(self.weight_scale_log2)?);
+        Ok([
+            rlwe::layout(packings[0], input, [params.log_q(); 2]),
+            rlwe::layout(packings[1], result, self.kept_bits),
+        ])
     }
 }
 
@@ -98,63 +66,37 @@ impl Operation for PlainProduct {
         Method::Blas
     }
 
-    fn audit(&self, problem: &Problem, params: Params, values: &[Layout]) -> Result<(Layout, f64)> {
-        let wiring = Wiring::of(problem);
-        let input = values
-            .get(self.wiring.input)
-            .filter(|input| self.wiring == wiring && input.packing == wiring.packings()[0])
-            .filter(|_| {
-                values.len() == 1
-                    && self.gemms.iter().all(|gemms| (1..=search::MOST_GEMMS).contains(gemms))
-            })
-            .ok_or_else(|| Error::Invalid("a step does not compute the plan's formula".into()))?
-            .encoding()?;
-        let bound = self.error_bound(problem, params, input);
-        let bound =
-            bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
-        Ok((self.result(input)?, bound))
-    }
-
-    fn prepare(
+    fn audit(
         &self,
         problem: &Problem,
-        params: Params,
-        plain: &Values,
-    ) -> Result<Box<dyn Prepared>> {
-        let wiring = self.wiring;
-        let operand = plain.get(wiring.weights.operand);
-        let mut matrix = as_matrix(&operand);
-        if wiring.weights.transposed {
-            matrix.swap_axes(0, 1);
+        parameters: &Parameters,
+        values: &[Layout],
+    ) -> Result<(Layout, f64)> {
+        let (params, given) = (rlwe::params(parameters)?, self.wiring.audit(problem, values)?);
+        let (_, encoding, _) = rlwe::parts(given)?;
+        let in_range = self.gemms.iter().all(|gemms| (1..=search::MOST_GEMMS).contains(gemms));
+        let bound = in_range.then(|| self.error_bound(problem, params, encoding)).flatten();
+        let bound =
+            bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
+        let [input, result] = self.layouts(params, encoding)?;
+        if *given != input {
+            return Err(Error::Invalid("a step cannot read its input".into()));
         }
-        if wiring.negated {
-            matrix.mapv_inplace(|weight| -weight);
-        }
-        let mut weights = match wiring.weights_on_left {
-            true => Weights::left(matrix.view(), self.settings(params))?,
-            false => Weights::right(matrix.view(), self.settings(params))?,
-        };
-        if wiring.adds_bias {
-            weights = weights.with_bias(bias_matrix(problem, plain).view())?;
+        Ok((result, bound))
+    }
+
+    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
+        let (wiring, params) = (self.wiring, rlwe::params(&plain.plan.schedule().parameters)?);
+        let prepare = if wiring.weights_on_left { Weights::left } else { Weights::right };
+        let mut weights = prepare(
+            wiring.factor(&plain.get(wiring.weights.operand)).view(),
+            self.settings(params),
+        )?;
+        if let Some(bias) = wiring.bias(plain) {
+            weights = weights.with_bias(bias.view())?;
         }
         Ok(Box::new(PreparedProduct { wiring, weights }))
     }
-}
-
-/// The sum of the plain terms, as a matrix that broadcasts to the product.
-fn bias_matrix(problem: &Problem, plain: &Values) -> Array2<f64> {
-    let affine = &problem.affine;
-    let bias = problem.formula.bias(&|name| plain.named(name).into(), affine.product_rank);
-    // Several axes may share the product's rows. If the bias varies along one, all are spelt out.
-    let mut shape = affine.shape.clone();
-    for axes in [0..affine.row_axes, affine.row_axes..shape.len()] {
-        if bias.shape()[axes.clone()].iter().all(|&len| len == 1) {
-            shape[axes].fill(1);
-        }
-    }
-    let spelt_out = bias.broadcast(&shape[..]).expect("the bias was checked to broadcast");
-    let matrix = spelt_out.to_shape(problem.result_matrix(&shape));
-    matrix.expect("the number of entries is the same").into_owned()
 }
 
 impl fmt::Display for PlainProduct {
@@ -176,12 +118,16 @@ struct PreparedProduct {
 }
 
 impl Prepared for PreparedProduct {
-    fn run(&self, values: &[EncryptedMatrix], progress: &Progress) -> Result<EncryptedMatrix> {
-        let input = &values[self.wiring.input];
+    fn method(&self) -> Method {
+        Method::Blas
+    }
+
+    fn run(&self, values: &[Value], _: &dyn Public, progress: &Progress) -> Result<Value> {
+        let input: &EncryptedMatrix = downcast(&values[self.wiring.input]);
         let input = if self.wiring.input_transposed { input.t() } else { input.clone() };
-        match self.wiring.weights_on_left {
-            true => blas::pc_mm(&self.weights, &input, progress),
-            false => blas::cp_mm(&input, &self.weights, progress),
-        }
+        Ok(Arc::new(match self.wiring.weights_on_left {
+            true => blas::pc_mm(&self.weights, &input, progress)?,
+            false => blas::cp_mm(&input, &self.weights, progress)?,
+        }))
     }
 }

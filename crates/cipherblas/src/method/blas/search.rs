@@ -6,39 +6,39 @@ use std::ops::RangeInclusive;
 use cipherblas_rlwe::{Encoding, Params};
 use cipherblas_rlwe_matmul::blas::{self, Bounds};
 
-use super::{PlainProduct, Wiring, bounds};
-use crate::cost;
-use crate::method::{Proposal, Proposer, Step};
+use super::{PlainProduct, Wiring, bounds, cost};
+use crate::family::Family;
+use crate::family::rlwe::Rlwe;
+use crate::method::Step;
+use crate::planner::{Candidate, TOLERANCE_SPENT, Verdict, Wish};
 use crate::problem::Problem;
-use crate::schedule::{Input, Key, Layout, Schedule};
+use crate::schedule::{Parameters, Schedule};
+use crate::{Method, Result, Security};
 
 /// The most GEMMs for a mask or for a body.
 pub(super) const MOST_GEMMS: u32 = 32;
 
-/// Bits are dropped until the bound reaches this share of the tolerance. At the default
-/// tolerance, the rest is enough for a result to be rounded to `f32`.
-const TOLERANCE_SPENT: f64 = 31.0 / 32.0;
+pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
+    let (space, exact) = (Space::new(problem), problem.statement.tolerance.is_none());
+    let admitted =
+        rings(wish.security).filter(|&ring| wish.admits(Rlwe(ring).scheme(exact), Method::Blas));
+    let weigh = |ring: Params| Candidate {
+        label: format!("blas, N = {:>5}, up to {:>3} bits", ring.degree(), ring.log_q()),
+        verdict: space.verdict(ring),
+    };
+    admitted.map(weigh).collect()
+}
 
-pub(crate) struct Search;
-
-impl Proposer for Search {
-    fn propose(&self, problem: &Problem, largest: Params) -> Proposal {
-        let space = Space::new(problem);
-        let mut best = f64::INFINITY;
-        for total in 2..=2 * MOST_GEMMS {
-            // Noise in a mask is multiplied by the secret, so a spare digit goes to the mask.
-            let gemms = [total.div_ceil(2), total / 2];
-            let kept_bits = [largest.log_q(); 2];
-            let Some(point) = space.best_scale(largest, gemms, kept_bits, space.scales()) else {
-                continue;
-            };
-            if point.error <= problem.statement.tolerance.unwrap_or(0.0) {
-                return space.proposal(space.trim(point));
-            }
-            best = best.min(point.error);
-        }
-        Proposal::Misses { best }
-    }
+/// The largest modulus of each ring degree. One that needs two machine words is slower, so the
+/// largest that fits one word competes as well.
+fn rings(security: Security) -> impl Iterator<Item = Params> {
+    Params::largest(security).flat_map(move |(degree, log_q)| {
+        let narrow = (log_q > u64::BITS).then_some(u64::BITS);
+        narrow
+            .into_iter()
+            .chain([log_q])
+            .filter_map(move |log_q| Params::new(degree, log_q, security).ok())
+    })
 }
 
 /// Settings under which a bound can be promised.
@@ -67,6 +67,24 @@ impl<'a> Space<'a> {
             (problem.result_matrix(&problem.affine.shape), problem.encrypted_side());
         let (wiring, bounds) = (Wiring::of(problem), bounds(problem));
         Self { problem, wiring, bounds, line_len: matrix[side], outputs: matrix[1 - side] }
+    }
+
+    /// The cheapest step in the ring of `largest`, with a modulus up to its own.
+    fn verdict(&self, largest: Params) -> Verdict {
+        let mut best = f64::INFINITY;
+        for total in 2..=2 * MOST_GEMMS {
+            // Noise in a mask is multiplied by the secret, so a spare digit goes to the mask.
+            let gemms = [total.div_ceil(2), total / 2];
+            let Some(point) = self.best_scale(largest, gemms, [largest.log_q(); 2], self.scales())
+            else {
+                continue;
+            };
+            if point.error <= self.problem.statement.tolerance.unwrap_or(0.0) {
+                return self.offer(self.trim(point)).unwrap_or_else(Verdict::Refused);
+            }
+            best = best.min(point.error);
+        }
+        Verdict::Inaccurate { best }
     }
 
     /// The weight scales worth trying: those that bring a column's norm between 1 and 2^53.
@@ -155,32 +173,16 @@ impl<'a> Space<'a> {
             + self.outputs as f64 * (masks * mask_bits + bodies * body_bits)
     }
 
-    fn proposal(&self, Point { params, step, encoding, .. }: Point) -> Proposal {
-        let Ok(result) = step.result(encoding) else {
-            return Proposal::Misses { best: f64::INFINITY };
-        };
-        let layout = Layout {
-            packing: self.wiring.packings()[0],
-            scale: encoding.into(),
-            kept_bits: [params.log_q(); 2],
-        };
-        let operand = self.problem.affine.factors[self.problem.encrypted_side()].operand;
+    fn offer(&self, Point { params, step, encoding, .. }: Point) -> Result<Verdict> {
+        let parameters = Parameters::PowerOfTwo { degree: params.degree(), log_q: params.log_q() };
+        let layouts = step.layouts(params, encoding)?;
+        let schedule =
+            Schedule::of_one_step(self.problem, parameters, Step::PlainProduct(step), layouts);
         let [masks, bodies] = self.coefficients(params);
         let rows = masks * f64::from(step.gemms[0]) + bodies * f64::from(step.gemms[1]);
-        Proposal::Meets {
-            seconds: cost::modular_gemm(
-                params,
-                rows,
-                self.bounds.inner as f64,
-                self.outputs as f64,
-            ),
-            schedule: Schedule {
-                parameters: params.into(),
-                keys: Key::for_inputs(self.problem),
-                inputs: vec![Input { operand, layout }],
-                steps: vec![Step::PlainProduct(step)],
-                result,
-            },
-        }
+        let product =
+            cost::modular_gemm(params, rows, self.bounds.inner as f64, self.outputs as f64);
+        let around = cost::around_the_product(self.problem, &schedule, params, step.kept_bits[0])?;
+        Ok(Verdict::Feasible { schedule, cost: product + around })
     }
 }

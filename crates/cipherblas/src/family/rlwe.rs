@@ -1,0 +1,228 @@
+//! RLWE with a power-of-two modulus, and values in the coefficients.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cipherblas_rlwe::{
+    Batch, Encoding, EncryptionKey, Entropy, Format, Params, PublicKey, SecretKey,
+};
+use cipherblas_rlwe_matmul::{EncryptedMatrix, Orientation};
+use ndarray::ArrayView2;
+
+use super::{Encrypted, Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign};
+use crate::element::Numbers;
+use crate::schedule::{Key, Layout, Packing, Parameters, Scale};
+use crate::{Fingerprint, Progress, Result, Scheme, Security};
+
+pub(crate) struct Rlwe(pub(crate) Params);
+
+/// Looks the parameters up in the security table.
+pub(crate) fn params(parameters: &Parameters) -> Result<Params> {
+    let &Parameters::PowerOfTwo { degree, log_q } = parameters else { return Err(foreign()) };
+    Params::new(degree, log_q, Security::default())
+}
+
+pub(crate) fn layout(packing: Packing, encoding: Encoding, kept_bits: [u32; 2]) -> Layout {
+    let scale = encoding
+        .integer_bits()
+        .map_or(Scale::Real(encoding.scale()), |bits| Scale::Integer { bits });
+    Layout::Coefficients { packing, scale, kept_bits }
+}
+
+/// Reverses [`layout`].
+pub(crate) fn parts(layout: &Layout) -> Result<(Orientation, Encoding, [u32; 2])> {
+    let &Layout::Coefficients { packing, scale, kept_bits } = layout else { return Err(foreign()) };
+    let orientation = match packing {
+        Packing::Columns => Orientation::ColumnWise,
+        Packing::Rows => Orientation::RowWise,
+    };
+    let encoding = match scale {
+        Scale::Real(scale) => Encoding::real(scale),
+        Scale::Integer { bits } => Encoding::integer(bits),
+    };
+    Ok((orientation, encoding?, kept_bits))
+}
+
+impl Rlwe {
+    /// The format of a matrix's blocks, and the number of values in one line.
+    pub(crate) fn format(&self, matrix: Placed) -> Result<(Format, usize)> {
+        let (_, encoding, kept_bits) = parts(matrix.layout)?;
+        let [count, line_len] = matrix.layout.packing().lines(matrix.shape);
+        let format = match matrix.seeded {
+            true => Format::seeded(self.0, encoding, count),
+            false => Format::stored(self.0, encoding, count, kept_bits),
+        };
+        Ok((format?, line_len))
+    }
+}
+
+impl fmt::Display for Rlwe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "N = {}, q = 2^{}", self.0.degree(), self.0.log_q())
+    }
+}
+
+impl Family for Rlwe {
+    fn scheme(&self, exact: bool) -> Scheme {
+        if exact { Scheme::Bfv } else { Scheme::Ckks }
+    }
+
+    fn security(&self) -> Security {
+        self.0.security()
+    }
+
+    fn ring(&self) -> Option<(usize, u32)> {
+        Some((self.0.degree(), self.0.log_q()))
+    }
+
+    fn leakage(&self) -> &'static str {
+        "one result can reveal the plain operands to the client"
+    }
+
+    fn has_seeds(&self) -> bool {
+        true
+    }
+
+    fn secret_bytes(&self) -> usize {
+        self.0.degree()
+    }
+
+    fn public_bytes(&self, keys: &[Key]) -> Result<u64> {
+        if keys.contains(&Key::Encryption) { PublicKey::size(self.0) } else { Ok(0) }
+    }
+
+    fn generate(&self, keys: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)> {
+        let mut entropy = Entropy::from_os()?;
+        let secret = SecretKey::generate(self.0, &mut entropy);
+        let encryption = keys.contains(&Key::Encryption).then(|| secret.public_key(&mut entropy));
+        let bundle = Bundle { name: secret.fingerprint(), encryption: encryption.transpose()? };
+        Ok((Box::new(secret), Arc::new(bundle)))
+    }
+
+    fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>> {
+        Ok(Box::new(SecretKey::from_bytes(self.0, name, bytes)?))
+    }
+
+    fn load_public(
+        &self,
+        keys: &[Key],
+        name: Fingerprint,
+        bytes: &[u8],
+    ) -> Result<Arc<dyn Public>> {
+        let encryption =
+            keys.contains(&Key::Encryption).then(|| PublicKey::from_bytes(self.0, name, bytes));
+        Ok(Arc::new(Bundle { name, encryption: encryption.transpose()? }))
+    }
+
+    fn blocks(&self, matrix: Placed) -> Result<(u64, u64)> {
+        let ((format, line_len), degree) = (self.format(matrix)?, self.0.degree());
+        let full = (line_len - 1) / degree;
+        let bytes = full as u64 * format.bytes(degree.min(line_len))?
+            + format.bytes(line_len - full * degree)?;
+        Ok((full as u64 + 1, bytes))
+    }
+
+    fn load_matrix(
+        &self,
+        matrix: Placed,
+        key: Fingerprint,
+        next_block: &mut dyn FnMut(u64) -> Result<Vec<u8>>,
+    ) -> Result<Value> {
+        let ((format, line_len), degree) = (self.format(matrix)?, self.0.degree());
+        let batches = (0..line_len).step_by(degree).map(|first| {
+            let len = degree.min(line_len - first);
+            Batch::from_bytes(format, key, len, &next_block(format.bytes(len)?)?)
+        });
+        Ok(Arc::new(EncryptedMatrix::from_blocks(
+            batches.collect::<Result<_>>()?,
+            parts(matrix.layout)?.0,
+        )?))
+    }
+}
+
+fn encrypt(
+    key: &dyn EncryptionKey,
+    layout: &Layout,
+    values: ArrayView2<f64>,
+    progress: &Progress,
+) -> Result<Value> {
+    let ((orientation, encoding, _), mut entropy) = (parts(layout)?, Entropy::from_os()?);
+    Ok(Arc::new(EncryptedMatrix::encrypt(
+        key,
+        values,
+        orientation,
+        encoding,
+        &mut entropy,
+        progress,
+    )?))
+}
+
+impl Encrypts for SecretKey {
+    fn encrypt(
+        &self,
+        layout: &Layout,
+        values: ArrayView2<f64>,
+        progress: &Progress,
+    ) -> Result<Value> {
+        encrypt(self, layout, values, progress)
+    }
+}
+
+impl Secret for SecretKey {
+    fn write(&self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        sink(&self.to_bytes())
+    }
+
+    fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers> {
+        let matrix: &EncryptedMatrix = downcast(value);
+        Ok(match layout.is_exact() {
+            true => Numbers::Exact(matrix.decrypt(self, progress)?.into_dyn()),
+            false => Numbers::Approximate(matrix.decrypt(self, progress)?.into_dyn()),
+        })
+    }
+}
+
+#[derive(Debug)]
+struct Bundle {
+    name: Fingerprint,
+    encryption: Option<PublicKey>,
+}
+
+impl Encrypts for Bundle {
+    fn encrypt(
+        &self,
+        layout: &Layout,
+        values: ArrayView2<f64>,
+        progress: &Progress,
+    ) -> Result<Value> {
+        encrypt(self.encryption.as_ref().expect("an encryptor has a key"), layout, values, progress)
+    }
+}
+
+impl Public for Bundle {
+    fn fingerprint(&self) -> Fingerprint {
+        self.name
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.encryption.as_ref().map(PublicKey::to_bytes).unwrap_or_default()
+    }
+
+    fn can_encrypt(&self) -> bool {
+        self.encryption.is_some()
+    }
+}
+
+impl Encrypted for EncryptedMatrix {
+    fn key(&self) -> Fingerprint {
+        self.blocks()[0].key()
+    }
+
+    fn is_seeded(&self) -> bool {
+        self.format().is_seeded()
+    }
+
+    fn blocks(&self) -> Vec<Vec<&[u8]>> {
+        self.blocks().iter().map(|batch| batch.to_bytes().into()).collect()
+    }
+}

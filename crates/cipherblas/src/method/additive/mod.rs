@@ -1,0 +1,218 @@
+//! A product under an additive scheme as a step, with its bias and its re-randomisation.
+
+mod search;
+
+use std::fmt;
+use std::sync::Arc;
+
+use cipherblas_ahe::Entropy;
+use cipherblas_ahe_matmul::fixed_point::{self, FixedPoint};
+use cipherblas_ahe_matmul::{Algorithm, Schedule, Weights};
+use ndarray::Array2;
+pub(super) use search::propose;
+use serde::{Deserialize, Serialize};
+
+use super::wiring::{Wiring, bias_rounding};
+use super::{Method, Operation, Prepared};
+use crate::family::additive::parts;
+use crate::family::{Public, Value, downcast, foreign};
+use crate::problem::Problem;
+use crate::schedule::{AdditiveScheme, Key, Layout, Parameters};
+use crate::values::Values;
+use crate::{Error, Progress, Result};
+
+/// Files store a method by its place here, so new ones go at the end.
+const METHODS: [Method; 6] = [
+    Method::Cheapest,
+    Method::Schoolbook,
+    Method::Strassen,
+    Method::Cussen,
+    Method::BosCoster,
+    Method::Table,
+];
+
+/// The longest search for a result's discrete logarithms, which is about an hour on one core.
+const MOST_SEARCH_STEPS: u64 = 1 << 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct AdditiveProduct {
+    wiring: Wiring,
+    /// What the user asked for. It changes no byte of a result.
+    method: usize,
+    /// Of the input and of the weights. Both are 0 in an exact plan.
+    fraction_bits: [i32; 2],
+}
+
+/// What the fraction bits imply.
+#[derive(Clone, Copy)]
+struct Reach {
+    /// The largest magnitudes of the encrypted integers.
+    input: f64,
+    result: f64,
+    error: f64,
+}
+
+impl Reach {
+    /// Whether a client can decrypt the problem's result under this scheme.
+    fn fits(&self, problem: &Problem, scheme: AdditiveScheme) -> bool {
+        let (scheme, largest) =
+            (cipherblas_ahe::Scheme::from(scheme), self.input.max(self.result) as u64);
+        let entries = cipherblas_base::limits::entries(&problem.affine.shape);
+        largest <= scheme.largest_value()
+            && scheme.search_steps(entries, self.result as u64) <= MOST_SEARCH_STEPS
+    }
+}
+
+impl AdditiveProduct {
+    fn formats(&self) -> Result<[FixedPoint; 3]> {
+        let [input, weights] = self.fraction_bits.map(FixedPoint::new);
+        let (input, weights) = (input?, weights?);
+        Ok([input, weights, input.times(weights)?])
+    }
+
+    fn reach(&self, problem: &Problem) -> Result<Reach> {
+        let ([input, weights, result], side) = (self.formats()?, problem.encrypted_side());
+        let root_inner = (problem.inner() as f64).sqrt();
+        let factors = [(side, input), (1 - side, weights)].map(|(side, format)| {
+            let rounds = !problem.factor_bounds(side).integer || format.fraction_bits() < 0;
+            // Each entry moves by at most half a unit, so a line moves by √k/2 in norm.
+            let norm = problem.factor_norm(side);
+            let scaled_norm = norm / format.unit() + if rounds { root_inner / 2.0 } else { 0.0 };
+            (scaled_norm, (norm * root_inner, rounds.then_some(format)))
+        });
+        let bias = problem.affine.bias.magnitude + bias_rounding(problem);
+        let error = problem.statement.tolerance.map_or(0.0, |_| {
+            let products =
+                fixed_point::error_bound(problem.inner(), factors.map(|factor| factor.1));
+            let bias_step = if bias > 0.0 { result.unit() / 2.0 } else { 0.0 };
+            // Decoding rounds once, and so does each operation in this bound.
+            let floats = 8.0 * f64::EPSILON * (problem.largest_result() + products + bias_step);
+            products + bias_step + bias_rounding(problem) + floats
+        });
+        // The norms have slack enough for the roundings here, and the bias gets its own.
+        let scaled_bias = (bias / result.unit() * (1.0 + 4.0 * f64::EPSILON)).round();
+        Ok(Reach {
+            input: (problem.factor_bounds(side).magnitude() / input.unit())
+                .ceil()
+                .min(factors[0].0),
+            result: factors[0].0 * factors[1].0 + scaled_bias,
+            error,
+        })
+    }
+
+    /// Of the input and of the result.
+    fn layouts(&self, problem: &Problem, reach: Reach) -> [Layout; 2] {
+        let ([input, weights], packings) = (self.fraction_bits, self.wiring.packings());
+        [(0, input, reach.input), (1, input + weights, reach.result)].map(|(at, bits, bound)| {
+            Layout::Entries {
+                packing: packings[at],
+                fraction_bits: problem.statement.tolerance.map(|_| bits),
+                bound: bound as u64,
+                capacity: reach.input.max(reach.result) as u64,
+            }
+        })
+    }
+
+    fn algorithm(&self, problem: &Problem, weights: FixedPoint) -> Algorithm {
+        match self.method() {
+            Method::Schoolbook => {
+                // The ladders' length comes from the public range, and not from the weights.
+                let [low, high] = problem.factor_bounds(1 - problem.encrypted_side()).range;
+                let [low, high] = if self.wiring.negated { [-high, -low] } else { [low, high] };
+                Algorithm::Schoolbook(
+                    (low / weights.unit()).floor() as i64..=(high / weights.unit()).ceil() as i64,
+                )
+            }
+            Method::Strassen => Algorithm::Strassen(1),
+            Method::Cussen => Algorithm::Scheduled(Schedule::Cussen),
+            Method::BosCoster => Algorithm::Scheduled(Schedule::BosCoster),
+            Method::Table => Algorithm::Scheduled(Schedule::Table),
+            _ => Algorithm::Cheapest,
+        }
+    }
+}
+
+impl Operation for AdditiveProduct {
+    fn method(&self) -> Method {
+        METHODS[self.method]
+    }
+
+    /// Re-randomising is encrypting.
+    fn keys(&self) -> Vec<Key> {
+        vec![Key::Encryption]
+    }
+
+    fn audit(
+        &self,
+        problem: &Problem,
+        parameters: &Parameters,
+        values: &[Layout],
+    ) -> Result<(Layout, f64)> {
+        let &Parameters::Additive(scheme) = parameters else { return Err(foreign()) };
+        let (given, reach) = (self.wiring.audit(problem, values)?, self.reach(problem)?);
+        let [input, result] = self.layouts(problem, reach);
+        let scaled_exactly = problem.statement.tolerance.is_some() || self.fraction_bits == [0, 0];
+        if *given != input
+            || !scaled_exactly
+            || self.method >= METHODS.len()
+            || !reach.fits(problem, scheme)
+        {
+            return Err(Error::Invalid("a step's result could not be decrypted".into()));
+        }
+        Ok((result, reach.error))
+    }
+
+    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
+        let ([_, format, result], wiring) = (self.formats()?, self.wiring);
+        // Each output line is a row of the prepared weights and of the bias.
+        let lines = wiring.packings()[1];
+        let factor = format.encode(wiring.factor(&plain.get(wiring.weights.operand)).view())?;
+        let algorithm = self.algorithm(plain.plan.problem(), format);
+        let weights = Weights::dense(lines.lines_as_rows(factor.view()), algorithm)?;
+        let bias = wiring.bias(plain).unwrap_or_else(|| Array2::zeros((1, 1)));
+        Ok(Box::new(PreparedProduct {
+            step: *self,
+            weights: weights.with_result_bound(parts(&plain.plan.schedule().result)?.1.values()),
+            bias: result.encode(lines.lines_as_rows(bias.view()))?,
+        }))
+    }
+}
+
+impl fmt::Display for AdditiveProduct {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("additions alone, re-randomised")?;
+        match self.fraction_bits {
+            [0, 0] => Ok(()),
+            [input, weights] => write!(f, ", with {input} + {weights} fraction bits"),
+        }
+    }
+}
+
+struct PreparedProduct {
+    step: AdditiveProduct,
+    weights: Weights,
+    bias: Array2<i64>,
+}
+
+impl Prepared for PreparedProduct {
+    fn method(&self) -> Method {
+        match self.weights.program().map(|program| program.schedule()) {
+            Some(Schedule::Cussen) => Method::Cussen,
+            Some(Schedule::BosCoster) => Method::BosCoster,
+            Some(Schedule::Table) => Method::Table,
+            _ => self.step.method(),
+        }
+    }
+
+    /// A batch carries its public key, which the server has checked to be the client's.
+    fn run(&self, values: &[Value], _: &dyn Public, progress: &Progress) -> Result<Value> {
+        let (input, mut entropy) = (downcast(&values[self.step.wiring.input]), Entropy::from_os()?);
+        Ok(Arc::new(self.weights.multiply_add(input, self.bias.view(), &mut entropy, progress)?))
+    }
+}
+
+impl fmt::Debug for PreparedProduct {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PreparedProduct").field("step", &self.step).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,152 @@
+//! Chooses the fraction bits that keep results smallest, and prices each additive scheme.
+
+use std::ops::RangeInclusive;
+
+use cipherblas_cussen::full_table_operations;
+
+use super::{AdditiveProduct, METHODS, Reach, Wiring};
+use crate::family::Family;
+use crate::family::additive::Additive;
+use crate::method::{Operation, Step};
+use crate::planner::{BYTE, Candidate, SETUP_SHARE, TOLERANCE_SPENT, Verdict, Wish};
+use crate::problem::Problem;
+use crate::schedule::{AdditiveScheme, Parameters, Schedule};
+use crate::{Error, Method, Result, Security};
+
+/// Estimated seconds on a nominal core. All but the first are for one ciphertext.
+struct Prices {
+    keygen: f64,
+    encrypt: f64,
+    add: f64,
+    rerandomise: f64,
+    decrypt: f64,
+}
+
+const SCHEMES: [(AdditiveScheme, Prices); 3] = [
+    (
+        AdditiveScheme::Ristretto,
+        Prices { keygen: 2e-3, encrypt: 3e-5, add: 1.2e-7, rerandomise: 4e-5, decrypt: 4e-5 },
+    ),
+    (
+        AdditiveScheme::P256,
+        Prices { keygen: 2e-3, encrypt: 1e-4, add: 1.2e-6, rerandomise: 1.5e-4, decrypt: 2e-4 },
+    ),
+    (
+        AdditiveScheme::Paillier,
+        Prices { keygen: 1.0, encrypt: 2e-2, add: 2e-5, rerandomise: 7e-2, decrypt: 2e-2 },
+    ),
+];
+/// One step of the search for a discrete logarithm.
+const SEARCH_STEP: f64 = 1e-6;
+
+pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
+    let Some(method) =
+        METHODS.iter().position(|&method| method == wish.method.unwrap_or(Method::Cheapest))
+    else {
+        return Vec::new();
+    };
+    let name = |scheme| Additive(scheme).scheme(true);
+    let admitted = SCHEMES.iter().filter(|(scheme, _)| wish.admits(name(*scheme), METHODS[method]));
+    let weigh = |(scheme, prices): &(AdditiveScheme, Prices)| Candidate {
+        label: format!("{}, {}", METHODS[method], name(*scheme)),
+        verdict: verdict(problem, wish, method, *scheme, prices).unwrap_or_else(Verdict::Refused),
+    };
+    admitted.map(weigh).collect()
+}
+
+/// The fraction bits worth trying: those that bring a line's norm between 1 and 2^63.
+fn fraction_bits(problem: &Problem, side: usize) -> RangeInclusive<i32> {
+    let least = 1023 - (problem.factor_norm(side).to_bits() >> 52) as i32;
+    match (problem.statement.tolerance, problem.factor_bounds(side).integer) {
+        (None, _) => 0..=0,
+        (_, true) => least..=0,
+        (_, false) => least..=least + 62,
+    }
+}
+
+fn verdict(
+    problem: &Problem,
+    wish: &Wish,
+    method: usize,
+    scheme: AdditiveScheme,
+    prices: &Prices,
+) -> Result<Verdict> {
+    let name = Additive(scheme).scheme(true);
+    if wish.security > Security::Bits128 {
+        return Err(Error::Unsupported(format!(
+            "{name} gives only 128-bit security; use ckks or bfv"
+        )));
+    }
+    let (wiring, side) = (Wiring::of(problem), problem.encrypted_side());
+    let pairs = fraction_bits(problem, side)
+        .flat_map(|input| fraction_bits(problem, 1 - side).map(move |weights| [input, weights]));
+    let steps = pairs.map(|fraction_bits| AdditiveProduct { wiring, method, fraction_bits });
+    let points: Vec<_> = steps.filter_map(|step| Some((step, step.reach(problem).ok()?))).collect();
+    let smallest_within = |share: f64, scheme| {
+        let limit = share * problem.statement.tolerance.unwrap_or(0.0);
+        let meeting =
+            points.iter().filter(|(_, reach)| reach.error <= limit && reach.fits(problem, scheme));
+        meeting.min_by(|one, other| one.1.result.total_cmp(&other.1.result))
+    };
+
+    if let Some(&(step, reach)) =
+        smallest_within(TOLERANCE_SPENT, scheme).or_else(|| smallest_within(1.0, scheme))
+    {
+        let layouts = step.layouts(problem, reach);
+        let schedule = Schedule::of_one_step(
+            problem,
+            Parameters::Additive(scheme),
+            Step::AdditiveProduct(step),
+            layouts,
+        );
+        return Ok(Verdict::Feasible {
+            cost: cost(problem, &schedule, step, scheme, prices)?,
+            schedule,
+        });
+    }
+    if let Some((_, Reach { result, .. })) = smallest_within(1.0, AdditiveScheme::Paillier) {
+        let remedy = if problem.statement.tolerance.is_some() {
+            "ckks, or raise the tolerance"
+        } else {
+            "bfv, or narrow the ranges"
+        };
+        return Err(Error::Limit(format!(
+            "results would be integers up to ±{result:.1e}, and under {name} the search for their discrete \
+             logarithms would take too long. Use the scheme paillier or {remedy}"
+        )));
+    }
+    let reachable = points.iter().filter(|(_, reach)| reach.fits(problem, scheme));
+    Ok(Verdict::Inaccurate {
+        best: reachable.map(|(_, reach)| reach.error).fold(f64::INFINITY, f64::min),
+    })
+}
+
+fn cost(
+    problem: &Problem,
+    schedule: &Schedule,
+    step: AdditiveProduct,
+    scheme: AdditiveScheme,
+    prices: &Prices,
+) -> Result<f64> {
+    let (family, placed) = (Additive(scheme), schedule.placed_result(problem));
+    let result = family.format(placed)?;
+    let (inner, [outputs, line_len]) = (problem.inner(), result.shape());
+    let weights = problem.factor_bounds(1 - problem.encrypted_side());
+    let span = ((weights.range[1] - weights.range[0]) / step.formats()?[1].unit()) as u64;
+    let bits = u64::BITS - span.leading_zeros();
+    let operations = match step.method() {
+        Method::Schoolbook | Method::Strassen => (inner * outputs) as f64 * f64::from(2 * bits + 1),
+        _ => full_table_operations([outputs, inner], bits).0 as f64,
+    };
+
+    let (each_input, each_output) = (prices.encrypt, prices.rerandomise + prices.decrypt);
+    let each_column =
+        inner as f64 * each_input + operations * prices.add + outputs as f64 * each_output;
+    let search =
+        result.scheme().search_steps((outputs * line_len) as u64, result.bounds().values());
+    let mut seconds = result.row_ciphertexts() as f64 * each_column + search as f64 * SEARCH_STEP;
+    for matrix in schedule.placed_inputs(problem, &family).chain([placed]) {
+        seconds += family.blocks(matrix)?.1 as f64 * BYTE;
+    }
+    Ok(seconds + SETUP_SHARE * prices.keygen)
+}
