@@ -96,7 +96,7 @@ impl Bounds {
             return Err(Error::Limit(format!("the range of `{name}` passes the limit of {kind}")));
         }
         let norms = SMALLEST_BOUND..=limits::REAL_MAGNITUDE;
-        if let Some(norm) = self.norms.iter().flatten().find(|norm| !norms.contains(norm)) {
+        if let Some(norm) = self.norms.iter().flatten().find(|&norm| !norms.contains(norm)) {
             return Err(Error::Invalid(format!(
                 "`{name}` has the norm {norm:?}; a norm lies in 1e-100..1e100"
             )));

@@ -6,6 +6,7 @@
 //! of s carried ones. A product is exact if its factors' sizes multiply to at most 12.
 
 use std::array::from_fn;
+use std::hint::black_box;
 
 use crate::lanes::{Lanes, Quad};
 use crate::pow2;
@@ -35,6 +36,12 @@ macro_rules! unroll {
 #[derive(Clone, Copy, Debug)]
 #[repr(align(32))]
 pub(super) struct Field(pub(super) [Quad; LIMBS]);
+
+/// The limbs times 19/2^255, and then the limbs. In a product, limb i of the other factor meets
+/// this one turned up by i places, which is a window of the array.
+#[derive(Clone, Debug)]
+#[repr(align(32))]
+pub(super) struct Factor([Quad; 2 * LIMBS]);
 
 impl Field {
     pub(super) const ZERO: Self = Self([[0.0; 4]; LIMBS]);
@@ -101,20 +108,30 @@ impl Field {
         difference
     }
 
+    /// This as the right factor of any number of products.
+    #[inline(always)]
+    pub(super) fn factor<L: Lanes>(&self) -> Factor {
+        let mut factor = Factor([[0.0; 4]; 2 * LIMBS]);
+        unroll!(at in limbs {
+            (factor.0[at], factor.0[LIMBS + at]) = (self.limb::<L>(at).mul(L::splat(WRAP)).store(), self.0[at]);
+        });
+        factor
+    }
+
     /// Sets this to the carried product of `a` and `b`.
     #[inline(always)]
-    pub(super) fn set_product<L: Lanes>(&mut self, a: &Self, b: &Self) {
+    pub(super) fn set_product<L: Lanes>(&mut self, a: &Self, b: &Factor) {
         let mut sums = [L::splat(0.0); LIMBS];
-        // Step i adds a[i] times the limbs of b, turned up by i places. Those that pass the top
-        // come round with the factor 19/2^255.
-        unroll!(i in limbs {
-            let plain = a.limb::<L>(i);
-            let wrapped = plain.mul(L::splat(WRAP));
-            unroll!(k in limbs {
-                let (factor, limb) = (if k < i { wrapped } else { plain }, b.limb((k + LIMBS - i) % LIMBS));
-                sums[k] = if i == 0 { factor.mul(limb) } else { sums[k].add_exact_product(factor, limb) };
+        // Two limbs at a time share their loads. Hiding the range keeps the compiler from unrolling
+        // the loop and spilling the sums.
+        for pair in black_box(0..LIMBS / 2) {
+            let (even, odd) = (a.limb::<L>(2 * pair), a.limb::<L>(2 * pair + 1));
+            let window = &b.0[LIMBS - 1 - 2 * pair..][..=LIMBS];
+            unroll!(at in limbs {
+                let sum = sums[at].add_exact_product(odd, L::load(&window[at]));
+                sums[at] = sum.add_exact_product(even, L::load(&window[at + 1]));
             });
-        });
+        }
         self.set_carried(sums);
     }
 
@@ -145,11 +162,11 @@ impl Field {
         self.set_carried(sums);
     }
 
-    /// Three chains run side by side. Each takes one more step than it has limbs, for the carry
+    /// Four chains run side by side. Each takes one more step than it has limbs, for the carry
     /// that it receives last. That step passes on at most 2^15 units, which is the few percent.
     #[inline(always)]
     fn set_carried<L: Lanes>(&mut self, mut sums: [L; LIMBS]) {
-        unroll!(at in [0 4 8 1 5 9 2 6 10 3 7 11 0 4 8] {
+        unroll!(at in [0 3 6 9 1 4 7 10 2 5 8 11 0 3 6 9] {
             // Adding this rounds to a multiple of the next limb's unit.
             let rounder = L::splat(1.5 * pow2(52 + exponent(at + 1)));
             let carry = sums[at].add(rounder).sub(rounder);
@@ -163,7 +180,7 @@ impl Field {
     /// Takes each lane from `other` where `chosen`, with no branch.
     #[inline(always)]
     pub(super) fn select(&self, other: &Self, chosen: [bool; 4]) -> Self {
-        let masks = std::hint::black_box(chosen.map(|chosen| u64::from(chosen).wrapping_neg()));
+        let masks = black_box(chosen.map(|chosen| u64::from(chosen).wrapping_neg()));
         let mut selected = *self;
         for (own, other) in selected.0.iter_mut().zip(&other.0) {
             for lane in 0..4 {

@@ -1,10 +1,10 @@
 //! The twisted Edwards curve -x² + y² = 1 + d·x²·y², in the extended coordinates of Hisil, Wong,
 //! Carter and Dawson. The formulas are complete, so the identity and equal points need no care.
 
-use super::field::Field;
+use super::field::{Factor, Field};
 use crate::Isa;
 use crate::isa::dispatch;
-use crate::lanes::Portable;
+use crate::lanes::{Lanes, Portable};
 
 /// -121665/121666.
 pub(super) const D: Field =
@@ -21,16 +21,7 @@ pub struct Points {
 
 /// Four points as Y - X, Y + X, 2Z and 2dT, which saves a product in each addition.
 #[derive(Clone, Debug)]
-pub struct Addends([Field; 4]);
-
-impl Isa {
-    /// The one copy of the product for each instruction set. It is too large to inline eight
-    /// times and still fit the processor's cache of decoded instructions.
-    #[inline(never)]
-    pub(super) fn field_product(self, product: &mut Field, a: &Field, b: &Field) {
-        dispatch!(self, L => { product.set_product::<L>(a, b) })
-    }
-}
+pub struct Addends([Factor; 4]);
 
 impl Points {
     /// The identity in every lane.
@@ -39,11 +30,11 @@ impl Points {
 
     /// Converts points that are about to be added.
     pub fn prepare(&self, isa: Isa) -> Addends {
-        let mut scaled = Field::ZERO;
+        let (Self { x, y, z, t }, mut scaled) = (self, Field::ZERO);
         dispatch!(isa, L => {
-            isa.field_product(&mut scaled, &self.t.add::<L>(&self.t), &D);
-            let Self { x, y, z, .. } = self;
-            Addends([y.sub::<L>(x), y.add::<L>(x), z.add::<L>(z), scaled])
+            scaled.set_product::<L>(&t.add::<L>(t), &D.factor::<L>());
+            let (minus, plus) = (y.sub::<L>(x), y.add::<L>(x));
+            Addends([minus.factor::<L>(), plus.factor::<L>(), z.add::<L>(z).factor::<L>(), scaled.factor::<L>()])
         })
     }
 
@@ -54,15 +45,15 @@ impl Points {
             // No factor here has a size above 2. The products overwrite X, Y, Z and T once these
             // are no longer needed.
             let [difference, sum] = [self.y.sub::<L>(&self.x), self.y.add::<L>(&self.x)];
-            isa.field_product(&mut self.x, &self.t, t);
-            isa.field_product(&mut self.y, &self.z, z);
-            isa.field_product(&mut self.z, &difference, minus);
-            isa.field_product(&mut self.t, &sum, plus);
+            self.x.set_product::<L>(&self.t, t);
+            self.y.set_product::<L>(&self.z, z);
+            self.z.set_product::<L>(&difference, minus);
+            self.t.set_product::<L>(&sum, plus);
             let Self { x: c, y: d, z: a, t: b } = &*self;
             let (less, more) = (d.sub::<L>(c), d.add::<L>(c));
             let (e, h) = (b.sub::<L>(a), b.add::<L>(a));
             let (f, g) = if negative { (&more, &less) } else { (&less, &more) };
-            self.finish(isa, [&e, f, g, &h]);
+            self.finish::<L>([&e, f, g, &h]);
         })
     }
 
@@ -70,23 +61,24 @@ impl Points {
     pub fn double(&mut self, isa: Isa) {
         dispatch!(isa, L => {
             let Self { x, y, z, t } = self;
-            isa.field_product(t, x, y);
+            t.set_product::<L>(x, &y.factor::<L>());
             for coordinate in [&mut *x, &mut *y, &mut *z] {
                 coordinate.square::<L>();
             }
             // F has size 4 and the others 2. F and H are both negated, which keeps the point.
             let (e, g, h) = (t.add::<L>(t), y.sub::<L>(x), y.add::<L>(x));
             let f = z.add::<L>(z).sub::<L>(&g);
-            self.finish(isa, [&e, &f, &g, &h]);
+            self.finish::<L>([&e, &f, &g, &h]);
         })
     }
 
     #[inline(always)]
-    fn finish(&mut self, isa: Isa, [e, f, g, h]: [&Field; 4]) {
-        isa.field_product(&mut self.x, e, f);
-        isa.field_product(&mut self.y, g, h);
-        isa.field_product(&mut self.z, f, g);
-        isa.field_product(&mut self.t, e, h);
+    fn finish<L: Lanes>(&mut self, [e, f, g, h]: [&Field; 4]) {
+        let (f, h) = (&f.factor::<L>(), &h.factor::<L>());
+        self.x.set_product::<L>(e, f);
+        self.y.set_product::<L>(g, h);
+        self.z.set_product::<L>(g, f);
+        self.t.set_product::<L>(e, h);
     }
 
     /// Negates each point.

@@ -44,9 +44,10 @@ impl Neg for Value {
 
 impl Mul for Value {
     type Output = Self;
+    #[inline(never)]
     fn mul(self, other: Self) -> Self {
         let mut product = Field::ZERO;
-        self.0.field_product(&mut product, &self.1, &other.1);
+        dispatch!(self.0, L => { product.set_product::<L>(&self.1, &other.1.factor::<L>()) });
         Self(self.0, product)
     }
 }
