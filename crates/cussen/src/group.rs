@@ -23,6 +23,9 @@ pub trait Group {
         self.add(element, &self.prepare(element));
     }
 
+    /// Says that `element` is about to be added to. Large elements can start to load.
+    fn prefetch(&self, _element: &Self::Element) {}
+
     /// Swaps the two if `swap`. Override it without a branch to make [`ladder`] constant-time.
     fn swap_if(&self, swap: bool, one: &mut Self::Element, other: &mut Self::Element) {
         if swap {

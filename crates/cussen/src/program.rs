@@ -70,7 +70,13 @@ impl Program {
         let given = inputs.zip(&mut vector).map(|(input, element)| *input = element).count();
         Error::check_length("the vector", given + usize::from(vector.next().is_some()), columns)?;
 
-        for &step in &self.steps {
+        for (index, &step) in self.steps.iter().enumerate() {
+            // Sums are visited in no order that a cache could guess.
+            if let Some(&(Step::Add { to, .. } | Step::Subtract { to, .. })) =
+                self.steps.get(index + 1)
+            {
+                group.prefetch(&elements[to as usize]);
+            }
             match step {
                 Step::Zero(at) => elements[at as usize] = group.zero(),
                 Step::Negate(at) => group.negate(&mut elements[at as usize]),

@@ -22,7 +22,7 @@ pub use edwards::{Addends, Points};
 pub use elementwise::{BINOMIAL_PAIRS, Digit};
 pub use gemm::{gemm, gemm_kernel_name};
 pub use isa::Isa;
-pub use memory::zeros;
+pub use memory::{prefetch, zeros};
 pub use modular_gemm::{Split, Strip};
 pub use ntt::Ntt;
 pub use word::{Word, pow2};

@@ -1,4 +1,4 @@
-//! Large buffers.
+//! Hints to the memory system.
 
 /// `len` zeros. On Linux a large buffer asks for huge pages, because mapping a result 4 kB at a
 /// time costs a tenth as much as computing it, and threads wait for each other to do so.
@@ -18,4 +18,23 @@ pub fn zeros<T: Copy + Default>(len: usize) -> Vec<T> {
         }
     }
     values
+}
+
+/// Asks for `value` to be brought into the cache. It changes nothing else.
+#[inline]
+pub fn prefetch<T: ?Sized>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<i8>();
+    for line in (0..size_of_val(value)).step_by(64).map(|offset| start.wrapping_add(offset)) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has this instruction, and it cannot fault.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
+        }
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: the same holds for every AArch64 processor.
+        unsafe {
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
+        }
+        let _ = line;
+    }
 }

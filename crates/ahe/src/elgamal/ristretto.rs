@@ -95,6 +95,10 @@ impl Group for Ristretto {
         element.double(self.0);
     }
 
+    fn prefetch(&self, element: &Points) {
+        cipherblas_kernels::prefetch(element);
+    }
+
     fn swap_if(&self, swap: bool, one: &mut Points, other: &mut Points) {
         one.swap_if(self.0, swap, other);
     }
