@@ -4,7 +4,9 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use cipherblas_benches::data;
-use cipherblas_kernels::{Digit, Isa, Ntt, Points, Split, Strip, gemm, pack, packed_bytes, unpack};
+use cipherblas_kernels::{
+    Digit, Isa, Modulus, Ntt, Points, Split, Strip, gemm, pack, packed_bytes, unpack,
+};
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use curve25519_dalek::RistrettoPoint;
 
@@ -39,7 +41,7 @@ fn modular_gemm(criterion: &mut Criterion) {
 fn polynomials(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("2048 coefficients");
     group.throughput(Throughput::Elements(DEGREE as u64));
-    let (ntt, source) = (Ntt::new(DEGREE, PRIME), words(DEGREE));
+    let (ntt, source) = (Ntt::new(DEGREE, Modulus::prime(PRIME).unwrap()), words(DEGREE));
     let small = data::integers(3, [1, DEGREE], 30).into_raw_vec_and_offset().0;
     let (mut floats, mut words) = (small.clone(), source.clone());
     let mut bytes = vec![0; packed_bytes(DEGREE, 27)];

@@ -14,6 +14,8 @@ pub const ENTRIES: u64 = 1 << 32;
 pub const INNER_DIMENSION: u64 = 1 << 22;
 /// Bytes in one block of a ciphertext.
 pub const BLOCK_BYTES: u64 = 1 << 32;
+/// Bytes in the constants of one linear map on slots.
+pub const MAP_BYTES: u64 = 1 << 34;
 /// Bytes in a plan, or in the description that opens a ciphertext.
 pub const DESCRIPTION_BYTES: u64 = 1 << 20;
 /// Magnitude of a real. Products of two such values, and their squares' scales, stay finite.

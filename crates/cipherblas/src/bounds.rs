@@ -6,7 +6,7 @@ use cipherblas_base::limits;
 use ndarray::{Array1, ArrayRef, ArrayView2, ArrayViewD, Axis, CowArray, Dimension, Ix2, IxDyn};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Result, diagonals};
 
 /// Data may pass a norm by this factor, so that vectors normalised in `f32` count as unit vectors.
 pub(crate) const NORM_SLACK: f64 = 1.0 + 1.0 / (1 << 20) as f64;
@@ -56,6 +56,8 @@ pub(crate) struct Bounds {
     pub(crate) range: [f64; 2],
     /// The largest 2-norm of each kind of [`Line`].
     pub(crate) norms: [Option<f64>; 2],
+    /// If given, all other [`diagonals`] are zero.
+    pub(crate) diagonals: Option<Vec<i64>>,
 }
 
 impl Bounds {
@@ -101,7 +103,8 @@ impl Bounds {
                 "`{name}` has the norm {norm:?}; a norm lies in 1e-100..1e100"
             )));
         }
-        Ok(())
+        let shape = matrix_shape(&self.shape);
+        self.diagonals.iter().try_for_each(|offsets| diagonals::validate(name, offsets, shape))
     }
 
     /// Refuses data outside the bounds, naming the place and the limit but not the value.
@@ -125,7 +128,9 @@ impl Bounds {
                 )));
             }
         }
-        Ok(())
+        self.diagonals
+            .iter()
+            .try_for_each(|offsets| diagonals::enforce(name, offsets, matrix.view()))
     }
 
     fn range_text(&self) -> String {
@@ -143,7 +148,9 @@ impl fmt::Display for Bounds {
                 write!(f, ", {} norm up to {norm:?}", line.name())?;
             }
         }
-        Ok(())
+        self.diagonals.iter().try_for_each(|offsets| {
+            write!(f, ", zero outside {} diagonals that the plan lists", offsets.len())
+        })
     }
 }
 

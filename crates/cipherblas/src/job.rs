@@ -134,7 +134,11 @@ impl Job {
         for (index, (_, _, operand)) in self.operands.iter().enumerate() {
             let side = draft.affine.factors.iter().position(|factor| factor.operand == index);
             let inner = side.map(|side| draft.inner_line(side));
-            operand.add_inner_norm(inner, &mut draft.statement.operands[index].bounds);
+            let Declared { bounds, encrypted, .. } = &mut draft.statement.operands[index];
+            operand.add_inner_norm(inner, bounds);
+            if side.is_some() && !*encrypted && self.wish.method == Some(Method::Diagonal) {
+                bounds.diagonals = operand.diagonals();
+            }
         }
         draft.statement.tolerance = match self.accuracy {
             _ if exact => None,

@@ -48,6 +48,7 @@ compile_error!("cipherblas needs the feature `rlwe` or `additive`");
 mod bounds;
 mod ciphertext;
 mod client;
+mod diagonals;
 mod element;
 mod family;
 mod formula;

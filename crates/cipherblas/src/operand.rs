@@ -4,7 +4,7 @@ use cipherblas_base::limits;
 use ndarray::{ArrayRef, ArrayViewD, Dimension};
 
 use crate::bounds::{Bounds, Flaw, Line, NORM_SLACK, SMALLEST_BOUND, as_matrix, magnitude_limit};
-use crate::{Element, Error, Result};
+use crate::{Element, Error, Result, diagonals};
 
 /// What a plan may assume about an operand: its shape, its range, and perhaps its norms.
 ///
@@ -22,6 +22,7 @@ pub struct Operand {
 struct Sample {
     /// By [`Line`]. Only the one that the product uses goes into a plan.
     norms: [f64; 2],
+    diagonals: Option<Vec<i64>>,
     unusable: Option<Flaw>,
     not_integer: Option<Flaw>,
 }
@@ -39,7 +40,7 @@ impl Operand {
 
     fn new(shape: Vec<usize>, integer: bool, range: [f64; 2]) -> Self {
         Self {
-            bounds: Bounds { shape, integer, range, norms: [None; 2] },
+            bounds: Bounds { shape, integer, range, norms: [None; 2], diagonals: None },
             inner_norm: None,
             sample: None,
         }
@@ -65,7 +66,12 @@ impl Operand {
                 line.squared_norms(matrix.view()).fold(0.0, |largest, sum| sum.max(largest));
             round_up(square.sqrt() / NORM_SLACK.sqrt())
         });
-        let sample = Sample { norms, unusable: flaw(integer), not_integer: flaw(true) };
+        let sample = Sample {
+            norms,
+            diagonals: diagonals::measure(matrix.view()),
+            unusable: flaw(integer),
+            not_integer: flaw(true),
+        };
         Self {
             sample: Some(sample),
             ..Self::new(values.shape().to_vec(), integer, [0.0 - end, end])
@@ -119,6 +125,11 @@ impl Operand {
             None => {}
         }
         Ok(bounds)
+    }
+
+    /// The diagonals that are not empty, if the operand was read from sparse data.
+    pub(crate) fn diagonals(&self) -> Option<Vec<i64>> {
+        self.sample.as_ref()?.diagonals.clone()
     }
 
     /// Adds the norm of the lines that the product sums over, or of rows for any other operand.

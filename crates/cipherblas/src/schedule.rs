@@ -2,6 +2,8 @@
 //! crosses the wire, so their serialised form is part of the file format. Files store a variant
 //! by its position, so new ones go at the end.
 
+use std::collections::BTreeSet;
+
 use ndarray::{ArrayBase, Ix2, RawData};
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +33,13 @@ pub(crate) enum Parameters {
         log_q: u32,
     },
     Additive(AdditiveScheme),
+    /// RLWE modulo a product of primes: BFV if it has a plaintext modulus, and otherwise CKKS.
+    Primes {
+        degree: usize,
+        chain: Vec<u64>,
+        special: Vec<u64>,
+        plain_modulus: Option<u64>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +52,8 @@ pub(crate) enum AdditiveScheme {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Key {
     Encryption,
+    /// X → X^t for this t.
+    Automorphism(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,6 +81,15 @@ pub(crate) enum Layout {
         bound: u64,
         capacity: u64,
     },
+    /// The slots of a ciphertext hold a part of each of several lines.
+    Slots {
+        packing: Packing,
+        tiling: [usize; 5],
+        /// `None` for exact integers.
+        scale: Option<f64>,
+        /// Top bits stored of a result's masks and bodies. `None` for an input.
+        kept_bits: Option<[u32; 2]>,
+    },
 }
 
 /// Which lines of a matrix its ciphertexts hold.
@@ -86,6 +106,11 @@ pub(crate) enum Scale {
 }
 
 impl Packing {
+    /// The other kind of line.
+    pub(crate) fn across(self) -> Self {
+        if self == Self::Rows { Self::Columns } else { Self::Rows }
+    }
+
     /// The number of lines in a matrix of this shape, and their length.
     pub(crate) fn lines(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
         if self == Self::Rows { [rows, columns] } else { [columns, rows] }
@@ -100,7 +125,9 @@ impl Packing {
 impl Layout {
     pub(crate) fn packing(&self) -> Packing {
         match *self {
-            Self::Coefficients { packing, .. } | Self::Entries { packing, .. } => packing,
+            Self::Coefficients { packing, .. }
+            | Self::Entries { packing, .. }
+            | Self::Slots { packing, .. } => packing,
         }
     }
 
@@ -108,6 +135,7 @@ impl Layout {
         match self {
             Self::Coefficients { scale, .. } => matches!(scale, Scale::Integer { .. }),
             Self::Entries { fraction_bits, .. } => fraction_bits.is_none(),
+            Self::Slots { scale, .. } => scale.is_none(),
         }
     }
 }
@@ -119,16 +147,11 @@ impl Schedule {
         parameters: Parameters,
         step: Step,
         [layout, result]: [Layout; 2],
-    ) -> Self {
+    ) -> Result<Self> {
         let operand = problem.affine.factors[problem.encrypted_side()].operand;
         let steps = vec![step];
-        Self {
-            parameters,
-            keys: keys_for(problem, &steps),
-            inputs: vec![Input { operand, layout }],
-            steps,
-            result,
-        }
+        let keys = keys_for(problem, &parameters, &steps)?;
+        Ok(Self { parameters, keys, inputs: vec![Input { operand, layout }], steps, result })
     }
 
     /// Recomputes the error bound from the steps alone, and checks that they solve `problem`.
@@ -146,7 +169,7 @@ impl Schedule {
         let operands = problem.statement.operands.iter().enumerate();
         let encrypted = operands.filter(|(_, operand)| operand.encrypted).map(|(index, _)| index);
         if !self.inputs.iter().map(|input| input.operand).eq(encrypted)
-            || self.keys != keys_for(problem, &self.steps)
+            || self.keys != keys_for(problem, &self.parameters, &self.steps)?
         {
             return refuse("the plan's inputs or keys do not match its operands");
         }
@@ -185,10 +208,11 @@ impl Schedule {
 }
 
 /// The keys that these steps and the problem's senders need, in order.
-fn keys_for(problem: &Problem, steps: &[Step]) -> Vec<Key> {
-    let mut keys: Vec<Key> = steps.iter().flat_map(|step| step.operation().keys()).collect();
-    keys.extend(problem.statement.public_encryption.then_some(Key::Encryption));
-    keys.sort();
-    keys.dedup();
-    keys
+fn keys_for(problem: &Problem, parameters: &Parameters, steps: &[Step]) -> Result<Vec<Key>> {
+    let mut keys =
+        BTreeSet::from_iter(problem.statement.public_encryption.then_some(Key::Encryption));
+    for step in steps {
+        keys.extend(step.operation().keys(problem, parameters)?);
+    }
+    Ok(keys.into_iter().collect())
 }

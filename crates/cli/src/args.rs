@@ -198,6 +198,8 @@ pub enum Scheme {
 pub enum Method {
     /// Reduction to floating-point GEMM, for ckks and bfv
     Blas,
+    /// Diagonals and rotations, for a few vectors under ckks and bfv
+    Diagonal,
     /// A ladder for every weight. This and the rest are for ristretto, p256 and paillier
     Schoolbook,
     /// Strassen's recursion

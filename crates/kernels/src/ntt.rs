@@ -3,14 +3,15 @@
 //! Residues are signed integers held in floats and are reduced lazily. Fused multiply-add makes
 //! each modular product exact. Nothing branches on or indexes by a residue.
 
-use crate::Isa;
 use crate::isa::dispatch;
 use crate::lanes::{Lanes, Quad};
+use crate::modulus::Field;
+use crate::{Isa, Modulus};
 
 /// Tables for products in Z_p\[X\]/(X^N + 1).
 #[derive(Debug)]
 pub struct Ntt {
-    prime: f64,
+    prime: Modulus,
     degree_inverse: f64,
     forward: Twiddles,
     inverse: Twiddles,
@@ -26,12 +27,12 @@ struct Twiddles {
 }
 
 impl Twiddles {
-    fn new(root: u64, degree: usize, prime: u64) -> Self {
+    fn new(root: u64, degree: usize, prime: Modulus) -> Self {
         let mut tree = vec![0.0; degree];
         let mut power = 1;
         for exponent in 0..degree {
-            tree[exponent.reverse_bits() >> (usize::BITS - degree.ilog2())] = centre(power, prime);
-            power = mul_mod(power, root, prime);
+            tree[exponent.reverse_bits() >> (usize::BITS - degree.ilog2())] = prime.centre(power);
+            power = prime.mul(power, root);
         }
         let leaves = (degree / 4..degree / 2)
             .step_by(4)
@@ -51,97 +52,61 @@ impl Twiddles {
     }
 }
 
-fn mul_mod(a: u64, b: u64, prime: u64) -> u64 {
-    (u128::from(a) * u128::from(b) % u128::from(prime)) as u64
-}
-
-fn pow_mod(base: u64, exponent: u64, prime: u64) -> u64 {
-    (0..u64::BITS).rev().fold(1, |power, bit| {
-        let square = mul_mod(power, power, prime);
-        if exponent >> bit & 1 == 1 { mul_mod(square, base, prime) } else { square }
-    })
-}
-
-fn centre(residue: u64, prime: u64) -> f64 {
-    residue as f64 - if residue > prime / 2 { prime as f64 } else { 0.0 }
-}
-
 impl Ntt {
     /// `degree` is a power of two from 16 up, and `prime` is 1 modulo twice that.
-    pub fn new(degree: usize, prime: u64) -> Self {
+    pub fn new(degree: usize, prime: Modulus) -> Self {
         let order = 2 * degree as u64;
-        assert!(degree.is_power_of_two() && degree >= 16 && prime < 1 << 50 && prime % order == 1);
-        let root = (2..prime)
-            .map(|base| pow_mod(base, prime / order, prime))
-            .find(|&root| pow_mod(root, degree as u64, prime) == prime - 1)
-            .expect("half of all residues of a prime yield a primitive root");
-        let invert = |value| pow_mod(value, prime - 2, prime);
+        assert!(degree.is_power_of_two() && degree >= 16 && prime.value() % order == 1);
+        let root = prime.root_of_unity(order);
         Self {
-            prime: prime as f64,
-            degree_inverse: centre(invert(degree as u64), prime),
+            prime,
+            degree_inverse: prime.centre(prime.invert(degree as u64)),
             forward: Twiddles::new(root, degree, prime),
-            inverse: Twiddles::new(invert(root), degree, prime),
+            inverse: Twiddles::new(prime.invert(root), degree, prime),
         }
     }
 
-    /// Transforms integer coefficients of magnitude at most p. The values come out in a private
-    /// order, and of magnitude at most 2.2p.
+    /// Where a transform keeps the value at ψ^`exponent`, for an odd exponent below 2N and the
+    /// prime's [root](Modulus::root_of_unity) ψ of order 2N. No file may depend on this order.
+    pub fn position(degree: usize, exponent: usize) -> usize {
+        let leaf = (exponent / 2).reverse_bits() >> (usize::BITS - degree.ilog2());
+        leaf & !15 | (leaf & 3) << 2 | leaf >> 2 & 3
+    }
+
+    /// Turns integer coefficients of magnitude at most p into reduced values.
     pub fn forward(&self, isa: Isa, poly: &mut [f64]) {
         assert_eq!(poly.len(), self.forward.tree.len());
         dispatch!(isa, L => { forward(Field::<L>::new(self.prime), &self.forward, poly) })
     }
 
-    /// Sets `product` to the centred coefficients of the product of two transformed polynomials.
-    /// A coefficient within one part in 2^40 of ±p/2 may come out with either sign.
-    pub fn product(&self, isa: Isa, left: &[f64], right: &[f64], product: &mut [f64]) {
-        let degree = self.inverse.tree.len();
-        assert!(left.len() == degree && right.len() == degree && product.len() == degree);
+    /// Turns values of magnitude at most p into reduced coefficients.
+    pub fn inverse(&self, isa: Isa, poly: &mut [f64]) {
+        assert_eq!(poly.len(), self.inverse.tree.len());
         dispatch!(isa, L => {
-            let field = Field::<L>::new(self.prime);
-            let factors = left.as_chunks().0.iter().zip(right.as_chunks().0);
-            for (out, (left, right)) in product.as_chunks_mut().0.iter_mut().zip(factors) {
-                *out = field.mul(L::load(left), field.reduce(L::load(right))).store();
-            }
-            inverse(field, &self.inverse, product);
-            let scale = L::splat(self.degree_inverse);
-            for quad in product.as_chunks_mut().0 {
+            let (field, scale) = (Field::<L>::new(self.prime), L::splat(self.degree_inverse));
+            inverse(field, &self.inverse, poly);
+            for quad in poly.as_chunks_mut().0 {
                 *quad = field.reduce(field.mul(L::load(quad), scale)).store();
             }
         })
     }
+
+    /// Sets `product` to the reduced coefficients of the product of two transformed polynomials.
+    pub fn product(&self, isa: Isa, left: &[f64], right: &[f64], product: &mut [f64]) {
+        assert!(left.len() == product.len() && right.len() == product.len());
+        dispatch!(isa, L => {
+            let field = Field::<L>::new(self.prime);
+            let factors = left.as_chunks().0.iter().zip(right.as_chunks().0);
+            for (out, (left, right)) in product.as_chunks_mut().0.iter_mut().zip(factors) {
+                *out = field.mul(L::load(left), L::load(right)).store();
+            }
+        });
+        self.inverse(isa, product);
+    }
 }
 
-#[derive(Clone, Copy)]
-struct Field<L> {
-    prime: L,
-    reciprocal: L,
-    /// 1.5·2^52: adding it rounds any value below 2^51 to an integer.
-    rounder: L,
-}
-
+/// A product with a factor up to k·p is at most (1/2 + k/8)·p.
 impl<L: Lanes> Field<L> {
-    #[inline(always)]
-    fn new(prime: f64) -> Self {
-        let rounder = L::splat((3u64 << 51) as f64);
-        Self { prime: L::splat(prime), reciprocal: L::splat(1.0 / prime), rounder }
-    }
-
-    /// Subtracts the nearest multiple of p. The difference is a small integer, hence exact.
-    #[inline(always)]
-    fn reduce(self, value: L) -> L {
-        let quotient = self.rounder.add_product(value, self.reciprocal).sub(self.rounder);
-        value.sub_product(quotient, self.prime)
-    }
-
-    /// a·b modulo p, for |a| ≤ 4p and |b| ≤ p/2. The quotient is then below 2^51 and is off by
-    /// at most 2^-52 of itself before rounding, so the result is at most p/2 + |a|/8.
-    #[inline(always)]
-    fn mul(self, a: L, b: L) -> L {
-        let rounded = a.mul(b);
-        let excess = rounded.sub_product(a, b);
-        self.reduce(rounded).sub(excess)
-    }
-
     /// Two Cooley–Tukey stages. Inputs up to 2.2p give 0.5p + 0.78p + 0.88p, again below 2.2p.
     #[inline(always)]
     fn spread(self, [a, b, c, d]: [L; 4], [whole, low, high]: [L; 3]) -> [L; 4] {
@@ -244,7 +209,10 @@ fn forward<L: Lanes>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
         quads,
         twiddles,
         #[inline(always)]
-        |x, w| field.spread(L::transpose(x), w),
+        |x, w| {
+            let [a, b, c, d] = field.spread(L::transpose(x), w);
+            [field.reduce(a), field.reduce(b), field.reduce(c), field.reduce(d)]
+        },
     );
 }
 

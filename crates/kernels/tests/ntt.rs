@@ -1,17 +1,17 @@
 //! Transform-based products against the schoolbook product, on every instruction set.
 
-use cipherblas_kernels::{Isa, Ntt};
+use cipherblas_kernels::{Isa, Modulus, Ntt};
 use proptest::prelude::*;
 
 /// The first is as close to the limit of 2^50 as the lazy reductions ever see.
 const PRIMES: [i64; 2] = [0x3_ffff_ffd2_0001, 65537];
 
 fn product(isa: Isa, prime: i64, left: &[i64], right: &[i64]) -> Vec<i64> {
-    let ntt = Ntt::new(left.len(), prime as u64);
+    let ntt = Ntt::new(left.len(), Modulus::prime(prime as u64).unwrap());
     let [left, right] = [left, right].map(|poly| {
         let mut values: Vec<f64> = poly.iter().map(|&c| c as f64).collect();
         ntt.forward(isa, &mut values);
-        assert!(values.iter().all(|value| value.abs() <= 2.2 * prime as f64));
+        assert!(values.iter().all(|value| value.abs() <= (prime / 2 + 1) as f64));
         values
     });
     let mut product = vec![0.0; left.len()];
@@ -53,5 +53,24 @@ fn extreme_residues_at_full_degree() {
     for degree in [2048, 4096] {
         let alternating: Vec<i64> = (0..degree).map(|i| [prime - 1, 1 - prime][i % 2]).collect();
         assert_matches_schoolbook(prime, &vec![prime / 2; degree], &alternating);
+    }
+}
+
+#[test]
+fn each_position_holds_the_value_at_its_root() {
+    let (prime, mut rng) = (Modulus::prime(65537).unwrap(), fastrand::Rng::with_seed(1));
+    for (degree, isa) in [16, 32, 256]
+        .into_iter()
+        .flat_map(|n| Isa::available().into_iter().map(move |isa| (n, isa)))
+    {
+        let poly: Vec<u64> = (0..degree).map(|_| rng.u64(..65537)).collect();
+        let mut values: Vec<f64> = poly.iter().map(|&c| prime.centre(c)).collect();
+        Ntt::new(degree, prime).forward(isa, &mut values);
+        let root = prime.root_of_unity(2 * degree as u64);
+        for exponent in (1..2 * degree).step_by(2) {
+            let point = prime.pow(root, exponent as u64);
+            let value = poly.iter().rev().fold(0, |sum, c| (sum * point + c) % 65537);
+            assert_eq!(prime.canonical(values[Ntt::position(degree, exponent)]), value);
+        }
     }
 }

@@ -1,9 +1,11 @@
-//! Internal to cipherblas: polynomials in Z_q\[X\]/(X^N + 1), for q a power of two.
+//! Internal to cipherblas: polynomials in Z_q\[X\]/(X^N + 1).
 //!
-//! Coefficients are the left-aligned [`Word`](cipherblas_kernels::Word)s of the kernels crate.
+//! For q a power of two, coefficients are the left-aligned [`Word`](cipherblas_kernels::Word)s of
+//! the kernels crate. For q a product of primes, see [`rns`].
 
 mod packed;
 mod product;
+pub mod rns;
 pub mod sample;
 
 pub use packed::Packed;

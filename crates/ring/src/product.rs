@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use cipherblas_kernels::{Digit, Isa, Ntt, Word};
+use cipherblas_kernels::{Digit, Isa, Modulus, Ntt, Word};
 use zeroize::Zeroizing;
 
 /// The largest prime below 2^50 that is 1 modulo 2^17.
@@ -38,7 +38,8 @@ pub struct Transformed {
 impl Ring {
     /// `degree` is a power of two from 16 to 2^16.
     pub fn new(degree: usize) -> Self {
-        Self { degree, isa: Isa::best(), ntt: Ntt::new(degree, AUXILIARY_PRIME) }
+        let prime = Modulus::prime(AUXILIARY_PRIME).expect("the constant is a prime");
+        Self { degree, isa: Isa::best(), ntt: Ntt::new(degree, prime) }
     }
 
     /// The widest digit whose product is exact. N terms of 2^(width - 1) sum to 2^48 at most,

@@ -54,6 +54,13 @@ impl Sampler {
     ) {
         isa.add_errors(self.draw(stream, poly.len()), bits, poly);
     }
+
+    /// Errors as integers, one for each coefficient.
+    pub fn errors(&mut self, stream: &mut Keystream) -> Zeroizing<Vec<f64>> {
+        let mut words = Zeroizing::new(vec![0u64; self.random.len()]);
+        self.add_error(Isa::best(), stream, u64::BITS, &mut words);
+        Zeroizing::new(words.iter().map(|&word| f64::from(word as i32)).collect())
+    }
 }
 
 impl std::fmt::Debug for Sampler {

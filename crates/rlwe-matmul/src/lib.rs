@@ -1,4 +1,5 @@
-//! Products of RLWE-encrypted matrices, as plain functions with their noise estimates.
+//! Products of RLWE-encrypted matrices, as plain functions with their noise estimates: [`blas`] for
+//! many rows at once, and [`diagonal`] for a few vectors.
 //!
 //! Nothing here checks your data against bounds. The `cipherblas` crate does, and it also picks
 //! the parameters and settings.
@@ -6,8 +7,8 @@
 //! ```
 //! use cipherblas_rlwe::ndarray::array;
 //! use cipherblas_rlwe::{Entropy, Params, Progress, SecretKey, Security};
-//! use cipherblas_rlwe_matmul::blas::{self, Bounds, Settings, Weights};
-//! use cipherblas_rlwe_matmul::{EncryptedMatrix, Orientation::ColumnWise};
+//! use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
+//! use cipherblas_rlwe_matmul::{Bounds, EncryptedMatrix, Orientation::ColumnWise};
 //!
 //! let (x, w) = (array![[1.0, 2.0], [3.0, 4.0]], array![[0.5], [-0.25]]);
 //!
@@ -28,6 +29,9 @@
 //! ```
 
 pub mod blas;
+mod bounds;
+pub mod diagonal;
 mod matrix;
 
+pub use bounds::Bounds;
 pub use matrix::{EncryptedMatrix, Orientation};

@@ -4,9 +4,10 @@ use cipherblas_rlwe::noise::TAIL;
 use cipherblas_rlwe::{
     Decoded, Encoding, EncryptionKey, Entropy, Error, Params, Progress, SecretKey, Security,
 };
+use cipherblas_rlwe_matmul::Bounds;
 use cipherblas_rlwe_matmul::EncryptedMatrix;
 use cipherblas_rlwe_matmul::Orientation::{ColumnWise, RowWise};
-use cipherblas_rlwe_matmul::blas::{self, Bounds, Settings, Weights};
+use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
 use fastrand::Rng;
 use ndarray::Array2;
 use proptest::prelude::*;

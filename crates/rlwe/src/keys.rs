@@ -1,13 +1,12 @@
 use std::fmt;
 
-use cipherblas_base::{Entropy, Error, Fingerprint, Keystream, Progress, Result};
+use cipherblas_base::{Entropy, Fingerprint, Progress, Result};
 use cipherblas_kernels::Isa;
-use cipherblas_ring::sample::Sampler;
 use cipherblas_ring::{Ring, Ternary, Transformed};
 use ndarray::Array2;
 use zeroize::Zeroizing;
 
-use crate::{Batch, Encoding, EncryptionKey, Format, Params};
+use crate::{Batch, Encoding, EncryptionKey, Format, Params, ternary};
 
 /// A uniform ternary secret. It is wiped on drop and hidden from `Debug`.
 pub struct SecretKey {
@@ -21,9 +20,7 @@ pub struct SecretKey {
 impl SecretKey {
     /// Draws a new key.
     pub fn generate(params: Params, entropy: &mut Entropy) -> Self {
-        let mut coefficients = Zeroizing::new(vec![0; params.degree()]);
-        let mut stream = Keystream::new(&entropy.seed(), 0);
-        Sampler::new(params.degree()).ternary(&mut stream, &mut coefficients);
+        let coefficients = ternary::draw(params.degree(), entropy);
         Self::new(params, Fingerprint::from_bytes(*entropy.seed()), coefficients)
     }
 
@@ -36,19 +33,12 @@ impl SecretKey {
 
     /// Reverses [`to_bytes`](Self::to_bytes).
     pub fn from_bytes(params: Params, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
-        let ternary =
-            bytes.iter().fold(true, |ternary, byte| ternary & (byte.wrapping_add(1) <= 2));
-        if !ternary || bytes.len() != params.degree() {
-            let degree = params.degree();
-            return Err(Error::malformed(format_args!("a secret key has {degree} ternary values")));
-        }
-        let coefficients = Zeroizing::new(bytes.iter().map(|&byte| byte as i8).collect());
-        Ok(Self::new(params, fingerprint, coefficients))
+        Ok(Self::new(params, fingerprint, ternary::from_bytes(params.degree(), bytes)?))
     }
 
     /// The coefficients, one signed byte each.
     pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
-        Zeroizing::new(self.coefficients.iter().map(|&coefficient| coefficient as u8).collect())
+        ternary::to_bytes(&self.coefficients)
     }
 
     /// A random public name for this key. It says nothing about the secret.

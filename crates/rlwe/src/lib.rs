@@ -1,4 +1,5 @@
-//! RLWE encryption in coefficient encoding, with a power-of-two modulus.
+//! RLWE encryption: in coefficient encoding with a power-of-two modulus here, and CKKS and BFV
+//! with slots and rotations in [`slots`].
 //!
 //! A ciphertext is a mask `a` and a body `b` in Z_q\[X\]/(X^N + 1), and its phase `b + a·s` holds
 //! one scaled value in each coefficient. Reals come back approximately, as in CKKS, and integers
@@ -33,6 +34,9 @@ mod keys;
 pub mod noise;
 mod panel;
 mod params;
+mod security;
+pub mod slots;
+mod ternary;
 
 pub use batch::{Batch, Format};
 pub use cipherblas_base::{Entropy, Error, Fingerprint, Progress, Result, Security};

@@ -1,10 +1,12 @@
 //! Families of schemes: their keys and ciphertexts, behind the interface that plans, clients and
-//! servers use. Each family is a Cargo feature.
+//! servers use. Each family belongs to a Cargo feature.
 
 #[cfg(feature = "additive")]
 pub(crate) mod additive;
 #[cfg(feature = "rlwe")]
 pub(crate) mod rlwe;
+#[cfg(feature = "rlwe")]
+pub(crate) mod slots;
 
 use std::any::Any;
 use std::fmt::{self, Debug, Display};
@@ -57,6 +59,8 @@ impl Parameters {
         match *self {
             #[cfg(feature = "rlwe")]
             Self::PowerOfTwo { .. } => Ok(Box::new(rlwe::Rlwe(rlwe::params(self)?))),
+            #[cfg(feature = "rlwe")]
+            Self::Primes { .. } => Ok(Box::new(slots::Slots(slots::Ring::of(self)?.engine()?))),
             #[cfg(feature = "additive")]
             Self::Additive(scheme) => Ok(Box::new(additive::Additive(scheme))),
             #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]

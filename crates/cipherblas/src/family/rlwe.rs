@@ -14,6 +14,8 @@ use crate::element::Numbers;
 use crate::schedule::{Key, Layout, Packing, Parameters, Scale};
 use crate::{Fingerprint, Progress, Result, Scheme, Security};
 
+pub(super) const LEAKAGE: &str = "one result can reveal the plain operands to the client";
+
 pub(crate) struct Rlwe(pub(crate) Params);
 
 /// Looks the parameters up in the security table.
@@ -76,7 +78,7 @@ impl Family for Rlwe {
     }
 
     fn leakage(&self) -> &'static str {
-        "one result can reveal the plain operands to the client"
+        LEAKAGE
     }
 
     fn has_seeds(&self) -> bool {

@@ -7,6 +7,8 @@
 mod additive;
 #[cfg(feature = "rlwe")]
 mod blas;
+#[cfg(feature = "rlwe")]
+mod diagonal;
 mod wiring;
 
 use std::fmt;
@@ -20,12 +22,16 @@ use crate::schedule::{Key, Layout, Parameters};
 use crate::values::Values;
 use crate::{Progress, Result};
 
-/// An algorithm for the products of a formula. All but `Blas` are for additive schemes.
+/// An algorithm for the products of a formula. All but `Blas` and `Diagonal` are for additive
+/// schemes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
     /// Reduction to floating-point GEMM, after Bae, Cheon, Hanrot, Park and Stehlé.
     Blas,
+    /// Diagonals and rotations, after Halevi and Shoup, which suit a few vectors. Naming it lets
+    /// a plan state in public which diagonals of a sparse plain factor are empty.
+    Diagonal,
     /// Whichever of `Cussen`, `BosCoster` and `Table` needs the fewest additions for the server's
     /// weights. [`Server::method`](crate::Server::method) says which.
     Cheapest,
@@ -45,6 +51,7 @@ impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Blas => "blas",
+            Self::Diagonal => "diagonal",
             Self::Cheapest => "cheapest",
             Self::Schoolbook => "schoolbook",
             Self::Strassen => "strassen",
@@ -61,6 +68,8 @@ pub(crate) type Proposer = fn(&Problem, &Wish) -> Vec<Candidate>;
 pub(crate) const PROPOSERS: &[Proposer] = &[
     #[cfg(feature = "rlwe")]
     blas::propose,
+    #[cfg(feature = "rlwe")]
+    diagonal::propose,
     #[cfg(feature = "additive")]
     additive::propose,
 ];
@@ -70,11 +79,15 @@ pub(crate) const PROPOSERS: &[Proposer] = &[
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Step {
     #[cfg(feature = "rlwe")]
-    PlainProduct(blas::PlainProduct),
+    Blas(blas::PlainProduct),
     #[cfg(not(feature = "rlwe"))]
-    PlainProduct(Absent),
+    Blas(Absent),
+    #[cfg(feature = "rlwe")]
+    Diagonal(diagonal::DiagonalProduct),
+    #[cfg(not(feature = "rlwe"))]
+    Diagonal(Absent),
     #[cfg(feature = "additive")]
-    AdditiveProduct(additive::AdditiveProduct),
+    Additive(additive::AdditiveProduct),
 }
 
 /// Holds a variant's place. It has no values, so no file decodes to it.
@@ -86,11 +99,13 @@ impl Step {
     pub(crate) fn operation(&self) -> &dyn Operation {
         match self {
             #[cfg(feature = "rlwe")]
-            Self::PlainProduct(step) => step,
+            Self::Blas(step) => step,
+            #[cfg(feature = "rlwe")]
+            Self::Diagonal(step) => step,
             #[cfg(not(feature = "rlwe"))]
-            Self::PlainProduct(absent) => match *absent {},
+            Self::Blas(absent) | Self::Diagonal(absent) => match *absent {},
             #[cfg(feature = "additive")]
-            Self::AdditiveProduct(step) => step,
+            Self::Additive(step) => step,
         }
     }
 }
@@ -100,8 +115,8 @@ pub(crate) trait Operation: fmt::Display {
     fn method(&self) -> Method;
 
     /// The public keys that it uses.
-    fn keys(&self) -> Vec<Key> {
-        Vec::new()
+    fn keys(&self, _: &Problem, _: &Parameters) -> Result<Vec<Key>> {
+        Ok(Vec::new())
     }
 
     /// Checks the step against the problem and the layouts of earlier values. Returns the layout

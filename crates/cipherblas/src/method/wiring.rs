@@ -87,3 +87,18 @@ pub(super) fn bias_rounding(problem: &Problem) -> f64 {
     let terms = problem.affine.bias;
     problem.statement.tolerance.map_or(0.0, |_| terms.count as f64 * f64::EPSILON * terms.magnitude)
 }
+
+/// What is known about the operands of the product.
+#[cfg(feature = "rlwe")]
+pub(super) fn product_bounds(problem: &Problem) -> cipherblas_rlwe_matmul::Bounds {
+    let side = problem.encrypted_side();
+    let mut bounds = cipherblas_rlwe_matmul::Bounds::new(
+        problem.inner(),
+        problem.factor_norm(side),
+        problem.factor_norm(1 - side),
+    );
+    bounds.bias = problem.affine.bias.magnitude;
+    bounds.integer_weights = problem.factor_bounds(1 - side).integer;
+    bounds.public_encryption = problem.statement.public_encryption;
+    bounds
+}

@@ -1,9 +1,9 @@
 //! The promised bound holds at the edges of what a plan admits.
 
 use cipherblas::ndarray::{Array2, array};
-use cipherblas::{Client, Error, Job, Operand, Scheme, Security};
+use cipherblas::{Client, Error, Job, Method, Operand, Scheme, Security};
 
-use crate::harness::{Case, assert_refused, integers, reals, times};
+use crate::harness::{Case, RLWE_METHODS, assert_refused, integers, reals, times};
 
 #[test]
 fn the_bound_holds_when_every_entry_is_at_the_same_corner() {
@@ -11,8 +11,12 @@ fn the_bound_holds_when_every_entry_is_at_the_same_corner() {
     for weight in [1.0, -1.0, 1.0 - 0.499 / 4096.0, 1.0 - 0.499 / 65536.0] {
         let (x, w) = (Array2::from_elem((9, 1500), 2.0), Array2::from_elem((1500, 3), weight));
         let case = Case::new("x @ w", &x).plain("w", &w);
-        for tolerance in [1.0, 0.03, 1e-6] {
-            let plan = case.job().tolerance(tolerance).plan().unwrap();
+        for (tolerance, method) in
+            [1.0, 0.03, 1e-6].into_iter().flat_map(|t| RLWE_METHODS.map(|m| (t, m)))
+        {
+            let tolerance: f64 =
+                if method == Method::Diagonal { f64::max(tolerance, 1e-5) } else { tolerance };
+            let plan = case.job().method(method).tolerance(tolerance).plan().unwrap();
             case.check(&plan, &Array2::from_elem((9, 3), 3000.0 * weight));
         }
     }
@@ -23,16 +27,21 @@ fn a_declared_norm_admits_one_entry_that_takes_all_of_it() {
     let (x, w) = (Array2::<f64>::eye(64) * 8.0, Array2::<f64>::eye(64) * -16.0);
     let job = Job::new("x @ w").unwrap();
     let job = job.encrypted("x", Operand::real([64, 64], -8.0..=8.0).row_norm(8.0));
-    let plan = job.plain("w", Operand::real([64, 64], -16.0..=16.0).column_norm(16.0)).plan();
-    Case::new("", &x).plain("w", &w).check(&plan.unwrap(), &(Array2::eye(64) * -128.0));
+    let job = job.plain("w", Operand::real([64, 64], -16.0..=16.0).column_norm(16.0));
+    for method in RLWE_METHODS {
+        let plan = job.clone().method(method).plan().unwrap();
+        Case::new("", &x).plain("w", &w).check(&plan, &(Array2::eye(64) * -128.0));
+    }
 }
 
 #[test]
 fn the_bound_is_within_a_hundred_times_the_error() {
     let (x, w) = (reals(1, (200, 96), 1.0), reals(2, (96, 40), 1.0));
     let case = Case::new("x @ w", &x).plain("w", &w);
-    let plan = case.job().tolerance(1e-3).plan().unwrap();
-    assert!(case.check(&plan, &times(&x, &w)) * 100.0 > plan.error_bound());
+    for method in RLWE_METHODS {
+        let plan = case.job().method(method).tolerance(1e-3).plan().unwrap();
+        assert!(case.check(&plan, &times(&x, &w)) * 100.0 > plan.error_bound());
+    }
 }
 
 #[test]
@@ -44,7 +53,9 @@ fn zero_weights_the_identity_and_zero_inputs_are_right() {
         [(&x, Array2::zeros((4, 4))), (&x, Array2::eye(4)), (&x, gaps.clone()), (&(&x * 0.0), gaps)]
     {
         let case = Case::new("x @ w", x).plain("w", &w);
-        case.check(&case.job().plan().unwrap(), &times(x, &w));
+        for method in RLWE_METHODS {
+            case.check(&case.job().method(method).plan().unwrap(), &times(x, &w));
+        }
     }
 }
 
@@ -53,9 +64,11 @@ fn tiny_and_huge_operands_keep_their_relative_precision() {
     for (x_size, w_size) in [(1.0, 1e-12), (1e-90, 1e-90), (1e90, 1e90), (1e90, 1e-90)] {
         let (x, w) = (reals(1, (6, 9), x_size), reals(2, (9, 4), w_size));
         let case = Case::new("x @ w", &x).plain("w", &w);
-        let plan = case.job().plan().unwrap();
-        assert!(plan.error_bound() < 1e-4 * x_size * w_size, "{plan}");
-        case.check(&plan, &times(&x, &w));
+        for method in RLWE_METHODS {
+            let plan = case.job().method(method).plan().unwrap();
+            assert!(plan.error_bound() < 1e-4 * x_size * w_size, "{plan}");
+            case.check(&plan, &times(&x, &w));
+        }
     }
 }
 
@@ -100,12 +113,15 @@ fn integers_with_a_tolerance_are_approximate() {
 fn the_best_tolerance_that_a_refusal_names_can_be_met() {
     let (x, w) = (reals(1, (3, 20), 1.0), reals(2, (20, 3), 1.0));
     let case = Case::new("x @ w", &x).plain("w", &w);
-    let Err(Error::Tolerance { requested, best, .. }) = case.job().tolerance(1e-30).plan() else {
-        panic!("f64 cannot hold this result to 1e-30");
-    };
-    assert_eq!(requested, 1e-30);
-    case.check(&case.job().tolerance(best).plan().unwrap(), &times(&x, &w));
-    assert_refused!(case.job().tolerance(best * 0.85).plan(), Tolerance);
+    for job in [case.job(), case.job().method(Method::Diagonal)] {
+        let within = |tolerance| job.clone().tolerance(tolerance).plan();
+        let Err(Error::Tolerance { requested, best, .. }) = within(1e-30) else {
+            panic!("f64 cannot hold this result to 1e-30");
+        };
+        assert_eq!(requested, 1e-30);
+        case.check(&within(best).unwrap(), &times(&x, &w));
+        assert_refused!(within(best * 0.85), Tolerance);
+    }
 }
 
 #[test]
@@ -117,8 +133,12 @@ fn each_security_level_stays_inside_its_table() {
         (Security::Bits192, [0, 36, 73, 147, 297]),
         (Security::Bits256, [0, 27, 56, 114, 230]),
     ] {
-        for tolerance in [0.1, 1e-5, 1e-11] {
-            let plan = case.job().security(level).tolerance(tolerance).plan().unwrap();
+        let (blas, diagonal) = RLWE_METHODS.into();
+        for (method, tolerance) in
+            [(blas, 0.1), (blas, 1e-5), (blas, 1e-11), (diagonal, 0.1), (diagonal, 1e-7)]
+        {
+            let plan =
+                case.job().method(method).security(level).tolerance(tolerance).plan().unwrap();
             let row = plan.ring_degree().unwrap().ilog2() as usize - 10;
             assert!(plan.security() >= level && plan.log_q().unwrap() <= limits[row], "{plan}");
             case.check(&plan, &times(&x, &w));

@@ -2,11 +2,11 @@
 
 use cipherblas::ndarray::Array2;
 use cipherblas::{
-    Ciphertext, Client, Error, FileKind, Fingerprint, Plan, PublicKeys, Scheme, inspect,
+    Ciphertext, Client, Error, FileKind, Fingerprint, Method, Plan, PublicKeys, inspect,
 };
 use cipherblas_base::container::{Header, Reader, Writer};
 
-use crate::harness::{Case, assert_refused, reals, stored, times};
+use crate::harness::{Case, RLWE_METHODS, assert_refused, reals, stored, times};
 
 struct Files {
     case: Case<f64>,
@@ -17,13 +17,13 @@ struct Files {
 }
 
 fn files() -> Files {
-    files_under(Scheme::Ckks)
+    files_under(Method::Blas)
 }
 
-fn files_under(scheme: Scheme) -> Files {
+fn files_under(method: Method) -> Files {
     let (x, w, b) = (reals(1, (3, 2), 1.0), reals(2, (2, 2), 1.0), reals(3, 2, 1.0));
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
-    let plan = case.job().scheme(scheme).tolerance(1e-3).plan().unwrap();
+    let plan = case.job().method(method).tolerance(1e-3).plan().unwrap();
     let client = Client::generate(&plan).unwrap();
     let input = client.encrypt("x", &x).unwrap();
     Files { case, want: times(&x, &w) + &b, plan, client, input }
@@ -99,7 +99,10 @@ fn objects_can_follow_each_other_in_one_stream() {
 
 #[test]
 fn a_forged_plan_is_refused_or_keeps_the_promise_that_it_states() {
-    [Scheme::Ckks, Scheme::Ristretto].map(files_under).into_iter().for_each(forge_every_byte);
+    [Method::Blas, Method::Diagonal, Method::Cheapest]
+        .map(files_under)
+        .into_iter()
+        .for_each(forge_every_byte);
 }
 
 fn forge_every_byte(Files { case, want, plan, .. }: Files) {
@@ -145,7 +148,10 @@ fn a_forged_ciphertext_cannot_change_its_size() {
 
 #[test]
 fn encrypting_twice_gives_unrelated_bytes() {
-    let Files { client, .. } = files();
+    RLWE_METHODS.map(files_under).iter().for_each(|files| encrypt_twice(&files.client));
+}
+
+fn encrypt_twice(client: &Client) {
     let zeros = Array2::<f64>::zeros((500, 2));
     let [one, other] = [(); 2].map(|()| stored(|to| client.encrypt("x", &zeros)?.write_to(to)));
     let equal = one.iter().zip(&other).skip(300).filter(|(one, other)| one == other).count();

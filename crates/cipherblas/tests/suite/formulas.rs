@@ -6,7 +6,7 @@ use cipherblas::ndarray::{Array1, Array2, ArrayD, Axis, ScalarOperand, arr0, arr
 use cipherblas::{Client, Element, Job, Method, Operand, Reference};
 use proptest::prelude::*;
 
-use crate::harness::{Case, integers, largest_error, reals, times};
+use crate::harness::{Case, RLWE_METHODS, integers, largest_error, reals, times};
 
 /// One way to write a product of an encrypted `x` and a plain `w`, with a bias `b`.
 #[derive(Clone, Copy, Debug)]
@@ -71,12 +71,12 @@ impl Form {
 proptest! {
     #[test]
     fn reals_stay_within_the_bound(
-        form in forms(), seed: u32, digits in -3..4, precision in 2..10i32, public: bool,
+        form in forms(), seed: u32, digits in -3..4, precision in 2..10i32, public: bool, diagonal: bool,
     ) {
         let limit = 10f64.powi(digits);
         let (case, want) = form.build(|index, shape| reals(u64::from(seed) + index, shape, limit));
-        let tolerance = (limit * limit).max(limit) * 10f64.powi(-precision);
-        let job = case.job().tolerance(tolerance);
+        let tolerance = (limit * limit).max(limit) * 10f64.powi(-precision.min(if diagonal { 8 } else { 9 }));
+        let job = case.job().tolerance(tolerance).method(if diagonal { Method::Diagonal } else { Method::Blas });
         let plan = if public { job.public_encryption() } else { job }.plan().unwrap();
         prop_assert!(plan.error_bound() <= tolerance);
         case.check(&plan, &want);
@@ -93,9 +93,23 @@ proptest! {
     }
 
     #[test]
-    fn integers_are_exact(form in forms(), seed: u32, bits in 0..28u32, public: bool) {
+    fn sparse_weights_keep_their_diagonals_in_every_form(form in forms(), seed: u32, offsets in [-9..9i64, -2..3i64]) {
+        let (case, want) = form.build(|index, shape| {
+            let mut matrix = integers(u64::from(seed) + index, shape, 500);
+            if index == 1 + u64::from(form.x_on_left) {
+                let empty = |(row, column): (usize, usize)| !offsets.contains(&(column as i64 - row as i64));
+                matrix.indexed_iter_mut().filter(|(at, _)| empty(*at)).for_each(|(_, entry)| *entry = 0);
+            }
+            matrix
+        });
+        case.check_exact(&case.job().method(Method::Diagonal).plan().unwrap(), &want);
+    }
+
+    #[test]
+    fn integers_are_exact(form in forms(), seed: u32, bits in 0..28u32, public: bool, diagonal: bool) {
+        let (method, bits) = if diagonal { (Method::Diagonal, bits.min(20)) } else { (Method::Blas, bits) };
         let (case, want) = form.build(|index, shape| integers(u64::from(seed) + index, shape, 1 << bits));
-        let job = if public { case.job().public_encryption() } else { case.job() };
+        let job = if public { case.job().public_encryption() } else { case.job() }.method(method);
         case.check_exact(&job.plan().unwrap(), &want);
     }
 }
@@ -141,7 +155,7 @@ fn a_stack_of_matrices_is_multiplied_one_by_one() {
 fn any_row_count_works_on_both_sides_of_the_ring_degree() {
     let w = reals(2, (3, 2), 1.0);
     let job = Job::new("x @ w + 0.5").unwrap().encrypted("x", Operand::real([8, 3], -1.0..=1.0));
-    let plan = job.plain("w", Operand::like(&w)).plan().unwrap();
+    let plan = job.plain("w", Operand::like(&w)).method(Method::Blas).plan().unwrap();
     let degree = plan.ring_degree().unwrap();
     for rows in [1, 5, degree - 1, degree, degree + 1, 2 * degree + 7] {
         let x = reals(1, (rows, 3), 1.0);
@@ -154,9 +168,11 @@ fn a_bias_with_a_value_for_each_row_reaches_later_blocks() {
     let (x, w, b) =
         (integers(1, (9000, 2), 9), integers(2, (2, 3), 9), integers(3, (9000, 1), 999));
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
-    let plan = case.job().plan().unwrap();
-    assert!(plan.ring_degree() < Some(9000));
-    case.check_exact(&plan, &(times(&x, &w) + &b));
+    for method in RLWE_METHODS {
+        let plan = case.job().method(method).plan().unwrap();
+        assert!(plan.ring_degree() < Some(9000));
+        case.check_exact(&plan, &(times(&x, &w) + &b));
+    }
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 use cipherblas::ndarray::{Array, Array2, ArrayD, ArrayRef, ArrayRef2, Dimension, ShapeBuilder};
 use cipherblas::{
-    Ciphertext, Client, Element, Encryptor, Job, Operand, Plan, PublicKeys, Result, Server,
+    Ciphertext, Client, Element, Encryptor, Job, Method, Operand, Plan, PublicKeys, Result, Server,
 };
+
+pub const RLWE_METHODS: [Method; 2] = [Method::Blas, Method::Diagonal];
 
 pub fn stored(write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Vec<u8> {
     let mut bytes = Vec::new();

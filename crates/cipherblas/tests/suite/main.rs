@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod additive;
+mod diagonal;
 mod files;
 mod formulas;
 mod harness;

@@ -3,9 +3,11 @@
 use std::thread;
 
 use cipherblas::ndarray::{Array2, Ix2};
-use cipherblas::{Ciphertext, Client, Encryptor, Plan, Progress, PublicKeys, Server};
+use cipherblas::{Ciphertext, Client, Encryptor, Method, Plan, Progress, PublicKeys, Server};
 
-use crate::harness::{Case, assert_refused, integers, largest_error, reals, stored, times};
+use crate::harness::{
+    Case, RLWE_METHODS, assert_refused, integers, largest_error, reals, stored, times,
+};
 
 const _: () = {
     const fn is_handle<T: Clone + Send + Sync + 'static>() {}
@@ -14,12 +16,13 @@ const _: () = {
 
 #[test]
 fn two_plans_serve_sixteen_clients_at_once() {
-    let tenants = [(1, 1e-2), (2, 1e-9)].map(|(seed, tolerance)| {
-        let w = reals(seed, (20, 6), 1.0);
-        let case = Case::new("x @ w", &Array2::ones((10, 20))).plain("w", &w);
-        let plan = case.job().tolerance(tolerance).plan().unwrap();
-        (case.server(&plan).unwrap(), plan, w)
-    });
+    let tenants =
+        [(1, Method::Diagonal, 1e-2), (2, Method::Blas, 1e-9)].map(|(seed, method, tolerance)| {
+            let w = reals(seed, (20, 6), 1.0);
+            let case = Case::new("x @ w", &Array2::ones((10, 20))).plain("w", &w);
+            let plan = case.job().method(method).tolerance(tolerance).plan().unwrap();
+            (case.server(&plan).unwrap(), plan, w)
+        });
     thread::scope(|scope| {
         for seed in 0..16 {
             let (server, plan, w) = &tenants[seed % 2];
@@ -49,47 +52,55 @@ fn new_weights_need_no_new_keys_or_ciphertexts() {
 
 #[test]
 fn the_thread_count_does_not_change_the_answer() {
-    let (x, w) = (integers(1, (70, 9), 100), integers(2, (9, 700), 100));
-    let case = Case::new("x @ w", &x).plain("w", &w);
-    let plan = case.job().plan().unwrap();
-    for threads in [1, 3, 16] {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| case.check_exact(&plan, &times(&x, &w)));
+    for method in RLWE_METHODS {
+        let (x, w) = (integers(1, (70, 9), 100), integers(2, (9, 700), 100));
+        let case = Case::new("x @ w", &x).plain("w", &w);
+        let plan = case.job().method(method).plan().unwrap();
+        for threads in [1, 3, 16] {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| case.check_exact(&plan, &times(&x, &w)));
+        }
     }
 }
 
 #[test]
 fn each_stage_reports_progress_and_can_be_cancelled() {
-    let x = reals(1, (40, 30), 1.0);
-    let case = Case::new("x @ w", &x).plain("w", &reals(2, (30, 20), 1.0));
-    let plan = case.job().plan().unwrap();
-    let (client, server) = (Client::generate(&plan).unwrap(), case.server(&plan).unwrap());
-    let input = client.encrypt("x", &x).unwrap();
-    let reply = server.eval(client.public_keys(), [&input]).unwrap();
+    for method in RLWE_METHODS {
+        let x = reals(1, (40, 30), 1.0);
+        let case = Case::new("x @ w", &x).plain("w", &reals(2, (30, 20), 1.0));
+        let plan = case.job().method(method).plan().unwrap();
+        let (client, server) = (Client::generate(&plan).unwrap(), case.server(&plan).unwrap());
+        let input = client.encrypt("x", &x).unwrap();
+        let reply = server.eval(client.public_keys(), [&input]).unwrap();
 
-    type Stage<'a> = &'a dyn Fn(&Progress) -> cipherblas::Result<()>;
-    let stages: [Stage; 3] = [
-        &|progress| client.with_progress(progress).encrypt("x", &x).map(drop),
-        &|progress| server.with_progress(progress).eval(client.public_keys(), [&input]).map(drop),
-        &|progress| client.with_progress(progress).decrypt::<f64, Ix2>(&reply).map(drop),
-    ];
-    for stage in stages {
-        let progress = Progress::new();
-        stage(&progress).unwrap();
-        assert_eq!(progress.fraction(), 1.0);
-        progress.cancel();
-        assert_refused!(stage(&progress), Cancelled);
+        type Stage<'a> = &'a dyn Fn(&Progress) -> cipherblas::Result<()>;
+        let stages: [Stage; 3] = [
+            &|progress| client.with_progress(progress).encrypt("x", &x).map(drop),
+            &|progress| {
+                server.with_progress(progress).eval(client.public_keys(), [&input]).map(drop)
+            },
+            &|progress| client.with_progress(progress).decrypt::<f64, Ix2>(&reply).map(drop),
+        ];
+        for stage in stages {
+            let progress = Progress::new();
+            stage(&progress).unwrap();
+            assert_eq!(progress.fraction(), 1.0);
+            progress.cancel();
+            assert_refused!(stage(&progress), Cancelled);
+        }
     }
 }
 
 #[test]
 fn debug_output_holds_no_secret_and_no_weight() {
-    let x = reals(1, (2, 2), 1.0);
-    let case = Case::new("x @ w", &x).plain("w", &Array2::from_elem((2, 2), 0.123456));
-    let plan = case.job().plan().unwrap();
-    let (client, server) = (Client::generate(&plan).unwrap(), case.server(&plan).unwrap());
-    let text = format!("{client:?}{server:?}");
-    assert!(
-        text.len() < stored(|to| client.write_secret_key(to)).len() && !text.contains("123456")
-    );
+    for method in RLWE_METHODS {
+        let x = reals(1, (2, 2), 1.0);
+        let case = Case::new("x @ w", &x).plain("w", &Array2::from_elem((2, 2), 0.123456));
+        let plan = case.job().method(method).plan().unwrap();
+        let (client, server) = (Client::generate(&plan).unwrap(), case.server(&plan).unwrap());
+        let text = format!("{client:?}{server:?}");
+        assert!(
+            text.len() < stored(|to| client.write_secret_key(to)).len() && !text.contains("123456")
+        );
+    }
 }

@@ -50,6 +50,7 @@ pub fn plan(
     if let Some(method) = options.method {
         job = job.method(match method {
             Method::Blas => cipherblas::Method::Blas,
+            Method::Diagonal => cipherblas::Method::Diagonal,
             Method::Schoolbook => cipherblas::Method::Schoolbook,
             Method::Strassen => cipherblas::Method::Strassen,
             Method::Cussen => cipherblas::Method::Cussen,

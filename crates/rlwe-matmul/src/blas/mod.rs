@@ -12,7 +12,7 @@ mod bound;
 mod product;
 mod weights;
 
-pub use bound::{Bounds, error_bound, integer_encoding, noise_deviation, real_encoding};
+pub use bound::{error_bound, integer_encoding, noise_deviation, real_encoding};
 use cipherblas_rlwe::Params;
 pub use product::{cp_mm, pc_mm};
 pub use weights::Weights;

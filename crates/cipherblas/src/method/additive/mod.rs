@@ -138,8 +138,8 @@ impl Operation for AdditiveProduct {
     }
 
     /// Re-randomising is encrypting.
-    fn keys(&self) -> Vec<Key> {
-        vec![Key::Encryption]
+    fn keys(&self, _: &Problem, _: &Parameters) -> Result<Vec<Key>> {
+        Ok(vec![Key::Encryption])
     }
 
     fn audit(

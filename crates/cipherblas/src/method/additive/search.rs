@@ -96,9 +96,9 @@ fn verdict(
         let schedule = Schedule::of_one_step(
             problem,
             Parameters::Additive(scheme),
-            Step::AdditiveProduct(step),
+            Step::Additive(step),
             layouts,
-        );
+        )?;
         return Ok(Verdict::Feasible {
             cost: cost(problem, &schedule, step, scheme, prices)?,
             schedule,

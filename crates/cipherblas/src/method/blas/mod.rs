@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use cipherblas_rlwe::{Encoding, Params};
 use cipherblas_rlwe_matmul::EncryptedMatrix;
-use cipherblas_rlwe_matmul::blas::{self, Bounds, Settings, Weights};
+use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
 pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
-use super::wiring::{Wiring, bias_rounding};
+use super::wiring::{Wiring, bias_rounding, product_bounds};
 use super::{Method, Operation, Prepared};
 use crate::family::{Public, Value, downcast, rlwe};
 use crate::problem::Problem;
@@ -29,16 +29,6 @@ pub(crate) struct PlainProduct {
     kept_bits: [u32; 2],
 }
 
-fn bounds(problem: &Problem) -> Bounds {
-    let side = problem.encrypted_side();
-    let mut bounds =
-        Bounds::new(problem.inner(), problem.factor_norm(side), problem.factor_norm(1 - side));
-    bounds.bias = problem.affine.bias.magnitude;
-    bounds.integer_weights = problem.factor_bounds(1 - side).integer;
-    bounds.public_encryption = problem.statement.public_encryption;
-    bounds
-}
-
 impl PlainProduct {
     fn settings(&self, params: Params) -> Settings {
         let mut settings = Settings::new(params, self.weight_scale_log2);
@@ -47,7 +37,8 @@ impl PlainProduct {
     }
 
     fn error_bound(&self, problem: &Problem, params: Params, input: Encoding) -> Option<f64> {
-        let product = blas::error_bound(params, &bounds(problem), &self.settings(params), input)?;
+        let product =
+            blas::error_bound(params, &product_bounds(problem), &self.settings(params), input)?;
         Some(product + bias_rounding(problem))
     }
 

@@ -4,9 +4,9 @@
 use std::ops::RangeInclusive;
 
 use cipherblas_rlwe::{Encoding, Params};
-use cipherblas_rlwe_matmul::blas::{self, Bounds};
+use cipherblas_rlwe_matmul::{Bounds, blas};
 
-use super::{PlainProduct, Wiring, bounds, cost};
+use super::{PlainProduct, Wiring, cost, product_bounds};
 use crate::family::Family;
 use crate::family::rlwe::Rlwe;
 use crate::method::Step;
@@ -65,7 +65,7 @@ impl<'a> Space<'a> {
     fn new(problem: &'a Problem) -> Self {
         let (matrix, side) =
             (problem.result_matrix(&problem.affine.shape), problem.encrypted_side());
-        let (wiring, bounds) = (Wiring::of(problem), bounds(problem));
+        let (wiring, bounds) = (Wiring::of(problem), product_bounds(problem));
         Self { problem, wiring, bounds, line_len: matrix[side], outputs: matrix[1 - side] }
     }
 
@@ -176,8 +176,7 @@ impl<'a> Space<'a> {
     fn offer(&self, Point { params, step, encoding, .. }: Point) -> Result<Verdict> {
         let parameters = Parameters::PowerOfTwo { degree: params.degree(), log_q: params.log_q() };
         let layouts = step.layouts(params, encoding)?;
-        let schedule =
-            Schedule::of_one_step(self.problem, parameters, Step::PlainProduct(step), layouts);
+        let schedule = Schedule::of_one_step(self.problem, parameters, Step::Blas(step), layouts)?;
         let [masks, bodies] = self.coefficients(params);
         let rows = masks * f64::from(step.gemms[0]) + bodies * f64::from(step.gemms[1]);
         let product =

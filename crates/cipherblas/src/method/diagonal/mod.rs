@@ -1,0 +1,299 @@
+//! A tiled Halevi–Shoup map as a step, with its bias and the shrinking of its result.
+
+mod cost;
+mod search;
+
+use std::any::Any;
+use std::fmt;
+
+use cipherblas_base::limits;
+use cipherblas_rlwe::slots::noise::Model;
+use cipherblas_rlwe::slots::{Engine, Plaintext};
+use cipherblas_rlwe_matmul::diagonal::{
+    self, Estimate, Hoisting, KeyStrategy, LinearMap, Options, Split, Tiling,
+};
+use ndarray::{Array2, ArrayView2, Axis};
+pub(super) use search::propose;
+use serde::{Deserialize, Serialize};
+
+use super::wiring::{Wiring, bias_rounding, product_bounds};
+use super::{Method, Operation, Prepared};
+use crate::family::slots::{Bundle, Ring, SlotMatrix};
+use crate::family::{Public, Value, downcast};
+use crate::problem::Problem;
+use crate::schedule::{Key, Layout, Parameters};
+use crate::values::Values;
+use crate::{Error, Progress, Result};
+
+/// Constants are kept transformed up to this size, and as coefficients up to the next.
+const MOST_CACHED_BYTES: u64 = 1 << 30;
+const MOST_CONSTANT_BYTES: u64 = 1 << 32;
+/// The failure probability is a union bound over this many keys in this large a ring.
+const MOST_KEYS: usize = 1024;
+const LARGEST_DEGREE: usize = 16384;
+/// The longest chain of primes.
+const MOST_LIMBS: usize = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DiagonalProduct {
+    wiring: Wiring,
+    tiling: [usize; 5],
+    rotations: Rotations,
+    double_hoisting: bool,
+    /// Of the input and of the weights. Both are 1 in an exact plan.
+    scales: [f64; 2],
+    kept_bits: [u32; 2],
+}
+
+/// The key strategy, with the number of baby steps.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Rotations {
+    Full,
+    Bsgs(usize),
+    Minimal(usize),
+}
+
+/// The plain factor as a map from the encrypted vectors to those of the result.
+struct Shape {
+    vectors: usize,
+    /// Outputs and inputs.
+    matrix: (usize, usize),
+    /// The input less the output of each entry that may be other than zero, if the plan says.
+    offsets: Option<Vec<i64>>,
+}
+
+impl Shape {
+    fn of(problem: &Problem) -> Self {
+        let (side, wiring) = (problem.encrypted_side(), Wiring::of(problem));
+        let product = problem.result_matrix(&problem.affine.shape);
+        let sign = if wiring.weights_on_left == wiring.weights.transposed { -1 } else { 1 };
+        let offsets = problem.factor_bounds(1 - side).diagonals.as_ref();
+        Self {
+            vectors: product[side],
+            matrix: (product[1 - side], problem.inner()),
+            offsets: offsets.map(|offsets| offsets.iter().map(|offset| sign * offset).collect()),
+        }
+    }
+
+    /// How many of `diagonals` cyclic diagonals may be used.
+    fn used(&self, diagonals: usize) -> usize {
+        let Some(offsets) = &self.offsets else { return diagonals };
+        let mut used: Vec<i64> =
+            offsets.iter().map(|offset| offset.rem_euclid(diagonals as i64)).collect();
+        used.sort_unstable();
+        used.dedup();
+        used.len()
+    }
+
+    /// The size of one limb of all constants, when `used` diagonals of each tile have one.
+    fn limb_bytes(&self, tiling: &Tiling, used: usize, degree: usize) -> u64 {
+        let [outputs, inputs] = tiling.tiles(self.matrix);
+        limits::entries(&[outputs, inputs, used.max(1), degree, size_of::<f64>()])
+    }
+}
+
+impl DiagonalProduct {
+    fn hoisting(&self) -> Hoisting {
+        if self.double_hoisting { Hoisting::Double } else { Hoisting::Single }
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        (options.split, options.keys) = match self.rotations {
+            Rotations::Full => (Split::Flat, KeyStrategy::Full),
+            Rotations::Bsgs(babies) => (Split::Babies(babies), KeyStrategy::Bsgs),
+            Rotations::Minimal(babies) => (Split::Babies(babies), KeyStrategy::Minimal),
+        };
+        (options.hoisting, options.scale) = (self.hoisting(), Some(self.scales[1]));
+        options
+    }
+
+    fn schedule(&self, shape: &Shape, ring: &Ring) -> Result<(Tiling, diagonal::Schedule)> {
+        let tiling = Tiling::new(ring.cube, self.tiling)?;
+        Ok((tiling, tiling.schedule(shape.matrix, shape.offsets.as_deref(), &self.options())?))
+    }
+
+    /// `None` if nothing can be promised.
+    fn error_bound(
+        &self,
+        problem: &Problem,
+        estimate: &Estimate,
+        plain_modulus: Option<u64>,
+    ) -> Option<f64> {
+        match (plain_modulus, problem.statement.tolerance) {
+            (None, Some(_)) => {
+                Some(estimate.real_bound(self.scales, self.kept_bits)? + bias_rounding(problem))
+            }
+            (Some(prime), None) => {
+                (self.scales == [1.0; 2] && estimate.is_exact(prime, self.kept_bits)).then_some(0.0)
+            }
+            _ => None,
+        }
+    }
+
+    /// Of the input and of the result.
+    fn layouts(&self, problem: &Problem) -> [Layout; 2] {
+        let ([input, weights], packings) = (self.scales, self.wiring.packings());
+        [(0, input, None), (1, input * weights, Some(self.kept_bits))].map(
+            |(at, scale, kept_bits)| Layout::Slots {
+                packing: packings[at].across(),
+                tiling: self.tiling,
+                scale: problem.statement.tolerance.map(|_| scale),
+                kept_bits,
+            },
+        )
+    }
+
+    /// For each group of vectors, or for all of them alike, what is added to each output tile.
+    fn bias(
+        &self,
+        engine: &Engine,
+        shape: &Shape,
+        bias: &Array2<f64>,
+    ) -> Result<Vec<Vec<Plaintext>>> {
+        let tiling = Tiling::new(engine.hypercube(), self.tiling)?;
+        let lines = self.wiring.packings()[1].across().lines_as_rows(bias.view());
+        let vectors = if lines.nrows() == 1 { tiling.vectors() } else { lines.nrows() };
+        let lines =
+            lines.broadcast((vectors, shape.matrix.0)).expect("the bias was checked to broadcast");
+        let encode = |tile: ArrayView2<f64>| {
+            tiling.encode_outputs(engine, tile, self.scales[0] * self.scales[1])
+        };
+        let groups = lines.axis_chunks_iter(Axis(0), tiling.vectors());
+        groups
+            .map(|group| group.axis_chunks_iter(Axis(1), tiling.outputs()).map(encode).collect())
+            .collect()
+    }
+}
+
+impl Operation for DiagonalProduct {
+    fn method(&self) -> Method {
+        Method::Diagonal
+    }
+
+    fn keys(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<Key>> {
+        let (_, schedule) = self.schedule(&Shape::of(problem), &Ring::of(parameters)?)?;
+        Ok(schedule.automorphisms().map(|map| Key::Automorphism(map.exponent())).collect())
+    }
+
+    fn audit(
+        &self,
+        problem: &Problem,
+        parameters: &Parameters,
+        values: &[Layout],
+    ) -> Result<(Layout, f64)> {
+        let (ring, given, shape) =
+            (Ring::of(parameters)?, self.wiring.audit(problem, values)?, Shape::of(problem));
+        let params = &ring.params;
+        limits::check("the ring degree", params.degree() as u64, LARGEST_DEGREE as u64)?;
+        limits::check(
+            "the number of primes",
+            (params.chain().len() + params.special().len()) as u64,
+            MOST_LIMBS as u64 + 1,
+        )?;
+        let (tiling, schedule) = self.schedule(&shape, &ring)?;
+        let constants = shape.limb_bytes(&tiling, shape.used(self.tiling[3]), params.degree());
+        limits::check("the size in bytes of the prepared weights", constants, MOST_CONSTANT_BYTES)?;
+        let keys = schedule.automorphisms().collect::<std::collections::BTreeSet<_>>().len();
+        limits::check(
+            "the number of keys",
+            keys as u64,
+            if params.special().is_empty() { 0 } else { MOST_KEYS as u64 },
+        )?;
+
+        let model = Model::new(params, params.top_level());
+        let estimate = Estimate::new(
+            model,
+            &product_bounds(problem),
+            &tiling,
+            schedule.steps(),
+            self.hoisting(),
+        );
+        let bound = self.error_bound(problem, &estimate, ring.plain_modulus);
+        let bound =
+            bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
+        let [input, result] = self.layouts(problem);
+        if *given != input {
+            return Err(Error::Invalid("a step cannot read its input".into()));
+        }
+        Ok((result, bound))
+    }
+
+    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
+        let (wiring, problem, schedule) =
+            (self.wiring, plain.plan.problem(), plain.plan.schedule());
+        let (shape, engine) = (Shape::of(problem), Ring::of(&schedule.parameters)?.engine()?);
+        let (tiling, params, mut options) =
+            (Tiling::new(engine.hypercube(), self.tiling)?, engine.params(), self.options());
+        let limbs =
+            params.chain().len() + usize::from(self.double_hoisting) * params.special().len();
+        options.cached = limbs as u64
+            * shape.limb_bytes(&tiling, shape.used(self.tiling[3]), params.degree())
+            <= MOST_CACHED_BYTES;
+
+        let operand = plain.get(wiring.weights.operand);
+        let factor = wiring.factor(&operand);
+        let matrix = wiring.packings()[1].lines_as_rows(factor.view());
+        let map =
+            LinearMap::tiled_within(&engine, matrix, tiling, shape.offsets.as_deref(), &options)?;
+        let bias =
+            wiring.bias(plain).map_or(Ok(Vec::new()), |bias| self.bias(&engine, &shape, &bias))?;
+        let (result, outputs) = (schedule.result.clone(), shape.matrix.0);
+        Ok(Box::new(PreparedProduct { input: wiring.input, engine, map, bias, result, outputs }))
+    }
+}
+
+impl fmt::Display for DiagonalProduct {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [vectors, lanes, run, diagonals, runs] = self.tiling;
+        write!(
+            f,
+            "tiles of {}x{} for {vectors} vectors in {diagonals} diagonals, ",
+            lanes * run,
+            diagonals * runs
+        )?;
+        match self.rotations {
+            Rotations::Full => write!(f, "a key for each rotation")?,
+            Rotations::Bsgs(babies) => write!(f, "{babies} baby steps")?,
+            Rotations::Minimal(babies) => write!(f, "{babies} baby steps with minimal keys")?,
+        }
+        let [mask_bits, body_bits] = self.kept_bits;
+        let hoisting = if self.double_hoisting { ", double hoisting" } else { "" };
+        write!(f, "{hoisting}, keeping {mask_bits} + {body_bits} bits")
+    }
+}
+
+#[derive(Debug)]
+struct PreparedProduct {
+    input: usize,
+    engine: Engine,
+    map: LinearMap,
+    bias: Vec<Vec<Plaintext>>,
+    result: Layout,
+    outputs: usize,
+}
+
+impl Prepared for PreparedProduct {
+    fn method(&self) -> Method {
+        Method::Diagonal
+    }
+
+    fn run(&self, values: &[Value], keys: &dyn Public, progress: &Progress) -> Result<Value> {
+        let input: &SlotMatrix = downcast(&values[self.input]);
+        let bundle: &Bundle =
+            (keys as &dyn Any).downcast_ref().expect("a plan's keys have its family's type");
+        let (key, lines) = ((&self.engine, keys.fingerprint()), [input.lines[0], self.outputs]);
+        SlotMatrix::from_groups(key, (&self.result, false), lines, progress, |group, _| {
+            let products =
+                self.map.apply_tiles(&input.group(&self.engine, group)?, &bundle.evaluation)?;
+            match self.bias.get(group).or(self.bias.first()) {
+                Some(bias) => products
+                    .iter()
+                    .zip(bias)
+                    .map(|(product, bias)| product.add_plain(bias))
+                    .collect(),
+                None => Ok(products),
+            }
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! The inner sums of a linear map: many constant vectors times a few pairs of vectors.
+//!
+//! The constants are far larger than any cache, and each is used once. So they are stored in the
+//! order in which they are read, and the pairs are copied block by block to where they stay near.
+
+use crate::isa::dispatch;
+use crate::lanes::Lanes;
+use crate::modulus::Field;
+use crate::residues::{Line, WideSum, lines, lines_mut};
+use crate::{Isa, Modulus};
+
+/// The most pairs in one call.
+pub const MOST_PAIRS: usize = 32;
+/// Lines in a block. The pairs' blocks take 32 kB.
+const BLOCK_LINES: usize = 8;
+
+/// One sum Σ_j constant_j ⊙ pair_j, for both members of the pairs.
+#[derive(Debug)]
+pub struct InnerSum<'a> {
+    /// The pair that each constant multiplies.
+    pub pairs: &'a [u8],
+    /// The constants, as [`interleave`] leaves them.
+    pub constants: &'a [f64],
+    /// What the products are added to.
+    pub sums: [&'a mut [f64]; 2],
+}
+
+/// Stores `constant` as number `index` of those that fill `interleaved`.
+pub fn interleave(constant: &[f64], index: usize, interleaved: &mut [f64]) {
+    let count = interleaved.len() / constant.len();
+    for (group, line) in lines_mut(interleaved).chunks_exact_mut(count).zip(lines(constant)) {
+        group[index] = *line;
+    }
+}
+
+impl Isa {
+    /// Adds to each of the `sums`. All residues are reduced, and the length is a power of two.
+    pub fn inner_sums(self, modulus: Modulus, pairs: &[[&[f64]; 2]], sums: &mut [InnerSum]) {
+        let Some([first, _]) = pairs.first() else { return };
+        assert!(pairs.len() <= MOST_PAIRS && first.len().is_power_of_two());
+        let (total, block) = (lines(first).len(), lines(first).len().min(BLOCK_LINES));
+        let mut near = Near([[[Line::default(); 2]; MOST_PAIRS]; BLOCK_LINES]);
+        dispatch!(self, L => {
+            for start in (0..total).step_by(block) {
+                for (index, pair) in pairs.iter().enumerate() {
+                    let (bodies, masks) = (&lines(pair[0])[start..], &lines(pair[1])[start..]);
+                    for line in 0..block {
+                        near.0[line][index] = [bodies[line], masks[line]];
+                    }
+                }
+                for sum in sums.iter_mut() {
+                    add_block::<L>(modulus, &near.0[..block], start, sum);
+                }
+            }
+        })
+    }
+}
+
+#[repr(align(64))]
+struct Near([[[Line; 2]; MOST_PAIRS]; BLOCK_LINES]);
+
+#[inline(always)]
+fn add_block<L: Lanes>(
+    modulus: Modulus,
+    near: &[[[Line; 2]; MOST_PAIRS]],
+    start: usize,
+    InnerSum { pairs, constants, sums: [first, second] }: &mut InnerSum,
+) {
+    let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
+    let (count, run) = (pairs.len(), WideSum::<L>::most_terms(modulus));
+    let (first, second) = (lines_mut(first), lines_mut(second));
+    for (at, near) in (start..).zip(near) {
+        let constants = &lines(constants)[at * count..][..count];
+        let ([a, b], [c, d]) = (&first[at], &second[at]);
+        let mut totals = [L::load(a), L::load(b), L::load(c), L::load(d)];
+        for (constants, pairs) in constants.chunks(run).zip(pairs.chunks(run)) {
+            let mut wide = [WideSum::new(offset, totals[0]); 4];
+            for lane in 1..4 {
+                wide[lane] = WideSum::new(offset, totals[lane]);
+            }
+            for (constant, &pair) in constants.iter().zip(pairs) {
+                let pair = &near[usize::from(pair) % MOST_PAIRS];
+                for half in 0..2 {
+                    let constant = L::load(&constant[half]);
+                    wide[half].add_product(constant, L::load(&pair[0][half]));
+                    wide[2 + half].add_product(constant, L::load(&pair[1][half]));
+                }
+            }
+            for lane in 0..4 {
+                totals[lane] = wide[lane].reduce(field, offset);
+            }
+        }
+        first[at] = [totals[0].store(), totals[1].store()];
+        second[at] = [totals[2].store(), totals[3].store()];
+    }
+}

@@ -1,0 +1,193 @@
+//! Sums and products of vectors of reduced residues. Lengths are multiples of 8, results are
+//! reduced, and nothing allocates or branches on a residue.
+
+use crate::isa::dispatch;
+use crate::lanes::{Lanes, Quad};
+use crate::modulus::Field;
+use crate::{Isa, Modulus, pow2};
+
+/// The values in one cache line, which is the unit of work.
+pub(crate) type Line = [Quad; 2];
+
+pub(crate) fn lines(values: &[f64]) -> &[Line] {
+    bytemuck::cast_slice(values)
+}
+
+pub(crate) fn lines_mut(values: &mut [f64]) -> &mut [Line] {
+    bytemuck::cast_slice_mut(values)
+}
+
+/// Terms that one pass over a sum takes. Any modulus allows this many before a reduction.
+const PASS_TERMS: usize = 8;
+
+/// An exact sum of products of reduced residues, in two floats.
+///
+/// For a modulus of b bits, `high` is offset by 1.5·2^(52 + b), so that it rounds each product to
+/// a multiple of 2^b, and `low` collects what is lost. A product is below 2^(2b - 2) and a loss is
+/// at most 2^(b - 1). So over 2^(53 - b) terms `high` keeps its exponent and `low` stays exact.
+#[derive(Clone, Copy)]
+pub(crate) struct WideSum<L> {
+    high: L,
+    low: L,
+}
+
+impl<L: Lanes> WideSum<L> {
+    pub(crate) fn most_terms(modulus: Modulus) -> usize {
+        1 << (53 - modulus.bits()).min(16)
+    }
+
+    #[inline(always)]
+    pub(crate) fn offset(modulus: Modulus) -> L {
+        L::splat(1.5 * pow2(52 + modulus.bits() as i32))
+    }
+
+    #[inline(always)]
+    pub(crate) fn new(offset: L, start: L) -> Self {
+        Self { high: offset, low: start }
+    }
+
+    #[inline(always)]
+    pub(crate) fn add_product(&mut self, a: L, b: L) {
+        let high = self.high.add_product(a, b);
+        self.low = self.low.add(self.high.sub(high).add_product(a, b));
+        self.high = high;
+    }
+
+    #[inline(always)]
+    pub(crate) fn reduce(self, field: Field<L>, offset: L) -> L {
+        field.reduce(field.reduce(self.high.sub(offset)).add(self.low))
+    }
+}
+
+/// What a sum starts from.
+#[derive(Clone, Copy, Debug)]
+pub enum Start<'a> {
+    /// Zero. The output's content is not read.
+    Zero,
+    /// The output's content.
+    Output,
+    /// Other residues.
+    From(&'a [f64]),
+}
+
+/// Hands `terms` to `pass` a few at a time, and at least once, saying which time is the first.
+fn in_passes<T: Copy + Default>(terms: impl Iterator<Item = T>, mut pass: impl FnMut(&[T], bool)) {
+    let (mut held, mut count, mut first) = ([T::default(); PASS_TERMS], 0, true);
+    for term in terms {
+        if count == PASS_TERMS {
+            pass(&held, first);
+            (count, first) = (0, false);
+        }
+        held[count] = term;
+        count += 1;
+    }
+    pass(&held[..count], first);
+}
+
+impl Isa {
+    /// Reduces integers of magnitude below 2^`bits`.
+    pub fn reduce(self, modulus: Modulus, integers: &[f64], bits: u32, out: &mut [f64]) {
+        assert_eq!(integers.len(), out.len());
+        let prime = modulus.value() as f64;
+        let reciprocal = 1.0 / prime;
+        dispatch!(self, {
+            // The quotient is right to 51 bits, and what is left over is exact.
+            let step = |value: f64| (-(value * reciprocal).round_ties_even()).mul_add(prime, value);
+            out.iter_mut().zip(integers).for_each(|(out, &value)| *out = step(value));
+            for _ in 0..bits.saturating_sub(51).div_ceil(50) {
+                out.iter_mut().for_each(|value| *value = step(*value));
+            }
+        })
+    }
+
+    /// Adds `sign` (1 or -1) times `addend` to `sum`.
+    pub fn add_residues(self, modulus: Modulus, sign: f64, addend: &[f64], sum: &mut [f64]) {
+        assert_eq!(addend.len(), sum.len());
+        dispatch!(self, L => {
+            let (field, sign) = (Field::<L>::new(modulus), L::splat(sign));
+            for (sum, addend) in sum.as_chunks_mut().0.iter_mut().zip(addend.as_chunks().0) {
+                *sum = field.reduce(L::load(sum).add_exact_product(sign, L::load(addend))).store();
+            }
+        })
+    }
+
+    /// Sets `out` to `own` times itself plus each term's vector times its constant. The vectors
+    /// may hold any integers up to 2^50. If `own` is 0, the content of `out` is not read.
+    pub fn combine<'a>(
+        self,
+        modulus: Modulus,
+        own: u64,
+        terms: impl IntoIterator<Item = (&'a [f64], u64)>,
+        out: &mut [f64],
+    ) {
+        let terms = terms.into_iter().map(|(values, by)| (lines(values), modulus.centre(by)));
+        in_passes(terms, |terms, first| {
+            let own = if first { modulus.centre(own) } else { 1.0 };
+            self.combine_pass(modulus, own, terms, lines_mut(out));
+        });
+    }
+
+    fn combine_pass(self, modulus: Modulus, own: f64, terms: &[(&[Line], f64)], out: &mut [Line]) {
+        dispatch!(self, L => {
+            let field = Field::<L>::new(modulus);
+            for (at, out) in out.iter_mut().enumerate() {
+                let mut sums = [L::splat(0.0); 2];
+                if own != 0.0 {
+                    for half in 0..2 {
+                        sums[half] = field.mul(L::load(&out[half]), L::splat(own));
+                    }
+                }
+                // Each product is at most 5p/8, so nine of them sum exactly.
+                for &(values, by) in terms {
+                    for half in 0..2 {
+                        let product = field.mul(L::load(&values[at][half]), L::splat(by));
+                        sums[half] = sums[half].add(product);
+                    }
+                }
+                *out = [field.reduce(sums[0]).store(), field.reduce(sums[1]).store()];
+            }
+        })
+    }
+
+    /// Sets `out` to `start` plus the pointwise product of each pair.
+    pub fn sum_products<'a>(
+        self,
+        modulus: Modulus,
+        start: Start,
+        pairs: impl IntoIterator<Item = [&'a [f64]; 2]>,
+        out: &mut [f64],
+    ) {
+        in_passes(pairs.into_iter().map(|pair| pair.map(lines)), |pairs, first| {
+            let start = if first { start } else { Start::Output };
+            self.products_pass(modulus, start, pairs, lines_mut(out));
+        });
+    }
+
+    fn products_pass(
+        self,
+        modulus: Modulus,
+        start: Start,
+        pairs: &[[&[Line]; 2]],
+        out: &mut [Line],
+    ) {
+        let other = if let Start::From(values) = start { lines(values) } else { &[] };
+        dispatch!(self, L => {
+            let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
+            for (at, out) in out.iter_mut().enumerate() {
+                let first = match start {
+                    Start::Zero => &[[0.0; 4]; 2],
+                    Start::Output => &*out,
+                    Start::From(_) => &other[at],
+                };
+                let mut sums =
+                    [WideSum::new(offset, L::load(&first[0])), WideSum::new(offset, L::load(&first[1]))];
+                for [a, b] in pairs {
+                    for half in 0..2 {
+                        sums[half].add_product(L::load(&a[at][half]), L::load(&b[at][half]));
+                    }
+                }
+                *out = [sums[0].reduce(field, offset).store(), sums[1].reduce(field, offset).store()];
+            }
+        })
+    }
+}

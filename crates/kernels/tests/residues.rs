@@ -1,0 +1,136 @@
+//! Vector arithmetic on residues against 128-bit integers, on every instruction set.
+
+use cipherblas_kernels::{InnerSum, Isa, MOST_PAIRS, Modulus, Start, interleave};
+use proptest::prelude::*;
+
+/// The first two are the largest primes of 50 and of 48 bits, where sums have the least room.
+const PRIMES: [u64; 5] = [(1 << 50) - 27, (1 << 48) - 59, (1 << 31) - 1, 65537, 3];
+const LEN: usize = 128;
+
+/// Random vectors, or vectors whose entries all have the largest magnitude.
+struct Source {
+    rng: fastrand::Rng,
+    extreme: bool,
+}
+
+impl Source {
+    fn vector(&mut self, prime: u64) -> Vec<f64> {
+        let half = (prime / 2) as i64;
+        let entry = |at: usize| match self.extreme {
+            true => [half, half, -half, half - self.rng.i64(0..2)][at % 4] as f64,
+            false => self.rng.i64(-half..=half) as f64,
+        };
+        (0..LEN).map(entry).collect()
+    }
+
+    fn vectors(&mut self, prime: u64, count: usize) -> Vec<Vec<f64>> {
+        (0..count).map(|_| self.vector(prime)).collect()
+    }
+}
+
+fn cases() -> impl Iterator<Item = (Isa, u64, Modulus)> {
+    let primes = |isa| PRIMES.map(|prime| (isa, prime, Modulus::prime(prime).unwrap()));
+    Isa::available().into_iter().flat_map(primes)
+}
+
+#[track_caller]
+fn assert_reduced_to(prime: u64, got: &[f64], want: impl Fn(usize) -> i128) {
+    for (at, &got) in got.iter().enumerate() {
+        assert_eq!((got as i128 - want(at)) % i128::from(prime), 0, "entry {at} modulo {prime}");
+        assert!(got.fract() == 0.0 && got.abs() <= (prime / 2 + 1) as f64, "{got} modulo {prime}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(48))]
+
+    #[test]
+    fn sums_of_products(seed: u64, extreme: bool, terms in 0..20usize) {
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
+        for (isa, prime, modulus) in cases() {
+            let (left, right) = (source.vectors(prime, terms), source.vectors(prime, terms));
+            let (own, other) = (source.vector(prime), source.vector(prime));
+            for (start, first) in
+                [(Start::Zero, &vec![0.0; LEN]), (Start::Output, &own), (Start::From(&other), &other)]
+            {
+                let mut out = own.clone();
+                let pairs = left.iter().zip(&right).map(|(a, b)| [&a[..], b]);
+                isa.sum_products(modulus, start, pairs.clone(), &mut out);
+                assert_reduced_to(prime, &out, |at| {
+                    pairs.clone().fold(first[at] as i128, |sum, [a, b]| sum + a[at] as i128 * b[at] as i128)
+                });
+            }
+        }
+    }
+
+    #[test]
+    fn combinations_of_wider_vectors(seed: u64, extreme: bool, terms in 0..20usize) {
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
+        for (isa, prime, modulus) in cases() {
+            let (vectors, own) = (source.vectors(1 << 51, terms), source.vector(prime));
+            let constant = |_| if extreme { prime / 2 } else { source.rng.u64(..prime) };
+            let constants: Vec<u64> = (0..=terms).map(constant).collect();
+            let terms = vectors.iter().map(|vector| &vector[..]).zip(constants[1..].to_vec());
+            let mut out = own.clone();
+            isa.combine(modulus, constants[0], terms.clone(), &mut out);
+            assert_reduced_to(prime, &out, |at| {
+                let all = terms.clone().chain([(&own[..], constants[0])]);
+                all.map(|(vector, by)| vector[at] as i128 * i128::from(by)).sum()
+            });
+
+            let mut difference = own.clone();
+            isa.add_residues(modulus, -1.0, &out, &mut difference);
+            assert_reduced_to(prime, &difference, |at| (own[at] - out[at]) as i128);
+        }
+    }
+
+    #[test]
+    fn integers_of_any_size_are_reduced(seed: u64, extreme: bool, shift in -40..900i32) {
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
+        for (isa, prime, modulus) in cases() {
+            let small = source.vector((1 << (54 + shift.min(0))) - 1);
+            let large: Vec<f64> = small.iter().map(|value| value * 2f64.powi(shift.max(0))).collect();
+            let mut out = vec![f64::NAN; LEN];
+            isa.reduce(modulus, &large, (53 + shift) as u32, &mut out);
+            let power = (0..shift).fold(1, |power, _| 2 * power % i128::from(prime));
+            assert_reduced_to(prime, &out, |at| small[at] as i128 * power);
+        }
+    }
+
+    #[test]
+    fn inner_sums(seed: u64, extreme: bool, count in prop_oneof![1..MOST_PAIRS, Just(MOST_PAIRS)]) {
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
+        for (isa, prime, modulus) in cases() {
+            let [bodies, masks, constants] = [0; 3].map(|_| source.vectors(prime, count));
+            let pairs: Vec<_> = bodies.iter().zip(&masks).map(|(a, b)| [&a[..], b]).collect();
+            let chosen: Vec<u8> = (0..count).map(|_| source.rng.u8(..count as u8)).collect();
+            let mut interleaved = vec![f64::NAN; count * LEN];
+            for (index, constant) in constants.iter().enumerate() {
+                interleave(constant, index, &mut interleaved);
+            }
+            let before = [source.vector(prime), source.vector(prime)];
+            let mut after = before.clone();
+            let sums = after.each_mut().map(|sum| &mut sum[..]);
+            isa.inner_sums(modulus, &pairs, &mut [InnerSum { pairs: &chosen, constants: &interleaved, sums }]);
+            for member in 0..2 {
+                assert_reduced_to(prime, &after[member], |at| {
+                    chosen.iter().zip(&constants).fold(before[member][at] as i128, |sum, (&pair, constant)| {
+                        sum + constant[at] as i128 * pairs[usize::from(pair)][member][at] as i128
+                    })
+                });
+            }
+        }
+    }
+}
+
+#[test]
+fn primes_are_told_from_composites() {
+    for value in 0..3000u64 {
+        let prime = value > 2 && (2..value).all(|divisor| value % divisor != 0);
+        assert_eq!(Modulus::prime(value).is_some(), prime, "{value}");
+    }
+    // Strong pseudoprimes to the first four and the first eight prime bases, and a wider prime.
+    for value in [3_215_031_751, 341_550_071_728_321, (1 << 61) - 1] {
+        assert_eq!(Modulus::prime(value), None);
+    }
+}

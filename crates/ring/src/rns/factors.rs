@@ -1,0 +1,65 @@
+//! Sums of products of constant polynomials with ciphertexts.
+
+use cipherblas_kernels::{InnerSum, interleave};
+use rayon::prelude::*;
+
+use super::pool::Buffer;
+use super::{Basis, Poly, Rns, Values};
+
+/// The two polynomials of a ciphertext.
+pub type Pair = [Poly<Values>; 2];
+
+/// The constants of one sum, laid out for [`add_inner_sums`].
+#[derive(Debug)]
+pub struct Factors {
+    pairs: Vec<u8>,
+    buffer: Buffer,
+}
+
+impl Factors {
+    /// Constant number j will multiply pair number `pairs[j]`.
+    pub fn new(
+        ring: &Rns,
+        basis: Basis,
+        pairs: Vec<u8>,
+        constants: impl Iterator<Item = Poly<Values>>,
+    ) -> Self {
+        let limb_len = pairs.len() * ring.degree();
+        let mut buffer = ring.0.pool.take(basis.len() * limb_len);
+        for (place, constant) in constants.enumerate() {
+            for (index, limb) in basis.iter().zip(buffer.chunks_exact_mut(limb_len)) {
+                interleave(constant.limb(index), place, limb);
+            }
+        }
+        Self { pairs, buffer }
+    }
+
+    /// Gives the memory to the next constants that are made.
+    pub fn recycle(self, ring: &Rns) {
+        ring.0.pool.give_back(self.buffer);
+    }
+}
+
+/// Adds to each sum its factors times the `pairs`, of which there are at most
+/// [`MOST_PAIRS`](cipherblas_kernels::MOST_PAIRS). All have one basis. It runs on the current
+/// rayon pool.
+pub fn add_inner_sums<'a>(pairs: &[Pair], sums: impl Iterator<Item = (&'a Factors, &'a mut Pair)>) {
+    let Some([first, _]) = pairs.first() else { return };
+    let (ring, basis) = (&first.ring, first.basis());
+    let mut limbs: Vec<(usize, Vec<InnerSum>)> = basis.iter().map(|at| (at, Vec::new())).collect();
+    for (Factors { pairs, buffer }, [bodies, masks]) in sums {
+        let constants = buffer.chunks_exact(pairs.len() * ring.degree());
+        let parts = constants.zip(bodies.limbs_mut().zip(masks.limbs_mut()));
+        for ((_, tasks), (constants, (body, mask))) in limbs.iter_mut().zip(parts) {
+            tasks.push(InnerSum { pairs, constants, sums: [body.2, mask.2] });
+        }
+    }
+    limbs.par_iter_mut().for_each(|(index, tasks)| {
+        let pairs: Vec<_> =
+            pairs.iter().map(|[body, mask]| [body.limb(*index), mask.limb(*index)]).collect();
+        // Each share copies the pairs, so there are no more shares than threads.
+        let share = tasks.len().div_ceil(rayon::current_num_threads()).max(1);
+        let add = |tasks: &mut [InnerSum]| ring.0.isa.inner_sums(ring.prime(*index), &pairs, tasks);
+        tasks.par_chunks_mut(share).for_each(add);
+    });
+}

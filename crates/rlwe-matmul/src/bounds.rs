@@ -1,0 +1,36 @@
+/// What is known about the operands. Norms are 2-norms along the inner dimension.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Bounds {
+    /// Terms in each inner sum.
+    pub inner: usize,
+    /// The largest norm in the encrypted factor.
+    pub input_norm: f64,
+    /// The largest norm in the plain factor.
+    pub weight_norm: f64,
+    /// The largest magnitude in the bias.
+    pub bias: f64,
+    /// Whether the weights are integers, which need no rounding unless they are scaled down.
+    pub integer_weights: bool,
+    /// Whether the input may have been encrypted with a public key.
+    pub public_encryption: bool,
+}
+
+impl Bounds {
+    /// Real weights, no bias, and an input encrypted with the secret key.
+    pub fn new(inner: usize, input_norm: f64, weight_norm: f64) -> Self {
+        Self {
+            inner,
+            input_norm,
+            weight_norm,
+            bias: 0.0,
+            integer_weights: false,
+            public_encryption: false,
+        }
+    }
+
+    /// The largest magnitude that a result can have, by the Cauchy–Schwarz inequality.
+    pub fn largest_result(&self) -> f64 {
+        self.input_norm * self.weight_norm + self.bias
+    }
+}

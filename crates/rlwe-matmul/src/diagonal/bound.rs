@@ -1,0 +1,115 @@
+//! The error of a tiled map on fresh inputs, for all data inside stated bounds.
+//!
+//! `docs/error-bound.md` derives these terms. Only IEEE 754 operations are used, so that every
+//! platform computes the same bound.
+
+use cipherblas_kernels::pow2;
+use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
+
+use super::{Hoisting, Steps, Tiling};
+use crate::Bounds;
+
+/// The noise of one tiled map, with a bias added and the result shrunk.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    model: Model,
+    bounds: Bounds,
+    /// The deviation in a baby step, which the weights multiply.
+    early: f64,
+    /// The deviation that key switches add after that.
+    late: f64,
+    /// The terms in one output, padding included.
+    terms: f64,
+    /// How much larger than one lane a slot can be.
+    lane_factor: f64,
+}
+
+impl Estimate {
+    /// `model` is that of the top level.
+    pub fn new(
+        model: Model,
+        bounds: &Bounds,
+        tiling: &Tiling,
+        steps: Steps,
+        hoisting: Hoisting,
+    ) -> Self {
+        let [_, lanes, _, _, runs] = tiling.counts();
+        let fresh = if bounds.public_encryption {
+            model.public_encryption()
+        } else {
+            model.secret_encryption()
+        };
+        let (mut early, mut late) = (fresh, 0.0);
+        if steps.key_switches() > 0 {
+            // Under double hoisting, the last switch of a baby step is not followed by a division.
+            let roundings =
+                steps.baby_depth.saturating_sub(usize::from(hoisting == Hoisting::Double));
+            let repeated = |deviation: f64, times: usize| deviation * (times as f64).sqrt();
+            early = in_squares([
+                fresh,
+                repeated(model.key_errors(), steps.baby_depth),
+                repeated(model.rounding(), roundings),
+            ]);
+            late = model.key_switch() * ((steps.giants + steps.folds + 1) * runs) as f64;
+        }
+        let terms = bounds.inner.next_multiple_of(tiling.inputs()) as f64;
+        Self { model, bounds: *bounds, early, late, terms, lane_factor: (lanes as f64).sqrt() }
+    }
+
+    /// The scales of the input and of the weights under CKKS that leave the least error.
+    pub fn scales(&self) -> [f64; 2] {
+        let Bounds { input_norm, weight_norm, .. } = self.bounds;
+        // The rest of the modulus holds the noise, whose bound is checked afterwards.
+        let product =
+            0.46 * self.model.modulus() / (self.lane_factor * self.bounds.largest_result());
+        let ratio =
+            self.early * self.lane_factor * weight_norm / (self.model.encoding() * input_norm);
+        [product.sqrt() * ratio.sqrt(), product.sqrt() / ratio.sqrt()]
+    }
+
+    /// The largest error under CKKS. It holds for all entries at once, except with probability
+    /// 2^-40. `None` means that a value could wrap around.
+    pub fn real_bound(
+        &self,
+        [input_scale, weight_scale]: [f64; 2],
+        kept_bits: [u32; 2],
+    ) -> Option<f64> {
+        let (model, Bounds { inner, input_norm, weight_norm, .. }) = (&self.model, self.bounds);
+        let (weight_norm, largest) =
+            (self.lane_factor * weight_norm, self.lane_factor * self.bounds.largest_result());
+        let noise = model.slot_bound(in_squares([
+            self.early * weight_scale * weight_norm,
+            model.encoding() * input_scale * input_norm,
+            self.early * model.encoding() * (PEAK * self.terms).sqrt(),
+            self.late + model.encoding(),
+            model.shrinking(kept_bits),
+        ]));
+        // Each factor's error meets the other's 1-norm. Then come the bias and the decoding.
+        let floats = 2.0
+            * model.float_share()
+            * ((inner as f64).sqrt() * input_norm * weight_norm + largest);
+        let (scale, room) = (input_scale * weight_scale, model.modulus() / 2.0 * (1.0 - pow2(-20)));
+        // No coefficient is larger than the largest slot.
+        let fits = [input_scale, weight_scale, scale]
+            .iter()
+            .all(|&scale| scale.is_normal() && scale > 0.0)
+            && (largest + floats) * scale + 2.0 * noise < room
+            && input_norm * input_scale + 1.0 < room;
+        fits.then_some(noise / scale + floats)
+    }
+
+    /// Whether every result under BFV is right, except with probability 2^-40.
+    pub fn is_exact(&self, plain_modulus: u64, kept_bits: [u32; 2]) -> bool {
+        let (model, plain) = (&self.model, plain_modulus as f64);
+        // The weights can line up the noise of all terms, and the roundings of the input.
+        let products = self.terms * model.bfv_plain_product(self.early, plain_modulus);
+        let roundings = self.terms * model.degree() * plain / 4.0 + 1.0;
+        let noise =
+            model.coefficient_bound(products + self.late + model.shrinking(kept_bits)) + roundings;
+        let largest =
+            self.bounds.largest_result().max(self.bounds.input_norm).max(self.bounds.weight_norm);
+        self.bounds.integer_weights
+            && 2.0 * largest < plain
+            && noise < model.modulus() / (2.0 * plain)
+    }
+}

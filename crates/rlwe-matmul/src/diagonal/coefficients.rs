@@ -1,0 +1,73 @@
+//! The linear maps of bootstrapping, which move values between slots and coefficients.
+//!
+//! Slot i holds Σ_k a_k·ζ^(t_i·k), and so a_k = Σ_i Tr(slot_i·ζ^(-t_i·k))/N.
+
+use cipherblas_base::Result;
+use cipherblas_rlwe::slots::Engine;
+
+use super::matrices::Entries;
+use super::{LinearMap, Options};
+
+/// Which numbers a map between slots and coefficients moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    /// Slot k, which lies in GF(p) or is real, stands for coefficient d·k. This is the form of
+    /// Chen and Han's thin bootstrapping.
+    Thin,
+    /// Coordinate k stands for coefficient k, for all N of them. It takes d times the products.
+    Full,
+}
+
+impl LinearMap {
+    /// The map whose result has the input's slots as its coefficients.
+    pub fn slots_to_coefficients(
+        engine: &Engine,
+        packing: Packing,
+        options: &Options,
+    ) -> Result<Self> {
+        let (field, exponents) = (engine.field(), engine.hypercube().exponents());
+        let width = engine.hypercube().coordinates();
+        let power =
+            |slot: usize, k: usize, at| field.root_power(exponents[slot].wrapping_mul(k), at);
+        match packing {
+            Packing::Thin => {
+                Self::matmul_full(engine, |to, from, at| power(to, width * from, at), options)
+            }
+            Packing::Full => Self::block_matmul_full(
+                engine,
+                |to, from| power(to / width, from, to % width),
+                options,
+            ),
+        }
+    }
+
+    /// The map whose result has the input's coefficients in its slots.
+    pub fn coefficients_to_slots(
+        engine: &Engine,
+        packing: Packing,
+        options: &Options,
+    ) -> Result<Self> {
+        let (cube, field) = (engine.hypercube(), engine.field());
+        let (width, exponents, over_degree) =
+            (cube.coordinates(), cube.exponents(), field.over_degree());
+        let inverse = |slot: usize, k: usize| exponents[slot].wrapping_mul(k).wrapping_neg();
+        match packing {
+            Packing::Thin => {
+                let entry =
+                    |to, from, at| over_degree(field.root_power(inverse(from, width * to), at));
+                let trace = (0..width.ilog2()).map(|log| cube.frobenius(1 << log)).collect();
+                Self::of_matrix(engine, None, Entries::Elements(&entry), trace, options)
+            }
+            Packing::Full => {
+                let exponent = |to, from: usize| {
+                    inverse(from / width, to).wrapping_add(field.basis_exponent(from % width))
+                };
+                Self::block_matmul_full(
+                    engine,
+                    |to, from| over_degree(field.trace(exponent(to, from))),
+                    options,
+                )
+            }
+        }
+    }
+}

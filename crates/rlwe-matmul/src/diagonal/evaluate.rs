@@ -1,0 +1,213 @@
+//! Running a map: baby steps, inner sums, giant steps and folds. All arithmetic is exact, so the
+//! result does not depend on the number of threads.
+
+use std::collections::VecDeque;
+
+use cipherblas_base::{Error, Result};
+use cipherblas_kernels::MOST_PAIRS;
+use cipherblas_ring::rns::{Factors, Pair, Poly, Values, add_inner_sums};
+use cipherblas_rlwe::slots::{Automorphism, Ciphertext, Digits, EvaluationKeys};
+use rayon::prelude::*;
+
+use super::map::{Constants, Row};
+use super::{Hoisting, LinearMap};
+
+impl LinearMap {
+    /// The product with one ciphertext, on the current rayon pool. Under CKKS the scales multiply.
+    pub fn apply(&self, input: &Ciphertext, keys: &EvaluationKeys) -> Result<Ciphertext> {
+        if self.outputs > 1 {
+            return Err(Error::Invalid(format!(
+                "this map has {} outputs; use `apply_tiles`",
+                self.outputs
+            )));
+        }
+        Ok(self.apply_tiles(std::slice::from_ref(input), keys)?.remove(0))
+    }
+
+    /// The same for a map with any number of inputs and outputs. A missing key or a wrong level
+    /// is refused before any work.
+    pub fn apply_tiles(
+        &self,
+        inputs: &[Ciphertext],
+        keys: &EvaluationKeys,
+    ) -> Result<Vec<Ciphertext>> {
+        let scale = self.admit(inputs, keys)?;
+        let run = Run { map: self, keys, raised: self.is_raised() };
+        let nodes = self.schedule.giants.nodes.len();
+        let mut sums: Vec<Option<Pair>> = (0..self.outputs * nodes).map(|_| None).collect();
+        for (input, batches) in inputs.iter().zip(&self.batches) {
+            let mut batches = batches.iter();
+            run.baby_steps(input.linear_pair()?, |babies| {
+                run.inner_sums(
+                    babies,
+                    batches.next().expect("the batches follow the tree"),
+                    &mut sums,
+                );
+            });
+        }
+        let finish =
+            |sums: &mut [Option<Pair>]| inputs[0].with_pair(run.fold(run.giant_steps(sums)), scale);
+        Ok(sums.par_chunks_mut(nodes).map(finish).collect())
+    }
+
+    /// Checks the operands, and gives the scale of the results.
+    fn admit(&self, inputs: &[Ciphertext], keys: &EvaluationKeys) -> Result<f64> {
+        let (given, needed) = (inputs.len(), self.batches.len());
+        if given != needed {
+            return Err(Error::Invalid(format!(
+                "this map takes {needed} ciphertexts, not {given}"
+            )));
+        }
+        let first = &inputs[0];
+        self.engine.check_same(first.engine(), "the ciphertext")?;
+        for input in inputs {
+            first.check_compatible(input)?;
+            input.linear_pair()?;
+            if input.scale() != first.scale() {
+                return Err(Error::Mismatch("the inputs of a map must have one scale".into()));
+            }
+        }
+        if first.level() != self.level {
+            let (found, level) = (first.level(), self.level);
+            return Err(Error::Mismatch(format!(
+                "the ciphertext is at level {found}, but the map was compiled for level {level}"
+            )));
+        }
+        keys.check_suit(first)?;
+        self.schedule.automorphisms().try_for_each(|map| keys.automorphism(map).map(drop))?;
+        match self.options.scale {
+            Some(scale) if (first.scale() * scale).is_normal() => Ok(first.scale() * scale),
+            _ => first.product_scale(self.scale),
+        }
+    }
+}
+
+struct Run<'a> {
+    map: &'a LinearMap,
+    keys: &'a EvaluationKeys,
+    /// Whether pairs stay modulo QP until the end.
+    raised: bool,
+}
+
+/// A ciphertext that is ready for key switches: its raised body, and the digits of its mask.
+struct Source(Poly<Values>, Digits);
+
+impl Run<'_> {
+    fn source(&self, [body, mask]: &Pair) -> Source {
+        let (engine, special) = (&self.map.engine, self.map.engine.special());
+        match (body.basis() & special).is_empty() {
+            true => Source(body.multiplied_by_primes(special), engine.digits(mask)),
+            false => Source(body.clone(), engine.digits(&mask.divided_by_primes(special))),
+        }
+    }
+
+    fn step(&self, Source(body, digits): &Source, map: Automorphism) -> Pair {
+        let key = self.keys.automorphism(map).ok().flatten().expect("the keys were checked");
+        if self.raised {
+            key.switch_raised(body, digits)
+        } else {
+            key.switch_and_lower(body, digits)
+        }
+    }
+
+    /// Hands all baby steps to `consume`, breadth first and a batch at a time.
+    fn baby_steps(&self, input: &Pair, mut consume: impl FnMut(&[Pair])) {
+        let (nodes, special) = (&self.map.schedule.babies.nodes, self.map.engine.special());
+        let raise = |part: &Poly<Values>| {
+            if self.raised { part.multiplied_by_primes(special) } else { part.clone() }
+        };
+        let mut batch = vec![input.each_ref().map(raise)];
+        let mut parents = VecDeque::from([(0, input.clone())]);
+        while let Some((parent, pair)) = parents.pop_front() {
+            let children: Vec<usize> = nodes[parent].children.values().copied().collect();
+            let hoists = self.map.options.hoisting != Hoisting::None && !children.is_empty();
+            let hoisted = hoists.then(|| self.source(&pair));
+            let image = |&child: &usize| match &hoisted {
+                Some(source) => self.step(source, nodes[child].edge),
+                None => self.step(&self.source(&pair), nodes[child].edge),
+            };
+            let mut waiting = &children[..];
+            while !waiting.is_empty() {
+                if batch.len() == MOST_PAIRS {
+                    consume(&batch);
+                    batch.clear();
+                }
+                let (start, now);
+                (start, (now, waiting)) =
+                    (batch.len(), waiting.split_at(waiting.len().min(MOST_PAIRS - batch.len())));
+                batch.par_extend(now.par_iter().map(image));
+                let inner = now
+                    .iter()
+                    .zip(&batch[start..])
+                    .filter(|&(&child, _)| !nodes[child].children.is_empty());
+                parents.extend(inner.map(|(&child, pair)| (child, pair.clone())));
+            }
+        }
+        consume(&batch);
+    }
+
+    fn zero(&self) -> Pair {
+        [0; 2].map(|_| Poly::zero(self.map.engine.ring(), self.map.basis()))
+    }
+
+    fn inner_sums(&self, babies: &[Pair], rows: &[Row], sums: &mut [Option<Pair>]) {
+        // Constants that are not cached are transformed a few rows at a time.
+        let share =
+            if self.map.options.cached { rows.len().max(1) } else { rayon::current_num_threads() };
+        for rows in rows.chunks(share) {
+            let transform = |row: &Row| match &row.constants {
+                Constants::Cached(_) => None,
+                Constants::Coefficients(plaintexts) => Some(self.map.transform(plaintexts)),
+            };
+            let fresh: Vec<Option<Factors>> = rows.par_iter().map(transform).collect();
+            let mut sums = sums.iter_mut().enumerate();
+            let tasks = rows.iter().zip(&fresh).map(|(row, fresh)| {
+                let (_, sum) =
+                    sums.find(|&(index, _)| index == row.sum).expect("rows are in order");
+                let factors = match &row.constants {
+                    Constants::Cached(factors) => factors,
+                    Constants::Coefficients(_) => fresh.as_ref().expect("it was just transformed"),
+                };
+                (factors, sum.get_or_insert_with(|| self.zero()))
+            });
+            add_inner_sums(babies, tasks);
+            fresh.into_iter().flatten().for_each(|factors| factors.recycle(self.map.engine.ring()));
+        }
+    }
+
+    /// Moves every partial sum of one output to the root. Along a chain, this is Horner's rule.
+    fn giant_steps(&self, sums: &mut [Option<Pair>]) -> Pair {
+        let tree = &self.map.schedule.giants;
+        let parents = tree.parent_of_each();
+        for layer in tree.layers() {
+            // A few at a time, so that each image is added while it is in cache.
+            for nodes in layer.chunks(4 * rayon::current_num_threads()) {
+                let taken: Vec<_> =
+                    nodes.iter().filter_map(|&node| Some((node, sums[node].take()?))).collect();
+                let image = |(node, sum): (usize, Pair)| match tree.nodes[node].edge {
+                    Automorphism::IDENTITY => (node, sum),
+                    edge => (node, self.step(&self.source(&sum), edge)),
+                };
+                for (node, image) in taken.into_par_iter().map(image).collect::<Vec<_>>() {
+                    match &mut sums[parents[node]] {
+                        Some(sum) => add(sum, &image),
+                        empty => *empty = Some(image),
+                    }
+                }
+            }
+        }
+        sums[0].take().unwrap_or_else(|| self.zero())
+    }
+
+    fn fold(&self, mut total: Pair) -> Pair {
+        for &map in &self.map.schedule.folds {
+            let image = self.step(&self.source(&total), map);
+            add(&mut total, &image);
+        }
+        if self.raised { self.map.engine.lower(&total) } else { total }
+    }
+}
+
+fn add(sum: &mut Pair, addend: &Pair) {
+    sum.iter_mut().zip(addend).for_each(|(sum, addend)| sum.add(1.0, addend));
+}

@@ -1,0 +1,166 @@
+//! Compiling diagonals into the constants of a map.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use cipherblas_base::{Result, limits};
+use cipherblas_kernels::MOST_PAIRS;
+use cipherblas_ring::rns::{Basis, Factors};
+use cipherblas_rlwe::slots::{Engine, Plaintext};
+use rayon::prelude::*;
+
+use super::schedule::Shift;
+use super::{Hoisting, Options, Schedule};
+
+/// Writes the coordinates of one term's diagonal over zeros, given its output and input tile.
+pub(super) type Diagonal<'a> = dyn Fn([usize; 2], Shift, &mut [f64]) -> Result<()> + Sync + 'a;
+
+/// A plain matrix that is ready to multiply ciphertexts at one level, under any key.
+///
+/// Empty diagonals are skipped, so the time of a product depends on which those are.
+pub struct LinearMap {
+    pub(super) engine: Engine,
+    pub(super) schedule: Schedule,
+    pub(super) options: Options,
+    pub(super) level: usize,
+    pub(super) scale: f64,
+    pub(super) outputs: usize,
+    /// For each input and each batch of its baby steps, the sums that these enter, in order.
+    pub(super) batches: Vec<Vec<Vec<Row>>>,
+}
+
+/// The terms of one partial sum that come from one batch of baby steps.
+pub(super) struct Row {
+    /// The output times the number of giant nodes, plus the giant node.
+    pub(super) sum: usize,
+    pub(super) constants: Constants,
+    terms: usize,
+}
+
+pub(super) enum Constants {
+    Cached(Factors),
+    /// Each with its baby step's place in the batch.
+    Coefficients(Vec<(u8, Plaintext)>),
+}
+
+impl LinearMap {
+    pub(super) fn compile(
+        engine: &Engine,
+        schedule: Schedule,
+        [outputs, inputs]: [usize; 2],
+        options: &Options,
+        diagonal: &Diagonal,
+    ) -> Result<Self> {
+        let level = options.level.unwrap_or(engine.params().top_level());
+        let scale = options.scale.unwrap_or(engine.factor_scale(level)?);
+        let (engine, options) = (engine.clone(), *options);
+        let mut map =
+            Self { engine, schedule, options, level, scale, outputs, batches: Vec::new() };
+        let limbs = if options.cached { map.basis().len() } else { 1 };
+        let shape =
+            [outputs, inputs, map.schedule.routes.len(), limbs, map.engine.params().degree(), 8];
+        limits::check(
+            "the size in bytes of a map's constants",
+            limits::entries(&shape),
+            limits::MAP_BYTES,
+        )?;
+
+        let groups = map.groups();
+        let batch = |input: usize, sums: &BTreeMap<usize, Vec<(u8, Shift)>>| {
+            let tasks: Vec<_> =
+                (0..outputs).flat_map(|output| sums.iter().map(move |sum| (output, sum))).collect();
+            let rows = tasks
+                .into_par_iter()
+                .map(|(output, (&giant, terms))| map.row([output, input], giant, terms, diagonal));
+            rows.filter_map(Result::transpose).collect::<Result<Vec<Row>>>()
+        };
+        let each_input = (0..inputs)
+            .into_par_iter()
+            .map(|input| groups.par_iter().map(|sums| batch(input, sums)).collect());
+        map.batches = each_input.collect::<Result<_>>()?;
+        Ok(map)
+    }
+
+    /// For each batch of baby steps and each giant node, the terms with their places in the batch.
+    fn groups(&self) -> Vec<BTreeMap<usize, Vec<(u8, Shift)>>> {
+        let order = self.schedule.babies.by_depth();
+        let mut ranks = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(rank, &node)| ranks[node] = rank);
+        let mut groups = vec![BTreeMap::<_, Vec<_>>::new(); order.len().div_ceil(MOST_PAIRS)];
+        for &(shift, [baby, giant]) in &self.schedule.routes {
+            let (batch, place) = (ranks[baby] / MOST_PAIRS, ranks[baby] % MOST_PAIRS);
+            groups[batch].entry(giant).or_default().push((place as u8, shift));
+        }
+        groups
+    }
+
+    fn row(
+        &self,
+        tile: [usize; 2],
+        giant: usize,
+        terms: &[(u8, Shift)],
+        diagonal: &Diagonal,
+    ) -> Result<Option<Row>> {
+        let (cube, giants) = (self.engine.hypercube(), &self.schedule.giants.nodes);
+        // The giant step will move the constant too. Undoing that on the polynomial, and not on
+        // the slots, also undoes the Frobenius of a bad dimension.
+        let undo = cube.invert(giants[giant].total);
+        let (mut coordinates, mut plaintexts) = (vec![0.0; cube.degree()], Vec::new());
+        for &(place, shift) in terms {
+            coordinates.fill(0.0);
+            diagonal(tile, shift, &mut coordinates)?;
+            if coordinates.iter().any(|&coordinate| coordinate != 0.0) {
+                plaintexts.push((
+                    place,
+                    self.engine.encode_coordinates(&coordinates, self.scale)?.apply(undo),
+                ));
+            }
+        }
+        let (sum, terms) = (tile[0] * giants.len() + giant, plaintexts.len());
+        let constants = match self.options.cached {
+            _ if terms == 0 => return Ok(None),
+            true => Constants::Cached(self.transform(&plaintexts)),
+            false => Constants::Coefficients(plaintexts),
+        };
+        Ok(Some(Row { sum, constants, terms }))
+    }
+
+    pub(super) fn transform(&self, plaintexts: &[(u8, Plaintext)]) -> Factors {
+        let (basis, places) = (self.basis(), plaintexts.iter().map(|&(place, _)| place).collect());
+        Factors::new(
+            self.engine.ring(),
+            basis,
+            places,
+            plaintexts.iter().map(|(_, plain)| plain.as_factor(basis)),
+        )
+    }
+
+    /// Whether the sums are kept modulo QP.
+    pub(super) fn is_raised(&self) -> bool {
+        self.options.hoisting == Hoisting::Double && self.schedule.automorphisms().next().is_some()
+    }
+
+    pub(super) fn basis(&self) -> Basis {
+        let chain = self.engine.basis(self.level);
+        if self.is_raised() { chain | self.engine.special() } else { chain }
+    }
+
+    /// The key switches that it performs, and the keys for them.
+    pub fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
+    /// The number of products of a ciphertext with a constant.
+    pub fn products(&self) -> usize {
+        self.batches.iter().flatten().flatten().map(|row| row.terms).sum()
+    }
+}
+
+impl fmt::Debug for LinearMap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LinearMap")
+            .field("options", &self.options)
+            .field("steps", &self.schedule.steps())
+            .finish_non_exhaustive()
+    }
+}

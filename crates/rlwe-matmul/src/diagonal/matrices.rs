@@ -1,0 +1,184 @@
+//! The paper's four kinds of matrix. Entries are given by a function, as floats, and under BFV
+//! they are integers of magnitude below p. Slots and coordinates are numbered as in [`Hypercube`].
+
+use cipherblas_base::{Error, Result, limits};
+use cipherblas_rlwe::slots::{Automorphism, Engine, Hypercube};
+use rayon::prelude::*;
+
+use super::schedule::Shift;
+use super::{LinearMap, Options, Schedule};
+
+/// The most entries that compiling a block map may read, which takes minutes.
+const MOST_BLOCK_ENTRIES: u64 = 1 << 34;
+
+/// One dimension of the hypercube.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dimension {
+    /// Along each row of D slots.
+    Along,
+    /// Across the two rows.
+    Across,
+}
+
+/// What an entry of a matrix does to a slot.
+#[derive(Clone, Copy)]
+pub(super) enum Entries<'a> {
+    /// It multiplies it. The arguments are the output slot, the input slot and a coordinate.
+    Elements(&'a (dyn Fn(usize, usize, usize) -> f64 + Sync)),
+    /// It maps its coordinates linearly. The arguments are an output and an input coordinate.
+    Blocks(&'a (dyn Fn(usize, usize) -> f64 + Sync)),
+}
+
+impl LinearMap {
+    /// MatMul1D: a matrix over the slots' field along one dimension, which may differ from line
+    /// to line. `entry(to, from, k)` is coordinate k of the factor from one slot to another, and
+    /// is asked only for slots in the same line.
+    pub fn matmul_1d(
+        engine: &Engine,
+        dimension: Dimension,
+        entry: impl Fn(usize, usize, usize) -> f64 + Sync,
+        options: &Options,
+    ) -> Result<Self> {
+        Self::of_matrix(engine, Some(dimension), Entries::Elements(&entry), Vec::new(), options)
+    }
+
+    /// MatMulFull: the same between all slots.
+    pub fn matmul_full(
+        engine: &Engine,
+        entry: impl Fn(usize, usize, usize) -> f64 + Sync,
+        options: &Options,
+    ) -> Result<Self> {
+        Self::of_matrix(engine, None, Entries::Elements(&entry), Vec::new(), options)
+    }
+
+    /// BlockMatMul1D: a matrix over GF(p), or over the reals, along one dimension.
+    /// `entry(to, from)` is the factor from one coordinate to another, where coordinate k of
+    /// slot s has the number s·d + k.
+    pub fn block_matmul_1d(
+        engine: &Engine,
+        dimension: Dimension,
+        entry: impl Fn(usize, usize) -> f64 + Sync,
+        options: &Options,
+    ) -> Result<Self> {
+        Self::of_matrix(engine, Some(dimension), Entries::Blocks(&entry), Vec::new(), options)
+    }
+
+    /// BlockMatMulFull: any such matrix on all N coordinates.
+    pub fn block_matmul_full(
+        engine: &Engine,
+        entry: impl Fn(usize, usize) -> f64 + Sync,
+        options: &Options,
+    ) -> Result<Self> {
+        Self::of_matrix(engine, None, Entries::Blocks(&entry), Vec::new(), options)
+    }
+
+    pub(super) fn of_matrix(
+        engine: &Engine,
+        dimension: Option<Dimension>,
+        entries: Entries,
+        folds: Vec<Automorphism>,
+        options: &Options,
+    ) -> Result<Self> {
+        let cube = engine.hypercube();
+        if dimension == Some(Dimension::Across) && cube.rows() == 1 {
+            return Err(Error::Invalid(
+                "these slots form one row, so no map runs across rows".into(),
+            ));
+        }
+        let matrix = Matrix::new(engine, entries, options.merged);
+        let all = matrix.shifts(dimension);
+        if let Entries::Blocks(_) = entries {
+            let read = limits::entries(&[all.len(), cube.degree(), cube.coordinates()]);
+            limits::check(
+                "the number of entries that a block map reads",
+                read,
+                MOST_BLOCK_ENTRIES,
+            )?;
+        }
+        let if_used = |coordinates: &mut Vec<f64>, shift: Shift| {
+            coordinates.fill(0.0);
+            matrix.diagonal(shift, coordinates)?;
+            Ok(coordinates.iter().any(|&coordinate| coordinate != 0.0).then_some(shift))
+        };
+        let used = all.into_par_iter().map_init(|| vec![0.0; cube.degree()], if_used);
+        let shifts: Vec<Shift> = used.filter_map(Result::transpose).collect::<Result<_>>()?;
+        let schedule = Schedule::new(cube, &shifts, folds, [1, 1], options)?;
+        Self::compile(engine, schedule, [1, 1], options, &|_, shift, out| {
+            matrix.diagonal(shift, out)
+        })
+    }
+}
+
+struct Matrix<'a> {
+    engine: &'a Engine,
+    cube: Hypercube,
+    entries: Entries<'a>,
+    /// On X^N + 1, θ^-D is a power of σ. A block map has a term for each of those anyway, so it
+    /// can take up the slots that wrap around. This is that power, or 0 in a good dimension.
+    /// With `None`, those slots have terms of their own.
+    wrap_power: Option<usize>,
+}
+
+impl<'a> Matrix<'a> {
+    fn new(engine: &'a Engine, entries: Entries<'a>, merged: bool) -> Self {
+        let cube = engine.hypercube();
+        let wrap_power = match entries {
+            _ if cube.is_good() => Some(0),
+            Entries::Blocks(_) if merged => {
+                (0..cube.coordinates()).find(|&power| cube.frobenius(power) == cube.unwind())
+            }
+            _ => None,
+        };
+        Self { engine, cube, entries, wrap_power }
+    }
+
+    /// Every term that such a matrix can have.
+    fn shifts(&self, dimension: Option<Dimension>) -> Vec<Shift> {
+        let len = if dimension == Some(Dimension::Across) { 1 } else { self.cube.row_len() };
+        let rows = if dimension == Some(Dimension::Along) { 1 } else { self.cube.rows() };
+        let powers =
+            if let Entries::Blocks(_) = self.entries { self.cube.coordinates() } else { 1 };
+        let parts = if self.wrap_power.is_some() { 1 } else { 2 };
+        let indices = ndarray::indices((rows, parts, powers, len)).into_iter();
+        indices
+            .map(|(row, part, frobenius, steps)| Shift {
+                steps,
+                wrapped: part == 1,
+                frobenius,
+                swapped: row == 1,
+            })
+            .collect()
+    }
+
+    fn diagonal(&self, shift: Shift, coordinates: &mut [f64]) -> Result<()> {
+        let (len, width, field) =
+            (self.cube.row_len(), self.cube.coordinates(), self.engine.field());
+        // A linear map L on a slot is Σ_j λ_j·σ^j, with λ_j = Σ_k L(e_k)·σ^j(β_k) for the dual basis β.
+        let duals = [0, self.wrap_power.unwrap_or(0)].map(|taken| match self.entries {
+            Entries::Elements(_) => Vec::new(),
+            Entries::Blocks(_) => {
+                (0..width).map(|k| field.dual(k, shift.frobenius + width - taken)).collect()
+            }
+        });
+        let mut image = vec![0.0; width];
+        for (to, out) in coordinates.chunks_exact_mut(width).enumerate() {
+            let (row, column) = ((to / len) ^ usize::from(shift.swapped), to % len + shift.steps);
+            let (from, wraps) = (row * len + column % len, column >= len);
+            if self.wrap_power.is_none() && wraps != shift.wrapped {
+                continue;
+            }
+            match self.entries {
+                Entries::Elements(entry) => (0..width).for_each(|k| out[k] = entry(to, from, k)),
+                Entries::Blocks(entry) => {
+                    for (k, dual) in duals[usize::from(wraps)].iter().enumerate() {
+                        (0..width)
+                            .for_each(|at| image[at] = entry(to * width + at, from * width + k));
+                        self.engine.admit_numbers(&image)?;
+                        field.add_product(&image, dual, out);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! The maps between slots and coefficients.
+
+use cipherblas_rlwe::Security;
+use cipherblas_rlwe::slots::Params;
+use cipherblas_rlwe_matmul::diagonal::{FactoredMap, LinearMap, Options, Packing};
+use proptest::prelude::*;
+
+use crate::plain::{Fixture, KINDS};
+use crate::{any_options, run};
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(16))]
+
+    #[test]
+    fn thin_and_full_maps_move_the_right_numbers(options in any_options(), seed: u64) {
+        for (kind, packing) in KINDS.into_iter().flat_map(|kind| [(kind, Packing::Thin), (kind, Packing::Full)]) {
+            let mut f = Fixture::small(kind, &[50], seed);
+            let (engine, numbers) = (f.engine.clone(), f.random(kind.0));
+            let stride = if packing == Packing::Thin { engine.hypercube().coordinates() } else { 1 };
+            let kept: Vec<f64> = (0..kind.0).map(|at| if at % stride == 0 { numbers[at] } else { 0.0 }).collect();
+
+            let (map, input) = (LinearMap::slots_to_coefficients(&engine, packing, &options).unwrap(), f.encrypt(&kept));
+            let output = run(&mut f, &map, &input);
+            f.assert_close(&f.key.decrypt(&output).unwrap().coefficients(), &kept);
+
+            let map = LinearMap::coefficients_to_slots(&engine, packing, &options).unwrap();
+            let plain = engine.encode_coefficients(&numbers, engine.scale()).unwrap();
+            let input = f.key.encrypt(&plain, &mut f.entropy).unwrap();
+            let output = run(&mut f, &map, &input);
+            f.assert_holds(&output, &kept);
+        }
+    }
+
+    #[test]
+    fn factored_maps_do_too(options in any_options(), seed: u64, levels in 1..=3usize) {
+        check_factored(&mut Fixture::small((64, None), &[50], seed), levels, &options);
+    }
+}
+
+fn check_factored(f: &mut Fixture, levels: usize, options: &Options) -> Vec<usize> {
+    let (engine, slots) = (f.engine.clone(), f.engine.hypercube().slots());
+    let (values, secret) = f.sample();
+    let reversed = |k: usize| k.reverse_bits() >> (usize::BITS - slots.ilog2());
+    let coefficients: Vec<f64> =
+        (0..2 * slots).map(|k| values[2 * reversed(k % slots) + k / slots]).collect();
+
+    let forward = FactoredMap::slots_to_coefficients(&engine, levels, options).unwrap();
+    let output = forward.apply(&secret, &f.keys(&forward.keys())).unwrap();
+    assert_eq!((output.level(), output.scale()), (secret.level() - levels, secret.scale()));
+    f.assert_close(&f.key.decrypt(&output).unwrap().coefficients(), &coefficients);
+
+    let back = FactoredMap::coefficients_to_slots(&engine, levels, options).unwrap();
+    let plain = engine.encode_coefficients(&coefficients, engine.scale()).unwrap();
+    let (input, keys) = (f.key.encrypt(&plain, &mut f.entropy).unwrap(), f.keys(&back.keys()));
+    f.assert_holds(&back.apply(&input, &keys).unwrap(), &values);
+    forward.factors().iter().map(LinearMap::products).collect()
+}
+
+#[test]
+fn factors_are_sparse_and_each_takes_a_level() {
+    let mut f = Fixture::new(Params::insecure(64, &[50; 6], &[50]).unwrap(), None, 1);
+    assert_eq!(check_factored(&mut f, 5, &Options::default()), [3, 3, 3, 3, 2]);
+
+    let params = Params::new(8192, &[46, 40, 40, 40], &[48], Security::Bits128).unwrap();
+    let mut f = Fixture::new(params, None, 1);
+    assert_eq!(check_factored(&mut f, 3, &Options::default()), [31, 31, 16]);
+    let error = FactoredMap::slots_to_coefficients(&f.engine, 4, &Options::default()).unwrap_err();
+    assert!(error.to_string().contains("spends 4, but its input has 3"));
+}

@@ -1,0 +1,207 @@
+//! Slots in GF(p^d). This code is not constant-time.
+//!
+//! The field is built in two steps. The base K is GF(p) if p is 1 modulo 4, and GF(p²) otherwise,
+//! and it holds a root of unity ω of order 2N/m, where m is the degree of GF(p^d) over K. Then
+//! ζ^m = ω. Writing a plaintext as Σ_(r<m) X^r·a_r(X^m) turns its slots into m transforms over K.
+
+use cipherblas_kernels::Modulus;
+use zeroize::Zeroizing;
+
+use super::{Hypercube, Numbers, zeros};
+
+/// The element x + y·ω of K. If K is GF(p), y is 0.
+type Base = [u64; 2];
+
+#[derive(Debug)]
+pub(super) struct Extension {
+    pub(super) prime: Modulus,
+    cube: Hypercube,
+    /// m.
+    width: usize,
+    /// ω² = trace·ω - norm, if K is GF(p²).
+    trace: u64,
+    norm: u64,
+    /// Every power of ω.
+    powers: Vec<Base>,
+}
+
+impl Extension {
+    pub(super) fn new(cube: Hypercube, prime: Modulus) -> Self {
+        let quadratic = prime.value() % 4 == 3;
+        let width = cube.coordinates() / if quadratic { 2 } else { 1 };
+        let order = 2 * cube.degree() / width;
+        // With these constants, the arithmetic of K is that of GF(p)[i].
+        let mut field = Self { prime, cube, width, trace: 0, norm: 1, powers: Vec::new() };
+        let mut root = [0, 1];
+        if quadratic {
+            let omega = field.gaussian_root(order as u128);
+            (field.trace, field.norm) =
+                (prime.add(omega[0], omega[0]), field.mul(omega, field.conjugate(omega))[0]);
+        } else {
+            root = [prime.root_of_unity(order as u64), 0];
+        }
+        let powers = std::iter::successors(Some([1, 0]), |&power| Some(field.mul(power, root)));
+        field.powers = powers.take(order).collect();
+        field
+    }
+
+    /// A root of unity that is a power of x + i, for the least x that makes this a non-square.
+    fn gaussian_root(&self, order: u128) -> Base {
+        let p = self.prime.value();
+        let is_square = |x: u64| self.prime.pow(self.prime.mul(x, x) + 1, p / 2) == 1;
+        let base = [(0..p).find(|&x| !is_square(x)).expect("some norm is not a square"), 1];
+        let exponent = (u128::from(p) * u128::from(p) - 1) / order;
+        (0..u128::BITS).rev().fold([1, 0], |power, bit| {
+            let square = self.mul(power, power);
+            if exponent >> bit & 1 == 1 { self.mul(square, base) } else { square }
+        })
+    }
+
+    fn is_quadratic(&self) -> bool {
+        self.width < self.cube.coordinates()
+    }
+
+    fn add(&self, a: Base, b: Base) -> Base {
+        [self.prime.add(a[0], b[0]), self.prime.add(a[1], b[1])]
+    }
+
+    fn mul(&self, a: Base, b: Base) -> Base {
+        let p = self.prime;
+        if a[1] | b[1] == 0 {
+            return [p.mul(a[0], b[0]), 0];
+        }
+        let top = p.mul(a[1], b[1]);
+        let middle = p.add(p.mul(a[0], b[1]), p.mul(a[1], b[0]));
+        self.add(
+            [p.mul(a[0], b[0]), middle],
+            [p.negate(p.mul(top, self.norm)), p.mul(top, self.trace)],
+        )
+    }
+
+    fn conjugate(&self, [x, y]: Base) -> Base {
+        [self.prime.add(x, self.prime.mul(y, self.trace)), self.prime.negate(y)]
+    }
+
+    fn power(&self, exponent: usize) -> Base {
+        self.powers[exponent % self.powers.len()]
+    }
+
+    fn inverse_power(&self, exponent: usize) -> Base {
+        self.power(exponent.wrapping_neg())
+    }
+
+    /// The multiple of ζ^`place` in an element, for a place below m.
+    fn part(&self, element: &[f64], place: usize) -> Base {
+        [place, place + self.width]
+            .map(|at| element.get(at).map_or(0, |&x| self.prime.canonical(x)))
+    }
+
+    /// Adds `factor`·ζ^`exponent`.
+    fn add_monomial(&self, factor: Base, exponent: usize, element: &mut [f64]) {
+        let (place, term) =
+            (exponent % self.width, self.mul(factor, self.power(exponent / self.width)));
+        let sum = self.add(self.part(element, place), term);
+        for (out, value) in element[place..].iter_mut().step_by(self.width).zip(sum) {
+            *out = self.prime.centre(value);
+        }
+    }
+
+    /// The cyclic transform of N/m elements at the powers of ω^`step`.
+    fn transform(&self, values: &mut [Base], step: usize) {
+        let len = values.len();
+        for at in 0..len {
+            let other = at.reverse_bits() >> (usize::BITS - len.ilog2());
+            values.swap(at, other.max(at));
+        }
+        for half in (0..len.ilog2()).map(|stage| 1 << stage) {
+            for block in values.chunks_exact_mut(2 * half) {
+                for j in 0..half {
+                    let twiddle = self.power(step.wrapping_mul(j * len / (2 * half)));
+                    let (a, b) = (block[j], self.mul(block[half + j], twiddle));
+                    block[j] = self.add(a, b);
+                    block[half + j] = self.add(a, b.map(|x| self.prime.negate(x)));
+                }
+            }
+        }
+    }
+
+    pub(super) fn to_coordinates(&self, coefficients: &[f64]) -> Numbers {
+        let (exponents, mut slots) = (self.cube.exponents(), zeros(coefficients.len()));
+        for r in 0..self.width {
+            let twist = |(j, &a)| self.mul([self.prime.canonical(a), 0], self.power(j));
+            let twisted = coefficients[r..].iter().step_by(self.width).enumerate().map(twist);
+            let mut values = Zeroizing::new(twisted.collect::<Vec<_>>());
+            // Entry u becomes a_r(ω^(2u + 1)).
+            self.transform(&mut values, 2);
+            for (slot, t) in slots.chunks_exact_mut(self.cube.coordinates()).zip(&exponents) {
+                self.add_monomial(values[t / 2 % values.len()], t.wrapping_mul(r), slot);
+            }
+        }
+        slots
+    }
+
+    pub(super) fn to_coefficients(&self, slots: &[f64]) -> Numbers {
+        let (exponents, mut coefficients) = (self.cube.exponents(), zeros(slots.len()));
+        let (len, frobenius) = (slots.len() / self.width, self.cube.frobenius(1).exponent());
+        let share = self.prime.invert(len as u64);
+        for r in 0..self.width {
+            let mut values = Zeroizing::new(vec![[0; 2]; len]);
+            for (slot, t) in slots.chunks_exact(self.cube.coordinates()).zip(&exponents) {
+                let exponent = t.wrapping_mul(r);
+                let part = self.part(slot, exponent % self.width);
+                let value = self.mul(part, self.inverse_power(exponent / self.width));
+                // The coefficients lie in GF(p), so conjugate points have conjugate values.
+                values[t.wrapping_mul(frobenius) / 2 % len] = self.conjugate(value);
+                values[t / 2 % len] = value;
+            }
+            self.transform(&mut values, 2usize.wrapping_neg());
+            for (j, out) in coefficients[r..].iter_mut().step_by(self.width).enumerate() {
+                let [value, _] = self.mul(values[j], self.inverse_power(j));
+                *out = self.prime.centre(self.prime.mul(value, share));
+            }
+        }
+        coefficients
+    }
+
+    pub(super) fn root_power(&self, exponent: usize, coordinate: usize) -> f64 {
+        match exponent % self.width == coordinate % self.width {
+            true => self.prime.centre(self.power(exponent / self.width)[coordinate / self.width]),
+            false => 0.0,
+        }
+    }
+
+    pub(super) fn trace(&self, exponent: usize) -> f64 {
+        let power = self.power(exponent / self.width);
+        let [sum, _] =
+            if self.is_quadratic() { self.add(power, self.conjugate(power)) } else { power };
+        let copies = if exponent.is_multiple_of(self.width) { self.width } else { 0 };
+        self.prime.centre(self.prime.mul(sum, copies as u64))
+    }
+
+    /// The dual of ζ^r·ω^s is ζ^-r·γ_s/m, where the γ are dual to 1 and ω in K.
+    pub(super) fn dual(&self, index: usize, power: usize) -> Vec<f64> {
+        let p = self.prime;
+        let mut gamma = [1, 0];
+        if self.is_quadratic() {
+            // With δ = ω - conj(ω), whose square is in GF(p): γ_1 = 1/δ and γ_0 = -conj(ω)/δ.
+            let (minus_trace, delta) = (p.negate(self.trace), [p.negate(self.trace), 2]);
+            let inverse = self.mul(delta, [p.invert(self.mul(delta, delta)[0]), 0]);
+            gamma = if index < self.width { self.mul([minus_trace, 1], inverse) } else { inverse };
+        }
+        let image = if power % 2 == 1 { self.conjugate(gamma) } else { gamma };
+        let exponent =
+            (index % self.width).wrapping_neg().wrapping_mul(self.cube.frobenius(power).exponent());
+        let mut dual = vec![0.0; self.cube.coordinates()];
+        self.add_monomial(self.mul(image, [p.invert(self.width as u64), 0]), exponent, &mut dual);
+        dual
+    }
+
+    pub(super) fn add_product(&self, dense: &[f64], sparse: &[f64], sum: &mut [f64]) {
+        let parts = (0..self.width).map(|place| (place, self.part(sparse, place)));
+        for (shift, factor) in parts.filter(|&(_, factor)| factor != [0; 2]) {
+            for place in 0..self.width {
+                self.add_monomial(self.mul(self.part(dense, place), factor), place + shift, sum);
+            }
+        }
+    }
+}

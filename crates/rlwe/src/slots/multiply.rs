@@ -1,0 +1,65 @@
+//! Products of ciphertexts.
+
+use cipherblas_base::Result;
+use cipherblas_ring::rns::{Pair, Poly, Values};
+
+use super::{Ciphertext, EvaluationKeys, Plaintext};
+
+impl Ciphertext {
+    /// The product with a plaintext, slot by slot. The scales multiply.
+    pub fn multiply_plain(&self, plain: &Plaintext) -> Result<Self> {
+        self.engine.check_same(&plain.engine, "the plaintext")?;
+        let (scale, factor) = (self.product_scale(plain.scale)?, plain.as_factor(self.basis()));
+        Ok(Self { scale, ..self.map(|part| part.times(&factor)) })
+    }
+
+    /// The product, slot by slot. The scales multiply.
+    ///
+    /// It can be added to, rescaled and decrypted as it is, so a sum of products needs
+    /// [`relinearise`](Self::relinearise) only once.
+    pub fn multiply(&self, other: &Self) -> Result<Self> {
+        self.check_compatible(other)?;
+        let scale = self.product_scale(other.scale)?;
+        let (left, right) = (self.linear_pair()?, other.linear_pair()?);
+        let [body, mask, square] = match self.engine.plain_modulus() {
+            None => self.tensor(left, right),
+            Some(plain) => self.scaled_tensor(left, right, plain),
+        };
+        Ok(Self { square: Some(square), ..self.with_pair([body, mask], scale) })
+    }
+
+    /// Turns a product back into two polynomials, by one key switch.
+    pub fn relinearise(&self, keys: &EvaluationKeys) -> Result<Self> {
+        keys.check_suit(self)?;
+        let Some(square) = &self.square else { return Ok(self.clone()) };
+        let switched = keys.relinearisation()?.switch(None, &self.engine.digits(square));
+        let mut pair = self.engine.lower(&switched);
+        pair.iter_mut().zip(&self.pair).for_each(|(sum, part)| sum.add(1.0, part));
+        Ok(self.with_pair(pair, self.scale))
+    }
+
+    /// The scale of a product with a factor at this scale, if there is room for it.
+    #[doc(hidden)]
+    pub fn product_scale(&self, factor: f64) -> Result<f64> {
+        self.engine.check_scale(self.scale * factor)?;
+        self.check_room(self.scale * factor, self.level())?;
+        Ok(self.scale * factor)
+    }
+
+    fn tensor(&self, [a0, a1]: &Pair, [b0, b1]: &Pair) -> [Poly<Values>; 3] {
+        let cross =
+            Poly::sum_of_products(self.engine.ring(), a0.basis(), None, [[a0, b1], [a1, b0]]);
+        [a0.times(b0), cross, a1.times(b1)]
+    }
+
+    /// BFV's product, after Halevi, Polyakov and Shoup: the tensor over the integers, times p/Q.
+    fn scaled_tensor(&self, left: &Pair, right: &Pair, plain: u64) -> [Poly<Values>; 3] {
+        let (chain, auxiliary) = (self.basis(), self.engine.auxiliary());
+        let widen =
+            |pair: &Pair| pair.each_ref().map(|part| part.extended(chain, chain | auxiliary));
+        self.tensor(&widen(left), &widen(right)).map(|mut part| {
+            part.scale(|_| plain);
+            part.divided_by_primes(chain).extended(auxiliary, chain)
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! Estimates of the noise that each operation adds.
+//!
+//! A noise is a polynomial e with integer coefficients. Its *deviation* is a bound on the root
+//! mean square of |e(ζ)| at each complex root ζ of X^N + 1. Deviations of independent noises add
+//! in squares, and those of any noises add as they are.
+//!
+//! Noise is taken as sub-Gaussian once the keys are fixed. A key's own values |s(ζ)|² stay within
+//! [`PEAK`] times their mean, except with probability 2^-67 each. Only IEEE 754 operations are
+//! used, so that every platform computes the same bound.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use cipherblas_kernels::pow2;
+use cipherblas_ring::sample::ERROR_VARIANCE;
+
+use super::Params;
+use crate::noise::TAIL;
+
+/// How far a fixed polynomial's squared value at one root may pass its mean.
+pub const PEAK: f64 = 52.0;
+
+/// The deviations for one set of parameters at one level.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Model {
+    degree: f64,
+    modulus: f64,
+    /// The sum over the digits of (Q_k/P)².
+    digit_squares: f64,
+}
+
+impl Model {
+    /// A level past the top counts as the top.
+    pub fn new(params: &Params, level: usize) -> Self {
+        let level = level.min(params.top_level());
+        let special = params.product(params.special_range());
+        let digits = params.digits(level).map(|primes| params.product(primes));
+        Self::of_sizes(params.degree(), digits, special)
+    }
+
+    /// For digits and a special modulus of these sizes, before any primes are chosen.
+    #[doc(hidden)]
+    pub fn of_sizes(degree: usize, digits: impl Iterator<Item = f64>, special: f64) -> Self {
+        let empty = Self { degree: degree as f64, modulus: 1.0, digit_squares: 0.0 };
+        digits.fold(empty, |model, digit| Self {
+            modulus: model.modulus * digit,
+            digit_squares: model.digit_squares + (digit / special) * (digit / special),
+            ..model
+        })
+    }
+
+    /// N.
+    pub fn degree(&self) -> f64 {
+        self.degree
+    }
+
+    /// Q.
+    pub fn modulus(&self) -> f64 {
+        self.modulus
+    }
+
+    /// The error in the real or the imaginary part of a slot, times the scale. It fails with
+    /// probability below 2^-74.
+    pub fn slot_bound(&self, deviation: f64) -> f64 {
+        TAIL * deviation * FRAC_1_SQRT_2
+    }
+
+    /// The same for a coefficient. BFV decrypts rightly while this is below Q/2p.
+    pub fn coefficient_bound(&self, deviation: f64) -> f64 {
+        TAIL * deviation / self.degree.sqrt()
+    }
+
+    /// The deviation for independent coefficients of this variance.
+    fn of_variance(&self, variance: f64) -> f64 {
+        (self.degree * variance).sqrt()
+    }
+
+    /// The largest |s(ζ)|².
+    fn secret_square(&self) -> f64 {
+        PEAK * self.degree * 2.0 / 3.0
+    }
+
+    /// Rounding a plaintext into the ring, which also comes with every sum with a plaintext.
+    pub fn encoding(&self) -> f64 {
+        self.of_variance(0.25)
+    }
+
+    /// What `f64` adds to a slot in encoding or decoding under CKKS, as a share of the largest
+    /// slot. An FFT errs by at most 7·log2 N roundings of the slots' 2-norm.
+    pub fn float_share(&self) -> f64 {
+        let stages = f64::from((self.degree as usize).ilog2());
+        (7.0 * stages + 16.0) * pow2(-53) * (self.degree / 2.0).sqrt()
+    }
+
+    /// A fresh secret-key ciphertext, with its encoding.
+    pub fn secret_encryption(&self) -> f64 {
+        self.of_variance(ERROR_VARIANCE + 0.25)
+    }
+
+    /// A fresh public-key ciphertext, with its encoding. Its noise is e·v + e1·s + e0.
+    pub fn public_encryption(&self) -> f64 {
+        self.of_variance(ERROR_VARIANCE * (2.0 * self.secret_square() + 1.0) + 0.25)
+    }
+
+    /// Rounding both polynomials of a ciphertext, as every division by primes does.
+    pub fn rounding(&self) -> f64 {
+        self.of_variance((self.secret_square() + 1.0) / 12.0)
+    }
+
+    /// The part of a key switch that comes from the key's errors.
+    pub fn key_errors(&self) -> f64 {
+        self.of_variance(self.digit_squares / 12.0 * PEAK * self.degree * ERROR_VARIANCE)
+    }
+
+    /// What an automorphism or a relinearisation adds, hoisted or not.
+    pub fn key_switch(&self) -> f64 {
+        in_squares([self.key_errors(), self.rounding()])
+    }
+
+    /// After a division by `prime`: a rescaling, or a modulus switch under BFV. A modulus switch
+    /// under CKKS changes nothing.
+    pub fn rescaled(&self, noise: f64, prime: u64) -> f64 {
+        in_squares([noise / prime as f64, self.rounding()])
+    }
+
+    /// What [`Format::Shrunk`](super::Format::Shrunk) adds.
+    pub fn shrinking(&self, kept_bits: [u32; 2]) -> f64 {
+        let [mask, body] = kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
+        let dropped = self.of_variance((self.secret_square() * mask * mask + body * body) / 12.0);
+        in_squares([dropped, self.rounding()])
+    }
+
+    /// A product under CKKS. Each factor is given as its noise, and its largest slot times its
+    /// scale. The noise of a plaintext is that of its [`encoding`](Self::encoding).
+    pub fn ckks_product(
+        &self,
+        (left, left_size): (f64, f64),
+        (right, right_size): (f64, f64),
+    ) -> f64 {
+        left * right_size + right * left_size + PEAK.sqrt() * left * right
+    }
+
+    /// A product with any plaintext under BFV, as a deviation for the coefficients' bound.
+    pub fn bfv_plain_product(&self, noise: f64, plain_modulus: u64) -> f64 {
+        // By Parseval's identity, this is the root mean square of the plaintext's values.
+        noise * self.degree.sqrt() * plain_modulus as f64 / 2.0
+    }
+
+    /// A product of ciphertexts under BFV, before relinearisation.
+    pub fn bfv_product(&self, left: f64, right: f64, plain_modulus: u64) -> f64 {
+        // Each noise meets p times the other phase over Q, which is about as large as a rounding.
+        let (plain, secret) = (plain_modulus as f64, self.secret_square());
+        let phase = PEAK.sqrt() * self.rounding();
+        let noises = PEAK.sqrt() * left * right / self.modulus;
+        plain * ((left + right) * phase + noises)
+            + self.of_variance((1.0 + secret + secret * secret) / 12.0)
+    }
+}
+
+/// The deviation of a sum of independent noises.
+pub fn in_squares(deviations: impl IntoIterator<Item = f64>) -> f64 {
+    deviations.into_iter().map(|deviation| deviation * deviation).sum::<f64>().sqrt()
+}

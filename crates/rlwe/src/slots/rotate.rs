@@ -1,0 +1,61 @@
+//! Automorphisms of ciphertexts.
+
+use cipherblas_base::Result;
+use rayon::prelude::*;
+
+use super::{Automorphism, Ciphertext, EvaluationKeys};
+
+impl Ciphertext {
+    /// The image under an automorphism.
+    pub fn apply(&self, map: Automorphism, keys: &EvaluationKeys) -> Result<Self> {
+        Ok(self.apply_hoisted(&[map], keys)?.remove(0))
+    }
+
+    /// The images under several automorphisms, on the current rayon pool. They share the costly
+    /// part of their key switches, which is Halevi and Shoup's hoisting.
+    pub fn apply_hoisted(&self, maps: &[Automorphism], keys: &EvaluationKeys) -> Result<Vec<Self>> {
+        keys.check_suit(self)?;
+        let ([body, mask], engine) = (self.linear_pair()?, &self.engine);
+        let keys = maps.iter().map(|&map| keys.automorphism(map)).collect::<Result<Vec<_>>>()?;
+        let (body, digits) = (body.multiplied_by_primes(engine.special()), engine.digits(mask));
+        let image = |key: &Option<&super::SwitchingKey>| match key {
+            None => self.clone(),
+            Some(key) => self.with_pair(key.switch_and_lower(&body, &digits), self.scale),
+        };
+        Ok(match &keys[..] {
+            [only] => vec![image(only)],
+            many => many.par_iter().map(image).collect(),
+        })
+    }
+
+    /// Rotates every row of slots to the left, or to the right for negative `steps`.
+    ///
+    /// In a bad dimension this takes two key switches and a product with a mask.
+    pub fn rotate(&self, steps: isize, keys: &EvaluationKeys) -> Result<Self> {
+        let (engine, cube) = (&self.engine, self.engine.hypercube());
+        let steps = steps.rem_euclid(cube.row_len() as isize);
+        let shifted = self.apply(cube.shift(steps), keys)?;
+        if steps == 0 || cube.is_good() {
+            return Ok(shifted);
+        }
+        let unwound = shifted.apply(cube.unwind(), keys)?;
+        let stays = |at: usize| {
+            let column = at / cube.coordinates() % cube.row_len();
+            i64::from(
+                at.is_multiple_of(cube.coordinates()) && column + (steps as usize) < cube.row_len(),
+            )
+        };
+        let mask = engine.encode(&(0..cube.degree()).map(stays).collect::<Vec<_>>())?;
+        shifted.subtract(&unwound)?.multiply_plain(&mask)?.add(&unwound)
+    }
+
+    /// Conjugates complex slots, and swaps two rows of slots.
+    pub fn conjugate(&self, keys: &EvaluationKeys) -> Result<Self> {
+        self.apply(self.engine.hypercube().conjugation(), keys)
+    }
+
+    /// Applies the Frobenius map to every slot, `power` times.
+    pub fn frobenius(&self, power: usize, keys: &EvaluationKeys) -> Result<Self> {
+        self.apply(self.engine.hypercube().frobenius(power), keys)
+    }
+}

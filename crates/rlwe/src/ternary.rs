@@ -1,0 +1,25 @@
+//! The coefficients of a secret key, whichever modulus it is used with.
+
+use cipherblas_base::{Entropy, Error, Keystream, Result};
+use cipherblas_ring::sample::Sampler;
+use zeroize::Zeroizing;
+
+pub(crate) type Coefficients = Zeroizing<Vec<i8>>;
+
+pub(crate) fn draw(degree: usize, entropy: &mut Entropy) -> Coefficients {
+    let mut coefficients = Zeroizing::new(vec![0; degree]);
+    Sampler::new(degree).ternary(&mut Keystream::new(&entropy.seed(), 0), &mut coefficients);
+    coefficients
+}
+
+pub(crate) fn from_bytes(degree: usize, bytes: &[u8]) -> Result<Coefficients> {
+    let ternary = bytes.iter().fold(true, |ternary, byte| ternary & (byte.wrapping_add(1) <= 2));
+    if !ternary || bytes.len() != degree {
+        return Err(Error::malformed(format_args!("a secret key has {degree} ternary values")));
+    }
+    Ok(Zeroizing::new(bytes.iter().map(|&byte| byte as i8).collect()))
+}
+
+pub(crate) fn to_bytes(coefficients: &[i8]) -> Zeroizing<Vec<u8>> {
+    Zeroizing::new(coefficients.iter().map(|&coefficient| coefficient as u8).collect())
+}

@@ -1,0 +1,6 @@
+//! CKKS and BFV with slots, against plain arithmetic.
+
+mod noise;
+mod operations;
+mod plain;
+mod refusals;
