@@ -17,7 +17,7 @@ def main() -> None:
     x, w = read_operand(), read_operand()
     y = x @ w
 
-    def run() -> float:
+    def run(_: str) -> float:
         start = time.perf_counter()
         np.matmul(x, w, out=y)
         return time.perf_counter() - start

@@ -28,7 +28,7 @@ def main() -> None:
     encoder = phe.IntegerEncoderParams(1)
     plain_a, plain_b = kit.array(a, encoder), kit.array(b, encoder)
 
-    def run() -> float:
+    def run(_: str) -> float:
         start = time.perf_counter()
         secret_b = kit.encryptor().encrypt(plain_b)
         encrypted = time.perf_counter()

@@ -14,7 +14,7 @@ def main() -> None:
     public, secret = phe.generate_paillier_keypair(n_length=3072)
     a, b = (read_operand().astype(np.int64) for _ in range(2))
 
-    def run() -> float:
+    def run(_: str) -> float:
         start = time.perf_counter()
         secret_b = np.vectorize(public.encrypt, otypes=[object])(b.astype(object))
         c = np.vectorize(secret.decrypt, otypes=[object])(a.astype(object) @ secret_b)

@@ -18,7 +18,7 @@ def read_operand() -> NDArray[np.float64]:
     return np.frombuffer(data, np.float64).reshape(rows, columns).copy()
 
 
-def serve(run: Callable[[], float]) -> None:
-    """Answers each request with the seconds that `run` reports."""
-    for _ in sys.stdin.buffer:
-        print(run(), flush=True)
+def serve(run: Callable[[str], float]) -> None:
+    """Answers each request with what `run` reports."""
+    for request in sys.stdin.buffer:
+        print(run(request.decode().strip()))

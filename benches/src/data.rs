@@ -24,8 +24,20 @@ pub fn unsigned(seed: u64, shape: [usize; 2], bits: u32) -> Array2<f64> {
     integers(seed, shape, bits) + f64::from(1 << (bits - 1))
 }
 
+/// `x`, `w` and `b` of a GPT-2 layer, from the folder that `GPT2_DATA` names or else at random.
+pub fn gpt2_layer() -> Result<[Array2<f64>; 3]> {
+    let Some(folder) = std::env::var_os("GPT2_DATA") else {
+        println!("Data: uniform, with the shape and the mean square of GPT-2's first layer");
+        let shapes = [(1, [2048, 768]), (2, [768, 3072]), (3, [1, 3072])];
+        return Ok(shapes.map(|(seed, shape)| reals(seed, shape, 0.245)));
+    };
+    println!("Data: {}", folder.display());
+    let read = |name| read_f32(&Path::new(&folder).join(format!("gpt2_{name}.npy")));
+    Ok([read("x")?, read("w")?, read("b")?])
+}
+
 /// A row-major `.npy` file of `f32`. A vector becomes one row.
-pub fn read_f32(path: &Path) -> Result<Array2<f64>> {
+fn read_f32(path: &Path) -> Result<Array2<f64>> {
     let attempt = || {
         let file = npyz::NpyFile::new(BufReader::new(File::open(path)?))?;
         ensure!(file.order() == npyz::Order::C, "the array is not row-major");

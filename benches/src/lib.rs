@@ -3,10 +3,12 @@
 mod additive;
 pub mod data;
 mod peer;
+mod slots;
 mod timing;
 mod workload;
 
 pub use additive::SquareProduct;
 pub use peer::Peer;
-pub use timing::{median, on_threads, report_row, timed};
+pub use slots::MapJob;
+pub use timing::{chosen, median, on_threads, report_row, timed};
 pub use workload::{Seconds, Workload};

@@ -24,3 +24,9 @@ pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Se
 pub fn report_row(figure: &str, value: &str, target: &str, met: bool) {
     println!("{figure:<28} {value:<36} {target:<14} {}", if met { "met" } else { "MISSED" });
 }
+
+/// Whether the command line names this part of a benchmark, or names none.
+pub fn chosen(part: &str) -> bool {
+    let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    named.is_empty() || named.iter().any(|word| word == part)
+}

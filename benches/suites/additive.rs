@@ -8,7 +8,7 @@ use cipherblas::ndarray::Array2;
 use cipherblas_ahe::Scheme;
 use cipherblas_ahe_matmul::{Algorithm, Schedule};
 use cipherblas_benches::{
-    Peer, SquareProduct, Workload, data, median, on_threads, report_row, timed,
+    Peer, SquareProduct, Workload, chosen, data, median, on_threads, report_row, timed,
 };
 
 const ROUNDS: usize = 5;
@@ -63,6 +63,8 @@ fn p256() -> Result<()> {
         let cussen = || time(Algorithm::Scheduled(Schedule::Cussen));
         let [before, baseline, after] = [cussen()?, time(baseline)?, cussen()?];
         speed_up(name, before.midpoint(after), Some(baseline), target);
+        let cheapest = time(Algorithm::Cheapest)?;
+        println!("  the cheapest schedule is {:.1}x faster than {name}", baseline / cheapest);
     }
     Ok(())
 }
@@ -85,13 +87,9 @@ fn paillier() -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    let named: Vec<String> =
-        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let parts =
         [("ristretto", ristretto as fn() -> Result<()>), ("p256", p256), ("paillier", paillier)];
-    for (_, part) in
-        parts.iter().filter(|(name, _)| named.is_empty() || named.iter().any(|given| given == name))
-    {
+    for (_, part) in parts.iter().filter(|(name, _)| chosen(name)) {
         on_threads(1, part)?;
         println!();
     }

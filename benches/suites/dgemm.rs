@@ -2,29 +2,16 @@
 //!
 //! Set `GPT2_DATA` to a folder with `gpt2_x.npy`, `gpt2_w.npy` and `gpt2_b.npy` to use real data.
 
-use std::path::Path;
-
 use anyhow::Result;
-use cipherblas::ndarray::{Array2, Axis, concatenate};
+use cipherblas::ndarray::{Axis, concatenate};
 use cipherblas_benches::{Peer, Seconds, Workload, data, median, on_threads, report_row};
 
 const ROUNDS: usize = 21;
 const TALL_ROUNDS: usize = 3;
 const TOLERANCE: f64 = 1e-3;
 
-fn operands() -> Result<[Array2<f64>; 3]> {
-    let Some(folder) = std::env::var_os("GPT2_DATA") else {
-        println!("Data: uniform, with the shape and the mean square of GPT-2's first layer");
-        let shapes = [(1, [2048, 768]), (2, [768, 3072]), (3, [1, 3072])];
-        return Ok(shapes.map(|(seed, shape)| data::reals(seed, shape, 0.245)));
-    };
-    println!("Data: {}", folder.display());
-    let read = |name| data::read_f32(&Path::new(&folder).join(format!("gpt2_{name}.npy")));
-    Ok([read("x")?, read("w")?, read("b")?])
-}
-
 fn main() -> Result<()> {
-    let [x, w, b] = operands()?;
+    let [x, w, b] = data::gpt2_layer()?;
     let workload = Workload::new([&x, &w, &b], |job| job.tolerance(TOLERANCE))?;
     println!("{}\nOur GEMM kernel: {}", workload.plan, cipherblas_kernels::gemm_kernel_name());
     let mut peer = Peer::start("dgemm.py", &[], &[&x, &w])
