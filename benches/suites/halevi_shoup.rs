@@ -35,17 +35,17 @@ fn variants() -> Vec<(&'static str, Options)> {
     ]
 }
 
-/// Prints each variant beside the first, whose runs alternate with its own. Gives the last's gain.
+/// Prints each variant beside the first, whose runs alternate with its own. Gives the gains.
 fn table(
     title: &str,
     variants: &[(&str, Options)],
     job: impl Fn(&str, &Options) -> Result<MapJob>,
-) -> Result<f64> {
+) -> Result<Vec<f64>> {
     println!(
         "\n{title}\n{:<22} switches  products   keys, MB  one thread, ms    gain  all threads, ms",
         ""
     );
-    let (baseline, mut gain) = (job(variants[0].0, &variants[0].1)?, 1.0);
+    let (baseline, mut gains) = (job(variants[0].0, &variants[0].1)?, Vec::new());
     for (index, (name, options)) in variants.iter().enumerate() {
         let own = (index > 0).then(|| job(name, options)).transpose()?;
         let job = own.as_ref().unwrap_or(&baseline);
@@ -55,14 +55,16 @@ fn table(
         let rounds = (0..ROUNDS).map(round).collect::<Result<Vec<_>>>()?;
         let [one, all] =
             [1, 2].map(|column| 1e3 * median(rounds.iter().map(|round| round[column])));
-        gain = if index > 0 { median(rounds.iter().map(|round| round[0] / round[1])) } else { 1.0 };
+        let gain =
+            if index > 0 { median(rounds.iter().map(|round| round[0] / round[1])) } else { 1.0 };
         let (switches, products) = (job.map.schedule().steps().key_switches(), job.map.products());
+        gains.push(gain);
         let megabytes = job.key_bytes() as f64 / 1e6;
         println!(
             "{name:<22} {switches:>8} {products:>9} {megabytes:>10.1} {one:>15.1} {gain:>6.1}x {all:>16.1}"
         );
     }
-    Ok(gain)
+    Ok(gains)
 }
 
 /// A 1024×1024 matrix in the paper's layout, or in one that also uses the spare slots.
@@ -107,7 +109,7 @@ fn good() -> Result<()> {
     const FOLDED: &str = "and spare slots used";
     let (engine, mut variants) = (engine(8192, 65537)?, variants());
     variants.push((FOLDED, Options::default()));
-    let gain = table(
+    let gains = table(
         "MatMul1D in a good dimension: D = 1024, N = 8192, p = 65537",
         &variants,
         |name, options| {
@@ -118,7 +120,11 @@ fn good() -> Result<()> {
             )
         },
     )?;
-    report_row("against plain diagonals", &format!("{gain:.1}x"), "at least 30x", gain >= 30.0);
+    for (figure, gain) in
+        ["in the same layout", "with spare slots used"].iter().zip(&gains[gains.len() - 2..])
+    {
+        report_row(figure, &format!("{gain:.1}x"), "at least 30x", *gain >= 30.0);
+    }
     println!("The paper, at D = 682 in a ring of degree 15004: 31x, and 18x with minimal keys.");
     Ok(())
 }

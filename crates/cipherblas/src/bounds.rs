@@ -148,9 +148,9 @@ impl fmt::Display for Bounds {
                 write!(f, ", {} norm up to {norm:?}", line.name())?;
             }
         }
-        self.diagonals.iter().try_for_each(|offsets| {
-            write!(f, ", zero outside {} diagonals that the plan lists", offsets.len())
-        })
+        self.diagonals
+            .iter()
+            .try_for_each(|offsets| write!(f, ", diagonals in use: {}", offsets.len()))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::isa::dispatch;
 use crate::lanes::Lanes;
 use crate::modulus::Field;
 use crate::residues::{Line, WideSum, lines, lines_mut};
-use crate::{Isa, Modulus};
+use crate::{Isa, Modulus, prefetch};
 
 /// The most pairs in one call.
 pub const MOST_PAIRS: usize = 32;
@@ -48,8 +48,14 @@ impl Isa {
                         near.0[line][index] = [bodies[line], masks[line]];
                     }
                 }
-                for sum in sums.iter_mut() {
-                    add_block::<L>(modulus, &near.0[..block], start, sum);
+                for index in 0..sums.len() {
+                    // While one block of constants is used, the next one loads.
+                    let (next, next_start) = match sums.get(index + 1) {
+                        Some(next) => (next, start),
+                        None => (&sums[0], (start + block) % total),
+                    };
+                    let upcoming = &lines(next.constants)[next_start * next.pairs.len()..][..block * next.pairs.len()];
+                    add_block::<L>(modulus, &near.0[..block], start, &mut sums[index], upcoming);
                 }
             }
         })
@@ -65,7 +71,9 @@ fn add_block<L: Lanes>(
     near: &[[[Line; 2]; MOST_PAIRS]],
     start: usize,
     InnerSum { pairs, constants, sums: [first, second] }: &mut InnerSum,
+    upcoming: &[Line],
 ) {
+    let mut upcoming = upcoming.iter();
     let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
     let (count, run) = (pairs.len(), WideSum::<L>::most_terms(modulus));
     let (first, second) = (lines_mut(first), lines_mut(second));
@@ -79,6 +87,9 @@ fn add_block<L: Lanes>(
                 wide[lane] = WideSum::new(offset, totals[lane]);
             }
             for (constant, &pair) in constants.iter().zip(pairs) {
+                if let Some(line) = upcoming.next() {
+                    prefetch(line);
+                }
                 let pair = &near[usize::from(pair) % MOST_PAIRS];
                 for half in 0..2 {
                     let constant = L::load(&constant[half]);

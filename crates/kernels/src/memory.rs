@@ -21,7 +21,7 @@ pub fn zeros<T: Copy + Default>(len: usize) -> Vec<T> {
 }
 
 /// Asks for `value` to be brought into the cache. It changes nothing else.
-#[inline]
+#[inline(always)]
 pub fn prefetch<T: ?Sized>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<i8>();
     for line in (0..size_of_val(value)).step_by(64).map(|offset| start.wrapping_add(offset)) {

@@ -33,10 +33,25 @@ fn outputs_on_both_sides_of_the_slot_count_are_right() {
 }
 
 #[test]
-fn a_vector_longer_than_a_ciphertext_is_exact_and_small() {
+fn a_vector_longer_than_a_ciphertext_is_exact() {
     let (x, w) = (integers(1, (1, 6000), 127), integers(2, (6000, 70), 127));
     let case = Case::new("x @ w", &x).plain("w", &w);
     case.check_exact(&case.job().method(Method::Diagonal).plan().unwrap(), &times(&x, &w));
+}
+
+#[test]
+fn integers_at_the_same_corner_are_exact() {
+    for (inner, limit) in [(1, (1 << 24) - 1), (4096, 1), (4096, 1 << 17)] {
+        for (x, w) in [(limit, limit), (-limit, limit)] {
+            let (xs, ws) = (Array2::from_elem((3, inner), x), Array2::from_elem((inner, 40), w));
+            let job = Job::new("x @ w").unwrap().method(Method::Diagonal).public_encryption();
+            let job = job.encrypted("x", Operand::integer([3, inner], -limit..=limit));
+            let plan =
+                job.plain("w", Operand::integer([inner, 40], -limit..=limit)).plan().unwrap();
+            let want = Array2::from_elem((3, 40), x * w * inner as i64);
+            Case::new("", &xs).plain("w", &ws).check_exact(&plan, &want);
+        }
+    }
 }
 
 #[test]
@@ -55,10 +70,7 @@ fn a_diagonal_matrix_needs_no_rotation_keys() {
     let (x, w) = (array![[1, -2, 3, -4, 5]], Array2::from_diag(&array![2, 3, 5, 7, 11]));
     let case = Case::new("x @ w", &x).plain("w", &w);
     let plan = case.job().method(Method::Diagonal).plan().unwrap();
-    assert!(
-        plan.sizes().keys < 200 && plan.to_string().contains("zero outside 1 diagonals"),
-        "{plan}"
-    );
+    assert!(plan.sizes().keys < 200 && plan.to_string().contains("diagonals in use: 1"), "{plan}");
     case.check_exact(&plan, &array![[2, -6, 15, -28, 55]]);
 
     let mut fuller = w.clone();

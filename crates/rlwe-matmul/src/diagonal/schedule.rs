@@ -109,14 +109,15 @@ impl Schedule {
     }
 
     /// In rough units, of which cutting into digits takes 3.
-    fn work(&self, hoisting: Hoisting, [outputs, inputs]: [usize; 2]) -> usize {
+    fn work(&self, hoisting: Hoisting, [outputs, inputs]: [usize; 2]) -> u128 {
         let Steps { babies, baby_sources, giants, .. } = self.steps();
         let (switch, sources) = match hoisting {
             Hoisting::None => (4, babies),
             Hoisting::Single => (4, baby_sources),
             Hoisting::Double => (1, baby_sources),
         };
-        inputs * (switch * babies + 3 * sources) + outputs * (switch + 3) * giants
+        let [early, late] = [switch * babies + 3 * sources, (switch + 3) * giants];
+        inputs as u128 * early as u128 + outputs as u128 * late as u128
     }
 
     /// The keys that the map uses, and no others.

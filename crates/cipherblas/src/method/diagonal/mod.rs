@@ -248,7 +248,7 @@ impl fmt::Display for DiagonalProduct {
         let [vectors, lanes, run, diagonals, runs] = self.tiling;
         write!(
             f,
-            "tiles of {}x{} for {vectors} vectors in {diagonals} diagonals, ",
+            "{}x{} tiles (vectors {vectors}, diagonals {diagonals}), ",
             lanes * run,
             diagonals * runs
         )?;
