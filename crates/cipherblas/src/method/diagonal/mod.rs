@@ -1,6 +1,7 @@
 //! A tiled Halevi–Shoup map as a step, with its bias and the shrinking of its result.
 
 mod cost;
+mod draft;
 mod search;
 
 use std::any::Any;

@@ -1,0 +1,113 @@
+//! What the keys do: encrypting and decrypting matrices, tile by tile.
+
+use cipherblas_rlwe::Entropy;
+use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, Plaintext, PublicKey, SecretKey};
+use ndarray::{Array2, ArrayView2, Axis};
+use rayon::prelude::*;
+
+use super::matrix::{Arrangement, SlotMatrix};
+use crate::element::Numbers;
+use crate::family::{Encrypts, Public, Secret, Value, downcast};
+use crate::schedule::Layout;
+use crate::{Fingerprint, Progress, Result};
+
+fn encrypt(
+    (engine, key, seeded): (&Engine, Fingerprint, bool),
+    layout: &Layout,
+    values: ArrayView2<f64>,
+    progress: &Progress,
+    encrypt: impl Fn(&Plaintext, &mut Entropy) -> Result<Ciphertext> + Sync,
+) -> Result<Value> {
+    let vectors = layout.packing().lines_as_rows(values);
+    SlotMatrix::from_groups(
+        (engine, key),
+        (layout, seeded),
+        vectors.dim().into(),
+        progress,
+        |index, arrangement| {
+            let Arrangement { tiling, scale, .. } = *arrangement;
+            let (_, rest) = vectors.split_at(Axis(0), index * tiling.vectors());
+            let (group, _) = rest.split_at(Axis(0), tiling.vectors().min(rest.nrows()));
+            let tile = |tile| {
+                encrypt(&tiling.encode_inputs(engine, tile, scale)?, &mut Entropy::from_os()?)
+            };
+            group.axis_chunks_iter(Axis(1), tiling.inputs()).into_par_iter().map(tile).collect()
+        },
+    )
+}
+
+impl Encrypts for SecretKey {
+    fn encrypt(
+        &self,
+        layout: &Layout,
+        values: ArrayView2<f64>,
+        progress: &Progress,
+    ) -> Result<Value> {
+        let key = (self.engine(), self.fingerprint(), true);
+        encrypt(key, layout, values, progress, |plain, entropy| self.encrypt(plain, entropy))
+    }
+}
+
+impl Secret for SecretKey {
+    fn write(&self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        sink(&self.to_bytes())
+    }
+
+    fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers> {
+        let (matrix, packing): (&SlotMatrix, _) = (downcast(value), layout.packing());
+        let (tiling, mut values) =
+            (matrix.arrangement.tiling, Array2::zeros(packing.lines(matrix.lines)));
+        let mut vectors = packing.lines_as_rows(values.view_mut());
+        let groups = vectors.axis_chunks_iter_mut(Axis(0), tiling.vectors());
+        progress.expect(groups.len());
+        groups.into_par_iter().enumerate().try_for_each(|(index, mut group)| {
+            let parts = group.axis_chunks_iter_mut(Axis(1), tiling.outputs()).into_par_iter();
+            let tiles = matrix.group(self.engine(), index)?.into_par_iter().zip(parts);
+            tiles
+                .try_for_each(|(tile, part)| tiling.decode_outputs(&self.decrypt(&tile)?, part))?;
+            progress.advance(1)
+        })?;
+        Ok(match layout.is_exact() {
+            true => Numbers::Exact(values.mapv(|value| value as i64).into_dyn()),
+            false => Numbers::Approximate(values.into_dyn()),
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Bundle {
+    pub(super) engine: Engine,
+    pub(super) encryption: Option<PublicKey>,
+    pub(crate) evaluation: EvaluationKeys,
+}
+
+impl Encrypts for Bundle {
+    fn encrypt(
+        &self,
+        layout: &Layout,
+        values: ArrayView2<f64>,
+        progress: &Progress,
+    ) -> Result<Value> {
+        let public = self.encryption.as_ref().expect("an encryptor has a key");
+        let key = (&self.engine, self.fingerprint(), false);
+        encrypt(key, layout, values, progress, |plain, entropy| public.encrypt(plain, entropy))
+    }
+}
+
+impl Public for Bundle {
+    fn fingerprint(&self) -> Fingerprint {
+        self.evaluation.fingerprint()
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        [
+            self.encryption.as_ref().map(PublicKey::to_bytes).unwrap_or_default(),
+            self.evaluation.to_bytes(),
+        ]
+        .concat()
+    }
+
+    fn can_encrypt(&self) -> bool {
+        self.encryption.is_some()
+    }
+}

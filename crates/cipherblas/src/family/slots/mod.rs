@@ -1,0 +1,190 @@
+//! CKKS and BFV modulo a product of primes, with values in the slots.
+
+mod keys;
+mod matrix;
+
+use std::fmt;
+use std::sync::Arc;
+
+use cipherblas_base::limits;
+use cipherblas_rlwe::Entropy;
+use cipherblas_rlwe::slots::{
+    Engine, EvaluationKeys, Hypercube, KeyList, Params, PublicKey, SecretKey,
+};
+pub(crate) use keys::Bundle;
+pub(crate) use matrix::SlotMatrix;
+use matrix::{Arrangement, checked_grid};
+
+use super::{Family, Placed, Public, Secret, Value, foreign};
+use crate::schedule::{Key, Parameters};
+use crate::{Error, Fingerprint, Result, Scheme, Security};
+
+pub(crate) struct Slots(pub(crate) Engine);
+
+/// Parameters that have been looked up in the security table, with no tables built yet.
+#[derive(Clone)]
+pub(crate) struct Ring {
+    pub(crate) params: Params,
+    pub(crate) plain_modulus: Option<u64>,
+    pub(crate) cube: Hypercube,
+}
+
+impl Ring {
+    pub(crate) fn of(parameters: &Parameters) -> Result<Self> {
+        let Parameters::Primes { degree, chain, special, plain_modulus } = parameters else {
+            return Err(foreign());
+        };
+        Self::new(
+            Params::with_primes(*degree, chain, special, Security::default())?,
+            *plain_modulus,
+        )
+    }
+
+    pub(crate) fn new(params: Params, plain_modulus: Option<u64>) -> Result<Self> {
+        let cube = match plain_modulus {
+            None => Hypercube::ckks(params.degree())?,
+            Some(prime) if [params.chain(), params.special()].concat().contains(&prime) => {
+                return Err(Error::Invalid("the plaintext modulus is one of the primes".into()));
+            }
+            Some(prime) => Hypercube::bfv(params.degree(), prime)?,
+        };
+        Ok(Self { params, plain_modulus, cube })
+    }
+
+    pub(crate) fn parameters(&self) -> Parameters {
+        let Self { params, plain_modulus, .. } = self;
+        Parameters::Primes {
+            degree: params.degree(),
+            chain: params.chain(),
+            special: params.special(),
+            plain_modulus: *plain_modulus,
+        }
+    }
+
+    pub(crate) fn engine(self) -> Result<Engine> {
+        match self.plain_modulus {
+            // Every layout has a scale of its own.
+            None => Engine::ckks(self.params, 1.0),
+            Some(prime) => Engine::bfv(self.params, prime),
+        }
+    }
+}
+
+impl Slots {
+    fn key_list(&self, keys: &[Key]) -> Result<KeyList> {
+        let maps = keys.iter().filter_map(|key| match *key {
+            Key::Automorphism(exponent) => Some(self.0.hypercube().automorphism(exponent)),
+            Key::Encryption => None,
+        });
+        Ok(KeyList::new(maps.collect::<Result<Vec<_>>>()?))
+    }
+
+    fn encryption_key_bytes(&self, keys: &[Key]) -> usize {
+        if keys.contains(&Key::Encryption) { PublicKey::size(self.0.params()) } else { 0 }
+    }
+}
+
+impl fmt::Display for Slots {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let params = self.0.params();
+        let bits = |primes: Vec<u64>| {
+            primes.iter().map(|prime| (prime.ilog2() + 1).to_string()).collect::<Vec<_>>()
+        };
+        write!(
+            f,
+            "N = {}, primes of {} bits",
+            params.degree(),
+            bits([params.chain(), params.special()].concat()).join(" + ")
+        )?;
+        self.0.plain_modulus().map_or(Ok(()), |prime| write!(f, ", p = {prime}"))
+    }
+}
+
+impl Family for Slots {
+    fn scheme(&self, exact: bool) -> Scheme {
+        if exact { Scheme::Bfv } else { Scheme::Ckks }
+    }
+
+    fn security(&self) -> Security {
+        self.0.params().security().expect("a plan's parameters are from the table")
+    }
+
+    fn ring(&self) -> Option<(usize, u32)> {
+        Some((self.0.params().degree(), self.0.params().log_q()))
+    }
+
+    fn leakage(&self) -> &'static str {
+        super::rlwe::LEAKAGE
+    }
+
+    fn has_seeds(&self) -> bool {
+        true
+    }
+
+    fn secret_bytes(&self) -> usize {
+        self.0.params().degree()
+    }
+
+    fn public_bytes(&self, keys: &[Key]) -> Result<u64> {
+        Ok((self.encryption_key_bytes(keys) + self.key_list(keys)?.bytes(self.0.params())) as u64)
+    }
+
+    fn generate(&self, keys: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)> {
+        let mut entropy = Entropy::from_os()?;
+        let secret = SecretKey::generate(&self.0, &mut entropy);
+        let encryption = keys.contains(&Key::Encryption).then(|| secret.public_key(&mut entropy));
+        let evaluation = secret.evaluation_keys(&self.key_list(keys)?, &mut entropy)?;
+        let bundle =
+            Bundle { engine: self.0.clone(), encryption: encryption.transpose()?, evaluation };
+        Ok((Box::new(secret), Arc::new(bundle)))
+    }
+
+    fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>> {
+        Ok(Box::new(SecretKey::from_bytes(&self.0, name, bytes)?))
+    }
+
+    fn load_public(
+        &self,
+        keys: &[Key],
+        name: Fingerprint,
+        bytes: &[u8],
+    ) -> Result<Arc<dyn Public>> {
+        let (first, rest) = bytes.split_at(self.encryption_key_bytes(keys).min(bytes.len()));
+        let encryption =
+            keys.contains(&Key::Encryption).then(|| PublicKey::from_bytes(&self.0, name, first));
+        let evaluation = EvaluationKeys::from_bytes(&self.0, name, &self.key_list(keys)?, rest)?;
+        Ok(Arc::new(Bundle {
+            engine: self.0.clone(),
+            encryption: encryption.transpose()?,
+            evaluation,
+        }))
+    }
+
+    fn blocks(&self, matrix: Placed) -> Result<(u64, u64)> {
+        let (arrangement, params) =
+            (Arrangement::new(&self.0, matrix.layout, matrix.seeded)?, self.0.params());
+        let count = limits::entries(&checked_grid(
+            &self.0,
+            &arrangement,
+            matrix.layout.packing().lines(matrix.shape),
+        )?);
+        Ok((count, count * arrangement.format.bytes(params, params.top_level())? as u64))
+    }
+
+    fn load_matrix(
+        &self,
+        matrix: Placed,
+        key: Fingerprint,
+        next_block: &mut dyn FnMut(u64) -> Result<Vec<u8>>,
+    ) -> Result<Value> {
+        let (arrangement, params) =
+            (Arrangement::new(&self.0, matrix.layout, matrix.seeded)?, self.0.params());
+        let (count, bytes) = self.blocks(matrix)?;
+        let block = |_| {
+            let block = next_block(bytes / count)?;
+            arrangement.format.check(params, params.top_level(), &block).map(|()| block)
+        };
+        let (lines, blocks) = (matrix.layout.packing().lines(matrix.shape), (0..count).map(block));
+        Ok(Arc::new(SlotMatrix { key, arrangement, lines, blocks: blocks.collect::<Result<_>>()? }))
+    }
+}
