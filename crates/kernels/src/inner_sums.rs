@@ -4,9 +4,9 @@
 //! order in which they are read, and the pairs are copied block by block to where they stay near.
 
 use crate::isa::dispatch;
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, Line};
 use crate::modulus::Field;
-use crate::residues::{Line, WideSum, lines, lines_mut};
+use crate::residues::{WideSum, lines, lines_mut};
 use crate::{Isa, Modulus, prefetch};
 
 /// The most pairs in one call.
@@ -40,7 +40,7 @@ impl Isa {
         assert!(pairs.len() <= MOST_PAIRS && first.len().is_power_of_two());
         let (total, block) = (lines(first).len(), lines(first).len().min(BLOCK_LINES));
         let mut near = Near([[[Line::default(); 2]; MOST_PAIRS]; BLOCK_LINES]);
-        dispatch!(self, L => {
+        dispatch!(self, L: Eight => {
             for start in (0..total).step_by(block) {
                 for (index, pair) in pairs.iter().enumerate() {
                     let (bodies, masks) = (&lines(pair[0])[start..], &lines(pair[1])[start..]);
@@ -66,7 +66,7 @@ impl Isa {
 struct Near([[[Line; 2]; MOST_PAIRS]; BLOCK_LINES]);
 
 #[inline(always)]
-fn add_block<L: Lanes>(
+fn add_block<L: Lanes<Memory = Line>>(
     modulus: Modulus,
     near: &[[[Line; 2]; MOST_PAIRS]],
     start: usize,
@@ -79,29 +79,19 @@ fn add_block<L: Lanes>(
     let (first, second) = (lines_mut(first), lines_mut(second));
     for (at, near) in (start..).zip(near) {
         let constants = &lines(constants)[at * count..][..count];
-        let ([a, b], [c, d]) = (&first[at], &second[at]);
-        let mut totals = [L::load(a), L::load(b), L::load(c), L::load(d)];
+        let mut totals = [L::load(&first[at]), L::load(&second[at])];
         for (constants, pairs) in constants.chunks(run).zip(pairs.chunks(run)) {
-            let mut wide = [WideSum::new(offset, totals[0]); 4];
-            for lane in 1..4 {
-                wide[lane] = WideSum::new(offset, totals[lane]);
-            }
+            let mut wide = [WideSum::new(offset, totals[0]), WideSum::new(offset, totals[1])];
             for (constant, &pair) in constants.iter().zip(pairs) {
                 if let Some(line) = upcoming.next() {
                     prefetch(line);
                 }
-                let pair = &near[usize::from(pair) % MOST_PAIRS];
-                for half in 0..2 {
-                    let constant = L::load(&constant[half]);
-                    wide[half].add_product(constant, L::load(&pair[0][half]));
-                    wide[2 + half].add_product(constant, L::load(&pair[1][half]));
-                }
+                let (constant, pair) = (L::load(constant), &near[usize::from(pair) % MOST_PAIRS]);
+                wide[0].add_product(constant, L::load(&pair[0]));
+                wide[1].add_product(constant, L::load(&pair[1]));
             }
-            for lane in 0..4 {
-                totals[lane] = wide[lane].reduce(field, offset);
-            }
+            totals = [wide[0].reduce(field, offset), wide[1].reduce(field, offset)];
         }
-        first[at] = [totals[0].store(), totals[1].store()];
-        second[at] = [totals[2].store(), totals[3].store()];
+        (first[at], second[at]) = (totals[0].store(), totals[1].store());
     }
 }

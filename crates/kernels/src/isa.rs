@@ -9,6 +9,8 @@ pub(crate) enum Level {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
     #[cfg(target_arch = "aarch64")]
     Neon,
 }
@@ -24,7 +26,11 @@ impl Isa {
             && is_x86_feature_detected!("fma")
             && is_x86_feature_detected!("bmi2")
         {
-            return Self(Level::Avx2);
+            let wide = is_x86_feature_detected!("avx512f")
+                && is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vl");
+            return Self(if wide { Level::Avx512 } else { Level::Avx2 });
         }
         #[cfg(target_arch = "aarch64")]
         if std::arch::is_aarch64_feature_detected!("neon") {
@@ -36,6 +42,10 @@ impl Isa {
     /// Every set on this processor, slowest first.
     pub fn available() -> Vec<Self> {
         let mut sets = vec![Self::PORTABLE, Self::best()];
+        #[cfg(target_arch = "x86_64")]
+        if Self::best() == Self(Level::Avx512) {
+            sets.insert(1, Self(Level::Avx2));
+        }
         sets.dedup();
         sets
     }
@@ -46,6 +56,8 @@ impl Isa {
             Level::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => "avx512",
             #[cfg(target_arch = "aarch64")]
             Level::Neon => "neon",
         }
@@ -59,27 +71,40 @@ pub(crate) fn with_avx2<T>(kernel: impl FnOnce() -> T) -> T {
     kernel()
 }
 
+/// Inlines `kernel` into a function that may use AVX-512.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,bmi2,avx512f,avx512bw,avx512dq,avx512vl")]
+pub(crate) fn with_avx512<T>(kernel: impl FnOnce() -> T) -> T {
+    kernel()
+}
+
 /// Compiles `$body` once for each instruction set, and runs the one that `$isa` names.
 ///
-/// With `L =>`, the body sees that set's [`Lanes`](crate::lanes::Lanes) as the type `L`. Without
-/// it, the body is a plain loop that the compiler vectorises. Whatever the body calls must be
-/// `#[inline(always)]`, or it is compiled for the baseline processor.
+/// With `L: Four =>`, or `Eight` or `Widest`, the body sees that set's [lanes](crate::lanes) as
+/// the type `L`. Without it, the body is a plain loop that the compiler vectorises. Whatever the
+/// body calls must be `#[inline(always)]`, or it is compiled for the baseline processor.
 macro_rules! dispatch {
-    ($isa:expr, $($lanes:ident =>)? $body:block) => {
+    ($isa:expr, $($lanes:ident: $width:ident =>)? $body:block) => {
         match $isa.0 {
             $crate::isa::Level::Portable => {
-                $(type $lanes = $crate::lanes::Portable;)?
+                $(type $lanes = $crate::lanes::portable::$width;)?
                 $body
             }
             #[cfg(target_arch = "x86_64")]
             $crate::isa::Level::Avx2 => {
-                $(type $lanes = $crate::lanes::Avx2;)?
-                // SAFETY: `Isa::best` alone makes this level, after it has detected the features.
+                $(type $lanes = $crate::lanes::avx2::$width;)?
+                // SAFETY: `Isa` makes this level only after it has detected the features.
                 unsafe { $crate::isa::with_avx2(#[inline(always)] || $body) }
+            }
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::Avx512 => {
+                $(type $lanes = $crate::lanes::avx512::$width;)?
+                // SAFETY: as above.
+                unsafe { $crate::isa::with_avx512(#[inline(always)] || $body) }
             }
             #[cfg(target_arch = "aarch64")]
             $crate::isa::Level::Neon => {
-                $(type $lanes = $crate::lanes::Neon;)?
+                $(type $lanes = $crate::lanes::neon::$width;)?
                 $body
             }
         }

@@ -1,7 +1,7 @@
 //! Internal to cipherblas: all of its vector code and all of its `unsafe`.
 //!
-//! Each kernel is written once. [`Isa`] compiles it for AVX2, for NEON and portably, and picks
-//! one at run time. Kernels run on one thread, and they panic on slices of the wrong length,
+//! Each kernel is written once. [`Isa`] compiles it for AVX2, AVX-512, NEON and plain Rust, and
+//! picks one at run time. Kernels run on one thread, and they panic on slices of the wrong length,
 //! which only a fault in a calling crate can produce.
 
 #![allow(unsafe_code)]

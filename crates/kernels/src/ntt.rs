@@ -4,9 +4,13 @@
 //! each modular product exact. Nothing branches on or indexes by a residue.
 
 use crate::isa::dispatch;
-use crate::lanes::{Lanes, Quad};
+use crate::lanes::{Lanes, Quad, Quads};
 use crate::modulus::Field;
+use crate::residues::{lines, lines_mut};
 use crate::{Isa, Modulus};
+
+/// Sixteen coefficients: the blocks that the last two passes work inside.
+type Run = [Quad; 4];
 
 /// Tables for products in Z_p\[X\]/(X^N + 1).
 #[derive(Debug)]
@@ -76,17 +80,19 @@ impl Ntt {
     /// Turns integer coefficients of magnitude at most p into reduced values.
     pub fn forward(&self, isa: Isa, poly: &mut [f64]) {
         assert_eq!(poly.len(), self.forward.tree.len());
-        dispatch!(isa, L => { forward(Field::<L>::new(self.prime), &self.forward, poly) })
+        dispatch!(fitting(isa, poly), L: Widest => {
+            forward(Field::<L>::new(self.prime), &self.forward, poly)
+        })
     }
 
     /// Turns values of magnitude at most p into reduced coefficients.
     pub fn inverse(&self, isa: Isa, poly: &mut [f64]) {
         assert_eq!(poly.len(), self.inverse.tree.len());
-        dispatch!(isa, L => {
+        dispatch!(fitting(isa, poly), L: Widest => {
             let (field, scale) = (Field::<L>::new(self.prime), L::splat(self.degree_inverse));
             inverse(field, &self.inverse, poly);
-            for quad in poly.as_chunks_mut().0 {
-                *quad = field.reduce(field.mul(L::load(quad), scale)).store();
+            for values in vectors::<L>(poly) {
+                *values = field.reduce(field.mul(L::load(values), scale)).store();
             }
         })
     }
@@ -94,15 +100,25 @@ impl Ntt {
     /// Sets `product` to the reduced coefficients of the product of two transformed polynomials.
     pub fn product(&self, isa: Isa, left: &[f64], right: &[f64], product: &mut [f64]) {
         assert!(left.len() == product.len() && right.len() == product.len());
-        dispatch!(isa, L => {
+        dispatch!(isa, L: Eight => {
             let field = Field::<L>::new(self.prime);
-            let factors = left.as_chunks().0.iter().zip(right.as_chunks().0);
-            for (out, (left, right)) in product.as_chunks_mut().0.iter_mut().zip(factors) {
+            let factors = lines(left).iter().zip(lines(right));
+            for (out, (left, right)) in lines_mut(product).iter_mut().zip(factors) {
                 *out = field.mul(L::load(left), L::load(right)).store();
             }
         });
         self.inverse(isa, product);
     }
+}
+
+/// Eight lanes take two runs at a time, and the least degree has only one.
+fn fitting(isa: Isa, poly: &[f64]) -> Isa {
+    if size_of_val(poly) < 2 * size_of::<Run>() { Isa::PORTABLE } else { isa }
+}
+
+#[inline(always)]
+fn vectors<L: Lanes>(poly: &mut [f64]) -> &mut [L::Memory] {
+    bytemuck::cast_slice_mut(poly)
 }
 
 /// A product with a factor up to k·p is at most (1/2 + k/8)·p.
@@ -131,13 +147,14 @@ impl<L: Lanes> Field<L> {
 /// Applies `butterfly` across the quarters of each of `blocks` equal blocks.
 #[inline(always)]
 fn radix4_pass<L: Lanes>(
-    quads: &mut [Quad],
+    poly: &mut [f64],
     blocks: usize,
     twiddles: &Twiddles,
     butterfly: impl Fn([L; 4], [L; 3]) -> [L; 4],
 ) {
-    let quarter = quads.len() / blocks / 4;
-    for (index, block) in quads.chunks_exact_mut(4 * quarter).enumerate() {
+    let vectors = vectors::<L>(poly);
+    let quarter = vectors.len() / blocks / 4;
+    for (index, block) in vectors.chunks_exact_mut(4 * quarter).enumerate() {
         let factors = twiddles.of_block(blocks + index);
         let (low, high) = block.split_at_mut(2 * quarter);
         let ((a, b), (c, d)) = (low.split_at_mut(quarter), high.split_at_mut(quarter));
@@ -148,46 +165,81 @@ fn radix4_pass<L: Lanes>(
     }
 }
 
-/// Applies `butterfly` to each run of 16 coefficients, with one twiddle to a lane.
+/// Applies `butterfly` across the quarters of each run, with one run to a quad of lanes.
 #[inline(always)]
-fn leaf_pass<L: Lanes>(
-    quads: &mut [Quad],
+fn twig_pass<L: Quads>(
+    poly: &mut [f64],
     twiddles: &Twiddles,
     butterfly: impl Fn([L; 4], [L; 3]) -> [L; 4],
 ) {
-    for ([a, b, c, d], [whole, low, high]) in
-        quads.as_chunks_mut().0.iter_mut().zip(&twiddles.leaves)
-    {
-        let factors = [L::load(whole), L::load(low), L::load(high)];
-        let out = butterfly([L::load(a), L::load(b), L::load(c), L::load(d)], factors);
-        (*a, *b, *c, *d) = (out[0].store(), out[1].store(), out[2].store(), out[3].store());
+    let runs: &mut [Run] = bytemuck::cast_slice_mut(poly);
+    let wholes = twiddles.tree[runs.len()..].chunks_exact(L::QUADS);
+    let halves = twiddles.tree[2 * runs.len()..].chunks_exact(2 * L::QUADS);
+    for ((runs, wholes), halves) in runs.chunks_exact_mut(L::QUADS).zip(wholes).zip(halves) {
+        let factors = [
+            L::from_quads(|run| [wholes[run]; 4]),
+            L::from_quads(|run| [halves[2 * run]; 4]),
+            L::from_quads(|run| [halves[2 * run + 1]; 4]),
+        ];
+        store_rows(butterfly(load_rows(runs), factors), runs);
+    }
+}
+
+/// Applies `butterfly` to each run, with one twiddle to a lane.
+#[inline(always)]
+fn leaf_pass<L: Quads>(
+    poly: &mut [f64],
+    twiddles: &Twiddles,
+    butterfly: impl Fn([L; 4], [L; 3]) -> [L; 4],
+) {
+    let runs: &mut [Run] = bytemuck::cast_slice_mut(poly);
+    let leaves = twiddles.leaves.chunks_exact(L::QUADS);
+    for (runs, leaves) in runs.chunks_exact_mut(L::QUADS).zip(leaves) {
+        store_rows(butterfly(load_rows(runs), load_rows(leaves)), runs);
+    }
+}
+
+/// Sets the `matrices` side by side.
+#[inline(always)]
+fn load_rows<L: Quads, const ROWS: usize>(matrices: &[[Quad; ROWS]]) -> [L; ROWS] {
+    let mut rows = [L::splat(0.0); ROWS];
+    for (at, row) in rows.iter_mut().enumerate() {
+        *row = L::from_quads(|matrix| matrices[matrix][at]);
+    }
+    rows
+}
+
+#[inline(always)]
+fn store_rows<L: Quads>([a, b, c, d]: [L; 4], runs: &mut [Run]) {
+    for (at, run) in runs[..L::QUADS].iter_mut().enumerate() {
+        *run = [a.quad(at), b.quad(at), c.quad(at), d.quad(at)];
     }
 }
 
 /// Applies `butterfly` across the two halves: the stage left over when log2 N is odd.
 #[inline(always)]
-fn radix2_pass<L: Lanes>(quads: &mut [Quad], butterfly: impl Fn(L, L) -> (L, L)) {
-    let (low, high) = quads.split_at_mut(quads.len() / 2);
+fn radix2_pass<L: Lanes>(poly: &mut [f64], butterfly: impl Fn(L, L) -> (L, L)) {
+    let vectors = vectors::<L>(poly);
+    let (low, high) = vectors.split_at_mut(vectors.len() / 2);
     for (a, b) in low.iter_mut().zip(high) {
         let out = butterfly(L::load(a), L::load(b));
         (*a, *b) = (out.0.store(), out.1.store());
     }
 }
 
-/// The number of blocks in each radix-4 pass above the leaves, from the root down.
+/// The number of blocks in each radix-4 pass above the runs, from the root down.
 #[inline(always)]
 fn pass_blocks(degree: usize) -> impl DoubleEndedIterator<Item = usize> {
-    (degree.ilog2() % 2..degree.ilog2() - 2).step_by(2).map(|level| 1 << level)
+    (degree.ilog2() % 2..degree.ilog2() - 4).step_by(2).map(|level| 1 << level)
 }
 
 #[inline(always)]
-fn forward<L: Lanes>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
+fn forward<L: Quads>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
     let degree = poly.len();
-    let quads = poly.as_chunks_mut().0;
     if degree.ilog2() % 2 == 1 {
         let root = L::splat(twiddles.tree[1]);
         radix2_pass(
-            quads,
+            poly,
             #[inline(always)]
             |a: L, b| {
                 let b = field.mul(b, root);
@@ -197,16 +249,22 @@ fn forward<L: Lanes>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
     }
     for blocks in pass_blocks(degree) {
         radix4_pass(
-            quads,
+            poly,
             blocks,
             twiddles,
             #[inline(always)]
             |x, w| field.spread(x, w),
         );
     }
+    twig_pass(
+        poly,
+        twiddles,
+        #[inline(always)]
+        |x, w| field.spread(x, w),
+    );
     // The leaves stay transposed, because pointwise products do not care about the order.
     leaf_pass(
-        quads,
+        poly,
         twiddles,
         #[inline(always)]
         |x, w| {
@@ -218,18 +276,23 @@ fn forward<L: Lanes>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
 
 /// Undoes [`forward`] up to a factor of N, for values of magnitude at most p.
 #[inline(always)]
-fn inverse<L: Lanes>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
+fn inverse<L: Quads>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
     let degree = poly.len();
-    let quads = poly.as_chunks_mut().0;
     leaf_pass(
-        quads,
+        poly,
         twiddles,
         #[inline(always)]
         |x, w| L::transpose(field.gather(x, w)),
     );
+    twig_pass(
+        poly,
+        twiddles,
+        #[inline(always)]
+        |x, w| field.gather(x, w),
+    );
     for blocks in pass_blocks(degree).rev() {
         radix4_pass(
-            quads,
+            poly,
             blocks,
             twiddles,
             #[inline(always)]
@@ -239,7 +302,7 @@ fn inverse<L: Lanes>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
     if degree.ilog2() % 2 == 1 {
         let root = L::splat(twiddles.tree[1]);
         radix2_pass(
-            quads,
+            poly,
             #[inline(always)]
             |a: L, b| (a.add(b), field.mul(a.sub(b), root)),
         );

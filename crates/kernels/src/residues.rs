@@ -2,12 +2,9 @@
 //! reduced, and nothing allocates or branches on a residue.
 
 use crate::isa::dispatch;
-use crate::lanes::{Lanes, Quad};
+use crate::lanes::{Lanes, Line};
 use crate::modulus::Field;
 use crate::{Isa, Modulus, pow2};
-
-/// The values in one cache line, which is the unit of work.
-pub(crate) type Line = [Quad; 2];
 
 pub(crate) fn lines(values: &[f64]) -> &[Line] {
     bytemuck::cast_slice(values)
@@ -103,9 +100,9 @@ impl Isa {
     /// Adds `sign` (1 or -1) times `addend` to `sum`.
     pub fn add_residues(self, modulus: Modulus, sign: f64, addend: &[f64], sum: &mut [f64]) {
         assert_eq!(addend.len(), sum.len());
-        dispatch!(self, L => {
+        dispatch!(self, L: Eight => {
             let (field, sign) = (Field::<L>::new(modulus), L::splat(sign));
-            for (sum, addend) in sum.as_chunks_mut().0.iter_mut().zip(addend.as_chunks().0) {
+            for (sum, addend) in lines_mut(sum).iter_mut().zip(lines(addend)) {
                 *sum = field.reduce(L::load(sum).add_exact_product(sign, L::load(addend))).store();
             }
         })
@@ -128,23 +125,18 @@ impl Isa {
     }
 
     fn combine_pass(self, modulus: Modulus, own: f64, terms: &[(&[Line], f64)], out: &mut [Line]) {
-        dispatch!(self, L => {
+        dispatch!(self, L: Eight => {
             let field = Field::<L>::new(modulus);
             for (at, out) in out.iter_mut().enumerate() {
-                let mut sums = [L::splat(0.0); 2];
+                let mut sum = L::splat(0.0);
                 if own != 0.0 {
-                    for half in 0..2 {
-                        sums[half] = field.mul(L::load(&out[half]), L::splat(own));
-                    }
+                    sum = field.mul(L::load(out), L::splat(own));
                 }
                 // Each product is at most 5p/8, so nine of them sum exactly.
                 for &(values, by) in terms {
-                    for half in 0..2 {
-                        let product = field.mul(L::load(&values[at][half]), L::splat(by));
-                        sums[half] = sums[half].add(product);
-                    }
+                    sum = sum.add(field.mul(L::load(&values[at]), L::splat(by)));
                 }
-                *out = [field.reduce(sums[0]).store(), field.reduce(sums[1]).store()];
+                *out = field.reduce(sum).store();
             }
         })
     }
@@ -171,7 +163,7 @@ impl Isa {
         out: &mut [Line],
     ) {
         let other = if let Start::From(values) = start { lines(values) } else { &[] };
-        dispatch!(self, L => {
+        dispatch!(self, L: Eight => {
             let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
             for (at, out) in out.iter_mut().enumerate() {
                 let first = match start {
@@ -179,14 +171,11 @@ impl Isa {
                     Start::Output => &*out,
                     Start::From(_) => &other[at],
                 };
-                let mut sums =
-                    [WideSum::new(offset, L::load(&first[0])), WideSum::new(offset, L::load(&first[1]))];
+                let mut sum = WideSum::new(offset, L::load(first));
                 for [a, b] in pairs {
-                    for half in 0..2 {
-                        sums[half].add_product(L::load(&a[at][half]), L::load(&b[at][half]));
-                    }
+                    sum.add_product(L::load(&a[at]), L::load(&b[at]));
                 }
-                *out = [sums[0].reduce(field, offset).store(), sums[1].reduce(field, offset).store()];
+                *out = sum.reduce(field, offset).store();
             }
         })
     }

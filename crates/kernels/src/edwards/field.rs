@@ -90,19 +90,19 @@ impl Field {
     }
 
     #[inline(always)]
-    fn limb<L: Lanes>(&self, limb: usize) -> L {
+    fn limb<L: Lanes<Memory = Quad>>(&self, limb: usize) -> L {
         L::load(&self.0[limb])
     }
 
     #[inline(always)]
-    pub(super) fn add<L: Lanes>(&self, other: &Self) -> Self {
+    pub(super) fn add<L: Lanes<Memory = Quad>>(&self, other: &Self) -> Self {
         let mut sum = Self::ZERO;
         unroll!(at in limbs { sum.0[at] = self.limb::<L>(at).add(other.limb(at)).store() });
         sum
     }
 
     #[inline(always)]
-    pub(super) fn sub<L: Lanes>(&self, other: &Self) -> Self {
+    pub(super) fn sub<L: Lanes<Memory = Quad>>(&self, other: &Self) -> Self {
         let mut difference = Self::ZERO;
         unroll!(at in limbs { difference.0[at] = self.limb::<L>(at).sub(other.limb(at)).store() });
         difference
@@ -110,7 +110,7 @@ impl Field {
 
     /// This as the right factor of any number of products.
     #[inline(always)]
-    pub(super) fn factor<L: Lanes>(&self) -> Factor {
+    pub(super) fn factor<L: Lanes<Memory = Quad>>(&self) -> Factor {
         let mut factor = Factor([[0.0; 4]; 2 * LIMBS]);
         unroll!(at in limbs {
             (factor.0[at], factor.0[LIMBS + at]) = (self.limb::<L>(at).mul(L::splat(WRAP)).store(), self.0[at]);
@@ -120,7 +120,7 @@ impl Field {
 
     /// Sets this to the carried product of `a` and `b`.
     #[inline(always)]
-    pub(super) fn set_product<L: Lanes>(&mut self, a: &Self, b: &Factor) {
+    pub(super) fn set_product<L: Lanes<Memory = Quad>>(&mut self, a: &Self, b: &Factor) {
         let mut sums = [L::splat(0.0); LIMBS];
         // Two limbs at a time share their loads. Hiding the range keeps the compiler from unrolling
         // the loop and spilling the sums.
@@ -137,7 +137,7 @@ impl Field {
 
     /// Replaces this with its carried square.
     #[inline(always)]
-    pub(super) fn square<L: Lanes>(&mut self) {
+    pub(super) fn square<L: Lanes<Memory = Quad>>(&mut self) {
         let mut sums = [L::splat(0.0); LIMBS];
         unroll!(i in limbs {
             let once = self.limb::<L>(i);
@@ -156,7 +156,7 @@ impl Field {
 
     /// Carries an element of any size.
     #[inline(always)]
-    pub(super) fn carry<L: Lanes>(&mut self) {
+    pub(super) fn carry<L: Lanes<Memory = Quad>>(&mut self) {
         let mut sums = [L::splat(0.0); LIMBS];
         unroll!(at in limbs { sums[at] = self.limb(at) });
         self.set_carried(sums);
@@ -165,7 +165,7 @@ impl Field {
     /// Four chains run side by side. Each takes one more step than it has limbs, for the carry
     /// that it receives last. That step passes on at most 2^15 units, which is the few percent.
     #[inline(always)]
-    fn set_carried<L: Lanes>(&mut self, mut sums: [L; LIMBS]) {
+    fn set_carried<L: Lanes<Memory = Quad>>(&mut self, mut sums: [L; LIMBS]) {
         unroll!(at in [0 3 6 9 1 4 7 10 2 5 8 11 0 3 6 9] {
             // Adding this rounds to a multiple of the next limb's unit.
             let rounder = L::splat(1.5 * pow2(52 + exponent(at + 1)));

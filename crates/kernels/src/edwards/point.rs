@@ -4,7 +4,7 @@
 use super::field::{Factor, Field};
 use crate::Isa;
 use crate::isa::dispatch;
-use crate::lanes::{Lanes, Portable};
+use crate::lanes::{Lanes, Portable, Quad};
 
 /// -121665/121666.
 pub(super) const D: Field =
@@ -31,7 +31,7 @@ impl Points {
     /// Converts points that are about to be added.
     pub fn prepare(&self, isa: Isa) -> Addends {
         let (Self { x, y, z, t }, mut scaled) = (self, Field::ZERO);
-        dispatch!(isa, L => {
+        dispatch!(isa, L: Four => {
             scaled.set_product::<L>(&t.add::<L>(t), &D.factor::<L>());
             let (minus, plus) = (y.sub::<L>(x), y.add::<L>(x));
             Addends([minus.factor::<L>(), plus.factor::<L>(), z.add::<L>(z).factor::<L>(), scaled.factor::<L>()])
@@ -41,7 +41,7 @@ impl Points {
     /// Adds `addends`, or subtracts them if `negative`, in eight products.
     pub fn add(&mut self, isa: Isa, Addends([minus, plus, z, t]): &Addends, negative: bool) {
         let (minus, plus) = if negative { (plus, minus) } else { (minus, plus) };
-        dispatch!(isa, L => {
+        dispatch!(isa, L: Four => {
             // No factor here has a size above 2. The products overwrite X, Y, Z and T once these
             // are no longer needed.
             let [difference, sum] = [self.y.sub::<L>(&self.x), self.y.add::<L>(&self.x)];
@@ -59,7 +59,7 @@ impl Points {
 
     /// Doubles each point.
     pub fn double(&mut self, isa: Isa) {
-        dispatch!(isa, L => {
+        dispatch!(isa, L: Four => {
             let Self { x, y, z, t } = self;
             t.set_product::<L>(x, &y.factor::<L>());
             for coordinate in [&mut *x, &mut *y, &mut *z] {
@@ -73,7 +73,7 @@ impl Points {
     }
 
     #[inline(always)]
-    fn finish<L: Lanes>(&mut self, [e, f, g, h]: [&Field; 4]) {
+    fn finish<L: Lanes<Memory = Quad>>(&mut self, [e, f, g, h]: [&Field; 4]) {
         let (f, h) = (&f.factor::<L>(), &h.factor::<L>());
         self.x.set_product::<L>(e, f);
         self.y.set_product::<L>(g, h);

@@ -47,7 +47,7 @@ impl Mul for Value {
     #[inline(never)]
     fn mul(self, other: Self) -> Self {
         let mut product = Field::ZERO;
-        dispatch!(self.0, L => { product.set_product::<L>(&self.1, &other.1.factor::<L>()) });
+        dispatch!(self.0, L: Four => { product.set_product::<L>(&self.1, &other.1.factor::<L>()) });
         Self(self.0, product)
     }
 }
@@ -60,7 +60,7 @@ impl Value {
     /// This to the power 2^`times`.
     #[inline(never)]
     fn squared(mut self, times: u32) -> Self {
-        dispatch!(self.0, L => {
+        dispatch!(self.0, L: Four => {
             for _ in 0..times {
                 self.1.square::<L>();
             }
@@ -70,7 +70,7 @@ impl Value {
 
     #[inline(never)]
     fn to_bytes(mut self) -> [[u8; 32]; 4] {
-        dispatch!(self.0, L => {
+        dispatch!(self.0, L: Four => {
             self.1.carry::<L>();
             self.1.to_bytes()
         })

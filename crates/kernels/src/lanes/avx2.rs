@@ -1,11 +1,18 @@
 use std::arch::x86_64::*;
 
-use super::{Lanes, Quad};
+use super::twice::Twice;
+use super::{Lanes, Quad, Quads};
+
+pub(crate) type Four = Avx2;
+pub(crate) type Eight = Twice<Avx2>;
+pub(crate) type Widest = Avx2;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(__m256d);
 
 impl Lanes for Avx2 {
+    type Memory = Quad;
+
     #[inline(always)]
     fn load(values: &Quad) -> Self {
         Self(bytemuck::cast(*values))
@@ -14,6 +21,11 @@ impl Lanes for Avx2 {
     #[inline(always)]
     fn store(self) -> Quad {
         bytemuck::cast(self.0)
+    }
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self::load(&[value; 4])
     }
 
     #[inline(always)]
@@ -44,6 +56,18 @@ impl Lanes for Avx2 {
     fn sub_product(self, a: Self, b: Self) -> Self {
         // SAFETY: as in `add`.
         Self(unsafe { _mm256_fnmadd_pd(a.0, b.0, self.0) })
+    }
+}
+
+impl Quads for Avx2 {
+    #[inline(always)]
+    fn from_quads(quad: impl Fn(usize) -> Quad) -> Self {
+        Self::load(&quad(0))
+    }
+
+    #[inline(always)]
+    fn quad(self, _: usize) -> Quad {
+        self.store()
     }
 
     #[inline(always)]

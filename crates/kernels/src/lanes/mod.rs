@@ -1,26 +1,33 @@
-//! Four `f64` lanes, for kernels that the compiler cannot vectorise from a plain loop.
+//! Lanes of `f64`, for kernels that the compiler cannot vectorise from a plain loop.
 //!
-//! A lane type is named only by `dispatch!`, which is what makes its methods safe to call.
+//! Each instruction set's module names three types: `Four` and `Eight`, for kernels whose layout
+//! fixes the width, and `Widest`, for those that take either. They are named only by `dispatch!`,
+//! which is what makes their methods safe to call.
 
 #[cfg(target_arch = "x86_64")]
-mod avx2;
-#[cfg(target_arch = "aarch64")]
-mod neon;
-mod portable;
-
+pub(crate) mod avx2;
 #[cfg(target_arch = "x86_64")]
-pub(crate) use avx2::Avx2;
+pub(crate) mod avx512;
 #[cfg(target_arch = "aarch64")]
-pub(crate) use neon::Neon;
+pub(crate) mod neon;
+pub(crate) mod portable;
+mod twice;
+
 pub(crate) use portable::Portable;
 
 /// Four values as they lie in memory.
 pub(crate) type Quad = [f64; 4];
+/// The eight values in one cache line.
+pub(crate) type Line = [Quad; 2];
 
 /// Every operation rounds as IEEE 754 prescribes, so all implementations agree bit for bit.
 pub(crate) trait Lanes: Copy {
-    fn load(values: &Quad) -> Self;
-    fn store(self) -> Quad;
+    /// [`Quad`] or [`Line`].
+    type Memory: bytemuck::Pod;
+
+    fn load(values: &Self::Memory) -> Self;
+    fn store(self) -> Self::Memory;
+    fn splat(value: f64) -> Self;
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
@@ -28,17 +35,21 @@ pub(crate) trait Lanes: Copy {
     fn add_product(self, a: Self, b: Self) -> Self;
     /// `self - a * b`, rounded once.
     fn sub_product(self, a: Self, b: Self) -> Self;
-    /// Transposes the 4×4 matrix with these rows.
-    fn transpose(rows: [Self; 4]) -> [Self; 4];
 
     /// `self + a * b`, where neither operation rounds.
     #[inline(always)]
     fn add_exact_product(self, a: Self, b: Self) -> Self {
         self.add_product(a, b)
     }
+}
 
-    #[inline(always)]
-    fn splat(value: f64) -> Self {
-        Self::load(&[value; 4])
-    }
+/// Lanes seen as quads side by side, each working on a small matrix of its own.
+pub(crate) trait Quads: Lanes {
+    const QUADS: usize = size_of::<Self::Memory>() / size_of::<Quad>();
+
+    /// Takes quad i from `quad(i)`.
+    fn from_quads(quad: impl Fn(usize) -> Quad) -> Self;
+    fn quad(self, index: usize) -> Quad;
+    /// Transposes each 4×4 matrix with these rows.
+    fn transpose(rows: [Self; 4]) -> [Self; 4];
 }

@@ -1,12 +1,19 @@
 use std::arch::aarch64::*;
 
-use super::{Lanes, Quad};
+use super::twice::Twice;
+use super::{Lanes, Quad, Quads};
+
+pub(crate) type Four = Neon;
+pub(crate) type Eight = Twice<Neon>;
+pub(crate) type Widest = Neon;
 
 /// Lanes 0 and 1, then lanes 2 and 3.
 #[derive(Clone, Copy)]
 pub(crate) struct Neon(float64x2_t, float64x2_t);
 
 impl Lanes for Neon {
+    type Memory = Quad;
+
     #[inline(always)]
     fn load(values: &Quad) -> Self {
         // SAFETY: each load reads two of the four values.
@@ -17,6 +24,11 @@ impl Lanes for Neon {
     fn store(self) -> Quad {
         // SAFETY: both types are four `f64` in lane order.
         unsafe { std::mem::transmute([self.0, self.1]) }
+    }
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self::load(&[value; 4])
     }
 
     #[inline(always)]
@@ -47,6 +59,18 @@ impl Lanes for Neon {
     fn sub_product(self, a: Self, b: Self) -> Self {
         // SAFETY: as in `add`.
         unsafe { Self(vfmsq_f64(self.0, a.0, b.0), vfmsq_f64(self.1, a.1, b.1)) }
+    }
+}
+
+impl Quads for Neon {
+    #[inline(always)]
+    fn from_quads(quad: impl Fn(usize) -> Quad) -> Self {
+        Self::load(&quad(0))
+    }
+
+    #[inline(always)]
+    fn quad(self, _: usize) -> Quad {
+        self.store()
     }
 
     #[inline(always)]

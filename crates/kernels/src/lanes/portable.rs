@@ -1,11 +1,18 @@
 use std::array::from_fn;
 
-use super::{Lanes, Quad};
+use super::twice::Twice;
+use super::{Lanes, Quad, Quads};
+
+pub(crate) type Four = Portable;
+pub(crate) type Eight = Twice<Portable>;
+pub(crate) type Widest = Portable;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable(Quad);
 
 impl Lanes for Portable {
+    type Memory = Quad;
+
     #[inline(always)]
     fn load(values: &Quad) -> Self {
         Self(*values)
@@ -14,6 +21,11 @@ impl Lanes for Portable {
     #[inline(always)]
     fn store(self) -> Quad {
         self.0
+    }
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self::load(&[value; 4])
     }
 
     #[inline(always)]
@@ -45,6 +57,18 @@ impl Lanes for Portable {
     #[inline(always)]
     fn add_exact_product(self, a: Self, b: Self) -> Self {
         self.add(a.mul(b))
+    }
+}
+
+impl Quads for Portable {
+    #[inline(always)]
+    fn from_quads(quad: impl Fn(usize) -> Quad) -> Self {
+        Self::load(&quad(0))
+    }
+
+    #[inline(always)]
+    fn quad(self, _: usize) -> Quad {
+        self.store()
     }
 
     #[inline(always)]
