@@ -18,6 +18,7 @@ mod modular_gemm;
 mod modulus;
 mod ntt;
 mod residues;
+mod tensor_sums;
 mod word;
 
 pub use bits::{pack, packed_bytes, unpack};

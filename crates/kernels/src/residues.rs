@@ -50,6 +50,12 @@ impl<L: Lanes> WideSum<L> {
         self.high = high;
     }
 
+    /// Adds a reduced residue, in place of starting from one.
+    #[inline(always)]
+    pub(crate) fn plus(self, residue: L) -> Self {
+        Self { low: self.low.add(residue), ..self }
+    }
+
     #[inline(always)]
     pub(crate) fn reduce(self, field: Field<L>, offset: L) -> L {
         field.reduce(field.reduce(self.high.sub(offset)).add(self.low))

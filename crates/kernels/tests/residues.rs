@@ -121,6 +121,49 @@ proptest! {
             }
         }
     }
+
+    #[test]
+    fn tensor_sums(
+        seed: u64,
+        extreme: bool,
+        grid in [1..4usize, 1..4usize],
+        // The longest sums take several reductions, and more than one panel.
+        terms in prop_oneof![4 => 1..20usize, 1 => Just(130)],
+    ) {
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
+        check_tensor_sums::<2, 2>(&mut source, grid, terms);
+        check_tensor_sums::<1, 2>(&mut source, grid, terms);
+        check_tensor_sums::<2, 1>(&mut source, grid, terms);
+    }
+}
+
+fn check_tensor_sums<const A: usize, const B: usize>(
+    source: &mut Source,
+    [rows, columns]: [usize; 2],
+    terms: usize,
+) {
+    let parts = A + B - 1;
+    for (isa, prime, modulus) in cases() {
+        let counts = [rows * terms * A, columns * terms * B, rows * columns * parts];
+        let [left, right, before] = counts.map(|count| source.vectors(prime, count));
+        let mut after = before.clone();
+        let [a, b] = [&left, &right].map(|side| side.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let (a, b) = (a.as_chunks::<A>().0, b.as_chunks::<B>().0);
+        let mut sums: Vec<_> = after.iter_mut().map(Vec::as_mut_slice).collect();
+        isa.tensor_sums(modulus, terms, (a, b), &mut sums);
+        for (index, sum) in after.iter().enumerate() {
+            let (row, column, part) =
+                (index / parts / columns, index / parts % columns, index % parts);
+            assert_reduced_to(prime, sum, |at| {
+                let pairs = a[row * terms..][..terms].iter().zip(&b[column * terms..]);
+                let product = |(a, b): (&[&[f64]; A], &[&[f64]; B])| -> i128 {
+                    let powers = (0..A).filter(|&power| power <= part && part - power < B);
+                    powers.map(|power| a[power][at] as i128 * b[part - power][at] as i128).sum()
+                };
+                before[index][at] as i128 + pairs.map(product).sum::<i128>()
+            });
+        }
+    }
 }
 
 #[test]

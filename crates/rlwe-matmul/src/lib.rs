@@ -1,5 +1,5 @@
 //! Products of RLWE-encrypted matrices, as plain functions with their noise estimates: [`blas`] for
-//! many rows at once, and [`diagonal`] for a few vectors.
+//! many rows at once, [`diagonal`] for a few vectors, and [`bicyclic`] for two encrypted factors.
 //!
 //! Nothing here checks your data against bounds. The `cipherblas` crate does, and it also picks
 //! the parameters and settings.
@@ -28,6 +28,7 @@
 //! # Ok::<(), cipherblas_rlwe::Error>(())
 //! ```
 
+pub mod bicyclic;
 pub mod blas;
 mod bounds;
 pub mod diagonal;

@@ -9,6 +9,7 @@ mod factors;
 mod poly;
 mod pool;
 mod stored;
+mod tensor;
 
 use std::sync::{Arc, OnceLock};
 
@@ -19,6 +20,7 @@ pub use factors::{Factors, Pair, add_inner_sums};
 pub use poly::{Coefficients, Permutation, Poly, Values};
 use pool::Pool;
 pub use stored::{check_limb, limb_bytes};
+pub use tensor::add_tensor_sums;
 
 /// The tables for one ring degree and list of primes. Clones share them.
 #[derive(Clone, Debug)]

@@ -173,7 +173,7 @@ impl Ciphertext {
 }
 
 /// Scales that were computed in different orders may differ in their last few bits.
-fn check_scales(one: f64, other: f64) -> Result<()> {
+pub(super) fn check_scales(one: f64, other: f64) -> Result<()> {
     match (one - other).abs() <= 4.0 * f64::EPSILON * one {
         true => Ok(()),
         false => Err(Error::Mismatch(format!(

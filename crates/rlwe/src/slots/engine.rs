@@ -23,7 +23,6 @@ struct Tables {
     field: SlotField,
     /// The primes of `params`, then those that hold BFV's products over the integers.
     ring: Rns,
-    auxiliary: Basis,
 }
 
 impl Engine {
@@ -52,19 +51,12 @@ impl Engine {
     fn new(params: Params, cube: Hypercube, plain: Option<Modulus>, scale: f64) -> Self {
         let (degree, mut primes) = (params.degree(), params.primes.clone());
         if let Some(plain) = plain {
-            // A product's coefficients, times p/Q, are below p·N·Q/2.
-            let chain_bits: u32 =
-                primes[..=params.top_level()].iter().map(|prime| prime.bits()).sum();
-            let count =
-                (chain_bits + plain.bits() + degree.ilog2() + 1).div_ceil(Modulus::MOST_BITS - 1);
+            let count = auxiliary_count(&params, plain, params.top_level(), usize::MAX);
             let unused = |prime: &Modulus| !params.primes.contains(prime);
-            primes.extend(
-                rns::primes(degree, Modulus::MOST_BITS).filter(unused).take(count as usize),
-            );
+            primes.extend(rns::primes(degree, Modulus::MOST_BITS).filter(unused).take(count));
         }
-        let auxiliary = Basis::of(params.primes.len()..primes.len());
         let (field, ring) = (SlotField::new(cube, plain), Rns::new(degree, primes));
-        Self(Arc::new(Tables { params, plain, scale, cube, field, ring, auxiliary }))
+        Self(Arc::new(Tables { params, plain, scale, cube, field, ring }))
     }
 
     /// The ring degree and the primes.
@@ -115,8 +107,11 @@ impl Engine {
         Basis::of(self.params().special_range())
     }
 
-    pub(super) fn auxiliary(&self) -> Basis {
-        self.0.auxiliary
+    /// The primes that BFV needs beside Q for a sum of `terms` products. CKKS needs none.
+    pub(super) fn auxiliary(&self, level: usize, terms: usize) -> Basis {
+        let (params, first) = (self.params(), self.params().primes.len());
+        let count = self.0.plain.map_or(0, |plain| auxiliary_count(params, plain, level, terms));
+        Basis::of(first..first + count)
     }
 
     pub(super) fn plain(&self) -> Option<Modulus> {
@@ -145,6 +140,14 @@ impl Engine {
             _ => check_scale(scale),
         }
     }
+}
+
+/// The coefficients of each product, times p/Q, are below p·N·Q/2.
+fn auxiliary_count(params: &Params, plain: Modulus, level: usize, terms: usize) -> usize {
+    let chain_bits: u32 = params.primes[..=level].iter().map(|prime| prime.bits()).sum();
+    let term_bits = usize::BITS - terms.leading_zeros();
+    let bits = chain_bits + plain.bits() + params.degree().ilog2() + term_bits;
+    bits.div_ceil(Modulus::MOST_BITS - 1) as usize
 }
 
 fn check_scale(scale: f64) -> Result<()> {

@@ -36,6 +36,7 @@ mod params;
 mod plaintext;
 mod rotate;
 mod stored;
+mod sums;
 mod switching;
 
 pub use ciphertext::Ciphertext;
@@ -48,6 +49,8 @@ pub use num_complex::Complex64;
 pub use params::Params;
 pub use plaintext::{Plaintext, Slot};
 pub use stored::Format;
+#[doc(hidden)]
+pub use sums::{Factors, Multiplier, ProductSums};
 #[doc(hidden)]
 pub use switching::{Digits, SwitchingKey};
 pub use switching::{EvaluationKeys, KeyList};

@@ -1,7 +1,7 @@
 //! Products of ciphertexts.
 
 use cipherblas_base::Result;
-use cipherblas_ring::rns::{Pair, Poly, Values};
+use cipherblas_ring::rns::{Basis, Pair, Poly, Values};
 
 use super::{Ciphertext, EvaluationKeys, Plaintext};
 
@@ -54,12 +54,19 @@ impl Ciphertext {
 
     /// BFV's product, after Halevi, Polyakov and Shoup: the tensor over the integers, times p/Q.
     fn scaled_tensor(&self, left: &Pair, right: &Pair, plain: u64) -> [Poly<Values>; 3] {
-        let (chain, auxiliary) = (self.basis(), self.engine.auxiliary());
-        let widen =
-            |pair: &Pair| pair.each_ref().map(|part| part.extended(chain, chain | auxiliary));
-        self.tensor(&widen(left), &widen(right)).map(|mut part| {
-            part.scale(|_| plain);
-            part.divided_by_primes(chain).extended(auxiliary, chain)
-        })
+        let (chain, auxiliary) = (self.basis(), self.engine.auxiliary(self.level(), 1));
+        let (left, right) = (widened(left, auxiliary), widened(right, auxiliary));
+        self.tensor(&left, &right).map(|part| scaled_down(part, chain, plain))
     }
+}
+
+/// The same integers, with limbs for the `auxiliary` primes too.
+pub(super) fn widened(pair: &Pair, auxiliary: Basis) -> Pair {
+    pair.each_ref().map(|part| part.extended(part.basis(), part.basis() | auxiliary))
+}
+
+/// A part of a widened product, times p/Q and rounded.
+pub(super) fn scaled_down(mut part: Poly<Values>, chain: Basis, plain: u64) -> Poly<Values> {
+    part.scale(|_| plain);
+    part.divided_by_primes(chain).extended(part.basis() - chain, chain)
 }

@@ -1,0 +1,202 @@
+//! The error of a chain of products on fresh inputs, for all data inside stated bounds.
+//!
+//! `docs/error-bound.md` derives these terms. Only IEEE 754 operations are used, so that every
+//! platform computes the same bound.
+
+use std::f64::consts::SQRT_2;
+
+use cipherblas_base::{Error, Result};
+use cipherblas_kernels::pow2;
+use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
+
+use super::Chain;
+
+/// What is known about one factor of a [`Chain`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FactorBounds {
+    /// The length of each row of the first factor, and of each column of any other.
+    pub len: usize,
+    /// The largest 2-norm of those lines. It is positive.
+    pub norm: f64,
+    /// The largest error that an entry has before it is encoded.
+    pub error: f64,
+    /// Whether it is a ciphertext.
+    pub encrypted: bool,
+    /// Whether that may have been made with a public key.
+    pub public_encryption: bool,
+}
+
+impl FactorBounds {
+    /// An exact factor that is encrypted with the secret key.
+    pub fn new(len: usize, norm: f64) -> Self {
+        Self { len, norm, error: 0.0, encrypted: true, public_encryption: false }
+    }
+}
+
+/// The noise of one [`Chain`] that is not rescaled, with a bias added and the result shrunk.
+#[derive(Clone, Debug)]
+pub struct Estimate {
+    model: Model,
+    factors: Vec<Factor>,
+    products: Vec<Product>,
+    bias: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Factor {
+    /// The 2-norm of the slots that one slot of a product reads, with both lanes.
+    norm: f64,
+    error: f64,
+    /// The deviation in a slot once it has been rotated.
+    noise: f64,
+    encrypted: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Product {
+    inner: f64,
+    /// The terms in one entry, padding included.
+    terms: f64,
+    /// The deviation that rotating the product so far adds, if that is the left factor.
+    early: f64,
+    /// The deviation that relinearisations, giant steps and the fold add.
+    late: f64,
+}
+
+impl Estimate {
+    /// `model` is that of the top level, and `bias` the largest magnitude that is added.
+    pub fn new(model: Model, chain: &Chain, bounds: &[FactorBounds], bias: f64) -> Result<Self> {
+        if bounds.len() != chain.tiles().len() {
+            return Err(Error::Invalid("each factor of a chain needs its bounds".into()));
+        }
+        let rotation = |product: usize, side: usize| {
+            let moves = chain.shifts(product).of_factor(side).iter().any(|&steps| steps != 0);
+            if moves { model.key_switch() } else { 0.0 }
+        };
+        let factor = |(at, of): (usize, &FactorBounds)| {
+            let side = usize::from(at > 0);
+            let fresh = match of.public_encryption {
+                true => model.public_encryption(),
+                false => model.secret_encryption(),
+            };
+            let secret = in_squares([fresh, rotation(at - side, side)]);
+            let two_lines = chain.tiles()[at].lanes().axis() == Some(side);
+            Factor {
+                norm: if two_lines { SQRT_2 * of.norm } else { of.norm },
+                error: SQRT_2 * of.error,
+                noise: if of.encrypted { secret } else { model.encoding() },
+                encrypted: of.encrypted,
+            }
+        };
+        let product = |(at, right): (usize, &FactorBounds)| {
+            let relinearised = right.encrypted && bounds[..=at].iter().any(|of| of.encrypted);
+            let switches = chain.shifts(at).late_switches(relinearised);
+            Product {
+                inner: right.len as f64,
+                terms: right.len.next_multiple_of(chain.tiles()[at + 1].span()[0]) as f64,
+                early: if at == 0 { 0.0 } else { rotation(at, 0) },
+                late: if switches == 0 { 0.0 } else { switches as f64 * model.key_switch() },
+            }
+        };
+        Ok(Self {
+            model,
+            factors: bounds.iter().enumerate().map(factor).collect(),
+            products: bounds[1..].iter().enumerate().map(product).collect(),
+            bias: SQRT_2 * bias,
+        })
+    }
+
+    fn steps(&self) -> impl Iterator<Item = (usize, (&Product, &Factor))> {
+        self.products.iter().zip(&self.factors[1..]).enumerate()
+    }
+
+    /// The largest slot of the product that is valid, and the largest of all.
+    fn peaks(&self) -> [f64; 2] {
+        // A slot whose rotations wrap around reads parts of two rows and of two columns.
+        let first = self.factors[0].norm;
+        self.steps().fold([first, SQRT_2 * first], |[valid, any], (at, (product, right))| {
+            let lens =
+                if at == 0 { [1.0; 2] } else { [product.inner, product.terms].map(f64::sqrt) };
+            [valid * lens[0] * right.norm, any * lens[1] * SQRT_2 * right.norm]
+        })
+    }
+
+    /// The scale of each factor under CKKS, such that all add the same error.
+    pub fn scales(&self) -> Vec<f64> {
+        // The rest of the modulus holds the noise, whose bound is checked afterwards.
+        let product = 0.46 * self.model.modulus() / (self.peaks()[1] + self.bias);
+        let units = self.factors.iter().map(|factor| factor.noise / factor.norm);
+        let (mut low, mut high) = (pow2(-500), pow2(500));
+        for _ in 0..24 {
+            let middle = (low * high).sqrt();
+            let scale: f64 = units.clone().map(|unit| unit * middle).product();
+            *(if scale > product { &mut high } else { &mut low }) = middle;
+        }
+        units.map(|unit| unit * low).collect()
+    }
+
+    /// The largest error under CKKS. It holds for all entries at once, except with probability
+    /// 2^-40. `None` means that a value could wrap around.
+    pub fn real_bound(&self, scales: &[f64], kept_bits: [u32; 2]) -> Option<f64> {
+        let (model, first) = (&self.model, self.factors[0]);
+        let room = model.modulus() / 2.0 * (1.0 - pow2(-20));
+        let admits = |(factor, &scale): (&Factor, &f64)| {
+            scale.is_normal() && scale > 0.0 && (factor.norm + factor.error) * scale + 1.0 < room
+        };
+        if scales.len() != self.factors.len() || !self.factors.iter().zip(scales).all(admits) {
+            return None;
+        }
+        // Errors are in the units of the values: `noise` is a deviation, and `drift` a worst case.
+        let encoded = |factor: &Factor| factor.error + SQRT_2 * model.float_share() * factor.norm;
+        let (mut scale, mut size) = (scales[0], first.norm);
+        let (mut noise, mut drift) = (first.noise / scale, encoded(&first));
+        for (at, (product, right)) in self.steps() {
+            // The entries in a row of an earlier product share noise, so theirs can line up.
+            let (width, row) =
+                (product.terms.sqrt(), if at == 0 { 1.0 } else { product.inner.sqrt() });
+            let (left_noise, right_drift) =
+                (in_squares([noise, product.early / scale]), encoded(right));
+            let (left_norm, right_norm) =
+                (row * size + width * drift, right.norm + width * right_drift);
+            scale *= scales[at + 1];
+            noise = in_squares([
+                left_noise * right_norm * if at == 0 { 1.0 } else { width },
+                right.noise / scales[at + 1] * (left_norm + width * PEAK.sqrt() * left_noise),
+                product.late / scale,
+            ]);
+            drift = width * (drift * right_norm + right_drift * left_norm);
+            size *= row * right.norm;
+        }
+        let last = in_squares([model.encoding(), model.shrinking(kept_bits)]) / scale;
+        let [valid, any] = self.peaks();
+        // The bias is encoded, and the result decoded, by an FFT over all slots.
+        let floats = 2.0 * model.float_share() * (any + self.bias);
+        let error = model.slot_bound(in_squares([noise, last])) + drift + floats;
+        // No coefficient is larger than the largest slot, and noise grows as the slots do.
+        let largest = any + self.bias + 2.0 * error * (any / valid);
+        (scale.is_normal() && largest * scale < room).then_some(error)
+    }
+
+    /// Whether the noise under BFV leaves every slot right modulo p, except with probability 2^-40.
+    pub fn is_exact(&self, plain_modulus: u64, kept_bits: [u32; 2]) -> bool {
+        let model = &self.model;
+        // Rounding a message into the ring is not random, so it counts at its worst.
+        let fresh =
+            |factor: &Factor| factor.encrypted.then_some(factor.noise + model.degree() / 2.0);
+        let noise =
+            self.steps().try_fold(fresh(&self.factors[0]), |left, (at, (product, right))| {
+                // A plaintext's values have a bounded mean square, which suffices for the last product.
+                let peak = if at + 1 == self.products.len() { 1.0 } else { model.degree().sqrt() };
+                let term = match (left.map(|noise| noise + product.early), fresh(right)) {
+                    (Some(left), Some(right)) => model.bfv_product(left, right, plain_modulus),
+                    (left, right) => peak * model.bfv_plain_product(left.or(right)?, plain_modulus),
+                };
+                Some(Some(product.terms * term + product.late))
+            });
+        noise.flatten().is_some_and(|noise| {
+            let largest = model.coefficient_bound(noise + model.shrinking(kept_bits)) + 1.0;
+            largest < model.modulus() / (2.0 * plain_modulus as f64)
+        })
+    }
+}

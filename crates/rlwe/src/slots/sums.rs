@@ -1,0 +1,166 @@
+//! A grid of sums of products. Under BFV, each sum is scaled by p/Q only once.
+
+use cipherblas_base::{Error, Result};
+use cipherblas_ring::rns::{Basis, Pair, Permutation, Poly, Values, add_tensor_sums};
+use rayon::prelude::*;
+
+use super::ciphertext::check_scales;
+use super::multiply::{scaled_down, widened};
+use super::{Ciphertext, Engine, Plaintext};
+
+/// A public plaintext, transformed once for many products at any level.
+#[derive(Clone, Debug)]
+pub struct Multiplier {
+    engine: Engine,
+    values: Poly<Values>,
+    scale: f64,
+}
+
+impl Multiplier {
+    /// Transforms `plain`.
+    pub fn new(plain: &Plaintext) -> Self {
+        let engine = plain.engine.clone();
+        let values = plain.as_factor(engine.basis(engine.params().top_level()));
+        Self { engine, values, scale: plain.scale }
+    }
+
+    /// The image under an automorphism of `engine`'s ring.
+    pub fn permuted(&self, engine: &Engine, permutation: &Permutation) -> Result<Self> {
+        engine.check_same(&self.engine, "the plaintext")?;
+        Ok(Self { engine: engine.clone(), values: self.values.permuted(permutation), ..*self })
+    }
+
+    /// Adds `sign` (1 or -1) times `other`.
+    pub fn plus(&self, sign: f64, other: &Self) -> Result<Self> {
+        self.engine.check_same(&other.engine, "the other plaintext")?;
+        check_scales(self.scale, other.scale)?;
+        let mut sum = self.clone();
+        sum.values.add(sign, &other.values);
+        Ok(sum)
+    }
+}
+
+/// One side of some products: all terms of the first row or column, then those of the next.
+#[derive(Debug)]
+#[expect(missing_docs)]
+pub enum Factors<'a> {
+    Secret(Vec<&'a Ciphertext>),
+    Plain(Vec<&'a Multiplier>),
+}
+
+impl Factors<'_> {
+    fn secrets(&self) -> &[&Ciphertext] {
+        if let Self::Secret(secrets) = self { secrets } else { &[] }
+    }
+
+    fn scales(&self) -> Vec<f64> {
+        match self {
+            Self::Secret(secrets) => secrets.iter().map(|secret| secret.scale).collect(),
+            Self::Plain(plains) => plains.iter().map(|plain| plain.scale).collect(),
+        }
+    }
+}
+
+/// Sums of products of each row of one matrix with each column of another.
+#[derive(Debug)]
+pub struct ProductSums {
+    /// A factor of the lowest level, which the sums take their key and their level from.
+    model: Ciphertext,
+    scales: [f64; 2],
+    auxiliary: Basis,
+    /// Two polynomials for each sum, or three if both sides are secret.
+    parts: usize,
+    sums: Vec<Poly<Values>>,
+}
+
+impl ProductSums {
+    /// Zeros that will take at most `most_terms` products each, of factors like these.
+    pub fn new(count: usize, most_terms: usize, sides: &[Factors; 2]) -> Result<Self> {
+        let secrets = sides.iter().flat_map(Factors::secrets);
+        let model = secrets.min_by_key(|secret| secret.level()).ok_or_else(|| {
+            Error::Invalid("neither factor is encrypted; multiply them in the clear".into())
+        })?;
+        let scales = sides.each_ref().map(|side| side.scales()[0]);
+        let (engine, parts) = (&model.engine, parts(sides));
+        engine.check_scale(scales[0] * scales[1])?;
+        model.check_room(scales[0] * scales[1], model.level())?;
+        let auxiliary = match parts {
+            3 => engine.auxiliary(model.level(), most_terms),
+            _ => Basis::of(0..0),
+        };
+        let zero = |_| Poly::zero(engine.ring(), model.basis() | auxiliary);
+        let sums = (0..count * parts).into_par_iter().map(zero).collect();
+        Ok(Self { model: (*model).clone(), scales, auxiliary, parts, sums })
+    }
+
+    /// Adds `terms` products to each sum, on the current rayon pool.
+    pub fn add(&mut self, terms: usize, sides: &[Factors; 2]) -> Result<()> {
+        self.check(sides)?;
+        let wide: [Vec<Pair>; 2] = sides.each_ref().map(|side| {
+            let secrets = if self.auxiliary.is_empty() { &[] } else { side.secrets() };
+            secrets.par_iter().map(|secret| widened(&secret.pair, self.auxiliary)).collect()
+        });
+        let [left, right] = [0, 1].map(|side| pairs(sides[side].secrets(), &wide[side]));
+        match sides {
+            [Factors::Plain(plains), _] => {
+                add_tensor_sums(terms, (&singles(plains), &right), &mut self.sums)
+            }
+            [_, Factors::Plain(plains)] => {
+                add_tensor_sums(terms, (&left, &singles(plains)), &mut self.sums)
+            }
+            _ => add_tensor_sums(terms, (&left, &right), &mut self.sums),
+        }
+        Ok(())
+    }
+
+    fn check(&self, sides: &[Factors; 2]) -> Result<()> {
+        let engine = &self.model.engine;
+        if parts(sides) != self.parts {
+            return Err(Error::Mismatch("a matrix mixes ciphertexts and plaintexts".into()));
+        }
+        for (side, scale) in sides.iter().zip(self.scales) {
+            side.scales().into_iter().try_for_each(|other| check_scales(scale, other))?;
+            if let Factors::Plain(plains) = side {
+                plains.iter().try_for_each(|of| engine.check_same(&of.engine, "the plaintext"))?;
+            }
+        }
+        sides.iter().flat_map(Factors::secrets).try_for_each(|secret| {
+            secret.linear_pair()?;
+            // Under CKKS, leaving out the upper limbs is a modulus switch.
+            match engine.plain().is_none() && secret.level() > self.model.level() {
+                true => self.model.check_under(&secret.engine, secret.key, "the other ciphertext"),
+                false => self.model.check_compatible(secret),
+            }
+        })
+    }
+
+    /// The sums, row after row. They are not relinearised.
+    pub fn finish(self) -> Vec<Ciphertext> {
+        let Self { model, scales, auxiliary, parts, sums } = self;
+        let plain = model.engine.plain_modulus().filter(|_| !auxiliary.is_empty());
+        let narrow = |part| match plain {
+            Some(plain) => scaled_down(part, model.basis(), plain),
+            None => part,
+        };
+        let join = |mut sum: Vec<Poly<Values>>| {
+            let square = (parts == 3).then(|| sum.remove(2));
+            let pair = sum.try_into().expect("two parts are left");
+            Ciphertext { square, ..model.with_pair(pair, scales[0] * scales[1]) }
+        };
+        sums.into_par_iter().map(narrow).chunks(parts).map(join).collect()
+    }
+}
+
+fn parts(sides: &[Factors; 2]) -> usize {
+    1 + sides.iter().filter(|side| matches!(side, Factors::Secret(_))).count()
+}
+
+/// The widened pairs if there are any, and otherwise the ciphertexts' own.
+fn pairs<'a>(secrets: &[&'a Ciphertext], wide: &'a [Pair]) -> Vec<[&'a Poly<Values>; 2]> {
+    let pair = |(at, secret): (usize, &&'a Ciphertext)| wide.get(at).unwrap_or(&secret.pair);
+    secrets.iter().enumerate().map(pair).map(Pair::each_ref).collect()
+}
+
+fn singles<'a>(plains: &[&'a Multiplier]) -> Vec<[&'a Poly<Values>; 1]> {
+    plains.iter().map(|plain| [&plain.values]).collect()
+}
