@@ -4,14 +4,14 @@ use cipherblas::{Ciphertext, Client, Job, Operand, Plan, Server};
 
 use crate::timed;
 
-/// `x @ w + b` with `x` encrypted, ready to be run again and again.
+/// A formula with its data, ready to be run again and again.
 #[derive(Debug)]
 pub struct Workload {
     /// The plan that the planner chose.
     pub plan: Plan,
     client: Client,
     server: Server,
-    x: Array2<f64>,
+    secret: Vec<(&'static str, Array2<f64>)>,
     want: Array2<f64>,
 }
 
@@ -33,7 +33,7 @@ impl Seconds {
 }
 
 impl Workload {
-    /// Plans from the data, with whatever `options` adds to the job.
+    /// `x @ w + b` with `x` encrypted. It plans from the data, with whatever `options` adds to the job.
     pub fn new([x, w, b]: [&Array2<f64>; 3], options: impl FnOnce(Job) -> Job) -> Result<Self> {
         let job = Job::new("x @ w + b")?.encrypted("x", Operand::like(x));
         let plan = options(job.plain("w", Operand::like(w)).plain("b", Operand::like(b))).plan()?;
@@ -41,19 +41,35 @@ impl Workload {
             client: Client::generate(&plan)?,
             server: Server::builder(&plan).plain("w", w)?.plain("b", b)?.prepare()?,
             plan,
-            x: x.clone(),
+            secret: vec![("x", x.clone())],
             want: x.dot(w) + b,
         })
     }
 
+    /// `x @ y` with both encrypted.
+    pub fn of_two_secrets(
+        [x, y]: [&Array2<f64>; 2],
+        options: impl FnOnce(Job) -> Job,
+    ) -> Result<Self> {
+        let job = Job::new("x @ y")?.encrypted("x", Operand::like(x));
+        let plan = options(job.encrypted("y", Operand::like(y))).plan()?;
+        Ok(Self {
+            client: Client::generate(&plan)?,
+            server: Server::builder(&plan).prepare()?,
+            plan,
+            secret: vec![("x", x.clone()), ("y", y.clone())],
+            want: x.dot(y),
+        })
+    }
+
     /// The client's first stage.
-    pub fn encrypt(&self) -> Result<Ciphertext> {
-        Ok(self.client.encrypt("x", &self.x)?)
+    pub fn encrypt(&self) -> Result<Vec<Ciphertext>> {
+        self.secret.iter().map(|(name, data)| Ok(self.client.encrypt(name, data)?)).collect()
     }
 
     /// The server's stage.
-    pub fn eval(&self, input: &Ciphertext) -> Result<Ciphertext> {
-        Ok(self.server.eval(self.client.public_keys(), [input])?)
+    pub fn eval(&self, inputs: &[Ciphertext]) -> Result<Ciphertext> {
+        Ok(self.server.eval(self.client.public_keys(), inputs)?)
     }
 
     /// The client's last stage.

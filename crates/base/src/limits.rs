@@ -20,6 +20,8 @@ pub const MAP_BYTES: u64 = 1 << 34;
 pub const DESCRIPTION_BYTES: u64 = 1 << 20;
 /// Magnitude of a real. Products of two such values, and their squares' scales, stay finite.
 pub const REAL_MAGNITUDE: f64 = 1e100;
+/// The bound on a product of any number of factors, and the reciprocal of the least such bound.
+pub const PRODUCT_MAGNITUDE: f64 = 1e220;
 /// Magnitude of an integer operand, 2^53 - 1. Up to here `f64` tells all integers apart.
 pub const INTEGER_MAGNITUDE: f64 = ((1u64 << 53) - 1) as f64;
 

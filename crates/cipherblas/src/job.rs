@@ -132,11 +132,11 @@ impl Job {
             public_encryption: self.public_encryption,
         })?;
         for (index, (_, _, operand)) in self.operands.iter().enumerate() {
-            let side = draft.affine.factors.iter().position(|factor| factor.operand == index);
-            let inner = side.map(|side| draft.inner_line(side));
+            let (summed, is_pair) = (draft.summed_lines(index), draft.is_mixed_pair());
             let Declared { bounds, encrypted, .. } = &mut draft.statement.operands[index];
-            operand.add_inner_norm(inner, bounds);
-            if side.is_some() && !*encrypted && self.wish.method == Some(Method::Diagonal) {
+            operand.add_norms(&summed, bounds);
+            let is_weights = is_pair && !summed.is_empty() && !*encrypted;
+            if is_weights && self.wish.method == Some(Method::Diagonal) {
                 bounds.diagonals = operand.diagonals();
             }
         }

@@ -20,7 +20,7 @@ pub struct Operand {
 /// What was learnt from data, beyond its range.
 #[derive(Clone, Debug)]
 struct Sample {
-    /// By [`Line`]. Only the one that the product uses goes into a plan.
+    /// By [`Line`]. Only those that a product uses go into a plan.
     norms: [f64; 2],
     diagonals: Option<Vec<i64>>,
     unusable: Option<Flaw>,
@@ -78,8 +78,8 @@ impl Operand {
         }
     }
 
-    /// Limits the 2-norm of each vector that the product sums over: the rows of `x` and the
-    /// columns of `w` in `x @ w`.
+    /// Limits the 2-norm of each vector that a product sums over: the rows of `x` and the
+    /// columns of `w` in `x @ w`, and both in `x @ x` or in the middle of a chain.
     #[must_use]
     pub fn norm(mut self, limit: f64) -> Self {
         self.inner_norm = Some(limit);
@@ -132,10 +132,17 @@ impl Operand {
         self.sample.as_ref()?.diagonals.clone()
     }
 
-    /// Adds the norm of the lines that the product sums over, or of rows for any other operand.
-    pub(crate) fn add_inner_norm(&self, inner: Option<Line>, bounds: &mut Bounds) {
-        let line = inner.unwrap_or(Line::Row);
-        let measured = self.sample.as_ref().and_then(|sample| Some(sample.norms[inner? as usize]));
+    /// Adds the norms of the lines that products sum over, or of rows for any other operand.
+    pub(crate) fn add_norms(&self, summed: &[Line], bounds: &mut Bounds) {
+        if summed.is_empty() {
+            self.add_norm(Line::Row, None, bounds);
+        }
+        for &line in summed {
+            self.add_norm(line, self.sample.as_ref().map(|of| of.norms[line as usize]), bounds);
+        }
+    }
+
+    fn add_norm(&self, line: Line, measured: Option<f64>, bounds: &mut Bounds) {
         let useful = |norm: &f64| *norm < bounds.norm_from_range(line).min(limits::REAL_MAGNITUDE);
         bounds.norms[line as usize] = match (self.inner_norm, bounds.norms[line as usize]) {
             (Some(inner), Some(own)) if own < inner => Some(own),

@@ -60,11 +60,14 @@ pub(crate) enum Verdict {
 }
 
 pub(crate) fn choose(problem: Problem, wish: &Wish) -> Result<Choice> {
-    let candidates: Vec<_> = PROPOSERS.iter().flat_map(|propose| propose(&problem, wish)).collect();
+    let in_scope = PROPOSERS.iter().filter(|(scope, _)| scope(&problem));
+    let candidates: Vec<_> = in_scope.flat_map(|(_, propose)| propose(&problem, wish)).collect();
     if candidates.is_empty() {
         return Err(Error::Unsupported(match wish.method.zip(wish.scheme) {
+            _ if cfg!(feature = "rlwe") && !problem.is_mixed_pair() => "two encrypted factors, or a chain of three or more, need the \
+                 method bicyclic under ckks or bfv; name no other method or scheme".into(),
             Some((method, scheme)) => format!("the method {method} does not run under {scheme}; name only one of them"),
-            None => "this needs a feature of the cipherblas crate that is turned off; name another scheme".into(),
+            _ => "this needs a feature of the cipherblas crate that is turned off; turn it on, or name another scheme".into(),
         }));
     }
     Ok(Choice { problem, candidates })

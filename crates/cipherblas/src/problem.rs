@@ -1,10 +1,12 @@
 //! The question that a plan answers: a formula, its operands' bounds, and the accuracy.
 
+use std::ops::Range;
+
 use cipherblas_base::limits;
 use serde::{Deserialize, Serialize};
 
 use crate::bounds::{Bounds, Line, Shape, check_size};
-use crate::formula::{Affine, Factor, Formula, printable};
+use crate::formula::{Affine, Factor, Formula, FreeAxis, printable};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +32,7 @@ pub(crate) struct Problem {
     pub(crate) statement: Statement,
     pub(crate) formula: Formula,
     pub(crate) affine: Affine,
+    free_axes: Vec<FreeAxis>,
 }
 
 impl Problem {
@@ -45,8 +48,19 @@ impl Problem {
             operand.bounds.validate(&name)?;
         }
         let affine = formula.affine(operands)?;
-        let problem = Self { statement, formula, affine };
-        limits::check("the inner dimension", problem.inner() as u64, limits::INNER_DIMENSION)?;
+        let free_axes = affine.free_axes(operands);
+        let problem = Self { statement, formula, affine, free_axes };
+        for at in 1..problem.affine.factors.len() {
+            let inner = problem.factor_len(at) as u64;
+            limits::check("the inner dimension", inner, limits::INNER_DIMENSION)?;
+        }
+        if !(1.0 / limits::PRODUCT_MAGNITUDE..limits::PRODUCT_MAGNITUDE)
+            .contains(&problem.largest_product())
+        {
+            return Err(Error::Limit(
+                "the bounds of the factors multiply to a number outside 1e-220..1e220; scale the data".into(),
+            ));
+        }
         check_result_size(&problem.affine.shape)?;
         problem.check_accuracy()?;
         Ok(problem)
@@ -78,6 +92,10 @@ impl Problem {
         &self.statement.operands[index]
     }
 
+    pub(crate) fn encrypted_operands(&self) -> impl Iterator<Item = usize> {
+        (0..self.statement.operands.len()).filter(|&index| self.operand(index).encrypted)
+    }
+
     pub(crate) fn find(&self, name: &str) -> Result<usize> {
         let names = || self.statement.operands.iter().map(|operand| &operand.name[..]);
         names().position(|known| known == name).ok_or_else(|| {
@@ -89,61 +107,106 @@ impl Problem {
         })
     }
 
-    /// Which factor is encrypted: 0 for the left one.
+    /// Whether the product has two factors, of which one is plain.
+    pub(crate) fn is_mixed_pair(&self) -> bool {
+        self.affine.factors.len() == 2 && self.is_encrypted(0) != self.is_encrypted(1)
+    }
+
+    /// Which factor of a mixed pair is encrypted: 0 for the left one.
     pub(crate) fn encrypted_side(&self) -> usize {
-        usize::from(!self.operand(self.affine.factors[0].operand).encrypted)
+        usize::from(!self.is_encrypted(0))
     }
 
-    /// The lines of the operand on `side` that the product sums over.
-    pub(crate) fn inner_line(&self, side: usize) -> Line {
-        let Factor { transposed, .. } = self.affine.factors[side];
-        Line::BOTH[side ^ usize::from(transposed)]
+    pub(crate) fn is_encrypted(&self, at: usize) -> bool {
+        self.operand(self.affine.factors[at].operand).encrypted
     }
 
-    pub(crate) fn factor_bounds(&self, side: usize) -> &Bounds {
-        &self.operand(self.affine.factors[side].operand).bounds
+    /// The lines of an operand that are the rows or the columns of factor `at`.
+    pub(crate) fn operand_line(&self, at: usize, line: Line) -> Line {
+        let Factor { transposed, .. } = self.affine.factors[at];
+        Line::BOTH[line as usize ^ usize::from(transposed)]
     }
 
+    /// The lines of operand `index` that any product sums over.
+    pub(crate) fn summed_lines(&self, index: usize) -> Vec<Line> {
+        let factors = &self.affine.factors;
+        let uses = (0..factors.len()).filter(|&at| factors[at].operand == index);
+        let lines = uses.flat_map(|at| {
+            let summed = [(at + 1 < factors.len(), Line::Row), (at > 0, Line::Column)];
+            summed
+                .into_iter()
+                .filter(|&(is, _)| is)
+                .map(move |(_, line)| self.operand_line(at, line))
+        });
+        lines.collect()
+    }
+
+    /// The rows of the first factor, or the columns of any other.
+    fn inner_line(&self, at: usize) -> Line {
+        self.operand_line(at, if at == 0 { Line::Row } else { Line::Column })
+    }
+
+    pub(crate) fn factor_bounds(&self, at: usize) -> &Bounds {
+        &self.operand(self.affine.factors[at].operand).bounds
+    }
+
+    /// The length of each row of the first factor, or of each column of any other.
+    pub(crate) fn factor_len(&self, at: usize) -> usize {
+        self.factor_bounds(at).line_len(self.inner_line(at))
+    }
+
+    /// The norm of those lines.
+    pub(crate) fn factor_norm(&self, at: usize) -> f64 {
+        self.factor_bounds(at).norm(self.inner_line(at))
+    }
+
+    /// The inner dimension of the first product.
     pub(crate) fn inner(&self) -> usize {
-        self.factor_bounds(0).line_len(self.inner_line(0))
+        self.factor_len(0)
     }
 
-    pub(crate) fn factor_norm(&self, side: usize) -> f64 {
-        self.factor_bounds(side).norm(self.inner_line(side))
+    /// The largest entry in the product of two or more of the factors, by the Cauchy–Schwarz
+    /// inequality. A row of k such entries has at most √k times that norm.
+    pub(crate) fn largest_entry(&self, factors: Range<usize>) -> f64 {
+        let first = factors.start;
+        let row_norm = self.factor_bounds(first).norm(self.operand_line(first, Line::Row));
+        factors.skip(1).fold(row_norm, |largest, at| {
+            let row = if at == first + 1 { 1.0 } else { (self.factor_len(at) as f64).sqrt() };
+            largest * row * self.factor_norm(at)
+        })
     }
 
-    /// The largest magnitude of a result, by the Cauchy–Schwarz inequality.
+    fn largest_product(&self) -> f64 {
+        self.largest_entry(0..self.affine.factors.len())
+    }
+
+    /// The largest magnitude of a result.
     pub(crate) fn largest_result(&self) -> f64 {
-        self.factor_norm(0) * self.factor_norm(1) + self.affine.bias.magnitude
+        self.largest_product() + self.affine.bias.magnitude
     }
 
     /// Refuses a shape that operand `index` may not have.
     pub(crate) fn check_shape(&self, index: usize, shape: &[usize]) -> Result<()> {
-        let Declared { name, encrypted, bounds } = self.operand(index);
-        let free = self.affine.free_axis.filter(|_| *encrypted).map(|[axis, _]| axis);
-        check_fit(&format!("`{name}`"), shape, &bounds.shape, free)?;
+        let Declared { name, bounds, .. } = self.operand(index);
+        let free = self.free_axes.iter().filter(|free| free.operand == index).map(|free| free.axis);
+        check_fit(&format!("`{name}`"), shape, &bounds.shape, &Vec::from_iter(free))?;
         check_size(name, shape)?;
-        if *encrypted { check_result_size(&self.result_shape(shape)) } else { Ok(()) }
+        // Another operand may be shorter than planned, so its axis counts as 1.
+        self.result_shape(|operand, axis| if operand == index { shape[axis] } else { 1 }).map(drop)
     }
 
     /// Refuses a shape that no result has.
     pub(crate) fn check_result_shape(&self, shape: &[usize]) -> Result<()> {
-        check_fit(
-            "the result",
-            shape,
-            &self.affine.shape,
-            self.affine.free_axis.map(|[_, axis]| axis),
-        )?;
+        let free: Vec<_> = self.free_axes.iter().map(|free| free.result).collect();
+        check_fit("the result", shape, &self.affine.shape, &free)?;
         check_result_size(shape)
     }
 
-    /// The shape of the result, when the encrypted operand has this one.
-    pub(crate) fn result_shape(&self, input_shape: &[usize]) -> Vec<usize> {
+    /// The shape of the result, when `len` gives the length of an axis of an encrypted operand.
+    pub(crate) fn result_shape(&self, len: impl Fn(usize, usize) -> usize) -> Result<Vec<usize>> {
         let mut shape = self.affine.shape.clone();
-        if let Some([operand, result]) = self.affine.free_axis {
-            shape[result] = input_shape[operand];
-        }
-        shape
+        self.free_axes.iter().for_each(|free| shape[free.result] = len(free.operand, free.axis));
+        check_result_size(&shape).map(|()| shape)
     }
 
     /// The rows and columns of the product behind a result of this shape.
@@ -157,16 +220,17 @@ fn check_result_size(shape: &[usize]) -> Result<()> {
     limits::check("the number of entries in the result", limits::entries(shape), limits::ENTRIES)
 }
 
-fn check_fit(what: &str, found: &[usize], planned: &[usize], free: Option<usize>) -> Result<()> {
+fn check_fit(what: &str, found: &[usize], planned: &[usize], free: &[usize]) -> Result<()> {
     let fits =
-        |axis: usize| found[axis] == planned[axis] || (Some(axis) == free && found[axis] > 0);
+        |axis: usize| found[axis] == planned[axis] || (free.contains(&axis) && found[axis] > 0);
     if found.len() == planned.len() && (0..found.len()).all(fits) {
         return Ok(());
     }
     let latitude = match free {
-        None => "",
-        Some(0) => ", with any number of rows from 1 up",
-        Some(_) => ", with any number of columns from 1 up",
+        [] => "",
+        [0] => ", with any number of rows from 1 up",
+        [_] => ", with any number of columns from 1 up",
+        _ => ", with any numbers of rows and columns from 1 up",
     };
     Err(Error::Invalid(format!(
         "shape mismatch: {what} is {}, but the plan is for {}{latitude}",

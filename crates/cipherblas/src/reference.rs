@@ -31,6 +31,7 @@ impl<'a> Reference<'a> {
         let (values, plan) = (&self.0, &self.0.plan);
         let problem = plan.problem();
         values.check_complete(true)?;
+        let shape = problem.result_shape(|operand, axis| values.get(operand).shape()[axis])?;
         let in_floats = || problem.formula.evaluate::<f64>(&|name| values.named(name).into());
         let numbers = if !plan.is_exact() {
             Numbers::Approximate(in_floats())
@@ -43,7 +44,6 @@ impl<'a> Reference<'a> {
                 .evaluate(&|name| values.named(name).mapv(|value| value as i128).into());
             Numbers::Exact(wide.mapv(|value| value as i64))
         };
-        let input = plan.schedule().inputs[0].operand;
-        numbers.convert(&problem.result_shape(values.get(input).shape()), plan.slack())
+        numbers.convert(&shape, plan.slack())
     }
 }

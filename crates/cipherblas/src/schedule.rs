@@ -54,6 +54,7 @@ pub(crate) enum Key {
     Encryption,
     /// X → X^t for this t.
     Automorphism(usize),
+    Relinearisation,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +91,22 @@ pub(crate) enum Layout {
         /// Top bits stored of a result's masks and bodies. `None` for an input.
         kept_bits: Option<[u32; 2]>,
     },
+    /// The slots of a ciphertext hold one or two tiles, under bicyclic encoding.
+    Tiles {
+        /// An operand is encrypted once for each factor that it is.
+        copies: Vec<TileCopy>,
+        /// As for `Slots`.
+        kept_bits: Option<[u32; 2]>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TileCopy {
+    pub(crate) size: [usize; 2],
+    /// The number of the lanes' use.
+    pub(crate) lanes: usize,
+    /// `None` for exact integers.
+    pub(crate) scale: Option<f64>,
 }
 
 /// Which lines of a matrix its ciphertexts hold.
@@ -128,6 +145,7 @@ impl Layout {
             Self::Coefficients { packing, .. }
             | Self::Entries { packing, .. }
             | Self::Slots { packing, .. } => packing,
+            Self::Tiles { .. } => Packing::Rows,
         }
     }
 
@@ -136,22 +154,28 @@ impl Layout {
             Self::Coefficients { scale, .. } => matches!(scale, Scale::Integer { .. }),
             Self::Entries { fraction_bits, .. } => fraction_bits.is_none(),
             Self::Slots { scale, .. } => scale.is_none(),
+            Self::Tiles { copies, .. } => copies.iter().all(|copy| copy.scale.is_none()),
         }
     }
 }
 
 impl Schedule {
-    /// One step that reads the problem's encrypted operand.
+    /// One step that reads the problem's encrypted operands. `layouts` has theirs in order, and then
+    /// that of the result.
     pub(crate) fn of_one_step(
         problem: &Problem,
         parameters: Parameters,
         step: Step,
-        [layout, result]: [Layout; 2],
+        layouts: impl Into<Vec<Layout>>,
     ) -> Result<Self> {
-        let operand = problem.affine.factors[problem.encrypted_side()].operand;
-        let steps = vec![step];
-        let keys = keys_for(problem, &parameters, &steps)?;
-        Ok(Self { parameters, keys, inputs: vec![Input { operand, layout }], steps, result })
+        let (mut layouts, steps) = (layouts.into(), vec![step]);
+        let (result, keys) =
+            (layouts.pop().expect("there is a result"), keys_for(problem, &parameters, &steps)?);
+        let inputs = problem
+            .encrypted_operands()
+            .zip(layouts)
+            .map(|(operand, layout)| Input { operand, layout });
+        Ok(Self { parameters, keys, inputs: inputs.collect(), steps, result })
     }
 
     /// Recomputes the error bound from the steps alone, and checks that they solve `problem`.
@@ -166,9 +190,7 @@ impl Schedule {
             (layout, error_bound) = step.operation().audit(problem, &self.parameters, &values)?;
             values.push(layout);
         }
-        let operands = problem.statement.operands.iter().enumerate();
-        let encrypted = operands.filter(|(_, operand)| operand.encrypted).map(|(index, _)| index);
-        if !self.inputs.iter().map(|input| input.operand).eq(encrypted)
+        if !self.inputs.iter().map(|input| input.operand).eq(problem.encrypted_operands())
             || self.keys != keys_for(problem, &self.parameters, &self.steps)?
         {
             return refuse("the plan's inputs or keys do not match its operands");

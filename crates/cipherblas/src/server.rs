@@ -80,11 +80,12 @@ impl Server {
         inputs: impl IntoIterator<Item = &'a Ciphertext>,
     ) -> Result<Ciphertext> {
         let inputs = self.arrange(keys, inputs)?;
+        let slot = |operand| self.plan.schedule().inputs.partition_point(|of| of.operand < operand);
+        let shape = self.plan.problem().result_shape(|of, axis| inputs[slot(of)].shape()[axis])?;
         let mut values: Vec<_> = inputs.iter().map(|input| input.value.clone()).collect();
         for step in &*self.steps {
             values.push(step.run(&values, &*keys.inner, &self.progress)?);
         }
-        let shape = self.plan.problem().result_shape(inputs[0].shape());
         Ciphertext::new(&self.plan, None, &shape, values.pop().expect("a plan has a step"))
     }
 

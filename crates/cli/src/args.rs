@@ -200,6 +200,8 @@ pub enum Method {
     Blas,
     /// Diagonals and rotations, for a few vectors under ckks and bfv
     Diagonal,
+    /// Bicyclic encoding, for two encrypted factors and for chains under ckks and bfv
+    Bicyclic,
     /// A ladder for every weight. This and the rest are for ristretto, p256 and paillier
     Schoolbook,
     /// Strassen's recursion

@@ -32,7 +32,8 @@ impl Isa {
         self,
         modulus: Modulus,
         terms: usize,
-        (left, right): (&[[&[f64]; A]], &[[&[f64]; B]]),
+        left: &[[&[f64]; A]],
+        right: &[[&[f64]; B]],
         sums: &mut [&mut [f64]],
     ) {
         let (columns, parts, len) = (right.len() / terms, A + B - 1, sums[0].len());

@@ -150,7 +150,7 @@ fn check_tensor_sums<const A: usize, const B: usize>(
         let [a, b] = [&left, &right].map(|side| side.iter().map(Vec::as_slice).collect::<Vec<_>>());
         let (a, b) = (a.as_chunks::<A>().0, b.as_chunks::<B>().0);
         let mut sums: Vec<_> = after.iter_mut().map(Vec::as_mut_slice).collect();
-        isa.tensor_sums(modulus, terms, (a, b), &mut sums);
+        isa.tensor_sums(modulus, terms, a, b, &mut sums);
         for (index, sum) in after.iter().enumerate() {
             let (row, column, part) =
                 (index / parts / columns, index / parts % columns, index % parts);

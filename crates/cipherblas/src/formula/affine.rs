@@ -1,4 +1,4 @@
-//! Checks a formula's names and shapes, and reads it as one product plus plain terms.
+//! Checks a formula's names and shapes, and reads it as one chain of products plus plain terms.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,26 +15,59 @@ pub(crate) struct Factor {
     pub(crate) transposed: bool,
 }
 
-impl Factor {
-    fn flipped(self) -> Self {
-        Self { transposed: !self.transposed, ..self }
-    }
+/// The factors of a product's transpose.
+fn transposed(factors: &[Factor]) -> Vec<Factor> {
+    factors
+        .iter()
+        .rev()
+        .map(|factor| Factor { transposed: !factor.transposed, ..*factor })
+        .collect()
 }
 
-/// `±(left @ right) + bias`, with one factor encrypted and all else plain.
+/// `±(first @ second @ …) + bias`, with an encrypted factor and a plain bias.
 #[derive(Clone, Debug)]
 pub(crate) struct Affine {
-    pub(crate) factors: [Factor; 2],
+    pub(crate) factors: Vec<Factor>,
     pub(crate) negated: bool,
-    /// The result is the product of the two matrices, reshaped to this.
+    /// The result is the product of the matrices, reshaped to this.
     pub(crate) shape: Vec<usize>,
     /// How many leading axes of `shape` make up the product's rows.
     pub(crate) row_axes: usize,
     /// The rank of the product, before broadcasting adds axes to it.
     pub(crate) product_rank: usize,
-    /// An axis of the encrypted operand that may have any length, and that axis in the result.
-    pub(crate) free_axis: Option<[usize; 2]>,
     pub(crate) bias: Terms,
+    /// The shape of the bias, with as many axes as the result.
+    bias_shape: Vec<usize>,
+}
+
+/// An axis of an encrypted operand that may have any length.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FreeAxis {
+    pub(crate) operand: usize,
+    pub(crate) axis: usize,
+    /// The same axis in the result.
+    pub(crate) result: usize,
+}
+
+impl Affine {
+    /// The rows of the first factor and the columns of the last, unless the operand is used again
+    /// or the bias differs along them.
+    pub(crate) fn free_axes(&self, operands: &[Declared]) -> Vec<FreeAxis> {
+        let ends = [self.factors[0], self.factors[self.factors.len() - 1]];
+        let free = |(end, Factor { operand, transposed }): (usize, Factor)| {
+            let Declared { encrypted, bounds, .. } = &operands[operand];
+            let uses = self.factors.iter().filter(|factor| factor.operand == operand).count();
+            let leading = bounds.shape.len().checked_sub(1).filter(|&axes| axes > 0)?;
+            let result = if end == 0 { self.row_axes - leading } else { self.row_axes };
+            let axis = end ^ usize::from(transposed);
+            (*encrypted && uses == 1 && self.bias_shape[result] == 1).then_some(FreeAxis {
+                operand,
+                axis,
+                result,
+            })
+        };
+        ends.into_iter().enumerate().filter_map(free).collect()
+    }
 }
 
 /// What is known about a sum of plain terms.
@@ -86,8 +119,12 @@ impl Formula {
                 "`{name}` is given, but the formula does not use it"
             )));
         }
+        let encrypted = |factor: &Factor| operands[factor.operand].encrypted;
         match form {
-            Form::Product(affine) => Ok(affine),
+            Form::Product(affine) if affine.factors.iter().any(encrypted) => Ok(affine),
+            Form::Product(_) => {
+                Err(reader.unsupported(self.root.at, "a product of plain operands alone"))
+            }
             _ => Err(reader.unsupported(self.root.at, "a formula with no `@`")),
         }
     }
@@ -106,8 +143,8 @@ impl Reader<'_> {
 
     fn unsupported(&self, at: usize, what: &str) -> Error {
         let message = format_args!(
-            "{what} is not supported. A formula is one `@` of an encrypted and a plain operand, \
-             with any transposes, plus or minus plain terms, such as `x @ w.T + b`"
+            "{what} is not supported. A formula is a product of operands, of which one or more are \
+             encrypted, with any transposes, plus or minus plain terms, such as `x @ w.T + b`"
         );
         Error::Unsupported(point_at(self.text, at, message))
     }
@@ -159,19 +196,18 @@ impl Reader<'_> {
         }
         match &mut form {
             Form::Operand { factor, shape, .. } => {
-                *factor = factor.flipped();
+                factor.transposed ^= true;
                 shape.reverse();
             }
             Form::Plain { shape, .. } => shape.reverse(),
             Form::Product(affine) => {
-                let [left, right] = affine.factors;
-                if self.operands[left.operand].bounds.shape.len() > 2 {
+                if self.operands[affine.factors[0].operand].bounds.shape.len() > 2 {
                     return Err(stacked());
                 }
-                affine.factors = [right.flipped(), left.flipped()];
+                affine.factors = transposed(&affine.factors);
                 affine.shape.reverse();
+                affine.bias_shape.reverse();
                 affine.row_axes = 2 - affine.row_axes;
-                affine.free_axis = affine.free_axis.map(|[operand, result]| [operand, 1 - result]);
             }
         }
         Ok(form)
@@ -199,33 +235,35 @@ impl Reader<'_> {
             );
             return Err(self.invalid(at, message));
         }
-        let (
-            &Form::Operand { factor: first, negated: first_negated, .. },
-            &Form::Operand { factor: second, negated: second_negated, .. },
-        ) = (&left, &right)
-        else {
-            return Err(self.unsupported(at, "a factor that is itself a sum or a product"));
-        };
-
+        let (first, first_negated) = self.factors(at, &left, rows.len())?;
+        let (second, second_negated) = self.factors(at, &right, 1)?;
         let shape = [rows, &right_shape[1..]].concat();
-        let free_axis = match [first, second].map(|factor| self.operands[factor.operand].encrypted)
-        {
-            [true, false] => (left_shape.len() > 1).then(|| [usize::from(first.transposed), 0]),
-            [false, true] => {
-                (right_shape.len() > 1).then(|| [usize::from(!second.transposed), rows.len()])
-            }
-            [true, true] => return Err(self.unsupported(at, "a product of two encrypted operands")),
-            [false, false] => return Err(self.unsupported(at, "a product of two plain operands")),
-        };
         Ok(Form::Product(Affine {
-            factors: [first, if right_shape.len() == 1 { second.flipped() } else { second }],
+            factors: [first, second].concat(),
             negated: first_negated != second_negated,
             row_axes: rows.len(),
             product_rank: shape.len(),
-            shape,
-            free_axis,
             bias: Terms::default(),
+            bias_shape: vec![1; shape.len()],
+            shape,
         }))
+    }
+
+    /// One side of `@` as a product whose rows are its first `row_axes` axes, and its sign.
+    fn factors(&self, at: usize, side: &Form, row_axes: usize) -> Result<(Vec<Factor>, bool)> {
+        let (factors, negated, found) = match side {
+            Form::Operand { factor, negated, shape } => (vec![*factor], *negated, shape.len() - 1),
+            Form::Product(affine) if affine.bias.count == 0 => {
+                (affine.factors.clone(), affine.negated, affine.row_axes)
+            }
+            _ => return Err(self.unsupported(at, "a factor that is a sum")),
+        };
+        match side.shape() {
+            _ if found == row_axes => Ok((factors, negated)),
+            // A vector is a row on the left and a column on the right.
+            [_] => Ok((transposed(&factors), negated)),
+            _ => Err(self.unsupported(at, "a factor that is a stack of matrices times a vector")),
+        }
     }
 
     fn add(&self, at: usize, left: Form, right: Form) -> Result<Form> {
@@ -253,12 +291,8 @@ impl Reader<'_> {
                 format!("a term that broadcasts the product to the larger shape {}", Shape(&shape));
             return Err(self.unsupported(at, &what));
         }
-        // A term that differs along the free axis pins that axis to its declared length.
-        let is_free = |axis: usize| len_from_end(term.shape(), shape.len() - 1 - axis) == 1;
-        affine.free_axis = affine
-            .free_axis
-            .map(|[operand, result]| [operand, result + added_axes])
-            .filter(|&[_, result]| is_free(result));
+        affine.bias_shape =
+            broadcast(&affine.bias_shape, term.shape()).expect("both fit the result");
         affine.row_axes += added_axes;
         affine.shape = shape;
         Ok(Form::Product(affine))

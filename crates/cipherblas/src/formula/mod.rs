@@ -4,7 +4,7 @@ mod affine;
 mod evaluate;
 mod parse;
 
-pub(crate) use affine::{Affine, Factor};
+pub(crate) use affine::{Affine, Factor, FreeAxis};
 
 use crate::Result;
 

@@ -6,9 +6,15 @@
 #[cfg(feature = "additive")]
 mod additive;
 #[cfg(feature = "rlwe")]
+mod bicyclic;
+#[cfg(feature = "rlwe")]
 mod blas;
 #[cfg(feature = "rlwe")]
 mod diagonal;
+#[cfg(feature = "rlwe")]
+mod prices;
+#[cfg(feature = "rlwe")]
+mod primes;
 mod wiring;
 
 use std::fmt;
@@ -22,8 +28,8 @@ use crate::schedule::{Key, Layout, Parameters};
 use crate::values::Values;
 use crate::{Progress, Result};
 
-/// An algorithm for the products of a formula. All but `Blas` and `Diagonal` are for additive
-/// schemes.
+/// An algorithm for the products of a formula. All but `Blas`, `Diagonal` and `Bicyclic` are for
+/// additive schemes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
@@ -32,6 +38,9 @@ pub enum Method {
     /// Diagonals and rotations, after Halevi and Shoup, which suit a few vectors. Naming it lets
     /// a plan state in public which diagonals of a sparse plain factor are empty.
     Diagonal,
+    /// Bicyclic encoding, after Chen, Yang, Wu, Liu and Feng, for two encrypted factors and for
+    /// chains. It takes a product with one plain factor only when it is named.
+    Bicyclic,
     /// Whichever of `Cussen`, `BosCoster` and `Table` needs the fewest additions for the server's
     /// weights. [`Server::method`](crate::Server::method) says which.
     Cheapest,
@@ -52,6 +61,7 @@ impl fmt::Display for Method {
         f.write_str(match self {
             Self::Blas => "blas",
             Self::Diagonal => "diagonal",
+            Self::Bicyclic => "bicyclic",
             Self::Cheapest => "cheapest",
             Self::Schoolbook => "schoolbook",
             Self::Strassen => "strassen",
@@ -65,13 +75,18 @@ impl fmt::Display for Method {
 /// Weighs each set of parameters that the wish admits.
 pub(crate) type Proposer = fn(&Problem, &Wish) -> Vec<Candidate>;
 
-pub(crate) const PROPOSERS: &[Proposer] = &[
+/// The formulas that a method computes.
+pub(crate) type Scope = fn(&Problem) -> bool;
+
+pub(crate) const PROPOSERS: &[(Scope, Proposer)] = &[
     #[cfg(feature = "rlwe")]
-    blas::propose,
+    (Problem::is_mixed_pair, blas::propose),
     #[cfg(feature = "rlwe")]
-    diagonal::propose,
+    (Problem::is_mixed_pair, diagonal::propose),
+    #[cfg(feature = "rlwe")]
+    (|_| true, bicyclic::propose),
     #[cfg(feature = "additive")]
-    additive::propose,
+    (Problem::is_mixed_pair, additive::propose),
 ];
 
 /// One step of a plan. Files store a variant by its position, so new ones go at the end, and a
@@ -88,10 +103,14 @@ pub(crate) enum Step {
     Diagonal(Absent),
     #[cfg(feature = "additive")]
     Additive(additive::AdditiveProduct),
+    #[cfg(not(feature = "additive"))]
+    Additive(Absent),
+    #[cfg(feature = "rlwe")]
+    Bicyclic(bicyclic::BicyclicProduct),
 }
 
 /// Holds a variant's place. It has no values, so no file decodes to it.
-#[cfg(not(feature = "rlwe"))]
+#[cfg(not(all(feature = "rlwe", feature = "additive")))]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Absent {}
 
@@ -106,6 +125,10 @@ impl Step {
             Self::Blas(absent) | Self::Diagonal(absent) => match *absent {},
             #[cfg(feature = "additive")]
             Self::Additive(step) => step,
+            #[cfg(not(feature = "additive"))]
+            Self::Additive(absent) => match *absent {},
+            #[cfg(feature = "rlwe")]
+            Self::Bicyclic(step) => step,
         }
     }
 }

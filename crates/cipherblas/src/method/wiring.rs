@@ -10,7 +10,7 @@ use crate::schedule::{Layout, Packing};
 use crate::values::Values;
 use crate::{Error, Result};
 
-/// What a step multiplies.
+/// What a step multiplies, when one of two factors is plain.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Wiring {
     /// The index of the encrypted value.
@@ -19,8 +19,6 @@ pub(crate) struct Wiring {
     pub(super) weights: Factor,
     pub(super) weights_on_left: bool,
     pub(super) negated: bool,
-    /// Whether the formula's plain terms are added.
-    adds_bias: bool,
 }
 
 impl Wiring {
@@ -32,14 +30,13 @@ impl Wiring {
             weights: affine.factors[1 - side],
             weights_on_left: side == 1,
             negated: affine.negated,
-            adds_bias: affine.bias.count > 0,
         }
     }
 
     /// The layout of the step's input, if the step computes the whole formula from it.
     pub(super) fn audit<'a>(&self, problem: &Problem, values: &'a [Layout]) -> Result<&'a Layout> {
         match values {
-            [input] if *self == Self::of(problem) => Ok(input),
+            [input] if problem.is_mixed_pair() && *self == Self::of(problem) => Ok(input),
             _ => Err(Error::Invalid("a step does not compute the plan's formula".into())),
         }
     }
@@ -62,23 +59,23 @@ impl Wiring {
         }
         matrix
     }
+}
 
-    /// The sum of the plain terms, as a matrix that broadcasts to the product.
-    pub(super) fn bias(&self, plain: &Values) -> Option<Array2<f64>> {
-        let problem = self.adds_bias.then(|| plain.plan.problem())?;
-        let affine = &problem.affine;
-        let bias = problem.formula.bias(&|name| plain.named(name).into(), affine.product_rank);
-        // Several axes may share the product's rows. If the bias varies along one, all are spelt out.
-        let mut shape = affine.shape.clone();
-        for axes in [0..affine.row_axes, affine.row_axes..shape.len()] {
-            if bias.shape()[axes.clone()].iter().all(|&len| len == 1) {
-                shape[axes].fill(1);
-            }
+/// The sum of the plain terms, as a matrix that broadcasts to the product.
+pub(super) fn bias(plain: &Values) -> Option<Array2<f64>> {
+    let problem = Some(plain.plan.problem()).filter(|problem| problem.affine.bias.count > 0)?;
+    let affine = &problem.affine;
+    let bias = problem.formula.bias(&|name| plain.named(name).into(), affine.product_rank);
+    // Several axes may share the product's rows. If the bias varies along one, all are spelt out.
+    let mut shape = affine.shape.clone();
+    for axes in [0..affine.row_axes, affine.row_axes..shape.len()] {
+        if bias.shape()[axes.clone()].iter().all(|&len| len == 1) {
+            shape[axes].fill(1);
         }
-        let spelt_out = bias.broadcast(&shape[..]).expect("the bias was checked to broadcast");
-        let matrix = spelt_out.to_shape(problem.result_matrix(&shape));
-        Some(matrix.expect("the number of entries is the same").into_owned())
     }
+    let spelt_out = bias.broadcast(&shape[..]).expect("the bias was checked to broadcast");
+    let matrix = spelt_out.to_shape(problem.result_matrix(&shape));
+    Some(matrix.expect("the number of entries is the same").into_owned())
 }
 
 /// A bound on the error of summing the plain terms, which rounds once for each unless the

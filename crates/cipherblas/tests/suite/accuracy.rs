@@ -133,10 +133,15 @@ fn each_security_level_stays_inside_its_table() {
         (Security::Bits192, [0, 36, 73, 147, 297]),
         (Security::Bits256, [0, 27, 56, 114, 230]),
     ] {
-        let (blas, diagonal) = RLWE_METHODS.into();
-        for (method, tolerance) in
-            [(blas, 0.1), (blas, 1e-5), (blas, 1e-11), (diagonal, 0.1), (diagonal, 1e-7)]
-        {
+        let [blas, diagonal, bicyclic] = RLWE_METHODS;
+        for (method, tolerance) in [
+            (blas, 0.1),
+            (blas, 1e-5),
+            (blas, 1e-11),
+            (diagonal, 0.1),
+            (diagonal, 1e-7),
+            (bicyclic, 1e-7),
+        ] {
             let plan =
                 case.job().method(method).security(level).tolerance(tolerance).plan().unwrap();
             let row = plan.ring_degree().unwrap().ilog2() as usize - 10;

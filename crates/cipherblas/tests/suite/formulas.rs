@@ -5,6 +5,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 use cipherblas::ndarray::{Array1, Array2, ArrayD, Axis, ScalarOperand, arr0, array, s};
 use cipherblas::{Client, Element, Job, Method, Operand, Reference};
 use proptest::prelude::*;
+use proptest::sample::select;
 
 use crate::harness::{Case, RLWE_METHODS, integers, largest_error, reals, times};
 
@@ -71,12 +72,13 @@ impl Form {
 proptest! {
     #[test]
     fn reals_stay_within_the_bound(
-        form in forms(), seed: u32, digits in -3..4, precision in 2..10i32, public: bool, diagonal: bool,
+        form in forms(), seed: u32, digits in -3..4, precision in 2..10i32, public: bool,
+        method in select(&RLWE_METHODS),
     ) {
         let limit = 10f64.powi(digits);
         let (case, want) = form.build(|index, shape| reals(u64::from(seed) + index, shape, limit));
-        let tolerance = (limit * limit).max(limit) * 10f64.powi(-precision.min(if diagonal { 8 } else { 9 }));
-        let job = case.job().tolerance(tolerance).method(if diagonal { Method::Diagonal } else { Method::Blas });
+        let tolerance = (limit * limit).max(limit) * 10f64.powi(-precision.min(if method == Method::Blas { 9 } else { 8 }));
+        let job = case.job().tolerance(tolerance).method(method);
         let plan = if public { job.public_encryption() } else { job }.plan().unwrap();
         prop_assert!(plan.error_bound() <= tolerance);
         case.check(&plan, &want);
@@ -106,8 +108,8 @@ proptest! {
     }
 
     #[test]
-    fn integers_are_exact(form in forms(), seed: u32, bits in 0..28u32, public: bool, diagonal: bool) {
-        let (method, bits) = if diagonal { (Method::Diagonal, bits.min(20)) } else { (Method::Blas, bits) };
+    fn integers_are_exact(form in forms(), seed: u32, bits in 0..28u32, public: bool, method in select(&RLWE_METHODS)) {
+        let bits = if method == Method::Blas { bits } else { bits.min(20) };
         let (case, want) = form.build(|index, shape| integers(u64::from(seed) + index, shape, 1 << bits));
         let job = if public { case.job().public_encryption() } else { case.job() }.method(method);
         case.check_exact(&job.plan().unwrap(), &want);

@@ -5,7 +5,7 @@ use cipherblas::{
     Ciphertext, Client, Element, Encryptor, Job, Method, Operand, Plan, PublicKeys, Result, Server,
 };
 
-pub const RLWE_METHODS: [Method; 2] = [Method::Blas, Method::Diagonal];
+pub const RLWE_METHODS: [Method; 3] = [Method::Blas, Method::Diagonal, Method::Bicyclic];
 
 pub fn stored(write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -16,13 +16,18 @@ pub fn stored(write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Vec<u8> {
 /// A formula whose operand `x` is encrypted, with the data of all its operands.
 pub struct Case<T> {
     formula: String,
-    x: ArrayD<T>,
+    secret: Vec<(&'static str, ArrayD<T>)>,
     plain: Vec<(&'static str, ArrayD<T>)>,
 }
 
 impl<T: Element> Case<T> {
     pub fn new(formula: &str, x: &ArrayRef<T, impl Dimension>) -> Self {
-        Self { formula: formula.into(), x: x.to_owned().into_dyn(), plain: Vec::new() }
+        Self { formula: formula.into(), secret: Vec::new(), plain: Vec::new() }.encrypted("x", x)
+    }
+
+    pub fn encrypted(mut self, name: &'static str, data: &ArrayRef<T, impl Dimension>) -> Self {
+        self.secret.push((name, data.to_owned().into_dyn()));
+        self
     }
 
     pub fn plain(mut self, name: &'static str, data: &ArrayRef<T, impl Dimension>) -> Self {
@@ -31,7 +36,11 @@ impl<T: Element> Case<T> {
     }
 
     pub fn job(&self) -> Job {
-        let job = Job::new(&self.formula).unwrap().encrypted("x", Operand::like(&self.x));
+        let job = Job::new(&self.formula).unwrap();
+        let job = self
+            .secret
+            .iter()
+            .fold(job, |job, (name, data)| job.encrypted(name, Operand::like(data)));
         self.plain.iter().fold(job, |job, (name, data)| job.plain(name, Operand::like(data)))
     }
 
@@ -46,24 +55,30 @@ impl<T: Element> Case<T> {
     /// Everything crosses from one side to the other as bytes.
     pub fn run<R: Element>(&self, plan: &Plan) -> ArrayD<R> {
         let client = Client::generate(plan).unwrap();
-        let input = match Encryptor::new(plan, client.public_keys()) {
-            Ok(encryptor) => encryptor.encrypt("x", &self.x),
-            Err(_) => client.encrypt("x", &self.x),
-        };
-        let input = stored(|bytes| input?.write_to(bytes));
+        let inputs = stored(|bytes| {
+            self.secret.iter().try_for_each(|(name, data)| {
+                let input = match Encryptor::new(plan, client.public_keys()) {
+                    Ok(encryptor) => encryptor.encrypt(name, data),
+                    Err(_) => client.encrypt(name, data),
+                };
+                input?.write_to(&mut *bytes)
+            })
+        });
         let keys = stored(|bytes| client.public_keys().write_to(bytes));
         let secret = stored(|bytes| client.write_secret_key(bytes));
 
         let theirs = Plan::read_from(&stored(|bytes| plan.write_to(bytes))[..]).unwrap();
         let reply = stored(|bytes| {
             let keys = PublicKeys::read_from(&theirs, &keys[..])?;
-            let input = Ciphertext::read_from(&theirs, &input[..])?;
-            self.server(&theirs)?.eval(&keys, [&input])?.write_to(bytes)
+            let mut stream = &inputs[..];
+            let inputs = self.secret.iter().map(|_| Ciphertext::read_from(&theirs, &mut stream));
+            let inputs = inputs.collect::<Result<Vec<_>>>()?;
+            self.server(&theirs)?.eval(&keys, inputs.iter().rev())?.write_to(bytes)
         });
 
-        if plan.operand_shape("x") == Some(self.x.shape()) {
+        if self.secret.iter().all(|(name, data)| plan.operand_shape(name) == Some(data.shape())) {
             let sizes = plan.sizes();
-            let found = [&keys, &input, &reply].map(|bytes| bytes.len() as u64);
+            let found = [&keys, &inputs, &reply].map(|bytes| bytes.len() as u64);
             assert_eq!(found, [sizes.keys, sizes.input, sizes.output], "{plan}");
         }
         let client = Client::read_secret_key(plan, &secret[..]).unwrap();

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod additive;
+mod bicyclic;
 mod diagonal;
 mod files;
 mod formulas;

@@ -28,7 +28,8 @@ fn formulas_that_make_no_sense_are_refused() {
     assert_refused!(plan("x @ v + w"), Invalid, "unknown name `v`", "\n        ^");
     assert_refused!(plan("w @ x"), Invalid, "shape mismatch: 3x4 @ 2x3");
     assert_refused!(plan("x @ w + w"), Invalid, "2x4 and 3x4 do not broadcast");
-    assert_refused!(plan("x @ x.T"), Unsupported, "two encrypted operands");
+    assert_refused!(plan("(x @ w + 1) @ w.T"), Unsupported, "a factor that is a sum");
+    assert_refused!(plan("x @ x.T + x @ w @ w.T @ x.T"), Unsupported, "a sum of two products");
     assert_refused!(plan("(x @ w) * 2"), Unsupported, "`*`");
     for formula in ["", "x @", "(x @ w", "x @ w)", "x w", "x.U @ w", "x ÷ w"] {
         assert_refused!(plan(formula), Invalid);

@@ -51,6 +51,7 @@ pub fn plan(
         job = job.method(match method {
             Method::Blas => cipherblas::Method::Blas,
             Method::Diagonal => cipherblas::Method::Diagonal,
+            Method::Bicyclic => cipherblas::Method::Bicyclic,
             Method::Schoolbook => cipherblas::Method::Schoolbook,
             Method::Strassen => cipherblas::Method::Strassen,
             Method::Cussen => cipherblas::Method::Cussen,

@@ -13,7 +13,8 @@ const LEAST_SHARE: usize = 512;
 /// row after row. The factors have at least the sums' limbs. It runs on the current rayon pool.
 pub fn add_tensor_sums<const A: usize, const B: usize>(
     terms: usize,
-    (left, right): (&[[&Poly<Values>; A]], &[[&Poly<Values>; B]]),
+    left: &[[&Poly<Values>; A]],
+    right: &[[&Poly<Values>; B]],
     sums: &mut [Poly<Values>],
 ) {
     let (ring, basis) = (sums[0].ring.clone(), sums[0].basis());
@@ -27,7 +28,7 @@ pub fn add_tensor_sums<const A: usize, const B: usize>(
     }
     tasks.into_par_iter().for_each(|((index, start), mut sums)| {
         let (left, right) = (pieces(left, index, start, share), pieces(right, index, start, share));
-        ring.0.isa.tensor_sums(ring.prime(index), terms, (&left, &right), &mut sums);
+        ring.0.isa.tensor_sums(ring.prime(index), terms, &left, &right, &mut sums);
     });
 }
 

@@ -19,17 +19,17 @@ const OPEN_BYTES: usize = 1 << 28;
 
 /// A ciphertext, or a public plaintext that is ready to multiply one. Clones share it.
 #[derive(Clone, Debug)]
-pub struct Operand(Arc<Kind>);
+pub struct Operand(Kind);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Kind {
-    Secret(Ciphertext),
-    Plain(Multiplier),
+    Secret(Arc<Ciphertext>),
+    Plain(Arc<Multiplier>),
 }
 
 impl From<Ciphertext> for Operand {
     fn from(ciphertext: Ciphertext) -> Self {
-        Self(Arc::new(Kind::Secret(ciphertext)))
+        Self(Kind::Secret(Arc::new(ciphertext)))
     }
 }
 
@@ -41,12 +41,12 @@ impl From<Plaintext> for Operand {
 
 impl Operand {
     fn plain(multiplier: Multiplier) -> Self {
-        Self(Arc::new(Kind::Plain(multiplier)))
+        Self(Kind::Plain(Arc::new(multiplier)))
     }
 
     /// The ciphertext, unless this is a plaintext.
     pub fn ciphertext(&self) -> Result<&Ciphertext> {
-        match &*self.0 {
+        match &self.0 {
             Kind::Secret(ciphertext) => Ok(ciphertext),
             Kind::Plain(_) => Err(Error::Invalid(
                 "this step needs a ciphertext; a plaintext is only rotated and multiplied by one"
@@ -110,7 +110,7 @@ impl Homomorphic {
     }
 
     fn images(&self, operand: &Operand, maps: &[Automorphism]) -> Result<Vec<Operand>> {
-        match &*operand.0 {
+        match &operand.0 {
             _ if maps.is_empty() => Ok(Vec::new()),
             Kind::Secret(secret) => {
                 Ok(secret.apply_hoisted(maps, &self.keys)?.into_iter().map(Into::into).collect())
@@ -125,8 +125,8 @@ impl Homomorphic {
 
 /// Row after row.
 fn factors<'a>(side: ArrayView2<'a, Operand>) -> Result<Factors<'a>> {
-    let plain = |operand: &'a Operand| match &*operand.0 {
-        Kind::Plain(plain) => Some(plain),
+    let plain = |operand: &'a Operand| match &operand.0 {
+        Kind::Plain(plain) => Some(&**plain),
         Kind::Secret(_) => None,
     };
     match side.into_iter().map(plain).collect() {
@@ -164,7 +164,7 @@ impl Evaluator for Homomorphic {
     }
 
     fn add(&self, first: &Operand, sign: f64, second: &Operand) -> Result<Operand> {
-        if let (Kind::Plain(first), Kind::Plain(second)) = (&*first.0, &*second.0) {
+        if let (Kind::Plain(first), Kind::Plain(second)) = (&first.0, &second.0) {
             return first.plus(sign, second).map(Operand::plain);
         }
         let (first, second) = (first.ciphertext()?, second.ciphertext()?);

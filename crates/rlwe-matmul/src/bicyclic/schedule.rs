@@ -3,6 +3,8 @@
 //! A term Rot_γ(Rot_α(a) ⊙ Rot_β(b)) keeps the row if n divides γ + α, keeps the column if p divides
 //! γ + β, and has one inner index if α ≡ β modulo m. The terms and the fold reach each index once.
 
+use std::num::Saturating;
+
 use cipherblas_base::{Error, Result};
 use ndarray::Array2;
 use num_integer::Integer;
@@ -36,6 +38,15 @@ impl Schedule {
     /// f, and the giant steps g1 and g2.
     pub fn new(fold: usize, giants: [usize; 2]) -> Self {
         Self { fold, giants }
+    }
+
+    /// At most how many more slots of the left and of the right tile must be valid than of the
+    /// result, for sizes (n, m, p) that the schedule suits.
+    pub fn reach(self, sizes: [usize; 3]) -> [usize; 2] {
+        let ([n, m, p], f) = (sizes.map(Saturating), Saturating(self.fold));
+        let ([g1, g2], one) = (self.giants.map(Saturating), Saturating(1));
+        let across = [n * (m - f + f * g1 * (g2 - one)), p * (m - f + f * (g1 - one))];
+        across.map(|shift| (shift + (f - one) * n * p).0)
     }
 
     /// The rotations for tiles of sizes (n, m, p), if the schedule suits them.

@@ -53,6 +53,16 @@ impl Ciphertext {
         self.add_signed(-1.0, other)
     }
 
+    /// The negative of every slot.
+    #[must_use]
+    pub fn negate(&self) -> Self {
+        self.map(|part| {
+            let mut negative = part.clone();
+            negative.scale(|prime| prime.negate(1));
+            negative
+        })
+    }
+
     fn add_signed(&self, sign: f64, other: &Self) -> Result<Self> {
         self.check_compatible(other)?;
         check_scales(self.scale, other.scale)?;

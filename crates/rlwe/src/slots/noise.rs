@@ -125,8 +125,8 @@ impl Model {
     /// What [`Format::Shrunk`](super::Format::Shrunk) adds.
     pub fn shrinking(&self, kept_bits: [u32; 2]) -> f64 {
         let [mask, body] = kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
-        let dropped = self.of_variance((self.secret_square() * mask * mask + body * body) / 12.0);
-        in_squares([dropped, self.rounding()])
+        let rounding = |step: f64, weight: f64| step * self.of_variance(weight / 12.0);
+        in_squares([rounding(mask, self.secret_square()), rounding(body, 1.0), self.rounding()])
     }
 
     /// A product under CKKS. Each factor is given as its noise, and its largest slot times its
@@ -157,6 +157,8 @@ impl Model {
 }
 
 /// The deviation of a sum of independent noises.
-pub fn in_squares(deviations: impl IntoIterator<Item = f64>) -> f64 {
-    deviations.into_iter().map(|deviation| deviation * deviation).sum::<f64>().sqrt()
+pub fn in_squares<const COUNT: usize>(deviations: [f64; COUNT]) -> f64 {
+    // The squares themselves could pass the range of `f64` at either end.
+    let unit = deviations.into_iter().fold(f64::MIN_POSITIVE, f64::max);
+    unit * deviations.map(|part| (part / unit) * (part / unit)).iter().sum::<f64>().sqrt()
 }

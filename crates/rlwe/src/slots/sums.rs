@@ -1,5 +1,7 @@
 //! A grid of sums of products. Under BFV, each sum is scaled by p/Q only once.
 
+use std::fmt;
+
 use cipherblas_base::{Error, Result};
 use cipherblas_ring::rns::{Basis, Pair, Permutation, Poly, Values, add_tensor_sums};
 use rayon::prelude::*;
@@ -9,7 +11,7 @@ use super::multiply::{scaled_down, widened};
 use super::{Ciphertext, Engine, Plaintext};
 
 /// A public plaintext, transformed once for many products at any level.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Multiplier {
     engine: Engine,
     values: Poly<Values>,
@@ -37,6 +39,12 @@ impl Multiplier {
         let mut sum = self.clone();
         sum.values.add(sign, &other.values);
         Ok(sum)
+    }
+}
+
+impl fmt::Debug for Multiplier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Multiplier(..)")
     }
 }
 
@@ -103,12 +111,12 @@ impl ProductSums {
         let [left, right] = [0, 1].map(|side| pairs(sides[side].secrets(), &wide[side]));
         match sides {
             [Factors::Plain(plains), _] => {
-                add_tensor_sums(terms, (&singles(plains), &right), &mut self.sums)
+                add_tensor_sums(terms, &singles(plains), &right, &mut self.sums)
             }
             [_, Factors::Plain(plains)] => {
-                add_tensor_sums(terms, (&left, &singles(plains)), &mut self.sums)
+                add_tensor_sums(terms, &left, &singles(plains), &mut self.sums)
             }
-            _ => add_tensor_sums(terms, (&left, &right), &mut self.sums),
+            _ => add_tensor_sums(terms, &left, &right, &mut self.sums),
         }
         Ok(())
     }

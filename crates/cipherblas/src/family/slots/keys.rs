@@ -1,11 +1,13 @@
 //! What the keys do: encrypting and decrypting matrices, tile by tile.
 
+use std::any::Any;
+
 use cipherblas_rlwe::Entropy;
 use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, Plaintext, PublicKey, SecretKey};
 use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
-use super::matrix::{Arrangement, SlotMatrix};
+use super::matrix::SlotMatrix;
 use crate::element::Numbers;
 use crate::family::{Encrypts, Public, Secret, Value, downcast};
 use crate::schedule::Layout;
@@ -24,14 +26,12 @@ fn encrypt(
         (layout, seeded),
         vectors.dim().into(),
         progress,
-        |index, arrangement| {
-            let Arrangement { tiling, scale, .. } = *arrangement;
-            let (_, rest) = vectors.split_at(Axis(0), index * tiling.vectors());
-            let (group, _) = rest.split_at(Axis(0), tiling.vectors().min(rest.nrows()));
-            let tile = |tile| {
-                encrypt(&tiling.encode_inputs(engine, tile, scale)?, &mut Entropy::from_os()?)
-            };
-            group.axis_chunks_iter(Axis(1), tiling.inputs()).into_par_iter().map(tile).collect()
+        |copy, index| {
+            let [height, width] = copy.span;
+            let (_, rest) = vectors.split_at(Axis(0), index * height);
+            let (group, _) = rest.split_at(Axis(0), height.min(rest.nrows()));
+            let tile = |tile| encrypt(&copy.encode(engine, tile)?, &mut Entropy::from_os()?);
+            group.axis_chunks_iter(Axis(1), width).into_par_iter().map(tile).collect()
         },
     )
 }
@@ -55,16 +55,15 @@ impl Secret for SecretKey {
 
     fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers> {
         let (matrix, packing): (&SlotMatrix, _) = (downcast(value), layout.packing());
-        let (tiling, mut values) =
-            (matrix.arrangement.tiling, Array2::zeros(packing.lines(matrix.lines)));
+        let (copy, mut values) =
+            (matrix.arrangement.copies[0], Array2::zeros(packing.lines(matrix.lines)));
         let mut vectors = packing.lines_as_rows(values.view_mut());
-        let groups = vectors.axis_chunks_iter_mut(Axis(0), tiling.vectors());
+        let groups = vectors.axis_chunks_iter_mut(Axis(0), copy.span[0]);
         progress.expect(groups.len());
         groups.into_par_iter().enumerate().try_for_each(|(index, mut group)| {
-            let parts = group.axis_chunks_iter_mut(Axis(1), tiling.outputs()).into_par_iter();
+            let parts = group.axis_chunks_iter_mut(Axis(1), copy.span[1]).into_par_iter();
             let tiles = matrix.group(self.engine(), index)?.into_par_iter().zip(parts);
-            tiles
-                .try_for_each(|(tile, part)| tiling.decode_outputs(&self.decrypt(&tile)?, part))?;
+            tiles.try_for_each(|(tile, part)| copy.decode(&self.decrypt(&tile)?, part))?;
             progress.advance(1)
         })?;
         Ok(match layout.is_exact() {
@@ -79,6 +78,13 @@ pub(crate) struct Bundle {
     pub(super) engine: Engine,
     pub(super) encryption: Option<PublicKey>,
     pub(crate) evaluation: EvaluationKeys,
+}
+
+impl Bundle {
+    /// The keys of a plan on slots.
+    pub(crate) fn of(keys: &dyn Public) -> &Self {
+        (keys as &dyn Any).downcast_ref().expect("a plan's keys have its family's type")
+    }
 }
 
 impl Encrypts for Bundle {

@@ -3,50 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_base::limits;
 use cipherblas_rlwe::slots::{Ciphertext, Engine, Format};
-use cipherblas_rlwe_matmul::diagonal::Tiling;
 use rayon::prelude::*;
 
-use crate::family::{Encrypted, Value, foreign};
+use super::arrangement::{Arrangement, Grid};
+use crate::family::{Encrypted, Value};
 use crate::schedule::Layout;
 use crate::{Fingerprint, Progress, Result};
 
-/// A layout, as the engine reads it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Arrangement {
-    pub(super) tiling: Tiling,
-    pub(super) scale: f64,
-    pub(super) format: Format,
-}
-
-impl Arrangement {
-    pub(super) fn new(engine: &Engine, layout: &Layout, seeded: bool) -> Result<Self> {
-        let &Layout::Slots { tiling, scale, kept_bits, .. } = layout else { return Err(foreign()) };
-        let whole = if seeded { Format::Seeded } else { Format::Whole };
-        Ok(Self {
-            tiling: Tiling::new(engine.hypercube(), tiling)?,
-            scale: scale.unwrap_or(1.0),
-            format: kept_bits.map_or(whole, Format::Shrunk),
-        })
-    }
-
-    /// The entries of each vector in one ciphertext. Only results are shrunk.
-    fn width(&self) -> usize {
-        if let Format::Shrunk(_) = self.format {
-            self.tiling.outputs()
-        } else {
-            self.tiling.inputs()
-        }
-    }
-
-    /// The groups of vectors, and the ciphertexts in each.
-    fn grid(&self, [vectors, entries]: [usize; 2]) -> [usize; 2] {
-        [vectors.div_ceil(self.tiling.vectors()), entries.div_ceil(self.width())]
-    }
-}
-
-/// Encrypted vectors as they are stored: one block for each ciphertext, group after group.
+/// Encrypted vectors as they are stored: one block for each ciphertext, group after group and
+/// copy after copy.
 pub(crate) struct SlotMatrix {
     pub(super) key: Fingerprint,
     pub(super) arrangement: Arrangement,
@@ -56,26 +22,28 @@ pub(crate) struct SlotMatrix {
 }
 
 impl SlotMatrix {
-    /// Stores the ciphertexts that `group` gives for each group, on the current rayon pool.
+    /// Stores the ciphertexts that `group` gives for each group of each copy, on the current rayon pool.
     pub(crate) fn from_groups(
         (engine, key): (&Engine, Fingerprint),
         (layout, seeded): (&Layout, bool),
         lines: [usize; 2],
         progress: &Progress,
-        group: impl Fn(usize, &Arrangement) -> Result<Vec<Ciphertext>> + Sync,
+        group: impl Fn(&Grid, usize) -> Result<Vec<Ciphertext>> + Sync,
     ) -> Result<Value> {
         let arrangement = Arrangement::new(engine, layout, seeded)?;
-        let [groups, _] = checked_grid(engine, &arrangement, lines)?;
-        progress.expect(groups);
-        let store = |index: usize| {
-            let ciphertexts = group(index, &arrangement)?;
+        arrangement.count(engine.params().degree(), lines)?;
+        let groups = |copy| (0..Grid::counts(copy, lines)[0]).map(move |index| (copy, index));
+        let groups: Vec<_> = arrangement.copies.iter().flat_map(groups).collect();
+        progress.expect(groups.len());
+        let store = |(copy, index)| {
+            let ciphertexts = group(copy, index)?;
             progress.advance(1)?;
             ciphertexts
                 .par_iter()
                 .map(|ciphertext| ciphertext.to_bytes(arrangement.format))
                 .collect()
         };
-        let groups: Vec<Vec<_>> = (0..groups).into_par_iter().map(store).collect::<Result<_>>()?;
+        let groups: Vec<Vec<_>> = groups.into_par_iter().map(store).collect::<Result<_>>()?;
         Ok(Arc::new(Self {
             key,
             arrangement,
@@ -84,26 +52,27 @@ impl SlotMatrix {
         }))
     }
 
-    /// Expands the ciphertexts of one group.
+    /// Expands the ciphertexts of one group of the first copy.
     pub(crate) fn group(&self, engine: &Engine, index: usize) -> Result<Vec<Ciphertext>> {
-        let Arrangement { scale, format, .. } = self.arrangement;
-        let ([_, tiles], level) = (self.arrangement.grid(self.lines), engine.params().top_level());
+        let copy = &self.arrangement.copies[0];
+        let [_, tiles] = copy.counts(self.lines);
+        self.expand(engine, &self.blocks[index * tiles..][..tiles], copy.scale)
+    }
+
+    /// Expands all ciphertexts of one copy, as if their scale were 1.
+    pub(crate) fn unscaled_copy(&self, engine: &Engine, index: usize) -> Result<Vec<Ciphertext>> {
+        let count = |copy: &Grid| copy.counts(self.lines).iter().product::<usize>();
+        let copies = &self.arrangement.copies;
+        let first = copies[..index].iter().map(count).sum();
+        self.expand(engine, &self.blocks[first..][..count(&copies[index])], 1.0)
+    }
+
+    fn expand(&self, engine: &Engine, blocks: &[Vec<u8>], scale: f64) -> Result<Vec<Ciphertext>> {
+        let (format, level) = (self.arrangement.format, engine.params().top_level());
         let load =
             |bytes: &Vec<u8>| Ciphertext::from_bytes(engine, self.key, level, scale, format, bytes);
-        self.blocks[index * tiles..][..tiles].par_iter().map(load).collect()
+        blocks.par_iter().map(load).collect()
     }
-}
-
-/// The failure probability is a union bound over the coefficients, so their number is limited.
-pub(super) fn checked_grid(
-    engine: &Engine,
-    arrangement: &Arrangement,
-    lines: [usize; 2],
-) -> Result<[usize; 2]> {
-    let [groups, tiles] = arrangement.grid(lines);
-    let slots = limits::entries(&[groups, tiles, engine.params().degree()]);
-    limits::check("the number of slots that a matrix takes", slots, limits::ENTRIES)?;
-    Ok([groups, tiles])
 }
 
 impl Encrypted for SlotMatrix {

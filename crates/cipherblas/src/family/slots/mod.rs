@@ -1,19 +1,20 @@
 //! CKKS and BFV modulo a product of primes, with values in the slots.
 
+mod arrangement;
 mod keys;
 mod matrix;
 
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_base::limits;
+use arrangement::Arrangement;
+pub(crate) use arrangement::tile_copy;
 use cipherblas_rlwe::Entropy;
 use cipherblas_rlwe::slots::{
     Engine, EvaluationKeys, Hypercube, KeyList, Params, PublicKey, SecretKey,
 };
 pub(crate) use keys::Bundle;
 pub(crate) use matrix::SlotMatrix;
-use matrix::{Arrangement, checked_grid};
 
 use super::{Family, Placed, Public, Secret, Value, foreign};
 use crate::schedule::{Key, Parameters};
@@ -74,9 +75,10 @@ impl Slots {
     fn key_list(&self, keys: &[Key]) -> Result<KeyList> {
         let maps = keys.iter().filter_map(|key| match *key {
             Key::Automorphism(exponent) => Some(self.0.hypercube().automorphism(exponent)),
-            Key::Encryption => None,
+            Key::Encryption | Key::Relinearisation => None,
         });
-        Ok(KeyList::new(maps.collect::<Result<Vec<_>>>()?))
+        let list = KeyList::new(maps.collect::<Result<Vec<_>>>()?);
+        Ok(if keys.contains(&Key::Relinearisation) { list.with_relinearisation() } else { list })
     }
 
     fn encryption_key_bytes(&self, keys: &[Key]) -> usize {
@@ -163,11 +165,8 @@ impl Family for Slots {
     fn blocks(&self, matrix: Placed) -> Result<(u64, u64)> {
         let (arrangement, params) =
             (Arrangement::new(&self.0, matrix.layout, matrix.seeded)?, self.0.params());
-        let count = limits::entries(&checked_grid(
-            &self.0,
-            &arrangement,
-            matrix.layout.packing().lines(matrix.shape),
-        )?);
+        let count =
+            arrangement.count(params.degree(), matrix.layout.packing().lines(matrix.shape))?;
         Ok((count, count * arrangement.format.bytes(params, params.top_level())? as u64))
     }
 
@@ -184,7 +183,8 @@ impl Family for Slots {
             let block = next_block(bytes / count)?;
             arrangement.format.check(params, params.top_level(), &block).map(|()| block)
         };
-        let (lines, blocks) = (matrix.layout.packing().lines(matrix.shape), (0..count).map(block));
-        Ok(Arc::new(SlotMatrix { key, arrangement, lines, blocks: blocks.collect::<Result<_>>()? }))
+        let blocks = (0..count).map(block).collect::<Result<_>>()?;
+        let lines = matrix.layout.packing().lines(matrix.shape);
+        Ok(Arc::new(SlotMatrix { key, arrangement, lines, blocks }))
     }
 }

@@ -12,7 +12,7 @@ use ndarray::Array2;
 pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
-use super::wiring::{Wiring, bias_rounding};
+use super::wiring::{self, Wiring, bias_rounding};
 use super::{Method, Operation, Prepared};
 use crate::family::additive::parts;
 use crate::family::{Public, Value, downcast, foreign};
@@ -169,7 +169,7 @@ impl Operation for AdditiveProduct {
         let factor = format.encode(wiring.factor(&plain.get(wiring.weights.operand)).view())?;
         let algorithm = self.algorithm(plain.plan.problem(), format);
         let weights = Weights::dense(lines.lines_as_rows(factor.view()), algorithm)?;
-        let bias = wiring.bias(plain).unwrap_or_else(|| Array2::zeros((1, 1)));
+        let bias = wiring::bias(plain).unwrap_or_else(|| Array2::zeros((1, 1)));
         Ok(Box::new(PreparedProduct {
             step: *self,
             weights: weights.with_result_bound(parts(&plain.plan.schedule().result)?.1.values()),

@@ -13,7 +13,7 @@ use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
 pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
-use super::wiring::{Wiring, bias_rounding, product_bounds};
+use super::wiring::{self, Wiring, bias_rounding, product_bounds};
 use super::{Method, Operation, Prepared};
 use crate::family::{Public, Value, downcast, rlwe};
 use crate::problem::Problem;
@@ -83,7 +83,7 @@ impl Operation for PlainProduct {
             wiring.factor(&plain.get(wiring.weights.operand)).view(),
             self.settings(params),
         )?;
-        if let Some(bias) = wiring.bias(plain) {
+        if let Some(bias) = wiring::bias(plain) {
             weights = weights.with_bias(bias.view())?;
         }
         Ok(Box::new(PreparedProduct { wiring, weights }))

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use cipherblas_rlwe::slots::Hypercube;
 use cipherblas_rlwe_matmul::diagonal::{Steps, Tiling};
 
-use super::cost::Widths;
+use super::cost;
 use super::search::Space;
 use super::{DiagonalProduct, MOST_CONSTANT_BYTES, MOST_KEYS, Rotations, Wiring};
+use crate::method::primes::Widths;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Keys {
@@ -31,10 +32,12 @@ pub(super) struct Draft {
 impl Space<'_> {
     /// Every tiling that is not needlessly large, with the number of its diagonals that are used.
     pub(super) fn tilings(&self) -> Vec<(Tiling, usize)> {
-        let (slots, (outputs, inputs)) = (self.degree / 2, self.shape.matrix);
+        let (slots, (outputs, inputs)) = (self.budget.degree / 2, self.shape.matrix);
         let powers = |most: usize| (0..=most.next_power_of_two().ilog2()).map(|log| 1usize << log);
-        let (cube, mut tilings) =
-            (Hypercube::ckks(self.degree).expect("the degree is from the table"), Vec::new());
+        let (cube, mut tilings) = (
+            Hypercube::ckks(self.budget.degree).expect("the degree is from the table"),
+            Vec::new(),
+        );
         for diagonals in powers(inputs.min(slots)) {
             let used = self.shape.used(diagonals);
             for vectors in powers(self.shape.vectors.min(slots / diagonals)) {
@@ -49,7 +52,8 @@ impl Space<'_> {
                         BTreeSet::from([1, most_runs.div_ceil(4), most_runs.div_ceil(2), most_runs])
                     {
                         let fits = |tiling: &Tiling| {
-                            self.shape.limb_bytes(tiling, used, self.degree) <= MOST_CONSTANT_BYTES
+                            self.shape.limb_bytes(tiling, used, self.budget.degree)
+                                <= MOST_CONSTANT_BYTES
                         };
                         if diagonals <= run {
                             tilings.extend(
@@ -74,7 +78,8 @@ impl Space<'_> {
         keys: Keys,
         double_hoisting: bool,
     ) -> Option<Draft> {
-        let prime = (self.most_bits / (limbs as u32 + 1)).clamp(self.narrowest_prime(), 30);
+        let prime =
+            (self.budget.most_bits / (limbs as u32 + 1)).clamp(self.budget.narrowest_prime(), 30);
         let widths = Widths {
             limbs,
             prime,
@@ -108,7 +113,7 @@ impl Space<'_> {
                 used,
                 step,
                 steps,
-                cost: prices.job(self.shape, &tiling, used, steps, key_count),
+                cost: cost::job(&prices, self.shape, &tiling, used, steps, key_count),
             })
         });
         drafts.min_by(|one, other| one.cost.total_cmp(&other.cost))

@@ -4,7 +4,6 @@ mod cost;
 mod draft;
 mod search;
 
-use std::any::Any;
 use std::fmt;
 
 use cipherblas_base::limits;
@@ -17,7 +16,7 @@ use ndarray::{Array2, ArrayView2, Axis};
 pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
-use super::wiring::{Wiring, bias_rounding, product_bounds};
+use super::wiring::{self, Wiring, bias_rounding, product_bounds};
 use super::{Method, Operation, Prepared};
 use crate::family::slots::{Bundle, Ring, SlotMatrix};
 use crate::family::{Public, Value, downcast};
@@ -238,7 +237,7 @@ impl Operation for DiagonalProduct {
         let map =
             LinearMap::tiled_within(&engine, matrix, tiling, shape.offsets.as_deref(), &options)?;
         let bias =
-            wiring.bias(plain).map_or(Ok(Vec::new()), |bias| self.bias(&engine, &shape, &bias))?;
+            wiring::bias(plain).map_or(Ok(Vec::new()), |bias| self.bias(&engine, &shape, &bias))?;
         let (result, outputs) = (schedule.result.clone(), shape.matrix.0);
         Ok(Box::new(PreparedProduct { input: wiring.input, engine, map, bias, result, outputs }))
     }
@@ -281,10 +280,9 @@ impl Prepared for PreparedProduct {
 
     fn run(&self, values: &[Value], keys: &dyn Public, progress: &Progress) -> Result<Value> {
         let input: &SlotMatrix = downcast(&values[self.input]);
-        let bundle: &Bundle =
-            (keys as &dyn Any).downcast_ref().expect("a plan's keys have its family's type");
+        let bundle = Bundle::of(keys);
         let (key, lines) = ((&self.engine, keys.fingerprint()), [input.lines[0], self.outputs]);
-        SlotMatrix::from_groups(key, (&self.result, false), lines, progress, |group, _| {
+        SlotMatrix::from_groups(key, (&self.result, false), lines, progress, |_, group| {
             let products =
                 self.map.apply_tiles(&input.group(&self.engine, group)?, &bundle.evaluation)?;
             match self.bias.get(group).or(self.bias.first()) {

@@ -1,0 +1,147 @@
+//! The cheapest tiles and schedule for one ring, whatever the noise.
+
+use std::iter::successors;
+
+use cipherblas_rlwe_matmul::bicyclic::{Homomorphic, Schedule, pad};
+
+use super::links::Links;
+use super::{MOST_BYTES, MOST_KEYS, Tiling};
+use crate::method::prices::Prices;
+
+/// The giant steps g1 and g2 that are tried.
+const GIANTS: [[usize; 2]; 7] = [[1, 1], [2, 1], [1, 2], [2, 2], [3, 3], [4, 4], [8, 8]];
+
+/// What the cost of a tiling depends on.
+pub(super) struct Drafter<'a> {
+    pub(super) links: &'a Links,
+    pub(super) prices: Prices,
+    pub(super) limbs: usize,
+    pub(super) exact: bool,
+}
+
+/// Sizes that cut `len` into equal tiles of at most `most`, from the largest down to 1.
+fn ladder(len: usize, most: usize) -> Vec<usize> {
+    let counts = successors(Some(len.div_ceil(most)), |&count| {
+        (count < len).then(|| (count + 1).max(count + count / 6))
+    });
+    let mut sizes: Vec<_> = counts.map(|count| len.div_ceil(count)).collect();
+    sizes.dedup();
+    sizes
+}
+
+impl Drafter<'_> {
+    fn slots(&self) -> usize {
+        self.prices.degree / 2
+    }
+
+    /// The cheapest tiling that rotates no factor, which has less noise, and the cheapest that
+    /// does. Only the first product has a schedule other than BMM-I.
+    pub(super) fn drafts(&self) -> Vec<Tiling> {
+        let (mut best, last) = ([None::<(Tiling, f64)>, None], self.links.lens.len() - 1);
+        for paired in [0, 1, last] {
+            let mut lens = self.links.lens.clone();
+            lens[paired] = lens[paired].div_ceil(2);
+            let [rows, columns] = [0, last].map(|axis| ladder(lens[axis], self.slots()));
+            for mut tiling in self.inner_tilings(&lens, paired) {
+                let inner = tiling.sizes.clone();
+                for &height in rows.iter().rev() {
+                    // Wider tiles are cheaper, so only the widest that fits is priced.
+                    let mut fits = |&width: &usize, padded: bool| {
+                        tiling.sizes.copy_from_slice(&inner);
+                        (tiling.sizes[0], tiling.sizes[last]) = (height, width);
+                        if padded {
+                            pad(&mut tiling.sizes);
+                        }
+                        self.fits(&tiling)
+                    };
+                    let narrow = &columns[columns.partition_point(|width| !fits(width, false))..];
+                    if narrow.is_empty() {
+                        break;
+                    }
+                    if narrow.iter().any(|width| fits(width, true))
+                        && let Some(cost) = self.cost(&tiling)
+                    {
+                        let best = &mut best[usize::from(tiling.rotates_factors())];
+                        if best.as_ref().is_none_or(|&(_, least)| cost < least) {
+                            *best = Some((tiling.clone(), cost));
+                        }
+                    }
+                }
+            }
+        }
+        best.into_iter().flatten().map(|(tiling, _)| tiling).collect()
+    }
+
+    /// Each choice of schedule and of sizes for the inner axes.
+    fn inner_tilings(&self, lens: &[usize], paired: usize) -> Vec<Tiling> {
+        let (inner, mut tilings) = (&lens[1..lens.len() - 1], Vec::<Tiling>::new());
+        let longest = inner.iter().copied().max().unwrap_or(1);
+        let folds = (0..=lens[1].next_power_of_two().min(self.slots()).ilog2()).map(|log| 1 << log);
+        for (fold, [g1, g2]) in folds.flat_map(|fold| GIANTS.map(|giants| (fold, giants))) {
+            let unit = fold * g1 * g2;
+            if unit >= 2 * lens[1] || unit > self.slots() {
+                continue;
+            }
+            for units in ladder(longest.div_ceil(unit), (self.slots() / unit).min(MOST_KEYS)) {
+                let size = |&len: &usize| len.div_ceil(len.div_ceil(units * unit));
+                let mut sizes: Vec<_> = lens.iter().map(size).collect();
+                sizes[1] = sizes[1].next_multiple_of(unit);
+                let mut schedules = vec![[1; 3]; inner.len()];
+                schedules[0] = [fold, g1, g2];
+                tilings.push(Tiling { sizes, paired: Some(paired), schedules });
+            }
+        }
+        tilings
+    }
+
+    fn fits(&self, Tiling { sizes, schedules, .. }: &Tiling) -> bool {
+        let mut needed = sizes[0] * sizes[sizes.len() - 1];
+        schedules.iter().enumerate().rev().all(|(at, &[fold, g1, g2])| {
+            let reach =
+                Schedule::new(fold, [g1, g2]).reach([sizes[0], sizes[at + 1], sizes[at + 2]]);
+            let right = needed + reach[1];
+            needed += reach[0];
+            needed.max(right) <= self.slots()
+        })
+    }
+
+    /// The estimated seconds of the whole job, or `None` if it passes a limit.
+    pub(super) fn cost(&self, tiling: &Tiling) -> Option<f64> {
+        let (prices, Links { bounds, lens, .. }) = (&self.prices, self.links);
+        let count = |axis: usize| tiling.count(axis, lens[axis]) as f64;
+        let tiles = |at: usize| count(at) * count(at + 1);
+        let intake = |at: usize| if bounds[at].encrypted { prices.input } else { prices.constant };
+        let mut cost = (0..bounds.len()).map(|at| tiles(at) * intake(at)).sum::<f64>()
+            + count(0) * count(lens.len() - 1) * prices.output;
+        let (side, mut keys) = (Homomorphic::block_side_for(prices.degree, self.limbs), 0);
+
+        for (at, &[fold, g1, g2]) in tiling.schedules.iter().enumerate() {
+            let secret = [at > 0 || bounds[0].encrypted, bounds[at + 1].encrypted];
+            let (outer, inner, giants) = ([count(0), count(at + 2)], count(at + 1), [g1, g2]);
+            let (both, terms) = (secret[0] && secret[1], tiling.sizes[at + 1] / (fold * g1 * g2));
+            let widening = if self.exact && both { prices.widening } else { 0.0 };
+            for own in 0..2 {
+                // A tile is rotated again for each block of the result that it reaches.
+                let blocks = (outer[1 - own] / (side / giants[1 - own]).max(1) as f64).ceil();
+                let babies = giants[own] * terms - 1;
+                let rotations = match secret[own] {
+                    true => babies as f64 * prices.baby + babies.min(1) as f64 * prices.source,
+                    false => babies as f64 * 2.0 * prices.pass,
+                };
+                let intake = (babies + 1) as f64 * 2.0 * (prices.pass + widening);
+                cost += outer[own] * inner * blocks * (rotations + intake);
+                keys += babies * usize::from(secret[own]);
+            }
+            let (sums, late) = ((g1 * g2) as f64, g1 * g2 - 1 + fold.ilog2() as usize);
+            let term =
+                prices.term * if both { 4.0 } else { 2.0 } * if widening > 0.0 { 2.2 } else { 1.0 };
+            let finish = 6.0 * (prices.pass + widening) + f64::from(both) * prices.giant;
+            cost += outer[0]
+                * outer[1]
+                * (sums * (inner * terms as f64 * term + finish) + late as f64 * prices.giant);
+            keys += late + usize::from(both);
+        }
+        let bytes = tiling.bytes(lens, prices.degree, self.limbs, keys);
+        (keys <= MOST_KEYS && bytes <= MOST_BYTES).then_some(cost + keys as f64 * prices.key)
+    }
+}

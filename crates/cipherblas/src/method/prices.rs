@@ -1,0 +1,88 @@
+//! Estimated seconds for the operations on slots.
+
+use super::primes::Widths;
+use crate::planner::{BYTE, SETUP_SHARE};
+
+/// For one coefficient of one limb: a stage of a transform, and a pass over residues in cache.
+const STAGE: f64 = 1.6e-10;
+const PASS: f64 = 4e-10;
+/// Its product with both parts of a ciphertext, which waits for memory.
+const PRODUCT: f64 = 7e-10;
+/// Its product with one other, when both are in cache.
+const TERM: f64 = 2e-10;
+/// Expanding it from a seed, or packing and unpacking it.
+const CONVERSION: f64 = 4e-9;
+/// For one coefficient: moving it to or from the slots, with its error or its rounding.
+const ENCODING: f64 = 2e-8;
+
+/// What the cost of a product depends on, beyond its shape.
+#[derive(Clone, Copy)]
+pub(super) struct Prices {
+    pub(super) degree: usize,
+    /// Limbs of a constant.
+    pub(super) constant_limbs: usize,
+    /// One hoisted baby step, and what it takes to start baby steps from a ciphertext.
+    pub(super) baby: f64,
+    pub(super) source: f64,
+    /// One giant step or fold.
+    pub(super) giant: f64,
+    /// A ciphertext's way from the client's values to the map, or back.
+    pub(super) input: f64,
+    pub(super) output: f64,
+    /// A product with one constant, cached and not.
+    pub(super) product: [f64; 2],
+    /// One product of two polynomials in a sum that is in cache, and one pass over a polynomial.
+    pub(super) term: f64,
+    pub(super) pass: f64,
+    /// Giving a polynomial the limbs for a product under BFV, or taking them away again.
+    pub(super) widening: f64,
+    /// The shares of making one key and one constant.
+    pub(super) key: f64,
+    pub(super) constant: f64,
+}
+
+impl Prices {
+    pub(super) fn new(degree: usize, widths: Widths, double_hoisting: bool, seeded: bool) -> Self {
+        let (size, limbs) = (degree as f64, widths.limbs as f64);
+        let raised = limbs + f64::from(widths.special.is_some());
+        let constant_limbs = if double_hoisting { raised } else { limbs };
+        let (transform, pass) = (size * f64::from(degree.ilog2()) * STAGE, size * PASS);
+        let (conversion, encoding) = (size * CONVERSION, size * ENCODING);
+        let sent = |bits: f64| size * bits / 8.0 * BYTE;
+        let chain_bits = limbs * f64::from(widths.prime);
+
+        let digits = limbs * raised * (transform + pass);
+        let switch = 2.0 * raised * (limbs + 2.0) * pass;
+        let division = raised * (transform + 2.0 * pass);
+        let (baby, source) = match double_hoisting {
+            true => (switch, digits + division),
+            false => (switch + 2.0 * division, digits),
+        };
+        let polynomials = if seeded { 1.0 } else { 2.0 };
+        let product = constant_limbs * size * PRODUCT;
+        let transformed = constant_limbs * (transform + 3.0 * pass);
+        let key_bits = chain_bits + f64::from(widths.special.unwrap_or(0));
+        Self {
+            degree,
+            constant_limbs: constant_limbs as usize,
+            baby,
+            source,
+            giant: source + baby + 2.0 * raised * pass,
+            input: encoding
+                + limbs * (5.0 * transform + 3.0 * conversion)
+                + polynomials * sent(chain_bits),
+            output: encoding
+                + 2.0 * division
+                + limbs * (6.0 * transform + 2.0 * conversion)
+                + sent(f64::from(widths.kept[0] + widths.kept[1])),
+            product: [product, product + transformed],
+            term: limbs * size * TERM,
+            pass: limbs * pass,
+            widening: (2.0 * limbs + 1.0) * (transform + limbs * pass),
+            key: SETUP_SHARE
+                * limbs
+                * (raised * (5.0 * transform + 3.0 * conversion) + sent(key_bits)),
+            constant: SETUP_SHARE * (encoding + 2.0 * transformed),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Chooses the primes of one ring, and the bits that a result keeps, for any method on slots.
+
+use std::iter::repeat_n;
+
+use cipherblas_rlwe::slots::noise::Model;
+use cipherblas_rlwe::slots::{Hypercube, Params};
+
+use crate::family::slots::Ring;
+use crate::planner::{TOLERANCE_SPENT, Verdict, Wish};
+use crate::problem::Problem;
+use crate::schedule::Schedule;
+use crate::{Scheme, Security};
+
+const WIDEST_PRIME: u32 = 50;
+/// A special prime that is this much wider than a digit makes the keys' errors negligible.
+const SPECIAL_MARGIN: u32 = 10;
+/// The share of the tolerance for the product, if the ring allows. The rest shrinks the result.
+const PRODUCT_SHARE: f64 = 0.6;
+
+/// The widths of the parameters.
+#[derive(Clone, Copy)]
+pub(super) struct Widths {
+    pub(super) limbs: usize,
+    pub(super) prime: u32,
+    /// Of the one special prime, if there are key switches.
+    pub(super) special: Option<u32>,
+    pub(super) kept: [u32; 2],
+}
+
+/// The scheme on slots that a problem's accuracy calls for.
+pub(super) fn scheme(problem: &Problem) -> Scheme {
+    if problem.statement.tolerance.is_none() { Scheme::Bfv } else { Scheme::Ckks }
+}
+
+/// One ring degree, and the accuracy that its primes must give.
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    pub(super) degree: usize,
+    pub(super) most_bits: u32,
+    security: Security,
+    /// Zero for an exact result.
+    pub(super) tolerance: f64,
+}
+
+impl Budget {
+    /// One for each degree from 2048 to `largest_degree`.
+    pub(super) fn all(
+        problem: &Problem,
+        wish: &Wish,
+        largest_degree: usize,
+    ) -> impl Iterator<Item = Self> {
+        let (security, tolerance) = (wish.security, problem.statement.tolerance.unwrap_or(0.0));
+        Params::largest(security)
+            .filter(move |(degree, _)| (2048..=largest_degree).contains(degree))
+            .map(move |(degree, most_bits)| Self { degree, most_bits, security, tolerance })
+    }
+
+    pub(super) fn label(&self, method: &str) -> String {
+        format!("{method}, N = {:>5}, up to {:>3} bits", self.degree, self.most_bits)
+    }
+
+    /// Narrower primes of the right form are rare.
+    pub(super) fn narrowest_prime(&self) -> u32 {
+        self.degree.ilog2() + 8
+    }
+
+    pub(super) fn most_limbs(&self) -> usize {
+        (self.most_bits / self.narrowest_prime()) as usize
+    }
+
+    /// The least prime that splits into N slots and holds every number up to `largest`.
+    pub(super) fn plain_modulus(&self, largest: f64) -> Option<u64> {
+        let step = 2 * self.degree as u64;
+        let multiples = ((2.0 * largest) as u64).div_ceil(step)..(1 << WIDEST_PRIME) / step;
+        multiples
+            .map(|multiple| multiple * step + 1)
+            .find(|&prime| Hypercube::bfv(self.degree, prime).is_ok())
+    }
+
+    /// The widths under which `error` should meet the accuracy, best first. A special prime is
+    /// added if there are key `switches`.
+    pub(super) fn widths(
+        &self,
+        (limbs, switches): (usize, bool),
+        least_error: &mut f64,
+        error: impl Fn(Model) -> Option<f64>,
+    ) -> Vec<Widths> {
+        let with_error = |prime: u32| {
+            let spare = self.most_bits.checked_sub(limbs as u32 * prime)?;
+            let special = switches.then_some(spare.min(prime + SPECIAL_MARGIN).min(WIDEST_PRIME));
+            if special.is_some_and(|bits| bits < self.narrowest_prime()) {
+                return None;
+            }
+            let size = |bits: u32| (1u64 << bits) as f64;
+            let digits = repeat_n(size(prime), limbs);
+            let error = error(Model::of_sizes(self.degree, digits, size(special.unwrap_or(0))))?;
+            Some((Widths { limbs, prime, special, kept: [64; 2] }, error))
+        };
+        let mut found: Vec<_> =
+            (self.narrowest_prime()..=WIDEST_PRIME).filter_map(with_error).collect();
+        *least_error = found.iter().fold(*least_error, |least, &(_, error)| least.min(error));
+        found.retain(|&(_, error)| error <= self.tolerance);
+        let excess = |error: f64| error.max(PRODUCT_SHARE * self.tolerance);
+        found.sort_by(|one, other| excess(one.1).total_cmp(&excess(other.1)));
+        found.into_iter().map(|(widths, _)| widths).collect()
+    }
+
+    /// Real primes of these widths.
+    pub(super) fn ring(&self, widths: Widths, plain_modulus: Option<u64>) -> Option<Ring> {
+        let chain = vec![widths.prime; widths.limbs];
+        let params = Params::new(self.degree, &chain, widths.special.as_slice(), self.security);
+        Ring::new(params.ok()?, plain_modulus).ok()
+    }
+
+    /// The fewest bits of a result's masks and bodies under which `error` meets the accuracy.
+    pub(super) fn kept_bits(&self, error: impl Fn([u32; 2]) -> Option<f64>) -> Option<[u32; 2]> {
+        let within = |limit: f64, bits| error(bits).is_some_and(|error| error <= limit);
+        let holds = |bits: &[u32; 2]| within(TOLERANCE_SPENT * self.tolerance, *bits);
+        // The secret multiplies a mask's rounding by about 2^8.
+        match (8..=64).map(|mask| [mask, mask - 7]).find(holds) {
+            Some([mask, _]) => (1..mask).map(|body| [mask, body]).find(holds),
+            None => within(self.tolerance, [64; 2]).then_some([64; 2]),
+        }
+    }
+}
+
+/// The verdict on a ring, from its cheapest offer or else the least error that its widths gave.
+pub(super) fn verdict(cheapest: Option<(Schedule, f64)>, least_error: f64) -> Verdict {
+    // Real primes are a little smaller than the powers of two that stood in for them.
+    cheapest.map_or(Verdict::Inaccurate { best: 1.02 * least_error }, |(schedule, cost)| {
+        Verdict::Feasible { schedule, cost }
+    })
+}
