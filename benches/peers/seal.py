@@ -30,7 +30,9 @@ def primitives(degree: int, widths: list[int], scale: float) -> Callable[[str], 
 
     def multiply() -> float:
         product = seconds(lambda: evaluator.multiply(left, right, result))
-        return product + seconds(lambda: evaluator.relinearize_inplace(result, ckks.relinearisation))
+        return product + seconds(
+            lambda: evaluator.relinearize_inplace(result, ckks.relinearisation)
+        )
 
     operations = {
         "ntt": (transform, values),

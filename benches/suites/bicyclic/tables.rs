@@ -1,5 +1,5 @@
 //! The paper's Tables 7 to 14. Each of its times stands beside the same algorithm on our engine,
-//! where that takes under a minute, and beside the planner's choice for the shape.
+//! unless that would be slow, and beside the planner's choice for the shape.
 
 use anyhow::{Result, ensure};
 use cipherblas::ndarray::Array2;
@@ -89,8 +89,7 @@ fn measure(algorithm: impl Algorithm, [x, y]: &[Array2<f64>; 2]) -> Result<(f64,
     let (counts, degree) = (algorithm.counts()?, 2 * algorithm.cycle().slots());
     // The paper's scales, with the widest special prime that the engine has.
     let width = if counts.depth == 2 { 40 } else { 30 };
-    let chain = [vec![width + 15; 1], vec![width; counts.depth]].concat();
-    let chain: Vec<u32> = chain.into_iter().map(|bits| bits.min(50)).collect();
+    let chain = [vec![u32::min(width + 15, 50)], vec![width; counts.depth]].concat();
     let engine = Engine::ckks(
         Params::new(degree, &chain, &[50], Security::Bits128)?,
         2f64.powi(width as i32),

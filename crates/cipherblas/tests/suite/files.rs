@@ -99,13 +99,17 @@ fn objects_can_follow_each_other_in_one_stream() {
 
 #[test]
 fn a_forged_plan_is_refused_or_keeps_the_promise_that_it_states() {
-    [Method::Blas, Method::Diagonal, Method::Cheapest]
-        .map(files_under)
-        .into_iter()
-        .for_each(forge_every_byte);
+    for method in [Method::Blas, Method::Diagonal, Method::Cheapest] {
+        let Files { case, want, plan, .. } = files_under(method);
+        forge_every_byte(&case, &want, &plan);
+    }
+    let x = reals(1, (7, 4), 1.0);
+    let gram = Case::new("x.T @ x", &x);
+    let plan = gram.job().method(Method::Bicyclic).tolerance(1e-3).plan().unwrap();
+    forge_every_byte(&gram, &times(&x.t(), &x), &plan);
 }
 
-fn forge_every_byte(Files { case, want, plan, .. }: Files) {
+fn forge_every_byte(case: &Case<f64>, want: &Array2<f64>, plan: &Plan) {
     let file = stored(|to| plan.write_to(to));
     let payload = Reader::new(&file[..]).unwrap().block(u64::MAX).unwrap();
     // The schedule follows the statement, whose last fields are the tolerance and one flag.
@@ -117,7 +121,7 @@ fn forge_every_byte(Files { case, want, plan, .. }: Files) {
             match Plan::read_from(&forged[..]) {
                 Ok(forged) if at >= schedule => {
                     accepted += 1;
-                    case.check(&forged, &want);
+                    case.check(&forged, want);
                 }
                 Ok(_) => {}
                 Err(error) => {

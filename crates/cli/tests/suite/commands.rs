@@ -38,6 +38,20 @@ fn five_commands_work_with_the_secret_absent_from_the_server() {
 }
 
 #[test]
+fn two_operands_may_be_encrypted() {
+    let folder = Folder::new();
+    let plan = folder.ok("plan x@w+b -e x=x.csv -e w=w.csv -p b=b.csv --method bicyclic -o plan");
+    assert!(plan["method"] == "bicyclic");
+    folder.ok("keygen plan --secret secret --public public");
+    folder.ok("encrypt plan x=x.csv --key secret -o x.ct");
+    folder.ok("encrypt plan w=w.csv --key secret -o w.ct");
+    folder.refused("eval plan --public public -e x=x.ct -p b=b.csv -o y.ct", "`w`");
+    folder.ok("eval plan --public public -e w=w.ct -e x=x.ct -p b=b.csv -o y.ct");
+    folder.ok("decrypt plan y.ct --secret secret -o y.csv");
+    folder.assert_answer("y.csv", &plan["error_bound"]);
+}
+
+#[test]
 fn the_public_keys_encrypt_when_the_plan_allows_it() {
     let folder = Folder::evaluated();
     folder.refused("encrypt plan x=x.csv --key public -o x.ct", "public encryption");

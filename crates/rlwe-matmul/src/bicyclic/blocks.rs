@@ -22,7 +22,8 @@ pub struct Blocks {
 impl Blocks {
     /// Each tile is rotated once, for all the tiles that it meets.
     pub const SHARED: Self = Self { shared: true, strassen_levels: 0 };
-    /// Each pair of tiles makes its own rotations, as in the paper.
+    /// Each pair of tiles makes its own rotations, as in the paper. The products along the inner
+    /// dimension still share their relinearisation and their fold.
     pub const SEPARATE: Self = Self { shared: false, strassen_levels: 0 };
 
     /// Adds up to this many levels of Strassen's recursion. Each saves an eighth of the products,

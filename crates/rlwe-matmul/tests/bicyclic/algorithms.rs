@@ -50,6 +50,11 @@ fn every_schedule_of_every_small_coprime_shape_is_right() {
                     [counts.products, counts.relinearisations, counts.depth],
                     [m / f, g1 * g2, 1]
                 );
+                // Its reach is enough, so the slots that it asks for admit it.
+                let slots = (shape[0] * shape[2]
+                    + schedule.reach(shape).into_iter().max().unwrap())
+                .next_power_of_two();
+                Tiled::new(cycle(slots, false), shape, shape, schedule, Blocks::SHARED).unwrap();
                 schedules += 1;
             }
         }

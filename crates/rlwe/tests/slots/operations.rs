@@ -29,6 +29,7 @@ proptest! {
             let ((a, secret_a), (b, secret_b)) = (f.sample(), f.sample());
             let plain_b = f.engine.encode_coordinates(&b, f.engine.scale()).unwrap();
             f.assert_holds(&secret_a.add(&secret_b).unwrap(), &f.plus(&a, 1.0, &b));
+            f.assert_holds(&secret_b.negate().add(&secret_a).unwrap(), &f.plus(&a, -1.0, &b));
             f.assert_holds(&secret_a.subtract(&secret_b).unwrap(), &f.plus(&a, -1.0, &b));
             let lower = secret_a.switch_modulus().unwrap();
             f.assert_holds(&lower.add_plain(&plain_b).unwrap(), &f.plus(&a, 1.0, &b));
