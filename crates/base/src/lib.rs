@@ -13,5 +13,5 @@ mod security;
 pub use error::{Error, Result};
 pub use fingerprint::Fingerprint;
 pub use progress::Progress;
-pub use random::{Entropy, Keystream, Seed};
+pub use random::{Entropy, Keystream, Seed, derive_seed};
 pub use security::Security;

@@ -9,6 +9,12 @@ use crate::Result;
 /// The key of a family of [`Keystream`]s.
 pub type Seed = [u8; 32];
 
+/// A secret seed for one `purpose`, from secret `material` with enough entropy.
+pub fn derive_seed(purpose: &str, material: &[u8]) -> Zeroizing<Seed> {
+    let mut hasher = Zeroizing::new(blake3::Hasher::new_derive_key(purpose));
+    Zeroizing::new(hasher.update(material).finalize().into())
+}
+
 /// The ChaCha20 keystream that a seed and an index name. Distinct indices are independent.
 pub struct Keystream(ChaCha20);
 

@@ -72,6 +72,8 @@ pub(crate) enum Layout {
         scale: Scale,
         /// Top bits stored of each coefficient of a mask, and of a body.
         kept_bits: [u32; 2],
+        /// The blocks of N values that share a mask: 1, or all that may in the shared-a format.
+        sharing: usize,
     },
     /// Each line is a run of an additive scheme's ciphertexts.
     Entries {

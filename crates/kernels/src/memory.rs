@@ -1,5 +1,15 @@
 //! Hints to the memory system.
 
+/// One cache line, for scratch that vectors are loaded from.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(64))]
+pub(crate) struct Aligned([f64; 8]);
+
+// SAFETY: it is 64 bytes of floats with no padding, and any bits are a float.
+unsafe impl bytemuck::Zeroable for Aligned {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Aligned {}
+
 /// `len` zeros. On Linux a large buffer asks for huge pages, because mapping a result 4 kB at a
 /// time costs a tenth as much as computing it, and threads wait for each other to do so.
 pub fn zeros<T: Copy + Default>(len: usize) -> Vec<T> {

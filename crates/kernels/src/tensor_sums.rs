@@ -4,7 +4,8 @@
 //! product of two entries has two or three. Blocks of positions are copied to where they stay near.
 
 use crate::isa::dispatch;
-use crate::lanes::{Lanes, Line};
+use crate::lanes::Lanes;
+use crate::memory::Aligned;
 use crate::modulus::Field;
 use crate::residues::WideSum;
 use crate::{Isa, Modulus, prefetch};
@@ -13,15 +14,6 @@ use crate::{Isa, Modulus, prefetch};
 const BLOCK: usize = 64;
 /// Vectors of the right factor that are near at once. Their blocks take 256 kB.
 const PANEL_VECTORS: usize = 512;
-
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(64))]
-struct Aligned(Line);
-
-// SAFETY: it is 64 bytes of floats with no padding, and any bits are a float.
-unsafe impl bytemuck::Zeroable for Aligned {}
-// SAFETY: as above.
-unsafe impl bytemuck::Pod for Aligned {}
 
 impl Isa {
     /// Adds Σ_t left(i, t)·right(j, t) to sum (i, j), where each side has `terms` entries in a row.

@@ -123,6 +123,28 @@ proptest! {
     }
 
     #[test]
+    fn residue_gemm(seed: u64, extreme: bool, rows in 1..=LEN / 4, columns in 1..20usize, terms in prop_oneof![1..40usize, Just(300)]) {
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
+        // The first two have the shortest runs between reductions, and the last is too wide for any.
+        for prime in [(1 << 26) - 5, (1 << 24) - 3, 65537, PRIMES[0]] {
+            let mut long = |count| Vec::from_iter((0..count).map(|_| source.vectors(prime, 2).concat()[..8 * rows].to_vec()));
+            let (left, before, right) = (long(terms), long(columns), source.vectors(prime, terms));
+            let [a, b] = [&left, &right].map(|side| side.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            for isa in Isa::available() {
+                let mut after = before.clone();
+                let mut sums: Vec<_> = after.iter_mut().map(Vec::as_mut_slice).collect();
+                isa.residue_gemm(Modulus::prime(prime).unwrap(), &a, &b, &mut sums);
+                for (column, sum) in after.iter().enumerate() {
+                    assert_reduced_to(prime, sum, |at| {
+                        let products = a.iter().zip(&b).map(|(a, b)| a[at] as i128 * b[column] as i128);
+                        before[column][at] as i128 + products.sum::<i128>()
+                    });
+                }
+            }
+        }
+    }
+
+    #[test]
     fn tensor_sums(
         seed: u64,
         extreme: bool,

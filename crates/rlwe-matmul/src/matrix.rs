@@ -24,8 +24,9 @@ impl Orientation {
     }
 }
 
-/// A matrix in RLWE format. Lines longer than the ring degree N are cut into blocks of N values,
-/// all under one secret: the paper's shared-s format. Clones share their ciphertexts.
+/// A matrix in RLWE format. Lines longer than the ring degree N are cut into blocks of N values.
+/// Those are under one secret in the paper's shared-s format, and have one mask in its shared-a
+/// format, which a product then multiplies only once. Clones share their ciphertexts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct EncryptedMatrix {
     orientation: Orientation,
@@ -52,18 +53,46 @@ impl EncryptedMatrix {
         Self::from_blocks(blocks.collect::<Result<_>>()?, orientation)
     }
 
-    /// Joins blocks that share a key and a format, and of which all but the last are full.
+    /// The same in the shared-a format. Every [`Format::MOST_SHARING`] blocks have a new mask.
+    pub fn encrypt_shared(
+        key: &SecretKey,
+        values: ArrayView2<f64>,
+        orientation: Orientation,
+        encoding: Encoding,
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let (values, degree) = (orientation.as_columns(values), key.params().degree());
+        progress.expect(values.nrows().div_ceil(degree) * values.ncols());
+        let groups = values.axis_chunks_iter(Axis(0), Format::MOST_SHARING * degree);
+        let tasks: Vec<_> = groups.map(|group| (group, entropy.split())).collect();
+        let groups = tasks.into_par_iter().map(|(group, mut entropy)| {
+            key.encrypt_shared(group, encoding, &mut entropy, progress)
+        });
+        Self::from_blocks(
+            groups.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect(),
+            orientation,
+        )
+    }
+
+    /// Joins blocks that share a key and a format, and of which all but the last are full. Those
+    /// that share a mask follow each other in the order of their places.
     pub fn from_blocks(blocks: Vec<Batch>, orientation: Orientation) -> Result<Self> {
         let Some((last, full)) = blocks.split_last() else {
             return Err(Error::Invalid("an encrypted matrix cannot be empty".into()));
         };
-        let (format, degree) = (last.format(), last.format().params().degree());
+        let (format, degree) = (last.format().at_place(0)?, last.format().params().degree());
+        let mut next = 0;
         let fits = |block: &Batch| {
-            block.format() == format && block.key() == last.key() && block.values_each() == degree
+            let place = block.format().place();
+            let in_order = [0, std::mem::replace(&mut next, place + 1)].contains(&place);
+            in_order
+                && format.at_place(place).is_ok_and(|own| own == *block.format())
+                && block.key() == last.key()
         };
-        if !full.iter().all(fits) {
+        if !blocks.iter().all(fits) || full.iter().any(|block| block.values_each() != degree) {
             return Err(Error::Mismatch(
-                "the blocks differ in key or format, or one before the last is not full".into(),
+                "the blocks differ in key or format, are out of order, or one before the last is not full".into(),
             ));
         }
         Ok(Self { orientation, blocks: blocks.into() })
@@ -77,8 +106,10 @@ impl EncryptedMatrix {
         let mut columns = self.orientation.as_columns(values.view_mut());
         progress.expect(self.blocks.len() * self.format().count());
         let chunks = columns.axis_chunks_iter_mut(Axis(0), self.format().params().degree());
-        let tasks = chunks.into_par_iter().zip(&self.blocks[..]);
-        tasks.try_for_each(|(chunk, block)| key.decrypt(block, chunk, progress))?;
+        let tasks = chunks.into_par_iter().zip(&self.blocks[..]).enumerate();
+        tasks.try_for_each(|(index, (chunk, block))| {
+            key.decrypt_shared(&self.blocks[index - block.format().place()], block, chunk, progress)
+        })?;
         Ok(values)
     }
 
@@ -110,7 +141,7 @@ impl EncryptedMatrix {
         &self.blocks
     }
 
-    /// The format that all blocks share.
+    /// The format that all blocks share, but for their places.
     pub fn format(&self) -> &Format {
         self.blocks[0].format()
     }

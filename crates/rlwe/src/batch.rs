@@ -15,12 +15,18 @@ pub struct Format {
     /// `None` when a seed stands for the masks.
     mask_bits: Option<u32>,
     body_bits: u32,
+    /// Its place among the batches that share one set of masks.
+    place: usize,
 }
 
 impl Format {
+    /// The most batches that share one set of masks.
+    pub const MOST_SHARING: usize = 16;
+
     /// `count` fresh secret-key ciphertexts, whose masks come from one seed.
     pub fn seeded(params: Params, encoding: Encoding, count: usize) -> Result<Self> {
-        Self { params, encoding, count, mask_bits: None, body_bits: params.log_q() }.checked()
+        Self { params, encoding, count, mask_bits: None, body_bits: params.log_q(), place: 0 }
+            .checked()
     }
 
     /// `count` ciphertexts that keep this many top bits of each mask and body coefficient.
@@ -30,7 +36,23 @@ impl Format {
         count: usize,
         [mask_bits, body_bits]: [u32; 2],
     ) -> Result<Self> {
-        Self { params, encoding, count, mask_bits: Some(mask_bits), body_bits }.checked()
+        Self { params, encoding, count, mask_bits: Some(mask_bits), body_bits, place: 0 }.checked()
+    }
+
+    /// The same for the batch at this place in the shared-a format. Each place has a secret of its
+    /// own, and all use the masks of place 0, so the others store none.
+    pub fn at_place(self, place: usize) -> Result<Self> {
+        limits::check(
+            "the last place of a shared mask",
+            place as u64,
+            Self::MOST_SHARING as u64 - 1,
+        )?;
+        Ok(Self { place, ..self })
+    }
+
+    /// That place. It is 0 unless masks are shared.
+    pub fn place(&self) -> usize {
+        self.place
     }
 
     fn checked(self) -> Result<Self> {
@@ -75,6 +97,7 @@ impl Format {
 
     fn mask_bytes(&self) -> u64 {
         match self.mask_bits {
+            _ if self.place > 0 => 0,
             None => size_of::<Seed>() as u64,
             Some(bits) => {
                 (self.count as u64).saturating_mul(packed_bytes(self.params.degree(), bits) as u64)
@@ -101,6 +124,8 @@ impl Format {
 pub(crate) enum Masks {
     Seeded(Seed),
     Stored(Packed),
+    /// They are those of the batch at place 0.
+    Shared,
 }
 
 /// Ciphertexts under one key that each hold the same number of values.
@@ -121,6 +146,7 @@ impl Batch {
     pub fn zeros(format: Format, key: Fingerprint, len: usize) -> Result<Self> {
         format.bytes(len)?;
         let masks = match format.mask_bits {
+            _ if format.place > 0 => Masks::Shared,
             None => Masks::Seeded(Seed::default()),
             Some(bits) => Masks::Stored(Packed::zeros(format.count, format.params.degree(), bits)),
         };
@@ -144,6 +170,7 @@ impl Batch {
         }
         let (masks, bodies) = bytes.split_at(format.mask_bytes() as usize);
         let masks = match format.mask_bits {
+            _ if format.place > 0 => Masks::Shared,
             None => Masks::Seeded(masks.try_into().map_err(Error::malformed)?),
             Some(bits) => {
                 Masks::Stored(Packed::from_bytes(masks.to_vec(), format.params.degree(), bits))
@@ -158,6 +185,7 @@ impl Batch {
         match &self.masks {
             Masks::Seeded(seed) => [seed, self.bodies.bytes()],
             Masks::Stored(masks) => [masks.bytes(), self.bodies.bytes()],
+            Masks::Shared => [&[], self.bodies.bytes()],
         }
     }
 
@@ -182,6 +210,7 @@ impl Batch {
         match &self.masks {
             Masks::Seeded(seed) => sample::mask(seed, index, first, self.format.mask_bits(), out),
             Masks::Stored(masks) => masks.read(isa, index, first, out),
+            Masks::Shared => unreachable!("masks are read from the batch at place 0"),
         }
     }
 
@@ -191,11 +220,11 @@ impl Batch {
         self.bodies.read(isa, index, first, out);
     }
 
-    /// The masks, unless they are seeded, and the bodies.
+    /// The masks, unless they are seeded or shared, and the bodies.
     #[doc(hidden)]
     pub fn parts_mut(&mut self) -> (Option<&mut Packed>, &mut Packed) {
         match &mut self.masks {
-            Masks::Seeded(_) => (None, &mut self.bodies),
+            Masks::Seeded(_) | Masks::Shared => (None, &mut self.bodies),
             Masks::Stored(masks) => (Some(masks), &mut self.bodies),
         }
     }

@@ -16,6 +16,20 @@ impl SecretKey {
         out: ArrayViewMut2<T>,
         progress: &Progress,
     ) -> Result<()> {
+        self.decrypt_shared(batch, batch, out, progress)
+    }
+
+    /// The same for a batch that uses the masks of `first`.
+    pub fn decrypt_shared<T: Decoded>(
+        &self,
+        first: &Batch,
+        batch: &Batch,
+        out: ArrayViewMut2<T>,
+        progress: &Progress,
+    ) -> Result<()> {
+        if first.format != batch.format.at_place(0)? || first.key != batch.key {
+            return Err(Error::Mismatch("this batch needs the masks of the one at place 0".into()));
+        }
         if batch.key != self.fingerprint || batch.format.params() != self.params {
             return Err(Error::Mismatch(format!(
                 "the ciphertext is under key {}, but this is key {}",
@@ -32,16 +46,18 @@ impl SecretKey {
                 out.dim()
             )));
         }
-        with_word!(self.params, W => self.decrypt_in::<W, T>(batch, out, progress))
+        with_word!(self.params, W => self.decrypt_in::<W, T>(first, batch, out, progress))
     }
 
     fn decrypt_in<W: Word + Zeroize, T: Decoded>(
         &self,
+        first: &Batch,
         batch: &Batch,
         mut out: ArrayViewMut2<T>,
         progress: &Progress,
     ) -> Result<()> {
         let (isa, degree) = (Isa::best(), self.params.degree());
+        let secret = self.secret(batch.format.place());
         let buffers = || {
             let mask = (vec![W::default(); degree], Transformed::default());
             let phase = Zeroizing::new(vec![W::default(); batch.len]);
@@ -55,10 +71,10 @@ impl SecretKey {
                 let count = out.ncols();
                 for column in 0..count {
                     let index = task * PANEL_COLUMNS + column;
-                    batch.read_mask(isa, index, 0, mask);
+                    first.read_mask(isa, index, 0, mask);
                     batch.read_body(isa, index, 0, phase);
                     self.ring.transform(mask, batch.format.mask_bits(), transformed);
-                    self.ring.add_product(1.0, transformed, &self.transformed, product, phase);
+                    self.ring.add_product(1.0, transformed, &secret, product, phase);
                     T::decode(isa, batch.format.encoding(), phase, values.column(column));
                 }
                 copy_tiled(values.leading(count).view(), out);

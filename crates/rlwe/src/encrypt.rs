@@ -33,8 +33,8 @@ impl EncryptionKey for SecretKey {
         self.params
     }
 
-    /// The body is `m + e - a·s`. Each batch has a new seed, and each ciphertext its own stream
-    /// of it, so no mask is used twice.
+    /// Each batch has a new seed, and each ciphertext its own stream of it, so no mask is used
+    /// twice.
     fn encrypt(
         &self,
         values: ArrayView2<f64>,
@@ -43,16 +43,49 @@ impl EncryptionKey for SecretKey {
         progress: &Progress,
     ) -> Result<Batch> {
         let format = Format::seeded(self.params, encoding, values.ncols())?;
+        self.encrypt_at(format, *entropy.seed(), values, entropy, progress)
+    }
+}
+
+impl SecretKey {
+    /// Encrypts up to [`Format::MOST_SHARING`] times N rows in the shared-a format: a batch for
+    /// each N rows, all with the same new masks, and each under a secret of its own.
+    pub fn encrypt_shared(
+        &self,
+        values: ArrayView2<f64>,
+        encoding: Encoding,
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Vec<Batch>> {
+        let (format, mask_seed) =
+            (Format::seeded(self.params, encoding, values.ncols())?, *entropy.seed());
+        let parts = values.axis_chunks_iter(Axis(0), self.params.degree()).enumerate();
+        parts
+            .map(|(place, part)| {
+                self.encrypt_at(format.at_place(place)?, mask_seed, part, entropy, progress)
+            })
+            .collect()
+    }
+
+    /// The body is `m + e - a·s`.
+    fn encrypt_at(
+        &self,
+        format: Format,
+        mask_seed: Seed,
+        values: ArrayView2<f64>,
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Batch> {
         let mut batch = Batch::zeros(format, self.fingerprint, values.nrows())?;
-        let mask_seed = *entropy.seed();
-        batch.masks = Masks::Seeded(mask_seed);
-        let (ring, log_q) = (&self.ring, self.params.log_q());
+        if let Masks::Seeded(seed) = &mut batch.masks {
+            *seed = mask_seed;
+        }
+        let (ring, log_q, secret) = (&self.ring, self.params.log_q(), self.secret(format.place()));
         with_word!(self.params, W => {
             fill::<W>(&mut batch, ring, values, &entropy.seed(), progress, |work, index, _| {
                 sample::mask(&mask_seed, index, 0, log_q, &mut work.mask);
                 ring.transform(&work.mask, log_q, &mut work.transformed);
-                let scratch = &mut work.product;
-                ring.add_product(-1.0, &work.transformed, &self.transformed, scratch, &mut work.body);
+                ring.add_product(-1.0, &work.transformed, &secret, &mut work.product, &mut work.body);
             })
         })?;
         Ok(batch)

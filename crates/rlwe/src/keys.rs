@@ -13,7 +13,6 @@ pub struct SecretKey {
     pub(crate) params: Params,
     pub(crate) fingerprint: Fingerprint,
     pub(crate) ring: Ring,
-    pub(crate) transformed: Ternary,
     coefficients: Zeroizing<Vec<i8>>,
 }
 
@@ -25,10 +24,15 @@ impl SecretKey {
     }
 
     fn new(params: Params, fingerprint: Fingerprint, coefficients: Zeroizing<Vec<i8>>) -> Self {
-        let ring = Ring::new(params.degree());
-        let mut transformed = ring.zero_ternary();
-        ring.set_ternary(&coefficients, &mut transformed);
-        Self { params, fingerprint, ring, transformed, coefficients }
+        Self { params, fingerprint, ring: Ring::new(params.degree()), coefficients }
+    }
+
+    /// The secret of a batch at this place among those that share a mask, transformed.
+    pub(crate) fn secret(&self, place: usize) -> Ternary {
+        let sibling = (place > 0).then(|| ternary::sibling(&self.coefficients, place));
+        let mut transformed = self.ring.zero_ternary();
+        self.ring.set_ternary(sibling.as_ref().unwrap_or(&self.coefficients), &mut transformed);
+        transformed
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).

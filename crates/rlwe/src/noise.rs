@@ -2,8 +2,8 @@
 //!
 //! Every source of noise is taken as independent and sub-Gaussian with the variance given here,
 //! so a sum of them exceeds [`TAIL`] deviations with probability below 2·exp(-TAIL²/2) < 2^-74.
-//! That is 2^-42 over the 2^32 entries that a result may have. The two bounds on the key each
-//! fail with probability 2^-43, and so the whole stays under 2^-40.
+//! That is 2^-42 over the 2^32 entries that a result may have. The bounds on the 16 secrets and
+//! on the public key each fail with probability 2^-47, and so the whole stays under 2^-40.
 //!
 //! Only IEEE 754 operations are used, so that every platform computes the same bound.
 
@@ -18,7 +18,7 @@ use crate::Params;
 pub const TAIL: f64 = 10.2;
 
 /// -ln of the probability that a key breaks one of its bounds.
-const KEY_SURPRISE: f64 = 43.0 * LN_2;
+const KEY_SURPRISE: f64 = 47.0 * LN_2;
 
 /// A bound on the number of non-zero coefficients of a secret, by Hoeffding's inequality.
 /// Noise in a mask reaches the phase with this many times its variance.

@@ -1,14 +1,24 @@
 //! The coefficients of a secret key, whichever modulus it is used with.
 
-use cipherblas_base::{Entropy, Error, Keystream, Result};
+use cipherblas_base::{Entropy, Error, Keystream, Result, Seed, derive_seed};
 use cipherblas_ring::sample::Sampler;
 use zeroize::Zeroizing;
 
 pub(crate) type Coefficients = Zeroizing<Vec<i8>>;
 
 pub(crate) fn draw(degree: usize, entropy: &mut Entropy) -> Coefficients {
+    expand(degree, &entropy.seed(), 0)
+}
+
+/// Further secret number `index` of a key, for the shared-a format. Files depend on this.
+pub(crate) fn sibling(coefficients: &[i8], index: usize) -> Coefficients {
+    let seed = derive_seed("cipherblas shared-a secrets", &to_bytes(coefficients));
+    expand(coefficients.len(), &seed, index)
+}
+
+fn expand(degree: usize, seed: &Seed, index: usize) -> Coefficients {
     let mut coefficients = Zeroizing::new(vec![0; degree]);
-    Sampler::new(degree).ternary(&mut Keystream::new(&entropy.seed(), 0), &mut coefficients);
+    Sampler::new(degree).ternary(&mut Keystream::new(seed, index as u64), &mut coefficients);
     coefficients
 }
 

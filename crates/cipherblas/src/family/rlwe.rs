@@ -3,9 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_rlwe::{
-    Batch, Encoding, EncryptionKey, Entropy, Format, Params, PublicKey, SecretKey,
-};
+use cipherblas_rlwe::{Batch, Encoding, Entropy, Format, Params, PublicKey, SecretKey};
 use cipherblas_rlwe_matmul::{EncryptedMatrix, Orientation};
 use ndarray::ArrayView2;
 
@@ -24,16 +22,23 @@ pub(crate) fn params(parameters: &Parameters) -> Result<Params> {
     Params::new(degree, log_q, Security::default())
 }
 
-pub(crate) fn layout(packing: Packing, encoding: Encoding, kept_bits: [u32; 2]) -> Layout {
+pub(crate) fn layout(
+    packing: Packing,
+    encoding: Encoding,
+    kept_bits: [u32; 2],
+    sharing: usize,
+) -> Layout {
     let scale = encoding
         .integer_bits()
         .map_or(Scale::Real(encoding.scale()), |bits| Scale::Integer { bits });
-    Layout::Coefficients { packing, scale, kept_bits }
+    Layout::Coefficients { packing, scale, kept_bits, sharing }
 }
 
 /// Reverses [`layout`].
 pub(crate) fn parts(layout: &Layout) -> Result<(Orientation, Encoding, [u32; 2])> {
-    let &Layout::Coefficients { packing, scale, kept_bits } = layout else { return Err(foreign()) };
+    let &Layout::Coefficients { packing, scale, kept_bits, .. } = layout else {
+        return Err(foreign());
+    };
     let orientation = match packing {
         Packing::Columns => Orientation::ColumnWise,
         Packing::Rows => Orientation::RowWise,
@@ -43,6 +48,10 @@ pub(crate) fn parts(layout: &Layout) -> Result<(Orientation, Encoding, [u32; 2])
         Scale::Integer { bits } => Encoding::integer(bits),
     };
     Ok((orientation, encoding?, kept_bits))
+}
+
+fn sharing(layout: &Layout) -> usize {
+    if let Layout::Coefficients { sharing, .. } = *layout { sharing } else { 1 }
 }
 
 impl Rlwe {
@@ -55,6 +64,19 @@ impl Rlwe {
             false => Format::stored(self.0, encoding, count, kept_bits),
         };
         Ok((format?, line_len))
+    }
+
+    /// The format of each block, and its values in each line.
+    fn block_formats(
+        &self,
+        matrix: Placed,
+    ) -> Result<impl Iterator<Item = Result<(Format, usize)>>> {
+        let ((format, line_len), degree) = (self.format(matrix)?, self.0.degree());
+        let places = (0..sharing(matrix.layout)).cycle();
+        Ok((0..line_len)
+            .step_by(degree)
+            .zip(places)
+            .map(move |(first, place)| Ok((format.at_place(place)?, degree.min(line_len - first)))))
     }
 }
 
@@ -117,11 +139,10 @@ impl Family for Rlwe {
     }
 
     fn blocks(&self, matrix: Placed) -> Result<(u64, u64)> {
-        let ((format, line_len), degree) = (self.format(matrix)?, self.0.degree());
-        let full = (line_len - 1) / degree;
-        let bytes = full as u64 * format.bytes(degree.min(line_len))?
-            + format.bytes(line_len - full * degree)?;
-        Ok((full as u64 + 1, bytes))
+        self.block_formats(matrix)?.try_fold((0, 0), |(count, bytes), block| {
+            let (format, len) = block?;
+            Ok((count + 1, bytes + format.bytes(len)?))
+        })
     }
 
     fn load_matrix(
@@ -130,9 +151,8 @@ impl Family for Rlwe {
         key: Fingerprint,
         next_block: &mut dyn FnMut(u64) -> Result<Vec<u8>>,
     ) -> Result<Value> {
-        let ((format, line_len), degree) = (self.format(matrix)?, self.0.degree());
-        let batches = (0..line_len).step_by(degree).map(|first| {
-            let len = degree.min(line_len - first);
+        let batches = self.block_formats(matrix)?.map(|block| {
+            let (format, len) = block?;
             Batch::from_bytes(format, key, len, &next_block(format.bytes(len)?)?)
         });
         Ok(Arc::new(EncryptedMatrix::from_blocks(
@@ -142,23 +162,6 @@ impl Family for Rlwe {
     }
 }
 
-fn encrypt(
-    key: &dyn EncryptionKey,
-    layout: &Layout,
-    values: ArrayView2<f64>,
-    progress: &Progress,
-) -> Result<Value> {
-    let ((orientation, encoding, _), mut entropy) = (parts(layout)?, Entropy::from_os()?);
-    Ok(Arc::new(EncryptedMatrix::encrypt(
-        key,
-        values,
-        orientation,
-        encoding,
-        &mut entropy,
-        progress,
-    )?))
-}
-
 impl Encrypts for SecretKey {
     fn encrypt(
         &self,
@@ -166,7 +169,11 @@ impl Encrypts for SecretKey {
         values: ArrayView2<f64>,
         progress: &Progress,
     ) -> Result<Value> {
-        encrypt(self, layout, values, progress)
+        let ((lines, encoding, _), entropy) = (parts(layout)?, &mut Entropy::from_os()?);
+        Ok(Arc::new(match sharing(layout) {
+            1 => EncryptedMatrix::encrypt(self, values, lines, encoding, entropy, progress)?,
+            _ => EncryptedMatrix::encrypt_shared(self, values, lines, encoding, entropy, progress)?,
+        }))
     }
 }
 
@@ -197,7 +204,9 @@ impl Encrypts for Bundle {
         values: ArrayView2<f64>,
         progress: &Progress,
     ) -> Result<Value> {
-        encrypt(self.encryption.as_ref().expect("an encryptor has a key"), layout, values, progress)
+        let ((lines, encoding, _), entropy) = (parts(layout)?, &mut Entropy::from_os()?);
+        let key = self.encryption.as_ref().expect("an encryptor has a key");
+        Ok(Arc::new(EncryptedMatrix::encrypt(key, values, lines, encoding, entropy, progress)?))
     }
 }
 

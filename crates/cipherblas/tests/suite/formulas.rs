@@ -159,7 +159,7 @@ fn any_row_count_works_on_both_sides_of_the_ring_degree() {
     let job = Job::new("x @ w + 0.5").unwrap().encrypted("x", Operand::real([8, 3], -1.0..=1.0));
     let plan = job.plain("w", Operand::like(&w)).method(Method::Blas).plan().unwrap();
     let degree = plan.ring_degree().unwrap();
-    for rows in [1, 5, degree - 1, degree, degree + 1, 2 * degree + 7] {
+    for rows in [1, 5, degree - 1, degree, degree + 1, 2 * degree + 7, 17 * degree + 1] {
         let x = reals(1, (rows, 3), 1.0);
         Case::new("", &x).plain("w", &w).check(&plan, &(times(&x, &w) + 0.5));
     }

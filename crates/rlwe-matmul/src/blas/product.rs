@@ -1,7 +1,8 @@
 use std::mem::take;
+use std::ops::Range;
 
 use cipherblas_base::{Error, Progress, Result, limits};
-use cipherblas_kernels::{Isa, Split, Strip, Word, pack, packed_bytes};
+use cipherblas_kernels::{Isa, NarrowStrip, NarrowWeights, Split, Strip, Word, pack, packed_bytes};
 use cipherblas_ring::Packed;
 use cipherblas_rlwe::{Batch, Format, with_word};
 use rayon::prelude::*;
@@ -47,25 +48,34 @@ fn multiply(
     let (params, settings) = (x.format().params(), weights.settings);
     let encoding = x.format().encoding().scaled(settings.weight_scale_log2)?;
     let format = Format::stored(params, encoding, weights.outputs(), settings.kept_bits)?;
-    let zeros = |input: &Batch| Batch::zeros(format, input.key(), input.values_each());
+    let zeros = |input: &Batch| {
+        Batch::zeros(format.at_place(input.format().place())?, input.key(), input.values_each())
+    };
     let mut blocks = x.blocks().iter().map(zeros).collect::<Result<Vec<_>>>()?;
 
     let splits = settings.gemms.map(|gemms| Split::new(params.log_q(), weights.largest_sum, gemms));
     let mut tasks = Vec::new();
     for (index, (input, output)) in x.blocks().iter().zip(&mut blocks).enumerate() {
         let (masks, bodies) = output.parts_mut();
-        let masks = masks.expect("a result stores its masks");
         let bias = Bias { scale: encoding.scale(), block_start: index * params.degree() };
-        cut_strips(input, None, splits[0], masks, &mut tasks);
+        if let Some(masks) = masks {
+            cut_strips(input, None, splits[0], masks, &mut tasks);
+        }
         cut_strips(input, Some(bias), splits[1], bodies, &mut tasks);
     }
     let tasks = share_out(tasks, rayon::current_num_threads());
     progress.expect(tasks.iter().map(|task| task.rows * task.outputs.len()).sum());
     // Threads take tasks from one queue, so that a slow core delays the end by one task at most.
-    with_word!(params, W => tasks.into_iter().par_bridge().try_for_each_init(
-        || Strip::<W>::new(Isa::best()),
-        |strip, task| task.run(strip, weights, progress),
-    ))?;
+    let queue = tasks.into_iter().par_bridge();
+    match weights.narrow.as_ref().filter(|_| !params.is_wide()) {
+        Some(narrow) => queue.try_for_each_init(NarrowStrip::default, |strip, task| {
+            task.run_narrow(strip, weights, narrow, progress)
+        }),
+        None => with_word!(params, W => queue.try_for_each_init(
+            || Strip::<W>::new(Isa::best()),
+            |strip, task| task.run(strip, weights, progress),
+        )),
+    }?;
     EncryptedMatrix::from_blocks(blocks, orientation)
 }
 
@@ -103,6 +113,7 @@ struct Bias {
 /// A run of coefficients of the masks or of the bodies, for a run of output ciphertexts.
 /// Tasks share nothing that they write.
 struct Task<'a> {
+    isa: Isa,
     input: &'a Batch,
     /// `None` for masks.
     body: Option<Bias>,
@@ -137,6 +148,7 @@ fn cut_strips<'a>(
         };
         let outputs = unclaimed.iter_mut().map(claim).collect();
         tasks.push(Task {
+            isa: Isa::best(),
             input,
             body,
             split,
@@ -174,29 +186,55 @@ impl Task<'_> {
         weights: &Weights,
         progress: &Progress,
     ) -> Result<()> {
-        let (isa, inner) = (Isa::best(), weights.inner);
-        strip.load(self.split, [self.rows, inner], |index, column| match self.body {
-            None => self.input.read_mask(isa, index, self.first_row, column),
-            Some(_) => self.input.read_body(isa, index, self.first_row, column),
-        });
-        for (tile, outputs) in self.outputs.chunks_mut(TILE_COLUMNS).enumerate() {
-            let first = self.first_output + tile * TILE_COLUMNS;
-            let tile_weights = &weights.scaled[first * inner..][..outputs.len() * inner];
-            strip.multiply(tile_weights, |index, column| {
-                if let Some(Bias { scale, block_start }) = self.body {
-                    weights.add_bias(
-                        isa,
-                        scale,
-                        first + index,
-                        block_start + self.first_row,
-                        column,
-                    );
-                }
-                isa.round(self.kept_bits, column);
-                pack(isa, column, self.kept_bits, outputs[index]);
-            });
-            progress.advance(self.rows * outputs.len())?;
+        let inner = weights.inner;
+        strip.load(self.split, [self.rows, inner], |index, column| self.read(index, column));
+        for tile in self.tiles() {
+            let tile_weights = &weights.scaled[tile.start * inner..tile.end * inner];
+            strip.multiply(tile_weights, |at, column| self.write(weights, tile.start + at, column));
+            progress.advance(self.rows * tile.len())?;
         }
         Ok(())
+    }
+
+    /// The same exactly, whatever the split says.
+    fn run_narrow(
+        mut self,
+        strip: &mut NarrowStrip,
+        weights: &Weights,
+        narrow: &NarrowWeights,
+        progress: &Progress,
+    ) -> Result<()> {
+        let (bits, shape) = (self.input.format().params().log_q(), [self.rows, weights.inner]);
+        strip.load(narrow, bits, shape, |index, column| self.read(index, column));
+        for tile in self.tiles() {
+            strip.multiply(narrow, tile.clone(), |at, column| {
+                self.write(weights, tile.start + at, column)
+            });
+            progress.advance(self.rows * tile.len())?;
+        }
+        Ok(())
+    }
+
+    /// The output ciphertexts of each tile.
+    fn tiles(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let end = self.first_output + self.outputs.len();
+        (self.first_output..end)
+            .step_by(TILE_COLUMNS)
+            .map(move |first| first..end.min(first + TILE_COLUMNS))
+    }
+
+    fn read<W: Word>(&self, index: usize, column: &mut [W]) {
+        match self.body {
+            None => self.input.read_mask(self.isa, index, self.first_row, column),
+            Some(_) => self.input.read_body(self.isa, index, self.first_row, column),
+        }
+    }
+
+    fn write<W: Word>(&mut self, weights: &Weights, output: usize, column: &mut [W]) {
+        if let Some(Bias { scale, block_start }) = self.body {
+            weights.add_bias(self.isa, scale, output, block_start + self.first_row, column);
+        }
+        self.isa.round(self.kept_bits, column);
+        pack(self.isa, column, self.kept_bits, self.outputs[output - self.first_output]);
     }
 }

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use cipherblas_base::{Error, Result, limits};
-use cipherblas_kernels::{Isa, Word, zeros};
+use cipherblas_kernels::{Dot, Isa, NarrowWeights, Word, zeros};
 use cipherblas_rlwe::copy_tiled;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
@@ -20,6 +20,8 @@ pub struct Weights {
     pub(super) inner: usize,
     /// Scaled and rounded, with the weights of each output ciphertext side by side.
     pub(super) scaled: Vec<f64>,
+    /// The same for dot-product instructions, if they fit a byte and the processor gains by it.
+    pub(super) narrow: Option<NarrowWeights>,
     /// The largest 1-norm among them.
     pub(super) largest_sum: f64,
     /// Whether rounding changed no weight, and the bias is whole.
@@ -67,7 +69,8 @@ impl Weights {
         if largest_sum > limits::REAL_MAGNITUDE {
             return Err(Error::OutOfBounds("a scaled weight is too large or not finite".into()));
         }
-        Ok(Self { orientation, settings, inner, scaled, largest_sum, whole, bias: None })
+        let narrow = Dot::best().and_then(|dot| NarrowWeights::new(dot, &scaled, inner));
+        Ok(Self { orientation, settings, inner, scaled, narrow, largest_sum, whole, bias: None })
     }
 
     /// Adds `bias` to every product. Each of its dimensions is that of the result, or 1.

@@ -7,7 +7,7 @@ mod search;
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_rlwe::{Encoding, Params};
+use cipherblas_rlwe::{Encoding, Format, Params};
 use cipherblas_rlwe_matmul::EncryptedMatrix;
 use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
 pub(super) use search::propose;
@@ -24,6 +24,10 @@ use crate::{Error, Progress, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PlainProduct {
     wiring: Wiring,
+    /// Whether blocks share their masks, which takes the secret key.
+    shared: bool,
+    /// Whether the weights are integers within ±128, which usually fit a byte.
+    narrow: bool,
     weight_scale_log2: i32,
     gemms: [u32; 2],
     kept_bits: [u32; 2],
@@ -36,6 +40,10 @@ impl PlainProduct {
         settings
     }
 
+    fn sharing(&self) -> usize {
+        if self.shared { Format::MOST_SHARING } else { 1 }
+    }
+
     fn error_bound(&self, problem: &Problem, params: Params, input: Encoding) -> Option<f64> {
         let product =
             blas::error_bound(params, &product_bounds(problem), &self.settings(params), input)?;
@@ -46,8 +54,8 @@ impl PlainProduct {
     fn layouts(&self, params: Params, input: Encoding) -> Result<[Layout; 2]> {
         let (packings, result) = (self.wiring.packings(), input.scaled(self.weight_scale_log2)?);
         Ok([
-            rlwe::layout(packings[0], input, [params.log_q(); 2]),
-            rlwe::layout(packings[1], result, self.kept_bits),
+            rlwe::layout(packings[0], input, [params.log_q(); 2], self.sharing()),
+            rlwe::layout(packings[1], result, self.kept_bits, self.sharing()),
         ])
     }
 }
@@ -70,7 +78,7 @@ impl Operation for PlainProduct {
         let bound =
             bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
         let [input, result] = self.layouts(params, encoding)?;
-        if *given != input {
+        if *given != input || self.shared && problem.statement.public_encryption {
             return Err(Error::Invalid("a step cannot read its input".into()));
         }
         Ok((result, bound))
@@ -94,9 +102,11 @@ impl fmt::Display for PlainProduct {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = if self.wiring.weights_on_left { "PC-MM" } else { "CP-MM" };
         let ([mask_gemms, body_gemms], [mask_bits, body_bits]) = (self.gemms, self.kept_bits);
+        let format = if self.shared { "shared-a" } else { "shared-s" };
+        let narrow = if self.narrow { " or in 8-bit dot products" } else { "" };
         write!(
             f,
-            "{name} in {mask_gemms} + {body_gemms} GEMMs, weights scaled by 2^{}, keeping {mask_bits} + {body_bits} bits",
+            "{name} on {format} blocks in {mask_gemms} + {body_gemms} GEMMs{narrow}, weights scaled by 2^{}, keeping {mask_bits} + {body_bits} bits",
             self.weight_scale_log2
         )
     }

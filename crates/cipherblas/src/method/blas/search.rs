@@ -56,6 +56,7 @@ struct Space<'a> {
     problem: &'a Problem,
     wiring: Wiring,
     bounds: Bounds,
+    small_weights: bool,
     /// Values in one line, and lines, of the result.
     line_len: usize,
     outputs: usize,
@@ -66,7 +67,16 @@ impl<'a> Space<'a> {
         let (matrix, side) =
             (problem.result_matrix(&problem.affine.shape), problem.encrypted_side());
         let (wiring, bounds) = (Wiring::of(problem), product_bounds(problem));
-        Self { problem, wiring, bounds, line_len: matrix[side], outputs: matrix[1 - side] }
+        let small_weights =
+            bounds.integer_weights && problem.factor_bounds(1 - side).magnitude() <= 128.0;
+        Self {
+            problem,
+            wiring,
+            bounds,
+            small_weights,
+            line_len: matrix[side],
+            outputs: matrix[1 - side],
+        }
     }
 
     /// The cheapest step in the ring of `largest`, with a modulus up to its own.
@@ -123,6 +133,8 @@ impl<'a> Space<'a> {
             .filter(|scale| self.scales().contains(scale))
             .map(|weight_scale_log2| PlainProduct {
                 wiring: self.wiring,
+                shared: !self.bounds.public_encryption,
+                narrow: self.small_weights && weight_scale_log2 <= 0 && !params.is_wide(),
                 weight_scale_log2,
                 gemms,
                 kept_bits,
@@ -161,12 +173,13 @@ impl<'a> Space<'a> {
     }
 
     /// The coefficients in one line's masks, and in its bodies.
-    fn coefficients(&self, params: Params) -> [f64; 2] {
-        [self.line_len.next_multiple_of(params.degree()) as f64, self.line_len as f64]
+    fn coefficients(&self, params: Params, step: &PlainProduct) -> [f64; 2] {
+        let masks = self.line_len.div_ceil(step.sharing() * params.degree());
+        [(masks * params.degree()) as f64, self.line_len as f64]
     }
 
     fn wire_bits(&self, point: &Point) -> f64 {
-        let [masks, bodies] = self.coefficients(point.params);
+        let [masks, bodies] = self.coefficients(point.params, &point.step);
         let [mask_bits, body_bits] = point.step.kept_bits.map(f64::from);
         let sent = if self.bounds.public_encryption { masks + bodies } else { bodies };
         self.bounds.inner as f64 * sent * f64::from(point.params.log_q())
@@ -177,8 +190,13 @@ impl<'a> Space<'a> {
         let parameters = Parameters::PowerOfTwo { degree: params.degree(), log_q: params.log_q() };
         let layouts = step.layouts(params, encoding)?;
         let schedule = Schedule::of_one_step(self.problem, parameters, Step::Blas(step), layouts)?;
-        let [masks, bodies] = self.coefficients(params);
-        let rows = masks * f64::from(step.gemms[0]) + bodies * f64::from(step.gemms[1]);
+        let [masks, bodies] = self.coefficients(params, &step);
+        // A dot-product instruction takes a byte of a residue in an eighth of the time.
+        let gemms = step.gemms.map(|gemms| match step.narrow {
+            true => f64::from(params.log_q().div_ceil(8)) / 8.0,
+            false => f64::from(gemms),
+        });
+        let rows = masks * gemms[0] + bodies * gemms[1];
         let product =
             cost::modular_gemm(params, rows, self.bounds.inner as f64, self.outputs as f64);
         let around = cost::around_the_product(self.problem, &schedule, params, step.kept_bits[0])?;
