@@ -1,7 +1,7 @@
 //! Polynomials over several primes, against 128-bit integers.
 
 use cipherblas_base::Keystream;
-use cipherblas_ring::rns::{self, Basis, Coefficients, Permutation, Poly, Rns};
+use cipherblas_ring::rns::{self, Basis, Coefficients, Kept, Permutation, Poly, Rns};
 use proptest::prelude::*;
 
 const DEGREE: usize = 32;
@@ -80,18 +80,22 @@ proptest! {
     }
 
     #[test]
-    fn stored_polynomials_come_back(seed: u64, bits in 1..=64u32) {
+    fn stored_polynomials_come_back(seed: u64, bits in 1..=64u32, stride in 1..4usize, fewer in 0..2usize) {
         let (ring, basis) = (ring(), Basis::of(1..3));
+        let kept = Kept { bits, stride, count: ring.degree().div_ceil(stride) - fewer };
         let (q, mut bytes) = (modulus(&ring, basis), Vec::new());
         let original = integers(seed, q / 2);
         poly(&ring, basis, &original).write(&mut bytes);
-        poly(&ring, basis, &original).write_rounded(bits, &mut bytes);
+        poly(&ring, basis, &original).write_rounded(kept, &mut bytes);
 
         let mut rest = &bytes[..];
         assert_holds(&ring, &Poly::read(&ring, basis, &mut rest).unwrap(), &original);
         let want: Vec<_> =
-            original.iter().map(|x| nearest(nearest(x << bits, q) * q, 1 << bits)).collect();
-        let rounded = Poly::read_rounded(&ring, basis, bits, &mut rest).unwrap();
+            original.iter().enumerate().map(|(at, x)| match at % stride == 0 && at / stride < kept.count {
+                true => nearest(nearest(x << bits, q) * q, 1 << bits),
+                false => 0,
+            }).collect();
+        let rounded = Poly::read_rounded(&ring, basis, kept, &mut rest).unwrap();
         assert_holds(&ring, &rounded, &want);
         prop_assert!(rest.is_empty() && Poly::read(&ring, basis, &mut &[0xff; 1000][..]).is_err());
     }

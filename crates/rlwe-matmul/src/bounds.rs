@@ -34,3 +34,28 @@ impl Bounds {
         self.input_norm * self.weight_norm + self.bias
     }
 }
+
+/// What is known about one factor of a product.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FactorBounds {
+    /// The length of each row of the first factor, and of each column of any other.
+    pub len: usize,
+    /// The largest 2-norm of those lines. It is positive.
+    pub norm: f64,
+    /// The largest error that an entry has before it is encoded.
+    pub error: f64,
+    /// Whether its entries are integers.
+    pub integer: bool,
+    /// Whether it is a ciphertext.
+    pub encrypted: bool,
+    /// Whether that may have been made with a public key.
+    pub public_encryption: bool,
+}
+
+impl FactorBounds {
+    /// Reals without error, encrypted with the secret key.
+    pub fn new(len: usize, norm: f64) -> Self {
+        Self { len, norm, error: 0.0, integer: false, encrypted: true, public_encryption: false }
+    }
+}

@@ -32,7 +32,8 @@ pub mod bicyclic;
 pub mod blas;
 mod bounds;
 pub mod diagonal;
+mod grid;
 mod matrix;
 
-pub use bounds::Bounds;
+pub use bounds::{Bounds, FactorBounds};
 pub use matrix::{EncryptedMatrix, Orientation};

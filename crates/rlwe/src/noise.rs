@@ -23,7 +23,10 @@ const KEY_SURPRISE: f64 = 47.0 * LN_2;
 /// A bound on the number of non-zero coefficients of a secret, by Hoeffding's inequality.
 /// Noise in a mask reaches the phase with this many times its variance.
 pub fn secret_weight(params: Params) -> f64 {
-    let degree = params.degree() as f64;
+    secret_weight_at(params.degree() as f64)
+}
+
+pub(crate) fn secret_weight_at(degree: f64) -> f64 {
     2.0 / 3.0 * degree + (degree * KEY_SURPRISE / 2.0).sqrt()
 }
 

@@ -3,6 +3,7 @@
 //! A ring numbers its primes, and each polynomial has limbs for the subset in its [`Basis`].
 //! Operations panic if a limb that they need is missing. Those on residues are constant-time.
 
+mod across;
 mod basis;
 mod convert;
 mod factors;
@@ -13,13 +14,14 @@ mod tensor;
 
 use std::sync::{Arc, OnceLock};
 
+pub use across::{outer_products, tweak, untweak};
 pub use basis::Basis;
 use cipherblas_kernels::{Isa, Modulus, Ntt};
 pub use convert::MixedRadix;
 pub use factors::{Factors, Pair, add_inner_sums};
 pub use poly::{Coefficients, Permutation, Poly, Values};
 use pool::Pool;
-pub use stored::{check_limb, limb_bytes};
+pub use stored::{Kept, check_limb, limb_bytes};
 pub use tensor::add_tensor_sums;
 
 /// The tables for one ring degree and list of primes. Clones share them.

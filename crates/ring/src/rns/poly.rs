@@ -148,6 +148,13 @@ impl Poly<Coefficients> {
 }
 
 impl Poly<Values> {
+    /// The constant 1.
+    pub fn one(ring: &Rns, basis: Basis) -> Self {
+        let mut poly = Self::unset(ring, basis);
+        poly.buffer.fill(1.0);
+        poly
+    }
+
     /// Transforms back in place.
     pub fn into_coefficients(mut self) -> Poly<Coefficients> {
         let ring = self.ring.clone();

@@ -21,6 +21,15 @@ pub fn check_limb(degree: usize, prime: Modulus, bytes: &[u8]) -> Result<Vec<u64
     }
 }
 
+/// What is stored of a rounded polynomial: the top `bits` of `count` coefficients, `stride` apart.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs)]
+pub struct Kept {
+    pub bits: u32,
+    pub stride: usize,
+    pub count: usize,
+}
+
 fn append(isa: Isa, words: &[u64], bits: u32, bytes: &mut Vec<u8>) {
     let start = bytes.len();
     bytes.resize(start + packed_bytes(words.len(), bits), 0);
@@ -73,8 +82,8 @@ impl Poly<Coefficients> {
         Ok(poly)
     }
 
-    /// Appends each coefficient x as the nearest integer to x·2^`bits`/Q, for 1 to 64 bits.
-    pub fn write_rounded(mut self, bits: u32, bytes: &mut Vec<u8>) {
+    /// Appends each kept coefficient x as the nearest integer to x·2^`bits`/Q, for 1 to 64 bits.
+    pub fn write_rounded(mut self, Kept { bits, stride, count }: Kept, bytes: &mut Vec<u8>) {
         // That integer is (x·2^bits - r)/Q for the remainder r, so it is -r/Q modulo 2^bits.
         let modulus = self.modulus_word();
         // Each of Newton's steps doubles the bits that are right, from 3.
@@ -82,15 +91,23 @@ impl Poly<Coefficients> {
             (0..5).fold(modulus, |x, _| x.wrapping_mul(2u64.wrapping_sub(modulus.wrapping_mul(x))));
         self.scale(|prime| prime.pow(2, bits.into()));
         let (isa, factor) = (self.isa(), inverse.wrapping_neg() << (u64::BITS - bits));
-        let mut words = self.into_mixed_radix().to_words();
-        words.iter_mut().for_each(|word| *word = word.wrapping_mul(factor));
+        let words = self.into_mixed_radix().to_words().into_iter().step_by(stride).take(count);
+        let words: Vec<_> = words.map(|word| word.wrapping_mul(factor)).collect();
         append(isa, &words, bits, bytes);
     }
 
-    /// Reverses [`write_rounded`](Self::write_rounded), to the nearest integer.
-    pub fn read_rounded(ring: &Rns, basis: Basis, bits: u32, bytes: &mut &[u8]) -> Result<Self> {
+    /// Reverses [`write_rounded`](Self::write_rounded), to the nearest integer. Coefficients that
+    /// were not kept are zero.
+    pub fn read_rounded(
+        ring: &Rns,
+        basis: Basis,
+        Kept { bits, stride, count }: Kept,
+        bytes: &mut &[u8],
+    ) -> Result<Self> {
         let (mut poly, mut words) = (Self::unset(ring, basis), vec![0u64; ring.degree()]);
-        unpack(ring.0.isa, take(bytes, packed_bytes(words.len(), bits))?, bits, &mut words);
+        let mut kept = vec![0u64; count];
+        unpack(ring.0.isa, take(bytes, packed_bytes(count, bits))?, bits, &mut kept);
+        words.iter_mut().step_by(stride).zip(kept).for_each(|(word, kept)| *word = kept);
         // The same identity, with the two moduli swapped. The remainder is split to fit floats.
         let modulus = poly.modulus_word();
         let remainder = |word: &u64| word.wrapping_mul(modulus) as i64 >> (u64::BITS - bits);

@@ -7,7 +7,8 @@ use cipherblas_base::Result;
 use ndarray::{Array2, ArrayView2, Axis, concatenate, s};
 
 use super::Evaluator;
-use super::grid::{self, pieces};
+use super::evaluator::{add_grids, sum_grids};
+use crate::grid::{self, pieces};
 
 /// Terms that are added to the sums in one pass over them, unless one tile has more.
 pub(super) const CHUNK_TERMS: usize = 32;
@@ -84,6 +85,27 @@ impl Blocks {
     }
 }
 
+/// Tiles that multiply as they are.
+struct Whole;
+
+impl TileProduct for Whole {
+    fn spread(&self) -> [usize; 3] {
+        [1; 3]
+    }
+
+    fn expand<E: Evaluator>(&self, _: &E, _: usize, tile: &E::Vector) -> Result<Vec<E::Vector>> {
+        Ok(vec![tile.clone()])
+    }
+}
+
+/// The product of two matrices whose entries are vectors.
+pub(crate) fn grid_product<E: Evaluator>(
+    evaluator: &E,
+    sides: Sides<E::Vector>,
+) -> Result<Array2<E::Vector>> {
+    Blocks::SHARED.multiply(evaluator, &Whole, sides)
+}
+
 fn join<V: Clone>(axis: Axis, parts: Vec<Array2<V>>) -> Array2<V> {
     let views: Vec<_> = parts.iter().map(|part| part.view()).collect();
     concatenate(axis, &views).expect("the parts have one width")
@@ -121,7 +143,7 @@ fn block<E: Evaluator>(
             let product = |[left, right]: [Array2<_>; 2]| {
                 strassen(evaluator, levels, [left.view(), right.view()], &base)
             };
-            grid::sum(evaluator, chunks.map(|chunk| product(chunk?)))?
+            sum_grids(evaluator, chunks.map(|chunk| product(chunk?)))?
         }
     };
     grid::try_from_fn([left.nrows(), right.ncols()], |(row, column)| {
@@ -168,7 +190,7 @@ fn strassen<E: Evaluator>(
         let quadrant =
             |at: usize| side.slice(grid::block(side.dim().into(), span, (at / 2, at % 2)));
         match second {
-            Some((sign, second)) => grid::add(evaluator, quadrant(first), sign, quadrant(second)),
+            Some((sign, second)) => add_grids(evaluator, quadrant(first), sign, quadrant(second)),
             None => Ok(quadrant(first).to_owned()),
         }
     };
@@ -180,7 +202,7 @@ fn strassen<E: Evaluator>(
     let quadrant = |at: usize| {
         let (first, others) = RESULTS[at];
         others.iter().try_fold(products[first].clone(), |sum, &(sign, other)| {
-            grid::add(evaluator, sum.view(), sign, products[other].view())
+            add_grids(evaluator, sum.view(), sign, products[other].view())
         })
     };
     let half = |first| Ok(join(Axis(1), vec![quadrant(first)?, quadrant(first + 1)?])) as Result<_>;
@@ -188,7 +210,7 @@ fn strassen<E: Evaluator>(
 
     if terms < left.ncols() {
         let last = base([left.slice(s![..rows, terms..]), right.slice(s![terms.., ..columns])])?;
-        result = grid::add(evaluator, result.view(), 1.0, last.view())?;
+        result = add_grids(evaluator, result.view(), 1.0, last.view())?;
     }
     if columns < right.ncols() {
         let last = base([left.slice(s![..rows, ..]), right.slice(s![.., columns..])])?;

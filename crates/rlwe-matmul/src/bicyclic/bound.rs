@@ -10,29 +10,7 @@ use cipherblas_kernels::pow2;
 use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
 
 use super::Chain;
-
-/// What is known about one factor of a [`Chain`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct FactorBounds {
-    /// The length of each row of the first factor, and of each column of any other.
-    pub len: usize,
-    /// The largest 2-norm of those lines. It is positive.
-    pub norm: f64,
-    /// The largest error that an entry has before it is encoded.
-    pub error: f64,
-    /// Whether it is a ciphertext.
-    pub encrypted: bool,
-    /// Whether that may have been made with a public key.
-    pub public_encryption: bool,
-}
-
-impl FactorBounds {
-    /// An exact factor that is encrypted with the secret key.
-    pub fn new(len: usize, norm: f64) -> Self {
-        Self { len, norm, error: 0.0, encrypted: true, public_encryption: false }
-    }
-}
+use crate::FactorBounds;
 
 /// The noise of one [`Chain`] that is not rescaled, with a bias added and the result shrunk.
 #[derive(Clone, Debug)]

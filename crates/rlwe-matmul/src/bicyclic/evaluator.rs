@@ -1,7 +1,8 @@
 use cipherblas_base::{Progress, Result};
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2};
 
 use super::Cycle;
+use crate::grid;
 
 pub(super) mod sealed {
     pub trait Sealed {}
@@ -64,4 +65,23 @@ pub trait Evaluator: sealed::Sealed + Sync {
 
     #[doc(hidden)]
     fn progress(&self) -> &Progress;
+}
+
+/// `first` plus `sign` times `second`.
+pub(super) fn add_grids<E: Evaluator>(
+    evaluator: &E,
+    first: ArrayView2<E::Vector>,
+    sign: f64,
+    second: ArrayView2<E::Vector>,
+) -> Result<Array2<E::Vector>> {
+    grid::try_from_fn(first.dim().into(), |at| evaluator.add(&first[at], sign, &second[at]))
+}
+
+/// The sum of at least one grid.
+pub(super) fn sum_grids<E: Evaluator>(
+    evaluator: &E,
+    mut grids: impl Iterator<Item = Result<Array2<E::Vector>>>,
+) -> Result<Array2<E::Vector>> {
+    let first = grids.next().expect("a sum has a term");
+    grids.try_fold(first?, |sum, grid| add_grids(evaluator, sum.view(), 1.0, grid?.view()))
 }

@@ -4,7 +4,8 @@ use cipherblas_base::{Error, Result};
 use ndarray::{Array2, ArrayView2};
 
 use super::moves::{fold, gather, long_rotate};
-use super::{Blocks, Cycle, Evaluator, Lanes, Schedule, Slots, Tile, grid};
+use super::{Blocks, Cycle, Evaluator, Lanes, Schedule, Slots, Tile};
+use crate::grid;
 
 /// A matrix that is cut into [`Tile`]s, with one vector for each: [`Slots`] in the clear, or an
 /// [`Operand`](super::Operand).

@@ -47,7 +47,6 @@ mod blocks;
 mod bound;
 mod chain;
 mod evaluator;
-mod grid;
 mod homomorphic;
 mod matrix;
 mod model;
@@ -58,7 +57,8 @@ mod tile;
 
 pub use algorithm::{Algorithm, Jkls, Lu, Segmented, Side, Tiled};
 pub use blocks::Blocks;
-pub use bound::{Estimate, FactorBounds};
+pub(crate) use blocks::grid_product;
+pub use bound::Estimate;
 pub use chain::Chain;
 pub use evaluator::Evaluator;
 pub use homomorphic::{Homomorphic, Operand};

@@ -7,7 +7,7 @@ use cipherblas_base::{Progress, Result};
 use cipherblas_rlwe::slots::{Hypercube, KeyList};
 use ndarray::Array2;
 
-use super::evaluator::{Chunk, sealed::Sealed};
+use super::evaluator::{Chunk, sealed::Sealed, sum_grids};
 use super::{Cycle, Evaluator, Slots};
 
 /// Runs an algorithm on [`Slots`] in the clear, to check it, to count its operations and to find
@@ -97,7 +97,7 @@ impl Model {
                     .fold([0.0; 2], |sum, term| [sum[0] + term[0], sum[1] + term[1]])
             })
         };
-        super::grid::try_from_fn([left.nrows(), right.ncols()], entry)
+        crate::grid::try_from_fn([left.nrows(), right.ncols()], entry)
     }
 }
 
@@ -140,7 +140,7 @@ impl Evaluator for Model {
         _: usize,
         chunks: impl Iterator<Item = Result<Chunk<Slots>>>,
     ) -> Result<Array2<Slots>> {
-        super::grid::sum(self, chunks.map(|chunk| self.product(&chunk?)))
+        sum_grids(self, chunks.map(|chunk| self.product(&chunk?)))
     }
 
     fn relinearise(&self, vector: &Slots) -> Result<Slots> {

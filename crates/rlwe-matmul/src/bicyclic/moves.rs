@@ -88,8 +88,8 @@ pub fn long_rotate<E: Evaluator>(
     len: usize,
 ) -> Result<Vec<E::Vector>> {
     let slots = evaluator.cycle().slots();
-    super::grid::check_dimensions(&[period])?;
-    super::grid::check_dimensions(&[len])?;
+    crate::grid::check_dimensions(&[period])?;
+    crate::grid::check_dimensions(&[len])?;
     if segments.len() != period.div_ceil(slots) {
         let (expected, found) = (period.div_ceil(slots), segments.len());
         return Err(Error::Mismatch(format!(

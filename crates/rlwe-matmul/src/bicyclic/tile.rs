@@ -4,8 +4,8 @@ use cipherblas_base::{Error, Result};
 use ndarray::{ArrayView2, ArrayViewMut2};
 use num_integer::gcd;
 
-use super::grid::check_dimensions;
 use super::{Cycle, Slots};
+use crate::grid::check_dimensions;
 
 /// What the two lanes of a slot hold. A second tile in them halves the vectors of a matrix.
 ///

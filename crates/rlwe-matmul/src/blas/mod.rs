@@ -7,8 +7,11 @@
 //! We depart from the paper in two ways. There is no rescaling: the result is rounded to the bits
 //! that matter, which does the same job for a power-of-two modulus. And the product of the masks
 //! may be truncated too, where the paper computes it exactly.
+//!
+//! The paper's other algorithms are in [`primes`].
 
 mod bound;
+pub mod primes;
 mod product;
 mod weights;
 

@@ -4,8 +4,9 @@ use cipherblas_rlwe::Security;
 use cipherblas_rlwe::ndarray::Array2;
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Engine, KeyList, Params};
+use cipherblas_rlwe_matmul::FactorBounds;
 use cipherblas_rlwe_matmul::bicyclic::{
-    Chain, Cycle, Estimate, FactorBounds, Homomorphic, Matrix, Operand, Schedule, Slots,
+    Chain, Cycle, Estimate, Homomorphic, Matrix, Operand, Schedule, Slots,
 };
 
 use crate::harness::{Owner, times};

@@ -64,8 +64,7 @@ impl Ciphertext {
     }
 
     fn add_signed(&self, sign: f64, other: &Self) -> Result<Self> {
-        self.check_compatible(other)?;
-        check_scales(self.scale, other.scale)?;
+        self.check_summand(other)?;
         let mut sum = self.map(Poly::clone);
         sum.pair.iter_mut().zip(&other.pair).for_each(|(sum, part)| sum.add(sign, part));
         if let Some(square) = &other.square {
@@ -146,6 +145,41 @@ impl Ciphertext {
         Self { engine: self.engine.clone(), key: self.key, scale, pair, square: None, seed: None }
     }
 
+    /// The same polynomials, named as under another key.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_key(self, key: Fingerprint) -> Self {
+        Self { key, ..self }
+    }
+
+    /// Adds to the phase. The mask stays, and so does its seed.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn plus_phase(mut self, phase: &Poly<Values>) -> Self {
+        self.pair[0].add(1.0, phase);
+        self
+    }
+
+    /// The same with this c2.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_square(self, square: Poly<Values>) -> Self {
+        Self { square: Some(square), seed: None, ..self }
+    }
+
+    /// c0 and c1, of a ciphertext that has no c2.
+    #[doc(hidden)]
+    pub fn into_pair(self) -> Pair {
+        self.pair
+    }
+
+    /// Refuses what cannot be added to this one.
+    #[doc(hidden)]
+    pub fn check_summand(&self, other: &Self) -> Result<()> {
+        self.check_compatible(other)?;
+        check_scales(self.scale, other.scale)
+    }
+
     /// c0 and c1, unless there is a c2.
     #[doc(hidden)]
     pub fn linear_pair(&self) -> Result<&Pair> {
@@ -170,7 +204,9 @@ impl Ciphertext {
         Ok(())
     }
 
-    pub(super) fn check_under(&self, engine: &Engine, key: Fingerprint, what: &str) -> Result<()> {
+    /// Refuses `what` if it has other parameters or another key.
+    #[doc(hidden)]
+    pub fn check_under(&self, engine: &Engine, key: Fingerprint, what: &str) -> Result<()> {
         self.engine.check_same(engine, what)?;
         if self.key != key {
             let own = self.key;

@@ -88,6 +88,12 @@ impl SecretKey {
         &self.engine
     }
 
+    /// Modulo QP.
+    #[doc(hidden)]
+    pub fn secret(&self) -> &Poly<Values> {
+        &self.secret
+    }
+
     /// Makes a key with which anyone can encrypt for this one.
     pub fn public_key(&self, entropy: &mut Entropy) -> Result<PublicKey> {
         let coefficients = zeros(self.coefficients.len());
@@ -97,7 +103,18 @@ impl SecretKey {
 
     /// Encrypts at the top level, with a mask that comes from a new seed.
     pub fn encrypt(&self, plain: &Plaintext, entropy: &mut Entropy) -> Result<Ciphertext> {
-        let (phase, seed) = (self.engine.noisy_message(plain, entropy)?, *entropy.seed());
+        self.encrypt_with_seed(plain, *entropy.seed(), entropy)
+    }
+
+    /// The same with a seed that has never been used under this key.
+    #[doc(hidden)]
+    pub fn encrypt_with_seed(
+        &self,
+        plain: &Plaintext,
+        seed: Seed,
+        entropy: &mut Entropy,
+    ) -> Result<Ciphertext> {
+        let phase = self.engine.noisy_message(plain, entropy)?;
         let mask = self.engine.mask(phase.basis(), &seed, 0);
         Ok(Ciphertext {
             engine: self.engine.clone(),

@@ -14,7 +14,7 @@ use cipherblas_kernels::pow2;
 use cipherblas_ring::sample::ERROR_VARIANCE;
 
 use super::Params;
-use crate::noise::TAIL;
+use crate::noise::{TAIL, secret_weight_at};
 
 /// How far a fixed polynomial's squared value at one root may pass its mean.
 pub const PEAK: f64 = 52.0;
@@ -26,6 +26,9 @@ pub struct Model {
     modulus: f64,
     /// The sum over the digits of (Q_k/P)².
     digit_squares: f64,
+    /// The last digit, and the sum of the others' squares.
+    last_digit: f64,
+    earlier_squares: f64,
 }
 
 impl Model {
@@ -40,12 +43,28 @@ impl Model {
     /// For digits and a special modulus of these sizes, before any primes are chosen.
     #[doc(hidden)]
     pub fn of_sizes(degree: usize, digits: impl Iterator<Item = f64>, special: f64) -> Self {
-        let empty = Self { degree: degree as f64, modulus: 1.0, digit_squares: 0.0 };
+        let empty = Self {
+            degree: degree as f64,
+            modulus: 1.0,
+            digit_squares: 0.0,
+            last_digit: 0.0,
+            earlier_squares: 0.0,
+        };
         digits.fold(empty, |model, digit| Self {
             modulus: model.modulus * digit,
             digit_squares: model.digit_squares + (digit / special) * (digit / special),
+            last_digit: digit,
+            earlier_squares: model.earlier_squares + model.last_digit * model.last_digit,
             ..model
         })
+    }
+
+    /// For ciphertexts one level down, whose keys have the last prime as their special one.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn below_last_prime(&self) -> Self {
+        let digit_squares = self.earlier_squares / (self.last_digit * self.last_digit);
+        Self { modulus: self.modulus / self.last_digit, digit_squares, ..*self }
     }
 
     /// N.
@@ -75,7 +94,7 @@ impl Model {
     }
 
     /// The largest |s(ζ)|².
-    fn secret_square(&self) -> f64 {
+    pub fn secret_square(&self) -> f64 {
         PEAK * self.degree * 2.0 / 3.0
     }
 
@@ -127,6 +146,34 @@ impl Model {
         let [mask, body] = kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
         let rounding = |step: f64, weight: f64| step * self.of_variance(weight / 12.0);
         in_squares([rounding(mask, self.secret_square()), rounding(body, 1.0), self.rounding()])
+    }
+
+    /// A bound on the number of non-zero coefficients of the secret.
+    pub fn secret_weight(&self) -> f64 {
+        secret_weight_at(self.degree)
+    }
+
+    /// The variance that rounding both polynomials adds to one coefficient.
+    pub fn rounding_variance(&self) -> f64 {
+        (self.secret_weight() + 1.0) / 12.0
+    }
+
+    /// The variance that a key switch adds to one coefficient.
+    pub fn switch_variance(&self) -> f64 {
+        self.switch_variance_for(ERROR_VARIANCE)
+    }
+
+    /// The same for a key whose errors have this variance.
+    pub fn switch_variance_for(&self, key_variance: f64) -> f64 {
+        // From N = 2048 on, their squared norm passes its mean by half with probability below 2^-67.
+        self.digit_squares / 12.0 * 1.5 * self.degree * key_variance + self.rounding_variance()
+    }
+
+    /// The deviation that shrinking adds to one coefficient.
+    pub fn shrinking_deviation(&self, kept_bits: [u32; 2]) -> f64 {
+        let [mask, body] = kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
+        let parts = [mask * self.secret_weight().sqrt(), body, (self.secret_weight() + 1.0).sqrt()];
+        in_squares(parts) / 12f64.sqrt()
     }
 
     /// A product under CKKS. Each factor is given as its noise, and its largest slot times its

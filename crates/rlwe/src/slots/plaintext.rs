@@ -144,12 +144,15 @@ impl Engine {
         if self.plain().is_none() {
             // Rounding at random has no bias. Rounding to the nearest could lose every coefficient
             // of one small slot, an error √N times as large. The draws need not be secret.
-            let mut dither = fastrand::Rng::new();
-            for coefficient in coefficients.iter_mut() {
-                let offset = f64::from(dither.i32(..)) * pow2(-32);
-                *coefficient = *coefficient * scale + offset;
+            // Only the fraction is moved, so an integer stays as it is.
+            const ROUNDER: f64 = 1.5 * pow2(52);
+            let (mut dither, exact) = (fastrand::Rng::new(), coefficients.clone());
+            let (sum, _) = Isa::best().round_scaled(scale, &mut coefficients);
+            for (nearest, exact) in coefficients.iter_mut().zip(exact.iter()) {
+                let offset = (f64::from(dither.i32(..)) + 0.5) * pow2(-32);
+                *nearest += (exact * scale - *nearest + offset + ROUNDER) - ROUNDER;
             }
-            if Isa::best().round_scaled(1.0, &mut coefficients).0.is_infinite() {
+            if sum.is_infinite() {
                 return Err(Error::OutOfBounds(format!(
                     "a value is too large for the scale {scale:e}"
                 )));
@@ -222,7 +225,8 @@ impl Plaintext {
     }
 
     /// What stands for this plaintext in the phase of a ciphertext.
-    pub(super) fn as_message(&self, level: usize) -> Result<Poly<Coefficients>> {
+    #[doc(hidden)]
+    pub fn as_message(&self, level: usize) -> Result<Poly<Coefficients>> {
         let (engine, params) = (&self.engine, self.engine.params());
         let (ring, basis) = (engine.ring(), engine.basis(level));
         let Some(plain) = engine.plain() else {

@@ -2,7 +2,7 @@
 
 use cipherblas_base::{Error, Fingerprint, Result, Seed};
 use cipherblas_kernels::packed_bytes;
-use cipherblas_ring::rns::{Poly, check_limb, limb_bytes};
+use cipherblas_ring::rns::{Kept, Poly, check_limb, limb_bytes};
 
 use super::{Ciphertext, Engine, Params};
 
@@ -16,19 +16,45 @@ pub enum Format {
     Whole,
     /// The top bits of each coefficient of the mask and of the body, from 1 to 64. It adds noise.
     Shrunk([u32; 2]),
+    /// The same, but the body keeps only some coefficients, and the others decrypt to junk.
+    Thinned {
+        /// As for `Shrunk`.
+        kept_bits: [u32; 2],
+        /// The distance between the coefficients, from the first on.
+        stride: usize,
+        /// Their number.
+        count: usize,
+    },
 }
 
 impl Format {
+    /// What a rounded format keeps of the mask and of the body.
+    fn kept(self, degree: usize) -> Option<[Kept; 2]> {
+        let ([mask, body], stride, count) = match self {
+            Self::Seeded | Self::Whole => return None,
+            Self::Shrunk(kept_bits) => (kept_bits, 1, degree),
+            Self::Thinned { kept_bits, stride, count } => (kept_bits, stride, count),
+        };
+        Some([Kept { bits: mask, stride: 1, count: degree }, Kept { bits: body, stride, count }])
+    }
+
     /// The size of a ciphertext at this level.
     pub fn bytes(self, params: &Params, level: usize) -> Result<usize> {
         params.check_level(level)?;
-        match self {
-            Self::Seeded => Ok(size_of::<Seed>() + params.poly_bytes(level + 1)),
-            Self::Whole => Ok(2 * params.poly_bytes(level + 1)),
-            Self::Shrunk(bits @ [1..=64, 1..=64]) => {
-                Ok(bits.iter().map(|&bits| packed_bytes(params.degree(), bits)).sum())
+        let fits = |&Kept { bits, stride, count }: &Kept| {
+            (1..=64).contains(&bits)
+                && stride > 0
+                && (1..=params.degree().div_ceil(stride)).contains(&count)
+        };
+        match self.kept(params.degree()) {
+            None if self == Self::Seeded => Ok(size_of::<Seed>() + params.poly_bytes(level + 1)),
+            None => Ok(2 * params.poly_bytes(level + 1)),
+            Some(parts) if parts.iter().all(fits) => {
+                Ok(parts.iter().map(|kept| packed_bytes(kept.count, kept.bits)).sum())
             }
-            Self::Shrunk(_) => Err(Error::Invalid("a coefficient keeps 1 to 64 bits".into())),
+            Some(_) => {
+                Err(Error::Invalid("a polynomial keeps 1 to 64 bits of 1 to N coefficients".into()))
+            }
         }
     }
 
@@ -38,7 +64,7 @@ impl Format {
         let whole = match self {
             Self::Seeded => 1,
             Self::Whole => 2,
-            Self::Shrunk(_) => 0,
+            Self::Shrunk(_) | Self::Thinned { .. } => 0,
         };
         let mut rest = &bytes[bytes.len() - whole * params.poly_bytes(level + 1)..];
         for &prime in (0..whole).flat_map(|_| &params.primes[..=level]) {
@@ -64,17 +90,17 @@ impl Ciphertext {
         let mut bytes = Vec::with_capacity(format.bytes(self.engine.params(), self.level())?);
         let [body, mask] =
             self.linear_pair()?.each_ref().map(|part| || part.clone().into_coefficients());
-        match format {
-            Format::Seeded => {
+        match format.kept(self.engine.params().degree()) {
+            None if format == Format::Seeded => {
                 bytes.extend(self.seed.ok_or_else(|| {
                     Error::Invalid("only a fresh secret-key ciphertext has a seed".into())
                 })?);
                 body().write(&mut bytes);
             }
-            Format::Whole => [mask(), body()].iter().for_each(|part| part.write(&mut bytes)),
-            Format::Shrunk([mask_bits, body_bits]) => {
-                mask().write_rounded(mask_bits, &mut bytes);
-                body().write_rounded(body_bits, &mut bytes);
+            None => [mask(), body()].iter().for_each(|part| part.write(&mut bytes)),
+            Some([of_mask, of_body]) => {
+                mask().write_rounded(of_mask, &mut bytes);
+                body().write_rounded(of_body, &mut bytes);
             }
         }
         Ok(bytes)
@@ -92,9 +118,9 @@ impl Ciphertext {
         format.check_len(engine.params(), level, bytes)?;
         engine.check_scale(scale)?;
         let (ring, basis, mut seed) = (engine.ring(), engine.basis(level), None);
-        let read = |part: usize, bytes: &mut &[u8]| match format {
-            Format::Shrunk(bits) => Poly::read_rounded(ring, basis, bits[part], bytes),
-            _ => Poly::read(ring, basis, bytes),
+        let read = |part: usize, bytes: &mut &[u8]| match format.kept(ring.degree()) {
+            Some(kept) => Poly::read_rounded(ring, basis, kept[part], bytes),
+            None => Poly::read(ring, basis, bytes),
         };
         let mask = match format {
             Format::Seeded => engine.mask(basis, seed.insert(take_seed(&mut bytes)?), 0),

@@ -49,10 +49,8 @@ impl KeyList {
     }
 
     fn checked_purposes(&self, engine: &Engine) -> Result<Vec<Option<Automorphism>>> {
-        if engine.special().is_empty() && *self != Self::default() {
-            return Err(Error::Invalid(
-                "key switching needs a special prime; add one to the parameters".into(),
-            ));
+        if *self != Self::default() {
+            engine.check_switches()?;
         }
         match self.automorphisms.last() {
             Some(map) if map.exponent() >= 2 * engine.params().degree() => {
@@ -63,16 +61,25 @@ impl KeyList {
     }
 }
 
-fn key_bytes(params: &Params) -> usize {
+pub(super) fn key_bytes(params: &Params) -> usize {
     let digits = params.digits(params.top_level()).count();
     size_of::<Seed>() + digits * params.poly_bytes(params.primes.len())
 }
 
 /// The digits of a mask, modulo QP.
 #[derive(Debug)]
-pub struct Digits(Vec<Poly<Values>>);
+pub struct Digits(pub Vec<Poly<Values>>);
 
 impl Engine {
+    pub(super) fn check_switches(&self) -> Result<()> {
+        match self.special().is_empty() {
+            true => Err(Error::Invalid(
+                "key switching needs a special prime; add one to the parameters".into(),
+            )),
+            false => Ok(()),
+        }
+    }
+
     #[doc(hidden)]
     pub fn digits(&self, mask: &Poly<Values>) -> Digits {
         let (groups, raised) =
@@ -106,26 +113,48 @@ impl SwitchingKey {
 
     fn generate(key: &SecretKey, purpose: Option<Automorphism>, entropy: &mut Entropy) -> Self {
         let (engine, secret, seed) = (&key.engine, &key.secret, *entropy.seed());
-        let (params, basis) = (engine.params(), secret.basis());
         let [from, to] = match purpose.map(|map| engine.hypercube().invert(map).exponent()) {
             None => [secret.times(secret), secret.clone()],
-            Some(inverse) => {
-                [secret.clone(), secret.permuted(&Permutation::new(params.degree(), inverse))]
-            }
+            Some(inverse) => [
+                secret.clone(),
+                secret.permuted(&Permutation::new(engine.params().degree(), inverse)),
+            ],
         };
-        let pairs = params.digits(params.top_level()).enumerate().map(|(digit, primes)| {
-            let mut phase = from.clone();
-            phase.scale(|prime| match params.primes[primes.clone()].contains(&prime) {
-                true => engine.ring().product(engine.special(), prime),
-                false => 0,
-            });
-            phase.add(1.0, &engine.error(basis, entropy).into_values());
-            hide(phase, engine.mask(basis, &seed, digit), &to)
-        });
-        Self::new(engine, purpose, seed, pairs.collect())
+        Self::new(engine, purpose, seed, key_pairs(engine, [&from, &to], &seed, entropy))
     }
 
-    fn read(engine: &Engine, purpose: Option<Automorphism>, mut bytes: &[u8]) -> Result<Self> {
+    /// A key from one secret to another. A seed must not be used twice towards one secret.
+    pub fn between(
+        engine: &Engine,
+        secrets: [&Poly<Values>; 2],
+        seed: Seed,
+        entropy: &mut Entropy,
+    ) -> Result<Self> {
+        engine.check_switches()?;
+        Ok(Self::new(engine, None, seed, key_pairs(engine, secrets, &seed, entropy)))
+    }
+
+    /// A key that was computed from others. It has no seed, and cannot be stored.
+    pub fn from_pairs(engine: &Engine, pairs: Vec<Pair>) -> Self {
+        Self::new(engine, None, Seed::default(), pairs)
+    }
+
+    /// One for each digit.
+    pub fn pairs(&self) -> &[Pair] {
+        &self.pairs
+    }
+
+    /// The seed of its masks, and then its bodies.
+    pub(super) fn write(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(self.seed);
+        self.pairs.iter().for_each(|[body, _]| body.clone().into_coefficients().write(bytes));
+    }
+
+    pub(super) fn read(
+        engine: &Engine,
+        purpose: Option<Automorphism>,
+        mut bytes: &[u8],
+    ) -> Result<Self> {
         let (params, seed) = (engine.params(), take_seed(&mut bytes)?);
         let basis = engine.basis(params.top_level()) | engine.special();
         let pairs = params.digits(params.top_level()).enumerate().map(|(digit, _)| {
@@ -138,7 +167,7 @@ impl SwitchingKey {
     }
 
     /// The raised pair for a mask with these digits and a raised body, before any automorphism.
-    pub(super) fn switch(&self, body: Option<&Poly<Values>>, Digits(digits): &Digits) -> Pair {
+    pub fn switch(&self, body: Option<&Poly<Values>>, Digits(digits): &Digits) -> Pair {
         self.uses.fetch_add(1, Relaxed);
         [(0, body), (1, None)].map(|(part, start)| {
             let products = digits.iter().zip(&self.pairs).map(|(digit, key)| [digit, &key[part]]);
@@ -162,6 +191,25 @@ impl SwitchingKey {
     pub fn switch_and_lower(&self, body: &Poly<Values>, digits: &Digits) -> Pair {
         self.permuted(self.engine.lower(&self.switch(Some(body), digits)))
     }
+}
+
+fn key_pairs(
+    engine: &Engine,
+    [from, to]: [&Poly<Values>; 2],
+    seed: &Seed,
+    entropy: &mut Entropy,
+) -> Vec<Pair> {
+    let (params, basis) = (engine.params(), to.basis());
+    let pairs = params.digits(params.top_level()).enumerate().map(|(digit, primes)| {
+        let mut phase = from.clone().with_secrecy(true);
+        phase.scale(|prime| match params.primes[primes.clone()].contains(&prime) {
+            true => engine.ring().product(engine.special(), prime),
+            false => 0,
+        });
+        phase.add(1.0, &engine.error(basis, entropy).into_values());
+        hide(phase, engine.mask(basis, seed, digit), to)
+    });
+    pairs.collect()
 }
 
 impl fmt::Debug for SwitchingKey {
@@ -195,12 +243,7 @@ impl EvaluationKeys {
     /// Each key as the seed of its masks, and then its bodies.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(self.keys.len() * key_bytes(self.engine.params()));
-        for key in self.keys.values() {
-            bytes.extend(key.seed);
-            key.pairs
-                .iter()
-                .for_each(|[body, _]| body.clone().into_coefficients().write(&mut bytes));
-        }
+        self.keys.values().for_each(|key| key.write(&mut bytes));
         bytes
     }
 
@@ -257,7 +300,8 @@ impl EvaluationKeys {
         }
     }
 
-    pub(super) fn relinearisation(&self) -> Result<&SwitchingKey> {
+    #[doc(hidden)]
+    pub fn relinearisation(&self) -> Result<&SwitchingKey> {
         self.keys.get(&None).ok_or_else(|| missing("relinearisation"))
     }
 }

@@ -13,7 +13,8 @@ pub use segmented::Segmented;
 pub use tiled::Tiled;
 
 use super::evaluator::sealed::Sealed;
-use super::{Counts, Cycle, Evaluator, Model, Slots, grid};
+use super::{Counts, Cycle, Evaluator, Model, Slots};
+use crate::grid;
 
 /// A factor of a product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

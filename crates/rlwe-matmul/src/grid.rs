@@ -6,10 +6,8 @@ use cipherblas_base::{Error, Result, limits};
 use ndarray::{Array2, ArrayView2, Ix2, SliceInfo, SliceInfoElem, s};
 use rayon::prelude::*;
 
-use super::Evaluator;
-
 /// Fills a grid on the current rayon pool.
-pub(super) fn try_from_fn<T: Send>(
+pub(crate) fn try_from_fn<T: Send>(
     [rows, columns]: [usize; 2],
     entry: impl Fn((usize, usize)) -> Result<T> + Sync,
 ) -> Result<Array2<T>> {
@@ -18,38 +16,19 @@ pub(super) fn try_from_fn<T: Send>(
     Ok(Array2::from_shape_vec((rows, columns), entries).expect("every place is filled"))
 }
 
-/// `first` plus `sign` times `second`.
-pub(super) fn add<E: Evaluator>(
-    evaluator: &E,
-    first: ArrayView2<E::Vector>,
-    sign: f64,
-    second: ArrayView2<E::Vector>,
-) -> Result<Array2<E::Vector>> {
-    try_from_fn(first.dim().into(), |at| evaluator.add(&first[at], sign, &second[at]))
-}
-
-/// The sum of at least one grid.
-pub(super) fn sum<E: Evaluator>(
-    evaluator: &E,
-    mut grids: impl Iterator<Item = Result<Array2<E::Vector>>>,
-) -> Result<Array2<E::Vector>> {
-    let first = grids.next().expect("a sum has a term");
-    grids.try_fold(first?, |sum, grid| add(evaluator, sum.view(), 1.0, grid?.view()))
-}
-
 /// Cuts `0..len` into the fewest pieces of at most `most`, as equal as they can be.
-pub(super) fn pieces(len: usize, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+pub(crate) fn pieces(len: usize, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
     let count = len.div_ceil(most.max(1));
     (0..count).map(move |piece| piece * len / count..(piece + 1) * len / count)
 }
 
 /// The number of blocks of size `span` along each axis.
-pub(super) fn counts(shape: [usize; 2], span: [usize; 2]) -> [usize; 2] {
+pub(crate) fn counts(shape: [usize; 2], span: [usize; 2]) -> [usize; 2] {
     [0, 1].map(|axis| shape[axis].div_ceil(span[axis]))
 }
 
 /// One of those blocks. Those at the edges may be smaller.
-pub(super) fn block(
+pub(crate) fn block(
     shape: [usize; 2],
     span: [usize; 2],
     (row, column): (usize, usize),
@@ -59,7 +38,7 @@ pub(super) fn block(
 }
 
 /// Reads vectors as a grid, row after row.
-pub(super) fn arrange<V>(vectors: &[V], shape: [usize; 2]) -> Result<ArrayView2<'_, V>> {
+pub(crate) fn arrange<V>(vectors: &[V], shape: [usize; 2]) -> Result<ArrayView2<'_, V>> {
     let (found, expected) = (vectors.len(), shape[0] * shape[1]);
     if found != expected {
         return Err(Error::Mismatch(format!("this matrix takes {expected} vectors, not {found}")));
@@ -68,7 +47,7 @@ pub(super) fn arrange<V>(vectors: &[V], shape: [usize; 2]) -> Result<ArrayView2<
 }
 
 /// Refuses dimensions that are zero, or whose product passes the limit on entries.
-pub(super) fn check_dimensions(dimensions: &[usize]) -> Result<()> {
+pub(crate) fn check_dimensions(dimensions: &[usize]) -> Result<()> {
     if dimensions.contains(&0) {
         return Err(Error::Invalid(format!("a dimension of {dimensions:?} is zero")));
     }

@@ -1,0 +1,102 @@
+//! The product of two encrypted matrices: the paper's CC-MM, Algorithm 8.
+
+use cipherblas_base::{Error, Progress, Result};
+use cipherblas_ring::rns::{Coefficients, Pair, Poly, Values, outer_products};
+use cipherblas_rlwe::slots::{Ciphertext, EvaluationKeys};
+use ndarray::{Array2, ArrayView1, ArrayView2};
+use rayon::prelude::*;
+
+use super::{Transposition, check_grids, common_form};
+use crate::grid;
+
+/// CC-MM: a matrix in [columns](super::Placement::column) times one in
+/// [rows](super::Placement::row), giving the columns of a product of this `shape`.
+///
+/// Each block of N×N entries takes four GEMMs for each prime, two transpositions and a
+/// relinearisation for each column. Primes of up to 26 bits are much the fastest. The scales
+/// multiply, and nothing is rescaled. It runs on the current rayon pool.
+pub fn cc_mm(
+    [left, right]: [ArrayView2<Ciphertext>; 2],
+    shape: [usize; 2],
+    (transposition, keys): (Transposition, &EvaluationKeys),
+    progress: &Progress,
+) -> Result<Array2<Ciphertext>> {
+    check_grids(left.shape(), right.shape())?;
+    let (model, other) = (common_form(left)?, common_form(right)?);
+    model.check_compatible(other)?;
+    let (scale, degree) = (model.product_scale(other.scale())?, model.engine().params().degree());
+    if grid::counts(shape, [degree; 2]) != [left.nrows(), right.ncols()] {
+        return Err(Error::Mismatch(format!(
+            "the factors' blocks do not make a {shape:?} product"
+        )));
+    }
+    transposition.check(model, keys)?;
+    keys.relinearisation()?;
+
+    let mut columns = Vec::new();
+    for (left, first_row) in left.outer_iter().zip((0..).step_by(degree)) {
+        let left = coefficients(left)?;
+        for (right, first_column) in right.columns().into_iter().zip((0..).step_by(degree)) {
+            let (rows, width) =
+                (degree.min(shape[0] - first_row), degree.min(shape[1] - first_column));
+            let right = (
+                parts(right, 0, |body| body.clone().into_coefficients())?,
+                parts(right, 1, |mask| mask)?,
+            );
+            // The columns of B1·M2 and of A1·M2. The product is the first plus s times the second.
+            let side = |part: usize, rows: usize| -> Result<_> {
+                let pairs = times_rows(&left[part], rows, &right, width, progress)?;
+                let mut columns = transposition.apply_to_pairs(model, pairs, keys, progress)?;
+                columns.truncate(width);
+                Ok(columns)
+            };
+            columns.extend(join([side(0, rows)?, side(1, degree)?], model, scale, keys)?);
+        }
+    }
+    Ok(Array2::from_shape_vec((left.nrows(), shape[1]), columns)
+        .expect("each block has its columns"))
+}
+
+/// Each ciphertext of the first list, plus s times that of the second.
+pub(super) fn join(
+    [first, second]: [Vec<Pair>; 2],
+    model: &Ciphertext,
+    scale: f64,
+    keys: &EvaluationKeys,
+) -> Result<Vec<Ciphertext>> {
+    let relinearised =
+        first.into_par_iter().zip(second).map(|([body, mut mask], [cross, square])| {
+            mask.add(1.0, &cross);
+            model.with_pair([body, mask], scale).with_square(square).relinearise(keys)
+        });
+    relinearised.collect()
+}
+
+/// The body (0) or the mask (1) of each line.
+fn parts<'a, T: Send>(
+    lines: ArrayView1<'a, Ciphertext>,
+    part: usize,
+    each: impl Fn(&'a Poly<Values>) -> T + Sync,
+) -> Result<Vec<T>> {
+    Vec::from_iter(lines).into_par_iter().map(|line| Ok(each(&line.linear_pair()?[part]))).collect()
+}
+
+fn coefficients(lines: ArrayView1<Ciphertext>) -> Result<[Vec<Poly<Coefficients>>; 2]> {
+    let of = |part| parts(lines, part, |values| values.clone().into_coefficients());
+    Ok([of(0)?, of(1)?])
+}
+
+/// The first `rows` rows of a plain matrix in `columns` times an encrypted one in rows, which is
+/// PC-MM. Coefficients of the bodies past `width` reach no entry of the result, and are left out.
+fn times_rows(
+    columns: &[Poly<Coefficients>],
+    rows: usize,
+    (bodies, masks): &(Vec<Poly<Coefficients>>, Vec<&Poly<Values>>),
+    width: usize,
+    progress: &Progress,
+) -> Result<Vec<Pair>> {
+    let columns = Vec::from_iter(columns);
+    let bodies = outer_products(&columns, rows, &Vec::from_iter(bodies), width, progress)?;
+    let masks = outer_products(&columns, rows, masks, usize::MAX, progress)?;
+    Ok(bodies.into_par_iter().zip(masks).map(|(body, mask)| [body.into_values(), mask]).collect())
+}

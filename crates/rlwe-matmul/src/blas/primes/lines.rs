@@ -1,0 +1,65 @@
+//! Polynomials as the lines of a matrix.
+
+use cipherblas_base::{Error, Progress, Result};
+use cipherblas_kernels::Modulus;
+use cipherblas_ring::rns::{Coefficients, Poly, Values, outer_products};
+use cipherblas_rlwe::slots::Engine;
+use ndarray::{ArrayView2, Axis};
+use rayon::prelude::*;
+
+/// For each column u of the whole `weights`, the sum of u_t times line t.
+pub(super) fn combinations(
+    engine: &Engine,
+    lines: &[&Poly<Values>],
+    weights: ArrayView2<f64>,
+) -> Result<Vec<Poly<Values>>> {
+    if lines.len() != weights.nrows() || weights.is_empty() {
+        return Err(Error::Invalid(format!(
+            "shape mismatch: {} lines times {:?} weights",
+            lines.len(),
+            weights.shape()
+        )));
+    }
+    if !weights
+        .iter()
+        .all(|weight| weight.fract() == 0.0 && weight.abs() < (1u64 << Modulus::MOST_BITS) as f64)
+    {
+        return Err(Error::OutOfBounds(
+            "these weights are whole numbers below 2^50; scale and round them".into(),
+        ));
+    }
+    let (degree, mut sums) = (engine.params().degree(), Vec::new());
+    for part in weights.axis_chunks_iter(Axis(1), degree) {
+        let rows = part.outer_iter().map(|row| {
+            let padded: Vec<_> =
+                row.iter().copied().chain(std::iter::repeat(0.0)).take(degree).collect();
+            Poly::from_integers(engine.ring(), lines[0].basis(), &padded, Modulus::MOST_BITS)
+        });
+        let rows = Vec::from_iter(rows);
+        sums.extend(outer_products(
+            &Vec::from_iter(&rows),
+            part.ncols(),
+            lines,
+            degree,
+            &Progress::new(),
+        )?);
+    }
+    Ok(sums)
+}
+
+/// N polynomials, of which number j has coefficient j of each of the 1 to N `lines`. They may be
+/// `secret`.
+pub(super) fn transposed(
+    engine: &Engine,
+    lines: &[Poly<Coefficients>],
+    secret: bool,
+) -> Vec<Poly<Coefficients>> {
+    let gather = |place: usize| {
+        let mut line = Poly::zero(engine.ring(), lines[0].basis()).with_secrecy(secret);
+        for (index, _, limb) in line.limbs_mut() {
+            limb.iter_mut().zip(lines).for_each(|(value, from)| *value = from.limb(index)[place]);
+        }
+        line
+    };
+    (0..engine.params().degree()).into_par_iter().map(gather).collect()
+}

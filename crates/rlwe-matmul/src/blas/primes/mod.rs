@@ -1,0 +1,72 @@
+//! The algorithms of Bae, Cheon, Hanrot, Park and Stehlé that switch keys, and so work modulo a
+//! product of primes. They run on a CKKS [`Engine`](cipherblas_rlwe::slots::Engine), with values in
+//! the coefficients as a [`Placement`] says.
+//!
+//! ```
+//! use cipherblas_rlwe::ndarray::array;
+//! use cipherblas_rlwe::slots::{Engine, Params, SecretKey};
+//! use cipherblas_rlwe::{Entropy, Progress};
+//! use cipherblas_rlwe_matmul::blas::primes::{Placement, Transposition, cc_mm};
+//!
+//! // A toy ring keeps the example quick. `Params::new` gives secure ones.
+//! let engine = Engine::ckks(Params::insecure(64, &[25, 25], &[35])?, 1.0)?;
+//! let (key, steps) = (SecretKey::generate(&engine, &mut Entropy::from_os()?), Transposition::Steps(2));
+//! let list = steps.keys(engine.hypercube()).with_relinearisation();
+//! let keys = key.evaluation_keys(&list, &mut Entropy::from_os()?)?;
+//!
+//! // The rows of x are the columns of xᵀ, so one encryption is both factors of xᵀ·x.
+//! let x = array![[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]];
+//! let encrypt = |plain| key.encrypt(&plain, &mut Entropy::from_os()?);
+//! let rows = Placement::row(64).encode(&engine, x.view(), 1e6, encrypt)?;
+//! let columns = cc_mm([rows.t(), rows.view()], [2, 2], (steps, &keys), &Progress::new())?;
+//!
+//! let gram = Placement::column(64).decode([2, 2], columns.view(), |column| key.decrypt(column))?;
+//! assert!((gram - x.t().dot(&x)).iter().all(|error| error.abs() < 1e-3));
+//! # Ok::<(), cipherblas_rlwe::Error>(())
+//! ```
+
+mod batched;
+mod bound;
+mod cc_mm;
+mod lines;
+mod mlwe;
+mod packed;
+mod placement;
+mod precomputed;
+mod rgsw;
+mod shared;
+mod transpose;
+
+pub use batched::Batched;
+pub use bound::Estimate;
+pub use cc_mm::cc_mm;
+use cipherblas_base::{Error, Result};
+use cipherblas_rlwe::slots::Ciphertext;
+pub use mlwe::Mlwe;
+pub use packed::Packed;
+pub use placement::Placement;
+pub use precomputed::Precomputed;
+pub use rgsw::Rgsw;
+pub use shared::Shared;
+pub use transpose::Transposition;
+
+/// The first of some CKKS ciphertexts, if all have its key, its level and its scale.
+fn common_form<'a>(lines: impl IntoIterator<Item = &'a Ciphertext>) -> Result<&'a Ciphertext> {
+    let mut lines = lines.into_iter();
+    let first = lines.next().ok_or_else(|| Error::Invalid("a matrix cannot be empty".into()))?;
+    if first.engine().plain_modulus().is_some() {
+        return Err(Error::Invalid("values in the coefficients need a CKKS engine".into()));
+    }
+    first.linear_pair()?;
+    lines.try_for_each(|line| line.linear_pair().and(first.check_summand(line)))?;
+    Ok(first)
+}
+
+fn check_grids(left: &[usize], right: &[usize]) -> Result<()> {
+    match left[1] == right[0] && !left.contains(&0) && !right.contains(&0) {
+        true => Ok(()),
+        false => {
+            Err(Error::Invalid(format!("shape mismatch: {left:?} blocks times {right:?} blocks")))
+        }
+    }
+}

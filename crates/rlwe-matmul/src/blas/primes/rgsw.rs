@@ -1,0 +1,182 @@
+use cipherblas_base::{Entropy, Error, Progress, Result};
+use cipherblas_ring::rns::{Basis, Coefficients, Pair, Permutation, Poly, Values, outer_products};
+use cipherblas_rlwe::slots::noise::Model;
+use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, SecretKey};
+use ndarray::ArrayView2;
+use rayon::prelude::*;
+
+use super::lines::transposed;
+use super::{Placement, Transposition, common_form};
+
+/// A matrix M of up to N×N entries in RGSW form, which multiplies encrypted vectors with no key.
+///
+/// Vectors are at some level with modulus Q, and the primes of the chain above it make up P. The
+/// form is N columns of P·M and N of P·M·T(s̄), all at the top level, where T(s̄) multiplies by
+/// s(1/X). A vector's body and mask are their factors.
+#[derive(Clone, Debug)]
+pub struct Rgsw {
+    /// Their scale is that of M, without P.
+    columns: Vec<Ciphertext>,
+    level: usize,
+}
+
+impl Rgsw {
+    /// Where the entries of a vector lie. Results are [columns](Placement::column).
+    pub fn vector_placement(degree: usize) -> Placement {
+        Placement::new([degree.max(1), 1], [-1, 0])
+    }
+
+    /// The primes of P, for vectors at this level.
+    fn special(engine: &Engine, level: usize) -> Result<Basis> {
+        match engine.params().top_level() {
+            top if level < top => Ok(Basis::of(level + 1..top + 1)),
+            _ => Err(Error::Invalid("the RGSW form needs a prime above the vectors' level".into())),
+        }
+    }
+
+    /// Encrypts `matrix` at this scale, for vectors at this level.
+    pub fn encrypt(
+        key: &SecretKey,
+        matrix: ArrayView2<f64>,
+        scale: f64,
+        level: usize,
+        entropy: &mut Entropy,
+    ) -> Result<Self> {
+        let (engine, degree) = (key.engine(), key.engine().params().degree());
+        let special = Self::special(engine, level)?;
+        check_square(matrix.shape(), degree)?;
+        let rows = Placement::row(degree).encode(engine, matrix, scale, |row| {
+            Ok(row.as_message(level)?.multiplied_by_primes(special))
+        })?;
+        let rows = Vec::from_iter(rows);
+        let mixed = rows
+            .par_iter()
+            .map(|row| row.clone().into_values().times(key.secret()).into_coefficients());
+        let messages =
+            [transposed(engine, &rows, true), transposed(engine, &mixed.collect::<Vec<_>>(), true)];
+
+        let zero = engine.encode_coefficients(&vec![0.0; degree], scale)?;
+        let tasks: Vec<_> =
+            messages.into_iter().flatten().map(|message| (message, entropy.split())).collect();
+        let columns = tasks.into_par_iter().map(|(message, mut entropy)| {
+            Ok(key.encrypt(&zero, &mut entropy)?.plus_phase(&message.into_values()))
+        });
+        Self::from_ciphertexts(columns.collect::<Result<_>>()?, level)
+    }
+
+    /// Algorithm 5: converts up to N ordinary columns, for vectors at their level. Their noise
+    /// becomes a part of M. It takes two transpositions and N relinearisations at the top level.
+    pub fn from_columns(
+        columns: &[Ciphertext],
+        (transposition, keys): (Transposition, &EvaluationKeys),
+        progress: &Progress,
+    ) -> Result<Self> {
+        let given = common_form(columns)?;
+        let (engine, degree) = (given.engine(), given.engine().params().degree());
+        let special = Self::special(engine, given.level())?;
+        check_square(&[1, columns.len()], degree)?;
+        let raise = |column: &Ciphertext| {
+            Ok(column.linear_pair()?.each_ref().map(|part| part.multiplied_by_primes(special)))
+        };
+        let mut raised = columns.iter().map(raise).collect::<Result<Vec<Pair>>>()?;
+        let model = given.with_pair(raised[0].clone(), given.scale());
+        transposition.check(&model, keys)?;
+        keys.relinearisation()?;
+
+        // As masks with no bodies, the rows of P·B and of P·A encrypt themselves times T(s̄).
+        let zero = || Poly::zero(engine.ring(), raised[0][0].basis());
+        let side = |part: usize| {
+            let lines: Vec<_> =
+                raised.iter().map(|pair| pair[part].clone().into_coefficients()).collect();
+            let rows = transposed(engine, &lines, false)
+                .into_iter()
+                .map(|row| [zero(), row.into_values()]);
+            transposition.apply_to_pairs(&model, rows.collect(), keys, progress)
+        };
+        let mixed = super::cc_mm::join([side(0)?, side(1)?], &model, model.scale(), keys)?;
+        raised.resize(degree, [zero(), zero()]);
+        let plain = raised.into_iter().map(|pair| model.with_pair(pair, model.scale()));
+        Ok(Self { columns: plain.chain(mixed).collect(), level: given.level() })
+    }
+
+    /// Reverses [`ciphertexts`](Self::ciphertexts).
+    pub fn from_ciphertexts(columns: Vec<Ciphertext>, level: usize) -> Result<Self> {
+        let model = common_form(&columns)?;
+        let params = model.engine().params();
+        Self::special(model.engine(), level)?;
+        if columns.len() != 2 * params.degree() || model.level() != params.top_level() {
+            return Err(Error::Invalid("the RGSW form is 2N ciphertexts at the top level".into()));
+        }
+        Ok(Self { columns, level })
+    }
+
+    /// Its 2N ciphertexts, to store.
+    pub fn ciphertexts(&self) -> &[Ciphertext] {
+        &self.columns
+    }
+
+    /// Algorithm 9: the product with each of the `vectors`. The scales multiply.
+    pub fn multiply(&self, vectors: &[Ciphertext], progress: &Progress) -> Result<Vec<Ciphertext>> {
+        let (model, own) = (common_form(vectors)?, &self.columns[0]);
+        own.check_under(model.engine(), model.key(), "the vector")?;
+        if model.level() != self.level {
+            return Err(Error::Mismatch(format!(
+                "the matrix takes vectors at level {}, not {}",
+                self.level,
+                model.level()
+            )));
+        }
+        let (engine, degree) = (model.engine(), model.engine().params().degree());
+        let (scale, special) =
+            (model.product_scale(own.scale())?, Self::special(engine, self.level)?);
+        let (chain, conjugate) =
+            (engine.basis(self.level), Permutation::new(degree, 2 * degree - 1));
+        let mut products = Vec::new();
+        for vectors in vectors.chunks(degree) {
+            // With 1/X for X, the entries are in order and the secret is s̄.
+            let factors = |part: usize| -> Result<Vec<Poly<Coefficients>>> {
+                let lift = |vector: &Ciphertext| {
+                    Ok(vector.linear_pair()?[part]
+                        .permuted(&conjugate)
+                        .extended(chain, chain | special)
+                        .into_coefficients())
+                };
+                Ok(transposed(
+                    engine,
+                    &vectors.iter().map(lift).collect::<Result<Vec<_>>>()?,
+                    false,
+                ))
+            };
+            let factors = [factors(0)?, factors(1)?];
+            let factors = Vec::from_iter(factors.iter().flatten());
+            let part = |part: usize| -> Result<Vec<Poly<Values>>> {
+                let lines = self.columns.iter().map(|column| Ok(&column.linear_pair()?[part]));
+                let sums = outer_products(
+                    &factors,
+                    vectors.len(),
+                    &lines.collect::<Result<Vec<_>>>()?,
+                    degree,
+                    progress,
+                )?;
+                Ok(sums.par_iter().map(|sum| sum.divided_by_primes(special)).collect())
+            };
+            products.extend(
+                part(0)?.into_iter().zip(part(1)?).map(|pair| model.with_pair(pair.into(), scale)),
+            );
+        }
+        Ok(products)
+    }
+
+    /// The variance that a product adds to a coefficient, beside the vector's own noise times a row
+    /// of M. The form's columns have noise of variance `own`, and `ratio` is Q/P.
+    pub fn variance(model: &Model, own: f64, ratio: f64) -> f64 {
+        own * model.degree() / 6.0 * ratio * ratio + model.rounding_variance()
+    }
+}
+
+fn check_square(shape: &[usize], degree: usize) -> Result<()> {
+    match shape.iter().all(|&len| len <= degree) {
+        true => Ok(()),
+        false => Err(Error::Limit(format!("the RGSW form holds up to {degree} rows and columns"))),
+    }
+}
