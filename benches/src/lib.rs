@@ -10,5 +10,5 @@ mod workload;
 pub use additive::SquareProduct;
 pub use peer::Peer;
 pub use slots::MapJob;
-pub use timing::{chosen, median, on_threads, report_row, timed};
+pub use timing::{chosen, median, on_threads, peak_bytes, report_row, timed};
 pub use workload::{Seconds, Workload};

@@ -30,3 +30,10 @@ pub fn chosen(part: &str) -> bool {
     let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     named.is_empty() || named.iter().any(|word| word == part)
 }
+
+/// The most memory that this process has held, where Linux reports it.
+pub fn peak_bytes() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(1024.0 * line.split_whitespace().next()?.parse::<f64>().ok()?)
+}

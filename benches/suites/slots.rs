@@ -5,6 +5,7 @@
 //! `dgemm` benchmark.
 
 use anyhow::{Result, ensure};
+use cipherblas::Method;
 use cipherblas::ndarray::{Array2, s};
 use cipherblas_benches::{
     MapJob, Peer, Workload, chosen, data, median, on_threads, report_row, timed,
@@ -121,7 +122,7 @@ fn dense() -> Result<()> {
 fn gpt2() -> Result<()> {
     let [x, w, b] = data::gpt2_layer()?;
     let x = x.slice(s![..1, ..]).to_owned();
-    let workload = Workload::new([&x, &w, &b], |job| job.tolerance(1e-3))?;
+    let workload = Workload::new([&x, &w, &b], |job| job.tolerance(1e-3).method(Method::Diagonal))?;
     println!("{}", workload.plan);
     let eval = || Ok(workload.run()?.eval);
     let mut lattigo = [peer("lattigo", "product", (13, &[50, 40], &[60]), &[&x, &w])?];

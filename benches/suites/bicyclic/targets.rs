@@ -1,7 +1,7 @@
 //! `eval` against the paper's best method on SEAL: run for small shapes, and priced for large ones.
 
 use anyhow::Result;
-use cipherblas_benches::{Peer, median, report_row};
+use cipherblas_benches::{Peer, median, peak_bytes, report_row};
 
 use crate::{factors, planned};
 
@@ -105,13 +105,6 @@ fn race(shape: [usize; 3], ring: Option<[&str; 2]>, paper: f64, target: f64) -> 
         "  With encryption and decryption {whole:.4} s. Error {error:.1e}. Keys {keys:.1} MB, input {input:.1} MB, result {output:.2} MB."
     );
     Ok(())
-}
-
-/// The most memory that this process has held, where Linux reports it.
-fn peak_bytes() -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(1024.0 * line.split_whitespace().next()?.parse::<f64>().ok()?)
 }
 
 pub fn run() -> Result<()> {

@@ -77,7 +77,12 @@ impl Bounds {
 
     /// A positive bound on the true norm of every line that [`enforce`](Self::enforce) admits.
     pub(crate) fn norm(&self, line: Line) -> f64 {
-        let from_range = self.norm_from_range(line);
+        self.norm_of_part(line, 1)
+    }
+
+    /// The same for each of the equal `parts` of a line.
+    pub(crate) fn norm_of_part(&self, line: Line, parts: usize) -> f64 {
+        let from_range = self.magnitude() * ((self.line_len(line) / parts) as f64).sqrt();
         let norm = self.norms[line as usize].map_or(from_range, |norm| norm.min(from_range));
         let floor = if self.integer || norm == 0.0 { 1.0 } else { SMALLEST_BOUND };
         // The second factor covers the roundings in computing a norm, here and in the check.

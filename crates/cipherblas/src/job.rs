@@ -110,7 +110,7 @@ impl Job {
         planner::choose(self.problem()?, &self.wish)
     }
 
-    fn problem(&self) -> Result<Problem> {
+    pub(crate) fn problem(&self) -> Result<Problem> {
         let exact = self.accuracy == Accuracy::Exact || self.wish.scheme == Some(Scheme::Bfv);
         let declare = |(name, encrypted, operand): &(String, bool, Operand)| {
             Ok(Declared {

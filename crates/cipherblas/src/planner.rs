@@ -12,11 +12,28 @@ use crate::{Error, Method, Plan, Result, Scheme, Security};
 
 /// Seconds for one byte at 1 Gbit/s.
 pub(crate) const BYTE: f64 = 8e-9;
+/// One multiply-add inside a GEMM, at 40 GFLOP/s.
+pub(crate) const MULTIPLY_ADD: f64 = 5e-11;
 /// Keys are made and sent once for many evaluations.
 pub(crate) const SETUP_SHARE: f64 = 0.01;
 /// A method saves bytes until its bound reaches this share of the tolerance. At the default
 /// tolerance, the rest is enough for a result to be rounded to `f32`.
 pub(crate) const TOLERANCE_SPENT: f64 = 31.0 / 32.0;
+
+/// The most memory that a server may need for one product.
+pub(crate) const MOST_BYTES: u64 = 1 << 33;
+
+pub(crate) fn check_memory(bytes: u64) -> Result<()> {
+    if bytes > MOST_BYTES { Err(memory_refusal(bytes)) } else { Ok(()) }
+}
+
+pub(crate) fn memory_refusal(bytes: u64) -> Error {
+    let [needed, limit] = [bytes, MOST_BYTES].map(|bytes| bytes as f64 / f64::from(1 << 30));
+    Error::Limit(format!(
+        "this product needs an estimated {needed:.1} GiB of memory, and the limit is {limit} GiB; \
+         multiply the matrices in parts"
+    ))
+}
 
 /// What the user leaves the planner to choose from.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,8 +81,8 @@ pub(crate) fn choose(problem: Problem, wish: &Wish) -> Result<Choice> {
     let candidates: Vec<_> = in_scope.flat_map(|(_, propose)| propose(&problem, wish)).collect();
     if candidates.is_empty() {
         return Err(Error::Unsupported(match wish.method.zip(wish.scheme) {
-            _ if cfg!(feature = "rlwe") && !problem.is_mixed_pair() => "two encrypted factors, or a chain of three or more, need the \
-                 method bicyclic under ckks or bfv; name no other method or scheme".into(),
+            _ if cfg!(feature = "rlwe") && !problem.is_mixed_pair() => "no method that is left computes this formula. Under ckks or bfv, \
+                 blas multiplies two encrypted factors or two stacks, and bicyclic two encrypted factors or a chain".into(),
             Some((method, scheme)) => format!("the method {method} does not run under {scheme}; name only one of them"),
             _ => "this needs a feature of the cipherblas crate that is turned off; turn it on, or name another scheme".into(),
         }));

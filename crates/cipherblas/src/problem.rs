@@ -109,7 +109,9 @@ impl Problem {
 
     /// Whether the product has two factors, of which one is plain.
     pub(crate) fn is_mixed_pair(&self) -> bool {
-        self.affine.factors.len() == 2 && self.is_encrypted(0) != self.is_encrypted(1)
+        self.affine.factors.len() == 2
+            && self.affine.batch == 1
+            && self.is_encrypted(0) != self.is_encrypted(1)
     }
 
     /// Which factor of a mixed pair is encrypted: 0 for the left one.
@@ -127,12 +129,16 @@ impl Problem {
         Line::BOTH[line as usize ^ usize::from(transposed)]
     }
 
-    /// The lines of operand `index` that any product sums over.
+    /// The lines of operand `index` that any product sums over. A column through a whole stack
+    /// is none.
     pub(crate) fn summed_lines(&self, index: usize) -> Vec<Line> {
         let factors = &self.affine.factors;
         let uses = (0..factors.len()).filter(|&at| factors[at].operand == index);
         let lines = uses.flat_map(|at| {
-            let summed = [(at + 1 < factors.len(), Line::Row), (at > 0, Line::Column)];
+            let summed = [
+                (at + 1 < factors.len(), Line::Row),
+                (at > 0 && self.affine.batch == 1, Line::Column),
+            ];
             summed
                 .into_iter()
                 .filter(|&(is, _)| is)
@@ -152,12 +158,17 @@ impl Problem {
 
     /// The length of each row of the first factor, or of each column of any other.
     pub(crate) fn factor_len(&self, at: usize) -> usize {
-        self.factor_bounds(at).line_len(self.inner_line(at))
+        self.factor_bounds(at).line_len(self.inner_line(at)) / self.stacked(at)
     }
 
     /// The norm of those lines.
     pub(crate) fn factor_norm(&self, at: usize) -> f64 {
-        self.factor_bounds(at).norm(self.inner_line(at))
+        self.factor_bounds(at).norm_of_part(self.inner_line(at), self.stacked(at))
+    }
+
+    /// The matrices that a column of factor `at` runs through.
+    fn stacked(&self, at: usize) -> usize {
+        if at == 0 { 1 } else { self.affine.batch }
     }
 
     /// The inner dimension of the first product.

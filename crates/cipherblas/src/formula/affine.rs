@@ -28,6 +28,8 @@ fn transposed(factors: &[Factor]) -> Vec<Factor> {
 #[derive(Clone, Debug)]
 pub(crate) struct Affine {
     pub(crate) factors: Vec<Factor>,
+    /// The pairs of matrices, if the two factors are stacks of them, and otherwise 1.
+    pub(crate) batch: usize,
     pub(crate) negated: bool,
     /// The result is the product of the matrices, reshaped to this.
     pub(crate) shape: Vec<usize>,
@@ -54,6 +56,9 @@ impl Affine {
     /// or the bias differs along them.
     pub(crate) fn free_axes(&self, operands: &[Declared]) -> Vec<FreeAxis> {
         let ends = [self.factors[0], self.factors[self.factors.len() - 1]];
+        if operands[ends[1].operand].bounds.shape.len() > 2 {
+            return Vec::new();
+        }
         let free = |(end, Factor { operand, transposed }): (usize, Factor)| {
             let Declared { encrypted, bounds, .. } = &operands[operand];
             let uses = self.factors.iter().filter(|factor| factor.operand == operand).count();
@@ -221,25 +226,28 @@ impl Reader<'_> {
                 self.invalid(at, "shape mismatch: `@` needs at least one axis on each side")
             );
         };
-        if right_shape.len() > 2 {
-            return Err(
-                self.unsupported(at, "an array with more than two axes on the right of `@`")
-            );
-        }
-        if *inner != right_shape[0] {
+        let (stack, matrix) = right_shape.split_at(right_shape.len().saturating_sub(2));
+        if *inner != matrix[0] {
             let message = format_args!(
                 "shape mismatch: {} @ {} has inner dimensions {inner} and {}",
                 Shape(left_shape),
                 Shape(right_shape),
-                right_shape[0]
+                matrix[0]
             );
             return Err(self.invalid(at, message));
         }
+        let stacks_match = rows.split_last().is_some_and(|(_, own)| own == stack)
+            && [&left, &right].iter().all(|side| matches!(side, Form::Operand { .. }));
+        if !stack.is_empty() && !stacks_match {
+            let what = "a stack of matrices on the right of `@`, without an operand of as many on the left,";
+            return Err(self.unsupported(at, what));
+        }
         let (first, first_negated) = self.factors(at, &left, rows.len())?;
-        let (second, second_negated) = self.factors(at, &right, 1)?;
-        let shape = [rows, &right_shape[1..]].concat();
+        let (second, second_negated) = self.factors(at, &right, stack.len() + 1)?;
+        let shape = [rows, &matrix[1..]].concat();
         Ok(Form::Product(Affine {
             factors: [first, second].concat(),
+            batch: stack.iter().product(),
             negated: first_negated != second_negated,
             row_axes: rows.len(),
             product_rank: shape.len(),
@@ -253,6 +261,9 @@ impl Reader<'_> {
     fn factors(&self, at: usize, side: &Form, row_axes: usize) -> Result<(Vec<Factor>, bool)> {
         let (factors, negated, found) = match side {
             Form::Operand { factor, negated, shape } => (vec![*factor], *negated, shape.len() - 1),
+            Form::Product(affine) if affine.batch > 1 => {
+                return Err(self.unsupported(at, "a factor that is a product of two stacks"));
+            }
             Form::Product(affine) if affine.bias.count == 0 => {
                 (affine.factors.clone(), affine.negated, affine.row_axes)
             }

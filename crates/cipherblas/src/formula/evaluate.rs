@@ -2,7 +2,7 @@
 
 use std::ops::Neg;
 
-use ndarray::{ArrayD, ArrayViewD, CowArray, IxDyn, LinalgScalar};
+use ndarray::{ArrayD, ArrayViewD, Axis, CowArray, IxDyn, LinalgScalar, stack};
 
 use super::{Formula, Kind, Node, Operator};
 use crate::bounds::as_matrix;
@@ -76,8 +76,14 @@ fn evaluate<'a, T: Scalar>(
     }
 }
 
-/// `left @ right`, for a right side with one or two axes.
+/// `left @ right`, for a right side with one or two axes, or for two stacks of as many matrices.
 fn matmul<T: Scalar>(left: ArrayViewD<T>, right: ArrayViewD<T>) -> ArrayD<T> {
+    if right.ndim() > 2 {
+        let each: Vec<_> =
+            left.outer_iter().zip(right.outer_iter()).map(|(a, b)| matmul(a, b)).collect();
+        let views: Vec<_> = each.iter().map(|product| product.view()).collect();
+        return stack(Axis(0), &views).expect("the products have one shape");
+    }
     let shape = [&left.shape()[..left.ndim() - 1], &right.shape()[1..]].concat();
     let mut matrix = as_matrix(&right);
     if right.ndim() == 1 {

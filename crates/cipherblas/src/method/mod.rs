@@ -10,7 +10,13 @@ mod bicyclic;
 #[cfg(feature = "rlwe")]
 mod blas;
 #[cfg(feature = "rlwe")]
+mod coefficients;
+#[cfg(feature = "rlwe")]
 mod diagonal;
+#[cfg(feature = "rlwe")]
+mod ending;
+#[cfg(feature = "rlwe")]
+mod links;
 #[cfg(feature = "rlwe")]
 mod prices;
 #[cfg(feature = "rlwe")]
@@ -33,7 +39,8 @@ use crate::{Progress, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
-    /// Reduction to floating-point GEMM, after Bae, Cheon, Hanrot, Park and Stehlé.
+    /// Reduction to floating-point GEMM, after Bae, Cheon, Hanrot, Park and Stehlé, and polynomial
+    /// products for thin shapes.
     Blas,
     /// Diagonals and rotations, after Halevi and Shoup, which suit a few vectors. Naming it lets
     /// a plan state in public which diagonals of a sparse plain factor are empty.
@@ -84,7 +91,9 @@ pub(crate) const PROPOSERS: &[(Scope, Proposer)] = &[
     #[cfg(feature = "rlwe")]
     (Problem::is_mixed_pair, diagonal::propose),
     #[cfg(feature = "rlwe")]
-    (|_| true, bicyclic::propose),
+    (|_| true, coefficients::propose),
+    #[cfg(feature = "rlwe")]
+    (|problem| problem.affine.batch == 1, bicyclic::propose),
     #[cfg(feature = "additive")]
     (Problem::is_mixed_pair, additive::propose),
 ];
@@ -107,6 +116,8 @@ pub(crate) enum Step {
     Additive(Absent),
     #[cfg(feature = "rlwe")]
     Bicyclic(bicyclic::BicyclicProduct),
+    #[cfg(feature = "rlwe")]
+    Coefficients(coefficients::CoefficientProduct),
 }
 
 /// Holds a variant's place. It has no values, so no file decodes to it.
@@ -129,6 +140,8 @@ impl Step {
             Self::Additive(absent) => match *absent {},
             #[cfg(feature = "rlwe")]
             Self::Bicyclic(step) => step,
+            #[cfg(feature = "rlwe")]
+            Self::Coefficients(step) => step,
         }
     }
 }

@@ -11,9 +11,9 @@ const PRODUCT: f64 = 7e-10;
 /// Its product with one other, when both are in cache.
 const TERM: f64 = 2e-10;
 /// Expanding it from a seed, or packing and unpacking it.
-const CONVERSION: f64 = 4e-9;
+pub(super) const CONVERSION: f64 = 4e-9;
 /// For one coefficient: moving it to or from the slots, with its error or its rounding.
-const ENCODING: f64 = 2e-8;
+pub(super) const ENCODING: f64 = 2e-8;
 
 /// What the cost of a product depends on, beyond its shape.
 #[derive(Clone, Copy)]
@@ -34,6 +34,8 @@ pub(super) struct Prices {
     /// One product of two polynomials in a sum that is in cache, and one pass over a polynomial.
     pub(super) term: f64,
     pub(super) pass: f64,
+    /// One transform of a polynomial.
+    pub(super) transform: f64,
     /// Giving a polynomial the limbs for a product under BFV, or taking them away again.
     pub(super) widening: f64,
     /// The shares of making one key and one constant.
@@ -78,6 +80,7 @@ impl Prices {
             product: [product, product + transformed],
             term: limbs * size * TERM,
             pass: limbs * pass,
+            transform: limbs * transform,
             widening: (2.0 * limbs + 1.0) * (transform + limbs * pass),
             key: SETUP_SHARE
                 * limbs

@@ -1,12 +1,12 @@
-//! Chooses the primes of one ring, and the bits that a result keeps, for any method on slots.
+//! Chooses the primes of one ring, and the bits that a result keeps, for any method modulo primes.
 
-use std::iter::repeat_n;
+use std::iter::{repeat_n, successors};
 
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Hypercube, Params};
 
 use crate::family::slots::Ring;
-use crate::planner::{TOLERANCE_SPENT, Verdict, Wish};
+use crate::planner::{Candidate, TOLERANCE_SPENT, Verdict, Wish};
 use crate::problem::Problem;
 use crate::schedule::Schedule;
 use crate::{Scheme, Security};
@@ -77,6 +77,24 @@ impl Budget {
             .find(|&prime| Hypercube::bfv(self.degree, prime).is_ok())
     }
 
+    /// Primes of this width and the widest useful special one, as powers of two, if they fit.
+    fn nominal(&self, limbs: usize, prime: u32, switches: bool) -> Option<(Widths, Model)> {
+        let spare = self.most_bits.checked_sub(limbs as u32 * prime)?;
+        let special = switches.then_some(spare.min(prime + SPECIAL_MARGIN).min(WIDEST_PRIME));
+        let size = |bits: u32| (1u64 << bits) as f64;
+        let model =
+            Model::of_sizes(self.degree, repeat_n(size(prime), limbs), size(special.unwrap_or(0)));
+        let widths = Widths { limbs, prime, special, kept: [64; 2] };
+        special.is_none_or(|bits| bits >= self.narrowest_prime()).then_some((widths, model))
+    }
+
+    /// The widest such primes.
+    pub(super) fn widest(&self, limbs: usize, switches: bool) -> Option<(Widths, Model)> {
+        (self.narrowest_prime()..=WIDEST_PRIME)
+            .rev()
+            .find_map(|prime| self.nominal(limbs, prime, switches))
+    }
+
     /// The widths under which `error` should meet the accuracy, best first. A special prime is
     /// added if there are key `switches`.
     pub(super) fn widths(
@@ -86,15 +104,8 @@ impl Budget {
         error: impl Fn(Model) -> Option<f64>,
     ) -> Vec<Widths> {
         let with_error = |prime: u32| {
-            let spare = self.most_bits.checked_sub(limbs as u32 * prime)?;
-            let special = switches.then_some(spare.min(prime + SPECIAL_MARGIN).min(WIDEST_PRIME));
-            if special.is_some_and(|bits| bits < self.narrowest_prime()) {
-                return None;
-            }
-            let size = |bits: u32| (1u64 << bits) as f64;
-            let digits = repeat_n(size(prime), limbs);
-            let error = error(Model::of_sizes(self.degree, digits, size(special.unwrap_or(0))))?;
-            Some((Widths { limbs, prime, special, kept: [64; 2] }, error))
+            let (widths, model) = self.nominal(limbs, prime, switches)?;
+            Some((widths, error(model)?))
         };
         let mut found: Vec<_> =
             (self.narrowest_prime()..=WIDEST_PRIME).filter_map(with_error).collect();
@@ -130,4 +141,30 @@ pub(super) fn verdict(cheapest: Option<(Schedule, f64)>, least_error: f64) -> Ve
     cheapest.map_or(Verdict::Inaccurate { best: 1.02 * least_error }, |(schedule, cost)| {
         Verdict::Feasible { schedule, cost }
     })
+}
+
+/// A limit explains a refusal only if no ring is free of it, and if the method is to `explain`.
+pub(super) fn without_needless_refusals(
+    mut candidates: Vec<Candidate>,
+    explain: bool,
+) -> Vec<Candidate> {
+    let refused = |candidate: &Candidate| matches!(candidate.verdict, Verdict::Refused(_));
+    let is_ruled_out = |candidate: &Candidate| {
+        refused(candidate)
+            || matches!(candidate.verdict, Verdict::Inaccurate { best } if best.is_infinite())
+    };
+    if !(explain && candidates.iter().all(is_ruled_out)) {
+        candidates.retain(|candidate| !refused(candidate));
+    }
+    candidates
+}
+
+/// Sizes that cut `len` into equal tiles of at most `most`, from the largest down to 1.
+pub(super) fn ladder(len: usize, most: usize) -> Vec<usize> {
+    let counts = successors(Some(len.div_ceil(most)), |&count| {
+        (count < len).then(|| (count + 1).max(count + count / 6))
+    });
+    let mut sizes: Vec<_> = counts.map(|count| len.div_ceil(count)).collect();
+    sizes.dedup();
+    sizes
 }

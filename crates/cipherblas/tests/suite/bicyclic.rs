@@ -95,9 +95,11 @@ proptest! {
 
 #[track_caller]
 fn check(case: Case<i64>, want: ArrayD<i64>) {
-    let plan = case.job().plan().unwrap();
-    assert_eq!((plan.method(), plan.scheme()), (Method::Bicyclic, Scheme::Bfv));
-    case.check_exact(&plan, &want);
+    for job in [case.job(), case.job().method(Method::Bicyclic)] {
+        let plan = job.plan().unwrap();
+        assert_eq!(plan.scheme(), Scheme::Bfv);
+        case.check_exact(&plan, &want);
+    }
 }
 
 #[test]

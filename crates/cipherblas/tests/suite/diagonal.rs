@@ -1,25 +1,18 @@
 //! What is particular to the diagonal method. The other modules run it too.
 
 use cipherblas::ndarray::{Array2, array};
-use cipherblas::{Ciphertext, Client, Job, Method, Operand, Plan, PublicKeys, Server};
+use cipherblas::{Ciphertext, Client, Job, Method, Operand, PublicKeys, Server};
 
 use crate::files::forge;
 use crate::harness::{Case, assert_refused, integers, reals, stored, times};
 
-fn gpt2_layer(rows: usize) -> Plan {
-    let job =
-        Job::new("x @ w").unwrap().encrypted("x", Operand::real([rows, 768], -2.0..=2.0).norm(8.0));
-    job.plain("w", Operand::real([768, 3072], -8.0..=8.0).norm(16.0))
-        .tolerance(1e-3)
-        .plan()
-        .unwrap()
-}
-
 #[test]
-fn one_row_takes_diagonals_with_small_keys_and_many_rows_do_not() {
-    let plan = gpt2_layer(1);
-    assert!(plan.method() == Method::Diagonal && plan.sizes().keys < 10_000_000, "{plan}");
-    assert_eq!(gpt2_layer(2048).method(), Method::Blas);
+fn one_row_of_a_large_layer_takes_small_keys() {
+    let job =
+        Job::new("x @ w").unwrap().encrypted("x", Operand::real([1, 768], -2.0..=2.0).norm(8.0));
+    let job = job.plain("w", Operand::real([768, 3072], -8.0..=8.0).norm(16.0));
+    let plan = job.method(Method::Diagonal).tolerance(1e-3).plan().unwrap();
+    assert!(plan.sizes().keys < 10_000_000, "{plan}");
 }
 
 #[test]
@@ -114,7 +107,12 @@ fn what_the_method_cannot_do_is_refused_with_a_remedy() {
 #[test]
 fn forged_residues_and_sizes_are_refused() {
     let x = reals(1, (1, 512), 1.0);
-    let plan = Case::new("x @ w", &x).plain("w", &reals(2, (512, 512), 1.0)).job().plan().unwrap();
+    let plan = Case::new("x @ w", &x)
+        .plain("w", &reals(2, (512, 512), 1.0))
+        .job()
+        .method(Method::Diagonal)
+        .plan()
+        .unwrap();
     let client = Client::generate(&plan).unwrap();
     let keys = stored(|to| client.public_keys().write_to(to));
     let input = stored(|to| client.encrypt("x", &x)?.write_to(to));

@@ -103,6 +103,12 @@ fn a_forged_plan_is_refused_or_keeps_the_promise_that_it_states() {
         let Files { case, want, plan, .. } = files_under(method);
         forge_every_byte(&case, &want, &plan);
     }
+    let (x, w) = (reals(1, (4100, 2), 1.0), reals(2, (2, 2), 1.0));
+    let tall = Case::new("x @ w", &x).plain("w", &w);
+    let plan = tall.job().tolerance(1e-3).plan().unwrap();
+    assert!(plan.to_string().contains("CP-MM"), "{plan}");
+    forge_every_byte(&tall, &times(&x, &w), &plan);
+
     let x = reals(1, (7, 4), 1.0);
     let gram = Case::new("x.T @ x", &x);
     let plan = gram.job().method(Method::Bicyclic).tolerance(1e-3).plan().unwrap();

@@ -85,6 +85,20 @@ proptest! {
     }
 
     #[test]
+    fn gemm_takes_every_form_with_many_vectors(form in forms(), seed: u32, exact: bool) {
+        let mut form = Form { shape: form.shape.map(|side| side.max(9)), ..form };
+        form.shape[if form.x_on_left { 0 } else { 2 }] = 6000;
+        let plan = |job: Job| Some(job.plan().unwrap()).filter(|plan| plan.to_string().contains("GEMMs")).unwrap();
+        if exact {
+            let (case, want) = form.build(|index, shape| integers(u64::from(seed) + index, shape, 127));
+            case.check_exact(&plan(case.job()), &want);
+        } else {
+            let (case, want) = form.build(|index, shape| reals(u64::from(seed) + index, shape, 2.0));
+            case.check(&plan(case.job().tolerance(1e-3)), &want);
+        }
+    }
+
+    #[test]
     fn additive_schemes_take_every_form(form in forms(), seed: u32, method in 0..5usize) {
         let form = Form { shape: form.shape.map(|side| side.min(9)), ..form };
         let method = [Method::Cheapest, Method::Schoolbook, Method::Strassen, Method::Cussen, Method::Table][method];
@@ -156,8 +170,9 @@ fn a_stack_of_matrices_is_multiplied_one_by_one() {
 #[test]
 fn any_row_count_works_on_both_sides_of_the_ring_degree() {
     let w = reals(2, (3, 2), 1.0);
-    let job = Job::new("x @ w + 0.5").unwrap().encrypted("x", Operand::real([8, 3], -1.0..=1.0));
+    let job = Job::new("x @ w + 0.5").unwrap().encrypted("x", Operand::real([8192, 3], -1.0..=1.0));
     let plan = job.plain("w", Operand::like(&w)).method(Method::Blas).plan().unwrap();
+    assert!(plan.to_string().contains("CP-MM on shared-a"), "{plan}");
     let degree = plan.ring_degree().unwrap();
     for rows in [1, 5, degree - 1, degree, degree + 1, 2 * degree + 7, 17 * degree + 1] {
         let x = reals(1, (rows, 3), 1.0);

@@ -5,18 +5,18 @@ use cipherblas_kernels::{Ntt, prefetch};
 use rayon::prelude::*;
 
 use super::pool::Buffer;
-use super::{Coefficients, Pair, Poly};
+use super::{Pair, Poly};
 
 /// Positions that are transformed across the polynomials at once: two cache lines of each.
 const POSITIONS: usize = 16;
 /// Products in one task, between reports of progress.
 const TASK_LINES: usize = 1024;
 
-/// The first `rows` rows of a matrix product, where `columns[t]` is column t of the left factor and
-/// `lines[t]` is row t of the right one. Only the first `width` numbers of each are computed, and
-/// the rest are zero or as they come. It runs on the current rayon pool.
-pub fn outer_products<F: Send + Sync>(
-    columns: &[&Poly<Coefficients>],
+/// The first `rows` rows of a matrix product. Modulo prime i, `columns(i, t)` is column t of the
+/// left factor, and `lines[t]` is row t of the right one. Only the first `width` numbers of each
+/// row are computed, and the rest are zero or as they come. It runs on the current rayon pool.
+pub fn outer_products<'a, F: Send + Sync>(
+    columns: impl Fn(usize, usize) -> &'a [f64] + Sync,
     rows: usize,
     lines: &[&Poly<F>],
     width: usize,
@@ -30,7 +30,7 @@ pub fn outer_products<F: Send + Sync>(
     products.par_chunks_mut(share).enumerate().try_for_each(|(task, products)| {
         basis.iter().enumerate().try_for_each(|(place, index)| {
             let factors: Vec<_> =
-                columns.iter().map(|of| &of.limb(index)[task * share..]).collect();
+                (0..lines.len()).map(|at| &columns(index, at)[task * share..]).collect();
             let vectors: Vec<_> = lines.iter().map(|line| line.limb(index)).collect();
             let sums =
                 products.iter_mut().map(|sum| &mut sum.buffer[place * ring.degree()..][..width]);

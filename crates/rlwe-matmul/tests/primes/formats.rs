@@ -52,7 +52,10 @@ fn mlwe_columns_split_for_free_and_pack_both_ways() {
             0.8,
         );
 
-        // The other coefficients hold the other columns, and must not show.
+        // Each column now has a mask of its own, and junk in its other coefficients.
+        let columns = Vec::from_iter((0..rank).map(|at| {
+            mlwe.split(&owner.encrypt(packed, &values, SCALE)[(0, 0)]).unwrap().remove(at)
+        }));
         let by_maps = mlwe.pack(&columns, &owner.keys(mlwe.keys())).unwrap();
         let keys = sent(&owner, mlwe.mod_pack_keys(&owner.key, &mut owner.entropy()).unwrap());
         let joined = [by_maps, mlwe.mod_pack(&columns, &keys).unwrap()];

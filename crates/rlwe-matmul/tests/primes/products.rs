@@ -166,7 +166,7 @@ fn rgsw_matrices_multiply_vectors() {
     let encrypted: Vec<_> =
         encrypted.iter().map(|vector| vector.switch_modulus().unwrap()).collect();
     let rgsw = Rgsw::encrypt(&owner.key, matrix.view(), 1.0, 1, &mut owner.entropy()).unwrap();
-    let stored = rgsw.ciphertexts().iter().map(|column| {
+    let stored = rgsw.into_ciphertexts().into_iter().map(|column| {
         let bytes = column.to_bytes(Format::Seeded).unwrap();
         Ciphertext::from_bytes(&owner.engine, column.key(), 2, 1.0, Format::Seeded, &bytes).unwrap()
     });

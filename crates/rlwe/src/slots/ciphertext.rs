@@ -160,6 +160,16 @@ impl Ciphertext {
         self
     }
 
+    /// The product with the primes above its level, which brings it to the top. Its scale stays.
+    #[doc(hidden)]
+    pub fn times_upper_primes(&self) -> Result<Self> {
+        let upper = self.engine.basis(self.engine.params().top_level()) - self.basis();
+        Ok(self.with_pair(
+            self.linear_pair()?.each_ref().map(|part| part.multiplied_by_primes(upper)),
+            self.scale,
+        ))
+    }
+
     /// The same with this c2.
     #[doc(hidden)]
     #[must_use]

@@ -26,8 +26,8 @@ pub struct Model {
     modulus: f64,
     /// The sum over the digits of (Q_k/P)².
     digit_squares: f64,
-    /// The last digit, and the sum of the others' squares.
-    last_digit: f64,
+    /// The last two digits, from the end, and the sum of the squares of all but the last.
+    last_digits: [f64; 2],
     earlier_squares: f64,
 }
 
@@ -47,24 +47,31 @@ impl Model {
             degree: degree as f64,
             modulus: 1.0,
             digit_squares: 0.0,
-            last_digit: 0.0,
+            last_digits: [0.0; 2],
             earlier_squares: 0.0,
         };
         digits.fold(empty, |model, digit| Self {
             modulus: model.modulus * digit,
             digit_squares: model.digit_squares + (digit / special) * (digit / special),
-            last_digit: digit,
-            earlier_squares: model.earlier_squares + model.last_digit * model.last_digit,
+            last_digits: [digit, model.last_digits[0]],
+            earlier_squares: model.earlier_squares + model.last_digits[0] * model.last_digits[0],
             ..model
         })
     }
 
-    /// For ciphertexts one level down, whose keys have the last prime as their special one.
+    /// For ciphertexts one level down, whose keys have the last prime as their special one. It
+    /// can be applied twice.
     #[doc(hidden)]
     #[must_use]
     pub fn below_last_prime(&self) -> Self {
-        let digit_squares = self.earlier_squares / (self.last_digit * self.last_digit);
-        Self { modulus: self.modulus / self.last_digit, digit_squares, ..*self }
+        let [last, before] = self.last_digits;
+        Self {
+            modulus: self.modulus / last,
+            digit_squares: self.earlier_squares / (last * last),
+            last_digits: [before, 0.0],
+            earlier_squares: self.earlier_squares - before * before,
+            ..*self
+        }
     }
 
     /// N.

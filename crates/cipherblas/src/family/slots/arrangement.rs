@@ -1,14 +1,14 @@
-//! A layout, as the engine reads it: which entries lie in which slots of which ciphertext.
+//! A layout, as the engine reads it: its copies, and the format of their ciphertexts.
 
 use cipherblas_base::limits;
-use cipherblas_rlwe::slots::{Engine, Format, Plaintext};
-use cipherblas_rlwe_matmul::bicyclic::{Cycle, Lanes, Slots, Tile};
+use cipherblas_rlwe::slots::{Engine, Format};
+use cipherblas_rlwe_matmul::bicyclic::{Lanes, Tile};
 use cipherblas_rlwe_matmul::diagonal::Tiling;
-use ndarray::{ArrayView2, ArrayViewMut2};
 
+use super::grid::{Encoding, Grid};
 use crate::Result;
 use crate::family::foreign;
-use crate::schedule::{Layout, TileCopy};
+use crate::schedule::{Layout, PowerCopy, TileCopy};
 
 /// Files store the lanes' use by its place here, so new ones go at the end.
 const LANES: [Lanes; 6] = [
@@ -32,79 +32,40 @@ pub(super) struct Arrangement {
     pub(super) format: Format,
 }
 
-/// One copy of a matrix, cut into blocks of one ciphertext each. A row of blocks is a *group*.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Grid {
-    /// The lines in a block, and the entries of each.
-    pub(super) span: [usize; 2],
-    pub(super) scale: f64,
-    encoding: Encoding,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Encoding {
-    Lines(Tiling),
-    Bicyclic(Tile),
-}
-
 impl Arrangement {
     pub(super) fn new(engine: &Engine, layout: &Layout, seeded: bool) -> Result<Self> {
-        let grid = |span, scale: Option<f64>, encoding| Grid {
-            span,
-            scale: scale.unwrap_or(1.0),
-            encoding,
-        };
         let (copies, kept_bits) = match *layout {
             Layout::Slots { tiling, scale, kept_bits, .. } => {
                 let tiling = Tiling::new(engine.hypercube(), tiling)?;
                 // Only results are shrunk.
                 let width = if kept_bits.is_some() { tiling.outputs() } else { tiling.inputs() };
-                (vec![grid([tiling.vectors(), width], scale, Encoding::Lines(tiling))], kept_bits)
+                let span = [tiling.vectors(), width];
+                (vec![Grid::new(span, scale, Encoding::Lines(tiling))], kept_bits)
             }
             Layout::Tiles { ref copies, kept_bits } => {
                 let copy = |copy: &TileCopy| {
                     let tile = Tile::new(copy.size, *LANES.get(copy.lanes).ok_or_else(foreign)?)?;
-                    Ok(grid(tile.span(), copy.scale, Encoding::Bicyclic(tile)))
+                    Ok(Grid::of_tile(tile, copy.scale))
                 };
+                (copies.iter().map(copy).collect::<Result<_>>()?, kept_bits)
+            }
+            Layout::Powers { ref copies, kept_bits, .. } => {
+                let copy = |copy: &PowerCopy| Grid::of_spread(engine, copy.spread, copy.scale);
                 (copies.iter().map(copy).collect::<Result<_>>()?, kept_bits)
             }
             _ => return Err(foreign()),
         };
         let whole = if seeded { Format::Seeded } else { Format::Whole };
-        Ok(Self { copies, format: kept_bits.map_or(whole, Format::Shrunk) })
+        let format = kept_bits.map_or(whole, |kept_bits| copies[0].result_format(kept_bits));
+        Ok(Self { copies, format })
     }
 
     /// The ciphertexts of a matrix with these lines. The failure probability is a union bound over
     /// their coefficients, so the number of those is limited.
     pub(super) fn count(&self, degree: usize, lines: [usize; 2]) -> Result<u64> {
-        let count: u64 = self.copies.iter().map(|copy| limits::entries(&copy.counts(lines))).sum();
+        let count: u64 = self.copies.iter().map(|copy| copy.ciphertexts(lines)).sum();
         let slots = count.saturating_mul(degree as u64);
         limits::check("the number of slots that a matrix takes", slots, limits::ENTRIES)?;
         Ok(count)
-    }
-}
-
-impl Grid {
-    /// The groups, and the ciphertexts in each.
-    pub(super) fn counts(&self, lines: [usize; 2]) -> [usize; 2] {
-        [0, 1].map(|axis| lines[axis].div_ceil(self.span[axis]))
-    }
-
-    /// One block of an operand.
-    pub(super) fn encode(&self, engine: &Engine, block: ArrayView2<f64>) -> Result<Plaintext> {
-        match self.encoding {
-            Encoding::Lines(tiling) => tiling.encode_inputs(engine, block, self.scale),
-            Encoding::Bicyclic(tile) => {
-                tile.encode(Cycle::of(engine)?, block)?.encode(engine, self.scale)
-            }
-        }
-    }
-
-    /// One block of a result.
-    pub(super) fn decode(&self, plain: &Plaintext, block: ArrayViewMut2<f64>) -> Result<()> {
-        match self.encoding {
-            Encoding::Lines(tiling) => tiling.decode_outputs(plain, block),
-            Encoding::Bicyclic(tile) => tile.decode(&Slots::decode(plain)?, block),
-        }
     }
 }

@@ -3,36 +3,33 @@
 use std::any::Any;
 
 use cipherblas_rlwe::Entropy;
-use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, Plaintext, PublicKey, SecretKey};
+use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, PublicKey, SecretKey};
+use cipherblas_rlwe_matmul::blas::primes::Rgsw;
 use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
+use super::grid::{Encoding, Grid};
 use super::matrix::SlotMatrix;
 use crate::element::Numbers;
 use crate::family::{Encrypts, Public, Secret, Value, downcast};
 use crate::schedule::Layout;
 use crate::{Fingerprint, Progress, Result};
 
+/// `block` encrypts the entries of one block of one copy.
 fn encrypt(
     (engine, key, seeded): (&Engine, Fingerprint, bool),
     layout: &Layout,
     values: ArrayView2<f64>,
     progress: &Progress,
-    encrypt: impl Fn(&Plaintext, &mut Entropy) -> Result<Ciphertext> + Sync,
+    block: impl Fn(&Grid, ArrayView2<f64>, &mut Entropy) -> Result<Vec<Ciphertext>> + Sync,
 ) -> Result<Value> {
-    let vectors = layout.packing().lines_as_rows(values);
-    SlotMatrix::from_groups(
+    let lines = layout.packing().lines_as_rows(values);
+    SlotMatrix::from_blocks(
         (engine, key),
         (layout, seeded),
-        vectors.dim().into(),
+        lines.dim().into(),
         progress,
-        |copy, index| {
-            let [height, width] = copy.span;
-            let (_, rest) = vectors.split_at(Axis(0), index * height);
-            let (group, _) = rest.split_at(Axis(0), height.min(rest.nrows()));
-            let tile = |tile| encrypt(&copy.encode(engine, tile)?, &mut Entropy::from_os()?);
-            group.axis_chunks_iter(Axis(1), width).into_par_iter().map(tile).collect()
-        },
+        |copy, at| block(copy, copy.block(lines, at), &mut Entropy::from_os()?),
     )
 }
 
@@ -44,7 +41,14 @@ impl Encrypts for SecretKey {
         progress: &Progress,
     ) -> Result<Value> {
         let key = (self.engine(), self.fingerprint(), true);
-        encrypt(key, layout, values, progress, |plain, entropy| self.encrypt(plain, entropy))
+        encrypt(key, layout, values, progress, |copy, block, entropy| {
+            let Encoding::Rgsw { level, transposed } = copy.encoding else {
+                let plain = copy.encode(self.engine(), block, copy.scale)?;
+                return plain.iter().map(|plain| self.encrypt(plain, entropy)).collect();
+            };
+            let block = if transposed { block.t() } else { block.view() };
+            Ok(Rgsw::encrypt(self, block, copy.scale, level, entropy)?.into_ciphertexts())
+        })
     }
 }
 
@@ -56,18 +60,19 @@ impl Secret for SecretKey {
     fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers> {
         let (matrix, packing): (&SlotMatrix, _) = (downcast(value), layout.packing());
         let (copy, mut values) =
-            (matrix.arrangement.copies[0], Array2::zeros(packing.lines(matrix.lines)));
+            (&matrix.arrangement.copies[0], Array2::zeros(packing.lines(matrix.lines)));
         let mut vectors = packing.lines_as_rows(values.view_mut());
         let groups = vectors.axis_chunks_iter_mut(Axis(0), copy.span[0]);
         progress.expect(groups.len());
         groups.into_par_iter().enumerate().try_for_each(|(index, mut group)| {
             let parts = group.axis_chunks_iter_mut(Axis(1), copy.span[1]).into_par_iter();
-            let tiles = matrix.group(self.engine(), index)?.into_par_iter().zip(parts);
-            tiles.try_for_each(|(tile, part)| copy.decode(&self.decrypt(&tile)?, part))?;
+            parts.enumerate().try_for_each(|(at, part)| {
+                copy.decode(&self.decrypt(&matrix.block(self.engine(), (index, at))?)?, part)
+            })?;
             progress.advance(1)
         })?;
         Ok(match layout.is_exact() {
-            true => Numbers::Exact(values.mapv(|value| value as i64).into_dyn()),
+            true => Numbers::Exact(values.mapv(|value| value.round() as i64).into_dyn()),
             false => Numbers::Approximate(values.into_dyn()),
         })
     }
@@ -96,7 +101,10 @@ impl Encrypts for Bundle {
     ) -> Result<Value> {
         let public = self.encryption.as_ref().expect("an encryptor has a key");
         let key = (&self.engine, self.fingerprint(), false);
-        encrypt(key, layout, values, progress, |plain, entropy| public.encrypt(plain, entropy))
+        encrypt(key, layout, values, progress, |copy, block, entropy| {
+            let plain = copy.encode(&self.engine, block, copy.scale)?;
+            plain.iter().map(|plain| public.encrypt(plain, entropy)).collect()
+        })
     }
 }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use cipherblas_rlwe::slots::{Ciphertext, Engine, Format};
 use rayon::prelude::*;
 
-use super::arrangement::{Arrangement, Grid};
+use super::arrangement::Arrangement;
+use super::grid::Grid;
 use crate::family::{Encrypted, Value};
 use crate::schedule::Layout;
 use crate::{Fingerprint, Progress, Result};
@@ -22,33 +23,65 @@ pub(crate) struct SlotMatrix {
 }
 
 impl SlotMatrix {
-    /// Stores the ciphertexts that `group` gives for each group of each copy, on the current rayon pool.
+    /// Stores the ciphertexts that `group` gives for each group of a result.
     pub(crate) fn from_groups(
+        key: (&Engine, Fingerprint),
+        layout: &Layout,
+        lines: [usize; 2],
+        progress: &Progress,
+        group: impl Fn(usize) -> Result<Vec<Ciphertext>> + Sync,
+    ) -> Result<Value> {
+        Self::from_parts(
+            key,
+            (layout, false),
+            lines,
+            progress,
+            |[groups, _]| [groups, 1],
+            |_, (at, _)| group(at),
+        )
+    }
+
+    /// Stores those that `block` gives for each block of each copy.
+    pub(crate) fn from_blocks(
+        key: (&Engine, Fingerprint),
+        form: (&Layout, bool),
+        lines: [usize; 2],
+        progress: &Progress,
+        block: impl Fn(&Grid, (usize, usize)) -> Result<Vec<Ciphertext>> + Sync,
+    ) -> Result<Value> {
+        Self::from_parts(key, form, lines, progress, |counts| counts, block)
+    }
+
+    /// Makes the parts on the current rayon pool. `cut` gives their grid from that of the blocks.
+    fn from_parts(
         (engine, key): (&Engine, Fingerprint),
         (layout, seeded): (&Layout, bool),
         lines: [usize; 2],
         progress: &Progress,
-        group: impl Fn(&Grid, usize) -> Result<Vec<Ciphertext>> + Sync,
+        cut: fn([usize; 2]) -> [usize; 2],
+        part: impl Fn(&Grid, (usize, usize)) -> Result<Vec<Ciphertext>> + Sync,
     ) -> Result<Value> {
         let arrangement = Arrangement::new(engine, layout, seeded)?;
         arrangement.count(engine.params().degree(), lines)?;
-        let groups = |copy| (0..Grid::counts(copy, lines)[0]).map(move |index| (copy, index));
-        let groups: Vec<_> = arrangement.copies.iter().flat_map(groups).collect();
-        progress.expect(groups.len());
-        let store = |(copy, index)| {
-            let ciphertexts = group(copy, index)?;
+        let places = |copy| {
+            ndarray::indices(cut(Grid::counts(copy, lines))).into_iter().map(move |at| (copy, at))
+        };
+        let places: Vec<_> = arrangement.copies.iter().flat_map(places).collect();
+        progress.expect(places.len());
+        let store = |(copy, at)| {
+            let ciphertexts = part(copy, at)?;
             progress.advance(1)?;
             ciphertexts
                 .par_iter()
                 .map(|ciphertext| ciphertext.to_bytes(arrangement.format))
                 .collect()
         };
-        let groups: Vec<Vec<_>> = groups.into_par_iter().map(store).collect::<Result<_>>()?;
+        let parts: Vec<Vec<_>> = places.into_par_iter().map(store).collect::<Result<_>>()?;
         Ok(Arc::new(Self {
             key,
             arrangement,
             lines,
-            blocks: groups.into_iter().flatten().collect(),
+            blocks: parts.into_iter().flatten().collect(),
         }))
     }
 
@@ -59,9 +92,16 @@ impl SlotMatrix {
         self.expand(engine, &self.blocks[index * tiles..][..tiles], copy.scale)
     }
 
+    /// Expands one block of a result.
+    pub(super) fn block(&self, engine: &Engine, (group, at): (usize, usize)) -> Result<Ciphertext> {
+        let copy = &self.arrangement.copies[0];
+        let index = group * copy.counts(self.lines)[1] + at;
+        Ok(self.expand(engine, &self.blocks[index..=index], copy.scale)?.remove(0))
+    }
+
     /// Expands all ciphertexts of one copy, as if their scale were 1.
     pub(crate) fn unscaled_copy(&self, engine: &Engine, index: usize) -> Result<Vec<Ciphertext>> {
-        let count = |copy: &Grid| copy.counts(self.lines).iter().product::<usize>();
+        let count = |copy: &Grid| copy.ciphertexts(self.lines) as usize;
         let copies = &self.arrangement.copies;
         let first = copies[..index].iter().map(count).sum();
         self.expand(engine, &self.blocks[first..][..count(&copies[index])], 1.0)

@@ -1,6 +1,7 @@
-//! CKKS and BFV modulo a product of primes, with values in the slots.
+//! CKKS and BFV modulo a product of primes, with values in the slots or in the coefficients.
 
 mod arrangement;
+mod grid;
 mod keys;
 mod matrix;
 
@@ -13,6 +14,7 @@ use cipherblas_rlwe::Entropy;
 use cipherblas_rlwe::slots::{
     Engine, EvaluationKeys, Hypercube, KeyList, Params, PublicKey, SecretKey,
 };
+pub(crate) use grid::Grid;
 pub(crate) use keys::Bundle;
 pub(crate) use matrix::SlotMatrix;
 

@@ -1,12 +1,12 @@
 //! The cheapest tiles and schedule for one ring, whatever the noise.
 
-use std::iter::successors;
-
 use cipherblas_rlwe_matmul::bicyclic::{Homomorphic, Schedule, pad};
 
-use super::links::Links;
-use super::{MOST_BYTES, MOST_KEYS, Tiling};
+use super::{MOST_KEYS, Tiling};
+use crate::method::links::Links;
 use crate::method::prices::Prices;
+use crate::method::primes::ladder;
+use crate::planner::MOST_BYTES;
 
 /// The giant steps g1 and g2 that are tried.
 const GIANTS: [[usize; 2]; 7] = [[1, 1], [2, 1], [1, 2], [2, 2], [3, 3], [4, 4], [8, 8]];
@@ -17,16 +17,6 @@ pub(super) struct Drafter<'a> {
     pub(super) prices: Prices,
     pub(super) limbs: usize,
     pub(super) exact: bool,
-}
-
-/// Sizes that cut `len` into equal tiles of at most `most`, from the largest down to 1.
-fn ladder(len: usize, most: usize) -> Vec<usize> {
-    let counts = successors(Some(len.div_ceil(most)), |&count| {
-        (count < len).then(|| (count + 1).max(count + count / 6))
-    });
-    let mut sizes: Vec<_> = counts.map(|count| len.div_ceil(count)).collect();
-    sizes.dedup();
-    sizes
 }
 
 impl Drafter<'_> {

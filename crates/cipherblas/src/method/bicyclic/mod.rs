@@ -1,7 +1,6 @@
 //! A chain of bicyclic products as a step, with its bias and the shrinking of its result.
 
 mod draft;
-mod links;
 mod prepared;
 mod search;
 mod tiling;
@@ -11,15 +10,16 @@ use std::fmt;
 use cipherblas_base::limits;
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe_matmul::bicyclic::{Chain, Cycle, Estimate};
-use links::Links;
 use prepared::PreparedChain;
 pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 use tiling::Tiling;
 
+use super::links::Links;
 use super::wiring::bias_rounding;
 use super::{Method, Operation, Prepared};
 use crate::family::slots::{Ring, tile_copy};
+use crate::planner::check_memory;
 use crate::problem::Problem;
 use crate::schedule::{Key, Layout, Parameters};
 use crate::values::Values;
@@ -31,8 +31,6 @@ const LARGEST_DEGREE: usize = 32768;
 /// The longest chain of primes, and of matrices.
 const MOST_LIMBS: usize = 16;
 const MOST_LINKS: usize = 16;
-/// The most memory that an evaluation may take, by [`Tiling::bytes`].
-const MOST_BYTES: u64 = 1 << 33;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct BicyclicProduct {
@@ -47,6 +45,7 @@ impl BicyclicProduct {
         let degree = ring.params.degree();
         limits::check("the number of factors", links.runs.len() as u64, MOST_LINKS as u64)?;
         if self.tiling.sizes.len() != links.lens.len()
+            || links.batch > 1
             || ring.plain_modulus.is_some_and(|prime| prime % (2 * degree as u64) != 1)
         {
             return Err(Error::Invalid("a step does not compute the plan's formula".into()));
@@ -146,10 +145,6 @@ impl Operation for BicyclicProduct {
     fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
         Ok(Box::new(PreparedChain::new(self, plain)?))
     }
-}
-
-fn check_memory(bytes: u64) -> Result<()> {
-    limits::check("the bicyclic method's estimated memory in bytes", bytes, MOST_BYTES)
 }
 
 impl fmt::Display for BicyclicProduct {

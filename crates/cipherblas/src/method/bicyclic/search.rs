@@ -5,12 +5,12 @@ use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe_matmul::bicyclic::{Chain, Cycle, Estimate};
 
 use super::draft::Drafter;
-use super::links::Links;
-use super::{BicyclicProduct, LARGEST_DEGREE, MOST_BYTES, MOST_LIMBS, MOST_LINKS, Tiling};
+use super::{BicyclicProduct, LARGEST_DEGREE, MOST_LIMBS, MOST_LINKS, Tiling};
 use crate::method::Step;
+use crate::method::links::Links;
 use crate::method::prices::Prices;
 use crate::method::primes::{self, Budget, Widths};
-use crate::planner::{Candidate, Verdict, Wish};
+use crate::planner::{Candidate, MOST_BYTES, Verdict, Wish};
 use crate::problem::Problem;
 use crate::schedule::Schedule;
 use crate::{Error, Method};
@@ -26,12 +26,10 @@ pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
         label: budget.label("bicyclic"),
         verdict: Space { problem, links: &links, budget }.verdict(),
     };
-    let mut candidates: Vec<_> = Budget::all(problem, wish, LARGEST_DEGREE).map(weigh).collect();
-    // A limit explains a refusal only if no ring is free of it.
-    if !candidates.iter().all(|candidate| matches!(candidate.verdict, Verdict::Refused(_))) {
-        candidates.retain(|candidate| !matches!(candidate.verdict, Verdict::Refused(_)));
-    }
-    candidates
+    primes::without_needless_refusals(
+        Budget::all(problem, wish, LARGEST_DEGREE).map(weigh).collect(),
+        true,
+    )
 }
 
 struct Space<'a> {

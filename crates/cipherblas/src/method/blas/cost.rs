@@ -5,12 +5,10 @@ use cipherblas_rlwe::Params;
 use crate::Result;
 use crate::family::rlwe::Rlwe;
 use crate::family::{Family, Placed};
-use crate::planner::{BYTE, SETUP_SHARE};
+use crate::planner::{BYTE, MULTIPLY_ADD, SETUP_SHARE};
 use crate::problem::Problem;
 use crate::schedule::Schedule;
 
-/// One multiply-add inside a GEMM, at 40 GFLOP/s.
-const MULTIPLY_ADD: f64 = 5e-11;
 /// Expanding, converting, reducing or packing one 64-bit coefficient.
 const COEFFICIENT: f64 = 1.5e-9;
 /// One coefficient through one stage of a transform and of its inverse.

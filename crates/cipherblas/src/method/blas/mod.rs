@@ -7,6 +7,7 @@ mod search;
 use std::fmt;
 use std::sync::Arc;
 
+use cipherblas_base::limits;
 use cipherblas_rlwe::{Encoding, Format, Params};
 use cipherblas_rlwe_matmul::EncryptedMatrix;
 use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::wiring::{self, Wiring, bias_rounding, product_bounds};
 use super::{Method, Operation, Prepared};
 use crate::family::{Public, Value, downcast, rlwe};
+use crate::planner::check_memory;
 use crate::problem::Problem;
 use crate::schedule::{Layout, Parameters};
 use crate::values::Values;
@@ -72,6 +74,10 @@ impl Operation for PlainProduct {
         values: &[Layout],
     ) -> Result<(Layout, f64)> {
         let (params, given) = (rlwe::params(parameters)?, self.wiring.audit(problem, values)?);
+        check_memory(
+            limits::entries(&problem.factor_bounds(1 - problem.encrypted_side()).shape)
+                .saturating_mul(8),
+        )?;
         let (_, encoding, _) = rlwe::parts(given)?;
         let in_range = self.gemms.iter().all(|gemms| (1..=search::MOST_GEMMS).contains(gemms));
         let bound = in_range.then(|| self.error_bound(problem, params, encoding)).flatten();

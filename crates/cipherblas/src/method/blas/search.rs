@@ -3,6 +3,7 @@
 
 use std::ops::RangeInclusive;
 
+use cipherblas_base::limits;
 use cipherblas_rlwe::{Encoding, Params};
 use cipherblas_rlwe_matmul::{Bounds, blas};
 
@@ -10,7 +11,7 @@ use super::{PlainProduct, Wiring, cost, product_bounds};
 use crate::family::Family;
 use crate::family::rlwe::Rlwe;
 use crate::method::Step;
-use crate::planner::{Candidate, TOLERANCE_SPENT, Verdict, Wish};
+use crate::planner::{Candidate, TOLERANCE_SPENT, Verdict, Wish, check_memory};
 use crate::problem::Problem;
 use crate::schedule::{Parameters, Schedule};
 use crate::{Method, Result, Security};
@@ -187,6 +188,7 @@ impl<'a> Space<'a> {
     }
 
     fn offer(&self, Point { params, step, encoding, .. }: Point) -> Result<Verdict> {
+        check_memory(limits::entries(&[self.bounds.inner, self.outputs, size_of::<f64>()]))?;
         let parameters = Parameters::PowerOfTwo { degree: params.degree(), log_q: params.log_q() };
         let layouts = step.layouts(params, encoding)?;
         let schedule = Schedule::of_one_step(self.problem, parameters, Step::Blas(step), layouts)?;

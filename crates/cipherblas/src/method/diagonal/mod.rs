@@ -282,7 +282,7 @@ impl Prepared for PreparedProduct {
         let input: &SlotMatrix = downcast(&values[self.input]);
         let bundle = Bundle::of(keys);
         let (key, lines) = ((&self.engine, keys.fingerprint()), [input.lines[0], self.outputs]);
-        SlotMatrix::from_groups(key, (&self.result, false), lines, progress, |_, group| {
+        SlotMatrix::from_groups(key, &self.result, lines, progress, |group| {
             let products =
                 self.map.apply_tiles(&input.group(&self.engine, group)?, &bundle.evaluation)?;
             match self.bias.get(group).or(self.bias.first()) {

@@ -7,11 +7,14 @@ use cipherblas_kernels::pow2;
 use cipherblas_rlwe::noise::TAIL;
 use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
 
-use super::{Packed, Transposition};
+use super::{Packed, Rgsw, Transposition};
 use crate::FactorBounds;
 
 /// The deviation of rounding a coefficient at random.
 const ROUNDING: f64 = 0.5;
+
+/// Scaling both factors and the bias, and decoding, take fewer than 32 roundings of `f64`.
+const FLOATS: f64 = pow2(-48);
 
 /// The noise of one product of fresh inputs, with a bias added and the result shrunk. Deviations
 /// are those of one coefficient.
@@ -27,6 +30,10 @@ pub struct Estimate {
     late: f64,
     /// Whether one ciphertext is both factors, so that their noises are the same.
     twins: bool,
+    /// What decoding multiplies the deviation of a coefficient by, and what `f64` adds to the result
+    /// as a share of the largest.
+    gain: f64,
+    floats: f64,
     bias: f64,
 }
 
@@ -48,6 +55,8 @@ impl Estimate {
             second_order: own[0] * own[1] * (PEAK * terms).sqrt(),
             late: if both { model.switch_variance().sqrt() } else { 0.0 },
             twins: false,
+            gain: 1.0,
+            floats: FLOATS,
             bias,
         }
     }
@@ -75,6 +84,55 @@ impl Estimate {
             second_order: noises[0] * noises[1] * (PEAK * factors[0].len as f64).sqrt(),
             late: late.sqrt(),
             twins,
+            gain: 1.0,
+            floats: FLOATS,
+            bias,
+        }
+    }
+
+    /// The same for an [`Rgsw`] matrix, whose P is the last one or two `primes`, times vectors.
+    pub fn rgsw(model: Model, primes: usize, factors: [FactorBounds; 2], bias: f64) -> Self {
+        let lower = (0..primes.min(2)).fold(model, |model, _| model.below_last_prime());
+        let [own, fresh] = factors.map(|factor| deviation(&model, factor));
+        let ratio = lower.modulus() / (model.modulus() / lower.modulus());
+        let blocks = (factors[0].len as f64 / model.degree()).ceil();
+        Self {
+            model: lower,
+            factors,
+            noises: [ROUNDING, fresh],
+            second_order: ROUNDING * fresh * (PEAK * factors[0].len as f64).sqrt(),
+            late: (blocks * Rgsw::variance(&model, own * own, ratio)).sqrt(),
+            twins: false,
+            gain: 1.0,
+            floats: FLOATS,
+            bias,
+        }
+    }
+
+    /// The same for a [`Batched`](super::Batched) product with this many rows.
+    pub fn batched(model: Model, rows: usize, factors: [FactorBounds; 2], bias: f64) -> Self {
+        // Values are in the slots of a subring, so even integers are rounded, after an FFT.
+        let factors = factors.map(|factor| FactorBounds {
+            integer: false,
+            error: factor.error + model.float_share() * factor.norm,
+            ..factor
+        });
+        let (own, slot) = (
+            factors.map(|factor| deviation(&model, factor)),
+            (model.degree() / rows as f64).sqrt(),
+        );
+        // The noise of an encrypted right factor is outside the subring, so it meets every row.
+        let lines = if factors[1].encrypted { rows as f64 } else { 1.0 };
+        let both = factors.iter().all(|factor| factor.encrypted);
+        Self {
+            model,
+            factors,
+            noises: [own[0] * slot, own[1] * slot * lines.sqrt()],
+            second_order: own[0] * own[1] * (factors[0].len as f64 * model.degree()).sqrt(),
+            late: if both { model.switch_variance().sqrt() } else { 0.0 },
+            twins: false,
+            gain: slot * PEAK.sqrt(),
+            floats: 2.0 * model.float_share(),
             bias,
         }
     }
@@ -105,7 +163,7 @@ impl Estimate {
         let first_order = if self.twins { left + right } else { in_squares([left, right]) };
         let late =
             [self.second_order, self.late, ROUNDING, self.model.shrinking_deviation(kept_bits)];
-        in_squares([first_order, in_squares(late) / (scales[0] * scales[1])])
+        in_squares([first_order, self.gain * in_squares(late) / (scales[0] * scales[1])])
     }
 
     /// The largest error. It holds for all entries at once, except with probability 2^-40. `None`
@@ -127,8 +185,7 @@ impl Estimate {
         } else {
             0.0
         };
-        // Scaling both factors and the bias, and decoding, take fewer than 32 roundings of f64.
-        let floats = pow2(-48) * self.largest_result();
+        let floats = self.floats * self.largest_result();
         let drift = inner.sqrt() * (left.error * right.norm + right.error * left.norm)
             + inner * left.error * right.error;
         let error = TAIL * self.deviation(scales, kept_bits) + squares / scale + drift + floats;

@@ -95,8 +95,8 @@ fn times_rows(
     width: usize,
     progress: &Progress,
 ) -> Result<Vec<Pair>> {
-    let columns = Vec::from_iter(columns);
-    let bodies = outer_products(&columns, rows, &Vec::from_iter(bodies), width, progress)?;
-    let masks = outer_products(&columns, rows, masks, usize::MAX, progress)?;
+    let columns = |index: usize, at: usize| columns[at].limb(index);
+    let bodies = outer_products(columns, rows, &Vec::from_iter(bodies), width, progress)?;
+    let masks = outer_products(columns, rows, masks, usize::MAX, progress)?;
     Ok(bodies.into_par_iter().zip(masks).map(|(body, mask)| [body.into_values(), mask]).collect())
 }

@@ -1,10 +1,12 @@
 //! Polynomials as the lines of a matrix.
 
+use std::collections::BTreeMap;
+
 use cipherblas_base::{Error, Progress, Result};
-use cipherblas_kernels::Modulus;
+use cipherblas_kernels::{Isa, Modulus};
 use cipherblas_ring::rns::{Coefficients, Poly, Values, outer_products};
 use cipherblas_rlwe::slots::Engine;
-use ndarray::{ArrayView2, Axis};
+use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 /// For each column u of the whole `weights`, the sum of u_t times line t.
@@ -28,23 +30,21 @@ pub(super) fn combinations(
             "these weights are whole numbers below 2^50; scale and round them".into(),
         ));
     }
-    let (degree, mut sums) = (engine.params().degree(), Vec::new());
-    for part in weights.axis_chunks_iter(Axis(1), degree) {
-        let rows = part.outer_iter().map(|row| {
-            let padded: Vec<_> =
-                row.iter().copied().chain(std::iter::repeat(0.0)).take(degree).collect();
-            Poly::from_integers(engine.ring(), lines[0].basis(), &padded, Modulus::MOST_BITS)
-        });
-        let rows = Vec::from_iter(rows);
-        sums.extend(outer_products(
-            &Vec::from_iter(&rows),
-            part.ncols(),
-            lines,
-            degree,
-            &Progress::new(),
-        )?);
-    }
-    Ok(sums)
+    let (weights, degree) = (Vec::from_iter(weights.iter().copied()), engine.params().degree());
+    let reduced = |index: usize| {
+        let mut residues = vec![0.0; weights.len()];
+        Isa::best().reduce(engine.ring().prime(index), &weights, Modulus::MOST_BITS, &mut residues);
+        (index, residues)
+    };
+    let (limbs, outputs) =
+        (BTreeMap::from_iter(lines[0].basis().iter().map(reduced)), weights.len() / lines.len());
+    outer_products(
+        |index, at| &limbs[&index][at * outputs..],
+        outputs,
+        lines,
+        degree,
+        &Progress::new(),
+    )
 }
 
 /// N polynomials, of which number j has coefficient j of each of the 1 to N `lines`. They may be

@@ -99,7 +99,7 @@ impl Rgsw {
         Ok(Self { columns: plain.chain(mixed).collect(), level: given.level() })
     }
 
-    /// Reverses [`ciphertexts`](Self::ciphertexts).
+    /// Reverses [`into_ciphertexts`](Self::into_ciphertexts).
     pub fn from_ciphertexts(columns: Vec<Ciphertext>, level: usize) -> Result<Self> {
         let model = common_form(&columns)?;
         let params = model.engine().params();
@@ -111,8 +111,8 @@ impl Rgsw {
     }
 
     /// Its 2N ciphertexts, to store.
-    pub fn ciphertexts(&self) -> &[Ciphertext] {
-        &self.columns
+    pub fn into_ciphertexts(self) -> Vec<Ciphertext> {
+        self.columns
     }
 
     /// Algorithm 9: the product with each of the `vectors`. The scales multiply.
@@ -134,25 +134,24 @@ impl Rgsw {
         let mut products = Vec::new();
         for vectors in vectors.chunks(degree) {
             // With 1/X for X, the entries are in order and the secret is s̄.
-            let factors = |part: usize| -> Result<Vec<Poly<Coefficients>>> {
-                let lift = |vector: &Ciphertext| {
-                    Ok(vector.linear_pair()?[part]
-                        .permuted(&conjugate)
-                        .extended(chain, chain | special)
-                        .into_coefficients())
-                };
-                Ok(transposed(
-                    engine,
-                    &vectors.iter().map(lift).collect::<Result<Vec<_>>>()?,
-                    false,
-                ))
+            let lift = |vector: &Ciphertext| -> Result<[Poly<Coefficients>; 2]> {
+                let parts = vector.linear_pair()?.each_ref().map(|part| part.permuted(&conjugate));
+                Ok(parts.map(|part| part.extended(chain, chain | special).into_coefficients()))
             };
-            let factors = [factors(0)?, factors(1)?];
-            let factors = Vec::from_iter(factors.iter().flatten());
+            let lifted = vectors.par_iter().map(lift).collect::<Result<Vec<_>>>()?;
+            // For each prime, the factors of each column in turn.
+            let by_column = |index: usize| -> Vec<f64> {
+                let factors = |at: usize| {
+                    lifted.iter().map(move |parts| parts[at / degree].limb(index)[at % degree])
+                };
+                (0..2 * degree).flat_map(factors).collect()
+            };
+            let limbs: Vec<_> = (0..=own.level()).into_par_iter().map(by_column).collect();
+            let factors = |index: usize, at: usize| &limbs[index][at * vectors.len()..];
             let part = |part: usize| -> Result<Vec<Poly<Values>>> {
                 let lines = self.columns.iter().map(|column| Ok(&column.linear_pair()?[part]));
                 let sums = outer_products(
-                    &factors,
+                    factors,
                     vectors.len(),
                     &lines.collect::<Result<Vec<_>>>()?,
                     degree,

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use cipherblas_rlwe_matmul::bicyclic::FactorBounds;
+use cipherblas_rlwe_matmul::FactorBounds;
 use ndarray::Array2;
 
 use crate::bounds::as_matrix;
+use crate::family::slots::SlotMatrix;
+use crate::family::{Value, downcast};
 use crate::problem::Problem;
 use crate::values::Values;
 
@@ -16,6 +18,28 @@ pub(super) struct Links {
     pub(super) bounds: Vec<FactorBounds>,
     /// The length of each axis. Link i lies between axes i and i + 1.
     pub(super) lens: Vec<usize>,
+    /// The pairs of matrices, whose rows all count in the first axis.
+    pub(super) batch: usize,
+}
+
+/// Where the ciphertexts of an encrypted link are.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Source {
+    pub(super) input: usize,
+    pub(super) copy: usize,
+    pub(super) transposed: bool,
+}
+
+impl Source {
+    pub(super) fn matrix(self, values: &[Value]) -> &SlotMatrix {
+        downcast(&values[self.input])
+    }
+
+    /// The link's rows and columns, which may differ from those planned.
+    pub(super) fn shape(self, values: &[Value]) -> [usize; 2] {
+        let [rows, columns] = self.matrix(values).lines;
+        if self.transposed { [columns, rows] } else { [rows, columns] }
+    }
 }
 
 impl Links {
@@ -29,7 +53,7 @@ impl Links {
         let inner = runs[1..].iter().map(|run| problem.factor_len(run.start));
         let lens: Vec<_> = [rows].into_iter().chain(inner).chain([columns]).collect();
         let bounds = runs.iter().enumerate().map(|(at, run)| bounds(problem, run, lens[at.max(1)]));
-        Self { bounds: bounds.collect(), runs, lens }
+        Self { bounds: bounds.collect(), runs, lens, batch: problem.affine.batch }
     }
 
     pub(super) fn encrypted(&self) -> Vec<bool> {
@@ -44,6 +68,16 @@ impl Links {
     /// What the plaintext modulus must hold: the result, and the entries of every link.
     pub(super) fn largest_number(&self, problem: &Problem) -> f64 {
         self.bounds.iter().fold(problem.largest_result(), |largest, of| largest.max(of.norm))
+    }
+
+    /// `None` for a plain link.
+    pub(super) fn source(&self, problem: &Problem, at: usize) -> Option<Source> {
+        let (earlier, rest) = problem.affine.factors.split_at(self.runs[at].start);
+        Some(Source {
+            input: problem.encrypted_operands().position(|operand| operand == rest[0].operand)?,
+            copy: earlier.iter().filter(|factor| factor.operand == rest[0].operand).count(),
+            transposed: rest[0].transposed,
+        })
     }
 
     /// The matrix of a plain link.
@@ -61,10 +95,10 @@ impl Links {
 fn bounds(problem: &Problem, run: &Range<usize>, len: usize) -> FactorBounds {
     let mut bounds = FactorBounds::new(len, problem.factor_norm(run.start));
     bounds.encrypted = problem.is_encrypted(run.start);
+    bounds.integer = run.clone().all(|at| problem.factor_bounds(at).integer);
     bounds.public_encryption = problem.statement.public_encryption;
     if run.len() > 1 {
-        // Each sum of k terms errs by at most k roundings of the bound. Integers do not round,
-        // because they stay below the plaintext modulus.
+        // Each sum of k terms errs by at most k roundings of the bound. Integers stay whole.
         let largest = problem.largest_entry(run.clone());
         let terms: usize = run.clone().skip(1).map(|at| problem.factor_len(at)).sum();
         bounds.norm = largest * (len as f64).sqrt();

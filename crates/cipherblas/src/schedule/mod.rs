@@ -2,10 +2,13 @@
 //! crosses the wire, so their serialised form is part of the file format. Files store a variant
 //! by its position, so new ones go at the end.
 
+mod spread;
+
 use std::collections::BTreeSet;
 
 use ndarray::{ArrayBase, Ix2, RawData};
 use serde::{Deserialize, Serialize};
+pub(crate) use spread::Spread;
 
 use crate::bounds::matrix_shape;
 use crate::family::{Family, Placed};
@@ -100,6 +103,21 @@ pub(crate) enum Layout {
         /// As for `Slots`.
         kept_bits: Option<[u32; 2]>,
     },
+    /// The coefficients of a ciphertext modulo primes hold a block.
+    Powers {
+        /// As for `Tiles`, but one copy may serve for two factors.
+        copies: Vec<PowerCopy>,
+        /// Whether values are rounded to integers when they are decrypted.
+        exact: bool,
+        /// As for `Slots`.
+        kept_bits: Option<[u32; 2]>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PowerCopy {
+    pub(crate) spread: Spread,
+    pub(crate) scale: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,7 +165,7 @@ impl Layout {
             Self::Coefficients { packing, .. }
             | Self::Entries { packing, .. }
             | Self::Slots { packing, .. } => packing,
-            Self::Tiles { .. } => Packing::Rows,
+            Self::Tiles { .. } | Self::Powers { .. } => Packing::Rows,
         }
     }
 
@@ -157,6 +175,7 @@ impl Layout {
             Self::Entries { fraction_bits, .. } => fraction_bits.is_none(),
             Self::Slots { scale, .. } => scale.is_none(),
             Self::Tiles { copies, .. } => copies.iter().all(|copy| copy.scale.is_none()),
+            Self::Powers { exact, .. } => *exact,
         }
     }
 }

@@ -1,0 +1,168 @@
+//! Which entries of a matrix lie where in which ciphertext.
+
+use cipherblas_base::limits;
+use cipherblas_rlwe::slots::{Engine, Format, Plaintext};
+use cipherblas_rlwe_matmul::bicyclic::{Cycle, Slots, Tile};
+use cipherblas_rlwe_matmul::blas::primes::{Batched, Placement};
+use cipherblas_rlwe_matmul::diagonal::Tiling;
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
+
+use super::arrangement::Arrangement;
+use crate::Result;
+use crate::family::foreign;
+use crate::schedule::{Layout, Spread};
+
+/// One copy of a matrix, cut into blocks. A row of blocks is a *group*.
+#[derive(Clone, Debug)]
+pub(crate) struct Grid {
+    /// The lines in a block, and the entries of each.
+    pub(crate) span: [usize; 2],
+    /// The ciphertexts of a block.
+    pub(super) each: usize,
+    pub(super) scale: f64,
+    pub(super) encoding: Encoding,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Encoding {
+    Lines(Tiling),
+    Bicyclic(Tile),
+    Powers(Placement),
+    /// It has no plaintexts, because it depends on the secret.
+    Rgsw {
+        level: usize,
+        transposed: bool,
+    },
+    /// With the rows of each matrix.
+    Batch(Batched, usize),
+}
+
+impl Grid {
+    pub(super) fn new(span: [usize; 2], scale: Option<f64>, encoding: Encoding) -> Self {
+        Self { span, each: 1, scale: scale.unwrap_or(1.0), encoding }
+    }
+
+    pub(crate) fn of_tile(tile: Tile, scale: Option<f64>) -> Self {
+        Self::new(tile.span(), scale, Encoding::Bicyclic(tile))
+    }
+
+    pub(crate) fn of_spread(engine: &Engine, spread: Spread, scale: f64) -> Result<Self> {
+        let params = engine.params();
+        let encoding = match spread {
+            Spread::Powers { span, steps } => Encoding::Powers(Placement::new(span, steps)),
+            Spread::Rgsw { primes, transposed } => {
+                Encoding::Rgsw { level: params.top_level() - primes, transposed }
+            }
+            Spread::Batch { rows, inner } => Encoding::Batch(
+                Batched::new(engine, rows.next_power_of_two())?,
+                inner.unwrap_or(rows),
+            ),
+        };
+        Ok(Self {
+            span: spread.span(params.degree()),
+            each: spread.each(params.degree()),
+            scale,
+            encoding,
+        })
+    }
+
+    pub(crate) fn of_result(engine: &Engine, layout: &Layout) -> Result<Self> {
+        Arrangement::new(engine, layout, false)?.copies.pop().ok_or_else(foreign)
+    }
+
+    /// The groups, and the blocks in each.
+    pub(super) fn counts(&self, lines: [usize; 2]) -> [usize; 2] {
+        [0, 1].map(|axis| lines[axis].div_ceil(self.span[axis]))
+    }
+
+    pub(super) fn ciphertexts(&self, lines: [usize; 2]) -> u64 {
+        limits::entries(&self.counts(lines)).saturating_mul(self.each as u64)
+    }
+
+    /// Where a result lies in coefficients, its body keeps only those.
+    pub(super) fn result_format(&self, kept_bits: [u32; 2]) -> Format {
+        let Encoding::Powers(placement) = self.encoding else { return Format::Shrunk(kept_bits) };
+        let stride = placement.steps()[1].unsigned_abs().max(1);
+        Format::Thinned { kept_bits, stride, count: self.span[0] * self.span[1] }
+    }
+
+    /// The entries of one block. Those at the edges have fewer.
+    pub(super) fn block<'a>(
+        &self,
+        lines: ArrayView2<'a, f64>,
+        (group, at): (usize, usize),
+    ) -> ArrayView2<'a, f64> {
+        let range = |axis: usize, at: usize| {
+            at * self.span[axis]..lines.len_of(Axis(axis)).min((at + 1) * self.span[axis])
+        };
+        lines.slice_move(s![range(0, group), range(1, at)])
+    }
+
+    /// The plaintexts of one block of an operand.
+    pub(super) fn encode(
+        &self,
+        engine: &Engine,
+        block: ArrayView2<f64>,
+        scale: f64,
+    ) -> Result<Vec<Plaintext>> {
+        Ok(vec![match &self.encoding {
+            Encoding::Lines(tiling) => tiling.encode_inputs(engine, block, scale)?,
+            Encoding::Bicyclic(tile) => {
+                tile.encode(Cycle::of(engine)?, block)?.encode(engine, scale)?
+            }
+            Encoding::Powers(placement) => placement.encode_block(engine, block, scale)?,
+            Encoding::Rgsw { .. } => return Err(foreign()),
+            Encoding::Batch(batched, rows) => {
+                let columns = by_matrix(block, *rows);
+                let parts = columns.axis_chunks_iter(Axis(1), rows / self.each);
+                return parts.map(|part| batched.encode(part, scale)).collect();
+            }
+        }])
+    }
+
+    /// The plaintexts of a plain matrix, with the scale in the numbers, so that the engine sees a
+    /// scale of 1. Those of one block lie side by side, and each passes through `finish`.
+    pub(crate) fn encode_unscaled<T: Send>(
+        &self,
+        engine: &Engine,
+        lines: Array2<f64>,
+        finish: impl Fn(Plaintext) -> T + Sync,
+    ) -> Result<Array2<T>> {
+        let ([groups, blocks], lines) = (self.counts(lines.dim().into()), lines * self.scale);
+        let block = |at: usize| -> Result<Vec<T>> {
+            let plain =
+                self.encode(engine, self.block(lines.view(), (at / blocks, at % blocks)), 1.0)?;
+            Ok(plain.into_iter().map(&finish).collect())
+        };
+        let all = (0..groups * blocks).into_par_iter().map(block).collect::<Result<Vec<_>>>()?;
+        let all = Array2::from_shape_vec(
+            (groups, blocks * self.each),
+            all.into_iter().flatten().collect(),
+        );
+        Ok(all.expect("every block has its plaintexts"))
+    }
+
+    /// One block of a result.
+    pub(super) fn decode(&self, plain: &Plaintext, mut block: ArrayViewMut2<f64>) -> Result<()> {
+        match &self.encoding {
+            Encoding::Lines(tiling) => tiling.decode_outputs(plain, block),
+            Encoding::Bicyclic(tile) => tile.decode(&Slots::decode(plain)?, block),
+            Encoding::Powers(placement) => placement.decode_block(plain, block),
+            Encoding::Rgsw { .. } => Err(foreign()),
+            Encoding::Batch(batched, rows) => {
+                let mut columns = Array2::zeros((block.nrows() / rows, *rows));
+                batched.decode(plain, columns.view_mut())?;
+                block.iter_mut().zip(&columns).for_each(|(entry, value)| *entry = *value);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// A column through a stack, with a row for each matrix.
+fn by_matrix(column: ArrayView2<f64>, rows: usize) -> Array2<f64> {
+    Array2::from_shape_fn((column.nrows() / rows, rows), |(matrix, row)| {
+        column[(matrix * rows + row, 0)]
+    })
+}

@@ -1,0 +1,175 @@
+//! Chooses, for each kind of variant and each ring, the cheapest one that meets the accuracy.
+
+use cipherblas_rlwe::slots::Hypercube;
+use cipherblas_rlwe::slots::noise::Model;
+
+use super::{CoefficientProduct, LARGEST_DEGREE, MOST_LIMBS, Pair, Variant, cost};
+use crate::method::Step;
+use crate::method::primes::{self, Budget, Widths, ladder};
+use crate::planner::{Candidate, MOST_BYTES, Verdict, Wish, memory_refusal};
+use crate::problem::Problem;
+use crate::schedule::Schedule;
+use crate::{Error, Method};
+
+/// Larger keys are not offered, however much time they would save. Expanded, they are four times this.
+const MOST_KEY_BYTES: usize = 128 << 20;
+/// Real primes are a little smaller than the powers of two that stand in for them.
+const PRIME_MARGIN: f64 = 1.015;
+
+pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
+    let admitted = wish.admits(primes::scheme(problem), Method::Blas);
+    let Some(pair) = Pair::of(problem).filter(|_| admitted) else { return Vec::new() };
+    type Kind = fn(&Space, usize) -> Vec<Variant>;
+    let kinds: [(&str, bool, Kind); 4] = [
+        ("polynomial", pair.batch == 1, |space, limbs| {
+            space.cheapest_tile(limbs).into_iter().collect()
+        }),
+        ("CC-MM", pair.batch == 1 && pair.is_secret(), |_, _| {
+            [Some(1), Some(2), Some(3), None].map(Variant::CcMm).into()
+        }),
+        ("RGSW", Variant::Rgsw(1).check(&pair, LARGEST_DEGREE, 2).is_ok(), |_, _| {
+            [1, 2].map(Variant::Rgsw).into()
+        }),
+        ("batch", pair.batch > 1, |_, _| vec![Variant::Batched]),
+    ];
+    let mut candidates = Vec::new();
+    for (name, _, kind) in kinds.into_iter().filter(|&(_, applies, _)| applies) {
+        candidates.extend(Budget::all(problem, wish, LARGEST_DEGREE).map(|budget| {
+            let space = Space { problem, pair: &pair, budget };
+            Candidate {
+                label: budget.label(&format!("blas, {name}")),
+                verdict: space.verdict(|limbs| kind(&space, limbs)),
+            }
+        }));
+    }
+    // With one plain factor, CP-MM has wider limits, and so explains a refusal better.
+    primes::without_needless_refusals(candidates, !problem.is_mixed_pair())
+}
+
+pub(super) struct Space<'a> {
+    pub(super) problem: &'a Problem,
+    pub(super) pair: &'a Pair,
+    pub(super) budget: Budget,
+}
+
+impl Space<'_> {
+    /// The cheapest of the `variants` for each number of primes.
+    pub(super) fn verdict(&self, variants: impl Fn(usize) -> Vec<Variant>) -> Verdict {
+        let (degree, largest) = (self.budget.degree, self.problem.largest_result());
+        if self.pair.batch > 1 && Variant::Batched.check(self.pair, degree, 1).is_err() {
+            let (rows, most) = (self.pair.lens[0], LARGEST_DEGREE / 16);
+            return Verdict::Refused(Error::Limit(format!(
+                "each matrix of the stack has {rows} rows, and the limit is {most}; multiply them one by one"
+            )));
+        }
+        if self.problem.statement.tolerance.is_none() && largest >= (1u64 << 47) as f64 {
+            return Verdict::Refused(Error::Limit(format!(
+                "results can reach {largest:.1e}, but this product is exact only below 2^47 under blas, and below \
+                 2^49 under bicyclic; narrow the ranges, declare norms, or give a tolerance"
+            )));
+        }
+        let (mut offers, mut least_error, mut least_bytes) = (Vec::new(), f64::INFINITY, u64::MAX);
+        for limbs in 1..=MOST_LIMBS.min(self.budget.most_limbs()) {
+            for variant in
+                variants(limbs).into_iter().filter(|of| of.check(self.pair, degree, limbs).is_ok())
+            {
+                let (keys, mut error) = (self.keys(variant), f64::INFINITY);
+                let widths = self
+                    .budget
+                    .widths((limbs, keys > 0), &mut error, |model| self.error(variant, model, 1.0));
+                let bytes = variant.bytes(self.pair, degree, limbs, keys);
+                if bytes > MOST_BYTES {
+                    least_bytes =
+                        if widths.is_empty() { least_bytes } else { least_bytes.min(bytes) };
+                    continue;
+                }
+                least_error = least_error.min(error);
+                let key_bytes =
+                    |of: &Widths| keys * limbs * (limbs * of.prime as usize + 50) * degree / 8;
+                let widths: Vec<_> =
+                    widths.into_iter().filter(|of| key_bytes(of) <= MOST_KEY_BYTES).collect();
+                // Primes are searched for only if the offer could win.
+                let nominal = |of: &Widths| {
+                    cost::job(variant, self.pair, degree, Widths { kept: [16; 2], ..*of }, keys)
+                };
+                if widths
+                    .first()
+                    .is_some_and(|of| offers.iter().all(|&(_, cost)| nominal(of) < cost))
+                {
+                    offers.extend(
+                        widths.into_iter().find_map(|widths| self.offer(variant, widths, keys)),
+                    );
+                }
+            }
+        }
+        match offers.into_iter().min_by(|one, other| one.1.total_cmp(&other.1)) {
+            None if least_bytes < u64::MAX => Verdict::Refused(memory_refusal(least_bytes)),
+            cheapest => primes::verdict(cheapest, least_error),
+        }
+    }
+
+    fn keys(&self, variant: Variant) -> usize {
+        let cube = Hypercube::ckks(self.budget.degree).expect("the degree is from the table");
+        variant.keys(self.pair, cube).len()
+    }
+
+    /// The bound of a variant at its best scales, if it is that far inside the accuracy.
+    fn error(&self, variant: Variant, model: Model, margin: f64) -> Option<f64> {
+        let estimate = variant.estimate(self.pair, model);
+        super::promise(self.problem, margin * estimate.bound(estimate.scales(), [64; 2])?)
+    }
+
+    /// The cheapest tile that the widest primes make accurate enough, or else the most accurate.
+    fn cheapest_tile(&self, limbs: usize) -> Option<Variant> {
+        let (degree, [n, k, p], keys) =
+            (self.budget.degree, self.pair.lens, usize::from(self.pair.is_secret()));
+        let (widths, model) = self.budget.widest(limbs, keys > 0)?;
+        let tiles = ladder(n, degree).into_iter().flat_map(|rows| {
+            let tile =
+                move |columns| [rows, k.div_ceil(k.div_ceil(degree / rows / columns)), columns];
+            ladder(p, degree / rows).into_iter().map(tile)
+        });
+        let accurate = |&variant: &Variant| {
+            self.error(variant, model, PRIME_MARGIN)
+                .is_some_and(|error| error <= self.budget.tolerance)
+        };
+        let price = |variant: Variant| {
+            let too_large = variant.bytes(self.pair, degree, limbs, keys) > MOST_BYTES;
+            (
+                too_large,
+                cost::job(variant, self.pair, degree, Widths { kept: [30, 24], ..widths }, keys),
+                variant,
+            )
+        };
+        let cheapest = tiles.map(Variant::Packed).filter(accurate).map(price);
+        let cheapest =
+            cheapest.min_by(|one, other| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
+        Some(cheapest.map_or(Variant::Packed([1, k.min(degree), 1]), |(.., variant)| variant))
+    }
+
+    /// The variant with real primes, if it still meets the accuracy.
+    fn offer(&self, variant: Variant, widths: Widths, keys: usize) -> Option<(Schedule, f64)> {
+        let ring = self.budget.ring(widths, None)?;
+        let estimate = variant.estimate(self.pair, Model::new(&ring.params, widths.limbs));
+        let scales = estimate.scales();
+        let kept_bits = self
+            .budget
+            .kept_bits(|bits| super::promise(self.problem, estimate.bound(scales, bits)?))?;
+        let step = CoefficientProduct { variant, scales, kept_bits };
+        let layouts = step.layouts(self.problem, self.pair, &ring.params);
+        let schedule = Schedule::of_one_step(
+            self.problem,
+            ring.parameters(),
+            Step::Coefficients(step),
+            layouts,
+        );
+        let cost = cost::job(
+            variant,
+            self.pair,
+            self.budget.degree,
+            Widths { kept: kept_bits, ..widths },
+            keys,
+        );
+        Some((schedule.ok()?, cost))
+    }
+}

@@ -1,0 +1,162 @@
+//! The ways to multiply two factors whose values are in the coefficients, modulo primes.
+
+use std::fmt;
+
+use cipherblas_base::limits;
+use cipherblas_rlwe::slots::Hypercube;
+use cipherblas_rlwe::slots::noise::Model;
+use cipherblas_rlwe_matmul::blas::primes::{Estimate, Packed, Placement, Rgsw, Transposition};
+use serde::{Deserialize, Serialize};
+
+use super::Pair;
+use crate::schedule::{Key, Spread};
+use crate::{Error, Result};
+
+/// Files store a variant by its position, so new ones go at the end.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Variant {
+    /// Polynomial products, on tiles of these sizes.
+    Packed([usize; 3]),
+    /// CC-MM, whose transpositions take this many steps, or else lightweight keys.
+    CcMm(Option<u32>),
+    /// The left factor in RGSW form, with this many primes in its P.
+    Rgsw(usize),
+    /// One pair of matrices in each slot of a subring.
+    Batched,
+}
+
+pub(super) fn transposition(steps: Option<u32>) -> Transposition {
+    steps.map_or(Transposition::Lightweight, Transposition::Steps)
+}
+
+fn powers(placement: Placement) -> Spread {
+    Spread::Powers { span: placement.span(), steps: placement.steps() }
+}
+
+impl Variant {
+    /// Refuses a variant that does not compute this product in this ring. The other methods rely
+    /// on it.
+    pub(super) fn check(self, pair: &Pair, degree: usize, limbs: usize) -> Result<()> {
+        let suits = match self {
+            Self::Packed(tile) => Packed::new(degree, tile).is_ok(),
+            Self::CcMm(steps) => {
+                pair.is_secret() && steps.is_none_or(|steps| (1..=degree.ilog2()).contains(&steps))
+            }
+            Self::Rgsw(primes) => {
+                pair.is_secret() && !pair.bounds[0].public_encryption && (1..=2).contains(&primes)
+            }
+            Self::Batched => pair.lens[0] <= degree / 16,
+        };
+        match suits && self.spare_primes() < limbs && (self == Self::Batched) == (pair.batch > 1) {
+            true => Ok(()),
+            false => Err(Error::Invalid("a step does not compute the plan's formula".into())),
+        }
+    }
+
+    /// The primes at the top of the chain that the product is computed without.
+    pub(super) fn spare_primes(self) -> usize {
+        match self {
+            Self::CcMm(None) => 1,
+            Self::Rgsw(primes) => primes,
+            _ => 0,
+        }
+    }
+
+    /// Whether one copy of an operand is both factors.
+    pub(super) fn has_twins(self, pair: &Pair) -> bool {
+        pair.is_gram && matches!(self, Self::CcMm(_))
+    }
+
+    pub(super) fn relinearises(self, pair: &Pair) -> bool {
+        pair.is_secret() && !matches!(self, Self::Rgsw(_))
+    }
+
+    pub(super) fn keys(self, pair: &Pair, cube: Hypercube) -> Vec<Key> {
+        let maps = if let Self::CcMm(steps) = self {
+            transposition(steps).automorphisms(cube)
+        } else {
+            Vec::new()
+        };
+        let keys = maps.into_iter().map(|map| Key::Automorphism(map.exponent()));
+        keys.chain(self.relinearises(pair).then_some(Key::Relinearisation)).collect()
+    }
+
+    /// Of the left factor, the right factor and the result.
+    pub(super) fn spreads(self, pair: &Pair, degree: usize) -> [Spread; 3] {
+        let [column, row] = [Placement::column(degree), Placement::row(degree)].map(powers);
+        match self {
+            Self::Packed(tile) => {
+                Packed::new(degree, tile).expect("it was checked").placements().map(powers)
+            }
+            Self::CcMm(_) => [column, row, column],
+            Self::Rgsw(primes) => [
+                Spread::Rgsw { primes, transposed: false },
+                powers(Rgsw::vector_placement(degree)),
+                column,
+            ],
+            Self::Batched => {
+                let [rows, inner, _] = pair.lens;
+                let columns = Spread::Batch { rows, inner: None };
+                [columns, Spread::Batch { rows, inner: Some(inner) }, columns]
+            }
+        }
+    }
+
+    /// The ciphertexts or plaintexts of each factor and of the result.
+    pub(super) fn counts(self, pair: &Pair, degree: usize) -> [f64; 3] {
+        let ([n, k, p], spreads) = (pair.lens, self.spreads(pair, degree));
+        let shapes = [[n, k], [k, p], [n, p]].map(|[rows, columns]| [pair.batch * rows, columns]);
+        [0, 1, 2].map(|at| spreads[at].count(degree, shapes[at]) as f64)
+    }
+
+    /// An estimate of the memory that an evaluation takes.
+    pub(super) fn bytes(self, pair: &Pair, degree: usize, limbs: usize, keys: usize) -> u64 {
+        let [left, right, result] = self.counts(pair, degree);
+        let parts = pair.bounds.map(|factor| if factor.encrypted { 2.0 } else { 1.0 });
+        let working = match self {
+            Self::CcMm(_) => 3 * pair.lens[1] + 5 * degree,
+            Self::Rgsw(_) => 4 * pair.lens[2].min(degree),
+            _ => 0,
+        };
+        let polynomials = left * parts[0]
+            + right * parts[1]
+            + 3.0 * result
+            + (working + 2 * keys * (limbs + 1)) as f64;
+        (polynomials * limits::entries(&[limbs, degree, size_of::<f64>()]) as f64) as u64
+    }
+
+    pub(super) fn estimate(self, pair: &Pair, model: Model) -> Estimate {
+        let Pair { bounds, bias, .. } = *pair;
+        match self {
+            Self::Packed(tile) => {
+                let packed = Packed::new(model.degree() as usize, tile).expect("it was checked");
+                Estimate::packed(model, packed, bounds, bias)
+            }
+            Self::CcMm(steps) => {
+                Estimate::cc_mm(model, transposition(steps), (bounds, self.has_twins(pair)), bias)
+            }
+            Self::Rgsw(primes) => Estimate::rgsw(model, primes, bounds, bias),
+            Self::Batched => {
+                Estimate::batched(model, pair.lens[0].next_power_of_two(), bounds, bias)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Packed([rows, inner, columns]) => {
+                write!(
+                    f,
+                    "polynomial products on tiles of ({rows}, {inner}, {columns}), giving MLWE"
+                )
+            }
+            Self::CcMm(None) => write!(f, "CC-MM with lightweight keys"),
+            Self::CcMm(Some(1)) => write!(f, "CC-MM with full keys"),
+            Self::CcMm(Some(steps)) => write!(f, "CC-MM with {steps}-step keys"),
+            Self::Rgsw(_) => write!(f, "an RGSW matrix times vectors"),
+            Self::Batched => write!(f, "a batch of products in a subring"),
+        }
+    }
+}
