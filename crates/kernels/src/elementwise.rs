@@ -32,6 +32,15 @@ impl Digit {
     }
 }
 
+/// Draw `index` of SplitMix64 from `seed`, as a number strictly between -1/2 and 1/2.
+#[inline(always)]
+fn uniform(seed: u64, index: u64) -> f64 {
+    let state = seed.wrapping_add(index.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mixed = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    f64::from_bits(1f64.to_bits() | mixed >> 12 | 1) - 1.5
+}
+
 impl Isa {
     /// Sets each output to `scale` times the digit of its word.
     pub fn digits<W: Word>(self, words: &[W], digit: Digit, scale: f64, out: &mut [f64]) {
@@ -55,12 +64,17 @@ impl Isa {
 
     /// Scales each value and rounds it to the nearest integer. Returns the 1-norm, which is
     /// infinite after a NaN, and whether the rounding changed nothing.
-    pub fn round_scaled(self, scale: f64, values: &mut [f64]) -> (f64, bool) {
+    ///
+    /// With a `dither` seed it rounds up or down at random, so that the error has no bias. An
+    /// integer then stays as it is too.
+    pub fn round_scaled(self, scale: f64, dither: Option<u64>, values: &mut [f64]) -> (f64, bool) {
         let (mut sums, mut whole) = ([0.0; 8], true);
+        let (seed, width) = (dither.unwrap_or(0), f64::from(dither.is_some()));
         dispatch!(self, {
-            for value in values.iter_mut() {
-                let exact = *value * scale;
-                *value = exact.round_ties_even();
+            for (index, value) in values.iter_mut().enumerate() {
+                let (exact, offset) = (*value * scale, width * uniform(seed, index as u64));
+                let nearest = exact.round_ties_even();
+                *value = nearest + (exact - nearest + offset).round_ties_even();
                 whole &= *value == exact;
             }
             for chunk in values.chunks(sums.len()) {

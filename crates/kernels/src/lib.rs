@@ -20,6 +20,7 @@ mod narrow;
 mod ntt;
 mod residue_gemm;
 mod residues;
+mod subring_sums;
 mod tensor_sums;
 mod word;
 
@@ -35,4 +36,5 @@ pub use modulus::Modulus;
 pub use narrow::{Dot, NarrowStrip, NarrowWeights};
 pub use ntt::Ntt;
 pub use residues::Start;
+pub use subring_sums::SUBRING_GROUP;
 pub use word::{Word, pow2};

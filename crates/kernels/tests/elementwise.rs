@@ -133,10 +133,24 @@ proptest! {
 fn scaled_values_round_to_nearest_and_give_their_norm() {
     for isa in Isa::available() {
         let mut values: Vec<f64> = (-9..10).map(f64::from).collect();
-        assert_eq!(isa.round_scaled(2.0, &mut values), (180.0, true));
-        assert_eq!(isa.round_scaled(0.25, &mut values), (44.0, false));
+        assert_eq!(isa.round_scaled(2.0, None, &mut values), (180.0, true));
+        assert_eq!(isa.round_scaled(0.25, None, &mut values), (44.0, false));
         assert_eq!(values[9..], [0.0, 0.0, 1.0, 2.0, 2.0, 2.0, 3.0, 4.0, 4.0, 4.0]);
         values[17] = f64::NAN;
-        assert_eq!(isa.round_scaled(1.0, &mut values), (f64::INFINITY, false));
+        assert_eq!(isa.round_scaled(1.0, None, &mut values), (f64::INFINITY, false));
+    }
+}
+
+#[test]
+fn rounding_at_random_has_no_bias_and_keeps_integers() {
+    for isa in Isa::available() {
+        for value in [0.1, -7.75, 0.5, 3.0, -pow2(52), pow2(70)] {
+            let mut values = vec![value / 4.0; 1 << 16];
+            let (_, whole) = isa.round_scaled(4.0, Some(7), &mut values);
+            assert_eq!(whole, value.fract() == 0.0);
+            assert!(values.iter().all(|&got| got == value.floor() || got == value.ceil()));
+            let bias = values.iter().map(|got| got - value).sum::<f64>() / values.len() as f64;
+            assert!(bias.abs() < 0.01, "{value} is off by {bias}");
+        }
     }
 }

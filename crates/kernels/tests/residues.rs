@@ -1,6 +1,6 @@
 //! Vector arithmetic on residues against 128-bit integers, on every instruction set.
 
-use cipherblas_kernels::{InnerSum, Isa, MOST_PAIRS, Modulus, Start, interleave};
+use cipherblas_kernels::{InnerSum, Isa, MOST_PAIRS, Modulus, SUBRING_GROUP, Start, interleave};
 use proptest::prelude::*;
 
 /// The first two are the largest primes of 50 and of 48 bits, where sums have the least room.
@@ -140,6 +140,27 @@ proptest! {
                         before[column][at] as i128 + products.sum::<i128>()
                     });
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn subring_sums(seed: u64, extreme: bool, terms in 1..40usize, count in 1..14usize, log_repeat in 3..8usize) {
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
+        let (repeat, groups) = (1 << log_repeat, count.div_ceil(SUBRING_GROUP));
+        for (isa, prime, modulus) in cases() {
+            let [parts, constants] = [2 * terms, groups * terms].map(|count| source.vectors(prime, count));
+            let (parts, constants): (Vec<_>, _) = (parts.iter().map(Vec::as_slice).collect(), constants.concat());
+            let constants = &constants.as_chunks().0[..LEN / repeat * groups * terms];
+            let mut got = vec![vec![f64::NAN; LEN]; 2 * count];
+            let mut sums: Vec<_> = got.iter_mut().map(Vec::as_mut_slice).collect();
+            isa.subring_sums(modulus, parts.as_chunks().0, (constants, repeat), sums.as_chunks_mut().0);
+            for (index, sum) in got.iter().enumerate() {
+                let (group, place) = (index / 2 / SUBRING_GROUP, index / 2 % SUBRING_GROUP);
+                assert_reduced_to(prime, sum, |at| {
+                    let own = constants[(at / repeat * groups + group) * terms..].iter().zip(parts[index % 2..].iter().step_by(2));
+                    own.map(|(constants, part)| constants[place] as i128 * part[at] as i128).sum()
+                });
             }
         }
     }

@@ -19,6 +19,11 @@ pub fn mask<W: Word>(seed: &Seed, index: usize, first: usize, bits: u32, out: &m
     }
 }
 
+/// [`Isa::round_scaled`] at random. The draws need not be secret.
+pub fn round_at_random(scale: f64, values: &mut [f64]) -> (f64, bool) {
+    Isa::best().round_scaled(scale, Some(fastrand::Rng::new().u64(..)), values)
+}
+
 /// Draws secret polynomials, and wipes the random words that they came from.
 pub struct Sampler {
     random: Zeroizing<Vec<u64>>,

@@ -82,7 +82,7 @@ proptest! {
     #[test]
     fn stored_polynomials_come_back(seed: u64, bits in 1..=64u32, stride in 1..4usize, fewer in 0..2usize) {
         let (ring, basis) = (ring(), Basis::of(1..3));
-        let kept = Kept { bits, stride, count: ring.degree().div_ceil(stride) - fewer };
+        let kept = Kept { bits, stride, runs: [ring.degree() / stride - fewer, stride.div_ceil(2)] };
         let (q, mut bytes) = (modulus(&ring, basis), Vec::new());
         let original = integers(seed, q / 2);
         poly(&ring, basis, &original).write(&mut bytes);
@@ -91,7 +91,7 @@ proptest! {
         let mut rest = &bytes[..];
         assert_holds(&ring, &Poly::read(&ring, basis, &mut rest).unwrap(), &original);
         let want: Vec<_> =
-            original.iter().enumerate().map(|(at, x)| match at % stride == 0 && at / stride < kept.count {
+            original.iter().enumerate().map(|(at, x)| match at % stride < kept.runs[1] && at / stride < kept.runs[0] {
                 true => nearest(nearest(x << bits, q) * q, 1 << bits),
                 false => 0,
             }).collect();

@@ -117,18 +117,21 @@ fn measured_noise_is_within_the_estimate_and_near_it() {
 
 #[test]
 fn the_bound_holds_when_every_rounding_points_one_way() {
-    let (inner, params) = (1024, params(2048, 53));
-    let settings = Settings::new(params, 10);
-    // Each weight is just under half a unit above an integer, and all signs agree.
-    let w = Array2::from_elem((inner, 2), 1000.499 / 1024.0);
-    let x = Array2::from_shape_fn((2, inner), |(row, _)| [1.0, -1.0][row]);
-    let bounds = Bounds::new(inner, 32.0, 32.0 * w[[0, 0]]);
-    let encoding = blas::real_encoding(params, &bounds, &settings).unwrap();
-    let bound = blas::error_bound(params, &bounds, &settings, encoding).unwrap();
-    let (key, secret_x) = encrypt(params, &x, encoding, false);
-    let y = cp_mm::<f64>(&key, &secret_x, &Weights::right(w.view(), settings).unwrap());
-    let error = worst(&(y - x.dot(&w)));
-    assert!(0.99 * bound < error && error <= bound, "{error} against {bound}");
+    // The longer rows have their weights rounded at random, which no pattern can line up.
+    for (inner, least_share) in [(100, 0.99), (1024, 0.1)] {
+        let (params, root) = (params(2048, 53), (inner as f64).sqrt());
+        let settings = Settings::new(params, 10);
+        // Each weight is just under half a unit above an integer, and all signs agree.
+        let w = Array2::from_elem((inner, 50), 1000.499 / 1024.0);
+        let x = Array2::from_shape_fn((2, inner), |(row, _)| [1.0, -1.0][row]);
+        let bounds = Bounds::new(inner, root, root * w[[0, 0]]);
+        let encoding = blas::real_encoding(params, &bounds, &settings).unwrap();
+        let bound = blas::error_bound(params, &bounds, &settings, encoding).unwrap();
+        let (key, secret_x) = encrypt(params, &x, encoding, false);
+        let y = cp_mm::<f64>(&key, &secret_x, &Weights::right(w.view(), settings).unwrap());
+        let error = worst(&(y - x.dot(&w)));
+        assert!(least_share * bound < error && error <= bound, "{error} against {bound}");
+    }
 }
 
 #[test]

@@ -133,6 +133,21 @@ fn thin_products_are_right_for_any_number_of_rows_and_their_bound_is_close() {
 }
 
 #[test]
+fn a_few_dozen_vectors_take_compact_weights_on_either_side() {
+    let (x, w) = (integers(1, (40, 500), 999), integers(2, (500, 700), 999));
+    let want = times(&x, &w);
+    for (formula, want) in [("x @ w", want.view()), ("w.T @ x.T", want.t())] {
+        let case = Case::new(formula, &x).plain("w", &w);
+        let plan = case.job().method(Method::Blas).plan().unwrap();
+        let sizes = ["16", "32", "64"].map(|size| {
+            if formula == "x @ w" { format!("of ({size}, ") } else { format!(", {size}), giving") }
+        });
+        assert!(sizes.iter().any(|size| plan.to_string().contains(size)), "{plan}");
+        case.check_exact(&plan, &want);
+    }
+}
+
+#[test]
 fn shared_masks_shrink_a_tall_result_and_byte_weights_stay_exact() {
     let (x, w) = (Array2::from_elem((9000, 600), -128i64), integers(2, (600, 13), 127));
     let case = Case::new("x @ w", &x).plain("w", &w);

@@ -10,6 +10,7 @@ mod factors;
 mod poly;
 mod pool;
 mod stored;
+mod subring;
 mod tensor;
 
 use std::sync::{Arc, OnceLock};
@@ -22,6 +23,7 @@ pub use factors::{Factors, Pair, add_inner_sums};
 pub use poly::{Coefficients, Permutation, Poly, Values};
 use pool::Pool;
 pub use stored::{Kept, check_limb, limb_bytes};
+pub use subring::SubringMatrix;
 pub use tensor::add_tensor_sums;
 
 /// The tables for one ring degree and list of primes. Clones share them.

@@ -1,5 +1,7 @@
 //! Polynomials as bytes. Files hold coefficients, so that no file depends on a transform.
 
+use std::ops::Range;
+
 use cipherblas_base::{Error, Keystream, Result};
 use cipherblas_kernels::{Isa, Modulus, pack, packed_bytes, unpack};
 
@@ -21,13 +23,25 @@ pub fn check_limb(degree: usize, prime: Modulus, bytes: &[u8]) -> Result<Vec<u64
     }
 }
 
-/// What is stored of a rounded polynomial: the top `bits` of `count` coefficients, `stride` apart.
+/// What is stored of a rounded polynomial: the top `bits` of some coefficients. Those are `runs[0]`
+/// runs of `runs[1]` neighbours, which start `stride` apart.
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs)]
 pub struct Kept {
     pub bits: u32,
+    pub runs: [usize; 2],
     pub stride: usize,
-    pub count: usize,
+}
+
+impl Kept {
+    /// The number of coefficients.
+    pub fn count(self) -> usize {
+        self.runs[0] * self.runs[1]
+    }
+
+    fn ranges(self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.runs[0]).map(move |run| run * self.stride..run * self.stride + self.runs[1])
+    }
 }
 
 fn append(isa: Isa, words: &[u64], bits: u32, bytes: &mut Vec<u8>) {
@@ -83,7 +97,7 @@ impl Poly<Coefficients> {
     }
 
     /// Appends each kept coefficient x as the nearest integer to x·2^`bits`/Q, for 1 to 64 bits.
-    pub fn write_rounded(mut self, Kept { bits, stride, count }: Kept, bytes: &mut Vec<u8>) {
+    pub fn write_rounded(mut self, kept @ Kept { bits, .. }: Kept, bytes: &mut Vec<u8>) {
         // That integer is (x·2^bits - r)/Q for the remainder r, so it is -r/Q modulo 2^bits.
         let modulus = self.modulus_word();
         // Each of Newton's steps doubles the bits that are right, from 3.
@@ -91,8 +105,10 @@ impl Poly<Coefficients> {
             (0..5).fold(modulus, |x, _| x.wrapping_mul(2u64.wrapping_sub(modulus.wrapping_mul(x))));
         self.scale(|prime| prime.pow(2, bits.into()));
         let (isa, factor) = (self.isa(), inverse.wrapping_neg() << (u64::BITS - bits));
-        let words = self.into_mixed_radix().to_words().into_iter().step_by(stride).take(count);
-        let words: Vec<_> = words.map(|word| word.wrapping_mul(factor)).collect();
+        let (all, mut words) =
+            (self.into_mixed_radix().to_words(), Vec::with_capacity(kept.count()));
+        kept.ranges()
+            .for_each(|run| words.extend(all[run].iter().map(|word| word.wrapping_mul(factor))));
         append(isa, &words, bits, bytes);
     }
 
@@ -101,13 +117,15 @@ impl Poly<Coefficients> {
     pub fn read_rounded(
         ring: &Rns,
         basis: Basis,
-        Kept { bits, stride, count }: Kept,
+        kept @ Kept { bits, .. }: Kept,
         bytes: &mut &[u8],
     ) -> Result<Self> {
         let (mut poly, mut words) = (Self::unset(ring, basis), vec![0u64; ring.degree()]);
-        let mut kept = vec![0u64; count];
-        unpack(ring.0.isa, take(bytes, packed_bytes(count, bits))?, bits, &mut kept);
-        words.iter_mut().step_by(stride).zip(kept).for_each(|(word, kept)| *word = kept);
+        let mut stored = vec![0u64; kept.count()];
+        unpack(ring.0.isa, take(bytes, packed_bytes(kept.count(), bits))?, bits, &mut stored);
+        kept.ranges()
+            .zip(stored.chunks(kept.runs[1]))
+            .for_each(|(run, stored)| words[run].copy_from_slice(stored));
         // The same identity, with the two moduli swapped. The remainder is split to fit floats.
         let modulus = poly.modulus_word();
         let remainder = |word: &u64| word.wrapping_mul(modulus) as i64 >> (u64::BITS - bits);

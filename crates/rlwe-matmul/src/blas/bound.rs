@@ -10,13 +10,19 @@ use cipherblas_rlwe::{Encoding, Params};
 use super::Settings;
 use crate::Bounds;
 
+/// Rounding weights to the nearest errs by up to √k/2 times a row's norm. Rounding at random has a
+/// deviation of half that norm, and so a smaller bound for long rows.
+pub(super) fn rounds_at_random(inner: usize) -> bool {
+    inner as f64 > TAIL * TAIL
+}
+
 /// The sources of error, each as it stands in one entry of the result.
 struct Budget {
     /// The deviation of all random noise, as a fraction of the modulus.
     deviation: f64,
     /// Rounding the input and the bias into the ring, at worst, as a fraction of the modulus.
     encoding: f64,
-    /// Rounding the weights, at worst, in the result's own units.
+    /// The bound on rounding the weights, in the result's own units.
     weights: f64,
 }
 
@@ -26,10 +32,13 @@ impl Budget {
         if !settings.kept_bits.iter().all(|bits| (1..=params.log_q()).contains(bits)) {
             return None;
         }
-        // Each weight moves by at most half a unit, so a column moves by √k/2 in norm.
+        // How far a column of weights can move in norm, and along any one row.
         let root_inner = (bounds.inner as f64).sqrt();
-        let rounds = !bounds.integer_weights || scale < 1.0;
-        let displacement = if rounds { root_inner / 2.0 } else { 0.0 };
+        let [displacement, along_row] = match !bounds.integer_weights || scale < 1.0 {
+            false => [0.0; 2],
+            true if rounds_at_random(bounds.inner) => [root_inner, TAIL / 2.0],
+            true => [root_inner / 2.0; 2],
+        };
         let scaled_norm = bounds.weight_norm * scale + displacement;
         let scaled_sum = scaled_norm * root_inner;
 
@@ -53,7 +62,7 @@ impl Budget {
         Some(Self {
             deviation: variance.sqrt(),
             encoding: per_value * (scaled_sum + 1.0),
-            weights: bounds.input_norm * displacement / scale,
+            weights: bounds.input_norm * along_row / scale,
         })
     }
 

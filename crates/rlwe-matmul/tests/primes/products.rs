@@ -4,7 +4,7 @@ use cipherblas_rlwe::slots::{Ciphertext, Format, KeyList};
 use cipherblas_rlwe_matmul::FactorBounds;
 use cipherblas_rlwe_matmul::bicyclic::{Homomorphic, Operand};
 use cipherblas_rlwe_matmul::blas::primes::{
-    Batched, Estimate, Packed, Placement, Rgsw, Transposition, cc_mm,
+    Batched, Estimate, Packed, PackedWeights, Placement, Rgsw, Transposition, cc_mm,
 };
 use proptest::prelude::*;
 
@@ -49,11 +49,7 @@ fn packed_errors(
 
     // Only the coefficients that hold results are kept.
     let (result, want) = (placements[2], factors[0].dot(&factors[1]));
-    let format = Format::Thinned {
-        kept_bits: KEPT,
-        stride: result.steps()[1] as usize,
-        count: result.span().iter().product(),
-    };
+    let format = result.thinned(KEPT);
     let stored = product.map(|block| {
         let block = block.ciphertext().unwrap();
         let bytes = block.to_bytes(format).unwrap();
@@ -103,6 +99,31 @@ fn a_small_tile_has_these_coefficients() {
     (want[0], want[15], want[2], want[1]) = (3.0, -5.0, 4.0, 6.0);
     assert_eq!(weights.coefficients(), want);
     assert_refused(Packed::new(16, [3, 3, 2]), "at most the ring degree");
+}
+
+#[test]
+fn compact_weights_give_the_same_product() {
+    for (tile, chain, threads) in
+        [([16, 4, 8], &[50][..], 1), ([32, 3, 5], &[30, 30], 3), ([16, 1, 32], &[47], 2)]
+    {
+        let (owner, packed) = (Owner::new(512, chain, &[]), Packed::new(512, tile).unwrap());
+        let ([left, _, result], (x, w)) =
+            (packed.placements(), (reals(1, [37, 50]), reals(2, [50, 61])));
+        let estimate = Estimate::packed(owner.model(), packed, bounds(50, [true, false]), 0.0);
+        let scales = estimate.scales();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let weights = PackedWeights::new(&owner.engine, packed, w.view(), scales[1]).unwrap();
+        let product = pool
+            .install(|| weights.apply(owner.encrypt(left, &x, scales[0]).view(), &Progress::new()))
+            .unwrap();
+        let errors = owner.decrypt(result, [37, 61], product.view()) - x.dot(&w);
+        assert_variance(errors, 1.0, estimate.deviation(scales, KEPT).powi(2), 0.15);
+    }
+    let (owner, odd) = (Owner::new(512, &[50], &[]), Packed::new(512, [24, 2, 2]).unwrap());
+    assert_refused(
+        PackedWeights::new(&owner.engine, odd, reals(1, [2, 2]).view(), 1.0),
+        "power of two",
+    );
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use cipherblas_base::{Error, Result};
-use cipherblas_kernels::{Isa, pow2};
+use cipherblas_kernels::Isa;
 use cipherblas_ring::rns::{Basis, Coefficients, Poly, Values};
+use cipherblas_ring::sample::round_at_random;
 use num_complex::Complex64;
 
 use super::encode::{Numbers, zeros};
@@ -141,22 +142,12 @@ impl Engine {
 
     fn plaintext(&self, mut coefficients: Numbers, scale: f64) -> Result<Plaintext> {
         self.check_scale(scale)?;
-        if self.plain().is_none() {
-            // Rounding at random has no bias. Rounding to the nearest could lose every coefficient
-            // of one small slot, an error √N times as large. The draws need not be secret.
-            // Only the fraction is moved, so an integer stays as it is.
-            const ROUNDER: f64 = 1.5 * pow2(52);
-            let (mut dither, exact) = (fastrand::Rng::new(), coefficients.clone());
-            let (sum, _) = Isa::best().round_scaled(scale, &mut coefficients);
-            for (nearest, exact) in coefficients.iter_mut().zip(exact.iter()) {
-                let offset = (f64::from(dither.i32(..)) + 0.5) * pow2(-32);
-                *nearest += (exact * scale - *nearest + offset + ROUNDER) - ROUNDER;
-            }
-            if sum.is_infinite() {
-                return Err(Error::OutOfBounds(format!(
-                    "a value is too large for the scale {scale:e}"
-                )));
-            }
+        // Rounding to the nearest could lose every coefficient of one small slot, an error √N times
+        // as large.
+        if self.plain().is_none() && round_at_random(scale, &mut coefficients).0.is_infinite() {
+            return Err(Error::OutOfBounds(format!(
+                "a value is too large for the scale {scale:e}"
+            )));
         }
         Ok(Plaintext { engine: self.clone(), coefficients, scale })
     }

@@ -20,37 +20,38 @@ pub enum Format {
     Thinned {
         /// As for `Shrunk`.
         kept_bits: [u32; 2],
-        /// The distance between the coefficients, from the first on.
+        /// The number of runs of neighbouring coefficients, and their length.
+        runs: [usize; 2],
+        /// The distance between the starts of the runs, from the first coefficient on.
         stride: usize,
-        /// Their number.
-        count: usize,
     },
 }
 
 impl Format {
     /// What a rounded format keeps of the mask and of the body.
     fn kept(self, degree: usize) -> Option<[Kept; 2]> {
-        let ([mask, body], stride, count) = match self {
-            Self::Seeded | Self::Whole => return None,
-            Self::Shrunk(kept_bits) => (kept_bits, 1, degree),
-            Self::Thinned { kept_bits, stride, count } => (kept_bits, stride, count),
-        };
-        Some([Kept { bits: mask, stride: 1, count: degree }, Kept { bits: body, stride, count }])
+        let whole = |bits| Kept { bits, runs: [1, degree], stride: degree };
+        match self {
+            Self::Seeded | Self::Whole => None,
+            Self::Shrunk(kept_bits) => Some(kept_bits.map(whole)),
+            Self::Thinned { kept_bits: [mask, bits], runs, stride } => {
+                Some([whole(mask), Kept { bits, runs, stride }])
+            }
+        }
     }
 
     /// The size of a ciphertext at this level.
     pub fn bytes(self, params: &Params, level: usize) -> Result<usize> {
         params.check_level(level)?;
-        let fits = |&Kept { bits, stride, count }: &Kept| {
-            (1..=64).contains(&bits)
-                && stride > 0
-                && (1..=params.degree().div_ceil(stride)).contains(&count)
+        let fits = |&Kept { bits, runs: [count, len], stride }: &Kept| {
+            let end = count.wrapping_sub(1).saturating_mul(stride).saturating_add(len);
+            (1..=64).contains(&bits) && (1..=stride).contains(&len) && end <= params.degree()
         };
         match self.kept(params.degree()) {
             None if self == Self::Seeded => Ok(size_of::<Seed>() + params.poly_bytes(level + 1)),
             None => Ok(2 * params.poly_bytes(level + 1)),
             Some(parts) if parts.iter().all(fits) => {
-                Ok(parts.iter().map(|kept| packed_bytes(kept.count, kept.bits)).sum())
+                Ok(parts.iter().map(|kept| packed_bytes(kept.count(), kept.bits)).sum())
             }
             Some(_) => {
                 Err(Error::Invalid("a polynomial keeps 1 to 64 bits of 1 to N coefficients".into()))

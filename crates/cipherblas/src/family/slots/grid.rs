@@ -82,9 +82,10 @@ impl Grid {
 
     /// Where a result lies in coefficients, its body keeps only those.
     pub(super) fn result_format(&self, kept_bits: [u32; 2]) -> Format {
-        let Encoding::Powers(placement) = self.encoding else { return Format::Shrunk(kept_bits) };
-        let stride = placement.steps()[1].unsigned_abs().max(1);
-        Format::Thinned { kept_bits, stride, count: self.span[0] * self.span[1] }
+        match self.encoding {
+            Encoding::Powers(placement) => placement.thinned(kept_bits),
+            _ => Format::Shrunk(kept_bits),
+        }
     }
 
     /// The entries of one block. Those at the edges have fewer.

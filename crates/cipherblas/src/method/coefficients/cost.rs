@@ -31,6 +31,7 @@ pub(super) fn job(
     let encoding = if variant == Variant::Batched { size * ENCODING } else { conversion };
     let sent = |bits: f64| size * bits / 8.0 * BYTE;
 
+    let plain_share = variant.plain_share(pair, degree);
     let intake = |side: usize| {
         let factor = pair.bounds[side];
         let polynomials = if factor.public_encryption { 2.0 } else { 1.0 };
@@ -42,7 +43,7 @@ pub(super) fn job(
                     + limbs * 3.0 * conversion
                     + polynomials * sent(limbs * f64::from(widths.prime))
             }
-            false => SETUP_SHARE * (encoding + prices.transform),
+            false => SETUP_SHARE * plain_share * (3.0 * encoding + prices.transform),
         }
     };
     let body_share = if let Variant::Packed([rows, _, columns]) = variant {
@@ -63,8 +64,10 @@ pub(super) fn job(
     let grid = |rows: f64, terms: f64, columns: f64| {
         let side = Homomorphic::block_side_for(degree, widths.limbs) as f64;
         let [left, right] = pair.bounds.map(|factor| if factor.encrypted { 2.0 } else { 1.0 });
-        let loads = left * rows * (columns / side).ceil() + right * columns * (rows / side).ceil();
-        terms * (rows * columns * left * right * prices.term + loads * prices.product[0])
+        let share = |parts: f64| if parts == 1.0 { plain_share } else { parts };
+        let loads = share(left) * rows * (columns / side).ceil()
+            + share(right) * columns * (rows / side).ceil();
+        terms * (rows * columns * left * right * prices.term + 2.0 * loads * prices.product[0])
     };
     let product = match variant {
         Variant::Packed(tile) => {

@@ -14,6 +14,7 @@ use cipherblas_base::limits;
 use cipherblas_rlwe::slots::Params;
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe_matmul::FactorBounds;
+use cipherblas_rlwe_matmul::blas::primes::Packed;
 use prepared::PreparedProduct;
 pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
@@ -69,6 +70,17 @@ impl Pair {
     fn checked(problem: &Problem) -> Result<Self> {
         Self::of(problem)
             .ok_or_else(|| Error::Invalid("a step does not compute the plan's formula".into()))
+    }
+
+    /// Whether a polynomial product is laid out as (Bᵀ·Aᵀ)ᵀ, so that a plain factor is on the right.
+    fn is_flipped(&self) -> bool {
+        !self.bounds[0].encrypted
+    }
+
+    /// The layout for a tile that has been checked.
+    fn packed(&self, degree: usize, [rows, inner, columns]: [usize; 3]) -> Packed {
+        let tile = if self.is_flipped() { [columns, inner, rows] } else { [rows, inner, columns] };
+        Packed::new(degree, tile).expect("it was checked")
     }
 
     fn is_secret(&self) -> bool {

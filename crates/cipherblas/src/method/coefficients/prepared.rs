@@ -2,7 +2,7 @@
 
 use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys};
 use cipherblas_rlwe_matmul::bicyclic::{Homomorphic, Operand};
-use cipherblas_rlwe_matmul::blas::primes::{Packed, Rgsw, cc_mm};
+use cipherblas_rlwe_matmul::blas::primes::{Packed, PackedWeights, Rgsw, cc_mm};
 use ndarray::{Array2, ArrayView2, Axis, CowArray, Ix2, s};
 
 use super::variant::transposition;
@@ -32,6 +32,8 @@ pub(super) struct PreparedProduct {
 #[derive(Debug)]
 enum Factor {
     Plain(Array2<Operand>),
+    /// Transposed, if it is the left factor.
+    Compact(PackedWeights),
     Secret(Source, Spread),
 }
 
@@ -47,14 +49,21 @@ impl PreparedProduct {
                     Factor::Secret(Source { copy: 0, ..source }, spreads[side])
                 }
                 Some(source) => Factor::Secret(source, spreads[side]),
-                None => {
-                    let grid = Grid::of_spread(&engine, spreads[side], step.scales[side])?;
-                    Factor::Plain(grid.encode_unscaled(
-                        &engine,
-                        links.matrix(side, plain),
-                        Operand::from,
-                    )?)
-                }
+                None => match step.variant.compact(&pair, engine.params().degree()) {
+                    Some(packed) => {
+                        let scaled = links.matrix(side, plain) * step.scales[side];
+                        let weights = if side == 0 { scaled.t() } else { scaled.view() };
+                        Factor::Compact(PackedWeights::new(&engine, packed, weights, 1.0)?)
+                    }
+                    None => {
+                        let grid = Grid::of_spread(&engine, spreads[side], step.scales[side])?;
+                        Factor::Plain(grid.encode_unscaled(
+                            &engine,
+                            links.matrix(side, plain),
+                            Operand::from,
+                        )?)
+                    }
+                },
             })
         };
         Ok(Self {
@@ -177,12 +186,18 @@ impl Prepared for PreparedProduct {
         ))?;
 
         let shape = [pair.batch * pair.lens[0], pair.lens[2]];
-        let product = match self.variant {
-            Variant::Packed(_) | Variant::Batched => {
+        let product = match (self.variant, &self.factors) {
+            (_, [_, Factor::Compact(weights)]) => {
+                weights.apply(self.ciphertexts(0, values)?.view(), progress)?
+            }
+            (_, [Factor::Compact(weights), _]) => {
+                weights.apply(self.ciphertexts(1, values)?.t(), progress)?.reversed_axes()
+            }
+            (Variant::Packed(_) | Variant::Batched, _) => {
                 let product = self.multiply_grids(values, evaluation, progress)?;
                 return self.ending.store(keys, shape, progress, |at| product[at].ciphertext());
             }
-            Variant::CcMm(steps) => {
+            (Variant::CcMm(steps), _) => {
                 let left = self.ciphertexts(0, values)?;
                 let right = (!self.variant.has_twins(&pair))
                     .then(|| self.ciphertexts(1, values))
@@ -190,7 +205,7 @@ impl Prepared for PreparedProduct {
                 let right = right.as_ref().map_or(left.t(), |right| right.view());
                 cc_mm([left.view(), right], shape, (transposition(steps), evaluation), progress)?
             }
-            Variant::Rgsw(_) => self.multiply_rgsw(
+            (Variant::Rgsw(_), _) => self.multiply_rgsw(
                 self.ciphertexts(0, values)?,
                 self.ciphertexts(1, values)?.view(),
                 progress,

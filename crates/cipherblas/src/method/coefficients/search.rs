@@ -124,10 +124,15 @@ impl Space<'_> {
         let (degree, [n, k, p], keys) =
             (self.budget.degree, self.pair.lens, usize::from(self.pair.is_secret()));
         let (widths, model) = self.budget.widest(limbs, keys > 0)?;
-        let tiles = ladder(n, degree).into_iter().flat_map(|rows| {
+        // Powers of two are tried as well, since they make a plain factor compact.
+        let sizes = |len: usize, most: usize| {
+            let powers = (4..=len.next_power_of_two().min(most).ilog2()).map(|log| 1 << log);
+            ladder(len, most).into_iter().chain(powers)
+        };
+        let tiles = sizes(n, degree).flat_map(|rows| {
             let tile =
                 move |columns| [rows, k.div_ceil(k.div_ceil(degree / rows / columns)), columns];
-            ladder(p, degree / rows).into_iter().map(tile)
+            sizes(p, degree / rows).map(tile)
         });
         let accurate = |&variant: &Variant| {
             self.error(variant, model, PRIME_MARGIN)

@@ -86,7 +86,12 @@ impl Variant {
         let [column, row] = [Placement::column(degree), Placement::row(degree)].map(powers);
         match self {
             Self::Packed(tile) => {
-                Packed::new(degree, tile).expect("it was checked").placements().map(powers)
+                let [left, right, result] = pair.packed(degree, tile).placements().map(powers);
+                if pair.is_flipped() {
+                    [right, left, result].map(Spread::transposed)
+                } else {
+                    [left, right, result]
+                }
             }
             Self::CcMm(_) => [column, row, column],
             Self::Rgsw(primes) => [
@@ -109,10 +114,25 @@ impl Variant {
         [0, 1, 2].map(|at| spreads[at].count(degree, shapes[at]) as f64)
     }
 
+    /// The product that has [compact weights](Packed::has_compact_weights), if this is one.
+    pub(super) fn compact(self, pair: &Pair, degree: usize) -> Option<Packed> {
+        let Self::Packed(tile) = self else { return None };
+        Some(pair.packed(degree, tile))
+            .filter(|packed| packed.has_compact_weights() && !pair.is_secret())
+    }
+
+    /// The polynomials' worth of memory that one block of a plain factor takes.
+    pub(super) fn plain_share(self, pair: &Pair, degree: usize) -> f64 {
+        self.compact(pair, degree)
+            .map_or(1.0, |packed| 1.0 / packed.placements()[0].span()[0] as f64)
+    }
+
     /// An estimate of the memory that an evaluation takes.
     pub(super) fn bytes(self, pair: &Pair, degree: usize, limbs: usize, keys: usize) -> u64 {
         let [left, right, result] = self.counts(pair, degree);
-        let parts = pair.bounds.map(|factor| if factor.encrypted { 2.0 } else { 1.0 });
+        let parts = pair
+            .bounds
+            .map(|factor| if factor.encrypted { 2.0 } else { self.plain_share(pair, degree) });
         let working = match self {
             Self::CcMm(_) => 3 * pair.lens[1] + 5 * degree,
             Self::Rgsw(_) => 4 * pair.lens[2].min(degree),
@@ -129,6 +149,7 @@ impl Variant {
         let Pair { bounds, bias, .. } = *pair;
         match self {
             Self::Packed(tile) => {
+                // The noise is the same whether or not the layout is flipped.
                 let packed = Packed::new(model.degree() as usize, tile).expect("it was checked");
                 Estimate::packed(model, packed, bounds, bias)
             }

@@ -43,7 +43,7 @@ pub use cc_mm::cc_mm;
 use cipherblas_base::{Error, Result};
 use cipherblas_rlwe::slots::Ciphertext;
 pub use mlwe::Mlwe;
-pub use packed::Packed;
+pub use packed::{Packed, PackedWeights};
 pub use placement::Placement;
 pub use precomputed::Precomputed;
 pub use rgsw::Rgsw;

@@ -1,23 +1,30 @@
-use cipherblas_base::{Error, Result, limits};
+use cipherblas_base::{Error, Progress, Result, limits};
+use cipherblas_ring::rns::SubringMatrix;
+use cipherblas_ring::sample::round_at_random;
+use cipherblas_rlwe::slots::{Ciphertext, Engine};
 use ndarray::{Array2, ArrayView2};
 
-use super::Placement;
+use super::{Placement, check_grids, common_form};
 use crate::bicyclic::{Homomorphic, Operand, grid_product};
+use crate::grid;
 
 /// Thin and small products, in which a product of polynomials does the inner sums, as in Cheetah
 /// by Huang, Lu, Hong and Ding. Either factor or both may be encrypted, and nothing is rotated.
 ///
-/// For tiles of ρ rows, κ terms and γ columns, left entry (i, l) is at X^(iκγ + l) and right entry
-/// (l, j) at X^(jκ - l). Their sum over l is then at X^(iκγ + jκ). So the result is in the paper's
-/// MLWE format: only every κ-th coefficient of its body is needed.
+/// For tiles of ρ rows, κ terms and γ columns, let Y = X^ρ. Left entry (i, l) is at X^i·Y^l, and
+/// right entry (l, j) at Y^(jκ - l). Their sum over l is then at X^i·Y^(jκ). So only one in κ of a
+/// result's body is needed, as in the paper's MLWE format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Packed([usize; 3]);
+pub struct Packed {
+    degree: usize,
+    tile: [usize; 3],
+}
 
 impl Packed {
     /// `tile` is (ρ, κ, γ), whose product is at most the ring degree.
     pub fn new(degree: usize, tile: [usize; 3]) -> Result<Self> {
         match (1..=degree as u64).contains(&limits::entries(&tile)) {
-            true => Ok(Self(tile)),
+            true => Ok(Self { degree, tile }),
             false => Err(Error::Invalid(format!(
                 "the sizes of a tile multiply to at most the ring degree {degree}, and {tile:?} do not"
             ))),
@@ -26,12 +33,12 @@ impl Packed {
 
     /// Of the left factor, the right factor and the result.
     pub fn placements(self) -> [Placement; 3] {
-        let [rows, inner, columns] = self.0;
-        let (row, column) = ((inner * columns) as isize, inner as isize);
+        let [rows, inner, columns] = self.tile;
+        let (term, column) = (rows as isize, (rows * inner) as isize);
         [
-            Placement::new([rows, inner], [row, 1]),
-            Placement::new([inner, columns], [-1, column]),
-            Placement::new([rows, columns], [row, column]),
+            Placement::new([rows, inner], [1, term]),
+            Placement::new([inner, columns], [-term, column]),
+            Placement::new([rows, columns], [1, column]),
         ]
     }
 
@@ -42,7 +49,88 @@ impl Packed {
         left: ArrayView2<Operand>,
         right: ArrayView2<Operand>,
     ) -> Result<Array2<Operand>> {
-        super::check_grids(left.shape(), right.shape())?;
+        check_grids(left.shape(), right.shape())?;
         grid_product(evaluator, [left.view(), right.view()])
+    }
+
+    /// Whether a plain right factor can be [`PackedWeights`]: ρ is a power of two from 16 to N/16.
+    pub fn has_compact_weights(self) -> bool {
+        let least = SubringMatrix::LEAST_REPEAT;
+        self.tile[0].is_power_of_two() && (least..=self.degree / least).contains(&self.tile[0])
+    }
+}
+
+/// A plain right factor of a [`Packed`] product. Its blocks lie in the subring of Y, so they take
+/// 1/ρ of the memory of plaintexts, and are that much faster to read.
+#[derive(Debug)]
+pub struct PackedWeights {
+    engine: Engine,
+    blocks: SubringMatrix,
+    scale: f64,
+}
+
+impl PackedWeights {
+    /// Multiplies `weights` by `scale` and rounds them, on the current rayon pool.
+    pub fn new(
+        engine: &Engine,
+        packed: Packed,
+        weights: ArrayView2<f64>,
+        scale: f64,
+    ) -> Result<Self> {
+        grid::check_dimensions(weights.shape())?;
+        if !packed.has_compact_weights() || packed.degree != engine.params().degree() {
+            return Err(Error::Invalid(
+                "compact weights need rows that are a power of two from 16 to N/16".into(),
+            ));
+        }
+        let largest = weights.fold(1.0, |largest: f64, weight| {
+            std::cmp::max_by(largest, (weight * scale).abs(), f64::total_cmp)
+        });
+        if !largest.is_finite() {
+            return Err(Error::OutOfBounds("a scaled weight is too large or not finite".into()));
+        }
+        let ([rows, inner, columns], shape) = (packed.tile, weights.dim().into());
+        let (small, span) = (packed.degree / rows, [inner, columns]);
+        let entry = |at: [usize; 2], coefficients: &mut [f64]| {
+            for ((term, column), weight) in
+                weights.slice(grid::block(shape, span, at.into())).indexed_iter()
+            {
+                let power = (column * inner).wrapping_sub(term);
+                coefficients[power & (small - 1)] =
+                    if power & small == 0 { *weight } else { -weight };
+            }
+            round_at_random(scale, coefficients);
+        };
+        let (ring, bits) =
+            ((engine.ring(), engine.basis(engine.params().top_level())), largest.log2() as u32 + 2);
+        let blocks = SubringMatrix::new(ring, grid::counts(shape, span), (rows, bits), entry);
+        Ok(Self { engine: engine.clone(), blocks, scale })
+    }
+
+    /// A grid of `left` blocks at the top level, times the weights. It needs no key.
+    pub fn apply(
+        &self,
+        left: ArrayView2<Ciphertext>,
+        progress: &Progress,
+    ) -> Result<Array2<Ciphertext>> {
+        let ([_, columns], model) = (self.blocks.shape(), common_form(left)?);
+        check_grids(left.shape(), &self.blocks.shape())?;
+        self.engine.check_same(model.engine(), "the input")?;
+        if model.level() != self.engine.params().top_level() {
+            return Err(Error::Mismatch(
+                "compact weights take ciphertexts at the top level".into(),
+            ));
+        }
+        let (scale, mut products) = (model.product_scale(self.scale)?, Vec::new());
+        progress.expect(left.nrows());
+        for row in left.outer_iter() {
+            let pairs = row.into_iter().map(Ciphertext::linear_pair).collect::<Result<Vec<_>>>()?;
+            products.extend(
+                self.blocks.multiply(&pairs).into_iter().map(|pair| model.with_pair(pair, scale)),
+            );
+            progress.advance(1)?;
+        }
+        Ok(Array2::from_shape_vec((left.nrows(), columns), products)
+            .expect("each row has its sums"))
     }
 }

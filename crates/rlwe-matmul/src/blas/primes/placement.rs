@@ -1,5 +1,5 @@
 use cipherblas_base::{Error, Result};
-use cipherblas_rlwe::slots::{Engine, Plaintext};
+use cipherblas_rlwe::slots::{Engine, Format, Plaintext};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 use zeroize::Zeroizing;
 
@@ -44,6 +44,18 @@ impl Placement {
     /// The powers between neighbouring rows and neighbouring columns.
     pub fn steps(self) -> [isize; 2] {
         self.steps
+    }
+
+    /// The format that keeps just the coefficients of a result in this placement.
+    pub fn thinned(self, kept_bits: [u32; 2]) -> Format {
+        let Self { span: [len, count], steps } =
+            if self.steps[0] == 1 && (self.steps[1] != 1 || self.span[1] == 1) {
+                self
+            } else {
+                self.t()
+            };
+        let stride = steps[1].unsigned_abs().max(len);
+        Format::Thinned { kept_bits, runs: [count, len], stride }
     }
 
     /// The coefficient of an entry, and its sign.
