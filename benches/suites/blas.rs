@@ -157,7 +157,7 @@ fn formats() -> Result<()> {
 
     for (name, transposition, chain, special, target) in [
         ("Transposition, 2-step keys", Transposition::Steps(2), &[35][..], 45, Some(1.0)),
-        ("The same on CC-MM's primes", Transposition::Steps(2), &[24, 24], 34, Some(1.0)),
+        ("The same on CC-MM's primes", Transposition::Steps(2), &[24, 24], 34, None),
         ("The same with full keys", Transposition::Steps(1), &[24, 24], 34, None),
         ("The same with lightweight keys", Transposition::Lightweight, &[24, 24, 28], 30, None),
     ] {

@@ -10,8 +10,6 @@ use crate::memory::Aligned;
 use crate::modulus::Field;
 use crate::{Isa, Modulus, prefetch};
 
-/// Vectors of rows in the registers.
-const VECTORS: usize = 3;
 /// Rows and terms of the block of the left factor that stays near, which takes 384 kB.
 const BLOCK_ROWS: usize = 192;
 const BLOCK_TERMS: usize = 256;
@@ -45,15 +43,15 @@ impl Isa {
         dispatch!(self, L: Widest => {
             // Eight lanes come with 32 registers. Four have 16, or take two each.
             match size_of::<<L as Lanes>::Memory>() {
-                64 => blocks::<L, 8>(modulus, left, right, sums),
-                _ => blocks::<L, 4>(modulus, left, right, sums),
+                64 => blocks::<L, 4, 6>(modulus, left, right, sums),
+                _ => blocks::<L, 3, 4>(modulus, left, right, sums),
             }
         })
     }
 }
 
 #[inline(always)]
-fn blocks<L: Lanes, const COLUMNS: usize>(
+fn blocks<L: Lanes, const VECTORS: usize, const COLUMNS: usize>(
     modulus: Modulus,
     left: &[&[f64]],
     right: &[&[f64]],
@@ -61,12 +59,16 @@ fn blocks<L: Lanes, const COLUMNS: usize>(
 ) {
     let (rows, panel) =
         (sums.first().map_or(0, |sum| sum.len()), VECTORS * size_of::<L::Memory>() / 8);
-    let (depth, width) = (left.len().min(BLOCK_TERMS), sums.len().min(BLOCK_COLUMNS));
+    // A reduced residue is at most p/2 + 1, and so is the sum that a run of terms starts from.
+    let largest = modulus.value() / 2 + 1;
+    let run = (((1 << 53) - largest) / (largest * largest)).min(BLOCK_TERMS as u64) as usize;
+    let (depth, width) =
+        (left.len().clamp(1, BLOCK_TERMS / run * run), sums.len().min(BLOCK_COLUMNS));
     let mut near_left = vec![Aligned::default(); BLOCK_ROWS * depth / 8];
     let mut near_right = vec![0.0; width.next_multiple_of(COLUMNS) * depth];
     let near_left: &mut [f64] = bytemuck::cast_slice_mut(&mut near_left);
     for (first_column, sums) in (0..).step_by(BLOCK_COLUMNS).zip(sums.chunks_mut(BLOCK_COLUMNS)) {
-        for (left, right) in left.chunks(BLOCK_TERMS).zip(right.chunks(BLOCK_TERMS)) {
+        for (left, right) in left.chunks(depth).zip(right.chunks(depth)) {
             copy_panels(right, first_column..first_column + sums.len(), COLUMNS, &mut near_right);
             for first_row in (0..rows).step_by(BLOCK_ROWS) {
                 let block = first_row..rows.min(first_row + BLOCK_ROWS);
@@ -78,7 +80,13 @@ fn blocks<L: Lanes, const COLUMNS: usize>(
                         block.clone().step_by(panel).zip(near_left.chunks(panel * left.len()))
                     {
                         let rows = row..block.end.min(row + panel);
-                        add_panel::<L, COLUMNS>(modulus, vectors, factors, rows, sums);
+                        add_panel::<L, VECTORS, COLUMNS>(
+                            (modulus, run),
+                            vectors,
+                            factors,
+                            rows,
+                            sums,
+                        );
                     }
                 }
             }
@@ -107,31 +115,28 @@ fn copy_panels(terms: &[&[f64]], range: std::ops::Range<usize>, width: usize, ne
 }
 
 #[inline(always)]
-fn add_panel<L: Lanes, const COLUMNS: usize>(
-    modulus: Modulus,
+fn add_panel<L: Lanes, const VECTORS: usize, const COLUMNS: usize>(
+    (modulus, run): (Modulus, usize),
     vectors: &[f64],
     factors: &[f64],
     rows: std::ops::Range<usize>,
     sums: &mut [&mut [f64]],
 ) {
-    // A reduced residue is at most p/2 + 1, and so is the sum that a run starts from.
-    let (field, largest) = (Field::<L>::new(modulus), modulus.value() / 2 + 1);
-    let run = (((1 << 53) - largest) / (largest * largest)).min(BLOCK_TERMS as u64) as usize;
+    let field = Field::<L>::new(modulus);
     sums.iter().for_each(|sum| prefetch(&sum[rows.clone()]));
     let vectors = bytemuck::cast_slice::<_, L::Memory>(vectors).as_chunks::<VECTORS>().0;
     let mut totals = [[L::splat(0.0); VECTORS]; COLUMNS];
     for (vectors, factors) in vectors.chunks(run).zip(factors.as_chunks::<COLUMNS>().0.chunks(run))
     {
-        for ([a, b, c], factors) in vectors.iter().zip(factors) {
-            let vectors = [L::load(a), L::load(b), L::load(c)];
+        for (vectors, factors) in vectors.iter().zip(factors) {
             for (totals, &factor) in totals.iter_mut().zip(factors) {
                 for (total, vector) in totals.iter_mut().zip(vectors) {
-                    *total = total.add_exact_product(vector, L::splat(factor));
+                    *total = total.add_exact_product(L::load(vector), L::splat(factor));
                 }
             }
         }
-        for totals in &mut totals {
-            *totals = [field.reduce(totals[0]), field.reduce(totals[1]), field.reduce(totals[2])];
+        for total in totals.as_flattened_mut() {
+            *total = field.reduce(*total);
         }
     }
     for (totals, sum) in totals.into_iter().zip(sums) {

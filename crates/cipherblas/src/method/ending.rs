@@ -1,19 +1,21 @@
 //! What follows a product modulo primes: its sign, its bias, and its way into a file.
 
-use cipherblas_rlwe::slots::{Ciphertext, Engine, Plaintext};
+use cipherblas_rlwe::slots::{Ciphertext, Engine, Format, Plaintext};
 use ndarray::Array2;
+use rayon::prelude::*;
 
 use super::wiring;
+use crate::Result;
 use crate::family::slots::{Grid, SlotMatrix};
 use crate::family::{Public, Value};
 use crate::schedule::Layout;
 use crate::values::Values;
-use crate::{Progress, Result};
 
 #[derive(Debug)]
 pub(super) struct Ending {
     engine: Engine,
     layout: Layout,
+    format: Format,
     negated: bool,
     /// For each block of the result. One row or one column of them serves for all.
     bias: Option<Array2<Plaintext>>,
@@ -22,7 +24,7 @@ pub(super) struct Ending {
 impl Ending {
     pub(super) fn new(engine: &Engine, plain: &Values) -> Result<Self> {
         let layout = plain.plan.schedule().result.clone();
-        let grid = Grid::of_result(engine, &layout)?;
+        let (grid, format) = Grid::of_result(engine, &layout)?;
         let bias = wiring::bias(plain).map(|bias| {
             let len = |axis| Some(bias.shape()[axis]).filter(|&len| len > 1);
             let shape = [0, 1].map(|axis| len(axis).unwrap_or(grid.span[axis]));
@@ -30,28 +32,41 @@ impl Ending {
             grid.encode_unscaled(engine, spread.to_owned(), |plain| plain)
         });
         let negated = plain.plan.problem().affine.negated;
-        Ok(Self { engine: engine.clone(), layout, negated, bias: bias.transpose()? })
+        Ok(Self { engine: engine.clone(), layout, format, negated, bias: bias.transpose()? })
     }
 
-    /// Finishes and shrinks each `block` of a product of this shape, whose scale counts as 1.
-    pub(super) fn store<'a>(
+    /// Finishes and shrinks some `blocks` of a product, whose scale counts as 1, on the current
+    /// rayon pool. The one at their top left is block `first` of the result.
+    pub(super) fn shrink<T: Sync>(
+        &self,
+        first: [usize; 2],
+        blocks: &Array2<T>,
+        ciphertext: fn(&T) -> Result<&Ciphertext>,
+    ) -> Result<Array2<Vec<u8>>> {
+        let shrink = |at: usize| {
+            let (row, column) = (at / blocks.ncols(), at % blocks.ncols());
+            let product = ciphertext(&blocks[(row, column)])?.times_upper_primes()?;
+            let signed = if self.negated { product.negate() } else { product };
+            let Some(bias) = &self.bias else { return signed.to_bytes(self.format) };
+            let place = ((first[0] + row) % bias.nrows(), (first[1] + column) % bias.ncols());
+            signed.add_plain(&bias[place])?.to_bytes(self.format)
+        };
+        let stored = (0..blocks.len()).into_par_iter().map(shrink).collect::<Result<_>>()?;
+        Ok(Array2::from_shape_vec(blocks.dim(), stored).expect("the number is the same"))
+    }
+
+    /// The result of this shape, from all its shrunk blocks.
+    pub(super) fn store(
         &self,
         keys: &dyn Public,
         shape: [usize; 2],
-        progress: &Progress,
-        block: impl Fn((usize, usize)) -> Result<&'a Ciphertext> + Sync,
+        blocks: Array2<Vec<u8>>,
     ) -> Result<Value> {
-        let finish = |(row, column)| {
-            let product = block((row, column))?.times_upper_primes()?;
-            let signed = if self.negated { product.negate() } else { product };
-            match &self.bias {
-                Some(bias) => signed.add_plain(&bias[(row % bias.nrows(), column % bias.ncols())]),
-                None => Ok(signed),
-            }
-        };
-        let key = (&self.engine, keys.fingerprint());
-        SlotMatrix::from_blocks(key, (&self.layout, false), shape, progress, |_, at| {
-            Ok(vec![finish(at)?])
-        })
+        SlotMatrix::from_stored(
+            (&self.engine, keys.fingerprint()),
+            &self.layout,
+            shape,
+            Vec::from_iter(blocks),
+        )
     }
 }

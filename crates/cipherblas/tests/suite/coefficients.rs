@@ -133,6 +133,23 @@ fn thin_products_are_right_for_any_number_of_rows_and_their_bound_is_close() {
 }
 
 #[test]
+fn a_plan_for_one_vector_takes_thousands_in_bands() {
+    let (x, w, b) = (integers(1, (4000, 3), 99), integers(2, (3, 2), 99), integers(3, 2, 99));
+    let want = times(&x, &w) + &b;
+    for (formula, want) in [("x @ w + b", want.view()), ("((w.T @ x.T).T + b).T", want.t())] {
+        let job = Job::new(formula).unwrap().encrypted("x", Operand::integer([1, 3], -99..=99));
+        let plan = job
+            .plain("w", Operand::like(&w))
+            .plain("b", Operand::like(&b))
+            .method(Method::Blas)
+            .plan()
+            .unwrap();
+        assert_names(&plan, "tiles of (");
+        Case::new("", &x).plain("w", &w).plain("b", &b).check_exact(&plan, &want);
+    }
+}
+
+#[test]
 fn a_few_dozen_vectors_take_compact_weights_on_either_side() {
     let (x, w) = (integers(1, (40, 500), 999), integers(2, (500, 700), 999));
     let want = times(&x, &w);

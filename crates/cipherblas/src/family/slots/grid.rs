@@ -67,8 +67,10 @@ impl Grid {
         })
     }
 
-    pub(crate) fn of_result(engine: &Engine, layout: &Layout) -> Result<Self> {
-        Arrangement::new(engine, layout, false)?.copies.pop().ok_or_else(foreign)
+    /// The one copy of a result, and its format.
+    pub(crate) fn of_result(engine: &Engine, layout: &Layout) -> Result<(Self, Format)> {
+        let Arrangement { mut copies, format } = Arrangement::new(engine, layout, false)?;
+        Ok((copies.pop().ok_or_else(foreign)?, format))
     }
 
     /// The groups, and the blocks in each.

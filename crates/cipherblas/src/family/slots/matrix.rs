@@ -42,7 +42,7 @@ impl SlotMatrix {
     }
 
     /// Stores those that `block` gives for each block of each copy.
-    pub(crate) fn from_blocks(
+    pub(super) fn from_blocks(
         key: (&Engine, Fingerprint),
         form: (&Layout, bool),
         lines: [usize; 2],
@@ -50,6 +50,18 @@ impl SlotMatrix {
         block: impl Fn(&Grid, (usize, usize)) -> Result<Vec<Ciphertext>> + Sync,
     ) -> Result<Value> {
         Self::from_parts(key, form, lines, progress, |counts| counts, block)
+    }
+
+    /// Joins the stored ciphertexts of a result.
+    pub(crate) fn from_stored(
+        (engine, key): (&Engine, Fingerprint),
+        layout: &Layout,
+        lines: [usize; 2],
+        blocks: Vec<Vec<u8>>,
+    ) -> Result<Value> {
+        let arrangement = Arrangement::new(engine, layout, false)?;
+        assert_eq!(arrangement.count(engine.params().degree(), lines)?, blocks.len() as u64);
+        Ok(Arc::new(Self { key, arrangement, lines, blocks }))
     }
 
     /// Makes the parts on the current rayon pool. `cut` gives their grid from that of the blocks.
@@ -86,32 +98,36 @@ impl SlotMatrix {
     }
 
     /// Expands the ciphertexts of one group of the first copy.
-    pub(crate) fn group(&self, engine: &Engine, index: usize) -> Result<Vec<Ciphertext>> {
-        let copy = &self.arrangement.copies[0];
-        let [_, tiles] = copy.counts(self.lines);
-        self.expand(engine, &self.blocks[index * tiles..][..tiles], copy.scale)
+    pub(crate) fn group(&self, engine: &Engine, group: usize) -> Result<Vec<Ciphertext>> {
+        let [_, blocks] = self.arrangement.copies[0].counts(self.lines);
+        (0..blocks).into_par_iter().map(|at| self.block(engine, (group, at))).collect()
     }
 
-    /// Expands one block of a result.
+    /// Expands one of those.
     pub(super) fn block(&self, engine: &Engine, (group, at): (usize, usize)) -> Result<Ciphertext> {
         let copy = &self.arrangement.copies[0];
-        let index = group * copy.counts(self.lines)[1] + at;
-        Ok(self.expand(engine, &self.blocks[index..=index], copy.scale)?.remove(0))
+        self.expand(engine, group * copy.counts(self.lines)[1] + at, copy.scale)
     }
 
-    /// Expands all ciphertexts of one copy, as if their scale were 1.
-    pub(crate) fn unscaled_copy(&self, engine: &Engine, index: usize) -> Result<Vec<Ciphertext>> {
-        let count = |copy: &Grid| copy.ciphertexts(self.lines) as usize;
-        let copies = &self.arrangement.copies;
-        let first = copies[..index].iter().map(count).sum();
-        self.expand(engine, &self.blocks[first..][..count(&copies[index])], 1.0)
+    /// Expands the ciphertexts at these places in one copy, as if their scale were 1.
+    pub(crate) fn unscaled(
+        &self,
+        engine: &Engine,
+        copy: usize,
+        places: impl IntoParallelIterator<Item = usize>,
+    ) -> Result<Vec<Ciphertext>> {
+        let first: usize = (0..copy).map(|earlier| self.count(earlier)).sum();
+        places.into_par_iter().map(|place| self.expand(engine, first + place, 1.0)).collect()
     }
 
-    fn expand(&self, engine: &Engine, blocks: &[Vec<u8>], scale: f64) -> Result<Vec<Ciphertext>> {
+    /// The ciphertexts in one copy.
+    pub(crate) fn count(&self, copy: usize) -> usize {
+        self.arrangement.copies[copy].ciphertexts(self.lines) as usize
+    }
+
+    fn expand(&self, engine: &Engine, index: usize, scale: f64) -> Result<Ciphertext> {
         let (format, level) = (self.arrangement.format, engine.params().top_level());
-        let load =
-            |bytes: &Vec<u8>| Ciphertext::from_bytes(engine, self.key, level, scale, format, bytes);
-        blocks.par_iter().map(load).collect()
+        Ciphertext::from_bytes(engine, self.key, level, scale, format, &self.blocks[index])
     }
 }
 

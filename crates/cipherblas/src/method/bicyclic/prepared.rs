@@ -64,8 +64,11 @@ impl PreparedChain {
         };
         let (input, tile, slots) =
             (source.matrix(values), self.chain.tiles()[at], self.engine.params().degree() / 2);
-        let tiles =
-            input.unscaled_copy(&self.engine, source.copy)?.into_iter().map(Into::into).collect();
+        let tiles = input
+            .unscaled(&self.engine, source.copy, 0..input.count(source.copy))?
+            .into_iter()
+            .map(Into::into)
+            .collect();
         match source.transposed {
             true => {
                 Matrix::from_vectors(input.lines, tile.t(), slots, tiles).map(|matrix| matrix.t())
@@ -93,7 +96,8 @@ impl Prepared for PreparedChain {
         let evaluator = Homomorphic::new(&self.engine, &Bundle::of(keys).evaluation)?;
         let evaluator = evaluator.without_rescaling().with_progress(progress);
         let product = self.chain.multiply(&evaluator, |at| self.factor(at, values))?;
-        let tiles = product.vectors();
-        self.ending.store(keys, product.shape(), progress, |at| tiles[at].ciphertext())
+        let stored =
+            self.ending.shrink([0; 2], &product.vectors().to_owned(), Operand::ciphertext)?;
+        self.ending.store(keys, product.shape(), stored)
     }
 }

@@ -62,7 +62,9 @@ pub(super) fn job(
     let blocks = |len: f64| (len / size).ceil();
     // Each polynomial of a factor comes from memory once for each block of the result that it reaches.
     let grid = |rows: f64, terms: f64, columns: f64| {
-        let side = Homomorphic::block_side_for(degree, widths.limbs) as f64;
+        let [lines, band] = variant.band(pair, degree, widths.limbs);
+        let side = Homomorphic::block_side_for(degree, widths.limbs);
+        let side = if band < lines { side.min(band) } else { side } as f64;
         let [left, right] = pair.bounds.map(|factor| if factor.encrypted { 2.0 } else { 1.0 });
         let share = |parts: f64| if parts == 1.0 { plain_share } else { parts };
         let loads = share(left) * rows * (columns / side).ceil()

@@ -1,9 +1,11 @@
 //! A product that is ready to run. As for a bicyclic chain, the engine is told that every scale is 1.
 
-use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys};
+use std::ops::Range;
+
+use cipherblas_rlwe::slots::{Ciphertext, Engine};
 use cipherblas_rlwe_matmul::bicyclic::{Homomorphic, Operand};
 use cipherblas_rlwe_matmul::blas::primes::{Packed, PackedWeights, Rgsw, cc_mm};
-use ndarray::{Array2, ArrayView2, Axis, CowArray, Ix2, s};
+use ndarray::{Array2, ArrayView2, Axis, indices, s};
 
 use super::variant::transposition;
 use super::{CoefficientProduct, Pair, Variant};
@@ -76,14 +78,30 @@ impl PreparedProduct {
         })
     }
 
-    fn ciphertexts(&self, side: usize, values: &[Value]) -> Result<Array2<Ciphertext>> {
+    /// Expands the blocks of an encrypted factor in a band of its free axis, or else all of them.
+    fn ciphertexts(
+        &self,
+        side: usize,
+        values: &[Value],
+        band: Option<Range<usize>>,
+    ) -> Result<Array2<Ciphertext>> {
         let Factor::Secret(source, spread) = self.factors[side] else {
             unreachable!("the plan was audited to have this factor encrypted")
         };
-        let (input, degree) = (source.matrix(values), self.engine.params().degree());
-        let (mut blocks, each) =
-            (input.unscaled_copy(&self.engine, source.copy)?, spread.each(degree));
-        let [rows, columns] = spread.blocks(degree, source.shape(values));
+        let degree = self.engine.params().degree();
+        let ([rows, columns], each) =
+            (spread.blocks(degree, source.shape(values)), spread.each(degree));
+        let mut ranges = [0..rows, 0..columns];
+        ranges[side] = band.unwrap_or(ranges[side].clone());
+        // The file has the operand's own rows of blocks.
+        let place = |(row, at): (usize, usize)| {
+            let (row, column) = (ranges[0].start + row, ranges[1].start + at / each);
+            each * if source.transposed { column * rows + row } else { row * columns + column }
+                + at % each
+        };
+        let shape = (ranges[0].len(), ranges[1].len() * each);
+        let places = Vec::from_iter(indices(shape).into_iter().map(place));
+        let mut blocks = source.matrix(values).unscaled(&self.engine, source.copy, places)?;
         if !matches!(spread, Spread::Rgsw { .. }) {
             for _ in 0..self.variant.spare_primes() {
                 blocks = blocks
@@ -92,43 +110,66 @@ impl PreparedProduct {
                     .collect::<Result<_>>()?;
             }
         }
-        // The file has the operand's own rows of blocks.
-        let mut blocks: Vec<_> = blocks.into_iter().map(Some).collect();
-        Ok(Array2::from_shape_fn((rows, columns * each), |(row, at)| {
-            let block =
-                if source.transposed { at / each * rows + row } else { row * columns + at / each };
-            blocks[block * each + at % each].take().expect("each ciphertext has one place")
-        }))
+        Ok(Array2::from_shape_vec(shape, blocks).expect("each place has a ciphertext"))
     }
 
-    fn operands(&self, side: usize, values: &[Value]) -> Result<CowArray<'_, Operand, Ix2>> {
-        if let Factor::Plain(blocks) = &self.factors[side] {
-            return Ok(blocks.into());
+    /// All blocks of any factor. Compact weights have none of this kind.
+    fn operands(&self, side: usize, values: &[Value]) -> Result<Array2<Operand>> {
+        match &self.factors[side] {
+            Factor::Plain(blocks) => Ok(blocks.clone()),
+            Factor::Compact(_) => Ok(Vec::<[Operand; 0]>::new().into()),
+            Factor::Secret(..) => self.ciphertexts(side, values, None).map(into_operands),
         }
-        let blocks = self.ciphertexts(side, values)?;
-        let operands =
-            Array2::from_shape_vec(blocks.dim(), blocks.into_iter().map(Operand::from).collect());
-        Ok(operands.expect("the number is the same").into())
     }
 
-    fn multiply_grids(
+    /// Works through the encrypted factor in bands, so that memory does not grow with its length.
+    fn run_packed(
+        &self,
+        pair: &Pair,
+        values: &[Value],
+        evaluator: &Homomorphic,
+        progress: &Progress,
+    ) -> Result<Array2<Vec<u8>>> {
+        let (params, side) = (self.engine.params(), usize::from(pair.is_flipped()));
+        let [lines, band] = self.variant.band(pair, params.degree(), params.top_level() + 1);
+        let (other, mut stored) = (self.operands(1 - side, values)?, Vec::new());
+        for first in (0..lines).step_by(band) {
+            let blocks = self.ciphertexts(side, values, Some(first..lines.min(first + band)))?;
+            // The encrypted factor is on the left, in the product or in its transpose.
+            let (blocks, other) = if side == 0 {
+                (blocks, other.view())
+            } else {
+                (blocks.reversed_axes(), other.t())
+            };
+            let product = match &self.factors[1 - side] {
+                Factor::Compact(weights) => into_operands(weights.apply(blocks.view(), progress)?),
+                _ => Packed::multiply(evaluator, into_operands(blocks).view(), other)?,
+            };
+            stored.extend(match side {
+                0 => self.ending.shrink([first, 0], &product, Operand::ciphertext)?,
+                _ => self
+                    .ending
+                    .shrink([0, first], &product.reversed_axes(), Operand::ciphertext)?
+                    .reversed_axes(),
+            });
+        }
+        let stored = Array2::from_shape_vec((lines, stored.len() / lines), stored)
+            .expect("the bands are alike");
+        Ok(if side == 0 { stored } else { stored.reversed_axes() })
+    }
+
+    /// Each row of blocks is one batch, and its right blocks are the columns of a matrix.
+    fn multiply_batches(
         &self,
         values: &[Value],
-        keys: &EvaluationKeys,
-        progress: &Progress,
+        evaluator: &Homomorphic,
     ) -> Result<Array2<Operand>> {
-        let evaluator =
-            Homomorphic::new(&self.engine, keys)?.without_rescaling().with_progress(progress);
         let (left, right) = (self.operands(0, values)?, self.operands(1, values)?);
-        if self.variant != Variant::Batched {
-            return Packed::multiply(&evaluator, left.view(), right.view());
-        }
-        // Each row of blocks is one batch, and its right blocks are the columns of a matrix.
         let ([_, inner, columns], mut products) = (self.pair.lens, Vec::new());
         for (left, right) in left.axis_chunks_iter(Axis(0), 1).zip(right.outer_iter()) {
             let right =
                 right.into_shape_with_order((columns, inner)).expect("a block has each term");
-            products.extend(Packed::multiply(&evaluator, left, right.t())?);
+            products.extend(Packed::multiply(evaluator, left, right.t())?);
         }
         Ok(Array2::from_shape_vec((left.nrows(), columns), products)
             .expect("each batch has its columns"))
@@ -186,31 +227,34 @@ impl Prepared for PreparedProduct {
         ))?;
 
         let shape = [pair.batch * pair.lens[0], pair.lens[2]];
-        let product = match (self.variant, &self.factors) {
-            (_, [_, Factor::Compact(weights)]) => {
-                weights.apply(self.ciphertexts(0, values)?.view(), progress)?
+        let evaluator =
+            Homomorphic::new(&self.engine, evaluation)?.without_rescaling().with_progress(progress);
+        let whole = |side| self.ciphertexts(side, values, None);
+        let product = match self.variant {
+            Variant::Packed(_) => {
+                return self.ending.store(
+                    keys,
+                    shape,
+                    self.run_packed(&pair, values, &evaluator, progress)?,
+                );
             }
-            (_, [Factor::Compact(weights), _]) => {
-                weights.apply(self.ciphertexts(1, values)?.t(), progress)?.reversed_axes()
+            Variant::Batched => self.multiply_batches(values, &evaluator)?,
+            Variant::CcMm(steps) => {
+                let (left, right) =
+                    (whole(0)?, (!self.variant.has_twins(&pair)).then(|| whole(1)).transpose()?);
+                let sides = [left.view(), right.as_ref().map_or(left.t(), |right| right.view())];
+                into_operands(cc_mm(sides, shape, (transposition(steps), evaluation), progress)?)
             }
-            (Variant::Packed(_) | Variant::Batched, _) => {
-                let product = self.multiply_grids(values, evaluation, progress)?;
-                return self.ending.store(keys, shape, progress, |at| product[at].ciphertext());
+            Variant::Rgsw(_) => {
+                into_operands(self.multiply_rgsw(whole(0)?, whole(1)?.view(), progress)?)
             }
-            (Variant::CcMm(steps), _) => {
-                let left = self.ciphertexts(0, values)?;
-                let right = (!self.variant.has_twins(&pair))
-                    .then(|| self.ciphertexts(1, values))
-                    .transpose()?;
-                let right = right.as_ref().map_or(left.t(), |right| right.view());
-                cc_mm([left.view(), right], shape, (transposition(steps), evaluation), progress)?
-            }
-            (Variant::Rgsw(_), _) => self.multiply_rgsw(
-                self.ciphertexts(0, values)?,
-                self.ciphertexts(1, values)?.view(),
-                progress,
-            )?,
         };
-        self.ending.store(keys, shape, progress, |at| Ok(&product[at]))
+        self.ending.store(keys, shape, self.ending.shrink([0; 2], &product, Operand::ciphertext)?)
     }
+}
+
+fn into_operands(blocks: Array2<Ciphertext>) -> Array2<Operand> {
+    let operands =
+        Array2::from_shape_vec(blocks.dim(), blocks.into_iter().map(Operand::from).collect());
+    operands.expect("the number is the same")
 }

@@ -11,7 +11,7 @@ use crate::problem::Problem;
 use crate::schedule::Schedule;
 use crate::{Error, Method};
 
-/// Larger keys are not offered, however much time they would save. Expanded, they are four times this.
+/// Larger keys are not offered, however much time they would save. Expanded, they take four times as much.
 const MOST_KEY_BYTES: usize = 128 << 20;
 /// Real primes are a little smaller than the powers of two that stand in for them.
 const PRIME_MARGIN: f64 = 1.015;

@@ -127,22 +127,51 @@ impl Variant {
             .map_or(1.0, |packed| 1.0 / packed.placements()[0].span()[0] as f64)
     }
 
+    /// The lines of blocks of the result along the encrypted factor's free axis, and how many of
+    /// them are computed at once. Only polynomial products take them in bands.
+    pub(super) fn band(self, pair: &Pair, degree: usize, limbs: usize) -> [usize; 2] {
+        /// The memory for one band.
+        const BYTES: f64 = (1 << 28) as f64;
+        let (side, counts) = (usize::from(pair.is_flipped()), self.counts(pair, degree));
+        let shape = [pair.batch * pair.lens[0], pair.lens[2]];
+        let lines = self.spreads(pair, degree)[2].blocks(degree, shape)[side];
+        let bytes =
+            (2.0 * counts[side] + 3.0 * counts[2]) * (limbs * degree * size_of::<f64>()) as f64;
+        let most = if let Self::Packed(_) = self {
+            (lines as f64 * BYTES / bytes) as usize
+        } else {
+            lines
+        };
+        [lines, most.clamp(1, lines)]
+    }
+
     /// An estimate of the memory that an evaluation takes.
     pub(super) fn bytes(self, pair: &Pair, degree: usize, limbs: usize, keys: usize) -> u64 {
-        let [left, right, result] = self.counts(pair, degree);
-        let parts = pair
-            .bounds
-            .map(|factor| if factor.encrypted { 2.0 } else { self.plain_share(pair, degree) });
+        let ([left, right, result], [lines, band]) =
+            (self.counts(pair, degree), self.band(pair, degree, limbs));
+        let (open, banded) = (band as f64 / lines as f64, usize::from(pair.is_flipped()));
+        let parts = [0, 1].map(|side| match pair.bounds[side].encrypted {
+            true => {
+                if side == banded {
+                    2.0 * open
+                } else {
+                    2.0
+                }
+            }
+            false => self.plain_share(pair, degree),
+        });
         let working = match self {
             Self::CcMm(_) => 3 * pair.lens[1] + 5 * degree,
             Self::Rgsw(_) => 4 * pair.lens[2].min(degree),
             _ => 0,
         };
-        let polynomials = left * parts[0]
+        let expanded = left * parts[0]
             + right * parts[1]
-            + 3.0 * result
+            + 3.0 * open * result
             + (working + 2 * keys * (limbs + 1)) as f64;
-        (polynomials * limits::entries(&[limbs, degree, size_of::<f64>()]) as f64) as u64
+        // A shrunk ciphertext is about as large as one limb.
+        ((expanded * limbs as f64 + result) * limits::entries(&[degree, size_of::<f64>()]) as f64)
+            as u64
     }
 
     pub(super) fn estimate(self, pair: &Pair, model: Model) -> Estimate {
