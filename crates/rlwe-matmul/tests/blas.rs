@@ -167,3 +167,34 @@ fn operands_that_do_not_fit_are_errors() {
     assert!(Weights::right((ones(2, 2) * f64::NAN).view(), settings).is_err());
     assert!(Weights::right(ones(0, 2).view(), settings).is_err());
 }
+
+#[test]
+fn blocks_that_share_a_mask_have_unrelated_bodies() {
+    let (mut entropy, progress) = (Entropy::insecure_from_seed(1), Progress::new());
+    let (key, x) =
+        (SecretKey::generate(params(1024, 24), &mut entropy), Array2::ones((18 * 1024, 2)));
+    let encoding = Encoding::integer(4).unwrap();
+    let secret = EncryptedMatrix::encrypt_shared(
+        &key,
+        x.view(),
+        ColumnWise,
+        encoding,
+        &mut entropy,
+        &progress,
+    )
+    .unwrap();
+    assert_eq!(secret.decrypt::<i64>(&key, &progress).unwrap(), Array2::ones(x.dim()));
+
+    // Under one mask and one secret, equal values would give bodies with equal top bytes.
+    let parts: Vec<_> = secret.blocks().iter().map(|block| block.to_bytes()).collect();
+    for (at, [masks, bodies]) in parts.iter().enumerate() {
+        assert_eq!(masks.is_empty(), at % 16 != 0);
+        for [_, earlier] in &parts[..at] {
+            assert!(
+                bodies.iter().zip(*earlier).filter(|(a, b)| a == b).count() < bodies.len() / 50
+            );
+        }
+    }
+    let reordered = vec![secret.blocks()[0].clone(), secret.blocks()[2].clone()];
+    assert!(matches!(EncryptedMatrix::from_blocks(reordered, ColumnWise), Err(Error::Mismatch(_))));
+}

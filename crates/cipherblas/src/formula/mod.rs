@@ -3,6 +3,7 @@
 mod affine;
 mod evaluate;
 mod parse;
+mod reader;
 
 pub(crate) use affine::{Affine, Factor, FreeAxis};
 

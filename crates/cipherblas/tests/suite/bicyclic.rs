@@ -121,7 +121,7 @@ fn the_longest_chain_is_right() {
     let x = array![[0.6, -0.8], [0.8, 0.6]];
     let case = Case::new(&["x"; 16].join(" @ "), &x);
     let want = (1..16).fold(x.clone(), |power, _| times(&power, &x));
-    case.check(&case.job().tolerance(0.01).plan().unwrap(), &want);
+    case.check(&case.job().method(Method::Bicyclic).tolerance(0.01).plan().unwrap(), &want);
 }
 
 #[test]
@@ -150,7 +150,10 @@ fn long_and_thin_shapes_are_right() {
     {
         let (x, y, b) = (reals(1, (n, m), 2.0), reals(2, (m, p), 2.0), reals(3, (n, p), 5.0));
         let case = Case::new("x @ y + b", &x).encrypted("y", &y).plain("b", &b);
-        case.check(&case.job().tolerance(0.01).plan().unwrap(), &(times(&x, &y) + &b));
+        case.check(
+            &case.job().method(Method::Bicyclic).tolerance(0.01).plan().unwrap(),
+            &(times(&x, &y) + &b),
+        );
     }
 }
 
@@ -158,14 +161,19 @@ fn long_and_thin_shapes_are_right() {
 fn the_bound_of_one_product_is_close_to_its_error() {
     let (x, y) = (reals(1, (43, 45), 2.0), reals(2, (45, 44), 2.0));
     let case = Case::new("x @ y", &x).encrypted("y", &y);
-    let plan = case.job().tolerance(0.01).plan().unwrap();
+    let plan = case.job().method(Method::Bicyclic).tolerance(0.01).plan().unwrap();
     assert!(plan.error_bound() <= 100.0 * case.check(&plan, &times(&x, &y)), "{plan}");
 }
 
 #[test]
 fn rows_and_columns_may_vary_unless_they_are_tied() {
-    let declared =
-        |formula| Job::new(formula).unwrap().encrypted("x", Operand::integer([8, 5], -9..=9));
+    [Method::Bicyclic, Method::Blas].into_iter().for_each(vary_rows_and_columns);
+}
+
+fn vary_rows_and_columns(method: Method) {
+    let declared = |formula| {
+        Job::new(formula).unwrap().method(method).encrypted("x", Operand::integer([8, 5], -9..=9))
+    };
     let plan =
         declared("x @ y.T - 3").encrypted("y", Operand::integer([6, 5], -9..=9)).plan().unwrap();
     for [rows, columns] in [[1, 1], [5, 31], [40, 6]] {
@@ -238,10 +246,11 @@ fn the_best_tolerance_that_a_refusal_names_can_be_met() {
     let x = reals(1, (9, 9), 1.0);
     for (formula, want) in [("x @ x", times(&x, &x)), ("x @ x @ x", times(&times(&x, &x), &x))] {
         let case = Case::new(formula, &x);
-        let Err(cipherblas::Error::Tolerance { best, .. }) = case.job().tolerance(1e-18).plan()
+        let Err(cipherblas::Error::Tolerance { best, .. }) =
+            case.job().method(Method::Bicyclic).tolerance(1e-18).plan()
         else {
             panic!("no plan is that exact");
         };
-        case.check(&case.job().tolerance(best).plan().unwrap(), &want);
+        case.check(&case.job().method(Method::Bicyclic).tolerance(best).plan().unwrap(), &want);
     }
 }

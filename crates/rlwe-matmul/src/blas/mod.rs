@@ -25,7 +25,8 @@ pub use weights::Weights;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Weights are multiplied by 2 to this power, and rounded to the nearest integer.
+    /// Weights are multiplied by 2 to this power, and rounded: to the nearest integer in columns of
+    /// up to 104, and at random in longer ones.
     pub weight_scale_log2: i32,
     /// The most GEMMs to spend. Each one after the first makes one more digit exact.
     pub gemms: [u32; 2],

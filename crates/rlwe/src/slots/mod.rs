@@ -28,6 +28,7 @@
 mod ciphertext;
 mod encode;
 mod engine;
+mod evaluation_keys;
 mod hypercube;
 mod key_set;
 mod keys;
@@ -44,6 +45,7 @@ pub use ciphertext::Ciphertext;
 #[doc(hidden)]
 pub use encode::SlotField;
 pub use engine::Engine;
+pub use evaluation_keys::{EvaluationKeys, KeyList};
 pub use hypercube::{Automorphism, Hypercube};
 pub use key_set::KeySet;
 pub use keys::{PublicKey, SecretKey};
@@ -55,4 +57,3 @@ pub use stored::Format;
 pub use sums::{Factors, Multiplier, ProductSums};
 #[doc(hidden)]
 pub use switching::{Digits, SwitchingKey};
-pub use switching::{EvaluationKeys, KeyList};
