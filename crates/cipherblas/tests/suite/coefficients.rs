@@ -134,10 +134,11 @@ fn thin_products_are_right_for_any_number_of_rows_and_their_bound_is_close() {
 
 #[test]
 fn a_plan_for_one_vector_takes_thousands_in_bands() {
-    let (x, w, b) = (integers(1, (4000, 3), 99), integers(2, (3, 2), 99), integers(3, 2, 99));
+    let (x, w, b) =
+        (integers(1, (1600, 200), 99), integers(2, (200, 150), 99), integers(3, 150, 99));
     let want = times(&x, &w) + &b;
     for (formula, want) in [("x @ w + b", want.view()), ("((w.T @ x.T).T + b).T", want.t())] {
-        let job = Job::new(formula).unwrap().encrypted("x", Operand::integer([1, 3], -99..=99));
+        let job = Job::new(formula).unwrap().encrypted("x", Operand::integer([1, 200], -99..=99));
         let plan = job
             .plain("w", Operand::like(&w))
             .plain("b", Operand::like(&b))
