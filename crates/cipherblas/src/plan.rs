@@ -175,6 +175,19 @@ impl Plan {
         Some(&self.problem().operand(index).bounds.shape)
     }
 
+    /// Whether each row of the result comes from the same row of the encrypted operand `name` and
+    /// from no other, so that any number of rows works. All such operands need as many rows.
+    pub fn is_row_wise(&self, name: &str) -> bool {
+        self.problem().find(name).is_ok_and(|operand| self.problem().is_row_wise(operand))
+    }
+
+    /// The operands whose last axis is the result's last axis, so that their columns keep their
+    /// meaning in it: `x` in `x.T @ x`, and `w` and `b` in `x @ w + b`.
+    pub fn column_sources(&self) -> impl Iterator<Item = &str> {
+        let problem = self.problem();
+        problem.column_sources().into_iter().map(|operand| &problem.operand(operand).name[..])
+    }
+
     /// The sizes of the keys, the input and the result.
     pub fn sizes(&self) -> Sizes {
         self.0.sizes

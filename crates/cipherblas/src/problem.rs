@@ -196,6 +196,15 @@ impl Problem {
         self.largest_product() + self.affine.bias.magnitude
     }
 
+    pub(crate) fn is_row_wise(&self, operand: usize) -> bool {
+        self.free_axes.iter().any(|free| (free.operand, free.axis, free.result) == (operand, 0, 0))
+    }
+
+    pub(crate) fn column_sources(&self) -> Vec<usize> {
+        let last = self.affine.factors[self.affine.factors.len() - 1];
+        Vec::from_iter((!last.transposed).then_some(last.operand))
+    }
+
     /// Refuses a shape that operand `index` may not have.
     pub(crate) fn check_shape(&self, index: usize, shape: &[usize]) -> Result<()> {
         let Declared { name, bounds, .. } = self.operand(index);
