@@ -1,0 +1,86 @@
+//! Named unit vectors, from files or from a seed.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use cipherblas::ndarray::{Array2, ShapeBuilder};
+use npyz::{NpyFile, Order};
+
+pub struct Embeddings {
+    /// Each row has length 1, so a product of two rows is their cosine.
+    pub vectors: Array2<f64>,
+    pub names: Vec<String>,
+}
+
+impl Embeddings {
+    /// Scales the rows, and names them "`noun` 0" and so on.
+    fn new(mut vectors: Array2<f64>, noun: &str) -> Result<Self> {
+        for (index, mut row) in vectors.outer_iter_mut().enumerate() {
+            let length = row.dot(&row).sqrt();
+            ensure!(length.is_normal(), "{noun} {index} is zero or not finite");
+            row /= length;
+        }
+        let names = (0..vectors.nrows()).map(|index| format!("{noun} {index}")).collect();
+        Ok(Self { vectors, names })
+    }
+
+    pub fn load(vectors: &Path, names: Option<&Path>, noun: &str) -> Result<Self> {
+        let reading = |path: &Path| format!("cannot read {}", path.display());
+        let mut loaded = Self::new(read_npy(vectors).with_context(|| reading(vectors))?, noun)?;
+        if let Some(path) = names {
+            let text = fs::read_to_string(path).with_context(|| reading(path))?;
+            loaded.names = text.lines().map(String::from).collect();
+            let (lines, rows) = (loaded.names.len(), loaded.vectors.nrows());
+            ensure!(lines == rows, "{} has {lines} lines for {rows} rows", path.display());
+        }
+        Ok(loaded)
+    }
+
+    pub fn random(count: usize, width: usize) -> Result<Self> {
+        Self::new(noise(1, (count, width)), "document")
+    }
+
+    /// One query that is a noisy copy of this row.
+    pub fn query_near(&self, row: usize) -> Result<Self> {
+        let noise = Self::new(noise(2, (1, self.vectors.ncols())), "noise")?.vectors;
+        Self::new(noise + self.vectors.row(row), "query")
+    }
+}
+
+fn noise(seed: u64, shape: (usize, usize)) -> Array2<f64> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    Array2::from_shape_simple_fn(shape, || rng.f64() - 0.5)
+}
+
+fn read_npy(path: &Path) -> Result<Array2<f64>> {
+    let bytes = fs::read(path)?;
+    let file = NpyFile::new(&bytes[..])?;
+    let (rows, columns) = match *file.shape() {
+        [columns] => (1, columns),
+        [rows, columns] => (rows, columns),
+        _ => bail!("the array must have one or two axes"),
+    };
+    let shape = (rows as usize, columns as usize).set_f(file.order() == Order::Fortran);
+    let values: Result<_, _> = match file.try_data::<f32>() {
+        Ok(singles) => singles.map(|value| value.map(f64::from)).collect(),
+        Err(file) => file.data().context("the array must hold float32 or float64")?.collect(),
+    };
+    Ok(Array2::from_shape_vec(shape, values?)?)
+}
+
+#[test]
+fn loads_unit_rows_and_as_many_names() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let (vectors, names) = (folder.path().join("v.npy"), folder.path().join("v.txt"));
+    npyz::to_file_1d(&vectors, [3.0_f32, -4.0])?;
+
+    fs::write(&names, "only\n")?;
+    let loaded = Embeddings::load(&vectors, Some(&names), "row")?;
+    assert_eq!(loaded.vectors, cipherblas::ndarray::array![[0.6, -0.8]]);
+    assert_eq!(loaded.names, ["only"]);
+
+    fs::write(&names, "one\ntwo\n")?;
+    assert!(Embeddings::load(&vectors, Some(&names), "row").is_err());
+    Ok(())
+}
