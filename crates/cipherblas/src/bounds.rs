@@ -114,7 +114,18 @@ impl Bounds {
 
     /// Refuses data outside the bounds, naming the place and the limit but not the value.
     pub(crate) fn enforce(&self, name: &str, values: ArrayViewD<f64>) -> Result<()> {
-        if let Some(flaw) = Flaw::find(values.view(), self.range, self.integer) {
+        self.enforce_from(name, values, 0)
+    }
+
+    /// The same for a row block that starts at `first` along the operand's first axis.
+    pub(crate) fn enforce_from(
+        &self,
+        name: &str,
+        values: ArrayViewD<f64>,
+        first: usize,
+    ) -> Result<()> {
+        if let Some(mut flaw) = Flaw::find(values.view(), self.range, self.integer) {
+            flaw.index.iter_mut().take(1).for_each(|row| *row += first);
             return Err(flaw.into_error(name, self));
         }
         let matrix = as_matrix(&values);
@@ -124,6 +135,8 @@ impl Bounds {
             if let Some(index) =
                 squares.iter().position(|square| square.sqrt() > limit * NORM_SLACK)
             {
+                let height = values.shape().first().map_or(1, |len| matrix.nrows() / len);
+                let index = index + if line == Line::Row { first * height } else { 0 };
                 let place = match values.ndim() {
                     ..=1 => format!("`{name}`"),
                     _ => format!("{} {index} (counting from 0) of `{name}`", line.name()),

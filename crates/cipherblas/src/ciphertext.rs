@@ -4,6 +4,7 @@ use cipherblas_base::container::{self, FileKind, Header, Writer};
 use cipherblas_base::{Entropy, limits};
 use serde::{Deserialize, Serialize};
 
+use crate::blocks::Place;
 use crate::bounds::matrix_shape;
 use crate::family::{Placed, Value};
 use crate::stored::{decode, encode};
@@ -24,11 +25,29 @@ pub(crate) struct Description {
     pub(crate) operand: Option<String>,
     pub(crate) shape: Vec<usize>,
     seeded: bool,
+    /// Names for the last axis, or none.
+    pub(crate) columns: Vec<String>,
+    /// `None` for a whole table.
+    pub(crate) place: Option<Place>,
 }
 
 impl Description {
+    fn new(operand: Option<&str>, shape: &[usize], seeded: bool) -> Self {
+        let (operand, shape) = (operand.map(Into::into), shape.into());
+        Self { operand, shape, seeded, columns: Vec::new(), place: None }
+    }
+
+    /// Describes the largest form that `plan` gives to an operand or a result of this shape.
+    pub(crate) fn planned(plan: &Plan, operand: Option<&str>, shape: &[usize]) -> Self {
+        let by_secret_key = operand.is_some() && !plan.problem().statement.public_encryption;
+        Self::new(operand, shape, by_secret_key && plan.family().has_seeds())
+    }
+
     pub(crate) fn read_from(reader: &mut container::Reader<impl Read>) -> Result<Self> {
-        decode(&reader.block(limits::DESCRIPTION_BYTES)?)
+        let description: Self = decode(&reader.block(limits::DESCRIPTION_BYTES)?)?;
+        check_columns(&description.columns, &description.shape).map_err(Error::malformed)?;
+        description.place.iter().try_for_each(|place| place.check(&description))?;
+        Ok(description)
     }
 
     /// The size of the file of such a ciphertext.
@@ -37,10 +56,16 @@ impl Description {
         shape: &[usize],
         (blocks, bytes): (u64, u64),
     ) -> Result<u64> {
-        let description =
-            Self { operand: operand.map(Into::into), shape: shape.into(), seeded: false };
-        let payload = encode(&description)?.len() as u64 + bytes;
-        Ok(container::file_bytes(1 + blocks, payload))
+        Self::new(operand, shape, false).framed((blocks, bytes))
+    }
+
+    /// The size of the ciphertext that this describes.
+    pub(crate) fn stored_bytes(&self, plan: &Plan) -> Result<u64> {
+        self.framed(plan.family().blocks(self.placed(plan)?)?)
+    }
+
+    fn framed(&self, (blocks, bytes): (u64, u64)) -> Result<u64> {
+        Ok(container::file_bytes(1 + blocks, encode(self)?.len() as u64 + bytes))
     }
 
     /// Checks the description against the plan, and works out the matrix that must follow.
@@ -71,6 +96,16 @@ impl Description {
     }
 }
 
+fn check_columns(names: &[String], shape: &[usize]) -> Result<()> {
+    let columns = shape.last().copied().unwrap_or(0);
+    if !names.is_empty() && names.len() != columns {
+        return Err(Error::Invalid(format!("{} names do not fit {columns} columns", names.len())));
+    }
+    // A name's length takes up to three bytes. The other half is for the rest of the description.
+    let bytes = names.iter().map(|name| name.len() as u64 + 3).sum();
+    limits::check("the size of the column names in bytes", bytes, limits::DESCRIPTION_BYTES / 2)
+}
+
 impl Ciphertext {
     pub(crate) fn new(
         plan: &Plan,
@@ -82,21 +117,33 @@ impl Ciphertext {
         let (key, seeded) = (value.key(), value.is_seeded());
         Ok(Self {
             header: Header { kind: FileKind::Ciphertext, plan: plan.fingerprint(), key, object },
-            description: Description {
-                operand: operand.map(Into::into),
-                shape: shape.into(),
-                seeded,
-            },
+            description: Description::new(operand, shape, seeded),
             value,
         })
     }
 
     /// Loads a ciphertext of `plan`. Each block is sized from the plan and verified before use,
     /// and nothing past the last one is read.
+    ///
+    /// A table in several row blocks is refused. [`BlockReader`](crate::BlockReader) reads those.
     pub fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
         let mut reader = keys::open(plan, reader, FileKind::Ciphertext)?;
-        let header = *reader.header();
         let description = Description::read_from(&mut reader)?;
+        if description.place.is_some() {
+            return Err(Error::Mismatch(
+                "this table is stored in row blocks; read it with a `BlockReader`".into(),
+            ));
+        }
+        Self::read_rest(plan, &mut reader, description)
+    }
+
+    /// Loads the data that follows `description`.
+    pub(crate) fn read_rest(
+        plan: &Plan,
+        reader: &mut container::Reader<impl Read>,
+        description: Description,
+    ) -> Result<Self> {
+        let header = *reader.header();
         let placed = description.placed(plan).map_err(Error::malformed)?;
         let value =
             plan.family().load_matrix(placed, header.key, &mut |bytes| reader.block(bytes))?;
@@ -125,6 +172,25 @@ impl Ciphertext {
     /// The shape of the array that this encrypts.
     pub fn shape(&self) -> &[usize] {
         &self.description.shape
+    }
+
+    /// The names of the last axis, or none. They come from whoever made the ciphertext.
+    pub fn columns(&self) -> &[String] {
+        &self.description.columns
+    }
+
+    /// Names each place along the last axis, or none. The names are stored in the clear, so the
+    /// other side sees them. [`Plan::column_sources`] tells whose names suit a result.
+    pub fn with_columns(mut self, names: &[String]) -> Result<Self> {
+        check_columns(names, self.shape())?;
+        self.description.columns = names.into();
+        Ok(self)
+    }
+
+    /// Makes this a row block of a taller table, or a whole one.
+    pub(crate) fn at(mut self, place: Option<Place>) -> Self {
+        self.description.place = place;
+        self
     }
 
     /// Refuses a ciphertext of another plan, or under another key.

@@ -1,8 +1,9 @@
 use std::io::Read;
+use std::ops::Range;
 
 use cipherblas_base::container::Reader;
 
-use crate::ciphertext::Description;
+use crate::blocks::Head;
 use crate::formula::printable;
 use crate::{FileKind, Fingerprint, Plan, Result};
 
@@ -24,13 +25,19 @@ pub struct FileInfo {
     pub plan: Option<Plan>,
     /// The name of an encrypted operand. A result has none.
     pub operand: Option<String>,
-    /// The shape of the array in a ciphertext.
+    /// The shape of the array in a ciphertext. For a part, it is that of the whole result.
     pub shape: Option<Vec<usize>>,
+    /// The names that a ciphertext gives to its columns, if any.
+    pub columns: Vec<String>,
+    /// The number of row blocks in a ciphertext's whole table.
+    pub blocks: Option<usize>,
+    /// Those of them that this file holds.
+    pub part: Option<Range<usize>>,
 }
 
 /// Describes any cipherblas file and verifies all its checksums, with no plan or key at hand.
-pub fn inspect(reader: impl Read) -> Result<FileInfo> {
-    let mut reader = Reader::new(reader)?;
+pub fn inspect(mut source: impl Read) -> Result<FileInfo> {
+    let mut reader = Reader::new(&mut source)?;
     let header = *reader.header();
     let mut info = FileInfo {
         kind: header.kind,
@@ -41,18 +48,35 @@ pub fn inspect(reader: impl Read) -> Result<FileInfo> {
         plan: None,
         operand: None,
         shape: None,
+        columns: Vec::new(),
+        blocks: None,
+        part: None,
     };
     if header.kind == FileKind::Plan {
         info.plan = Some(Plan::read_rest(&mut reader)?);
-    } else if header.kind == FileKind::Ciphertext {
-        let Description { operand, shape, .. } = Description::read_from(&mut reader)?;
-        (info.operand, info.shape) = (operand.as_deref().map(printable), Some(shape));
     }
+    let head = (header.kind == FileKind::Ciphertext).then(|| Head::first(&mut reader));
+    let head = head.transpose()?;
+    info.bytes = verify_rest(reader)?;
+    if let Some(head) = head {
+        for index in head.place.part().skip(1) {
+            let mut reader = Reader::new(&mut source)?;
+            head.expect(&mut reader, index)?;
+            info.bytes += verify_rest(reader)?;
+        }
+        (info.blocks, info.part) = (Some(head.place.count()), Some(head.place.part()));
+        info.operand = head.description.operand.as_deref().map(printable);
+        (info.shape, info.columns) = (Some(head.shape), head.description.columns);
+    }
+    Ok(info)
+}
+
+/// Reads to the end of an object, and gives its size.
+fn verify_rest(mut reader: Reader<impl Read>) -> Result<u64> {
     while !reader.is_finished() {
         reader.skip_block()?;
     }
-    info.bytes = reader.bytes_read();
-    Ok(info)
+    Ok(reader.bytes_read())
 }
 
 /// The kind of a cipherblas file, from its header alone.

@@ -32,7 +32,7 @@
 //!
 //! Handles are `Send + Sync + 'static` and cheap to clone. Work runs on the current rayon pool.
 //! [`Plan`], [`PublicKeys`] and [`Ciphertext`] each have `write_to` and `read_from` for crossing
-//! a network or a disk.
+//! a network or a disk. A table too tall for memory goes in row blocks: see [`Cut`].
 //!
 //! The server is trusted to follow the protocol: results are not verified. And one RLWE result
 //! can reveal the plain operands to the client.
@@ -45,6 +45,7 @@
 #[cfg(not(any(feature = "rlwe", feature = "additive")))]
 compile_error!("cipherblas needs the feature `rlwe` or `additive`");
 
+mod blocks;
 mod bounds;
 mod ciphertext;
 mod client;
@@ -66,6 +67,7 @@ mod server;
 mod stored;
 mod values;
 
+pub use blocks::{BlockReader, Cut, InputBlock, InputBlocks, Parts};
 pub use cipherblas_base::container::FileKind;
 pub use cipherblas_base::{Error, Fingerprint, Progress, Result, Security};
 pub use ciphertext::Ciphertext;

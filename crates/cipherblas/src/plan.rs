@@ -188,9 +188,10 @@ impl Plan {
         problem.column_sources().into_iter().map(|operand| &problem.operand(operand).name[..])
     }
 
-    /// The sizes of the keys, the input and the result.
+    /// The sizes of the keys, the input and the result. A tall table counts as the row blocks of
+    /// its [`Cut`](crate::Cut). Column names are extra.
     pub fn sizes(&self) -> Sizes {
-        self.0.sizes
+        self.sizes_in_blocks(self.0.sizes)
     }
 
     /// A hash of the whole plan. Keys and ciphertexts carry it.
@@ -248,7 +249,7 @@ impl fmt::Debug for Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Checked { problem, schedule, family, sizes, .. } = &*self.0;
+        let (Checked { problem, schedule, family, .. }, sizes) = (&*self.0, self.sizes());
         let statement = &problem.statement;
         writeln!(f, "Plan {} for {}", self.fingerprint(), printable(&statement.formula))?;
         for operand in &statement.operands {

@@ -147,13 +147,14 @@ fn a_forged_ciphertext_cannot_change_its_size() {
     let load = |forged: Vec<u8>| Ciphertext::read_from(&plan, &forged[..]);
     assert_refused!(load(forge(&file, 1, |block| block.push(0))), Damaged, "malformed");
     assert_refused!(load(forge(&file, 1, |block| block.truncate(9))), Damaged, "malformed");
-    // The description is the name, then the rank, the rows and the columns, then a flag.
+    // The description is the name, then the rank, the rows and the columns, then a flag, and no
+    // column names or place.
     for (rows, columns) in [(&[100][..], 2), (&[3], 5), (&[0], 2), (&[255, 255, 255, 255, 127], 2)]
     {
-        let description = [&[1, 1, b'x', 2], rows, &[columns, 1]].concat();
+        let description = [&[1, 1, b'x', 2], rows, &[columns, 1, 0, 0]].concat();
         assert_refused!(load(forge(&file, 0, |block| *block = description)), Damaged);
     }
-    load(forge(&file, 0, |block| *block = vec![1, 1, b'x', 2, 3, 2, 1])).unwrap();
+    load(forge(&file, 0, |block| *block = vec![1, 1, b'x', 2, 3, 2, 1, 0, 0])).unwrap();
 }
 
 #[test]

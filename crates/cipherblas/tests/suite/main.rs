@@ -3,6 +3,7 @@
 mod accuracy;
 mod additive;
 mod bicyclic;
+mod blocks;
 mod coefficients;
 mod diagonal;
 mod files;
