@@ -1,6 +1,7 @@
 //! The command line. Scripts depend on these spellings, so they can only be added to.
 
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use cipherblas::Security;
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
@@ -42,20 +43,27 @@ pub enum Command {
     Demo,
 }
 
+const TABLES: &str = "A table is a .npy or .csv file, or a tensor of a .safetensors or .npz file, \
+    such as model.safetensors:layer.weight.";
+
 #[derive(Debug, clap::Args)]
+#[command(after_help = TABLES)]
 pub struct Run {
     /// A formula in numpy's notation, such as 'x @ w + b'
     #[arg(allow_hyphen_values = true)]
     pub formula: String,
-    /// An operand to encrypt, as a .npy or .csv table
+    /// An operand to encrypt, as a table
     #[arg(short, long, value_name = "NAME=FILE", value_parser = named, required = true)]
     pub encrypted: Vec<Named>,
-    /// A plain operand, as a .npy or .csv table
+    /// A plain operand, as a table
     #[arg(short, long, value_name = "NAME=FILE", value_parser = named)]
     pub plain: Vec<Named>,
     /// The .npy or .csv table to write the result to
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
+    /// Write a CSV result without column names
+    #[arg(long)]
+    pub no_header: bool,
     #[command(flatten)]
     pub options: PlanOptions,
 }
@@ -99,10 +107,11 @@ pub struct Keygen {
 }
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = TABLES)]
 pub struct Encrypt {
     /// The plan's file
     pub plan: PathBuf,
-    /// The operand, as a .npy or .csv table
+    /// The operand, as a table
     #[arg(value_name = "NAME=FILE", value_parser = named)]
     pub operand: Named,
     /// The secret key, or the public keys if the plan is additive or has --public-encryption
@@ -111,9 +120,13 @@ pub struct Encrypt {
     /// The file to write the ciphertext to
     #[arg(short, long, value_name = "CIPHERTEXT")]
     pub output: PathBuf,
+    /// Leave a CSV table's column names out, so that the server does not see them
+    #[arg(long)]
+    pub no_header: bool,
 }
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = TABLES)]
 pub struct Eval {
     /// The plan's file
     pub plan: PathBuf,
@@ -123,26 +136,36 @@ pub struct Eval {
     /// An encrypted operand
     #[arg(short, long, value_name = "NAME=CIPHERTEXT", value_parser = named, required = true)]
     pub encrypted: Vec<Named>,
-    /// A plain operand, as a .npy or .csv table
+    /// A plain operand, as a table
     #[arg(short, long, value_name = "NAME=FILE", value_parser = named)]
     pub plain: Vec<Named>,
     /// The file to write the encrypted result to
     #[arg(short, long, value_name = "CIPHERTEXT")]
     pub output: PathBuf,
+    /// Evaluate only the row blocks from A up to but not including B, counting from 0
+    #[arg(long, value_name = "A..B", value_parser = blocks)]
+    pub blocks: Option<Range<usize>>,
+    /// Leave column names out, so that the client does not see those of plain operands
+    #[arg(long)]
+    pub no_header: bool,
 }
 
 #[derive(Debug, clap::Args)]
 pub struct Decrypt {
     /// The plan's file
     pub plan: PathBuf,
-    /// The encrypted result
-    pub ciphertext: PathBuf,
+    /// The encrypted result, or all its parts in any order
+    #[arg(value_name = "CIPHERTEXT", required = true)]
+    pub parts: Vec<PathBuf>,
     /// The secret key
     #[arg(long, value_name = "FILE")]
     pub secret: PathBuf,
     /// The .npy or .csv table to write the result to
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
+    /// Write a CSV result without column names
+    #[arg(long)]
+    pub no_header: bool,
 }
 
 /// What a plan is asked for, or required to give.
@@ -221,6 +244,13 @@ pub struct Named {
     pub value: PathBuf,
 }
 
+impl Named {
+    /// The file that the value names, without the name of a tensor in it.
+    pub fn file(&self) -> &Path {
+        crate::table::locate(&self.value).0
+    }
+}
+
 fn named(text: &str) -> Result<Named, &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() && !value.is_empty() => {
@@ -228,6 +258,12 @@ fn named(text: &str) -> Result<Named, &'static str> {
         }
         _ => Err("give a name, `=` and a value, such as x=data.npy"),
     }
+}
+
+fn blocks(text: &str) -> Result<Range<usize>, &'static str> {
+    let end = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
+    let range = text.split_once("..").and_then(|(a, b)| Some(end(a, 0)?..end(b, usize::MAX)?));
+    range.filter(|range| !range.is_empty()).ok_or("give A..B with A below B, or A.. for the rest")
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

@@ -32,6 +32,20 @@ pub fn note(message: impl Display) {
     writeln!(io::stderr(), "{message}").ok();
 }
 
+/// A name from a file, cut short and with its control characters escaped.
+pub fn quoted(name: &str) -> String {
+    const MOST: usize = 120;
+    let shown: String = name.chars().take(MOST).collect();
+    format!("`{}{}`", shown.escape_debug(), if shown.len() < name.len() { "…" } else { "" })
+}
+
+/// The first few of such names.
+pub fn listed(names: &[String]) -> String {
+    const MOST: usize = 20;
+    let shown = names.iter().take(MOST).map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
+    if names.len() > MOST { format!("{shown} and {} more", names.len() - MOST) } else { shown }
+}
+
 /// Runs `work`, and returns its result with the seconds that it took.
 pub fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, f64), E> {
     let start = Instant::now();
@@ -40,12 +54,12 @@ pub fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, f64), E> {
 
 /// Like [`timed`], with a progress bar if standard error is a terminal.
 pub fn with_bar<T, E>(
-    label: &'static str,
+    label: String,
     work: impl FnOnce(&Progress) -> Result<T, E>,
 ) -> Result<(T, f64), E> {
     const STEPS: u64 = 1000;
     let (progress, bar) = (Progress::new(), ProgressBar::new(STEPS).with_message(label));
-    if let Ok(style) = ProgressStyle::with_template("{msg:>10} {wide_bar} {percent:>3}%") {
+    if let Ok(style) = ProgressStyle::with_template("{msg:>16} {wide_bar} {percent:>3}%") {
         bar.set_style(style);
     }
     let outcome = thread::scope(|scope| {

@@ -1,11 +1,11 @@
 //! Reading cipherblas files, and writing any file so that a failure loses nothing.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use cipherblas::FileKind;
+use cipherblas::{BlockReader, FileKind, Plan};
 use tempfile::NamedTempFile;
 
 /// Reads the one object in a file. There is no buffer, which would keep a copy of a secret key.
@@ -17,6 +17,16 @@ pub fn load<T>(path: &Path, read: impl FnOnce(&mut File) -> cipherblas::Result<T
         Ok(object)
     };
     attempt().with_context(|| path.display().to_string())
+}
+
+pub fn load_plan(path: &Path) -> Result<Plan> {
+    load(path, |file| Plan::read_from(file))
+}
+
+/// Opens a ciphertext, to read it a row block at a time.
+pub fn open_blocks(plan: &Plan, path: &Path) -> Result<BlockReader<File>> {
+    let file = File::open(path).with_context(|| path.display().to_string())?;
+    Ok(BlockReader::new(plan, path.display(), file)?)
 }
 
 /// The kind of cipherblas file at `path`, if it is one.
@@ -44,7 +54,7 @@ pub struct Staged<'a> {
 
 impl Output {
     /// An ordinary output. It may replace any file but one of `inputs` or a secret key.
-    pub fn new<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Self> {
+    pub fn new(path: &Path, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
         let output = Self::checked(path, inputs)?;
         if kind(path) == Some(FileKind::SecretKey) {
             bail!(
@@ -56,9 +66,9 @@ impl Output {
     }
 
     /// The output for a secret key, which only its owner can read.
-    pub fn secret<'a>(
+    pub fn secret(
         path: &Path,
-        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        inputs: impl IntoIterator<Item: AsRef<Path>>,
         replace: bool,
     ) -> Result<Self> {
         let output = Self { secret: true, replace, ..Self::checked(path, inputs)? };
@@ -68,13 +78,13 @@ impl Output {
         Ok(output)
     }
 
-    fn checked<'a>(shown: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Self> {
+    fn checked(shown: &Path, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
         let name = shown.display();
         ensure!(!shown.is_dir(), "cannot write {name}: it is a folder");
-        let is_output = |input: &PathBuf| {
+        let is_output = |input: &Path| {
             input.is_file() && same_file::is_same_file(input, shown).unwrap_or(false)
         };
-        if shown.is_file() && inputs.into_iter().any(is_output) {
+        if shown.is_file() && inputs.into_iter().any(|input| is_output(input.as_ref())) {
             bail!("{name} is also an input, which would be lost; choose another output");
         }
         let resolve = || {
@@ -103,20 +113,19 @@ impl Output {
     /// The first half of [`write`](Self::write), for outputs that should appear together.
     pub fn stage(&self, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Staged<'_>> {
         let fill = |file: &File| {
-            let mut writer = BufWriter::with_capacity(if self.secret { 0 } else { 1 << 16 }, file);
+            let capacity = if self.secret { 0 } else { 1 << 16 };
+            let mut writer = BufWriter::with_capacity(capacity, Sink(file, self));
             content(&mut writer)?;
             anyhow::Ok(writer.flush()?)
         };
-        let attempt = || {
-            if self.path.exists() && !self.path.is_file() {
-                return fill(&File::create(&self.path)?).map(|()| None);
-            }
-            let temporary = self.temporary()?;
-            fill(temporary.as_file())?;
-            temporary.as_file().sync_all()?;
-            Ok(Some(temporary))
-        };
-        Ok(Staged { output: self, temporary: attempt().with_context(|| self.failure())? })
+        if self.path.exists() && !self.path.is_file() {
+            fill(&File::create(&self.path).with_context(|| self.failure())?)?;
+            return Ok(Staged { output: self, temporary: None });
+        }
+        let temporary = self.temporary().with_context(|| self.failure())?;
+        fill(temporary.as_file())?;
+        temporary.as_file().sync_all().with_context(|| self.failure())?;
+        Ok(Staged { output: self, temporary: Some(temporary) })
     }
 
     /// A file beside the output. It starts with mode 0600, which only a secret keeps.
@@ -145,5 +154,21 @@ impl Staged<'_> {
             false => temporary.persist_noclobber(&output.path),
         };
         renamed.map(drop).map_err(|failed| failed.error).with_context(|| output.failure())
+    }
+}
+
+/// Names the output in its own errors. Those of work that streams into it pass unchanged.
+struct Sink<'a>(&'a File, &'a Output);
+
+impl Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let named = |error: io::Error| {
+            io::Error::new(error.kind(), format!("{}: {error}", self.1.failure()))
+        };
+        self.0.write(bytes).map_err(named)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }

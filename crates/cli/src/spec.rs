@@ -9,6 +9,7 @@ use cipherblas::Operand;
 pub fn parse(argument: &Path) -> Result<Option<Operand>> {
     let text = argument.to_string_lossy();
     if argument.exists()
+        || crate::table::locate(argument).1.is_some()
         || !text.starts_with(|c: char| c.is_ascii_digit())
         || argument.extension().is_some_and(is_word)
     {

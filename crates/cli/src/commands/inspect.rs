@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::stages;
-use crate::console::Report;
+use crate::console::{Report, listed};
 use crate::files::load;
 
 pub fn inspect(path: &Path) -> Result<Report> {
@@ -25,6 +25,12 @@ pub fn inspect(path: &Path) -> Result<Report> {
             info.operand.as_ref().map_or("the result".into(), |name| format!("the operand {name}"));
         lines.push(format!("  holds  {content}, of shape {shape:?}"));
     }
+    if let Some((part, total)) = info.part.as_ref().zip(info.blocks) {
+        lines.push(format!("  blocks {part:?} of {total}"));
+    }
+    if !info.columns.is_empty() {
+        lines.push(format!("  names  {}", listed(&info.columns)));
+    }
 
     let mut json = info.plan.as_ref().map_or(json!({}), stages::plan_json);
     json["kind"] = info.kind.to_string().into();
@@ -34,5 +40,8 @@ pub fn inspect(path: &Path) -> Result<Report> {
     json["key"] = info.key_fingerprint.map(|key| key.to_string()).into();
     json["operand"] = info.operand.into();
     json["shape"] = info.shape.into();
+    json["columns"] = info.columns.into();
+    json["blocks"] = info.blocks.into();
+    json["part"] = info.part.map(|part| [part.start, part.end]).into();
     Ok(Report { text: lines.join("\n"), json })
 }

@@ -1,12 +1,15 @@
 //! The subcommands. `run` and `demo` go through the same stages as the separate ones.
 
+mod columns;
 mod demo;
 mod inspect;
 mod run;
-mod separate;
+mod setup;
 mod stages;
+mod streamed;
 
 pub use demo::demo;
 pub use inspect::inspect;
 pub use run::run;
-pub use separate::{decrypt, encrypt, eval, keygen, plan};
+pub use setup::{keygen, plan};
+pub use streamed::{decrypt, encrypt, eval};

@@ -3,22 +3,25 @@ use cipherblas::ndarray::{IxDyn, Zip};
 use cipherblas::{Ciphertext, Client, Encryptor, Job, Method, Plan, Reference};
 use serde_json::{Value, json};
 
+use super::columns;
 use super::stages::{self, Operands, Sender};
 use crate::args::{self, Named};
-use crate::console::{Report, timed};
+use crate::console::{Report, timed, with_bar};
 use crate::files::Output;
 use crate::table::{Format, Table, with_array};
 
 pub fn run(args: &args::Run) -> Result<Report> {
     let job = Job::new(&args.formula)?;
-    let inputs = args.encrypted.iter().chain(&args.plain).map(|operand| &operand.value);
+    let inputs = args.encrypted.iter().chain(&args.plain).map(Named::file);
     let output = args
         .output
         .as_deref()
         .map(|path| anyhow::Ok((Format::of(path)?, Output::new(path, inputs)?)));
     let output = output.transpose()?;
 
-    let (encrypted, plain) = (read_all(&args.encrypted)?, read_all(&args.plain)?);
+    let (encrypted, mut headers) = stages::read_all(&args.encrypted, None)?;
+    let (plain, plain_headers) = stages::read_all(&args.plain, None)?;
+    headers.extend(plain_headers);
     let [secret_bounds, plain_bounds] = [&encrypted, &plain].map(|tables| {
         tables.iter().map(|(name, table)| (*name, stages::like(table))).collect::<Vec<_>>()
     });
@@ -29,17 +32,17 @@ pub fn run(args: &args::Run) -> Result<Report> {
     let mut text = format!("{plan}\n\nSeconds with {}: {}\n", trial.method, trial.seconds);
     text += &format!("Largest error against the plain computation: {max_error:.2e}");
     if let Some(((format, output), path)) = output.zip(args.output.as_ref()) {
-        output.write(|writer| trial.result.write(format, writer))?;
+        with_array!(&trial.result, result => {
+            let named = format == Format::Csv && !args.no_header;
+            let names = if named { columns::kept(&plan, &headers, result.shape()) } else { &[] };
+            output.write(|writer| format.write(result.shape(), names, [Ok(result)], writer))?;
+        });
         text += &format!("\nWrote {}", path.display());
     }
     let mut json = stages::plan_json(&plan);
     json["method"] = trial.method.to_string().into();
     (json["max_error"], json["seconds"]) = (max_error.into(), trial.seconds.json());
     Ok(Report { text, json })
-}
-
-fn read_all(operands: &[Named]) -> Result<Vec<(&str, Table)>> {
-    operands.iter().map(|operand| Ok((&operand.name[..], Table::read(&operand.value)?))).collect()
 }
 
 /// Both sides of a job, played in one process.
@@ -90,8 +93,14 @@ impl Trial {
         let inputs = encrypted.iter().map(|(name, table)| stages::encrypt(&sender, name, table));
         let (inputs, each): (Vec<_>, Vec<f64>) = inputs.collect::<Result<_>>()?;
         let (server, prepare) = stages::prepare(plan, plain)?;
-        let (reply, eval) = stages::eval(&server, client.public_keys(), &inputs)?;
-        let (result, decrypt) = stages::decrypt(plan, &client, &reply)?;
+        let (reply, eval) = with_bar("eval".into(), |progress| {
+            server.with_progress(progress).eval(client.public_keys(), &inputs)
+        })?;
+        let label = "decrypt".into();
+        let (result, decrypt) = match plan.is_exact() {
+            true => stages::decrypt(label, &client, &reply).map(|(y, s)| (Table::Integer(y), s))?,
+            false => stages::decrypt(label, &client, &reply).map(|(y, s)| (Table::Real(y), s))?,
+        };
         Ok(Self {
             method: server.method(),
             inputs,

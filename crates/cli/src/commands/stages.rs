@@ -1,16 +1,30 @@
 //! Each stage of a job, on objects in memory. Those that take time return their seconds too.
 
 use anyhow::Result;
-use cipherblas::ndarray::IxDyn;
-use cipherblas::{Ciphertext, Client, Encryptor, Job, Operand, Plan, PublicKeys, Server};
+use cipherblas::ndarray::ArrayD;
+use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Operand, Plan, Server};
 use serde_json::{Value, json};
 
-use crate::args::{Method, PlanOptions, Scheme};
+use super::columns::Header;
+use crate::args::{Method, Named, PlanOptions, Scheme};
 use crate::console::{self, timed, with_bar};
-use crate::table::{Table, with_array};
+use crate::table::{Source, Table, with_array};
 
 /// Operands by name.
 pub type Operands<'a, T> = [(&'a str, T)];
+
+/// Whole tables by name, and their headers.
+pub type Loaded<'a> = (Vec<(&'a str, Table)>, Vec<Header<'a>>);
+
+/// Reads whole tables, as operands of `plan` if there is one yet.
+pub fn read_all<'a>(operands: &'a [Named], plan: Option<&Plan>) -> Result<Loaded<'a>> {
+    let read = |Named { name, value }: &'a Named| {
+        let mut source = Source::open(name, value)?;
+        plan.inspect(|plan| source.fit(plan, name));
+        Ok(((&name[..], source.read_all()?), (&name[..], source.columns)))
+    };
+    operands.iter().map(read).collect()
+}
 
 pub fn like(table: &Table) -> Operand {
     with_array!(table, array => Operand::like(array))
@@ -86,12 +100,31 @@ pub enum Sender {
 }
 
 pub fn encrypt(sender: &Sender, name: &str, table: &Table) -> Result<(Ciphertext, f64)> {
-    Ok(with_bar("encrypt", |progress| {
+    Ok(with_bar("encrypt".into(), |progress| {
         with_array!(table, array => match sender {
             Sender::Owner(client) => client.with_progress(progress).encrypt(name, array),
             Sender::Anyone(encryptor) => encryptor.with_progress(progress).encrypt(name, array),
         })
     })?)
+}
+
+pub fn encrypt_block(
+    sender: &Sender,
+    cut: &Cut,
+    index: usize,
+    rows: &Table,
+) -> Result<(Ciphertext, f64)> {
+    Ok(with_bar(label("encrypt", index, cut.blocks().len()), |progress| {
+        with_array!(rows, rows => match sender {
+            Sender::Owner(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
+            Sender::Anyone(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
+        })
+    })?)
+}
+
+/// Names the progress bar of one row block.
+pub fn label(stage: &str, index: usize, total: usize) -> String {
+    if total == 1 { stage.into() } else { format!("{stage} {}/{total}", index + 1) }
 }
 
 pub fn prepare(plan: &Plan, plain: &Operands<Table>) -> Result<(Server, f64)> {
@@ -104,20 +137,10 @@ pub fn prepare(plan: &Plan, plain: &Operands<Table>) -> Result<(Server, f64)> {
     })?)
 }
 
-pub fn eval(
-    server: &Server,
-    keys: &PublicKeys,
-    inputs: &[Ciphertext],
-) -> Result<(Ciphertext, f64)> {
-    Ok(with_bar("eval", |progress| server.with_progress(progress).eval(keys, inputs))?)
-}
-
-pub fn decrypt(plan: &Plan, client: &Client, result: &Ciphertext) -> Result<(Table, f64)> {
-    Ok(with_bar("decrypt", |progress| {
-        let client = client.with_progress(progress);
-        match plan.is_exact() {
-            true => client.decrypt::<i64, IxDyn>(result).map(Table::Integer),
-            false => client.decrypt::<f64, IxDyn>(result).map(Table::Real),
-        }
-    })?)
+pub fn decrypt<T: Element>(
+    label: String,
+    client: &Client,
+    result: &Ciphertext,
+) -> Result<(ArrayD<T>, f64)> {
+    Ok(with_bar(label, |progress| client.with_progress(progress).decrypt(result))?)
 }

@@ -1,16 +1,23 @@
-//! Arrays in `.npy` and `.csv` files.
+//! Arrays in `.npy` and `.csv` files, and among the tensors of `.safetensors` and `.npz` files.
 
+mod binary;
 pub mod csv;
 mod npy;
+mod npz;
+mod safetensors;
+mod source;
+mod tensors;
 
+use std::borrow::Borrow;
+use std::fmt::Debug;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use cipherblas::Plan;
 use cipherblas::ndarray::ArrayD;
-
-use crate::console;
+use npyz::AutoSerialize;
+pub use source::Source;
+pub use tensors::locate;
 
 /// An array whose type says whether it was stored as integers.
 #[derive(Debug, PartialEq)]
@@ -30,6 +37,13 @@ macro_rules! with_array {
 }
 pub(crate) use with_array;
 
+impl Table {
+    pub fn shape(&self) -> &[usize] {
+        with_array!(self, array => array.shape())
+    }
+}
+
+/// A kind of file that results are written to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Npy,
@@ -41,7 +55,21 @@ impl Format {
         match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "npy" => Ok(Self::Npy),
             Some(extension) if extension == "csv" => Ok(Self::Csv),
-            _ => bail!("{}: a table's name must end in .npy or .csv", path.display()),
+            _ => bail!("{}: a result's name must end in .npy or .csv", path.display()),
+        }
+    }
+
+    /// Writes an array of this shape from its row blocks. Only CSV keeps the column names.
+    pub fn write<T: AutoSerialize + Copy + Debug>(
+        self,
+        shape: &[usize],
+        columns: &[String],
+        blocks: impl IntoIterator<Item = Result<impl Borrow<ArrayD<T>>>>,
+        writer: &mut dyn Write,
+    ) -> Result<()> {
+        match self {
+            Self::Npy => npy::write(shape, blocks, writer),
+            Self::Csv => csv::write(shape, columns, blocks, writer),
         }
     }
 }
@@ -52,47 +80,9 @@ pub fn is_integer(text: &str) -> bool {
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-impl Table {
-    pub fn read(path: &Path) -> Result<Self> {
-        let format = Format::of(path)?;
-        let attempt = || {
-            let bytes = std::fs::read(path)?;
-            if format == Format::Npy {
-                return npy::read(&bytes);
-            }
-            let text = std::str::from_utf8(&bytes)
-                .context("the file is not UTF-8 text; save it as \"CSV UTF-8\"")?;
-            csv::read(text, &mut |note| {
-                console::note(format_args!("note: {}: {note}", path.display()))
-            })
-        };
-        attempt().with_context(|| path.display().to_string())
-    }
-
-    /// Reads the operand `name` of `plan`. CSV has no way to write a vector or a scalar, so one
-    /// row or one column stands for it where the plan wants one.
-    pub fn read_operand(plan: &Plan, name: &str, path: &Path) -> Result<Self> {
-        let mut table = Self::read(path)?;
-        if let Some(planned @ ([] | [_])) = plan.operand_shape(name)
-            && Format::of(path)? == Format::Csv
-        {
-            with_array!(&mut table, array => {
-                if array.shape().contains(&1) && let Ok(flat) = array.to_shape(planned) {
-                    *array = flat.into_owned();
-                }
-            });
-        }
-        Ok(table)
-    }
-
-    pub fn write(&self, format: Format, writer: &mut dyn Write) -> Result<()> {
-        with_array!(self, array => match format {
-            Format::Npy => npy::write(array, writer),
-            Format::Csv => csv::write(array, writer),
-        })
-    }
-
-    pub fn shape(&self) -> &[usize] {
-        with_array!(self, array => array.shape())
-    }
+/// Room for `count` values. Reserved pages cost nothing until a file really fills them.
+fn reserve<T>(count: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    let reserved = values.try_reserve_exact(count).ok();
+    reserved.map(|()| values).with_context(|| format!("{count} entries do not fit in memory"))
 }

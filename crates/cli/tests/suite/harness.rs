@@ -1,9 +1,12 @@
 use std::fs;
+use std::io::{Cursor, Write};
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 /// A folder to run the program in. It starts with a small job in `x.csv`, `w.csv` and `b.csv`.
 pub struct Folder(TempDir);
@@ -99,4 +102,27 @@ pub fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if fortran { "True" } else { "False" };
     let header = format!("{{'descr': '{element}', 'fortran_order': {order}, 'shape': {shape}, }}");
     [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:<117}\n").as_bytes(), data].concat()
+}
+
+/// A `.safetensors` file of tensors with these names, types, shapes and bytes.
+pub fn safetensors(tensors: &[(&str, &str, &[usize], &[u8])]) -> Vec<u8> {
+    let (mut index, mut data) = (json!({ "__metadata__": { "format": "pt" } }), Vec::<u8>::new());
+    for &(name, dtype, shape, bytes) in tensors {
+        let offsets = [data.len(), data.len() + bytes.len()];
+        index[name] = json!({ "dtype": dtype, "shape": shape, "data_offsets": offsets });
+        data.extend(bytes);
+    }
+    let index = index.to_string();
+    [&(index.len() as u64).to_le_bytes()[..], index.as_bytes(), &data].concat()
+}
+
+/// An `.npz` file of these `.npy` files.
+pub fn npz(method: CompressionMethod, arrays: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in arrays {
+        let options = SimpleFileOptions::default().compression_method(method);
+        archive.start_file(format!("{name}.npy"), options).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }

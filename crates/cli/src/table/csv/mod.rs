@@ -1,48 +1,131 @@
 //! Tables of numbers as people save them. What is skipped is reported, and what is ambiguous is
 //! refused. Messages give places and never values, which may be secret.
 
-use std::fmt::Debug;
-use std::io::Write;
+mod lines;
+mod write;
 
-use anyhow::{Result, bail, ensure};
-use cipherblas::ndarray::{Array2, ArrayD};
-use csv::{ReaderBuilder, StringRecord, Trim};
+use std::io::{Cursor, Read, Seek, SeekFrom};
 
-use super::{Table, is_integer};
+use anyhow::{Context, Result, bail, ensure};
+use cipherblas::ndarray::ArrayD;
+use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord};
+use lines::Lines;
+pub use write::write;
+
+use super::{Table, is_integer, reserve};
 
 /// Words with which statistics programs and spreadsheets mark a missing value.
 const MISSING: [&str; 6] = ["na", "n/a", "null", "none", "#n/a", "?"];
 
-/// Reads a table, which always has two axes. It holds integers if every cell is written as one.
+/// Reads a whole table.
 pub fn read(text: &str, note: &mut dyn FnMut(String)) -> Result<Table> {
-    // Lines are counted here, because the parser's count goes astray on CR and on blank lines.
-    let mut lines = Lines { text: text.as_bytes(), offset: 0, number: 1 };
-    let mut reader = ReaderBuilder::new()
-        .delimiter(delimiter(text))
-        .has_headers(false)
-        .flexible(true)
-        .trim(Trim::All)
-        .from_reader(text.as_bytes());
-    let (mut record, mut rows) = (StringRecord::new(), Rows::default());
-    let mut header = None;
-    while reader.read_record(&mut record)? {
-        let line = lines.at(record.position().map_or(0, |position| position.byte() as usize));
-        if record.iter().all(str::is_empty) {
-            if record.len() > 1 || rows.width == 1 {
-                note(format!("skipped line {line}, whose cells are all empty"));
+    let mut csv = Csv::open(Cursor::new(text), note)?;
+    csv.read(&csv.shape.clone())
+}
+
+/// A table that has been checked from end to end, and is read again for its values.
+pub struct Csv<R> {
+    pub shape: [usize; 2],
+    /// The header's names, or none.
+    pub columns: Vec<String>,
+    /// Whether every cell is written as an integer.
+    integer: bool,
+    reader: Reader<R>,
+    record: StringRecord,
+    /// The cells of `record` that have been given out.
+    used: usize,
+}
+
+impl<R: Read + Seek> Csv<R> {
+    pub fn open(mut input: R, note: &mut dyn FnMut(String)) -> Result<Self> {
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(delimiter(&tail(&mut input)?)).has_headers(false).flexible(true);
+        let mut reader = builder.from_reader(Lines::new(&mut input));
+        let (mut record, mut rows) = (StringRecord::new(), Rows::default());
+        let (mut header, mut start) = (None, 0);
+        while next_record(&mut reader, &mut record)? {
+            let offset = record.position().map_or(0, csv::Position::byte);
+            let line = reader.get_mut().at(offset);
+            if used_len(&record) == 0 {
+                if record.len() > 1 || rows.width == 1 {
+                    note(format!("skipped line {line}, whose cells are all empty"));
+                }
+            } else if rows.count == 0 && !cells(&record).any(looks_like_data) {
+                if let Some((title, _)) = header.replace((line, record.clone())) {
+                    note(format!("skipped line {title} as a title"));
+                }
+            } else {
+                start = if rows.count == 0 { offset } else { start };
+                rows.push(line, &record)?;
             }
-        } else if rows.count == 0 && !record.iter().any(looks_like_data) {
-            note(format!("skipped line {line} as a title or header"));
-            header = Some((line, record.clone()));
-        } else {
-            rows.push(line, &record)?;
         }
+        ensure!(rows.count > 0, "the file has no rows of numbers");
+        let mut columns = Vec::new();
+        if let Some((line, header)) = header {
+            columns = rows.names(line, &header)?;
+            note(match columns.is_empty() {
+                true => format!("skipped line {line} as a title"),
+                false => format!("took line {line} as the header"),
+            });
+        }
+        let (shape, integer) = ([rows.count, rows.width], rows.is_integer()?);
+        input.seek(SeekFrom::Start(start))?;
+        Ok(Self {
+            shape,
+            columns,
+            integer,
+            reader: builder.from_reader(input),
+            record,
+            used: shape[1],
+        })
     }
-    ensure!(rows.count > 0, "the file has no rows of numbers");
-    if let Some((line, header)) = header {
-        rows.check_header(line, &header)?;
+
+    /// Fills an array of this shape with the next cells.
+    pub fn read(&mut self, shape: &[usize]) -> Result<Table> {
+        const CHANGED: &str = "the file changed while it was read";
+        let count = shape.iter().product();
+        let mut values = reserve::<f64>(count)?;
+        while values.len() < count {
+            if self.used == self.shape[1] {
+                ensure!(next_record(&mut self.reader, &mut self.record)?, CHANGED);
+                if used_len(&self.record) == 0 {
+                    continue;
+                }
+                self.used = 0;
+            }
+            let cell = self.record.get(self.used).and_then(|cell| cell.trim().parse().ok());
+            values.push(cell.context(CHANGED)?);
+            self.used += 1;
+        }
+        let array = ArrayD::from_shape_vec(shape, values)?;
+        // An integer that f64 rounds is past the library's limit, and is refused there by its place.
+        Ok(match self.integer {
+            true => Table::Integer(array.mapv_into_any(|value| value as i64)),
+            false => Table::Real(array),
+        })
     }
-    rows.into_table()
+}
+
+fn next_record(reader: &mut Reader<impl Read>, record: &mut StringRecord) -> Result<bool> {
+    match reader.read_record(record) {
+        Err(error) if matches!(error.kind(), ErrorKind::Utf8 { .. }) => {
+            bail!("the file is not UTF-8 text; save it as \"CSV UTF-8\"")
+        }
+        read => Ok(read?),
+    }
+}
+
+fn cells(record: &StringRecord) -> impl DoubleEndedIterator<Item = &str> {
+    record.iter().map(str::trim)
+}
+
+/// The end of the file, which is left at its start.
+fn tail(input: &mut (impl Read + Seek)) -> Result<String> {
+    let (len, mut bytes) = (input.seek(SeekFrom::End(0))?, Vec::new());
+    input.seek(SeekFrom::Start(len.saturating_sub(1 << 16)))?;
+    input.read_to_end(&mut bytes)?;
+    input.rewind()?;
+    Ok(String::from_utf8_lossy(&bytes).into())
 }
 
 /// The separator of the last line that has content, which is data and not a title.
@@ -69,18 +152,19 @@ fn looks_like_data(cell: &str) -> bool {
 
 /// The number of cells up to the last one that is not empty.
 fn used_len(record: &StringRecord) -> usize {
-    record.len() - record.iter().rev().take_while(|cell| cell.is_empty()).count()
+    record.len() - cells(record).rev().take_while(|cell| cell.is_empty()).count()
 }
 
+/// What the rows of numbers have shown so far.
 #[derive(Default)]
 struct Rows {
-    values: Vec<f64>,
     count: usize,
     width: usize,
     first_line: usize,
     /// Rows with a cell that is not written as an integer, the first row aside.
     later_real_rows: usize,
     first_row_is_real: bool,
+    first_row_counts_up: bool,
 }
 
 impl Rows {
@@ -88,12 +172,13 @@ impl Rows {
         let (used, mut is_real) = (used_len(record), false);
         if self.count == 0 {
             (self.width, self.first_line) = (used, line);
+            let mut numbered = cells(record).take(used).zip(0u32..);
+            self.first_row_counts_up = numbered.all(|(cell, index)| cell.parse() == Ok(index));
         }
-        for (index, cell) in record.iter().enumerate().take(used.max(self.width)) {
-            let Ok(value) = cell.parse() else {
+        for (index, cell) in cells(record).enumerate().take(used.max(self.width)) {
+            if cell.parse::<f64>().is_err() {
                 bail!("line {line}, column {}: {}", index + 1, complaint(cell, self.count == 0));
-            };
-            self.values.push(value);
+            }
             is_real |= !is_integer(cell);
         }
         let (width, first) = (self.width, self.first_line);
@@ -109,10 +194,11 @@ impl Rows {
         Ok(())
     }
 
-    fn check_header(&self, line: usize, header: &StringRecord) -> Result<()> {
+    /// The names in the last line of text above the numbers, or none if it is a title.
+    fn names(&self, line: usize, header: &StringRecord) -> Result<Vec<String>> {
         let named = used_len(header);
         // pandas leaves the index unnamed, and R leaves its name out.
-        let unnamed_first = named == self.width && header[0].is_empty();
+        let unnamed_first = named == self.width && header[0].trim().is_empty();
         if unnamed_first || (named > 1 && named + 1 == self.width) {
             bail!(
                 "line {line} names no first column, so it may be an index; remove the column, or name it if it is data"
@@ -124,15 +210,12 @@ impl Rows {
             self.first_line,
             self.width
         );
-        Ok(())
+        let names = if named == self.width { named } else { 0 };
+        Ok(cells(header).take(names).map(String::from).collect())
     }
 
-    fn into_table(self) -> Result<Table> {
-        let counts_up = self.values[..self.width]
-            .iter()
-            .zip(0..)
-            .all(|(&value, index)| value == f64::from(index));
-        if counts_up
+    fn is_integer(&self) -> Result<bool> {
+        if self.first_row_counts_up
             && self.width > 1
             && !self.first_row_is_real
             && self.later_real_rows * 2 >= self.count
@@ -142,12 +225,7 @@ impl Rows {
                 self.first_line
             );
         }
-        let array = Array2::from_shape_vec((self.count, self.width), self.values)?.into_dyn();
-        // An integer that f64 rounds is past the library's limit, and is refused there by its place.
-        Ok(match self.first_row_is_real || self.later_real_rows > 0 {
-            true => Table::Real(array),
-            false => Table::Integer(array.mapv_into_any(|value| value as i64)),
-        })
+        Ok(!self.first_row_is_real && self.later_real_rows == 0)
     }
 }
 
@@ -164,41 +242,6 @@ fn complaint(cell: &str, first_row: bool) -> &'static str {
     } else {
         "the cell is not a number; use the form 1234.5 or 1.2345e3, with no units"
     }
-}
-
-/// Turns increasing byte offsets into line numbers.
-struct Lines<'a> {
-    text: &'a [u8],
-    offset: usize,
-    number: usize,
-}
-
-impl Lines<'_> {
-    /// The line of the first byte from `offset` on that is not a line break.
-    fn at(&mut self, offset: usize) -> usize {
-        while let Some(&byte) = self.text.get(self.offset)
-            && (self.offset < offset || matches!(byte, b'\r' | b'\n'))
-        {
-            self.offset += 1;
-            self.number += usize::from(
-                byte == b'\n' || (byte == b'\r' && self.text.get(self.offset) != Some(&b'\n')),
-            );
-        }
-        self.number
-    }
-}
-
-/// Writes a matrix row by row, and a vector as one column. Reals keep a point and every digit.
-pub fn write<T: Debug>(array: &ArrayD<T>, writer: &mut dyn Write) -> Result<()> {
-    let width = match array.shape() {
-        [] | [_] => 1,
-        &[_, columns] => columns,
-        _ => bail!("CSV holds at most two axes, and the result has {}; use .npy", array.ndim()),
-    };
-    for (index, value) in array.iter().enumerate() {
-        write!(writer, "{value:?}{}", if (index + 1) % width == 0 { '\n' } else { ',' })?;
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -268,7 +311,7 @@ mod tests {
         let mut notes = Vec::new();
         read("name\n1\n\"\"\n2\n", &mut |note| notes.push(note)).unwrap();
         assert!(
-            notes.len() == 2 && notes[0].contains("line 1") && notes[1].contains("line 3"),
+            notes.len() == 2 && notes[0].contains("line 3") && notes[1].contains("line 1"),
             "{notes:?}"
         );
     }
@@ -276,7 +319,7 @@ mod tests {
     #[test]
     fn written_reals_read_back_unchanged() {
         let (values, mut text) = (array![[0.0, 1.0], [0.1 + 0.2, -1e-300]].into_dyn(), Vec::new());
-        write(&values, &mut text).unwrap();
+        write(&[2, 2], &[], [Ok(&values)], &mut text).unwrap();
         assert_eq!(parse(std::str::from_utf8(&text).unwrap()).unwrap(), Table::Real(values));
     }
 }

@@ -1,0 +1,203 @@
+//! `encrypt`, `eval` and `decrypt`, which hold one row block at a time.
+
+use std::fmt::Debug;
+use std::fs::File;
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use cipherblas::{
+    BlockReader, Client, Cut, Element, Encryptor, FileKind, InputBlocks, Parts, Plan, PublicKeys,
+    Scheme,
+};
+use npyz::AutoSerialize;
+use serde_json::json;
+
+use super::columns;
+use super::stages::{self, Operands, Sender};
+use crate::args::{self, Named};
+use crate::console::{self, Report, with_bar};
+use crate::files::{self, Output, load, load_plan, open_blocks};
+use crate::table::{Format, Source, Table};
+
+const HEADER_REFUSED: &str = "the header cannot be kept, so pass --no-header";
+
+pub fn encrypt(args: &args::Encrypt) -> Result<Report> {
+    let Named { name, value } = &args.operand;
+    let output = Output::new(&args.output, [&args.plan, &args.key, args.operand.file()])?;
+    let plan = load_plan(&args.plan)?;
+    let sender = load(&args.key, |file| match files::kind(&args.key) {
+        Some(FileKind::PublicKeys) => {
+            Encryptor::new(&plan, &PublicKeys::read_from(&plan, file)?).map(Sender::Anyone)
+        }
+        _ => Client::read_secret_key(&plan, file).map(Sender::Owner),
+    })?;
+    let mut source = Source::open(name, value)?;
+    source.fit(&plan, name);
+    let cut = Cut::new(&plan, name, &source.shape)?;
+    let (blocks, mut seconds) = (cut.blocks().len(), 0.0);
+    // The server sees the names, so they go only where the result can use them.
+    let is_cut_across = blocks > 1 && source.shape.len() == 1;
+    if args.no_header || !columns::is_source(&plan, name) || is_cut_across {
+        source.columns.clear();
+    }
+    output.write(|writer| {
+        for (index, rows) in cut.blocks().enumerate() {
+            let (block, taken) = stages::encrypt_block(&sender, &cut, index, &source.read(rows)?)?;
+            block.with_columns(&source.columns).context(HEADER_REFUSED)?.write_to(&mut *writer)?;
+            seconds += taken;
+        }
+        Ok(())
+    })?;
+    if !source.columns.is_empty() {
+        console::note(
+            "note: the server sees the column names. Pass --no-header to leave them out.",
+        );
+    }
+    let noun = if blocks == 1 { "row block" } else { "row blocks" };
+    Ok(Report {
+        text: format!(
+            "Encrypted {name} as {blocks} {noun} in {seconds:.3} s. Wrote {}",
+            args.output.display()
+        ),
+        json: json!({ "blocks": blocks, "seconds": { "encrypt": seconds } }),
+    })
+}
+
+pub fn eval(args: &args::Eval) -> Result<Report> {
+    let operands = args.encrypted.iter().chain(&args.plain).map(Named::file);
+    let output = Output::new(&args.output, operands.chain([&*args.plan, &args.public]))?;
+    let plan = load_plan(&args.plan)?;
+    let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
+
+    let (mut readers, mut headers) = (Vec::new(), Vec::new());
+    for operand in &args.encrypted {
+        let reader = open_operand(&plan, operand)?;
+        headers.push((&operand.name[..], reader.columns().to_vec()));
+        readers.push(reader);
+    }
+    let (plain, plain_headers) = stages::read_all(&args.plain, Some(&plan))?;
+    headers.extend(plain_headers);
+    if args.no_header {
+        headers.clear();
+    }
+    let inputs = match args.blocks.clone() {
+        Some(blocks) => InputBlocks::share(readers, blocks, &version(&plan, &plain))?,
+        None => InputBlocks::new(readers)?,
+    };
+    let (server, prepare) = stages::prepare(&plan, &plain)?;
+    drop(plain);
+
+    let (part, total, mut eval, mut names) = (inputs.part(), inputs.total(), 0.0, None);
+    output.write(|writer| {
+        for (index, block) in part.clone().zip(inputs) {
+            let block = block?;
+            let (result, taken) = with_bar(stages::label("eval", index, total), |progress| {
+                server.with_progress(progress).eval_block(&keys, &block)
+            })?;
+            let names = names.get_or_insert_with(|| columns::kept(&plan, &headers, result.shape()));
+            result.with_columns(names).context(HEADER_REFUSED)?.write_to(&mut *writer)?;
+            eval += taken;
+        }
+        Ok(())
+    })?;
+    let share = if total == 1 { String::new() } else { format!(" row blocks {part:?} of {total}") };
+    Ok(Report {
+        text: format!(
+            "Prepared in {prepare:.3} s, and evaluated{share} in {eval:.3} s. Wrote {}",
+            args.output.display()
+        ),
+        json: json!({
+            "method": server.method().to_string(),
+            "blocks": total,
+            "part": [part.start, part.end],
+            "seconds": { "prepare": prepare, "eval": eval },
+        }),
+    })
+}
+
+fn open_operand(plan: &Plan, Named { name, value: path }: &Named) -> Result<BlockReader<File>> {
+    let reader = open_blocks(plan, path)?;
+    let holds = reader.operand().map_or("a result".into(), |name| format!("the operand `{name}`"));
+    ensure!(
+        reader.operand() == Some(name),
+        "{} is given as `{name}`, but holds {holds}",
+        path.display()
+    );
+    Ok(reader)
+}
+
+/// A hash of the plain operands' values, on which the parts of one result must agree.
+///
+/// It would let the client test guesses at them. So it is left out under an additive scheme, whose
+/// results do not reveal them already.
+fn version(plan: &Plan, plain: &Operands<Table>) -> Vec<u8> {
+    if !matches!(plan.scheme(), Scheme::Ckks | Scheme::Bfv) {
+        return Vec::new();
+    }
+    let mut tables = Vec::from_iter(plain);
+    tables.sort_by_key(|(name, _)| name);
+    let mut hasher = blake3::Hasher::new();
+    // Integers hash as reals, and -0 as 0, so that the format of a table does not matter.
+    let mut add = |value: f64| {
+        hasher.update(&(value + 0.0).to_le_bytes());
+    };
+    for (_, table) in tables {
+        match table {
+            Table::Real(values) => values.iter().for_each(|&value| add(value)),
+            Table::Integer(values) => values.iter().for_each(|&value| add(value as f64)),
+        }
+    }
+    hasher.finalize().as_bytes().into()
+}
+
+pub fn decrypt(args: &args::Decrypt) -> Result<Report> {
+    let format = Format::of(&args.output)?;
+    let output = Output::new(&args.output, args.parts.iter().chain([&args.plan, &args.secret]))?;
+    let plan = load_plan(&args.plan)?;
+    let client = load(&args.secret, |file| Client::read_secret_key(&plan, file))?;
+    let parts = args.parts.iter().map(|path| open_blocks(&plan, path));
+    let parts = Parts::new(parts.collect::<Result<Vec<_>>>()?)?;
+
+    let (shape, blocks, mut seconds) = (parts.shape().to_vec(), parts.total(), 0.0);
+    let names = if args.no_header { Vec::new() } else { parts.columns().to_vec() };
+    let decrypt = if plan.is_exact() { decrypt_as::<i64> } else { decrypt_as::<f64> };
+    output.write(|writer| {
+        decrypt(&client, parts, format, &names, writer).map(|taken| seconds = taken)
+    })?;
+    let accuracy = match plan.is_exact() {
+        true => "exact".into(),
+        false => format!("within {:.2e}", plan.error_bound()),
+    };
+    Ok(Report {
+        text: format!(
+            "Decrypted in {seconds:.3} s; the result is {accuracy}. Wrote {}",
+            args.output.display()
+        ),
+        json: json!({
+            "shape": shape,
+            "columns": names,
+            "blocks": blocks,
+            "error_bound": plan.error_bound(),
+            "seconds": { "decrypt": seconds },
+        }),
+    })
+}
+
+/// Writes the table, and returns the seconds spent on decrypting it.
+fn decrypt_as<T: Element + AutoSerialize + Debug>(
+    client: &Client,
+    parts: Parts<File>,
+    format: Format,
+    names: &[String],
+    writer: &mut dyn Write,
+) -> Result<f64> {
+    let (shape, total, mut seconds) = (parts.shape().to_vec(), parts.total(), 0.0);
+    let blocks = parts.enumerate().map(|(index, block)| {
+        let label = stages::label("decrypt", index, total);
+        let (rows, taken) = stages::decrypt::<T>(label, client, &block?)?;
+        seconds += taken;
+        Ok(rows)
+    });
+    format.write(&shape, names, blocks, writer)?;
+    Ok(seconds)
+}

@@ -1,0 +1,49 @@
+//! Results as CSV.
+
+use std::borrow::Borrow;
+use std::fmt::Debug;
+use std::io::Write;
+
+use anyhow::{Result, bail};
+use cipherblas::ndarray::ArrayD;
+use csv::{QuoteStyle, WriterBuilder};
+
+/// Writes a matrix row by row. A vector is one column, or one row if its entries have names.
+/// Reals keep a point and every digit.
+pub fn write<T: Debug>(
+    shape: &[usize],
+    columns: &[String],
+    blocks: impl IntoIterator<Item = Result<impl Borrow<ArrayD<T>>>>,
+    writer: &mut dyn Write,
+) -> Result<()> {
+    let width = match shape {
+        [] | [_] => columns.len().max(1),
+        &[_, width] => width,
+        _ => bail!("CSV holds at most two axes, and the result has {}; use .npy", shape.len()),
+    };
+    if !columns.is_empty() {
+        write_header(columns, writer)?;
+    }
+    for block in blocks {
+        for (index, value) in block?.borrow().iter().enumerate() {
+            write!(writer, "{value:?}{}", if (index + 1) % width == 0 { '\n' } else { ',' })?;
+        }
+    }
+    Ok(())
+}
+
+fn write_header(columns: &[String], writer: &mut dyn Write) -> Result<()> {
+    // Some spreadsheets split at these too, which would start a cell that is not guarded.
+    let splits = columns.iter().any(|name| name.contains([';', '\t']));
+    let style = if splits { QuoteStyle::Always } else { QuoteStyle::Necessary };
+    let mut header = WriterBuilder::new().quote_style(style).from_writer(writer);
+    header.write_record(columns.iter().map(|name| as_text(name)))?;
+    Ok(header.flush()?)
+}
+
+/// Puts an apostrophe before a name that a spreadsheet would take for a formula or a number.
+fn as_text(name: &str) -> String {
+    let visible = name.trim_matches(|c: char| c.is_whitespace() || c.is_control());
+    let is_formula = visible.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula || visible.parse::<f64>().is_ok() { format!("'{name}") } else { name.into() }
+}

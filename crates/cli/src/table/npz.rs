@@ -1,0 +1,46 @@
+//! numpy's zip archives of `.npy` files.
+
+use std::io::{BufReader, Read, Seek, SeekFrom};
+
+use anyhow::{Context, Result, ensure};
+use zip::ZipArchive;
+
+use super::tensors::Wanted;
+use super::{Table, npy};
+use crate::console::quoted;
+
+/// An array may have this many entries however well it is compressed: a sparse 8192×8192 matrix.
+const FREE_ENTRIES: u64 = 1 << 26;
+/// A larger one may have this many for each byte that it takes in the archive.
+const ENTRIES_PER_BYTE: u64 = 16;
+
+/// Unpacks one array, and no other.
+pub fn read(mut input: impl Read + Seek, wanted: Wanted) -> Result<Table> {
+    let file_bytes = input.seek(SeekFrom::End(0))?;
+    let mut archive =
+        ZipArchive::new(BufReader::new(input)).context("this is not a whole .npz file")?;
+    let names =
+        archive.file_names().filter_map(|name| Some(name.ok()?.strip_suffix(".npy")?.into()));
+    let name = wanted.choose(names.collect())?;
+    unpack(&mut archive, &name, file_bytes)
+        .with_context(|| format!("cannot unpack {}", quoted(&name)))
+}
+
+fn unpack(
+    archive: &mut ZipArchive<impl Read + Seek>,
+    name: &str,
+    file_bytes: u64,
+) -> Result<Table> {
+    let mut member = archive.by_name(&format!("{name}.npy"))?;
+    let (layout, start) = npy::read_header(&mut member)?;
+    layout.check_size(member.size().saturating_sub(start))?;
+    let (entries, packed) = (layout.entries(), member.compressed_size().min(file_bytes));
+    ensure!(
+        entries <= FREE_ENTRIES.max(packed.saturating_mul(ENTRIES_PER_BYTE)),
+        "{packed} bytes would unpack to {entries} entries, as in a zip bomb; if the array is real, save it uncompressed"
+    );
+    let table = layout.read(&mut member)?;
+    // The checksum is verified by the read that finds the end.
+    ensure!(member.read(&mut [0])? == 0, "more bytes follow the array");
+    Ok(table)
+}

@@ -1,0 +1,52 @@
+//! The safetensors format: a length, a JSON index, and then the tensors' bytes.
+
+use std::io::{BufReader, Read, Seek, SeekFrom};
+
+use anyhow::{Context, Result, bail, ensure};
+use safetensors::Dtype;
+use safetensors::tensor::Metadata;
+
+use super::binary::{Element, Layout, Stored, check_size};
+use super::tensors::Wanted;
+use crate::console::quoted;
+
+/// The format's own limit.
+const INDEX_BYTES: u64 = 100_000_000;
+const DAMAGED: &str = "this is not a whole .safetensors file";
+
+/// Finds one tensor, and reads only the index.
+pub fn open<R: Read + Seek>(mut input: R, wanted: Wanted) -> Result<Stored<R>> {
+    let mut length = [0; 8];
+    input.read_exact(&mut length).context(DAMAGED)?;
+    let length = u64::from_le_bytes(length);
+    ensure!(length <= INDEX_BYTES, DAMAGED);
+    // Deserialising checks that the shapes and offsets agree.
+    let index: Metadata =
+        serde_json::from_reader(BufReader::new((&mut input).take(length))).context(DAMAGED)?;
+    let data = input.seek(SeekFrom::End(0))?.checked_sub(8 + length).context(DAMAGED)?;
+    check_size(data, index.data_len() as u64)?;
+
+    let name = wanted.choose(index.offset_keys())?;
+    let tensor = index.info(&name).context(DAMAGED)?;
+    let element = match tensor.dtype {
+        Dtype::F64 => Element::F64,
+        Dtype::F32 => Element::F32,
+        Dtype::F16 => Element::F16,
+        Dtype::BF16 => Element::Bf16,
+        Dtype::I64 => Element::I64,
+        Dtype::I32 => Element::I32,
+        Dtype::I16 => Element::I16,
+        Dtype::I8 => Element::I8,
+        Dtype::U64 => Element::U64,
+        Dtype::U32 => Element::U32,
+        Dtype::U16 => Element::U16,
+        Dtype::U8 => Element::U8,
+        Dtype::BOOL => Element::Bool,
+        other => bail!(
+            "{} has the element type {other}, which is not supported; save floats of 16 to 64 bits, or integers",
+            quoted(&name)
+        ),
+    };
+    let layout = Layout { element, big_endian: false, fortran: false, shape: tensor.shape.clone() };
+    Ok(Stored { input, start: 8 + length + tensor.data_offsets.0 as u64, layout })
+}
