@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::Folder;
+use crate::harness::{Folder, npy};
 
 const OPERANDS: &str = "-p w=w.csv -p b=b.csv";
 
@@ -54,9 +54,17 @@ fn an_encrypted_operands_names_go_through_the_server_unless_withheld() {
 }
 
 #[test]
+fn a_row_of_units_is_not_taken_for_the_header() {
+    let folder = folder("mass,length\nkg,m", "");
+    let notes = folder.call("run x@w -e x=x.csv -p w=w.csv -o y.csv").stderr;
+    assert!(String::from_utf8(notes).unwrap().contains("line 1 or line 2 may be the header"));
+    assert_eq!(folder.read("y.csv"), b"21,2\n43,4\n");
+}
+
+#[test]
 fn a_vector_with_names_is_written_as_a_row() {
     let folder = folder("cat,dog", "");
-    folder.write("x.npy", crate::harness::npy("|i1", false, "(2,)", &[1, 2]));
+    folder.write("x.npy", npy("|i1", false, "(2,)", &[1, 2]));
     folder.ok("run x@w -e x=x.npy -p w=w.csv -o y.csv");
     assert_eq!(folder.read("y.csv"), b"cat,dog\n21,2\n");
 }

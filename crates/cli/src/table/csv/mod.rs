@@ -4,6 +4,7 @@
 mod lines;
 mod write;
 
+use std::collections::HashMap;
 use std::io::{Cursor, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -42,7 +43,7 @@ impl<R: Read + Seek> Csv<R> {
         builder.delimiter(delimiter(&tail(&mut input)?)).has_headers(false).flexible(true);
         let mut reader = builder.from_reader(Lines::new(&mut input));
         let (mut record, mut rows) = (StringRecord::new(), Rows::default());
-        let (mut header, mut start) = (None, 0);
+        let (mut header, mut titles, mut start) = (None, HashMap::new(), 0);
         while next_record(&mut reader, &mut record)? {
             let offset = record.position().map_or(0, csv::Position::byte);
             let line = reader.get_mut().at(offset);
@@ -51,7 +52,8 @@ impl<R: Read + Seek> Csv<R> {
                     note(format!("skipped line {line}, whose cells are all empty"));
                 }
             } else if rows.count == 0 && !cells(&record).any(looks_like_data) {
-                if let Some((title, _)) = header.replace((line, record.clone())) {
+                if let Some((title, text)) = header.replace((line, record.clone())) {
+                    titles.insert(used_len(&text), title);
                     note(format!("skipped line {title} as a title"));
                 }
             } else {
@@ -63,10 +65,17 @@ impl<R: Read + Seek> Csv<R> {
         let mut columns = Vec::new();
         if let Some((line, header)) = header {
             columns = rows.names(line, &header)?;
-            note(match columns.is_empty() {
-                true => format!("skipped line {line} as a title"),
-                false => format!("took line {line} as the header"),
-            });
+            if columns.is_empty() {
+                note(format!("skipped line {line} as a title"));
+            } else if let Some(other) = titles.get(&rows.width) {
+                // Names may stand above a row of units, or below a row of groups.
+                note(format!(
+                    "line {other} or line {line} may be the header, so neither is used; remove one to keep the names"
+                ));
+                columns.clear();
+            } else {
+                note(format!("took line {line} as the header"));
+            }
         }
         let (shape, integer) = ([rows.count, rows.width], rows.is_integer()?);
         input.seek(SeekFrom::Start(start))?;
