@@ -5,7 +5,7 @@ use std::io::BufReader;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use cipherblas::ndarray::Array2;
+use cipherblas::ndarray::{Array2, Axis};
 
 /// Uniform reals in (-`limit`, `limit`).
 pub fn reals(seed: u64, shape: [usize; 2], limit: f64) -> Array2<f64> {
@@ -34,6 +34,21 @@ pub fn gpt2_layer() -> Result<[Array2<f64>; 3]> {
     println!("Data: {}", folder.display());
     let read = |name| read_f32(&Path::new(&folder).join(format!("gpt2_{name}.npy")));
     Ok([read("x")?, read("w")?, read("b")?])
+}
+
+/// One query and 4,096 documents as unit vectors, from the folder that `MINILM_DATA` names or else
+/// at random.
+pub fn embeddings() -> Result<[Array2<f64>; 2]> {
+    let Some(folder) = std::env::var_os("MINILM_DATA") else {
+        println!("Data: random unit vectors, with the shape of MiniLM's");
+        return Ok([(1, [1, 384]), (2, [4096, 384])].map(|(seed, shape)| {
+            let vectors = reals(seed, shape, 1.0);
+            &vectors / &vectors.pow2().sum_axis(Axis(1)).sqrt().insert_axis(Axis(1))
+        }));
+    };
+    println!("Data: {}", folder.display());
+    let read = |name| read_f32(&Path::new(&folder).join(format!("minilm_{name}.npy")));
+    Ok([read("queries")?.select(Axis(0), &[0]), read("docs")?])
 }
 
 /// A row-major `.npy` file of `f32`. A vector becomes one row.

@@ -76,6 +76,29 @@ impl Batch {
         )
     }
 
+    /// The rows of several batches, one below the other. They have one key, row length and bounds.
+    pub fn stack<'a>(batches: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let batches = Vec::from_iter(batches);
+        let (&first, rest) = batches
+            .split_first()
+            .ok_or_else(|| Error::Invalid("there is no batch to stack".into()))?;
+        let form = |of: &Self| (of.format.shape()[1], of.format.bounds());
+        rest.iter().try_for_each(|other| first.key.check_is(&other.key))?;
+        if rest.iter().any(|other| form(other) != form(first)) {
+            return Err(Error::Invalid("the batches differ in row length or bounds".into()));
+        }
+        if rest.is_empty() {
+            return Ok(first.clone());
+        }
+        let rows = batches.iter().map(|of| of.format.shape()[0]).sum();
+        let format = first.format.for_result(rows, first.format.bounds().values())?;
+        Self::from_valid_bytes(
+            &first.key,
+            format,
+            batches.iter().flat_map(|of| of.as_bytes()).copied().collect(),
+        )
+    }
+
     /// The same values in ciphertexts that cannot be told from fresh ones.
     pub fn rerandomise(&self, entropy: &mut Entropy, progress: &Progress) -> Result<Self> {
         let (zero, bounds) = (aview0(&0), Bounds::new(0, self.format.bounds().capacity())?);

@@ -6,6 +6,7 @@ use cipherblas_base::limits;
 use ndarray::{Array1, ArrayRef, ArrayView2, ArrayViewD, Axis, CowArray, Dimension, Ix2, IxDyn};
 use serde::{Deserialize, Serialize};
 
+use crate::scales::Scales;
 use crate::{Error, Result, diagonals};
 
 /// Data may pass a norm by this factor, so that vectors normalised in `f32` count as unit vectors.
@@ -58,6 +59,7 @@ pub(crate) struct Bounds {
     pub(crate) norms: [Option<f64>; 2],
     /// If given, all other [`diagonals`] are zero.
     pub(crate) diagonals: Option<Vec<i64>>,
+    pub(crate) scales: Option<Scales>,
 }
 
 impl Bounds {
@@ -73,20 +75,6 @@ impl Bounds {
     /// The norm of a line whose entries are all at the end of the range.
     pub(crate) fn norm_from_range(&self, line: Line) -> f64 {
         self.magnitude() * (self.line_len(line) as f64).sqrt()
-    }
-
-    /// A positive bound on the true norm of every line that [`enforce`](Self::enforce) admits.
-    pub(crate) fn norm(&self, line: Line) -> f64 {
-        self.norm_of_part(line, 1)
-    }
-
-    /// The same for each of the equal `parts` of a line.
-    pub(crate) fn norm_of_part(&self, line: Line, parts: usize) -> f64 {
-        let from_range = self.magnitude() * ((self.line_len(line) / parts) as f64).sqrt();
-        let norm = self.norms[line as usize].map_or(from_range, |norm| norm.min(from_range));
-        let floor = if self.integer || norm == 0.0 { 1.0 } else { SMALLEST_BOUND };
-        // The second factor covers the roundings in computing a norm, here and in the check.
-        norm.max(floor) * NORM_SLACK * NORM_SLACK
     }
 
     /// Checks the bounds themselves.
@@ -108,6 +96,7 @@ impl Bounds {
                 "`{name}` has the norm {norm:?}; a norm lies in 1e-100..1e100"
             )));
         }
+        self.scales.iter().try_for_each(|scales| scales.validate(name, &self.shape))?;
         let shape = matrix_shape(&self.shape);
         self.diagonals.iter().try_for_each(|offsets| diagonals::validate(name, offsets, shape))
     }
@@ -127,6 +116,11 @@ impl Bounds {
         if let Some(mut flaw) = Flaw::find(values.view(), self.range, self.integer) {
             flaw.index.iter_mut().take(1).for_each(|row| *row += first);
             return Err(flaw.into_error(name, self));
+        }
+        if let Some((index, limit)) =
+            self.scales.as_ref().and_then(|of| of.find_excess(values.view()))
+        {
+            return Err(Flaw { index, cause: Cause::AboveScale(limit) }.into_error(name, self));
         }
         let matrix = as_matrix(&values);
         for (line, limit) in Line::BOTH.into_iter().zip(self.norms) {
@@ -166,6 +160,11 @@ impl fmt::Display for Bounds {
                 write!(f, ", {} norm up to {norm:?}", line.name())?;
             }
         }
+        if let Some(scales) = &self.scales {
+            let line = if scales.axis + 1 == self.shape.len() { Line::Column } else { Line::Row };
+            let [least, most] = scales.span();
+            write!(f, ", a limit for each {} from 2^{least} to 2^{most}", line.name())?;
+        }
         self.diagonals
             .iter()
             .try_for_each(|offsets| write!(f, ", diagonals in use: {}", offsets.len()))
@@ -203,6 +202,7 @@ enum Cause {
     NotFinite,
     PastLimit,
     OutOfRange,
+    AboveScale(f64),
     Fraction,
 }
 
@@ -249,6 +249,9 @@ impl Flaw {
             Cause::OutOfRange => format!(
                 "{place} is outside the plan's range {}; fix the data, or plan again with a wider range",
                 bounds.range_text()
+            ),
+            Cause::AboveScale(limit) => format!(
+                "{place} is above the plan's limit of {limit:?} for its line of the table; fix the data, or plan again with wider limits"
             ),
             Cause::Fraction => format!(
                 "{place} is a fraction, but the plan is for integers; round the data, or plan for reals"

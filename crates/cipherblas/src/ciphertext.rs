@@ -5,7 +5,6 @@ use cipherblas_base::{Entropy, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::blocks::Place;
-use crate::bounds::matrix_shape;
 use crate::family::{Placed, Value};
 use crate::stored::{decode, encode};
 use crate::{Error, Fingerprint, Plan, Result, keys};
@@ -73,18 +72,19 @@ impl Description {
         let (problem, schedule, seeded) = (plan.problem(), plan.schedule(), self.seeded);
         let (layout, shape, allowed) = match &self.operand {
             Some(name) => {
-                let input = &schedule.inputs[plan.input_slot(name)?];
+                let slot = plan.input_slot(name)?;
+                let input = &schedule.inputs[slot];
                 problem.check_shape(input.operand, &self.shape)?;
                 let by_public_key = !seeded && problem.statement.public_encryption;
                 (
                     &input.layout,
-                    matrix_shape(&self.shape),
+                    problem.interface.inputs[slot].matrix_shape(&self.shape),
                     by_public_key || seeded == plan.family().has_seeds(),
                 )
             }
             None => {
-                problem.check_result_shape(&self.shape)?;
-                (&schedule.result, problem.result_matrix(&self.shape), !seeded)
+                problem.interface.check_result(&self.shape)?;
+                (&schedule.result, problem.interface.folding.matrix(&self.shape), !seeded)
             }
         };
         if !allowed {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use cipherblas_base::container::FileKind;
 use ndarray::{Array, ArrayRef, Dimension};
 
-use crate::bounds::as_matrix;
 use crate::family::{Encrypts, Public};
 use crate::keys::KeyPair;
 use crate::{Ciphertext, Element, Error, Plan, Progress, PublicKeys, Result, values};
@@ -71,6 +70,7 @@ impl Client {
         }
         let layout = &self.plan.schedule().result;
         let numbers = self.keys.secret.decrypt(layout, &result.value, &self.progress)?;
+        let numbers = self.plan.problem().interface.result(numbers, result.shape());
         numbers.convert(result.shape(), self.plan.slack())
     }
 }
@@ -119,8 +119,9 @@ fn encrypt<T: Element, D: Dimension>(
     data: &ArrayRef<T, D>,
     progress: &Progress,
 ) -> Result<Ciphertext> {
-    let input = &plan.schedule().inputs[plan.input_slot(name)?];
-    let values = values::admit(plan, input.operand, data)?;
-    let value = key.encrypt(&input.layout, as_matrix(&values).view(), progress)?;
+    let slot = plan.input_slot(name)?;
+    let (input, intake) = (&plan.schedule().inputs[slot], &plan.problem().interface.inputs[slot]);
+    let matrix = intake.matrix(values::admit(plan, input.operand, data)?);
+    let value = key.encrypt(&input.layout, matrix.view(), progress)?;
     Ciphertext::new(plan, Some(name), data.shape(), value)
 }

@@ -1,7 +1,8 @@
 use crate::formula::Formula;
-use crate::planner::{self, Choice, Wish};
+use crate::graph::Labels;
+use crate::planner::{self, Choice, MOST_BYTES, Wish};
 use crate::problem::{Declared, Problem, Statement};
-use crate::{Error, Method, Operand, Plan, Result, Scheme, Security};
+use crate::{Error, Goal, Method, Operand, Plan, Result, Scheme, Security};
 
 /// For reals, the tolerance is this share of the largest possible result unless one is given.
 const DEFAULT_PRECISION: f64 = 1.0 / (1 << 18) as f64;
@@ -22,13 +23,18 @@ enum Accuracy {
     Default,
     Exact,
     Within(f64),
+    Relative(f64),
 }
 
 impl Job {
-    /// Parses a formula in numpy's notation, such as `x @ w + b` or `w.T @ x`.
-    pub fn new(formula: &str) -> Result<Self> {
+    /// Parses a formula in numpy's notation, such as `x @ w + b` or `sum((x - y) ** 2, 1)`, or
+    /// takes an [`Expr`](crate::Expr).
+    ///
+    /// It may have `@`, `+`, `-`, `*`, `.T`, numbers, division by a number, powers up to `** 64`,
+    /// `sum(x, axis)`, `mean(x, axis)` and `conv2d(x, k, stride, padding)`.
+    pub fn new(formula: impl AsRef<str>) -> Result<Self> {
         Ok(Self {
-            formula: Formula::parse(formula)?,
+            formula: Formula::parse(formula.as_ref())?,
             operands: Vec::new(),
             accuracy: Accuracy::Default,
             wish: Wish::default(),
@@ -53,6 +59,13 @@ impl Job {
     /// Without it, integers are exact, and reals get 2^-18 of the largest possible result.
     pub fn tolerance(mut self, tolerance: f64) -> Self {
         self.accuracy = Accuracy::Within(tolerance);
+        self
+    }
+
+    /// Sets the tolerance to this share of the largest possible result. With
+    /// [limits for columns](Operand::column_limits), each entry gets that share of its own.
+    pub fn relative_tolerance(mut self, share: f64) -> Self {
+        self.accuracy = Accuracy::Relative(share);
         self
     }
 
@@ -96,61 +109,121 @@ impl Job {
         self
     }
 
+    /// Asks for the least time or the least traffic, in place of the default balance of the two.
+    pub fn least(mut self, goal: Goal) -> Self {
+        self.wish.goal = goal;
+        self
+    }
+
+    /// Caps the size of the public keys. The default is 128 MiB.
+    pub fn max_key_bytes(mut self, bytes: u64) -> Self {
+        self.wish.caps.key_bytes = bytes;
+        self
+    }
+
+    /// Caps the server's estimated memory for one client's keys, the prepared operands and the
+    /// work of one evaluation on one thread. The stored inputs and result come on top. The default,
+    /// and the most, is 8 GiB.
+    pub fn max_memory_bytes(mut self, bytes: u64) -> Self {
+        self.wish.caps.memory = bytes.min(MOST_BYTES);
+        self
+    }
+
     /// Chooses the cheapest plan that meets the accuracy, or says why there is none.
     pub fn plan(&self) -> Result<Plan> {
         self.choose()?.into_plan()
     }
 
-    /// Describes, for people, the candidates that [`plan`](Self::plan) weighs.
+    /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
+    /// why each lost.
     pub fn explain(&self) -> Result<String> {
         Ok(self.choose()?.to_string())
     }
 
+    /// Every plan that the planner finds, from the cheapest, with its label and its estimated
+    /// cost. It is for the benchmark that checks the planner, and is not a stable interface.
+    #[doc(hidden)]
+    pub fn alternatives(&self) -> Result<Vec<(String, f64, Plan)>> {
+        let choice = self.choose()?;
+        let plans =
+            choice.plans().filter_map(|(label, cost, plan)| Some((label.into(), cost, plan.ok()?)));
+        Ok(plans.collect())
+    }
+
     fn choose(&self) -> Result<Choice> {
-        planner::choose(self.problem()?, &self.wish)
+        planner::choose(self.problem()?, self.wish)
     }
 
     pub(crate) fn problem(&self) -> Result<Problem> {
         let exact = self.accuracy == Accuracy::Exact || self.wish.scheme == Some(Scheme::Bfv);
-        let declare = |(name, encrypted, operand): &(String, bool, Operand)| {
-            Ok(Declared {
-                name: name.clone(),
-                encrypted: *encrypted,
-                bounds: operand.bounds(name, exact)?,
-            })
+        let draft = self.draft(exact)?;
+        let share = match self.accuracy {
+            Accuracy::Relative(share) => share,
+            _ => DEFAULT_PRECISION,
         };
-        // Which norms matter and what the default tolerance is depend on the formula's reading.
-        // So it is read once under a stand-in tolerance, and then again in full.
-        let mut draft = Problem::new(Statement {
-            formula: self.formula.text().into(),
-            operands: self.operands.iter().map(declare).collect::<Result<_>>()?,
-            tolerance: Some(if let Accuracy::Within(tolerance) = self.accuracy {
-                tolerance
-            } else {
-                1.0
-            }),
-            public_encryption: self.public_encryption,
-        })?;
-        for (index, (_, _, operand)) in self.operands.iter().enumerate() {
-            let (summed, is_pair) = (draft.summed_lines(index), draft.is_mixed_pair());
-            let Declared { bounds, encrypted, .. } = &mut draft.statement.operands[index];
-            operand.add_norms(&summed, bounds);
-            let is_weights = is_pair && !summed.is_empty() && !*encrypted;
-            if is_weights && self.wish.method == Some(Method::Diagonal) {
-                bounds.diagonals = operand.diagonals();
-            }
-        }
-        draft.statement.tolerance = match self.accuracy {
+        // An entry with a small scale gets its share of its own largest value.
+        let levelled = draft.graph[&draft.root].magnitude() * draft.errors.factor;
+        let largest = Some(draft.largest_result().min(levelled)).filter(|&largest| largest > 0.0);
+        let tolerance = match self.accuracy {
             _ if exact => None,
             Accuracy::Within(tolerance) => Some(tolerance),
-            _ if draft.is_integral() => None,
-            _ => Some(DEFAULT_PRECISION * draft.largest_result()),
+            Accuracy::Default if draft.is_integral() => None,
+            _ => Some(share * largest.unwrap_or(1.0)),
         };
-        if self.wish.scheme == Some(Scheme::Ckks) && draft.statement.tolerance.is_none() {
+        if self.wish.scheme == Some(Scheme::Ckks) && tolerance.is_none() {
             return Err(Error::Invalid(
                 "ckks is approximate, and this job is exact; give a tolerance, or use bfv".into(),
             ));
         }
-        Problem::new(draft.statement)
+        Problem::new(Statement { tolerance, ..draft.statement })
+    }
+
+    /// The problem under a stand-in tolerance, with those measured bounds that the formula can use.
+    fn draft(&self, exact: bool) -> Result<Problem> {
+        let declare = |(name, encrypted, operand): &(String, bool, Operand)| {
+            let bounds = operand.bounds(name, exact)?;
+            Ok(Declared { name: name.clone(), encrypted: *encrypted, bounds })
+        };
+        let mut statement = Statement {
+            formula: self.formula.text().into(),
+            operands: self.operands.iter().map(declare).collect::<Result<_>>()?,
+            tolerance: Some(1.0),
+            public_encryption: self.public_encryption,
+        };
+        let ((graph, root, _), mut summed) = (statement.read()?, vec![0; self.operands.len()]);
+        for (index, axes) in graph.summed_axes(&root) {
+            let (operand, declared) = (&self.operands[index].2, &mut statement.operands[index]);
+            operand.add_norms(axes, &mut declared.bounds);
+            let is_weights = axes != 0 && !declared.encrypted && declared.bounds.shape.len() == 2;
+            if is_weights && self.wish.method == Some(Method::Diagonal) {
+                declared.bounds.diagonals = operand.diagonals();
+            }
+            summed[index] = axes;
+        }
+        let scaled = Some(self.with_measured_scales(statement.clone(), &summed));
+        let scaled = scaled.filter(|scaled| !exact && *scaled != statement).map(Problem::new);
+        scaled
+            .and_then(Result::ok)
+            .filter(Problem::is_levelled)
+            .map_or_else(|| Problem::new(statement), Ok)
+    }
+
+    /// Gives scales to encrypted tables, and then to the plain operands that may meet their columns.
+    fn with_measured_scales(&self, mut statement: Statement, summed: &[Labels]) -> Statement {
+        let mut lens = Vec::new();
+        for encrypted in [true, false] {
+            let all = statement.operands.iter_mut().zip(&self.operands).zip(summed);
+            for ((declared, (.., operand)), &summed) in
+                all.filter(|((of, _), _)| of.encrypted == encrypted)
+            {
+                let scales = &mut declared.bounds.scales;
+                *scales = scales.take().or_else(|| match encrypted {
+                    true => operand.measured_column_scales(),
+                    false => operand.measured_scales(&lens, summed),
+                });
+                lens.extend(scales.iter().filter(|_| encrypted).map(|of| of.exponents.len()));
+            }
+        }
+        statement
     }
 }

@@ -3,8 +3,13 @@ use std::ops::RangeInclusive;
 use cipherblas_base::limits;
 use ndarray::{ArrayRef, ArrayViewD, Dimension};
 
-use crate::bounds::{Bounds, Flaw, Line, NORM_SLACK, SMALLEST_BOUND, as_matrix, magnitude_limit};
+use crate::bounds::{Bounds, Flaw, Line, NORM_SLACK, as_matrix, magnitude_limit};
+use crate::graph::{Labels, first};
+use crate::scales::{Scales, exponent_above, power_of_two};
 use crate::{Element, Error, Result, diagonals};
+
+/// Fewer rows than this say too little about the size of each column.
+const LEAST_ROWS_FOR_SCALES: usize = 16;
 
 /// What a plan may assume about an operand: its shape, its range, and perhaps its norms.
 ///
@@ -23,6 +28,8 @@ struct Sample {
     /// By [`Line`]. Only those that a product uses go into a plan.
     norms: [f64; 2],
     diagonals: Option<Vec<i64>>,
+    /// Of the columns and of a matrix's rows, where those differ widely.
+    scales: [Option<Scales>; 2],
     unusable: Option<Flaw>,
     not_integer: Option<Flaw>,
 }
@@ -40,7 +47,14 @@ impl Operand {
 
     fn new(shape: Vec<usize>, integer: bool, range: [f64; 2]) -> Self {
         Self {
-            bounds: Bounds { shape, integer, range, norms: [None; 2], diagonals: None },
+            bounds: Bounds {
+                shape,
+                integer,
+                range,
+                norms: [None; 2],
+                diagonals: None,
+                scales: None,
+            },
             inner_norm: None,
             sample: None,
         }
@@ -48,6 +62,10 @@ impl Operand {
 
     /// Data like `sample`, with its largest magnitude and norm rounded up to powers of two.
     /// Integer types declare integers. Planning reports a NaN or the like in the sample.
+    ///
+    /// If the columns of an encrypted table of 16 rows or more differ in size by a factor of 1,000,
+    /// it gets [limits for them](Self::column_limits) where the formula gains by that. So do the
+    /// plain operands that meet those columns.
     pub fn like<T: Element, D: Dimension>(sample: &ArrayRef<T, D>) -> Self {
         Self::measure(T::widen(sample.view().into_dyn()).view(), T::IS_INTEGER)
     }
@@ -69,6 +87,11 @@ impl Operand {
         let sample = Sample {
             norms,
             diagonals: diagonals::measure(matrix.view()),
+            scales: [
+                values.ndim().wrapping_sub(1),
+                if values.ndim() == 2 { 0 } else { usize::MAX },
+            ]
+            .map(|axis| Scales::measure(values.view(), axis).filter(|_| !integer)),
             unusable: flaw(integer),
             not_integer: flaw(true),
         };
@@ -104,6 +127,31 @@ impl Operand {
         self
     }
 
+    /// Limits the magnitude in each column, or of each entry of a vector. The limits are rounded
+    /// up to powers of two.
+    ///
+    /// A small column then keeps its own precision, in `x.T @ x` as in `x @ w`.
+    /// [`Plan::error_bounds`](crate::Plan::error_bounds) has the bound for each entry.
+    #[must_use]
+    pub fn column_limits(self, limits: impl IntoIterator<Item = f64>) -> Self {
+        let last = self.bounds.shape.len().wrapping_sub(1);
+        self.line_limits(last, limits)
+    }
+
+    /// The same for each row, in place of each column. It suits `w` in `x @ w`, when the rows of
+    /// `w` make up for the sizes of the columns of `x`.
+    #[must_use]
+    pub fn row_limits(self, limits: impl IntoIterator<Item = f64>) -> Self {
+        self.line_limits(0, limits)
+    }
+
+    fn line_limits(mut self, axis: usize, limits: impl IntoIterator<Item = f64>) -> Self {
+        // Planning refuses an infinite limit.
+        let checked = |limit: f64| if limit >= 0.0 { limit } else { f64::INFINITY };
+        self.bounds.scales = Some(Scales::above(axis, limits.into_iter().map(checked)));
+        self
+    }
+
     /// The declared bounds, as integers if `exact`.
     pub(crate) fn bounds(&self, name: &str, exact: bool) -> Result<Bounds> {
         let mut bounds = self.bounds.clone();
@@ -132,12 +180,28 @@ impl Operand {
         self.sample.as_ref()?.diagonals.clone()
     }
 
-    /// Adds the norms of the lines that products sum over, or of rows for any other operand.
-    pub(crate) fn add_norms(&self, summed: &[Line], bounds: &mut Bounds) {
-        if summed.is_empty() {
+    /// The scales of a table's columns, if it was read from enough rows and they differ widely.
+    pub(crate) fn measured_column_scales(&self) -> Option<Scales> {
+        let enough = self.bounds.line_len(Line::Column) >= LEAST_ROWS_FOR_SCALES;
+        self.sample.as_ref().filter(|_| enough)?.scales[0].clone()
+    }
+
+    /// Measured scales along an axis of one of these lengths. A `summed` axis goes first.
+    pub(crate) fn measured_scales(&self, lens: &[usize], summed: Labels) -> Option<Scales> {
+        let all = self.sample.as_ref()?.scales.iter().flatten();
+        let meeting = all.filter(|scales| lens.contains(&scales.exponents.len()));
+        meeting.min_by_key(|scales| summed >> scales.axis & 1 == 0).cloned()
+    }
+
+    /// Adds the norms of the lines along `summed` axes, or of rows if there are none. A column
+    /// through a whole stack counts only if all of it is summed.
+    pub(crate) fn add_norms(&self, summed: Labels, bounds: &mut Bounds) {
+        let leading = first(bounds.shape.len().saturating_sub(1));
+        let lines = [summed & !leading != 0, leading != 0 && summed & leading == leading];
+        if lines == [false; 2] {
             self.add_norm(Line::Row, None, bounds);
         }
-        for &line in summed {
+        for line in Line::BOTH.into_iter().filter(|&line| lines[line as usize]) {
             self.add_norm(line, self.sample.as_ref().map(|of| of.norms[line as usize]), bounds);
         }
     }
@@ -151,8 +215,7 @@ impl Operand {
     }
 }
 
-/// The least power of two that is at least `value` and at least [`SMALLEST_BOUND`].
+/// The least power of two that is at least `value`, and is no smaller than any bound.
 fn round_up(value: f64) -> f64 {
-    const MANTISSA: u64 = (1 << 52) - 1;
-    f64::from_bits((value.max(SMALLEST_BOUND).to_bits() + MANTISSA) & !MANTISSA)
+    power_of_two(exponent_above(value).min(1023))
 }

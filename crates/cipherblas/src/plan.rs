@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cipherblas_base::container::{self, FileKind, Header, Reader, Writer};
 use cipherblas_base::limits;
+use ndarray::ArrayD;
 
 use crate::ciphertext::Description;
 use crate::family::Family;
@@ -44,13 +45,16 @@ pub struct Sizes {
 
 impl Plan {
     /// The only way to a plan, for the planner and for files alike.
-    pub(crate) fn new(problem: Problem, schedule: Schedule) -> Result<Self> {
+    pub(crate) fn new(mut problem: Problem, schedule: Schedule) -> Result<Self> {
+        schedule.steps.iter().for_each(|step| step.operation().adapt(&mut problem));
         let family = schedule.parameters.family()?;
         let error_bound = schedule.audit(&problem)?;
         let method = schedule.steps[0].operation().method();
 
         let mut input = 0;
-        for (placed, slot) in schedule.placed_inputs(&problem, &*family).zip(&schedule.inputs) {
+        for (placed, slot) in
+            schedule.placed_inputs(&problem.interface, &*family).zip(&schedule.inputs)
+        {
             let operand = problem.operand(slot.operand);
             input += Description::file_bytes(
                 Some(&operand.name),
@@ -58,8 +62,8 @@ impl Plan {
                 family.blocks(placed)?,
             )?;
         }
-        let result_blocks = family.blocks(schedule.placed_result(&problem))?;
-        let output = Description::file_bytes(None, &problem.affine.shape, result_blocks)?;
+        let result_blocks = family.blocks(schedule.placed_result(&problem.interface))?;
+        let output = Description::file_bytes(None, &problem.interface.shape, result_blocks)?;
         let keys = container::file_bytes(1, family.public_bytes(&schedule.keys)?);
         let sizes = Sizes { keys, input, output };
 
@@ -139,6 +143,14 @@ impl Plan {
         self.0.error_bound
     }
 
+    /// The same for each entry, in an array that broadcasts to the result. Entries differ where
+    /// an operand has [limits for its columns](crate::Operand::column_limits).
+    pub fn error_bounds(&self) -> ArrayD<f64> {
+        let scales = self.problem().interface.scales();
+        let largest = scales.fold(0.0, |largest, scale| scale.max(largest));
+        scales.mapv_into(|scale| scale / largest * self.error_bound())
+    }
+
     /// Whether the result is exact integers.
     pub fn is_exact(&self) -> bool {
         self.0.problem.statement.tolerance.is_none()
@@ -169,6 +181,11 @@ impl Plan {
         self.family().ring().map(|(_, log_q)| log_q)
     }
 
+    /// The formula, as it was written. A client that is sent a plan can check it here.
+    pub fn formula(&self) -> &str {
+        &self.problem().statement.formula
+    }
+
     /// The declared shape of the operand `name`, if the plan has one of that name.
     pub fn operand_shape(&self, name: &str) -> Option<&[usize]> {
         let index = self.problem().find(name).ok()?;
@@ -178,14 +195,22 @@ impl Plan {
     /// Whether each row of the result comes from the same row of the encrypted operand `name` and
     /// from no other, so that any number of rows works. All such operands need as many rows.
     pub fn is_row_wise(&self, name: &str) -> bool {
-        self.problem().find(name).is_ok_and(|operand| self.problem().is_row_wise(operand))
+        let (problem, operand) = (self.problem(), self.problem().find(name).ok());
+        problem
+            .interface
+            .free
+            .iter()
+            .any(|of| (Some(of.operand), of.axis, of.result) == (operand, 0, 0))
     }
 
     /// The operands whose last axis is the result's last axis, so that their columns keep their
     /// meaning in it: `x` in `x.T @ x`, and `w` and `b` in `x @ w + b`.
     pub fn column_sources(&self) -> impl Iterator<Item = &str> {
         let problem = self.problem();
-        problem.column_sources().into_iter().map(|operand| &problem.operand(operand).name[..])
+        let last = problem.interface.shape.len().checked_sub(1);
+        let sources =
+            last.into_iter().flat_map(|last| problem.graph.column_sources(&problem.written, last));
+        sources.map(|operand| &problem.operand(operand).name[..])
     }
 
     /// The sizes of the keys, the input and the result. A tall table counts as the row blocks of
@@ -256,7 +281,7 @@ impl fmt::Display for Plan {
             let role = if operand.encrypted { "encrypted" } else { "plain" };
             writeln!(f, "  {role:<10} {}: {}", operand.name, operand.bounds)?;
         }
-        write!(f, "  result     {}, ", crate::bounds::Shape(&problem.affine.shape))?;
+        write!(f, "  result     {}, ", crate::bounds::Shape(&problem.interface.shape))?;
         match statement.tolerance {
             None => writeln!(f, "exact")?,
             Some(tolerance) => {
@@ -267,7 +292,12 @@ impl fmt::Display for Plan {
         let senders = if statement.public_encryption { ", public-key encryption" } else { "" };
         writeln!(f, "  scheme     {}, {family}, {bits}-bit security{senders}", self.scheme())?;
         for step in &schedule.steps {
-            writeln!(f, "  step       {}: {}", step.operation().method(), step.operation())?;
+            let (method, parameters) = (step.operation().method(), &schedule.parameters);
+            writeln!(
+                f,
+                "  step       {method}: {}",
+                step.operation().describe(problem, parameters)
+            )?;
         }
         writeln!(
             f,

@@ -1,13 +1,20 @@
 //! The question that a plan answers: a formula, its operands' bounds, and the accuracy.
 
-use std::ops::Range;
-
 use cipherblas_base::limits;
 use serde::{Deserialize, Serialize};
 
-use crate::bounds::{Bounds, Line, Shape, check_size};
-use crate::formula::{Affine, Factor, Formula, FreeAxis, printable};
+use crate::bounds::{Bounds, NORM_SLACK, check_size};
+use crate::formula::{Formula, printable};
+use crate::graph::{Exponents, Graph, Op, View};
+use crate::interface::{Folding, Intake, Interface};
+use crate::product::Product;
+use crate::scales::{Scales, power_of_two};
 use crate::{Error, Result};
+
+/// Up to here, the roundings in plain parts stay inside the slack of every norm.
+const MOST_ROUNDINGS: f64 = (1u64 << 31) as f64;
+/// Scales are not used if they raise the bound on the largest entry by more than this.
+const SCALES_OVERHEAD: f64 = 256.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Declared {
@@ -26,19 +33,10 @@ pub(crate) struct Statement {
     pub(crate) public_encryption: bool,
 }
 
-/// A statement that has been checked and understood.
-#[derive(Clone, Debug)]
-pub(crate) struct Problem {
-    pub(crate) statement: Statement,
-    pub(crate) formula: Formula,
-    pub(crate) affine: Affine,
-    free_axes: Vec<FreeAxis>,
-}
-
-impl Problem {
-    pub(crate) fn new(statement: Statement) -> Result<Self> {
-        let formula = Formula::parse(&statement.formula)?;
-        let operands = &statement.operands;
+impl Statement {
+    /// Checks the operands and the formula, and gives its graph, its value and its shape.
+    pub(crate) fn read(&self) -> Result<(Graph, View, Vec<usize>)> {
+        let (formula, operands) = (Formula::parse(&self.formula)?, &self.operands);
         limits::check("the number of operands", operands.len() as u64, limits::FORMULA_BYTES)?;
         for (index, operand) in operands.iter().enumerate() {
             let name = printable(&operand.name);
@@ -47,22 +45,86 @@ impl Problem {
             }
             operand.bounds.validate(&name)?;
         }
-        let affine = formula.affine(operands)?;
-        let free_axes = affine.free_axes(operands);
-        let problem = Self { statement, formula, affine, free_axes };
-        for at in 1..problem.affine.factors.len() {
-            let inner = problem.factor_len(at) as u64;
-            limits::check("the inner dimension", inner, limits::INNER_DIMENSION)?;
-        }
-        if !(1.0 / limits::PRODUCT_MAGNITUDE..limits::PRODUCT_MAGNITUDE)
-            .contains(&problem.largest_product())
+        formula.read(operands)
+    }
+
+    /// The scales to compute with. Encrypted tables with as many lines share the largest of
+    /// theirs, so that parts of one table can be added.
+    fn common_scales(&self) -> Vec<Option<Scales>> {
+        let secret = self.operands.iter().filter(|operand| operand.encrypted);
+        let secret: Vec<_> = secret.filter_map(|operand| operand.bounds.scales.as_ref()).collect();
+        let common = |operand: &Declared| {
+            let (mut scales, len) =
+                operand.bounds.scales.clone().map(|of| (of.clone(), of.exponents.len()))?;
+            for other in secret.iter().filter(|of| operand.encrypted && of.exponents.len() == len) {
+                scales
+                    .exponents
+                    .iter_mut()
+                    .zip(&other.exponents)
+                    .for_each(|(own, &of)| *own = of.max(*own));
+            }
+            Some(scales)
+        };
+        self.operands.iter().map(common).collect()
+    }
+}
+
+/// How the error of a step becomes that of the result.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Errors {
+    /// What the client multiplies by, at most.
+    pub(crate) factor: f64,
+    /// What computing the plain parts in `f64` adds, before that.
+    pub(crate) rounding: f64,
+}
+
+impl Errors {
+    pub(crate) fn of_result(self, step: f64) -> f64 {
+        (step + self.rounding) * self.factor
+    }
+
+    /// What a step may have, for a result within `tolerance`. It is positive.
+    pub(crate) fn allowed(self, tolerance: f64) -> f64 {
+        let share = (tolerance / self.factor).min(f64::MAX) * (1.0 - 4.0 * f64::EPSILON);
+        (share - self.rounding).max(f64::MIN_POSITIVE)
+    }
+}
+
+/// A statement that has been checked and understood.
+#[derive(Clone, Debug)]
+pub(crate) struct Problem {
+    pub(crate) statement: Statement,
+    pub(crate) graph: Graph,
+    /// The formula as it is written, and what the server computes of it.
+    pub(crate) written: View,
+    pub(crate) root: View,
+    pub(crate) interface: Interface,
+    pub(crate) errors: Errors,
+    /// The formula as one product of matrices, if it is that.
+    pub(crate) product: Option<Product>,
+}
+
+impl Problem {
+    pub(crate) fn new(statement: Statement) -> Result<Self> {
+        let (mut graph, written, shape) = statement.read()?;
+        let (root, exponents) = computed(&statement, &mut graph, (&written, shape.len()));
+        let (nodes, exact) = (graph.reached(root.node), statement.tolerance.is_none());
+        if !nodes.iter().all(|&node| graph[node].is_moderate())
+            || graph[&root].roundings > MOST_ROUNDINGS
         {
             return Err(Error::Limit(
-                "the bounds of the factors multiply to a number outside 1e-220..1e220; scale the data".into(),
+                "the plain parts of the formula are past the range or the precision of f64; scale the data".into(),
             ));
         }
-        check_result_size(&problem.affine.shape)?;
+        let interface = general_interface(&statement, &graph, &root, shape, exponents);
+        let errors = Errors {
+            factor: scale_span(&interface.exponents)[1],
+            rounding: if exact { 0.0 } else { graph[&root].rounding_error() },
+        };
+        let mut problem =
+            Self { statement, graph, written, root, interface, errors, product: None };
         problem.check_accuracy()?;
+        problem.product = Product::of(&mut problem);
         Ok(problem)
     }
 
@@ -73,10 +135,10 @@ impl Problem {
                 "a tolerance is a positive number, and {tolerance:?} is not; ask for an exact result if you need one"
             ))),
             None if !self.is_integral() => Err(Error::Invalid(
-                "an exact result needs integers throughout the formula; give a tolerance instead".into(),
+                "an exact result needs integers throughout the formula, and no `mean` or `/`; give a tolerance instead".into(),
             )),
-            None if self.affine.bias.magnitude > limits::INTEGER_MAGNITUDE => Err(Error::Limit(
-                "the plain terms of an exact formula must sum to less than 2^53; narrow their ranges, or give a tolerance".into(),
+            None if !self.graph.folds_exactly(&self.root) => Err(Error::Limit(
+                "the plain parts of an exact formula must stay below 2^53; narrow their ranges, or give a tolerance".into(),
             )),
             None => Ok(()),
         }
@@ -84,16 +146,21 @@ impl Problem {
 
     /// Whether every operand and number is an integer.
     pub(crate) fn is_integral(&self) -> bool {
-        self.statement.operands.iter().all(|operand| operand.bounds.integer)
-            && !self.affine.bias.has_fractional_number
+        self.graph[&self.written].integer
+    }
+
+    /// Whether the operands' scales shape the computation.
+    pub(crate) fn is_levelled(&self) -> bool {
+        self.interface.inputs.iter().any(|input| input.scales.is_some())
+    }
+
+    /// The error that a step may have, or `None` for exact integers.
+    pub(crate) fn tolerance(&self) -> Option<f64> {
+        self.statement.tolerance.map(|tolerance| self.errors.allowed(tolerance))
     }
 
     pub(crate) fn operand(&self, index: usize) -> &Declared {
         &self.statement.operands[index]
-    }
-
-    pub(crate) fn encrypted_operands(&self) -> impl Iterator<Item = usize> {
-        (0..self.statement.operands.len()).filter(|&index| self.operand(index).encrypted)
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<usize> {
@@ -107,154 +174,83 @@ impl Problem {
         })
     }
 
-    /// Whether the product has two factors, of which one is plain.
-    pub(crate) fn is_mixed_pair(&self) -> bool {
-        self.affine.factors.len() == 2
-            && self.affine.batch == 1
-            && self.is_encrypted(0) != self.is_encrypted(1)
-    }
-
-    /// Which factor of a mixed pair is encrypted: 0 for the left one.
-    pub(crate) fn encrypted_side(&self) -> usize {
-        usize::from(!self.is_encrypted(0))
-    }
-
-    pub(crate) fn is_encrypted(&self, at: usize) -> bool {
-        self.operand(self.affine.factors[at].operand).encrypted
-    }
-
-    /// The lines of an operand that are the rows or the columns of factor `at`.
-    pub(crate) fn operand_line(&self, at: usize, line: Line) -> Line {
-        let Factor { transposed, .. } = self.affine.factors[at];
-        Line::BOTH[line as usize ^ usize::from(transposed)]
-    }
-
-    /// The lines of operand `index` that any product sums over. A column through a whole stack
-    /// is none.
-    pub(crate) fn summed_lines(&self, index: usize) -> Vec<Line> {
-        let factors = &self.affine.factors;
-        let uses = (0..factors.len()).filter(|&at| factors[at].operand == index);
-        let lines = uses.flat_map(|at| {
-            let summed = [
-                (at + 1 < factors.len(), Line::Row),
-                (at > 0 && self.affine.batch == 1, Line::Column),
-            ];
-            summed
-                .into_iter()
-                .filter(|&(is, _)| is)
-                .map(move |(_, line)| self.operand_line(at, line))
-        });
-        lines.collect()
-    }
-
-    /// The rows of the first factor, or the columns of any other.
-    fn inner_line(&self, at: usize) -> Line {
-        self.operand_line(at, if at == 0 { Line::Row } else { Line::Column })
-    }
-
-    pub(crate) fn factor_bounds(&self, at: usize) -> &Bounds {
-        &self.operand(self.affine.factors[at].operand).bounds
-    }
-
-    /// The length of each row of the first factor, or of each column of any other.
-    pub(crate) fn factor_len(&self, at: usize) -> usize {
-        self.factor_bounds(at).line_len(self.inner_line(at)) / self.stacked(at)
-    }
-
-    /// The norm of those lines.
-    pub(crate) fn factor_norm(&self, at: usize) -> f64 {
-        self.factor_bounds(at).norm_of_part(self.inner_line(at), self.stacked(at))
-    }
-
-    /// The matrices that a column of factor `at` runs through.
-    fn stacked(&self, at: usize) -> usize {
-        if at == 0 { 1 } else { self.affine.batch }
-    }
-
-    /// The inner dimension of the first product.
-    pub(crate) fn inner(&self) -> usize {
-        self.factor_len(0)
-    }
-
-    /// The largest entry in the product of two or more of the factors, by the Cauchy–Schwarz
-    /// inequality. A row of k such entries has at most √k times that norm.
-    pub(crate) fn largest_entry(&self, factors: Range<usize>) -> f64 {
-        let first = factors.start;
-        let row_norm = self.factor_bounds(first).norm(self.operand_line(first, Line::Row));
-        factors.skip(1).fold(row_norm, |largest, at| {
-            let row = if at == first + 1 { 1.0 } else { (self.factor_len(at) as f64).sqrt() };
-            largest * row * self.factor_norm(at)
-        })
-    }
-
-    fn largest_product(&self) -> f64 {
-        self.largest_entry(0..self.affine.factors.len())
-    }
-
     /// The largest magnitude of a result.
     pub(crate) fn largest_result(&self) -> f64 {
-        self.largest_product() + self.affine.bias.magnitude
-    }
-
-    pub(crate) fn is_row_wise(&self, operand: usize) -> bool {
-        self.free_axes.iter().any(|free| (free.operand, free.axis, free.result) == (operand, 0, 0))
-    }
-
-    pub(crate) fn column_sources(&self) -> Vec<usize> {
-        let last = self.affine.factors[self.affine.factors.len() - 1];
-        Vec::from_iter((!last.transposed).then_some(last.operand))
+        let computed =
+            self.graph[&self.root].magnitude() * scale_span(&self.interface.exponents)[1];
+        computed.min(self.graph[&self.written].magnitude()) * NORM_SLACK
     }
 
     /// Refuses a shape that operand `index` may not have.
     pub(crate) fn check_shape(&self, index: usize, shape: &[usize]) -> Result<()> {
         let Declared { name, bounds, .. } = self.operand(index);
-        let free = self.free_axes.iter().filter(|free| free.operand == index).map(|free| free.axis);
-        check_fit(&format!("`{name}`"), shape, &bounds.shape, &Vec::from_iter(free))?;
-        check_size(name, shape)?;
-        // Another operand may be shorter than planned, so its axis counts as 1.
-        self.result_shape(|operand, axis| if operand == index { shape[axis] } else { 1 }).map(drop)
+        self.interface.check_operand((index, name), shape, &bounds.shape)?;
+        check_size(name, shape)
     }
 
-    /// Refuses a shape that no result has.
-    pub(crate) fn check_result_shape(&self, shape: &[usize]) -> Result<()> {
-        let free: Vec<_> = self.free_axes.iter().map(|free| free.result).collect();
-        check_fit("the result", shape, &self.affine.shape, &free)?;
-        check_result_size(shape)
-    }
-
-    /// The shape of the result, when `len` gives the length of an axis of an encrypted operand.
-    pub(crate) fn result_shape(&self, len: impl Fn(usize, usize) -> usize) -> Result<Vec<usize>> {
-        let mut shape = self.affine.shape.clone();
-        self.free_axes.iter().for_each(|free| shape[free.result] = len(free.operand, free.axis));
-        check_result_size(&shape).map(|()| shape)
-    }
-
-    /// The rows and columns of the product behind a result of this shape.
-    pub(crate) fn result_matrix(&self, shape: &[usize]) -> [usize; 2] {
-        let (rows, columns) = shape.split_at(self.affine.row_axes);
-        [rows.iter().product(), columns.iter().product()]
+    /// The shape of the result, when `shape` gives that of an encrypted operand.
+    pub(crate) fn result_shape(&self, shape: impl Fn(usize) -> Vec<usize>) -> Result<Vec<usize>> {
+        self.interface.result_shape(|operand| (&self.operand(operand).name, shape(operand)))
     }
 }
 
-fn check_result_size(shape: &[usize]) -> Result<()> {
-    limits::check("the number of entries in the result", limits::entries(shape), limits::ENTRIES)
+/// The least and the largest power of two that an entry is multiplied by.
+fn scale_span(exponents: &Exponents) -> [f64; 2] {
+    let least = exponents.iter().filter_map(|of| of.iter().min()).sum();
+    [least, exponents.iter().filter_map(|of| of.iter().max()).sum()].map(power_of_two)
 }
 
-fn check_fit(what: &str, found: &[usize], planned: &[usize], free: &[usize]) -> Result<()> {
-    let fits =
-        |axis: usize| found[axis] == planned[axis] || (free.contains(&axis) && found[axis] > 0);
-    if found.len() == planned.len() && (0..found.len()).all(fits) {
-        return Ok(());
-    }
-    let latitude = match free {
-        [] => "",
-        [0] => ", with any number of rows from 1 up",
-        [_] => ", with any number of columns from 1 up",
-        _ => ", with any numbers of rows and columns from 1 up",
+/// What the server computes, and the exponents that make the `written` value of it. Scales are
+/// used if some entry gains by them.
+fn computed(
+    statement: &Statement,
+    graph: &mut Graph,
+    written: (&View, usize),
+) -> (View, Exponents) {
+    let has_scales = |operand: &Declared| operand.encrypted && operand.bounds.scales.is_some();
+    let applies = statement.tolerance.is_some() && statement.operands.iter().any(has_scales);
+    let levelled = applies.then(|| graph.levelled(written, &statement.common_scales())).flatten();
+    let gains = |(view, exponents): &(View, Exponents)| {
+        let ratio = graph[view].magnitude() / graph[written.0].magnitude();
+        let [least, most] = scale_span(exponents);
+        least * ratio < 0.5 && most * ratio <= SCALES_OVERHEAD
     };
-    Err(Error::Invalid(format!(
-        "shape mismatch: {what} is {}, but the plan is for {}{latitude}",
-        Shape(found),
-        Shape(planned)
-    )))
+    let (root, exponents) =
+        levelled.filter(gains).unwrap_or_else(|| (written.0.clone(), vec![Vec::new(); written.1]));
+    (graph.folded(&root), exponents)
+}
+
+/// Each array with the first free axis, if it has that, as its rows.
+fn general_interface(
+    statement: &Statement,
+    graph: &Graph,
+    root: &View,
+    shape: Vec<usize>,
+    exponents: Exponents,
+) -> Interface {
+    let free = graph.free_axes((root, shape.len()), |operand, axis| {
+        statement.operands[operand].bounds.scales.as_ref().is_some_and(|of| of.axis == axis)
+    });
+    let along = free.first().map(|free| free.result);
+    let folding = |rank: usize, rows: Option<usize>| {
+        Folding([Vec::from_iter(rows), (0..rank).filter(|&axis| Some(axis) != rows).collect()])
+    };
+    let intake = |node: usize| {
+        let Op::Operand(operand, scales) = graph[node].op.clone() else { return None };
+        let own = free.iter().find(|free| free.operand == operand && Some(free.result) == along);
+        let folding = folding(graph[node].rank, own.map(|free| free.axis));
+        let shape = graph[node].shape().into();
+        graph[node].encrypted.then_some(Intake { operand, shape, scales, window: None, folding })
+    };
+    let mut inputs: Vec<_> = graph.reached(root.node).into_iter().filter_map(intake).collect();
+    inputs.sort_by_key(|input| input.operand);
+    Interface {
+        inputs,
+        public_encryption: statement.public_encryption,
+        folding: folding(shape.len(), along),
+        free,
+        shape,
+        factor: 1.0,
+        exponents,
+    }
 }

@@ -1,3 +1,5 @@
+use std::num::Wrapping;
+
 use cipherblas_base::limits;
 use ndarray::{Array, ArrayRef, Dimension};
 
@@ -31,18 +33,17 @@ impl<'a> Reference<'a> {
         let (values, plan) = (&self.0, &self.0.plan);
         let problem = plan.problem();
         values.check_complete(true)?;
-        let shape = problem.result_shape(|operand, axis| values.get(operand).shape()[axis])?;
-        let in_floats = || problem.formula.evaluate::<f64>(&|name| values.named(name).into());
+        let shape = problem.result_shape(|operand| values.get(operand).shape().into())?;
+        let (graph, written, axes) = (&problem.graph, &problem.written, 0..shape.len());
+        let is_small = |node: usize| graph[node].magnitude() <= limits::INTEGER_MAGNITUDE;
         let numbers = if !plan.is_exact() {
-            Numbers::Approximate(in_floats())
-        } else if problem.largest_result() <= limits::INTEGER_MAGNITUDE {
+            Numbers::Approximate(values.evaluate(written, axes).into_owned())
+        } else if graph.reached(written.node).into_iter().all(is_small) {
             // No partial sum reaches 2^53, so floats are exact, and much faster.
-            Numbers::Exact(in_floats().mapv(|value| value as i64))
+            Numbers::Exact(values.evaluate(written, axes).mapv(|value| value as i64))
         } else {
-            let wide = problem
-                .formula
-                .evaluate(&|name| values.named(name).mapv(|value| value as i128).into());
-            Numbers::Exact(wide.mapv(|value| value as i64))
+            let wide = graph.evaluate(written, axes, &|operand| values.get(operand));
+            Numbers::Exact(wide.mapv(|Wrapping(value)| value))
         };
         numbers.convert(&shape, plan.slack())
     }

@@ -81,7 +81,7 @@ impl Server {
     ) -> Result<Ciphertext> {
         let inputs = self.arrange(keys, inputs)?;
         let slot = |operand| self.plan.schedule().inputs.partition_point(|of| of.operand < operand);
-        let shape = self.plan.problem().result_shape(|of, axis| inputs[slot(of)].shape()[axis])?;
+        let shape = self.plan.problem().result_shape(|of| inputs[slot(of)].shape().into())?;
         let mut values: Vec<_> = inputs.iter().map(|input| input.value.clone()).collect();
         for step in &*self.steps {
             values.push(step.run(&values, &*keys.inner, &self.progress)?);

@@ -2,6 +2,7 @@
 
 use ndarray::{ArrayRef, ArrayViewD, CowArray, Dimension, IxDyn};
 
+use crate::graph::View;
 use crate::{Element, Error, Plan, Result};
 
 pub(crate) type Widened<'a> = CowArray<'a, f64, IxDyn>;
@@ -61,8 +62,13 @@ impl<'a> Values<'a> {
         self.given[index].as_ref().expect("the operands were checked to be complete").view()
     }
 
-    pub(crate) fn named(&self, name: &str) -> ArrayViewD<'_, f64> {
-        self.get(self.plan.problem().find(name).expect("the formula's names were checked"))
+    /// A plain part of the formula, with an axis for each label in `order`.
+    pub(crate) fn evaluate(
+        &self,
+        view: &View,
+        order: impl IntoIterator<Item = usize>,
+    ) -> Widened<'_> {
+        self.plan.problem().graph.evaluate(view, order, &|operand| self.get(operand))
     }
 }
 

@@ -187,18 +187,38 @@ pub struct Guarantees {
 pub struct PlanOptions {
     #[command(flatten)]
     pub guarantees: Guarantees,
+    /// The tolerance as a share of the largest possible result [default for reals: 2^-18]
+    #[arg(long, value_name = "SHARE", conflicts_with_all = ["tolerance", "exact"], allow_hyphen_values = true, value_parser = tolerance)]
+    pub relative_tolerance: Option<f64>,
+    /// What to spend the least of [default: time, with traffic counted at 1 Gbit/s]
+    #[arg(long, value_enum, value_name = "GOAL")]
+    pub least: Option<Goal>,
+    /// The largest size of the public keys, such as 500kB [default: 128MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub max_keys: Option<u64>,
+    /// The most memory that the server may need, by estimate [default and most: 8GiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub max_memory: Option<u64>,
     /// The encryption scheme [default: ckks or bfv, as the job needs]
     #[arg(long, value_enum)]
     pub scheme: Option<Scheme>,
-    /// The algorithm for the product [default: the cheapest]
+    /// The algorithm [default: the cheapest]
     #[arg(long, value_enum)]
     pub method: Option<Method>,
     /// Let anyone who has the public keys encrypt
     #[arg(long)]
     pub public_encryption: bool,
-    /// List the candidates that the planner weighed, on standard error
+    /// List the candidates with their estimates and why each lost, on standard error
     #[arg(long)]
     pub explain: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Goal {
+    /// The time to encrypt, evaluate and decrypt
+    Time,
+    /// The bytes that are sent and returned
+    Traffic,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -225,6 +245,8 @@ pub enum Method {
     Diagonal,
     /// Bicyclic encoding, for two encrypted factors and for chains under ckks and bfv
     Bicyclic,
+    /// Axes in the bits of a slot's number, for any formula under ckks and bfv
+    Tensor,
     /// A ladder for every weight. This and the rest are for ristretto, p256 and paillier
     Schoolbook,
     /// Strassen's recursion
@@ -269,6 +291,10 @@ fn blocks(text: &str) -> Result<Range<usize>, &'static str> {
 fn tolerance(text: &str) -> Result<f64, &'static str> {
     let positive = text.parse().ok().filter(|value: &f64| *value > 0.0 && value.is_finite());
     positive.ok_or("give a positive number, or use --exact")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    parse_size::parse_size(text).map_err(|_| "give a number of bytes, such as 500kB or 2GiB")
 }
 
 fn security(text: &str) -> Result<Security, &'static str> {

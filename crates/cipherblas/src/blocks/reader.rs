@@ -121,7 +121,7 @@ fn read_head(plan: &Plan, source: impl Read) -> Result<Head> {
     // The limits, and so the bound's union over entries, apply to the whole table.
     match operand {
         Some(name) => problem.find(name).and_then(|index| problem.check_shape(index, &head.shape)),
-        None => problem.check_result_shape(&head.shape),
+        None => problem.interface.check_result(&head.shape),
     }
     .map_err(Error::malformed)?;
     if head.place.count() > 1 && operand.is_some_and(|name| !plan.is_row_wise(name)) {

@@ -26,8 +26,7 @@ impl Plan {
         let mut tables: Vec<Table> =
             operands.map(|of| (Some(&of.name[..]), of.bounds.shape.clone())).collect();
         if !tables.is_empty() {
-            let result = problem.result_shape(|of, axis| problem.operand(of).bounds.shape[axis])?;
-            tables.push((None, result));
+            tables.push((None, problem.interface.shape.clone()));
         }
         Ok(tables)
     }

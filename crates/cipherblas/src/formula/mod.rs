@@ -1,11 +1,12 @@
-//! Formulas: their syntax, their meaning on plain arrays, and the form that methods work from.
+//! Formulas: their syntax, and their reading as a [graph](crate::graph).
 
-mod affine;
-mod evaluate;
+mod calls;
+mod chain;
+mod expr;
 mod parse;
 mod reader;
 
-pub(crate) use affine::{Affine, Factor, FreeAxis};
+pub use expr::Expr;
 
 use crate::Result;
 
@@ -31,6 +32,9 @@ enum Kind {
     Negate(Box<Node>),
     Transpose(Box<Node>),
     Binary(Operator, Box<Node>, Box<Node>),
+    /// A function's name and its arguments, which may have keywords.
+    Call(String, Vec<(Option<String>, Node)>),
+    Tuple(Vec<Node>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +42,9 @@ enum Operator {
     Add,
     Subtract,
     Multiply,
+    Divide,
     MatMul,
+    Power,
 }
 
 impl Formula {
@@ -48,6 +54,17 @@ impl Formula {
 
     pub(crate) fn text(&self) -> &str {
         &self.text
+    }
+}
+
+impl Node {
+    /// The whole number that is written here, with or without a sign.
+    fn integer(&self) -> Option<i64> {
+        match &self.kind {
+            Kind::Number(number) if number.fract() == 0.0 => Some(*number as i64),
+            Kind::Negate(inner) => inner.integer().map(|value| -value),
+            _ => None,
+        }
     }
 }
 

@@ -1,5 +1,5 @@
-//! A recursive-descent parser with Python's precedence: `.T`, then signs, then `@` and `*`,
-//! then `+` and `-`.
+//! A recursive-descent parser with Python's precedence: calls and `.T`, then `**`, then signs,
+//! then `@`, `*` and `/`, then `+` and `-`.
 
 use cipherblas_base::limits;
 
@@ -12,7 +12,8 @@ pub(super) fn parse(text: &str) -> Result<Node> {
     let root = parser.sum()?;
     match parser.peek() {
         None => Ok(root),
-        Some(_) => Err(parser.expected("`@`, `+`, `-` or the end of the formula")),
+        Some('^') => Err(parser.error(parser.position(), "syntax error: a power is written `**`")),
+        Some(_) => Err(parser.expected("an operator or the end of the formula")),
     }
 }
 
@@ -22,7 +23,7 @@ struct Parser<'a> {
     nesting: u64,
 }
 
-fn is_name_char(c: char) -> bool {
+pub(super) fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
@@ -35,6 +36,8 @@ fn node(at: usize, kind: Kind) -> Result<Node> {
         Kind::Name(_) | Kind::Number(_) => 0,
         Kind::Negate(inner) | Kind::Transpose(inner) => inner.depth + 1,
         Kind::Binary(_, left, right) => left.depth.max(right.depth) + 1,
+        Kind::Call(_, arguments) => arguments.iter().fold(0, |most, of| of.1.depth.max(most)) + 1,
+        Kind::Tuple(items) => items.iter().fold(0, |most, item| item.depth.max(most)) + 1,
     };
     check_depth(depth)?;
     Ok(Node { at, depth, kind })
@@ -51,7 +54,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Consumes `symbol` if it comes next, and returns where it stood.
-    fn eat(&mut self, symbol: char) -> Option<usize> {
+    fn eat(&mut self, symbol: &str) -> Option<usize> {
         self.peek();
         let at = self.position();
         self.rest = self.rest.strip_prefix(symbol)?;
@@ -76,7 +79,7 @@ impl<'a> Parser<'a> {
 
     fn chain(
         &mut self,
-        operators: [(char, Operator); 2],
+        operators: &[(&str, Operator)],
         operand: fn(&mut Self) -> Result<Node>,
     ) -> Result<Node> {
         let mut left = operand(self)?;
@@ -89,51 +92,96 @@ impl<'a> Parser<'a> {
     }
 
     fn sum(&mut self) -> Result<Node> {
-        self.chain([('+', Operator::Add), ('-', Operator::Subtract)], Self::product)
+        self.chain(&[("+", Operator::Add), ("-", Operator::Subtract)], Self::product)
     }
 
     fn product(&mut self) -> Result<Node> {
-        self.chain([('@', Operator::MatMul), ('*', Operator::Multiply)], Self::signed)
+        let operators =
+            [("@", Operator::MatMul), ("*", Operator::Multiply), ("/", Operator::Divide)];
+        self.chain(&operators, Self::signed)
     }
 
     /// Every recursion passes through here, so this is where nesting is counted.
     fn signed(&mut self) -> Result<Node> {
         self.nesting += 1;
         check_depth(self.nesting)?;
-        let signed = if let Some(at) = self.eat('-') {
+        let signed = if let Some(at) = self.eat("-") {
             node(at, Kind::Negate(self.signed()?.into()))
-        } else if self.eat('+').is_some() {
+        } else if self.eat("+").is_some() {
             self.signed()
         } else {
-            self.transposed()
+            self.power()
         };
         self.nesting -= 1;
         signed
     }
 
-    fn transposed(&mut self) -> Result<Node> {
+    fn power(&mut self) -> Result<Node> {
+        let base = self.dotted()?;
+        match self.eat("**") {
+            Some(at) => node(at, Kind::Binary(Operator::Power, base.into(), self.signed()?.into())),
+            None => Ok(base),
+        }
+    }
+
+    fn dotted(&mut self) -> Result<Node> {
         let mut inner = self.atom()?;
-        while let Some(at) = self.eat('.') {
-            if self.take_while(is_name_char) != "T" {
-                return Err(self.error(at, "syntax error: only `T` can follow a dot"));
-            }
-            inner = node(at, Kind::Transpose(inner.into()))?;
+        while let Some(at) = self.eat(".") {
+            inner = match self.take_while(is_name_char) {
+                "T" => node(at, Kind::Transpose(inner.into()))?,
+                name @ ("sum" | "mean") if self.eat("(").is_some() => {
+                    self.call(at, name, vec![(None, inner)])?
+                }
+                _ => {
+                    let message = "syntax error: only `T`, `sum(` and `mean(` can follow a dot";
+                    return Err(self.error(at, message));
+                }
+            };
         }
         Ok(inner)
     }
 
     fn atom(&mut self) -> Result<Node> {
-        if self.eat('(').is_some() {
+        if let Some(at) = self.eat("(") {
             let inner = self.sum()?;
-            return self.eat(')').map(|_| inner).ok_or_else(|| self.expected("`)`"));
+            return match self.eat(",") {
+                Some(_) => node(at, Kind::Tuple(self.list(vec![inner], Self::sum)?)),
+                None => self.eat(")").map(|_| inner).ok_or_else(|| self.expected("`)`")),
+            };
         }
         let at = self.position();
         match self.peek() {
             Some(c) if c.is_ascii_digit() || c == '.' => node(at, Kind::Number(self.number()?)),
-            Some(c) if is_name_char(c) => {
-                node(at, Kind::Name(self.take_while(is_name_char).into()))
-            }
+            Some(c) if is_name_char(c) => match (self.take_while(is_name_char), self.eat("(")) {
+                (name, Some(_)) => self.call(at, name, Vec::new()),
+                (name, None) => node(at, Kind::Name(name.into())),
+            },
             _ => Err(self.expected("a name, a number or `(`")),
+        }
+    }
+
+    /// Adds items up to the closing parenthesis.
+    fn list<T>(&mut self, mut items: Vec<T>, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        while self.eat(")").is_none() {
+            items.push(item(self)?);
+            if self.eat(",").is_none() && self.peek() != Some(')') {
+                return Err(self.expected("`,` or `)`"));
+            }
+        }
+        Ok(items)
+    }
+
+    fn call(&mut self, at: usize, name: &str, first: Vec<(Option<String>, Node)>) -> Result<Node> {
+        node(at, Kind::Call(name.into(), self.list(first, Self::argument)?))
+    }
+
+    fn argument(&mut self) -> Result<(Option<String>, Node)> {
+        let value = self.sum()?;
+        match &value.kind {
+            Kind::Name(keyword) if self.eat("=").is_some() => {
+                Ok((Some(keyword.clone()), self.sum()?))
+            }
+            _ => Ok((None, value)),
         }
     }
 

@@ -1,241 +1,251 @@
-//! Checks a formula's names and shapes, and reads it as an [`Affine`].
+//! Checks a formula's names and shapes by numpy's rules, and builds its graph.
 
-use super::affine::{Affine, Factor, Terms, transposed};
+use std::fmt::Display;
+
+use cipherblas_base::limits;
+
 use super::{Formula, Kind, Node, Operator, point_at, printable};
 use crate::bounds::Shape;
+use crate::graph::{Graph, View, first};
 use crate::problem::Declared;
 use crate::{Error, Result};
 
-enum Form {
-    Operand { factor: Factor, negated: bool, shape: Vec<usize> },
-    Plain { terms: Terms, shape: Vec<usize> },
-    Product(Affine),
+const LARGEST_POWER: i64 = 64;
+
+/// A part of a formula. The labels of its view are its axes.
+#[derive(Clone, Debug)]
+pub(super) struct Array {
+    pub(super) view: View,
+    pub(super) shape: Vec<usize>,
+    /// Its factors, if it is a product of matrices that may be taken in any order.
+    pub(super) chain: Vec<Array>,
 }
 
-impl Form {
-    fn shape(&self) -> &[usize] {
-        match self {
-            Self::Operand { shape, .. } | Self::Plain { shape, .. } => shape,
-            Self::Product(affine) => &affine.shape,
+impl Array {
+    pub(super) fn new(view: View, shape: Vec<usize>) -> Self {
+        Self { view, shape, chain: Vec::new() }
+    }
+
+    fn transposed(&self) -> Self {
+        let reversed: Vec<_> = (0..self.shape.len()).rev().map(Some).collect();
+        let of_matrices = self.chain.iter().all(|factor| factor.shape.len() == 2);
+        Self {
+            view: self.view.within(&reversed),
+            shape: self.shape.iter().rev().copied().collect(),
+            chain: self.chain.iter().rev().filter(|_| of_matrices).map(Self::transposed).collect(),
         }
     }
 }
 
 impl Formula {
-    /// Fails unless every declared operand is used, and every name is declared.
-    pub(crate) fn affine(&self, operands: &[Declared]) -> Result<Affine> {
-        let mut reader = Reader { text: &self.text, operands, used: vec![false; operands.len()] };
-        let form = reader.read(&self.root)?;
+    /// The graph, the formula's value in it, and its shape. It fails unless every declared
+    /// operand is used, and every name is declared.
+    pub(crate) fn read(&self, operands: &[Declared]) -> Result<(Graph, View, Vec<usize>)> {
+        let used = vec![false; operands.len()];
+        let mut reader = Reader { text: &self.text, operands, used, graph: Graph::default() };
+        let Array { view, shape, .. } = reader.read(&self.root)?;
         if let Some(unused) = reader.used.iter().position(|used| !used) {
             let name = printable(&operands[unused].name);
             return Err(Error::Invalid(format!(
                 "`{name}` is given, but the formula does not use it"
             )));
         }
-        let encrypted = |factor: &Factor| operands[factor.operand].encrypted;
-        match form {
-            Form::Product(affine) if affine.factors.iter().any(encrypted) => Ok(affine),
-            Form::Product(_) => {
-                Err(reader.unsupported(self.root.at, "a product of plain operands alone"))
-            }
-            _ => Err(reader.unsupported(self.root.at, "a formula with no `@`")),
+        if !reader.graph[&view].encrypted {
+            return Err(Error::Invalid(
+                "the formula has no encrypted operand; give one, or compute it in the clear".into(),
+            ));
         }
+        Ok((reader.graph, view, shape))
     }
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     text: &'a str,
     operands: &'a [Declared],
     used: Vec<bool>,
+    pub(super) graph: Graph,
 }
 
 impl Reader<'_> {
-    fn invalid(&self, at: usize, message: impl std::fmt::Display) -> Error {
+    pub(super) fn invalid(&self, at: usize, message: impl Display) -> Error {
         Error::Invalid(point_at(self.text, at, message))
     }
 
-    fn unsupported(&self, at: usize, what: &str) -> Error {
-        let message = format_args!(
-            "{what} is not supported. A formula is a product of operands, of which one or more are \
-             encrypted, with any transposes, plus or minus plain terms, such as `x @ w.T + b`"
-        );
-        Error::Unsupported(point_at(self.text, at, message))
+    pub(super) fn check(&self, at: usize, what: &str, requested: u64, limit: u64) -> Result<()> {
+        limits::check(what, requested, limit)
+            .map_err(|error| Error::Limit(point_at(self.text, at, error)))
     }
 
-    fn read(&mut self, node: &Node) -> Result<Form> {
-        match &node.kind {
-            Kind::Name(name) => self.name(node.at, name),
-            Kind::Number(number) => {
-                let terms =
-                    Terms { has_fractional_number: number.fract() != 0.0, ..Terms::one(*number) };
-                Ok(Form::Plain { terms, shape: vec![] })
-            }
-            Kind::Negate(inner) => self.read(inner).map(negate),
-            Kind::Transpose(inner) => {
+    pub(super) fn read(&mut self, node: &Node) -> Result<Array> {
+        let array = match &node.kind {
+            Kind::Name(name) => self.name(node.at, name)?,
+            Kind::Number(number) => self.number(*number),
+            Kind::Negate(inner) => {
                 let inner = self.read(inner)?;
-                self.transpose(node.at, inner)
+                self.negated(&inner)
             }
+            Kind::Transpose(inner) => self.read(inner)?.transposed(),
+            Kind::Binary(Operator::Power, base, exponent) => self.power(base, exponent)?,
             Kind::Binary(operator, left, right) => {
                 let (left, right) = (self.read(left)?, self.read(right)?);
-                match operator {
-                    Operator::Add => self.add(node.at, left, right),
-                    Operator::Subtract => self.add(node.at, left, negate(right)),
-                    Operator::MatMul => self.matmul(node.at, left, right),
-                    Operator::Multiply => Err(self.unsupported(node.at, "the elementwise `*`")),
-                }
+                self.binary(node.at, *operator, left, right)?
             }
+            Kind::Call(function, arguments) => self.call(node.at, function, arguments)?,
+            Kind::Tuple(_) => {
+                return Err(
+                    self.invalid(node.at, "a list stands only for axes, strides or padding")
+                );
+            }
+        };
+        let entries = limits::entries(&array.shape);
+        self.check(node.at, "the number of entries in this result", entries, limits::ENTRIES)?;
+        if !self.graph[&array.view].is_moderate() {
+            let message = "the bounds of the factors multiply to a number outside 1e-220..1e220; scale the data";
+            return Err(Error::Limit(point_at(self.text, node.at, message)));
         }
+        Ok(array)
     }
 
-    fn name(&mut self, at: usize, name: &str) -> Result<Form> {
-        let Some(operand) = self.operands.iter().position(|operand| operand.name == name) else {
+    fn name(&mut self, at: usize, name: &str) -> Result<Array> {
+        let Some(index) = self.operands.iter().position(|operand| operand.name == name) else {
             let message =
                 format_args!("unknown name `{name}`; give it as an encrypted or a plain operand");
             return Err(self.invalid(at, message));
         };
-        self.used[operand] = true;
-        let shape = self.operands[operand].bounds.shape.clone();
-        Ok(Form::Operand { factor: Factor { operand, transposed: false }, negated: false, shape })
+        self.used[index] = true;
+        let Declared { bounds, encrypted, .. } = &self.operands[index];
+        Ok(Array::new(self.graph.operand(index, bounds, *encrypted), bounds.shape.clone()))
     }
 
-    fn transpose(&self, at: usize, mut form: Form) -> Result<Form> {
-        if form.shape().len() < 2 {
-            return Ok(form);
-        }
-        let stacked =
-            || self.unsupported(at, "`.T` of an array with more than two axes, or of its product");
-        if form.shape().len() > 2 {
-            return Err(stacked());
-        }
-        match &mut form {
-            Form::Operand { factor, shape, .. } => {
-                factor.transposed ^= true;
-                shape.reverse();
-            }
-            Form::Plain { shape, .. } => shape.reverse(),
-            Form::Product(affine) => {
-                if self.operands[affine.factors[0].operand].bounds.shape.len() > 2 {
-                    return Err(stacked());
-                }
-                affine.factors = transposed(&affine.factors);
-                affine.shape.reverse();
-                affine.bias_shape.reverse();
-                affine.row_axes = 2 - affine.row_axes;
-            }
-        }
-        Ok(form)
+    pub(super) fn number(&mut self, value: f64) -> Array {
+        Array::new(self.graph.number(value), Vec::new())
     }
 
-    fn matmul(&self, at: usize, left: Form, right: Form) -> Result<Form> {
-        let (left_shape, right_shape) = (left.shape(), right.shape());
-        let Some((inner, rows)) = left_shape.split_last().filter(|_| !right_shape.is_empty())
-        else {
-            return Err(
-                self.invalid(at, "shape mismatch: `@` needs at least one axis on each side")
-            );
+    /// The product with a number, or with an array of the same shape.
+    pub(super) fn times(&mut self, array: &Array, by: View) -> Array {
+        let product = self.graph.product(&array.shape, !0, [array.view.clone(), by]);
+        Array::new(product, array.shape.clone())
+    }
+
+    fn negated(&mut self, array: &Array) -> Array {
+        let sign = self.graph.number(-1.0);
+        self.times(array, sign)
+    }
+
+    fn power(&mut self, base: &Node, exponent: &Node) -> Result<Array> {
+        let Some(power) = exponent.integer().filter(|of| (1..=LARGEST_POWER).contains(of)) else {
+            let message = format_args!("an exponent is a whole number from 1 to {LARGEST_POWER}");
+            return Err(self.invalid(exponent.at, message));
         };
-        let (stack, matrix) = right_shape.split_at(right_shape.len().saturating_sub(2));
-        if *inner != matrix[0] {
-            let message = format_args!(
-                "shape mismatch: {} @ {} has inner dimensions {inner} and {}",
-                Shape(left_shape),
-                Shape(right_shape),
-                matrix[0]
-            );
-            return Err(self.invalid(at, message));
-        }
-        let stacks_match = rows.split_last().is_some_and(|(_, own)| own == stack)
-            && [&left, &right].iter().all(|side| matches!(side, Form::Operand { .. }));
-        if !stack.is_empty() && !stacks_match {
-            let what = "a stack of matrices on the right of `@`, without an operand of as many on the left,";
-            return Err(self.unsupported(at, what));
-        }
-        let (first, first_negated) = self.factors(at, &left, rows.len())?;
-        let (second, second_negated) = self.factors(at, &right, stack.len() + 1)?;
-        let shape = [rows, &matrix[1..]].concat();
-        Ok(Form::Product(Affine {
-            factors: [first, second].concat(),
-            batch: stack.iter().product(),
-            negated: first_negated != second_negated,
-            row_axes: rows.len(),
-            product_rank: shape.len(),
-            bias: Terms::default(),
-            bias_shape: vec![1; shape.len()],
-            shape,
-        }))
+        let base = self.read(base)?;
+        Ok(self.raised(&base, power as u32))
     }
 
-    /// One side of `@` as a product whose rows are its first `row_axes` axes, and its sign.
-    fn factors(&self, at: usize, side: &Form, row_axes: usize) -> Result<(Vec<Factor>, bool)> {
-        let (factors, negated, found) = match side {
-            Form::Operand { factor, negated, shape } => (vec![*factor], *negated, shape.len() - 1),
-            Form::Product(affine) if affine.batch > 1 => {
-                return Err(self.unsupported(at, "a factor that is a product of two stacks"));
-            }
-            Form::Product(affine) if affine.bias.count == 0 => {
-                (affine.factors.clone(), affine.negated, affine.row_axes)
-            }
-            _ => return Err(self.unsupported(at, "a factor that is a sum")),
+    /// Splitting off the largest power of two gives the least depth.
+    fn raised(&mut self, base: &Array, power: u32) -> Array {
+        if power == 1 {
+            return base.clone();
+        }
+        let larger = power.next_power_of_two() / 2;
+        let (left, right) = (self.raised(base, larger), self.raised(base, power - larger));
+        self.times(&left, right.view)
+    }
+
+    fn binary(
+        &mut self,
+        at: usize,
+        operator: Operator,
+        left: Array,
+        right: Array,
+    ) -> Result<Array> {
+        let right = match operator {
+            Operator::MatMul => return self.checked_matmul(at, left, right),
+            Operator::Divide => return self.divided(at, &left, &right),
+            Operator::Subtract => self.negated(&right),
+            _ => right,
         };
-        match side.shape() {
-            _ if found == row_axes => Ok((factors, negated)),
-            // A vector is a row on the left and a column on the right.
-            [_] => Ok((transposed(&factors), negated)),
-            _ => Err(self.unsupported(at, "a factor that is a stack of matrices times a vector")),
-        }
-    }
-
-    fn add(&self, at: usize, left: Form, right: Form) -> Result<Form> {
-        let shape = broadcast(left.shape(), right.shape()).ok_or_else(|| {
-            let (left, right) = (Shape(left.shape()), Shape(right.shape()));
+        let shape = broadcast(&left.shape, &right.shape).ok_or_else(|| {
+            let (left, right) = (Shape(&left.shape), Shape(&right.shape));
             self.invalid(
                 at,
                 format_args!("shape mismatch: {left} and {right} do not broadcast together"),
             )
         })?;
-        let (mut affine, term) = match (left, right) {
-            (Form::Product(affine), term) | (term, Form::Product(affine)) => (affine, term),
-            (left, right) => {
-                return Ok(Form::Plain {
-                    terms: self.terms(at, &left)?.plus(self.terms(at, &right)?),
-                    shape,
-                });
-            }
+        let sides = [left, right]
+            .map(|side| side.view.within(&self.broadcast_labels(&side.view, &side.shape, &shape)));
+        let view = match operator {
+            Operator::Multiply => self.graph.product(&shape, !0, sides),
+            _ => self.graph.add(&shape, sides),
         };
-        affine.bias = affine.bias.plus(self.terms(at, &term)?);
-
-        let added_axes = shape.len() - affine.shape.len();
-        if shape != [vec![1; added_axes], affine.shape].concat() {
-            let what =
-                format!("a term that broadcasts the product to the larger shape {}", Shape(&shape));
-            return Err(self.unsupported(at, &what));
-        }
-        affine.bias_shape =
-            broadcast(&affine.bias_shape, term.shape()).expect("both fit the result");
-        affine.row_axes += added_axes;
-        affine.shape = shape;
-        Ok(Form::Product(affine))
+        Ok(Array::new(view, shape))
     }
 
-    fn terms(&self, at: usize, form: &Form) -> Result<Terms> {
-        match form {
-            Form::Plain { terms, .. } => Ok(*terms),
-            Form::Operand { factor, .. } if !self.operands[factor.operand].encrypted => {
-                Ok(Terms::one(self.operands[factor.operand].bounds.magnitude()))
+    pub(super) fn divided(&mut self, at: usize, left: &Array, right: &Array) -> Result<Array> {
+        match self.graph.reciprocal(&right.view) {
+            Some(reciprocal) => Ok(self.times(left, reciprocal)),
+            None if self.graph[&right.view].number().is_some() => {
+                Err(self.invalid(at, "division by zero, or by a number too near it"))
             }
-            Form::Operand { .. } => {
-                Err(self.unsupported(at, "an encrypted term outside the product"))
-            }
-            Form::Product(_) => Err(self.unsupported(at, "a sum of two products")),
+            None => Err(Error::Unsupported(point_at(
+                self.text,
+                at,
+                "only a number can follow `/`; give the reciprocal as an operand, and multiply by it",
+            ))),
         }
+    }
+
+    /// The axis of `to` that each of the axes `from` becomes. An encrypted axis of length 1 keeps
+    /// its label where it can, because it may turn out to be free.
+    fn broadcast_labels(&self, view: &View, from: &[usize], to: &[usize]) -> Vec<Option<usize>> {
+        let keeps = |len, label: usize| len > 1 || to[label] == 1 && self.graph[view].encrypted;
+        let labels = from.iter().zip(to.len() - from.len()..);
+        labels.map(|(&len, label)| keeps(len, label).then_some(label)).collect()
+    }
+
+    pub(super) fn checked_matmul(&mut self, at: usize, left: Array, right: Array) -> Result<Array> {
+        let mismatch = |cause: &dyn Display| {
+            let (left, right) = (Shape(&left.shape), Shape(&right.shape));
+            self.invalid(at, format_args!("shape mismatch: {left} @ {right} {cause}"))
+        };
+        let [(of_left, _), (of_right, matrix)] = [&left, &right].map(|side| stack_of(&side.shape));
+        let (Some(&inner), Some(&other)) = (left.shape.last(), matrix.first()) else {
+            return Err(mismatch(&"needs at least one axis on each side"));
+        };
+        if inner != other {
+            return Err(mismatch(&format_args!("has inner dimensions {inner} and {other}")));
+        }
+        if broadcast(of_left, of_right).is_none() {
+            return Err(mismatch(&"has stacks that do not broadcast together"));
+        }
+        self.check(at, "the inner dimension", inner as u64, limits::INNER_DIMENSION)?;
+        Ok(self.chained(left, right))
+    }
+
+    /// The shapes must have been checked.
+    pub(super) fn matmul(&mut self, left: &Array, right: &Array) -> Array {
+        let [(of_left, left_matrix), (of_right, right_matrix)] =
+            [left, right].map(|side| stack_of(&side.shape));
+        let stack = broadcast(of_left, of_right).expect("it was checked");
+        let ((&inner, rows), columns) =
+            (left_matrix.split_last().expect("it was checked"), &right_matrix[1..]);
+        let shape = [&stack, rows, columns].concat();
+        let (first_column, summed) = (stack.len() + rows.len(), shape.len());
+
+        let mut labels = [(left, of_left), (right, of_right)]
+            .map(|(side, own)| self.broadcast_labels(&side.view, own, &stack));
+        labels[0].extend((stack.len()..first_column).chain([summed]).map(Some));
+        labels[1].extend([summed].into_iter().chain(first_column..summed).map(Some));
+        let sides = [left.view.within(&labels[0]), right.view.within(&labels[1])];
+        Array::new(
+            self.graph.product(&[&shape[..], &[inner]].concat(), first(summed), sides),
+            shape,
+        )
     }
 }
 
-fn negate(mut form: Form) -> Form {
-    if let Form::Operand { negated, .. } | Form::Product(Affine { negated, .. }) = &mut form {
-        *negated = !*negated;
-    }
-    form
+/// The axes that count the matrices of a stack, and the last one or two.
+fn stack_of(shape: &[usize]) -> (&[usize], &[usize]) {
+    shape.split_at(shape.len().saturating_sub(2))
 }
 
 /// The length of an axis, counted from the last. Missing axes have length 1.

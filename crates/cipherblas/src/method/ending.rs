@@ -1,13 +1,13 @@
-//! What follows a product modulo primes: its sign, its bias, and its way into a file.
+//! What follows a product modulo primes: its bias, and its way into a file.
 
 use cipherblas_rlwe::slots::{Ciphertext, Engine, Format, Plaintext};
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::wiring;
 use crate::Result;
 use crate::family::slots::{Grid, SlotMatrix};
 use crate::family::{Public, Value};
+use crate::product::Product;
 use crate::schedule::Layout;
 use crate::values::Values;
 
@@ -16,23 +16,21 @@ pub(super) struct Ending {
     engine: Engine,
     layout: Layout,
     format: Format,
-    negated: bool,
     /// For each block of the result. One row or one column of them serves for all.
     bias: Option<Array2<Plaintext>>,
 }
 
 impl Ending {
-    pub(super) fn new(engine: &Engine, plain: &Values) -> Result<Self> {
+    pub(super) fn new(engine: &Engine, product: &Product, plain: &Values) -> Result<Self> {
         let layout = plain.plan.schedule().result.clone();
         let (grid, format) = Grid::of_result(engine, &layout)?;
-        let bias = wiring::bias(plain).map(|bias| {
+        let bias = product.bias(plain).map(|bias| {
             let len = |axis| Some(bias.shape()[axis]).filter(|&len| len > 1);
             let shape = [0, 1].map(|axis| len(axis).unwrap_or(grid.span[axis]));
             let spread = bias.broadcast(shape).expect("only axes of length 1 grow");
             grid.encode_unscaled(engine, spread.to_owned(), |plain| plain)
         });
-        let negated = plain.plan.problem().affine.negated;
-        Ok(Self { engine: engine.clone(), layout, format, negated, bias: bias.transpose()? })
+        Ok(Self { engine: engine.clone(), layout, format, bias: bias.transpose()? })
     }
 
     /// Finishes and shrinks some `blocks` of a product, whose scale counts as 1, on the current
@@ -46,10 +44,9 @@ impl Ending {
         let shrink = |at: usize| {
             let (row, column) = (at / blocks.ncols(), at % blocks.ncols());
             let product = ciphertext(&blocks[(row, column)])?.times_upper_primes()?;
-            let signed = if self.negated { product.negate() } else { product };
-            let Some(bias) = &self.bias else { return signed.to_bytes(self.format) };
+            let Some(bias) = &self.bias else { return product.to_bytes(self.format) };
             let place = ((first[0] + row) % bias.nrows(), (first[1] + column) % bias.ncols());
-            signed.add_plain(&bias[place])?.to_bytes(self.format)
+            product.add_plain(&bias[place])?.to_bytes(self.format)
         };
         let stored = (0..blocks.len()).into_par_iter().map(shrink).collect::<Result<_>>()?;
         Ok(Array2::from_shape_vec(blocks.dim(), stored).expect("the number is the same"))

@@ -21,7 +21,8 @@ mod links;
 mod prices;
 #[cfg(feature = "rlwe")]
 mod primes;
-mod wiring;
+#[cfg(feature = "rlwe")]
+mod tensor;
 
 use std::fmt;
 
@@ -30,12 +31,12 @@ use serde::{Deserialize, Serialize};
 use crate::family::{Public, Value};
 use crate::planner::{Candidate, Wish};
 use crate::problem::Problem;
-use crate::schedule::{Key, Layout, Parameters};
+use crate::product::Product;
+use crate::schedule::{Key, Layout, Parameters, Schedule};
 use crate::values::Values;
-use crate::{Progress, Result};
+use crate::{Error, Progress, Result};
 
-/// An algorithm for the products of a formula. All but `Blas`, `Diagonal` and `Bicyclic` are for
-/// additive schemes.
+/// An algorithm for the products of a formula. Those from `Cheapest` on are for additive schemes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
@@ -48,6 +49,9 @@ pub enum Method {
     /// Bicyclic encoding, after Chen, Yang, Wu, Liu and Feng, for two encrypted factors and for
     /// chains. It takes a product with one plain factor only when it is named.
     Bicyclic,
+    /// Each axis in some bits of a slot's number, with diagonals for plain matrices. It computes
+    /// every formula, where the others compute one chain of matrix products plus a plain term.
+    Tensor,
     /// Whichever of `Cussen`, `BosCoster` and `Table` needs the fewest additions for the server's
     /// weights. [`Server::method`](crate::Server::method) says which.
     Cheapest,
@@ -69,6 +73,7 @@ impl fmt::Display for Method {
             Self::Blas => "blas",
             Self::Diagonal => "diagonal",
             Self::Bicyclic => "bicyclic",
+            Self::Tensor => "tensor",
             Self::Cheapest => "cheapest",
             Self::Schoolbook => "schoolbook",
             Self::Strassen => "strassen",
@@ -82,21 +87,29 @@ impl fmt::Display for Method {
 /// Weighs each set of parameters that the wish admits.
 pub(crate) type Proposer = fn(&Problem, &Wish) -> Vec<Candidate>;
 
-/// The formulas that a method computes.
-pub(crate) type Scope = fn(&Problem) -> bool;
-
-pub(crate) const PROPOSERS: &[(Scope, Proposer)] = &[
+pub(crate) const PROPOSERS: &[Proposer] = &[
     #[cfg(feature = "rlwe")]
-    (Problem::is_mixed_pair, blas::propose),
+    offers::<blas::PlainProduct>,
     #[cfg(feature = "rlwe")]
-    (Problem::is_mixed_pair, diagonal::propose),
+    offers::<diagonal::DiagonalProduct>,
     #[cfg(feature = "rlwe")]
-    (|_| true, coefficients::propose),
+    offers::<coefficients::CoefficientProduct>,
     #[cfg(feature = "rlwe")]
-    (|problem| problem.affine.batch == 1, bicyclic::propose),
+    offers::<bicyclic::BicyclicProduct>,
+    #[cfg(feature = "rlwe")]
+    tensor::propose,
     #[cfg(feature = "additive")]
-    (Problem::is_mixed_pair, additive::propose),
+    offers::<additive::AdditiveProduct>,
 ];
+
+fn offers<Step: ProductStep>(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
+    let product = problem.product.as_ref().filter(|product| Step::computes(product));
+    let offers = |of: &Product| {
+        let errors = of.errors;
+        Step::propose(of, wish).into_iter().map(move |offer| offer.with_errors(errors))
+    };
+    product.into_iter().flat_map(offers).collect()
+}
 
 /// One step of a plan. Files store a variant by its position, so new ones go at the end, and a
 /// feature that is off leaves its variants in place.
@@ -118,6 +131,8 @@ pub(crate) enum Step {
     Bicyclic(bicyclic::BicyclicProduct),
     #[cfg(feature = "rlwe")]
     Coefficients(coefficients::CoefficientProduct),
+    #[cfg(feature = "rlwe")]
+    Tensor(tensor::TensorProgram),
 }
 
 /// Holds a variant's place. It has no values, so no file decodes to it.
@@ -142,18 +157,24 @@ impl Step {
             Self::Bicyclic(step) => step,
             #[cfg(feature = "rlwe")]
             Self::Coefficients(step) => step,
+            #[cfg(feature = "rlwe")]
+            Self::Tensor(step) => step,
         }
     }
 }
 
-/// What a step can do. It prints as one line of a plan's summary.
-pub(crate) trait Operation: fmt::Display {
+/// What a step can do.
+pub(crate) trait Operation {
     fn method(&self) -> Method;
 
+    /// One line of a plan's summary.
+    fn describe(&self, problem: &Problem, parameters: &Parameters) -> String;
+
     /// The public keys that it uses.
-    fn keys(&self, _: &Problem, _: &Parameters) -> Result<Vec<Key>> {
-        Ok(Vec::new())
-    }
+    fn keys(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<Key>>;
+
+    /// Gives the problem the interface and the errors that go with this step.
+    fn adapt(&self, problem: &mut Problem);
 
     /// Checks the step against the problem and the layouts of earlier values. Returns the layout
     /// of its own value, and a bound on that value's error. The other methods need this to pass.
@@ -166,6 +187,87 @@ pub(crate) trait Operation: fmt::Display {
 
     /// Does the work that depends on plain operands alone.
     fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>>;
+}
+
+/// An [`Operation`] that works from a formula's form as a [`Product`].
+trait ProductStep: fmt::Display + Sized {
+    fn computes(product: &Product) -> bool;
+    fn propose(product: &Product, wish: &Wish) -> Vec<Candidate>;
+    fn into_step(self) -> Step;
+    fn algorithm(&self) -> Method;
+
+    fn product_keys(&self, _: &Product, _: &Parameters) -> Result<Vec<Key>> {
+        Ok(Vec::new())
+    }
+
+    /// The layouts of the inputs and then of the result, and the bound on the result's error.
+    fn check(
+        &self,
+        product: &Product,
+        parameters: &Parameters,
+        inputs: &[Layout],
+    ) -> Result<(Vec<Layout>, f64)>;
+
+    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>>;
+
+    fn schedule(
+        self,
+        product: &Product,
+        parameters: Parameters,
+        layouts: impl Into<Vec<Layout>>,
+    ) -> Result<Schedule> {
+        let keys = self.product_keys(product, &parameters)?;
+        Ok(Schedule::of_one_step(&product.interface, parameters, (self.into_step(), keys), layouts))
+    }
+}
+
+/// The error for a step that only a forged plan has.
+fn unsuited() -> Error {
+    Error::Invalid("a step does not compute the plan's formula".into())
+}
+
+fn product_for<Step: ProductStep>(problem: &Problem) -> Result<&Product> {
+    problem.product.as_ref().filter(|product| Step::computes(product)).ok_or_else(unsuited)
+}
+
+impl<Step: ProductStep> Operation for Step {
+    fn method(&self) -> Method {
+        self.algorithm()
+    }
+
+    fn describe(&self, _: &Problem, _: &Parameters) -> String {
+        self.to_string()
+    }
+
+    fn keys(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<Key>> {
+        self.product_keys(product_for::<Self>(problem)?, parameters)
+    }
+
+    fn adapt(&self, problem: &mut Problem) {
+        if let Some(product) = &problem.product {
+            (problem.interface, problem.errors) = (product.interface.clone(), product.errors);
+        }
+    }
+
+    fn audit(
+        &self,
+        problem: &Problem,
+        parameters: &Parameters,
+        values: &[Layout],
+    ) -> Result<(Layout, f64)> {
+        let (layouts, bound) = self.check(product_for::<Self>(problem)?, parameters, values)?;
+        Ok((result_after(layouts, values)?, bound))
+    }
+
+    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
+        self.prepare_product(product_for::<Self>(plain.plan.problem())?, plain)
+    }
+}
+
+/// The last of a step's `layouts`, if the others are those of the `values` that it is given.
+fn result_after(mut layouts: Vec<Layout>, values: &[Layout]) -> Result<Layout> {
+    let result = layouts.pop().filter(|_| layouts == values);
+    result.ok_or_else(|| Error::Invalid("a step cannot read its input".into()))
 }
 
 /// A step that is ready to run for any client.

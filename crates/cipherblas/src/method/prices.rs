@@ -1,7 +1,7 @@
 //! Estimated seconds for the operations on slots.
 
 use super::primes::Widths;
-use crate::planner::{BYTE, SETUP_SHARE};
+use crate::planner::SETUP_SHARE;
 
 /// For one coefficient of one limb: a stage of a transform, and a pass over residues in cache.
 const STAGE: f64 = 1.6e-10;
@@ -44,13 +44,19 @@ pub(super) struct Prices {
 }
 
 impl Prices {
-    pub(super) fn new(degree: usize, widths: Widths, double_hoisting: bool, seeded: bool) -> Self {
+    /// A `byte` on the wire is worth that many seconds.
+    pub(super) fn new(
+        (degree, byte): (usize, f64),
+        widths: Widths,
+        double_hoisting: bool,
+        seeded: bool,
+    ) -> Self {
         let (size, limbs) = (degree as f64, widths.limbs as f64);
         let raised = limbs + f64::from(widths.special.is_some());
         let constant_limbs = if double_hoisting { raised } else { limbs };
         let (transform, pass) = (size * f64::from(degree.ilog2()) * STAGE, size * PASS);
         let (conversion, encoding) = (size * CONVERSION, size * ENCODING);
-        let sent = |bits: f64| size * bits / 8.0 * BYTE;
+        let sent = |bits: f64| size * bits / 8.0 * byte;
         let chain_bits = limbs * f64::from(widths.prime);
 
         let digits = limbs * raised * (transform + pass);

@@ -6,16 +6,14 @@ use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Hypercube, Params};
 
 use crate::family::slots::Ring;
-use crate::planner::{Candidate, TOLERANCE_SPENT, Verdict, Wish};
-use crate::problem::Problem;
-use crate::schedule::Schedule;
+use crate::planner::{Candidate, Caps, Goal, Offer, TOLERANCE_SPENT, Verdict, Wish};
 use crate::{Scheme, Security};
 
-const WIDEST_PRIME: u32 = 50;
+pub(super) const WIDEST_PRIME: u32 = 50;
 /// A special prime that is this much wider than a digit makes the keys' errors negligible.
 const SPECIAL_MARGIN: u32 = 10;
 /// The share of the tolerance for the product, if the ring allows. The rest shrinks the result.
-const PRODUCT_SHARE: f64 = 0.6;
+pub(super) const PRODUCT_SHARE: f64 = 0.6;
 
 /// The widths of the parameters.
 #[derive(Clone, Copy)]
@@ -27,9 +25,9 @@ pub(super) struct Widths {
     pub(super) kept: [u32; 2],
 }
 
-/// The scheme on slots that a problem's accuracy calls for.
-pub(super) fn scheme(problem: &Problem) -> Scheme {
-    if problem.statement.tolerance.is_none() { Scheme::Bfv } else { Scheme::Ckks }
+/// The scheme on slots that an accuracy calls for.
+pub(super) fn scheme(tolerance: Option<f64>) -> Scheme {
+    if tolerance.is_none() { Scheme::Bfv } else { Scheme::Ckks }
 }
 
 /// One ring degree, and the accuracy that its primes must give.
@@ -37,26 +35,41 @@ pub(super) fn scheme(problem: &Problem) -> Scheme {
 pub(super) struct Budget {
     pub(super) degree: usize,
     pub(super) most_bits: u32,
-    security: Security,
+    pub(super) security: Security,
     /// Zero for an exact result.
     pub(super) tolerance: f64,
+    pub(super) goal: Goal,
+    pub(super) caps: Caps,
 }
 
 impl Budget {
     /// One for each degree from 2048 to `largest_degree`.
     pub(super) fn all(
-        problem: &Problem,
+        tolerance: Option<f64>,
         wish: &Wish,
         largest_degree: usize,
     ) -> impl Iterator<Item = Self> {
-        let (security, tolerance) = (wish.security, problem.statement.tolerance.unwrap_or(0.0));
+        let (Wish { security, goal, caps, .. }, tolerance) = (*wish, tolerance.unwrap_or(0.0));
         Params::largest(security)
             .filter(move |(degree, _)| (2048..=largest_degree).contains(degree))
-            .map(move |(degree, most_bits)| Self { degree, most_bits, security, tolerance })
+            .map(move |(degree, most_bits)| Self {
+                degree,
+                most_bits,
+                security,
+                tolerance,
+                goal,
+                caps,
+            })
     }
 
     pub(super) fn label(&self, method: &str) -> String {
         format!("{method}, N = {:>5}, up to {:>3} bits", self.degree, self.most_bits)
+    }
+
+    /// Whether this many switching keys stay within the cap.
+    pub(super) fn admits_keys(&self, count: usize, widths: Widths) -> bool {
+        let bits = widths.limbs * widths.prime as usize + widths.special.unwrap_or(0) as usize;
+        (count * widths.limbs * bits * self.degree / 8) as u64 <= self.caps.key_bytes
     }
 
     /// Narrower primes of the right form are rare.
@@ -136,11 +149,9 @@ impl Budget {
 }
 
 /// The verdict on a ring, from its cheapest offer or else the least error that its widths gave.
-pub(super) fn verdict(cheapest: Option<(Schedule, f64)>, least_error: f64) -> Verdict {
+pub(super) fn verdict(cheapest: Option<Offer>, least_error: f64) -> Verdict {
     // Real primes are a little smaller than the powers of two that stood in for them.
-    cheapest.map_or(Verdict::Inaccurate { best: 1.02 * least_error }, |(schedule, cost)| {
-        Verdict::Feasible { schedule, cost }
-    })
+    cheapest.map_or(Verdict::Inaccurate { best: 1.02 * least_error }, Verdict::Feasible)
 }
 
 /// A limit explains a refusal only if no ring is free of it, and if the method is to `explain`.

@@ -2,16 +2,18 @@
 //! crosses the wire, so their serialised form is part of the file format. Files store a variant
 //! by its position, so new ones go at the end.
 
+mod span;
 mod spread;
 
 use std::collections::BTreeSet;
 
 use ndarray::{ArrayBase, Ix2, RawData};
 use serde::{Deserialize, Serialize};
+pub(crate) use span::{Span, TensorCopy};
 pub(crate) use spread::Spread;
 
-use crate::bounds::matrix_shape;
 use crate::family::{Family, Placed};
+use crate::interface::Interface;
 use crate::method::Step;
 use crate::problem::Problem;
 use crate::{Error, Result};
@@ -112,6 +114,14 @@ pub(crate) enum Layout {
         /// As for `Slots`.
         kept_bits: Option<[u32; 2]>,
     },
+    /// Each axis has a field in the slots' numbers.
+    Tensor {
+        /// An operand is encrypted once for each layout that the formula needs it in.
+        copies: Vec<TensorCopy>,
+        exact: bool,
+        /// As for `Slots`.
+        kept_bits: Option<[u32; 2]>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -143,11 +153,6 @@ pub(crate) enum Scale {
 }
 
 impl Packing {
-    /// The other kind of line.
-    pub(crate) fn across(self) -> Self {
-        if self == Self::Rows { Self::Columns } else { Self::Rows }
-    }
-
     /// The number of lines in a matrix of this shape, and their length.
     pub(crate) fn lines(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
         if self == Self::Rows { [rows, columns] } else { [columns, rows] }
@@ -165,7 +170,7 @@ impl Layout {
             Self::Coefficients { packing, .. }
             | Self::Entries { packing, .. }
             | Self::Slots { packing, .. } => packing,
-            Self::Tiles { .. } | Self::Powers { .. } => Packing::Rows,
+            Self::Tiles { .. } | Self::Powers { .. } | Self::Tensor { .. } => Packing::Rows,
         }
     }
 
@@ -175,28 +180,25 @@ impl Layout {
             Self::Entries { fraction_bits, .. } => fraction_bits.is_none(),
             Self::Slots { scale, .. } => scale.is_none(),
             Self::Tiles { copies, .. } => copies.iter().all(|copy| copy.scale.is_none()),
-            Self::Powers { exact, .. } => *exact,
+            Self::Powers { exact, .. } | Self::Tensor { exact, .. } => *exact,
         }
     }
 }
 
 impl Schedule {
-    /// One step that reads the problem's encrypted operands. `layouts` has theirs in order, and then
-    /// that of the result.
+    /// One step, with its keys, that reads the encrypted operands. `layouts` has theirs in order,
+    /// and then that of the result.
     pub(crate) fn of_one_step(
-        problem: &Problem,
+        interface: &Interface,
         parameters: Parameters,
-        step: Step,
+        (step, keys): (Step, Vec<Key>),
         layouts: impl Into<Vec<Layout>>,
-    ) -> Result<Self> {
-        let (mut layouts, steps) = (layouts.into(), vec![step]);
-        let (result, keys) =
-            (layouts.pop().expect("there is a result"), keys_for(problem, &parameters, &steps)?);
-        let inputs = problem
-            .encrypted_operands()
-            .zip(layouts)
-            .map(|(operand, layout)| Input { operand, layout });
-        Ok(Self { parameters, keys, inputs: inputs.collect(), steps, result })
+    ) -> Self {
+        let mut layouts = layouts.into();
+        let (result, keys) = (layouts.pop().expect("there is a result"), bundle(interface, keys));
+        let inputs = interface.inputs.iter().zip(layouts);
+        let inputs = inputs.map(|(intake, layout)| Input { operand: intake.operand, layout });
+        Self { parameters, keys, inputs: inputs.collect(), steps: vec![step], result }
     }
 
     /// Recomputes the error bound from the steps alone, and checks that they solve `problem`.
@@ -205,14 +207,16 @@ impl Schedule {
         let refuse = |cause: &str| Err(Error::Invalid(cause.into()));
         let mut values: Vec<Layout> =
             self.inputs.iter().map(|input| input.layout.clone()).collect();
-        let mut error_bound = f64::INFINITY;
+        let (mut error_bound, mut keys) = (f64::INFINITY, Vec::new());
         for step in &self.steps {
             let layout;
             (layout, error_bound) = step.operation().audit(problem, &self.parameters, &values)?;
             values.push(layout);
+            keys.extend(step.operation().keys(problem, &self.parameters)?);
         }
-        if !self.inputs.iter().map(|input| input.operand).eq(problem.encrypted_operands())
-            || self.keys != keys_for(problem, &self.parameters, &self.steps)?
+        let operands = problem.interface.inputs.iter().map(|intake| intake.operand);
+        if !self.inputs.iter().map(|input| input.operand).eq(operands)
+            || self.keys != bundle(&problem.interface, keys)
         {
             return refuse("the plan's inputs or keys do not match its operands");
         }
@@ -221,7 +225,8 @@ impl Schedule {
         {
             return refuse("the plan's steps do not yield its result");
         }
-        if error_bound > problem.statement.tolerance.unwrap_or(0.0) {
+        let error_bound = problem.errors.of_result(error_bound);
+        if error_bound.is_nan() || error_bound > problem.statement.tolerance.unwrap_or(0.0) {
             return refuse("the plan's steps do not meet its tolerance");
         }
         Ok(error_bound)
@@ -230,32 +235,29 @@ impl Schedule {
     /// Each input at its declared shape, made with the kind of key that makes it largest.
     pub(crate) fn placed_inputs<'a>(
         &'a self,
-        problem: &Problem,
+        interface: &Interface,
         family: &dyn Family,
     ) -> impl Iterator<Item = Placed<'a>> {
-        let seeded = family.has_seeds() && !problem.statement.public_encryption;
-        self.inputs.iter().map(move |input| {
-            let shape = matrix_shape(&problem.operand(input.operand).bounds.shape);
-            Placed { layout: &input.layout, shape, seeded }
+        let seeded = family.has_seeds() && !interface.public_encryption;
+        self.inputs.iter().zip(&interface.inputs).map(move |(input, intake)| Placed {
+            layout: &input.layout,
+            shape: intake.matrix_shape(&intake.shape),
+            seeded,
         })
     }
 
     /// The result at its declared shape.
-    pub(crate) fn placed_result(&self, problem: &Problem) -> Placed<'_> {
+    pub(crate) fn placed_result(&self, interface: &Interface) -> Placed<'_> {
         Placed {
             layout: &self.result,
-            shape: problem.result_matrix(&problem.affine.shape),
+            shape: interface.folding.matrix(&interface.shape),
             seeded: false,
         }
     }
 }
 
-/// The keys that these steps and the problem's senders need, in order.
-fn keys_for(problem: &Problem, parameters: &Parameters, steps: &[Step]) -> Result<Vec<Key>> {
-    let mut keys =
-        BTreeSet::from_iter(problem.statement.public_encryption.then_some(Key::Encryption));
-    for step in steps {
-        keys.extend(step.operation().keys(problem, parameters)?);
-    }
-    Ok(keys.into_iter().collect())
+/// These keys and those that senders need, in order.
+fn bundle(interface: &Interface, keys: Vec<Key>) -> Vec<Key> {
+    let senders = interface.public_encryption.then_some(Key::Encryption);
+    Vec::from_iter(BTreeSet::from_iter(keys.into_iter().chain(senders)))
 }

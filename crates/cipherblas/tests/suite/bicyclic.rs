@@ -215,8 +215,7 @@ fn each_encrypted_operand_must_be_given_under_one_key() {
 
 #[test]
 fn what_the_method_cannot_do_is_refused_with_a_remedy() {
-    let power =
-        |count: usize, x| Job::new(&vec!["x"; count].join(" @ ")).unwrap().encrypted("x", x);
+    let power = |count: usize, x| Job::new(vec!["x"; count].join(" @ ")).unwrap().encrypted("x", x);
     let real = |len: usize, limit: f64| Operand::real([len, len], -limit..=limit);
     assert_refused!(
         power(2, Operand::integer([2, 2], 0..=1 << 25)).plan(),
@@ -224,7 +223,7 @@ fn what_the_method_cannot_do_is_refused_with_a_remedy() {
         "2^49",
         "tolerance"
     );
-    assert_refused!(power(17, real(2, 1.0)).plan(), Limit, "17 factors");
+    assert_refused!(power(17, real(2, 1.0)).method(Method::Bicyclic).plan(), Limit, "17 factors");
     assert_refused!(power(3, real(2, 1e100)).plan(), Limit, "scale the data");
     assert_refused!(power(3, real(2, 1e-100)).plan(), Limit, "scale the data");
     assert_refused!(power(2, real(30_000, 1.0)).plan(), Limit, "memory", "in parts");

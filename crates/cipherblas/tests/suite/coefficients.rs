@@ -76,7 +76,7 @@ proptest! {
 fn stacks_at_the_corner_of_their_range_and_in_the_clear() {
     let (x, w) = (Array3::from_elem((70, 16, 64), -128i64), Array3::from_elem((70, 64, 2), 128i64));
     let case = Case::new("x @ w", &x).encrypted("w", &w);
-    let (plan, want) = (case.job().plan().unwrap(), each_times(&x, &w));
+    let (plan, want) = (case.job().method(Method::Blas).plan().unwrap(), each_times(&x, &w));
     assert_names(&plan, "batch");
     case.check_exact(&plan, &want);
     let reference = Reference::new(&plan).operand("x", &x).unwrap().operand("w", &w).unwrap();
@@ -87,12 +87,11 @@ fn stacks_at_the_corner_of_their_range_and_in_the_clear() {
 fn stacks_that_do_not_pair_up_are_refused() {
     let plan = |formula, left: &[usize], right: &[usize]| {
         let job = Job::new(formula).unwrap().encrypted("x", Operand::real(left, -1.0..=1.0));
-        job.plain("w", Operand::real(right, -1.0..=1.0)).plan()
+        job.plain("w", Operand::real(right, -1.0..=1.0)).method(Method::Blas).plan()
     };
-    assert_refused!(plan("x @ w", &[2, 3, 4], &[5, 4, 4]), Unsupported, "as many on the left");
-    assert_refused!(plan("x @ w", &[3, 4], &[5, 4, 4]), Unsupported, "as many on the left");
+    assert_refused!(plan("x @ w", &[2, 3, 4], &[5, 4, 4]), Invalid, "do not broadcast");
     assert_refused!(plan("x @ w", &[5, 3, 3], &[5, 4, 4]), Invalid, "inner dimensions 3 and 4");
-    assert_refused!(plan("x @ w @ w", &[5, 3, 4], &[5, 4, 4]), Unsupported, "stack");
+    assert_refused!(plan("x @ w @ w", &[5, 3, 4], &[5, 4, 4]), Unsupported, "tensor computes any");
     assert_refused!(plan("x @ w", &[2, 2000, 4], &[2, 4, 4]), Limit, "2000 rows", "one by one");
 }
 
@@ -157,9 +156,7 @@ fn a_few_dozen_vectors_take_compact_weights_on_either_side() {
     for (formula, want) in [("x @ w", want.view()), ("w.T @ x.T", want.t())] {
         let case = Case::new(formula, &x).plain("w", &w);
         let plan = case.job().method(Method::Blas).plan().unwrap();
-        let sizes = ["16", "32", "64"].map(|size| {
-            if formula == "x @ w" { format!("of ({size}, ") } else { format!(", {size}), giving") }
-        });
+        let sizes = ["16", "32", "64"].map(|size| format!("of ({size}, "));
         assert!(sizes.iter().any(|size| plan.to_string().contains(size)), "{plan}");
         case.check_exact(&plan, &want);
     }

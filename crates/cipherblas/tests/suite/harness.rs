@@ -13,7 +13,7 @@ pub fn stored(write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Vec<u8> {
     bytes
 }
 
-/// A formula whose operand `x` is encrypted, with the data of all its operands.
+/// A formula, with the data of all its operands.
 pub struct Case<T> {
     formula: String,
     secret: Vec<(&'static str, ArrayD<T>)>,
@@ -21,8 +21,13 @@ pub struct Case<T> {
 }
 
 impl<T: Element> Case<T> {
+    pub fn of(formula: &str) -> Self {
+        Self { formula: formula.into(), secret: Vec::new(), plain: Vec::new() }
+    }
+
+    /// With an encrypted operand `x`.
     pub fn new(formula: &str, x: &ArrayRef<T, impl Dimension>) -> Self {
-        Self { formula: formula.into(), secret: Vec::new(), plain: Vec::new() }.encrypted("x", x)
+        Self::of(formula).encrypted("x", x)
     }
 
     pub fn encrypted(mut self, name: &'static str, data: &ArrayRef<T, impl Dimension>) -> Self {
@@ -126,6 +131,25 @@ where
 {
     Array2::from_shape_fn((left.nrows(), right.ncols()), |(row, column)| {
         (0..left.ncols()).map(|inner| left[[row, inner]] * right[[inner, column]]).sum()
+    })
+}
+
+/// The cross-correlation of an image that has zeros around it.
+pub fn convolve(
+    image: &ArrayRef2<f64>,
+    kernel: &ArrayRef2<f64>,
+    stride: usize,
+    padding: usize,
+) -> Array2<f64> {
+    let side =
+        |axis: usize| (image.shape()[axis] + 2 * padding - kernel.shape()[axis]) / stride + 1;
+    Array2::from_shape_fn((side(0), side(1)), |(row, column)| {
+        let term = |((down, across), weight): ((usize, usize), &f64)| {
+            let at =
+                [row * stride + down, column * stride + across].map(|at| at.wrapping_sub(padding));
+            image.get(at).map_or(0.0, |pixel| pixel * weight)
+        };
+        kernel.indexed_iter().map(term).sum()
     })
 }
 

@@ -9,5 +9,8 @@ mod diagonal;
 mod files;
 mod formulas;
 mod harness;
+mod planner;
+mod random;
 mod refusals;
 mod service;
+mod whole;

@@ -28,9 +28,31 @@ fn formulas_that_make_no_sense_are_refused() {
     assert_refused!(plan("x @ v + w"), Invalid, "unknown name `v`", "\n        ^");
     assert_refused!(plan("w @ x"), Invalid, "shape mismatch: 3x4 @ 2x3");
     assert_refused!(plan("x @ w + w"), Invalid, "2x4 and 3x4 do not broadcast");
-    assert_refused!(plan("(x @ w + 1) @ w.T"), Unsupported, "a factor that is a sum");
-    assert_refused!(plan("x @ x.T + x @ w @ w.T @ x.T"), Unsupported, "a sum of two products");
-    assert_refused!(plan("(x @ w) * 2"), Unsupported, "`*`");
+    assert_refused!(plan("x @ (w / w)"), Unsupported, "only a number", "\n           ^");
+    assert_refused!(plan("x @ w / (2 - 2)"), Unsupported, "only a number");
+    assert_refused!(plan("x @ w / 0"), Invalid, "division by zero");
+    assert_refused!(plan("(x @ w) ^ 2"), Invalid, "`**`");
+    assert_refused!(plan("max(x @ w)"), Invalid, "unknown function `max`");
+    assert_refused!(
+        plan("sum(x @ w, 2)"),
+        Invalid,
+        "no axis of the shape 2x4",
+        "\n               ^"
+    );
+    assert_refused!(plan("sum(x @ w, (0, -2))"), Invalid, "twice");
+    assert_refused!(plan("sum(x @ w, 0, axis=1)"), Invalid, "no place in sum(a, axis, keepdims)");
+    assert_refused!(plan("conv2d(x, w)"), Invalid, "larger than the padded image");
+    assert_refused!(plan("conv2d(w, x, stride=0)"), Invalid, "from 1 to");
+    assert_refused!(plan("conv2d(w) + x"), Invalid, "an image and a kernel");
+    for exponent in ["0", "-1", "0.5", "65", "w"] {
+        let formula = format!("(x @ w) ** {exponent}");
+        assert_refused!(plan_for(&formula, unit(&[2, 3]), unit(&[3, 4])), Invalid, "from 1 to 64");
+    }
+    assert_refused!(
+        Job::new("w * 2").unwrap().plain("w", unit(&[2])).plan(),
+        Invalid,
+        "no encrypted"
+    );
     for formula in ["", "x @", "(x @ w", "x @ w)", "x w", "x.U @ w", "x ÷ w"] {
         assert_refused!(plan(formula), Invalid);
     }
@@ -56,11 +78,11 @@ fn declarations_that_make_no_sense_are_refused() {
 
 #[test]
 fn requests_past_a_limit_are_refused() {
-    assert_refused!(Job::new(&"x + ".repeat(2000)), Limit);
+    assert_refused!(Job::new("x + ".repeat(2000)), Limit);
     assert_refused!(Job::new("x @ w + 1e999"), Limit);
-    assert_refused!(Job::new(&format!("{}x", "(".repeat(3000))), Limit);
-    assert_refused!(Job::new(&format!("{}x", "-".repeat(3000))), Limit);
-    assert_refused!(Job::new(&format!("x{}", ".T".repeat(2000))), Limit);
+    assert_refused!(Job::new(format!("{}x", "(".repeat(3000))), Limit);
+    assert_refused!(Job::new(format!("{}x", "-".repeat(3000))), Limit);
+    assert_refused!(Job::new(format!("x{}", ".T".repeat(2000))), Limit);
     assert_refused!(plan_for("x @ w", unit(&[usize::MAX, usize::MAX]), unit(&[3])), Limit);
     assert_refused!(plan_for("x @ w", unit(&[1 << 23]), unit(&[1 << 23])), Limit, "inner");
     assert_refused!(plan_for("x @ w", unit(&[1 << 20, 1]), unit(&[1, 1 << 20])), Limit, "result");
@@ -68,9 +90,9 @@ fn requests_past_a_limit_are_refused() {
 
 proptest! {
     #[test]
-    fn no_formula_panics(formula in "[xw@+*()T. 1e-]{0,14}|\\PC{0,8}") {
+    fn no_formula_panics(formula in "([xw@+*/(),T. 12e-]|sum\\(|conv2d\\(|axis=){0,14}|\\PC{0,8}") {
         if let Ok(plan) = plan_for(&formula, unit(&[3, 3]), unit(&[3, 3])) {
-            prop_assert!(formula.contains('@') && plan.error_bound().is_finite());
+            prop_assert!(formula.contains('x') && plan.error_bound().is_finite());
         }
     }
 }

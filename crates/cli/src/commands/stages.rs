@@ -6,7 +6,7 @@ use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Operand, Plan
 use serde_json::{Value, json};
 
 use super::columns::Header;
-use crate::args::{Method, Named, PlanOptions, Scheme};
+use crate::args::{Goal, Method, Named, PlanOptions, Scheme};
 use crate::console::{self, timed, with_bar};
 use crate::table::{Source, Table, with_array};
 
@@ -52,6 +52,14 @@ pub fn plan(
     if options.public_encryption {
         job = job.public_encryption();
     }
+    job = options.relative_tolerance.into_iter().fold(job, Job::relative_tolerance);
+    job = options.max_keys.into_iter().fold(job, Job::max_key_bytes);
+    job = options.max_memory.into_iter().fold(job, Job::max_memory_bytes);
+    job = job.least(match options.least {
+        None => cipherblas::Goal::Overall,
+        Some(Goal::Time) => cipherblas::Goal::Time,
+        Some(Goal::Traffic) => cipherblas::Goal::Traffic,
+    });
     job = match options.scheme {
         None => job,
         Some(Scheme::Ckks) => job.scheme(cipherblas::Scheme::Ckks),
@@ -66,6 +74,7 @@ pub fn plan(
             Method::Blas => cipherblas::Method::Blas,
             Method::Diagonal => cipherblas::Method::Diagonal,
             Method::Bicyclic => cipherblas::Method::Bicyclic,
+            Method::Tensor => cipherblas::Method::Tensor,
             Method::Schoolbook => cipherblas::Method::Schoolbook,
             Method::Strassen => cipherblas::Method::Strassen,
             Method::Cussen => cipherblas::Method::Cussen,

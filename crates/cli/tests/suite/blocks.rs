@@ -162,3 +162,22 @@ fn a_small_table_is_block_0() {
     folder.refused(&format!("{DECRYPT} y.ct y.ct"), "repeated");
     folder.refused(&format!("{DECRYPT} x.ct"), "evaluate it first");
 }
+
+#[test]
+fn two_tall_tables_meet_block_by_block() {
+    let Tall { folder, x, .. } = Tall::new();
+    let y = Vec::from_iter(x.iter().rev().copied());
+    folder.write("y.csv", csv(&y));
+    folder.write("short.csv", csv(&y[1..]));
+    folder.ok(&format!("plan x*y+1 -e x={ROWS}x3:-9..9 -e y={ROWS}x3:-9..9 -o plan"));
+    folder.ok("keygen plan --secret secret --public public --force");
+    for (name, table) in [("x", "x"), ("y", "y"), ("y", "short")] {
+        folder.ok(&format!("encrypt plan {name}={table}.csv --key secret -o {table}.ct"));
+    }
+    let eval = "eval plan --public public -e x=x.ct -o z.ct -e y=";
+    folder.refused(&format!("{eval}short.ct"), "rows");
+    folder.ok(&format!("{eval}y.ct"));
+    folder.ok("decrypt plan z.ct --secret secret -o z.csv --no-header");
+    let want = x.iter().flatten().zip(y.iter().flatten()).map(|(&x, &y)| f64::from(x * y + 1));
+    assert!(folder.csv("z.csv").concat().into_iter().eq(want));
+}

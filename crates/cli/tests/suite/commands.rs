@@ -131,3 +131,19 @@ fn additive_schemes_use_the_same_commands() {
         assert_eq!(folder.read("y.csv"), b"-43,110\n9,-23\n");
     }
 }
+
+#[test]
+fn goals_and_caps_reach_the_planner() {
+    let folder = Folder::new();
+    let plan = "plan x@w -e x=1x768:-1.0..1.0 -p w=768x3072:-1.0..1.0 -o plan";
+    let traffic = |options: &str| {
+        let bytes = &folder.ok(&format!("{plan} {options}"))["bytes"];
+        bytes["input"].as_u64().unwrap() + bytes["output"].as_u64().unwrap()
+    };
+    assert!(traffic("--least traffic") < traffic("--least time"));
+    let capped = folder.ok(&format!("{plan} --least traffic --max-keys 1kB"));
+    assert!(capped["bytes"]["keys"].as_u64() <= Some(1000));
+    folder.refused(&format!("{plan} --max-memory 1MB"), "memory within 1.00 MB");
+    let bound = folder.ok(&format!("{plan} --relative-tolerance 1e-3"))["error_bound"].as_f64();
+    assert!((0.1..0.769).contains(&bound.unwrap()));
+}

@@ -84,3 +84,12 @@ fn names_stay_text() {
         assert!(!header.contains(';') || text.starts_with('"'), "{text}");
     }
 }
+
+#[test]
+fn headers_that_disagree_give_a_note_and_no_names() {
+    let folder = folder("cat,dog", "dog,cat");
+    assert_eq!(result(&folder, "x@w+b", OPERANDS), "121,202\n143,204\n");
+    let output = folder.call(&format!("run x@w+b -e x=x.csv {OPERANDS} -o y.csv"));
+    let notes = String::from_utf8(output.stderr).unwrap();
+    assert!(notes.contains("`w` has the column `cat` where `b` has `dog`"), "{notes}");
+}

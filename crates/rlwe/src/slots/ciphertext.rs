@@ -63,6 +63,18 @@ impl Ciphertext {
         })
     }
 
+    /// The product with a whole number of any size. Its scale stays.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn times_integer(&self, factor: f64) -> Self {
+        self.map(|part| {
+            let mut product = part.clone();
+            // The remainder of a float is exact.
+            product.scale(|prime| factor.rem_euclid(prime.value() as f64) as u64);
+            product
+        })
+    }
+
     fn add_signed(&self, sign: f64, other: &Self) -> Result<Self> {
         self.check_summand(other)?;
         let mut sum = self.map(Poly::clone);

@@ -53,6 +53,9 @@ impl Arrangement {
                 let copy = |copy: &PowerCopy| Grid::of_spread(engine, copy.spread, copy.scale);
                 (copies.iter().map(copy).collect::<Result<_>>()?, kept_bits)
             }
+            Layout::Tensor { ref copies, kept_bits, .. } => {
+                (copies.iter().map(Grid::of_tensor).collect(), kept_bits)
+            }
             _ => return Err(foreign()),
         };
         let whole = if seeded { Format::Seeded } else { Format::Whole };

@@ -9,9 +9,10 @@ use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
 use super::arrangement::Arrangement;
+use super::tensor;
 use crate::Result;
 use crate::family::foreign;
-use crate::schedule::{Layout, Spread};
+use crate::schedule::{Layout, Spread, TensorCopy};
 
 /// One copy of a matrix, cut into blocks. A row of blocks is a *group*.
 #[derive(Clone, Debug)]
@@ -36,6 +37,7 @@ pub(super) enum Encoding {
     },
     /// With the rows of each matrix.
     Batch(Batched, usize),
+    Tensor(TensorCopy),
 }
 
 impl Grid {
@@ -45,6 +47,16 @@ impl Grid {
 
     pub(crate) fn of_tile(tile: Tile, scale: Option<f64>) -> Self {
         Self::new(tile.span(), scale, Encoding::Bicyclic(tile))
+    }
+
+    pub(super) fn of_tensor(copy: &TensorCopy) -> Self {
+        let span = [copy.rows.room(), copy.columns.iter().map(|(_, len)| len).product()];
+        Self {
+            span,
+            each: copy.count(),
+            scale: copy.scale,
+            encoding: Encoding::Tensor(copy.clone()),
+        }
     }
 
     pub(crate) fn of_spread(engine: &Engine, spread: Spread, scale: f64) -> Result<Self> {
@@ -121,6 +133,7 @@ impl Grid {
                 let parts = columns.axis_chunks_iter(Axis(1), rows / self.each);
                 return parts.map(|part| batched.encode(part, scale)).collect();
             }
+            Encoding::Tensor(copy) => return tensor::encode(engine, copy, block, scale),
         }])
     }
 
@@ -146,8 +159,12 @@ impl Grid {
         Ok(all.expect("every block has its plaintexts"))
     }
 
-    /// One block of a result.
-    pub(super) fn decode(&self, plain: &Plaintext, mut block: ArrayViewMut2<f64>) -> Result<()> {
+    /// The part of one block of a result that its plaintext number `index` holds.
+    pub(super) fn decode(
+        &self,
+        (index, plain): (usize, &Plaintext),
+        mut block: ArrayViewMut2<f64>,
+    ) -> Result<()> {
         match &self.encoding {
             Encoding::Lines(tiling) => tiling.decode_outputs(plain, block),
             Encoding::Bicyclic(tile) => tile.decode(&Slots::decode(plain)?, block),
@@ -157,6 +174,10 @@ impl Grid {
                 let mut columns = Array2::zeros((block.nrows() / rows, *rows));
                 batched.decode(plain, columns.view_mut())?;
                 block.iter_mut().zip(&columns).for_each(|(entry, value)| *entry = *value);
+                Ok(())
+            }
+            Encoding::Tensor(copy) => {
+                tensor::decode(copy, (index, plain), block);
                 Ok(())
             }
         }

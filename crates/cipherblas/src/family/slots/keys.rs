@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use cipherblas_rlwe::Entropy;
-use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, PublicKey, SecretKey};
+use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, Plaintext, PublicKey, SecretKey};
 use cipherblas_rlwe_matmul::blas::primes::Rgsw;
 use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
@@ -33,6 +33,16 @@ fn encrypt(
     )
 }
 
+/// On the current rayon pool.
+fn encrypt_each(
+    plain: Vec<Plaintext>,
+    entropy: &mut Entropy,
+    encrypt: impl Fn(&Plaintext, &mut Entropy) -> Result<Ciphertext> + Sync,
+) -> Result<Vec<Ciphertext>> {
+    let tasks = Vec::from_iter(plain.into_iter().map(|plain| (plain, entropy.split())));
+    tasks.into_par_iter().map(|(plain, mut entropy)| encrypt(&plain, &mut entropy)).collect()
+}
+
 impl Encrypts for SecretKey {
     fn encrypt(
         &self,
@@ -44,7 +54,7 @@ impl Encrypts for SecretKey {
         encrypt(key, layout, values, progress, |copy, block, entropy| {
             let Encoding::Rgsw { level, transposed } = copy.encoding else {
                 let plain = copy.encode(self.engine(), block, copy.scale)?;
-                return plain.iter().map(|plain| self.encrypt(plain, entropy)).collect();
+                return encrypt_each(plain, entropy, |plain, entropy| self.encrypt(plain, entropy));
             };
             let block = if transposed { block.t() } else { block.view() };
             Ok(Rgsw::encrypt(self, block, copy.scale, level, entropy)?.into_ciphertexts())
@@ -66,8 +76,11 @@ impl Secret for SecretKey {
         progress.expect(groups.len());
         groups.into_par_iter().enumerate().try_for_each(|(index, mut group)| {
             let parts = group.axis_chunks_iter_mut(Axis(1), copy.span[1]).into_par_iter();
-            parts.enumerate().try_for_each(|(at, part)| {
-                copy.decode(&self.decrypt(&matrix.block(self.engine(), (index, at))?)?, part)
+            parts.enumerate().try_for_each(|(at, mut part)| {
+                let decrypt = |own| self.decrypt(&matrix.block(self.engine(), [index, at, own])?);
+                let plain =
+                    (0..copy.each).into_par_iter().map(decrypt).collect::<Result<Vec<_>>>()?;
+                plain.iter().enumerate().try_for_each(|plain| copy.decode(plain, part.view_mut()))
             })?;
             progress.advance(1)
         })?;
@@ -103,7 +116,7 @@ impl Encrypts for Bundle {
         let key = (&self.engine, self.fingerprint(), false);
         encrypt(key, layout, values, progress, |copy, block, entropy| {
             let plain = copy.encode(&self.engine, block, copy.scale)?;
-            plain.iter().map(|plain| public.encrypt(plain, entropy)).collect()
+            encrypt_each(plain, entropy, |plain, entropy| public.encrypt(plain, entropy))
         })
     }
 }

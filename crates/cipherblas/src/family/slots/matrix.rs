@@ -100,13 +100,17 @@ impl SlotMatrix {
     /// Expands the ciphertexts of one group of the first copy.
     pub(crate) fn group(&self, engine: &Engine, group: usize) -> Result<Vec<Ciphertext>> {
         let [_, blocks] = self.arrangement.copies[0].counts(self.lines);
-        (0..blocks).into_par_iter().map(|at| self.block(engine, (group, at))).collect()
+        (0..blocks).into_par_iter().map(|at| self.block(engine, [group, at, 0])).collect()
     }
 
-    /// Expands one of those.
-    pub(super) fn block(&self, engine: &Engine, (group, at): (usize, usize)) -> Result<Ciphertext> {
+    /// Expands one ciphertext of one block of a group.
+    pub(super) fn block(
+        &self,
+        engine: &Engine,
+        [group, at, own]: [usize; 3],
+    ) -> Result<Ciphertext> {
         let copy = &self.arrangement.copies[0];
-        self.expand(engine, group * copy.counts(self.lines)[1] + at, copy.scale)
+        self.expand(engine, (group * copy.counts(self.lines)[1] + at) * copy.each + own, copy.scale)
     }
 
     /// Expands the ciphertexts at these places in one copy, as if their scale were 1.

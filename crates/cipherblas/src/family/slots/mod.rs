@@ -4,6 +4,7 @@ mod arrangement;
 mod grid;
 mod keys;
 mod matrix;
+mod tensor;
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use cipherblas_rlwe::slots::{
 pub(crate) use grid::Grid;
 pub(crate) use keys::Bundle;
 pub(crate) use matrix::SlotMatrix;
+pub(crate) use tensor::encode_slots;
 
 use super::{Family, Placed, Public, Secret, Value, foreign};
 use crate::schedule::{Key, Parameters};

@@ -3,21 +3,21 @@
 mod search;
 
 use std::fmt;
+use std::iter::repeat_n;
 use std::sync::Arc;
 
-use cipherblas_ahe::Entropy;
+use cipherblas_ahe::{Batch, Entropy};
 use cipherblas_ahe_matmul::fixed_point::{self, FixedPoint};
 use cipherblas_ahe_matmul::{Algorithm, Schedule, Weights};
 use ndarray::Array2;
-pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
-use super::wiring::{self, Wiring, bias_rounding};
-use super::{Method, Operation, Prepared};
+use super::{Method, Prepared, ProductStep, Step};
 use crate::family::additive::parts;
 use crate::family::{Public, Value, downcast, foreign};
-use crate::problem::Problem;
-use crate::schedule::{AdditiveScheme, Key, Layout, Parameters};
+use crate::planner::{Candidate, Wish};
+use crate::product::Product;
+use crate::schedule::{AdditiveScheme, Key, Layout, Packing, Parameters};
 use crate::values::Values;
 use crate::{Error, Progress, Result};
 
@@ -36,7 +36,6 @@ const MOST_SEARCH_STEPS: u64 = 1 << 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AdditiveProduct {
-    wiring: Wiring,
     /// What the user asked for. It changes no byte of a result.
     method: usize,
     /// Of the input and of the weights. Both are 0 in an exact plan.
@@ -54,10 +53,10 @@ struct Reach {
 
 impl Reach {
     /// Whether a client can decrypt the problem's result under this scheme.
-    fn fits(&self, problem: &Problem, scheme: AdditiveScheme) -> bool {
+    fn fits(&self, product: &Product, scheme: AdditiveScheme) -> bool {
         let (scheme, largest) =
             (cipherblas_ahe::Scheme::from(scheme), self.input.max(self.result) as u64);
-        let entries = cipherblas_base::limits::entries(&problem.affine.shape);
+        let entries = cipherblas_base::limits::entries(&product.interface.shape);
         largest <= scheme.largest_value()
             && scheme.search_steps(entries, self.result as u64) <= MOST_SEARCH_STEPS
     }
@@ -70,55 +69,52 @@ impl AdditiveProduct {
         Ok([input, weights, input.times(weights)?])
     }
 
-    fn reach(&self, problem: &Problem) -> Result<Reach> {
-        let ([input, weights, result], side) = (self.formats()?, problem.encrypted_side());
-        let root_inner = (problem.inner() as f64).sqrt();
-        let factors = [(side, input), (1 - side, weights)].map(|(side, format)| {
-            let rounds = !problem.factor_bounds(side).integer || format.fraction_bits() < 0;
+    fn reach(&self, product: &Product) -> Result<Reach> {
+        let [input, weights, result] = self.formats()?;
+        let root_inner = (product.inner() as f64).sqrt();
+        let factors = [(0, input), (1, weights)].map(|(side, format)| {
+            let rounds = !product.factors[side].integer || format.fraction_bits() < 0;
             // Each entry moves by at most half a unit, so a line moves by √k/2 in norm.
-            let norm = problem.factor_norm(side);
+            let norm = product.factors[side].norm;
             let scaled_norm = norm / format.unit() + if rounds { root_inner / 2.0 } else { 0.0 };
             (scaled_norm, (norm * root_inner, rounds.then_some(format)))
         });
-        let bias = problem.affine.bias.magnitude + bias_rounding(problem);
-        let error = problem.statement.tolerance.map_or(0.0, |_| {
+        let bias = product.largest_bias;
+        let error = product.tolerance.map_or(0.0, |_| {
             let products =
-                fixed_point::error_bound(problem.inner(), factors.map(|factor| factor.1));
+                fixed_point::error_bound(product.inner(), factors.map(|factor| factor.1));
             let bias_step = if bias > 0.0 { result.unit() / 2.0 } else { 0.0 };
             // Decoding rounds once, and so does each operation in this bound.
-            let floats = 8.0 * f64::EPSILON * (problem.largest_result() + products + bias_step);
-            products + bias_step + bias_rounding(problem) + floats
+            let floats = 8.0 * f64::EPSILON * (product.largest_result + products + bias_step);
+            products + bias_step + floats
         });
         // The norms have slack enough for the roundings here, and the bias gets its own.
         let scaled_bias = (bias / result.unit() * (1.0 + 4.0 * f64::EPSILON)).round();
         Ok(Reach {
-            input: (problem.factor_bounds(side).magnitude() / input.unit())
-                .ceil()
-                .min(factors[0].0),
+            input: (product.factors[0].magnitude() / input.unit()).ceil().min(factors[0].0),
             result: factors[0].0 * factors[1].0 + scaled_bias,
             error,
         })
     }
 
-    /// Of the input and of the result.
-    fn layouts(&self, problem: &Problem, reach: Reach) -> [Layout; 2] {
-        let ([input, weights], packings) = (self.fraction_bits, self.wiring.packings());
-        [(0, input, reach.input), (1, input + weights, reach.result)].map(|(at, bits, bound)| {
-            Layout::Entries {
-                packing: packings[at],
-                fraction_bits: problem.statement.tolerance.map(|_| bits),
-                bound: bound as u64,
-                capacity: reach.input.max(reach.result) as u64,
-            }
-        })
+    /// Of each input, and then of the result.
+    fn layouts(&self, product: &Product, reach: Reach) -> Vec<Layout> {
+        let [input, weights] = self.fraction_bits;
+        let layout = |(bits, bound): (i32, f64)| Layout::Entries {
+            packing: Packing::Columns,
+            fraction_bits: product.tolerance.map(|_| bits),
+            bound: bound as u64,
+            capacity: reach.input.max(reach.result) as u64,
+        };
+        let inputs = repeat_n((input, reach.input), product.interface.inputs.len());
+        inputs.chain([(input + weights, reach.result)]).map(layout).collect()
     }
 
-    fn algorithm(&self, problem: &Problem, weights: FixedPoint) -> Algorithm {
-        match self.method() {
+    fn schedule_for(&self, product: &Product, weights: FixedPoint) -> Algorithm {
+        match self.algorithm() {
             Method::Schoolbook => {
                 // The ladders' length comes from the public range, and not from the weights.
-                let [low, high] = problem.factor_bounds(1 - problem.encrypted_side()).range;
-                let [low, high] = if self.wiring.negated { [-high, -low] } else { [low, high] };
+                let [low, high] = product.factors[1].range;
                 Algorithm::Schoolbook(
                     (low / weights.unit()).floor() as i64..=(high / weights.unit()).ceil() as i64,
                 )
@@ -132,48 +128,53 @@ impl AdditiveProduct {
     }
 }
 
-impl Operation for AdditiveProduct {
-    fn method(&self) -> Method {
+impl ProductStep for AdditiveProduct {
+    fn computes(product: &Product) -> bool {
+        product.is_linear()
+    }
+
+    fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
+        search::propose(product, wish)
+    }
+
+    fn into_step(self) -> Step {
+        Step::Additive(self)
+    }
+
+    fn algorithm(&self) -> Method {
         METHODS[self.method]
     }
 
     /// Re-randomising is encrypting.
-    fn keys(&self, _: &Problem, _: &Parameters) -> Result<Vec<Key>> {
+    fn product_keys(&self, _: &Product, _: &Parameters) -> Result<Vec<Key>> {
         Ok(vec![Key::Encryption])
     }
 
-    fn audit(
+    fn check(
         &self,
-        problem: &Problem,
+        product: &Product,
         parameters: &Parameters,
-        values: &[Layout],
-    ) -> Result<(Layout, f64)> {
+        _: &[Layout],
+    ) -> Result<(Vec<Layout>, f64)> {
         let &Parameters::Additive(scheme) = parameters else { return Err(foreign()) };
-        let (given, reach) = (self.wiring.audit(problem, values)?, self.reach(problem)?);
-        let [input, result] = self.layouts(problem, reach);
-        let scaled_exactly = problem.statement.tolerance.is_some() || self.fraction_bits == [0, 0];
-        if *given != input
-            || !scaled_exactly
-            || self.method >= METHODS.len()
-            || !reach.fits(problem, scheme)
-        {
+        let reach = self.reach(product)?;
+        let scaled_exactly = product.tolerance.is_some() || self.fraction_bits == [0, 0];
+        if !scaled_exactly || self.method >= METHODS.len() || !reach.fits(product, scheme) {
             return Err(Error::Invalid("a step's result could not be decrypted".into()));
         }
-        Ok((result, reach.error))
+        Ok((self.layouts(product, reach), reach.error))
     }
 
-    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
-        let ([_, format, result], wiring) = (self.formats()?, self.wiring);
-        // Each output line is a row of the prepared weights and of the bias.
-        let lines = wiring.packings()[1];
-        let factor = format.encode(wiring.factor(&plain.get(wiring.weights.operand)).view())?;
-        let algorithm = self.algorithm(plain.plan.problem(), format);
-        let weights = Weights::dense(lines.lines_as_rows(factor.view()), algorithm)?;
-        let bias = wiring::bias(plain).unwrap_or_else(|| Array2::zeros((1, 1)));
+    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
+        let [_, format, result] = self.formats()?;
+        // Each column of the result is a row of the prepared weights and of the bias.
+        let factor = format.encode(product.factors[1].matrix(plain).view())?;
+        let weights = Weights::dense(factor.t(), self.schedule_for(product, format))?;
+        let bias = product.bias(plain).unwrap_or_else(|| Array2::zeros((1, 1)));
         Ok(Box::new(PreparedProduct {
             step: *self,
             weights: weights.with_result_bound(parts(&plain.plan.schedule().result)?.1.values()),
-            bias: result.encode(lines.lines_as_rows(bias.view()))?,
+            bias: result.encode(bias.t())?,
         }))
     }
 }
@@ -200,13 +201,14 @@ impl Prepared for PreparedProduct {
             Some(Schedule::Cussen) => Method::Cussen,
             Some(Schedule::BosCoster) => Method::BosCoster,
             Some(Schedule::Table) => Method::Table,
-            _ => self.step.method(),
+            _ => self.step.algorithm(),
         }
     }
 
     /// A batch carries its public key, which the server has checked to be the client's.
     fn run(&self, values: &[Value], _: &dyn Public, progress: &Progress) -> Result<Value> {
-        let (input, mut entropy) = (downcast(&values[self.step.wiring.input]), Entropy::from_os()?);
+        let (input, mut entropy) =
+            (&Batch::stack(values.iter().map(downcast))?, Entropy::from_os()?);
         Ok(Arc::new(self.weights.multiply_add(input, self.bias.view(), &mut entropy, progress)?))
     }
 }

@@ -2,14 +2,15 @@
 
 use std::ops::RangeInclusive;
 
+use cipherblas_base::limits;
 use cipherblas_cussen::full_table_operations;
 
-use super::{AdditiveProduct, METHODS, Reach, Wiring};
+use super::{AdditiveProduct, METHODS, Reach};
 use crate::family::Family;
 use crate::family::additive::Additive;
-use crate::method::{Operation, Step};
-use crate::planner::{BYTE, Candidate, SETUP_SHARE, TOLERANCE_SPENT, Verdict, Wish};
-use crate::problem::Problem;
+use crate::method::ProductStep;
+use crate::planner::{Candidate, MOST_BYTES, Offer, SETUP_SHARE, TOLERANCE_SPENT, Verdict, Wish};
+use crate::product::Product;
 use crate::schedule::{AdditiveScheme, Parameters, Schedule};
 use crate::{Error, Method, Result, Security};
 
@@ -39,7 +40,7 @@ const SCHEMES: [(AdditiveScheme, Prices); 3] = [
 /// One step of the search for a discrete logarithm.
 const SEARCH_STEP: f64 = 1e-6;
 
-pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
+pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
     let Some(method) =
         METHODS.iter().position(|&method| method == wish.method.unwrap_or(Method::Cheapest))
     else {
@@ -49,15 +50,15 @@ pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
     let admitted = SCHEMES.iter().filter(|(scheme, _)| wish.admits(name(*scheme), METHODS[method]));
     let weigh = |(scheme, prices): &(AdditiveScheme, Prices)| Candidate {
         label: format!("{}, {}", METHODS[method], name(*scheme)),
-        verdict: verdict(problem, wish, method, *scheme, prices).unwrap_or_else(Verdict::Refused),
+        verdict: verdict(product, wish, method, *scheme, prices).unwrap_or_else(Verdict::Refused),
     };
     admitted.map(weigh).collect()
 }
 
 /// The fraction bits worth trying: those that bring a line's norm between 1 and 2^63.
-fn fraction_bits(problem: &Problem, side: usize) -> RangeInclusive<i32> {
-    let least = 1023 - (problem.factor_norm(side).to_bits() >> 52) as i32;
-    match (problem.statement.tolerance, problem.factor_bounds(side).integer) {
+fn fraction_bits(product: &Product, side: usize) -> RangeInclusive<i32> {
+    let least = 1023 - (product.factors[side].norm.to_bits() >> 52) as i32;
+    match (product.tolerance, product.factors[side].integer) {
         (None, _) => 0..=0,
         (_, true) => least..=0,
         (_, false) => least..=least + 62,
@@ -65,7 +66,7 @@ fn fraction_bits(problem: &Problem, side: usize) -> RangeInclusive<i32> {
 }
 
 fn verdict(
-    problem: &Problem,
+    product: &Product,
     wish: &Wish,
     method: usize,
     scheme: AdditiveScheme,
@@ -77,35 +78,34 @@ fn verdict(
             "{name} gives only 128-bit security; use ckks or bfv"
         )));
     }
-    let (wiring, side) = (Wiring::of(problem), problem.encrypted_side());
-    let pairs = fraction_bits(problem, side)
-        .flat_map(|input| fraction_bits(problem, 1 - side).map(move |weights| [input, weights]));
-    let steps = pairs.map(|fraction_bits| AdditiveProduct { wiring, method, fraction_bits });
-    let points: Vec<_> = steps.filter_map(|step| Some((step, step.reach(problem).ok()?))).collect();
+    let pairs = fraction_bits(product, 0)
+        .flat_map(|input| fraction_bits(product, 1).map(move |weights| [input, weights]));
+    let steps = pairs.map(|fraction_bits| AdditiveProduct { method, fraction_bits });
+    let points: Vec<_> = steps.filter_map(|step| Some((step, step.reach(product).ok()?))).collect();
     let smallest_within = |share: f64, scheme| {
-        let limit = share * problem.statement.tolerance.unwrap_or(0.0);
+        let limit = share * product.tolerance.unwrap_or(0.0);
         let meeting =
-            points.iter().filter(|(_, reach)| reach.error <= limit && reach.fits(problem, scheme));
+            points.iter().filter(|(_, reach)| reach.error <= limit && reach.fits(product, scheme));
         meeting.min_by(|one, other| one.1.result.total_cmp(&other.1.result))
     };
 
     if let Some(&(step, reach)) =
         smallest_within(TOLERANCE_SPENT, scheme).or_else(|| smallest_within(1.0, scheme))
     {
-        let layouts = step.layouts(problem, reach);
-        let schedule = Schedule::of_one_step(
-            problem,
-            Parameters::Additive(scheme),
-            Step::Additive(step),
-            layouts,
-        )?;
-        return Ok(Verdict::Feasible {
-            cost: cost(problem, &schedule, step, scheme, prices)?,
+        let layouts = step.layouts(product, reach);
+        let schedule = step.schedule(product, Parameters::Additive(scheme), layouts)?;
+        let [seconds, bytes] = cost(product, &schedule, step, scheme, prices)?;
+        // A weight becomes a few additions, and a point takes five times its stored size.
+        let memory = 32 * limits::entries(&product.lens[1..]) + 5 * bytes as u64;
+        return Ok(Verdict::Feasible(Offer::new(
             schedule,
-        });
+            memory.min(MOST_BYTES),
+            wish.goal,
+            |byte| seconds + byte * bytes,
+        )));
     }
     if let Some((_, Reach { result, .. })) = smallest_within(1.0, AdditiveScheme::Paillier) {
-        let remedy = if problem.statement.tolerance.is_some() {
+        let remedy = if product.tolerance.is_some() {
             "ckks, or raise the tolerance"
         } else {
             "bfv, or narrow the ranges"
@@ -115,26 +115,27 @@ fn verdict(
              logarithms would take too long. Use the scheme paillier or {remedy}"
         )));
     }
-    let reachable = points.iter().filter(|(_, reach)| reach.fits(problem, scheme));
+    let reachable = points.iter().filter(|(_, reach)| reach.fits(product, scheme));
     Ok(Verdict::Inaccurate {
         best: reachable.map(|(_, reach)| reach.error).fold(f64::INFINITY, f64::min),
     })
 }
 
+/// The seconds of computing, and the bytes that are sent.
 fn cost(
-    problem: &Problem,
+    product: &Product,
     schedule: &Schedule,
     step: AdditiveProduct,
     scheme: AdditiveScheme,
     prices: &Prices,
-) -> Result<f64> {
-    let (family, placed) = (Additive(scheme), schedule.placed_result(problem));
+) -> Result<[f64; 2]> {
+    let (family, placed) = (Additive(scheme), schedule.placed_result(&product.interface));
     let result = family.format(placed)?;
-    let (inner, [outputs, line_len]) = (problem.inner(), result.shape());
-    let weights = problem.factor_bounds(1 - problem.encrypted_side());
+    let (inner, [outputs, line_len]) = (product.inner(), result.shape());
+    let weights = &product.factors[1];
     let span = ((weights.range[1] - weights.range[0]) / step.formats()?[1].unit()) as u64;
     let bits = u64::BITS - span.leading_zeros();
-    let operations = match step.method() {
+    let operations = match step.algorithm() {
         Method::Schoolbook | Method::Strassen => (inner * outputs) as f64 * f64::from(2 * bits + 1),
         _ => full_table_operations([outputs, inner], bits).0 as f64,
     };
@@ -144,9 +145,10 @@ fn cost(
         inner as f64 * each_input + operations * prices.add + outputs as f64 * each_output;
     let search =
         result.scheme().search_steps((outputs * line_len) as u64, result.bounds().values());
-    let mut seconds = result.row_ciphertexts() as f64 * each_column + search as f64 * SEARCH_STEP;
-    for matrix in schedule.placed_inputs(problem, &family).chain([placed]) {
-        seconds += family.blocks(matrix)?.1 as f64 * BYTE;
+    let seconds = result.row_ciphertexts() as f64 * each_column + search as f64 * SEARCH_STEP;
+    let mut bytes = 0.0;
+    for matrix in schedule.placed_inputs(&product.interface, &family).chain([placed]) {
+        bytes += family.blocks(matrix)?.1 as f64;
     }
-    Ok(seconds + SETUP_SHARE * prices.keygen)
+    Ok([seconds + SETUP_SHARE * prices.keygen, bytes])
 }

@@ -3,19 +3,19 @@
 use cipherblas_rlwe_matmul::bicyclic::{Homomorphic, Schedule, pad};
 
 use super::{MOST_KEYS, Tiling};
-use crate::method::links::Links;
 use crate::method::prices::Prices;
-use crate::method::primes::ladder;
-use crate::planner::MOST_BYTES;
+use crate::method::primes::{Budget, Widths, ladder};
+use crate::product::Product;
 
 /// The giant steps g1 and g2 that are tried.
 const GIANTS: [[usize; 2]; 7] = [[1, 1], [2, 1], [1, 2], [2, 2], [3, 3], [4, 4], [8, 8]];
 
 /// What the cost of a tiling depends on.
 pub(super) struct Drafter<'a> {
-    pub(super) links: &'a Links,
+    pub(super) product: &'a Product,
     pub(super) prices: Prices,
-    pub(super) limbs: usize,
+    pub(super) budget: Budget,
+    pub(super) widths: Widths,
     pub(super) exact: bool,
 }
 
@@ -27,9 +27,9 @@ impl Drafter<'_> {
     /// The cheapest tiling that rotates no factor, which has less noise, and the cheapest that
     /// does. Only the first product has a schedule other than BMM-I.
     pub(super) fn drafts(&self) -> Vec<Tiling> {
-        let (mut best, last) = ([None::<(Tiling, f64)>, None], self.links.lens.len() - 1);
+        let (mut best, last) = ([None::<(Tiling, f64)>, None], self.product.lens.len() - 1);
         for paired in [0, 1, last] {
-            let mut lens = self.links.lens.clone();
+            let mut lens = self.product.lens.clone();
             lens[paired] = lens[paired].div_ceil(2);
             let [rows, columns] = [0, last].map(|axis| ladder(lens[axis], self.slots()));
             for mut tiling in self.inner_tilings(&lens, paired) {
@@ -49,7 +49,7 @@ impl Drafter<'_> {
                         break;
                     }
                     if narrow.iter().any(|width| fits(width, true))
-                        && let Some(cost) = self.cost(&tiling)
+                        && let Some((cost, _)) = self.cost(&tiling)
                     {
                         let best = &mut best[usize::from(tiling.rotates_factors())];
                         if best.as_ref().is_none_or(|&(_, least)| cost < least) {
@@ -95,18 +95,19 @@ impl Drafter<'_> {
         })
     }
 
-    /// The estimated seconds of the whole job, or `None` if it passes a limit.
-    pub(super) fn cost(&self, tiling: &Tiling) -> Option<f64> {
-        let (prices, Links { bounds, lens, .. }) = (&self.prices, self.links);
+    /// The estimated seconds and memory of the whole job, or `None` if it passes a limit.
+    pub(super) fn cost(&self, tiling: &Tiling) -> Option<(f64, u64)> {
+        let (prices, Product { factors, lens, .. }) = (&self.prices, self.product);
+        let encrypted = |at: usize| factors[at].source.is_some();
         let count = |axis: usize| tiling.count(axis, lens[axis]) as f64;
         let tiles = |at: usize| count(at) * count(at + 1);
-        let intake = |at: usize| if bounds[at].encrypted { prices.input } else { prices.constant };
-        let mut cost = (0..bounds.len()).map(|at| tiles(at) * intake(at)).sum::<f64>()
+        let intake = |at: usize| if encrypted(at) { prices.input } else { prices.constant };
+        let mut cost = (0..factors.len()).map(|at| tiles(at) * intake(at)).sum::<f64>()
             + count(0) * count(lens.len() - 1) * prices.output;
-        let (side, mut keys) = (Homomorphic::block_side_for(prices.degree, self.limbs), 0);
+        let (side, mut keys) = (Homomorphic::block_side_for(prices.degree, self.widths.limbs), 0);
 
         for (at, &[fold, g1, g2]) in tiling.schedules.iter().enumerate() {
-            let secret = [at > 0 || bounds[0].encrypted, bounds[at + 1].encrypted];
+            let secret = [at > 0 || encrypted(0), encrypted(at + 1)];
             let (outer, inner, giants) = ([count(0), count(at + 2)], count(at + 1), [g1, g2]);
             let (both, terms) = (secret[0] && secret[1], tiling.sizes[at + 1] / (fold * g1 * g2));
             let widening = if self.exact && both { prices.widening } else { 0.0 };
@@ -131,7 +132,10 @@ impl Drafter<'_> {
                 * (sums * (inner * terms as f64 * term + finish) + late as f64 * prices.giant);
             keys += late + usize::from(both);
         }
-        let bytes = tiling.bytes(lens, prices.degree, self.limbs, keys);
-        (keys <= MOST_KEYS && bytes <= MOST_BYTES).then_some(cost + keys as f64 * prices.key)
+        let bytes = tiling.bytes(lens, prices.degree, self.widths.limbs, keys);
+        (keys <= MOST_KEYS
+            && bytes <= self.budget.caps.memory
+            && self.budget.admits_keys(keys, self.widths))
+        .then_some((cost + keys as f64 * prices.key, bytes))
     }
 }

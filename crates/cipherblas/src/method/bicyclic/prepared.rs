@@ -10,9 +10,9 @@ use super::{BicyclicProduct, Tiling};
 use crate::family::slots::{Bundle, Grid, Ring};
 use crate::family::{Public, Value};
 use crate::method::ending::Ending;
-use crate::method::links::{Links, Source};
 use crate::method::{Method, Prepared};
 use crate::planner::check_memory;
+use crate::product::{Product, Source};
 use crate::values::Values;
 use crate::{Progress, Result};
 
@@ -33,23 +33,23 @@ enum Link {
 }
 
 impl PreparedChain {
-    pub(super) fn new(step: &BicyclicProduct, plain: &Values) -> Result<Self> {
-        let (problem, schedule) = (plain.plan.problem(), plain.plan.schedule());
-        let (links, ring) = (Links::of(problem), Ring::of(&schedule.parameters)?);
-        let (chain, engine) = (step.chain(&links, &ring)?, ring.engine()?);
+    pub(super) fn new(step: &BicyclicProduct, product: &Product, plain: &Values) -> Result<Self> {
+        let (schedule, factors) = (plain.plan.schedule(), &product.factors);
+        let ring = Ring::of(&schedule.parameters)?;
+        let (chain, engine) = (step.chain(product, &ring)?, ring.engine()?);
         let link = |at: usize| {
-            if let Some(source) = links.source(problem, at) {
+            if let Some(source) = factors[at].source {
                 return Ok(Link::Secret(source));
             }
-            let (tile, matrix) = (chain.tiles()[at], links.matrix(at, plain));
+            let (tile, matrix) = (chain.tiles()[at], factors[at].matrix(plain).into_owned());
             let (grid, shape) =
                 (Grid::of_tile(tile, step.scales.get(at).copied()), matrix.dim().into());
             let tiles = Vec::from_iter(grid.encode_unscaled(&engine, matrix, Operand::from)?);
             Matrix::from_vectors(shape, tile, engine.params().degree() / 2, tiles).map(Link::Plain)
         };
         Ok(Self {
-            links: (0..links.runs.len()).map(link).collect::<Result<_>>()?,
-            ending: Ending::new(&engine, plain)?,
+            links: (0..factors.len()).map(link).collect::<Result<_>>()?,
+            ending: Ending::new(&engine, product, plain)?,
             engine,
             tiling: step.tiling.clone(),
             chain,

@@ -6,46 +6,47 @@ use cipherblas_rlwe_matmul::bicyclic::{Chain, Cycle, Estimate};
 
 use super::draft::Drafter;
 use super::{BicyclicProduct, LARGEST_DEGREE, MOST_LIMBS, MOST_LINKS, Tiling};
-use crate::method::Step;
-use crate::method::links::Links;
+use crate::method::ProductStep;
 use crate::method::prices::Prices;
 use crate::method::primes::{self, Budget, Widths};
-use crate::planner::{Candidate, MOST_BYTES, Verdict, Wish};
-use crate::problem::Problem;
-use crate::schedule::Schedule;
+use crate::planner::{Candidate, Offer, Verdict, Wish};
+use crate::product::Product;
 use crate::{Error, Method};
 
-pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
+pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
     // With one plain factor, `diagonal` packs the slots more densely and prepares its rotations.
-    let competes = wish.method.is_some() || !problem.is_mixed_pair();
-    if !competes || !wish.admits(primes::scheme(problem), Method::Bicyclic) {
+    let competes = wish.method.is_some() || !product.is_mixed_pair();
+    if !competes || !wish.admits(primes::scheme(product.tolerance), Method::Bicyclic) {
         return Vec::new();
     }
-    let links = Links::of(problem);
     let weigh = |budget: Budget| Candidate {
         label: budget.label("bicyclic"),
-        verdict: Space { problem, links: &links, budget }.verdict(),
+        verdict: Space { product, budget }.verdict(),
     };
     primes::without_needless_refusals(
-        Budget::all(problem, wish, LARGEST_DEGREE).map(weigh).collect(),
+        Budget::all(product.tolerance, wish, LARGEST_DEGREE).map(weigh).collect(),
         true,
     )
 }
 
 struct Space<'a> {
-    problem: &'a Problem,
-    links: &'a Links,
+    product: &'a Product,
     budget: Budget,
 }
 
 impl Space<'_> {
     fn verdict(&self) -> Verdict {
         let refuse = |cause: String| Verdict::Refused(Error::Limit(cause));
-        let count = self.links.runs.len();
+        let too_large = |preface: &str| {
+            refuse(format!(
+                "{preface}the bicyclic method would pass its limits on memory or keys; multiply the matrices in parts"
+            ))
+        };
+        let count = self.product.factors.len();
         if count > MOST_LINKS {
             return refuse(format!("the chain has {count} factors, and the limit is {MOST_LINKS}"));
         }
-        let largest = self.links.largest_number(self.problem);
+        let largest = self.product.largest_number();
         let plain_modulus = self.budget.plain_modulus(largest).filter(|_| self.is_exact());
         if self.is_exact() && plain_modulus.is_none() {
             return refuse(format!(
@@ -54,34 +55,34 @@ impl Space<'_> {
             ));
         }
         let nominal = Widths { limbs: count, prime: 32, special: Some(40), kept: [30, 22] };
-        let drafts = self.drafter(nominal).drafts();
+        let drafts = self.drafter(nominal, self.budget.goal.byte()).drafts();
         if drafts.is_empty() {
-            return refuse(format!(
-                "the bicyclic method would need more than its limit of {MOST_BYTES} bytes of memory; \
-                 multiply the matrices in parts"
-            ));
+            return too_large("");
         }
         let mut least_error = f64::INFINITY;
         let offers = drafts
             .iter()
             .filter_map(|tiling| self.narrowest(tiling, plain_modulus, &mut least_error));
-        match offers.min_by(|one, other| one.1.total_cmp(&other.1)) {
-            None if least_error <= self.budget.tolerance => refuse(format!(
-                "at this accuracy, the bicyclic method would need more than its limit of {MOST_BYTES} \
-                 bytes of memory; multiply the matrices in parts"
-            )),
+        match Offer::cheapest(offers) {
+            None if least_error <= self.budget.tolerance => too_large("at this accuracy, "),
             cheapest => primes::verdict(cheapest, least_error),
         }
     }
 
     fn is_exact(&self) -> bool {
-        self.problem.statement.tolerance.is_none()
+        self.product.tolerance.is_none()
     }
 
-    fn drafter(&self, widths: Widths) -> Drafter<'_> {
-        let seeded = !self.problem.statement.public_encryption;
-        let prices = Prices::new(self.budget.degree, widths, false, seeded);
-        Drafter { links: self.links, prices, limbs: widths.limbs, exact: self.is_exact() }
+    fn drafter(&self, widths: Widths, byte: f64) -> Drafter<'_> {
+        let seeded = !self.product.interface.public_encryption;
+        let prices = Prices::new((self.budget.degree, byte), widths, false, seeded);
+        Drafter {
+            product: self.product,
+            prices,
+            budget: self.budget,
+            widths,
+            exact: self.is_exact(),
+        }
     }
 
     /// The step with its best scales, and its noise.
@@ -91,8 +92,8 @@ impl Space<'_> {
         chain: &Chain,
         model: Model,
     ) -> Option<(BicyclicProduct, Estimate)> {
-        let bias = self.problem.affine.bias.magnitude;
-        let estimate = Estimate::new(model, chain, &self.links.bounds, bias).ok()?;
+        let bias = self.product.largest_bias;
+        let estimate = Estimate::new(model, chain, &self.product.factor_bounds(), bias).ok()?;
         let scales = if self.is_exact() { Vec::new() } else { estimate.scales() };
         Some((BicyclicProduct { tiling: tiling.clone(), scales, kept_bits: [64; 2] }, estimate))
     }
@@ -103,14 +104,14 @@ impl Space<'_> {
         tiling: &Tiling,
         plain_modulus: Option<u64>,
         least_error: &mut f64,
-    ) -> Option<(Schedule, f64)> {
+    ) -> Option<Offer> {
         let chain = tiling.chain(Cycle::ckks(self.budget.degree / 2).ok()?).ok()?;
         let switches =
-            self.links.relinearises() || !chain.rotations(&self.links.encrypted()).is_empty();
+            self.product.relinearises() || !chain.rotations(&self.product.encrypted()).is_empty();
         (1..=MOST_LIMBS.min(self.budget.most_limbs())).find_map(|limbs| {
             let widths = self.budget.widths((limbs, switches), least_error, |model| {
                 let (step, estimate) = self.scaled(tiling, &chain, model)?;
-                step.error_bound(self.problem, &estimate, plain_modulus, step.kept_bits)
+                step.error_bound(self.product, &estimate, plain_modulus, step.kept_bits)
             });
             widths.into_iter().find_map(|widths| self.offer(tiling, &chain, widths, plain_modulus))
         })
@@ -123,18 +124,19 @@ impl Space<'_> {
         chain: &Chain,
         widths: Widths,
         plain_modulus: Option<u64>,
-    ) -> Option<(Schedule, f64)> {
-        self.drafter(widths).cost(tiling)?;
+    ) -> Option<Offer> {
+        let (_, memory) = self.drafter(widths, 0.0).cost(tiling)?;
         let ring = self.budget.ring(widths, plain_modulus)?;
         let (mut step, estimate) =
             self.scaled(tiling, chain, Model::new(&ring.params, widths.limbs))?;
         step.kept_bits = self
             .budget
-            .kept_bits(|bits| step.error_bound(self.problem, &estimate, plain_modulus, bits))?;
-        let cost = self.drafter(Widths { kept: step.kept_bits, ..widths }).cost(tiling)?;
-        let layouts = step.layouts(self.problem, self.links, chain);
-        let schedule =
-            Schedule::of_one_step(self.problem, ring.parameters(), Step::Bicyclic(step), layouts);
-        Some((schedule.ok()?, cost))
+            .kept_bits(|bits| step.error_bound(self.product, &estimate, plain_modulus, bits))?;
+        let widths = Widths { kept: step.kept_bits, ..widths };
+        let cost =
+            |byte| self.drafter(widths, byte).cost(tiling).map_or(f64::INFINITY, |(cost, _)| cost);
+        let layouts = step.layouts(self.product, chain);
+        let schedule = step.schedule(self.product, ring.parameters(), layouts).ok()?;
+        Some(Offer::new(schedule, memory, self.budget.goal, cost))
     }
 }

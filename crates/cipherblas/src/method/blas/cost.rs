@@ -3,10 +3,10 @@
 use cipherblas_rlwe::Params;
 
 use crate::Result;
+use crate::family::Family;
 use crate::family::rlwe::Rlwe;
-use crate::family::{Family, Placed};
-use crate::planner::{BYTE, MULTIPLY_ADD, SETUP_SHARE};
-use crate::problem::Problem;
+use crate::planner::{MULTIPLY_ADD, SETUP_SHARE};
+use crate::product::Product;
 use crate::schedule::Schedule;
 
 /// Expanding, converting, reducing or packing one 64-bit coefficient.
@@ -33,25 +33,24 @@ fn ring_product(params: Params, bits: u32) -> f64 {
         * (transform + 2.0 * coefficient(params))
 }
 
-/// Encrypting, sending, returning and decrypting, plus a share of the keys. The result keeps
-/// `mask_bits` of each mask.
+/// The seconds to encrypt and decrypt, and the bytes that are sent, each with a share of the keys.
+/// The result keeps `mask_bits` of each mask.
 pub(super) fn around_the_product(
-    problem: &Problem,
+    product: &Product,
     schedule: &Schedule,
     params: Params,
     mask_bits: u32,
-) -> Result<f64> {
-    let family = Rlwe(params);
-    let handle = |matrix: Placed, each: f64| -> Result<f64> {
+) -> Result<[f64; 2]> {
+    let (family, fresh) = (Rlwe(params), ring_product(params, params.log_q()));
+    let inputs = schedule.placed_inputs(&product.interface, &family);
+    let inputs = inputs.map(|input| (input, if input.seeded { fresh } else { 2.0 * fresh }));
+    let result = (schedule.placed_result(&product.interface), ring_product(params, mask_bits));
+    let mut seconds = SETUP_SHARE * schedule.keys.len() as f64 * fresh;
+    let mut traffic = SETUP_SHARE * family.public_bytes(&schedule.keys)? as f64;
+    for (matrix, each) in inputs.chain([result]) {
         let (blocks, bytes) = family.blocks(matrix)?;
-        Ok(blocks as f64 * family.format(matrix)?.0.count() as f64 * each + bytes as f64 * BYTE)
-    };
-    let fresh = ring_product(params, params.log_q());
-    let mut seconds = handle(schedule.placed_result(problem), ring_product(params, mask_bits))?;
-    for input in schedule.placed_inputs(problem, &family) {
-        seconds += handle(input, if input.seeded { fresh } else { 2.0 * fresh })?;
+        seconds += blocks as f64 * family.format(matrix)?.0.count() as f64 * each;
+        traffic += bytes as f64;
     }
-    let keys =
-        schedule.keys.len() as f64 * fresh + family.public_bytes(&schedule.keys)? as f64 * BYTE;
-    Ok(seconds + SETUP_SHARE * keys)
+    Ok([seconds, traffic])
 }

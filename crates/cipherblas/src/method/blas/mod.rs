@@ -1,4 +1,4 @@
-//! CP-MM and PC-MM as a step: the product, its bias and the shrinking of its result, fused so
+//! CP-MM as a step: the product, its bias and the shrinking of its result, fused so
 //! that each tile is finished while it is in cache.
 
 mod cost;
@@ -9,23 +9,19 @@ use std::sync::Arc;
 
 use cipherblas_base::limits;
 use cipherblas_rlwe::{Encoding, Format, Params};
-use cipherblas_rlwe_matmul::EncryptedMatrix;
 use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
-pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
-use super::wiring::{self, Wiring, bias_rounding, product_bounds};
-use super::{Method, Operation, Prepared};
+use super::{Method, Prepared, ProductStep, Step, unsuited};
 use crate::family::{Public, Value, downcast, rlwe};
-use crate::planner::check_memory;
-use crate::problem::Problem;
-use crate::schedule::{Layout, Parameters};
+use crate::planner::{Candidate, Wish, check_memory};
+use crate::product::Product;
+use crate::schedule::{Layout, Packing, Parameters};
 use crate::values::Values;
 use crate::{Error, Progress, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PlainProduct {
-    wiring: Wiring,
     /// Whether blocks share their masks, which takes the secret key.
     shared: bool,
     /// Whether the weights are integers within ±128, which usually fit a byte.
@@ -46,83 +42,82 @@ impl PlainProduct {
         if self.shared { Format::MOST_SHARING } else { 1 }
     }
 
-    fn error_bound(&self, problem: &Problem, params: Params, input: Encoding) -> Option<f64> {
-        let product =
-            blas::error_bound(params, &product_bounds(problem), &self.settings(params), input)?;
-        Some(product + bias_rounding(problem))
+    fn error_bound(&self, product: &Product, params: Params, input: Encoding) -> Option<f64> {
+        blas::error_bound(params, &product.pair_bounds(), &self.settings(params), input)
     }
 
     /// Of the input and of the result.
     fn layouts(&self, params: Params, input: Encoding) -> Result<[Layout; 2]> {
-        let (packings, result) = (self.wiring.packings(), input.scaled(self.weight_scale_log2)?);
+        let result = input.scaled(self.weight_scale_log2)?;
         Ok([
-            rlwe::layout(packings[0], input, [params.log_q(); 2], self.sharing()),
-            rlwe::layout(packings[1], result, self.kept_bits, self.sharing()),
+            rlwe::layout(Packing::Columns, input, [params.log_q(); 2], self.sharing()),
+            rlwe::layout(Packing::Columns, result, self.kept_bits, self.sharing()),
         ])
     }
 }
 
-impl Operation for PlainProduct {
-    fn method(&self) -> Method {
+impl ProductStep for PlainProduct {
+    fn computes(product: &Product) -> bool {
+        product.is_mixed_pair()
+    }
+
+    fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
+        search::propose(product, wish)
+    }
+
+    fn into_step(self) -> Step {
+        Step::Blas(self)
+    }
+
+    fn algorithm(&self) -> Method {
         Method::Blas
     }
 
-    fn audit(
+    fn check(
         &self,
-        problem: &Problem,
+        product: &Product,
         parameters: &Parameters,
         values: &[Layout],
-    ) -> Result<(Layout, f64)> {
-        let (params, given) = (rlwe::params(parameters)?, self.wiring.audit(problem, values)?);
-        check_memory(
-            limits::entries(&problem.factor_bounds(1 - problem.encrypted_side()).shape)
-                .saturating_mul(8),
-        )?;
-        let (_, encoding, _) = rlwe::parts(given)?;
+    ) -> Result<(Vec<Layout>, f64)> {
+        let params = rlwe::params(parameters)?;
+        check_memory(limits::entries(&product.lens[1..]).saturating_mul(8))?;
+        let (_, encoding, _) = rlwe::parts(values.first().ok_or_else(unsuited)?)?;
         let in_range = self.gemms.iter().all(|gemms| (1..=search::MOST_GEMMS).contains(gemms));
-        let bound = in_range.then(|| self.error_bound(problem, params, encoding)).flatten();
+        let bound = in_range.then(|| self.error_bound(product, params, encoding)).flatten();
         let bound =
             bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
-        let [input, result] = self.layouts(params, encoding)?;
-        if *given != input || self.shared && problem.statement.public_encryption {
-            return Err(Error::Invalid("a step cannot read its input".into()));
+        if self.shared && product.interface.public_encryption {
+            return Err(unsuited());
         }
-        Ok((result, bound))
+        Ok((self.layouts(params, encoding)?.into(), bound))
     }
 
-    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
-        let (wiring, params) = (self.wiring, rlwe::params(&plain.plan.schedule().parameters)?);
-        let prepare = if wiring.weights_on_left { Weights::left } else { Weights::right };
-        let mut weights = prepare(
-            wiring.factor(&plain.get(wiring.weights.operand)).view(),
-            self.settings(params),
-        )?;
-        if let Some(bias) = wiring::bias(plain) {
+    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
+        let params = rlwe::params(&plain.plan.schedule().parameters)?;
+        let mut weights =
+            Weights::right(product.factors[1].matrix(plain).view(), self.settings(params))?;
+        if let Some(bias) = product.bias(plain) {
             weights = weights.with_bias(bias.view())?;
         }
-        Ok(Box::new(PreparedProduct { wiring, weights }))
+        Ok(Box::new(PreparedProduct(weights)))
     }
 }
 
 impl fmt::Display for PlainProduct {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = if self.wiring.weights_on_left { "PC-MM" } else { "CP-MM" };
         let ([mask_gemms, body_gemms], [mask_bits, body_bits]) = (self.gemms, self.kept_bits);
         let format = if self.shared { "shared-a" } else { "shared-s" };
         let narrow = if self.narrow { " or in 8-bit dot products" } else { "" };
         write!(
             f,
-            "{name} on {format} blocks in {mask_gemms} + {body_gemms} GEMMs{narrow}, weights scaled by 2^{}, keeping {mask_bits} + {body_bits} bits",
+            "CP-MM on {format} blocks in {mask_gemms} + {body_gemms} GEMMs{narrow}, weights scaled by 2^{}, keeping {mask_bits} + {body_bits} bits",
             self.weight_scale_log2
         )
     }
 }
 
 #[derive(Debug)]
-struct PreparedProduct {
-    wiring: Wiring,
-    weights: Weights,
-}
+struct PreparedProduct(Weights);
 
 impl Prepared for PreparedProduct {
     fn method(&self) -> Method {
@@ -130,11 +125,6 @@ impl Prepared for PreparedProduct {
     }
 
     fn run(&self, values: &[Value], _: &dyn Public, progress: &Progress) -> Result<Value> {
-        let input: &EncryptedMatrix = downcast(&values[self.wiring.input]);
-        let input = if self.wiring.input_transposed { input.t() } else { input.clone() };
-        Ok(Arc::new(match self.wiring.weights_on_left {
-            true => blas::pc_mm(&self.weights, &input, progress)?,
-            false => blas::cp_mm(&input, &self.weights, progress)?,
-        }))
+        Ok(Arc::new(blas::cp_mm(downcast(&values[0]), &self.0, progress)?))
     }
 }

@@ -7,20 +7,22 @@ use cipherblas_base::limits;
 use cipherblas_rlwe::{Encoding, Params};
 use cipherblas_rlwe_matmul::{Bounds, blas};
 
-use super::{PlainProduct, Wiring, cost, product_bounds};
+use super::{PlainProduct, cost};
 use crate::family::Family;
 use crate::family::rlwe::Rlwe;
-use crate::method::Step;
-use crate::planner::{Candidate, TOLERANCE_SPENT, Verdict, Wish, check_memory};
-use crate::problem::Problem;
-use crate::schedule::{Parameters, Schedule};
+use crate::method::ProductStep;
+use crate::planner::{
+    Candidate, Goal, MOST_BYTES, Offer, TOLERANCE_SPENT, Verdict, Wish, check_memory,
+};
+use crate::product::Product;
+use crate::schedule::Parameters;
 use crate::{Method, Result, Security};
 
 /// The most GEMMs for a mask or for a body.
 pub(super) const MOST_GEMMS: u32 = 32;
 
-pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
-    let (space, exact) = (Space::new(problem), problem.statement.tolerance.is_none());
+pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
+    let (space, exact) = (Space::new(product, wish.goal), product.tolerance.is_none());
     let admitted =
         rings(wish.security).filter(|&ring| wish.admits(Rlwe(ring).scheme(exact), Method::Blas));
     let weigh = |ring: Params| Candidate {
@@ -54,8 +56,8 @@ struct Point {
 }
 
 struct Space<'a> {
-    problem: &'a Problem,
-    wiring: Wiring,
+    product: &'a Product,
+    goal: Goal,
     bounds: Bounds,
     small_weights: bool,
     /// Values in one line, and lines, of the result.
@@ -64,19 +66,16 @@ struct Space<'a> {
 }
 
 impl<'a> Space<'a> {
-    fn new(problem: &'a Problem) -> Self {
-        let (matrix, side) =
-            (problem.result_matrix(&problem.affine.shape), problem.encrypted_side());
-        let (wiring, bounds) = (Wiring::of(problem), product_bounds(problem));
-        let small_weights =
-            bounds.integer_weights && problem.factor_bounds(1 - side).magnitude() <= 128.0;
+    fn new(product: &'a Product, goal: Goal) -> Self {
+        let bounds = product.pair_bounds();
+        let small_weights = bounds.integer_weights && product.factors[1].magnitude() <= 128.0;
         Self {
-            problem,
-            wiring,
+            product,
+            goal,
             bounds,
             small_weights,
-            line_len: matrix[side],
-            outputs: matrix[1 - side],
+            line_len: product.lens[0],
+            outputs: product.lens[2],
         }
     }
 
@@ -90,7 +89,7 @@ impl<'a> Space<'a> {
             else {
                 continue;
             };
-            if point.error <= self.problem.statement.tolerance.unwrap_or(0.0) {
+            if point.error <= self.product.tolerance.unwrap_or(0.0) {
                 return self.offer(self.trim(point)).unwrap_or_else(Verdict::Refused);
             }
             best = best.min(point.error);
@@ -101,7 +100,7 @@ impl<'a> Space<'a> {
     /// The weight scales worth trying: those that bring a column's norm between 1 and 2^53.
     fn scales(&self) -> RangeInclusive<i32> {
         let least = 1023 - (self.bounds.weight_norm.to_bits() >> 52) as i32;
-        match (self.problem.statement.tolerance, self.bounds.integer_weights) {
+        match (self.product.tolerance, self.bounds.integer_weights) {
             (None, _) => 0..=0,
             (_, true) => least..=0,
             (_, false) => least..=least + 53,
@@ -110,11 +109,11 @@ impl<'a> Space<'a> {
 
     fn point(&self, params: Params, step: PlainProduct) -> Option<Point> {
         let settings = step.settings(params);
-        let encoding = match self.problem.statement.tolerance {
+        let encoding = match self.product.tolerance {
             None => blas::integer_encoding(&self.bounds)?,
             Some(_) => blas::real_encoding(params, &self.bounds, &settings)?,
         };
-        let error = step.error_bound(self.problem, params, encoding)?;
+        let error = step.error_bound(self.product, params, encoding)?;
         let strain = if error > 0.0 {
             error
         } else {
@@ -133,7 +132,6 @@ impl<'a> Space<'a> {
         scales
             .filter(|scale| self.scales().contains(scale))
             .map(|weight_scale_log2| PlainProduct {
-                wiring: self.wiring,
                 shared: !self.bounds.public_encryption,
                 narrow: self.small_weights && weight_scale_log2 <= 0 && !params.is_wide(),
                 weight_scale_log2,
@@ -147,7 +145,7 @@ impl<'a> Space<'a> {
     /// Drops one bit at a time from the modulus, the result's masks or its bodies, each time
     /// where it adds the least strain for each bit saved on the wire.
     fn trim(&self, mut point: Point) -> Point {
-        let limit = TOLERANCE_SPENT * self.problem.statement.tolerance.unwrap_or(0.0);
+        let limit = TOLERANCE_SPENT * self.product.tolerance.unwrap_or(0.0);
         loop {
             let (log_q, [mask, body]) = (point.params.log_q(), point.step.kept_bits);
             let scale = point.step.weight_scale_log2;
@@ -188,10 +186,11 @@ impl<'a> Space<'a> {
     }
 
     fn offer(&self, Point { params, step, encoding, .. }: Point) -> Result<Verdict> {
-        check_memory(limits::entries(&[self.bounds.inner, self.outputs, size_of::<f64>()]))?;
+        let weights = limits::entries(&[self.bounds.inner, self.outputs, size_of::<f64>()]);
+        check_memory(weights)?;
         let parameters = Parameters::PowerOfTwo { degree: params.degree(), log_q: params.log_q() };
         let layouts = step.layouts(params, encoding)?;
-        let schedule = Schedule::of_one_step(self.problem, parameters, Step::Blas(step), layouts)?;
+        let schedule = step.schedule(self.product, parameters, layouts)?;
         let [masks, bodies] = self.coefficients(params, &step);
         // A dot-product instruction takes a byte of a residue in an eighth of the time.
         let gemms = step.gemms.map(|gemms| match step.narrow {
@@ -201,7 +200,12 @@ impl<'a> Space<'a> {
         let rows = masks * gemms[0] + bodies * gemms[1];
         let product =
             cost::modular_gemm(params, rows, self.bounds.inner as f64, self.outputs as f64);
-        let around = cost::around_the_product(self.problem, &schedule, params, step.kept_bits[0])?;
-        Ok(Verdict::Feasible { schedule, cost: product + around })
+        let [around, bytes] =
+            cost::around_the_product(self.product, &schedule, params, step.kept_bits[0])?;
+        // The digits of one mask for each column of the input are open at once.
+        let memory =
+            weights + limits::entries(&[params.degree(), self.bounds.inner, size_of::<f64>()]);
+        let cost = |byte: f64| product + around + byte * bytes;
+        Ok(Verdict::Feasible(Offer::new(schedule, memory.min(MOST_BYTES), self.goal, cost)))
     }
 }

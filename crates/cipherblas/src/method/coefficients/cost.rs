@@ -5,7 +5,7 @@ use cipherblas_rlwe_matmul::bicyclic::Homomorphic;
 use super::{Pair, Variant};
 use crate::method::prices::{CONVERSION, ENCODING, Prices};
 use crate::method::primes::Widths;
-use crate::planner::{BYTE, MULTIPLY_ADD, SETUP_SHARE};
+use crate::planner::{MULTIPLY_ADD, SETUP_SHARE};
 
 /// How much longer than GEMM a product modulo a prime of this width takes.
 fn gemm_factor(prime: u32) -> f64 {
@@ -21,15 +21,15 @@ fn gemm_factor(prime: u32) -> f64 {
 pub(super) fn job(
     variant: Variant,
     pair: &Pair,
-    degree: usize,
+    (degree, byte): (usize, f64),
     widths: Widths,
     keys: usize,
 ) -> f64 {
-    let (prices, size) = (Prices::new(degree, widths, false, true), degree as f64);
+    let (prices, size) = (Prices::new((degree, byte), widths, false, true), degree as f64);
     let (limbs, conversion) = (widths.limbs as f64, size * CONVERSION);
     let (counts, [n, k, p]) = (variant.counts(pair, degree), pair.lens.map(|len| len as f64));
     let encoding = if variant == Variant::Batched { size * ENCODING } else { conversion };
-    let sent = |bits: f64| size * bits / 8.0 * BYTE;
+    let sent = |bits: f64| size * bits / 8.0 * byte;
 
     let plain_share = variant.plain_share(pair, degree);
     let intake = |side: usize| {

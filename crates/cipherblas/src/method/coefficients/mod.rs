@@ -14,18 +14,14 @@ use cipherblas_base::limits;
 use cipherblas_rlwe::slots::Params;
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe_matmul::FactorBounds;
-use cipherblas_rlwe_matmul::blas::primes::Packed;
 use prepared::PreparedProduct;
-pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 use variant::Variant;
 
-use super::links::Links;
-use super::wiring::bias_rounding;
-use super::{Method, Operation, Prepared};
+use super::{Method, Prepared, ProductStep, Step};
 use crate::family::slots::Ring;
-use crate::planner::check_memory;
-use crate::problem::Problem;
+use crate::planner::{Candidate, Wish, check_memory};
+use crate::product::Product;
 use crate::schedule::{Key, Layout, Parameters, PowerCopy};
 use crate::values::Values;
 use crate::{Error, Result};
@@ -40,7 +36,7 @@ pub(crate) struct CoefficientProduct {
     kept_bits: [u32; 2],
 }
 
-/// A formula that is one product, once neighbouring plain factors are multiplied.
+/// A product of two factors, of which the first is encrypted.
 #[derive(Clone, Copy, Debug)]
 struct Pair {
     bounds: [FactorBounds; 2],
@@ -53,34 +49,17 @@ struct Pair {
 }
 
 impl Pair {
-    fn of(problem: &Problem) -> Option<Self> {
-        let (links, factors) = (Links::of(problem), &problem.affine.factors);
-        let batch = links.batch;
-        let [rows, inner, columns] = links.lens.try_into().ok()?;
-        Some(Self {
-            bounds: links.bounds.try_into().ok()?,
-            lens: [rows / batch, inner, columns],
+    fn of(product: &Product) -> Self {
+        let (bounds, lens, batch) = (product.factor_bounds(), &product.lens, product.batch);
+        let sources = product.factors[0].source.zip(product.factors[1].source);
+        Self {
+            bounds: [bounds[0], bounds[1]],
+            lens: [lens[0] / batch, lens[1], lens[2]],
             batch,
-            bias: problem.affine.bias.magnitude,
-            is_gram: factors[0].operand == factors[1].operand
-                && factors[0].transposed != factors[1].transposed,
-        })
-    }
-
-    fn checked(problem: &Problem) -> Result<Self> {
-        Self::of(problem)
-            .ok_or_else(|| Error::Invalid("a step does not compute the plan's formula".into()))
-    }
-
-    /// Whether a polynomial product is laid out as (Bᵀ·Aᵀ)ᵀ, so that a plain factor is on the right.
-    fn is_flipped(&self) -> bool {
-        !self.bounds[0].encrypted
-    }
-
-    /// The layout for a tile that has been checked.
-    fn packed(&self, degree: usize, [rows, inner, columns]: [usize; 3]) -> Packed {
-        let tile = if self.is_flipped() { [columns, inner, rows] } else { [rows, inner, columns] };
-        Packed::new(degree, tile).expect("it was checked")
+            bias: product.largest_bias,
+            is_gram: sources
+                .is_some_and(|(a, b)| a.input == b.input && a.transposed != b.transposed),
+        }
     }
 
     fn is_secret(&self) -> bool {
@@ -89,9 +68,9 @@ impl Pair {
 }
 
 /// The plan's bound when the product has this error. Integers are rounded, and so are exact.
-fn promise(problem: &Problem, error: f64) -> Option<f64> {
-    match problem.statement.tolerance {
-        Some(_) => Some(error + bias_rounding(problem)),
+fn promise(product: &Product, error: f64) -> Option<f64> {
+    match product.tolerance {
+        Some(_) => Some(error),
         None => (error < 0.5).then_some(0.0),
     }
 }
@@ -104,13 +83,13 @@ impl CoefficientProduct {
     }
 
     /// Of each encrypted operand, and then of the result.
-    fn layouts(&self, problem: &Problem, pair: &Pair, params: &Params) -> Vec<Layout> {
-        let (links, spreads) = (Links::of(problem), self.variant.spreads(pair, params.degree()));
-        let exact = problem.statement.tolerance.is_none();
+    fn layouts(&self, product: &Product, pair: &Pair, params: &Params) -> Vec<Layout> {
+        let spreads = self.variant.spreads(pair, params.degree());
+        let exact = product.tolerance.is_none();
         let input = |input: usize| {
             let sides = 0..if self.variant.has_twins(pair) { 1 } else { 2 };
             let copies = sides.filter_map(|side| {
-                let source = links.source(problem, side).filter(|source| source.input == input)?;
+                let source = product.factors[side].source.filter(|source| source.input == input)?;
                 let spread =
                     if source.transposed { spreads[side].transposed() } else { spreads[side] };
                 Some(PowerCopy { spread, scale: self.scales[side] })
@@ -119,26 +98,38 @@ impl CoefficientProduct {
         };
         let copies = vec![PowerCopy { spread: spreads[2], scale: self.result_scale(params) }];
         let result = Layout::Powers { copies, exact, kept_bits: Some(self.kept_bits) };
-        (0..problem.encrypted_operands().count()).map(input).chain([result]).collect()
+        (0..product.interface.inputs.len()).map(input).chain([result]).collect()
     }
 }
 
-impl Operation for CoefficientProduct {
-    fn method(&self) -> Method {
+impl ProductStep for CoefficientProduct {
+    fn computes(product: &Product) -> bool {
+        product.factors.len() == 2 && !product.is_sum()
+    }
+
+    fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
+        search::propose(product, wish)
+    }
+
+    fn into_step(self) -> Step {
+        Step::Coefficients(self)
+    }
+
+    fn algorithm(&self) -> Method {
         Method::Blas
     }
 
-    fn keys(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<Key>> {
-        Ok(self.variant.keys(&Pair::checked(problem)?, Ring::of(parameters)?.cube))
+    fn product_keys(&self, product: &Product, parameters: &Parameters) -> Result<Vec<Key>> {
+        Ok(self.variant.keys(&Pair::of(product), Ring::of(parameters)?.cube))
     }
 
-    fn audit(
+    fn check(
         &self,
-        problem: &Problem,
+        product: &Product,
         parameters: &Parameters,
-        values: &[Layout],
-    ) -> Result<(Layout, f64)> {
-        let (pair, ring) = (Pair::checked(problem)?, Ring::of(parameters)?);
+        _: &[Layout],
+    ) -> Result<(Vec<Layout>, f64)> {
+        let (pair, ring) = (Pair::of(product), Ring::of(parameters)?);
         let (params, degree, limbs) =
             (&ring.params, ring.params.degree(), ring.params.top_level() + 1);
         limits::check("the ring degree", degree as u64, LARGEST_DEGREE as u64)?;
@@ -156,17 +147,14 @@ impl Operation for CoefficientProduct {
             .variant
             .estimate(&pair, Model::new(params, limbs))
             .bound(self.scales, self.kept_bits);
-        let bound = bound.and_then(|error| promise(problem, error)).filter(|_| sound);
+        let bound = bound.and_then(|error| promise(product, error)).filter(|_| sound);
         let bound =
             bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
-        match self.layouts(problem, &pair, params).split_last() {
-            Some((result, inputs)) if inputs == values => Ok((result.clone(), bound)),
-            _ => Err(Error::Invalid("a step cannot read its input".into())),
-        }
+        Ok((self.layouts(product, &pair, params), bound))
     }
 
-    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
-        Ok(Box::new(PreparedProduct::new(self, plain)?))
+    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
+        Ok(Box::new(PreparedProduct::new(self, product, plain)?))
     }
 }
 

@@ -12,9 +12,9 @@ use super::{CoefficientProduct, Pair, Variant};
 use crate::family::slots::{Bundle, Grid, Ring};
 use crate::family::{Public, Value};
 use crate::method::ending::Ending;
-use crate::method::links::{Links, Source};
 use crate::method::{Method, Prepared};
 use crate::planner::check_memory;
+use crate::product::{Product, Source};
 use crate::schedule::Spread;
 use crate::values::Values;
 use crate::{Progress, Result};
@@ -34,34 +34,36 @@ pub(super) struct PreparedProduct {
 #[derive(Debug)]
 enum Factor {
     Plain(Array2<Operand>),
-    /// Transposed, if it is the left factor.
     Compact(PackedWeights),
     Secret(Source, Spread),
 }
 
 impl PreparedProduct {
-    pub(super) fn new(step: &CoefficientProduct, plain: &Values) -> Result<Self> {
-        let (problem, schedule) = (plain.plan.problem(), plain.plan.schedule());
-        let (pair, links) = (Pair::checked(problem)?, Links::of(problem));
+    pub(super) fn new(
+        step: &CoefficientProduct,
+        product: &Product,
+        plain: &Values,
+    ) -> Result<Self> {
+        let (pair, schedule) = (Pair::of(product), plain.plan.schedule());
         let engine = Ring::of(&schedule.parameters)?.engine()?;
         let spreads = step.variant.spreads(&pair, engine.params().degree());
         let factor = |side: usize| -> Result<_> {
-            Ok(match links.source(problem, side) {
+            Ok(match product.factors[side].source {
                 Some(source) if step.variant.has_twins(&pair) => {
                     Factor::Secret(Source { copy: 0, ..source }, spreads[side])
                 }
                 Some(source) => Factor::Secret(source, spreads[side]),
                 None => match step.variant.compact(&pair, engine.params().degree()) {
                     Some(packed) => {
-                        let scaled = links.matrix(side, plain) * step.scales[side];
-                        let weights = if side == 0 { scaled.t() } else { scaled.view() };
-                        Factor::Compact(PackedWeights::new(&engine, packed, weights, 1.0)?)
+                        let scaled =
+                            product.factors[side].matrix(plain).into_owned() * step.scales[side];
+                        Factor::Compact(PackedWeights::new(&engine, packed, scaled.view(), 1.0)?)
                     }
                     None => {
                         let grid = Grid::of_spread(&engine, spreads[side], step.scales[side])?;
                         Factor::Plain(grid.encode_unscaled(
                             &engine,
-                            links.matrix(side, plain),
+                            product.factors[side].matrix(plain).into_owned(),
                             Operand::from,
                         )?)
                     }
@@ -70,7 +72,7 @@ impl PreparedProduct {
         };
         Ok(Self {
             factors: [factor(0)?, factor(1)?],
-            ending: Ending::new(&engine, plain)?,
+            ending: Ending::new(&engine, product, plain)?,
             engine,
             variant: step.variant,
             pair,
@@ -130,32 +132,19 @@ impl PreparedProduct {
         evaluator: &Homomorphic,
         progress: &Progress,
     ) -> Result<Array2<Vec<u8>>> {
-        let (params, side) = (self.engine.params(), usize::from(pair.is_flipped()));
+        let params = self.engine.params();
         let [lines, band] = self.variant.band(pair, params.degree(), params.top_level() + 1);
-        let (other, mut stored) = (self.operands(1 - side, values)?, Vec::new());
+        let (right, mut stored) = (self.operands(1, values)?, Vec::new());
         for first in (0..lines).step_by(band) {
-            let blocks = self.ciphertexts(side, values, Some(first..lines.min(first + band)))?;
-            // The encrypted factor is on the left, in the product or in its transpose.
-            let (blocks, other) = if side == 0 {
-                (blocks, other.view())
-            } else {
-                (blocks.reversed_axes(), other.t())
+            let left = self.ciphertexts(0, values, Some(first..lines.min(first + band)))?;
+            let product = match &self.factors[1] {
+                Factor::Compact(weights) => into_operands(weights.apply(left.view(), progress)?),
+                _ => Packed::multiply(evaluator, into_operands(left).view(), right.view())?,
             };
-            let product = match &self.factors[1 - side] {
-                Factor::Compact(weights) => into_operands(weights.apply(blocks.view(), progress)?),
-                _ => Packed::multiply(evaluator, into_operands(blocks).view(), other)?,
-            };
-            stored.extend(match side {
-                0 => self.ending.shrink([first, 0], &product, Operand::ciphertext)?,
-                _ => self
-                    .ending
-                    .shrink([0, first], &product.reversed_axes(), Operand::ciphertext)?
-                    .reversed_axes(),
-            });
+            stored.extend(self.ending.shrink([first, 0], &product, Operand::ciphertext)?);
         }
-        let stored = Array2::from_shape_vec((lines, stored.len() / lines), stored)
-            .expect("the bands are alike");
-        Ok(if side == 0 { stored } else { stored.reversed_axes() })
+        Ok(Array2::from_shape_vec((lines, stored.len() / lines), stored)
+            .expect("the bands are alike"))
     }
 
     /// Each row of blocks is one batch, and its right blocks are the columns of a matrix.

@@ -4,21 +4,20 @@ use cipherblas_rlwe::slots::Hypercube;
 use cipherblas_rlwe::slots::noise::Model;
 
 use super::{CoefficientProduct, LARGEST_DEGREE, MOST_LIMBS, Pair, Variant, cost};
-use crate::method::Step;
+use crate::method::ProductStep;
 use crate::method::primes::{self, Budget, Widths, ladder};
-use crate::planner::{Candidate, MOST_BYTES, Verdict, Wish, memory_refusal};
-use crate::problem::Problem;
-use crate::schedule::Schedule;
+use crate::planner::{Candidate, Offer, Verdict, Wish, memory_refusal};
+use crate::product::Product;
 use crate::{Error, Method};
 
-/// Larger keys are not offered, however much time they would save. Expanded, they take four times as much.
-const MOST_KEY_BYTES: usize = 128 << 20;
 /// Real primes are a little smaller than the powers of two that stand in for them.
 const PRIME_MARGIN: f64 = 1.015;
 
-pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
-    let admitted = wish.admits(primes::scheme(problem), Method::Blas);
-    let Some(pair) = Pair::of(problem).filter(|_| admitted) else { return Vec::new() };
+pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
+    if !wish.admits(primes::scheme(product.tolerance), Method::Blas) {
+        return Vec::new();
+    }
+    let pair = Pair::of(product);
     type Kind = fn(&Space, usize) -> Vec<Variant>;
     let kinds: [(&str, bool, Kind); 4] = [
         ("polynomial", pair.batch == 1, |space, limbs| {
@@ -34,8 +33,8 @@ pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
     ];
     let mut candidates = Vec::new();
     for (name, _, kind) in kinds.into_iter().filter(|&(_, applies, _)| applies) {
-        candidates.extend(Budget::all(problem, wish, LARGEST_DEGREE).map(|budget| {
-            let space = Space { problem, pair: &pair, budget };
+        candidates.extend(Budget::all(product.tolerance, wish, LARGEST_DEGREE).map(|budget| {
+            let space = Space { product, pair: &pair, budget };
             Candidate {
                 label: budget.label(&format!("blas, {name}")),
                 verdict: space.verdict(|limbs| kind(&space, limbs)),
@@ -43,11 +42,11 @@ pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
         }));
     }
     // With one plain factor, CP-MM has wider limits, and so explains a refusal better.
-    primes::without_needless_refusals(candidates, !problem.is_mixed_pair())
+    primes::without_needless_refusals(candidates, !product.is_mixed_pair())
 }
 
 pub(super) struct Space<'a> {
-    pub(super) problem: &'a Problem,
+    pub(super) product: &'a Product,
     pub(super) pair: &'a Pair,
     pub(super) budget: Budget,
 }
@@ -55,20 +54,21 @@ pub(super) struct Space<'a> {
 impl Space<'_> {
     /// The cheapest of the `variants` for each number of primes.
     pub(super) fn verdict(&self, variants: impl Fn(usize) -> Vec<Variant>) -> Verdict {
-        let (degree, largest) = (self.budget.degree, self.problem.largest_result());
+        let (degree, largest) = (self.budget.degree, self.product.largest_result);
         if self.pair.batch > 1 && Variant::Batched.check(self.pair, degree, 1).is_err() {
             let (rows, most) = (self.pair.lens[0], LARGEST_DEGREE / 16);
             return Verdict::Refused(Error::Limit(format!(
                 "each matrix of the stack has {rows} rows, and the limit is {most}; multiply them one by one"
             )));
         }
-        if self.problem.statement.tolerance.is_none() && largest >= (1u64 << 47) as f64 {
+        if self.product.tolerance.is_none() && largest >= (1u64 << 47) as f64 {
             return Verdict::Refused(Error::Limit(format!(
                 "results can reach {largest:.1e}, but this product is exact only below 2^47 under blas, and below \
                  2^49 under bicyclic; narrow the ranges, declare norms, or give a tolerance"
             )));
         }
-        let (mut offers, mut least_error, mut least_bytes) = (Vec::new(), f64::INFINITY, u64::MAX);
+        let (mut offers, mut least_error, mut least_bytes) =
+            (Vec::<Offer>::new(), f64::INFINITY, u64::MAX);
         for limbs in 1..=MOST_LIMBS.min(self.budget.most_limbs()) {
             for variant in
                 variants(limbs).into_iter().filter(|of| of.check(self.pair, degree, limbs).is_ok())
@@ -78,23 +78,27 @@ impl Space<'_> {
                     .budget
                     .widths((limbs, keys > 0), &mut error, |model| self.error(variant, model, 1.0));
                 let bytes = variant.bytes(self.pair, degree, limbs, keys);
-                if bytes > MOST_BYTES {
+                if bytes > self.budget.caps.memory {
                     least_bytes =
                         if widths.is_empty() { least_bytes } else { least_bytes.min(bytes) };
                     continue;
                 }
                 least_error = least_error.min(error);
-                let key_bytes =
-                    |of: &Widths| keys * limbs * (limbs * of.prime as usize + 50) * degree / 8;
                 let widths: Vec<_> =
-                    widths.into_iter().filter(|of| key_bytes(of) <= MOST_KEY_BYTES).collect();
+                    widths.into_iter().filter(|of| self.budget.admits_keys(keys, *of)).collect();
                 // Primes are searched for only if the offer could win.
                 let nominal = |of: &Widths| {
-                    cost::job(variant, self.pair, degree, Widths { kept: [16; 2], ..*of }, keys)
+                    cost::job(
+                        variant,
+                        self.pair,
+                        (degree, self.budget.goal.byte()),
+                        Widths { kept: [16; 2], ..*of },
+                        keys,
+                    )
                 };
                 if widths
                     .first()
-                    .is_some_and(|of| offers.iter().all(|&(_, cost)| nominal(of) < cost))
+                    .is_some_and(|of| offers.iter().all(|offer| nominal(of) < offer.cost))
                 {
                     offers.extend(
                         widths.into_iter().find_map(|widths| self.offer(variant, widths, keys)),
@@ -102,8 +106,10 @@ impl Space<'_> {
                 }
             }
         }
-        match offers.into_iter().min_by(|one, other| one.1.total_cmp(&other.1)) {
-            None if least_bytes < u64::MAX => Verdict::Refused(memory_refusal(least_bytes)),
+        match Offer::cheapest(offers) {
+            None if least_bytes < u64::MAX => {
+                Verdict::Refused(memory_refusal(least_bytes, self.budget.caps.memory))
+            }
             cheapest => primes::verdict(cheapest, least_error),
         }
     }
@@ -116,7 +122,7 @@ impl Space<'_> {
     /// The bound of a variant at its best scales, if it is that far inside the accuracy.
     fn error(&self, variant: Variant, model: Model, margin: f64) -> Option<f64> {
         let estimate = variant.estimate(self.pair, model);
-        super::promise(self.problem, margin * estimate.bound(estimate.scales(), [64; 2])?)
+        super::promise(self.product, margin * estimate.bound(estimate.scales(), [64; 2])?)
     }
 
     /// The cheapest tile that the widest primes make accurate enough, or else the most accurate.
@@ -139,10 +145,16 @@ impl Space<'_> {
                 .is_some_and(|error| error <= self.budget.tolerance)
         };
         let price = |variant: Variant| {
-            let too_large = variant.bytes(self.pair, degree, limbs, keys) > MOST_BYTES;
+            let too_large = variant.bytes(self.pair, degree, limbs, keys) > self.budget.caps.memory;
             (
                 too_large,
-                cost::job(variant, self.pair, degree, Widths { kept: [30, 24], ..widths }, keys),
+                cost::job(
+                    variant,
+                    self.pair,
+                    (degree, self.budget.goal.byte()),
+                    Widths { kept: [30, 24], ..widths },
+                    keys,
+                ),
                 variant,
             )
         };
@@ -153,28 +165,23 @@ impl Space<'_> {
     }
 
     /// The variant with real primes, if it still meets the accuracy.
-    fn offer(&self, variant: Variant, widths: Widths, keys: usize) -> Option<(Schedule, f64)> {
+    fn offer(&self, variant: Variant, widths: Widths, keys: usize) -> Option<Offer> {
         let ring = self.budget.ring(widths, None)?;
         let estimate = variant.estimate(self.pair, Model::new(&ring.params, widths.limbs));
         let scales = estimate.scales();
         let kept_bits = self
             .budget
-            .kept_bits(|bits| super::promise(self.problem, estimate.bound(scales, bits)?))?;
+            .kept_bits(|bits| super::promise(self.product, estimate.bound(scales, bits)?))?;
         let step = CoefficientProduct { variant, scales, kept_bits };
-        let layouts = step.layouts(self.problem, self.pair, &ring.params);
-        let schedule = Schedule::of_one_step(
-            self.problem,
-            ring.parameters(),
-            Step::Coefficients(step),
-            layouts,
-        );
-        let cost = cost::job(
-            variant,
-            self.pair,
-            self.budget.degree,
-            Widths { kept: kept_bits, ..widths },
-            keys,
-        );
-        Some((schedule.ok()?, cost))
+        let layouts = step.layouts(self.product, self.pair, &ring.params);
+        let schedule = step.schedule(self.product, ring.parameters(), layouts).ok()?;
+        let (degree, widths) = (self.budget.degree, Widths { kept: kept_bits, ..widths });
+        let cost = |byte| cost::job(variant, self.pair, (degree, byte), widths, keys);
+        Some(Offer::new(
+            schedule,
+            variant.bytes(self.pair, degree, widths.limbs, keys),
+            self.budget.goal,
+            cost,
+        ))
     }
 }

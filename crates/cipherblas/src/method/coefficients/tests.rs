@@ -29,13 +29,15 @@ fn check(
         .map_or(job.clone().exact(), |tolerance| job.tolerance(tolerance))
         .problem()
         .unwrap();
-    let pair = Pair::of(&problem).unwrap();
-    let schedule = Budget::all(&problem, &Wish::default(), LARGEST_DEGREE).find_map(|budget| {
-        match (Space { problem: &problem, pair: &pair, budget }).verdict(|_| vec![variant]) {
-            Verdict::Feasible { schedule, .. } => Some(schedule),
-            _ => None,
-        }
-    });
+    let product = problem.product.as_ref().unwrap();
+    let pair = Pair::of(product);
+    let schedule =
+        Budget::all(product.tolerance, &Wish::default(), LARGEST_DEGREE).find_map(|budget| {
+            match (Space { product, pair: &pair, budget }).verdict(|_| vec![variant]) {
+                Verdict::Feasible(offer) => Some(offer.schedule),
+                _ => None,
+            }
+        });
     let plan = Plan::new(problem, schedule.unwrap()).unwrap();
     assert!(plan.to_string().contains(&variant.to_string()));
 

@@ -9,8 +9,8 @@ use cipherblas_rlwe_matmul::blas::primes::{Estimate, Packed, Placement, Rgsw, Tr
 use serde::{Deserialize, Serialize};
 
 use super::Pair;
+use crate::Result;
 use crate::schedule::{Key, Spread};
-use crate::{Error, Result};
 
 /// Files store a variant by its position, so new ones go at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,10 @@ pub(super) enum Variant {
 
 pub(super) fn transposition(steps: Option<u32>) -> Transposition {
     steps.map_or(Transposition::Lightweight, Transposition::Steps)
+}
+
+fn packed(degree: usize, tile: [usize; 3]) -> Packed {
+    Packed::new(degree, tile).expect("it was checked")
 }
 
 fn powers(placement: Placement) -> Spread {
@@ -49,7 +53,7 @@ impl Variant {
         };
         match suits && self.spare_primes() < limbs && (self == Self::Batched) == (pair.batch > 1) {
             true => Ok(()),
-            false => Err(Error::Invalid("a step does not compute the plan's formula".into())),
+            false => Err(crate::method::unsuited()),
         }
     }
 
@@ -85,14 +89,7 @@ impl Variant {
     pub(super) fn spreads(self, pair: &Pair, degree: usize) -> [Spread; 3] {
         let [column, row] = [Placement::column(degree), Placement::row(degree)].map(powers);
         match self {
-            Self::Packed(tile) => {
-                let [left, right, result] = pair.packed(degree, tile).placements().map(powers);
-                if pair.is_flipped() {
-                    [right, left, result].map(Spread::transposed)
-                } else {
-                    [left, right, result]
-                }
-            }
+            Self::Packed(tile) => packed(degree, tile).placements().map(powers),
             Self::CcMm(_) => [column, row, column],
             Self::Rgsw(primes) => [
                 Spread::Rgsw { primes, transposed: false },
@@ -117,7 +114,7 @@ impl Variant {
     /// The product that has [compact weights](Packed::has_compact_weights), if this is one.
     pub(super) fn compact(self, pair: &Pair, degree: usize) -> Option<Packed> {
         let Self::Packed(tile) = self else { return None };
-        Some(pair.packed(degree, tile))
+        Some(packed(degree, tile))
             .filter(|packed| packed.has_compact_weights() && !pair.is_secret())
     }
 
@@ -127,16 +124,16 @@ impl Variant {
             .map_or(1.0, |packed| 1.0 / packed.placements()[0].span()[0] as f64)
     }
 
-    /// The lines of blocks of the result along the encrypted factor's free axis, and how many of
-    /// them are computed at once. Only polynomial products take them in bands.
+    /// The rows of blocks of the result, and how many of them are computed at once.
+    /// Only polynomial products take them in bands.
     pub(super) fn band(self, pair: &Pair, degree: usize, limbs: usize) -> [usize; 2] {
         /// The memory for one band.
         const BYTES: f64 = (1 << 28) as f64;
-        let (side, counts) = (usize::from(pair.is_flipped()), self.counts(pair, degree));
+        let counts = self.counts(pair, degree);
         let shape = [pair.batch * pair.lens[0], pair.lens[2]];
-        let lines = self.spreads(pair, degree)[2].blocks(degree, shape)[side];
+        let lines = self.spreads(pair, degree)[2].blocks(degree, shape)[0];
         let bytes =
-            (2.0 * counts[side] + 3.0 * counts[2]) * (limbs * degree * size_of::<f64>()) as f64;
+            (2.0 * counts[0] + 3.0 * counts[2]) * (limbs * degree * size_of::<f64>()) as f64;
         let most = if let Self::Packed(_) = self {
             (lines as f64 * BYTES / bytes) as usize
         } else {
@@ -149,17 +146,9 @@ impl Variant {
     pub(super) fn bytes(self, pair: &Pair, degree: usize, limbs: usize, keys: usize) -> u64 {
         let ([left, right, result], [lines, band]) =
             (self.counts(pair, degree), self.band(pair, degree, limbs));
-        let (open, banded) = (band as f64 / lines as f64, usize::from(pair.is_flipped()));
-        let parts = [0, 1].map(|side| match pair.bounds[side].encrypted {
-            true => {
-                if side == banded {
-                    2.0 * open
-                } else {
-                    2.0
-                }
-            }
-            false => self.plain_share(pair, degree),
-        });
+        let open = band as f64 / lines as f64;
+        let parts =
+            [2.0 * open, if pair.is_secret() { 2.0 } else { self.plain_share(pair, degree) }];
         let working = match self {
             Self::CcMm(_) => 3 * pair.lens[1] + 5 * degree,
             Self::Rgsw(_) => 4 * pair.lens[2].min(degree),
@@ -178,9 +167,7 @@ impl Variant {
         let Pair { bounds, bias, .. } = *pair;
         match self {
             Self::Packed(tile) => {
-                // The noise is the same whether or not the layout is flipped.
-                let packed = Packed::new(model.degree() as usize, tile).expect("it was checked");
-                Estimate::packed(model, packed, bounds, bias)
+                Estimate::packed(model, packed(model.degree() as usize, tile), bounds, bias)
             }
             Self::CcMm(steps) => {
                 Estimate::cc_mm(model, transposition(steps), (bounds, self.has_twins(pair)), bias)

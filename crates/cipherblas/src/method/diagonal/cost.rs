@@ -28,3 +28,20 @@ pub(super) fn job(
         + keys as f64 * prices.key
         + constants * prices.constant
 }
+
+/// The memory for the constants, the keys, and the ciphertexts of one group of vectors.
+pub(super) fn bytes(
+    prices: &Prices,
+    shape: &Shape,
+    tiling: &Tiling,
+    used: usize,
+    steps: Steps,
+    keys: usize,
+) -> u64 {
+    let (limb, limbs) = (shape.limb_bytes(tiling, used, prices.degree), prices.constant_limbs);
+    let constants =
+        Some(limb * limbs as u64).filter(|&bytes| bytes <= MOST_CACHED_BYTES).unwrap_or(limb);
+    let [outputs, inputs] = tiling.tiles(shape.matrix);
+    let ciphertexts = inputs * (1 + steps.babies) + outputs * (1 + steps.giants) + keys * limbs;
+    constants + (2 * ciphertexts * (limbs + 1) * prices.degree * size_of::<f64>()) as u64
+}

@@ -7,7 +7,7 @@ use cipherblas_rlwe_matmul::diagonal::{Steps, Tiling};
 
 use super::cost;
 use super::search::Space;
-use super::{DiagonalProduct, MOST_CONSTANT_BYTES, MOST_KEYS, Rotations, Wiring};
+use super::{DiagonalProduct, MOST_CONSTANT_BYTES, MOST_KEYS, Rotations};
 use crate::method::primes::Widths;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,7 +86,7 @@ impl Space<'_> {
             special: (keys != Keys::None).then_some(prime),
             kept: [prime; 2],
         };
-        let (prices, wiring) = (self.prices(widths, double_hoisting), Wiring::of(self.problem));
+        let prices = self.prices(widths, double_hoisting, self.budget.goal.byte());
         let baby = prices.baby + if keys == Keys::Minimal { prices.source } else { prices.key };
         let giant = prices.giant + if keys == Keys::Minimal { 0.0 } else { prices.key };
         let drafts = tilings.iter().flat_map(|&(tiling, used)| {
@@ -100,14 +100,17 @@ impl Space<'_> {
             let (rotations, steps, key_count) = self.rotations(&tiling, used, babies, keys);
             let (scales, kept_bits) = ([1.0; 2], [64; 2]);
             let step = DiagonalProduct {
-                wiring,
                 tiling: tiling.counts(),
                 rotations,
                 double_hoisting,
                 scales,
                 kept_bits,
             };
-            let suits = (key_count == 0) == (keys == Keys::None) && key_count <= MOST_KEYS;
+            let suits = (key_count == 0) == (keys == Keys::None)
+                && key_count <= MOST_KEYS
+                && self.budget.admits_keys(key_count, widths)
+                && cost::bytes(&prices, self.shape, &tiling, used, steps, key_count)
+                    <= self.budget.caps.memory;
             suits.then(|| Draft {
                 tiling,
                 used,

@@ -13,15 +13,14 @@ use cipherblas_rlwe_matmul::diagonal::{
     self, Estimate, Hoisting, KeyStrategy, LinearMap, Options, Split, Tiling,
 };
 use ndarray::{Array2, ArrayView2, Axis};
-pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
-use super::wiring::{self, Wiring, bias_rounding, product_bounds};
-use super::{Method, Operation, Prepared};
+use super::{Method, Prepared, ProductStep, Step};
 use crate::family::slots::{Bundle, Ring, SlotMatrix};
 use crate::family::{Public, Value, downcast};
-use crate::problem::Problem;
-use crate::schedule::{Key, Layout, Parameters};
+use crate::planner::{Candidate, Wish};
+use crate::product::Product;
+use crate::schedule::{Key, Layout, Packing, Parameters};
 use crate::values::Values;
 use crate::{Error, Progress, Result};
 
@@ -36,7 +35,6 @@ const MOST_LIMBS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DiagonalProduct {
-    wiring: Wiring,
     tiling: [usize; 5],
     rotations: Rotations,
     double_hoisting: bool,
@@ -63,15 +61,12 @@ struct Shape {
 }
 
 impl Shape {
-    fn of(problem: &Problem) -> Self {
-        let (side, wiring) = (problem.encrypted_side(), Wiring::of(problem));
-        let product = problem.result_matrix(&problem.affine.shape);
-        let sign = if wiring.weights_on_left == wiring.weights.transposed { -1 } else { 1 };
-        let offsets = problem.factor_bounds(1 - side).diagonals.as_ref();
+    fn of(product: &Product) -> Self {
+        let offsets = product.factors[1].diagonals.as_ref();
         Self {
-            vectors: product[side],
-            matrix: (product[1 - side], problem.inner()),
-            offsets: offsets.map(|offsets| offsets.iter().map(|offset| sign * offset).collect()),
+            vectors: product.lens[0],
+            matrix: (product.lens[2], product.inner()),
+            offsets: offsets.map(|offsets| offsets.iter().map(|offset| -offset).collect()),
         }
     }
 
@@ -108,7 +103,7 @@ impl DiagonalProduct {
         options
     }
 
-    fn schedule(&self, shape: &Shape, ring: &Ring) -> Result<(Tiling, diagonal::Schedule)> {
+    fn tiled(&self, shape: &Shape, ring: &Ring) -> Result<(Tiling, diagonal::Schedule)> {
         let tiling = Tiling::new(ring.cube, self.tiling)?;
         Ok((tiling, tiling.schedule(shape.matrix, shape.offsets.as_deref(), &self.options())?))
     }
@@ -116,14 +111,12 @@ impl DiagonalProduct {
     /// `None` if nothing can be promised.
     fn error_bound(
         &self,
-        problem: &Problem,
+        product: &Product,
         estimate: &Estimate,
         plain_modulus: Option<u64>,
     ) -> Option<f64> {
-        match (plain_modulus, problem.statement.tolerance) {
-            (None, Some(_)) => {
-                Some(estimate.real_bound(self.scales, self.kept_bits)? + bias_rounding(problem))
-            }
+        match (plain_modulus, product.tolerance) {
+            (None, Some(_)) => estimate.real_bound(self.scales, self.kept_bits),
             (Some(prime), None) => {
                 (self.scales == [1.0; 2] && estimate.is_exact(prime, self.kept_bits)).then_some(0.0)
             }
@@ -132,16 +125,16 @@ impl DiagonalProduct {
     }
 
     /// Of the input and of the result.
-    fn layouts(&self, problem: &Problem) -> [Layout; 2] {
-        let ([input, weights], packings) = (self.scales, self.wiring.packings());
-        [(0, input, None), (1, input * weights, Some(self.kept_bits))].map(
-            |(at, scale, kept_bits)| Layout::Slots {
-                packing: packings[at].across(),
+    fn layouts(&self, product: &Product) -> [Layout; 2] {
+        let [input, weights] = self.scales;
+        [(input, None), (input * weights, Some(self.kept_bits))].map(|(scale, kept_bits)| {
+            Layout::Slots {
+                packing: Packing::Rows,
                 tiling: self.tiling,
-                scale: problem.statement.tolerance.map(|_| scale),
+                scale: product.tolerance.map(|_| scale),
                 kept_bits,
-            },
-        )
+            }
+        })
     }
 
     /// For each group of vectors, or for all of them alike, what is added to each output tile.
@@ -152,10 +145,9 @@ impl DiagonalProduct {
         bias: &Array2<f64>,
     ) -> Result<Vec<Vec<Plaintext>>> {
         let tiling = Tiling::new(engine.hypercube(), self.tiling)?;
-        let lines = self.wiring.packings()[1].across().lines_as_rows(bias.view());
-        let vectors = if lines.nrows() == 1 { tiling.vectors() } else { lines.nrows() };
+        let vectors = if bias.nrows() == 1 { tiling.vectors() } else { bias.nrows() };
         let lines =
-            lines.broadcast((vectors, shape.matrix.0)).expect("the bias was checked to broadcast");
+            bias.broadcast((vectors, shape.matrix.0)).expect("the bias was checked to broadcast");
         let encode = |tile: ArrayView2<f64>| {
             tiling.encode_outputs(engine, tile, self.scales[0] * self.scales[1])
         };
@@ -166,24 +158,35 @@ impl DiagonalProduct {
     }
 }
 
-impl Operation for DiagonalProduct {
-    fn method(&self) -> Method {
+impl ProductStep for DiagonalProduct {
+    fn computes(product: &Product) -> bool {
+        product.is_mixed_pair()
+    }
+
+    fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
+        search::propose(product, wish)
+    }
+
+    fn into_step(self) -> Step {
+        Step::Diagonal(self)
+    }
+
+    fn algorithm(&self) -> Method {
         Method::Diagonal
     }
 
-    fn keys(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<Key>> {
-        let (_, schedule) = self.schedule(&Shape::of(problem), &Ring::of(parameters)?)?;
+    fn product_keys(&self, product: &Product, parameters: &Parameters) -> Result<Vec<Key>> {
+        let (_, schedule) = self.tiled(&Shape::of(product), &Ring::of(parameters)?)?;
         Ok(schedule.automorphisms().map(|map| Key::Automorphism(map.exponent())).collect())
     }
 
-    fn audit(
+    fn check(
         &self,
-        problem: &Problem,
+        product: &Product,
         parameters: &Parameters,
-        values: &[Layout],
-    ) -> Result<(Layout, f64)> {
-        let (ring, given, shape) =
-            (Ring::of(parameters)?, self.wiring.audit(problem, values)?, Shape::of(problem));
+        _: &[Layout],
+    ) -> Result<(Vec<Layout>, f64)> {
+        let (ring, shape) = (Ring::of(parameters)?, Shape::of(product));
         let params = &ring.params;
         limits::check("the ring degree", params.degree() as u64, LARGEST_DEGREE as u64)?;
         limits::check(
@@ -191,7 +194,7 @@ impl Operation for DiagonalProduct {
             (params.chain().len() + params.special().len()) as u64,
             MOST_LIMBS as u64 + 1,
         )?;
-        let (tiling, schedule) = self.schedule(&shape, &ring)?;
+        let (tiling, schedule) = self.tiled(&shape, &ring)?;
         let constants = shape.limb_bytes(&tiling, shape.used(self.tiling[3]), params.degree());
         limits::check("the size in bytes of the prepared weights", constants, MOST_CONSTANT_BYTES)?;
         let keys = schedule.automorphisms().collect::<std::collections::BTreeSet<_>>().len();
@@ -204,25 +207,20 @@ impl Operation for DiagonalProduct {
         let model = Model::new(params, params.top_level());
         let estimate = Estimate::new(
             model,
-            &product_bounds(problem),
+            &product.pair_bounds(),
             &tiling,
             schedule.steps(),
             self.hoisting(),
         );
-        let bound = self.error_bound(problem, &estimate, ring.plain_modulus);
+        let bound = self.error_bound(product, &estimate, ring.plain_modulus);
         let bound =
             bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
-        let [input, result] = self.layouts(problem);
-        if *given != input {
-            return Err(Error::Invalid("a step cannot read its input".into()));
-        }
-        Ok((result, bound))
+        Ok((self.layouts(product).into(), bound))
     }
 
-    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
-        let (wiring, problem, schedule) =
-            (self.wiring, plain.plan.problem(), plain.plan.schedule());
-        let (shape, engine) = (Shape::of(problem), Ring::of(&schedule.parameters)?.engine()?);
+    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
+        let schedule = plain.plan.schedule();
+        let (shape, engine) = (Shape::of(product), Ring::of(&schedule.parameters)?.engine()?);
         let (tiling, params, mut options) =
             (Tiling::new(engine.hypercube(), self.tiling)?, engine.params(), self.options());
         let limbs =
@@ -231,15 +229,18 @@ impl Operation for DiagonalProduct {
             * shape.limb_bytes(&tiling, shape.used(self.tiling[3]), params.degree())
             <= MOST_CACHED_BYTES;
 
-        let operand = plain.get(wiring.weights.operand);
-        let factor = wiring.factor(&operand);
-        let matrix = wiring.packings()[1].lines_as_rows(factor.view());
-        let map =
-            LinearMap::tiled_within(&engine, matrix, tiling, shape.offsets.as_deref(), &options)?;
+        let factor = product.factors[1].matrix(plain);
+        let map = LinearMap::tiled_within(
+            &engine,
+            factor.t(),
+            tiling,
+            shape.offsets.as_deref(),
+            &options,
+        )?;
         let bias =
-            wiring::bias(plain).map_or(Ok(Vec::new()), |bias| self.bias(&engine, &shape, &bias))?;
+            product.bias(plain).map_or(Ok(Vec::new()), |bias| self.bias(&engine, &shape, &bias))?;
         let (result, outputs) = (schedule.result.clone(), shape.matrix.0);
-        Ok(Box::new(PreparedProduct { input: wiring.input, engine, map, bias, result, outputs }))
+        Ok(Box::new(PreparedProduct { engine, map, bias, result, outputs }))
     }
 }
 
@@ -265,7 +266,6 @@ impl fmt::Display for DiagonalProduct {
 
 #[derive(Debug)]
 struct PreparedProduct {
-    input: usize,
     engine: Engine,
     map: LinearMap,
     bias: Vec<Vec<Plaintext>>,
@@ -279,7 +279,7 @@ impl Prepared for PreparedProduct {
     }
 
     fn run(&self, values: &[Value], keys: &dyn Public, progress: &Progress) -> Result<Value> {
-        let input: &SlotMatrix = downcast(&values[self.input]);
+        let input: &SlotMatrix = downcast(&values[0]);
         let bundle = Bundle::of(keys);
         let (key, lines) = ((&self.engine, keys.fingerprint()), [input.lines[0], self.outputs]);
         SlotMatrix::from_groups(key, &self.result, lines, progress, |group| {

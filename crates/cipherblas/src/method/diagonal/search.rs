@@ -10,34 +10,32 @@ use cipherblas_rlwe_matmul::diagonal::Estimate;
 use super::draft::{Draft, Keys};
 use super::{
     DiagonalProduct, LARGEST_DEGREE, MOST_CONSTANT_BYTES, MOST_KEYS, MOST_LIMBS, Shape, cost,
-    product_bounds,
 };
-use crate::method::Step;
+use crate::method::ProductStep;
 use crate::method::prices::Prices;
 use crate::method::primes::{self, Budget, Widths};
-use crate::planner::{Candidate, Verdict, Wish};
-use crate::problem::Problem;
-use crate::schedule::Schedule;
+use crate::planner::{Candidate, Offer, Verdict, Wish};
+use crate::product::Product;
 use crate::{Error, Method};
 
-pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
-    if !wish.admits(primes::scheme(problem), Method::Diagonal) {
+pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
+    if !wish.admits(primes::scheme(product.tolerance), Method::Diagonal) {
         return Vec::new();
     }
-    let (shape, bounds) = (Shape::of(problem), product_bounds(problem));
+    let (shape, bounds) = (Shape::of(product), product.pair_bounds());
     let weigh = |budget: Budget| Candidate {
         label: budget.label("diagonal"),
-        verdict: Space { problem, shape: &shape, bounds, budget }.verdict(),
+        verdict: Space { product, shape: &shape, bounds, budget }.verdict(),
     };
     // This method's limits explain a refusal only to someone who asked for it.
     let relevant = |candidate: &Candidate| {
         wish.method.is_some() || !matches!(candidate.verdict, Verdict::Refused(_))
     };
-    Budget::all(problem, wish, LARGEST_DEGREE).map(weigh).filter(relevant).collect()
+    Budget::all(product.tolerance, wish, LARGEST_DEGREE).map(weigh).filter(relevant).collect()
 }
 
 pub(super) struct Space<'a> {
-    pub(super) problem: &'a Problem,
+    pub(super) product: &'a Product,
     pub(super) shape: &'a Shape,
     bounds: Bounds,
     pub(super) budget: Budget,
@@ -47,13 +45,13 @@ impl Space<'_> {
     fn verdict(&self) -> Verdict {
         let Bounds { input_norm, weight_norm, .. } = self.bounds;
         let largest = self.bounds.largest_result().max(input_norm).max(weight_norm);
-        let plain_modulus = match self.problem.statement.tolerance {
+        let plain_modulus = match self.product.tolerance {
             Some(_) => None,
             None => match self.budget.plain_modulus(largest) {
                 None => {
                     return Verdict::Refused(Error::Limit(format!(
                         "results can reach {:.1e}, but the diagonal method is exact only below 2^49; use blas",
-                        self.problem.largest_result()
+                        self.product.largest_result
                     )));
                 }
                 prime => prime,
@@ -65,7 +63,7 @@ impl Space<'_> {
                 "the prepared weights would pass the diagonal method's limit of {MOST_CONSTANT_BYTES} bytes; use blas"
             )));
         }
-        let (mut cheapest, mut least_error) = (None::<(Schedule, f64)>, f64::INFINITY);
+        let (mut cheapest, mut least_error) = (None::<Offer>, f64::INFINITY);
         for limbs in 1..=MOST_LIMBS.min(self.budget.most_limbs()) {
             let kinds = [
                 (Keys::None, false),
@@ -80,7 +78,7 @@ impl Space<'_> {
             drafts.sort_by(|one, other| one.cost.total_cmp(&other.cost));
             let mut promising = false;
             for draft in drafts {
-                if cheapest.as_ref().is_some_and(|&(_, cost)| cost <= draft.cost) {
+                if cheapest.as_ref().is_some_and(|offer| offer.cost <= draft.cost) {
                     break;
                 }
                 promising = true;
@@ -88,10 +86,7 @@ impl Space<'_> {
                     .widths(&draft, limbs, plain_modulus, &mut least_error)
                     .into_iter()
                     .find_map(|widths| self.offer(&draft, widths, plain_modulus));
-                cheapest = cheapest
-                    .into_iter()
-                    .chain(offer)
-                    .min_by(|one, other| one.1.total_cmp(&other.1));
+                cheapest = Offer::cheapest(cheapest.into_iter().chain(offer));
             }
             if !promising {
                 break;
@@ -100,8 +95,13 @@ impl Space<'_> {
         primes::verdict(cheapest, least_error)
     }
 
-    pub(super) fn prices(&self, widths: Widths, double_hoisting: bool) -> Prices {
-        Prices::new(self.budget.degree, widths, double_hoisting, !self.bounds.public_encryption)
+    pub(super) fn prices(&self, widths: Widths, double_hoisting: bool, byte: f64) -> Prices {
+        Prices::new(
+            (self.budget.degree, byte),
+            widths,
+            double_hoisting,
+            !self.bounds.public_encryption,
+        )
     }
 
     /// The step with its best scales, and its error.
@@ -115,7 +115,7 @@ impl Space<'_> {
             scales: if plain_modulus.is_some() { [1.0; 2] } else { estimate.scales() },
             ..step
         };
-        Some((step, step.error_bound(self.problem, estimate, plain_modulus)?))
+        Some((step, step.error_bound(self.product, estimate, plain_modulus)?))
     }
 
     /// The widths under which a draft should meet the accuracy, best first.
@@ -134,31 +134,30 @@ impl Space<'_> {
     }
 
     /// The draft with real primes and its true schedule, if it still meets the accuracy.
-    fn offer(
-        &self,
-        draft: &Draft,
-        widths: Widths,
-        plain_modulus: Option<u64>,
-    ) -> Option<(Schedule, f64)> {
+    fn offer(&self, draft: &Draft, widths: Widths, plain_modulus: Option<u64>) -> Option<Offer> {
         let ring = self.budget.ring(widths, plain_modulus)?;
-        let (tiling, schedule) = draft.step.schedule(self.shape, &ring).ok()?;
+        let (tiling, schedule) = draft.step.tiled(self.shape, &ring).ok()?;
         let (steps, keys) =
             (schedule.steps(), schedule.automorphisms().collect::<BTreeSet<_>>().len());
         let model = Model::new(&ring.params, ring.params.top_level());
         let estimate = Estimate::new(model, &self.bounds, &tiling, steps, draft.step.hoisting());
-        let (mut step, _) =
-            self.scaled(draft.step, &estimate, plain_modulus).filter(|_| keys <= MOST_KEYS)?;
+        let (mut step, _) = self
+            .scaled(draft.step, &estimate, plain_modulus)
+            .filter(|_| keys <= MOST_KEYS && self.budget.admits_keys(keys, widths))?;
         step.kept_bits = self.budget.kept_bits(|kept_bits| {
             DiagonalProduct { kept_bits, ..step }.error_bound(
-                self.problem,
+                self.product,
                 &estimate,
                 plain_modulus,
             )
         })?;
-        let prices = self.prices(Widths { kept: step.kept_bits, ..widths }, step.double_hoisting);
-        let layouts = step.layouts(self.problem);
-        let plan =
-            Schedule::of_one_step(self.problem, ring.parameters(), Step::Diagonal(step), layouts);
-        Some((plan.ok()?, cost::job(&prices, self.shape, &tiling, draft.used, steps, keys)))
+        let schedule =
+            step.schedule(self.product, ring.parameters(), step.layouts(self.product)).ok()?;
+        let prices = |byte| {
+            self.prices(Widths { kept: step.kept_bits, ..widths }, step.double_hoisting, byte)
+        };
+        let memory = cost::bytes(&prices(0.0), self.shape, &tiling, draft.used, steps, keys);
+        let cost = |byte| cost::job(&prices(byte), self.shape, &tiling, draft.used, steps, keys);
+        Some(Offer::new(schedule, memory, self.budget.goal, cost))
     }
 }

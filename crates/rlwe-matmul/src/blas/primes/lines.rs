@@ -5,9 +5,23 @@ use std::collections::BTreeMap;
 use cipherblas_base::{Error, Progress, Result};
 use cipherblas_kernels::{Isa, Modulus};
 use cipherblas_ring::rns::{Coefficients, Poly, Values, outer_products};
-use cipherblas_rlwe::slots::Engine;
+use cipherblas_rlwe::slots::{Ciphertext, Engine};
 use ndarray::ArrayView2;
 use rayon::prelude::*;
+
+/// For each column u of the whole `weights`, the sum of u_t times ciphertext t. The ciphertexts
+/// have one key, level and scale.
+#[doc(hidden)]
+pub fn weighted_sums(terms: &[&Ciphertext], weights: ArrayView2<f64>) -> Result<Vec<Ciphertext>> {
+    let first = terms.first().ok_or_else(|| Error::Invalid("a sum needs a term".into()))?;
+    let pairs = terms.iter().map(|term| first.check_summand(term).and(term.linear_pair()));
+    let pairs = pairs.collect::<Result<Vec<_>>>()?;
+    let sums = |part: usize| {
+        combinations(first.engine(), &Vec::from_iter(pairs.iter().map(|pair| &pair[part])), weights)
+    };
+    let parts = sums(0)?.into_iter().zip(sums(1)?);
+    Ok(parts.map(|(body, mask)| first.with_pair([body, mask], first.scale())).collect())
+}
 
 /// For each column u of the whole `weights`, the sum of u_t times line t.
 pub(super) fn combinations(

@@ -42,6 +42,7 @@ pub use bound::Estimate;
 pub use cc_mm::cc_mm;
 use cipherblas_base::{Error, Result};
 use cipherblas_rlwe::slots::Ciphertext;
+pub use lines::weighted_sums;
 pub use mlwe::Mlwe;
 pub use packed::{Packed, PackedWeights};
 pub use placement::Placement;

@@ -1,0 +1,102 @@
+//! A node's value on plain arrays.
+
+use std::convert::Infallible;
+use std::num::Wrapping;
+
+use ndarray::linalg::general_mat_mul;
+use ndarray::{
+    Array1, Array2, Array3, ArrayD, ArrayView3, ArrayViewD, CowArray, IxDyn, LinalgScalar,
+};
+
+use super::arrays::{aligned, contract};
+use super::{Graph, Node, Op, View};
+use crate::scales::power_of_two;
+
+/// A type that formulas can be evaluated in.
+pub(crate) trait Scalar: LinalgScalar {
+    fn convert(values: CowArray<'_, f64, IxDyn>) -> CowArray<'_, Self, IxDyn>;
+}
+
+impl Scalar for f64 {
+    fn convert(values: CowArray<'_, f64, IxDyn>) -> CowArray<'_, Self, IxDyn> {
+        values
+    }
+}
+
+/// A result that fits is right, however large the values on the way to it are.
+impl Scalar for Wrapping<i64> {
+    fn convert(values: CowArray<'_, f64, IxDyn>) -> CowArray<'_, Self, IxDyn> {
+        values.mapv(|value| Wrapping(value as i128 as i64)).into()
+    }
+}
+
+impl Graph {
+    /// The value that `view` shows, with an axis for each label in `order`. Those along which it
+    /// is constant have length 1.
+    pub(crate) fn evaluate<'a, T: Scalar>(
+        &self,
+        view: &View,
+        order: impl IntoIterator<Item = usize>,
+        operand: &dyn Fn(usize) -> ArrayViewD<'a, f64>,
+    ) -> CowArray<'a, T, IxDyn> {
+        let (nodes, mut last_use) = (self.reached(view.node), vec![0; view.node + 1]);
+        for &node in &nodes {
+            self[node].op.reads().iter().for_each(|read| last_use[read.node] = node);
+        }
+        let mut values: Vec<Option<CowArray<T, IxDyn>>> = vec![None; view.node + 1];
+        for node in nodes {
+            let reads = self[node].op.reads();
+            let read = |at: usize| values[reads[at].node].as_ref().expect("it is kept").view();
+            values[node] = Some(match reads {
+                [] => T::convert(leaf(&self[node], operand)),
+                _ => operation(&self[node], read).into(),
+            });
+            for read in reads.iter().filter(|read| last_use[read.node] == node) {
+                values[read.node] = None;
+            }
+        }
+        aligned(values.pop().flatten().expect("the last node is the one asked for"), view, order)
+    }
+}
+
+fn leaf<'a>(
+    node: &Node,
+    operand: &dyn Fn(usize) -> ArrayViewD<'a, f64>,
+) -> CowArray<'a, f64, IxDyn> {
+    CowArray::from(match &node.op {
+        Op::Operand(index, None) => return operand(*index).into(),
+        Op::Operand(index, Some(scales)) => scales.levelled(operand(*index)),
+        Op::Identity => Array2::eye(node.lens[0]).into_dyn(),
+        Op::Powers(exponents) => {
+            Array1::from_iter(exponents.iter().copied().map(power_of_two)).into_dyn()
+        }
+        _ => ArrayD::from_elem(node.shape(), node.number().unwrap_or(1.0)),
+    })
+}
+
+fn operation<'a, T: Scalar>(node: &Node, read: impl Fn(usize) -> ArrayViewD<'a, T>) -> ArrayD<T> {
+    let reads = node.op.reads();
+    let side = |at: usize| aligned(read(at), &reads[at], 0..node.rank);
+    match &node.op {
+        Op::Windows(image, window) => {
+            window.cut(aligned(read(0), image, 0..node.rank - 2), T::zero())
+        }
+        Op::Add(_) => &side(0) + &side(1),
+        _ if node.summed() == 0 => &side(0) * &side(1),
+        _ => {
+            let labels = (node.rank, node.lens.len());
+            let Ok(product) = contract(labels, (&reads[0], read(0)), (&reads[1], read(1)), stacked);
+            product
+        }
+    }
+}
+
+fn stacked<T: Scalar>(left: ArrayView3<T>, right: ArrayView3<T>) -> Result<Array3<T>, Infallible> {
+    let mut products = Array3::zeros((left.dim().0, left.dim().1, right.dim().2));
+    for ((left, right), mut product) in
+        left.outer_iter().zip(right.outer_iter()).zip(products.outer_iter_mut())
+    {
+        general_mat_mul(T::one(), &left, &right, T::zero(), &mut product);
+    }
+    Ok(products)
+}

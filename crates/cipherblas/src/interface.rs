@@ -1,0 +1,219 @@
+//! How a client's arrays become the matrices that it encrypts, and a decrypted matrix becomes the
+//! result. It moves entries and multiplies them by public scales, and computes nothing else.
+
+use cipherblas_base::limits;
+use ndarray::{Array2, ArrayD, CowArray, Ix2, IxDyn};
+
+use crate::bounds::Shape;
+use crate::element::Numbers;
+use crate::graph::arrays::aligned;
+use crate::graph::{Exponents, FreeAxis, View, Window};
+use crate::scales::{Scales, along};
+use crate::{Error, Result};
+
+/// An array as a matrix: the axes that make its rows, and those that make its columns. Any others
+/// have length 1.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Folding(pub(crate) [Vec<usize>; 2]);
+
+impl Folding {
+    pub(crate) fn order(&self) -> impl Iterator<Item = usize> {
+        self.0.concat().into_iter()
+    }
+
+    pub(crate) fn matrix(&self, shape: &[usize]) -> [usize; 2] {
+        self.0.each_ref().map(|axes| axes.iter().map(|&axis| shape[axis]).product())
+    }
+
+    pub(crate) fn transposed(&self) -> Self {
+        Self([self.0[1].clone(), self.0[0].clone()])
+    }
+
+    /// It copies only if the strides do not allow a view.
+    pub(crate) fn fold<'a>(&self, array: CowArray<'a, f64, IxDyn>) -> CowArray<'a, f64, Ix2> {
+        let (shape, whole) = (self.matrix(array.shape()), View::whole(0, array.ndim()));
+        let array = aligned(array, &whole, self.order());
+        let fits = "the number of entries is the same";
+        match array.shape() == shape {
+            true => array.into_dimensionality().expect(fits),
+            false if array.is_standard_layout() => array.into_shape_with_order(shape).expect(fits),
+            false => array.to_shape(shape).expect(fits).into_owned().into(),
+        }
+    }
+
+    /// Reverses [`fold`](Self::fold).
+    fn unfold<T: Clone>(&self, matrix: ArrayD<T>, shape: &[usize]) -> ArrayD<T> {
+        let lens = Vec::from_iter(self.order().map(|axis| shape[axis]));
+        let array = matrix.into_shape_clone(lens).expect("the number of entries is the same");
+        aligned(array, &View { node: 0, axes: self.order().map(Some).collect() }, 0..shape.len())
+    }
+}
+
+/// The way of one encrypted operand to its matrix.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Intake {
+    pub(crate) operand: usize,
+    /// As it was declared.
+    pub(crate) shape: Vec<usize>,
+    pub(crate) scales: Option<Scales>,
+    pub(crate) window: Option<Window>,
+    pub(crate) folding: Folding,
+}
+
+impl Intake {
+    /// Of an operand of this shape.
+    pub(crate) fn matrix_shape(&self, shape: &[usize]) -> [usize; 2] {
+        self.folding.matrix(&self.window.map_or(shape.into(), |window| window.shape(shape)))
+    }
+
+    pub(crate) fn matrix<'a>(
+        &self,
+        mut values: CowArray<'a, f64, IxDyn>,
+    ) -> CowArray<'a, f64, Ix2> {
+        if let Some(scales) = &self.scales {
+            values = scales.levelled(values.view()).into();
+        }
+        if let Some(window) = &self.window {
+            values = window.cut(values.view(), 0.0).into();
+        }
+        self.folding.fold(values)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Interface {
+    /// In the order of the operands.
+    pub(crate) inputs: Vec<Intake>,
+    pub(crate) public_encryption: bool,
+    pub(crate) free: Vec<FreeAxis>,
+    /// Of the result, as it was declared.
+    pub(crate) shape: Vec<usize>,
+    pub(crate) folding: Folding,
+    /// What the decrypted values are multiplied by: one number, and powers of two along each axis.
+    pub(crate) factor: f64,
+    pub(crate) exponents: Exponents,
+}
+
+impl Interface {
+    /// The place of an encrypted operand among the inputs.
+    pub(crate) fn slot(&self, operand: usize) -> Option<usize> {
+        self.inputs.iter().position(|input| input.operand == operand)
+    }
+
+    /// The powers of two for each entry, in an array that broadcasts to the result.
+    pub(crate) fn scales(&self) -> ArrayD<f64> {
+        let scaled = self.exponents.iter().enumerate().filter(|(_, of)| !of.is_empty());
+        scaled.fold(ArrayD::ones(vec![1; self.shape.len()]), |scales, (axis, exponents)| {
+            &scales * &along(axis, self.shape.len(), exponents.iter().copied())
+        })
+    }
+
+    /// The result of this shape, from the decrypted matrix.
+    pub(crate) fn result(&self, matrix: Numbers, shape: &[usize]) -> Numbers {
+        match matrix {
+            Numbers::Exact(matrix) if self.factor == 1.0 => {
+                Numbers::Exact(self.folding.unfold(matrix, shape))
+            }
+            // Only a forged reply can wrap.
+            Numbers::Exact(matrix) => Numbers::Exact(
+                self.folding
+                    .unfold(matrix, shape)
+                    .mapv_into(|of| of.wrapping_mul(self.factor as i64)),
+            ),
+            Numbers::Approximate(matrix) => {
+                let mut result = self.folding.unfold(matrix, shape);
+                if self.factor != 1.0 {
+                    result *= self.factor;
+                }
+                if self.exponents.iter().any(|of| !of.is_empty()) {
+                    result *= &self.scales();
+                }
+                Numbers::Approximate(result)
+            }
+        }
+    }
+
+    /// A plain array that broadcasts to the result, as a matrix that broadcasts to the result's.
+    pub(crate) fn fold_term(&self, term: CowArray<f64, IxDyn>) -> Array2<f64> {
+        // If it varies along one of the axes that make the rows, all of those are spelt out.
+        let mut shape = term.shape().to_vec();
+        for axes in self.folding.0.iter().filter(|axes| axes.iter().any(|&at| term.shape()[at] > 1))
+        {
+            axes.iter().for_each(|&axis| shape[axis] = self.shape[axis]);
+        }
+        let spelt_out = term.broadcast(shape).expect("the term was checked to broadcast");
+        self.folding.fold(spelt_out.into()).into_owned()
+    }
+
+    /// Refuses a shape that differs from the `planned` one of an operand along a fixed axis.
+    pub(crate) fn check_operand(
+        &self,
+        (operand, name): (usize, &str),
+        shape: &[usize],
+        planned: &[usize],
+    ) -> Result<()> {
+        let Some(free) = self.free.iter().find(|free| free.operand == operand) else {
+            return check_fit(&format!("`{name}`"), shape, planned, &[]);
+        };
+        check_fit(&format!("`{name}`"), shape, planned, &[free.axis])?;
+        // Another free axis may be shorter than planned, so it counts as 1.
+        let mut result = self.shape.clone();
+        self.free.iter().for_each(|other| result[other.result] = 1);
+        result[free.result] = shape[free.axis];
+        check_result_size(&result)
+    }
+
+    /// Refuses a shape that no result has.
+    pub(crate) fn check_result(&self, shape: &[usize]) -> Result<()> {
+        let mut free: Vec<_> = self.free.iter().map(|free| free.result).collect();
+        free.dedup();
+        check_fit("the result", shape, &self.shape, &free)?;
+        check_result_size(shape)
+    }
+
+    /// The shape of the result, when `given` has the name and the shape of an encrypted operand.
+    pub(crate) fn result_shape<'a>(
+        &self,
+        given: impl Fn(usize) -> (&'a str, Vec<usize>),
+    ) -> Result<Vec<usize>> {
+        let mut shape = self.shape.clone();
+        for group in self.free.chunk_by(|one, other| one.result == other.result) {
+            let (name, own) = given(group[0].operand);
+            shape[group[0].result] = own[group[0].axis];
+            for free in &group[1..] {
+                let (other_name, other) = given(free.operand);
+                if other[free.axis] != shape[free.result] {
+                    return Err(Error::Invalid(format!(
+                        "shape mismatch: `{name}` is {} and `{other_name}` is {}, but they meet row by row",
+                        Shape(&own),
+                        Shape(&other)
+                    )));
+                }
+            }
+        }
+        check_result_size(&shape).map(|()| shape)
+    }
+}
+
+fn check_result_size(shape: &[usize]) -> Result<()> {
+    limits::check("the number of entries in the result", limits::entries(shape), limits::ENTRIES)
+}
+
+fn check_fit(what: &str, found: &[usize], planned: &[usize], free: &[usize]) -> Result<()> {
+    let fits =
+        |axis: usize| found[axis] == planned[axis] || (free.contains(&axis) && found[axis] > 0);
+    if found.len() == planned.len() && (0..found.len()).all(fits) {
+        return Ok(());
+    }
+    let latitude = match free {
+        [] => "",
+        [0] => ", with any number of rows from 1 up",
+        [_] => ", with any number of columns from 1 up",
+        _ => ", with any numbers of rows and columns from 1 up",
+    };
+    Err(Error::Invalid(format!(
+        "shape mismatch: {what} is {}, but the plan is for {}{latitude}",
+        Shape(found),
+        Shape(planned)
+    )))
+}

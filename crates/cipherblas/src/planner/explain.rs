@@ -1,0 +1,83 @@
+//! A choice in words: each candidate's estimates, and why it lost.
+
+use std::fmt;
+
+use super::{Candidate, Choice, Goal, Verdict};
+
+/// Prints a size to three digits.
+pub(super) struct Bytes(pub(super) u64);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = self.0.max(1).ilog10();
+        let thousands = (digits / 3).min(4);
+        let (size, decimals) = (self.0 as f64 / 1e3f64.powi(thousands as i32), 2 - digits % 3);
+        let decimals = if thousands == 0 { 0 } else { decimals as usize };
+        write!(f, "{size:.decimals$} {}", ["B", "kB", "MB", "GB", "TB"][thousands as usize])
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let goal = match self.wish.goal {
+            Goal::Overall => "time to encrypt, send, evaluate, return and decrypt at 1 Gbit/s",
+            Goal::Time => "time to encrypt, evaluate and decrypt",
+            Goal::Traffic => "traffic",
+        };
+        writeln!(f, "Candidates, by their estimated {goal}:")?;
+        let mut least = None;
+        for Candidate { label, verdict } in &self.candidates {
+            let offer = match verdict {
+                Verdict::Feasible(offer) => offer,
+                Verdict::Inaccurate { best } if best.is_finite() => {
+                    writeln!(f, "  {label}: lost, as its best bound is {best:.1e}")?;
+                    continue;
+                }
+                Verdict::Inaccurate { .. } => {
+                    writeln!(f, "  {label}: lost, as nothing fits its modulus and the caps")?;
+                    continue;
+                }
+                Verdict::Refused(error) => {
+                    writeln!(f, "  {label}: lost, as {error}")?;
+                    continue;
+                }
+            };
+            let plan = self.realise(offer);
+            match (&plan, least) {
+                (Err(error), _) => writeln!(f, "  {label}: lost, as {error}")?,
+                (Ok(_), Some(least)) => {
+                    writeln!(f, "  {label}: lost, at {:.2} times the cost", offer.cost / least)?
+                }
+                (Ok(_), None) => {
+                    least = Some(offer.cost);
+                    writeln!(f, "  {label}: chosen")?
+                }
+            }
+            let [traffic, memory] = [offer.traffic as u64, offer.memory].map(Bytes);
+            write!(
+                f,
+                "      {:.2} ms of computing, {traffic} of traffic, {memory} of memory",
+                offer.seconds * 1e3
+            )?;
+            plan.iter().try_for_each(|plan| write!(f, ", {} of keys", Bytes(plan.sizes().keys)))?;
+            for step in &offer.schedule.steps {
+                write!(
+                    f,
+                    "\n      {}",
+                    step.operation().describe(&self.problem, &offer.schedule.parameters)
+                )?;
+            }
+            writeln!(f)?;
+        }
+        if self.problem.product.as_ref().is_none_or(|product| product.is_sum()) {
+            writeln!(
+                f,
+                "The formula is not one chain of matrix products, so no other RLWE method computes it."
+            )?;
+        }
+        if self.wish.scheme.is_none() && self.wish.method.is_none() && !self.wish.any_scheme {
+            writeln!(f, "Additive schemes are not post-quantum, so they compete only on request.")?;
+        }
+        Ok(())
+    }
+}

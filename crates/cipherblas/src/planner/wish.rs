@@ -1,0 +1,62 @@
+use super::{BYTE, MOST_BYTES};
+use crate::{Method, Scheme, Security};
+
+/// Larger keys are not offered unless the user allows them. Expanded, they take four times as much.
+const DEFAULT_KEY_BYTES: u64 = 128 << 20;
+
+/// What the planner makes as small as it can. Work and keys that serve many evaluations count a
+/// hundredth.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Goal {
+    /// The time to encrypt, send, evaluate, return and decrypt, on a link of 1 Gbit/s.
+    #[default]
+    Overall,
+    /// The time to encrypt, evaluate and decrypt, as if the link took none.
+    Time,
+    /// The bytes that are sent and returned. A second of computing counts as 10 kB.
+    Traffic,
+}
+
+impl Goal {
+    /// The seconds that one byte is worth.
+    pub(crate) fn byte(self) -> f64 {
+        match self {
+            Self::Overall => BYTE,
+            Self::Time => 0.0,
+            Self::Traffic => 1e-4,
+        }
+    }
+}
+
+/// The most that a plan may take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Caps {
+    pub(crate) key_bytes: u64,
+    pub(crate) memory: u64,
+}
+
+impl Default for Caps {
+    fn default() -> Self {
+        Self { key_bytes: DEFAULT_KEY_BYTES, memory: MOST_BYTES }
+    }
+}
+
+/// What the user leaves the planner to choose from.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Wish {
+    pub(crate) security: Security,
+    pub(crate) scheme: Option<Scheme>,
+    pub(crate) any_scheme: bool,
+    pub(crate) method: Option<Method>,
+    pub(crate) goal: Goal,
+    pub(crate) caps: Caps,
+}
+
+impl Wish {
+    pub(crate) fn admits(&self, scheme: Scheme, method: Method) -> bool {
+        let by_default = !scheme.is_additive() || self.any_scheme || self.method.is_some();
+        self.scheme.map_or(by_default, |named| named == scheme)
+            && self.method.is_none_or(|named| named == method)
+    }
+}

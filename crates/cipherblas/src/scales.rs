@@ -1,0 +1,115 @@
+//! A bound for each column or each row of a table whose lines differ widely in size.
+
+use cipherblas_base::limits;
+use ndarray::{Array1, ArrayD, ArrayViewD, Axis};
+use serde::{Deserialize, Serialize};
+
+use crate::bounds::SMALLEST_BOUND;
+use crate::{Error, Result};
+
+/// The most lines that a plan lists.
+const MOST: usize = 1 << 16;
+/// Data gets scales if its lines differ by this many bits.
+const WIDE: i16 = 10;
+
+/// 2^exponent, for an exponent from -1022 to 1023.
+pub(crate) fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}
+
+/// The exponent of the largest power of two that is at most `value`, which is normal.
+pub(crate) fn exponent_of(value: f64) -> i32 {
+    (value.abs().to_bits() >> 52) as i32 - 1023
+}
+
+/// The exponent of the least power of two that is at least `value` and at least [`SMALLEST_BOUND`].
+pub(crate) fn exponent_above(value: f64) -> i32 {
+    exponent_of(value.max(SMALLEST_BOUND).next_down()) + 1
+}
+
+/// The entries at place i of `axis` have a magnitude up to 2^`exponents[i]`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Scales {
+    pub(crate) axis: usize,
+    pub(crate) exponents: Vec<i16>,
+}
+
+impl Scales {
+    pub(crate) fn above(axis: usize, magnitudes: impl IntoIterator<Item = f64>) -> Self {
+        let exponents = magnitudes.into_iter().map(|of| exponent_above(of) as i16).collect();
+        Self { axis, exponents }
+    }
+
+    /// Those of `values`, if they differ widely. A line of zeros says nothing about later data, so
+    /// it gets the largest.
+    pub(crate) fn measure(values: ArrayViewD<f64>, axis: usize) -> Option<Self> {
+        let len = values.shape().get(axis).copied().filter(|len| (2..=MOST).contains(len))?;
+        let mut magnitudes = Array1::zeros(len);
+        match axis + 1 == values.ndim() {
+            true => values.rows().into_iter().for_each(|row| {
+                magnitudes
+                    .zip_mut_with(&row, |most: &mut f64, value| *most = value.abs().max(*most))
+            }),
+            false => {
+                magnitudes.iter_mut().zip(values.axis_iter(Axis(axis))).for_each(|(most, line)| {
+                    *most = line.fold(0.0, |most, value| value.abs().max(most))
+                })
+            }
+        }
+        let largest = magnitudes.fold(0.0, |most, of| of.max(most));
+        let scales = Self::above(axis, magnitudes.mapv(|of| if of == 0.0 { largest } else { of }));
+        let [least, most] = scales.span();
+        (most - least >= WIDE).then_some(scales)
+    }
+
+    /// The least exponent and the largest.
+    pub(crate) fn span(&self) -> [i16; 2] {
+        self.exponents
+            .iter()
+            .fold([i16::MAX, i16::MIN], |[least, most], &of| [least.min(of), most.max(of)])
+    }
+
+    /// Refuses scales that no operand of this shape has.
+    pub(crate) fn validate(&self, name: &str, shape: &[usize]) -> Result<()> {
+        let (count, [least, most]) = (self.exponents.len(), self.span().map(i32::from));
+        let allowed = exponent_above(0.0)..=exponent_above(limits::REAL_MAGNITUDE);
+        let fits = shape.get(self.axis) == Some(&count) && (2..=MOST).contains(&count);
+        match fits && allowed.contains(&least) && allowed.contains(&most) {
+            true => Ok(()),
+            false => Err(Error::Invalid(format!(
+                "`{name}` has {count} limits for its rows or columns; it needs one for each, from 2 \
+                 to {MOST} of them, and each is a positive number up to 1e100"
+            ))),
+        }
+    }
+
+    /// 2^(`sign`·exponent) for each line, in an array that broadcasts to one of this rank.
+    fn powers(&self, sign: i32, rank: usize) -> ArrayD<f64> {
+        along(self.axis, rank, self.exponents.iter().map(|&of| sign * i32::from(of)))
+    }
+
+    /// The first entry above its line's bound, and that bound.
+    pub(crate) fn find_excess(&self, values: ArrayViewD<f64>) -> Option<(Vec<usize>, f64)> {
+        let (limits, mut within) = (self.powers(1, values.ndim()), true);
+        ndarray::azip!((value in &values, limit in limits.broadcast(values.shape())?) {
+            within &= value.abs() <= *limit
+        });
+        let limit = |index: &ndarray::IxDyn| power_of_two(self.exponents[index[self.axis]].into());
+        let mut entries = values.indexed_iter().take_while(|_| !within);
+        let (index, _) = entries.find(|(index, value)| value.abs() > limit(index))?;
+        Some((ndarray::Dimension::slice(&index).to_vec(), limit(&index)))
+    }
+
+    /// Divides each line by its bound, which is exact.
+    pub(crate) fn levelled(&self, values: ArrayViewD<f64>) -> ArrayD<f64> {
+        &values * &self.powers(-1, values.ndim())
+    }
+}
+
+/// Powers of two along one axis of an array whose other axes have length 1.
+pub(crate) fn along(axis: usize, rank: usize, exponents: impl Iterator<Item = i32>) -> ArrayD<f64> {
+    let mut powers = Array1::from_iter(exponents.map(power_of_two)).into_dyn();
+    (1..rank)
+        .for_each(|added| powers.insert_axis_inplace(Axis(if added <= axis { 0 } else { added })));
+    powers
+}
