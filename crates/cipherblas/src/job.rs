@@ -115,9 +115,9 @@ impl Job {
         self
     }
 
-    /// Caps the size of the public keys. The default is 128 MiB.
+    /// Caps the size of the public keys. Without a cap, they pass 128 MiB only if nothing else works.
     pub fn max_key_bytes(mut self, bytes: u64) -> Self {
-        self.wish.caps.key_bytes = bytes;
+        (self.wish.caps.key_bytes, self.wish.caps_keys) = (bytes, true);
         self
     }
 

@@ -193,7 +193,7 @@ pub struct PlanOptions {
     /// What to spend the least of [default: time, with traffic counted at 1 Gbit/s]
     #[arg(long, value_enum, value_name = "GOAL")]
     pub least: Option<Goal>,
-    /// The largest size of the public keys, such as 500kB [default: 128MiB]
+    /// The largest size of the public keys, such as 500kB
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_keys: Option<u64>,
     /// The most memory that the server may need, by estimate [default and most: 8GiB]

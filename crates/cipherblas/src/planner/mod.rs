@@ -34,7 +34,8 @@ pub(crate) fn check_memory(bytes: u64) -> Result<()> {
 }
 
 pub(crate) fn memory_refusal(bytes: u64, limit: u64) -> Error {
-    let [needed, limit] = [bytes, limit].map(Bytes);
+    let needed = Bytes(bytes);
+    let limit = if limit == MOST_BYTES { "8 GiB".into() } else { Bytes(limit).to_string() };
     Error::Limit(format!(
         "this needs an estimated {needed} of memory, and the limit is {limit}; compute it in parts"
     ))
@@ -118,6 +119,10 @@ pub(crate) fn choose(problem: Problem, wish: Wish) -> Result<Choice> {
             _ => "this needs a feature of the cipherblas crate that is turned off; turn it on, or name another scheme".into(),
         }));
     }
+    let limited = !wish.caps_keys && wish.caps.key_bytes < u64::MAX;
+    if limited && candidates.iter().all(|candidate| candidate.offer().is_none()) {
+        return choose(problem, Wish { caps: Caps { key_bytes: u64::MAX, ..wish.caps }, ..wish });
+    }
     let cost = |candidate: &Candidate| candidate.offer().map_or(f64::INFINITY, |offer| offer.cost);
     candidates.sort_by(|one, other| cost(one).total_cmp(&cost(other)));
     Ok(Choice { problem, wish, candidates })
@@ -162,13 +167,10 @@ impl Choice {
 
     /// The refusal, if there is a plan without the user's caps.
     fn blame_caps(&self) -> Option<Error> {
-        let (caps, usual) = (self.wish.caps, Caps::default());
-        let lifted = Caps { key_bytes: caps.key_bytes.max(usual.key_bytes), ..usual };
-        let free = choose(
-            self.problem.clone(),
-            Wish { caps: Some(lifted).filter(|of| *of != caps)?, ..self.wish },
-        )
-        .ok()?;
+        let Wish { caps, caps_keys, .. } = self.wish;
+        (caps_keys || caps.memory < MOST_BYTES).then_some(())?;
+        let uncapped = Wish { caps: Caps::default(), caps_keys: false, ..self.wish };
+        let free = choose(self.problem.clone(), uncapped).ok()?;
         let offers = free.candidates.iter().filter_map(Candidate::offer);
         let needs =
             offers.filter_map(|offer| Some([free.realise(offer).ok()?.sizes().keys, offer.memory]));
@@ -177,11 +179,17 @@ impl Choice {
         };
         let [keys, memory] =
             needs.min_by(|one, other| excess(one).total_cmp(&excess(other)))?.map(Bytes);
+        let named = [
+            ("keys", caps.key_bytes, caps_keys),
+            ("memory", caps.memory, caps.memory < MOST_BYTES),
+        ];
+        let named = named
+            .iter()
+            .filter(|of| of.2)
+            .map(|(what, cap, _)| format!("{what} within {}", Bytes(*cap)));
         Some(Error::Limit(format!(
-            "no plan has keys within {} and memory within {}; one takes {keys} of keys and {memory} of \
-             memory. Raise the caps",
-            Bytes(caps.key_bytes),
-            Bytes(caps.memory)
+            "no plan has {}; one takes {keys} of keys and {memory} of memory. Raise the cap",
+            Vec::from_iter(named).join(" and ")
         )))
     }
 

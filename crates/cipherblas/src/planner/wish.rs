@@ -1,7 +1,7 @@
 use super::{BYTE, MOST_BYTES};
 use crate::{Method, Scheme, Security};
 
-/// Larger keys are not offered unless the user allows them. Expanded, they take four times as much.
+/// Larger keys are a last resort, unless the user sets a cap. Expanded, they take four times as much.
 const DEFAULT_KEY_BYTES: u64 = 128 << 20;
 
 /// What the planner makes as small as it can. Work and keys that serve many evaluations count a
@@ -51,6 +51,8 @@ pub(crate) struct Wish {
     pub(crate) method: Option<Method>,
     pub(crate) goal: Goal,
     pub(crate) caps: Caps,
+    /// Whether the cap on keys is the user's own.
+    pub(crate) caps_keys: bool,
 }
 
 impl Wish {
