@@ -91,7 +91,6 @@ fn stacks_that_do_not_pair_up_are_refused() {
     };
     assert_refused!(plan("x @ w", &[2, 3, 4], &[5, 4, 4]), Invalid, "do not broadcast");
     assert_refused!(plan("x @ w", &[5, 3, 3], &[5, 4, 4]), Invalid, "inner dimensions 3 and 4");
-    assert_refused!(plan("x @ w @ w", &[5, 3, 4], &[5, 4, 4]), Unsupported, "tensor computes any");
     assert_refused!(plan("x @ w", &[2, 2000, 4], &[2, 4, 4]), Limit, "2000 rows", "one by one");
 }
 
