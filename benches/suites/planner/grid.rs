@@ -7,11 +7,12 @@ use cipherblas_benches::{data, report_row, timed};
 use crate::picture::{self, Cell, ROWS, SIDES};
 use crate::trial::Trial;
 
-/// An alternative is run if its estimate is within the first factor of the least, or if it is its
-/// kind's best and is within the second or takes less than that many seconds.
-const NEAR: f64 = 1.6;
-const FAR: f64 = 3.0;
+/// The best alternative of each kind is run if its estimate is within `FAR` times the least, or below
+/// `QUICK` seconds. Any other is run if it is within `NEAR` times the least, and below `SLOW` seconds.
+const FAR: f64 = 2.0;
 const QUICK: f64 = 0.3;
+const NEAR: f64 = 1.5;
+const SLOW: f64 = 2.0;
 
 /// Shapes off the picture's grid, with whether both factors are encrypted and whether they are integers.
 const OTHERS: [([usize; 3], bool, bool); 12] = [
@@ -63,7 +64,7 @@ fn weigh([rows, inner, columns]: [usize; 3], both: bool, exact: bool) -> Result<
     let (least, mut costs) = (alternatives[0].1, Vec::<(&str, f64, &Plan)>::new());
     for (label, estimate, plan) in &alternatives {
         let is_best = costs.iter().all(|(earlier, ..)| *earlier != kind(label));
-        if *estimate <= NEAR * least || is_best && *estimate <= QUICK.max(FAR * least) {
+        if *estimate <= SLOW.min(NEAR * least) || is_best && *estimate <= QUICK.max(FAR * least) {
             let measured = trial.measure(plan)?;
             if std::env::var_os("PLANNER_DETAILS").is_some() {
                 let [setup, encrypt, eval, decrypt] =

@@ -30,7 +30,8 @@ impl PublicKeys {
             .block(&[&self.inner.to_bytes()], true)
     }
 
-    /// The name of the client's key, which every ciphertext under it carries.
+    /// The name of the client's key, which every ciphertext under it carries. It catches mistakes,
+    /// but anyone can copy it.
     pub fn fingerprint(&self) -> Fingerprint {
         self.inner.fingerprint()
     }

@@ -7,6 +7,7 @@ use crate::bounds::{Bounds, NORM_SLACK, check_size};
 use crate::formula::{Formula, printable};
 use crate::graph::{Exponents, Graph, Op, View};
 use crate::interface::{Folding, Intake, Interface};
+use crate::planner::check_memory;
 use crate::product::Product;
 use crate::scales::{Scales, power_of_two};
 use crate::{Error, Result};
@@ -115,6 +116,10 @@ impl Problem {
             return Err(Error::Limit(
                 "the plain parts of the formula are past the range or the precision of f64; scale the data".into(),
             ));
+        }
+        for part in nodes.iter().map(|&node| &graph[node]).filter(|of| !of.op.reads().is_empty()) {
+            let entries = if part.encrypted { 0 } else { limits::entries(part.shape()) };
+            check_memory(entries.saturating_mul(size_of::<f64>() as u64))?;
         }
         let interface = general_interface(&statement, &graph, &root, shape, exponents);
         let errors = Errors {

@@ -1,19 +1,20 @@
-//! Estimated seconds for the operations on slots.
+//! Estimated seconds for the operations on slots. They are a least-squares fit to the planner's
+//! benchmark on one Zen 3 core.
 
 use super::primes::Widths;
 use crate::planner::SETUP_SHARE;
 
 /// For one coefficient of one limb: a stage of a transform, and a pass over residues in cache.
-const STAGE: f64 = 1.6e-10;
-const PASS: f64 = 4e-10;
+const STAGE: f64 = 2e-10;
+const PASS: f64 = 4.8e-10;
 /// Its product with both parts of a ciphertext, which waits for memory.
-const PRODUCT: f64 = 7e-10;
+const PRODUCT: f64 = 7.8e-10;
 /// Its product with one other, when both are in cache.
 const TERM: f64 = 2e-10;
 /// Expanding it from a seed, or packing and unpacking it.
-pub(super) const CONVERSION: f64 = 4e-9;
+pub(super) const CONVERSION: f64 = 9.5e-9;
 /// For one coefficient: moving it to or from the slots, with its error or its rounding.
-pub(super) const ENCODING: f64 = 2e-8;
+pub(super) const ENCODING: f64 = 2.8e-8;
 
 /// What the cost of a product depends on, beyond its shape.
 #[derive(Clone, Copy)]

@@ -154,6 +154,20 @@ pub(super) fn verdict(cheapest: Option<Offer>, least_error: f64) -> Verdict {
     cheapest.map_or(Verdict::Inaccurate { best: 1.02 * least_error }, Verdict::Feasible)
 }
 
+/// Weighs the rings from the smallest, until one is dearer than the one before it.
+pub(super) fn up_to_the_cheapest(rings: impl Iterator<Item = Candidate>) -> Vec<Candidate> {
+    let mut candidates = Vec::<Candidate>::new();
+    for candidate in rings {
+        let costs = candidates.last().and_then(Candidate::offer).zip(candidate.offer());
+        let is_dearer = costs.is_some_and(|(before, own)| own.cost > before.cost);
+        candidates.push(candidate);
+        if is_dearer {
+            break;
+        }
+    }
+    candidates
+}
+
 /// A limit explains a refusal only if no ring is free of it, and if the method is to `explain`.
 pub(super) fn without_needless_refusals(
     mut candidates: Vec<Candidate>,

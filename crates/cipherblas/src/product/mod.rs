@@ -4,6 +4,7 @@
 mod chain;
 mod sum;
 
+use cipherblas_base::limits;
 use ndarray::{Array2, Axis, CowArray, Ix2, concatenate};
 
 use crate::bounds::{NORM_SLACK, SMALLEST_BOUND};
@@ -12,6 +13,9 @@ use crate::interface::{Folding, Intake, Interface};
 use crate::problem::{Errors, Problem};
 use crate::values::Values;
 use chain::{Chain, Link};
+
+/// A factor that is computed in the clear, or is the windows of an image, has at most this many.
+const MOST_COPIED_ENTRIES: u64 = 1 << 29;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Product {
@@ -103,8 +107,12 @@ impl Product {
         let rows = lens[2..lens.len() - 1].iter().map(|&len| (len as f64).sqrt());
         let largest_product = factors.iter().map(|factor| factor.norm).chain(rows).product::<f64>();
         let largest_result = largest_product + largest_bias;
+        let is_copied = |part: &&View| !graph[*part].op.reads().is_empty();
         let sound = parts()
-            .all(|part| graph[part].is_moderate() && (!exact || graph.folds_exactly(part)))
+            .filter(is_copied)
+            .all(|part| limits::entries(graph[part].shape()) <= MOST_COPIED_ENTRIES)
+            && parts()
+                .all(|part| graph[part].is_moderate() && (!exact || graph.folds_exactly(part)))
             && largest_product.is_normal()
             && (!exact
                 || chain.factor.abs() == 1.0

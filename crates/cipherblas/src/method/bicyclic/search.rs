@@ -24,7 +24,7 @@ pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
         verdict: Space { product, budget }.verdict(),
     };
     primes::without_needless_refusals(
-        Budget::all(product.tolerance, wish, LARGEST_DEGREE).map(weigh).collect(),
+        primes::up_to_the_cheapest(Budget::all(product.tolerance, wish, LARGEST_DEGREE).map(weigh)),
         true,
     )
 }

@@ -10,9 +10,9 @@ use crate::product::Product;
 use crate::schedule::Schedule;
 
 /// Expanding, converting, reducing or packing one 64-bit coefficient.
-const COEFFICIENT: f64 = 1.5e-9;
+const COEFFICIENT: f64 = 1.8e-9;
 /// One coefficient through one stage of a transform and of its inverse.
-const TRANSFORM_STAGE: f64 = 4e-10;
+const TRANSFORM_STAGE: f64 = 4.6e-10;
 /// Bits of a coefficient that one transform carries, roughly.
 const TRANSFORM_BITS: u32 = 37;
 

@@ -10,9 +10,9 @@ use crate::planner::{MULTIPLY_ADD, SETUP_SHARE};
 /// How much longer than GEMM a product modulo a prime of this width takes.
 fn gemm_factor(prime: u32) -> f64 {
     match prime {
-        ..=24 => 1.0,
-        25 => 1.1,
-        26 => 1.5,
+        ..=24 => 1.8,
+        25 => 2.0,
+        26 => 2.7,
         _ => 10.0,
     }
 }

@@ -1,5 +1,7 @@
 //! Chooses, for each kind of variant and each ring, the cheapest one that meets the accuracy.
 
+use std::collections::HashMap;
+
 use cipherblas_rlwe::slots::Hypercube;
 use cipherblas_rlwe::slots::noise::Model;
 
@@ -69,11 +71,17 @@ impl Space<'_> {
         }
         let (mut offers, mut least_error, mut least_bytes) =
             (Vec::<Offer>::new(), f64::INFINITY, u64::MAX);
+        // Listing the keys of a transposition takes a while, so it is done once.
+        let (cube, mut counted) =
+            (Hypercube::ckks(degree).expect("the degree is from the table"), HashMap::new());
         for limbs in 1..=MOST_LIMBS.min(self.budget.most_limbs()) {
             for variant in
                 variants(limbs).into_iter().filter(|of| of.check(self.pair, degree, limbs).is_ok())
             {
-                let (keys, mut error) = (self.keys(variant), f64::INFINITY);
+                let (keys, mut error) = (
+                    *counted.entry(variant).or_insert_with(|| variant.keys(self.pair, cube).len()),
+                    f64::INFINITY,
+                );
                 let widths = self
                     .budget
                     .widths((limbs, keys > 0), &mut error, |model| self.error(variant, model, 1.0));
@@ -112,11 +120,6 @@ impl Space<'_> {
             }
             cheapest => primes::verdict(cheapest, least_error),
         }
-    }
-
-    fn keys(&self, variant: Variant) -> usize {
-        let cube = Hypercube::ckks(self.budget.degree).expect("the degree is from the table");
-        variant.keys(self.pair, cube).len()
     }
 
     /// The bound of a variant at its best scales, if it is that far inside the accuracy.

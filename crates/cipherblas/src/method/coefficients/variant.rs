@@ -13,7 +13,7 @@ use crate::Result;
 use crate::schedule::{Key, Spread};
 
 /// Files store a variant by its position, so new ones go at the end.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Variant {
     /// Polynomial products, on tiles of these sizes.
     Packed([usize; 3]),

@@ -26,17 +26,15 @@ pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
     if !wish.admits(primes::scheme(problem.tolerance()), Method::Tensor) {
         return Vec::new();
     }
-    let mut candidates = Vec::new();
-    for budget in Budget::all(problem.tolerance(), wish, LARGEST_DEGREE) {
+    let weigh = |budget: Budget| {
         let space = Space::new(problem, budget);
         let verdict = space.verdict(space.starts(), EFFORT);
-        candidates
-            .push(Candidate { label: budget.label("tensor"), verdict }.with_errors(problem.errors));
-        // A ring that is two sizes larger than is needed has nothing more to offer.
-        if candidates.iter().filter_map(Candidate::offer).count() == 2 {
-            break;
-        }
-    }
+        Candidate { label: budget.label("tensor"), verdict }.with_errors(problem.errors)
+    };
+    let mut candidates = primes::up_to_the_cheapest(
+        Budget::all(problem.tolerance(), wish, LARGEST_DEGREE).map(weigh),
+    );
+    // The largest ring explains a refusal best.
     candidates.reverse();
     primes::without_needless_refusals(
         candidates,
