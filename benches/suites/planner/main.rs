@@ -1,7 +1,7 @@
 //! Holds the planner's choices against measurements, on one thread.
 //!
-//! `grid` runs the alternatives for each shape and `small` for the quick ones, `bounds` compares promised bounds with errors, and
-//! `search` times a private search.
+//! `grid` runs the alternatives for each shape, and `small` for the quick ones. `bounds` compares
+//! promised bounds with errors, and `search` times a private search.
 
 mod bounds;
 mod grid;

@@ -1,5 +1,5 @@
-//! Estimated seconds for the operations on slots. They are a least-squares fit to the planner's
-//! benchmark on one Zen 3 core.
+//! Estimated seconds for the operations on slots. They are fitted to the planner's benchmark on
+//! one core of a Zen 3 and of a Zen 4.
 
 use super::primes::Widths;
 use crate::planner::SETUP_SHARE;
@@ -7,8 +7,9 @@ use crate::planner::SETUP_SHARE;
 /// For one coefficient of one limb: a stage of a transform, and a pass over residues in cache.
 const STAGE: f64 = 2e-10;
 const PASS: f64 = 4.8e-10;
-/// Its product with both parts of a ciphertext, which waits for memory.
-const PRODUCT: f64 = 7.8e-10;
+/// Reading it from memory for a product, and the same for a constant, which no cache holds.
+const LOAD: f64 = 7.8e-10;
+const PRODUCT: f64 = 1e-9;
 /// Its product with one other, when both are in cache.
 const TERM: f64 = 2e-10;
 /// Expanding it from a seed, or packing and unpacking it.
@@ -32,6 +33,8 @@ pub(super) struct Prices {
     pub(super) output: f64,
     /// A product with one constant, cached and not.
     pub(super) product: [f64; 2],
+    /// Reading one polynomial of a factor.
+    pub(super) load: f64,
     /// One product of two polynomials in a sum that is in cache, and one pass over a polynomial.
     pub(super) term: f64,
     pub(super) pass: f64,
@@ -85,6 +88,7 @@ impl Prices {
                 + limbs * (6.0 * transform + 2.0 * conversion)
                 + sent(f64::from(widths.kept[0] + widths.kept[1])),
             product: [product, product + transformed],
+            load: limbs * size * LOAD,
             term: limbs * size * TERM,
             pass: limbs * pass,
             transform: limbs * transform,

@@ -69,10 +69,10 @@ impl fmt::Display for Choice {
             }
             writeln!(f)?;
         }
-        if self.problem.product.as_ref().is_none_or(|product| product.is_sum()) {
+        if self.problem.product.is_none() {
             writeln!(
                 f,
-                "The formula is not one chain of matrix products, so no other RLWE method computes it."
+                "The formula is not one chain of matrix products, so only tensor computes it."
             )?;
         }
         if self.wish.scheme.is_none() && self.wish.method.is_none() && !self.wish.any_scheme {

@@ -34,8 +34,7 @@ pub(crate) fn check_memory(bytes: u64) -> Result<()> {
 }
 
 pub(crate) fn memory_refusal(bytes: u64, limit: u64) -> Error {
-    let needed = Bytes(bytes);
-    let limit = if limit == MOST_BYTES { "8 GiB".into() } else { Bytes(limit).to_string() };
+    let [needed, limit] = [bytes, limit].map(Bytes);
     Error::Limit(format!(
         "this needs an estimated {needed} of memory, and the limit is {limit}; compute it in parts"
     ))
@@ -113,8 +112,8 @@ pub(crate) fn choose(problem: Problem, wish: Wish) -> Result<Choice> {
         let is_mixed_pair = problem.product.as_ref().is_some_and(Product::is_mixed_pair);
         return Err(Error::Unsupported(match wish.method.zip(wish.scheme) {
             _ if !is_mixed_pair => "no method that is left computes this formula. Under ckks or bfv, tensor \
-                computes any, blas one product, and bicyclic a chain of products. Additive schemes take sums \
-                of products with plain matrices".into(),
+                computes any, blas one product or a sum with plain matrices, and bicyclic a chain of products. \
+                Additive schemes take sums of products with plain matrices".into(),
             Some((method, scheme)) => format!("the method {method} does not run under {scheme}; name only one of them"),
             _ => "this needs a feature of the cipherblas crate that is turned off; turn it on, or name another scheme".into(),
         }));

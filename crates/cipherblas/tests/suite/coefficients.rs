@@ -178,8 +178,8 @@ fn a_product_past_the_memory_limit_is_refused_with_the_estimate() {
         declared("x @ y", [20_000; 3], true).plan(),
         Limit,
         "estimated",
-        "GiB",
+        "8.59 GB",
         "in parts"
     );
-    assert_refused!(declared("x @ y", [8, 60_000, 60_000], false).plan(), Limit, "26.8 GiB");
+    assert_refused!(declared("x @ y", [8, 60_000, 60_000], false).plan(), Limit, "28.8 GB");
 }

@@ -22,7 +22,7 @@ fn the_least_traffic_is_less() {
     let jobs = [
         job("x @ w", [1, 768, 3072], false),
         job("x @ w", [64; 3], true),
-        job("(x @ w) ** 2", [16, 64, 64], false),
+        job("(x @ w) ** 2", [32; 3], true),
     ];
     for job in jobs {
         let [least, usual, fastest] = [Goal::Traffic, Goal::Overall, Goal::Time]

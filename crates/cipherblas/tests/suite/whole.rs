@@ -85,6 +85,24 @@ fn linear_formulas_fold_into_one_product() {
 }
 
 #[test]
+fn products_of_several_inputs_add_up_in_one_gemm() {
+    // More rows than a ring holds, so that blocks share their masks.
+    let (x, y, z) =
+        (reals(1, (5000, 40), 1.0), reals(2, (5000, 9), 3.0), reals(3, (5000, 40), 0.1));
+    let (w, v) = (reals(4, (40, 40), 1.0), reals(5, (9, 40), 1.0));
+    let case = Case::new("(x - z) @ w + y @ v + z + 2", &x).encrypted("y", &y).encrypted("z", &z);
+    let case = case.plain("w", &w).plain("v", &v);
+    let plan = case.job().plan().unwrap();
+    assert_eq!(plan.method(), Method::Blas, "{plan}");
+    case.check(&plan, &((&x - &z).dot(&w) + y.dot(&v) + &z + 2.0));
+
+    let (x, y, w) = (integers(1, (30, 5), 99), integers(2, (30, 7), 99), integers(3, (5, 7), 99));
+    let case = Case::new("x @ w - y", &x).encrypted("y", &y).plain("w", &w);
+    let plan = case.job().method(Method::Blas).public_encryption().plan().unwrap();
+    case.check_exact(&plan, &(times(&x, &w) - &y));
+}
+
+#[test]
 fn a_number_leaves_a_product_of_encrypted_matrices() {
     let (x, y) = (reals(1, (40, 30), 1.0), reals(2, (50, 30), 1.0));
     let case = Case::new("(x * 3) @ y.T / -8 + 1", &x).encrypted("y", &y);

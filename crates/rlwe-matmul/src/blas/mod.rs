@@ -17,7 +17,7 @@ mod weights;
 
 pub use bound::{error_bound, integer_encoding, noise_deviation, real_encoding};
 use cipherblas_rlwe::Params;
-pub use product::{cp_mm, pc_mm};
+pub use product::{cp_mm, cp_mm_sum, pc_mm};
 pub use weights::Weights;
 
 /// The choices that trade time and size against error. Pairs give the mask's value first, and

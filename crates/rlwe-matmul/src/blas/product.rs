@@ -1,4 +1,4 @@
-use std::mem::take;
+use std::mem::{replace, take};
 use std::ops::Range;
 
 use cipherblas_base::{Error, Progress, Result, limits};
@@ -24,7 +24,17 @@ pub fn cp_mm(
     weights: &Weights,
     progress: &Progress,
 ) -> Result<EncryptedMatrix> {
-    multiply(x, weights, Orientation::ColumnWise, progress)
+    cp_mm_sum(&[x], weights, progress)
+}
+
+/// X·U + Y·V + … as one CP-MM, where the weights hold U above V. The terms share a key, an
+/// encoding and their number of rows.
+pub fn cp_mm_sum(
+    terms: &[&EncryptedMatrix],
+    weights: &Weights,
+    progress: &Progress,
+) -> Result<EncryptedMatrix> {
+    multiply(terms, weights, Orientation::ColumnWise, progress)
 }
 
 /// PC-MM: [left](Weights::left) weights times a row-wise encrypted matrix, plus their bias.
@@ -34,17 +44,18 @@ pub fn pc_mm(
     x: &EncryptedMatrix,
     progress: &Progress,
 ) -> Result<EncryptedMatrix> {
-    multiply(x, weights, Orientation::RowWise, progress)
+    multiply(&[x], weights, Orientation::RowWise, progress)
 }
 
 /// The two products are the same work on the same bytes. From here on, ciphertexts are columns.
 fn multiply(
-    x: &EncryptedMatrix,
+    terms: &[&EncryptedMatrix],
     weights: &Weights,
     orientation: Orientation,
     progress: &Progress,
 ) -> Result<EncryptedMatrix> {
-    check_operands(x, weights, orientation)?;
+    let x = check_terms(terms)?;
+    check_operands(terms, weights, orientation)?;
     let (params, settings) = (x.format().params(), weights.settings);
     let encoding = x.format().encoding().scaled(settings.weight_scale_log2)?;
     let format = Format::stored(params, encoding, weights.outputs(), settings.kept_bits)?;
@@ -54,8 +65,9 @@ fn multiply(
     let mut blocks = x.blocks().iter().map(zeros).collect::<Result<Vec<_>>>()?;
 
     let splits = settings.gemms.map(|gemms| Split::new(params.log_q(), weights.largest_sum, gemms));
+    let inputs: Vec<_> = (0..blocks.len()).map(|index| Columns::of(terms, index)).collect();
     let mut tasks = Vec::new();
-    for (index, (input, output)) in x.blocks().iter().zip(&mut blocks).enumerate() {
+    for (index, (input, output)) in inputs.iter().zip(&mut blocks).enumerate() {
         let (masks, bodies) = output.parts_mut();
         let bias = Bias { scale: encoding.scale(), block_start: index * params.degree() };
         if let Some(masks) = masks {
@@ -79,7 +91,27 @@ fn multiply(
     EncryptedMatrix::from_blocks(blocks, orientation)
 }
 
-fn check_operands(x: &EncryptedMatrix, weights: &Weights, orientation: Orientation) -> Result<()> {
+/// Returns the first term, which the others are like in all but their number of ciphertexts.
+fn check_terms<'a>(terms: &[&'a EncryptedMatrix]) -> Result<&'a EncryptedMatrix> {
+    let outline = |term: &EncryptedMatrix| {
+        let places: Vec<_> = term.blocks().iter().map(|block| block.format().place()).collect();
+        let (format, key) = (term.format(), term.blocks()[0].key());
+        (term.orientation(), term.line_len(), format.params(), format.encoding(), key, places)
+    };
+    let (first, others) =
+        terms.split_first().ok_or_else(|| Error::Invalid("a sum needs a term".into()))?;
+    match others.iter().all(|term| outline(term) == outline(first)) {
+        true => Ok(first),
+        false => Err(Error::Mismatch("the terms of a sum differ in key, format or rows".into())),
+    }
+}
+
+fn check_operands(
+    terms: &[&EncryptedMatrix],
+    weights: &Weights,
+    orientation: Orientation,
+) -> Result<()> {
+    let x = terms[0];
     if x.orientation() != orientation || weights.orientation != orientation {
         return Err(Error::Invalid(
             "CP-MM takes a column-wise matrix and right weights, and PC-MM a row-wise matrix and \
@@ -87,7 +119,8 @@ fn check_operands(x: &EncryptedMatrix, weights: &Weights, orientation: Orientati
                 .into(),
         ));
     }
-    let (count, inner) = (x.format().count(), weights.inner);
+    let count: usize = terms.iter().map(|term| term.format().count()).sum();
+    let inner = weights.inner;
     if count != inner {
         return Err(Error::Invalid(format!("the inner dimensions {count} and {inner} differ")));
     }
@@ -103,6 +136,28 @@ fn check_operands(x: &EncryptedMatrix, weights: &Weights, orientation: Orientati
     limits::check("the number of entries in the result", entries, limits::ENTRIES)
 }
 
+/// One block of each term, side by side, with the column at which it starts.
+struct Columns<'a>(Vec<(usize, &'a Batch)>);
+
+impl<'a> Columns<'a> {
+    fn of(terms: &[&'a EncryptedMatrix], block: usize) -> Self {
+        let place = |next: &mut usize, term: &&'a EncryptedMatrix| {
+            Some((replace(next, *next + term.format().count()), &term.blocks()[block]))
+        };
+        Self(terms.iter().scan(0, place).collect())
+    }
+
+    fn last(&self) -> (usize, &'a Batch) {
+        self.0[self.0.len() - 1]
+    }
+
+    /// The block that holds a column, and the column's index there.
+    fn find(&self, column: usize) -> (&'a Batch, usize) {
+        let (start, block) = self.0[self.0.partition_point(|(start, _)| *start <= column) - 1];
+        (block, column - start)
+    }
+}
+
 /// What a body needs in order to take its share of the bias.
 #[derive(Clone, Copy)]
 struct Bias {
@@ -114,7 +169,7 @@ struct Bias {
 /// Tasks share nothing that they write.
 struct Task<'a> {
     isa: Isa,
-    input: &'a Batch,
+    input: &'a Columns<'a>,
     /// `None` for masks.
     body: Option<Bias>,
     split: Split,
@@ -127,14 +182,15 @@ struct Task<'a> {
 
 /// Makes one task for each strip of rows of `output`.
 fn cut_strips<'a>(
-    input: &'a Batch,
+    input: &'a Columns<'a>,
     body: Option<Bias>,
     split: Split,
     output: &'a mut Packed,
     tasks: &mut Vec<Task<'a>>,
 ) {
-    let len = if body.is_some() { input.values_each() } else { input.format().params().degree() };
-    let row_values = input.format().count() * split.gemms() as usize;
+    let (before, last) = input.last();
+    let len = if body.is_some() { last.values_each() } else { last.format().params().degree() };
+    let row_values = (before + last.format().count()) * split.gemms() as usize;
     // A multiple of eight rows starts on a whole byte at every width.
     let height = (STRIP_VALUES / row_values).clamp(8, TILE_ROWS) / 8 * 8;
     let kept_bits = output.bits();
@@ -204,8 +260,10 @@ impl Task<'_> {
         narrow: &NarrowWeights,
         progress: &Progress,
     ) -> Result<()> {
-        let (bits, shape) = (self.input.format().params().log_q(), [self.rows, weights.inner]);
-        strip.load(narrow, bits, shape, |index, column| self.read(index, column));
+        let bits = self.input.last().1.format().params().log_q();
+        strip.load(narrow, bits, [self.rows, weights.inner], |index, column| {
+            self.read(index, column)
+        });
         for tile in self.tiles() {
             strip.multiply(narrow, tile.clone(), |at, column| {
                 self.write(weights, tile.start + at, column)
@@ -224,9 +282,10 @@ impl Task<'_> {
     }
 
     fn read<W: Word>(&self, index: usize, column: &mut [W]) {
+        let (block, index) = self.input.find(index);
         match self.body {
-            None => self.input.read_mask(self.isa, index, self.first_row, column),
-            Some(_) => self.input.read_body(self.isa, index, self.first_row, column),
+            None => block.read_mask(self.isa, index, self.first_row, column),
+            Some(_) => block.read_body(self.isa, index, self.first_row, column),
         }
     }
 

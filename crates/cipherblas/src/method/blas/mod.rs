@@ -5,6 +5,7 @@ mod cost;
 mod search;
 
 use std::fmt;
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use cipherblas_base::limits;
@@ -46,19 +47,19 @@ impl PlainProduct {
         blas::error_bound(params, &product.pair_bounds(), &self.settings(params), input)
     }
 
-    /// Of the input and of the result.
-    fn layouts(&self, params: Params, input: Encoding) -> Result<[Layout; 2]> {
-        let result = input.scaled(self.weight_scale_log2)?;
-        Ok([
-            rlwe::layout(Packing::Columns, input, [params.log_q(); 2], self.sharing()),
-            rlwe::layout(Packing::Columns, result, self.kept_bits, self.sharing()),
-        ])
+    /// Of each input, and then of the result.
+    fn layouts(&self, product: &Product, params: Params, input: Encoding) -> Result<Vec<Layout>> {
+        let inputs = repeat_n((input, [params.log_q(); 2]), product.interface.inputs.len());
+        let result = (input.scaled(self.weight_scale_log2)?, self.kept_bits);
+        let layout =
+            |(encoding, bits)| rlwe::layout(Packing::Columns, encoding, bits, self.sharing());
+        Ok(inputs.chain([result]).map(layout).collect())
     }
 }
 
 impl ProductStep for PlainProduct {
     fn computes(product: &Product) -> bool {
-        product.is_mixed_pair()
+        product.is_linear()
     }
 
     fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
@@ -89,7 +90,7 @@ impl ProductStep for PlainProduct {
         if self.shared && product.interface.public_encryption {
             return Err(unsuited());
         }
-        Ok((self.layouts(params, encoding)?.into(), bound))
+        Ok((self.layouts(product, params, encoding)?, bound))
     }
 
     fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
@@ -125,6 +126,7 @@ impl Prepared for PreparedProduct {
     }
 
     fn run(&self, values: &[Value], _: &dyn Public, progress: &Progress) -> Result<Value> {
-        Ok(Arc::new(blas::cp_mm(downcast(&values[0]), &self.0, progress)?))
+        let terms: Vec<_> = values.iter().map(downcast).collect();
+        Ok(Arc::new(blas::cp_mm_sum(&terms, &self.0, progress)?))
     }
 }

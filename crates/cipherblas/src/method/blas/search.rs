@@ -189,7 +189,7 @@ impl<'a> Space<'a> {
         let weights = limits::entries(&[self.bounds.inner, self.outputs, size_of::<f64>()]);
         check_memory(weights)?;
         let parameters = Parameters::PowerOfTwo { degree: params.degree(), log_q: params.log_q() };
-        let layouts = step.layouts(params, encoding)?;
+        let layouts = step.layouts(self.product, params, encoding)?;
         let schedule = step.schedule(self.product, parameters, layouts)?;
         let [masks, bodies] = self.coefficients(params, &step);
         // A dot-product instruction takes a byte of a residue in an eighth of the time.

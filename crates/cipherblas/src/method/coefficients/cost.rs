@@ -69,7 +69,7 @@ pub(super) fn job(
         let share = |parts: f64| if parts == 1.0 { plain_share } else { parts };
         let loads = share(left) * rows * (columns / side).ceil()
             + share(right) * columns * (rows / side).ceil();
-        terms * (rows * columns * left * right * prices.term + 2.0 * loads * prices.product[0])
+        terms * (rows * columns * left * right * prices.term + 2.0 * loads * prices.load)
     };
     let product = match variant {
         Variant::Packed(tile) => {
@@ -87,7 +87,7 @@ pub(super) fn job(
                 + 2.0 * blocks(n) * blocks(p) * transposition
         }
         Variant::Rgsw(_) => {
-            2.0 * counts[0] * (size * p * limbs * gemm + prices.product[0] + prices.transform)
+            2.0 * counts[0] * (size * p * limbs * gemm + prices.load + prices.transform)
         }
     };
     counts[0] * intake(0)
