@@ -72,6 +72,13 @@ impl Error {
         Self::Tolerance { requested, best }
     }
 
+    /// The same refusal, about something that was read from a file.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_a_file(self) -> Self {
+        if matches!(self, Self::Limit(_)) { self } else { Self::malformed(self) }
+    }
+
     /// A file whose checksums hold but whose content makes no sense.
     #[doc(hidden)]
     pub fn malformed(cause: impl std::fmt::Display) -> Self {

@@ -2,10 +2,10 @@
 
 use crate::{Error, Result};
 
-/// Bytes in a formula.
-pub const FORMULA_BYTES: u64 = 4096;
-/// Depth of a formula's tree, which bounds every recursion over it.
-pub const FORMULA_DEPTH: u64 = 128;
+/// Bytes in a formula, however far a user raises that limit.
+pub const FORMULA_BYTES: u64 = 1 << 16;
+/// The same for the depth of its tree, which bounds every recursion over it.
+pub const FORMULA_DEPTH: u64 = 512;
 /// Axes of an operand.
 pub const RANK: u64 = 8;
 /// Entries of an operand or a result. The failure probability is a union bound over this many.

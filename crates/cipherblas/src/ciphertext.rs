@@ -63,6 +63,13 @@ impl Description {
         self.framed(plan.family().blocks(self.placed(plan)?)?)
     }
 
+    /// Refuses a ciphertext that the plan or its limits exclude.
+    pub(crate) fn check_size(&self, plan: &Plan) -> Result<()> {
+        let what =
+            self.operand.as_ref().map_or("the encrypted result", |_| "the encrypted operand");
+        plan.problem().interface.limits.check_file(what, self.stored_bytes(plan)?)
+    }
+
     fn framed(&self, (blocks, bytes): (u64, u64)) -> Result<u64> {
         Ok(container::file_bytes(1 + blocks, encode(self)?.len() as u64 + bytes))
     }
@@ -144,7 +151,8 @@ impl Ciphertext {
         description: Description,
     ) -> Result<Self> {
         let header = *reader.header();
-        let placed = description.placed(plan).map_err(Error::malformed)?;
+        description.check_size(plan).map_err(Error::in_a_file)?;
+        let placed = description.placed(plan)?;
         let value =
             plan.family().load_matrix(placed, header.key, &mut |bytes| reader.block(bytes))?;
         if !reader.is_finished() {

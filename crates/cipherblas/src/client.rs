@@ -4,6 +4,7 @@ use std::sync::Arc;
 use cipherblas_base::container::FileKind;
 use ndarray::{Array, ArrayRef, Dimension};
 
+use crate::ciphertext::Description;
 use crate::family::{Encrypts, Public};
 use crate::keys::KeyPair;
 use crate::{Ciphertext, Element, Error, Plan, Progress, PublicKeys, Result, values};
@@ -87,13 +88,13 @@ impl Encryptor {
     /// An RLWE plan must have been made with [`public_encryption`](crate::Job::public_encryption).
     pub fn new(plan: &Plan, keys: &PublicKeys) -> Result<Self> {
         plan.check_owns(FileKind::PublicKeys, keys.plan)?;
-        let key = keys.inner.clone();
-        if !key.can_encrypt() {
+        // A plan that floods has the same key, but no room for the noise of its ciphertexts.
+        if plan.family().has_seeds() && !plan.problem().interface.public_encryption {
             return Err(Error::Mismatch(
                 "under this plan only the secret key encrypts; use that, or plan again with public encryption".into(),
             ));
         }
-        Ok(Self { plan: plan.clone(), key, progress: Progress::new() })
+        Ok(Self { plan: plan.clone(), key: keys.inner.clone(), progress: Progress::new() })
     }
 
     /// The same encryptor, reporting to `progress` and cancelled by it.
@@ -121,7 +122,9 @@ fn encrypt<T: Element, D: Dimension>(
 ) -> Result<Ciphertext> {
     let slot = plan.input_slot(name)?;
     let (input, intake) = (&plan.schedule().inputs[slot], &plan.problem().interface.inputs[slot]);
-    let matrix = intake.matrix(values::admit(plan, input.operand, data)?);
+    let values = values::admit(plan, input.operand, data)?;
+    Description::planned(plan, Some(name), data.shape()).check_size(plan)?;
+    let matrix = intake.matrix(values);
     let value = key.encrypt(&input.layout, matrix.view(), progress)?;
     Ciphertext::new(plan, Some(name), data.shape(), value)
 }

@@ -5,7 +5,7 @@ use cipherblas_base::container::Reader;
 
 use crate::blocks::Head;
 use crate::formula::printable;
-use crate::{FileKind, Fingerprint, Plan, Result};
+use crate::{FileKind, Fingerprint, Limits, Plan, Result};
 
 /// What a file says about itself. It holds nothing secret.
 #[derive(Clone, Debug)]
@@ -36,7 +36,8 @@ pub struct FileInfo {
 }
 
 /// Describes any cipherblas file and verifies all its checksums, with no plan or key at hand.
-pub fn inspect(mut source: impl Read) -> Result<FileInfo> {
+/// A plan is loaded, under these `limits`.
+pub fn inspect(mut source: impl Read, limits: Limits) -> Result<FileInfo> {
     let mut reader = Reader::new(&mut source)?;
     let header = *reader.header();
     let mut info = FileInfo {
@@ -53,7 +54,7 @@ pub fn inspect(mut source: impl Read) -> Result<FileInfo> {
         part: None,
     };
     if header.kind == FileKind::Plan {
-        info.plan = Some(Plan::read_rest(&mut reader)?);
+        info.plan = Some(Plan::read_rest(&mut reader, limits)?);
     }
     let head = (header.kind == FileKind::Ciphertext).then(|| Head::first(&mut reader));
     let head = head.transpose()?;

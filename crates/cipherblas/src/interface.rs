@@ -1,15 +1,14 @@
 //! How a client's arrays become the matrices that it encrypts, and a decrypted matrix becomes the
 //! result. It moves entries and multiplies them by public scales, and computes nothing else.
 
-use cipherblas_base::limits;
 use ndarray::{Array2, ArrayD, CowArray, Ix2, IxDyn};
 
 use crate::bounds::Shape;
 use crate::element::Numbers;
 use crate::graph::arrays::aligned;
-use crate::graph::{Exponents, FreeAxis, View, Window};
-use crate::scales::{Scales, along};
-use crate::{Error, Result};
+use crate::graph::{Exponents, Form, FreeAxis, View, Window};
+use crate::scales::along;
+use crate::{Error, Limits, Result};
 
 /// An array as a matrix: the axes that make its rows, and those that make its columns. Any others
 /// have length 1.
@@ -55,7 +54,7 @@ pub(crate) struct Intake {
     pub(crate) operand: usize,
     /// As it was declared.
     pub(crate) shape: Vec<usize>,
-    pub(crate) scales: Option<Scales>,
+    pub(crate) form: Form,
     pub(crate) window: Option<Window>,
     pub(crate) folding: Folding,
 }
@@ -66,13 +65,8 @@ impl Intake {
         self.folding.matrix(&self.window.map_or(shape.into(), |window| window.shape(shape)))
     }
 
-    pub(crate) fn matrix<'a>(
-        &self,
-        mut values: CowArray<'a, f64, IxDyn>,
-    ) -> CowArray<'a, f64, Ix2> {
-        if let Some(scales) = &self.scales {
-            values = scales.levelled(values.view()).into();
-        }
+    pub(crate) fn matrix<'a>(&self, values: CowArray<'a, f64, IxDyn>) -> CowArray<'a, f64, Ix2> {
+        let mut values = self.form.apply(values);
         if let Some(window) = &self.window {
             values = window.cut(values.view(), 0.0).into();
         }
@@ -85,6 +79,8 @@ pub(crate) struct Interface {
     /// In the order of the operands.
     pub(crate) inputs: Vec<Intake>,
     pub(crate) public_encryption: bool,
+    pub(crate) hide_plain: bool,
+    pub(crate) limits: Limits,
     pub(crate) free: Vec<FreeAxis>,
     /// Of the result, as it was declared.
     pub(crate) shape: Vec<usize>,
@@ -92,6 +88,8 @@ pub(crate) struct Interface {
     /// What the decrypted values are multiplied by: one number, and powers of two along each axis.
     pub(crate) factor: f64,
     pub(crate) exponents: Exponents,
+    /// What 1 stands for, if they are reals in fixed point.
+    pub(crate) unit: Option<f64>,
 }
 
 impl Interface {
@@ -110,6 +108,12 @@ impl Interface {
 
     /// The result of this shape, from the decrypted matrix.
     pub(crate) fn result(&self, matrix: Numbers, shape: &[usize]) -> Numbers {
+        let matrix = match (matrix, self.unit) {
+            (Numbers::Exact(counts), Some(unit)) => {
+                Numbers::Approximate(counts.mapv(|count| count as f64 * unit))
+            }
+            (matrix, _) => matrix,
+        };
         match matrix {
             Numbers::Exact(matrix) if self.factor == 1.0 => {
                 Numbers::Exact(self.folding.unfold(matrix, shape))
@@ -160,7 +164,7 @@ impl Interface {
         let mut result = self.shape.clone();
         self.free.iter().for_each(|other| result[other.result] = 1);
         result[free.result] = shape[free.axis];
-        check_result_size(&result)
+        self.limits.check_entries("the result", &result)
     }
 
     /// Refuses a shape that no result has.
@@ -168,7 +172,7 @@ impl Interface {
         let mut free: Vec<_> = self.free.iter().map(|free| free.result).collect();
         free.dedup();
         check_fit("the result", shape, &self.shape, &free)?;
-        check_result_size(shape)
+        self.limits.check_entries("the result", shape)
     }
 
     /// The shape of the result, when `given` has the name and the shape of an encrypted operand.
@@ -191,12 +195,8 @@ impl Interface {
                 }
             }
         }
-        check_result_size(&shape).map(|()| shape)
+        self.limits.check_entries("the result", &shape).map(|()| shape)
     }
-}
-
-fn check_result_size(shape: &[usize]) -> Result<()> {
-    limits::check("the number of entries in the result", limits::entries(shape), limits::ENTRIES)
 }
 
 fn check_fit(what: &str, found: &[usize], planned: &[usize], free: &[usize]) -> Result<()> {

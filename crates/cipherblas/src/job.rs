@@ -1,8 +1,8 @@
 use crate::formula::Formula;
 use crate::graph::Labels;
-use crate::planner::{self, Choice, MOST_BYTES, Wish};
+use crate::planner::{self, Choice, Wish, two_digits_up};
 use crate::problem::{Declared, Problem, Statement};
-use crate::{Error, Goal, Method, Operand, Plan, Result, Scheme, Security};
+use crate::{Error, Goal, Limits, Method, Operand, Plan, Result, Scheme, Security};
 
 /// For reals, the tolerance is this share of the largest possible result unless one is given.
 const DEFAULT_PRECISION: f64 = 1.0 / (1 << 18) as f64;
@@ -15,7 +15,9 @@ pub struct Job {
     operands: Vec<(String, bool, Operand)>,
     accuracy: Accuracy,
     wish: Wish,
+    limits: Limits,
     public_encryption: bool,
+    share_result: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,12 +35,21 @@ impl Job {
     /// It may have `@`, `+`, `-`, `*`, `.T`, numbers, division by a number, powers up to `** 64`,
     /// `sum(x, axis)`, `mean(x, axis)` and `conv2d(x, k, stride, padding)`.
     pub fn new(formula: impl AsRef<str>) -> Result<Self> {
+        Self::within(formula, Limits::default())
+    }
+
+    /// The same under other limits than the default ones.
+    pub fn within(formula: impl AsRef<str>, limits: Limits) -> Result<Self> {
+        let mut wish = Wish::default();
+        wish.caps.memory = limits.memory_bytes;
         Ok(Self {
-            formula: Formula::parse(formula.as_ref())?,
+            formula: Formula::parse(formula.as_ref(), limits)?,
             operands: Vec::new(),
             accuracy: Accuracy::Default,
-            wish: Wish::default(),
+            wish,
+            limits,
             public_encryption: false,
+            share_result: false,
         })
     }
 
@@ -109,6 +120,27 @@ impl Job {
         self
     }
 
+    /// Makes a reply reveal no more than its values to a client that encrypts honestly, within a
+    /// statistical distance of 2^-40. The plan's summary says how many replies that covers.
+    ///
+    /// Under RLWE the result is computed exactly, with reals in fixed point, and is then cleared
+    /// and flooded. That takes a modulus about 60 bits wider. The values themselves still determine
+    /// a plain matrix after as many rows as its inner dimension.
+    pub fn hide_plain(mut self) -> Self {
+        self.wish.hide_plain = true;
+        self
+    }
+
+    /// Makes a decrypted result safe to show to the server, which could otherwise work out the
+    /// secret key from its noise.
+    ///
+    /// Reals are computed in fixed point, so that the result has no noise, except with probability
+    /// 2^-40 for each reply. Exact and additive plans are safe without it.
+    pub fn share_result(mut self) -> Self {
+        self.share_result = true;
+        self
+    }
+
     /// Asks for the least time or the least traffic, in place of the default balance of the two.
     pub fn least(mut self, goal: Goal) -> Self {
         self.wish.goal = goal;
@@ -123,15 +155,37 @@ impl Job {
 
     /// Caps the server's estimated memory for one client's keys, the prepared operands and the
     /// work of one evaluation on one thread. The stored inputs and result come on top. The default,
-    /// and the most, is 8 GiB.
+    /// and the most, is that of the job's [`Limits`].
     pub fn max_memory_bytes(mut self, bytes: u64) -> Self {
-        self.wish.caps.memory = bytes.min(MOST_BYTES);
+        self.wish.caps.memory = bytes.min(self.limits.memory_bytes);
         self
     }
 
     /// Chooses the cheapest plan that meets the accuracy, or says why there is none.
     pub fn plan(&self) -> Result<Plan> {
-        self.choose()?.into_plan()
+        self.choose().and_then(Choice::into_plan).map_err(|error| match error {
+            Error::Limit(_) => self.blame_fixed_point().unwrap_or(error),
+            _ => error,
+        })
+    }
+
+    /// The refusal, if the job is in fixed point and a wider tolerance has a plan.
+    fn blame_fixed_point(&self) -> Option<Error> {
+        let (draft, requested) = self.settled().ok()?;
+        let requested = requested.filter(|_| self.takes_fixed_point())?;
+        let plans = |tolerance| self.clone().tolerance(tolerance).choose()?.into_plan();
+        let (mut low, mut high) = (requested, two_digits_up(draft.largest_result() / 4.0));
+        plans(high).ok()?;
+        while high > 1.25 * low {
+            let middle = two_digits_up(low.sqrt() * high.sqrt());
+            *(if plans(middle).is_ok() { &mut high } else { &mut low }) = middle;
+        }
+        (high > requested).then(|| Error::tolerance(requested, high))
+    }
+
+    /// Whether reals are computed exactly, so that no noise reaches the result.
+    fn takes_fixed_point(&self) -> bool {
+        (self.wish.hide_plain || self.share_result) && self.wish.admits_rlwe()
     }
 
     /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
@@ -151,11 +205,24 @@ impl Job {
     }
 
     fn choose(&self) -> Result<Choice> {
-        planner::choose(self.problem()?, self.wish)
+        let mut wish = self.wish;
+        if self.takes_fixed_point() {
+            wish.scheme = wish.scheme.map(|_| Scheme::Bfv);
+        }
+        planner::choose(self.problem()?, wish)
     }
 
     pub(crate) fn problem(&self) -> Result<Problem> {
-        let exact = self.accuracy == Accuracy::Exact || self.wish.scheme == Some(Scheme::Bfv);
+        let (draft, tolerance) = self.settled()?;
+        let real = tolerance.filter(|&tolerance| tolerance > 0.0 && self.takes_fixed_point());
+        let fixed_point = real.map(|tolerance| draft.fixed_point_for(tolerance)).transpose()?;
+        Problem::new(Statement { tolerance, fixed_point, ..draft.statement }, self.limits)
+    }
+
+    /// The draft, and the tolerance that the accuracy comes to.
+    fn settled(&self) -> Result<(Problem, Option<f64>)> {
+        let scheme = self.wish.scheme.filter(|_| !self.takes_fixed_point());
+        let exact = self.accuracy == Accuracy::Exact || scheme == Some(Scheme::Bfv);
         let draft = self.draft(exact)?;
         let share = match self.accuracy {
             Accuracy::Relative(share) => share,
@@ -170,12 +237,12 @@ impl Job {
             Accuracy::Default if draft.is_integral() => None,
             _ => Some(share * largest.unwrap_or(1.0)),
         };
-        if self.wish.scheme == Some(Scheme::Ckks) && tolerance.is_none() {
+        if scheme == Some(Scheme::Ckks) && tolerance.is_none() {
             return Err(Error::Invalid(
                 "ckks is approximate, and this job is exact; give a tolerance, or use bfv".into(),
             ));
         }
-        Problem::new(Statement { tolerance, ..draft.statement })
+        Ok((draft, tolerance))
     }
 
     /// The problem under a stand-in tolerance, with those measured bounds that the formula can use.
@@ -189,23 +256,28 @@ impl Job {
             operands: self.operands.iter().map(declare).collect::<Result<_>>()?,
             tolerance: Some(1.0),
             public_encryption: self.public_encryption,
+            hide_plain: self.wish.hide_plain,
+            share_result: self.share_result,
+            fixed_point: None,
         };
-        let ((graph, root, _), mut summed) = (statement.read()?, vec![0; self.operands.len()]);
+        let ((graph, root, _), mut summed) =
+            (statement.read(self.limits)?, vec![0; self.operands.len()]);
         for (index, axes) in graph.summed_axes(&root) {
             let (operand, declared) = (&self.operands[index].2, &mut statement.operands[index]);
             operand.add_norms(axes, &mut declared.bounds);
             let is_weights = axes != 0 && !declared.encrypted && declared.bounds.shape.len() == 2;
-            if is_weights && self.wish.method == Some(Method::Diagonal) {
+            if is_weights && self.wish.method == Some(Method::Diagonal) && !self.wish.hide_plain {
                 declared.bounds.diagonals = operand.diagonals();
             }
             summed[index] = axes;
         }
         let scaled = Some(self.with_measured_scales(statement.clone(), &summed));
-        let scaled = scaled.filter(|scaled| !exact && *scaled != statement).map(Problem::new);
+        let problem = |statement| Problem::new(statement, self.limits);
+        let scaled = scaled.filter(|scaled| !exact && *scaled != statement).map(problem);
         scaled
             .and_then(Result::ok)
             .filter(Problem::is_levelled)
-            .map_or_else(|| Problem::new(statement), Ok)
+            .map_or_else(|| problem(statement), Ok)
     }
 
     /// Gives scales to encrypted tables, and then to the plain operands that may meet their columns.

@@ -34,8 +34,9 @@
 //! [`Plan`], [`PublicKeys`] and [`Ciphertext`] each have `write_to` and `read_from` for crossing
 //! a network or a disk. A table too tall for memory goes in row blocks: see [`Cut`].
 //!
-//! The server is trusted to follow the protocol: results are not verified. And one RLWE result
-//! can reveal the plain operands to the client.
+//! The server is trusted to follow the protocol: results are not verified. One RLWE result
+//! can reveal the plain operands to the client, unless the job has [`Job::hide_plain`]. One that is
+//! decrypted and shown to the server can reveal the key, unless it has [`Job::share_result`].
 //!
 //! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
 //! `gmp` runs Paillier on GMP.
@@ -58,6 +59,7 @@ mod inspect;
 mod interface;
 mod job;
 mod keys;
+mod limits;
 mod method;
 mod operand;
 mod plan;
@@ -82,6 +84,7 @@ pub use formula::Expr;
 pub use inspect::{FileInfo, file_kind, inspect};
 pub use job::Job;
 pub use keys::PublicKeys;
+pub use limits::Limits;
 pub use method::Method;
 pub use ndarray;
 pub use operand::Operand;

@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::bounds::{Bounds, NORM_SLACK, check_size};
 use crate::formula::{Formula, printable};
-use crate::graph::{Exponents, Graph, Op, View};
+use crate::graph::{Exponents, FINEST_LEVEL, Graph, Op, View};
 use crate::interface::{Folding, Intake, Interface};
-use crate::planner::check_memory;
+use crate::planner::TOLERANCE_SPENT;
 use crate::product::Product;
 use crate::scales::{Scales, power_of_two};
-use crate::{Error, Result};
+use crate::{Error, Limits, Result};
 
+const MOST_OPERANDS: u64 = 4096;
 /// Up to here, the roundings in plain parts stay inside the slack of every norm.
 const MOST_ROUNDINGS: f64 = (1u64 << 31) as f64;
 /// Scales are not used if they raise the bound on the largest entry by more than this.
@@ -32,21 +33,37 @@ pub(crate) struct Statement {
     /// `None` for exact integers.
     pub(crate) tolerance: Option<f64>,
     pub(crate) public_encryption: bool,
+    pub(crate) hide_plain: bool,
+    pub(crate) share_result: bool,
+    /// The [level](Graph::fixed_point) of the fixed point in which reals are computed, if they are.
+    pub(crate) fixed_point: Option<u16>,
 }
 
 impl Statement {
     /// Checks the operands and the formula, and gives its graph, its value and its shape.
-    pub(crate) fn read(&self) -> Result<(Graph, View, Vec<usize>)> {
-        let (formula, operands) = (Formula::parse(&self.formula)?, &self.operands);
-        limits::check("the number of operands", operands.len() as u64, limits::FORMULA_BYTES)?;
+    pub(crate) fn read(&self, limits: Limits) -> Result<(Graph, View, Vec<usize>)> {
+        let (formula, operands) = (Formula::parse(&self.formula, limits)?, &self.operands);
+        limits::check("the number of operands", operands.len() as u64, MOST_OPERANDS)?;
         for (index, operand) in operands.iter().enumerate() {
             let name = printable(&operand.name);
             if operands[..index].iter().any(|earlier| earlier.name == operand.name) {
                 return Err(Error::Invalid(format!("`{name}` is given twice")));
             }
             operand.bounds.validate(&name)?;
+            limits.check_entries(format_args!("`{name}`"), &operand.bounds.shape)?;
+            if self.hide_plain && operand.bounds.diagonals.is_some() {
+                return Err(Error::Invalid(format!(
+                    "the plan hides `{name}`, but lists its diagonals"
+                )));
+            }
         }
-        formula.read(operands)
+        let (graph, value, shape) = formula.read(operands)?;
+        limits.check_entries("the result", &shape).map(|()| (graph, value, shape))
+    }
+
+    /// Whether a result must hold no noise that depends on the key or on the plain operands.
+    pub(crate) fn forbids_noise(&self) -> bool {
+        self.hide_plain || self.share_result
     }
 
     /// The scales to compute with. Encrypted tables with as many lines share the largest of
@@ -101,40 +118,56 @@ pub(crate) struct Problem {
     pub(crate) root: View,
     pub(crate) interface: Interface,
     pub(crate) errors: Errors,
+    /// What fixed point adds to the error of the result.
+    pub(crate) fixed_error: f64,
     /// The formula as one product of matrices, if it is that.
     pub(crate) product: Option<Product>,
 }
 
 impl Problem {
-    pub(crate) fn new(statement: Statement) -> Result<Self> {
-        let (mut graph, written, shape) = statement.read()?;
-        let (root, exponents) = computed(&statement, &mut graph, (&written, shape.len()));
-        let (nodes, exact) = (graph.reached(root.node), statement.tolerance.is_none());
-        if !nodes.iter().all(|&node| graph[node].is_moderate())
-            || graph[&root].roundings > MOST_ROUNDINGS
-        {
-            return Err(Error::Limit(
-                "the plain parts of the formula are past the range or the precision of f64; scale the data".into(),
-            ));
+    pub(crate) fn new(statement: Statement, limits: Limits) -> Result<Self> {
+        let (mut graph, written, shape) = statement.read(limits)?;
+        let (mut root, exponents) = computed(&statement, &mut graph, (&written, shape.len()));
+        check_parts(&graph, &root, limits)?;
+        let (factor, mut unit, mut fixed_error) = (scale_span(&exponents)[1], None, 0.0);
+        if let Some(level) = statement.fixed_point {
+            let is_sound = level <= FINEST_LEVEL && statement.tolerance.is_some();
+            let fixed = is_sound.then(|| in_fixed_point(&mut graph, &root, level)).flatten();
+            let (view, own, error) = fixed.ok_or_else(too_wide_for_fixed_point)?;
+            (root, unit, fixed_error) = (graph.folded(&view), Some(own), error * factor);
+            check_parts(&graph, &root, limits)?;
         }
-        for part in nodes.iter().map(|&node| &graph[node]).filter(|of| !of.op.reads().is_empty()) {
-            let entries = if part.encrypted { 0 } else { limits::entries(part.shape()) };
-            check_memory(entries.saturating_mul(size_of::<f64>() as u64))?;
-        }
-        let interface = general_interface(&statement, &graph, &root, shape, exponents);
-        let errors = Errors {
-            factor: scale_span(&interface.exponents)[1],
-            rounding: if exact { 0.0 } else { graph[&root].rounding_error() },
-        };
+        let exact = statement.tolerance.is_none() || unit.is_some();
+        let interface =
+            general_interface((&statement, limits), &graph, &root, shape, (exponents, unit));
+        let errors =
+            Errors { factor, rounding: if exact { 0.0 } else { graph[&root].rounding_error() } };
         let mut problem =
-            Self { statement, graph, written, root, interface, errors, product: None };
+            Self { statement, graph, written, root, interface, errors, fixed_error, product: None };
         problem.check_accuracy()?;
         problem.product = Product::of(&mut problem);
         Ok(problem)
     }
 
+    /// The coarsest fixed point that computes this problem of reals within `tolerance`.
+    pub(crate) fn fixed_point_for(&self, tolerance: f64) -> Result<u16> {
+        let suffices = |level: u16| {
+            let fixed = in_fixed_point(&mut self.graph.clone(), &self.root, level);
+            fixed.is_some_and(|(.., error)| {
+                error * self.errors.factor <= TOLERANCE_SPENT * tolerance
+            })
+        };
+        let level = Vec::from_iter(0..=FINEST_LEVEL).partition_point(|&level| !suffices(level));
+        Some(level as u16)
+            .filter(|&level| level <= FINEST_LEVEL)
+            .ok_or_else(too_wide_for_fixed_point)
+    }
+
     fn check_accuracy(&self) -> Result<()> {
         match self.statement.tolerance {
+            Some(_) if self.interface.unit.is_some() && !self.graph.folds_exactly(&self.root) => {
+                Err(too_wide_for_fixed_point())
+            }
             Some(tolerance) if tolerance > 0.0 && tolerance.is_finite() => Ok(()),
             Some(tolerance) => Err(Error::Invalid(format!(
                 "a tolerance is a positive number, and {tolerance:?} is not; ask for an exact result if you need one"
@@ -156,12 +189,18 @@ impl Problem {
 
     /// Whether the operands' scales shape the computation.
     pub(crate) fn is_levelled(&self) -> bool {
-        self.interface.inputs.iter().any(|input| input.scales.is_some())
+        self.interface.inputs.iter().any(|input| input.form.scales.is_some())
     }
 
     /// The error that a step may have, or `None` for exact integers.
     pub(crate) fn tolerance(&self) -> Option<f64> {
-        self.statement.tolerance.map(|tolerance| self.errors.allowed(tolerance))
+        self.allowed(self.errors)
+    }
+
+    /// The same for a step whose error becomes that of the result by these rules.
+    pub(crate) fn allowed(&self, errors: Errors) -> Option<f64> {
+        let tolerance = self.statement.tolerance.filter(|_| self.interface.unit.is_none());
+        tolerance.map(|tolerance| errors.allowed(tolerance))
     }
 
     pub(crate) fn operand(&self, index: usize) -> &Declared {
@@ -179,8 +218,11 @@ impl Problem {
         })
     }
 
-    /// The largest magnitude of a result.
+    /// The largest magnitude of a result, or in fixed point of the integer that stands for it.
     pub(crate) fn largest_result(&self) -> f64 {
+        if self.interface.unit.is_some() {
+            return self.graph[&self.root].magnitude() * NORM_SLACK;
+        }
         let computed =
             self.graph[&self.root].magnitude() * scale_span(&self.interface.exponents)[1];
         computed.min(self.graph[&self.written].magnitude()) * NORM_SLACK
@@ -190,13 +232,42 @@ impl Problem {
     pub(crate) fn check_shape(&self, index: usize, shape: &[usize]) -> Result<()> {
         let Declared { name, bounds, .. } = self.operand(index);
         self.interface.check_operand((index, name), shape, &bounds.shape)?;
-        check_size(name, shape)
+        check_size(name, shape)?;
+        self.interface.limits.check_entries(format_args!("`{name}`"), shape)
     }
 
     /// The shape of the result, when `shape` gives that of an encrypted operand.
     pub(crate) fn result_shape(&self, shape: impl Fn(usize) -> Vec<usize>) -> Result<Vec<usize>> {
         self.interface.result_shape(|operand| (&self.operand(operand).name, shape(operand)))
     }
+}
+
+/// Refuses plain parts that `f64` or the memory cannot hold.
+fn check_parts(graph: &Graph, root: &View, limits: Limits) -> Result<()> {
+    let nodes = Vec::from_iter(graph.reached(root.node).into_iter().map(|node| &graph[node]));
+    if !nodes.iter().all(|node| node.is_moderate()) || graph[root].roundings > MOST_ROUNDINGS {
+        return Err(Error::Limit(
+            "the plain parts of the formula are past the range or the precision of f64; scale the data".into(),
+        ));
+    }
+    let mut parts = nodes.iter().filter(|of| !of.encrypted && !of.op.reads().is_empty());
+    parts.try_for_each(|part| limits.check_memory(limits::entries(part.shape()).saturating_mul(8)))
+}
+
+/// The integers that stand for `root`, what 1 stands for, and the largest error.
+fn in_fixed_point(graph: &mut Graph, root: &View, level: u16) -> Option<(View, f64, f64)> {
+    let fixed = graph.fixed_point(root, level)?;
+    // The client rounds an integer to `f64`, and multiplies it twice.
+    let error = fixed.errors.magnitude() + 4.0 * f64::EPSILON * graph[root].magnitude();
+    Some((fixed.view, fixed.unit, error * NORM_SLACK))
+}
+
+fn too_wide_for_fixed_point() -> Error {
+    Error::Limit(
+        "hiding the plain operands or sharing the result takes fixed point, and no integers hold \
+         this formula; narrow the ranges, declare norms, or lower its powers"
+            .into(),
+    )
 }
 
 /// The least and the largest power of two that an entry is multiplied by.
@@ -227,11 +298,11 @@ fn computed(
 
 /// Each array with the first free axis, if it has that, as its rows.
 fn general_interface(
-    statement: &Statement,
+    (statement, limits): (&Statement, Limits),
     graph: &Graph,
     root: &View,
     shape: Vec<usize>,
-    exponents: Exponents,
+    (exponents, unit): (Exponents, Option<f64>),
 ) -> Interface {
     let free = graph.free_axes((root, shape.len()), |operand, axis| {
         statement.operands[operand].bounds.scales.as_ref().is_some_and(|of| of.axis == axis)
@@ -241,21 +312,24 @@ fn general_interface(
         Folding([Vec::from_iter(rows), (0..rank).filter(|&axis| Some(axis) != rows).collect()])
     };
     let intake = |node: usize| {
-        let Op::Operand(operand, scales) = graph[node].op.clone() else { return None };
+        let Op::Operand(operand, form) = graph[node].op.clone() else { return None };
         let own = free.iter().find(|free| free.operand == operand && Some(free.result) == along);
         let folding = folding(graph[node].rank, own.map(|free| free.axis));
         let shape = graph[node].shape().into();
-        graph[node].encrypted.then_some(Intake { operand, shape, scales, window: None, folding })
+        graph[node].encrypted.then_some(Intake { operand, shape, form, window: None, folding })
     };
     let mut inputs: Vec<_> = graph.reached(root.node).into_iter().filter_map(intake).collect();
     inputs.sort_by_key(|input| input.operand);
     Interface {
         inputs,
         public_encryption: statement.public_encryption,
+        hide_plain: statement.hide_plain,
+        limits,
         folding: folding(shape.len(), along),
         free,
         shape,
         factor: 1.0,
         exponents,
+        unit,
     }
 }

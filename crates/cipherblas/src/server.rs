@@ -3,6 +3,7 @@ use std::sync::Arc;
 use cipherblas_base::container::FileKind;
 use ndarray::{ArrayRef, Dimension};
 
+use crate::ciphertext::Description;
 use crate::method::Prepared;
 use crate::values::Values;
 use crate::{Ciphertext, Element, Error, Method, Plan, Progress, PublicKeys, Result};
@@ -82,6 +83,7 @@ impl Server {
         let inputs = self.arrange(keys, inputs)?;
         let slot = |operand| self.plan.schedule().inputs.partition_point(|of| of.operand < operand);
         let shape = self.plan.problem().result_shape(|of| inputs[slot(of)].shape().into())?;
+        Description::planned(&self.plan, None, &shape).check_size(&self.plan)?;
         let mut values: Vec<_> = inputs.iter().map(|input| input.value.clone()).collect();
         for step in &*self.steps {
             values.push(step.run(&values, &*keys.inner, &self.progress)?);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use cipherblas::Security;
+use cipherblas::{Limits, Security};
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
 
 /// Linear algebra on encrypted data, with a promised error bound.
@@ -18,6 +18,20 @@ pub struct Args {
     /// Print one JSON object on standard output
     #[arg(long, global = true)]
     pub json: bool,
+    /// Move a limit: file=8GiB, memory=8GiB, entries=4294967296, formula=4096 or nesting=128
+    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = limit)]
+    limit: Vec<Limit>,
+}
+
+/// One field of the limits, and its value.
+type Limit = (fn(&mut Limits) -> &mut u64, u64);
+
+impl Args {
+    pub fn limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        self.limit.iter().for_each(|(field, value)| *field(&mut limits) = *value);
+        limits
+    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -43,7 +57,7 @@ pub enum Command {
     Demo,
 }
 
-const TABLES: &str = "A table is a .npy or .csv file, or a tensor of a .safetensors or .npz file, \
+const TABLES: &str = "A table is a .npy, .csv or .tsv file, or a tensor of a .safetensors or .npz file, \
     such as model.safetensors:layer.weight.";
 
 #[derive(Debug, clap::Args)]
@@ -148,6 +162,9 @@ pub struct Eval {
     /// Leave column names out, so that the client does not see those of plain operands
     #[arg(long)]
     pub no_header: bool,
+    /// Refuse a plan under which one reply can reveal the plain operands
+    #[arg(long)]
+    pub hide_plain: bool,
 }
 
 #[derive(Debug, clap::Args)]
@@ -180,6 +197,9 @@ pub struct Guarantees {
     /// Bits of security: 128, 192 or 256
     #[arg(long, value_name = "BITS", default_value = "128", value_parser = security)]
     pub security: Security,
+    /// A decrypted result that is safe to show to the server
+    #[arg(long)]
+    pub share_result: bool,
 }
 
 #[derive(Debug, clap::Args)]
@@ -196,7 +216,7 @@ pub struct PlanOptions {
     /// The largest size of the public keys, such as 500kB
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_keys: Option<u64>,
-    /// The most memory that the server may need, by estimate [default and most: 8GiB]
+    /// The most memory that the server may need, by estimate [default and most: the limit on memory]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_memory: Option<u64>,
     /// The encryption scheme [default: ckks or bfv, as the job needs]
@@ -208,6 +228,9 @@ pub struct PlanOptions {
     /// Let anyone who has the public keys encrypt
     #[arg(long)]
     pub public_encryption: bool,
+    /// Keep a reply from revealing more of the plain operands than its values do
+    #[arg(long)]
+    pub hide_plain: bool,
     /// List the candidates with their estimates and why each lost, on standard error
     #[arg(long)]
     pub explain: bool,
@@ -295,6 +318,19 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
 
 fn size(text: &str) -> Result<u64, &'static str> {
     parse_size::parse_size(text).map_err(|_| "give a number of bytes, such as 500kB or 2GiB")
+}
+
+fn limit(text: &str) -> Result<Limit, &'static str> {
+    let (name, value) = text.split_once('=').unwrap_or_default();
+    let field: fn(&mut Limits) -> &mut u64 = match name {
+        "file" => |limits| &mut limits.file_bytes,
+        "memory" => |limits| &mut limits.memory_bytes,
+        "entries" => |limits| &mut limits.entries,
+        "formula" => |limits| &mut limits.formula_bytes,
+        "nesting" => |limits| &mut limits.formula_depth,
+        _ => return Err("give file, memory, entries, formula or nesting, then `=` and a number"),
+    };
+    Ok((field, size(value)?))
 }
 
 fn security(text: &str) -> Result<Security, &'static str> {

@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use cipherblas::{BlockReader, FileKind, Plan};
-use tempfile::NamedTempFile;
+use atomic_write_file::AtomicWriteFile;
+use cipherblas::{BlockReader, FileKind, Limits, Plan};
 
 /// Reads the one object in a file. There is no buffer, which would keep a copy of a secret key.
 pub fn load<T>(path: &Path, read: impl FnOnce(&mut File) -> cipherblas::Result<T>) -> Result<T> {
@@ -19,8 +19,8 @@ pub fn load<T>(path: &Path, read: impl FnOnce(&mut File) -> cipherblas::Result<T
     attempt().with_context(|| path.display().to_string())
 }
 
-pub fn load_plan(path: &Path) -> Result<Plan> {
-    load(path, |file| Plan::read_from(file))
+pub fn load_plan(path: &Path, limits: Limits) -> Result<Plan> {
+    load(path, |file| Plan::read_within(file, limits))
 }
 
 /// Opens a ciphertext, to read it a row block at a time.
@@ -45,11 +45,12 @@ pub struct Output {
     replace: bool,
 }
 
-/// A complete output that is not yet in place. Dropping it leaves no trace.
+/// A complete output that is not yet in place. Dropping it leaves no trace. On Linux it has no
+/// name yet, so neither does a signal.
 pub struct Staged<'a> {
     output: &'a Output,
     /// `None` for a device or a pipe, which is written directly.
-    temporary: Option<NamedTempFile>,
+    temporary: Option<AtomicWriteFile>,
 }
 
 impl Output {
@@ -105,7 +106,7 @@ impl Output {
         self.path == other.path
     }
 
-    /// Writes the whole content under a temporary name, and then renames it.
+    /// Writes the whole content to a temporary file, which then takes the output's place.
     pub fn write(&self, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         self.stage(content)?.commit()
     }
@@ -128,17 +129,15 @@ impl Output {
         Ok(Staged { output: self, temporary: Some(temporary) })
     }
 
-    /// A file beside the output. It starts with mode 0600, which only a secret keeps.
-    fn temporary(&self) -> Result<NamedTempFile> {
-        let mut builder = tempfile::Builder::new();
+    /// It has the mode of the file that it replaces, unless it is for a secret.
+    fn temporary(&self) -> io::Result<AtomicWriteFile> {
+        let mut options = AtomicWriteFile::options();
         #[cfg(unix)]
-        if !self.secret {
-            let usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-            builder.permissions(fs::metadata(&self.path).map_or(usual, |old| old.permissions()));
+        if self.secret {
+            use std::os::unix::fs::OpenOptionsExt;
+            atomic_write_file::unix::OpenOptionsExt::preserve_mode(options.mode(0o600), false);
         }
-        Ok(builder
-            .prefix(".cipherblas")
-            .tempfile_in(self.path.parent().context("it names no file")?)?)
+        options.open(&self.path)
     }
 
     fn failure(&self) -> String {
@@ -149,11 +148,13 @@ impl Output {
 impl Staged<'_> {
     pub fn commit(self) -> Result<()> {
         let (Some(temporary), output) = (self.temporary, self.output) else { return Ok(()) };
-        let renamed = match output.replace {
-            true => temporary.persist(&output.path),
-            false => temporary.persist_noclobber(&output.path),
-        };
-        renamed.map(drop).map_err(|failed| failed.error).with_context(|| output.failure())
+        if output.replace {
+            return temporary.commit().with_context(|| output.failure());
+        }
+        // Claiming the name first keeps a file that has appeared since the check.
+        File::create_new(&output.path).with_context(|| output.failure())?;
+        let release = |_: &io::Error| drop(fs::remove_file(&output.path));
+        temporary.commit().inspect_err(release).with_context(|| output.failure())
     }
 }
 

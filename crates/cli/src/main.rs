@@ -35,16 +35,16 @@ fn main() -> ExitCode {
 }
 
 fn execute(args: &Args) -> Result<Report> {
-    let threads = args.threads.map_or(0, usize::from);
+    let (threads, limits) = (args.threads.map_or(0, usize::from), args.limits());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
     pool.install(|| match &args.command {
-        Command::Run(args) => commands::run(args),
-        Command::Plan(args) => commands::plan(args),
-        Command::Keygen(args) => commands::keygen(args),
-        Command::Encrypt(args) => commands::encrypt(args),
-        Command::Eval(args) => commands::eval(args),
-        Command::Decrypt(args) => commands::decrypt(args),
-        Command::Inspect { file } => commands::inspect(file),
+        Command::Run(args) => commands::run(args, limits),
+        Command::Plan(args) => commands::plan(args, limits),
+        Command::Keygen(args) => commands::keygen(args, limits),
+        Command::Encrypt(args) => commands::encrypt(args, limits),
+        Command::Eval(args) => commands::eval(args, limits),
+        Command::Decrypt(args) => commands::decrypt(args, limits),
+        Command::Inspect { file } => commands::inspect(file, limits),
         Command::Demo => commands::demo(),
     })
 }

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 /// The variance of an error coefficient. Its root, 3.24, exceeds the 3.19 of the security table.
 pub const ERROR_VARIANCE: f64 = BINOMIAL_PAIRS as f64 / 2.0;
 
-/// Expands the public mask `index` of `seed` modulo 2^`bits`, from coefficient `first` on.
+/// Expands the uniform polynomial `index` of `seed` modulo 2^`bits`, from coefficient `first` on.
 /// Each coefficient is the top of one little-endian word of the stream. Files depend on this.
 pub fn mask<W: Word>(seed: &Seed, index: usize, first: usize, bits: u32, out: &mut [W]) {
     let mut stream = Keystream::new(seed, index as u64);
@@ -47,6 +47,14 @@ impl Sampler {
         for (out, random) in out.iter_mut().zip(random) {
             *out = (((random >> 2) * 3) >> 62) as i8 - 1;
         }
+    }
+
+    /// An integer below `limit` for each coefficient, within `limit`/2^128 of uniform.
+    pub fn below(&mut self, stream: &mut Keystream, limit: u64) -> Zeroizing<Vec<f64>> {
+        let (len, times) = (self.random.len(), |word: u64| u128::from(word) * u128::from(limit));
+        let low = Zeroizing::new(self.draw(stream, len).to_vec());
+        let scaled = |(&high, &low)| ((times(high) + (times(low) >> 64)) >> 64) as i64 as f64;
+        Zeroizing::new(self.draw(stream, len).iter().zip(&*low).map(scaled).collect())
     }
 
     /// Adds an error modulo 2^`bits` to each coefficient.
@@ -91,26 +99,57 @@ mod tests {
         assert!(next.iter().all(|word| !whole.contains(word)));
     }
 
-    #[test]
-    fn ternary_values_are_equally_likely() {
-        let mut values = vec![9; DRAWS];
-        Sampler::new(DRAWS).ternary(&mut Keystream::new(&[1; 32], 0), &mut values);
-        let counts = [-1, 0, 1].map(|value| values.iter().filter(|&&v| v == value).count());
-        assert_eq!(counts.iter().sum::<usize>(), DRAWS);
-        assert!(counts.iter().all(|count| count.abs_diff(DRAWS / 3) < 500), "{counts:?}");
+    /// Pearson's test at about six deviations, for draws that number their classes.
+    fn assert_follows(draws: impl Iterator<Item = usize>, chances: &[f64]) {
+        let mut counts = vec![0.0; chances.len()];
+        draws.for_each(|class| counts[class] += 1.0);
+        let (total, freedom): (f64, _) = (counts.iter().sum(), chances.len() as f64 - 1.0);
+        let term =
+            |(count, chance): (&f64, &f64)| (count - total * chance).powi(2) / (total * chance);
+        let statistic: f64 = counts.iter().zip(chances).map(term).sum();
+        assert!(statistic < freedom + 6.0 * (2.0 * freedom).sqrt(), "{statistic}: {counts:?}");
     }
 
     #[test]
-    fn errors_have_the_stated_width() {
-        let mut words = vec![0u64; DRAWS];
-        Sampler::new(DRAWS).add_error(
-            Isa::best(),
-            &mut Keystream::new(&[2; 32], 0),
-            64,
-            &mut words,
-        );
-        let moment = |power| words.iter().map(|&e| (e as i64 as f64).powi(power)).sum::<f64>();
-        assert!((moment(1) / DRAWS as f64).abs() < 0.05);
-        assert!((moment(2) / DRAWS as f64 / ERROR_VARIANCE - 1.0).abs() < 0.02);
+    fn ternary_values_are_equally_likely_and_independent_of_their_neighbours() {
+        let mut values = vec![9; DRAWS];
+        Sampler::new(DRAWS).ternary(&mut Keystream::new(&[1; 32], 0), &mut values);
+        let class =
+            |run: &[i8]| run.iter().fold(0, |class, value| 3 * class + (value + 1) as usize);
+        assert_follows(values.chunks(4).map(class), &[1.0 / 81.0; 81]);
+    }
+
+    #[test]
+    fn errors_are_binomial_and_at_least_as_wide_as_the_security_table_assumes() {
+        let errors = Sampler::new(DRAWS).errors(&mut Keystream::new(&[2; 32], 0));
+        // Heads in 2n tosses, less n. Those beyond ±11 are one class at each end.
+        let (pairs, mut chances) = (BINOMIAL_PAIRS as i32, [0.0; 23]);
+        let (class, mut chance) =
+            (|error: i32| (error.clamp(-11, 11) + 11) as usize, 0.25f64.powi(pairs));
+        for heads in 0..=2 * pairs {
+            chances[class(heads - pairs)] += chance;
+            chance *= f64::from(2 * pairs - heads) / f64::from(heads + 1);
+        }
+        assert_follows(errors.iter().map(|&error| class(error as i32)), &chances);
+        let moment =
+            |lag| errors.iter().zip(&errors[lag..]).map(|(a, b)| a * b).sum::<f64>() / DRAWS as f64;
+        assert!(moment(0).sqrt() > 3.19 && (moment(0) / ERROR_VARIANCE - 1.0).abs() < 0.02);
+        assert!((1..9).all(|lag| moment(lag).abs() < 0.02 * ERROR_VARIANCE));
+    }
+
+    #[test]
+    fn masks_and_bounded_integers_are_uniform_in_their_top_and_bottom_bits() {
+        let mut words = vec![0u128; DRAWS];
+        mask(&[3; 32], 0, 0, 100, &mut words);
+        for shift in [28, 60, 122] {
+            assert_follows(
+                words.iter().map(|word| (word >> shift) as usize % 64),
+                &[1.0 / 64.0; 64],
+            );
+        }
+        let limit = 63 << 44;
+        let draws = Sampler::new(DRAWS).below(&mut Keystream::new(&[4; 32], 0), limit);
+        assert_follows(draws.iter().map(|&draw| draw as usize >> 44), &[1.0 / 63.0; 63]);
+        assert_follows(draws.iter().map(|&draw| draw as usize % 64), &[1.0 / 64.0; 64]);
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use cipherblas_base::{Entropy, Error, Progress, Result, limits};
-use cipherblas_rlwe::{Batch, Decoded, Encoding, EncryptionKey, Format, SecretKey};
+use cipherblas_rlwe::{Batch, Decoded, Encoding, EncryptionKey, Format, PublicKey, SecretKey};
 use ndarray::{Array2, ArrayBase, ArrayView2, Axis, Ix2, RawData};
 use rayon::prelude::*;
 
@@ -111,6 +111,19 @@ impl EncryptedMatrix {
             key.decrypt_shared(&self.blocks[index - block.format().place()], block, chunk, progress)
         })?;
         Ok(values)
+    }
+
+    /// [Floods](PublicKey::flood) integers whose blocks share no masks, so that the holder of the
+    /// secret learns only their values.
+    pub fn flooded(
+        &self,
+        key: &PublicKey,
+        kept_bits: [u32; 2],
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let blocks = self.blocks.iter().map(|block| key.flood(block, kept_bits, entropy, progress));
+        Self::from_blocks(blocks.collect::<Result<_>>()?, self.orientation)
     }
 
     /// The transpose. It costs nothing, and has the other orientation.

@@ -30,6 +30,7 @@ mod batch;
 mod decrypt;
 mod encoding;
 mod encrypt;
+mod flood;
 mod keys;
 pub mod noise;
 mod panel;

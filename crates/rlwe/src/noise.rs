@@ -17,6 +17,20 @@ use crate::Params;
 /// Standard deviations in a promised bound.
 pub const TAIL: f64 = 10.2;
 
+/// A flood leaves a statistical distance of 2 to minus this power.
+pub const HIDING_BITS: i32 = 40;
+
+/// The width that each of a flood's two uniform draws needs, modulo a q of `log_q` bits, to hide a
+/// noise with this root mean square in that many `coefficients`.
+///
+/// The difference of two draws below M has a triangular density f. Moving it by 1 moves √f by
+/// h ≤ √(2 + (1 + ln M)/2)/M in the 2-norm, and moving it by e moves √f by at most |e|·h. Those
+/// add in squares over independent floods, and bound the statistical distance.
+pub fn flood_width(noise: f64, coefficients: f64, log_q: u32) -> f64 {
+    let per_unit = (2.0 + (1.0 + f64::from(log_q) * LN_2) / 2.0).sqrt();
+    pow2(HIDING_BITS) * per_unit * noise * coefficients.sqrt()
+}
+
 /// -ln of the probability that a key breaks one of its bounds.
 const KEY_SURPRISE: f64 = 47.0 * LN_2;
 

@@ -123,7 +123,7 @@ fn read_head(plan: &Plan, source: impl Read) -> Result<Head> {
         Some(name) => problem.find(name).and_then(|index| problem.check_shape(index, &head.shape)),
         None => problem.interface.check_result(&head.shape),
     }
-    .map_err(Error::malformed)?;
+    .map_err(Error::in_a_file)?;
     if head.place.count() > 1 && operand.is_some_and(|name| !plan.is_row_wise(name)) {
         return Err(Error::malformed("the plan does not take this operand in row blocks"));
     }
@@ -138,6 +138,7 @@ fn too_long() -> Error {
 fn labelled(label: &str, error: Error) -> Error {
     match error {
         Error::Damaged(cause) => Error::Damaged(format!("{label}: {cause}")),
+        Error::Limit(cause) => Error::Limit(format!("{label}: {cause}")),
         Error::Mismatch(cause) => Error::Mismatch(format!("{label}: {cause}")),
         Error::Io(cause) => io::Error::new(cause.kind(), format!("{label}: {cause}")).into(),
         other => other,

@@ -92,8 +92,8 @@ impl Family for Additive {
         None
     }
 
-    fn leakage(&self) -> &'static str {
-        "a result reveals only its values, which in time determine the plain operands"
+    fn flooded_replies(&self, _: Placed) -> Option<u64> {
+        None
     }
 
     fn has_seeds(&self) -> bool {
@@ -216,10 +216,6 @@ impl Public for PublicKey {
 
     fn to_bytes(&self) -> Vec<u8> {
         self.as_bytes().into()
-    }
-
-    fn can_encrypt(&self) -> bool {
-        true
     }
 }
 

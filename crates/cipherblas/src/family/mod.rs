@@ -64,11 +64,22 @@ impl Parameters {
             #[cfg(feature = "additive")]
             Self::Additive(scheme) => Ok(Box::new(additive::Additive(scheme))),
             #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
-            _ => Err(Error::Unsupported(
-                "this plan needs a feature of the cipherblas crate that is turned off".into(),
-            )),
+            _ => Err(missing_feature()),
         }
     }
+
+    /// Refuses parameters of a family that is turned off.
+    pub(crate) fn check_feature(&self) -> Result<()> {
+        let is_additive = matches!(self, Self::Additive(_));
+        let is_on = [cfg!(feature = "rlwe"), cfg!(feature = "additive")][usize::from(is_additive)];
+        if is_on { Ok(()) } else { Err(missing_feature()) }
+    }
+}
+
+fn missing_feature() -> Error {
+    Error::Unsupported(
+        "this plan needs a feature of the cipherblas crate that is turned off".into(),
+    )
 }
 
 /// A matrix as it lies in a ciphertext's file.
@@ -86,8 +97,8 @@ pub(crate) trait Family: Display + Send + Sync {
     fn security(&self) -> Security;
     /// The ring degree and log2 q.
     fn ring(&self) -> Option<(usize, u32)>;
-    /// What a result tells the client about the plain operands.
-    fn leakage(&self) -> &'static str;
+    /// How many replies like this a flood covers, for a scheme that needs one to hide anything.
+    fn flooded_replies(&self, result: Placed) -> Option<u64>;
     /// Whether the secret key makes seeded ciphertexts.
     fn has_seeds(&self) -> bool;
 
@@ -119,7 +130,7 @@ pub(crate) trait Encrypts: Debug + Send + Sync {
     ) -> Result<Value>;
 }
 
-pub(crate) trait Secret: Encrypts {
+pub(crate) trait Secret: Encrypts + Any {
     fn write(&self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
     /// Gives a row-major matrix.
     fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers>;
@@ -128,7 +139,6 @@ pub(crate) trait Secret: Encrypts {
 pub(crate) trait Public: Encrypts + Any {
     fn fingerprint(&self) -> Fingerprint;
     fn to_bytes(&self) -> Vec<u8>;
-    fn can_encrypt(&self) -> bool;
 }
 
 /// An encrypted matrix.

@@ -1,8 +1,10 @@
 //! RLWE with a power-of-two modulus, and values in the coefficients.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use cipherblas_base::limits;
 use cipherblas_rlwe::{Batch, Encoding, Entropy, Format, Params, PublicKey, SecretKey};
 use cipherblas_rlwe_matmul::{EncryptedMatrix, Orientation};
 use ndarray::ArrayView2;
@@ -12,7 +14,11 @@ use crate::element::Numbers;
 use crate::schedule::{Key, Layout, Packing, Parameters, Scale};
 use crate::{Fingerprint, Progress, Result, Scheme, Security};
 
-pub(super) const LEAKAGE: &str = "one result can reveal the plain operands to the client";
+/// The values that a flood covers, for a result of this shape. The modulus has too few bits to cover
+/// the most that any result has.
+pub(crate) fn flooded_values(shape: &[usize]) -> u64 {
+    limits::entries(shape).max(1 << 20)
+}
 
 pub(crate) struct Rlwe(pub(crate) Params);
 
@@ -99,8 +105,8 @@ impl Family for Rlwe {
         Some((self.0.degree(), self.0.log_q()))
     }
 
-    fn leakage(&self) -> &'static str {
-        LEAKAGE
+    fn flooded_replies(&self, result: Placed) -> Option<u64> {
+        Some(flooded_values(&result.shape) / limits::entries(&result.shape))
     }
 
     fn has_seeds(&self) -> bool {
@@ -197,6 +203,12 @@ struct Bundle {
     encryption: Option<PublicKey>,
 }
 
+/// The key of a plan that was audited to have one.
+pub(crate) fn encryption_key(keys: &dyn Public) -> &PublicKey {
+    let bundle = (keys as &dyn Any).downcast_ref::<Bundle>();
+    bundle.and_then(|bundle| bundle.encryption.as_ref()).expect("the plan lists this key")
+}
+
 impl Encrypts for Bundle {
     fn encrypt(
         &self,
@@ -205,7 +217,7 @@ impl Encrypts for Bundle {
         progress: &Progress,
     ) -> Result<Value> {
         let ((lines, encoding, _), entropy) = (parts(layout)?, &mut Entropy::from_os()?);
-        let key = self.encryption.as_ref().expect("an encryptor has a key");
+        let key = encryption_key(self);
         Ok(Arc::new(EncryptedMatrix::encrypt(key, values, lines, encoding, entropy, progress)?))
     }
 }
@@ -217,10 +229,6 @@ impl Public for Bundle {
 
     fn to_bytes(&self) -> Vec<u8> {
         self.encryption.as_ref().map(PublicKey::to_bytes).unwrap_or_default()
-    }
-
-    fn can_encrypt(&self) -> bool {
-        self.encryption.is_some()
     }
 }
 

@@ -8,7 +8,7 @@ mod reader;
 
 pub use expr::Expr;
 
-use crate::Result;
+use crate::{Limits, Result};
 
 /// A parsed formula, with the text that its messages point into.
 #[derive(Clone, Debug)]
@@ -48,8 +48,9 @@ enum Operator {
 }
 
 impl Formula {
-    pub(crate) fn parse(text: &str) -> Result<Self> {
-        Ok(Self { text: text.into(), root: parse::parse(text)? })
+    pub(crate) fn parse(text: &str, limits: Limits) -> Result<Self> {
+        let root = parse::parse(text, limits)?;
+        Ok(Self { text: text.into(), root })
     }
 
     pub(crate) fn text(&self) -> &str {

@@ -4,11 +4,11 @@
 use cipherblas_base::limits;
 
 use super::{Kind, Node, Operator, point_at};
-use crate::{Error, Result};
+use crate::{Error, Limits, Result};
 
-pub(super) fn parse(text: &str) -> Result<Node> {
-    limits::check("the formula's length in bytes", text.len() as u64, limits::FORMULA_BYTES)?;
-    let mut parser = Parser { text, rest: text, nesting: 0 };
+pub(super) fn parse(text: &str, limits: Limits) -> Result<Node> {
+    limits.check_formula_bytes(text.len())?;
+    let mut parser = Parser { text, rest: text, nesting: 0, limits };
     let root = parser.sum()?;
     match parser.peek() {
         None => Ok(root),
@@ -21,17 +21,14 @@ struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
     nesting: u64,
+    limits: Limits,
 }
 
 pub(super) fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-fn check_depth(depth: u64) -> Result<()> {
-    limits::check("the formula's depth of nesting", depth, limits::FORMULA_DEPTH)
-}
-
-fn node(at: usize, kind: Kind) -> Result<Node> {
+fn node(limits: Limits, at: usize, kind: Kind) -> Result<Node> {
     let depth = match &kind {
         Kind::Name(_) | Kind::Number(_) => 0,
         Kind::Negate(inner) | Kind::Transpose(inner) => inner.depth + 1,
@@ -39,7 +36,7 @@ fn node(at: usize, kind: Kind) -> Result<Node> {
         Kind::Call(_, arguments) => arguments.iter().fold(0, |most, of| of.1.depth.max(most)) + 1,
         Kind::Tuple(items) => items.iter().fold(0, |most, item| item.depth.max(most)) + 1,
     };
-    check_depth(depth)?;
+    limits.check_formula_depth(depth)?;
     Ok(Node { at, depth, kind })
 }
 
@@ -86,7 +83,8 @@ impl<'a> Parser<'a> {
         while let Some((at, operator)) =
             operators.iter().find_map(|&(symbol, operator)| Some((self.eat(symbol)?, operator)))
         {
-            left = node(at, Kind::Binary(operator, left.into(), operand(self)?.into()))?;
+            left =
+                node(self.limits, at, Kind::Binary(operator, left.into(), operand(self)?.into()))?;
         }
         Ok(left)
     }
@@ -104,9 +102,9 @@ impl<'a> Parser<'a> {
     /// Every recursion passes through here, so this is where nesting is counted.
     fn signed(&mut self) -> Result<Node> {
         self.nesting += 1;
-        check_depth(self.nesting)?;
+        self.limits.check_formula_depth(self.nesting)?;
         let signed = if let Some(at) = self.eat("-") {
-            node(at, Kind::Negate(self.signed()?.into()))
+            node(self.limits, at, Kind::Negate(self.signed()?.into()))
         } else if self.eat("+").is_some() {
             self.signed()
         } else {
@@ -119,7 +117,11 @@ impl<'a> Parser<'a> {
     fn power(&mut self) -> Result<Node> {
         let base = self.dotted()?;
         match self.eat("**") {
-            Some(at) => node(at, Kind::Binary(Operator::Power, base.into(), self.signed()?.into())),
+            Some(at) => node(
+                self.limits,
+                at,
+                Kind::Binary(Operator::Power, base.into(), self.signed()?.into()),
+            ),
             None => Ok(base),
         }
     }
@@ -128,7 +130,7 @@ impl<'a> Parser<'a> {
         let mut inner = self.atom()?;
         while let Some(at) = self.eat(".") {
             inner = match self.take_while(is_name_char) {
-                "T" => node(at, Kind::Transpose(inner.into()))?,
+                "T" => node(self.limits, at, Kind::Transpose(inner.into()))?,
                 name @ ("sum" | "mean") if self.eat("(").is_some() => {
                     self.call(at, name, vec![(None, inner)])?
                 }
@@ -145,16 +147,18 @@ impl<'a> Parser<'a> {
         if let Some(at) = self.eat("(") {
             let inner = self.sum()?;
             return match self.eat(",") {
-                Some(_) => node(at, Kind::Tuple(self.list(vec![inner], Self::sum)?)),
+                Some(_) => node(self.limits, at, Kind::Tuple(self.list(vec![inner], Self::sum)?)),
                 None => self.eat(")").map(|_| inner).ok_or_else(|| self.expected("`)`")),
             };
         }
         let at = self.position();
         match self.peek() {
-            Some(c) if c.is_ascii_digit() || c == '.' => node(at, Kind::Number(self.number()?)),
+            Some(c) if c.is_ascii_digit() || c == '.' => {
+                node(self.limits, at, Kind::Number(self.number()?))
+            }
             Some(c) if is_name_char(c) => match (self.take_while(is_name_char), self.eat("(")) {
                 (name, Some(_)) => self.call(at, name, Vec::new()),
-                (name, None) => node(at, Kind::Name(name.into())),
+                (name, None) => node(self.limits, at, Kind::Name(name.into())),
             },
             _ => Err(self.expected("a name, a number or `(`")),
         }
@@ -172,7 +176,7 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, at: usize, name: &str, first: Vec<(Option<String>, Node)>) -> Result<Node> {
-        node(at, Kind::Call(name.into(), self.list(first, Self::argument)?))
+        node(self.limits, at, Kind::Call(name.into(), self.list(first, Self::argument)?))
     }
 
     fn argument(&mut self) -> Result<(Option<String>, Node)> {

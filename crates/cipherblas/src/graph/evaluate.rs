@@ -9,17 +9,23 @@ use ndarray::{
 };
 
 use super::arrays::{aligned, contract};
+use super::form::in_units;
 use super::{Graph, Node, Op, View};
 use crate::scales::power_of_two;
 
 /// A type that formulas can be evaluated in.
 pub(crate) trait Scalar: LinalgScalar {
     fn convert(values: CowArray<'_, f64, IxDyn>) -> CowArray<'_, Self, IxDyn>;
+    fn in_units(self, unit: u64) -> Self;
 }
 
 impl Scalar for f64 {
     fn convert(values: CowArray<'_, f64, IxDyn>) -> CowArray<'_, Self, IxDyn> {
         values
+    }
+
+    fn in_units(self, unit: u64) -> Self {
+        in_units(self, unit)
     }
 }
 
@@ -27,6 +33,10 @@ impl Scalar for f64 {
 impl Scalar for Wrapping<i64> {
     fn convert(values: CowArray<'_, f64, IxDyn>) -> CowArray<'_, Self, IxDyn> {
         values.mapv(|value| Wrapping(value as i128 as i64)).into()
+    }
+
+    fn in_units(self, unit: u64) -> Self {
+        Wrapping(in_units(self.0 as f64, unit) as i64)
     }
 }
 
@@ -64,8 +74,7 @@ fn leaf<'a>(
     operand: &dyn Fn(usize) -> ArrayViewD<'a, f64>,
 ) -> CowArray<'a, f64, IxDyn> {
     CowArray::from(match &node.op {
-        Op::Operand(index, None) => return operand(*index).into(),
-        Op::Operand(index, Some(scales)) => scales.levelled(operand(*index)),
+        Op::Operand(index, form) => return form.apply(operand(*index).into()),
         Op::Identity => Array2::eye(node.lens[0]).into_dyn(),
         Op::Powers(exponents) => {
             Array1::from_iter(exponents.iter().copied().map(power_of_two)).into_dyn()
@@ -81,6 +90,7 @@ fn operation<'a, T: Scalar>(node: &Node, read: impl Fn(usize) -> ArrayViewD<'a, 
         Op::Windows(image, window) => {
             window.cut(aligned(read(0), image, 0..node.rank - 2), T::zero())
         }
+        Op::Rounded(_, unit) => side(0).mapv(|value| value.in_units(*unit)),
         Op::Add(_) => &side(0) + &side(1),
         _ if node.summed() == 0 => &side(0) * &side(1),
         _ => {

@@ -7,7 +7,9 @@
 pub(crate) mod arrays;
 mod axes;
 mod evaluate;
+mod fixed;
 mod fold;
+mod form;
 mod norms;
 mod scales;
 mod window;
@@ -17,12 +19,14 @@ use std::ops::Index;
 
 pub(crate) use axes::FreeAxis;
 use cipherblas_base::limits;
+pub(crate) use fixed::FINEST_LEVEL;
+pub(crate) use form::Form;
 pub(crate) use norms::Norms;
 pub(crate) use scales::Exponents;
 pub(crate) use window::Window;
 
 use crate::bounds::Bounds;
-use crate::scales::{Scales, power_of_two};
+use crate::scales::power_of_two;
 
 /// A set of labels or of axes, with a bit for each.
 pub(crate) type Labels = u64;
@@ -72,8 +76,7 @@ impl View {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
-    /// An operand, with its lines brought to one size if there are scales.
-    Operand(usize, Option<Scales>),
+    Operand(usize, Form),
     /// The bits of a number, and the roundings that went into it.
     Number(u64, u32),
     Ones,
@@ -85,13 +88,15 @@ pub(crate) enum Op {
     /// Its axes are those of the view, with a window's place for the last two, and then the
     /// place in the window.
     Windows(View, Window),
+    /// A plain value in whole multiples of the number with these bits.
+    Rounded(View, u64),
 }
 
 impl Op {
     pub(crate) fn reads(&self) -> &[View] {
         match self {
             Self::Add(sides) | Self::Product(sides) => sides,
-            Self::Windows(image, _) => std::slice::from_ref(image),
+            Self::Windows(value, _) | Self::Rounded(value, _) => std::slice::from_ref(value),
             _ => &[],
         }
     }
@@ -177,7 +182,8 @@ impl Graph {
     }
 
     pub(crate) fn operand(&mut self, index: usize, bounds: &Bounds, encrypted: bool) -> View {
-        let leaf = leaf(Op::Operand(index, None), &bounds.shape, Norms::of_operand(bounds));
+        let leaf =
+            leaf(Op::Operand(index, Form::default()), &bounds.shape, Norms::of_operand(bounds));
         self.insert(Node { encrypted, integer: bounds.integer, ..leaf })
     }
 
@@ -303,7 +309,9 @@ impl Graph {
     /// Whether `f64` computes every plain part of an integer formula exactly.
     pub(crate) fn folds_exactly(&self, root: &View) -> bool {
         let nodes = self.reached(root.node).into_iter().map(|node| &self[node]);
-        nodes.filter(|of| !of.encrypted).all(|of| of.magnitude() <= limits::INTEGER_MAGNITUDE)
+        nodes
+            .filter(|of| !of.encrypted && of.integer)
+            .all(|of| of.magnitude() <= limits::INTEGER_MAGNITUDE)
     }
 }
 

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use super::{Graph, Node, Norms, Op, View, first, members};
+use super::{Form, Graph, Node, Norms, Op, View, first, members};
 use crate::scales::Scales;
 
 /// For each axis, the exponents of the powers of two that multiply the entries along it. An axis
@@ -51,7 +51,7 @@ impl Graph {
         let mut exponents = vec![Vec::new(); node.rank];
         exponents[scales.axis] = scales.exponents.iter().copied().map(i32::from).collect();
         let norms = Norms::uniform(node.shape(), 1.0);
-        let op = Op::Operand(index, Some(scales));
+        let op = Op::Operand(index, Form { scales: Some(scales), unit: None });
         (self.insert(Node { op, norms, integer: false, ..node.clone() }), exponents)
     }
 

@@ -5,7 +5,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::family::slots::{Grid, SlotMatrix};
+use crate::family::slots::{Grid, SlotMatrix, Veil};
 use crate::family::{Public, Value};
 use crate::product::Product;
 use crate::schedule::Layout;
@@ -16,6 +16,7 @@ pub(super) struct Ending {
     engine: Engine,
     layout: Layout,
     format: Format,
+    veil: Veil,
     /// For each block of the result. One row or one column of them serves for all.
     bias: Option<Array2<Plaintext>>,
 }
@@ -30,23 +31,28 @@ impl Ending {
             let spread = bias.broadcast(shape).expect("only axes of length 1 grow");
             grid.encode_unscaled(engine, spread.to_owned(), |plain| plain)
         });
-        Ok(Self { engine: engine.clone(), layout, format, bias: bias.transpose()? })
+        let veil = Veil::new(engine, &plain.plan)?;
+        Ok(Self { engine: engine.clone(), layout, format, veil, bias: bias.transpose()? })
     }
 
     /// Finishes and shrinks some `blocks` of a product, whose scale counts as 1, on the current
-    /// rayon pool. The one at their top left is block `first` of the result.
+    /// rayon pool. The one at their top left is block `first` of a result of this `shape`.
     pub(super) fn shrink<T: Sync>(
         &self,
-        first: [usize; 2],
+        keys: &dyn Public,
+        (shape, first): ([usize; 2], [usize; 2]),
         blocks: &Array2<T>,
         ciphertext: fn(&T) -> Result<&Ciphertext>,
     ) -> Result<Array2<Vec<u8>>> {
         let shrink = |at: usize| {
             let (row, column) = (at / blocks.ncols(), at % blocks.ncols());
-            let product = ciphertext(&blocks[(row, column)])?.times_upper_primes()?;
-            let Some(bias) = &self.bias else { return product.to_bytes(self.format) };
-            let place = ((first[0] + row) % bias.nrows(), (first[1] + column) % bias.ncols());
-            product.add_plain(&bias[place])?.to_bytes(self.format)
+            let mut product = ciphertext(&blocks[(row, column)])?.times_upper_primes()?;
+            let place = [first[0] + row, first[1] + column];
+            if let Some(bias) = &self.bias {
+                product =
+                    product.add_plain(&bias[(place[0] % bias.nrows(), place[1] % bias.ncols())])?;
+            }
+            self.veil.cover(keys, (shape, place), vec![product])?[0].to_bytes(self.format)
         };
         let stored = (0..blocks.len()).into_par_iter().map(shrink).collect::<Result<_>>()?;
         Ok(Array2::from_shape_vec(blocks.dim(), stored).expect("the number is the same"))

@@ -31,6 +31,8 @@ pub(super) struct Prices {
     /// A ciphertext's way from the client's values to the map, or back.
     pub(super) input: f64,
     pub(super) output: f64,
+    /// The part of that which clears and floods it.
+    pub(super) veil: f64,
     /// A product with one constant, cached and not.
     pub(super) product: [f64; 2],
     /// Reading one polynomial of a factor.
@@ -74,8 +76,11 @@ impl Prices {
         let product = constant_limbs * size * PRODUCT;
         let transformed = constant_limbs * (transform + 3.0 * pass);
         let key_bits = chain_bits + f64::from(widths.special.unwrap_or(0));
+        let veil = 3.0 * encoding + limbs * (9.0 * transform + 6.0 * conversion);
+        let veil = if widths.flooded { veil } else { 0.0 };
         Self {
             degree,
+            veil,
             constant_limbs: constant_limbs as usize,
             baby,
             source,
@@ -84,6 +89,7 @@ impl Prices {
                 + limbs * (5.0 * transform + 3.0 * conversion)
                 + polynomials * sent(chain_bits),
             output: encoding
+                + veil
                 + 2.0 * division
                 + limbs * (6.0 * transform + 2.0 * conversion)
                 + sent(f64::from(widths.kept[0] + widths.kept[1])),

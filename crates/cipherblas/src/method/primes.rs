@@ -23,6 +23,7 @@ pub(super) struct Widths {
     /// Of the one special prime, if there are key switches.
     pub(super) special: Option<u32>,
     pub(super) kept: [u32; 2],
+    pub(super) flooded: bool,
 }
 
 /// The scheme on slots that an accuracy calls for.
@@ -40,6 +41,7 @@ pub(super) struct Budget {
     pub(super) tolerance: f64,
     pub(super) goal: Goal,
     pub(super) caps: Caps,
+    pub(super) flooded: bool,
 }
 
 impl Budget {
@@ -49,7 +51,8 @@ impl Budget {
         wish: &Wish,
         largest_degree: usize,
     ) -> impl Iterator<Item = Self> {
-        let (Wish { security, goal, caps, .. }, tolerance) = (*wish, tolerance.unwrap_or(0.0));
+        let (Wish { security, goal, caps, hide_plain: flooded, .. }, tolerance) =
+            (*wish, tolerance.unwrap_or(0.0));
         Params::largest(security)
             .filter(move |(degree, _)| (2048..=largest_degree).contains(degree))
             .map(move |(degree, most_bits)| Self {
@@ -59,6 +62,7 @@ impl Budget {
                 tolerance,
                 goal,
                 caps,
+                flooded,
             })
     }
 
@@ -97,7 +101,8 @@ impl Budget {
         let size = |bits: u32| (1u64 << bits) as f64;
         let model =
             Model::of_sizes(self.degree, repeat_n(size(prime), limbs), size(special.unwrap_or(0)));
-        let widths = Widths { limbs, prime, special, kept: [64; 2] };
+        let widths = Widths { limbs, prime, special, kept: [64; 2], flooded: self.flooded };
+        let model = model.flooded(self.flooded);
         special.is_none_or(|bits| bits >= self.narrowest_prime()).then_some((widths, model))
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Candidate, Choice, Goal, Verdict};
 
 /// Prints a size to three digits.
-pub(super) struct Bytes(pub(super) u64);
+pub(crate) struct Bytes(pub(crate) u64);
 
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -6,10 +6,11 @@
 mod explain;
 mod wish;
 
-use explain::Bytes;
+pub(crate) use explain::Bytes;
 pub use wish::Goal;
 pub(crate) use wish::{Caps, Wish};
 
+use crate::limits::memory_refusal;
 use crate::method::PROPOSERS;
 use crate::problem::{Errors, Problem};
 use crate::product::Product;
@@ -25,20 +26,6 @@ pub(crate) const SETUP_SHARE: f64 = 0.01;
 /// A method saves bytes until its bound reaches this share of the tolerance. At the default
 /// tolerance, the rest is enough for a result to be rounded to `f32`.
 pub(crate) const TOLERANCE_SPENT: f64 = 31.0 / 32.0;
-
-/// The most memory that a server may need for one evaluation.
-pub(crate) const MOST_BYTES: u64 = 1 << 33;
-
-pub(crate) fn check_memory(bytes: u64) -> Result<()> {
-    if bytes > MOST_BYTES { Err(memory_refusal(bytes, MOST_BYTES)) } else { Ok(()) }
-}
-
-pub(crate) fn memory_refusal(bytes: u64, limit: u64) -> Error {
-    let [needed, limit] = [bytes, limit].map(Bytes);
-    Error::Limit(format!(
-        "this needs an estimated {needed} of memory, and the limit is {limit}; compute it in parts"
-    ))
-}
 
 /// Every candidate that was weighed for a problem.
 pub(crate) struct Choice {
@@ -167,8 +154,11 @@ impl Choice {
     /// The refusal, if there is a plan without the user's caps.
     fn blame_caps(&self) -> Option<Error> {
         let Wish { caps, caps_keys, .. } = self.wish;
-        (caps_keys || caps.memory < MOST_BYTES).then_some(())?;
-        let uncapped = Wish { caps: Caps::default(), caps_keys: false, ..self.wish };
+        let memory = self.problem.interface.limits.memory_bytes;
+        let caps_memory = caps.memory < memory;
+        (caps_keys || caps_memory).then_some(())?;
+        let uncapped =
+            Wish { caps: Caps { memory, ..Caps::default() }, caps_keys: false, ..self.wish };
         let free = choose(self.problem.clone(), uncapped).ok()?;
         let offers = free.candidates.iter().filter_map(Candidate::offer);
         let needs =
@@ -178,10 +168,7 @@ impl Choice {
         };
         let [keys, memory] =
             needs.min_by(|one, other| excess(one).total_cmp(&excess(other)))?.map(Bytes);
-        let named = [
-            ("keys", caps.key_bytes, caps_keys),
-            ("memory", caps.memory, caps.memory < MOST_BYTES),
-        ];
+        let named = [("keys", caps.key_bytes, caps_keys), ("memory", caps.memory, caps_memory)];
         let named = named
             .iter()
             .filter(|of| of.2)
@@ -215,7 +202,7 @@ impl Choice {
 }
 
 /// The least number with two significant digits that is above `value`.
-fn two_digits_up(value: f64) -> f64 {
+pub(crate) fn two_digits_up(value: f64) -> f64 {
     // Steps of half a percent pass over no such number, and 32 of them pass the widest gap.
     let mut rounded = (0..32)
         .filter_map(|step| format!("{:.1e}", value * (1.0 + 0.005 * f64::from(step))).parse().ok());

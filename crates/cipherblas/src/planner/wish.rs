@@ -1,5 +1,5 @@
-use super::{BYTE, MOST_BYTES};
-use crate::{Method, Scheme, Security};
+use super::BYTE;
+use crate::{Limits, Method, Scheme, Security};
 
 /// Larger keys are a last resort, unless the user sets a cap. Expanded, they take four times as much.
 const DEFAULT_KEY_BYTES: u64 = 128 << 20;
@@ -38,7 +38,7 @@ pub(crate) struct Caps {
 
 impl Default for Caps {
     fn default() -> Self {
-        Self { key_bytes: DEFAULT_KEY_BYTES, memory: MOST_BYTES }
+        Self { key_bytes: DEFAULT_KEY_BYTES, memory: Limits::default().memory_bytes }
     }
 }
 
@@ -53,9 +53,17 @@ pub(crate) struct Wish {
     pub(crate) caps: Caps,
     /// Whether the cap on keys is the user's own.
     pub(crate) caps_keys: bool,
+    pub(crate) hide_plain: bool,
 }
 
 impl Wish {
+    pub(crate) fn admits_rlwe(&self) -> bool {
+        let is_rlwe = |method| {
+            matches!(method, Method::Blas | Method::Diagonal | Method::Bicyclic | Method::Tensor)
+        };
+        self.method.is_none_or(is_rlwe) && !self.scheme.is_some_and(Scheme::is_additive)
+    }
+
     pub(crate) fn admits(&self, scheme: Scheme, method: Method) -> bool {
         let by_default = !scheme.is_additive() || self.any_scheme || self.method.is_some();
         self.scheme.map_or(by_default, |named| named == scheme)

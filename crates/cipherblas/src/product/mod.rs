@@ -8,7 +8,7 @@ use cipherblas_base::limits;
 use ndarray::{Array2, Axis, CowArray, Ix2, concatenate};
 
 use crate::bounds::{NORM_SLACK, SMALLEST_BOUND};
-use crate::graph::{Graph, Labels, Op, View, volume};
+use crate::graph::{Form, Graph, Labels, Op, View, volume};
 use crate::interface::{Folding, Intake, Interface};
 use crate::problem::{Errors, Problem};
 use crate::values::Values;
@@ -84,7 +84,7 @@ impl Product {
     }
 
     fn of_chain(problem: &Problem, chain: Chain) -> Option<Self> {
-        let (graph, exact) = (&problem.graph, problem.statement.tolerance.is_none());
+        let (graph, exact) = (&problem.graph, problem.tolerance().is_none());
         let mut interface = Interface {
             folding: chain.result(),
             factor: chain.factor,
@@ -133,7 +133,7 @@ impl Product {
             largest_bias,
             largest_result,
             bias: chain.bias,
-            tolerance: problem.statement.tolerance.map(|tolerance| errors.allowed(tolerance)),
+            tolerance: problem.allowed(errors),
             interface,
             errors,
         })
@@ -200,8 +200,10 @@ fn factor(problem: &Problem, chain: &Chain, at: usize, source: Option<Source>) -
     let inner: Labels = line.iter().fold(0, |labels, label| labels | 1 << label) & !chain.batch;
     let norm = node.norms.over(&link.view, &chain.lens, inner);
     let floor = if node.integer || norm == 0.0 { 1.0 } else { SMALLEST_BOUND };
-    let declared = match node.op {
-        Op::Operand(operand, None) => Some(&problem.operand(operand).bounds),
+    let declared = match &node.op {
+        Op::Operand(operand, form) if *form == Form::default() => {
+            Some(&problem.operand(*operand).bounds)
+        }
         _ => None,
     };
     let sign = match link.own_folding().0.each_ref().map(Vec::as_slice) {

@@ -39,7 +39,7 @@ impl Product {
         let first = parts.next()??;
         let mut sum =
             parts.enumerate().try_fold(first, |sum, (at, part)| sum.beside(at + 1, part?))?;
-        sum.tolerance = problem.statement.tolerance.map(|tolerance| sum.errors.allowed(tolerance));
+        sum.tolerance = problem.allowed(sum.errors);
         Some(sum)
     }
 

@@ -221,11 +221,16 @@ impl Schedule {
             return refuse("the plan's inputs or keys do not match its operands");
         }
         if values.last() != Some(&self.result)
-            || self.result.is_exact() != problem.statement.tolerance.is_none()
+            || self.result.is_exact() != problem.tolerance().is_none()
         {
             return refuse("the plan's steps do not yield its result");
         }
-        let error_bound = problem.errors.of_result(error_bound);
+        let is_noisy =
+            !self.result.is_exact() && !matches!(self.parameters, Parameters::Additive(_));
+        if is_noisy && problem.statement.forbids_noise() {
+            return refuse("the plan's steps leave noise in a result that must have none");
+        }
+        let error_bound = problem.errors.of_result(error_bound) + problem.fixed_error;
         if error_bound.is_nan() || error_bound > problem.statement.tolerance.unwrap_or(0.0) {
             return refuse("the plan's steps do not meet its tolerance");
         }
@@ -256,8 +261,8 @@ impl Schedule {
     }
 }
 
-/// These keys and those that senders need, in order.
+/// These keys, and the one with which senders encrypt and a server floods, in order.
 fn bundle(interface: &Interface, keys: Vec<Key>) -> Vec<Key> {
-    let senders = interface.public_encryption.then_some(Key::Encryption);
+    let senders = (interface.public_encryption || interface.hide_plain).then_some(Key::Encryption);
     Vec::from_iter(BTreeSet::from_iter(keys.into_iter().chain(senders)))
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use cipherblas::ndarray::{Array2, ArrayD, ArrayRef, Axis, Dimension, IxDyn, Slice, concatenate};
 use cipherblas::{
-    BlockReader, Ciphertext, Client, Cut, InputBlocks, Job, Method, Operand, Parts, Plan, Result,
-    Scheme, Server, inspect,
+    BlockReader, Ciphertext, Client, Cut, InputBlocks, Job, Limits, Method, Operand, Parts, Plan,
+    Result, Scheme, Server, inspect,
 };
 
 use crate::files::forge;
@@ -62,7 +62,7 @@ impl Sides {
         let (reply, sizes) = (self.eval(files, 0..usize::MAX, b"").unwrap(), self.plan.sizes());
         assert_eq!(self.decrypt(&[&reply]).unwrap(), want, "{}", self.plan);
         assert_eq!([files.concat().len() as u64, reply.len() as u64], [sizes.input, sizes.output]);
-        inspect(&reply[..]).unwrap().blocks.unwrap()
+        inspect(&reply[..], Limits::default()).unwrap().blocks.unwrap()
     }
 }
 
@@ -141,7 +141,7 @@ fn parts_join_only_if_they_hold_each_block_of_one_result_once() {
     let part = |blocks| sides.eval(&[&file], blocks, b"v1").unwrap();
     let (a, b, c) = (part(0..1), part(1..2), part(2..99));
     assert_eq!(sides.decrypt(&[&c, &a, &b]).unwrap(), want);
-    assert_eq!(inspect(&b[..]).unwrap().part, Some(1..2));
+    assert_eq!(inspect(&b[..], Limits::default()).unwrap().part, Some(1..2));
 
     assert_refused!(sides.decrypt(&[&b, &c]), Mismatch, "0..1", "missing");
     assert_refused!(sides.decrypt(&[&c, &a]), Mismatch, "1..2", "missing");
@@ -172,7 +172,7 @@ fn a_file_with_blocks_lost_moved_or_mixed_is_refused() {
         let read = |mut readers: Vec<BlockReader<_>>| readers[0].try_for_each(|of| of.map(drop));
         assert_refused!(sides.open(&[&file]).and_then(read), Damaged, "file 0", cause);
         assert_refused!(sides.eval(&[&file], 0..1, b""), Damaged, cause);
-        assert_refused!(inspect(&file[..]), Damaged, cause);
+        assert_refused!(inspect(&file[..], Limits::default()), Damaged, cause);
     }
     assert_refused!(sides.eval(&[&[&whole[..], &[0]].concat()], 0..1, b""), Damaged, "more bytes");
 }
@@ -215,7 +215,7 @@ fn column_names_are_stored_if_they_fit() {
     let names = ["a", "b,\n", "é"].map(String::from);
     let file = stored(|to| input.clone().with_columns(&names)?.write_to(to));
     assert_eq!(Ciphertext::read_from(&sides.plan, &file[..]).unwrap().columns(), names);
-    assert_eq!(inspect(&file[..]).unwrap().columns, names);
+    assert_eq!(inspect(&file[..], Limits::default()).unwrap().columns, names);
     assert_refused!(input.clone().with_columns(&names[..2]), Invalid, "2 names");
     assert_refused!(input.with_columns(&names.map(|name| name.repeat(1 << 18))), Limit);
 }

@@ -2,7 +2,7 @@
 
 use cipherblas::ndarray::Array2;
 use cipherblas::{
-    Ciphertext, Client, Error, FileKind, Fingerprint, Method, Plan, PublicKeys, inspect,
+    Ciphertext, Client, Error, FileKind, Fingerprint, Limits, Method, Plan, PublicKeys, inspect,
 };
 use cipherblas_base::container::{Header, Reader, Writer};
 
@@ -62,13 +62,13 @@ fn every_truncation_and_every_flipped_byte_is_refused() {
     ];
     for (file, load) in kinds {
         load(&file).unwrap();
-        assert_eq!(inspect(&file[..]).unwrap().bytes, file.len() as u64);
+        assert_eq!(inspect(&file[..], Limits::default()).unwrap().bytes, file.len() as u64);
         for at in 0..file.len() {
             assert_refused!(load(&file[..at]), Damaged, "truncated");
             let mut flipped = file.clone();
             flipped[at] ^= 1 << (at % 8);
             assert_refused!(load(&flipped), Damaged, "damaged");
-            assert_refused!(inspect(&flipped[..]), Damaged);
+            assert_refused!(inspect(&flipped[..], Limits::default()), Damaged);
         }
     }
 }
@@ -118,9 +118,9 @@ fn a_forged_plan_is_refused_or_keeps_the_promise_that_it_states() {
 fn forge_every_byte(case: &Case<f64>, want: &Array2<f64>, plan: &Plan) {
     let file = stored(|to| plan.write_to(to));
     let payload = Reader::new(&file[..]).unwrap().block(u64::MAX).unwrap();
-    // The schedule follows the statement, whose last fields are the tolerance and one flag.
+    // The schedule follows the statement, whose last fields are the tolerance and four bytes.
     let tolerance = payload.windows(8).position(|bytes| bytes == 1e-3f64.to_le_bytes());
-    let (schedule, mut refused, mut accepted) = (tolerance.unwrap() + 9, 0, 0);
+    let (schedule, mut refused, mut accepted) = (tolerance.unwrap() + 12, 0, 0);
     for at in 0..payload.len() {
         for step in [1, 0x40, 0xff] {
             let forged = forge(&file, 0, |payload| payload[at] = payload[at].wrapping_add(step));
@@ -132,7 +132,7 @@ fn forge_every_byte(case: &Case<f64>, want: &Array2<f64>, plan: &Plan) {
                 Ok(_) => {}
                 Err(error) => {
                     refused += 1;
-                    assert!(matches!(error, Error::Damaged(_)), "{error:?}");
+                    assert!(matches!(error, Error::Damaged(_) | Error::Limit(_)), "{error:?}");
                 }
             }
         }
@@ -149,11 +149,14 @@ fn a_forged_ciphertext_cannot_change_its_size() {
     assert_refused!(load(forge(&file, 1, |block| block.truncate(9))), Damaged, "malformed");
     // The description is the name, then the rank, the rows and the columns, then a flag, and no
     // column names or place.
-    for (rows, columns) in [(&[100][..], 2), (&[3], 5), (&[0], 2), (&[255, 255, 255, 255, 127], 2)]
-    {
+    let described = |rows: &[u8], columns| {
         let description = [&[1, 1, b'x', 2], rows, &[columns, 1, 0, 0]].concat();
-        assert_refused!(load(forge(&file, 0, |block| *block = description)), Damaged);
+        load(forge(&file, 0, |block| *block = description))
+    };
+    for (rows, columns) in [(100, 2), (3, 5), (0, 2)] {
+        assert_refused!(described(&[rows], columns), Damaged);
     }
+    assert_refused!(described(&[255, 255, 255, 255, 127], 2), Limit);
     load(forge(&file, 0, |block| *block = vec![1, 1, b'x', 2, 3, 2, 1, 0, 0])).unwrap();
 }
 
@@ -167,4 +170,27 @@ fn encrypt_twice(client: &Client) {
     let [one, other] = [(); 2].map(|()| stored(|to| client.encrypt("x", &zeros)?.write_to(to)));
     let equal = one.iter().zip(&other).skip(300).filter(|(one, other)| one == other).count();
     assert!(equal < one.len() / 50, "{equal} of {} bytes are equal", one.len());
+}
+
+#[test]
+fn a_later_version_is_told_from_damage() {
+    let mut file = stored(|to| files().plan.write_to(to));
+    file[8] = 2;
+    assert_refused!(Plan::read_from(&file[..]), Damaged, "claims format version 2");
+    let checksum = Fingerprint::of(&file[..107]);
+    file[107..139].copy_from_slice(checksum.as_bytes());
+    assert_refused!(Plan::read_from(&file[..]), Version, "upgrade");
+}
+
+#[test]
+fn a_plan_cannot_claim_a_privacy_that_its_steps_do_not_give() {
+    let file = stored(|to| files().plan.write_to(to));
+    // The flags for hiding and for sharing follow the tolerance and that for public encryption.
+    for flag in [9, 10] {
+        let forged = forge(&file, 0, |payload| {
+            let tolerance = payload.windows(8).position(|bytes| bytes == 1e-3f64.to_le_bytes());
+            payload[tolerance.unwrap() + flag] = 1;
+        });
+        assert_refused!(Plan::read_from(&forged[..]), Damaged);
+    }
 }

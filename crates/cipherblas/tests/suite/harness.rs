@@ -101,6 +101,16 @@ impl<T: Element> Case<T> {
     }
 }
 
+/// The cheapest plan of each method and variant.
+pub fn each_kind(job: &Job) -> Vec<Plan> {
+    let mut all = job.alternatives().unwrap();
+    all.extend(job.clone().method(Method::Bicyclic).alternatives().into_iter().flatten());
+    let kind = |label: &String| label.split("N =").next().unwrap().to_owned();
+    all.sort_by_key(|(label, ..)| kind(label));
+    all.dedup_by_key(|(label, ..)| kind(label));
+    all.into_iter().map(|(.., plan)| plan).collect()
+}
+
 pub fn largest_error(
     plan: &Plan,
     got: &ArrayRef<f64, impl Dimension>,

@@ -1,14 +1,15 @@
 use std::path::Path;
 
 use anyhow::Result;
+use cipherblas::Limits;
 use serde_json::json;
 
 use super::stages;
 use crate::console::{Report, listed};
 use crate::files::load;
 
-pub fn inspect(path: &Path) -> Result<Report> {
-    let info = load(path, |file| cipherblas::inspect(file))?;
+pub fn inspect(path: &Path, limits: Limits) -> Result<Report> {
+    let info = load(path, |file| cipherblas::inspect(file, limits))?;
     let mut lines = vec![format!(
         "{}: a {} of {} bytes, format version {}; all checksums hold",
         path.display(),

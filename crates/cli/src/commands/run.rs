@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use cipherblas::ndarray::{IxDyn, Zip};
-use cipherblas::{Ciphertext, Client, Encryptor, Job, Method, Plan, Reference};
+use cipherblas::{Ciphertext, Client, Encryptor, Job, Limits, Method, Plan, Reference};
 use serde_json::{Value, json};
 
 use super::columns;
@@ -10,8 +10,8 @@ use crate::console::{Report, timed, with_bar};
 use crate::files::Output;
 use crate::table::{Format, Table, with_array};
 
-pub fn run(args: &args::Run) -> Result<Report> {
-    let job = Job::new(&args.formula)?;
+pub fn run(args: &args::Run, limits: Limits) -> Result<Report> {
+    let job = Job::within(&args.formula, limits)?;
     let inputs = args.encrypted.iter().chain(&args.plain).map(Named::file);
     let output = args
         .output
@@ -19,8 +19,8 @@ pub fn run(args: &args::Run) -> Result<Report> {
         .map(|path| anyhow::Ok((Format::of(path)?, Output::new(path, inputs)?)));
     let output = output.transpose()?;
 
-    let (encrypted, mut headers) = stages::read_all(&args.encrypted, None)?;
-    let (plain, plain_headers) = stages::read_all(&args.plain, None)?;
+    let (encrypted, mut headers) = stages::read_all(&args.encrypted, None, limits)?;
+    let (plain, plain_headers) = stages::read_all(&args.plain, None, limits)?;
     headers.extend(plain_headers);
     let [secret_bounds, plain_bounds] = [&encrypted, &plain].map(|tables| {
         tables.iter().map(|(name, table)| (*name, stages::like(table))).collect::<Vec<_>>()

@@ -1,7 +1,7 @@
 //! The commands that come before any data: `plan` and `keygen`.
 
 use anyhow::{Result, ensure};
-use cipherblas::{Client, Job, Operand};
+use cipherblas::{Client, Job, Limits, Operand};
 use serde_json::json;
 
 use super::stages;
@@ -11,13 +11,13 @@ use crate::files::{Output, load_plan};
 use crate::spec;
 use crate::table::Source;
 
-pub fn plan(args: &args::Plan) -> Result<Report> {
-    let job = Job::new(&args.formula)?;
+pub fn plan(args: &args::Plan, limits: Limits) -> Result<Report> {
+    let job = Job::within(&args.formula, limits)?;
     let output =
         Output::new(&args.output, args.encrypted.iter().chain(&args.plain).map(Named::file))?;
     let mut sampled = Vec::new();
-    let (encrypted, plain) =
-        (declare(&args.encrypted, &mut sampled)?, declare(&args.plain, &mut sampled)?);
+    let encrypted = declare(&args.encrypted, limits, &mut sampled)?;
+    let plain = declare(&args.plain, limits, &mut sampled)?;
     let plan = stages::plan(job, &encrypted, &plain, &args.options)?;
     output.write(|writer| Ok(plan.write_to(writer)?))?;
     if !sampled.is_empty() {
@@ -32,14 +32,18 @@ pub fn plan(args: &args::Plan) -> Result<Report> {
 }
 
 /// Reads each SPEC, and adds to `sampled` the names of those that are tables.
-fn declare<'a>(specs: &'a [Named], sampled: &mut Vec<&'a str>) -> Result<Vec<(&'a str, Operand)>> {
+fn declare<'a>(
+    specs: &'a [Named],
+    limits: Limits,
+    sampled: &mut Vec<&'a str>,
+) -> Result<Vec<(&'a str, Operand)>> {
     let mut operands = Vec::new();
     for Named { name, value } in specs {
         let operand = match spec::parse(value)? {
             Some(operand) => operand,
             None => {
                 sampled.push(name);
-                stages::like(&Source::open(name, value)?.read_all()?)
+                stages::like(&Source::open(name, value, limits)?.read_all()?)
             }
         };
         operands.push((&name[..], operand));
@@ -47,7 +51,7 @@ fn declare<'a>(specs: &'a [Named], sampled: &mut Vec<&'a str>) -> Result<Vec<(&'
     Ok(operands)
 }
 
-pub fn keygen(args: &args::Keygen) -> Result<Report> {
+pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
     let secret = Output::secret(&args.secret, [&args.plan], args.force)?;
     let public = Output::new(&args.public, [&args.plan])?;
     ensure!(
@@ -55,9 +59,12 @@ pub fn keygen(args: &args::Keygen) -> Result<Report> {
         "--secret and --public name the same file; give two names"
     );
 
-    let mut plan = load_plan(&args.plan)?.require_security(args.required.security)?;
+    let mut plan = load_plan(&args.plan, limits)?.require_security(args.required.security)?;
     if let Some(tolerance) = args.required.tolerance.or(args.required.exact.then_some(0.0)) {
         plan = plan.require_tolerance(tolerance)?;
+    }
+    if args.required.share_result {
+        plan = plan.require_shareable()?;
     }
     let (client, seconds) = timed(|| Client::generate(&plan))?;
     let keys = client.public_keys();

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cipherblas::ndarray::ArrayD;
-use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Operand, Plan, Server};
+use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Limits, Operand, Plan, Server};
 use serde_json::{Value, json};
 
 use super::columns::Header;
@@ -17,9 +17,13 @@ pub type Operands<'a, T> = [(&'a str, T)];
 pub type Loaded<'a> = (Vec<(&'a str, Table)>, Vec<Header<'a>>);
 
 /// Reads whole tables, as operands of `plan` if there is one yet.
-pub fn read_all<'a>(operands: &'a [Named], plan: Option<&Plan>) -> Result<Loaded<'a>> {
+pub fn read_all<'a>(
+    operands: &'a [Named],
+    plan: Option<&Plan>,
+    limits: Limits,
+) -> Result<Loaded<'a>> {
     let read = |Named { name, value }: &'a Named| {
-        let mut source = Source::open(name, value)?;
+        let mut source = Source::open(name, value, limits)?;
         plan.inspect(|plan| source.fit(plan, name));
         Ok(((&name[..], source.read_all()?), (&name[..], source.columns)))
     };
@@ -46,12 +50,15 @@ pub fn plan(
     if let Some(tolerance) = options.guarantees.tolerance {
         job = job.tolerance(tolerance);
     }
-    if options.guarantees.exact {
-        job = job.exact();
-    }
-    if options.public_encryption {
-        job = job.public_encryption();
-    }
+    let switches = [
+        (options.guarantees.exact, Job::exact as fn(Job) -> Job),
+        (options.guarantees.share_result, Job::share_result),
+        (options.public_encryption, Job::public_encryption),
+        (options.hide_plain, Job::hide_plain),
+    ];
+    job = switches
+        .into_iter()
+        .fold(job, |job, (is_on, switch)| if is_on { switch(job) } else { job });
     job = options.relative_tolerance.into_iter().fold(job, Job::relative_tolerance);
     job = options.max_keys.into_iter().fold(job, Job::max_key_bytes);
     job = options.max_memory.into_iter().fold(job, Job::max_memory_bytes);
@@ -98,6 +105,8 @@ pub fn plan_json(plan: &Plan) -> Value {
         "log_q": plan.log_q(),
         "security_bits": plan.security().bits(),
         "error_bound": plan.error_bound(),
+        "hides_plain": plan.hides_plain(),
+        "shareable": plan.is_shareable(),
         "bytes": { "keys": sizes.keys, "input": sizes.input, "output": sizes.output },
     })
 }

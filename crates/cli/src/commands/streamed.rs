@@ -6,8 +6,8 @@ use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use cipherblas::{
-    BlockReader, Client, Cut, Element, Encryptor, FileKind, InputBlocks, Parts, Plan, PublicKeys,
-    Scheme,
+    BlockReader, Client, Cut, Element, Encryptor, FileKind, InputBlocks, Limits, Parts, Plan,
+    PublicKeys,
 };
 use npyz::AutoSerialize;
 use serde_json::json;
@@ -21,17 +21,17 @@ use crate::table::{Format, Source, Table};
 
 const HEADER_REFUSED: &str = "the header cannot be kept, so pass --no-header";
 
-pub fn encrypt(args: &args::Encrypt) -> Result<Report> {
+pub fn encrypt(args: &args::Encrypt, limits: Limits) -> Result<Report> {
     let Named { name, value } = &args.operand;
     let output = Output::new(&args.output, [&args.plan, &args.key, args.operand.file()])?;
-    let plan = load_plan(&args.plan)?;
+    let plan = load_plan(&args.plan, limits)?;
     let sender = load(&args.key, |file| match files::kind(&args.key) {
         Some(FileKind::PublicKeys) => {
             Encryptor::new(&plan, &PublicKeys::read_from(&plan, file)?).map(Sender::Anyone)
         }
         _ => Client::read_secret_key(&plan, file).map(Sender::Owner),
     })?;
-    let mut source = Source::open(name, value)?;
+    let mut source = Source::open(name, value, limits)?;
     source.fit(&plan, name);
     let cut = Cut::new(&plan, name, &source.shape)?;
     let (blocks, mut seconds) = (cut.blocks().len(), 0.0);
@@ -63,10 +63,13 @@ pub fn encrypt(args: &args::Encrypt) -> Result<Report> {
     })
 }
 
-pub fn eval(args: &args::Eval) -> Result<Report> {
+pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     let operands = args.encrypted.iter().chain(&args.plain).map(Named::file);
     let output = Output::new(&args.output, operands.chain([&*args.plan, &args.public]))?;
-    let plan = load_plan(&args.plan)?;
+    let mut plan = load_plan(&args.plan, limits)?;
+    if args.hide_plain {
+        plan = plan.require_hidden_plain()?;
+    }
     let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
 
     let (mut readers, mut headers) = (Vec::new(), Vec::new());
@@ -75,7 +78,7 @@ pub fn eval(args: &args::Eval) -> Result<Report> {
         headers.push((&operand.name[..], reader.columns().to_vec()));
         readers.push(reader);
     }
-    let (plain, plain_headers) = stages::read_all(&args.plain, Some(&plan))?;
+    let (plain, plain_headers) = stages::read_all(&args.plain, Some(&plan), limits)?;
     headers.extend(plain_headers);
     if args.no_header {
         headers.clear();
@@ -128,10 +131,10 @@ fn open_operand(plan: &Plan, Named { name, value: path }: &Named) -> Result<Bloc
 
 /// A hash of the plain operands' values, on which the parts of one result must agree.
 ///
-/// It would let the client test guesses at them. So it is left out under an additive scheme, whose
-/// results do not reveal them already.
+/// It would let the client test guesses at them. So it is left out where results do not reveal
+/// them already.
 fn version(plan: &Plan, plain: &Operands<Table>) -> Vec<u8> {
-    if !matches!(plan.scheme(), Scheme::Ckks | Scheme::Bfv) {
+    if plan.hides_plain() {
         return Vec::new();
     }
     let mut tables = Vec::from_iter(plain);
@@ -150,10 +153,10 @@ fn version(plan: &Plan, plain: &Operands<Table>) -> Vec<u8> {
     hasher.finalize().as_bytes().into()
 }
 
-pub fn decrypt(args: &args::Decrypt) -> Result<Report> {
+pub fn decrypt(args: &args::Decrypt, limits: Limits) -> Result<Report> {
     let format = Format::of(&args.output)?;
     let output = Output::new(&args.output, args.parts.iter().chain([&args.plan, &args.secret]))?;
-    let plan = load_plan(&args.plan)?;
+    let plan = load_plan(&args.plan, limits)?;
     let client = load(&args.secret, |file| Client::read_secret_key(&plan, file))?;
     let parts = args.parts.iter().map(|path| open_blocks(&plan, path));
     let parts = Parts::new(parts.collect::<Result<Vec<_>>>()?)?;

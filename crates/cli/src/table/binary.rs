@@ -47,9 +47,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// It saturates, since a file may declare anything.
     pub fn entries(&self) -> u64 {
-        self.shape.iter().fold(1, |total: u64, &len| total.saturating_mul(len as u64))
+        super::entries(&self.shape)
     }
 
     /// Refuses data that is not the array's size.

@@ -4,6 +4,8 @@ mod binary;
 pub mod csv;
 mod npy;
 mod npz;
+#[cfg(any(test, fuzzing))]
+pub mod oracle;
 mod safetensors;
 mod source;
 mod tensors;
@@ -13,7 +15,8 @@ use std::fmt::Debug;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use cipherblas::Limits;
 use cipherblas::ndarray::ArrayD;
 use npyz::AutoSerialize;
 pub use source::Source;
@@ -78,6 +81,27 @@ impl Format {
 pub fn is_integer(text: &str) -> bool {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// It saturates, since a file may declare anything.
+fn entries(shape: &[usize]) -> u64 {
+    shape.iter().fold(1, |total: u64, &len| total.saturating_mul(len as u64))
+}
+
+fn check_entries(shape: &[usize], limits: Limits) -> Result<()> {
+    let most = limits.entries;
+    ensure!(entries(shape) <= most, "the table passes the limit of {most} entries");
+    Ok(())
+}
+
+/// For an array that is about to be read whole.
+fn check_memory(shape: &[usize], limits: Limits) -> Result<()> {
+    let (bytes, most) = (entries(shape).saturating_mul(8), limits.memory_bytes);
+    ensure!(
+        bytes <= most,
+        "the table takes {bytes} bytes, and the limit is {most}; raise --limit memory"
+    );
+    Ok(())
 }
 
 /// Room for `count` values. Reserved pages cost nothing until a file really fills them.

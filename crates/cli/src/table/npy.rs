@@ -3,14 +3,16 @@
 use std::borrow::Borrow;
 use std::io::{Read, Seek, SeekFrom, Write};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use cipherblas::ndarray::ArrayD;
 use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::binary::{Element, Layout, Stored};
 
 /// numpy reads no longer header either.
-const HEADER_BYTES: u64 = 10_000;
+const HEADER_BYTES: u32 = 10_000;
+const DAMAGED: &str = "this is not a whole .npy file";
+const NAMED_FIELDS: &str = "the array has named fields; save a plain array of numbers";
 
 pub fn open<R: Read + Seek>(mut input: R) -> Result<Stored<R>> {
     let (layout, start) = read_header(&mut input)?;
@@ -20,13 +22,14 @@ pub fn open<R: Read + Seek>(mut input: R) -> Result<Stored<R>> {
 
 /// Reads up to the data, and gives the number of bytes before it.
 pub fn read_header(input: impl Read) -> Result<(Layout, u64)> {
-    let mut input = input.take(HEADER_BYTES);
+    let bytes = header_bytes(input).context(DAMAGED)?;
+    // The parser takes exponential time on nested brackets. A plain array has { and ( once each.
+    let text = &bytes[if bytes[6] == 1 { 10 } else { 12 }..];
+    ensure!(!text.contains(&b'['), NAMED_FIELDS);
+    ensure!(text.iter().filter(|byte| b"{(".contains(byte)).count() == 2, DAMAGED);
     // The parser's message quotes the bytes, which in a damaged file may be data.
-    let header =
-        NpyHeader::from_reader(&mut input).ok().context("this is not a whole .npy file")?;
-    let DType::Plain(stored) = header.dtype() else {
-        bail!("the array has named fields; save a plain array of numbers");
-    };
+    let header = NpyHeader::from_reader(&bytes[..]).ok().context(DAMAGED)?;
+    let DType::Plain(stored) = header.dtype() else { bail!(NAMED_FIELDS) };
     let element = match (stored.type_char(), stored.num_bytes()) {
         (TypeChar::Float, Some(8)) => Element::F64,
         (TypeChar::Float, Some(4)) => Element::F32,
@@ -50,7 +53,18 @@ pub fn read_header(input: impl Read) -> Result<(Layout, u64)> {
         fortran: header.order() == Order::Fortran,
         shape: header.shape().iter().map(|&len| len.try_into()).collect::<Result<_, _>>()?,
     };
-    Ok((layout, HEADER_BYTES - input.limit()))
+    Ok((layout, bytes.len() as u64))
+}
+
+/// The magic number, the version, the length of the text, and the text.
+fn header_bytes(mut input: impl Read) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; 12];
+    input.read_exact(&mut bytes).ok()?;
+    let len = u32::from_le_bytes(*bytes.last_chunk()?);
+    let end = if bytes[6] == 1 { 10 + (len & 0xffff) } else { len.checked_add(12)? };
+    (bytes.starts_with(b"\x93NUMPY") && (12..=HEADER_BYTES).contains(&end)).then_some(())?;
+    bytes.resize(end as usize, 0);
+    input.read_exact(&mut bytes[12..]).ok().map(|()| bytes)
 }
 
 pub fn write<T: AutoSerialize + Copy>(

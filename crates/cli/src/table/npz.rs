@@ -3,10 +3,11 @@
 use std::io::{BufReader, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, ensure};
+use cipherblas::Limits;
 use zip::ZipArchive;
 
 use super::tensors::Wanted;
-use super::{Table, npy};
+use super::{Table, check_entries, check_memory, npy};
 use crate::console::quoted;
 
 /// An array may have this many entries however well it is compressed: a sparse 8192×8192 matrix.
@@ -15,14 +16,14 @@ const FREE_ENTRIES: u64 = 1 << 26;
 const ENTRIES_PER_BYTE: u64 = 16;
 
 /// Unpacks one array, and no other.
-pub fn read(mut input: impl Read + Seek, wanted: Wanted) -> Result<Table> {
+pub fn read(mut input: impl Read + Seek, wanted: Wanted, limits: Limits) -> Result<Table> {
     let file_bytes = input.seek(SeekFrom::End(0))?;
     let mut archive =
         ZipArchive::new(BufReader::new(input)).context("this is not a whole .npz file")?;
     let names =
         archive.file_names().filter_map(|name| Some(name.ok()?.strip_suffix(".npy")?.into()));
     let name = wanted.choose(names.collect())?;
-    unpack(&mut archive, &name, file_bytes)
+    unpack(&mut archive, &name, file_bytes, limits)
         .with_context(|| format!("cannot unpack {}", quoted(&name)))
 }
 
@@ -30,6 +31,7 @@ fn unpack(
     archive: &mut ZipArchive<impl Read + Seek>,
     name: &str,
     file_bytes: u64,
+    limits: Limits,
 ) -> Result<Table> {
     let mut member = archive.by_name(&format!("{name}.npy"))?;
     let (layout, start) = npy::read_header(&mut member)?;
@@ -39,6 +41,8 @@ fn unpack(
         entries <= FREE_ENTRIES.max(packed.saturating_mul(ENTRIES_PER_BYTE)),
         "{packed} bytes would unpack to {entries} entries, as in a zip bomb; if the array is real, save it uncompressed"
     );
+    check_entries(&layout.shape, limits)?;
+    check_memory(&layout.shape, limits)?;
     let table = layout.read(&mut member)?;
     // The checksum is verified by the read that finds the end.
     ensure!(member.read(&mut [0])? == 0, "more bytes follow the array");

@@ -10,8 +10,8 @@ use super::binary::{Element, Layout, Stored, check_size};
 use super::tensors::Wanted;
 use crate::console::quoted;
 
-/// The format's own limit.
-const INDEX_BYTES: u64 = 100_000_000;
+/// An entry takes about 130 bytes, so this is room for 60,000 tensors.
+const INDEX_BYTES: u64 = 8_000_000;
 const DAMAGED: &str = "this is not a whole .safetensors file";
 
 /// Finds one tensor, and reads only the index.
@@ -19,7 +19,10 @@ pub fn open<R: Read + Seek>(mut input: R, wanted: Wanted) -> Result<Stored<R>> {
     let mut length = [0; 8];
     input.read_exact(&mut length).context(DAMAGED)?;
     let length = u64::from_le_bytes(length);
-    ensure!(length <= INDEX_BYTES, DAMAGED);
+    ensure!(
+        length <= INDEX_BYTES,
+        "{DAMAGED}, or its index passes the limit of {INDEX_BYTES} bytes"
+    );
     // Deserialising checks that the shapes and offsets agree.
     let index: Metadata =
         serde_json::from_reader(BufReader::new((&mut input).take(length))).context(DAMAGED)?;

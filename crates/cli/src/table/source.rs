@@ -5,14 +5,14 @@ use std::io::{Cursor, Read, Seek};
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
-use cipherblas::Plan;
+use anyhow::{Context, Result, bail, ensure};
 use cipherblas::ndarray::{Axis, Slice};
+use cipherblas::{Limits, Plan};
 
 use super::binary::Stored;
 use super::csv::Csv;
 use super::tensors::{Wanted, locate};
-use super::{Table, npy, npz, safetensors};
+use super::{Table, check_entries, check_memory, npy, npz, safetensors};
 use crate::console;
 
 trait Input: Read + Seek {}
@@ -23,6 +23,7 @@ pub struct Source {
     /// The names in a CSV header, or none.
     pub columns: Vec<String>,
     shown: String,
+    limits: Limits,
     body: Body,
 }
 
@@ -35,18 +36,30 @@ enum Body {
 
 impl Source {
     /// Opens the table that `argument` names for `operand`.
-    pub fn open(operand: &str, argument: &Path) -> Result<Self> {
+    pub fn open(operand: &str, argument: &Path, limits: Limits) -> Result<Self> {
+        let mut note = |note| console::note(format_args!("note: {}: {note}", argument.display()));
+        Self::open_noting(operand, argument, limits, &mut note)
+    }
+
+    /// The same, where `note` is told of what is skipped.
+    pub fn open_noting(
+        operand: &str,
+        argument: &Path,
+        limits: Limits,
+        note: &mut dyn FnMut(String),
+    ) -> Result<Self> {
         let ((path, name), shown) = (locate(argument), argument.display().to_string());
-        let mut body = Body::open(path, Wanted { name, operand })
+        let mut body = Body::open(path, Wanted { name, operand }, limits, note)
             .with_context(|| path.display().to_string())?;
-        let (shape, columns) = match &mut body {
+        let (shape, columns): (Vec<_>, _) = match &mut body {
             Body::Stored(stored) => (stored.layout.shape.clone(), Vec::new()),
             Body::Csv(csv) => (csv.shape.into(), std::mem::take(&mut csv.columns)),
             Body::Unpacked(table) => {
                 (table.iter().flat_map(Table::shape).copied().collect(), Vec::new())
             }
         };
-        Ok(Self { shape, columns, shown, body })
+        check_entries(&shape, limits).with_context(|| shown.clone())?;
+        Ok(Self { shape, columns, shown, limits, body })
     }
 
     /// CSV has no way to write a vector or a scalar, so one row or one column stands for it where
@@ -71,6 +84,7 @@ impl Source {
     pub fn read(&mut self, rows: Range<usize>) -> Result<Table> {
         let mut shape = self.shape.clone();
         shape.iter_mut().take(1).for_each(|len| *len = rows.len());
+        check_memory(&shape, self.limits).with_context(|| self.shown.clone())?;
         let read = match &mut self.body {
             Body::Stored(stored) => stored.read(rows),
             Body::Csv(csv) => csv.read(&shape),
@@ -91,13 +105,17 @@ fn copy_rows(table: &Table, rows: Range<usize>) -> Table {
 }
 
 impl Body {
-    fn open(path: &Path, wanted: Wanted) -> Result<Self> {
-        let mut note = |note| console::note(format_args!("note: {}: {note}", path.display()));
+    fn open(
+        path: &Path,
+        wanted: Wanted,
+        limits: Limits,
+        note: &mut dyn FnMut(String),
+    ) -> Result<Self> {
         Ok(match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("npy") => Self::Stored(npy::open(input(path)?)?),
-            Some("csv") => Self::Csv(Csv::open(input(path)?, &mut note)?),
-            Some("safetensors") => Self::Stored(safetensors::open(input(path)?, wanted)?),
-            Some("npz") => Self::Unpacked(Some(npz::read(input(path)?, wanted)?)),
+            Some("npy") => Self::Stored(npy::open(input(path, limits)?)?),
+            Some("csv" | "tsv") => Self::Csv(Csv::open(input(path, limits)?, limits, note)?),
+            Some("safetensors") => Self::Stored(safetensors::open(input(path, limits)?, wanted)?),
+            Some("npz") => Self::Unpacked(Some(npz::read(input(path, limits)?, wanted, limits)?)),
             _ => bail!(
                 "a table's name must end in .npy or .csv, or in .safetensors or .npz with perhaps a colon and a tensor's name"
             ),
@@ -106,9 +124,12 @@ impl Body {
 }
 
 /// A pipe cannot seek, so it is held in memory.
-fn input(path: &Path) -> Result<Box<dyn Input>> {
-    Ok(match path.is_file() {
-        true => Box::new(File::open(path)?),
-        false => Box::new(Cursor::new(std::fs::read(path)?)),
-    })
+fn input(path: &Path, limits: Limits) -> Result<Box<dyn Input>> {
+    let (file, mut bytes, most) = (File::open(path)?, Vec::new(), limits.file_bytes);
+    if path.is_file() {
+        return Ok(Box::new(file));
+    }
+    file.take(most.saturating_add(1)).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= most, "the pipe passes {most} bytes; raise --limit file");
+    Ok(Box::new(Cursor::new(bytes)))
 }

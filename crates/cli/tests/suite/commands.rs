@@ -147,3 +147,22 @@ fn goals_and_caps_reach_the_planner() {
     let bound = folder.ok(&format!("{plan} --relative-tolerance 1e-3"))["error_bound"].as_f64();
     assert!((0.1..0.769).contains(&bound.unwrap()));
 }
+
+#[test]
+fn each_side_can_ask_for_its_privacy_and_insist_on_it() {
+    let folder = Folder::evaluated();
+    let eval = "eval plan --public public -e x=x.ct -p w=w.csv -p b=b.csv -o y.ct --hide-plain";
+    let keygen = "keygen plan --secret secret --public public --force --share-result";
+    folder.refused(eval, "can reveal the plain operands");
+    folder.refused(keygen, "can reveal the key");
+    let shared = folder.ok(&format!("run x@w+b {OPERANDS} --share-result"));
+    assert!(shared["shareable"] == true && shared["hides_plain"] == false);
+
+    let report = folder.ok(&format!("plan x@w+b {OPERANDS} -o plan --hide-plain"));
+    assert!(report["shareable"] == true && report["hides_plain"] == true);
+    for command in [keygen, "encrypt plan x=x.csv --key secret -o x.ct", eval] {
+        folder.ok(command);
+    }
+    folder.ok("decrypt plan y.ct --secret secret -o y.csv");
+    folder.assert_answer("y.csv", &report["error_bound"]);
+}

@@ -11,6 +11,7 @@ use zip::{CompressionMethod, ZipWriter};
 /// A folder to run the program in. It starts with a small job in `x.csv`, `w.csv` and `b.csv`.
 pub struct Folder(TempDir);
 
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_cipherblas");
 pub const OPERANDS: &str = "-e x=x.csv -p w=w.csv -p b=b.csv";
 /// `x @ w + b` for those files.
 pub const ANSWER: [[f64; 2]; 2] = [[1.475, -1.45], [0.775, -0.25]];
@@ -54,7 +55,7 @@ impl Folder {
     }
 
     /// Every file, with its content.
-    fn snapshot(&self) -> Vec<(PathBuf, Vec<u8>)> {
+    pub fn snapshot(&self) -> Vec<(PathBuf, Vec<u8>)> {
         let paths = fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().path());
         let mut files: Vec<_> = paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect();
         files.sort();
@@ -62,9 +63,14 @@ impl Folder {
     }
 
     /// Arguments are separated by spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(PROGRAM);
+        command.args(arguments.split(' ')).current_dir(self.0.path());
+        command
+    }
+
     pub fn call(&self, arguments: &str) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_cipherblas"));
-        command.args(arguments.split(' ')).current_dir(self.0.path()).output().unwrap()
+        self.command(arguments).output().unwrap()
     }
 
     /// Runs a command that must succeed, and returns its JSON report.

@@ -2,6 +2,8 @@
 
 mod blocks;
 mod commands;
+#[cfg(target_os = "linux")]
+mod faults;
 mod harness;
 mod headers;
 mod refusals;

@@ -173,8 +173,7 @@ impl Estimate {
                 Some(Some(product.terms * term + product.late))
             });
         noise.flatten().is_some_and(|noise| {
-            let largest = model.coefficient_bound(noise + model.shrinking(kept_bits)) + 1.0;
-            largest < model.modulus() / (2.0 * plain_modulus as f64)
+            model.is_exact(model.coefficient_bound(noise) + 1.0, kept_bits, plain_modulus)
         })
     }
 }

@@ -92,6 +92,24 @@ pub fn integer_encoding(bounds: &Bounds) -> Option<Encoding> {
     Encoding::integer(bits).ok()
 }
 
+/// Whether a product of integers stays exact, and has its noise hidden in this many `values`, if it
+/// keeps every bit until it is [flooded](crate::EncryptedMatrix::flooded) to the settings' bits.
+pub fn survives_flood(
+    params: Params,
+    bounds: &Bounds,
+    settings: &Settings,
+    (encoding, values): (Encoding, f64),
+) -> bool {
+    let whole = Settings { kept_bits: [params.log_q(); 2], ..*settings };
+    let exact = error_bound(params, bounds, settings, encoding) == Some(0.0);
+    noise_deviation(params, bounds, &whole).filter(|_| exact).is_some_and(|deviation| {
+        let variance = deviation * deviation + noise::public_encryption(params);
+        let shrunk = variance + noise::shrinking(params, settings.kept_bits);
+        let flood = noise::flood_width(variance.sqrt(), values, params.log_q());
+        flood.max(TAIL * shrunk.sqrt()) < encoding.scale() / 4.0
+    })
+}
+
 /// The largest error in a product of a fresh input in this `encoding`. It holds for all entries
 /// at once, except with probability 2^-40, and is 0 for integers.
 ///

@@ -104,12 +104,11 @@ impl Estimate {
         // The weights can line up the noise of all terms, and the roundings of the input.
         let products = self.terms * model.bfv_plain_product(self.early, plain_modulus);
         let roundings = self.terms * model.degree() * plain / 4.0 + 1.0;
-        let noise =
-            model.coefficient_bound(products + self.late + model.shrinking(kept_bits)) + roundings;
+        let noise = model.coefficient_bound(products + self.late) + roundings;
         let largest =
             self.bounds.largest_result().max(self.bounds.input_norm).max(self.bounds.weight_norm);
         self.bounds.integer_weights
             && 2.0 * largest < plain
-            && noise < model.modulus() / (2.0 * plain)
+            && model.is_exact(noise, kept_bits, plain_modulus)
     }
 }

@@ -29,6 +29,7 @@ mod ciphertext;
 mod encode;
 mod engine;
 mod evaluation_keys;
+mod flood;
 mod hypercube;
 mod key_set;
 mod keys;

@@ -10,11 +10,12 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
+use cipherblas_base::limits;
 use cipherblas_kernels::pow2;
 use cipherblas_ring::sample::ERROR_VARIANCE;
 
 use super::Params;
-use crate::noise::{TAIL, secret_weight_at};
+use crate::noise::{TAIL, flood_width, secret_weight_at};
 
 /// How far a fixed polynomial's squared value at one root may pass its mean.
 pub const PEAK: f64 = 52.0;
@@ -29,6 +30,7 @@ pub struct Model {
     /// The last two digits, from the end, and the sum of the squares of all but the last.
     last_digits: [f64; 2],
     earlier_squares: f64,
+    flooded: bool,
 }
 
 impl Model {
@@ -49,6 +51,7 @@ impl Model {
             digit_squares: 0.0,
             last_digits: [0.0; 2],
             earlier_squares: 0.0,
+            flooded: false,
         };
         digits.fold(empty, |model, digit| Self {
             modulus: model.modulus * digit,
@@ -72,6 +75,37 @@ impl Model {
             earlier_squares: self.earlier_squares - before * before,
             ..*self
         }
+    }
+
+    /// For an exact result that is [flooded](super::PublicKey::flood) before it is shrunk, by
+    /// between an eighth and a quarter of the step between its integers.
+    #[must_use]
+    pub fn flooded(self, flooded: bool) -> Self {
+        Self { flooded, ..self }
+    }
+
+    /// Whether it is for such a result.
+    pub fn is_flooded(&self) -> bool {
+        self.flooded
+    }
+
+    /// The half step that an exact result needs, if a coefficient has up to this `noise` from its
+    /// computation and gets up to `later` from shrinking. A flood covers 2^32 coefficients.
+    pub fn half_step(&self, noise: f64, later: f64) -> f64 {
+        if !self.flooded {
+            return noise + later;
+        }
+        // Clearing the unused slots rounds twice more.
+        let noise = noise + self.coefficient_bound(self.public_encryption()) + 1.0;
+        let log_q = (self.modulus.to_bits() >> 52).saturating_sub(1022) as u32;
+        (4.0 * flood_width(noise, limits::ENTRIES as f64, log_q)).max(2.0 * (noise + later))
+    }
+
+    /// The same for a coefficient's largest `noise` and the bits that are kept, against the step
+    /// of BFV.
+    pub fn is_exact(&self, noise: f64, kept_bits: [u32; 2], plain_modulus: u64) -> bool {
+        let needed = self.half_step(noise, self.coefficient_bound(self.shrinking(kept_bits)));
+        needed * (1.0 + pow2(-20)) < self.modulus / (2.0 * plain_modulus as f64)
     }
 
     /// N.

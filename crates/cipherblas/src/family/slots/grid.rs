@@ -167,7 +167,16 @@ impl Grid {
     ) -> Result<()> {
         match &self.encoding {
             Encoding::Lines(tiling) => tiling.decode_outputs(plain, block),
-            Encoding::Bicyclic(tile) => tile.decode(&Slots::decode(plain)?, block),
+            Encoding::Bicyclic(tile) => {
+                tile.decode(&Slots::decode(plain)?, block.view_mut())?;
+                // The two lanes of a cleared result are right only in their sum modulo p.
+                if let Some(prime) = plain.engine().plain_modulus().map(|prime| prime as f64) {
+                    let wraps =
+                        |sum: f64| f64::from(sum > prime / 2.0) - f64::from(sum < -prime / 2.0);
+                    block.mapv_inplace(|sum| sum - prime * wraps(sum));
+                }
+                Ok(())
+            }
             Encoding::Powers(placement) => placement.decode_block(plain, block),
             Encoding::Rgsw { .. } => Err(foreign()),
             Encoding::Batch(batched, rows) => {

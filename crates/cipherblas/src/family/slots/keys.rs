@@ -133,8 +133,4 @@ impl Public for Bundle {
         ]
         .concat()
     }
-
-    fn can_encrypt(&self) -> bool {
-        self.encryption.is_some()
-    }
 }

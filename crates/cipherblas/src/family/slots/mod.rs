@@ -5,13 +5,16 @@ mod grid;
 mod keys;
 mod matrix;
 mod tensor;
+mod veil;
 
 use std::fmt;
 use std::sync::Arc;
 
 use arrangement::Arrangement;
 pub(crate) use arrangement::tile_copy;
+use cipherblas_base::limits;
 use cipherblas_rlwe::Entropy;
+use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{
     Engine, EvaluationKeys, Hypercube, KeyList, Params, PublicKey, SecretKey,
 };
@@ -19,6 +22,7 @@ pub(crate) use grid::Grid;
 pub(crate) use keys::Bundle;
 pub(crate) use matrix::SlotMatrix;
 pub(crate) use tensor::encode_slots;
+pub(crate) use veil::Veil;
 
 use super::{Family, Placed, Public, Secret, Value, foreign};
 use crate::schedule::{Key, Parameters};
@@ -64,6 +68,11 @@ impl Ring {
             special: params.special(),
             plain_modulus: *plain_modulus,
         }
+    }
+
+    /// That of the top level, for a result that may be `flooded`.
+    pub(crate) fn model(&self, flooded: bool) -> Model {
+        Model::new(&self.params, self.params.top_level()).flooded(flooded)
     }
 
     pub(crate) fn engine(self) -> Result<Engine> {
@@ -119,8 +128,9 @@ impl Family for Slots {
         Some((self.0.params().degree(), self.0.params().log_q()))
     }
 
-    fn leakage(&self) -> &'static str {
-        super::rlwe::LEAKAGE
+    fn flooded_replies(&self, result: Placed) -> Option<u64> {
+        let (ciphertexts, _) = self.blocks(result).expect("a plan's result has been sized");
+        Some(limits::ENTRIES / (ciphertexts * self.0.params().degree() as u64))
     }
 
     fn has_seeds(&self) -> bool {

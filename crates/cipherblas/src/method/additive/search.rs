@@ -9,7 +9,7 @@ use super::{AdditiveProduct, METHODS, Reach};
 use crate::family::Family;
 use crate::family::additive::Additive;
 use crate::method::ProductStep;
-use crate::planner::{Candidate, MOST_BYTES, Offer, SETUP_SHARE, TOLERANCE_SPENT, Verdict, Wish};
+use crate::planner::{Candidate, Offer, SETUP_SHARE, TOLERANCE_SPENT, Verdict, Wish};
 use crate::product::Product;
 use crate::schedule::{AdditiveScheme, Parameters, Schedule};
 use crate::{Error, Method, Result, Security};
@@ -99,7 +99,7 @@ fn verdict(
         let memory = 32 * limits::entries(&product.lens[1..]) + 5 * bytes as u64;
         return Ok(Verdict::Feasible(Offer::new(
             schedule,
-            memory.min(MOST_BYTES),
+            memory.min(product.interface.limits.memory_bytes),
             wish.goal,
             |byte| seconds + byte * bytes,
         )));

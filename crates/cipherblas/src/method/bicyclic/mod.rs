@@ -8,7 +8,6 @@ mod tiling;
 use std::fmt;
 
 use cipherblas_base::limits;
-use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe_matmul::bicyclic::{Chain, Cycle, Estimate};
 use prepared::PreparedChain;
 use serde::{Deserialize, Serialize};
@@ -16,7 +15,7 @@ use tiling::Tiling;
 
 use super::{Method, Prepared, ProductStep, Step};
 use crate::family::slots::{Ring, tile_copy};
-use crate::planner::{Candidate, Wish, check_memory};
+use crate::planner::{Candidate, Wish};
 use crate::product::Product;
 use crate::schedule::{Key, Layout, Parameters};
 use crate::values::Values;
@@ -134,11 +133,15 @@ impl ProductStep for BicyclicProduct {
             keys as u64,
             (MOST_KEYS * params.special().len()) as u64,
         )?;
-        check_memory(self.tiling.bytes(&product.lens, params.degree(), limbs, keys))?;
+        product.interface.limits.check_memory(self.tiling.bytes(
+            &product.lens,
+            params.degree(),
+            limbs,
+            keys,
+        ))?;
 
-        let bias = product.largest_bias;
-        let estimate =
-            Estimate::new(Model::new(params, limbs), &chain, &product.factor_bounds(), bias)?;
+        let (bias, model) = (product.largest_bias, ring.model(product.interface.hide_plain));
+        let estimate = Estimate::new(model, &chain, &product.factor_bounds(), bias)?;
         let holds = |prime: u64| 2.0 * product.largest_number() < prime as f64;
         let bound = self
             .error_bound(product, &estimate, ring.plain_modulus, self.kept_bits)

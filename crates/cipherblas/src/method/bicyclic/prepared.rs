@@ -11,10 +11,9 @@ use crate::family::slots::{Bundle, Grid, Ring};
 use crate::family::{Public, Value};
 use crate::method::ending::Ending;
 use crate::method::{Method, Prepared};
-use crate::planner::check_memory;
 use crate::product::{Product, Source};
 use crate::values::Values;
-use crate::{Progress, Result};
+use crate::{Limits, Progress, Result};
 
 #[derive(Debug)]
 pub(super) struct PreparedChain {
@@ -23,6 +22,7 @@ pub(super) struct PreparedChain {
     chain: Chain,
     links: Vec<Link>,
     keys: usize,
+    limits: Limits,
     ending: Ending,
 }
 
@@ -54,6 +54,7 @@ impl PreparedChain {
             tiling: step.tiling.clone(),
             chain,
             keys: schedule.keys.len(),
+            limits: product.interface.limits,
         })
     }
 
@@ -91,13 +92,18 @@ impl Prepared for PreparedChain {
         let (params, columns) =
             (self.engine.params(), self.links.iter().map(|link| shape(link)[1]));
         let lens: Vec<_> = [shape(&self.links[0])[0]].into_iter().chain(columns).collect();
-        check_memory(self.tiling.bytes(&lens, params.degree(), params.top_level() + 1, self.keys))?;
+        self.limits.check_memory(self.tiling.bytes(
+            &lens,
+            params.degree(),
+            params.top_level() + 1,
+            self.keys,
+        ))?;
 
         let evaluator = Homomorphic::new(&self.engine, &Bundle::of(keys).evaluation)?;
         let evaluator = evaluator.without_rescaling().with_progress(progress);
         let product = self.chain.multiply(&evaluator, |at| self.factor(at, values))?;
-        let stored =
-            self.ending.shrink([0; 2], &product.vectors().to_owned(), Operand::ciphertext)?;
-        self.ending.store(keys, product.shape(), stored)
+        let (shape, blocks) = (product.shape(), product.vectors().to_owned());
+        let stored = self.ending.shrink(keys, (shape, [0; 2]), &blocks, Operand::ciphertext)?;
+        self.ending.store(keys, shape, stored)
     }
 }

@@ -54,7 +54,8 @@ impl Space<'_> {
                  narrow the ranges, declare norms, or give a tolerance"
             ));
         }
-        let nominal = Widths { limbs: count, prime: 32, special: Some(40), kept: [30, 22] };
+        let (kept, flooded) = ([30, 22], self.budget.flooded);
+        let nominal = Widths { limbs: count, prime: 32, special: Some(40), kept, flooded };
         let drafts = self.drafter(nominal, self.budget.goal.byte()).drafts();
         if drafts.is_empty() {
             return too_large("");
@@ -127,8 +128,7 @@ impl Space<'_> {
     ) -> Option<Offer> {
         let (_, memory) = self.drafter(widths, 0.0).cost(tiling)?;
         let ring = self.budget.ring(widths, plain_modulus)?;
-        let (mut step, estimate) =
-            self.scaled(tiling, chain, Model::new(&ring.params, widths.limbs))?;
+        let (mut step, estimate) = self.scaled(tiling, chain, ring.model(widths.flooded))?;
         step.kept_bits = self
             .budget
             .kept_bits(|bits| step.error_bound(self.product, &estimate, plain_modulus, bits))?;

@@ -44,7 +44,9 @@ pub(super) fn around_the_product(
     let (family, fresh) = (Rlwe(params), ring_product(params, params.log_q()));
     let inputs = schedule.placed_inputs(&product.interface, &family);
     let inputs = inputs.map(|input| (input, if input.seeded { fresh } else { 2.0 * fresh }));
-    let result = (schedule.placed_result(&product.interface), ring_product(params, mask_bits));
+    let flood = if product.interface.hide_plain { 3.0 * fresh } else { 0.0 };
+    let result =
+        (schedule.placed_result(&product.interface), ring_product(params, mask_bits) + flood);
     let mut seconds = SETUP_SHARE * schedule.keys.len() as f64 * fresh;
     let mut traffic = SETUP_SHARE * family.public_bytes(&schedule.keys)? as f64;
     for (matrix, each) in inputs.chain([result]) {

@@ -9,13 +9,13 @@ use std::iter::repeat_n;
 use std::sync::Arc;
 
 use cipherblas_base::limits;
-use cipherblas_rlwe::{Encoding, Format, Params};
+use cipherblas_rlwe::{Encoding, Entropy, Format, Params};
 use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
 use serde::{Deserialize, Serialize};
 
 use super::{Method, Prepared, ProductStep, Step, unsuited};
 use crate::family::{Public, Value, downcast, rlwe};
-use crate::planner::{Candidate, Wish, check_memory};
+use crate::planner::{Candidate, Wish};
 use crate::product::Product;
 use crate::schedule::{Layout, Packing, Parameters};
 use crate::values::Values;
@@ -23,7 +23,7 @@ use crate::{Error, Progress, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PlainProduct {
-    /// Whether blocks share their masks, which takes the secret key.
+    /// Whether blocks share their masks.
     shared: bool,
     /// Whether the weights are integers within ±128, which usually fit a byte.
     narrow: bool,
@@ -39,12 +39,22 @@ impl PlainProduct {
         settings
     }
 
+    /// Blocks that share a mask have secrets of their own, which no public key encrypts for.
+    fn may_share(product: &Product) -> bool {
+        !product.interface.public_encryption && !product.interface.hide_plain
+    }
+
     fn sharing(&self) -> usize {
         if self.shared { Format::MOST_SHARING } else { 1 }
     }
 
     fn error_bound(&self, product: &Product, params: Params, input: Encoding) -> Option<f64> {
-        blas::error_bound(params, &product.pair_bounds(), &self.settings(params), input)
+        let (bounds, settings) = (product.pair_bounds(), self.settings(params));
+        if !product.interface.hide_plain {
+            return blas::error_bound(params, &bounds, &settings, input);
+        }
+        let values = rlwe::flooded_values(&product.interface.shape) as f64;
+        blas::survives_flood(params, &bounds, &settings, (input, values)).then_some(0.0)
     }
 
     /// Of each input, and then of the result.
@@ -81,13 +91,16 @@ impl ProductStep for PlainProduct {
         values: &[Layout],
     ) -> Result<(Vec<Layout>, f64)> {
         let params = rlwe::params(parameters)?;
-        check_memory(limits::entries(&product.lens[1..]).saturating_mul(8))?;
+        product
+            .interface
+            .limits
+            .check_memory(limits::entries(&product.lens[1..]).saturating_mul(8))?;
         let (_, encoding, _) = rlwe::parts(values.first().ok_or_else(unsuited)?)?;
         let in_range = self.gemms.iter().all(|gemms| (1..=search::MOST_GEMMS).contains(gemms));
         let bound = in_range.then(|| self.error_bound(product, params, encoding)).flatten();
         let bound =
             bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
-        if self.shared && product.interface.public_encryption {
+        if self.shared && !Self::may_share(product) {
             return Err(unsuited());
         }
         Ok((self.layouts(product, params, encoding)?, bound))
@@ -95,12 +108,15 @@ impl ProductStep for PlainProduct {
 
     fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
         let params = rlwe::params(&plain.plan.schedule().parameters)?;
-        let mut weights =
-            Weights::right(product.factors[1].matrix(plain).view(), self.settings(params))?;
+        let (mut settings, flooded) = (self.settings(params), product.interface.hide_plain);
+        if flooded {
+            settings.kept_bits = [params.log_q(); 2];
+        }
+        let mut weights = Weights::right(product.factors[1].matrix(plain).view(), settings)?;
         if let Some(bias) = product.bias(plain) {
             weights = weights.with_bias(bias.view())?;
         }
-        Ok(Box::new(PreparedProduct(weights)))
+        Ok(Box::new(PreparedProduct { weights, after_flood: flooded.then_some(self.kept_bits) }))
     }
 }
 
@@ -118,15 +134,22 @@ impl fmt::Display for PlainProduct {
 }
 
 #[derive(Debug)]
-struct PreparedProduct(Weights);
+struct PreparedProduct {
+    weights: Weights,
+    /// The bits that are kept, if the product is flooded first.
+    after_flood: Option<[u32; 2]>,
+}
 
 impl Prepared for PreparedProduct {
     fn method(&self) -> Method {
         Method::Blas
     }
 
-    fn run(&self, values: &[Value], _: &dyn Public, progress: &Progress) -> Result<Value> {
+    fn run(&self, values: &[Value], keys: &dyn Public, progress: &Progress) -> Result<Value> {
         let terms: Vec<_> = values.iter().map(downcast).collect();
-        Ok(Arc::new(blas::cp_mm_sum(&terms, &self.0, progress)?))
+        let product = blas::cp_mm_sum(&terms, &self.weights, progress)?;
+        let Some(kept_bits) = self.after_flood else { return Ok(Arc::new(product)) };
+        let (key, entropy) = (rlwe::encryption_key(keys), &mut Entropy::from_os()?);
+        Ok(Arc::new(product.flooded(key, kept_bits, entropy, progress)?))
     }
 }

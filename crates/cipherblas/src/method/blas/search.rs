@@ -11,9 +11,7 @@ use super::{PlainProduct, cost};
 use crate::family::Family;
 use crate::family::rlwe::Rlwe;
 use crate::method::ProductStep;
-use crate::planner::{
-    Candidate, Goal, MOST_BYTES, Offer, TOLERANCE_SPENT, Verdict, Wish, check_memory,
-};
+use crate::planner::{Candidate, Goal, Offer, TOLERANCE_SPENT, Verdict, Wish};
 use crate::product::Product;
 use crate::schedule::Parameters;
 use crate::{Method, Result, Security};
@@ -132,7 +130,7 @@ impl<'a> Space<'a> {
         scales
             .filter(|scale| self.scales().contains(scale))
             .map(|weight_scale_log2| PlainProduct {
-                shared: !self.bounds.public_encryption,
+                shared: PlainProduct::may_share(self.product),
                 narrow: self.small_weights && weight_scale_log2 <= 0 && !params.is_wide(),
                 weight_scale_log2,
                 gemms,
@@ -187,7 +185,8 @@ impl<'a> Space<'a> {
 
     fn offer(&self, Point { params, step, encoding, .. }: Point) -> Result<Verdict> {
         let weights = limits::entries(&[self.bounds.inner, self.outputs, size_of::<f64>()]);
-        check_memory(weights)?;
+        let limits = self.product.interface.limits;
+        limits.check_memory(weights)?;
         let parameters = Parameters::PowerOfTwo { degree: params.degree(), log_q: params.log_q() };
         let layouts = step.layouts(self.product, params, encoding)?;
         let schedule = step.schedule(self.product, parameters, layouts)?;
@@ -206,6 +205,11 @@ impl<'a> Space<'a> {
         let memory =
             weights + limits::entries(&[params.degree(), self.bounds.inner, size_of::<f64>()]);
         let cost = |byte: f64| product + around + byte * bytes;
-        Ok(Verdict::Feasible(Offer::new(schedule, memory.min(MOST_BYTES), self.goal, cost)))
+        Ok(Verdict::Feasible(Offer::new(
+            schedule,
+            memory.min(limits.memory_bytes),
+            self.goal,
+            cost,
+        )))
     }
 }

@@ -53,6 +53,7 @@ pub(super) fn job(
     };
     let [mask_bits, body_bits] = widths.kept.map(f64::from);
     let output = encoding
+        + prices.veil
         + 6.0 * prices.transform
         + limbs * 2.0 * conversion
         + sent(mask_bits + body_share * body_bits)

@@ -12,7 +12,6 @@ use std::fmt;
 
 use cipherblas_base::limits;
 use cipherblas_rlwe::slots::Params;
-use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe_matmul::FactorBounds;
 use prepared::PreparedProduct;
 use serde::{Deserialize, Serialize};
@@ -20,7 +19,7 @@ use variant::Variant;
 
 use super::{Method, Prepared, ProductStep, Step};
 use crate::family::slots::Ring;
-use crate::planner::{Candidate, Wish, check_memory};
+use crate::planner::{Candidate, Wish};
 use crate::product::Product;
 use crate::schedule::{Key, Layout, Parameters, PowerCopy};
 use crate::values::Values;
@@ -46,6 +45,7 @@ struct Pair {
     bias: f64,
     /// Whether the factors are an operand and its transpose.
     is_gram: bool,
+    flooded: bool,
 }
 
 impl Pair {
@@ -57,6 +57,7 @@ impl Pair {
             lens: [lens[0] / batch, lens[1], lens[2]],
             batch,
             bias: product.largest_bias,
+            flooded: product.interface.hide_plain,
             is_gram: sources
                 .is_some_and(|(a, b)| a.input == b.input && a.transposed != b.transposed),
         }
@@ -136,7 +137,7 @@ impl ProductStep for CoefficientProduct {
         limits::check("the number of primes", limbs as u64, MOST_LIMBS as u64)?;
         self.variant.check(&pair, degree, limbs)?;
         let keys = self.variant.keys(&pair, ring.cube).len();
-        check_memory(self.variant.bytes(&pair, degree, limbs, keys))?;
+        product.interface.limits.check_memory(self.variant.bytes(&pair, degree, limbs, keys))?;
 
         let sound = ring.plain_modulus.is_none()
             && degree >= 2048
@@ -145,7 +146,7 @@ impl ProductStep for CoefficientProduct {
             && self.result_scale(params).is_normal();
         let bound = self
             .variant
-            .estimate(&pair, Model::new(params, limbs))
+            .estimate(&pair, ring.model(pair.flooded))
             .bound(self.scales, self.kept_bits);
         let bound = bound.and_then(|error| promise(product, error)).filter(|_| sound);
         let bound =

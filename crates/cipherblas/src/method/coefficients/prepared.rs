@@ -13,11 +13,10 @@ use crate::family::slots::{Bundle, Grid, Ring};
 use crate::family::{Public, Value};
 use crate::method::ending::Ending;
 use crate::method::{Method, Prepared};
-use crate::planner::check_memory;
 use crate::product::{Product, Source};
 use crate::schedule::Spread;
 use crate::values::Values;
-use crate::{Progress, Result};
+use crate::{Limits, Progress, Result};
 
 #[derive(Debug)]
 pub(super) struct PreparedProduct {
@@ -26,6 +25,7 @@ pub(super) struct PreparedProduct {
     pair: Pair,
     factors: [Factor; 2],
     keys: usize,
+    limits: Limits,
     ending: Ending,
 }
 
@@ -77,6 +77,7 @@ impl PreparedProduct {
             variant: step.variant,
             pair,
             keys: schedule.keys.len(),
+            limits: product.interface.limits,
         })
     }
 
@@ -128,7 +129,7 @@ impl PreparedProduct {
     fn run_packed(
         &self,
         pair: &Pair,
-        values: &[Value],
+        (values, keys): (&[Value], &dyn Public),
         evaluator: &Homomorphic,
         progress: &Progress,
     ) -> Result<Array2<Vec<u8>>> {
@@ -141,7 +142,8 @@ impl PreparedProduct {
                 Factor::Compact(weights) => into_operands(weights.apply(left.view(), progress)?),
                 _ => Packed::multiply(evaluator, into_operands(left).view(), right.view())?,
             };
-            stored.extend(self.ending.shrink([first, 0], &product, Operand::ciphertext)?);
+            let place = ([pair.lens[0], pair.lens[2]], [first, 0]);
+            stored.extend(self.ending.shrink(keys, place, &product, Operand::ciphertext)?);
         }
         Ok(Array2::from_shape_vec((lines, stored.len() / lines), stored)
             .expect("the bands are alike"))
@@ -208,7 +210,7 @@ impl Prepared for PreparedProduct {
                 pair.lens[2 * side] = source.shape(values)[side];
             }
         }
-        check_memory(self.variant.bytes(
+        self.limits.check_memory(self.variant.bytes(
             &pair,
             params.degree(),
             params.top_level() + 1,
@@ -224,7 +226,7 @@ impl Prepared for PreparedProduct {
                 return self.ending.store(
                     keys,
                     shape,
-                    self.run_packed(&pair, values, &evaluator, progress)?,
+                    self.run_packed(&pair, (values, keys), &evaluator, progress)?,
                 );
             }
             Variant::Batched => self.multiply_batches(values, &evaluator)?,
@@ -238,7 +240,8 @@ impl Prepared for PreparedProduct {
                 into_operands(self.multiply_rgsw(whole(0)?, whole(1)?.view(), progress)?)
             }
         };
-        self.ending.store(keys, shape, self.ending.shrink([0; 2], &product, Operand::ciphertext)?)
+        let stored = self.ending.shrink(keys, (shape, [0; 2]), &product, Operand::ciphertext)?;
+        self.ending.store(keys, shape, stored)
     }
 }
 

@@ -6,9 +6,10 @@ use cipherblas_rlwe::slots::Hypercube;
 use cipherblas_rlwe::slots::noise::Model;
 
 use super::{CoefficientProduct, LARGEST_DEGREE, MOST_LIMBS, Pair, Variant, cost};
+use crate::limits::memory_refusal;
 use crate::method::ProductStep;
 use crate::method::primes::{self, Budget, Widths, ladder};
-use crate::planner::{Candidate, Offer, Verdict, Wish, memory_refusal};
+use crate::planner::{Candidate, Offer, Verdict, Wish};
 use crate::product::Product;
 use crate::{Error, Method};
 
@@ -25,13 +26,13 @@ pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
         ("polynomial", pair.batch == 1, |space, limbs| {
             space.cheapest_tile(limbs).into_iter().collect()
         }),
-        ("CC-MM", pair.batch == 1 && pair.is_secret(), |_, _| {
+        ("CC-MM", pair.batch == 1 && pair.is_secret() && !pair.flooded, |_, _| {
             [Some(1), Some(2), Some(3), None].map(Variant::CcMm).into()
         }),
         ("RGSW", Variant::Rgsw(1).check(&pair, LARGEST_DEGREE, 2).is_ok(), |_, _| {
             [1, 2].map(Variant::Rgsw).into()
         }),
-        ("batch", pair.batch > 1, |_, _| vec![Variant::Batched]),
+        ("batch", pair.batch > 1 && !pair.flooded, |_, _| vec![Variant::Batched]),
     ];
     let mut candidates = Vec::new();
     for (name, _, kind) in kinds.into_iter().filter(|&(_, applies, _)| applies) {
@@ -170,7 +171,7 @@ impl Space<'_> {
     /// The variant with real primes, if it still meets the accuracy.
     fn offer(&self, variant: Variant, widths: Widths, keys: usize) -> Option<Offer> {
         let ring = self.budget.ring(widths, None)?;
-        let estimate = variant.estimate(self.pair, Model::new(&ring.params, widths.limbs));
+        let estimate = variant.estimate(self.pair, ring.model(widths.flooded));
         let scales = estimate.scales();
         let kept_bits = self
             .budget

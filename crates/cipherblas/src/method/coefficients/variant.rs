@@ -51,6 +51,8 @@ impl Variant {
             }
             Self::Batched => pair.lens[0] <= degree / 16,
         };
+        // A flood takes a ring too large for N ciphertexts at once, and cannot cover an FFT's roundings.
+        let suits = suits && (matches!(self, Self::Packed(_)) || !pair.flooded);
         match suits && self.spare_primes() < limbs && (self == Self::Batched) == (pair.batch > 1) {
             true => Ok(()),
             false => Err(crate::method::unsuited()),

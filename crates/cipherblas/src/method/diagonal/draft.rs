@@ -85,6 +85,7 @@ impl Space<'_> {
             prime,
             special: (keys != Keys::None).then_some(prime),
             kept: [prime; 2],
+            flooded: self.budget.flooded,
         };
         let prices = self.prices(widths, double_hoisting, self.budget.goal.byte());
         let baby = prices.baby + if keys == Keys::Minimal { prices.source } else { prices.key };

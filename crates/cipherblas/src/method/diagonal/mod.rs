@@ -7,8 +7,7 @@ mod search;
 use std::fmt;
 
 use cipherblas_base::limits;
-use cipherblas_rlwe::slots::noise::Model;
-use cipherblas_rlwe::slots::{Engine, Plaintext};
+use cipherblas_rlwe::slots::{Ciphertext, Engine, Plaintext};
 use cipherblas_rlwe_matmul::diagonal::{
     self, Estimate, Hoisting, KeyStrategy, LinearMap, Options, Split, Tiling,
 };
@@ -16,7 +15,7 @@ use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::{Method, Prepared, ProductStep, Step};
-use crate::family::slots::{Bundle, Ring, SlotMatrix};
+use crate::family::slots::{Bundle, Ring, SlotMatrix, Veil};
 use crate::family::{Public, Value, downcast};
 use crate::planner::{Candidate, Wish};
 use crate::product::Product;
@@ -204,7 +203,12 @@ impl ProductStep for DiagonalProduct {
             if params.special().is_empty() { 0 } else { MOST_KEYS as u64 },
         )?;
 
-        let model = Model::new(params, params.top_level());
+        // A key has two polynomials modulo QP for each prime of Q.
+        let limbs = params.chain().len();
+        let expanded = limits::entries(&[keys, 2 * limbs, limbs + 1, params.degree(), 8]);
+        product.interface.limits.check_memory(constants + expanded)?;
+
+        let model = ring.model(product.interface.hide_plain);
         let estimate = Estimate::new(
             model,
             &product.pair_bounds(),
@@ -240,7 +244,8 @@ impl ProductStep for DiagonalProduct {
         let bias =
             product.bias(plain).map_or(Ok(Vec::new()), |bias| self.bias(&engine, &shape, &bias))?;
         let (result, outputs) = (schedule.result.clone(), shape.matrix.0);
-        Ok(Box::new(PreparedProduct { engine, map, bias, result, outputs }))
+        let veil = Veil::new(&engine, &plain.plan)?;
+        Ok(Box::new(PreparedProduct { engine, map, bias, veil, result, outputs }))
     }
 }
 
@@ -269,6 +274,7 @@ struct PreparedProduct {
     engine: Engine,
     map: LinearMap,
     bias: Vec<Vec<Plaintext>>,
+    veil: Veil,
     result: Layout,
     outputs: usize,
 }
@@ -285,14 +291,16 @@ impl Prepared for PreparedProduct {
         SlotMatrix::from_groups(key, &self.result, lines, progress, |group| {
             let products =
                 self.map.apply_tiles(&input.group(&self.engine, group)?, &bundle.evaluation)?;
-            match self.bias.get(group).or(self.bias.first()) {
-                Some(bias) => products
-                    .iter()
-                    .zip(bias)
-                    .map(|(product, bias)| product.add_plain(bias))
-                    .collect(),
-                None => Ok(products),
-            }
+            let bias = self.bias.get(group).or(self.bias.first());
+            let finish = |(at, product): (usize, Ciphertext)| {
+                let sum = match bias {
+                    Some(bias) => product.add_plain(&bias[at])?,
+                    None => product,
+                };
+                self.veil.cover(keys, (lines, [group, at]), vec![sum])
+            };
+            let tiles = products.into_iter().enumerate().map(finish).collect::<Result<Vec<_>>>()?;
+            Ok(tiles.into_iter().flatten().collect())
         })
     }
 }

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeSet;
 
-use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe_matmul::Bounds;
 use cipherblas_rlwe_matmul::diagonal::Estimate;
 
@@ -139,7 +138,7 @@ impl Space<'_> {
         let (tiling, schedule) = draft.step.tiled(self.shape, &ring).ok()?;
         let (steps, keys) =
             (schedule.steps(), schedule.automorphisms().collect::<BTreeSet<_>>().len());
-        let model = Model::new(&ring.params, ring.params.top_level());
+        let model = ring.model(self.budget.flooded);
         let estimate = Estimate::new(model, &self.bounds, &tiling, steps, draft.step.hoisting());
         let (mut step, _) = self
             .scaled(draft.step, &estimate, plain_modulus)

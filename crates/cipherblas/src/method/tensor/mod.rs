@@ -31,7 +31,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Method, Operation, Prepared, result_after, unsuited};
 use crate::family::slots::Ring;
-use crate::planner::check_memory;
 use crate::problem::Problem;
 use crate::schedule::{Key, Layout, Parameters};
 use crate::values::Values;
@@ -98,7 +97,11 @@ impl Operation for TensorProgram {
     ) -> Result<(Layout, f64)> {
         let ring = Ring::of(parameters)?;
         let program = self.program(problem, &ring)?;
-        check_memory(cost::bytes(&program, ring.params.degree(), ring.params.chain().len()))?;
+        problem.interface.limits.check_memory(cost::bytes(
+            &program,
+            ring.params.degree(),
+            ring.params.chain().len(),
+        ))?;
         let noise = noise::Noise::of(problem, &program, &models(&ring), ring.plain_modulus);
         let bound = noise.bound(self.kept_bits);
         let bound =

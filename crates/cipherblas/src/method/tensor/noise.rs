@@ -49,7 +49,8 @@ impl Noise {
             }
         };
         let Instruction { magnitude, scale, depth, .. } = *last;
-        Self { model: models[depth], plain_modulus, deviation, drift, magnitude, scale, fits }
+        let model = models[depth].flooded(problem.interface.hide_plain);
+        Self { model, plain_modulus, deviation, drift, magnitude, scale, fits }
     }
 
     /// The largest error, which is 0 under BFV. `None` means that nothing can be promised.
@@ -57,8 +58,8 @@ impl Noise {
         let (model, shrinking) = (&self.model, self.model.shrinking(kept_bits));
         let room = model.modulus() / 2.0 / NORM_SLACK;
         if let Some(prime) = self.plain_modulus {
-            let largest = model.coefficient_bound(self.deviation + shrinking) + 1.0;
-            return (self.fits && largest < room / prime as f64).then_some(0.0);
+            let largest = model.coefficient_bound(self.deviation) + 1.0;
+            return (self.fits && model.is_exact(largest, kept_bits, prime)).then_some(0.0);
         }
         let error = model.slot_bound(in_squares([self.deviation, shrinking / self.scale]))
             + self.drift

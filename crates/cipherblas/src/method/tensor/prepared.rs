@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::program::{Instruction, Kind, Program, Side, Turns, turn};
 use super::tables::{PlainTable, table};
-use crate::family::slots::{Bundle, SlotMatrix};
+use crate::family::slots::{Bundle, SlotMatrix, Veil};
 use crate::family::{Public, Value, downcast};
 use crate::graph::View;
 use crate::graph::arrays::{aligned, contract};
@@ -27,6 +27,7 @@ pub(super) struct PreparedProgram {
     /// For each instruction: its plain side, or its input and its copy of that.
     plain: Vec<Option<PlainTable>>,
     sources: Vec<Option<[usize; 2]>>,
+    veil: Veil,
     layout: Layout,
     /// The columns of the result's matrix.
     columns: usize,
@@ -47,6 +48,7 @@ impl PreparedProgram {
         Ok(Self {
             plain: plain.collect::<Result<_>>()?,
             sources,
+            veil: Veil::new(&engine, &values.plan)?,
             layout: values.plan.schedule().result.clone(),
             columns: problem.interface.folding.matrix(&problem.interface.shape)[1],
             engine,
@@ -80,12 +82,11 @@ impl Prepared for PreparedProgram {
             let tables = run.pass(fixed.clone(), Some(pass))?;
             let result =
                 aligned(read(&tables, &program.result), &program.result, 0..program.spans.len());
-            table(result.shape(), |place| {
-                result[place]
-                    .ciphertext()?
-                    .times_upper_primes()?
-                    .to_bytes(Format::Shrunk(kept_bits))
-            })
+            let raised = table(result.shape(), |at| result[at].ciphertext()?.times_upper_primes())?;
+            let place = ([rows, self.columns], [pass, 0]);
+            let covered = self.veil.cover(keys, place, Vec::from_iter(raised))?;
+            let stored = covered.par_iter().map(|of| of.to_bytes(Format::Shrunk(kept_bits)));
+            stored.collect::<Result<Vec<_>>>()
         };
         // No more blocks are open than there are threads.
         let mut stored = Vec::new();

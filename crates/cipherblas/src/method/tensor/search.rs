@@ -202,14 +202,17 @@ impl<'a> Space<'a> {
             (2.0 * largest_integer(self.problem, program)).max(8.0 * degree as f64).min(widest);
         let model = Model::of_sizes(degree, [widest; 16].into_iter(), 2.0 * widest);
         let noise = Noise::of(self.problem, program, &[model], Some(prime as u64));
-        bits(4.0 * prime * model.coefficient_bound(noise.deviation + model.rounding()))
+        let [noise, later] =
+            [noise.deviation, model.rounding()].map(|of| model.coefficient_bound(of));
+        bits(4.0 * prime * model.flooded(self.budget.flooded).half_step(noise, later))
     }
 
     fn cost(&self, draft: &Draft, kept: [u32; 2], byte: f64) -> f64 {
         let (limbs, statement) = (draft.chain.len(), &self.problem.statement);
         let prime = draft.chain.iter().sum::<u32>() / limbs as u32;
         let at_depth = |depth: usize| {
-            let widths = Widths { limbs: limbs - depth, prime, special: draft.special, kept };
+            let (special, flooded) = (draft.special, self.budget.flooded);
+            let widths = Widths { limbs: limbs - depth, prime, special, kept, flooded };
             Prices::new((self.budget.degree, byte), widths, false, !statement.public_encryption)
         };
         let prices: Vec<_> = (0..=draft.program.last().depth).map(at_depth).collect();

@@ -3,10 +3,18 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
-/// Notes where lines start in the bytes that pass through it.
+/// One record is held whole, so these bound the memory: its bytes, its cells and its lines.
+const MOST_BYTES: u64 = 30_000_000;
+const MOST_CELLS: usize = 4_000_000;
+const MOST_LINES: usize = 100_000;
+
+/// Notes where lines start in the bytes that pass through it, and refuses an endless record.
 pub struct Lines<R> {
     input: R,
+    delimiter: u8,
     offset: u64,
+    /// The bytes and the delimiters since the last record ended.
+    pending: (u64, usize),
     number: usize,
     previous: u8,
     /// The offset and number of each line with content that is read but not yet asked for.
@@ -14,12 +22,14 @@ pub struct Lines<R> {
 }
 
 impl<R> Lines<R> {
-    pub fn new(input: R) -> Self {
-        Self { input, offset: 0, number: 1, previous: b'\n', starts: VecDeque::new() }
+    pub fn new(input: R, delimiter: u8) -> Self {
+        let (pending, starts) = ((0, 0), VecDeque::new());
+        Self { input, delimiter, offset: 0, pending, number: 1, previous: b'\n', starts }
     }
 
-    /// The first line with content from `offset` on. Offsets must not decrease.
+    /// The line of the record that has just been read, and that starts at `offset`.
     pub fn at(&mut self, offset: u64) -> usize {
+        self.pending = (0, 0);
         self.starts.drain(..self.starts.partition_point(|&(start, _)| start < offset));
         self.starts.front().map_or(self.number, |&(_, number)| number)
     }
@@ -38,6 +48,17 @@ impl<R: Read> Read for Lines<R> {
             self.previous = byte;
         }
         self.offset += len as u64;
+        self.pending.0 += len as u64;
+        self.pending.1 += buffer[..len].iter().filter(|&&byte| byte == self.delimiter).count();
+        if self.pending.0 > MOST_BYTES
+            || self.pending.1 > MOST_CELLS
+            || self.starts.len() > MOST_LINES
+        {
+            return Err(io::Error::other(format!(
+                "a row up to line {} passes {MOST_BYTES} bytes, {MOST_CELLS} cells or {MOST_LINES} lines; close its quote, or save the table as .npy",
+                self.number
+            )));
+        }
         Ok(len)
     }
 }

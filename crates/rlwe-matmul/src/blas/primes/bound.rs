@@ -146,35 +146,43 @@ impl Estimate {
         // The rest of the modulus holds the noise, whose bound is checked afterwards.
         let product = 0.46 * self.model.modulus() / self.largest_result();
         let [left, right] = [0, 1].map(|side| self.noises[side] / self.factors[side].norm);
-        match self.noises {
+        let scales = match self.noises {
             [0.0, _] => [1.0, product],
             [_, 0.0] => [product, 1.0],
             _ => [left / right, right / left].map(|ratio| product.sqrt() * ratio.sqrt()),
-        }
+        };
+        if self.model.is_flooded() { scales.map(power_of_two_below) } else { scales }
     }
 
     /// The deviation of the random noise in an entry of the result.
     pub fn deviation(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> f64 {
+        self.deviation_with(scales, self.model.shrinking_deviation(kept_bits))
+    }
+
+    fn deviation_with(&self, scales: [f64; 2], shrinking: f64) -> f64 {
         let [left, right] = [0, 1].map(|side| {
             let other = self.factors[1 - side];
             self.noises[side] / scales[side]
                 * (other.norm + other.error * (other.len as f64).sqrt())
         });
         let first_order = if self.twins { left + right } else { in_squares([left, right]) };
-        let late =
-            [self.second_order, self.late, ROUNDING, self.model.shrinking_deviation(kept_bits)];
+        let late = [self.second_order, self.late, ROUNDING, shrinking];
         in_squares([first_order, self.gain * in_squares(late) / (scales[0] * scales[1])])
     }
 
     /// The largest error. It holds for all entries at once, except with probability 2^-40. `None`
-    /// means that a value could wrap around.
+    /// means that a value could wrap around. Under a flooded model, it only tells whether integers
+    /// are exact, which they are below 1/2.
     pub fn bound(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> Option<f64> {
         let ([left, right], scale) = (self.factors, scales[0] * scales[1]);
         let (room, inner) = (self.model.modulus() / 2.0 * (1.0 - pow2(-20)), left.len as f64);
         let admits = |side: usize| {
             let (factor, scale) = (self.factors[side], scales[side]);
             let whole = self.noises[side] > 0.0 || scale == 1.0;
+            // Any other scale would round the values, and leave a trace too large to flood.
+            let is_clean = factor.integer && scale == power_of_two_below(scale);
             whole
+                && (is_clean || !self.model.is_flooded())
                 && scale.is_normal()
                 && scale > 0.0
                 && (factor.norm + factor.error) * scale + 1.0 < room
@@ -188,13 +196,23 @@ impl Estimate {
         let floats = self.floats * self.largest_result();
         let drift = inner.sqrt() * (left.error * right.norm + right.error * left.norm)
             + inner * left.error * right.error;
-        let error = TAIL * self.deviation(scales, kept_bits) + squares / scale + drift + floats;
+        let error = if self.model.is_flooded() {
+            let noise = (TAIL * self.deviation_with(scales, 0.0) + drift) * scale + squares;
+            let later = TAIL * self.model.shrinking_deviation(kept_bits) + floats * scale;
+            self.model.half_step(noise, later) / scale
+        } else {
+            TAIL * self.deviation(scales, kept_bits) + squares / scale + drift + floats
+        };
         let fits = admits(0)
             && admits(1)
             && scale.is_normal()
             && (self.largest_result() + error) * scale < room;
         fits.then_some(error)
     }
+}
+
+fn power_of_two_below(value: f64) -> f64 {
+    f64::from_bits(value.to_bits() >> 52 << 52)
 }
 
 fn deviation(model: &Model, factor: FactorBounds) -> f64 {

@@ -1,3 +1,7 @@
+#[cfg(all(test, feature = "rlwe"))]
+mod attacks;
+mod summary;
+
 use std::fmt;
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -8,11 +12,10 @@ use ndarray::ArrayD;
 
 use crate::ciphertext::Description;
 use crate::family::Family;
-use crate::formula::printable;
 use crate::problem::{Problem, Statement};
 use crate::schedule::{Parameters, Schedule};
 use crate::stored::{decode, encode};
-use crate::{Error, Fingerprint, Method, Result, Scheme, Security};
+use crate::{Error, Fingerprint, Limits, Method, Result, Scheme, Security};
 
 /// How a [`Job`](crate::Job) is computed, and the error that it promises.
 ///
@@ -47,8 +50,9 @@ impl Plan {
     /// The only way to a plan, for the planner and for files alike.
     pub(crate) fn new(mut problem: Problem, schedule: Schedule) -> Result<Self> {
         schedule.steps.iter().for_each(|step| step.operation().adapt(&mut problem));
-        let family = schedule.parameters.family()?;
+        // The audit comes first, because a family's tables can be large.
         let error_bound = schedule.audit(&problem)?;
+        let family = schedule.parameters.family()?;
         let method = schedule.steps[0].operation().method();
 
         let mut input = 0;
@@ -65,6 +69,7 @@ impl Plan {
         let result_blocks = family.blocks(schedule.placed_result(&problem.interface))?;
         let output = Description::file_bytes(None, &problem.interface.shape, result_blocks)?;
         let keys = container::file_bytes(1, family.public_bytes(&schedule.keys)?);
+        problem.interface.limits.check_file("the public keys", keys)?;
         let sizes = Sizes { keys, input, output };
 
         let bytes = encode(&(&problem.statement, &schedule))?;
@@ -84,22 +89,26 @@ impl Plan {
     /// Loads a plan, and recomputes its security level and its bound. It trusts nothing that the
     /// file says. To refuse a plan that is sound but weak, follow with the `require_` methods.
     pub fn read_from(reader: impl Read) -> Result<Self> {
-        Self::read_rest(&mut Reader::expecting(reader, FileKind::Plan)?)
+        Self::read_within(reader, Limits::default())
     }
 
-    pub(crate) fn read_rest(reader: &mut Reader<impl Read>) -> Result<Self> {
+    /// The same under other limits than the default ones.
+    pub fn read_within(reader: impl Read, limits: Limits) -> Result<Self> {
+        Self::read_rest(&mut Reader::expecting(reader, FileKind::Plan)?, limits)
+    }
+
+    pub(crate) fn read_rest(reader: &mut Reader<impl Read>, limits: Limits) -> Result<Self> {
         let bytes = reader.only_block(limits::DESCRIPTION_BYTES)?;
         // The steps of a feature that is off do not decode, so that cause is looked for first.
         if let Ok(((_, parameters), _)) =
             postcard::take_from_bytes::<(Statement, Parameters)>(&bytes)
-            && let Err(missing @ Error::Unsupported(_)) = parameters.family()
         {
-            return Err(missing);
+            parameters.check_feature()?;
         }
         let (statement, schedule): (Statement, Schedule) = decode(&bytes)?;
-        let plan = Problem::new(statement)
+        let plan = Problem::new(statement, limits)
             .and_then(|problem| Self::new(problem, schedule))
-            .map_err(Error::malformed)?;
+            .map_err(Error::in_a_file)?;
         if plan.fingerprint() != reader.header().plan {
             return Err(Error::malformed("the plan does not match its fingerprint"));
         }
@@ -136,6 +145,37 @@ impl Plan {
         )))
     }
 
+    /// Refuses the plan unless it [hides the plain operands](Self::hides_plain). It is for a server
+    /// that is sent a plan.
+    pub fn require_hidden_plain(self) -> Result<Self> {
+        Some(self).filter(Self::hides_plain).ok_or_else(|| {
+            Error::Mismatch(
+                "under this plan one reply can reveal the plain operands; ask for a plan that hides them".into(),
+            )
+        })
+    }
+
+    /// Refuses the plan unless its [result can be shared](Self::is_shareable).
+    pub fn require_shareable(self) -> Result<Self> {
+        Some(self).filter(Self::is_shareable).ok_or_else(|| {
+            Error::Mismatch(
+                "under this plan a decrypted result can reveal the key; ask for a plan whose result can be shared".into(),
+            )
+        })
+    }
+
+    /// Whether a reply reveals only its values: under [`hide_plain`](crate::Job::hide_plain) or an
+    /// additive scheme.
+    pub fn hides_plain(&self) -> bool {
+        self.problem().interface.hide_plain || self.scheme().is_additive()
+    }
+
+    /// Whether a decrypted result says nothing about the key, which is so under every scheme but
+    /// CKKS. [`share_result`](crate::Job::share_result) asks for that.
+    pub fn is_shareable(&self) -> bool {
+        self.scheme() != Scheme::Ckks
+    }
+
     /// The largest error in any entry of the result, for any data inside the declared bounds.
     ///
     /// It fails with probability at most 2^-40 in each evaluation. It is 0 for an exact plan.
@@ -166,9 +206,9 @@ impl Plan {
         self.0.method
     }
 
-    /// The encryption scheme.
+    /// The encryption scheme. Reals in fixed point are under BFV.
     pub fn scheme(&self) -> Scheme {
-        self.family().scheme(self.is_exact())
+        self.family().scheme(self.schedule().result.is_exact())
     }
 
     /// The ring degree N, for a scheme that has one.
@@ -269,41 +309,5 @@ impl fmt::Debug for Plan {
             .field("fingerprint", &self.fingerprint())
             .field("error_bound", &self.error_bound())
             .finish_non_exhaustive()
-    }
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Checked { problem, schedule, family, .. }, sizes) = (&*self.0, self.sizes());
-        let statement = &problem.statement;
-        writeln!(f, "Plan {} for {}", self.fingerprint(), printable(&statement.formula))?;
-        for operand in &statement.operands {
-            let role = if operand.encrypted { "encrypted" } else { "plain" };
-            writeln!(f, "  {role:<10} {}: {}", operand.name, operand.bounds)?;
-        }
-        write!(f, "  result     {}, ", crate::bounds::Shape(&problem.interface.shape))?;
-        match statement.tolerance {
-            None => writeln!(f, "exact")?,
-            Some(tolerance) => {
-                writeln!(f, "error at most {:.2e} (tolerance {tolerance:.2e})", self.error_bound())?
-            }
-        }
-        let bits = self.security().bits();
-        let senders = if statement.public_encryption { ", public-key encryption" } else { "" };
-        writeln!(f, "  scheme     {}, {family}, {bits}-bit security{senders}", self.scheme())?;
-        for step in &schedule.steps {
-            let (method, parameters) = (step.operation().method(), &schedule.parameters);
-            writeln!(
-                f,
-                "  step       {method}: {}",
-                step.operation().describe(problem, parameters)
-            )?;
-        }
-        writeln!(
-            f,
-            "  bytes      keys {}, input {}, result {}",
-            sizes.keys, sizes.input, sizes.output
-        )?;
-        write!(f, "  privacy    the server sees no encrypted value; {}", family.leakage())
     }
 }

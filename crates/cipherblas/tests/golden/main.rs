@@ -1,0 +1,124 @@
+//! Stored files of every kind and scheme: they open in this release, and no change to one of them
+//! gives a panic or a wrong answer. The fuzzers share `cases` and `forgery`.
+
+mod cases;
+mod forgery;
+
+use std::fs;
+
+use cases::{CASES, Case};
+use cipherblas::ndarray::{Axis, Slice};
+use cipherblas::{
+    BlockReader, Client, Cut, Encryptor, FileKind, Job, Limits, Method, Operand, Plan,
+};
+use forgery::Stored;
+use rayon::prelude::*;
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/v1");
+
+#[test]
+fn stored_files_load_evaluate_and_decrypt() {
+    CASES.par_iter().for_each(|case| {
+        let stored = Stored::of(case);
+        let mut file = Vec::new();
+        stored.plan.write_to(&mut file).unwrap();
+        assert_eq!(file, case.read("plan"), "{}", case.name);
+        let (want, bound) = ((case.want)(&case.operands()), stored.plan.error_bound());
+        // The stored reply, one to the stored request, and one to a new request under the old key.
+        let fresh = encrypt(case, &stored.plan, &stored.client);
+        let replies = [&stored.inputs, &fresh].map(|of| stored.eval(&stored.keys, of).unwrap());
+        for reply in replies.iter().chain([&case.read("reply")]) {
+            let got = stored.decrypt(&stored.client, reply).unwrap();
+            assert_eq!(got.len(), want.len(), "{}", case.name);
+            assert!(
+                got.iter().zip(&want).all(|(got, want)| (got - want).abs() <= bound),
+                "{}",
+                case.name
+            );
+        }
+    });
+}
+
+#[test]
+fn ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answer() {
+    let seed: u64 = std::env::var("PROPTEST_RNG_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let all = Vec::from_iter(CASES.iter().map(Stored::of));
+    for kind in [FileKind::Plan, FileKind::PublicKeys, FileKind::SecretKey, FileKind::Ciphertext] {
+        let is_accepted = |&round: &u64| {
+            let mut rng = fastrand::Rng::with_seed(seed << 32 | round);
+            let (stored, program) = (&all[rng.usize(..all.len())], [(); 24].map(|()| rng.u8(..)));
+            let program = &program[..1 + 5 * (1 + rng.usize(..4).min(rng.usize(..4)))];
+            // Forging a file costs far more than damaging it, since it is then evaluated.
+            let forges = round % if kind == FileKind::Plan { 2 } else { 8 } == 0;
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match forges {
+                true => stored.forge(kind, program),
+                false => stored.damage(kind, program),
+            }));
+            outcome.unwrap_or_else(|_| panic!("{kind} of {}, round {round}", stored.case.name))
+        };
+        let accepted = (0..10_000).into_par_iter().filter(is_accepted).count();
+        assert!((50..2500).contains(&accepted), "{kind}: {accepted}");
+    }
+}
+
+/// Each input's file, in row blocks.
+fn encrypt(case: &Case, plan: &Plan, client: &Client) -> Vec<Vec<u8>> {
+    let sender = Encryptor::new(plan, client.public_keys());
+    let operands = case.operands().into_iter().zip(case.names()).take(case.secret.len());
+    let file = |(data, name): (cipherblas::ndarray::ArrayD<f64>, &str)| {
+        let (cut, mut file) = (Cut::new(plan, name, data.shape()).unwrap(), Vec::new());
+        for (index, rows) in cut.blocks().enumerate() {
+            let rows = data.slice_axis(Axis(0), Slice::from(rows));
+            let block = match &sender {
+                Ok(sender) => sender.encrypt_block(&cut, index, &rows),
+                Err(_) => client.encrypt_block(&cut, index, &rows),
+            };
+            let names = (0..*data.shape().last().unwrap()).map(|at| format!("c{at}"));
+            block
+                .unwrap()
+                .with_columns(&Vec::from_iter(names))
+                .unwrap()
+                .write_to(&mut file)
+                .unwrap();
+        }
+        file
+    };
+    operands.map(file).collect()
+}
+
+fn plan(case: &Case) -> Plan {
+    let mut job = (case.options)(Job::new(case.formula).unwrap());
+    for (at, (data, name)) in case.operands().iter().zip(case.names()).enumerate() {
+        let declare = if at < case.secret.len() { Job::encrypted } else { Job::plain };
+        job = declare(job, name, Operand::like(data));
+    }
+    let job = if case.shows.contains("bicyclic") { job.method(Method::Bicyclic) } else { job };
+    let plans = job.alternatives().unwrap().into_iter().map(|(.., plan)| plan);
+    let suits = |plan: &Plan| case.shows.split('&').all(|part| plan.to_string().contains(part));
+    plans.filter(suits).min_by_key(|plan| plan.sizes().keys + plan.sizes().input).expect(case.name)
+}
+
+/// Files that have been released are never written again.
+#[test]
+#[ignore = "it adds the files of new cases"]
+fn write_missing_files() {
+    for case in CASES.iter().filter(|case| !case.path("").exists()) {
+        let (plan, create) = (plan(case), |name| fs::File::create(case.path(name)).unwrap());
+        let client = Client::generate(&plan).unwrap();
+        fs::create_dir_all(case.path("")).unwrap();
+        plan.write_to(create("plan")).unwrap();
+        client.write_secret_key(create("secret")).unwrap();
+        client.public_keys().write_to(create("public")).unwrap();
+        let inputs = encrypt(case, &plan, &client);
+        inputs
+            .iter()
+            .zip(case.names())
+            .for_each(|(file, name)| fs::write(case.path(name), file).unwrap());
+        let stored = Stored::of(case);
+        let reply = stored.eval(&stored.keys, &inputs).unwrap();
+        let blocks = BlockReader::new(&plan, "", &reply[..]).unwrap().count();
+        println!("{}: {blocks} blocks\n{plan}", case.name);
+        cipherblas::inspect(&reply[..], Limits::default()).unwrap();
+        fs::write(case.path("reply"), reply).unwrap();
+    }
+}

@@ -1,0 +1,83 @@
+//! Hides how a batch of integers was computed, even from the holder of the secret.
+
+use cipherblas_base::{Entropy, Error, Progress, Result, Seed};
+use cipherblas_kernels::{Isa, Word, pack};
+use cipherblas_ring::sample;
+use ndarray::aview0;
+use rayon::prelude::*;
+use zeroize::{Zeroize, Zeroizing};
+
+use crate::{Batch, EncryptionKey, Format, PublicKey, with_word};
+
+impl PublicKey {
+    /// Adds a fresh encryption of zero and a flood of up to a quarter of the step between integers,
+    /// and then keeps the top bits of each mask and body. It runs on the current rayon pool.
+    ///
+    /// [`flood_width`](crate::noise::flood_width) says how much noise that hides.
+    pub fn flood(
+        &self,
+        batch: &Batch,
+        kept_bits: [u32; 2],
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Batch> {
+        let (params, encoding, count) =
+            (self.params(), batch.format.encoding(), batch.format.count());
+        if batch.key != self.zero.key || batch.format.params() != params || batch.format.place() > 0
+        {
+            return Err(Error::Mismatch("only a batch under this key can be flooded".into()));
+        }
+        let skipped = encoding.integer_bits().map(|bits| bits + 2);
+        let skipped = skipped.filter(|&bits| bits < params.log_q()).ok_or_else(|| {
+            Error::Invalid("a flood needs integers with at least three bits below them".into())
+        })?;
+        let zero = aview0(&0.0);
+        let zeros = zero.broadcast((batch.len, count)).expect("a scalar fits any shape");
+        progress.expect(count);
+        let fresh = self.encrypt(zeros, encoding, entropy, progress)?;
+        let format = Format::stored(params, encoding, count, kept_bits)?;
+        let mut flooded = Batch::zeros(format, batch.key, batch.len)?;
+        with_word!(params, W => {
+            add_up::<W>([batch, &fresh], (skipped, &entropy.seed()), kept_bits, &mut flooded)
+        });
+        Ok(flooded)
+    }
+}
+
+/// Sums two batches and a flood, which is the difference of two numbers that are uniform in all but
+/// the `skipped` top bits.
+fn add_up<W: Word + Zeroize>(
+    terms: [&Batch; 2],
+    (skipped, seed): (u32, &Seed),
+    [mask_bits, body_bits]: [u32; 2],
+    sum: &mut Batch,
+) {
+    let (isa, params, len) = (Isa::best(), sum.format.params(), sum.len);
+    let (masks, bodies) = sum.parts_mut();
+    let masks = masks.expect("a stored batch has masks").polynomials_mut();
+    let outputs = Vec::from_iter(masks.zip(bodies.polynomials_mut()));
+    let buffers = || [(); 2].map(|()| Zeroizing::new(vec![W::default(); params.degree()]));
+    let tasks = outputs.into_par_iter().enumerate();
+    tasks.for_each_init(buffers, |[total, term], (index, (mask, body))| {
+        terms[0].read_mask(isa, index, 0, total);
+        terms[1].read_mask(isa, index, 0, term);
+        combine(total, term, W::wrapping_add);
+        isa.round(mask_bits, total);
+        pack(isa, total, mask_bits, mask);
+
+        let (total, term) = (&mut total[..len], &mut term[..len]);
+        terms[0].read_body(isa, index, 0, total);
+        terms[1].read_body(isa, index, 0, term);
+        combine(total, term, W::wrapping_add);
+        for (draw, join) in [W::wrapping_add, W::wrapping_sub].into_iter().enumerate() {
+            sample::mask(seed, 2 * index + draw, 0, params.log_q() - skipped, term);
+            combine(total, term, |total, uniform| join(total, uniform >> skipped));
+        }
+        isa.round(body_bits, total);
+        pack(isa, total, body_bits, body);
+    });
+}
+
+fn combine<W: Word>(total: &mut [W], term: &[W], join: impl Fn(W, W) -> W) {
+    total.iter_mut().zip(term).for_each(|(total, &term)| *total = join(*total, term));
+}

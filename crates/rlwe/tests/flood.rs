@@ -1,0 +1,67 @@
+//! A flood keeps the values, has the triangular density that its bound assumes, and renews the mask.
+
+use cipherblas_kernels::Isa;
+use cipherblas_rlwe::ndarray::Array2;
+use cipherblas_rlwe::{
+    Batch, Encoding, EncryptionKey, Entropy, Format, Params, Progress, SecretKey, Security, slots,
+};
+
+/// Holds numbers from -1 to 1 against the triangle, by Kolmogorov's statistic at the level 10^-6.
+fn assert_triangular(mut draws: Vec<f64>) {
+    draws.sort_by(f64::total_cmp);
+    let count = draws.len() as f64;
+    for (rank, &draw) in draws.iter().enumerate() {
+        let below = 0.5 + draw - draw * draw.abs() / 2.0;
+        assert!(draw.abs() < 1.0 && (below - rank as f64 / count).abs() < 2.7 / count.sqrt());
+    }
+}
+
+#[test]
+fn modulo_a_power_of_two() {
+    for (degree, log_q) in [(2048, 53), (4096, 100)] {
+        let (entropy, progress) = (&mut Entropy::insecure_from_seed(1), &Progress::new());
+        let params = Params::new(degree, log_q, Security::Bits128).unwrap();
+        let key = SecretKey::generate(params, entropy);
+        let threes = Array2::from_elem((degree, 4), 3.0);
+        let batch =
+            key.encrypt(threes.view(), Encoding::integer(4).unwrap(), entropy, progress).unwrap();
+        let public = key.public_key(entropy).unwrap();
+        let flooded = public.flood(&batch, [log_q; 2], entropy, progress).unwrap();
+
+        let as_reals = Format::stored(params, Encoding::real(1.0 / 16.0).unwrap(), 4, [log_q; 2]);
+        let bytes = flooded.to_bytes().concat();
+        let reals =
+            Batch::from_bytes(as_reals.unwrap(), key.fingerprint(), degree, &bytes).unwrap();
+        let mut phases = Array2::<f64>::zeros((degree, 4));
+        key.decrypt(&reals, phases.view_mut(), progress).unwrap();
+        assert_triangular(phases.iter().map(|phase| 4.0 * (phase - 3.0)).collect());
+
+        if log_q < 64 {
+            let [mut old, mut new] = [[0u64; 512]; 2];
+            batch.read_mask(Isa::best(), 0, 0, &mut old);
+            flooded.read_mask(Isa::best(), 0, 0, &mut new);
+            let far = old
+                .iter()
+                .zip(new)
+                .filter(|(old, new)| (old.wrapping_sub(*new) as i64).abs() > 1 << 62);
+            assert!((200..312).contains(&far.count()));
+        }
+    }
+}
+
+#[test]
+fn modulo_primes() {
+    let params = slots::Params::new(8192, &[50, 50, 50], &[], Security::Bits128).unwrap();
+    let (engine, entropy) =
+        (slots::Engine::ckks(params, 1.0).unwrap(), &mut Entropy::insecure_from_seed(1));
+    let key = slots::SecretKey::generate(&engine, entropy);
+    let zero = key.encrypt(&engine.encode(&[0.0]).unwrap(), entropy).unwrap();
+    let public = key.public_key(entropy).unwrap();
+    for bits in [40, 48, 96, 101] {
+        let flooded = key.decrypt(&public.flood(&zero, bits, entropy).unwrap()).unwrap();
+        assert_triangular(
+            flooded.coefficients().iter().map(|of| of / 2f64.powi(bits as i32)).collect(),
+        );
+    }
+    assert!(public.flood(&zero, 150, entropy).is_err());
+}
