@@ -117,15 +117,13 @@ impl Stored {
         }
     }
 
-    /// Returns whether the file was accepted, which it may be only if its object is unchanged.
-    pub fn damage(&self, kind: FileKind, program: &[u8]) -> bool {
+    /// A reader stops at the end of its object, so bytes after that are no damage.
+    pub fn damage(&self, kind: FileKind, program: &[u8]) {
         let name = self.name(kind, program[0]);
         let (original, (steps, _)) = (self.case.read(name), program[1..].as_chunks::<5>());
         let mut file = original.clone();
         steps.iter().for_each(|[_, step @ ..]| change(&mut file, step));
-        let is_accepted = !file.starts_with(&original) && self.consume(name, &file).is_ok();
-        assert!(!is_accepted);
-        is_accepted
+        assert!(file.starts_with(&original) || self.consume(name, &file).is_err());
     }
 
     /// Returns whether the file was accepted.

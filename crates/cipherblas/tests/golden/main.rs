@@ -5,12 +5,11 @@ mod cases;
 mod forgery;
 
 use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cases::{CASES, Case};
-use cipherblas::ndarray::{Axis, Slice};
-use cipherblas::{
-    BlockReader, Client, Cut, Encryptor, FileKind, Job, Limits, Method, Operand, Plan,
-};
+use cipherblas::ndarray::{ArrayD, Axis, Slice};
+use cipherblas::{Client, Cut, Encryptor, FileKind, Job, Method, Operand, Plan};
 use forgery::Stored;
 use rayon::prelude::*;
 
@@ -48,16 +47,15 @@ fn ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answer() {
             let mut rng = fastrand::Rng::with_seed(seed << 32 | round);
             let (stored, program) = (&all[rng.usize(..all.len())], [(); 24].map(|()| rng.u8(..)));
             let program = &program[..1 + 5 * (1 + rng.usize(..4).min(rng.usize(..4)))];
-            // Forging a file costs far more than damaging it, since it is then evaluated.
-            let forges = round % if kind == FileKind::Plan { 2 } else { 8 } == 0;
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match forges {
-                true => stored.forge(kind, program),
-                false => stored.damage(kind, program),
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                stored.damage(kind, program);
+                stored.forge(kind, program)
             }));
             outcome.unwrap_or_else(|_| panic!("{kind} of {}, round {round}", stored.case.name))
         };
         let accepted = (0..10_000).into_par_iter().filter(is_accepted).count();
-        assert!((50..2500).contains(&accepted), "{kind}: {accepted}");
+        // Forgeries must get past the checksums, and loaders must still refuse many.
+        assert!((300..8000).contains(&accepted), "{kind}: {accepted}");
     }
 }
 
@@ -65,7 +63,7 @@ fn ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answer() {
 fn encrypt(case: &Case, plan: &Plan, client: &Client) -> Vec<Vec<u8>> {
     let sender = Encryptor::new(plan, client.public_keys());
     let operands = case.operands().into_iter().zip(case.names()).take(case.secret.len());
-    let file = |(data, name): (cipherblas::ndarray::ArrayD<f64>, &str)| {
+    let file = |(data, name): (ArrayD<f64>, &str)| {
         let (cut, mut file) = (Cut::new(plan, name, data.shape()).unwrap(), Vec::new());
         for (index, rows) in cut.blocks().enumerate() {
             let rows = data.slice_axis(Axis(0), Slice::from(rows));
@@ -115,10 +113,6 @@ fn write_missing_files() {
             .zip(case.names())
             .for_each(|(file, name)| fs::write(case.path(name), file).unwrap());
         let stored = Stored::of(case);
-        let reply = stored.eval(&stored.keys, &inputs).unwrap();
-        let blocks = BlockReader::new(&plan, "", &reply[..]).unwrap().count();
-        println!("{}: {blocks} blocks\n{plan}", case.name);
-        cipherblas::inspect(&reply[..], Limits::default()).unwrap();
-        fs::write(case.path("reply"), reply).unwrap();
+        fs::write(case.path("reply"), stored.eval(&stored.keys, &inputs).unwrap()).unwrap();
     }
 }

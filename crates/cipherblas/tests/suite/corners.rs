@@ -12,9 +12,11 @@ fn check(inner: usize, formula: &str, exact: bool, plans: impl Fn(Job) -> Vec<Pl
     // A real just under a half step rounds worst.
     let (top, weight) = if exact { (7.0, -3.0) } else { (2.0, -1.0 + 0.499 / 65536.0) };
     let (x, w) = (Array2::from_elem((1, inner), top), Array2::from_elem((inner, 1), weight));
-    let declared =
-        [Operand::real([1, inner], -top..=top), Operand::real([inner, 1], weight..=-weight)];
-    let [left, right] = declared;
+    let [left, right] =
+        [([1, inner], top), ([inner, 1], -weight)].map(|(shape, end)| match exact {
+            true => Operand::integer(shape, -end as i64..=end as i64),
+            false => Operand::real(shape, -end..=end),
+        });
     let (job, case) = (Job::new(formula).unwrap().encrypted("x", left), Case::new(formula, &x));
     let (job, case) = match formula {
         "x @ w" => (job.plain("w", right), case.plain("w", &w)),

@@ -1,0 +1,6 @@
+//! Forged public keys, which a server then evaluates with.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(init: cipherblas_fuzz::on_one_thread(), |data: &[u8]| {
+    cipherblas_fuzz::stored(cipherblas::FileKind::PublicKeys, data)
+});
