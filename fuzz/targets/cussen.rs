@@ -22,8 +22,8 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u8, i64, Vec<(i64, u8)>)| {
         row.iter().zip(vector()).fold(0i64, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(b)))
     };
     for schedule in [Schedule::Cussen, Schedule::BosCoster, Schedule::Table] {
-        let program = Program::new(&matrix, schedule);
-        let got = program.run(&Integers, vector(), &mut Registers::default()).unwrap();
+        let (program, mut registers) = (Program::new(&matrix, schedule), Registers::default());
+        let got = program.run(&Integers, vector(), &mut registers).unwrap();
         assert!(values.chunks_exact(columns).map(dot).eq(got.iter().copied()));
     }
 });

@@ -145,10 +145,16 @@ impl Family for Rlwe {
     }
 
     fn blocks(&self, matrix: Placed) -> Result<(u64, u64)> {
-        self.block_formats(matrix)?.try_fold((0, 0), |(count, bytes), block| {
-            let (format, len) = block?;
-            Ok((count + 1, bytes + format.bytes(len)?))
-        })
+        let ((format, line_len), degree) = (self.format(matrix)?, self.0.degree());
+        let (full, sharing) = ((line_len - 1) / degree, sharing(matrix.layout));
+        // Of the blocks before the last, the first of each run has the masks.
+        let (first, mut bytes) = (full.div_ceil(sharing), 0);
+        let last = (1, full % sharing, line_len - full * degree);
+        for (count, place, len) in [(first, 0, degree), (full - first, 1, degree), last] {
+            bytes +=
+                if count == 0 { 0 } else { count as u64 * format.at_place(place)?.bytes(len)? };
+        }
+        Ok((full as u64 + 1, bytes))
     }
 
     fn load_matrix(

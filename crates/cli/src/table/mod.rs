@@ -90,6 +90,8 @@ fn entries(shape: &[usize]) -> u64 {
 
 fn check_entries(shape: &[usize], limits: Limits) -> Result<()> {
     let most = limits.entries;
+    // numpy has no more either. The library's own limit is lower, and comes with its operand's name.
+    ensure!(shape.len() <= 64, "the table has {} axes", shape.len());
     ensure!(entries(shape) <= most, "the table passes the limit of {most} entries");
     Ok(())
 }

@@ -10,8 +10,8 @@ use super::binary::{Element, Layout, Stored, check_size};
 use super::tensors::Wanted;
 use crate::console::quoted;
 
-/// An entry takes about 130 bytes, so this is room for 60,000 tensors.
-const INDEX_BYTES: u64 = 8_000_000;
+/// An entry takes about 130 bytes, so this is room for 30,000 tensors.
+const INDEX_BYTES: u64 = 4_000_000;
 const DAMAGED: &str = "this is not a whole .safetensors file";
 
 /// Finds one tensor, and reads only the index.

@@ -28,6 +28,8 @@ const MOST_CACHED_BYTES: u64 = 1 << 30;
 const MOST_CONSTANT_BYTES: u64 = 1 << 32;
 /// The failure probability is a union bound over this many keys in this large a ring.
 const MOST_KEYS: usize = 1024;
+/// Minimal keys reach each rotation from the one before, and listing those takes quadratic time.
+const MOST_IN_A_ROW: u64 = 1024;
 const LARGEST_DEGREE: usize = 16384;
 /// The longest chain of primes.
 const MOST_LIMBS: usize = 6;
@@ -104,6 +106,10 @@ impl DiagonalProduct {
 
     fn tiled(&self, shape: &Shape, ring: &Ring) -> Result<(Tiling, diagonal::Schedule)> {
         let tiling = Tiling::new(ring.cube, self.tiling)?;
+        if let Rotations::Minimal(babies) = self.rotations {
+            let longest = babies.max(self.tiling[3] / babies.max(1)) as u64;
+            limits::check("the number of rotations in a row", longest, MOST_IN_A_ROW)?;
+        }
         Ok((tiling, tiling.schedule(shape.matrix, shape.offsets.as_deref(), &self.options())?))
     }
 

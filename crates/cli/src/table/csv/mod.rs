@@ -21,8 +21,9 @@ pub use write::write;
 
 use super::{Table, check_entries, reserve};
 
-/// The most lines of text above the numbers.
+/// The most lines of text above the numbers, and their most bytes.
 const MOST_TITLES: usize = 1000;
+const MOST_TEXT_BYTES: u64 = 3_000_000;
 /// Empty rows past this many are counted, and not listed.
 const MOST_NOTES: usize = 10;
 
@@ -82,7 +83,10 @@ impl Survey {
                 }
             } else if rows.count == 0 && !cells(&record).any(looks_like_data) {
                 texts += 1;
-                ensure!(texts <= MOST_TITLES, "the file has no rows of numbers up to line {line}");
+                ensure!(
+                    texts <= MOST_TITLES && reader.position().byte() <= MOST_TEXT_BYTES,
+                    "the file has no rows of numbers up to line {line}, and the limit for text is {MOST_TITLES} lines or {MOST_TEXT_BYTES} bytes"
+                );
                 if let Some((title, text)) = survey.header.replace((line, record.clone())) {
                     survey.titles.insert(used_len(&text), title);
                     note(format!("skipped line {title} as a title"));
@@ -130,6 +134,7 @@ impl<R: Read + Seek> Csv<R> {
         let lines = Lines::new(text(&mut input), delimiter);
         let survey = Survey::of(builder.from_reader(lines), limits, note)?;
         let (columns, rows) = (survey.columns(note)?, &survey.rows);
+        rows.check_points(delimiter)?;
         let integer = rows.is_integer(!columns.is_empty())?;
 
         input.rewind()?;

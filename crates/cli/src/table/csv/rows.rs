@@ -47,6 +47,9 @@ pub struct Rows {
     first_row_counts_up: bool,
     /// Rows whose first cell is their own number, from 0.
     numbered_rows: usize,
+    /// The first line with a cell like 1.234, and whether any cell shows that points do not group.
+    grouped_line: Option<usize>,
+    ungrouped: bool,
 }
 
 impl Rows {
@@ -62,6 +65,12 @@ impl Rows {
                 bail!("line {line}, column {}: {}", index + 1, complaint(cell, self.count == 0));
             }
             is_real |= !is_integer(cell);
+            if !self.ungrouped {
+                let digits = cell.trim_start_matches(['-', '+']);
+                let is_grouped = is_grouped(digits);
+                self.grouped_line = self.grouped_line.or(is_grouped.then_some(line));
+                self.ungrouped = !(is_grouped || digits.len() <= 3 && is_integer(digits));
+            }
         }
         let (width, first) = (self.width, self.first_line);
         ensure!(
@@ -97,6 +106,16 @@ impl Rows {
         Ok(cells(header).take(names).map(String::from).collect())
     }
 
+    /// Semicolons come from places where a point separates thousands.
+    pub fn check_points(&self, delimiter: u8) -> Result<()> {
+        if let Some(line) = self.grouped_line.filter(|_| delimiter == b';' && !self.ungrouped) {
+            bail!(
+                "line {line}: between semicolons, a point before three digits may separate thousands; remove it, or separate the cells with commas"
+            );
+        }
+        Ok(())
+    }
+
     pub fn is_integer(&self, has_header: bool) -> Result<bool> {
         if self.first_row_counts_up
             && self.width > 1
@@ -117,6 +136,13 @@ impl Rows {
         }
         Ok(!self.first_row_is_real && self.later_real_rows == 0)
     }
+}
+
+fn is_grouped(digits: &str) -> bool {
+    digits.split_once('.').is_some_and(|(thousands, rest)| {
+        let is_leading = (1..=3).contains(&thousands.len()) && !thousands.starts_with('0');
+        is_leading && rest.len() == 3 && is_integer(rest)
+    })
 }
 
 fn complaint(cell: &str, first_row: bool) -> &'static str {

@@ -30,6 +30,11 @@ fn saved_forms_give_the_clean_table() {
 }
 
 #[test]
+fn one_true_decimal_settles_what_a_point_means() {
+    assert_eq!(parse("1.592;0.125\n").unwrap(), Table::Real(array![[1.592, 0.125]].into_dyn()));
+}
+
+#[test]
 fn integers_stay_integers() {
     assert_eq!(parse("0,1\n-2,+3\n").unwrap(), Table::Integer(array![[0, 1], [-2, 3]].into_dyn()));
 }
@@ -51,6 +56,8 @@ fn ambiguous_files_name_the_line_and_the_cause() {
         ("Unnamed: 0,a\n0,1\n1,3\n", "line 1 names no first column"),
         ("\n0,0.5\n1,1.5\n2,0.1\n", "from line 2 on, the first column counts"),
         ("1 234.5\n", "spaces"),
+        ("3;14\n-1.592;6\n", "line 2: between semicolons"),
+        (&"name,".repeat(700_000), "3000000 bytes"),
         (&"text\n".repeat(1001), "no rows of numbers up to line 1001"),
         (&"1,".repeat(4_100_000), "4000000 cells"),
         (&format!("1\n\"2{}", "\n3".repeat(110_000)), "close its quote"),
