@@ -56,7 +56,8 @@ impl Plan {
         match self.family().flooded_replies(result) {
             None => "a reply is re-randomised, and reveals only its values".into(),
             Some(replies) if problem.interface.hide_plain => format!(
-                "a reply reveals only its values, within a distance of 2^-40 over {replies} of this size"
+                "a reply reveals only its values, within a distance of 2^-40 over {replies} such {}",
+                if replies == 1 { "reply" } else { "replies" }
             ),
             Some(_) => "one reply can reveal the plain operands to the client".into(),
         }

@@ -9,7 +9,9 @@ use std::collections::BTreeSet;
 
 use ndarray::{ArrayBase, Ix2, RawData};
 use serde::{Deserialize, Serialize};
-pub(crate) use span::{Span, TensorCopy};
+#[cfg(feature = "rlwe")]
+pub(crate) use span::Span;
+pub(crate) use span::TensorCopy;
 pub(crate) use spread::Spread;
 
 use crate::family::{Family, Placed};

@@ -29,7 +29,7 @@ pub struct Source {
 
 enum Body {
     Stored(Stored<Box<dyn Input>>),
-    Csv(Csv<Box<dyn Input>>),
+    Csv(Box<Csv<Box<dyn Input>>>),
     /// `None` once the whole table has been given out.
     Unpacked(Option<Table>),
 }
@@ -113,7 +113,7 @@ impl Body {
     ) -> Result<Self> {
         Ok(match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("npy") => Self::Stored(npy::open(input(path, limits)?)?),
-            Some("csv" | "tsv") => Self::Csv(Csv::open(input(path, limits)?, limits, note)?),
+            Some("csv" | "tsv") => Self::Csv(Csv::open(input(path, limits)?, limits, note)?.into()),
             Some("safetensors") => Self::Stored(safetensors::open(input(path, limits)?, wanted)?),
             Some("npz") => Self::Unpacked(Some(npz::read(input(path, limits)?, wanted, limits)?)),
             _ => bail!(

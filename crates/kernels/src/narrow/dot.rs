@@ -102,12 +102,12 @@ macro_rules! dot_lanes {
     };
 }
 
-dot_lanes!(Portable([[i8; 4]; 4]), "portable", 8, true, 2, |sum, digits, weights| {
-    let mut sum: [i32; 4] = bytemuck::cast(sum);
-    for (sum, (digits, weights)) in sum.iter_mut().zip(digits.iter().zip(weights)) {
-        *sum += digits.iter().zip(weights).map(|(&a, b)| i32::from(a) * i32::from(b)).sum::<i32>();
-    }
-    bytemuck::cast(sum)
+dot_lanes!(Portable([i32; 4]), "portable", 8, true, 2, |sum, digits, weights| {
+    let [digits, weights]: [[[i8; 4]; 4]; 2] = bytemuck::cast([digits, weights]);
+    std::array::from_fn(|lane| {
+        let terms = digits[lane].iter().zip(weights[lane]);
+        sum[lane] + terms.map(|(&a, b)| i32::from(a) * i32::from(b)).sum::<i32>()
+    })
 });
 
 #[cfg(target_arch = "x86_64")]
