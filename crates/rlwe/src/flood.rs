@@ -9,6 +9,9 @@ use zeroize::{Zeroize, Zeroizing};
 
 use crate::{Batch, EncryptionKey, Format, PublicKey, with_word};
 
+/// Encryptions of zero are made this many at a time, so that they take little memory.
+const GROUP: usize = 64;
+
 impl PublicKey {
     /// Adds a fresh encryption of zero and a flood of up to a quarter of the step between integers,
     /// and then keeps the top bits of each mask and body. It runs on the current rayon pool.
@@ -31,43 +34,46 @@ impl PublicKey {
         let skipped = skipped.filter(|&bits| bits < params.log_q()).ok_or_else(|| {
             Error::Invalid("a flood needs integers with at least three bits below them".into())
         })?;
-        let zero = aview0(&0.0);
-        let zeros = zero.broadcast((batch.len, count)).expect("a scalar fits any shape");
-        progress.expect(count);
-        let fresh = self.encrypt(zeros, encoding, entropy, progress)?;
         let format = Format::stored(params, encoding, count, kept_bits)?;
         let mut flooded = Batch::zeros(format, batch.key, batch.len)?;
-        with_word!(params, W => {
-            add_up::<W>([batch, &fresh], (skipped, &entropy.seed()), kept_bits, &mut flooded)
-        });
+        let (masks, bodies) = flooded.parts_mut();
+        let masks = masks.expect("a stored batch has masks").polynomials_mut();
+        let mut outputs = Vec::from_iter(masks.zip(bodies.polynomials_mut()));
+        let zero = aview0(&0.0);
+        progress.expect(count);
+        for (first, sums) in (0..).step_by(GROUP).zip(outputs.chunks_mut(GROUP)) {
+            let zeros = zero.broadcast((batch.len, sums.len())).expect("a scalar fits any shape");
+            let fresh = self.encrypt(zeros, encoding, entropy, progress)?;
+            with_word!(params, W => {
+                add_up::<W>((batch, first), &fresh, (skipped, &entropy.seed()), kept_bits, sums)
+            });
+        }
         Ok(flooded)
     }
 }
 
-/// Sums two batches and a flood, which is the difference of two numbers that are uniform in all but
-/// the `skipped` top bits.
+/// Sums the ciphertexts from `first` on, the `fresh` ones and a flood, which is the difference of
+/// two numbers that are uniform in all but the `skipped` top bits.
 fn add_up<W: Word + Zeroize>(
-    terms: [&Batch; 2],
+    (batch, first): (&Batch, usize),
+    fresh: &Batch,
     (skipped, seed): (u32, &Seed),
     [mask_bits, body_bits]: [u32; 2],
-    sum: &mut Batch,
+    sums: &mut [(&mut [u8], &mut [u8])],
 ) {
-    let (isa, params, len) = (Isa::best(), sum.format.params(), sum.len);
-    let (masks, bodies) = sum.parts_mut();
-    let masks = masks.expect("a stored batch has masks").polynomials_mut();
-    let outputs = Vec::from_iter(masks.zip(bodies.polynomials_mut()));
+    let (isa, params, len) = (Isa::best(), batch.format.params(), batch.len);
     let buffers = || [(); 2].map(|()| Zeroizing::new(vec![W::default(); params.degree()]));
-    let tasks = outputs.into_par_iter().enumerate();
+    let tasks = sums.par_iter_mut().enumerate();
     tasks.for_each_init(buffers, |[total, term], (index, (mask, body))| {
-        terms[0].read_mask(isa, index, 0, total);
-        terms[1].read_mask(isa, index, 0, term);
+        batch.read_mask(isa, first + index, 0, total);
+        fresh.read_mask(isa, index, 0, term);
         combine(total, term, W::wrapping_add);
         isa.round(mask_bits, total);
         pack(isa, total, mask_bits, mask);
 
         let (total, term) = (&mut total[..len], &mut term[..len]);
-        terms[0].read_body(isa, index, 0, total);
-        terms[1].read_body(isa, index, 0, term);
+        batch.read_body(isa, first + index, 0, total);
+        fresh.read_body(isa, index, 0, term);
         combine(total, term, W::wrapping_add);
         for (draw, join) in [W::wrapping_add, W::wrapping_sub].into_iter().enumerate() {
             sample::mask(seed, 2 * index + draw, 0, params.log_q() - skipped, term);

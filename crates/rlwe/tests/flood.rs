@@ -50,6 +50,28 @@ fn modulo_a_power_of_two() {
 }
 
 #[test]
+fn each_of_many_ciphertexts_keeps_its_value_and_has_its_own_flood() {
+    let (entropy, progress) = (&mut Entropy::insecure_from_seed(1), &Progress::new());
+    let params = Params::new(2048, 53, Security::Bits128).unwrap();
+    let key = SecretKey::generate(params, entropy);
+    let values = Array2::from_shape_fn((1, 1000), |(_, column)| column as f64);
+    let batch = key.encrypt(values.view(), Encoding::integer(12).unwrap(), entropy, progress);
+    let public = key.public_key(entropy).unwrap();
+    let flooded = public.flood(&batch.unwrap(), [53; 2], entropy, progress).unwrap();
+
+    let as_reals = Format::stored(params, Encoding::real(1.0 / 4096.0).unwrap(), 1000, [53; 2]);
+    let bytes = flooded.to_bytes().concat();
+    let reals = Batch::from_bytes(as_reals.unwrap(), key.fingerprint(), 1, &bytes).unwrap();
+    let mut phases = Array2::<f64>::zeros((1, 1000));
+    key.decrypt(&reals, phases.view_mut(), progress).unwrap();
+    let mut floods = Vec::from_iter((phases - values) * 4.0);
+    floods.sort_by(f64::total_cmp);
+    // Equal floods would differ by the noise of an encryption, which is about 2^-30 here.
+    assert!(floods.windows(2).filter(|pair| pair[1] - pair[0] < 1e-7).count() < 5);
+    assert_triangular(floods);
+}
+
+#[test]
 fn modulo_primes() {
     let params = slots::Params::new(8192, &[50, 50, 50], &[], Security::Bits128).unwrap();
     let (engine, entropy) =

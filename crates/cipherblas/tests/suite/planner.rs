@@ -77,6 +77,15 @@ fn a_cap_on_memory_changes_the_plan_or_is_blamed() {
 }
 
 #[test]
+fn a_cap_on_memory_counts_the_product_that_waits_for_its_flood() {
+    // 3,072 masks of 8,192 coefficients take 300 MB at 100 bits, and the weights take 2 MB.
+    let capped = job("x @ w", [2048, 64, 3072], false).method(Method::Blas);
+    let capped = capped.max_memory_bytes(30_000_000);
+    assert!(capped.clone().share_result().plan().is_ok());
+    assert_refused!(capped.hide_plain().plan(), Limit, "memory within 30.0 MB");
+}
+
+#[test]
 fn an_explanation_has_one_winner_and_a_reason_for_each_loser() {
     let explanation = job("x @ w", [16, 64, 64], false).tolerance(1e-7).explain().unwrap();
     let verdicts = explanation.lines().filter(|line| line.contains(", N = "));

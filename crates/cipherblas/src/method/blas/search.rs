@@ -202,8 +202,17 @@ impl<'a> Space<'a> {
         let [around, bytes] =
             cost::around_the_product(self.product, &schedule, params, step.kept_bits[0])?;
         // The digits of one mask for each column of the input are open at once.
-        let memory =
+        let mut memory =
             weights + limits::entries(&[params.degree(), self.bounds.inner, size_of::<f64>()]);
+        if self.product.interface.hide_plain {
+            // The product keeps every bit until it is flooded.
+            let bytes = params.log_q().div_ceil(8) as usize;
+            memory = memory.saturating_add(limits::entries(&[
+                self.outputs,
+                (masks + bodies) as usize,
+                bytes,
+            ]));
+        }
         let cost = |byte: f64| product + around + byte * bytes;
         Ok(Verdict::Feasible(Offer::new(
             schedule,
