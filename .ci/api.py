@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 CRATES = ["", "_ahe", "_ahe_matmul", "_cussen", "_rlwe", "_rlwe_matmul"]
-DECLARATION = re.compile(r'<pre class="rust item-decl">(.*?)</pre>', re.S)
-HEADER = re.compile(r'<h([34]) class="code-header">(.*?)</h\1>', re.S)
+DECLARATION = re.compile(r'<pre class="rust item-decl">(.*?)</pre>', re.DOTALL)
+HEADER = re.compile(r'<h([34]) class="code-header">(.*?)</h\1>', re.DOTALL)
 
 
 def text(markup: str) -> str:
-    markup = re.sub(r"<summary.*?</summary>|<a [^>]*tooltip.*?</a>", "", markup, flags=re.S)
+    markup = re.sub(r"<summary.*?</summary>|<a [^>]*tooltip.*?</a>", "", markup, flags=re.DOTALL)
     words = html.unescape(re.sub(r"<[^>]*>", "", markup.replace("<div", " <div"))).split()
     return " ".join(words).replace("( ", "(").replace(", )", ")")
 
