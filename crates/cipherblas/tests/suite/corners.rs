@@ -67,7 +67,7 @@ fn corners_hold_under_every_additive_method() {
 }
 
 #[test]
-#[ignore = "it takes minutes"]
+#[ignore = "it takes twenty minutes and 3 GB"]
 fn the_largest_inner_dimension_holds_with_a_ciphertext_for_each_term() {
     for exact in [false, true] {
         check(LARGEST_INNER, "x @ w", exact, |job| each_kind(&job));
