@@ -1,26 +1,20 @@
 """OpenBLAS dgemm through numpy, into memory that is already mapped."""
 
-import time
-
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from protocol import read_operand, serve
+from protocol import Run, largest_error, read_operand, serve, timed
 
 
 def main() -> None:
     blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
-    print(
-        f"numpy {np.__version__}, {blas['internal_api']} {blas['version']}, "
-        f"kernel {blas.get('architecture')}, {blas['num_threads']} thread"
-    )
+    print(f"OpenBLAS {blas['version']} ({blas.get('architecture')})")
     x, w = read_operand(), read_operand()
-    y = x @ w
+    y, want = x @ w, x[:2].astype(np.longdouble) @ w
 
-    def run(_: str) -> float:
-        start = time.perf_counter()
-        np.matmul(x, w, out=y)
-        return time.perf_counter() - start
+    def run(_: str) -> Run:
+        seconds = timed(lambda: np.matmul(x, w, out=y))[1]
+        return Run(seconds, largest_error(y[:2], want), traffic=x.nbytes + y.nbytes)
 
     serve(run)
 

@@ -1,17 +1,17 @@
 """HEU's plain matrix times an encrypted one.
 
 With the argument `elgamal` it times the product alone. With `paillier` it times encryption, the
-product and decryption, at 3072 bits.
+product and decryption, at 3072 bits and with the batch encoder, which packs two values.
 """
 
 import os
+import pickle
 import sys
-import time
 from importlib.metadata import version
 
 import numpy as np
 
-from protocol import read_operand, serve
+from protocol import Run, largest_error, read_operand, serve, timed
 
 
 def main() -> None:
@@ -20,25 +20,25 @@ def main() -> None:
     from heu import numpy as hnp
     from heu import phe
 
-    whole = sys.argv[1] == "paillier"
-    schema = phe.SchemaType
-    kit = hnp.setup(schema.ZPaillier, 3072) if whole else hnp.setup(schema.ElGamal)
-    print(f"sf-heu {version('sf-heu')}, {kit.get_schema()}, 1 core")
-    a, b = (read_operand().astype(np.int64) for _ in range(2))
-    encoder = phe.IntegerEncoderParams(1)
-    plain_a, plain_b = kit.array(a, encoder), kit.array(b, encoder)
+    paillier, schema = sys.argv[1] == "paillier", phe.SchemaType
+    kit = hnp.setup(schema.ZPaillier, 3072) if paillier else hnp.setup(schema.ElGamal)
+    print(f"HEU {version('sf-heu')}")
+    a, b = read_operand(), read_operand()
+    encoder = kit.batch_integer_encoder(1, 32) if paillier else kit.integer_encoder(1)
+    plain_a = kit.array(a.astype(np.int64), kit.integer_encoder(1))
+    plain_b = kit.array(b.astype(np.int64).reshape(len(b), -1, 2) if paillier else b, encoder)
 
-    def run(_: str) -> float:
-        start = time.perf_counter()
-        secret_b = kit.encryptor().encrypt(plain_b)
-        encrypted = time.perf_counter()
-        secret_c = kit.evaluator().matmul(plain_a, secret_b)
-        multiplied = time.perf_counter()
-        c = kit.decryptor().decrypt(secret_c)
-        end = time.perf_counter()
-        if not np.array_equal(c.to_numpy(kit.integer_encoder(1)), a @ b):
-            raise ValueError("HEU's answer is wrong")
-        return end - start if whole else multiplied - encrypted
+    def run(_: str) -> Run:
+        secret_b, encrypt = timed(lambda: kit.encryptor().encrypt(plain_b))
+        secret_c, multiply = timed(lambda: kit.evaluator().matmul(plain_a, secret_b))
+        c, decrypt = timed(lambda: kit.decryptor().decrypt(secret_c))
+        return Run(
+            encrypt + multiply + decrypt if paillier else multiply,
+            largest_error(c.to_numpy(encoder).reshape(len(a), -1), a @ b),
+            keys=len(pickle.dumps(kit.public_key())),
+            traffic=len(pickle.dumps(secret_b)) + len(pickle.dumps(secret_c)),
+            security=128,
+        )
 
     serve(run)
 

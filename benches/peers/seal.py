@@ -2,67 +2,61 @@
 
 import json
 import sys
-import time
 from collections.abc import Callable
 
 import numpy as np
 import tenseal
 from tenseal import sealapi
 
-from protocol import read_operand, serve
-from seal_ckks import DESCRIPTION, Ckks, seconds, verify
-
-TOLERANCE = 1e-3
+from protocol import Run, largest_error, read_operand, serve, timed
+from seal_ckks import DESCRIPTION, Ckks, stored_bytes
 
 
-def primitives(degree: int, widths: list[int], scale: float) -> Callable[[str], float]:
+def primitives(degree: int, widths: list[int], scale: float) -> Callable[[str], Run]:
     ckks, values = Ckks(degree, widths, scale, steps=[1]), np.sin(np.arange(degree // 2))
     left, right, result = ckks.encrypt(values), ckks.encrypt(values), sealapi.Ciphertext()
-    evaluator = ckks.evaluator
+    evaluator, key = ckks.evaluator, ckks.relinearisation
 
     def transform() -> float:
         evaluator.transform_from_ntt(left, result)
         limbs = 2 * (len(widths) - 1)
-        return seconds(lambda: evaluator.transform_to_ntt_inplace(result)) / limbs
+        return timed(lambda: evaluator.transform_to_ntt_inplace(result))[1] / limbs
 
     def rotate() -> float:
-        return seconds(lambda: evaluator.rotate_vector(left, 1, ckks.rotation, result))
+        return timed(lambda: evaluator.rotate_vector(left, 1, ckks.rotation, result))[1]
 
     def multiply() -> float:
-        product = seconds(lambda: evaluator.multiply(left, right, result))
-        return product + seconds(
-            lambda: evaluator.relinearize_inplace(result, ckks.relinearisation)
-        )
+        product = timed(lambda: evaluator.multiply(left, right, result))[1]
+        return product + timed(lambda: evaluator.relinearize_inplace(result, key))[1]
 
     operations = {
-        "ntt": (transform, values),
-        "rotate": (rotate, np.roll(values, -1)),
-        "multiply": (multiply, values**2),
+        "ntt": (transform, values, 0),
+        "rotate": (rotate, np.roll(values, -1), stored_bytes(ckks.rotation)),
+        "multiply": (multiply, values**2, stored_bytes(key)),
     }
 
-    def run(request: str) -> float:
-        operation, want = operations[request]
+    def run(request: str) -> Run:
+        operation, want, keys = operations[request]
         mean = sum(operation() for _ in range(10)) / 10
-        verify(ckks.decrypt(result), want, TOLERANCE)
-        return mean
+        return Run(mean, largest_error(ckks.decrypt(result), want), keys, ring=ckks.ring)
 
     return run
 
 
-def product(degree: int, widths: list[int], scale: float) -> Callable[[str], float]:
+def product(degree: int, widths: list[int], scale: float) -> Callable[[str], Run]:
     x, w = read_operand()[0], read_operand()
     scheme = tenseal.SCHEME_TYPE.CKKS
     context = tenseal.context(scheme, degree, coeff_mod_bit_sizes=widths, n_threads=1)
     context.global_scale = scale
     context.generate_galois_keys()
     secret, weights = tenseal.ckks_vector(context, x), tenseal.plain_tensor(w)
+    keys = len(context.serialize(save_public_key=False, save_relin_keys=False))
 
-    def run(_: str) -> float:
-        start = time.perf_counter()
-        result = secret.mm(weights)
-        elapsed = time.perf_counter() - start
-        verify(np.array(result.decrypt()), x @ w, TOLERANCE)
-        return elapsed
+    def run(_: str) -> Run:
+        result, seconds = timed(lambda: secret.mm(weights))
+        error = largest_error(np.array(result.decrypt()), x @ w)
+        traffic = len(secret.serialize()) + len(result.serialize())
+        return Run(seconds, error, keys, traffic, ring=(degree, sum(widths)))
 
     return run
 

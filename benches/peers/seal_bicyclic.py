@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 from tenseal import sealapi
 
-from protocol import read_operand, serve
-from seal_ckks import DESCRIPTION, Ckks, Values, seconds, verify
+from protocol import Run, Values, largest_error, read_operand, serve, timed
+from seal_ckks import DESCRIPTION, Ckks, stored_bytes
 
-TOLERANCE = 0.01
 SCALE = 2.0**30
 
 
-def product(degree: int, p: int) -> Callable[[str], float]:
+def product(degree: int, p: int) -> Callable[[str], Run]:
     x, y = read_operand(), read_operand()
     (n, m), slots = x.shape, np.arange(degree // 2)
     shifts = [[kept * (t * pow(kept, -1, m) % m) for t in range(1, m)] for kept in (n, p)]
@@ -41,19 +40,25 @@ def product(degree: int, p: int) -> Callable[[str], float]:
         evaluator.relinearize_inplace(total, ckks.relinearisation)
         evaluator.rescale_to_next_inplace(total)
 
-    def run_tile(right: Any, tile: Values) -> float:
-        elapsed, first = seconds(lambda: multiply(right)), slots[: n * p]
-        verify(ckks.decrypt(total)[first], (x @ tile)[first % n, first % p], TOLERANCE)
-        return elapsed
+    def run_tile(right: Any, tile: Values) -> tuple[float, float]:
+        seconds, first = timed(lambda: multiply(right))[1], slots[: n * p]
+        return seconds, largest_error(ckks.decrypt(total)[first], (x @ tile)[first % n, first % p])
 
-    return lambda _: sum(map(run_tile, rights, tiles))
+    keys, sent = stored_bytes(ckks.rotation, ckks.relinearisation), stored_bytes(left, *rights)
+
+    def run(_: str) -> Run:
+        seconds, errors = zip(*map(run_tile, rights, tiles), strict=True)
+        traffic = sent + len(tiles) * stored_bytes(total)
+        return Run(sum(seconds), max(errors), keys, traffic, ring=ckks.ring)
+
+    return run
 
 
-def operations() -> Callable[[str], float]:
+def operations() -> Callable[[str], Run]:
     ckks, values = Ckks(8192, [50, 30, 30, 30, 60], SCALE, [1]), np.sin(np.arange(4096))
     evaluator, result, square = ckks.evaluator, sealapi.Ciphertext(), sealapi.Ciphertext()
 
-    def run(request: str) -> float:
+    def run(request: str) -> Run:
         name, primes = request.split()
         left, right, mask = ckks.encrypt(values), ckks.encrypt(values), ckks.encode(values)
         for _ in range(4 - int(primes)):
@@ -67,10 +72,9 @@ def operations() -> Callable[[str], float]:
             "mask": lambda: evaluator.multiply_plain(left, mask, result),
             "relinearise": lambda: evaluator.relinearize(square, ckks.relinearisation, result),
         }[name]
-        median = float(np.median([seconds(operation) for _ in range(21)]))
+        median = float(np.median([timed(operation)[1] for _ in range(21)]))
         want = np.roll(values, -1) if name == "rotate" else values**2
-        verify(ckks.decrypt(result), want, TOLERANCE)
-        return median
+        return Run(median, largest_error(ckks.decrypt(result), want), ring=ckks.ring)
 
     return run
 

@@ -1,28 +1,19 @@
 """SEAL's CKKS with one set of keys, through TenSEAL's thin binding."""
 
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import tenseal
-from numpy.typing import NDArray
 from tenseal import sealapi
+
+from protocol import Values, saved_bytes
 
 DESCRIPTION = f"SEAL in TenSEAL {tenseal.__version__}"
 
-Values = NDArray[np.float64]
 
-
-def verify(got: Values, want: Values, tolerance: float) -> None:
-    if not np.allclose(got, want, rtol=0, atol=tolerance):
-        raise ValueError("SEAL's answer is wrong")
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+def stored_bytes(*objects: Any) -> int:
+    return sum(saved_bytes(each.save) for each in objects)
 
 
 class Ckks:
@@ -39,6 +30,7 @@ class Ckks:
         generator.create_galois_keys([pow(3, by, 2 * degree) for by in steps], self.rotation)
         generator.create_relin_keys(self.relinearisation)
         self.scale, self.evaluator = scale, sealapi.Evaluator(context)
+        self.ring = (degree, sum(widths))
         self._encoder = sealapi.CKKSEncoder(context)
         self._encryptor = sealapi.Encryptor(context, generator.secret_key())
         self._decryptor = sealapi.Decryptor(context, generator.secret_key())

@@ -24,14 +24,21 @@ pub fn unsigned(seed: u64, shape: [usize; 2], bits: u32) -> Array2<f64> {
     integers(seed, shape, bits) + f64::from(1 << (bits - 1))
 }
 
+/// A line for the report.
+pub fn describe() -> String {
+    let [layer, search] = ["GPT2_DATA", "MINILM_DATA"].map(|name| std::env::var_os(name).is_some());
+    let layer = if layer { "GPT-2's own activations and weights" } else { "a random GPT-2 layer" };
+    let search = if search { "MiniLM's own embeddings" } else { "random embeddings" };
+    format!("- Data: {layer}, {search}, and otherwise seeded uniform entries")
+}
+
 /// `x`, `w` and `b` of a GPT-2 layer, from the folder that `GPT2_DATA` names or else at random.
 pub fn gpt2_layer() -> Result<[Array2<f64>; 3]> {
     let Some(folder) = std::env::var_os("GPT2_DATA") else {
-        println!("Data: uniform, with the shape and the mean square of GPT-2's first layer");
+        // These have the mean square of the real ones.
         let shapes = [(1, [2048, 768]), (2, [768, 3072]), (3, [1, 3072])];
         return Ok(shapes.map(|(seed, shape)| reals(seed, shape, 0.245)));
     };
-    println!("Data: {}", folder.display());
     let read = |name| read_f32(&Path::new(&folder).join(format!("gpt2_{name}.npy")));
     Ok([read("x")?, read("w")?, read("b")?])
 }
@@ -40,13 +47,11 @@ pub fn gpt2_layer() -> Result<[Array2<f64>; 3]> {
 /// at random.
 pub fn embeddings() -> Result<[Array2<f64>; 2]> {
     let Some(folder) = std::env::var_os("MINILM_DATA") else {
-        println!("Data: random unit vectors, with the shape of MiniLM's");
         return Ok([(1, [1, 384]), (2, [4096, 384])].map(|(seed, shape)| {
             let vectors = reals(seed, shape, 1.0);
             &vectors / &vectors.pow2().sum_axis(Axis(1)).sqrt().insert_axis(Axis(1))
         }));
     };
-    println!("Data: {}", folder.display());
     let read = |name| read_f32(&Path::new(&folder).join(format!("minilm_{name}.npy")));
     Ok([read("queries")?.select(Axis(0), &[0]), read("docs")?])
 }

@@ -1,14 +1,18 @@
-//! What the benchmarks share: their data, a job that checks its own answer, and peers.
+//! The benchmarks of cipherblas. `docs/benchmarks.md` says how to run them.
 
-mod additive;
+mod bench;
+mod command;
 pub mod data;
+mod jobs;
+mod kernels;
+mod machine;
 mod peer;
-mod slots;
+mod raspberry;
+mod report;
+mod suites;
 mod timing;
-mod workload;
 
-pub use additive::SquareProduct;
-pub use peer::Peer;
-pub use slots::MapJob;
-pub use timing::{chosen, median, on_threads, peak_bytes, report_row, timed};
-pub use workload::{Seconds, Workload};
+pub use command::run;
+pub use jobs::{Task, Workload};
+pub use kernels::{Kernel, each_kernel};
+pub use timing::on_threads;

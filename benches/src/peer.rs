@@ -4,57 +4,85 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use cipherblas::ndarray::Array2;
+use cipherblas_rlwe::Security;
+use cipherblas_rlwe::slots::Params;
+use serde::Deserialize;
+
+use crate::timing::Run;
+
+/// The scripts whose libraries have no current build for a newer Python.
+const ON_OLDER_PYTHON: [&str; 2] = ["heu_product.py", "openfhe_product.py"];
 
 /// Another library, in a process that stays alive so that its runs can alternate with ours.
 ///
-/// The script prints one line that describes the library, reads its operands, and then answers
-/// each line of its input, usually with the seconds of one checked run.
-#[derive(Debug)]
+/// The script prints one line that names the library, reads its operands, sets up and prints
+/// `ready`. Then it answers each line of its input with one run, as a line of JSON.
 pub struct Peer {
-    /// The library, its version and its settings.
-    pub description: String,
+    pub name: String,
     process: Child,
     answers: BufReader<ChildStdout>,
 }
 
+#[derive(Deserialize)]
+struct Answer {
+    #[serde(flatten)]
+    run: Run,
+    ring: Option<(usize, u32)>,
+}
+
+/// The level of a ring of this degree with moduli of this many bits, by the table that we use.
+fn security_of(degree: usize, log_q: u32) -> Result<u32> {
+    let levels = [Security::Bits256, Security::Bits192, Security::Bits128];
+    let admits = |(top_degree, top)| top_degree == degree && log_q <= top;
+    let level = levels.into_iter().find(|&level| Params::largest(level).any(admits));
+    Ok(level.context("the parameters give less than 128-bit security")?.bits())
+}
+
 impl Peer {
-    /// Starts `peers/<name>` on one thread. It is a Go module, or a script for the interpreter
-    /// that `PYTHON` names or `python3`.
-    pub fn start(name: &str, arguments: &[&str], operands: &[&Array2<f64>]) -> Result<Self> {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("peers").join(name);
-        let python = std::env::var_os("PYTHON").unwrap_or_else(|| "python3".into());
-        let mut command = Command::new(if path.is_dir() { "go".into() } else { python });
-        match path.is_dir() {
-            true => command.current_dir(path).args(["run", "."]),
-            false => command.arg("-B").arg(path),
-        };
+    /// Starts `peers/<name>` on one thread, from what `benches/scoreboard` installed in `folder`.
+    pub fn start(
+        folder: &Path,
+        name: &str,
+        arguments: &[&str],
+        operands: &[&Array2<f64>],
+    ) -> Result<Self> {
+        let mut command = Command::new(folder.join(match name {
+            "lattigo" => "lattigo",
+            _ if ON_OLDER_PYTHON.contains(&name) => "python3.10/bin/python",
+            _ => "python3.11/bin/python",
+        }));
+        if name != "lattigo" {
+            command.arg("-B").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("peers").join(name));
+        }
         let mut process = command
             .args(arguments)
             .envs([("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")])
+            // Either would keep OpenBLAS from its best kernel.
+            .env_remove("OPENBLAS_CORETYPE")
+            .env_remove("OPENBLAS_L2_SIZE")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
-            .context("the peer did not start")?;
+            .with_context(|| format!("the peer {name} did not start"))?;
         let answers = BufReader::new(process.stdout.take().context("the peer has no output")?);
-        let mut peer = Self { description: String::new(), process, answers };
-        peer.description = peer.answer()?;
+        let mut peer = Self { name: name.into(), process, answers };
+        peer.name = peer.answer()?;
         for operand in operands {
             let values: Vec<f64> = operand.iter().copied().collect();
             peer.send(format!("{} {}\n", operand.nrows(), operand.ncols()).as_bytes())?;
             peer.send(bytemuck::cast_slice(&values))?;
         }
+        // The peer's setup must not overlap a run of ours.
+        ensure!(peer.answer()? == "ready", "{} is out of step", peer.name);
         Ok(peer)
     }
 
-    /// Asks for one run, and returns its seconds.
-    pub fn run(&mut self) -> Result<f64> {
-        self.ask("")
-    }
-
-    /// Sends a request that the peer knows by this name.
-    pub fn ask(&mut self, request: &str) -> Result<f64> {
+    /// Asks for one run. A peer with one job ignores the request's text.
+    pub fn ask(&mut self, request: &str) -> Result<Run> {
         self.send(format!("{request}\n").as_bytes())?;
-        Ok(self.answer()?.parse()?)
+        let Answer { run, ring } = serde_json::from_str(&self.answer()?)?;
+        let security = ring.map(|(degree, log_q)| security_of(degree, log_q)).transpose()?;
+        Ok(Run { security: security.or(run.security), ..run })
     }
 
     fn send(&mut self, bytes: &[u8]) -> Result<()> {
@@ -63,7 +91,7 @@ impl Peer {
 
     fn answer(&mut self) -> Result<String> {
         let mut line = String::new();
-        ensure!(self.answers.read_line(&mut line)? > 0, "the peer stopped");
+        ensure!(self.answers.read_line(&mut line)? > 0, "the peer {} stopped", self.name);
         Ok(line.trim().into())
     }
 }

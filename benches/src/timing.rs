@@ -1,6 +1,21 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+/// One timed run of anyone's code. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+pub struct Run {
+    pub seconds: f64,
+    /// The largest in any entry.
+    pub error: f64,
+    /// What the server must be sent once.
+    pub keys: u64,
+    /// The encrypted inputs and the result.
+    pub traffic: u64,
+    /// In bits, and `None` for what is not encrypted.
+    pub security: Option<u32>,
+}
 
 /// Runs `work`, and returns its result with the seconds that it took.
 pub fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, f64), E> {
@@ -15,25 +30,16 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
+/// The largest difference between the two, which is infinite if one is not a number.
+pub fn largest_error<'a>(
+    got: impl IntoIterator<Item = &'a f64>,
+    want: impl IntoIterator<Item = &'a f64>,
+) -> f64 {
+    let errors = got.into_iter().zip(want).map(|(got, want)| (got - want).abs());
+    errors.fold(0.0, |most, error| if error.is_nan() { f64::INFINITY } else { error.max(most) })
+}
+
 /// Runs `work` on a rayon pool of this size.
 pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
-}
-
-/// Prints a figure beside its target.
-pub fn report_row(figure: &str, value: &str, target: &str, met: bool) {
-    println!("{figure:<28} {value:<36} {target:<14} {}", if met { "met" } else { "MISSED" });
-}
-
-/// Whether the command line names this part of a benchmark, or names none.
-pub fn chosen(part: &str) -> bool {
-    let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    named.is_empty() || named.iter().any(|word| word == part)
-}
-
-/// The most memory that this process has held, where Linux reports it.
-pub fn peak_bytes() -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(1024.0 * line.split_whitespace().next()?.parse::<f64>().ok()?)
 }

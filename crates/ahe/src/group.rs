@@ -3,10 +3,10 @@ use cipherblas_cussen::Group;
 
 /// The ciphertexts under one key, as a group in which adding adds their values.
 ///
-/// An element stands for a strip of a row's bytes: four curve points in vector lanes, one point,
-/// or one residue. The same operations on each strip of some rows act on the whole rows.
+/// An element stands for a strip of a row's bytes: curve points in vector lanes, one point, or one
+/// residue. The same operations on each strip of some rows act on the whole rows.
 pub trait CiphertextGroup: Group<Element: Send + Sync, Addend: Send> + Sync {
-    /// The width of a strip. The last one of a row may be narrower.
+    /// The width of a strip, which can depend on the processor. The last one of a row may be narrower.
     const STRIP_BYTES: usize;
 
     /// The element for a strip, unless its bytes are invalid.

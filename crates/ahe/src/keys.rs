@@ -66,7 +66,7 @@ impl PublicKey {
 
     /// Runs `task` in the group of this key's ciphertexts.
     pub fn with_group<T: GroupTask>(&self, task: T) -> T::Output {
-        with_cryptosystem!(self.scheme, C => task.run(C::group(self.inner::<C>())))
+        with_cryptosystem!(self.scheme, C => C::with_group(self.inner::<C>(), task))
     }
 
     pub(crate) fn inner<C: Cryptosystem>(&self) -> &C::Public {

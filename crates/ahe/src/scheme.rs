@@ -3,7 +3,7 @@ use std::fmt;
 use cipherblas_base::{Keystream, Progress, Result};
 use zeroize::Zeroizing;
 
-use crate::{Bounds, CiphertextGroup, Format};
+use crate::{Bounds, Format, GroupTask};
 
 /// An additively homomorphic scheme.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,7 +59,7 @@ pub(crate) trait Cryptosystem {
         progress: &Progress,
     ) -> Result<impl Fn(&[u8], &mut [i64]) -> Result<()> + Sync>;
 
-    fn group(key: &Self::Public) -> &impl CiphertextGroup;
+    fn with_group<T: GroupTask>(key: &Self::Public, task: T) -> T::Output;
 }
 
 /// Runs `$body` with `$name` naming the [`Cryptosystem`] of `$scheme`.

@@ -4,7 +4,7 @@
 //! order in which they are read, and the pairs are copied block by block to where they stay near.
 
 use crate::isa::dispatch;
-use crate::lanes::{Lanes, Line};
+use crate::lanes::{Lanes, Line, Quad};
 use crate::modulus::Field;
 use crate::residues::{WideSum, lines, lines_mut};
 use crate::{Isa, Modulus, prefetch};
@@ -19,7 +19,7 @@ const BLOCK_LINES: usize = 8;
 pub struct InnerSum<'a> {
     /// The pair that each constant multiplies.
     pub pairs: &'a [u8],
-    /// The constants, as [`interleave`] leaves them.
+    /// The constants, as [`interleave`] or [`compact`] leaves them.
     pub constants: &'a [f64],
     /// What the products are added to.
     pub sums: [&'a mut [f64]; 2],
@@ -30,6 +30,52 @@ pub fn interleave(constant: &[f64], index: usize, interleaved: &mut [f64]) {
     let count = interleaved.len() / constant.len();
     for (group, line) in lines_mut(interleaved).chunks_exact_mut(count).zip(lines(constant)) {
         group[index] = *line;
+    }
+}
+
+/// A quarter of these `count` interleaved constants, if each run of 16 values is one quad four
+/// times over. That is the transform of a polynomial in X⁴, whose slots repeat four times in a row.
+pub fn compact(interleaved: &[f64], count: usize) -> Option<impl Iterator<Item = &f64>> {
+    let runs = lines(interleaved).chunks_exact(2 * count).map(move |run| run.split_at(count));
+    let repeats = |(first, second): (&[Line], &[Line])| {
+        first == second && first.iter().all(|[low, high]| low == high)
+    };
+    let possible = interleaved.len().is_multiple_of(16 * count) && runs.clone().all(repeats);
+    possible.then(|| runs.flat_map(|(first, _)| first).flat_map(|[quad, _]| quad))
+}
+
+impl<'a> InnerSum<'a> {
+    /// The constants for `len` lines from line `start` on. Both are even, or they are all lines.
+    #[inline(always)]
+    fn block(&self, start: usize, len: usize) -> &'a [f64] {
+        let each = self.constants.len() / lines(self.sums[0]).len();
+        &self.constants[start * each..][..len * each]
+    }
+}
+
+/// The values of a constant that a line's products need.
+trait Constant: bytemuck::Pod {
+    /// The lines that one of these serves.
+    const LINES: usize;
+
+    fn line(&self) -> Line;
+}
+
+impl Constant for Line {
+    const LINES: usize = 1;
+
+    #[inline(always)]
+    fn line(&self) -> Line {
+        *self
+    }
+}
+
+impl Constant for Quad {
+    const LINES: usize = 2;
+
+    #[inline(always)]
+    fn line(&self) -> Line {
+        [*self; 2]
     }
 }
 
@@ -50,12 +96,15 @@ impl Isa {
                 }
                 for index in 0..sums.len() {
                     // While one block of constants is used, the next one loads.
-                    let (next, next_start) = match sums.get(index + 1) {
-                        Some(next) => (next, start),
-                        None => (&sums[0], (start + block) % total),
+                    let upcoming = match sums.get(index + 1) {
+                        Some(next) => next.block(start, block),
+                        None => sums[0].block((start + block) % total, block),
                     };
-                    let upcoming = &lines(next.constants)[next_start * next.pairs.len()..][..block * next.pairs.len()];
-                    add_block::<L>(modulus, &near.0[..block], start, &mut sums[index], upcoming);
+                    let (near, sum) = (&near.0[..block], &mut sums[index]);
+                    match sum.constants.len() == sum.pairs.len() * first.len() {
+                        true => add_block::<L, Line>(modulus, near, start, sum, upcoming),
+                        false => add_block::<L, Quad>(modulus, near, start, sum, upcoming),
+                    }
                 }
             }
         })
@@ -66,19 +115,19 @@ impl Isa {
 struct Near([[[Line; 2]; MOST_PAIRS]; BLOCK_LINES]);
 
 #[inline(always)]
-fn add_block<L: Lanes<Memory = Line>>(
+fn add_block<L: Lanes<Memory = Line>, C: Constant>(
     modulus: Modulus,
     near: &[[[Line; 2]; MOST_PAIRS]],
     start: usize,
     InnerSum { pairs, constants, sums: [first, second] }: &mut InnerSum,
-    upcoming: &[Line],
+    upcoming: &[f64],
 ) {
-    let mut upcoming = upcoming.iter();
+    let mut upcoming = upcoming.iter().step_by(8);
     let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
     let (count, run) = (pairs.len(), WideSum::<L>::most_terms(modulus));
     let (first, second) = (lines_mut(first), lines_mut(second));
     for (at, near) in (start..).zip(near) {
-        let constants = &lines(constants)[at * count..][..count];
+        let constants = &bytemuck::cast_slice::<_, C>(constants)[at / C::LINES * count..][..count];
         let mut totals = [L::load(&first[at]), L::load(&second[at])];
         for (constants, pairs) in constants.chunks(run).zip(pairs.chunks(run)) {
             let mut wide = [WideSum::new(offset, totals[0]), WideSum::new(offset, totals[1])];
@@ -86,7 +135,8 @@ fn add_block<L: Lanes<Memory = Line>>(
                 if let Some(line) = upcoming.next() {
                     prefetch(line);
                 }
-                let (constant, pair) = (L::load(constant), &near[usize::from(pair) % MOST_PAIRS]);
+                let (constant, pair) =
+                    (L::load(&constant.line()), &near[usize::from(pair) % MOST_PAIRS]);
                 wide[0].add_product(constant, L::load(&pair[0]));
                 wide[1].add_product(constant, L::load(&pair[1]));
             }

@@ -3,6 +3,16 @@
 //! Each kernel is written once. [`Isa`] compiles it for AVX2, AVX-512, NEON and plain Rust, and
 //! picks one at run time. Kernels run on one thread, and they panic on slices of the wrong length,
 //! which only a fault in a calling crate can produce.
+//!
+//! ```
+//! use cipherblas_kernels::{Grouped, Isa, Panels};
+//!
+//! // The row (1, 2) times the column (3, 4).
+//! let mut left = Panels::new(Isa::best());
+//! left.load([1, 2], |index, column| column[0] = [1.0, 2.0][index]);
+//! let right = Grouped::new(vec![3.0, 4.0], 2);
+//! assert!(left.multiply(&right, 0..1).map(|column| column[0]).eq([11.0]));
+//! ```
 
 #![allow(unsafe_code)]
 
@@ -18,6 +28,7 @@ mod modular_gemm;
 mod modulus;
 mod narrow;
 mod ntt;
+mod peak;
 mod residue_gemm;
 mod residues;
 mod subring_sums;
@@ -25,10 +36,12 @@ mod tensor_sums;
 mod word;
 
 pub use bits::{pack, packed_bytes, unpack};
-pub use edwards::{Addends, Points};
+#[cfg(target_arch = "x86_64")]
+pub use edwards::Ifma;
+pub use edwards::{Addends, PointLanes, Points};
 pub use elementwise::{BINOMIAL_PAIRS, Digit};
-pub use gemm::{gemm, gemm_kernel_name};
-pub use inner_sums::{InnerSum, MOST_PAIRS, interleave};
+pub use gemm::{Grouped, Panels};
+pub use inner_sums::{InnerSum, MOST_PAIRS, compact, interleave};
 pub use isa::Isa;
 pub use memory::{prefetch, zeros};
 pub use modular_gemm::{Split, Strip};

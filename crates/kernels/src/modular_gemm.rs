@@ -4,7 +4,9 @@
 //! one truncated product. We join them. The leading digits of each residue are multiplied
 //! exactly, and all that remains goes through one GEMM that may round.
 
-use crate::{Digit, Isa, Word, gemm, pow2};
+use std::ops::Range;
+
+use crate::{Digit, Grouped, Isa, Panels, Word, pow2};
 
 /// How residues are cut into digits, each of which costs one GEMM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,17 +67,15 @@ impl Split {
 pub struct Strip<W> {
     isa: Isa,
     digits: Vec<Digit>,
-    /// Column-major, with the rows of each digit below those of the one before, so that one
-    /// call to GEMM serves all digits.
-    planes: Vec<f64>,
-    product: Vec<f64>,
+    /// The rows of each digit lie below those of the one before, so that one GEMM serves all.
+    planes: Panels,
     column: Vec<W>,
 }
 
 impl<W: Word> Strip<W> {
     /// An empty strip.
     pub fn new(isa: Isa) -> Self {
-        Self { isa, digits: vec![], planes: vec![], product: vec![], column: vec![] }
+        Self { isa, digits: vec![], planes: Panels::new(isa), column: vec![] }
     }
 
     /// Takes in `rows` × `inner` residues. `read` fills in the column with the given index.
@@ -88,27 +88,26 @@ impl<W: Word> Strip<W> {
         self.digits.clear();
         self.digits.extend(split.digits());
         self.column.resize(rows, W::default());
-        let height = rows * self.digits.len();
-        self.planes.resize(height * inner, 0.0);
-        for (index, planes) in self.planes.chunks_exact_mut(height).enumerate() {
+        self.planes.load([rows * self.digits.len(), inner], |index, planes| {
             read(index, &mut self.column);
             for (plane, &digit) in planes.chunks_exact_mut(rows).zip(&self.digits) {
                 self.isa.digits(&self.column, digit, digit.unit(), plane);
             }
-        }
+        });
     }
 
-    /// Multiplies the strip by column-major integer `weights`, and hands each column of the
-    /// reduced product to `emit` with its index.
-    pub fn multiply(&mut self, weights: &[f64], mut emit: impl FnMut(usize, &mut [W])) {
+    /// Multiplies the strip by these `columns` of integer `weights`, and hands each column of the
+    /// reduced product to `emit` with its place among them.
+    pub fn multiply(
+        &mut self,
+        weights: &Grouped,
+        columns: Range<usize>,
+        mut emit: impl FnMut(usize, &mut [W]),
+    ) {
         let rows = self.column.len();
-        let height = rows * self.digits.len();
-        let inner = self.planes.len() / height;
-        self.product.resize(height * (weights.len() / inner), 0.0);
-        gemm(&self.planes, weights, inner, &mut self.product);
-        for (index, planes) in self.product.chunks_exact(height).enumerate() {
+        for (index, planes) in self.planes.multiply(weights, columns).enumerate() {
             self.column.fill(W::default());
-            for plane in planes.chunks_exact(rows) {
+            for plane in planes.chunks_exact(rows).take(self.digits.len()) {
                 self.isa.add_fractions(plane, 1.0, &mut self.column);
             }
             emit(index, &mut self.column);

@@ -4,6 +4,7 @@
 //! whenever the sums could pass 2^53. That is one GEMM for each prime, as in Bae et al.'s CRT
 //! strategy, without its limit on the inner dimension.
 
+use crate::gemm::{GROUP, add_terms, with_panels};
 use crate::isa::dispatch;
 use crate::lanes::Lanes;
 use crate::memory::Aligned;
@@ -40,13 +41,7 @@ impl Isa {
             }
             return;
         }
-        dispatch!(self, L: Widest => {
-            // Eight lanes come with 32 registers. Four have 16, or take two each.
-            match size_of::<<L as Lanes>::Memory>() {
-                64 => blocks::<L, 4, 6>(modulus, left, right, sums),
-                _ => blocks::<L, 3, 4>(modulus, left, right, sums),
-            }
-        })
+        with_panels!(self, L, VECTORS => { blocks::<L, VECTORS, GROUP>(modulus, left, right, sums) })
     }
 }
 
@@ -128,13 +123,7 @@ fn add_panel<L: Lanes, const VECTORS: usize, const COLUMNS: usize>(
     let mut totals = [[L::splat(0.0); VECTORS]; COLUMNS];
     for (vectors, factors) in vectors.chunks(run).zip(factors.as_chunks::<COLUMNS>().0.chunks(run))
     {
-        for (vectors, factors) in vectors.iter().zip(factors) {
-            for (totals, &factor) in totals.iter_mut().zip(factors) {
-                for (total, vector) in totals.iter_mut().zip(vectors) {
-                    *total = total.add_exact_product(L::load(vector), L::splat(factor));
-                }
-            }
-        }
+        add_terms(vectors, factors, &mut totals);
         for total in totals.as_flattened_mut() {
             *total = field.reduce(*total);
         }

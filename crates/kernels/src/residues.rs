@@ -109,7 +109,7 @@ impl Isa {
         dispatch!(self, L: Eight => {
             let (field, sign) = (Field::<L>::new(modulus), L::splat(sign));
             for (sum, addend) in lines_mut(sum).iter_mut().zip(lines(addend)) {
-                *sum = field.reduce(L::load(sum).add_exact_product(sign, L::load(addend))).store();
+                *sum = field.reduce(L::load(sum).add_loose_product(sign, L::load(addend))).store();
             }
         })
     }

@@ -1,45 +1,60 @@
 //! The point lanes agree with curve25519-dalek on every instruction set.
 
-use cipherblas_kernels::{Isa, Points};
+use cipherblas_kernels::{Isa, PointLanes, Points};
 use curve25519_dalek::RistrettoPoint;
 use curve25519_dalek::ristretto::CompressedRistretto;
 use proptest::prelude::*;
 
-type Four = [RistrettoPoint; 4];
-
-fn encodings(points: Four) -> [[u8; 32]; 4] {
-    points.map(|point| point.compress().to_bytes())
+/// Calls a function with each kind of lanes on this processor.
+macro_rules! on_all_lanes {
+    ($check:ident($($argument:expr),*)) => {
+        Isa::available().into_iter().for_each(|isa| $check(isa, $($argument),*));
+        #[cfg(target_arch = "x86_64")]
+        cipherblas_kernels::Ifma::detect().into_iter().for_each(|ifma| $check(ifma, $($argument),*));
+    };
 }
 
-fn lanes(isa: Isa, points: Four) -> Points {
-    Points::decode(isa, &encodings(points)).unwrap()
+fn encodings(points: &[RistrettoPoint]) -> Vec<[u8; 32]> {
+    points.iter().map(|point| point.compress().to_bytes()).collect()
+}
+
+fn assert_holds<P: PointLanes>(lanes: P, ours: &Points<P::Field>, want: &[RistrettoPoint]) {
+    assert_eq!(Vec::from_iter(ours.encode(lanes)), encodings(want));
 }
 
 fn random(rng: &mut fastrand::Rng) -> RistrettoPoint {
     RistrettoPoint::from_uniform_bytes(&std::array::from_fn(|_| rng.u8(..)))
 }
 
-fn each(one: Four, other: Four, f: fn(RistrettoPoint, RistrettoPoint) -> RistrettoPoint) -> Four {
-    std::array::from_fn(|lane| f(one[lane], other[lane]))
+fn each(
+    one: &[RistrettoPoint],
+    other: &[RistrettoPoint],
+    f: fn(RistrettoPoint, RistrettoPoint) -> RistrettoPoint,
+) -> Vec<RistrettoPoint> {
+    one.iter().zip(other).map(|(&a, &b)| f(a, b)).collect()
+}
+
+fn check_special_points<P: PointLanes>(lanes: P) {
+    let (point, zero) = (random(&mut fastrand::Rng::with_seed(1)), RistrettoPoint::default());
+    assert_holds(lanes, &Points::IDENTITY, &vec![zero; P::LANES]);
+    for left in [[point, point, zero, zero], [point, zero, point, point]] {
+        let [left, right] = [left, [point, -point, point, zero]].map(|of| of.repeat(P::LANES / 4));
+        let [mut sum, term] =
+            [&left, &right].map(|of| Points::decode(lanes, &encodings(of)).unwrap());
+        let (mut difference, mut twice) = (sum.clone(), sum.clone());
+        lanes.add(&mut sum, &lanes.prepare(&term), false);
+        lanes.add(&mut difference, &lanes.prepare(&term), true);
+        lanes.double(&mut twice);
+        assert_holds(lanes, &sum, &each(&left, &right, |a, b| a + b));
+        assert_holds(lanes, &difference, &each(&left, &right, |a, b| a - b));
+        assert_holds(lanes, &twice, &each(&left, &left, |a, b| a + b));
+    }
+    assert!(Points::decode(lanes, &vec![[0; 32]; P::LANES + 1]).is_none());
 }
 
 #[test]
 fn the_identity_and_equal_and_opposite_points_need_no_care() {
-    let (point, zero) = (random(&mut fastrand::Rng::with_seed(1)), RistrettoPoint::default());
-    for isa in Isa::available() {
-        assert_eq!(Points::IDENTITY.encode(isa), [[0; 32]; 4]);
-        for left in [[point, point, zero, zero], [point, zero, point, point]] {
-            let right = [point, -point, point, zero];
-            let (mut sum, addends) = (lanes(isa, left), lanes(isa, right).prepare(isa));
-            let (mut difference, mut twice) = (sum.clone(), sum.clone());
-            sum.add(isa, &addends, false);
-            difference.add(isa, &addends, true);
-            twice.double(isa);
-            assert_eq!(sum.encode(isa), encodings(each(left, right, |a, b| a + b)));
-            assert_eq!(difference.encode(isa), encodings(each(left, right, |a, b| a - b)));
-            assert_eq!(twice.encode(isa), encodings(each(left, left, |a, b| a + b)));
-        }
-    }
+    on_all_lanes!(check_special_points());
 }
 
 #[test]
@@ -53,47 +68,56 @@ fn encodings_at_the_edge_of_the_field_decode_as_in_dalek() {
     for (first, (fill, last)) in
         (0..32).chain(0xe0..=0xff).flat_map(|first| edges.map(|edge| (first, edge)))
     {
-        check_decoding(near(first, fill, last), usize::from(first) / 2 % 4);
+        on_all_lanes!(check_decoding(near(first, fill, last), usize::from(first) / 2));
     }
 }
 
-fn check_decoding(bytes: [u8; 32], lane: usize) {
-    let mut four = [[0; 32]; 4];
-    four[lane] = bytes;
-    let want = CompressedRistretto(bytes).decompress().map(|_| four);
-    for isa in Isa::available() {
-        assert_eq!(Points::decode(isa, &four).map(|points| points.encode(isa)), want, "{bytes:?}");
+fn check_decoding<P: PointLanes>(lanes: P, bytes: [u8; 32], lane: usize) {
+    let (mut all, lane) = (vec![[0; 32]; P::LANES], lane % P::LANES);
+    all[lane] = bytes;
+    let got = Points::decode(lanes, &all[..=lane]).map(|points| points.encode(lanes).collect());
+    assert_eq!(got, CompressedRistretto(bytes).decompress().map(|_| all), "{bytes:?}");
+}
+
+fn check_program<P: PointLanes>(lanes: P, seed: u64) {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let [mut one, mut other] =
+        [(); 2].map(|()| Vec::from_iter((0..P::LANES).map(|_| random(&mut rng))));
+    let [mut ours, mut theirs] =
+        [&one, &other].map(|of| Points::decode(lanes, &encodings(of)).unwrap());
+    for _ in 0..100 {
+        let (step, addends) = (rng.u8(..4), lanes.prepare(&theirs));
+        match step {
+            0 | 1 => lanes.add(&mut ours, &addends, step == 1),
+            2 => lanes.double(&mut ours),
+            _ => lanes.negate(&mut ours),
+        }
+        one = each(
+            &one,
+            &other,
+            [|a, b| a + b, |a, b| a - b, |a, _| a + a, |a: RistrettoPoint, _| -a]
+                [usize::from(step)],
+        );
+        let swap = rng.bool();
+        lanes.swap_if(swap, &mut ours, &mut theirs);
+        if swap {
+            (one, other) = (other, one);
+        }
     }
+    assert_holds(lanes, &ours, &one);
+    assert_holds(lanes, &theirs, &other);
 }
 
 proptest! {
     #[test]
-    fn random_bytes_decode_as_in_dalek(mut bytes: [u8; 32], lane in 0..4usize) {
-        check_decoding(bytes, lane);
+    fn random_bytes_decode_as_in_dalek(mut bytes: [u8; 32], lane in 0..8usize) {
+        on_all_lanes!(check_decoding(bytes, lane));
         (bytes[0], bytes[31]) = (bytes[0] & 0xfe, bytes[31] & 0x7f);
-        check_decoding(bytes, lane);
+        on_all_lanes!(check_decoding(bytes, lane));
     }
 
     #[test]
     fn long_programs_agree_with_dalek(seed: u64) {
-        for isa in Isa::available() {
-            let mut rng = fastrand::Rng::with_seed(seed);
-            let [mut one, mut other] = [(); 2].map(|()| [(); 4].map(|()| random(&mut rng)));
-            let [mut ours, mut theirs] = [one, other].map(|points| lanes(isa, points));
-            for _ in 0..100 {
-                match rng.u8(..4) {
-                    0 => (ours.add(isa, &theirs.prepare(isa), false), one = each(one, other, |a, b| a + b)),
-                    1 => (ours.add(isa, &theirs.prepare(isa), true), one = each(one, other, |a, b| a - b)),
-                    2 => (ours.double(isa), one = one.map(|a| a + a)),
-                    _ => (ours.negate(), one = one.map(|a| -a)),
-                };
-                let swap = rng.bool();
-                ours.swap_if(isa, swap, &mut theirs);
-                if swap {
-                    (one, other) = (other, one);
-                }
-            }
-            prop_assert_eq!([ours.encode(isa), theirs.encode(isa)], [one, other].map(encodings));
-        }
+        on_all_lanes!(check_program(seed));
     }
 }

@@ -1,6 +1,6 @@
 //! Modular GEMM against integer arithmetic, and its rounding against the planner's model.
 
-use cipherblas_kernels::{Isa, Split, Strip, Word, pow2};
+use cipherblas_kernels::{Grouped, Isa, Split, Strip, Word, pow2};
 use fastrand::Rng;
 use proptest::prelude::*;
 
@@ -34,7 +34,8 @@ impl Case {
             }
         });
         let mut errors = Vec::new();
-        strip.multiply(&self.weights, |index, column| {
+        let weights = Grouped::new(self.weights.clone(), self.inner);
+        strip.multiply(&weights, 0..weights.columns(), |index, column| {
             for (row, &word) in column.iter().enumerate() {
                 let exact = (0..self.inner).fold(0u128, |sum, l| {
                     let weight = self.weights[index * self.inner + l] as i64 as u128;
@@ -61,6 +62,25 @@ impl Case {
 }
 
 proptest! {
+    #[test]
+    fn the_plain_product_crosses_every_block(
+        rows in prop_oneof![1..70usize, 120..140usize, 250..270usize],
+        inner in prop_oneof![1..20usize, 383..388usize],
+        columns in prop_oneof![9 => 1..15usize, 1 => 384..392usize],
+        seed: u64,
+    ) {
+        let (mut rng, inner) = (Rng::with_seed(seed), if columns > 15 { inner % 20 + 1 } else { inner });
+        let [left, right] = [rows, columns].map(|side| Vec::from_iter((0..side * inner).map(|_| i64::from(rng.i16(..)))));
+        let entry = |at: usize| (0..inner).map(|term| left[term * rows + at % rows] * right[at / rows * inner + term]).sum::<i64>();
+        let want: Vec<f64> = (0..rows * columns).map(|at| entry(at) as f64).collect();
+        let [left, right] = [&left, &right].map(|side| Vec::from_iter(side.iter().map(|&value| value as f64)));
+        for isa in Isa::available() {
+            let mut product = vec![f64::NAN; rows * columns];
+            isa.gemm(&left, &Grouped::new(right.clone(), inner), &mut product);
+            prop_assert!(product == want, "{}", isa.name());
+        }
+    }
+
     #[test]
     fn enough_digits_are_exact(
         (rows, inner, columns) in (1..40usize, 1..70usize, 1..15usize),
@@ -114,8 +134,8 @@ fn variance_ratio(shape: [usize; 3], bits: u32, gemms: u32, column: &[f64]) -> f
 fn rounding_stays_within_the_model() {
     let mut rng = Rng::with_seed(3);
     let mut tightest: f64 = 0.0;
-    // The shapes reach GEMM's blocked, matrix-vector, single-row and outer-product paths.
-    for shape in [[100, 768, 5], [256, 300, 1], [1, 200, 3], [64, 2, 3], [64, 1, 2], [50, 2100, 2]]
+    // The shapes have whole groups of columns and single ones, and one block of terms or many.
+    for shape in [[100, 768, 7], [256, 300, 1], [1, 200, 3], [64, 2, 3], [64, 1, 2], [50, 2100, 2]]
     {
         let inner = shape[1];
         let random: Vec<f64> = (0..inner).map(|_| rng.i32(-1 << 20..1 << 20).into()).collect();

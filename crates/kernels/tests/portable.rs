@@ -2,8 +2,8 @@
 //! is not a vector instruction, but for the advice about huge pages.
 
 use cipherblas_kernels::{
-    Dot, Isa, Modulus, NarrowStrip, NarrowWeights, Ntt, Points, Split, Strip, gemm, pack,
-    packed_bytes, prefetch, unpack, zeros,
+    Dot, Grouped, Isa, Modulus, NarrowStrip, NarrowWeights, Ntt, PointLanes, Points, Split, Strip,
+    pack, packed_bytes, prefetch, unpack, zeros,
 };
 use fastrand::Rng;
 
@@ -33,11 +33,11 @@ fn congruent(got: &[f64], want: &[f64]) -> bool {
 
 #[test]
 fn gemm_stays_inside_its_slices() {
-    for shape @ [rows, inner, columns] in [[9, 7, 5], [1, 7, 3], [6, 7, 1], [5, 1, 3], [1, 1, 1]] {
+    for shape @ [rows, inner, columns] in [[9, 7, 7], [1, 7, 3], [6, 7, 1], [5, 1, 3], [1, 1, 1]] {
         let [left, right, want] = factors(shape);
         let mut product = zeros(rows * columns);
         prefetch(&left[..]);
-        gemm(&left, &right, inner, &mut product);
+        ISA.gemm(&left, &Grouped::new(right, inner), &mut product);
         assert_eq!(product, want);
     }
 }
@@ -52,7 +52,9 @@ fn products_modulo_a_power_of_two() {
 
     let (mut strip, mut got) = (Strip::<u64>::new(ISA), Vec::<u64>::new());
     strip.load(Split::new(64, 128.0 * inner as f64, u32::MAX), [rows, inner], load);
-    strip.multiply(&right, |_, column| got.extend(&*column));
+    strip.multiply(&Grouped::new(right.clone(), inner), 0..columns, |_, column| {
+        got.extend(&*column)
+    });
     assert_eq!(got, words(&want));
 
     let weights = NarrowWeights::new(Dot::available()[0], &right, inner).unwrap();
@@ -108,7 +110,7 @@ fn packing_ends_at_the_last_byte() {
 fn a_point_less_itself_is_the_identity() {
     let base = curve25519_dalek::constants::RISTRETTO_BASEPOINT_COMPRESSED.to_bytes();
     let mut points = Points::decode(ISA, &[base; 4]).unwrap();
-    let addends = points.prepare(ISA);
-    points.add(ISA, &addends, true);
-    assert_eq!(points.encode(ISA), [[0; 32]; 4]);
+    let addends = ISA.prepare(&points);
+    ISA.add(&mut points, &addends, true);
+    assert!(points.encode(ISA).eq([[0; 32]; 4]));
 }

@@ -1,6 +1,8 @@
 //! Vector arithmetic on residues against 128-bit integers, on every instruction set.
 
-use cipherblas_kernels::{InnerSum, Isa, MOST_PAIRS, Modulus, SUBRING_GROUP, Start, interleave};
+use cipherblas_kernels::{
+    InnerSum, Isa, MOST_PAIRS, Modulus, SUBRING_GROUP, Start, compact, interleave,
+};
 use proptest::prelude::*;
 
 /// The first two are the largest primes of 50 and of 48 bits, where sums have the least room.
@@ -98,15 +100,25 @@ proptest! {
     }
 
     #[test]
-    fn inner_sums(seed: u64, extreme: bool, count in prop_oneof![1..MOST_PAIRS, Just(MOST_PAIRS)]) {
+    fn inner_sums(seed: u64, extreme: bool, repeated: bool, count in prop_oneof![1..MOST_PAIRS, Just(MOST_PAIRS)]) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         for (isa, prime, modulus) in cases() {
-            let [bodies, masks, constants] = [0; 3].map(|_| source.vectors(prime, count));
+            let [bodies, masks, mut constants] = [0; 3].map(|_| source.vectors(prime, count));
+            for constant in constants.iter_mut().filter(|_| repeated) {
+                (0..LEN).for_each(|at| constant[at] = constant[at & !12]);
+            }
             let pairs: Vec<_> = bodies.iter().zip(&masks).map(|(a, b)| [&a[..], b]).collect();
             let chosen: Vec<u8> = (0..count).map(|_| source.rng.u8(..count as u8)).collect();
             let mut interleaved = vec![f64::NAN; count * LEN];
             for (index, constant) in constants.iter().enumerate() {
                 interleave(constant, index, &mut interleaved);
+            }
+            if repeated {
+                let mut spoilt = interleaved.clone();
+                spoilt[source.rng.usize(..count * LEN)] += 1.0;
+                prop_assert!(compact(&spoilt, count).is_none());
+                let quarter = compact(&interleaved, count).unwrap().copied().collect();
+                interleaved = quarter;
             }
             let before = [source.vector(prime), source.vector(prime)];
             let mut after = before.clone();

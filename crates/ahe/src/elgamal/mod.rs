@@ -19,7 +19,7 @@ use subtle::ConditionallySelectable;
 use zeroize::{Zeroize, Zeroizing};
 
 use crate::scheme::Cryptosystem;
-use crate::{Bounds, CiphertextGroup, Format, group};
+use crate::{Bounds, CiphertextGroup, Format, GroupTask, group};
 
 /// A curve's point. The default is the identity.
 pub(crate) trait Point:
@@ -36,7 +36,7 @@ pub(crate) trait Point:
 }
 
 /// A group of prime order. All that touches a scalar is constant-time.
-pub(crate) trait Curve: CiphertextGroup + Default + Send + 'static {
+pub(crate) trait Curve: Send + Sync + 'static {
     type Point: Point + Mul<Self::Scalar, Output = Self::Point>;
     type Scalar: Add<Output = Self::Scalar>
         + Sub<Output = Self::Scalar>
@@ -63,12 +63,24 @@ pub(crate) trait Curve: CiphertextGroup + Default + Send + 'static {
     fn decode_point(bytes: &[u8]) -> Option<Self::Point>;
     /// Encodes twice each point. Ristretto can share one inversion among points only in this form.
     fn encode_doubles(points: &[Self::Point]) -> Vec<u8>;
+    /// Runs `task` in the fastest form of the group that this processor has.
+    fn with_group<T: GroupTask>(task: T) -> T::Output;
+}
+
+/// Checks that bytes are all points.
+struct AreValid<'a>(&'a [u8]);
+
+impl GroupTask for AreValid<'_> {
+    type Output = bool;
+
+    fn run<G: CiphertextGroup>(self, group: &G) -> bool {
+        self.0.chunks(G::STRIP_BYTES).all(|strip| group.decode(strip).is_ok())
+    }
 }
 
 pub(crate) struct ElGamal<C>(PhantomData<C>);
 
 pub(crate) struct Public<C: Curve> {
-    group: C,
     point: C::Point,
     /// Made by the first encryption.
     tables: OnceLock<Tables<C>>,
@@ -170,7 +182,7 @@ impl<C: Curve> Cryptosystem for ElGamal<C> {
 
     fn load_public(bytes: &[u8]) -> Option<Public<C>> {
         let point = C::decode_point(bytes).filter(|point| *point != C::Point::default())?;
-        Some(Public { group: C::default(), point, tables: OnceLock::new() })
+        Some(Public { point, tables: OnceLock::new() })
     }
 
     fn encrypt(
@@ -187,8 +199,8 @@ impl<C: Curve> Cryptosystem for ElGamal<C> {
             .copy_from_slice(&C::encode_doubles(&values.iter().flat_map(half).collect::<Vec<_>>()));
     }
 
-    fn is_valid(key: &Public<C>, ciphertexts: &[u8]) -> bool {
-        ciphertexts.chunks(C::STRIP_BYTES).all(|strip| key.group.decode(strip).is_ok())
+    fn is_valid(_: &Public<C>, ciphertexts: &[u8]) -> bool {
+        C::with_group(AreValid(ciphertexts))
     }
 
     fn decryptor(
@@ -211,8 +223,8 @@ impl<C: Curve> Cryptosystem for ElGamal<C> {
         })
     }
 
-    fn group(key: &Public<C>) -> &impl CiphertextGroup {
-        &key.group
+    fn with_group<T: GroupTask>(_: &Public<C>, task: T) -> T::Output {
+        C::with_group(task)
     }
 }
 

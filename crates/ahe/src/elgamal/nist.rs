@@ -10,9 +10,8 @@ use subtle::ConditionallySelectable;
 use zeroize::Zeroizing;
 
 use super::{Comb, Curve, Point};
-use crate::{CiphertextGroup, group};
+use crate::{CiphertextGroup, GroupTask, group};
 
-#[derive(Default)]
 pub(crate) struct P256;
 
 impl Point for ProjectivePoint {}
@@ -68,6 +67,10 @@ impl Curve for P256 {
 
     fn encode_doubles(points: &[ProjectivePoint]) -> Vec<u8> {
         encode(&points.iter().map(ProjectivePoint::double).collect::<Vec<_>>())
+    }
+
+    fn with_group<T: GroupTask>(task: T) -> T::Output {
+        task.run(&Self)
     }
 }
 

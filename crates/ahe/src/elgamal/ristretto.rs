@@ -2,21 +2,15 @@
 
 use cipherblas_base::Result;
 use cipherblas_cussen::Group;
-use cipherblas_kernels::{Addends, Isa, Points};
+use cipherblas_kernels::{Addends, Isa, PointLanes, Points};
 use curve25519_dalek::constants::RISTRETTO_BASEPOINT_POINT;
 use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoBasepointTable};
 use curve25519_dalek::{RistrettoPoint, Scalar};
 
 use super::{Curve, Point};
-use crate::{CiphertextGroup, group};
+use crate::{CiphertextGroup, GroupTask, group};
 
-pub(crate) struct Ristretto(Isa);
-
-impl Default for Ristretto {
-    fn default() -> Self {
-        Self(Isa::best())
-    }
-}
+pub(crate) struct Ristretto;
 
 impl Point for RistrettoPoint {}
 
@@ -65,60 +59,64 @@ impl Curve for Ristretto {
             .flat_map(|point| point.0)
             .collect()
     }
+
+    fn with_group<T: GroupTask>(task: T) -> T::Output {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(ifma) = cipherblas_kernels::Ifma::detect() {
+            return task.run(&InLanes(ifma));
+        }
+        task.run(&InLanes(Isa::best()))
+    }
 }
 
-impl Group for Ristretto {
-    type Element = Points;
-    type Addend = Addends;
+struct InLanes<P>(P);
 
-    fn zero(&self) -> Points {
+impl<P: PointLanes> Group for InLanes<P> {
+    type Element = Points<P::Field>;
+    type Addend = Addends<P::Field>;
+
+    fn zero(&self) -> Self::Element {
         Points::IDENTITY
     }
 
-    fn prepare(&self, element: &Points) -> Addends {
-        element.prepare(self.0)
+    fn prepare(&self, element: &Self::Element) -> Self::Addend {
+        self.0.prepare(element)
     }
 
-    fn add(&self, sum: &mut Points, addend: &Addends) {
-        sum.add(self.0, addend, false);
+    fn add(&self, sum: &mut Self::Element, addend: &Self::Addend) {
+        self.0.add(sum, addend, false);
     }
 
-    fn subtract(&self, sum: &mut Points, addend: &Addends) {
-        sum.add(self.0, addend, true);
+    fn subtract(&self, sum: &mut Self::Element, addend: &Self::Addend) {
+        self.0.add(sum, addend, true);
     }
 
-    fn negate(&self, element: &mut Points) {
-        element.negate();
+    fn negate(&self, element: &mut Self::Element) {
+        self.0.negate(element);
     }
 
-    fn double(&self, element: &mut Points) {
-        element.double(self.0);
+    fn double(&self, element: &mut Self::Element) {
+        self.0.double(element);
     }
 
-    fn prefetch(&self, element: &Points) {
+    fn prefetch(&self, element: &Self::Element) {
         cipherblas_kernels::prefetch(element);
     }
 
-    fn swap_if(&self, swap: bool, one: &mut Points, other: &mut Points) {
-        one.swap_if(self.0, swap, other);
+    fn swap_if(&self, swap: bool, one: &mut Self::Element, other: &mut Self::Element) {
+        self.0.swap_if(swap, one, other);
     }
 }
 
-impl CiphertextGroup for Ristretto {
-    const STRIP_BYTES: usize = 4 * Self::POINT_BYTES;
+impl<P: PointLanes> CiphertextGroup for InLanes<P> {
+    const STRIP_BYTES: usize = P::LANES * Ristretto::POINT_BYTES;
 
-    fn decode(&self, strip: &[u8]) -> Result<Points> {
-        // Lanes past the end of a row hold the identity.
-        let mut lanes = [[0; 32]; 4];
-        let filled = lanes.as_flattened_mut().get_mut(..strip.len());
-        filled
-            .filter(|_| strip.len().is_multiple_of(32))
-            .ok_or_else(group::invalid)?
-            .copy_from_slice(strip);
-        Points::decode(self.0, &lanes).ok_or_else(group::invalid)
+    fn decode(&self, strip: &[u8]) -> Result<Self::Element> {
+        let (encodings, []) = strip.as_chunks() else { return Err(group::invalid()) };
+        Points::decode(self.0, encodings).ok_or_else(group::invalid)
     }
 
-    fn encode(&self, elements: &[Points]) -> Result<Vec<u8>> {
+    fn encode(&self, elements: &[Self::Element]) -> Result<Vec<u8>> {
         let encodings: Vec<_> = elements.iter().flat_map(|points| points.encode(self.0)).collect();
         Ok(encodings.into_flattened())
     }

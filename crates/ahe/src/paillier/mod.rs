@@ -19,7 +19,7 @@ use slots::Slots;
 use zeroize::Zeroizing;
 
 use crate::scheme::Cryptosystem;
-use crate::{Bounds, CiphertextGroup, Format};
+use crate::{Bounds, Format, GroupTask};
 
 pub(crate) struct Paillier;
 
@@ -142,8 +142,8 @@ impl Cryptosystem for Paillier {
         })
     }
 
-    fn group(key: &Public) -> &impl CiphertextGroup {
-        &key.group
+    fn with_group<T: GroupTask>(key: &Public, task: T) -> T::Output {
+        task.run(&key.group)
     }
 }
 

@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use anyhow::{Result, bail};
 use cipherblas::Job;
-use cipherblas::ndarray::{Array2, ArrayD, Axis};
+use cipherblas::ndarray::{Array2, ArrayD, ArrayView2, Axis};
+use cipherblas_kernels::{Grouped, Isa};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -112,7 +113,7 @@ fn large_product(text: &mut String) -> Result<Value> {
     let max_error = trial.check(&plan, &encrypted, &plain)?;
 
     let (eval, threads) = (trial.seconds.eval, rayon::current_num_threads());
-    let kernel = cipherblas_kernels::gemm_kernel_name();
+    let kernel = Isa::best().name();
     writeln!(
         text,
         "2. A random {rows}x{inner} matrix times a {inner}x{columns} one (threads: {threads}, kernel: {kernel}).\n"
@@ -134,15 +135,13 @@ fn large_product(text: &mut String) -> Result<Value> {
 /// Times `x @ w` on the GEMM kernel and the threads that the encrypted product uses. The faster
 /// of two runs counts, so that the plain side does not pay for touching new memory.
 fn time_plain_product(x: &Array2<f64>, w: &Array2<f64>) -> Result<f64> {
-    let ((rows, inner), columns) = (x.dim(), w.ncols());
-    let (Some(x), Some(w)) = (x.as_slice(), w.as_slice()) else {
-        bail!("the matrices are not row-major")
-    };
-    let (share, mut y) = (rows.div_ceil(rayon::current_num_threads()), vec![0.0; rows * columns]);
+    let by_columns = |matrix: ArrayView2<f64>| Vec::from_iter(matrix.t().iter().copied());
+    let weights = Grouped::new(by_columns(w.view()), w.nrows());
+    let shares = x.axis_chunks_iter(Axis(0), x.nrows().div_ceil(rayon::current_num_threads()));
+    let mut shares =
+        Vec::from_iter(shares.map(|x| (by_columns(x), vec![0.0; x.nrows() * w.ncols()])));
     let mut multiply = || {
-        // Row-major x @ w is column-major w @ x.
-        let shares = x.par_chunks(share * inner).zip(y.par_chunks_mut(share * columns));
-        shares.for_each(|(x, y)| cipherblas_kernels::gemm(w, x, inner, y));
+        shares.par_iter_mut().for_each(|(x, y)| Isa::best().gemm(x, &weights, y));
         anyhow::Ok(())
     };
     Ok(timed(&mut multiply)?.1.min(timed(&mut multiply)?.1))

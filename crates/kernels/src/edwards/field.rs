@@ -1,23 +1,47 @@
-//! The field of p = 2^255 - 19, in `f64` lanes.
+//! What the curve's formulas need from the field of p = 2^255 - 19.
 //!
-//! An element is the sum of twelve signed limbs, and limb i is a multiple of 2^⌈21.25·i⌉. The
-//! floats' exponents do all shifting, and signs make subtraction free. A *carried* limb is at
-//! most half the next limb's unit, to within a few percent. An element has *size* s if it is a sum
-//! of s carried ones. A product is exact if its factors' sizes multiply to at most 12.
+//! An element has *size* s if it is a sum of s *carried* ones. Products and squares are carried,
+//! and their factors' sizes may multiply to 12.
 
-use std::array::from_fn;
-use std::hint::black_box;
+use std::fmt::Debug;
 
-use crate::lanes::{Lanes, Quad};
-use crate::pow2;
+/// The most lanes that any form has.
+pub const MOST_LANES: usize = 8;
 
-const LIMBS: usize = 12;
-/// 2^255 = 19 modulo p, so this brings a limb from past the top back to the bottom.
-const WRAP: f64 = 19.0 * pow2(-255);
+/// A little-endian number for each lane, and zeros past the last lane.
+pub type Bytes = [[u8; 32]; MOST_LANES];
 
-/// log2 of the unit of this limb.
-const fn exponent(limb: usize) -> i32 {
-    (85 * limb as i32 + 3) / 4
+/// -121665/121666, as its high and its low half.
+pub(super) const D: [u128; 2] =
+    [0x52036cee2b6ffe738cc740797779e898, 0x00700a4d4141d8ab75eb4dca135978a3];
+
+/// One element in each lane, as it lies in memory. Nothing here branches on an element.
+pub trait Field: Copy + Debug + Send + Sync {
+    /// An element as the right factor of any number of products.
+    type Factor: Clone + Debug + Send + Sync;
+
+    const LANES: usize;
+    const ZERO: Self;
+    const ONE: Self;
+    const D: Self;
+
+    /// The numbers without their top bit, carried.
+    fn from_bytes(bytes: &Bytes) -> Self;
+    /// The least residues of carried elements.
+    fn to_bytes(self) -> Bytes;
+    /// Takes lane i from `other` where bit i of `chosen` is set.
+    fn select(&self, other: &Self, chosen: u8) -> Self;
+}
+
+/// The instructions for one form. Its types are named only where these are known to be present.
+pub(super) trait Arithmetic<F: Field> {
+    fn add(a: &F, b: &F) -> F;
+    fn sub(a: &F, b: &F) -> F;
+    fn factor(a: &F) -> F::Factor;
+    fn set_product(product: &mut F, a: &F, b: &F::Factor);
+    fn square(a: &mut F);
+    /// Carries an element of any size.
+    fn carry(a: &mut F);
 }
 
 /// Repeats `$body` with `$index` as each of these constants. The compiler's own unrolling gives
@@ -27,200 +51,11 @@ macro_rules! unroll {
         let $index: usize = $value;
         $body
     })*};
-    ($index:ident in limbs $body:block) => {
+    ($index:ident in 12 $body:block) => {
         unroll!($index in [0 1 2 3 4 5 6 7 8 9 10 11] $body)
     };
+    ($index:ident in 5 $body:block) => {
+        unroll!($index in [0 1 2 3 4] $body)
+    };
 }
-
-/// Four elements.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(32))]
-pub(super) struct Field(pub(super) [Quad; LIMBS]);
-
-/// The limbs times 19/2^255, and then the limbs. In a product, limb i of the other factor meets
-/// this one turned up by i places, which is a window of the array.
-#[derive(Clone, Debug)]
-#[repr(align(32))]
-pub(super) struct Factor([Quad; 2 * LIMBS]);
-
-impl Field {
-    pub(super) const ZERO: Self = Self([[0.0; 4]; LIMBS]);
-    pub(super) const ONE: Self = Self::constant(0, 1);
-
-    /// `high`·2^128 + `low` in each lane, carried. It must be below 2^255.
-    pub(super) const fn constant(high: u128, low: u128) -> Self {
-        let (limbs, mut field, mut limb) = (split(high, low), Self::ZERO, 0);
-        while limb < LIMBS {
-            field.0[limb] = [limbs[limb]; 4];
-            limb += 1;
-        }
-        field
-    }
-
-    /// Little-endian numbers, without their top bit, carried.
-    pub(super) fn from_bytes(bytes: &[[u8; 32]; 4]) -> Self {
-        let lanes = bytes.map(|bytes| {
-            let [low, high] = bytemuck::cast::<_, [[u8; 16]; 2]>(bytes).map(u128::from_le_bytes);
-            split(high, low)
-        });
-        Self(from_fn(|limb| lanes.map(|limbs| limbs[limb])))
-    }
-
-    /// The least residues of carried elements, little-endian. Nothing branches on them.
-    pub(super) fn to_bytes(self) -> [[u8; 32]; 4] {
-        from_fn(|lane| {
-            let mut limbs: [i64; LIMBS] =
-                from_fn(|at| (self.0[at][lane] * pow2(-exponent(at))) as i64);
-            // The value is below p in magnitude. If it is negative, the first pass adds 2^255 and
-            // borrows -1, and the second pass makes what was added p.
-            let mut borrow = 0;
-            for _ in 0..2 {
-                borrow *= 19;
-                for (at, limb) in limbs.iter_mut().enumerate() {
-                    let (sum, width) = (*limb + borrow, exponent(at + 1) - exponent(at));
-                    (borrow, *limb) = (sum >> width, sum & ((1 << width) - 1));
-                }
-            }
-            let mut halves = [0u128; 2];
-            for (at, limb) in limbs.into_iter().enumerate() {
-                halves[at / 6] |= (limb as u128) << (exponent(at) % 128);
-            }
-            bytemuck::cast(halves.map(u128::to_le_bytes))
-        })
-    }
-
-    #[inline(always)]
-    fn limb<L: Lanes<Memory = Quad>>(&self, limb: usize) -> L {
-        L::load(&self.0[limb])
-    }
-
-    #[inline(always)]
-    pub(super) fn add<L: Lanes<Memory = Quad>>(&self, other: &Self) -> Self {
-        let mut sum = Self::ZERO;
-        unroll!(at in limbs { sum.0[at] = self.limb::<L>(at).add(other.limb(at)).store() });
-        sum
-    }
-
-    #[inline(always)]
-    pub(super) fn sub<L: Lanes<Memory = Quad>>(&self, other: &Self) -> Self {
-        let mut difference = Self::ZERO;
-        unroll!(at in limbs { difference.0[at] = self.limb::<L>(at).sub(other.limb(at)).store() });
-        difference
-    }
-
-    /// This as the right factor of any number of products.
-    #[inline(always)]
-    pub(super) fn factor<L: Lanes<Memory = Quad>>(&self) -> Factor {
-        let mut factor = Factor([[0.0; 4]; 2 * LIMBS]);
-        unroll!(at in limbs {
-            (factor.0[at], factor.0[LIMBS + at]) = (self.limb::<L>(at).mul(L::splat(WRAP)).store(), self.0[at]);
-        });
-        factor
-    }
-
-    /// Sets this to the carried product of `a` and `b`.
-    #[inline(always)]
-    pub(super) fn set_product<L: Lanes<Memory = Quad>>(&mut self, a: &Self, b: &Factor) {
-        let mut sums = [L::splat(0.0); LIMBS];
-        // Two limbs at a time share their loads. Hiding the range keeps the compiler from unrolling
-        // the loop and spilling the sums.
-        for pair in black_box(0..LIMBS / 2) {
-            let (even, odd) = (a.limb::<L>(2 * pair), a.limb::<L>(2 * pair + 1));
-            let window = &b.0[LIMBS - 1 - 2 * pair..][..=LIMBS];
-            unroll!(at in limbs {
-                let sum = sums[at].add_exact_product(odd, L::load(&window[at]));
-                sums[at] = sum.add_exact_product(even, L::load(&window[at + 1]));
-            });
-        }
-        self.set_carried(sums);
-    }
-
-    /// Replaces this with its carried square.
-    #[inline(always)]
-    pub(super) fn square<L: Lanes<Memory = Quad>>(&mut self) {
-        let mut sums = [L::splat(0.0); LIMBS];
-        unroll!(i in limbs {
-            let once = self.limb::<L>(i);
-            let twice = once.add(once);
-            let wrapped = [once.mul(L::splat(WRAP)), twice.mul(L::splat(WRAP))];
-            unroll!(j in limbs {
-                if j >= i {
-                    let factors = if i + j < LIMBS { [once, twice] } else { wrapped };
-                    let (sum, factor) = (&mut sums[(i + j) % LIMBS], factors[usize::from(j > i)]);
-                    *sum = if i == 0 { factor.mul(self.limb(j)) } else { sum.add_exact_product(factor, self.limb(j)) };
-                }
-            });
-        });
-        self.set_carried(sums);
-    }
-
-    /// Carries an element of any size.
-    #[inline(always)]
-    pub(super) fn carry<L: Lanes<Memory = Quad>>(&mut self) {
-        let mut sums = [L::splat(0.0); LIMBS];
-        unroll!(at in limbs { sums[at] = self.limb(at) });
-        self.set_carried(sums);
-    }
-
-    /// Four chains run side by side. Each takes one more step than it has limbs, for the carry
-    /// that it receives last. That step passes on at most 2^15 units, which is the few percent.
-    #[inline(always)]
-    fn set_carried<L: Lanes<Memory = Quad>>(&mut self, mut sums: [L; LIMBS]) {
-        unroll!(at in [0 3 6 9 1 4 7 10 2 5 8 11 0 3 6 9] {
-            // Adding this rounds to a multiple of the next limb's unit.
-            let rounder = L::splat(1.5 * pow2(52 + exponent(at + 1)));
-            let carry = sums[at].add(rounder).sub(rounder);
-            sums[at] = sums[at].sub(carry);
-            let next = &mut sums[(at + 1) % LIMBS];
-            *next = if at + 1 < LIMBS { next.add(carry) } else { next.add_exact_product(carry, L::splat(WRAP)) };
-        });
-        unroll!(at in limbs { self.0[at] = sums[at].store() });
-    }
-
-    /// Takes each lane from `other` where `chosen`, with no branch.
-    #[inline(always)]
-    pub(super) fn select(&self, other: &Self, chosen: [bool; 4]) -> Self {
-        let masks = black_box(chosen.map(|chosen| u64::from(chosen).wrapping_neg()));
-        let mut selected = *self;
-        for (own, other) in selected.0.iter_mut().zip(&other.0) {
-            for lane in 0..4 {
-                let (bits, other) = (own[lane].to_bits(), other[lane].to_bits());
-                own[lane] = f64::from_bits(bits ^ (bits ^ other) & masks[lane]);
-            }
-        }
-        selected
-    }
-}
-
-/// The carried limbs of `high`·2^128 + `low`, less its bit 255. Limb 6 starts at bit 128.
-const fn split(high: u128, low: u128) -> [f64; LIMBS] {
-    let (mut limbs, mut carry, mut at) = ([0.0; LIMBS], 0, 0);
-    while at < LIMBS {
-        let width = exponent(at + 1) - exponent(at);
-        let bits = (if at < 6 { low } else { high } >> (exponent(at) % 128)) as i64;
-        let digit = (bits & ((1 << width) - 1)) + carry;
-        carry = (digit + (1 << (width - 1))) >> width;
-        limbs[at] = (digit - (carry << width)) as f64 * pow2(exponent(at));
-        at += 1;
-    }
-    limbs[0] += (19 * carry) as f64;
-    limbs
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_largest_product_stays_exact() {
-        let carried = |limb: usize| 1.04 * pow2(exponent(limb + 1) - 1);
-        for k in 0..LIMBS {
-            let term = |i: usize| {
-                carried(i) * carried((k + LIMBS - i) % LIMBS) * if k < i { WRAP } else { 1.0 }
-            };
-            let units = 12.0 * (0..LIMBS).map(term).sum::<f64>() * pow2(-exponent(k));
-            // An incoming carry adds less than 2^37 units.
-            assert!(units + pow2(37) < pow2(53), "limb {k} reaches 2^{}", units.log2());
-        }
-    }
-}
+pub(super) use unroll;

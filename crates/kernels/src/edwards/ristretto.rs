@@ -1,91 +1,78 @@
 //! The Ristretto255 encoding, by sections 4.2 and 4.3 of RFC 9496.
 
-use std::array::from_fn;
 use std::ops::{Add, Mul, Neg, Sub};
 
-use super::field::Field;
-use super::point::{D, Points};
-use crate::Isa;
-use crate::isa::dispatch;
-use crate::lanes::Portable;
+use super::field::{Bytes, Field, MOST_LANES};
+use super::{PointLanes, Points};
 
-/// A square root of -1.
-const SQRT_M1: Field =
-    Field::constant(0x2b8324804fc1df0b2b4d00993dfbd7a7, 0x2f431806ad2fe478c4ee1b274a0ea0b0);
+/// A square root of -1, as its high and its low half.
+const SQRT_M1: [u128; 2] = [0x2b8324804fc1df0b2b4d00993dfbd7a7, 0x2f431806ad2fe478c4ee1b274a0ea0b0];
 /// 1/√(-1 - d).
-const INVSQRT_A_MINUS_D: Field =
-    Field::constant(0x786c8905cfaffca216c27b91fe01d840, 0x9d2f16175a4172be99c8fdaa805d40ea);
+const INVSQRT_A_MINUS_D: [u128; 2] =
+    [0x786c8905cfaffca216c27b91fe01d840, 0x9d2f16175a4172be99c8fdaa805d40ea];
+
+fn constant<F: Field>([high, low]: [u128; 2]) -> F {
+    F::from_bytes(&[bytemuck::cast([low, high].map(u128::to_le_bytes)); MOST_LANES])
+}
 
 /// Field elements with operators, so that the formulas read as in the RFC. No product below has
-/// factors whose sizes multiply to more than 4.
+/// factors whose sizes multiply to more than 4. A condition is one bit for each lane.
 #[derive(Clone, Copy)]
-struct Value(Isa, Field);
+struct Value<P: PointLanes>(P, P::Field);
 
-impl Add for Value {
+impl<P: PointLanes> Add for Value<P> {
     type Output = Self;
     fn add(self, other: Self) -> Self {
-        Self(self.0, self.1.add::<Portable>(&other.1))
+        Self(self.0, self.0.sum(&self.1, &other.1, false))
     }
 }
 
-impl Sub for Value {
+impl<P: PointLanes> Sub for Value<P> {
     type Output = Self;
     fn sub(self, other: Self) -> Self {
-        Self(self.0, self.1.sub::<Portable>(&other.1))
+        Self(self.0, self.0.sum(&self.1, &other.1, true))
     }
 }
 
-impl Neg for Value {
+impl<P: PointLanes> Neg for Value<P> {
     type Output = Self;
     fn neg(self) -> Self {
         Self(self.0, Field::ZERO) - self
     }
 }
 
-impl Mul for Value {
+impl<P: PointLanes> Mul for Value<P> {
     type Output = Self;
-    #[inline(never)]
     fn mul(self, other: Self) -> Self {
-        let mut product = Field::ZERO;
-        dispatch!(self.0, L: Four => { product.set_product::<L>(&self.1, &other.1.factor::<L>()) });
-        Self(self.0, product)
+        Self(self.0, self.0.product(&self.1, &other.1))
     }
 }
 
-fn either(one: [bool; 4], other: [bool; 4]) -> [bool; 4] {
-    from_fn(|lane| one[lane] | other[lane])
-}
-
-impl Value {
+impl<P: PointLanes> Value<P> {
     /// This to the power 2^`times`.
-    #[inline(never)]
-    fn squared(mut self, times: u32) -> Self {
-        dispatch!(self.0, L: Four => {
-            for _ in 0..times {
-                self.1.square::<L>();
-            }
-        });
-        self
+    fn squared(self, times: u32) -> Self {
+        Self(self.0, self.0.squared(self.1, times))
     }
 
-    #[inline(never)]
-    fn to_bytes(mut self) -> [[u8; 32]; 4] {
-        dispatch!(self.0, L: Four => {
-            self.1.carry::<L>();
-            self.1.to_bytes()
-        })
+    fn to_bytes(self) -> Bytes {
+        self.0.bytes(self.1)
     }
 
-    fn is_negative(self) -> [bool; 4] {
-        self.to_bytes().map(|bytes| bytes[0] & 1 == 1)
+    fn lanes_where(self, holds: impl Fn(&[u8; 32]) -> bool) -> u8 {
+        let bytes = self.to_bytes();
+        (0..P::LANES).fold(0, |lanes, lane| lanes | u8::from(holds(&bytes[lane])) << lane)
     }
 
-    fn is_zero(self) -> [bool; 4] {
-        self.to_bytes().map(|bytes| bytes.iter().fold(0, |any, byte| any | byte) == 0)
+    fn is_negative(self) -> u8 {
+        self.lanes_where(|bytes| bytes[0] & 1 == 1)
+    }
+
+    fn is_zero(self) -> u8 {
+        self.lanes_where(|bytes| bytes.iter().fold(0, |any, byte| any | byte) == 0)
     }
 
     /// `other` in the chosen lanes.
-    fn or(self, other: Self, chosen: [bool; 4]) -> Self {
+    fn or(self, other: Self, chosen: u8) -> Self {
         Self(self.0, self.1.select(&other.1, chosen))
     }
 
@@ -107,20 +94,23 @@ impl Value {
 
     /// 1/√this up to its sign, and whether there is one. Zero gives zero. The RFC also fixes the
     /// sign, and the result for other values, but neither changes an encoding.
-    fn inverse_root(self) -> (Self, [bool; 4]) {
+    fn inverse_root(self) -> (Self, u8) {
         let (one, cube) = (Self(self.0, Field::ONE), self.squared(1) * self);
         let root = cube * (cube.squared(1) * self).power_for_root();
         let check = self * root.squared(1);
         let (correct, flipped) = ((check - one).is_zero(), (check + one).is_zero());
-        (root.or(root * Self(self.0, SQRT_M1), flipped), either(correct, flipped))
+        (root.or(root * Self(self.0, constant(SQRT_M1)), flipped), correct | flipped)
     }
 }
 
-impl Points {
-    /// The points with these encodings, unless one of them is invalid or not canonical.
-    pub fn decode(isa: Isa, bytes: &[[u8; 32]; 4]) -> Option<Self> {
-        let [s, one, d] = [Field::from_bytes(bytes), Field::ONE, D].map(|field| Value(isa, field));
-        if s.to_bytes() != *bytes || s.is_negative().contains(&true) {
+impl<F: Field> Points<F> {
+    /// The points with these encodings, unless one of them is invalid or not canonical, or there
+    /// are more than lanes. Spare lanes hold the identity.
+    pub fn decode<P: PointLanes<Field = F>>(lanes: P, encodings: &[[u8; 32]]) -> Option<Self> {
+        let mut bytes = Bytes::default();
+        bytes[..P::LANES].get_mut(..encodings.len())?.copy_from_slice(encodings);
+        let [s, one, d] = [F::from_bytes(&bytes), F::ONE, F::D].map(|field| Value(lanes, field));
+        if s.to_bytes() != bytes || s.is_negative() != 0 {
             return None;
         }
         let square = s.squared(1);
@@ -132,16 +122,19 @@ impl Points {
         let x = ((s + s) * x_denominator).abs();
         let y = u1 * (root * x_denominator * v);
         let t = x * y;
-        let invalid =
-            is_square.contains(&false) || either(t.is_negative(), y.is_zero()).contains(&true);
-        (!invalid).then_some(Self { x: x.1, y: y.1, z: Field::ONE, t: t.1 })
+        let valid =
+            is_square.count_ones() as usize == P::LANES && t.is_negative() | y.is_zero() == 0;
+        valid.then_some(Self { x: x.1, y: y.1, z: F::ONE, t: t.1 })
     }
 
     /// The encoding of each point.
-    pub fn encode(&self, isa: Isa) -> [[u8; 32]; 4] {
+    pub fn encode<P: PointLanes<Field = F>>(
+        &self,
+        lanes: P,
+    ) -> impl Iterator<Item = [u8; 32]> + use<F, P> {
         let [x, y, z, t, i, enchanter] =
-            [self.x, self.y, self.z, self.t, SQRT_M1, INVSQRT_A_MINUS_D]
-                .map(|field| Value(isa, field));
+            [self.x, self.y, self.z, self.t, constant(SQRT_M1), constant(INVSQRT_A_MINUS_D)]
+                .map(|field| Value(lanes, field));
         let (u1, u2) = ((z + y) * (z - y), x * y);
         let (root, _) = (u1 * u2.squared(1)).inverse_root();
         let (first, second) = (root * u1, root * u2);
@@ -149,6 +142,6 @@ impl Points {
         let rotate = (t * z_inverse).is_negative();
         let (x, y) = (x.or(y * i, rotate), y.or(x * i, rotate));
         let y = y.or(-y, (x * z_inverse).is_negative());
-        (second.or(first * enchanter, rotate) * (z - y)).abs().to_bytes()
+        (second.or(first * enchanter, rotate) * (z - y)).abs().to_bytes().into_iter().take(P::LANES)
     }
 }

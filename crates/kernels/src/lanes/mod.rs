@@ -13,14 +13,12 @@ pub(crate) mod neon;
 pub(crate) mod portable;
 mod twice;
 
-pub(crate) use portable::Portable;
-
 /// Four values as they lie in memory.
 pub(crate) type Quad = [f64; 4];
 /// The eight values in one cache line.
 pub(crate) type Line = [Quad; 2];
 
-/// Every operation rounds as IEEE 754 prescribes, so all implementations agree bit for bit.
+/// Every operation but the loose one gives the same bits on every instruction set.
 pub(crate) trait Lanes: Copy {
     /// [`Quad`] or [`Line`].
     type Memory: bytemuck::Pod;
@@ -36,9 +34,9 @@ pub(crate) trait Lanes: Copy {
     /// `self - a * b`, rounded once.
     fn sub_product(self, a: Self, b: Self) -> Self;
 
-    /// `self + a * b`, where neither operation rounds.
+    /// `self + a * b`, rounded once or twice. It is for where nothing rounds, or either will do.
     #[inline(always)]
-    fn add_exact_product(self, a: Self, b: Self) -> Self {
+    fn add_loose_product(self, a: Self, b: Self) -> Self {
         self.add_product(a, b)
     }
 }

@@ -55,7 +55,7 @@ impl Lanes for Portable {
 
     /// A processor that needs these lanes may have fused multiply-add in software only.
     #[inline(always)]
-    fn add_exact_product(self, a: Self, b: Self) -> Self {
+    fn add_loose_product(self, a: Self, b: Self) -> Self {
         self.add(a.mul(b))
     }
 }

@@ -48,7 +48,7 @@ impl<L: Lanes<Memory = Quad>> Lanes for Twice<L> {
     }
 
     #[inline(always)]
-    fn add_exact_product(self, a: Self, b: Self) -> Self {
-        Self(self.0.add_exact_product(a.0, b.0), self.1.add_exact_product(a.1, b.1))
+    fn add_loose_product(self, a: Self, b: Self) -> Self {
+        Self(self.0.add_loose_product(a.0, b.0), self.1.add_loose_product(a.1, b.1))
     }
 }

@@ -49,6 +49,19 @@ impl Dot {
         }
     }
 
+    /// As [`Isa::spin`](crate::Isa::spin), counting the bytes of digits that are multiplied.
+    pub fn spin(self, rounds: usize) -> usize {
+        with_dot!(self, D => {
+            let (weights, mut chains) = std::hint::black_box((D::splat(3), [D::splat(1); 12]));
+            for _ in 0..rounds {
+                for chain in &mut chains {
+                    *chain = chain.add_dot(*chain, weights);
+                }
+            }
+            rounds * size_of_val(&std::hint::black_box(chains))
+        })
+    }
+
     /// A name for reports.
     pub fn name(self) -> &'static str {
         with_dot!(self, D => { D::NAME })
@@ -106,7 +119,7 @@ dot_lanes!(Portable([i32; 4]), "portable", 8, true, 2, |sum, digits, weights| {
     let [digits, weights]: [[[i8; 4]; 4]; 2] = bytemuck::cast([digits, weights]);
     std::array::from_fn(|lane| {
         let terms = digits[lane].iter().zip(weights[lane]);
-        sum[lane] + terms.map(|(&a, b)| i32::from(a) * i32::from(b)).sum::<i32>()
+        sum[lane].wrapping_add(terms.map(|(&a, b)| i32::from(a) * i32::from(b)).sum())
     })
 });
 

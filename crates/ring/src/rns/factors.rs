@@ -1,6 +1,6 @@
 //! Sums of products of constant polynomials with ciphertexts.
 
-use cipherblas_kernels::{InnerSum, interleave};
+use cipherblas_kernels::{InnerSum, compact, interleave};
 use rayon::prelude::*;
 
 use super::pool::Buffer;
@@ -34,6 +34,20 @@ impl Factors {
         Self { pairs, buffer }
     }
 
+    /// The same in a quarter of the memory, if the constants' slots repeat four times in a row.
+    #[must_use]
+    pub fn compacted(mut self, ring: &Rns) -> Self {
+        let quarter = compact(&self.buffer, self.pairs.len()).map(|values| {
+            let mut quarter = Buffer::zeros(self.buffer.len() / 4);
+            quarter.iter_mut().zip(values).for_each(|(place, value)| *place = *value);
+            quarter
+        });
+        if let Some(quarter) = quarter {
+            ring.0.pool.give_back(std::mem::replace(&mut self.buffer, quarter));
+        }
+        self
+    }
+
     /// Gives the memory to the next constants that are made.
     pub fn recycle(self, ring: &Rns) {
         ring.0.pool.give_back(self.buffer);
@@ -48,7 +62,7 @@ pub fn add_inner_sums<'a>(pairs: &[Pair], sums: impl Iterator<Item = (&'a Factor
     let (ring, basis) = (&first.ring, first.basis());
     let mut limbs: Vec<(usize, Vec<InnerSum>)> = basis.iter().map(|at| (at, Vec::new())).collect();
     for (Factors { pairs, buffer }, [bodies, masks]) in sums {
-        let constants = buffer.chunks_exact(pairs.len() * ring.degree());
+        let constants = buffer.chunks_exact(buffer.len() / basis.len());
         let parts = constants.zip(bodies.limbs_mut().zip(masks.limbs_mut()));
         for ((_, tasks), (constants, (body, mask))) in limbs.iter_mut().zip(parts) {
             tasks.push(InnerSum { pairs, constants, sums: [body.2, mask.2] });

@@ -2,7 +2,9 @@ use std::mem::{replace, take};
 use std::ops::Range;
 
 use cipherblas_base::{Error, Progress, Result, limits};
-use cipherblas_kernels::{Isa, NarrowStrip, NarrowWeights, Split, Strip, Word, pack, packed_bytes};
+use cipherblas_kernels::{
+    Isa, NarrowStrip, NarrowWeights, Panels, Split, Strip, Word, pack, packed_bytes,
+};
 use cipherblas_ring::Packed;
 use cipherblas_rlwe::{Batch, Format, with_word};
 use rayon::prelude::*;
@@ -10,10 +12,6 @@ use rayon::prelude::*;
 use super::Weights;
 use crate::{EncryptedMatrix, Orientation};
 
-/// The shape of a tile of the product. GEMM is at full speed on it, and it is still in cache when
-/// it is reduced and packed. The width is a multiple of every GEMM kernel's own.
-const TILE_ROWS: usize = 256;
-const TILE_COLUMNS: usize = 384;
 /// The most `f64` values in a strip, which makes strips shorter when the inner dimension is huge.
 const STRIP_VALUES: usize = 1 << 22;
 
@@ -192,7 +190,7 @@ fn cut_strips<'a>(
     let len = if body.is_some() { last.values_each() } else { last.format().params().degree() };
     let row_values = (before + last.format().count()) * split.gemms() as usize;
     // A multiple of eight rows starts on a whole byte at every width.
-    let height = (STRIP_VALUES / row_values).clamp(8, TILE_ROWS) / 8 * 8;
+    let height = (STRIP_VALUES / row_values).clamp(8, Panels::ROWS) / 8 * 8;
     let kept_bits = output.bits();
     let mut unclaimed: Vec<&mut [u8]> = output.polynomials_mut().collect();
     for first_row in (0..len).step_by(height) {
@@ -223,7 +221,7 @@ fn share_out(strips: Vec<Task>, threads: usize) -> Vec<Task> {
     let pieces = (8 * (threads - 1)).div_ceil(strips.len()).max(1);
     let mut tasks = Vec::new();
     for mut strip in strips {
-        let width = strip.outputs.len().div_ceil(pieces).next_multiple_of(TILE_COLUMNS);
+        let width = strip.outputs.len().div_ceil(pieces).next_multiple_of(Panels::COLUMNS);
         for first_output in (0..strip.outputs.len()).step_by(width).rev() {
             tasks.push(Task {
                 first_output,
@@ -242,11 +240,12 @@ impl Task<'_> {
         weights: &Weights,
         progress: &Progress,
     ) -> Result<()> {
-        let inner = weights.inner;
-        strip.load(self.split, [self.rows, inner], |index, column| self.read(index, column));
+        strip
+            .load(self.split, [self.rows, weights.inner], |index, column| self.read(index, column));
         for tile in self.tiles() {
-            let tile_weights = &weights.scaled[tile.start * inner..tile.end * inner];
-            strip.multiply(tile_weights, |at, column| self.write(weights, tile.start + at, column));
+            strip.multiply(&weights.scaled, tile.clone(), |at, column| {
+                self.write(weights, tile.start + at, column)
+            });
             progress.advance(self.rows * tile.len())?;
         }
         Ok(())
@@ -277,8 +276,8 @@ impl Task<'_> {
     fn tiles(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         let end = self.first_output + self.outputs.len();
         (self.first_output..end)
-            .step_by(TILE_COLUMNS)
-            .map(move |first| first..end.min(first + TILE_COLUMNS))
+            .step_by(Panels::COLUMNS)
+            .map(move |first| first..end.min(first + Panels::COLUMNS))
     }
 
     fn read<W: Word>(&self, index: usize, column: &mut [W]) {

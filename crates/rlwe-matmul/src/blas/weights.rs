@@ -1,7 +1,7 @@
 use std::fmt;
 
 use cipherblas_base::{Error, Result, limits};
-use cipherblas_kernels::{Dot, Isa, NarrowWeights, Word, zeros};
+use cipherblas_kernels::{Dot, Grouped, Isa, NarrowWeights, Word, zeros};
 use cipherblas_ring::sample::round_at_random;
 use cipherblas_rlwe::copy_tiled;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
@@ -20,8 +20,8 @@ pub struct Weights {
     pub(super) orientation: Orientation,
     pub(super) settings: Settings,
     pub(super) inner: usize,
-    /// Scaled and rounded, with the weights of each output ciphertext side by side.
-    pub(super) scaled: Vec<f64>,
+    /// Scaled and rounded, with a column for each output ciphertext.
+    pub(super) scaled: Grouped,
     /// The same for dot-product instructions, if they fit a byte and the processor gains by it.
     pub(super) narrow: Option<NarrowWeights>,
     /// The largest 1-norm among them.
@@ -75,6 +75,7 @@ impl Weights {
             return Err(Error::OutOfBounds("a scaled weight is too large or not finite".into()));
         }
         let narrow = Dot::best().and_then(|dot| NarrowWeights::new(dot, &scaled, inner));
+        let scaled = Grouped::new(scaled, inner);
         Ok(Self { orientation, settings, inner, scaled, narrow, largest_sum, whole, bias: None })
     }
 
@@ -94,7 +95,7 @@ impl Weights {
 
     /// Ciphertexts in each block of a product.
     pub(super) fn outputs(&self) -> usize {
-        self.scaled.len() / self.inner
+        self.scaled.columns()
     }
 
     /// Adds the bias to the body of output `index`, whose first value is at `first` in its line.

@@ -17,7 +17,8 @@ pub(super) type Diagonal<'a> = dyn Fn([usize; 2], Shift, &mut [f64]) -> Result<(
 
 /// A plain matrix that is ready to multiply ciphertexts at one level, under any key.
 ///
-/// Empty diagonals are skipped, so the time of a product depends on which those are.
+/// Empty diagonals are skipped and those that repeat along a row are stored once, so the time of a
+/// product depends on which those are.
 pub struct LinearMap {
     pub(super) engine: Engine,
     pub(super) schedule: Schedule,
@@ -119,7 +120,7 @@ impl LinearMap {
         let (sum, terms) = (tile[0] * giants.len() + giant, plaintexts.len());
         let constants = match self.options.cached {
             _ if terms == 0 => return Ok(None),
-            true => Constants::Cached(self.transform(&plaintexts)),
+            true => Constants::Cached(self.transform(&plaintexts).compacted(self.engine.ring())),
             false => Constants::Coefficients(plaintexts),
         };
         Ok(Some(Row { sum, constants, terms }))

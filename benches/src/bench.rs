@@ -1,0 +1,160 @@
+//! What a suite is given: its settings, its report, and the way to time rivals fairly.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use cipherblas::ndarray::Array2;
+use cipherblas_kernels::{Grouped, Isa};
+
+use crate::peer::Peer;
+use crate::report::{Race, Section, units};
+use crate::suites::Set;
+use crate::timing::{Run, largest_error, median, timed};
+
+const MOST_ROUNDS: usize = 21;
+
+pub struct Bench {
+    pub set: Set,
+    /// Where the peers are installed, if they take part.
+    pub peers: Option<PathBuf>,
+    pub memory: u64,
+    pub report: Section,
+}
+
+/// One of the rivals in a job.
+pub struct Side<'a> {
+    pub name: String,
+    run: Box<dyn FnMut() -> Result<Run> + 'a>,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(name: impl Into<String>, run: impl FnMut() -> Result<Run> + 'a) -> Self {
+        Self { name: name.into(), run: Box::new(run) }
+    }
+
+    pub fn ours(run: impl FnMut() -> Result<Run> + 'a) -> Self {
+        Self::new("cipherblas", run)
+    }
+
+    /// The same side, for one more job.
+    pub fn borrowed(&mut self) -> Side<'_> {
+        Side::new(&self.name, &mut self.run)
+    }
+}
+
+impl Bench {
+    /// Whether to run a job that is too large for the default set, and needs about this much memory.
+    pub fn takes_large(&mut self, job: &str, gigabytes: f64) -> bool {
+        let (needed, wanted) = ((gigabytes * 1e9) as u64, self.set > Set::Default);
+        if wanted && needed > self.memory {
+            let [needed, free] = [needed, self.memory].map(units::bytes);
+            self.report.note(format!("Skipped: {job} needs about {needed}, and {free} is free."));
+        }
+        wanted && needed <= self.memory
+    }
+
+    /// Starts a peer, if peers take part.
+    pub fn peer(
+        &self,
+        name: &str,
+        arguments: &[&str],
+        operands: &[&Array2<f64>],
+    ) -> Result<Option<Peer>> {
+        self.peers.as_ref().map(|folder| Peer::start(folder, name, arguments, operands)).transpose()
+    }
+
+    /// The same for a peer that has one job.
+    pub fn rival(
+        &self,
+        name: &str,
+        arguments: &[&str],
+        operands: &[&Array2<f64>],
+    ) -> Result<Option<Side<'static>>> {
+        let side = |mut peer: Peer| Side::new(peer.name.clone(), move || peer.ask(""));
+        Ok(self.peer(name, arguments, operands)?.map(side))
+    }
+
+    /// The unencrypted product: OpenBLAS if peers take part, and otherwise our own GEMM.
+    pub fn dgemm(&self, x: &Array2<f64>, w: &Array2<f64>) -> Result<Side<'static>> {
+        if let Some(peer) = self.rival("dgemm.py", &[], &[x, w])? {
+            return Ok(peer);
+        }
+        let [left, right] = [x, w].map(|matrix| Vec::from_iter(matrix.t().iter().copied()));
+        let (right, rows, want) = (Grouped::new(right, w.nrows()), x.nrows(), x.row(0).dot(w));
+        // Ones, so that its pages are mapped before it is timed.
+        let mut product = vec![1.0; rows * w.ncols()];
+        Ok(Side::new("our plain f64 GEMM", move || {
+            let (_, seconds) = timed(|| anyhow::Ok(Isa::best().gemm(&left, &right, &mut product)))?;
+            let error = largest_error(product.iter().step_by(rows), &want);
+            let traffic = 8 * (left.len() + product.len()) as u64;
+            Ok(Run { seconds, error, traffic, ..Run::default() })
+        }))
+    }
+
+    /// Each side's median time and largest error, which must be within `tolerance`. The sides take
+    /// turns, so that they meet the same noise, and each stops when it has used its time.
+    pub fn measure(&self, tolerance: f64, sides: &mut [Side]) -> Result<Vec<Run>> {
+        let budget = if self.set == Set::Scoreboard { 4.0 } else { 1.0 };
+        let mut records = vec![(Vec::<Run>::new(), 0.0); sides.len()];
+        for round in 0..MOST_ROUNDS {
+            for (side, (runs, spent)) in sides.iter_mut().zip(&mut records) {
+                // Three runs make a median, so they may take longer.
+                if *spent < if round < 3 { 3.0 * budget } else { budget } {
+                    let (run, seconds) = timed(&mut side.run)?;
+                    ensure!(run.error <= tolerance, "{} errs by {:.1e}", side.name, run.error);
+                    runs.push(run);
+                    *spent += seconds;
+                }
+            }
+        }
+        let summary = |(runs, _): (Vec<Run>, f64)| Run {
+            seconds: median(runs.iter().map(|run| run.seconds)),
+            error: runs.iter().fold(0.0, |most, run| run.error.max(most)),
+            ..runs[0]
+        };
+        Ok(records.into_iter().map(summary).collect())
+    }
+
+    /// Measures a job of the scoreboard, and reports it.
+    pub fn race<'a>(
+        &mut self,
+        job: &str,
+        tolerance: f64,
+        ours: Side<'a>,
+        others: impl IntoIterator<Item = Side<'a>>,
+    ) -> Result<Race> {
+        let mut sides = Vec::from_iter([ours].into_iter().chain(others));
+        let runs = self.measure(tolerance, &mut sides)?;
+        let race = Race {
+            job: job.into(),
+            entries: sides.into_iter().map(|side| side.name).zip(runs).collect(),
+        };
+        self.report.race(&race);
+        Ok(race)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bench(set: Set) -> Bench {
+        Bench { set, peers: None, memory: 3_000_000_000, report: Section::new("") }
+    }
+
+    #[test]
+    fn large_jobs_run_only_when_asked_for_and_when_they_fit() {
+        let taken = [(Set::Default, 1.0), (Set::Full, 2.9), (Set::Full, 3.1)]
+            .map(|(set, gigabytes)| bench(set).takes_large("a job", gigabytes));
+        assert_eq!(taken, [false, true, false]);
+    }
+
+    #[test]
+    fn a_wrong_answer_stops_the_benchmark() {
+        let side = |error| [Side::ours(move || Ok(Run { error, ..Run::default() }))];
+        assert!(bench(Set::Default).measure(1e-3, &mut side(1e-3)).is_ok());
+        for error in [2e-3, f64::NAN, largest_error(&[f64::NAN, 0.0], &[0.0; 2])] {
+            assert!(bench(Set::Default).measure(1e-3, &mut side(error)).is_err());
+        }
+    }
+}

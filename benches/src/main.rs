@@ -1,0 +1,5 @@
+//! The benchmark program.
+
+fn main() -> anyhow::Result<()> {
+    cipherblas_benches::run()
+}

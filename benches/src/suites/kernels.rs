@@ -1,0 +1,55 @@
+use std::hint::black_box;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::{Set, Suite};
+use crate::bench::Bench;
+use crate::each_kernel;
+use crate::report::units::{number, percent, seconds};
+
+pub const SUITE: Suite = Suite {
+    name: "kernels",
+    title: "Kernels against the processor's limits",
+    about: "\
+Each limit is measured, by a loop that does nothing but that kind of operation on the same lanes, or
+that only reads memory. A kernel's share counts the operations that its algorithm needs. Times here
+are the least of many.",
+    from: Set::Default,
+    run,
+};
+
+/// The least seconds of one call, for each of the two.
+fn least_seconds(mut works: [&mut dyn FnMut(); 2]) -> [f64; 2] {
+    let (mut least, mut calls) = ([f64::INFINITY; 2], [1; 2]);
+    let start = Instant::now();
+    while start.elapsed().as_secs_f64() < 0.3 {
+        for ((work, least), calls) in works.iter_mut().zip(&mut least).zip(&mut calls) {
+            let start = Instant::now();
+            (0..*calls).for_each(|_| black_box(&mut *work)());
+            *least = least.min(start.elapsed().as_secs_f64() / f64::from(*calls));
+            *calls = (1e-3 / *least).ceil() as u32;
+        }
+    }
+    least
+}
+
+fn run(bench: &mut Bench) -> Result<()> {
+    each_kernel(|kernel| {
+        let Some(mut limit) = kernel.limit.filter(|_| kernel.lanes != "portable") else { return };
+        let mut spun = 0;
+        let [time, spinning] = least_seconds([kernel.run, &mut || spun = (limit.spin)()]);
+        let peak = spun as f64 / spinning;
+        bench.report.row(
+            "Kernel                               | Lanes    | Time    | The limit, in 10⁹ a second       | Share of it",
+            [
+                kernel.name.into(),
+                kernel.lanes.into(),
+                seconds(time),
+                format!("{} {}", number(peak / 1e9), limit.unit),
+                percent(limit.needed as f64 / time / peak),
+            ],
+        );
+    });
+    Ok(())
+}
