@@ -8,7 +8,7 @@ from protocol import Run, largest_error, read_operand, serve, timed
 
 def main() -> None:
     blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
-    print(f"OpenBLAS {blas['version']} ({blas.get('architecture')})")
+    print(f"OpenBLAS {'.'.join(blas['version'].split('.')[:3])} ({blas.get('architecture')})")
     x, w = read_operand(), read_operand()
     y, want = x @ w, x[:2].astype(np.longdouble) @ w
 

@@ -9,7 +9,7 @@ use cipherblas_kernels::{Grouped, Isa};
 use crate::peer::Peer;
 use crate::report::{Race, Section, units};
 use crate::suites::Set;
-use crate::timing::{Run, largest_error, median, timed};
+use crate::timing::{Run, largest_error, median, seconds_of, timed};
 
 const MOST_ROUNDS: usize = 21;
 
@@ -84,7 +84,7 @@ impl Bench {
         // Ones, so that its pages are mapped before it is timed.
         let mut product = vec![1.0; rows * w.ncols()];
         Ok(Side::new("our plain f64 GEMM", move || {
-            let (_, seconds) = timed(|| anyhow::Ok(Isa::best().gemm(&left, &right, &mut product)))?;
+            let seconds = seconds_of(|| Isa::best().gemm(&left, &right, &mut product));
             let error = largest_error(product.iter().step_by(rows), &want);
             let traffic = 8 * (left.len() + product.len()) as u64;
             Ok(Run { seconds, error, traffic, ..Run::default() })

@@ -13,7 +13,7 @@ use crate::peer::Peer;
 use crate::report::Goal::{AtLeast, AtMost};
 use crate::report::size;
 use crate::report::units::{seconds, times};
-use crate::timing::{Run, largest_error, timed};
+use crate::timing::{Run, largest_error, seconds_of, timed};
 use crate::{Task, data};
 
 pub const SUITE: Suite = Suite {

@@ -7,7 +7,7 @@ use crate::jobs::Stages;
 use crate::report::Goal::AtLeast;
 use crate::report::units::{seconds, times};
 use crate::timing::median;
-use crate::{Task, data, on_threads};
+use crate::{Task, data};
 
 pub const SUITE: Suite = Suite {
     name: "threads",
@@ -30,7 +30,7 @@ fn bytes([n, m, p]: [usize; 3]) -> Task {
 }
 
 fn network() -> Task {
-    let ([x, w], v) = (reals([256, 64, 64]), data::reals(3, [64, 16], 1.0));
+    let ([x, w], v) = (reals([256, 128, 128]), data::reals(3, [128, 16], 1.0));
     let want = x.dot(&w).pow2().dot(&v);
     Task::new("(x @ w) ** 2 @ v", vec![("x", x), ("w", w), ("v", v)], want)
 }
@@ -80,12 +80,15 @@ fn run(bench: &mut Bench) -> Result<()> {
     }
     let large = [(CC_MM, 3.0), (PAILLIER, 0.1)].into_iter();
     let large = Vec::from_iter(large.filter(|(case, size)| bench.takes_large(case.0, *size)));
-    let (mut least, rounds) = (None::<f64>, if bench.set == Set::Default { 3 } else { 7 });
+    let two = rayon::ThreadPoolBuilder::new().num_threads(2).build()?;
+    let (mut least, rounds) = (None::<f64>, if bench.set == Set::Default { 3 } else { 9 });
     for (name, task, options) in CASES.into_iter().chain(large.into_iter().map(|(case, _)| case)) {
         let task = task();
         let workload = task.planned(options)?;
-        let pair = |_| Ok([workload.stages()?, on_threads(2, || workload.stages())?]);
-        let pairs = (0..rounds).map(pair).collect::<Result<Vec<_>>>()?;
+        let rounds = if name == CC_MM.0 { 3 } else { rounds };
+        let pair = |_| Ok([workload.stages()?, two.install(|| workload.stages())?]);
+        // The first pair maps the memory that the others use.
+        let pairs = (0..=rounds).map(pair).collect::<Result<Vec<_>>>()?.split_off(1);
         let mut cells = vec![name.to_owned()];
         for time in [|stages: &Stages| stages.eval, Stages::total] {
             let one = median(pairs.iter().map(|[one, _]| time(one)));

@@ -197,7 +197,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn the_papers_algorithms_give_the_product(
+        fn property_the_papers_algorithms_give_the_product(
             [rows, inner, columns] in [0..14usize, 0..14, 0..14],
             range in prop::sample::select(vec![0..=0, -5..=-5, 0..=255, -128..=127, i64::MIN..=i64::MAX]),
             depth in 1..5usize,

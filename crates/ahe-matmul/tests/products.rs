@@ -78,7 +78,7 @@ fn all_algorithms_give_the_same_ciphertexts() {
 
 proptest! {
     #[test]
-    fn any_shape_gives_the_product_and_the_bias(
+    fn property_any_shape_gives_the_product_and_the_bias(
         [rows, inner, columns] in [0..7usize, 0..7, 0..12],
         key in prop_oneof![4 => Just(0), 2 => Just(1), 1 => Just(2usize)],
         algorithm in prop::sample::select(algorithms().to_vec()),

@@ -8,6 +8,7 @@ use cipherblas_ahe::{
     Batch, Bounds, Entropy, Error, Format, Progress, PublicKey, Result, Scheme, SecretKey,
 };
 use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
 
 fn entropy() -> Entropy {
     Entropy::from_os().unwrap()
@@ -21,7 +22,7 @@ fn decrypt(key: &SecretKey, batch: &Batch) -> Result<Array2<i64>> {
     key.decrypt(batch, &Progress::new())
 }
 
-fn sums_decrypt_through_stored_bytes(key: &SecretKey) {
+fn property_sums_decrypt_through_stored_bytes(key: &SecretKey) {
     let scheme = key.public_key().scheme();
     let public = PublicKey::from_bytes(scheme, key.public_key().as_bytes()).unwrap();
     let stored = SecretKey::from_bytes(scheme, key.as_bytes()).unwrap();
@@ -34,14 +35,19 @@ fn sums_decrypt_through_stored_bytes(key: &SecretKey) {
             entries.prop_map(move |all| Array2::from_shape_vec((rows, columns), all).unwrap()),
         )
     });
-    proptest!(ProptestConfig::with_cases(ProptestConfig::default().cases / slower), |((bound, pairs) in pairs)| {
+    // The `proptest!` macro would put the environment's count back, which is too slow here.
+    let cases = ProptestConfig::default().cases.div_ceil(slower);
+    let config = ProptestConfig { cases, source_file: Some(file!()), ..ProptestConfig::default() };
+    let outcome = TestRunner::new(config).run(&pairs, |(bound, pairs)| {
         let (left, right) = (pairs.mapv(|pair| pair[0]), pairs.mapv(|pair| pair[1]));
         let bounds = Bounds::new(bound, 2 * bound).unwrap();
         let by_secret = key.encrypt(left.view(), bounds, &mut entropy(), &Progress::new()).unwrap();
         let sum = by_secret.add(&encrypt(&public, &right, bound, 2 * bound).unwrap()).unwrap();
         let loaded = Batch::from_bytes(&public, *sum.format(), sum.as_bytes().into()).unwrap();
         prop_assert_eq!(decrypt(&stored, &loaded).unwrap(), left + right);
+        Ok(())
     });
+    outcome.unwrap();
 }
 
 fn rerandomising_changes_every_ciphertext_and_no_value(key: &SecretKey) {
@@ -132,7 +138,7 @@ macro_rules! suite {
                 SecretKey::generate(Scheme::$scheme, &mut Entropy::insecure_from_seed(1)).unwrap()
             });
             suite!(
-                sums_decrypt_through_stored_bytes
+                property_sums_decrypt_through_stored_bytes
                 rerandomising_changes_every_ciphertext_and_no_value
                 bounds_are_enforced
                 another_key_never_gives_a_number

@@ -1,6 +1,13 @@
 //! Internal to cipherblas: what every scheme shares.
 //!
 //! Nothing here is a stable interface, except as another cipherblas crate re-exports it.
+//!
+//! ```
+//! use cipherblas_base::{Error, limits};
+//!
+//! assert!(limits::check("the number of rows", 10, 10).is_ok());
+//! assert!(matches!(limits::check("the number of rows", 11, 10), Err(Error::Limit(_))));
+//! ```
 
 pub mod container;
 mod error;

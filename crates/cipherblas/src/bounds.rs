@@ -3,9 +3,10 @@
 use std::fmt;
 
 use cipherblas_base::limits;
-use ndarray::{Array1, ArrayRef, ArrayView2, ArrayViewD, Axis, CowArray, Dimension, Ix2, IxDyn};
+use ndarray::{Array1, ArrayRef, ArrayView2, ArrayViewD, Axis, CowArray, Ix2, IxDyn};
 use serde::{Deserialize, Serialize};
 
+use crate::flaw::Flaw;
 use crate::scales::Scales;
 use crate::{Error, Result, diagonals};
 
@@ -120,7 +121,7 @@ impl Bounds {
         if let Some((index, limit)) =
             self.scales.as_ref().and_then(|of| of.find_excess(values.view()))
         {
-            return Err(Flaw { index, cause: Cause::AboveScale(limit) }.into_error(name, self));
+            return Err(Flaw::above_scale(index, limit).into_error(name, self));
         }
         let matrix = as_matrix(&values);
         for (line, limit) in Line::BOTH.into_iter().zip(self.norms) {
@@ -145,7 +146,7 @@ impl Bounds {
             .try_for_each(|offsets| diagonals::enforce(name, offsets, matrix.view()))
     }
 
-    fn range_text(&self) -> String {
+    pub(crate) fn range_text(&self) -> String {
         let [low, high] = self.range;
         if self.integer { format!("{low}..{high}") } else { format!("{low:?}..{high:?}") }
     }
@@ -188,76 +189,6 @@ pub(crate) fn check_size(name: &str, shape: &[usize]) -> Result<()> {
         limits::entries(shape),
         limits::ENTRIES,
     )
-}
-
-/// The first entry that an operand may not hold.
-#[derive(Clone, Debug)]
-pub(crate) struct Flaw {
-    index: Vec<usize>,
-    cause: Cause,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Cause {
-    NotFinite,
-    PastLimit,
-    OutOfRange,
-    AboveScale(f64),
-    Fraction,
-}
-
-impl Flaw {
-    pub(crate) fn find(
-        values: ArrayViewD<f64>,
-        [low, high]: [f64; 2],
-        integer: bool,
-    ) -> Option<Self> {
-        let in_range = |value: f64| (low <= value) & (value <= high);
-        let admits = |value: f64| in_range(value) & (!integer | (value as i64 as f64 == value));
-        // Good data passes with no branch on any value.
-        let all_admitted = match integer {
-            true => values.fold(true, |all, &value| all & admits(value)),
-            false => values.fold(true, |all, &value| all & in_range(value)),
-        };
-        if all_admitted {
-            return None;
-        }
-        let (index, &value) = values.indexed_iter().find(|(_, value)| !admits(**value))?;
-        let cause = match value {
-            _ if !value.is_finite() => Cause::NotFinite,
-            _ if value.abs() > magnitude_limit(integer).0 => Cause::PastLimit,
-            _ if !in_range(value) => Cause::OutOfRange,
-            _ => Cause::Fraction,
-        };
-        Some(Self { index: index.slice().to_vec(), cause })
-    }
-
-    pub(crate) fn into_error(self, name: &str, bounds: &Bounds) -> Error {
-        let place = match self.index[..] {
-            [] => format!("`{name}`"),
-            [row, column] => format!("`{name}` at row {row}, column {column} (counting from 0)"),
-            _ => format!("`{name}` at index {:?} (counting from 0)", self.index),
-        };
-        Error::OutOfBounds(match self.cause {
-            Cause::NotFinite => format!("{place} is NaN or infinite; replace it with a number"),
-            Cause::PastLimit => {
-                format!(
-                    "{place} is past the limit of {}; scale the data down",
-                    magnitude_limit(bounds.integer).1
-                )
-            }
-            Cause::OutOfRange => format!(
-                "{place} is outside the plan's range {}; fix the data, or plan again with a wider range",
-                bounds.range_text()
-            ),
-            Cause::AboveScale(limit) => format!(
-                "{place} is above the plan's limit of {limit:?} for its line of the table; fix the data, or plan again with wider limits"
-            ),
-            Cause::Fraction => format!(
-                "{place} is a fraction, but the plan is for integers; round the data, or plan for reals"
-            ),
-        })
-    }
 }
 
 /// Prints a shape as `2048x768`.

@@ -65,7 +65,8 @@ macro_rules! float_element {
 
             #[inline]
             fn from_integer(value: i64) -> Option<Self> {
-                Some(value as Self).filter(|&near| near as i128 == i128::from(value))
+                // Converting back saturates, so 2^63 would pass for the largest integer.
+                Some(value as Self).filter(|&near| near as i64 == value && near < i64::MAX as Self)
             }
         }
     };
@@ -79,8 +80,19 @@ pub(crate) enum Numbers {
     Approximate(ArrayD<f64>),
 }
 
+/// The converted entries in row-major order. Collecting reuses the memory if it can.
+fn in_place<A: Copy, B>(values: ArrayD<A>, convert: impl FnMut(A) -> B) -> Vec<B> {
+    if !values.is_standard_layout() {
+        return values.iter().copied().map(convert).collect();
+    }
+    let (len, (mut all, offset)) = (values.len(), values.into_raw_vec_and_offset());
+    all.drain(..offset.unwrap_or(0));
+    all.truncate(len);
+    all.into_iter().map(convert).collect()
+}
+
 impl Numbers {
-    /// Converts in place where the type is the same, and refuses a type that loses more than
+    /// Converts in place where the width is the same, and refuses a type that loses more than
     /// `slack`. The numbers are row-major, and `shape` has as many entries.
     pub(crate) fn convert<T: Element, D: Dimension>(
         self,
@@ -94,10 +106,10 @@ impl Numbers {
         };
         let (converted, remedy) = match self {
             Self::Exact(values) => {
-                (values.mapv_into_any(|v| keep(T::from_integer(v))), "exactly; ask for i64")
+                (in_place(values, |v| keep(T::from_integer(v))), "exactly; ask for i64")
             }
             Self::Approximate(values) => (
-                values.mapv_into_any(|v| keep(T::from_real(v, slack))),
+                in_place(values, |v| keep(T::from_real(v, slack))),
                 "within the tolerance; ask for f64",
             ),
         };
@@ -105,11 +117,39 @@ impl Numbers {
             return Err(Error::Invalid(format!("{} cannot hold this result {remedy}", T::NAME)));
         }
         let rank = shape.len();
-        let converted = converted.into_shape_clone(shape).expect("the entries are as many");
+        let converted = Array::from_shape_vec(shape, converted).expect("the entries are as many");
         converted.into_dimensionality().map_err(|_| {
             Error::Invalid(format!(
                 "the result has rank {rank}; ask for that rank, or for a dynamic one"
             ))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{Ix1, Ix2, array, s};
+
+    use super::*;
+
+    #[test]
+    fn a_float_takes_only_the_integers_that_it_holds() {
+        let as_f64 =
+            |value| Numbers::Exact(array![value].into_dyn()).convert::<f64, Ix1>(&[1], 0.0);
+        for (value, fits) in
+            [(1 << 53, true), ((1 << 53) + 1, false), (i64::MAX, false), (i64::MIN, true)]
+        {
+            assert_eq!(as_f64(value).ok(), fits.then(|| array![value as f64]));
+        }
+    }
+
+    #[test]
+    fn entries_keep_their_order_in_any_layout() {
+        let all = array![[1, 2], [3, 4], [5, 6], [7, 8]];
+        for values in [all.clone().slice_move(s![1..3, ..]), all.reversed_axes()] {
+            let got =
+                Numbers::Exact(values.clone().into_dyn()).convert::<i64, Ix2>(values.shape(), 0.0);
+            assert_eq!(got.unwrap(), values);
+        }
     }
 }

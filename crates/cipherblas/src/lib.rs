@@ -53,6 +53,7 @@ mod client;
 mod diagonals;
 mod element;
 mod family;
+mod flaw;
 mod formula;
 mod graph;
 mod inspect;

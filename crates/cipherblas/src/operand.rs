@@ -3,7 +3,8 @@ use std::ops::RangeInclusive;
 use cipherblas_base::limits;
 use ndarray::{ArrayRef, ArrayViewD, Dimension};
 
-use crate::bounds::{Bounds, Flaw, Line, NORM_SLACK, as_matrix, magnitude_limit};
+use crate::bounds::{Bounds, Line, NORM_SLACK, as_matrix, magnitude_limit};
+use crate::flaw::Flaw;
 use crate::graph::{Labels, first};
 use crate::scales::{Scales, exponent_above, power_of_two};
 use crate::{Element, Error, Result, diagonals};

@@ -73,7 +73,7 @@ fn wrong_buffers_are_refused() {
 
 proptest! {
     #[test]
-    fn multiples_are_right_for_any_number_of_rounds(
+    fn property_multiples_are_right_for_any_number_of_rounds(
         values in prop::collection::vec(prop_oneof![-9..9i64, -999..999i64, any::<i64>(), Just(i64::MIN)], 0..40),
         rounds in 1..9usize,
         element: i64,
@@ -90,7 +90,7 @@ proptest! {
     }
 
     #[test]
-    fn a_ladder_takes_the_same_steps_for_every_scalar(scalar: u16, element: i32) {
+    fn property_a_ladder_takes_the_same_steps_for_every_scalar(scalar: u16, element: i32) {
         let group = Counting::new(Integers);
         let product = ladder(&group, &element.into(), scalar.into(), 16);
         prop_assert_eq!((product, group.operations()), (i64::from(scalar) * i64::from(element), 32));

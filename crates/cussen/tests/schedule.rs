@@ -49,10 +49,8 @@ fn matrices() -> impl Strategy<Value = (usize, Vec<Vec<i64>>)> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(4 * ProptestConfig::default().cases))]
-
     #[test]
-    fn every_schedule_gives_the_product((columns, rows) in matrices()) {
+    fn property_every_schedule_gives_the_product((columns, rows) in matrices()) {
         let matrix = matrix(columns, &rows);
         let cheapest = Program::cheapest(&matrix);
         check(&cheapest, columns, &rows);

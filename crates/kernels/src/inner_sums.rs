@@ -5,9 +5,10 @@
 
 use crate::isa::dispatch;
 use crate::lanes::{Lanes, Line, Quad};
+use crate::memory::prefetch_line;
 use crate::modulus::Field;
 use crate::residues::{WideSum, lines, lines_mut};
-use crate::{Isa, Modulus, prefetch};
+use crate::{Isa, Modulus};
 
 /// The most pairs in one call.
 pub const MOST_PAIRS: usize = 32;
@@ -53,17 +54,12 @@ impl<'a> InnerSum<'a> {
     }
 }
 
-/// The values of a constant that a line's products need.
+/// The values of a constant that the products of a few lines need.
 trait Constant: bytemuck::Pod {
-    /// The lines that one of these serves.
-    const LINES: usize;
-
     fn line(&self) -> Line;
 }
 
 impl Constant for Line {
-    const LINES: usize = 1;
-
     #[inline(always)]
     fn line(&self) -> Line {
         *self
@@ -71,8 +67,6 @@ impl Constant for Line {
 }
 
 impl Constant for Quad {
-    const LINES: usize = 2;
-
     #[inline(always)]
     fn line(&self) -> Line {
         [*self; 2]
@@ -102,8 +96,8 @@ impl Isa {
                     };
                     let (near, sum) = (&near.0[..block], &mut sums[index]);
                     match sum.constants.len() == sum.pairs.len() * first.len() {
-                        true => add_block::<L, Line>(modulus, near, start, sum, upcoming),
-                        false => add_block::<L, Quad>(modulus, near, start, sum, upcoming),
+                        true => add_block::<L, Line, 1>(modulus, near, start, sum, upcoming),
+                        false => add_block::<L, Quad, 2>(modulus, near, start, sum, upcoming),
                     }
                 }
             }
@@ -114,34 +108,40 @@ impl Isa {
 #[repr(align(64))]
 struct Near([[[Line; 2]; MOST_PAIRS]; BLOCK_LINES]);
 
+/// Each constant serves `LINES` lines.
 #[inline(always)]
-fn add_block<L: Lanes<Memory = Line>, C: Constant>(
+fn add_block<L: Lanes<Memory = Line>, C: Constant, const LINES: usize>(
     modulus: Modulus,
     near: &[[[Line; 2]; MOST_PAIRS]],
     start: usize,
     InnerSum { pairs, constants, sums: [first, second] }: &mut InnerSum,
     upcoming: &[f64],
 ) {
-    let mut upcoming = upcoming.iter().step_by(8);
+    let [constants, upcoming] = [*constants, upcoming].map(bytemuck::cast_slice::<_, C>);
     let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
     let (count, run) = (pairs.len(), WideSum::<L>::most_terms(modulus));
-    let (first, second) = (lines_mut(first), lines_mut(second));
-    for (at, near) in (start..).zip(near) {
-        let constants = &bytemuck::cast_slice::<_, C>(constants)[at / C::LINES * count..][..count];
-        let mut totals = [L::load(&first[at]), L::load(&second[at])];
+    let mut sums = [lines_mut(first), lines_mut(second)];
+    let mut upcoming = upcoming.as_ptr();
+    for (at, near) in (start..).step_by(LINES).zip(near.as_chunks::<LINES>().0) {
+        let constants = &constants[at / LINES * count..][..count];
         for (constants, pairs) in constants.chunks(run).zip(pairs.chunks(run)) {
-            let mut wide = [WideSum::new(offset, totals[0]), WideSum::new(offset, totals[1])];
+            let mut wide = [[WideSum::new(offset, L::splat(0.0)); 2]; LINES];
             for (constant, &pair) in constants.iter().zip(pairs) {
-                if let Some(line) = upcoming.next() {
-                    prefetch(line);
+                prefetch_line(upcoming);
+                upcoming = upcoming.wrapping_add(1);
+                let constant = L::load(&constant.line());
+                for (wide, near) in wide.iter_mut().zip(near) {
+                    let pair = &near[usize::from(pair) % MOST_PAIRS];
+                    wide[0].add_product(constant, L::load(&pair[0]));
+                    wide[1].add_product(constant, L::load(&pair[1]));
                 }
-                let (constant, pair) =
-                    (L::load(&constant.line()), &near[usize::from(pair) % MOST_PAIRS]);
-                wide[0].add_product(constant, L::load(&pair[0]));
-                wide[1].add_product(constant, L::load(&pair[1]));
             }
-            totals = [wide[0].reduce(field, offset), wide[1].reduce(field, offset)];
+            for (line, wide) in wide.into_iter().enumerate() {
+                for (sum, wide) in sums.iter_mut().zip(wide) {
+                    let sum = &mut sum[at + line];
+                    *sum = wide.plus(L::load(sum)).reduce(field, offset).store();
+                }
+            }
         }
-        (first[at], second[at]) = (totals[0].store(), totals[1].store());
     }
 }

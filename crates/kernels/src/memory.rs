@@ -34,17 +34,24 @@ pub fn zeros<T: Copy + Default>(len: usize) -> Vec<T> {
 #[inline(always)]
 pub fn prefetch<T: ?Sized>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<i8>();
-    for line in (0..size_of_val(value)).step_by(64).map(|offset| start.wrapping_add(offset)) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 processor has this instruction, and it cannot fault.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
-        }
-        #[cfg(target_arch = "aarch64")]
-        // SAFETY: the same holds for every AArch64 processor.
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
-        }
-        let _ = line;
+    for offset in (0..size_of_val(value)).step_by(64) {
+        prefetch_line(start.wrapping_add(offset));
     }
+}
+
+/// The same for the cache line at any address.
+#[inline(always)]
+pub(crate) fn prefetch_line<T>(address: *const T) {
+    let line = address.cast::<i8>();
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction, and it cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: the same holds for every AArch64 processor.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
+    }
+    let _ = line;
 }

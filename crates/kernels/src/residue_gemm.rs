@@ -19,7 +19,7 @@ const BLOCK_COLUMNS: usize = 2048;
 
 impl Isa {
     /// The widest prime for which [`residue_gemm`](Self::residue_gemm) runs at the speed of GEMM.
-    pub const GEMM_PRIME_BITS: u32 = 26;
+    const GEMM_PRIME_BITS: u32 = 26;
 
     /// Adds Σ_t `right[t][j]`·`left[t]` to each `sums[j]`. All residues are reduced, and the sums
     /// have one length, a multiple of 8. Longer factors are read that far.

@@ -110,14 +110,14 @@ fn check_program<P: PointLanes>(lanes: P, seed: u64) {
 
 proptest! {
     #[test]
-    fn random_bytes_decode_as_in_dalek(mut bytes: [u8; 32], lane in 0..8usize) {
+    fn property_random_bytes_decode_as_in_dalek(mut bytes: [u8; 32], lane in 0..8usize) {
         on_all_lanes!(check_decoding(bytes, lane));
         (bytes[0], bytes[31]) = (bytes[0] & 0xfe, bytes[31] & 0x7f);
         on_all_lanes!(check_decoding(bytes, lane));
     }
 
     #[test]
-    fn long_programs_agree_with_dalek(seed: u64) {
+    fn property_long_programs_agree_with_dalek(seed: u64) {
         on_all_lanes!(check_program(seed));
     }
 }

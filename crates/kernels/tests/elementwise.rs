@@ -54,13 +54,13 @@ fn packing_is_a_bit_stream<W: Word + TryFrom<u128>>(fractions: &[u128], bits: u3
 
 proptest! {
     #[test]
-    fn digits_recombine(fractions in fractions(), width in 1..=54u32) {
+    fn property_digits_recombine(fractions in fractions(), width in 1..=54u32) {
         digits_sum_to_the_word::<u64>(&fractions, width);
         digits_sum_to_the_word::<u128>(&fractions, width);
     }
 
     #[test]
-    fn whole_words_convert_like_integers(fractions in fractions()) {
+    fn property_whole_words_convert_like_integers(fractions in fractions()) {
         let words = narrow::<u64>(&fractions, 64);
         for isa in Isa::available() {
             let mut values = vec![0.0; words.len()];
@@ -75,7 +75,7 @@ proptest! {
     }
 
     #[test]
-    fn fractions_of_any_magnitude(values in vec((-1.0..1.0f64, -200..200i32), 0..70)) {
+    fn property_fractions_of_any_magnitude(values in vec((-1.0..1.0f64, -200..200i32), 0..70)) {
         let mut values: Vec<f64> = values.iter().map(|&(v, exponent)| v * pow2(exponent)).collect();
         values.extend([0.0, -0.0, 0.5, -0.5, 5e-324, f64::MAX]);
         for isa in Isa::available() {
@@ -91,7 +91,7 @@ proptest! {
     }
 
     #[test]
-    fn rounding_is_to_nearest_even(fractions in fractions(), bits in 1..=64u32) {
+    fn property_rounding_is_to_nearest_even(fractions in fractions(), bits in 1..=64u32) {
         let words = narrow::<u64>(&fractions, 64);
         let unit = 1u128 << (64 - bits);
         let nearest = |&word: &u64| {
@@ -111,7 +111,7 @@ proptest! {
     }
 
     #[test]
-    fn errors_are_differences_of_coin_counts(random in vec(any::<u64>(), 0..70), bits in 8..=64u32) {
+    fn property_errors_are_differences_of_coin_counts(random in vec(any::<u64>(), 0..70), bits in 8..=64u32) {
         for isa in Isa::available() {
             let mut words = vec![0u64; random.len()];
             isa.add_errors(&random, bits, &mut words);
@@ -123,7 +123,7 @@ proptest! {
     }
 
     #[test]
-    fn packing_round_trips_at_every_width(fractions in fractions()) {
+    fn property_packing_round_trips_at_every_width(fractions in fractions()) {
         (1..=64).for_each(|bits| packing_is_a_bit_stream::<u64>(&fractions, bits));
         (1..=128).for_each(|bits| packing_is_a_bit_stream::<u128>(&fractions, bits));
     }

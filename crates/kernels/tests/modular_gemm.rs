@@ -63,7 +63,7 @@ impl Case {
 
 proptest! {
     #[test]
-    fn the_plain_product_crosses_every_block(
+    fn property_the_plain_product_crosses_every_block(
         rows in prop_oneof![1..70usize, 120..140usize, 250..270usize],
         inner in prop_oneof![1..20usize, 383..388usize],
         columns in prop_oneof![9 => 1..15usize, 1 => 384..392usize],
@@ -82,7 +82,7 @@ proptest! {
     }
 
     #[test]
-    fn enough_digits_are_exact(
+    fn property_enough_digits_are_exact(
         (rows, inner, columns) in (1..40usize, 1..70usize, 1..15usize),
         bits in 1..=128u32,
         weight_bits in 0..40u32,

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 
 proptest! {
     #[test]
-    fn products_are_exact(
+    fn property_products_are_exact(
         seed: u64,
         [rows, columns] in [1..80usize, 7..21usize],
         inner in prop_oneof![1..20usize, 510..516usize],

@@ -38,7 +38,7 @@ fn assert_matches_schoolbook(prime: i64, left: &[i64], right: &[i64]) {
 
 proptest! {
     #[test]
-    fn random_products(log_degree in 4..=9u32, seed: u64) {
+    fn property_random_products(log_degree in 4..=9u32, seed: u64) {
         let mut rng = fastrand::Rng::with_seed(seed);
         for prime in PRIMES {
             let mut poly = || (0..1 << log_degree).map(|_| rng.i64(-prime..=prime)).collect::<Vec<_>>();

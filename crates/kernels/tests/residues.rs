@@ -44,10 +44,8 @@ fn assert_reduced_to(prime: u64, got: &[f64], want: impl Fn(usize) -> i128) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(48))]
-
     #[test]
-    fn sums_of_products(seed: u64, extreme: bool, terms in 0..20usize) {
+    fn property_sums_of_products(seed: u64, extreme: bool, terms in 0..20usize) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         for (isa, prime, modulus) in cases() {
             let (left, right) = (source.vectors(prime, terms), source.vectors(prime, terms));
@@ -66,7 +64,7 @@ proptest! {
     }
 
     #[test]
-    fn combinations_of_wider_vectors(seed: u64, extreme: bool, terms in 0..20usize) {
+    fn property_combinations_of_wider_vectors(seed: u64, extreme: bool, terms in 0..20usize) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         for (isa, prime, modulus) in cases() {
             let (vectors, own) = (source.vectors(1 << 51, terms), source.vector(prime));
@@ -87,7 +85,7 @@ proptest! {
     }
 
     #[test]
-    fn integers_of_any_size_are_reduced(seed: u64, extreme: bool, shift in -40..900i32) {
+    fn property_integers_of_any_size_are_reduced(seed: u64, extreme: bool, shift in -40..900i32) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         for (isa, prime, modulus) in cases() {
             let small = source.vector((1 << (54 + shift.min(0))) - 1);
@@ -100,7 +98,7 @@ proptest! {
     }
 
     #[test]
-    fn inner_sums(seed: u64, extreme: bool, repeated: bool, count in prop_oneof![1..MOST_PAIRS, Just(MOST_PAIRS)]) {
+    fn property_inner_sums(seed: u64, extreme: bool, repeated: bool, count in prop_oneof![1..MOST_PAIRS, Just(MOST_PAIRS)]) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         for (isa, prime, modulus) in cases() {
             let [bodies, masks, mut constants] = [0; 3].map(|_| source.vectors(prime, count));
@@ -135,7 +133,7 @@ proptest! {
     }
 
     #[test]
-    fn residue_gemm(seed: u64, extreme: bool, rows in 1..=LEN / 4, columns in 1..20usize, terms in prop_oneof![1..40usize, Just(300)]) {
+    fn property_residue_gemm(seed: u64, extreme: bool, rows in 1..=LEN / 4, columns in 1..20usize, terms in prop_oneof![1..40usize, Just(300)]) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         // The first two have the shortest runs between reductions, and the last is too wide for any.
         for prime in [(1 << 26) - 5, (1 << 24) - 3, 65537, PRIMES[0]] {
@@ -157,7 +155,7 @@ proptest! {
     }
 
     #[test]
-    fn subring_sums(seed: u64, extreme: bool, terms in 1..40usize, count in 1..14usize, log_repeat in 3..8usize) {
+    fn property_subring_sums(seed: u64, extreme: bool, terms in 1..40usize, count in 1..14usize, log_repeat in 3..8usize) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         let (repeat, groups) = (1 << log_repeat, count.div_ceil(SUBRING_GROUP));
         for (isa, prime, modulus) in cases() {
@@ -178,7 +176,7 @@ proptest! {
     }
 
     #[test]
-    fn tensor_sums(
+    fn property_tensor_sums(
         seed: u64,
         extreme: bool,
         grid in [1..4usize, 1..4usize],

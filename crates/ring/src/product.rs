@@ -44,7 +44,7 @@ impl Ring {
 
     /// The widest digit whose product is exact. N terms of 2^(width - 1) sum to 2^48 at most,
     /// which is well inside half the prime.
-    pub fn digit_width(degree: usize) -> u32 {
+    fn digit_width(degree: usize) -> u32 {
         49 - degree.ilog2()
     }
 

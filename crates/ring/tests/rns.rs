@@ -47,7 +47,7 @@ fn nearest(numerator: i128, denominator: i128) -> i128 {
 
 proptest! {
     #[test]
-    fn products_and_automorphisms(seed: u64, half in 0..DEGREE) {
+    fn property_products_and_automorphisms(seed: u64, half in 0..DEGREE) {
         let (ring, all, exponent) = (ring(), Basis::of(0..5), 2 * half + 1);
         let [a, b] = [seed, !seed].map(|seed| integers(seed, 1 << 60));
         let mut want = vec![0; DEGREE];
@@ -61,7 +61,7 @@ proptest! {
     }
 
     #[test]
-    fn extension_is_exact_and_division_rounds(seed: u64, first in 0..3usize) {
+    fn property_extension_is_exact_and_division_rounds(seed: u64, first in 0..3usize) {
         let (ring, from) = (ring(), Basis::of(first..3));
         let small = integers(seed, modulus(&ring, from) / 2);
         let extended = poly(&ring, from, &small).into_values().extended(from, Basis::of(0..5));
@@ -80,7 +80,7 @@ proptest! {
     }
 
     #[test]
-    fn stored_polynomials_come_back(seed: u64, bits in 1..=64u32, stride in 1..4usize, fewer in 0..2usize) {
+    fn property_stored_polynomials_come_back(seed: u64, bits in 1..=64u32, stride in 1..4usize, fewer in 0..2usize) {
         let (ring, basis) = (ring(), Basis::of(1..3));
         let kept = Kept { bits, stride, runs: [ring.degree() / stride - fewer, stride.div_ceil(2)] };
         let (q, mut bytes) = (modulus(&ring, basis), Vec::new());

@@ -1,4 +1,4 @@
-//! Products of RLWE-encrypted matrices, as plain functions with their noise estimates: [`blas`] for
+//! Products of RLWE-encrypted matrices, as plain functions: [`blas`] for
 //! many rows at once, [`diagonal`] for a few vectors, and [`bicyclic`] for two encrypted factors.
 //!
 //! Nothing here checks your data against bounds. The `cipherblas` crate does, and it also picks
@@ -35,5 +35,7 @@ pub mod diagonal;
 mod grid;
 mod matrix;
 
-pub use bounds::{Bounds, FactorBounds};
+pub use bounds::Bounds;
+#[doc(hidden)]
+pub use bounds::FactorBounds;
 pub use matrix::{EncryptedMatrix, Orientation};

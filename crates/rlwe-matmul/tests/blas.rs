@@ -48,7 +48,7 @@ fn worst(errors: &Array2<f64>) -> f64 {
 
 proptest! {
     #[test]
-    fn both_products_are_exact_on_integers(
+    fn property_both_products_are_exact_on_integers(
         rows in prop_oneof![1..20usize, 250..270usize, 2040..2060usize, 4090..4100usize],
         inner in 1..20usize,
         columns in prop_oneof![4 => 1..20usize, 1 => 250..270usize],

@@ -24,7 +24,7 @@ fn decrypt<T: Decoded>(key: &SecretKey, batch: &Batch) -> Result<Array2<T>, Erro
 
 proptest! {
     #[test]
-    fn integers_come_back_exactly_through_bytes(
+    fn property_integers_come_back_exactly_through_bytes(
         ring in proptest::sample::select(&RINGS),
         (len, count) in (1..=1024usize, 1..20usize),
         seed: u64,

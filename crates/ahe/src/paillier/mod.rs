@@ -153,6 +153,7 @@ mod tests {
     use crypto_bigint::U1536;
 
     use super::*;
+    use crate::group::CiphertextGroup;
 
     #[test]
     fn a_worked_example_with_tiny_primes_holds() {

@@ -69,20 +69,20 @@ fn plan<T: Element>(case: &Case<T>, public: bool) -> Plan {
 
 proptest! {
     #[test]
-    fn real_chains_stay_within_the_bound(chain in chains(4), seed: u32, digits in -6..7, public: bool) {
+    fn property_real_chains_stay_within_the_bound(chain in chains(4), seed: u32, digits in -6..7, public: bool) {
         let (case, want) = chain.build(|at, shape| reals(u64::from(seed) + at, shape, 10f64.powi(digits)));
         case.check(&plan(&case, public), &want);
     }
 
     #[test]
-    fn integer_chains_are_exact(chain in chains(4), seed: u32, bits in 0..8u32, public: bool) {
+    fn property_integer_chains_are_exact(chain in chains(4), seed: u32, bits in 0..8u32, public: bool) {
         let (case, want) = chain.build(|at, shape| integers(u64::from(seed) + at, shape, 1 << bits));
         case.check_exact(&plan(&case, public), &want);
     }
 
     /// Equal signs line up every term, in the valid slots and in the junk.
     #[test]
-    fn chains_at_the_corner_of_their_range_do_not_overflow(chain in chains(3), exact: bool) {
+    fn property_chains_at_the_corner_of_their_range_do_not_overflow(chain in chains(3), exact: bool) {
         if exact {
             let (case, want) = chain.build(|_, shape| Array2::from_elem(shape, -128));
             case.check_exact(&plan(&case, false), &want);

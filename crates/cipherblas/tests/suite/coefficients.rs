@@ -28,7 +28,7 @@ where
 
 proptest! {
     #[test]
-    fn two_secrets_of_any_small_shape(
+    fn property_two_secrets_of_any_small_shape(
         (n, k, p) in (1..30usize, prop_oneof![1..30usize, 2040..2060usize], 1..30usize),
         [exact, public] in any::<[bool; 2]>(),
     ) {
@@ -45,7 +45,7 @@ proptest! {
     }
 
     #[test]
-    fn stacks_on_both_sides(
+    fn property_stacks_on_both_sides(
         count in prop_oneof![1..6usize, 60..300usize],
         [n, k, p] in [1..10usize, 1..7usize, 1..7usize],
         plain in 0..3usize,

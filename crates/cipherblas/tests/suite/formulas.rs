@@ -71,7 +71,7 @@ impl Form {
 
 proptest! {
     #[test]
-    fn reals_stay_within_the_bound(
+    fn property_reals_stay_within_the_bound(
         form in forms(), seed: u32, digits in -3..4, precision in 2..10i32, public: bool,
         method in select(&RLWE_METHODS),
     ) {
@@ -85,7 +85,7 @@ proptest! {
     }
 
     #[test]
-    fn gemm_takes_every_form_with_many_vectors(form in forms(), seed: u32, exact: bool) {
+    fn property_gemm_takes_every_form_with_many_vectors(form in forms(), seed: u32, exact: bool) {
         let mut form = Form { shape: form.shape.map(|side| side.max(9)), ..form };
         form.shape[if form.x_on_left { 0 } else { 2 }] = 6000;
         let plan = |job: Job| Some(job.plan().unwrap()).filter(|plan| plan.to_string().contains("GEMMs")).unwrap();
@@ -99,7 +99,7 @@ proptest! {
     }
 
     #[test]
-    fn additive_schemes_take_every_form(form in forms(), seed: u32, method in 0..5usize) {
+    fn property_additive_schemes_take_every_form(form in forms(), seed: u32, method in 0..5usize) {
         let form = Form { shape: form.shape.map(|side| side.min(9)), ..form };
         let method = [Method::Cheapest, Method::Schoolbook, Method::Strassen, Method::Cussen, Method::Table][method];
         let (case, want) = form.build(|index, shape| integers(u64::from(seed) + index, shape, 200));
@@ -109,7 +109,7 @@ proptest! {
     }
 
     #[test]
-    fn sparse_weights_keep_their_diagonals_in_every_form(form in forms(), seed: u32, offsets in [-9..9i64, -2..3i64]) {
+    fn property_sparse_weights_keep_their_diagonals_in_every_form(form in forms(), seed: u32, offsets in [-9..9i64, -2..3i64]) {
         let (case, want) = form.build(|index, shape| {
             let mut matrix = integers(u64::from(seed) + index, shape, 500);
             if index == 1 + u64::from(form.x_on_left) {
@@ -122,7 +122,7 @@ proptest! {
     }
 
     #[test]
-    fn integers_are_exact(form in forms(), seed: u32, bits in 0..28u32, public: bool, method in select(&RLWE_METHODS)) {
+    fn property_integers_are_exact(form in forms(), seed: u32, bits in 0..28u32, public: bool, method in select(&RLWE_METHODS)) {
         let bits = if method == Method::Blas { bits } else { bits.min(20) };
         let (case, want) = form.build(|index, shape| integers(u64::from(seed) + index, shape, 1 << bits));
         let job = if public { case.job().public_encryption() } else { case.job() }.method(method);

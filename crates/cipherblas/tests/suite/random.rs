@@ -126,7 +126,7 @@ impl Writer {
 
 proptest! {
     #[test]
-    fn random_formulas_stay_within_their_bounds(seed: u64, exact: bool, public: bool, general: bool) {
+    fn property_random_formulas_stay_within_their_bounds(seed: u64, exact: bool, public: bool, general: bool) {
         let mut writer = Writer { rng: fastrand::Rng::with_seed(seed), exact, operands: Vec::new(), parts: Vec::new() };
         let shape = Vec::from_iter((0..[0, 1, 2, 2, 2, 3][writer.rng.usize(..6)]).map(|_| writer.len()));
         let depth = writer.rng.u32(1..=4);

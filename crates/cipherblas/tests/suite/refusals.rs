@@ -90,7 +90,7 @@ fn requests_past_a_limit_are_refused() {
 
 proptest! {
     #[test]
-    fn no_formula_panics(formula in "([xw@+*/(),T. 12e-]|sum\\(|conv2d\\(|axis=){0,14}|\\PC{0,8}") {
+    fn property_no_formula_panics(formula in "([xw@+*/(),T. 12e-]|sum\\(|conv2d\\(|axis=){0,14}|\\PC{0,8}") {
         if let Ok(plan) = plan_for(&formula, unit(&[3, 3]), unit(&[3, 3])) {
             prop_assert!(formula.contains('x') && plan.error_bound().is_finite());
         }

@@ -5,7 +5,7 @@
 //! transpose then have the same slots, and a product takes only rotations and one level.
 //!
 //! A [`Matrix`] can be transposed, multiplied, repeated and converted to row order, and a
-//! [`Chain`] lays out several products at once, with an [`Estimate`] of their error. An
+//! [`Chain`] lays out several products at once. An
 //! [`Algorithm`] is one whole product: [`Tiled`] for BMM-I and BMM-II, [`Segmented`] for BMM-III,
 //! and the baselines [`Jkls`] and [`Lu`]. All run on any [`Evaluator`], so a run on the plain
 //! [`Model`] gives the operation counts and the keys for a [`Homomorphic`] run.
@@ -58,6 +58,7 @@ mod tile;
 pub use algorithm::{Algorithm, Jkls, Lu, Segmented, Side, Tiled};
 pub use blocks::Blocks;
 pub(crate) use blocks::grid_product;
+#[doc(hidden)]
 pub use bound::Estimate;
 pub use chain::Chain;
 pub use evaluator::Evaluator;

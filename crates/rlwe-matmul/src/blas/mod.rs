@@ -15,7 +15,9 @@ pub mod primes;
 mod product;
 mod weights;
 
-pub use bound::{error_bound, integer_encoding, noise_deviation, real_encoding, survives_flood};
+pub use bound::{error_bound, integer_encoding, real_encoding};
+#[doc(hidden)]
+pub use bound::{noise_deviation, survives_flood};
 use cipherblas_rlwe::Params;
 pub use product::{cp_mm, cp_mm_sum, pc_mm};
 pub use weights::Weights;

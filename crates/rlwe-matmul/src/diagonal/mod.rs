@@ -39,6 +39,7 @@ mod schedule;
 mod tiling;
 mod tree;
 
+#[doc(hidden)]
 pub use bound::Estimate;
 pub use coefficients::Packing;
 pub use factored::FactoredMap;

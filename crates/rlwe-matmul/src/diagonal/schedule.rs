@@ -114,7 +114,8 @@ impl Schedule {
         let (switch, sources) = match hoisting {
             Hoisting::None => (4, babies),
             Hoisting::Single => (4, baby_sources),
-            Hoisting::Double => (1, baby_sources),
+            // Such a switch has little arithmetic, but it still reads a whole key from memory.
+            Hoisting::Double => (3, baby_sources),
         };
         let [early, late] = [switch * babies + 3 * sources, (switch + 3) * giants];
         inputs as u128 * early as u128 + outputs as u128 * late as u128

@@ -64,7 +64,7 @@ fn every_schedule_of_every_small_coprime_shape_is_right() {
 
 proptest! {
     #[test]
-    fn tiles(
+    fn property_tiles(
         shape in shapes(20),
         [n, p] in [1..7usize, 1..7usize],
         [f, g1, g2, g3] in [1..4usize, 1..3, 1..3, 1..4],
@@ -79,18 +79,18 @@ proptest! {
     }
 
     #[test]
-    fn segments(shape in shapes(10), slots in select(vec![8, 16, 64]), exact: bool) {
+    fn property_segments(shape in shapes(10), slots in select(vec![8, 16, 64]), exact: bool) {
         check(&Segmented::new(cycle(slots, exact), shape).unwrap(), exact);
     }
 
     #[test]
-    fn jkls(shape in shapes(9), side in select(vec![2, 4, 8]), spare in 1..3usize, blocks in any_blocks(), exact: bool) {
+    fn property_jkls(shape in shapes(9), side in select(vec![2, 4, 8]), spare in 1..3usize, blocks in any_blocks(), exact: bool) {
         let slots = (side * side * spare).max(8);
         check(&Jkls::new(cycle(slots, exact), shape, side, blocks).unwrap(), exact);
     }
 
     #[test]
-    fn lu(shape in shapes(6), long in select(vec![0, 15, 16, 17, 40]), axis in 0..3usize, group in select(vec![1, 2, 8, 16]), exact: bool) {
+    fn property_lu(shape in shapes(6), long in select(vec![0, 15, 16, 17, 40]), axis in 0..3usize, group in select(vec![1, 2, 8, 16]), exact: bool) {
         let mut shape = shape;
         shape[axis] = shape[axis].max(long);
         check(&Lu::new(cycle(16, exact), shape, group).unwrap(), exact);

@@ -37,7 +37,7 @@ fn coprime(most: usize) -> impl Strategy<Value = [usize; 3]> {
 proptest! {
     /// The paper's Table 3, with its encoding of one period.
     #[test]
-    fn bmm_i(shape @ [n, m, p] in coprime(14)) {
+    fn property_bmm_i(shape @ [n, m, p] in coprime(14)) {
         let (cycle, (a, b)) = (cycle(1024, false), (integers(1, [n, m]), integers(2, [m, p])));
         let model = Model::new(cycle);
         let [left, right] = [(&a, n * (m + p - 1)), (&b, p * (m + n - 1))].map(|(values, len)| {
@@ -53,7 +53,7 @@ proptest! {
     }
 
     #[test]
-    fn bmm_ii([n, m, p] in coprime(12)) {
+    fn property_bmm_ii([n, m, p] in coprime(12)) {
         let (cycle, (a, b)) = (cycle(4096, true), (integers(1, [n, m]), integers(2, [m, p])));
         let model = Model::new(cycle);
         let [left, right] = [&a, &b].map(|values| {
@@ -66,7 +66,7 @@ proptest! {
 
     /// The paper's Theorem 2. It leaves out the rotation that each wrap of LongRot takes.
     #[test]
-    fn bmm_iii(shape @ [n, m, p] in coprime(14)) {
+    fn property_bmm_iii(shape @ [n, m, p] in coprime(14)) {
         let counts = check_plain(&Segmented::new(cycle(16, false), shape).unwrap());
         let (segments, wraps) = ((n * p).div_ceil(16), n + p + 2 * m);
         assert_eq!([counts.products, counts.relinearisations, counts.depth], [m * segments, segments, 2]);
@@ -75,7 +75,7 @@ proptest! {
 
     /// The paper's Table 6, with the groups rounded up.
     #[test]
-    fn lu([n, m] in [1..7usize, 1..7], p in 7..200usize, log_group in 0..4usize) {
+    fn property_lu([n, m] in [1..7usize, 1..7], p in 7..200usize, log_group in 0..4usize) {
         let counts = check_plain(&Lu::new(cycle(64, false), [n, m, p], 1 << log_group).unwrap());
         let (groups, grouped) = ((n * m).div_ceil(1 << log_group), usize::from(log_group > 0));
         let rotations = groups * (6 - log_group) + n * m * log_group;

@@ -79,7 +79,7 @@ fn tile_sizes() -> impl Strategy<Value = [usize; 2]> {
 
 proptest! {
     #[test]
-    fn encoding_and_the_transpose(
+    fn property_encoding_and_the_transpose(
         shape in [1..20usize, 1..20usize],
         sizes in tile_sizes(),
         lanes in select(vec![Lanes::Same, Lanes::Rows, Lanes::Columns, Lanes::ConjugateRows, Lanes::ConjugateColumns, Lanes::Summed]),
@@ -92,7 +92,7 @@ proptest! {
     }
 
     #[test]
-    fn the_valid_lengths_are_exact(mut shape in [2..11usize, 2..11, 2..11], exact: bool) {
+    fn property_the_valid_lengths_are_exact(mut shape in [2..11usize, 2..11, 2..11], exact: bool) {
         pad(&mut shape);
         let ([n, m, p], cycle) = (shape, cycle(512, exact));
         let values = [integers(1, [n, m]) + 5.0, integers(2, [m, p]) + 5.0];
@@ -113,7 +113,7 @@ proptest! {
     }
 
     #[test]
-    fn repeat(sizes in tile_sizes(), len in prop_oneof![1..=64usize, Just(64)], clean: bool, exact: bool) {
+    fn property_repeat(sizes in tile_sizes(), len in prop_oneof![1..=64usize, Just(64)], clean: bool, exact: bool) {
         let (cycle, owner) = (cycle(64, exact), Owner::new(64, exact));
         let (whole, period) = (encode(cycle, &integers(1, sizes)), sizes[0] * sizes[1]);
         let once = if clean { whole.truncated(period).unwrap() } else { spoilt(cycle, &whole, period) };
@@ -130,7 +130,7 @@ proptest! {
     }
 
     #[test]
-    fn row_order(shape in [1..7usize, 1..8usize], exact: bool) {
+    fn property_row_order(shape in [1..7usize, 1..8usize], exact: bool) {
         let (cycle, owner, mut sizes) = (cycle(64, exact), Owner::new(64, exact), shape);
         pad(&mut sizes);
         let (values, tile) = (integers(1, shape), Tile::new(sizes, Lanes::Same).unwrap());
@@ -156,7 +156,7 @@ proptest! {
     }
 
     #[test]
-    fn chains_with_any_paired_axis(axes in vec((1..9usize, 1..4usize), 3..7), paired in 0..7usize, exact: bool) {
+    fn property_chains_with_any_paired_axis(axes in vec((1..9usize, 1..4usize), 3..7), paired in 0..7usize, exact: bool) {
         let (lens, mut sizes): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
         pad(&mut sizes);
         let (paired, schedules) = (Some(paired).filter(|&axis| axis < lens.len()), vec![Schedule::BMM_I; lens.len() - 2]);

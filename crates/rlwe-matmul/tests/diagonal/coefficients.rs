@@ -9,10 +9,8 @@ use crate::plain::{Fixture, KINDS};
 use crate::{any_options, run};
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(16))]
-
     #[test]
-    fn thin_and_full_maps_move_the_right_numbers(options in any_options(), seed: u64) {
+    fn property_thin_and_full_maps_move_the_right_numbers(options in any_options(), seed: u64) {
         for (kind, packing) in KINDS.into_iter().flat_map(|kind| [(kind, Packing::Thin), (kind, Packing::Full)]) {
             let mut f = Fixture::small(kind, &[50], seed);
             let (engine, numbers) = (f.engine.clone(), f.random(kind.0));
@@ -32,7 +30,7 @@ proptest! {
     }
 
     #[test]
-    fn factored_maps_do_too(options in any_options(), seed: u64, levels in 1..=3usize) {
+    fn property_factored_maps_do_too(options in any_options(), seed: u64, levels in 1..=3usize) {
         check_factored(&mut Fixture::small((64, None), &[50], seed), levels, &options);
     }
 }

@@ -63,10 +63,8 @@ fn check(
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(48))]
-
     #[test]
-    fn every_map_equals_the_plain_product(options in any_options(), seed: u64, blocks: bool) {
+    fn property_every_map_equals_the_plain_product(options in any_options(), seed: u64, blocks: bool) {
         for kind in KINDS {
             let mut f = Fixture::small(kind, &[50; 2][..=seed as usize % 2], seed);
             let across = (f.engine.hypercube().rows() == 2).then_some(Some(Dimension::Across));

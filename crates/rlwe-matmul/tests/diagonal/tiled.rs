@@ -48,10 +48,8 @@ fn decrypt(
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(96))]
-
     #[test]
-    fn any_shape_in_any_tiling(
+    fn property_any_shape_in_any_tiling(
         options in any_options(),
         logs in [0..3u32, 0..2, 0..6, 0..6, 0..4],
         shape in (1..80usize, 1..80usize),

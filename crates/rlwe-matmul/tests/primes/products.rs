@@ -61,7 +61,7 @@ fn packed_errors(
 
 proptest! {
     #[test]
-    fn packed_products_of_any_shape(
+    fn property_packed_products_of_any_shape(
         [n, k, p] in [1..20usize, 1..70usize, 1..20usize],
         [rows, inner] in [1..5usize, 1..9usize],
         full: bool,
@@ -76,7 +76,7 @@ proptest! {
     }
 
     #[test]
-    fn cc_mm_of_any_shape([n, k, p] in [1..40usize, 1..40usize, 1..40usize], wide: bool, steps in 1..4u32) {
+    fn property_cc_mm_of_any_shape([n, k, p] in [1..40usize, 1..40usize, 1..40usize], wide: bool, steps in 1..4u32) {
         let owner = if wide { Owner::new(16, &[50], &[50]) } else { Owner::new(16, &[20, 24, 26], &[35]) };
         let (steps, (x, y)) = (Transposition::Steps(steps), (reals(1, [n, k]), reals(2, [k, p])));
         let keys = owner.keys(steps.keys(owner.engine.hypercube()).with_relinearisation());

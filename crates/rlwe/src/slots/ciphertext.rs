@@ -125,8 +125,7 @@ impl Ciphertext {
     }
 
     /// Refuses a level whose modulus cannot hold 1 at this scale, or cannot hold p under BFV.
-    #[doc(hidden)]
-    pub fn check_room(&self, scale: f64, level: usize) -> Result<()> {
+    pub(super) fn check_room(&self, scale: f64, level: usize) -> Result<()> {
         let needed = self.engine.plain_modulus().map_or(scale, |plain| plain as f64);
         let modulus = self.engine.params().product(0..level + 1);
         if 2.0 * needed >= modulus {

@@ -21,10 +21,8 @@ fn power(f: &Fixture, base: &[f64], exponent: u64) -> Vec<f64> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(24))]
-
     #[test]
-    fn sums_and_plain_products(seed: u64) {
+    fn property_sums_and_plain_products(seed: u64) {
         for mut f in fixtures(seed) {
             let ((a, secret_a), (b, secret_b)) = (f.sample(), f.sample());
             let plain_b = f.engine.encode_coordinates(&b, f.engine.scale()).unwrap();
@@ -41,7 +39,7 @@ proptest! {
     }
 
     #[test]
-    fn a_sum_of_products_is_relinearised_once(seed: u64) {
+    fn property_a_sum_of_products_is_relinearised_once(seed: u64) {
         for mut f in fixtures(seed) {
             let keys = f.keys(&KeyList::default().with_relinearisation());
             let ((a, secret_a), (b, secret_b)) = (f.sample(), f.sample());
@@ -57,7 +55,7 @@ proptest! {
     }
 
     #[test]
-    fn rotations_move_each_row(seed: u64, steps in -40..40isize, drops in 0..2usize) {
+    fn property_rotations_move_each_row(seed: u64, steps in -40..40isize, drops in 0..2usize) {
         for mut f in fixtures(seed) {
             let cube = f.engine.hypercube();
             let (keys, (mut want, fresh)) = (f.keys(&KeyList::new(cube.rotation_keys(steps))), f.sample());
@@ -72,7 +70,7 @@ proptest! {
     }
 
     #[test]
-    fn frobenius_and_conjugation(seed: u64) {
+    fn property_frobenius_and_conjugation(seed: u64) {
         for mut f in fixtures(seed) {
             let cube = f.engine.hypercube();
             let (keys, (a, secret)) = (f.keys(&KeyList::new([cube.frobenius(1), cube.conjugation()])), f.sample());
@@ -91,7 +89,7 @@ proptest! {
     }
 
     #[test]
-    fn hoisted_automorphisms_substitute_powers_of_x(seed: u64, halves in [0..64usize, 0..64, 0..64]) {
+    fn property_hoisted_automorphisms_substitute_powers_of_x(seed: u64, halves in [0..64usize, 0..64, 0..64]) {
         for mut f in fixtures(seed) {
             let (cube, (_, secret)) = (f.engine.hypercube(), f.sample());
             let maps = halves.map(|half| cube.automorphism(2 * half + 1).unwrap());
@@ -108,7 +106,7 @@ proptest! {
     }
 
     #[test]
-    fn everything_survives_its_bytes(seed: u64) {
+    fn property_everything_survives_its_bytes(seed: u64) {
         for mut f in fixtures(seed) {
             let (engine, name) = (f.engine.clone(), f.key.fingerprint());
             let public = f.key.public_key(&mut f.entropy).unwrap().to_bytes();
@@ -129,7 +127,7 @@ proptest! {
     }
 
     #[test]
-    fn a_slot_is_the_value_at_its_root(seed: u64) {
+    fn property_a_slot_is_the_value_at_its_root(seed: u64) {
         for mut f in fixtures(seed) {
             let (cube, engine) = (f.engine.hypercube(), f.engine.clone());
             let (width, coefficients) = (cube.coordinates(), f.random(cube.degree()));

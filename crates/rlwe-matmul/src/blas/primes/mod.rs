@@ -38,6 +38,7 @@ mod shared;
 mod transpose;
 
 pub use batched::Batched;
+#[doc(hidden)]
 pub use bound::Estimate;
 pub use cc_mm::cc_mm;
 use cipherblas_base::{Error, Result};

@@ -1,0 +1,89 @@
+//! Finding an entry that is outside an operand's bounds, and saying so without its value.
+
+use ndarray::{ArrayViewD, Dimension};
+use rayon::prelude::*;
+
+use crate::Error;
+use crate::bounds::{Bounds, magnitude_limit};
+
+/// Entries that one task checks.
+const SHARE: usize = 1 << 16;
+
+/// The first entry that an operand may not hold.
+#[derive(Clone, Debug)]
+pub(crate) struct Flaw {
+    pub(crate) index: Vec<usize>,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Cause {
+    NotFinite,
+    PastLimit,
+    OutOfRange,
+    AboveScale(f64),
+    Fraction,
+}
+
+impl Flaw {
+    pub(crate) fn above_scale(index: Vec<usize>, limit: f64) -> Self {
+        Self { index, cause: Cause::AboveScale(limit) }
+    }
+
+    pub(crate) fn find(
+        values: ArrayViewD<f64>,
+        [low, high]: [f64; 2],
+        integer: bool,
+    ) -> Option<Self> {
+        let in_range = |value: f64| (low <= value) & (value <= high);
+        let admits = |value: f64| in_range(value) & (!integer | (value as i64 as f64 == value));
+        // Good data passes with no branch on any value.
+        let admits_all = |part: &[f64]| match integer {
+            true => part.iter().fold(true, |all, &value| all & admits(value)),
+            false => part.iter().fold(true, |all, &value| all & in_range(value)),
+        };
+        let all_admitted = match values.as_slice_memory_order() {
+            Some(all) if all.len() > SHARE => all.par_chunks(SHARE).all(admits_all),
+            Some(all) => admits_all(all),
+            None => values.fold(true, |all, &value| all & admits(value)),
+        };
+        if all_admitted {
+            return None;
+        }
+        let (index, &value) = values.indexed_iter().find(|(_, value)| !admits(**value))?;
+        let cause = match value {
+            _ if !value.is_finite() => Cause::NotFinite,
+            _ if value.abs() > magnitude_limit(integer).0 => Cause::PastLimit,
+            _ if !in_range(value) => Cause::OutOfRange,
+            _ => Cause::Fraction,
+        };
+        Some(Self { index: index.slice().to_vec(), cause })
+    }
+
+    pub(crate) fn into_error(self, name: &str, bounds: &Bounds) -> Error {
+        let place = match self.index[..] {
+            [] => format!("`{name}`"),
+            [row, column] => format!("`{name}` at row {row}, column {column} (counting from 0)"),
+            _ => format!("`{name}` at index {:?} (counting from 0)", self.index),
+        };
+        Error::OutOfBounds(match self.cause {
+            Cause::NotFinite => format!("{place} is NaN or infinite; replace it with a number"),
+            Cause::PastLimit => {
+                format!(
+                    "{place} is past the limit of {}; scale the data down",
+                    magnitude_limit(bounds.integer).1
+                )
+            }
+            Cause::OutOfRange => format!(
+                "{place} is outside the plan's range {}; fix the data, or plan again with a wider range",
+                bounds.range_text()
+            ),
+            Cause::AboveScale(limit) => format!(
+                "{place} is above the plan's limit of {limit:?} for its line of the table; fix the data, or plan again with wider limits"
+            ),
+            Cause::Fraction => format!(
+                "{place} is a fraction, but the plan is for integers; round the data, or plan for reals"
+            ),
+        })
+    }
+}
