@@ -26,15 +26,18 @@ def main() -> None:
     a, b = read_operand(), read_operand()
     encoder = kit.batch_integer_encoder(1, 32) if paillier else kit.integer_encoder(1)
     plain_a = kit.array(a.astype(np.int64), kit.integer_encoder(1))
-    plain_b = kit.array(b.astype(np.int64).reshape(len(b), -1, 2) if paillier else b, encoder)
+    # The batch encoder takes one pair of columns at a time.
+    parts = np.hsplit(b.astype(np.int64), b.shape[1] // 2 if paillier else 1)
+    plain_b = [kit.array(part, encoder) for part in parts]
 
     def run(_: str) -> Run:
-        secret_b, encrypt = timed(lambda: kit.encryptor().encrypt(plain_b))
-        secret_c, multiply = timed(lambda: kit.evaluator().matmul(plain_a, secret_b))
-        c, decrypt = timed(lambda: kit.decryptor().decrypt(secret_c))
+        encryptor, evaluator, decryptor = kit.encryptor(), kit.evaluator(), kit.decryptor()
+        secret_b, encrypt = timed(lambda: [encryptor.encrypt(of) for of in plain_b])
+        secret_c, multiply = timed(lambda: [evaluator.matmul(plain_a, of) for of in secret_b])
+        c, decrypt = timed(lambda: [decryptor.decrypt(of) for of in secret_c])
         return Run(
             encrypt + multiply + decrypt if paillier else multiply,
-            largest_error(c.to_numpy(encoder).reshape(len(a), -1), a @ b),
+            largest_error(np.hstack([of.to_numpy(encoder) for of in c]), a @ b),
             keys=len(pickle.dumps(kit.public_key())),
             traffic=len(pickle.dumps(secret_b)) + len(pickle.dumps(secret_c)),
             security=128,

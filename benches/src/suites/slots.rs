@@ -83,8 +83,7 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
         (Ntt::new(cube.degree(), prime), data::integers(1, [1, cube.degree()], 30));
     let transform = Side::ours(|| {
         let mut limb: Vec<f64> = original.iter().copied().collect();
-        let ((), seconds) =
-            timed(|| anyhow::Ok((0..200).for_each(|_| ntt.forward(Isa::best(), &mut limb))))?;
+        let seconds = seconds_of(|| (0..200).for_each(|_| ntt.forward(Isa::best(), &mut limb)));
         (0..200).for_each(|_| ntt.inverse(Isa::best(), &mut limb));
         Ok(Run {
             seconds: seconds / 200.0,

@@ -1,0 +1,95 @@
+"""Usage: exchange.py COMMAND COMMAND
+
+Runs one product for each method between two builds of the program, with each as the client in turn.
+Both must make the same plan, and the answer must keep its bound against numpy.
+"""
+
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Case:
+    options: str
+    shape: tuple[int, int, int] = (5, 12, 7)
+    w_is_secret: bool = False
+    formula: str = "x @ w"
+    want: Callable[[Matrix, Matrix], Matrix] = np.matmul
+
+
+ADDITIVE = ["schoolbook", "strassen", "cussen", "bos-coster", "table"]
+CASES = [
+    Case("--method blas --tolerance 0.001", (2048, 40, 24)),
+    Case("--method blas --exact", (2048, 64, 24)),
+    Case("--method blas --tolerance 0.001"),
+    Case("--method blas --tolerance 0.01", w_is_secret=True),
+    Case("--method blas --exact --hide-plain"),
+    Case("--method diagonal --tolerance 0.001", (1, 64, 64)),
+    Case("--method diagonal --exact", (1, 64, 64)),
+    Case("--method bicyclic --tolerance 0.01", w_is_secret=True),
+    Case("--method bicyclic --exact", w_is_secret=True),
+    Case("--method tensor --tolerance 0.01", formula="(x @ w) ** 2", want=lambda x, w: (x @ w) ** 2),
+    *(Case(f"--method {method} --scheme ristretto --exact") for method in ADDITIVE),
+    Case("--scheme p256 --exact", (2, 3, 2)),
+    Case("--scheme paillier --exact", (2, 2, 1)),
+]
+
+
+def exchange(case: Case, client: str, server: str, folder: Path) -> None:
+    def run(program: str, arguments: str) -> Any:
+        command = shlex.split(f"{program} {arguments} --json --threads 1")
+        return json.loads(subprocess.check_output(command, cwd=folder))
+
+    (rows, inner, columns), random = case.shape, np.random.default_rng(1)
+    x, w = random.uniform(-1, 1, (rows, inner)), random.uniform(-1, 1, (inner, columns))
+    if "--exact" in case.options:
+        x, w = np.round(100 * x), np.round(100 * w)
+    np.save(folder / "x.npy", x)
+    np.save(folder / "w.npy", w)
+
+    side = "-e" if case.w_is_secret else "-p"
+    planning = f"plan '{case.formula}' -e x=x.npy {side} w=w.npy {case.options}"
+    bound = run(client, f"{planning} -o plan")["error_bound"]
+    run(server, f"{planning} -o twin")
+    if (folder / "plan").read_bytes() != (folder / "twin").read_bytes():
+        sys.exit(f"{case.options}: the plans differ")
+
+    run(client, "keygen plan --secret secret --public public")
+    for name in "xw" if case.w_is_secret else "x":
+        run(client, f"encrypt plan {name}={name}.npy --key secret -o {name}.ct")
+    operand = "w.ct" if case.w_is_secret else "w.npy"
+    run(server, f"eval plan --public public -e x=x.ct {side} w={operand} -o y.ct")
+    # The server's build decrypts too, so that the secret key crosses as well.
+    for program in client, server:
+        run(program, "decrypt plan y.ct --secret secret -o y.npy")
+        error = np.abs(np.load(folder / "y.npy") - case.want(x, w)).max()
+        if not error <= bound:
+            sys.exit(f"{case.options}: {program} errs by {error}, past the bound of {bound}")
+
+
+def main(first: str, second: str) -> None:
+    def both_ways(case: Case) -> None:
+        for client, server in (first, second), (second, first):
+            with tempfile.TemporaryDirectory() as folder:
+                exchange(case, client, server, Path(folder))
+        print(f"Both ways: {case.formula} at {case.shape}, {case.options}", flush=True)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(both_ways, reversed(CASES)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
