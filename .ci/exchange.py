@@ -41,7 +41,9 @@ CASES = [
     Case("--method diagonal --exact", (1, 64, 64)),
     Case("--method bicyclic --tolerance 0.01", w_is_secret=True),
     Case("--method bicyclic --exact", w_is_secret=True),
-    Case("--method tensor --tolerance 0.01", formula="(x @ w) ** 2", want=lambda x, w: (x @ w) ** 2),
+    Case(
+        "--method tensor --tolerance 0.01", formula="(x @ w) ** 2", want=lambda x, w: (x @ w) ** 2
+    ),
     *(Case(f"--method {method} --scheme ristretto --exact") for method in ADDITIVE),
     Case("--scheme p256 --exact", (2, 3, 2)),
     Case("--scheme paillier --exact", (2, 2, 1)),

@@ -10,7 +10,7 @@ def main() -> None:
     blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
     print(f"OpenBLAS {'.'.join(blas['version'].split('.')[:3])} ({blas.get('architecture')})")
     x, w = read_operand(), read_operand()
-    y, want = x @ w, x[:2].astype(np.longdouble) @ w
+    y, want = x @ w, (x[:2].astype(np.longdouble) @ w).astype(np.float64)
 
     def run(_: str) -> Run:
         seconds = timed(lambda: np.matmul(x, w, out=y))[1]

@@ -82,8 +82,14 @@ impl Weights {
         // bound, so that is a public one.
         let bound = if largest == 0 { 0 } else { result.bounds().values() };
         let bounds = Bounds::new(bound, result.bounds().capacity())?;
-        let addend = input.key().encrypt(bias, bounds, entropy, progress)?;
-        self.finish(input, Some(&addend), result, progress)
+        let mut encrypt = || input.key().encrypt(bias, bounds, entropy, progress);
+        let threads = rayon::current_num_threads();
+        if threads == 1 || result.row_ciphertexts() > 4 * threads {
+            return self.finish(input, Some(&encrypt()?), result, progress);
+        }
+        // A row has too few strips to share out evenly, so the idle threads encrypt meanwhile.
+        let (product, addend) = rayon::join(|| self.finish(input, None, result, progress), encrypt);
+        product?.add_within(&addend?, result.bounds().values())
     }
 
     /// The product alone. Whoever has the input can test guesses of the weights against it, and

@@ -62,18 +62,21 @@ impl Batch {
     /// The entrywise sum with a batch of the same key, shape and capacity. Anyone who has both
     /// can recompute it, until it is [re-randomised](Self::rerandomise).
     pub fn add(&self, other: &Self) -> Result<Self> {
+        let bound = self.format.bounds().values() + other.format.bounds().values();
+        self.add_within(other, bound)
+    }
+
+    /// The same for a sum that the caller knows to stay within `bound`.
+    #[doc(hidden)]
+    pub fn add_within(&self, other: &Self, bound: u64) -> Result<Self> {
         self.key.check_is(&other.key)?;
         let (ours, theirs) = (self.format.bounds(), other.format.bounds());
         if self.format.shape() != other.format.shape() || ours.capacity() != theirs.capacity() {
             return Err(Error::Invalid("the two batches differ in shape or capacity".into()));
         }
-        let format =
-            self.format.for_result(self.format.shape()[0], ours.values() + theirs.values())?;
-        Self::from_valid_bytes(
-            &self.key,
-            format,
-            self.key.with_group(Sum(&self.bytes, &other.bytes))?,
-        )
+        let format = self.format.for_result(self.format.shape()[0], bound)?;
+        let bytes = self.key.with_group(Sum(&self.bytes, &other.bytes))?;
+        Self::from_valid_bytes(&self.key, format, bytes)
     }
 
     /// The rows of several batches, one below the other. They have one key, row length and bounds.

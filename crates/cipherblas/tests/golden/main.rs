@@ -39,7 +39,7 @@ fn stored_files_load_evaluate_and_decrypt() {
 }
 
 #[test]
-fn ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answer() {
+fn property_ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answer() {
     let seed: u64 = std::env::var("PROPTEST_RNG_SEED").map_or(1, |seed| seed.parse().unwrap());
     let all = Vec::from_iter(CASES.iter().map(Stored::of));
     for kind in [FileKind::Plan, FileKind::PublicKeys, FileKind::SecretKey, FileKind::Ciphertext] {

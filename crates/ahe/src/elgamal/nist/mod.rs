@@ -1,24 +1,21 @@
 //! NIST P-256, the paper's curve. A point is in compressed SEC1 form, and the identity is zeros.
+//! Secrets go through the `p256` crate, and ciphertexts through our own points.
 
-use cipherblas_base::Result;
-use cipherblas_cussen::Group;
+mod field;
+mod points;
+
 use p256::elliptic_curve::BatchNormalize;
 use p256::elliptic_curve::ff::{FromUniformBytes, PrimeField};
 use p256::elliptic_curve::group::{Group as _, GroupEncoding};
 use p256::{ProjectivePoint, Scalar};
-use subtle::ConditionallySelectable;
 use zeroize::Zeroizing;
 
 use super::{Comb, Curve, Point};
-use crate::{CiphertextGroup, GroupTask, group};
+use crate::GroupTask;
 
 pub(crate) struct P256;
 
 impl Point for ProjectivePoint {}
-
-fn encode(points: &[ProjectivePoint]) -> Vec<u8> {
-    ProjectivePoint::batch_normalize(points).iter().flat_map(GroupEncoding::to_bytes).collect()
-}
 
 impl Curve for P256 {
     type Point = ProjectivePoint;
@@ -66,55 +63,12 @@ impl Curve for P256 {
     }
 
     fn encode_doubles(points: &[ProjectivePoint]) -> Vec<u8> {
-        encode(&points.iter().map(ProjectivePoint::double).collect::<Vec<_>>())
+        let doubles = Vec::from_iter(points.iter().map(ProjectivePoint::double));
+        let affine = ProjectivePoint::batch_normalize(&doubles[..]);
+        affine.iter().flat_map(GroupEncoding::to_bytes).collect()
     }
 
     fn with_group<T: GroupTask>(task: T) -> T::Output {
-        task.run(&Self)
-    }
-}
-
-impl Group for P256 {
-    type Element = ProjectivePoint;
-    type Addend = ProjectivePoint;
-
-    fn zero(&self) -> ProjectivePoint {
-        ProjectivePoint::IDENTITY
-    }
-
-    fn prepare(&self, element: &ProjectivePoint) -> ProjectivePoint {
-        *element
-    }
-
-    fn add(&self, sum: &mut ProjectivePoint, addend: &ProjectivePoint) {
-        *sum += addend;
-    }
-
-    fn subtract(&self, sum: &mut ProjectivePoint, addend: &ProjectivePoint) {
-        *sum -= addend;
-    }
-
-    fn negate(&self, element: &mut ProjectivePoint) {
-        *element = -*element;
-    }
-
-    fn double(&self, element: &mut ProjectivePoint) {
-        *element = element.double();
-    }
-
-    fn swap_if(&self, swap: bool, one: &mut ProjectivePoint, other: &mut ProjectivePoint) {
-        ProjectivePoint::conditional_swap(one, other, u8::from(swap).into());
-    }
-}
-
-impl CiphertextGroup for P256 {
-    const STRIP_BYTES: usize = Self::POINT_BYTES;
-
-    fn decode(&self, strip: &[u8]) -> Result<ProjectivePoint> {
-        Self::decode_point(strip).ok_or_else(group::invalid)
-    }
-
-    fn encode(&self, elements: &[ProjectivePoint]) -> Result<Vec<u8>> {
-        Ok(encode(elements))
+        task.run(&points::Points)
     }
 }
