@@ -41,9 +41,9 @@ pub struct Section {
 /// Cells are separated by `|`, and each is as wide as its heading.
 fn line(heading: &str, cells: &str) -> String {
     let cells = heading.split('|').zip(cells.split('|').chain(repeat("")));
-    let padded =
-        cells.map(|(of, cell)| format!("{:1$}", cell.trim(), of.trim_start().chars().count()));
-    format!("| {}|\n", Vec::from_iter(padded).join("| ").trim_end().to_owned() + " ")
+    let width = |of: &str| of.trim_start().chars().count().saturating_sub(1);
+    let padded = cells.map(|(of, cell)| format!("{:1$}", cell.trim(), width(of)));
+    format!("| {} |\n", Vec::from_iter(padded).join(" | ").trim_end())
 }
 
 fn head(heading: &str) -> String {
