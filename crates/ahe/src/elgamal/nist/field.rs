@@ -13,7 +13,7 @@ type Limbs = [u64; 4];
 const PRIME: Limbs = [u64::MAX, 0xffff_ffff, 0, 0xffff_ffff_0000_0001];
 
 /// A value times R = 2^256, fully reduced. Sums and products have no branches.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Field(Limbs);
 
 #[inline(always)]
