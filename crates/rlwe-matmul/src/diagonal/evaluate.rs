@@ -35,15 +35,19 @@ impl LinearMap {
         let run = Run { map: self, keys, raised: self.is_raised() };
         let nodes = self.schedule.giants.nodes.len();
         let mut sums: Vec<Option<Pair>> = (0..self.outputs * nodes).map(|_| None).collect();
-        for (input, batches) in inputs.iter().zip(&self.batches) {
+        let pairs = inputs.iter().map(Ciphertext::linear_pair).collect::<Result<Vec<_>>>()?;
+        for (gang, batches) in pairs.chunks(self.gang_size()).zip(&self.batches) {
             let mut batches = batches.iter();
-            run.baby_steps(input.linear_pair()?, |babies| {
-                run.inner_sums(
-                    babies,
-                    batches.next().expect("the batches follow the tree"),
-                    &mut sums,
-                );
-            });
+            let mut consume = |babies: &[Pair]| {
+                let rows = batches.next().expect("the batches follow the tree");
+                run.inner_sums(babies, rows, &mut sums);
+            };
+            let all_of = |input: &&Pair| run.baby_steps(input, |_| unreachable!("a gang fits"));
+            let last = match gang {
+                [input] => run.baby_steps(input, &mut consume),
+                _ => gang.par_iter().flat_map_iter(all_of).collect(),
+            };
+            consume(&last);
         }
         let finish =
             |sums: &mut [Option<Pair>]| inputs[0].with_pair(run.fold(run.giant_steps(sums)), scale);
@@ -52,7 +56,7 @@ impl LinearMap {
 
     /// Checks the operands, and gives the scale of the results.
     fn admit(&self, inputs: &[Ciphertext], keys: &EvaluationKeys) -> Result<f64> {
-        let (given, needed) = (inputs.len(), self.batches.len());
+        let (given, needed) = (inputs.len(), self.inputs);
         if given != needed {
             return Err(Error::Invalid(format!(
                 "this map takes {needed} ciphertexts, not {given}"
@@ -62,7 +66,6 @@ impl LinearMap {
         self.engine.check_same(first.engine(), "the ciphertext")?;
         for input in inputs {
             first.check_compatible(input)?;
-            input.linear_pair()?;
             if input.scale() != first.scale() {
                 return Err(Error::Mismatch("the inputs of a map must have one scale".into()));
             }
@@ -110,8 +113,8 @@ impl Run<'_> {
         }
     }
 
-    /// Hands all baby steps to `consume`, breadth first and a batch at a time.
-    fn baby_steps(&self, input: &Pair, mut consume: impl FnMut(&[Pair])) {
+    /// Makes the baby steps breadth first. It returns the last batch, and `consume` gets the others.
+    fn baby_steps(&self, input: &Pair, mut consume: impl FnMut(&[Pair])) -> Vec<Pair> {
         let (nodes, special) = (&self.map.schedule.babies.nodes, self.map.engine.special());
         let raise = |part: &Poly<Values>| {
             if self.raised { part.multiplied_by_primes(special) } else { part.clone() }
@@ -143,7 +146,7 @@ impl Run<'_> {
                 parents.extend(inner.map(|(&child, pair)| (child, pair.clone())));
             }
         }
-        consume(&batch);
+        batch
     }
 
     fn zero(&self) -> Pair {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
 use cipherblas_base::{Result, limits};
 use cipherblas_kernels::MOST_PAIRS;
@@ -26,7 +27,9 @@ pub struct LinearMap {
     pub(super) level: usize,
     pub(super) scale: f64,
     pub(super) outputs: usize,
-    /// For each input and each batch of its baby steps, the sums that these enter, in order.
+    pub(super) inputs: usize,
+    /// For each [gang](Self::gang_size) of inputs and each batch of its baby steps, the sums that
+    /// these enter, in order.
     pub(super) batches: Vec<Vec<Vec<Row>>>,
 }
 
@@ -56,7 +59,7 @@ impl LinearMap {
         let scale = options.scale.unwrap_or(engine.factor_scale(level)?);
         let (engine, options) = (engine.clone(), *options);
         let mut map =
-            Self { engine, schedule, options, level, scale, outputs, batches: Vec::new() };
+            Self { engine, schedule, options, level, scale, outputs, inputs, batches: Vec::new() };
         let limbs = if options.cached { map.basis().len() } else { 1 };
         let shape =
             [outputs, inputs, map.schedule.routes.len(), limbs, map.engine.params().degree(), 8];
@@ -66,20 +69,26 @@ impl LinearMap {
             limits::MAP_BYTES,
         )?;
 
-        let groups = map.groups();
-        let batch = |input: usize, sums: &BTreeMap<usize, Vec<(u8, Shift)>>| {
+        let (groups, size) = (map.groups(), map.gang_size());
+        let batch = |first: usize, sums: &BTreeMap<usize, Vec<(u8, Shift)>>| {
             let tasks: Vec<_> =
                 (0..outputs).flat_map(|output| sums.iter().map(move |sum| (output, sum))).collect();
-            let rows = tasks
-                .into_par_iter()
-                .map(|(output, (&giant, terms))| map.row([output, input], giant, terms, diagonal));
+            let rows = tasks.into_par_iter().map(|(output, (&giant, terms))| {
+                map.row(output, first..inputs.min(first + size), giant, terms, diagonal)
+            });
             rows.filter_map(Result::transpose).collect::<Result<Vec<Row>>>()
         };
-        let each_input = (0..inputs)
+        let each_gang = (0..inputs)
             .into_par_iter()
-            .map(|input| groups.par_iter().map(|sums| batch(input, sums)).collect());
-        map.batches = each_input.collect::<Result<_>>()?;
+            .step_by(size)
+            .map(|first| groups.par_iter().map(|sums| batch(first, sums)).collect());
+        map.batches = each_gang.collect::<Result<_>>()?;
         Ok(map)
+    }
+
+    /// How many inputs' baby steps fit in one batch. They share each pass over the partial sums.
+    pub(super) fn gang_size(&self) -> usize {
+        (MOST_PAIRS / self.schedule.babies.nodes.len()).max(1)
     }
 
     /// For each batch of baby steps and each giant node, the terms with their places in the batch.
@@ -97,7 +106,8 @@ impl LinearMap {
 
     fn row(
         &self,
-        tile: [usize; 2],
+        output: usize,
+        gang: Range<usize>,
         giant: usize,
         terms: &[(u8, Shift)],
         diagonal: &Diagonal,
@@ -107,17 +117,17 @@ impl LinearMap {
         // the slots, also undoes the Frobenius of a bad dimension.
         let undo = cube.invert(giants[giant].total);
         let (mut coordinates, mut plaintexts) = (vec![0.0; cube.degree()], Vec::new());
-        for &(place, shift) in terms {
-            coordinates.fill(0.0);
-            diagonal(tile, shift, &mut coordinates)?;
-            if coordinates.iter().any(|&coordinate| coordinate != 0.0) {
-                plaintexts.push((
-                    place,
-                    self.engine.encode_coordinates(&coordinates, self.scale)?.apply(undo),
-                ));
+        for (first_place, input) in (0usize..).step_by(self.schedule.babies.nodes.len()).zip(gang) {
+            for &(place, shift) in terms {
+                coordinates.fill(0.0);
+                diagonal([output, input], shift, &mut coordinates)?;
+                if coordinates.iter().any(|&coordinate| coordinate != 0.0) {
+                    let plain = self.engine.encode_coordinates(&coordinates, self.scale)?;
+                    plaintexts.push((first_place as u8 + place, plain.apply(undo)));
+                }
             }
         }
-        let (sum, terms) = (tile[0] * giants.len() + giant, plaintexts.len());
+        let (sum, terms) = (output * giants.len() + giant, plaintexts.len());
         let constants = match self.options.cached {
             _ if terms == 0 => return Ok(None),
             true => Constants::Cached(self.transform(&plaintexts).compacted(self.engine.ring())),

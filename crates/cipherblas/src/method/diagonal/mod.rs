@@ -12,6 +12,7 @@ use cipherblas_rlwe_matmul::diagonal::{
     self, Estimate, Hoisting, KeyStrategy, LinearMap, Options, Split, Tiling,
 };
 use ndarray::{Array2, ArrayView2, Axis};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Method, Prepared, ProductStep, Step};
@@ -305,8 +306,8 @@ impl Prepared for PreparedProduct {
                 };
                 self.veil.cover(keys, (lines, [group, at]), vec![sum])
             };
-            let tiles = products.into_iter().enumerate().map(finish).collect::<Result<Vec<_>>>()?;
-            Ok(tiles.into_iter().flatten().collect())
+            let tiles: Result<Vec<_>> = products.into_par_iter().enumerate().map(finish).collect();
+            Ok(tiles?.into_iter().flatten().collect())
         })
     }
 }
