@@ -85,7 +85,10 @@ fn measured_noise_is_below_its_estimate_and_has_no_heavy_tail() {
             let errors = case.run::<f64>(&plan) - times(&x, &w);
             let deviation = errors.pow2().mean().unwrap().sqrt();
             let ratio = 10.2 * deviation / plan.error_bound();
-            assert!((0.03..1.0).contains(&ratio), "{ratio}\n{plan}");
+            // Where rounding is most of the noise, its estimate is exact. So allow for six standard
+            // errors of the measurement.
+            let sampling = 6.0 / (2.0 * errors.len() as f64).sqrt();
+            assert!((0.03..1.0 + sampling).contains(&ratio), "{ratio}\n{plan}");
             assert!(errors.iter().all(|error| error.abs() < 7.0 * deviation), "{plan}");
         }
     }
