@@ -53,7 +53,10 @@ CASES = [
 def exchange(case: Case, client: str, server: str, folder: Path) -> None:
     def run(program: str, arguments: str) -> Any:
         command = shlex.split(f"{program} {arguments} --json --threads 1")
-        return json.loads(subprocess.check_output(command, cwd=folder))
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            sys.exit(f"{shlex.join(command)}: {done.stdout}{done.stderr}")
+        return json.loads(done.stdout)
 
     (rows, inner, columns), random = case.shape, np.random.default_rng(1)
     x, w = random.uniform(-1, 1, (rows, inner)), random.uniform(-1, 1, (inner, columns))
