@@ -29,11 +29,13 @@ impl Graph {
         pass(&mut fates, root, &Vec::from_iter((0..32).map(|label| 1 << label)));
         let nodes = self.reached(root.node);
         for &at in nodes.iter().rev() {
-            let (node, mut of_labels) = (&self[at], fates[at].clone());
-            of_labels.resize(node.lens.len(), SUMMED);
+            let node = &self[at];
+            // The node itself is marked, because its image need not have these axes.
             if let Op::Windows(..) = node.op {
-                of_labels[node.rank - 4..].iter_mut().for_each(|fate| *fate |= RESHAPED);
+                fates[at][node.rank - 4..].iter_mut().for_each(|fate| *fate |= RESHAPED);
             }
+            let mut of_labels = fates[at].clone();
+            of_labels.resize(node.lens.len(), SUMMED);
             node.op.reads().iter().for_each(|read| pass(&mut fates, read, &of_labels));
         }
         nodes.into_iter().map(|node| (node, std::mem::take(&mut fates[node]))).collect()

@@ -172,7 +172,16 @@ impl Folder<'_> {
             let work = |labels| volume(&all, labels);
             let merged = work(inner.labels() | (of_earlier | of_plain) & needed);
             let apart = work(inner.labels() | of_earlier) + work(secret.labels() | of_plain);
-            if !is_mean && merged <= apart && self.stays_small(&all, &factors, needed) {
+            // In `u @ (x @ y) @ v`, one factor for both ends would close the chain into a ring.
+            let closes_chain = matches!(self.graph[&inner].op, Op::Product(_))
+                && of_earlier & of_plain == 0
+                && of_earlier & inner.labels() & !secret.labels() != 0
+                && of_plain & inner.labels() & !kept != 0;
+            if !is_mean
+                && !closes_chain
+                && merged <= apart
+                && self.stays_small(&all, &factors, needed)
+            {
                 let factor = self.graph.product(&all, needed, factors);
                 return self.times_plain(&all, kept, [inner, factor]);
             }

@@ -274,7 +274,15 @@ impl Graph {
     }
 
     /// The windows of an image whose labels have these lengths.
-    pub(crate) fn windows(&mut self, lens: &[usize], image: View, window: Window) -> View {
+    pub(crate) fn windows(&mut self, lens: &[usize], mut image: View, window: Window) -> View {
+        // With zeros around it, an image varies even along a side of length 1.
+        let padded =
+            |axis: usize| Labels::from(window.padding[axis] > 0) << (lens.len() - 2 + axis);
+        let missing = (padded(0) | padded(1)) & !image.labels();
+        if missing != 0 && self[&image].encrypted {
+            let ones = self.ones(lens, missing);
+            image = self.product(lens, !0, [image, ones]);
+        }
         let (shape, of) = (window.shape(lens), &self[&image]);
         self.insert(Node {
             rank: shape.len(),

@@ -103,6 +103,13 @@ fn check(case: Case<i64>, want: ArrayD<i64>) {
 }
 
 #[test]
+fn plain_factors_at_both_ends_of_one_encrypted_number_stay_a_chain() {
+    let case =
+        Case::new("u @ x @ y @ v", &array![[1, 2, 3]]).encrypted("y", &array![[4], [5], [6]]);
+    check(case.plain("u", &array![[2]]).plain("v", &array![[-3]]), array![[-192]].into_dyn());
+}
+
+#[test]
 fn an_operand_may_be_several_factors() {
     let x = integers(1, (6, 6), 99);
     check(Case::new("x @ x", &x), times(&x, &x).into_dyn());

@@ -14,6 +14,8 @@ const NAMES: [&str; 20] = [
 struct Writer {
     rng: fastrand::Rng,
     exact: bool,
+    /// Whether most axes have length 1, which is where broadcasting has its special cases.
+    thin: bool,
     /// Whether each is encrypted, and its data.
     operands: Vec<(bool, ArrayD<f64>)>,
     /// Earlier parts, to repeat.
@@ -22,7 +24,8 @@ struct Writer {
 
 impl Writer {
     fn len(&mut self) -> usize {
-        [1, 2, 3, 3, 4, 5, 7, 9][self.rng.usize(..8)]
+        let lens = if self.thin { [1, 1, 1, 1, 1, 2, 3, 5] } else { [1, 2, 3, 3, 4, 5, 7, 9] };
+        lens[self.rng.usize(..8)]
     }
 
     fn operand(&mut self, shape: &[usize]) -> (String, ArrayD<f64>) {
@@ -126,8 +129,14 @@ impl Writer {
 
 proptest! {
     #[test]
-    fn property_random_formulas_stay_within_their_bounds(seed: u64, exact: bool, public: bool, general: bool) {
-        let mut writer = Writer { rng: fastrand::Rng::with_seed(seed), exact, operands: Vec::new(), parts: Vec::new() };
+    fn property_random_formulas_stay_within_their_bounds(
+        seed: u64,
+        exact: bool,
+        public: bool,
+        general: bool,
+        thin: bool,
+    ) {
+        let mut writer = Writer { rng: fastrand::Rng::with_seed(seed), exact, thin, operands: Vec::new(), parts: Vec::new() };
         let shape = Vec::from_iter((0..[0, 1, 2, 2, 2, 3][writer.rng.usize(..6)]).map(|_| writer.len()));
         let depth = writer.rng.u32(1..=4);
         let (formula, want) = writer.write(&shape, depth);

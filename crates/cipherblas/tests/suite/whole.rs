@@ -202,6 +202,18 @@ fn a_convolution_has_channels_strides_and_padding() {
     }
 }
 
+/// The image gets its one row from a plain array, so no encrypted operand has that axis.
+#[test]
+fn an_image_of_one_row_is_padded_above_and_below() {
+    let (x, y, k) =
+        (array![1, 2, 3], array![[10, 20, 30]], array![[1, 2, 3], [4, 5, 6], [7, 8, 9]]);
+    let case = |formula| Case::new(formula, &x).plain("g", &array![[1]]).plain("k", &k);
+    let alone = case("conv2d(x + g, k, padding=1)");
+    alone.check_exact(&alone.job().plan().unwrap(), &array![[28, 47, 32]]);
+    let beside_rows = case("y + conv2d(x + g, k, padding=1)").encrypted("y", &y);
+    beside_rows.check_exact(&beside_rows.job().plan().unwrap(), &array![[38, 67, 62]]);
+}
+
 #[test]
 fn senders_share_one_public_key() {
     let parts = [1, 2, 3].map(|seed| integers(seed, (6, 4), 1000));
