@@ -33,6 +33,7 @@ use crate::planner::{Candidate, Wish};
 use crate::problem::Problem;
 use crate::product::Product;
 use crate::schedule::{Key, Layout, Parameters, Schedule};
+use crate::stored::encode;
 use crate::values::Values;
 use crate::{Error, Progress, Result};
 
@@ -170,6 +171,9 @@ pub(crate) trait Operation {
     /// One line of a plan's summary.
     fn describe(&self, problem: &Problem, parameters: &Parameters) -> String;
 
+    /// What loading derives from the step and does not store, as bytes to compare.
+    fn derived(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<u8>>;
+
     /// The public keys that it uses.
     fn keys(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<Key>>;
 
@@ -237,6 +241,14 @@ impl<Step: ProductStep> Operation for Step {
 
     fn describe(&self, _: &Problem, _: &Parameters) -> String {
         self.to_string()
+    }
+
+    fn derived(&self, problem: &Problem, _: &Parameters) -> Result<Vec<u8>> {
+        let product = product_for::<Self>(problem)?;
+        let sources = product.factors.iter().map(|factor| {
+            factor.source.map(|source| (source.input, source.copy, source.transposed))
+        });
+        encode(&(&product.lens, product.batch, Vec::from_iter(sources)))
     }
 
     fn keys(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<Key>> {

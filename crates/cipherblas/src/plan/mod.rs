@@ -1,5 +1,6 @@
 #[cfg(all(test, feature = "rlwe"))]
 mod attacks;
+mod digest;
 mod summary;
 
 use std::fmt;

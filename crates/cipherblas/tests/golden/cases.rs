@@ -8,18 +8,19 @@ use cipherblas::{Goal, Job, Scheme};
 type Shapes = &'static [(&'static str, &'static [usize])];
 
 pub struct Case {
-    /// It ends in `exact` if the data is whole, and in `scaled` if its columns differ widely.
+    /// It ends in `exact` if the data is whole, in `scaled` if its columns differ widely, and in
+    /// `sparse` if the plain matrix has two diagonals.
     pub name: &'static str,
     pub formula: &'static str,
     pub secret: Shapes,
-    plain: Shapes,
+    pub plain: Shapes,
     pub options: fn(Job) -> Job,
     /// What the summary of its plan has, with `&` between the parts.
     pub shows: &'static str,
     pub want: fn(&[ArrayD<f64>]) -> ArrayD<f64>,
 }
 
-const LAYER: Case = Case {
+pub const LAYER: Case = Case {
     name: "",
     formula: "x @ w + b",
     secret: &[("x", &[3, 5])],
@@ -29,7 +30,7 @@ const LAYER: Case = Case {
     want: |of| times(&of[0], &of[1]).into_dyn() + &of[2],
 };
 
-const PAIR: Case = Case {
+pub const PAIR: Case = Case {
     formula: "x @ y",
     secret: &[("x", &[3, 4]), ("y", &[4, 2])],
     plain: &[],
@@ -37,7 +38,7 @@ const PAIR: Case = Case {
     ..LAYER
 };
 
-pub const CASES: [Case; 16] = [
+pub static CASES: [Case; 16] = [
     Case {
         name: "cp-mm-row-blocks",
         secret: &[("x", &[16400, 1])],
@@ -136,11 +137,11 @@ pub const CASES: [Case; 16] = [
     },
 ];
 
-fn matrix(array: &ArrayD<f64>) -> ArrayView2<'_, f64> {
+pub fn matrix(array: &ArrayD<f64>) -> ArrayView2<'_, f64> {
     array.view().into_dimensionality().unwrap()
 }
 
-fn times(left: &ArrayD<f64>, right: &ArrayD<f64>) -> Array2<f64> {
+pub fn times(left: &ArrayD<f64>, right: &ArrayD<f64>) -> Array2<f64> {
     let (left, right) = (matrix(left), matrix(right));
     Array2::from_shape_fn((left.nrows(), right.ncols()), |(row, column)| {
         (&left.row(row) * &right.column(column)).sum()
@@ -159,6 +160,7 @@ impl Case {
                 let unit = match self.name.rsplit('-').next() {
                     Some("exact") => 1.0,
                     Some("scaled") if seed == 0 && at % 2 == 1 => 1e4,
+                    Some("sparse") if seed == 1 && at % (shape[1] + 1) > 1 => 0.0,
                     _ => 0.1,
                 };
                 unit * (((at + 1) * (7 + 2 * seed) % 19) as f64 - 9.0)

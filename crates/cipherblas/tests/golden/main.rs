@@ -3,39 +3,68 @@
 
 mod cases;
 mod forgery;
+mod larger;
+mod plans;
+#[path = "../common/writer.rs"]
+mod writer;
 
 use std::fs;
+use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cases::{CASES, Case};
 use cipherblas::ndarray::{ArrayD, Axis, Slice};
 use cipherblas::{Client, Cut, Encryptor, FileKind, Job, Method, Operand, Plan};
+use flate2::read::GzDecoder;
 use forgery::Stored;
+use larger::LARGER_CASES;
 use rayon::prelude::*;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/v1");
 
 #[test]
 fn stored_files_load_evaluate_and_decrypt() {
-    CASES.par_iter().for_each(|case| {
-        let stored = Stored::of(case);
-        let mut file = Vec::new();
-        stored.plan.write_to(&mut file).unwrap();
-        assert_eq!(file, case.read("plan"), "{}", case.name);
-        let (want, bound) = ((case.want)(&case.operands()), stored.plan.error_bound());
-        // The stored reply, one to the stored request, and one to a new request under the old key.
-        let fresh = encrypt(case, &stored.plan, &stored.client);
-        let replies = [&stored.inputs, &fresh].map(|of| stored.eval(&stored.keys, of).unwrap());
-        for reply in replies.iter().chain([&case.read("reply")]) {
-            let got = stored.decrypt(&stored.client, reply).unwrap();
-            assert_eq!(got.len(), want.len(), "{}", case.name);
-            assert!(
-                got.iter().zip(&want).all(|(got, want)| (got - want).abs() <= bound),
-                "{}",
-                case.name
-            );
+    CASES.par_iter().for_each(|case| check(&Stored::of(case)));
+}
+
+#[test]
+fn larger_files_load_evaluate_and_decrypt() {
+    LARGER_CASES.par_iter().for_each(|case| {
+        let mut stored = Stored::of(case);
+        // An RGSW matrix takes tens of megabytes. Its ciphertexts were made with one mask and one
+        // error between them, so that they compress.
+        if case.name == "rgsw" {
+            stored.inputs[0] = inflate(&stored.inputs[0]);
         }
+        check(&stored);
     });
+}
+
+fn inflate(file: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+/// Decrypts the stored reply, one to the stored request, and one to a new request under the old key.
+fn check(stored: &Stored) {
+    let case = stored.case;
+    let mut file = Vec::new();
+    stored.plan.write_to(&mut file).unwrap();
+    assert_eq!(file, case.read("plan"), "{}", case.name);
+
+    let want = (case.want)(&case.operands());
+    let bounds = stored.plan.error_bounds();
+    let bounds = bounds.broadcast(want.shape()).unwrap();
+    let fresh = encrypt(case, &stored.plan, &stored.client);
+    let replies = [&stored.inputs, &fresh].map(|inputs| stored.eval(&stored.keys, inputs).unwrap());
+    for reply in replies.iter().chain([&case.read("reply")]) {
+        let got = stored.decrypt(&stored.client, reply).unwrap();
+        assert_eq!(got.len(), want.len(), "{}", case.name);
+        for ((got, want), bound) in got.iter().zip(&want).zip(&bounds) {
+            assert!((got - want).abs() <= *bound, "{}: {got} is not {want}", case.name);
+        }
+    }
 }
 
 #[test]
@@ -100,7 +129,8 @@ fn plan(case: &Case) -> Plan {
 #[test]
 #[ignore = "it adds the files of new cases"]
 fn write_missing_files() {
-    for case in CASES.iter().filter(|case| !case.path("").exists()) {
+    plans::write_if_missing();
+    for case in CASES.iter().chain(&LARGER_CASES).filter(|case| !case.path("").exists()) {
         let (plan, create) = (plan(case), |name| fs::File::create(case.path(name)).unwrap());
         let client = Client::generate(&plan).unwrap();
         fs::create_dir_all(case.path("")).unwrap();

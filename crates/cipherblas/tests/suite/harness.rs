@@ -5,6 +5,8 @@ use cipherblas::{
     Ciphertext, Client, Element, Encryptor, Job, Method, Operand, Plan, PublicKeys, Result, Server,
 };
 
+pub use crate::writer::convolve;
+
 pub const RLWE_METHODS: [Method; 3] = [Method::Blas, Method::Diagonal, Method::Bicyclic];
 
 pub fn stored(write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Vec<u8> {
@@ -141,25 +143,6 @@ where
 {
     Array2::from_shape_fn((left.nrows(), right.ncols()), |(row, column)| {
         (0..left.ncols()).map(|inner| left[[row, inner]] * right[[inner, column]]).sum()
-    })
-}
-
-/// The cross-correlation of an image that has zeros around it.
-pub fn convolve(
-    image: &ArrayRef2<f64>,
-    kernel: &ArrayRef2<f64>,
-    stride: usize,
-    padding: usize,
-) -> Array2<f64> {
-    let side =
-        |axis: usize| (image.shape()[axis] + 2 * padding - kernel.shape()[axis]) / stride + 1;
-    Array2::from_shape_fn((side(0), side(1)), |(row, column)| {
-        let term = |((down, across), weight): ((usize, usize), &f64)| {
-            let at =
-                [row * stride + down, column * stride + across].map(|at| at.wrapping_sub(padding));
-            image.get(at).map_or(0.0, |pixel| pixel * weight)
-        };
-        kernel.indexed_iter().map(term).sum()
     })
 }
 

@@ -17,3 +17,5 @@ mod random;
 mod refusals;
 mod service;
 mod whole;
+#[path = "../common/writer.rs"]
+mod writer;

@@ -25,7 +25,7 @@ use cipherblas_rlwe::slots::noise::Model;
 use knobs::Knobs;
 use levels::Levels;
 use prepared::PreparedProgram;
-use program::Program;
+use program::{Kind, Program};
 pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,7 @@ use super::{Method, Operation, Prepared, result_after, unsuited};
 use crate::family::slots::Ring;
 use crate::problem::Problem;
 use crate::schedule::{Key, Layout, Parameters};
+use crate::stored::encode;
 use crate::values::Values;
 use crate::{Error, Result};
 
@@ -76,6 +77,25 @@ fn models(ring: &Ring) -> Vec<Model> {
 impl Operation for TensorProgram {
     fn method(&self) -> Method {
         Method::Tensor
+    }
+
+    fn derived(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<u8>> {
+        let program = self.program(problem, &Ring::of(parameters)?)?;
+        let instructions = program.instructions.iter().map(|instruction| {
+            let reads = Vec::from_iter(instruction.reads().map(|read| (read.node, &read.axes)));
+            let (kind, turns) = match &instruction.kind {
+                Kind::Input => ("input", None),
+                Kind::Add(..) => ("add", None),
+                Kind::Product(.., turns) => {
+                    ("product", Some([&turns.babies, &turns.giants, &turns.folds]))
+                }
+                Kind::Windows(..) => ("windows", None),
+                Kind::Multiply { .. } => ("multiply", None),
+                Kind::Rescale(_) => ("rescale", None),
+            };
+            (kind, reads, turns, &instruction.spans, instruction.depth, instruction.scale)
+        });
+        encode(&Vec::from_iter(instructions))
     }
 
     fn keys(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<Key>> {
