@@ -22,7 +22,7 @@ pub enum Error {
     /// No parameters reach the requested tolerance.
     #[error(
         "a tolerance of {requested:e} cannot be met; the best that can is {best:e}. \
-         Raise the tolerance, or declare tighter ranges and norms"
+         Raise the tolerance, or lower the formula's bounds. {advice}"
     )]
     #[non_exhaustive]
     Tolerance {
@@ -30,6 +30,24 @@ pub enum Error {
         requested: f64,
         /// The least tolerance, to two digits, for which the same job has a plan.
         best: f64,
+        /// Where in the formula the bounds grow most, and what to declare.
+        advice: String,
+    },
+
+    /// No tolerance was given, and the plan's error could swamp the decrypted result.
+    #[error(
+        "the result may be noise: its error can reach {bound:.2e}, which is over 1% of its largest \
+         entry. A tolerance accepts that error, as in `--tolerance {accepting:e}`. For a better \
+         result, lower the formula's bounds. {advice}"
+    )]
+    #[non_exhaustive]
+    Noise {
+        /// The plan's error bound.
+        bound: f64,
+        /// The least tolerance, to two digits, that accepts the result.
+        accepting: f64,
+        /// Where in the formula the bounds grow most, and what to declare.
+        advice: String,
     },
 
     /// The request is larger than a documented limit.
@@ -68,8 +86,13 @@ pub enum Error {
 
 impl Error {
     #[doc(hidden)]
-    pub fn tolerance(requested: f64, best: f64) -> Self {
-        Self::Tolerance { requested, best }
+    pub fn tolerance(requested: f64, best: f64, advice: String) -> Self {
+        Self::Tolerance { requested, best, advice }
+    }
+
+    #[doc(hidden)]
+    pub fn noise(bound: f64, accepting: f64, advice: String) -> Self {
+        Self::Noise { bound, accepting, advice }
     }
 
     /// The same refusal, about something that was read from a file.

@@ -6,7 +6,7 @@ use cipherblas_base::limits;
 use ndarray::{Array1, ArrayRef, ArrayView2, ArrayViewD, Axis, CowArray, Ix2, IxDyn};
 use serde::{Deserialize, Serialize};
 
-use crate::flaw::Flaw;
+use crate::flaw::{Flaw, Labelling};
 use crate::scales::Scales;
 use crate::{Error, Result, diagonals};
 
@@ -103,26 +103,16 @@ impl Bounds {
     }
 
     /// Refuses data outside the bounds, naming the place and the limit but not the value.
-    pub(crate) fn enforce(&self, name: &str, values: ArrayViewD<f64>) -> Result<()> {
-        self.enforce_from(name, values, 0)
-    }
-
-    /// The same for a row block that starts at `first` along the operand's first axis.
-    pub(crate) fn enforce_from(
-        &self,
-        name: &str,
-        values: ArrayViewD<f64>,
-        first: usize,
-    ) -> Result<()> {
-        if let Some(mut flaw) = Flaw::find(values.view(), self.range, self.integer) {
-            flaw.index.iter_mut().take(1).for_each(|row| *row += first);
-            return Err(flaw.into_error(name, self));
+    pub(crate) fn enforce(&self, labelling: Labelling, values: ArrayViewD<f64>) -> Result<()> {
+        if let Some(flaw) = Flaw::find(values.view(), self.range, self.integer) {
+            return Err(flaw.into_error(labelling, self));
         }
-        if let Some((index, limit)) =
-            self.scales.as_ref().and_then(|of| of.find_excess(values.view()))
+        if let Some(scales) = &self.scales
+            && let Some((index, limit)) = scales.find_excess(values.view())
         {
-            return Err(Flaw::above_scale(index, limit).into_error(name, self));
+            return Err(Flaw::above_scale(index, limit, scales.axis).into_error(labelling, self));
         }
+        let name = labelling.name;
         let matrix = as_matrix(&values);
         for (line, limit) in Line::BOTH.into_iter().zip(self.norms) {
             let Some(limit) = limit else { continue };
@@ -131,10 +121,13 @@ impl Bounds {
                 squares.iter().position(|square| square.sqrt() > limit * NORM_SLACK)
             {
                 let height = values.shape().first().map_or(1, |len| matrix.nrows() / len);
-                let index = index + if line == Line::Row { first * height } else { 0 };
+                let label = match line {
+                    Line::Row => (index + labelling.first_row * height).to_string(),
+                    Line::Column => labelling.column(index),
+                };
                 let place = match values.ndim() {
                     ..=1 => format!("`{name}`"),
-                    _ => format!("{} {index} (counting from 0) of `{name}`", line.name()),
+                    _ => format!("{} {label} (counting from 0) of `{name}`", line.name()),
                 };
                 return Err(Error::OutOfBounds(format!(
                     "{place} has a 2-norm above the plan's limit of {limit:?}; fix the data, or plan again with a larger norm"

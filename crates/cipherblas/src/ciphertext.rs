@@ -1,4 +1,5 @@
 use std::io::{Read, Write};
+use std::sync::Arc;
 
 use cipherblas_base::container::{self, FileKind, Header, Writer};
 use cipherblas_base::{Entropy, limits};
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::blocks::Place;
 use crate::family::{Placed, Value};
 use crate::stored::{decode, encode};
+use crate::survey::Survey;
 use crate::{Error, Fingerprint, Plan, Result, keys};
 
 /// An encrypted operand, or an encrypted result. Clones share their data.
@@ -15,6 +17,8 @@ pub struct Ciphertext {
     header: Header,
     description: Description,
     pub(crate) value: Value,
+    /// For a row block that was read with others, its index and what they all share.
+    pub(crate) survey: Option<(usize, Arc<Survey>)>,
 }
 
 /// The first block of a ciphertext's file. With the plan, it fixes the size of every other.
@@ -126,6 +130,7 @@ impl Ciphertext {
             header: Header { kind: FileKind::Ciphertext, plan: plan.fingerprint(), key, object },
             description: Description::new(operand, shape, seeded),
             value,
+            survey: None,
         })
     }
 
@@ -158,7 +163,7 @@ impl Ciphertext {
         if !reader.is_finished() {
             return Err(Error::malformed("it has too many blocks"));
         }
-        Ok(Self { header, description, value })
+        Ok(Self { header, description, value, survey: None })
     }
 
     /// Stores the ciphertext.

@@ -1,19 +1,27 @@
+use std::fs::{self, File};
 use std::io::{Read, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use cipherblas_base::container::FileKind;
 use ndarray::{Array, ArrayRef, Dimension};
 
 use crate::ciphertext::Description;
+use crate::element::Numbers;
 use crate::family::{Encrypts, Public};
 use crate::keys::KeyPair;
-use crate::{Ciphertext, Element, Error, Plan, Progress, PublicKeys, Result, values};
+use crate::problem::USEFUL_ERROR;
+use crate::survey::Signal;
+use crate::units::two_digits_up;
+use crate::{Ciphertext, Element, Error, Plan, Progress, PublicKeys, Result, Warning, values};
 
 /// The holder of a secret key. Clones share the key, which is wiped when the last is dropped.
 #[derive(Clone, Debug)]
 pub struct Client {
     plan: Plan,
     keys: Arc<KeyPair>,
+    /// The error that the caller accepts, if it has said so.
+    tolerance: Option<f64>,
     progress: Progress,
 }
 
@@ -29,10 +37,35 @@ impl Client {
     }
 
     fn new(plan: &Plan, keys: KeyPair) -> Self {
-        Self { plan: plan.clone(), keys: Arc::new(keys), progress: Progress::new() }
+        Self {
+            plan: plan.clone(),
+            keys: Arc::new(keys),
+            tolerance: None,
+            progress: Progress::new(),
+        }
     }
 
-    /// Stores the secret key, unencrypted. Whoever reads it can decrypt everything under it.
+    /// Stores the secret key, unencrypted, in a new file that on Unix only its owner can read.
+    ///
+    /// # Errors
+    ///
+    /// It never replaces a file, since that could be the only key to stored data. If the key cannot
+    /// be written whole, no file is left.
+    pub fn save_secret_key(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.write(true).create_new(true).open(&path)?;
+        let written = self.write_secret_key(&file).and_then(|()| Ok(file.sync_all()?));
+        if written.is_err() {
+            // The first failure is the one to report.
+            fs::remove_file(path).ok();
+        }
+        written
+    }
+
+    /// Writes the secret key, unencrypted. Whoever reads it can decrypt everything under it. For a
+    /// file, use [`save_secret_key`](Self::save_secret_key).
     pub fn write_secret_key(&self, writer: impl Write) -> Result<()> {
         self.keys.write_to(writer)
     }
@@ -48,6 +81,17 @@ impl Client {
         Self { progress: progress.clone(), ..self.clone() }
     }
 
+    /// The same client, which accepts an error up to `tolerance` when it decrypts. It then gives a
+    /// result that may be [noise](Error::Noise).
+    ///
+    /// # Errors
+    ///
+    /// It refuses a tolerance that the plan's error bound does not meet.
+    pub fn with_tolerance(&self, tolerance: f64) -> Result<Self> {
+        self.plan.clone().require_tolerance(tolerance)?;
+        Ok(Self { tolerance: Some(tolerance), ..self.clone() })
+    }
+
     /// Encrypts the operand `name`. Data outside the plan's shape or bounds is refused.
     pub fn encrypt<T: Element, D: Dimension>(
         &self,
@@ -57,12 +101,31 @@ impl Client {
         encrypt(&self.plan, &*self.keys.secret, name, data, &self.progress)
     }
 
-    /// Decrypts a result into the element type and rank asked for, or refuses if they cannot
-    /// hold it.
+    /// Decrypts a result into the element type and rank asked for.
     ///
-    /// `f64` is within the plan's error bound, and `f32` within its tolerance. An exact result
-    /// goes into any type that holds every entry exactly, and `i64` always does.
+    /// `f64` is within the plan's error bound. `f32` is within its tolerance, or if it has none,
+    /// the nearest to the `f64`. An exact result goes into any type that holds every entry exactly,
+    /// and `i64` always does.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a type or rank that cannot hold the result, and a ciphertext of another plan or
+    /// key.
+    ///
+    /// If nobody gave a tolerance, it refuses a result as [`Error::Noise`] when the bound is over
+    /// 0.001 and over 1% of the largest entry. Row blocks from one [`BlockReader`](crate::BlockReader)
+    /// or [`Parts`](crate::Parts) are judged together, so the last to be decrypted is the one that is
+    /// refused. Discard the others then.
     pub fn decrypt<T: Element, D: Dimension>(&self, result: &Ciphertext) -> Result<Array<T, D>> {
+        self.decrypt_with_warnings(result).map(|(values, _)| values)
+    }
+
+    /// Decrypts as [`decrypt`](Self::decrypt) does, and tells of a result that is smaller than its
+    /// error bound. For a table in row blocks, that comes with the last of them.
+    pub fn decrypt_with_warnings<T: Element, D: Dimension>(
+        &self,
+        result: &Ciphertext,
+    ) -> Result<(Array<T, D>, Vec<Warning>)> {
         result.check_belongs(&self.plan, self.keys.public.fingerprint())?;
         if let Some(name) = result.operand() {
             return Err(Error::Mismatch(format!(
@@ -72,7 +135,27 @@ impl Client {
         let layout = &self.plan.schedule().result;
         let numbers = self.keys.secret.decrypt(layout, &result.value, &self.progress)?;
         let numbers = self.plan.problem().interface.result(numbers, result.shape());
-        numbers.convert(result.shape(), self.plan.slack())
+        let warning = self.judge(result, &numbers)?;
+        Ok((numbers.convert(result.shape(), self.plan.slack())?, Vec::from_iter(warning)))
+    }
+
+    /// Refuses a table that may be noise, and warns of one that the user's tolerance lets be.
+    fn judge(&self, result: &Ciphertext, numbers: &Numbers) -> Result<Option<Warning>> {
+        let Numbers::Approximate(values) = numbers else { return Ok(None) };
+        let bound = self.plan.error_bound();
+        let own = Signal::of(values, bound);
+        let whole = match &result.survey {
+            Some((index, survey)) => survey.record(*index, own),
+            None => Some(own),
+        };
+        let Some(signal) = whole else { return Ok(None) };
+
+        let problem = self.plan.problem();
+        let is_accepted = self.tolerance.or(problem.statement.given_tolerance()).is_some();
+        if signal != Signal::Clear && bound > USEFUL_ERROR && !is_accepted {
+            return Err(Error::noise(bound, two_digits_up(bound), problem.advice()));
+        }
+        Ok((signal == Signal::BelowBound).then_some(Warning::SmallResult { error_bound: bound }))
     }
 }
 

@@ -9,10 +9,33 @@ use crate::bounds::{Bounds, magnitude_limit};
 /// Entries that one task checks.
 const SHARE: usize = 1 << 16;
 
+/// How a message names the places in an operand's data.
+#[derive(Clone, Copy)]
+pub(crate) struct Labelling<'a> {
+    pub(crate) name: &'a str,
+    /// Where the data starts along the operand's first axis.
+    pub(crate) first_row: usize,
+    /// The names along the last axis, or none.
+    pub(crate) columns: &'a [String],
+}
+
+impl<'a> Labelling<'a> {
+    pub(crate) fn whole(name: &'a str) -> Self {
+        Self { name, first_row: 0, columns: &[] }
+    }
+
+    /// A column's name, or else its number.
+    pub(crate) fn column(&self, index: usize) -> String {
+        self.columns
+            .get(index)
+            .map_or(index.to_string(), |name| format!("`{}`", name.escape_debug()))
+    }
+}
+
 /// The first entry that an operand may not hold.
 #[derive(Clone, Debug)]
 pub(crate) struct Flaw {
-    pub(crate) index: Vec<usize>,
+    index: Vec<usize>,
     cause: Cause,
 }
 
@@ -21,13 +44,14 @@ enum Cause {
     NotFinite,
     PastLimit,
     OutOfRange,
-    AboveScale(f64),
+    /// The limit, and the axis along which the limits differ.
+    AboveScale(f64, usize),
     Fraction,
 }
 
 impl Flaw {
-    pub(crate) fn above_scale(index: Vec<usize>, limit: f64) -> Self {
-        Self { index, cause: Cause::AboveScale(limit) }
+    pub(crate) fn above_scale(index: Vec<usize>, limit: f64, axis: usize) -> Self {
+        Self { index, cause: Cause::AboveScale(limit, axis) }
     }
 
     pub(crate) fn find(
@@ -60,10 +84,22 @@ impl Flaw {
         Some(Self { index: index.slice().to_vec(), cause })
     }
 
-    pub(crate) fn into_error(self, name: &str, bounds: &Bounds) -> Error {
+    pub(crate) fn into_error(mut self, labelling: Labelling, bounds: &Bounds) -> Error {
+        let name = labelling.name;
+        if let Some(row) = self.index.first_mut() {
+            *row += labelling.first_row;
+        }
         let place = match self.index[..] {
             [] => format!("`{name}`"),
-            [row, column] => format!("`{name}` at row {row}, column {column} (counting from 0)"),
+            [column] if !labelling.columns.is_empty() => {
+                format!("`{name}` at column {}", labelling.column(column))
+            }
+            [row, column] => {
+                format!(
+                    "`{name}` at row {row}, column {} (counting from 0)",
+                    labelling.column(column)
+                )
+            }
             _ => format!("`{name}` at index {:?} (counting from 0)", self.index),
         };
         Error::OutOfBounds(match self.cause {
@@ -78,9 +114,16 @@ impl Flaw {
                 "{place} is outside the plan's range {}; fix the data, or plan again with a wider range",
                 bounds.range_text()
             ),
-            Cause::AboveScale(limit) => format!(
-                "{place} is above the plan's limit of {limit:?} for its line of the table; fix the data, or plan again with wider limits"
-            ),
+            Cause::AboveScale(limit, axis) => {
+                let line = if axis + 1 == self.index.len() {
+                    format!("column {}", labelling.column(self.index[axis]))
+                } else {
+                    format!("row {}", self.index[axis])
+                };
+                format!(
+                    "{place} is above the plan's limit of {limit:?} for {line}; fix the data, or plan again with wider limits"
+                )
+            }
             Cause::Fraction => format!(
                 "{place} is a fraction, but the plan is for integers; round the data, or plan for reals"
             ),

@@ -57,12 +57,16 @@ pub(crate) struct Intake {
     pub(crate) form: Form,
     pub(crate) window: Option<Window>,
     pub(crate) folding: Folding,
+    /// How often its matrix is stacked on itself. One row is repeated for each row of the result.
+    pub(crate) repeats: usize,
 }
 
 impl Intake {
     /// Of an operand of this shape.
     pub(crate) fn matrix_shape(&self, shape: &[usize]) -> [usize; 2] {
-        self.folding.matrix(&self.window.map_or(shape.into(), |window| window.shape(shape)))
+        let shape = self.window.map_or(shape.into(), |window| window.shape(shape));
+        let [rows, columns] = self.folding.matrix(&shape);
+        [self.repeats * rows, columns]
     }
 
     pub(crate) fn matrix<'a>(&self, values: CowArray<'a, f64, IxDyn>) -> CowArray<'a, f64, Ix2> {
@@ -70,7 +74,12 @@ impl Intake {
         if let Some(window) = &self.window {
             values = window.cut(values.view(), 0.0).into();
         }
-        self.folding.fold(values)
+        let matrix = self.folding.fold(values);
+        if self.repeats == 1 {
+            return matrix;
+        }
+        let repeated = matrix.broadcast((self.repeats, matrix.ncols()));
+        repeated.expect("only one row is repeated").to_owned().into()
     }
 }
 
@@ -96,6 +105,16 @@ impl Interface {
     /// The place of an encrypted operand among the inputs.
     pub(crate) fn slot(&self, operand: usize) -> Option<usize> {
         self.inputs.iter().position(|input| input.operand == operand)
+    }
+
+    /// Takes just the declared shapes, so that each array is one row of its matrix.
+    pub(crate) fn fix_rows(&mut self) {
+        let one_row = |rank: usize| Folding([Vec::new(), (0..rank).collect()]);
+        self.free.clear();
+        self.folding = one_row(self.shape.len());
+        for input in &mut self.inputs {
+            input.folding = one_row(input.shape.len());
+        }
     }
 
     /// The powers of two for each entry, in an array that broadcasts to the result.
@@ -207,6 +226,7 @@ fn check_fit(what: &str, found: &[usize], planned: &[usize], free: &[usize]) -> 
     }
     let latitude = match free {
         [] => "",
+        [0] if planned.len() == 1 => ", or any other length from 1 up",
         [0] => ", with any number of rows from 1 up",
         [_] => ", with any number of columns from 1 up",
         _ => ", with any numbers of rows and columns from 1 up",

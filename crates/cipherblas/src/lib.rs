@@ -72,7 +72,10 @@ mod scales;
 mod schedule;
 mod server;
 mod stored;
+mod survey;
+mod units;
 mod values;
+mod warning;
 
 pub use blocks::{BlockReader, Cut, InputBlock, InputBlocks, Parts};
 pub use cipherblas_base::container::FileKind;
@@ -89,10 +92,11 @@ pub use limits::Limits;
 pub use method::Method;
 pub use ndarray;
 pub use operand::Operand;
-pub use plan::{Plan, Sizes};
+pub use plan::{Memory, Plan, Sizes};
 pub use planner::Goal;
 pub use reference::Reference;
 pub use server::{Server, ServerBuilder};
+pub use warning::{LimitKind, Warning};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

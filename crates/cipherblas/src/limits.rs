@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use cipherblas_base::limits as ceilings;
 
-use crate::planner::Bytes;
+use crate::units::Bytes;
 use crate::{Error, Result};
 
 /// How much a job or a loaded plan may ask of this process. Anything larger is refused with
@@ -74,7 +74,13 @@ impl Limits {
     }
 
     pub(crate) fn check_file(&self, what: &str, bytes: u64) -> Result<()> {
-        check(format_args!("the size in bytes of {what}"), bytes, [self.file_bytes, u64::MAX])
+        if bytes <= self.file_bytes {
+            return Ok(());
+        }
+        let [needed, limit] = [bytes, self.file_bytes].map(Bytes);
+        Err(Error::Limit(format!(
+            "the size of {what} is {needed}, and the file limit is {limit}, which can be raised"
+        )))
     }
 
     pub(crate) fn check_memory(&self, bytes: u64) -> Result<()> {

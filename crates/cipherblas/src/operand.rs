@@ -1,12 +1,13 @@
+use std::fmt;
 use std::ops::RangeInclusive;
 
 use cipherblas_base::limits;
 use ndarray::{ArrayRef, ArrayViewD, Dimension};
 
-use crate::bounds::{Bounds, Line, NORM_SLACK, as_matrix, magnitude_limit};
-use crate::flaw::Flaw;
+use crate::bounds::{Bounds, Line, NORM_SLACK, SMALLEST_BOUND, as_matrix, magnitude_limit};
+use crate::flaw::{Flaw, Labelling};
 use crate::graph::{Labels, first};
-use crate::scales::{Scales, exponent_above, power_of_two};
+use crate::scales::{Scales, exponent_above, exponent_of, power_of_two};
 use crate::{Element, Error, Result, diagonals};
 
 /// Fewer rows than this say too little about the size of each column.
@@ -24,8 +25,10 @@ pub struct Operand {
 }
 
 /// What was learnt from data, beyond its range.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Sample {
+    /// The least entry and the largest.
+    extremes: [f64; 2],
     /// By [`Line`]. Only those that a product uses go into a plan.
     norms: [f64; 2],
     diagonals: Option<Vec<i64>>,
@@ -33,6 +36,13 @@ struct Sample {
     scales: [Option<Scales>; 2],
     unusable: Option<Flaw>,
     not_integer: Option<Flaw>,
+}
+
+/// A vector's scales are the sizes of its entries, so none of this is shown.
+impl fmt::Debug for Sample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sample").finish_non_exhaustive()
+    }
 }
 
 impl Operand {
@@ -66,7 +76,8 @@ impl Operand {
     ///
     /// If the columns of an encrypted table of 16 rows or more differ in size by a factor of 1,000,
     /// it gets [limits for them](Self::column_limits) where the formula gains by that. So do the
-    /// plain operands that meet those columns.
+    /// plain operands that meet those columns. An operand in a divisor keeps its sign, and its
+    /// least magnitude rounded down to a power of two.
     pub fn like<T: Element, D: Dimension>(sample: &ArrayRef<T, D>) -> Self {
         Self::measure(T::widen(sample.view().into_dyn()).view(), T::IS_INTEGER)
     }
@@ -76,7 +87,10 @@ impl Operand {
             let limit = magnitude_limit(integer).0;
             Flaw::find(values.view(), [-limit, limit], integer)
         };
-        let largest = values.fold(0.0, |largest, value| value.abs().max(largest));
+        let extremes = values.fold([f64::INFINITY, f64::NEG_INFINITY], |[least, most], &value| {
+            [least.min(value), most.max(value)]
+        });
+        let largest = (-extremes[0]).max(extremes[1]).max(0.0);
         let end =
             if largest == 0.0 { 0.0 } else { round_up(largest).min(magnitude_limit(integer).0) };
         let matrix = as_matrix(&values);
@@ -86,6 +100,7 @@ impl Operand {
             round_up(square.sqrt() / NORM_SLACK.sqrt())
         });
         let sample = Sample {
+            extremes,
             norms,
             diagonals: diagonals::measure(matrix.view()),
             scales: [
@@ -161,7 +176,7 @@ impl Operand {
                 bounds.integer |= exact;
                 let flaw = if bounds.integer { &sample.not_integer } else { &sample.unusable };
                 if let Some(flaw) = flaw {
-                    return Err(flaw.clone().into_error(name, &bounds));
+                    return Err(flaw.clone().into_error(Labelling::whole(name), &bounds));
                 }
                 let limit = magnitude_limit(bounds.integer).0;
                 bounds.range = bounds.range.map(|end| end.clamp(-limit, limit));
@@ -174,6 +189,16 @@ impl Operand {
             None => {}
         }
         Ok(bounds)
+    }
+
+    /// Narrows a measured range to one side of zero, if all of the sample lies there.
+    pub(crate) fn keep_sign(&self, bounds: &mut Bounds) {
+        let Some(Sample { extremes: [least, most], .. }) = self.sample else { return };
+        if least >= 0.0 {
+            bounds.range[0] = round_down(least);
+        } else if most <= 0.0 {
+            bounds.range[1] = 0.0 - round_down(-most);
+        }
     }
 
     /// The diagonals that are not empty, if the operand was read from sparse data.
@@ -219,4 +244,9 @@ impl Operand {
 /// The least power of two that is at least `value`, and is no smaller than any bound.
 fn round_up(value: f64) -> f64 {
     power_of_two(exponent_above(value).min(1023))
+}
+
+/// The largest power of two that is at most `value`, or 0 below the smallest bound.
+fn round_down(value: f64) -> f64 {
+    if value < SMALLEST_BOUND { 0.0 } else { power_of_two(exponent_of(value).min(1023)) }
 }

@@ -5,12 +5,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::bounds::{Bounds, NORM_SLACK, check_size};
 use crate::formula::{Formula, printable};
-use crate::graph::{Exponents, FINEST_LEVEL, Graph, Op, View};
+use crate::graph::{Exponents, Graph, Level, Op, View};
 use crate::interface::{Folding, Intake, Interface};
 use crate::planner::TOLERANCE_SPENT;
 use crate::product::Product;
 use crate::scales::{Scales, power_of_two};
 use crate::{Error, Limits, Result};
+
+/// What a statement holds in place of a tolerance that nobody gave.
+pub(crate) const NO_TOLERANCE: f64 = f64::MAX;
+/// With no tolerance, a plan aims for this error, and a result with a larger one must stand out.
+pub(crate) const USEFUL_ERROR: f64 = 1e-3;
 
 const MOST_OPERANDS: u64 = 4096;
 /// Up to here, the roundings in plain parts stay inside the slack of every norm.
@@ -30,13 +35,13 @@ pub(crate) struct Declared {
 pub(crate) struct Statement {
     pub(crate) formula: String,
     pub(crate) operands: Vec<Declared>,
-    /// `None` for exact integers.
+    /// `None` for exact integers, and [`NO_TOLERANCE`] if the planner chose the precision.
     pub(crate) tolerance: Option<f64>,
     pub(crate) public_encryption: bool,
     pub(crate) hide_plain: bool,
     pub(crate) share_result: bool,
-    /// The [level](Graph::fixed_point) of the fixed point in which reals are computed, if they are.
-    pub(crate) fixed_point: Option<u16>,
+    /// The fixed point in which reals are computed, if they are.
+    pub(crate) fixed_point: Option<Level>,
 }
 
 impl Statement {
@@ -59,6 +64,11 @@ impl Statement {
         }
         let (graph, value, shape) = formula.read(operands)?;
         limits.check_entries("the result", &shape).map(|()| (graph, value, shape))
+    }
+
+    /// The tolerance of a result of reals, if the user gave one.
+    pub(crate) fn given_tolerance(&self) -> Option<f64> {
+        self.tolerance.filter(|&tolerance| tolerance != NO_TOLERANCE)
     }
 
     /// Whether a result must hold no noise that depends on the key or on the plain operands.
@@ -131,7 +141,7 @@ impl Problem {
         check_parts(&graph, &root, limits)?;
         let (factor, mut unit, mut fixed_error) = (scale_span(&exponents)[1], None, 0.0);
         if let Some(level) = statement.fixed_point {
-            let is_sound = level <= FINEST_LEVEL && statement.tolerance.is_some();
+            let is_sound = level.is_valid() && statement.tolerance.is_some();
             let fixed = is_sound.then(|| in_fixed_point(&mut graph, &root, level)).flatten();
             let (view, own, error) = fixed.ok_or_else(too_wide_for_fixed_point)?;
             (root, unit, fixed_error) = (graph.folded(&view), Some(own), error * factor);
@@ -150,17 +160,33 @@ impl Problem {
     }
 
     /// The coarsest fixed point that computes this problem of reals within `tolerance`.
-    pub(crate) fn fixed_point_for(&self, tolerance: f64) -> Result<u16> {
-        let suffices = |level: u16| {
+    pub(crate) fn fixed_point_for(&self, tolerance: f64) -> Result<Level> {
+        let suffices = |level: Level| {
             let fixed = in_fixed_point(&mut self.graph.clone(), &self.root, level);
             fixed.is_some_and(|(.., error)| {
                 error * self.errors.factor <= TOLERANCE_SPENT * tolerance
             })
         };
-        let level = Vec::from_iter(0..=FINEST_LEVEL).partition_point(|&level| !suffices(level));
-        Some(level as u16)
-            .filter(|&level| level <= FINEST_LEVEL)
-            .ok_or_else(too_wide_for_fixed_point)
+        let levels = self.graph.levels(&self.root);
+        let coarsest = levels.partition_point(|&level| !suffices(level));
+        levels.get(coarsest).copied().ok_or_else(too_wide_for_fixed_point)
+    }
+
+    /// Tells where in the formula the bounds grow most, and what to declare.
+    pub(crate) fn advice(&self) -> String {
+        let formula = Formula::parse(&self.statement.formula, self.interface.limits);
+        let advice = formula.and_then(|formula| formula.advice(&self.statement.operands));
+        advice.expect("a problem's formula has been read")
+    }
+
+    /// The bytes of the plain operands as `f64`, and of the largest part that is computed from them.
+    pub(crate) fn plain_bytes(&self) -> u64 {
+        let bytes = |shape: &[usize]| limits::entries(shape).saturating_mul(8);
+        let operands = self.statement.operands.iter().filter(|operand| !operand.encrypted);
+        let nodes = self.graph.reached(self.root.node).into_iter().map(|node| &self.graph[node]);
+        let parts = nodes.filter(|node| !node.encrypted && !node.op.reads().is_empty());
+        let largest_part = parts.map(|part| bytes(part.shape())).max().unwrap_or(0);
+        operands.map(|operand| bytes(&operand.bounds.shape)).fold(largest_part, u64::saturating_add)
     }
 
     fn check_accuracy(&self) -> Result<()> {
@@ -255,7 +281,7 @@ fn check_parts(graph: &Graph, root: &View, limits: Limits) -> Result<()> {
 }
 
 /// The integers that stand for `root`, what 1 stands for, and the largest error.
-fn in_fixed_point(graph: &mut Graph, root: &View, level: u16) -> Option<(View, f64, f64)> {
+fn in_fixed_point(graph: &mut Graph, root: &View, level: Level) -> Option<(View, f64, f64)> {
     let fixed = graph.fixed_point(root, level)?;
     // The client rounds an integer to `f64`, and multiplies it twice.
     let error = fixed.errors.magnitude() + 4.0 * f64::EPSILON * graph[root].magnitude();
@@ -316,7 +342,8 @@ fn general_interface(
         let own = free.iter().find(|free| free.operand == operand && Some(free.result) == along);
         let folding = folding(graph[node].rank, own.map(|free| free.axis));
         let shape = graph[node].shape().into();
-        graph[node].encrypted.then_some(Intake { operand, shape, form, window: None, folding })
+        let intake = Intake { operand, shape, form, window: None, folding, repeats: 1 };
+        graph[node].encrypted.then_some(intake)
     };
     let mut inputs: Vec<_> = graph.reached(root.node).into_iter().filter_map(intake).collect();
     inputs.sort_by_key(|input| input.operand);

@@ -62,6 +62,23 @@ impl Scales {
         (most - least >= WIDE).then_some(scales)
     }
 
+    /// Limits that cover these, and tell only one number about them beyond the `public` limits of
+    /// the lines that they meet.
+    ///
+    /// A term that is added to those lines has their sizes, and a factor that evens them out has
+    /// the reciprocals. So each limit is the public one or its reciprocal, times one common power
+    /// of two. `None` means that a single limit for all lines fits better.
+    pub(crate) fn following(&self, public: &Self) -> Option<Self> {
+        let covering = |sign: i16| {
+            let pairs = self.exponents.iter().zip(&public.exponents);
+            let common = pairs.map(|(own, other)| own - sign * other).max().unwrap_or(0);
+            Vec::from_iter(public.exponents.iter().map(|other| sign * other + common))
+        };
+        let total = |sign: &i16| covering(*sign).into_iter().map(i64::from).sum::<i64>();
+        let sign = [0, 1, -1].into_iter().min_by_key(total).filter(|&sign| sign != 0)?;
+        Some(Self { axis: self.axis, exponents: covering(sign) })
+    }
+
     /// The least exponent and the largest.
     pub(crate) fn span(&self) -> [i16; 2] {
         self.exponents

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use cipherblas_base::container::FileKind;
-use ndarray::{ArrayRef, Dimension};
+use ndarray::{Array, ArrayRef, Dimension};
 
 use crate::ciphertext::Description;
 use crate::method::Prepared;
@@ -31,6 +31,18 @@ impl<'a> ServerBuilder<'a> {
         name: &str,
         data: &'a ArrayRef<T, D>,
     ) -> Result<Self> {
+        self.0.set(self.find_plain(name)?, data)?;
+        Ok(self)
+    }
+
+    /// Gives the plain operand `name` away. Where it can, the server then frees the array as it
+    /// prepares it, and so needs about half as much memory as with [`plain`](Self::plain).
+    pub fn plain_owned<D: Dimension>(mut self, name: &str, data: Array<f64, D>) -> Result<Self> {
+        self.0.set_owned(self.find_plain(name)?, data)?;
+        Ok(self)
+    }
+
+    fn find_plain(&self, name: &str) -> Result<usize> {
         let problem = self.0.plan.problem();
         let index = problem.find(name)?;
         if problem.operand(index).encrypted {
@@ -38,16 +50,15 @@ impl<'a> ServerBuilder<'a> {
                 "`{name}` is encrypted in this plan, so the server takes it as a ciphertext"
             )));
         }
-        self.0.set(index, data)?;
-        Ok(self)
+        Ok(index)
     }
 
     /// Does all the work that depends on the plain operands alone.
-    pub fn prepare(self) -> Result<Server> {
+    pub fn prepare(mut self) -> Result<Server> {
         self.0.check_complete(false)?;
-        let plan = &self.0.plan;
+        let plan = self.0.plan.clone();
         let steps = plan.schedule().steps.iter();
-        let steps = steps.map(|step| step.operation().prepare(&self.0));
+        let steps = steps.map(|step| step.operation().prepare(&mut self.0));
         Ok(Server {
             plan: plan.clone(),
             steps: steps.collect::<Result<_>>()?,

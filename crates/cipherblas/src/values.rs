@@ -1,7 +1,8 @@
 //! The data given for a plan's operands, checked against the plan.
 
-use ndarray::{ArrayRef, ArrayViewD, CowArray, Dimension, IxDyn};
+use ndarray::{Array, ArrayD, ArrayRef, ArrayViewD, CowArray, Dimension, IxDyn};
 
+use crate::flaw::Labelling;
 use crate::graph::View;
 use crate::{Element, Error, Plan, Result};
 
@@ -16,7 +17,7 @@ pub(crate) fn admit<'a, T: Element, D: Dimension>(
     let operand = plan.problem().operand(index);
     plan.problem().check_shape(index, data.shape())?;
     let values = T::widen(data.view().into_dyn());
-    operand.bounds.enforce(&operand.name, values.view())?;
+    operand.bounds.enforce(Labelling::whole(&operand.name), values.view())?;
     Ok(values)
 }
 
@@ -35,14 +36,34 @@ impl<'a> Values<'a> {
         index: usize,
         data: &'a ArrayRef<T, D>,
     ) -> Result<()> {
-        if self.given[index].is_some() {
-            return Err(Error::Invalid(format!(
-                "`{}` is given twice",
-                self.plan.problem().operand(index).name
-            )));
-        }
+        self.check_unset(index)?;
         self.given[index] = Some(admit(&self.plan, index, data)?);
         Ok(())
+    }
+
+    /// Sets an operand to data that the caller gives up, so that a step may [`take`](Self::take) it.
+    pub(crate) fn set_owned<D: Dimension>(
+        &mut self,
+        index: usize,
+        data: Array<f64, D>,
+    ) -> Result<()> {
+        self.check_unset(index)?;
+        admit(&self.plan, index, &data)?;
+        self.given[index] = Some(data.into_dyn().into());
+        Ok(())
+    }
+
+    fn check_unset(&self, index: usize) -> Result<()> {
+        if self.given[index].is_some() {
+            let name = &self.plan.problem().operand(index).name;
+            return Err(Error::Invalid(format!("`{name}` is given twice")));
+        }
+        Ok(())
+    }
+
+    /// Removes an operand that is held as a copy of its own, which nothing may read afterwards.
+    pub(crate) fn take(&mut self, index: usize) -> Option<ArrayD<f64>> {
+        self.given[index].take_if(|data| data.is_owned()).map(CowArray::into_owned)
     }
 
     /// Fails unless all plain operands are given, and the encrypted ones too if `encrypted`.

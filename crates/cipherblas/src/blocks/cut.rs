@@ -77,7 +77,7 @@ impl Cut {
                 "`{name}` has the row blocks 0..{count}, and no block {index}"
             )));
         }
-        let (rows, problem) = (place.row_range(), self.plan.problem());
+        let rows = place.row_range();
         let shape = with_rows(&self.shape, rows.len());
         if data.shape() != shape {
             return Err(Error::Invalid(format!(
@@ -89,9 +89,7 @@ impl Cut {
         let block = encrypt(name);
         if let Err(Error::OutOfBounds(_)) = block {
             // That refusal counts rows from the block's start, and this one from the table's.
-            let values = T::widen(data.view().into_dyn());
-            let bounds = &problem.operand(problem.find(name)?).bounds;
-            bounds.enforce_from(name, values.view(), rows.start)?;
+            self.plan.check_rows(name, data, rows.start, &[])?;
         }
         Ok(block?.at(place.stored()))
     }

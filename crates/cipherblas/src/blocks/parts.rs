@@ -2,8 +2,10 @@
 
 use std::io::Read;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::BlockReader;
+use crate::survey::Survey;
 use crate::{Ciphertext, Error, Result};
 
 /// Every row block of one result, in order, from the parts that
@@ -38,12 +40,21 @@ impl<R: Read> Parts<R> {
         let total = first.head.place.count();
         parts.sort_by_key(|part| part.head.place.part().start);
         check_cover(&parts, total)?;
+        let survey = Arc::new(Survey::new(total));
+        for part in &mut parts {
+            part.survey = survey.clone();
+        }
         Ok(Self { parts, failed: false })
     }
 
     /// The shape of the whole result.
     pub fn shape(&self) -> &[usize] {
         self.parts[0].shape()
+    }
+
+    /// The length of the largest block along the first axis.
+    pub fn block_rows(&self) -> usize {
+        self.parts[0].block_rows()
     }
 
     /// The names of the last axis, or none.

@@ -3,10 +3,12 @@
 use std::fmt::Display;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::sync::Arc;
 
 use cipherblas_base::container::{FileKind, Reader};
 
 use super::place::Head;
+use crate::survey::Survey;
 use crate::{Ciphertext, Error, Plan, Result, keys};
 
 /// The row blocks of one file or stream, in order. An ordinary ciphertext is one block.
@@ -18,6 +20,7 @@ pub struct BlockReader<R> {
     pub(super) plan: Plan,
     pub(super) label: String,
     pub(super) head: Head,
+    pub(super) survey: Arc<Survey>,
     source: R,
     /// What was read of the first block to learn the head, until that block is loaded.
     opening: Vec<u8>,
@@ -41,7 +44,8 @@ impl<R: Read> BlockReader<R> {
         let (label, mut recorder) = (label.to_string(), Recorder(source, Vec::new()));
         let head = read_head(plan, &mut recorder).map_err(|error| labelled(&label, error))?;
         let (Recorder(source, opening), remaining) = (recorder, head.place.part());
-        Ok(Self { plan: plan.clone(), label, head, source, opening, remaining })
+        let survey = Arc::new(Survey::new(remaining.len()));
+        Ok(Self { plan: plan.clone(), label, head, survey, source, opening, remaining })
     }
 
     /// The name of the operand that this encrypts, or `None` for a result.
@@ -54,6 +58,11 @@ impl<R: Read> BlockReader<R> {
         &self.head.shape
     }
 
+    /// The length of the largest block along the first axis.
+    pub fn block_rows(&self) -> usize {
+        self.head.place.block_rows
+    }
+
     /// The names of the last axis, or none.
     pub fn columns(&self) -> &[String] {
         &self.head.description.columns
@@ -63,7 +72,8 @@ impl<R: Read> BlockReader<R> {
         let opening = std::mem::take(&mut self.opening);
         let mut reader = Reader::new(opening.chain(&mut self.source))?;
         let description = self.head.expect(&mut reader, index)?;
-        let block = Ciphertext::read_rest(&self.plan, &mut reader, description)?;
+        let mut block = Ciphertext::read_rest(&self.plan, &mut reader, description)?;
+        block.survey = Some((index, self.survey.clone()));
         if index + 1 == self.head.place.part().end
             && io::copy(&mut (&mut self.source).take(1), &mut io::sink())? > 0
         {

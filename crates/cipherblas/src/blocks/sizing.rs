@@ -33,7 +33,7 @@ impl Plan {
 
     /// The length along the first axis of a block of the row-wise operands. It is a power of two,
     /// so that it fills whole ciphertexts.
-    pub(super) fn block_rows(&self) -> Result<usize> {
+    pub(crate) fn block_rows(&self) -> Result<usize> {
         let tables = self.row_wise_tables()?;
         let Some((_, first)) = tables.first() else { return Ok(usize::MAX) };
         let (run, budget) =

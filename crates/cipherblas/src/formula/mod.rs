@@ -1,7 +1,9 @@
 //! Formulas: their syntax, and their reading as a [graph](crate::graph).
 
+mod advice;
 mod calls;
 mod chain;
+mod constant;
 mod expr;
 mod parse;
 mod reader;
@@ -56,16 +58,36 @@ impl Formula {
     pub(crate) fn text(&self) -> &str {
         &self.text
     }
+
+    /// The operands that some divisor is computed from.
+    pub(crate) fn names_in_divisors(&self) -> Vec<&str> {
+        let divisors = self.root.parts().into_iter().filter_map(|part| match &part.kind {
+            Kind::Binary(Operator::Divide, _, divisor) => Some(divisor),
+            _ => None,
+        });
+        divisors.flat_map(|divisor| divisor.names()).collect()
+    }
 }
 
 impl Node {
-    /// The whole number that is written here, with or without a sign.
-    fn integer(&self) -> Option<i64> {
-        match &self.kind {
-            Kind::Number(number) if number.fract() == 0.0 => Some(*number as i64),
-            Kind::Negate(inner) => inner.integer().map(|value| -value),
+    /// This part of the formula, and all inside it.
+    fn parts(&self) -> Vec<&Self> {
+        let inner: Vec<&Self> = match &self.kind {
+            Kind::Name(_) | Kind::Number(_) => Vec::new(),
+            Kind::Negate(inner) | Kind::Transpose(inner) => vec![inner],
+            Kind::Binary(_, left, right) => vec![left, right],
+            Kind::Call(_, arguments) => arguments.iter().map(|(_, value)| value).collect(),
+            Kind::Tuple(items) => items.iter().collect(),
+        };
+        [self].into_iter().chain(inner.into_iter().flat_map(Self::parts)).collect()
+    }
+
+    /// Every name in this part of the formula, as often as it is written.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.parts().into_iter().filter_map(|part| match &part.kind {
+            Kind::Name(name) => Some(&name[..]),
             _ => None,
-        }
+        })
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use cipherblas_base::limits;
 
+use super::advice::Growth;
 use super::{Formula, Kind, Node, Operator, point_at, printable};
 use crate::bounds::Shape;
 use crate::graph::{Graph, View, first};
@@ -41,8 +42,7 @@ impl Formula {
     /// The graph, the formula's value in it, and its shape. It fails unless every declared
     /// operand is used, and every name is declared.
     pub(crate) fn read(&self, operands: &[Declared]) -> Result<(Graph, View, Vec<usize>)> {
-        let used = vec![false; operands.len()];
-        let mut reader = Reader { text: &self.text, operands, used, graph: Graph::default() };
+        let mut reader = Reader::new(&self.text, operands);
         let Array { view, shape, .. } = reader.read(&self.root)?;
         if let Some(unused) = reader.used.iter().position(|used| !used) {
             let name = printable(&operands[unused].name);
@@ -57,6 +57,13 @@ impl Formula {
         }
         Ok((reader.graph, view, shape))
     }
+
+    /// Tells where the bounds of these operands grow most, and what to declare.
+    pub(crate) fn advice(&self, operands: &[Declared]) -> Result<String> {
+        let mut reader = Reader::new(&self.text, operands);
+        reader.read(&self.root)?;
+        Ok(reader.steepest.map(|growth| growth.advice(&self.text, operands)).unwrap_or_default())
+    }
 }
 
 pub(super) struct Reader<'a> {
@@ -64,9 +71,24 @@ pub(super) struct Reader<'a> {
     operands: &'a [Declared],
     used: Vec<bool>,
     pub(super) graph: Graph,
+    /// The largest bound among the arguments that have been read for the part at hand.
+    largest_argument: f64,
+    steepest: Option<Growth>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(text: &'a str, operands: &'a [Declared]) -> Self {
+        let used = vec![false; operands.len()];
+        Self {
+            text,
+            operands,
+            used,
+            graph: Graph::default(),
+            largest_argument: 0.0,
+            steepest: None,
+        }
+    }
+
     pub(super) fn invalid(&self, at: usize, message: impl Display) -> Error {
         Error::Invalid(point_at(self.text, at, message))
     }
@@ -77,6 +99,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn read(&mut self, node: &Node) -> Result<Array> {
+        let beside = std::mem::take(&mut self.largest_argument);
         let array = match &node.kind {
             Kind::Name(name) => self.name(node.at, name)?,
             Kind::Number(number) => self.number(*number),
@@ -85,7 +108,12 @@ impl Reader<'_> {
                 self.negated(&inner)
             }
             Kind::Transpose(inner) => self.read(inner)?.transposed(),
-            Kind::Binary(Operator::Power, base, exponent) => self.power(base, exponent)?,
+            Kind::Binary(Operator::Power, base, exponent) => self.power(node, base, exponent)?,
+            Kind::Binary(Operator::Divide, left, right) => {
+                let dividend = self.read(left)?;
+                let divisor = self.divisor(right)?;
+                self.divided(node.at, &dividend, &divisor)?
+            }
             Kind::Binary(operator, left, right) => {
                 let (left, right) = (self.read(left)?, self.read(right)?);
                 self.binary(node.at, *operator, left, right)?
@@ -103,7 +131,30 @@ impl Reader<'_> {
             let message = "the bounds of the factors multiply to a number outside 1e-220..1e220; scale the data";
             return Err(Error::Limit(point_at(self.text, node.at, message)));
         }
+        let magnitude = self.graph[&array.view].magnitude();
+        Growth::record(&mut self.steepest, node, self.largest_argument, magnitude);
+        self.largest_argument = beside.max(magnitude);
         Ok(array)
+    }
+
+    /// The value of a part that is made of numbers alone, as one number.
+    fn folded(&mut self, at: usize, value: f64) -> Result<Array> {
+        if value.is_nan() || value.abs() > limits::REAL_MAGNITUDE {
+            return Err(self.invalid(at, "this is not a real number, or is past ±1e100"));
+        }
+        let is_integer = value.fract() == 0.0 && value.abs() <= limits::INTEGER_MAGNITUDE;
+        Ok(Array::new(self.graph.rounded_number(value, u32::from(!is_integer)), Vec::new()))
+    }
+
+    /// What follows a `/`. A sum of numbers becomes one number.
+    fn divisor(&mut self, node: &Node) -> Result<Array> {
+        let divisor = self.read(node)?;
+        match node.constant() {
+            Some(value) if self.graph[&divisor.view].number().is_none() => {
+                self.folded(node.at, value)
+            }
+            _ => Ok(divisor),
+        }
     }
 
     fn name(&mut self, at: usize, name: &str) -> Result<Array> {
@@ -132,9 +183,13 @@ impl Reader<'_> {
         self.times(array, sign)
     }
 
-    fn power(&mut self, base: &Node, exponent: &Node) -> Result<Array> {
+    fn power(&mut self, whole: &Node, base: &Node, exponent: &Node) -> Result<Array> {
         let Some(power) = exponent.integer().filter(|of| (1..=LARGEST_POWER).contains(of)) else {
-            let message = format_args!("an exponent is a whole number from 1 to {LARGEST_POWER}");
+            if let Some(value) = whole.constant() {
+                return self.folded(whole.at, value);
+            }
+            let message =
+                format_args!("an operand's exponent is a whole number from 1 to {LARGEST_POWER}");
             return Err(self.invalid(exponent.at, message));
         };
         let base = self.read(base)?;
@@ -160,7 +215,6 @@ impl Reader<'_> {
     ) -> Result<Array> {
         let right = match operator {
             Operator::MatMul => return self.checked_matmul(at, left, right),
-            Operator::Divide => return self.divided(at, &left, &right),
             Operator::Subtract => self.negated(&right),
             _ => right,
         };
@@ -181,17 +235,29 @@ impl Reader<'_> {
     }
 
     pub(super) fn divided(&mut self, at: usize, left: &Array, right: &Array) -> Result<Array> {
-        match self.graph.reciprocal(&right.view) {
-            Some(reciprocal) => Ok(self.times(left, reciprocal)),
-            None if self.graph[&right.view].number().is_some() => {
-                Err(self.invalid(at, "division by zero, or by a number too near it"))
-            }
-            None => Err(Error::Unsupported(point_at(
+        if self.graph[&right.view].number().is_some() {
+            let reciprocal = self.graph.reciprocal(&right.view);
+            let reciprocal = reciprocal
+                .ok_or_else(|| self.invalid(at, "division by zero, or by a number too near it"))?;
+            return Ok(self.times(left, reciprocal));
+        }
+        if self.graph[&right.view].encrypted {
+            return Err(Error::Unsupported(point_at(
                 self.text,
                 at,
-                "only a number can follow `/`; give the reciprocal as an operand, and multiply by it",
-            ))),
+                "an encrypted value cannot follow `/`; encrypt the reciprocal, and multiply by it",
+            )));
         }
+        let range = |operand: usize| self.operands[operand].bounds.range;
+        let reciprocals = self.graph.reciprocals(&right.view, range).map_err(|[low, high]| {
+            let message = format_args!(
+                "this divisor's bounds are {low:?}..{high:?}, which do not exclude zero; declare ranges \
+                 that keep it on one side of zero, or give the reciprocal as an operand and multiply by it"
+            );
+            self.invalid(at, message)
+        })?;
+        let reciprocals = Array::new(reciprocals, right.shape.clone());
+        self.binary(at, Operator::Multiply, left.clone(), reciprocals)
     }
 
     /// The axis of `to` that each of the axes `from` becomes. An encrypted axis of length 1 keeps

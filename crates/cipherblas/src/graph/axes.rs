@@ -62,7 +62,7 @@ impl Graph {
     }
 
     /// An axis of the result is free if all that becomes it is the rows of encrypted operands,
-    /// or the columns of matrices, and becomes nothing else. An operand has one at most, which is
+    /// the columns of matrices, or vectors if the result is one, and becomes nothing else. An operand has one at most, which is
     /// its rows if they qualify. `is_fixed` rules out an axis of an operand.
     pub(crate) fn free_axes(
         &self,
@@ -75,8 +75,12 @@ impl Graph {
             for (axis, fate) in fates.into_iter().enumerate() {
                 let mut qualifies = node.encrypted && fate.is_power_of_two();
                 if let Op::Operand(operand, _) = node.op {
-                    qualifies &=
-                        (node.rank == 2 || node.rank > 2 && axis == 0) && !is_fixed(operand, axis);
+                    let may_vary = match node.rank {
+                        1 => rank == 1,
+                        2 => true,
+                        _ => axis == 0,
+                    };
+                    qualifies &= may_vary && !is_fixed(operand, axis);
                     let results = members(fate & first(rank));
                     found.extend(results.map(|result| FreeAxis { operand, axis, result }));
                 }

@@ -91,6 +91,7 @@ fn operation<'a, T: Scalar>(node: &Node, read: impl Fn(usize) -> ArrayViewD<'a, 
             window.cut(aligned(read(0), image, 0..node.rank - 2), T::zero())
         }
         Op::Rounded(_, unit) => side(0).mapv(|value| value.in_units(*unit)),
+        Op::Reciprocal(_) => side(0).mapv(|value| T::one() / value),
         Op::Add(_) => &side(0) + &side(1),
         _ if node.summed() == 0 => &side(0) * &side(1),
         _ => {

@@ -5,12 +5,38 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Form, Graph, Node, Norms, Op, View, first, volume};
 use crate::bounds::NORM_SLACK;
 use crate::scales::{exponent_of, power_of_two};
 
-/// Each level cuts a typical entry into about 2^(1/8) times as many steps, from 1 up to 2^52.
-pub(crate) const FINEST_LEVEL: u16 = 8 * 52;
+/// A term may be this many times smaller than its sum before it is rounded more coarsely.
+const SMALL_TERM_RATIO: f64 = 256.0;
+
+/// How finely reals are rounded. Each level cuts a typical entry into about 2^(1/8) times as many
+/// steps, from 1 up to 2^52.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Level(u16);
+
+impl Level {
+    const FINEST: u16 = 8 * 52;
+    /// This bit says that a term which is far smaller than its sum gets fewer steps. A sum takes
+    /// the finest unit of its terms, so the larger ones would otherwise become huge integers.
+    const COARSENS_SMALL_TERMS: u16 = 1 << 15;
+
+    fn fineness(self) -> u16 {
+        self.0 & !Self::COARSENS_SMALL_TERMS
+    }
+
+    pub(crate) fn is_valid(self) -> bool {
+        self.fineness() <= Self::FINEST
+    }
+
+    fn steps(self) -> f64 {
+        f64::from(8 + self.fineness() % 8) * power_of_two(i32::from(self.fineness() / 8) - 3)
+    }
+}
 
 /// Integers that stand for a node's value.
 #[derive(Clone)]
@@ -23,12 +49,53 @@ pub(crate) struct Fixed {
 }
 
 impl Graph {
+    /// The levels to choose from for `root`, from the coarsest.
+    pub(crate) fn levels(&self, root: &View) -> Vec<Level> {
+        let has_small_terms = self.spare_bits(root).values().any(|&bits| bits > 0);
+        let flag = if has_small_terms { Level::COARSENS_SMALL_TERMS } else { 0 };
+        (0..=Level::FINEST).map(|fineness| Level(fineness | flag)).collect()
+    }
+
+    /// For each encrypted node, the bits that it can do without because it ends in a term that is
+    /// far smaller than its sum.
+    fn spare_bits(&self, root: &View) -> HashMap<usize, i32> {
+        let mut spare = HashMap::from([(root.node, 0)]);
+        let size = |node: &Node| node.norms.nonzero().magnitude();
+        for at in self.reached(root.node).into_iter().rev().filter(|&at| self[at].encrypted) {
+            let node = &self[at];
+            for read in node.op.reads().iter().filter(|read| self[*read].encrypted) {
+                let bits = match &node.op {
+                    Op::Add(_) => {
+                        let ratio = size(node) / size(&self[read]) / SMALL_TERM_RATIO;
+                        spare[&at] + exponent_of(ratio.clamp(1.0, f64::MAX))
+                    }
+                    // The units of two factors multiply, so they share the bits. A number has none.
+                    Op::Product(sides)
+                        if sides.iter().all(|side| self[side].number().is_none()) =>
+                    {
+                        spare[&at] / 2
+                    }
+                    _ => spare[&at],
+                };
+                spare
+                    .entry(read.node)
+                    .and_modify(|known| *known = bits.min(*known))
+                    .or_insert(bits);
+            }
+        }
+        spare
+    }
+
     /// `None` if a unit passes the range of `f64`.
-    pub(crate) fn fixed_point(&mut self, root: &View, level: u16) -> Option<Fixed> {
-        let steps = f64::from(8 + level % 8) * power_of_two(i32::from(level / 8) - 3);
-        let mut rounder = Rounder { graph: self, steps, done: HashMap::new() };
+    pub(crate) fn fixed_point(&mut self, root: &View, level: Level) -> Option<Fixed> {
+        let coarsens = level.0 & Level::COARSENS_SMALL_TERMS != 0;
+        let spare = if coarsens { self.spare_bits(root) } else { HashMap::new() };
+        let mut rounder =
+            Rounder { graph: self, steps: level.steps(), spare_bits: 0, done: HashMap::new() };
         for at in rounder.graph.reached(root.node) {
             let node = rounder.graph[at].clone();
+            let own = spare.get(&at).copied().unwrap_or(0);
+            rounder.spare_bits = if let Op::Product(_) = node.op { own / 2 } else { own };
             let fixed = match &node.op {
                 _ if !node.encrypted => continue,
                 Op::Add(terms) => rounder.sum(&node, terms),
@@ -53,6 +120,8 @@ struct Rounder<'a> {
     graph: &'a mut Graph,
     /// The units in a typical entry.
     steps: f64,
+    /// The bits that whatever is rounded for the node at hand can do without.
+    spare_bits: i32,
     done: HashMap<usize, Fixed>,
 }
 
@@ -62,7 +131,7 @@ impl Rounder<'_> {
         let (all, whole) = (first(node.rank), View::whole(0, node.rank));
         let norm = node.norms.nonzero().over(&whole, node.shape(), all);
         let typical = norm / volume(node.shape(), all).sqrt();
-        power_of_two(exponent_of(typical * 1.4).clamp(-1000, 1000)) / self.steps
+        power_of_two((exponent_of(typical * 1.4) + self.spare_bits).clamp(-1000, 1000)) / self.steps
     }
 
     /// An encrypted value that has been rounded, under the labels of its reader.

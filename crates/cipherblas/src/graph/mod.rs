@@ -6,6 +6,7 @@
 
 pub(crate) mod arrays;
 mod axes;
+mod division;
 mod evaluate;
 mod fixed;
 mod fold;
@@ -19,7 +20,7 @@ use std::ops::Index;
 
 pub(crate) use axes::FreeAxis;
 use cipherblas_base::limits;
-pub(crate) use fixed::FINEST_LEVEL;
+pub(crate) use fixed::Level;
 pub(crate) use form::Form;
 pub(crate) use norms::Norms;
 pub(crate) use scales::Exponents;
@@ -90,13 +91,17 @@ pub(crate) enum Op {
     Windows(View, Window),
     /// A plain value in whole multiples of the number with these bits.
     Rounded(View, u64),
+    /// One over each entry of a plain value.
+    Reciprocal(View),
 }
 
 impl Op {
     pub(crate) fn reads(&self) -> &[View] {
         match self {
             Self::Add(sides) | Self::Product(sides) => sides,
-            Self::Windows(value, _) | Self::Rounded(value, _) => std::slice::from_ref(value),
+            Self::Windows(value, _) | Self::Rounded(value, _) | Self::Reciprocal(value) => {
+                std::slice::from_ref(value)
+            }
             _ => &[],
         }
     }
@@ -198,7 +203,8 @@ impl Graph {
         Some(self.rounded_number(value, roundings))
     }
 
-    fn rounded_number(&mut self, value: f64, roundings: u32) -> View {
+    /// A number that this many roundings of `f64` went into. It is an integer only with none.
+    pub(crate) fn rounded_number(&mut self, value: f64, roundings: u32) -> View {
         let op = Op::Number(value.to_bits(), roundings);
         self.insert(Node {
             integer: roundings == 0 && value.fract() == 0.0,

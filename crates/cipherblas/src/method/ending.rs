@@ -29,7 +29,7 @@ impl Ending {
             let len = |axis| Some(bias.shape()[axis]).filter(|&len| len > 1);
             let shape = [0, 1].map(|axis| len(axis).unwrap_or(grid.span[axis]));
             let spread = bias.broadcast(shape).expect("only axes of length 1 grow");
-            grid.encode_unscaled(engine, spread.to_owned(), |plain| plain)
+            grid.encode_unscaled(engine, spread, |plain| plain)
         });
         let veil = Veil::new(engine, &plain.plan)?;
         Ok(Self { engine: engine.clone(), layout, format, veil, bias: bias.transpose()? })

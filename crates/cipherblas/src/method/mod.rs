@@ -18,6 +18,8 @@ mod ending;
 #[cfg(feature = "rlwe")]
 mod links;
 #[cfg(feature = "rlwe")]
+mod overflow;
+#[cfg(feature = "rlwe")]
 mod prices;
 #[cfg(feature = "rlwe")]
 mod primes;
@@ -98,18 +100,36 @@ pub(crate) const PROPOSERS: &[Proposer] = &[
     #[cfg(feature = "rlwe")]
     offers::<bicyclic::BicyclicProduct>,
     #[cfg(feature = "rlwe")]
-    tensor::propose,
+    tensor_offers,
     #[cfg(feature = "additive")]
     offers::<additive::AdditiveProduct>,
 ];
 
 fn offers<Step: ProductStep>(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
-    let product = problem.product.as_ref().filter(|product| Step::computes(product));
-    let offers = |of: &Product| {
-        let errors = of.errors;
-        Step::propose(of, wish).into_iter().map(move |offer| offer.with_errors(errors))
+    let Some(product) = problem.product.as_ref().filter(|product| Step::computes(product)) else {
+        return Vec::new();
     };
-    product.into_iter().flat_map(offers).collect()
+    let held = problem.plain_bytes() - Step::freed_bytes(product);
+    let offers = beside_plain_operands(held, wish, |wish| Step::propose(product, wish));
+    offers.into_iter().map(|offer| offer.with_errors(product.errors)).collect()
+}
+
+#[cfg(feature = "rlwe")]
+fn tensor_offers(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
+    beside_plain_operands(problem.plain_bytes(), wish, |wish| tensor::propose(problem, wish))
+}
+
+/// A user's cap on memory counts the bytes of plain operands that are `held` while a step is
+/// prepared, so the step gets only the rest.
+fn beside_plain_operands(
+    held: u64,
+    wish: &Wish,
+    propose: impl Fn(&Wish) -> Vec<Candidate>,
+) -> Vec<Candidate> {
+    let held = if wish.caps_memory { held } else { 0 };
+    let mut rest = *wish;
+    rest.caps.memory = wish.caps.memory.saturating_sub(held);
+    propose(&rest).into_iter().map(|candidate| candidate.holding(held)).collect()
 }
 
 /// One step of a plan. Files store a variant by its position, so new ones go at the end, and a
@@ -168,7 +188,10 @@ impl Step {
 pub(crate) trait Operation {
     fn method(&self) -> Method;
 
-    /// One line of a plan's summary.
+    /// What it does, in plain words, for a plan's summary.
+    fn summary(&self) -> &'static str;
+
+    /// Its settings, for experts.
     fn describe(&self, problem: &Problem, parameters: &Parameters) -> String;
 
     /// What loading derives from the step and does not store, as bytes to compare.
@@ -176,6 +199,9 @@ pub(crate) trait Operation {
 
     /// The public keys that it uses.
     fn keys(&self, problem: &Problem, parameters: &Parameters) -> Result<Vec<Key>>;
+
+    /// An estimate of the server's memory for the keys, the prepared operands and one evaluation.
+    fn memory(&self, problem: &Problem, schedule: &Schedule) -> Result<u64>;
 
     /// Gives the problem the interface and the errors that go with this step.
     fn adapt(&self, problem: &mut Problem);
@@ -190,7 +216,7 @@ pub(crate) trait Operation {
     ) -> Result<(Layout, f64)>;
 
     /// Does the work that depends on plain operands alone.
-    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>>;
+    fn prepare(&self, plain: &mut Values) -> Result<Box<dyn Prepared>>;
 }
 
 /// An [`Operation`] that works from a formula's form as a [`Product`].
@@ -199,6 +225,13 @@ trait ProductStep: fmt::Display + Sized {
     fn propose(product: &Product, wish: &Wish) -> Vec<Candidate>;
     fn into_step(self) -> Step;
     fn algorithm(&self) -> Method;
+    fn product_summary(&self) -> &'static str;
+    fn product_memory(&self, product: &Product, schedule: &Schedule) -> Result<u64>;
+
+    /// The bytes of a plain operand that it frees as it prepares them, if it is given them.
+    fn freed_bytes(_: &Product) -> u64 {
+        0
+    }
 
     fn product_keys(&self, _: &Product, _: &Parameters) -> Result<Vec<Key>> {
         Ok(Vec::new())
@@ -212,7 +245,7 @@ trait ProductStep: fmt::Display + Sized {
         inputs: &[Layout],
     ) -> Result<(Vec<Layout>, f64)>;
 
-    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>>;
+    fn prepare_product(&self, product: &Product, plain: &mut Values) -> Result<Box<dyn Prepared>>;
 
     fn schedule(
         self,
@@ -237,6 +270,14 @@ fn product_for<Step: ProductStep>(problem: &Problem) -> Result<&Product> {
 impl<Step: ProductStep> Operation for Step {
     fn method(&self) -> Method {
         self.algorithm()
+    }
+
+    fn summary(&self) -> &'static str {
+        self.product_summary()
+    }
+
+    fn memory(&self, problem: &Problem, schedule: &Schedule) -> Result<u64> {
+        self.product_memory(product_for::<Self>(problem)?, schedule)
     }
 
     fn describe(&self, _: &Problem, _: &Parameters) -> String {
@@ -271,8 +312,9 @@ impl<Step: ProductStep> Operation for Step {
         Ok((result_after(layouts, values)?, bound))
     }
 
-    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
-        self.prepare_product(product_for::<Self>(plain.plan.problem())?, plain)
+    fn prepare(&self, plain: &mut Values) -> Result<Box<dyn Prepared>> {
+        let plan = plain.plan.clone();
+        self.prepare_product(product_for::<Self>(plan.problem())?, plain)
     }
 }
 

@@ -22,7 +22,7 @@ fn unveiled(plan: &Plan) -> Plan {
     problem.product.iter_mut().for_each(|product| product.interface.hide_plain = false);
     let (schedule, bytes) = (own.schedule.clone(), own.bytes.clone());
     let family = schedule.parameters.family().unwrap();
-    Plan(Arc::new(Checked { problem, schedule, family, bytes, ..*own }))
+    Plan(Arc::new(Checked { problem, schedule, family, bytes, warnings: Vec::new(), ..*own }))
 }
 
 fn kept_bits(plan: &Plan) -> [u32; 2] {

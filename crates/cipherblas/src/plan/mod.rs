@@ -1,6 +1,8 @@
 #[cfg(all(test, feature = "rlwe"))]
 mod attacks;
 mod digest;
+mod inputs;
+mod memory;
 mod summary;
 
 use std::fmt;
@@ -9,14 +11,16 @@ use std::sync::Arc;
 
 use cipherblas_base::container::{self, FileKind, Header, Reader, Writer};
 use cipherblas_base::limits;
+pub use memory::Memory;
 use ndarray::ArrayD;
 
 use crate::ciphertext::Description;
 use crate::family::Family;
+use crate::planner::TOLERANCE_SPENT;
 use crate::problem::{Problem, Statement};
 use crate::schedule::{Parameters, Schedule};
 use crate::stored::{decode, encode};
-use crate::{Error, Fingerprint, Limits, Method, Result, Scheme, Security};
+use crate::{Error, Fingerprint, Limits, Method, Result, Scheme, Security, Warning};
 
 /// How a [`Job`](crate::Job) is computed, and the error that it promises.
 ///
@@ -33,6 +37,7 @@ struct Checked {
     sizes: Sizes,
     bytes: Vec<u8>,
     fingerprint: Fingerprint,
+    warnings: Vec<Warning>,
 }
 
 /// The sizes in bytes of what a plan's users exchange, at the declared shapes.
@@ -49,7 +54,15 @@ pub struct Sizes {
 
 impl Plan {
     /// The only way to a plan, for the planner and for files alike.
-    pub(crate) fn new(mut problem: Problem, schedule: Schedule) -> Result<Self> {
+    pub(crate) fn new(
+        mut problem: Problem,
+        schedule: Schedule,
+        warnings: Vec<Warning>,
+    ) -> Result<Self> {
+        // The formula may allow a vector of any length where a stored layout does not.
+        if schedule.result.fixes_rows() {
+            problem.interface.fix_rows();
+        }
         schedule.steps.iter().for_each(|step| step.operation().adapt(&mut problem));
         // The audit comes first, because a family's tables can be large.
         let error_bound = schedule.audit(&problem)?;
@@ -84,6 +97,7 @@ impl Plan {
             sizes,
             bytes,
             fingerprint,
+            warnings,
         })))
     }
 
@@ -108,7 +122,7 @@ impl Plan {
         }
         let (statement, schedule): (Statement, Schedule) = decode(&bytes)?;
         let plan = Problem::new(statement, limits)
-            .and_then(|problem| Self::new(problem, schedule))
+            .and_then(|problem| Self::new(problem, schedule, Vec::new()))
             .map_err(Error::in_a_file)?;
         if plan.fingerprint() != reader.header().plan {
             return Err(Error::malformed("the plan does not match its fingerprint"));
@@ -192,6 +206,12 @@ impl Plan {
         scales.mapv_into(|scale| scale / largest * self.error_bound())
     }
 
+    /// What the planner has to say about this plan's cost. They are not stored, so a loaded plan has
+    /// none.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.0.warnings
+    }
+
     /// Whether the result is exact integers.
     pub fn is_exact(&self) -> bool {
         self.0.problem.statement.tolerance.is_none()
@@ -233,15 +253,16 @@ impl Plan {
         Some(&self.problem().operand(index).bounds.shape)
     }
 
-    /// Whether each row of the result comes from the same row of the encrypted operand `name` and
-    /// from no other, so that any number of rows works. All such operands need as many rows.
+    /// Whether each row of the result comes from the same row of the encrypted table `name` and
+    /// from no other, so that it can go in row blocks. All such operands need as many rows.
+    ///
+    /// A vector has no rows to cut, so it never does, and nor does a table that meets one.
     pub fn is_row_wise(&self, name: &str) -> bool {
-        let (problem, operand) = (self.problem(), self.problem().find(name).ok());
-        problem
-            .interface
-            .free
-            .iter()
-            .any(|of| (Some(of.operand), of.axis, of.result) == (operand, 0, 0))
+        let problem = self.problem();
+        let operand = problem.find(name).ok();
+        let along_rows = || problem.interface.free.iter().filter(|free| free.result == 0);
+        along_rows().any(|free| Some(free.operand) == operand && free.axis == 0)
+            && along_rows().all(|free| problem.operand(free.operand).bounds.shape.len() > 1)
     }
 
     /// The operands whose last axis is the result's last axis, so that their columns keep their
@@ -286,9 +307,17 @@ impl Plan {
         })
     }
 
-    /// The part of the tolerance that the bound leaves for rounding to a narrower type.
+    /// How far rounding to a narrower type may move an entry: what the bound leaves of the tolerance.
     pub(crate) fn slack(&self) -> f64 {
-        self.0.problem.statement.tolerance.unwrap_or(0.0) - self.0.error_bound
+        let problem = self.problem();
+        let bound = self.error_bound();
+        match problem.statement.given_tolerance() {
+            Some(tolerance) if bound <= tolerance => tolerance - bound,
+            // The bound of a stored plan has been corrected, and keeps the share that it left.
+            Some(_) => bound / TOLERANCE_SPENT - bound,
+            None if self.is_exact() => 0.0,
+            None => f64::from(f32::EPSILON) * (problem.graph[&problem.written].magnitude() + bound),
+        }
     }
 
     /// Refuses a key or ciphertext of another plan.

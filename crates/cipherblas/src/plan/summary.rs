@@ -5,7 +5,9 @@ use std::fmt;
 use super::{Checked, Plan};
 use crate::Scheme;
 use crate::formula::printable;
+use crate::units::Bytes;
 
+/// The summary. The alternate form, `{:#}`, adds each step's settings for experts.
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Checked { problem, schedule, family, .. }, sizes) = (&*self.0, self.sizes());
@@ -16,11 +18,17 @@ impl fmt::Display for Plan {
             writeln!(f, "  {role:<10} {}: {}", operand.name, operand.bounds)?;
         }
         write!(f, "  result     {}, ", crate::bounds::Shape(&problem.interface.shape))?;
-        match statement.tolerance {
-            None => writeln!(f, "exact")?,
-            Some(tolerance) => {
-                writeln!(f, "error at most {:.2e} (tolerance {tolerance:.2e})", self.error_bound())?
+        let bound = self.error_bound();
+        match statement.given_tolerance() {
+            None if self.is_exact() => writeln!(f, "exact")?,
+            None => writeln!(f, "error at most {bound:.2e} (no tolerance was given)")?,
+            Some(tolerance) if bound <= tolerance => {
+                writeln!(f, "error at most {bound:.2e} (tolerance {tolerance:.2e})")?
             }
+            Some(tolerance) => writeln!(
+                f,
+                "error at most {bound:.2e}, which misses its tolerance of {tolerance:.2e}"
+            )?,
         }
         let bits = self.security().bits();
         let senders = if statement.public_encryption { ", public-key encryption" } else { "" };
@@ -31,18 +39,14 @@ impl fmt::Display for Plan {
             self.scheme()
         )?;
         for step in &schedule.steps {
-            let (method, parameters) = (step.operation().method(), &schedule.parameters);
-            writeln!(
-                f,
-                "  step       {method}: {}",
-                step.operation().describe(problem, parameters)
-            )?;
+            let operation = step.operation();
+            writeln!(f, "  method     {}: {}", operation.method(), operation.summary())?;
+            if f.alternate() {
+                writeln!(f, "             {}", operation.describe(problem, &schedule.parameters))?;
+            }
         }
-        writeln!(
-            f,
-            "  bytes      keys {}, input {}, result {}",
-            sizes.keys, sizes.input, sizes.output
-        )?;
+        let [keys, input, output] = [sizes.keys, sizes.input, sizes.output].map(Bytes);
+        writeln!(f, "  sizes      keys {keys}, input {input}, result {output}")?;
         writeln!(f, "  privacy    the server sees no encrypted value")?;
         writeln!(f, "             {}", self.leak_to_the_client())?;
         write!(f, "             {}", self.leak_to_the_server())

@@ -3,19 +3,7 @@
 use std::fmt;
 
 use super::{Candidate, Choice, Goal, Verdict};
-
-/// Prints a size to three digits.
-pub(crate) struct Bytes(pub(crate) u64);
-
-impl fmt::Display for Bytes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digits = self.0.max(1).ilog10();
-        let thousands = (digits / 3).min(4);
-        let (size, decimals) = (self.0 as f64 / 1e3f64.powi(thousands as i32), 2 - digits % 3);
-        let decimals = if thousands == 0 { 0 } else { decimals as usize };
-        write!(f, "{size:.decimals$} {}", ["B", "kB", "MB", "GB", "TB"][thousands as usize])
-    }
-}
+use crate::units::Bytes;
 
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -24,9 +12,13 @@ impl fmt::Display for Choice {
             Goal::Time => "time to encrypt, evaluate and decrypt",
             Goal::Traffic => "traffic",
         };
-        writeln!(f, "Candidates, by their estimated {goal}:")?;
+        let accuracy = match self.problem.statement.tolerance {
+            Some(tolerance) => format!("an error within {tolerance:.2e}"),
+            None => "an exact result".into(),
+        };
+        writeln!(f, "Candidates, by their estimated {goal}, for {accuracy}:")?;
         let mut least = None;
-        for Candidate { label, verdict } in &self.candidates {
+        for (_, Candidate { label, verdict }) in &self.candidates {
             let offer = match verdict {
                 Verdict::Feasible(offer) => offer,
                 Verdict::Inaccurate { best } if best.is_finite() => {

@@ -4,17 +4,18 @@
 //! machine. `cargo bench -- --full planner` holds them against measurements.
 
 mod explain;
+mod refusal;
 mod wish;
 
-pub(crate) use explain::Bytes;
 pub use wish::Goal;
-pub(crate) use wish::{Caps, Wish};
+pub(crate) use wish::{Caps, DEFAULT_KEY_BYTES, Wish};
 
 use crate::limits::memory_refusal;
 use crate::method::PROPOSERS;
 use crate::problem::{Errors, Problem};
 use crate::product::Product;
 use crate::schedule::Schedule;
+use crate::units::Bytes;
 use crate::{Error, Plan, Result};
 
 /// Seconds for one byte at 1 Gbit/s.
@@ -23,16 +24,30 @@ const BYTE: f64 = 8e-9;
 pub(crate) const MULTIPLY_ADD: f64 = 5e-11;
 /// Keys are made and sent once for many evaluations, and so are plain operands prepared.
 pub(crate) const SETUP_SHARE: f64 = 0.01;
-/// A method saves bytes until its bound reaches this share of the tolerance. At the default
-/// tolerance, the rest is enough for a result to be rounded to `f32`.
+/// A method saves bytes until its bound reaches this share of the tolerance. The rest is for a
+/// result to be rounded to `f32`.
 pub(crate) const TOLERANCE_SPENT: f64 = 31.0 / 32.0;
 
 /// Every candidate that was weighed for a problem.
 pub(crate) struct Choice {
     problem: Problem,
     wish: Wish,
-    /// The feasible ones come first, from the cheapest.
-    candidates: Vec<Candidate>,
+    /// Each with the index of its proposer. The feasible ones come first, from the cheapest.
+    candidates: Vec<(usize, Candidate)>,
+}
+
+/// The cheapest plan of a choice, with its estimates.
+#[derive(Clone)]
+pub(crate) struct Chosen {
+    pub(crate) plan: Plan,
+    /// The error that it was planned for, or `None` for exact integers.
+    pub(crate) tolerance: Option<f64>,
+    pub(crate) cost: f64,
+    pub(crate) seconds: f64,
+    pub(crate) traffic: f64,
+    pub(crate) memory: u64,
+    /// The cheapest offer of each proposer. A smaller tolerance makes none of them cheaper.
+    pub(crate) least_costs: Vec<f64>,
 }
 
 pub(crate) struct Candidate {
@@ -87,14 +102,26 @@ impl Candidate {
         self
     }
 
+    /// Adds memory that the server holds beside the step's own.
+    pub(crate) fn holding(mut self, bytes: u64) -> Self {
+        if let Verdict::Feasible(offer) = &mut self.verdict {
+            offer.memory = offer.memory.saturating_add(bytes);
+        }
+        self
+    }
+
     pub(crate) fn offer(&self) -> Option<&Offer> {
         if let Verdict::Feasible(offer) = &self.verdict { Some(offer) } else { None }
     }
 }
 
 pub(crate) fn choose(problem: Problem, wish: Wish) -> Result<Choice> {
-    let mut candidates =
-        Vec::from_iter(PROPOSERS.iter().flat_map(|propose| propose(&problem, &wish)));
+    let mut candidates = Vec::new();
+    for (index, propose) in PROPOSERS.iter().enumerate() {
+        if wish.ruled_out >> index & 1 == 0 {
+            candidates.extend(propose(&problem, &wish).into_iter().map(|offer| (index, offer)));
+        }
+    }
     if candidates.is_empty() {
         let is_mixed_pair = problem.product.as_ref().is_some_and(Product::is_mixed_pair);
         return Err(Error::Unsupported(match wish.method.zip(wish.scheme) {
@@ -106,11 +133,11 @@ pub(crate) fn choose(problem: Problem, wish: Wish) -> Result<Choice> {
         }));
     }
     let limited = !wish.caps_keys && wish.caps.key_bytes < u64::MAX;
-    if limited && candidates.iter().all(|candidate| candidate.offer().is_none()) {
+    if limited && candidates.iter().all(|(_, candidate)| candidate.offer().is_none()) {
         return choose(problem, Wish { caps: Caps { key_bytes: u64::MAX, ..wish.caps }, ..wish });
     }
     let cost = |candidate: &Candidate| candidate.offer().map_or(f64::INFINITY, |offer| offer.cost);
-    candidates.sort_by(|one, other| cost(one).total_cmp(&cost(other)));
+    candidates.sort_by(|(_, one), (_, other)| cost(one).total_cmp(&cost(other)));
     Ok(Choice { problem, wish, candidates })
 }
 
@@ -121,7 +148,12 @@ impl Choice {
         if offer.memory > memory {
             return Err(memory_refusal(offer.memory, memory));
         }
-        let plan = Plan::new(self.problem.clone(), offer.schedule.clone())?;
+        let plan = Plan::new(self.problem.clone(), offer.schedule.clone(), Vec::new())?;
+        if plan.error_bound() > self.problem.statement.tolerance.unwrap_or(0.0) {
+            return Err(Error::Invalid("the plan's steps do not meet its tolerance".into()));
+        }
+        let limits = self.problem.interface.limits;
+        limits.check_file("an encrypted operand or result", plan.largest_file()?)?;
         match plan.sizes().keys {
             keys if keys > key_bytes => Err(Error::Limit(format!(
                 "the keys would take {}, and the limit is {}",
@@ -134,77 +166,28 @@ impl Choice {
 
     /// Every plan that was found, from the cheapest, with its label and its cost.
     pub(crate) fn plans(&self) -> impl Iterator<Item = (&str, f64, Result<Plan>)> {
-        self.candidates.iter().filter_map(|candidate| {
+        self.candidates.iter().filter_map(|(_, candidate)| {
             let offer = candidate.offer()?;
             Some((&candidate.label[..], offer.cost, self.realise(offer)))
         })
     }
 
-    pub(crate) fn into_plan(self) -> Result<Plan> {
-        let mut refusal = None;
-        for (.., plan) in self.plans() {
-            match plan {
-                Ok(plan) => return Ok(plan),
-                Err(error) => refusal = refusal.or(Some(error)),
-            }
-        }
-        Err(self.blame_caps().or(refusal).unwrap_or_else(|| self.into_refusal()))
+    fn offers(&self) -> impl Iterator<Item = (usize, &Offer)> {
+        let all = self.candidates.iter();
+        all.filter_map(|(proposer, candidate)| Some((*proposer, candidate.offer()?)))
     }
 
-    /// The refusal, if there is a plan without the user's caps.
-    fn blame_caps(&self) -> Option<Error> {
-        let Wish { caps, caps_keys, .. } = self.wish;
-        let memory = self.problem.interface.limits.memory_bytes;
-        let caps_memory = caps.memory < memory;
-        (caps_keys || caps_memory).then_some(())?;
-        let uncapped =
-            Wish { caps: Caps { memory, ..Caps::default() }, caps_keys: false, ..self.wish };
-        let free = choose(self.problem.clone(), uncapped).ok()?;
-        let offers = free.candidates.iter().filter_map(Candidate::offer);
-        let needs =
-            offers.filter_map(|offer| Some([free.realise(offer).ok()?.sizes().keys, offer.memory]));
-        let excess = |[keys, memory]: &[u64; 2]| {
-            (*keys as f64 / caps.key_bytes as f64).max(*memory as f64 / caps.memory as f64)
-        };
-        let [keys, memory] =
-            needs.min_by(|one, other| excess(one).total_cmp(&excess(other)))?.map(Bytes);
-        let named = [("keys", caps.key_bytes, caps_keys), ("memory", caps.memory, caps_memory)];
-        let named = named
-            .iter()
-            .filter(|of| of.2)
-            .map(|(what, cap, _)| format!("{what} within {}", Bytes(*cap)));
-        Some(Error::Limit(format!(
-            "no plan has {}; one takes {keys} of keys and {memory} of memory. Raise the cap",
-            Vec::from_iter(named).join(" and ")
-        )))
-    }
-
-    fn into_refusal(self) -> Error {
-        let mut least = f64::INFINITY;
-        for candidate in self.candidates {
-            match candidate.verdict {
-                Verdict::Refused(error) => return error,
-                Verdict::Inaccurate { best } => least = least.min(best),
-                Verdict::Feasible(_) => {}
-            }
+    /// The cheapest plan within the caps and the limits. If there is none,
+    /// [`refusal`](Self::refusal) says why.
+    pub(crate) fn cheapest(&self) -> Option<Chosen> {
+        let (offer, plan) =
+            self.offers().find_map(|(_, offer)| Some((offer, self.realise(offer).ok()?)))?;
+        let mut least_costs = vec![f64::INFINITY; PROPOSERS.len()];
+        for (proposer, offer) in self.offers() {
+            least_costs[proposer] = least_costs[proposer].min(offer.cost);
         }
-        match self.problem.statement.tolerance {
-            Some(requested) if least.is_finite() => {
-                Error::tolerance(requested, two_digits_up(least))
-            }
-            _ => Error::Limit(format!(
-                "results can reach {:.1e}, which is too large to compute exactly: they must fit a 64-bit \
-                 integer and leave room for the noise. Narrow the ranges, declare norms, or give a tolerance",
-                self.problem.largest_result()
-            )),
-        }
+        let Offer { cost, seconds, traffic, memory, .. } = *offer;
+        let tolerance = self.problem.statement.tolerance;
+        Some(Chosen { plan, tolerance, cost, seconds, traffic, memory, least_costs })
     }
-}
-
-/// The least number with two significant digits that is above `value`.
-pub(crate) fn two_digits_up(value: f64) -> f64 {
-    // Steps of half a percent pass over no such number, and 32 of them pass the widest gap.
-    let mut rounded = (0..32)
-        .filter_map(|step| format!("{:.1e}", value * (1.0 + 0.005 * f64::from(step))).parse().ok());
-    rounded.find(|&near: &f64| near > value).unwrap_or(value)
 }

@@ -2,7 +2,7 @@ use super::BYTE;
 use crate::{Limits, Method, Scheme, Security};
 
 /// Larger keys are a last resort, unless the user sets a cap. Expanded, they take four times as much.
-const DEFAULT_KEY_BYTES: u64 = 128 << 20;
+pub(crate) const DEFAULT_KEY_BYTES: u64 = 128 << 20;
 
 /// What the planner makes as small as it can. Work and keys that serve many evaluations count a
 /// hundredth.
@@ -53,10 +53,25 @@ pub(crate) struct Wish {
     pub(crate) caps: Caps,
     /// Whether the cap on keys is the user's own.
     pub(crate) caps_keys: bool,
+    /// Whether the cap on memory is the user's own. It then counts the plain operands too.
+    pub(crate) caps_memory: bool,
     pub(crate) hide_plain: bool,
+    /// The methods that need not be asked, with a bit for each of the `PROPOSERS`.
+    pub(crate) ruled_out: u32,
 }
 
 impl Wish {
+    /// The same with the default caps, under these limits.
+    pub(crate) fn uncapped(self, limits: Limits) -> Self {
+        let caps = Caps { memory: limits.memory_bytes, ..Caps::default() };
+        Self { caps, caps_keys: false, caps_memory: false, ..self }
+    }
+
+    /// Whether the plan may hide the plain operands, as every additive one does.
+    pub(crate) fn may_hide_plain(&self) -> bool {
+        self.hide_plain || self.any_scheme || !self.admits_rlwe()
+    }
+
     pub(crate) fn admits_rlwe(&self) -> bool {
         let is_rlwe = |method| {
             matches!(method, Method::Blas | Method::Diagonal | Method::Bicyclic | Method::Tensor)

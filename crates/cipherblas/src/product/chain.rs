@@ -35,6 +35,8 @@ pub(super) struct Chain {
     pub(super) roundings: f64,
     /// Whether it takes no other numbers of rows or columns than the declared ones.
     pub(super) fixes_rows: bool,
+    /// Whether the product has every axis of the result. If not, it is broadcast to those.
+    pub(super) covers: bool,
 }
 
 /// A product of any number of factors, summed over every label from `rank` on.
@@ -90,8 +92,9 @@ impl Chain {
             };
 
         let (links, batch) = network.links()?;
+        let lens = network.lens;
         let chain =
-            Self { lens: network.lens, links, batch, bias, factor, roundings, fixes_rows: false };
+            Self { lens, links, batch, bias, factor, roundings, fixes_rows: false, covers: true };
         let sides =
             chain.result().0.map(|labels| labels.iter().fold(0, |all: Labels, at| all | 1 << at));
         // Free rows are the leading axis of a side along which the bias is constant.
@@ -100,8 +103,8 @@ impl Chain {
                 || side & varying == 0 && (side & free).trailing_zeros() == side.trailing_zeros()
         };
         let fixes_rows = batch != 0 || !sides.into_iter().all(stays_free);
-        let covered = volume(&chain.lens, first(rank) & !(sides[0] | sides[1])) == 1.0;
-        covered.then_some(Self { fixes_rows, ..chain })
+        let covers = volume(&chain.lens, first(rank) & !(sides[0] | sides[1])) == 1.0;
+        Some(Self { fixes_rows, covers, ..chain })
     }
 
     /// The product's rows and columns.

@@ -8,6 +8,7 @@ use cipherblas_base::limits;
 use ndarray::{Array2, Axis, CowArray, Ix2, concatenate};
 
 use crate::bounds::{NORM_SLACK, SMALLEST_BOUND};
+use crate::graph::arrays::aligned;
 use crate::graph::{Form, Graph, Labels, Op, View, volume};
 use crate::interface::{Folding, Intake, Interface};
 use crate::problem::{Errors, Problem};
@@ -45,6 +46,8 @@ pub(crate) struct Factor {
     pub(crate) norm: f64,
     /// If given, all other [diagonals](crate::diagonals) are zero.
     pub(crate) diagonals: Option<Vec<i64>>,
+    /// The plain operand that it is, if nothing is computed from that first.
+    pub(crate) operand: Option<usize>,
     /// One, or in a sum of products one for each input.
     links: Vec<Link>,
 }
@@ -65,21 +68,35 @@ impl Factor {
 
     /// The matrix of a plain factor.
     pub(crate) fn matrix<'a>(&self, plain: &'a Values) -> CowArray<'a, f64, Ix2> {
-        let parts = self.links.iter().map(|Link { view, folding }| {
-            let [rows, columns] = folding.0.each_ref().map(Vec::len);
-            let own = Folding([(0..rows).collect(), (rows..rows + columns).collect()]);
-            own.fold(plain.evaluate(view, folding.order()))
+        let parts = self.links.iter().map(|link| {
+            in_label_order(&link.folding).fold(plain.evaluate(&link.view, link.folding.order()))
         });
         let stacked =
             parts.reduce(|above, below| concatenate![Axis(0), above.view(), below.view()].into());
         stacked.expect("a factor has a link")
     }
+
+    /// The matrix of a plain factor, which uses up an operand that was given away.
+    pub(crate) fn take_matrix<'a>(&self, plain: &'a mut Values) -> CowArray<'a, f64, Ix2> {
+        let Some(array) = self.operand.and_then(|operand| plain.take(operand)) else {
+            return self.matrix(plain);
+        };
+        let Link { view, folding } = &self.links[0];
+        in_label_order(folding).fold(aligned(array, view, folding.order()).into())
+    }
+}
+
+/// The folding of an array whose axes are already in the order of this one's labels.
+fn in_label_order(folding: &Folding) -> Folding {
+    let [rows, columns] = folding.0.each_ref().map(Vec::len);
+    Folding([(0..rows).collect(), (rows..rows + columns).collect()])
 }
 
 impl Product {
     pub(crate) fn of(problem: &mut Problem) -> Option<Self> {
         let chain = Chain::of(&mut problem.graph, &problem.root, &problem.interface, 0);
-        let single = chain.and_then(|chain| Self::of_chain(problem, chain));
+        let single =
+            chain.filter(|chain| chain.covers).and_then(|chain| Self::of_chain(problem, chain));
         single.or_else(|| Self::of_sum(problem))
     }
 
@@ -200,12 +217,11 @@ fn factor(problem: &Problem, chain: &Chain, at: usize, source: Option<Source>) -
     let inner: Labels = line.iter().fold(0, |labels, label| labels | 1 << label) & !chain.batch;
     let norm = node.norms.over(&link.view, &chain.lens, inner);
     let floor = if node.integer || norm == 0.0 { 1.0 } else { SMALLEST_BOUND };
-    let declared = match &node.op {
-        Op::Operand(operand, form) if *form == Form::default() => {
-            Some(&problem.operand(*operand).bounds)
-        }
+    let operand = match &node.op {
+        Op::Operand(operand, form) if *form == Form::default() => Some(*operand),
         _ => None,
     };
+    let declared = operand.map(|operand| &problem.operand(operand).bounds);
     let sign = match link.own_folding().0.each_ref().map(Vec::as_slice) {
         [[0], [1]] => Some(1),
         [[1], [0]] => Some(-1),
@@ -220,6 +236,7 @@ fn factor(problem: &Problem, chain: &Chain, at: usize, source: Option<Source>) -
         // The slack covers the roundings in computing a norm, and in computing a plain factor.
         norm: norm.max(floor) * NORM_SLACK,
         diagonals: diagonals.map(|(offsets, sign)| offsets.iter().map(|of| sign * of).collect()),
+        operand: operand.filter(|_| source.is_none()),
         links: vec![link],
     }
 }

@@ -2,7 +2,8 @@
 
 use super::Product;
 use super::chain::Chain;
-use crate::graph::{Graph, Labels, Op, View, first};
+use crate::graph::{Graph, Labels, Op, View, first, volume};
+use crate::interface::{Folding, Interface};
 use crate::problem::Problem;
 
 const MOST_TERMS: usize = 256;
@@ -24,23 +25,38 @@ impl Product {
         };
         let roots =
             interface.inputs.iter().map(|input| own(input.operand)).collect::<Option<Vec<_>>>()?;
-        let mut chains = |columns: Labels| {
-            roots
-                .iter()
-                .map(|root| Chain::of(graph, root, interface, columns))
-                .collect::<Option<Vec<_>>>()
-        };
-        let columns = chains(0)?.into_iter().flat_map(|chain| chain.result().0[1].clone());
-        let chains = chains(columns.fold(0, |labels, label| labels | 1 << label))?;
+        let columns = chains(graph, &roots, interface, 0)?.into_iter();
+        let columns =
+            columns.filter(|chain| chain.covers).flat_map(|chain| chain.result().0[1].clone());
+        let columns: Labels = columns.fold(0, |labels, label| labels | 1 << label);
+        // A term that is constant along the columns is multiplied out to them.
+        let roots =
+            Vec::from_iter(roots.iter().map(|root| spread_over(graph, root, lens, columns)));
+        let chains = chains(graph, &roots, interface, columns)?;
+        let whole = chains.iter().find(|chain| chain.covers)?.result();
 
-        let mut parts = chains
-            .into_iter()
-            .map(|chain| Self::of_chain(problem, chain).filter(Self::is_mixed_pair));
+        let mut parts = chains.into_iter().enumerate().map(|(input, chain)| {
+            let covers = chain.covers;
+            let part = Self::of_chain(problem, chain).filter(Self::is_mixed_pair)?;
+            if covers { Some(part) } else { part.for_each_row(input, &whole) }
+        });
         let first = parts.next()??;
         let mut sum =
             parts.enumerate().try_fold(first, |sum, (at, part)| sum.beside(at + 1, part?))?;
         sum.tolerance = problem.allowed(sum.errors);
         Some(sum)
+    }
+
+    /// A product of one row, as one with all the rows of the `whole` result. The client repeats the
+    /// row before it encrypts it, so the number of rows is fixed.
+    fn for_each_row(mut self, input: usize, whole: &Folding) -> Option<Self> {
+        (self.lens[0] == 1 && self.interface.folding.0[1] == whole.0[1]).then_some(())?;
+        let [rows, _] = whole.matrix(&self.interface.shape);
+        self.lens[0] = rows;
+        self.interface.inputs[input].repeats = rows;
+        self.interface.folding = whole.clone();
+        self.interface.free.clear();
+        Some(self)
     }
 
     /// Appends the product of a further input. Both have the whole bias.
@@ -53,6 +69,7 @@ impl Product {
             own.range = [own.range[0].min(other.range[0]), own.range[1].max(other.range[1])];
             own.norm = (own.norm * own.norm + other.norm * other.norm).sqrt().next_up();
             own.diagonals = None;
+            own.operand = None;
             own.links.extend(other.links);
         }
         self.lens[1] += part.lens[1];
@@ -60,6 +77,39 @@ impl Product {
         self.errors.rounding += part.errors.rounding;
         Some(self)
     }
+}
+
+fn chains(
+    graph: &mut Graph,
+    roots: &[View],
+    interface: &Interface,
+    columns: Labels,
+) -> Option<Vec<Chain>> {
+    roots.iter().map(|root| Chain::of(graph, root, interface, columns)).collect()
+}
+
+/// The encrypted term of a folded `root`, and its plain term if it has one.
+fn split_bias(graph: &Graph, root: &View, lens: &[usize]) -> (View, Option<View>) {
+    if let Op::Add(_) = graph[root].op
+        && let [secret, plain] = graph.opened(root, &mut lens.to_vec())
+        && !graph[&plain].encrypted
+    {
+        return (secret, Some(plain));
+    }
+    (root.clone(), None)
+}
+
+/// The same value, with its encrypted term multiplied by ones along those of the `columns` that it
+/// is constant along.
+fn spread_over(graph: &mut Graph, root: &View, lens: &[usize], columns: Labels) -> View {
+    let (secret, bias) = split_bias(graph, root, lens);
+    let missing = columns & !secret.labels();
+    if volume(lens, missing) == 1.0 {
+        return root.clone();
+    }
+    let ones = graph.ones(lens, missing);
+    let spread = graph.product(lens, !0, [secret, ones]);
+    bias.into_iter().fold(spread, |sum, bias| graph.add(lens, [sum, bias]))
 }
 
 /// The terms of a sum, with plain factors multiplied into each.

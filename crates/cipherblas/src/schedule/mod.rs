@@ -176,6 +176,11 @@ impl Layout {
         }
     }
 
+    /// Whether it holds just the declared number of rows.
+    pub(crate) fn fixes_rows(&self) -> bool {
+        matches!(self, Self::Tensor { copies, .. } if copies.iter().all(|copy| !copy.rows.free))
+    }
+
     pub(crate) fn is_exact(&self) -> bool {
         match self {
             Self::Coefficients { scale, .. } => matches!(scale, Scale::Integer { .. }),
@@ -233,8 +238,9 @@ impl Schedule {
             return refuse("the plan's steps leave noise in a result that must have none");
         }
         let error_bound = problem.errors.of_result(error_bound) + problem.fixed_error;
-        if error_bound.is_nan() || error_bound > problem.statement.tolerance.unwrap_or(0.0) {
-            return refuse("the plan's steps do not meet its tolerance");
+        // A stored plan keeps opening when a release corrects its bound to above its tolerance.
+        if !error_bound.is_finite() || error_bound > 0.0 && problem.statement.tolerance.is_none() {
+            return refuse("the plan's steps have no error bound");
         }
         Ok(error_bound)
     }

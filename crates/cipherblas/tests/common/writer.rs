@@ -36,6 +36,8 @@ pub struct Sample {
     /// Each operand's name, whether it is encrypted, and its data.
     pub operands: Vec<(&'static str, bool, ArrayD<f64>)>,
     pub value: ArrayD<f64>,
+    /// The largest entry of any part of the formula.
+    pub largest_term: f64,
 }
 
 pub fn write(seed: u64, style: Style) -> Sample {
@@ -48,7 +50,9 @@ pub fn write(seed: u64, style: Style) -> Sample {
     }
     let depth = writer.rng.u32(1..=style.depth);
     let (formula, value) = writer.write(&shape, depth);
-    Sample { formula, operands: writer.operands, value }
+    let entries = writer.parts.iter().flat_map(|(_, part)| part);
+    let largest_term = entries.fold(0.0, |largest: f64, entry| entry.abs().max(largest));
+    Sample { formula, operands: writer.operands, value, largest_term }
 }
 
 struct Writer {

@@ -121,7 +121,7 @@ fn plan(case: &Case) -> Plan {
     }
     let job = if case.shows.contains("bicyclic") { job.method(Method::Bicyclic) } else { job };
     let plans = job.alternatives().unwrap().into_iter().map(|(.., plan)| plan);
-    let suits = |plan: &Plan| case.shows.split('&').all(|part| plan.to_string().contains(part));
+    let suits = |plan: &Plan| case.shows.split('&').all(|part| format!("{plan:#}").contains(part));
     plans.filter(suits).min_by_key(|plan| plan.sizes().keys + plan.sizes().input).expect(case.name)
 }
 

@@ -14,7 +14,7 @@ fn declared(formula: &str, [n, k, p]: [usize; 3], both: bool) -> Job {
 
 #[track_caller]
 fn assert_names(plan: &Plan, variant: &str) {
-    assert!(plan.to_string().contains(variant), "{plan}");
+    assert!(format!("{plan:#}").contains(variant), "{plan:#}");
 }
 
 fn each_times<T>(left: &ArrayRef3<T>, right: &ArrayRef3<T>) -> Array3<T>
@@ -156,7 +156,7 @@ fn a_few_dozen_vectors_take_compact_weights_on_either_side() {
         let case = Case::new(formula, &x).plain("w", &w);
         let plan = case.job().method(Method::Blas).plan().unwrap();
         let sizes = ["16", "32", "64"].map(|size| format!("of ({size}, "));
-        assert!(sizes.iter().any(|size| plan.to_string().contains(size)), "{plan}");
+        assert!(sizes.iter().any(|size| format!("{plan:#}").contains(size)), "{plan:#}");
         case.check_exact(&plan, &want);
     }
 }

@@ -88,7 +88,7 @@ proptest! {
     fn property_gemm_takes_every_form_with_many_vectors(form in forms(), seed: u32, exact: bool) {
         let mut form = Form { shape: form.shape.map(|side| side.max(9)), ..form };
         form.shape[if form.x_on_left { 0 } else { 2 }] = 6000;
-        let plan = |job: Job| Some(job.plan().unwrap()).filter(|plan| plan.to_string().contains("GEMMs")).unwrap();
+        let plan = |job: Job| Some(job.plan().unwrap()).filter(|plan| plan.to_string().contains("CP-MM")).unwrap();
         if exact {
             let (case, want) = form.build(|index, shape| integers(u64::from(seed) + index, shape, 127));
             case.check_exact(&plan(case.job()), &want);

@@ -61,6 +61,12 @@ impl<T: Element> Case<T> {
 
     /// Everything crosses from one side to the other as bytes.
     pub fn run<R: Element>(&self, plan: &Plan) -> ArrayD<R> {
+        let (client, reply) = self.evaluate(plan);
+        client.decrypt(&reply).unwrap_or_else(|error| panic!("{error}\n{plan}"))
+    }
+
+    /// The client and the reply that it gets, after both have been stored and loaded.
+    pub fn evaluate(&self, plan: &Plan) -> (Client, Ciphertext) {
         let client = Client::generate(plan).unwrap();
         let inputs = stored(|bytes| {
             self.secret.iter().try_for_each(|(name, data)| {
@@ -88,8 +94,8 @@ impl<T: Element> Case<T> {
             let found = [&keys, &inputs, &reply].map(|bytes| bytes.len() as u64);
             assert_eq!(found, [sizes.keys, sizes.input, sizes.output], "{plan}");
         }
-        let client = Client::read_secret_key(plan, &secret[..]).unwrap();
-        client.decrypt(&Ciphertext::read_from(plan, &reply[..]).unwrap()).unwrap()
+        let client = Client::read_secret_key(&theirs, &secret[..]).unwrap();
+        (client, Ciphertext::read_from(&theirs, &reply[..]).unwrap())
     }
 
     /// Checks every entry against the plan's bound, and returns the largest error.
@@ -110,6 +116,7 @@ pub fn each_kind(job: &Job) -> Vec<Plan> {
     let kind = |label: &String| label.split("N =").next().unwrap().to_owned();
     all.sort_by_key(|(label, ..)| kind(label));
     all.dedup_by_key(|(label, ..)| kind(label));
+    assert!(!all.is_empty(), "the job has no plan: {:?}", job.plan().err());
     all.into_iter().map(|(.., plan)| plan).collect()
 }
 

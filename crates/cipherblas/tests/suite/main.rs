@@ -6,7 +6,9 @@ mod bicyclic;
 mod blocks;
 mod coefficients;
 mod corners;
+mod default_tolerance;
 mod diagonal;
+mod division;
 mod files;
 mod formulas;
 mod harness;
@@ -16,6 +18,8 @@ mod privacy;
 mod random;
 mod refusals;
 mod service;
+mod uneven;
+mod warnings;
 mod whole;
 #[path = "../common/writer.rs"]
 mod writer;

@@ -1,35 +1,80 @@
 //! Random formulas, against the same operations on ndarray.
 
-use cipherblas::ndarray::IxDyn;
-use cipherblas::{Error, Method, Reference};
+use cipherblas::ndarray::{ArrayD, IxDyn};
+use cipherblas::{Error, Method, Plan, Reference};
 use proptest::prelude::*;
+use proptest::sample::select;
 
-use crate::harness::Case;
+use crate::harness::{Case, largest_error};
 use crate::writer::{Lengths, Sample, Style, write};
+
+fn case(sample: &Sample) -> Case<f64> {
+    let add = |case: Case<f64>, (name, encrypted, data): &(&'static str, bool, ArrayD<f64>)| {
+        if *encrypted { case.encrypted(name, data) } else { case.plain(name, data) }
+    };
+    sample.operands.iter().fold(Case::of(&sample.formula), add)
+}
+
+fn largest(values: &ArrayD<f64>) -> f64 {
+    values.fold(0.0, |largest, value| value.abs().max(largest))
+}
+
+/// The library's own plain computation must agree to within the roundings of `f64`.
+fn check_reference(plan: &Plan, sample: &Sample) {
+    let mut reference = Reference::new(plan);
+    for (name, _, data) in &sample.operands {
+        reference = reference.operand(name, data).unwrap();
+    }
+    let error = largest(&(reference.evaluate::<f64, IxDyn>().unwrap() - &sample.value));
+    assert!(error <= 1e-12 * sample.largest_term, "{error:e}\n{plan}");
+}
+
+/// Under the default tolerance, a result is within its bound, and is given only if that bound is
+/// under 0.001 or a hundredth of the result. Returns the plan.
+fn check(sample: &Sample, exact: bool, public: bool, general: bool) -> Result<Plan, TestCaseError> {
+    let case = case(sample);
+    let mut job = if exact { case.job().exact() } else { case.job() };
+    job = if public { job.public_encryption() } else { job };
+    job = if general { job.method(Method::Tensor) } else { job };
+    let plan = match job.plan() {
+        Err(Error::Limit(cause)) if exact && cause.contains("exact") => {
+            return Err(TestCaseError::reject(cause));
+        }
+        plan => plan.unwrap_or_else(|error| panic!("{}: {error}", sample.formula)),
+    };
+    let bound = plan.error_bound();
+    let (client, reply) = case.evaluate(&plan);
+    let got = client.with_tolerance(bound).unwrap().decrypt::<f64, IxDyn>(&reply).unwrap();
+    largest_error(&plan, &got, &sample.value);
+
+    let is_useful = bound <= 1e-3 || bound <= largest(&got) / 100.0;
+    assert_eq!(client.decrypt::<f64, IxDyn>(&reply).is_ok(), is_useful, "{plan}");
+    check_reference(&plan, sample);
+    Ok(plan)
+}
 
 proptest! {
     #[test]
     fn property_random_formulas_stay_within_their_bounds(
         seed: u64,
-        exact: bool,
-        public: bool,
-        general: bool,
-        lengths in proptest::sample::select(&[Lengths::Small, Lengths::Thin, Lengths::LongSum, Lengths::Tall(20)]),
+        [exact, public, general, uneven] in any::<[bool; 4]>(),
+        lengths in select(&[Lengths::Small, Lengths::Thin, Lengths::LongSum]),
     ) {
-        let Sample { formula, operands, value: want } = write(seed, Style { exact, lengths, uneven: false, depth: 4 });
-        let case = operands.iter().fold(Case::of(&formula), |case, (name, encrypted, data)| {
-            if *encrypted { case.encrypted(name, data) } else { case.plain(name, data) }
-        });
-        let mut job = if exact { case.job().exact() } else { case.job() };
-        job = if public { job.public_encryption() } else { job };
-        let plan = match if general { job.method(Method::Tensor) } else { job }.plan() {
-            Err(Error::Limit(cause)) if exact && cause.contains("exact") => return Err(TestCaseError::reject(cause)),
-            plan => plan.unwrap_or_else(|error| panic!("{formula}: {error}")),
-        };
-        case.check(&plan, &want);
+        let sample = write(seed, Style { exact, lengths, uneven, depth: 4 });
+        check(&sample, exact, public, general)?;
+    }
 
-        let reference = operands.iter().fold(Reference::new(&plan), |reference, (name, _, data)| reference.operand(name, data).unwrap());
-        let errors = reference.evaluate::<f64, IxDyn>().unwrap() - &want;
-        prop_assert!(errors.iter().all(|error| error.abs() <= 1e-3 * plan.error_bound()), "{plan}");
+    /// Errors line up only where a value repeats in all the slots of a ring.
+    #[test]
+    fn property_uneven_data_that_fills_a_ring_gets_a_useful_bound(
+        seed: u64,
+        [public, general] in any::<[bool; 2]>(),
+        rows in select(&[1024, 2048, 4096]),
+    ) {
+        let style = Style { exact: false, lengths: Lengths::Tall(rows), uneven: true, depth: 2 };
+        let sample = write(seed, style);
+        let plan = check(&sample, false, public, general)?;
+        let useful = f64::max(1e-3, 1e-4 * largest(&sample.value));
+        prop_assert!(plan.error_bound() <= useful, "{plan}");
     }
 }

@@ -117,7 +117,7 @@ fn a_chain_is_ordered_by_cost_and_a_repeated_part_is_computed_once() {
     let summary = |formula: &str| {
         let job =
             Job::new(formula).unwrap().encrypted("x", unit(&[60, 60])).encrypted("y", unit(&[60]));
-        let summary = job.method(Method::Tensor).plan().unwrap().to_string();
+        let summary = format!("{:#}", job.method(Method::Tensor).plan().unwrap());
         summary.lines().find(|line| line.contains("step")).unwrap().to_owned()
     };
     assert_eq!(summary("x @ x @ y"), summary("x @ (x @ y)"));

@@ -28,6 +28,9 @@ struct Factor {
     error: f64,
     /// The deviation in a slot once it has been rotated.
     noise: f64,
+    /// What rounding adds to the slots that one slot of a product reads, as a 2-norm. Only a plain
+    /// factor has it, and then it has no noise.
+    rounding: f64,
     encrypted: bool,
 }
 
@@ -52,6 +55,9 @@ impl Estimate {
             let moves = chain.shifts(product).of_factor(side).iter().any(|&steps| steps != 0);
             if moves { model.key_switch() } else { 0.0 }
         };
+        let terms = |product: usize| {
+            bounds[product + 1].len.next_multiple_of(chain.tiles()[product + 1].span()[0]) as f64
+        };
         let factor = |(at, of): (usize, &FactorBounds)| {
             let side = usize::from(at > 0);
             let fresh = match of.public_encryption {
@@ -63,7 +69,8 @@ impl Estimate {
             Factor {
                 norm: if two_lines { SQRT_2 * of.norm } else { of.norm },
                 error: SQRT_2 * of.error,
-                noise: if of.encrypted { secret } else { model.encoding() },
+                noise: if of.encrypted { secret } else { 0.0 },
+                rounding: if of.encrypted { 0.0 } else { model.encoding_norm(terms(at - side)) },
                 encrypted: of.encrypted,
             }
         };
@@ -72,7 +79,7 @@ impl Estimate {
             let switches = chain.shifts(at).late_switches(relinearised);
             Product {
                 inner: right.len as f64,
-                terms: right.len.next_multiple_of(chain.tiles()[at + 1].span()[0]) as f64,
+                terms: terms(at),
                 early: if at == 0 { 0.0 } else { rotation(at, 0) },
                 late: if switches == 0 { 0.0 } else { switches as f64 * model.key_switch() },
             }
@@ -104,7 +111,8 @@ impl Estimate {
     pub fn scales(&self) -> Vec<f64> {
         // The rest of the modulus holds the noise, whose bound is checked afterwards.
         let product = 0.46 * self.model.modulus() / (self.peaks()[1] + self.bias);
-        let units = self.factors.iter().map(|factor| factor.noise / factor.norm);
+        let error = |factor: &Factor| self.model.slot_bound(factor.noise) + factor.rounding;
+        let units = self.factors.iter().map(|factor| error(factor) / factor.norm);
         let (mut low, mut high) = (pow2(-500), pow2(500));
         for _ in 0..24 {
             let middle = (low * high).sqrt();
@@ -114,27 +122,46 @@ impl Estimate {
         units.map(|unit| unit * low).collect()
     }
 
+    /// Whether the factors and the result fit the modulus under CKKS, if they have no noise.
+    pub fn values_fit(&self, scales: &[f64]) -> bool {
+        let admits = |(factor, &scale): (&Factor, &f64)| {
+            scale.is_normal()
+                && scale > 0.0
+                && self.model.holds((factor.norm + factor.error) * scale + 1.0)
+        };
+        let scale: f64 = scales.iter().product();
+        scales.len() == self.factors.len()
+            && self.factors.iter().zip(scales).all(admits)
+            && scale.is_normal()
+            && self.model.holds((self.peaks()[1] + self.bias) * scale)
+    }
+
     /// The largest error under CKKS. It holds for all entries at once, except with probability
     /// 2^-40. `None` means that a value could wrap around.
     pub fn real_bound(&self, scales: &[f64], kept_bits: [u32; 2]) -> Option<f64> {
-        let (model, first) = (&self.model, self.factors[0]);
-        let room = model.modulus() / 2.0 * (1.0 - pow2(-20));
-        let admits = |(factor, &scale): (&Factor, &f64)| {
-            scale.is_normal() && scale > 0.0 && (factor.norm + factor.error) * scale + 1.0 < room
-        };
-        if scales.len() != self.factors.len() || !self.factors.iter().zip(scales).all(admits) {
+        if !self.values_fit(scales) {
             return None;
         }
-        // Errors are in the units of the values: `noise` is a deviation, and `drift` a worst case.
-        let encoded = |factor: &Factor| factor.error + SQRT_2 * model.float_share() * factor.norm;
-        let (mut scale, mut size) = (scales[0], first.norm);
-        let (mut noise, mut drift) = (first.noise / scale, encoded(&first));
+        let model = &self.model;
+        let first = self.factors[0];
+        // Errors are in the units of the values. `noise` is a deviation, and `drift` is a worst
+        // case for the root mean square along a line.
+        let encoded = |index: usize| {
+            let factor = self.factors[index];
+            let width = self.products[index.saturating_sub(1)].terms.sqrt();
+            let floats = SQRT_2 * model.float_share() * factor.norm;
+            factor.error + floats + factor.rounding / width / scales[index]
+        };
+        let mut scale = scales[0];
+        let mut size = first.norm;
+        let mut noise = first.noise / scale;
+        let mut drift = encoded(0);
         for (at, (product, right)) in self.steps() {
             // The entries in a row of an earlier product share noise, so theirs can line up.
             let (width, row) =
                 (product.terms.sqrt(), if at == 0 { 1.0 } else { product.inner.sqrt() });
             let (left_noise, right_drift) =
-                (in_squares([noise, product.early / scale]), encoded(right));
+                (in_squares([noise, product.early / scale]), encoded(at + 1));
             let (left_norm, right_norm) =
                 (row * size + width * drift, right.norm + width * right_drift);
             scale *= scales[at + 1];
@@ -151,9 +178,9 @@ impl Estimate {
         // The bias is encoded, and the result decoded, by an FFT over all slots.
         let floats = 2.0 * model.float_share() * (any + self.bias);
         let error = model.slot_bound(in_squares([noise, last])) + drift + floats;
-        // No coefficient is larger than the largest slot, and noise grows as the slots do.
-        let largest = any + self.bias + 2.0 * error * (any / valid);
-        (scale.is_normal() && largest * scale < room).then_some(error)
+        // The slots past the result have errors in proportion to their values.
+        let largest = any + self.bias + error * (any / valid);
+        model.holds(largest * scale).then_some(error)
     }
 
     /// Whether the noise under BFV leaves every slot right modulo p, except with probability 2^-40.

@@ -10,12 +10,6 @@ use cipherblas_rlwe::{Encoding, Params};
 use super::Settings;
 use crate::Bounds;
 
-/// Rounding weights to the nearest errs by up to √k/2 times a row's norm. Rounding at random has a
-/// deviation of half that norm, and so a smaller bound for long rows.
-pub(super) fn rounds_at_random(inner: usize) -> bool {
-    inner as f64 > TAIL * TAIL
-}
-
 /// The sources of error, each as it stands in one entry of the result.
 struct Budget {
     /// The deviation of all random noise, as a fraction of the modulus.
@@ -32,13 +26,12 @@ impl Budget {
         if !settings.kept_bits.iter().all(|bits| (1..=params.log_q()).contains(bits)) {
             return None;
         }
-        // How far a column of weights can move in norm, and along any one row.
+        // Rounding moves each weight by at most 1/2, and by at most its own size. It is done once
+        // for many products, so an input can line up with it, and it counts at its worst.
         let root_inner = (bounds.inner as f64).sqrt();
-        let [displacement, along_row] = match !bounds.integer_weights || scale < 1.0 {
-            false => [0.0; 2],
-            true if rounds_at_random(bounds.inner) => [root_inner, TAIL / 2.0],
-            true => [root_inner / 2.0; 2],
-        };
+        let is_rounded = !bounds.integer_weights || scale < 1.0;
+        let displacement =
+            if is_rounded { (root_inner / 2.0).min(bounds.weight_norm * scale) } else { 0.0 };
         let scaled_norm = bounds.weight_norm * scale + displacement;
         let scaled_sum = scaled_norm * root_inner;
 
@@ -62,7 +55,7 @@ impl Budget {
         Some(Self {
             deviation: variance.sqrt(),
             encoding: per_value * (scaled_sum + 1.0),
-            weights: bounds.input_norm * along_row / scale,
+            weights: bounds.input_norm * displacement / scale,
         })
     }
 

@@ -27,6 +27,11 @@ pub fn cp_mm(
 
 /// X·U + Y·V + … as one CP-MM, where the weights hold U above V. The terms share a key, an
 /// encoding and their number of rows.
+///
+/// # Errors
+///
+/// It refuses one encryption that is given twice, since the bound takes the noises of the terms as
+/// independent. For X·U + X·V, multiply X by U + V.
 pub fn cp_mm_sum(
     terms: &[&EncryptedMatrix],
     weights: &Weights,
@@ -98,10 +103,17 @@ fn check_terms<'a>(terms: &[&'a EncryptedMatrix]) -> Result<&'a EncryptedMatrix>
     };
     let (first, others) =
         terms.split_first().ok_or_else(|| Error::Invalid("a sum needs a term".into()))?;
-    match others.iter().all(|term| outline(term) == outline(first)) {
-        true => Ok(first),
-        false => Err(Error::Mismatch("the terms of a sum differ in key, format or rows".into())),
+    if others.iter().any(|term| outline(term) != outline(first)) {
+        return Err(Error::Mismatch("the terms of a sum differ in key, format or rows".into()));
     }
+    let first_blocks = Vec::from_iter(terms.iter().map(|term| term.blocks()[0].to_bytes()));
+    if (1..terms.len()).any(|index| first_blocks[..index].contains(&first_blocks[index])) {
+        return Err(Error::Invalid(
+            "one encrypted matrix is two terms of a sum; give it once, with the sum of its weights"
+                .into(),
+        ));
+    }
+    Ok(first)
 }
 
 fn check_operands(

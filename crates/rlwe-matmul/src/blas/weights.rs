@@ -2,13 +2,11 @@ use std::fmt;
 
 use cipherblas_base::{Error, Result, limits};
 use cipherblas_kernels::{Dot, Grouped, Isa, NarrowWeights, Word, zeros};
-use cipherblas_ring::sample::round_at_random;
 use cipherblas_rlwe::copy_tiled;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use super::Settings;
-use super::bound::rounds_at_random;
 use crate::Orientation;
 
 /// Columns that one task prepares.
@@ -64,10 +62,7 @@ impl Weights {
                 copy_tiled(source.t(), columns.expect("the chunks have the same length"));
                 let columns = chunk.chunks_mut(inner);
                 columns
-                    .map(|column| match rounds_at_random(inner) {
-                        true => round_at_random(scale, column),
-                        false => Isa::best().round_scaled(scale, None, column),
-                    })
+                    .map(|column| Isa::best().round_scaled(scale, None, column))
                     .fold((0.0, true), merge)
             })
             .reduce(|| (0.0, true), merge);

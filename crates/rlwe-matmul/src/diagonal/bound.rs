@@ -3,8 +3,7 @@
 //! `docs/error-bound.md` derives these terms. Only IEEE 754 operations are used, so that every
 //! platform computes the same bound.
 
-use cipherblas_kernels::pow2;
-use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
+use cipherblas_rlwe::slots::noise::{Model, in_squares};
 
 use super::{Hoisting, Steps, Tiling};
 use crate::Bounds;
@@ -62,25 +61,34 @@ impl Estimate {
         // The rest of the modulus holds the noise, whose bound is checked afterwards.
         let product =
             0.46 * self.model.modulus() / (self.lane_factor * self.bounds.largest_result());
-        let ratio =
-            self.early * self.lane_factor * weight_norm / (self.model.encoding() * input_norm);
+        let input_error = self.model.slot_bound(self.early) * self.lane_factor * weight_norm;
+        let weight_error = self.model.encoding_norm(self.terms) * input_norm;
+        let ratio = input_error / weight_error;
         [product.sqrt() * ratio.sqrt(), product.sqrt() / ratio.sqrt()]
+    }
+
+    /// Whether the input and the result fit the modulus under CKKS, if they have no noise.
+    pub fn values_fit(&self, [input_scale, weight_scale]: [f64; 2]) -> bool {
+        let scale = input_scale * weight_scale;
+        [input_scale, weight_scale, scale].iter().all(|&scale| scale.is_normal() && scale > 0.0)
+            && self.model.holds(self.lane_factor * self.bounds.largest_result() * scale)
+            && self.model.holds(self.bounds.input_norm * input_scale + 1.0)
     }
 
     /// The largest error under CKKS. It holds for all entries at once, except with probability
     /// 2^-40. `None` means that a value could wrap around.
-    pub fn real_bound(
-        &self,
-        [input_scale, weight_scale]: [f64; 2],
-        kept_bits: [u32; 2],
-    ) -> Option<f64> {
-        let (model, Bounds { inner, input_norm, weight_norm, .. }) = (&self.model, self.bounds);
-        let (weight_norm, largest) =
-            (self.lane_factor * weight_norm, self.lane_factor * self.bounds.largest_result());
+    pub fn real_bound(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> Option<f64> {
+        let model = &self.model;
+        let [input_scale, weight_scale] = scales;
+        let scale = input_scale * weight_scale;
+        let Bounds { inner, input_norm, .. } = self.bounds;
+        let weight_norm = self.lane_factor * self.bounds.weight_norm;
+        let largest = self.lane_factor * self.bounds.largest_result();
+
+        // The input's noise meets the weights together with their rounding.
+        let rounding = model.encoding_norm(self.terms);
         let noise = model.slot_bound(in_squares([
-            self.early * weight_scale * weight_norm,
-            model.encoding() * input_scale * input_norm,
-            self.early * model.encoding() * (PEAK * self.terms).sqrt(),
+            self.early * (weight_scale * weight_norm + rounding),
             self.late + model.encoding(),
             model.shrinking(kept_bits),
         ]));
@@ -88,14 +96,8 @@ impl Estimate {
         let floats = 2.0
             * model.float_share()
             * ((inner as f64).sqrt() * input_norm * weight_norm + largest);
-        let (scale, room) = (input_scale * weight_scale, model.modulus() / 2.0 * (1.0 - pow2(-20)));
-        // No coefficient is larger than the largest slot.
-        let fits = [input_scale, weight_scale, scale]
-            .iter()
-            .all(|&scale| scale.is_normal() && scale > 0.0)
-            && (largest + floats) * scale + 2.0 * noise < room
-            && input_norm * input_scale + 1.0 < room;
-        fits.then_some(noise / scale + floats)
+        let error = noise / scale + input_norm * rounding / weight_scale + floats;
+        (self.values_fit(scales) && model.holds((largest + error) * scale)).then_some(error)
     }
 
     /// Whether every result under BFV is right, except with probability 2^-40.

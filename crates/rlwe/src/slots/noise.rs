@@ -20,6 +20,11 @@ use crate::noise::{TAIL, flood_width, secret_weight_at};
 /// How far a fixed polynomial's squared value at one root may pass its mean.
 pub const PEAK: f64 = 52.0;
 
+/// The variance of rounding a uniform number to the nearest integer.
+const NEAREST_VARIANCE: f64 = 1.0 / 12.0;
+/// The largest variance of rounding any number up or down at random.
+const RANDOM_VARIANCE: f64 = 0.25;
+
 /// The deviations for one set of parameters at one level.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Model {
@@ -104,7 +109,8 @@ impl Model {
     /// The same for a coefficient's largest `noise` and the bits that are kept, against the step
     /// of BFV.
     pub fn is_exact(&self, noise: f64, kept_bits: [u32; 2], plain_modulus: u64) -> bool {
-        let needed = self.half_step(noise, self.coefficient_bound(self.shrinking(kept_bits)));
+        let shrinking = self.shrinking_with(kept_bits, NEAREST_VARIANCE);
+        let needed = self.half_step(noise, self.coefficient_bound(shrinking));
         needed * (1.0 + pow2(-20)) < self.modulus / (2.0 * plain_modulus as f64)
     }
 
@@ -141,7 +147,16 @@ impl Model {
 
     /// Rounding a plaintext into the ring, which also comes with every sum with a plaintext.
     pub fn encoding(&self) -> f64 {
-        self.of_variance(0.25)
+        self.of_variance(RANDOM_VARIANCE)
+    }
+
+    /// A bound on the 2-norm of the [`encoding`](Self::encoding) errors in this many slots. It
+    /// fails with probability 2^-75, by the tail bound of Hsu, Kakade and Zhang.
+    ///
+    /// A plain operand is rounded once for many evaluations, so an input that is computed from
+    /// earlier results can line up with its errors. This norm bounds their sum for every input.
+    pub fn encoding_norm(&self, slots: f64) -> f64 {
+        self.encoding() * (slots.sqrt() + PEAK.sqrt())
     }
 
     /// What `f64` adds to a slot in encoding or decoding under CKKS, as a share of the largest
@@ -182,11 +197,24 @@ impl Model {
         in_squares([noise / prime as f64, self.rounding()])
     }
 
-    /// What [`Format::Shrunk`](super::Format::Shrunk) adds.
+    /// What [`Format::Shrunk`](super::Format::Shrunk) adds. It holds for BFV too, which rounds its
+    /// bodies to the nearest and so adds less.
     pub fn shrinking(&self, kept_bits: [u32; 2]) -> f64 {
-        let [mask, body] = kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
-        let rounding = |step: f64, weight: f64| step * self.of_variance(weight / 12.0);
-        in_squares([rounding(mask, self.secret_square()), rounding(body, 1.0), self.rounding()])
+        self.shrinking_with(kept_bits, RANDOM_VARIANCE)
+    }
+
+    fn shrinking_with(&self, kept_bits: [u32; 2], body_variance: f64) -> f64 {
+        let [mask_step, body_step] =
+            kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
+        let mask = mask_step * self.of_variance(self.secret_square() / 12.0);
+        let body = body_step * self.of_variance(body_variance);
+        in_squares([mask, body, self.rounding()])
+    }
+
+    /// Whether no coefficient wraps around under CKKS, if the slots times their scale stay within
+    /// this magnitude. No coefficient is larger than the largest slot.
+    pub fn holds(&self, magnitude: f64) -> bool {
+        magnitude < self.modulus / 2.0 * (1.0 - pow2(-20))
     }
 
     /// A bound on the number of non-zero coefficients of the secret.
@@ -210,7 +238,7 @@ impl Model {
         self.digit_squares / 12.0 * 1.5 * self.degree * key_variance + self.rounding_variance()
     }
 
-    /// The deviation that shrinking adds to one coefficient.
+    /// The deviation that [`Format::Thinned`](super::Format::Thinned) adds to one coefficient.
     pub fn shrinking_deviation(&self, kept_bits: [u32; 2]) -> f64 {
         let [mask, body] = kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
         let parts = [mask * self.secret_weight().sqrt(), body, (self.secret_weight() + 1.0).sqrt()];

@@ -1,8 +1,8 @@
 //! Ciphertexts as bytes.
 
 use cipherblas_base::{Error, Fingerprint, Result, Seed};
-use cipherblas_kernels::packed_bytes;
-use cipherblas_ring::rns::{Kept, Poly, check_limb, limb_bytes};
+use cipherblas_kernels::{packed_bytes, pow2};
+use cipherblas_ring::rns::{Coefficients, Kept, Poly, check_limb, limb_bytes};
 
 use super::{Ciphertext, Engine, Params};
 
@@ -15,8 +15,10 @@ pub enum Format {
     /// Every residue.
     Whole,
     /// The top bits of each coefficient of the mask and of the body, from 1 to 64. It adds noise.
+    /// Under CKKS the body is rounded at random, so the bytes differ from one call to the next.
     Shrunk([u32; 2]),
-    /// The same, but the body keeps only some coefficients, and the others decrypt to junk.
+    /// The top bits of the mask, and of only some coefficients of the body, rounded to the
+    /// nearest. It suits values in the coefficients, and the others decrypt to junk.
     Thinned {
         /// As for `Shrunk`.
         kept_bits: [u32; 2],
@@ -101,10 +103,32 @@ impl Ciphertext {
             None => [mask(), body()].iter().for_each(|part| part.write(&mut bytes)),
             Some([of_mask, of_body]) => {
                 mask().write_rounded(of_mask, &mut bytes);
-                body().write_rounded(of_body, &mut bytes);
+                let mut body = body();
+                if self.engine.plain_modulus().is_none() && matches!(format, Format::Shrunk(_)) {
+                    body.add(1.0, &self.dither(of_body.bits));
+                }
+                body.write_rounded(of_body, &mut bytes);
             }
         }
         Ok(bytes)
+    }
+
+    /// Uniform coefficients within half the step that keeping `bits` bits rounds to.
+    ///
+    /// A body is uniform only if its mask is. A product with zero weights has the mask 0, and its
+    /// body is then the encoded bias. Rounding that to the nearest can lose the same small amount
+    /// in every coefficient, which adds up in one slot to √N times the usual error. With this
+    /// added, the rounding has no bias whatever the body is. The draws need not be secret.
+    fn dither(&self, bits: u32) -> Poly<Coefficients> {
+        let params = self.engine.params();
+        let step = params.product(0..self.level() + 1) * pow2(-(bits as i32));
+        // The product is infinite for a modulus past the range of `f64`.
+        let step = step.min(pow2(1000));
+        let mut rng = fastrand::Rng::new();
+        let draw = |_| ((rng.f64() - 0.5) * step).round_ties_even();
+        let draws = Vec::from_iter((0..params.degree()).map(draw));
+        let basis = self.engine.basis(self.level());
+        Poly::from_integers(self.engine.ring(), basis, &draws, step.max(1.0).log2() as u32 + 1)
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).

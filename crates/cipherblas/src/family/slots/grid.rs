@@ -5,7 +5,9 @@ use cipherblas_rlwe::slots::{Engine, Format, Plaintext};
 use cipherblas_rlwe_matmul::bicyclic::{Cycle, Slots, Tile};
 use cipherblas_rlwe_matmul::blas::primes::{Batched, Placement};
 use cipherblas_rlwe_matmul::diagonal::Tiling;
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{
+    Array2, ArrayView2, ArrayViewMut2, Axis, CowArray, Ix2, ShapeBuilder, concatenate, s,
+};
 use rayon::prelude::*;
 
 use super::arrangement::Arrangement;
@@ -13,6 +15,9 @@ use super::tensor;
 use crate::Result;
 use crate::family::foreign;
 use crate::schedule::{Layout, Spread, TensorCopy};
+
+/// A plain matrix that is given away is freed in this many steps.
+const BANDS: usize = 32;
 
 /// One copy of a matrix, cut into blocks. A row of blocks is a *group*.
 #[derive(Clone, Debug)]
@@ -142,14 +147,17 @@ impl Grid {
     pub(crate) fn encode_unscaled<T: Send>(
         &self,
         engine: &Engine,
-        lines: Array2<f64>,
+        lines: ArrayView2<f64>,
         finish: impl Fn(Plaintext) -> T + Sync,
     ) -> Result<Array2<T>> {
-        let ([groups, blocks], lines) = (self.counts(lines.dim().into()), lines * self.scale);
+        let [groups, blocks] = self.counts(lines.dim().into());
         let block = |at: usize| -> Result<Vec<T>> {
-            let plain =
-                self.encode(engine, self.block(lines.view(), (at / blocks, at % blocks)), 1.0)?;
-            Ok(plain.into_iter().map(&finish).collect())
+            let mut scaled = &self.block(lines.view(), (at / blocks, at % blocks)) * self.scale;
+            // The encoder rounds at random, which slots need. Coefficients err less at the nearest.
+            if let Encoding::Powers(_) = self.encoding {
+                scaled.mapv_inplace(f64::round_ties_even);
+            }
+            Ok(self.encode(engine, scaled.view(), 1.0)?.into_iter().map(&finish).collect())
         };
         let all = (0..groups * blocks).into_par_iter().map(block).collect::<Result<Vec<_>>>()?;
         let all = Array2::from_shape_vec(
@@ -157,6 +165,38 @@ impl Grid {
             all.into_iter().flatten().collect(),
         );
         Ok(all.expect("every block has its plaintexts"))
+    }
+
+    /// Encodes a plain matrix as [`encode_unscaled`](Self::encode_unscaled) does. One that is owned
+    /// goes in bands from its end, each of which is then freed, so that the matrix and its
+    /// plaintexts are never held whole together.
+    pub(crate) fn encode_and_free<T: Clone + Send>(
+        &self,
+        engine: &Engine,
+        lines: CowArray<f64, Ix2>,
+        finish: impl Fn(Plaintext) -> T + Sync,
+    ) -> Result<Array2<T>> {
+        let by_columns = !lines.is_standard_layout();
+        if !lines.is_owned() || by_columns && !lines.t().is_standard_layout() {
+            return self.encode_unscaled(engine, lines.view(), finish);
+        }
+        let axis = usize::from(by_columns);
+        let mut shape: [usize; 2] = lines.dim().into();
+        let band = self.counts(shape)[axis].div_ceil(BANDS) * self.span[axis];
+        let (mut entries, offset) = lines.into_owned().into_raw_vec_and_offset();
+        entries.drain(..offset.unwrap_or(0));
+
+        let mut bands = Vec::new();
+        for start in (0..shape[axis]).step_by(band).rev() {
+            let rest = ArrayView2::from_shape(shape.set_f(by_columns), &entries);
+            let (_, last) = rest.expect("the entries fill the shape").split_at(Axis(axis), start);
+            bands.push(self.encode_unscaled(engine, last, &finish)?);
+            shape[axis] = start;
+            entries.truncate(shape[0] * shape[1]);
+            entries.shrink_to_fit();
+        }
+        let in_order = Vec::from_iter(bands.iter().rev().map(|band| band.view()));
+        Ok(concatenate(Axis(axis), &in_order).expect("the bands are equally wide"))
     }
 
     /// The part of one block of a result that its plaintext number `index` holds.

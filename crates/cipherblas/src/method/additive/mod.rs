@@ -17,7 +17,7 @@ use crate::family::additive::parts;
 use crate::family::{Public, Value, downcast, foreign};
 use crate::planner::{Candidate, Wish};
 use crate::product::Product;
-use crate::schedule::{AdditiveScheme, Key, Layout, Packing, Parameters};
+use crate::schedule::{self, AdditiveScheme, Key, Layout, Packing, Parameters};
 use crate::values::Values;
 use crate::{Error, Progress, Result};
 
@@ -128,6 +128,11 @@ impl AdditiveProduct {
     }
 }
 
+/// The memory for the prepared weights, each of which becomes a few additions.
+fn weight_bytes(product: &Product) -> u64 {
+    32 * cipherblas_base::limits::entries(&product.lens[1..])
+}
+
 impl ProductStep for AdditiveProduct {
     fn computes(product: &Product) -> bool {
         product.is_linear()
@@ -143,6 +148,14 @@ impl ProductStep for AdditiveProduct {
 
     fn algorithm(&self) -> Method {
         METHODS[self.method]
+    }
+
+    fn product_summary(&self) -> &'static str {
+        "encrypted values are only added, in an order that the weights decide"
+    }
+
+    fn product_memory(&self, product: &Product, _: &schedule::Schedule) -> Result<u64> {
+        Ok(weight_bytes(product))
     }
 
     /// Re-randomising is encrypting.
@@ -165,7 +178,7 @@ impl ProductStep for AdditiveProduct {
         Ok((self.layouts(product, reach), reach.error))
     }
 
-    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
+    fn prepare_product(&self, product: &Product, plain: &mut Values) -> Result<Box<dyn Prepared>> {
         let [_, format, result] = self.formats()?;
         // Each column of the result is a row of the prepared weights and of the bias.
         let factor = format.encode(product.factors[1].matrix(plain).view())?;

@@ -2,15 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use cipherblas_base::limits;
 use cipherblas_cussen::full_table_operations;
 
-use super::{AdditiveProduct, METHODS, Reach};
+use super::{AdditiveProduct, METHODS, Reach, weight_bytes};
 use crate::family::Family;
 use crate::family::additive::Additive;
 use crate::method::ProductStep;
 use crate::planner::{Candidate, Offer, SETUP_SHARE, TOLERANCE_SPENT, Verdict, Wish};
 use crate::product::Product;
+use crate::scales::exponent_of;
 use crate::schedule::{AdditiveScheme, Parameters, Schedule};
 use crate::{Error, Method, Result, Security};
 
@@ -55,13 +55,16 @@ pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
     admitted.map(weigh).collect()
 }
 
-/// The fraction bits worth trying: those that bring a line's norm between 1 and 2^63.
+/// The fraction bits worth trying: those that bring a line's norm between 1 and 2^63. Beside a far
+/// larger bias the weights may get fewer, so that the bias fits the result's units.
 fn fraction_bits(product: &Product, side: usize) -> RangeInclusive<i32> {
-    let least = 1023 - (product.factors[side].norm.to_bits() >> 52) as i32;
+    let unit_norm = -exponent_of(product.factors[side].norm);
+    let bias_ratio = product.largest_bias / (product.factors[0].norm * product.factors[1].norm);
+    let fewer = if side == 1 && bias_ratio > 1.0 { exponent_of(bias_ratio) } else { 0 };
     match (product.tolerance, product.factors[side].integer) {
         (None, _) => 0..=0,
-        (_, true) => least..=0,
-        (_, false) => least..=least + 62,
+        (_, true) => unit_norm - fewer..=0,
+        (_, false) => unit_norm - fewer..=unit_norm + 62,
     }
 }
 
@@ -95,8 +98,8 @@ fn verdict(
         let layouts = step.layouts(product, reach);
         let schedule = step.schedule(product, Parameters::Additive(scheme), layouts)?;
         let [seconds, bytes] = cost(product, &schedule, step, scheme, prices)?;
-        // A weight becomes a few additions, and a point takes five times its stored size.
-        let memory = 32 * limits::entries(&product.lens[1..]) + 5 * bytes as u64;
+        // A point takes five times its stored size.
+        let memory = weight_bytes(product) + 5 * bytes as u64;
         return Ok(Verdict::Feasible(Offer::new(
             schedule,
             memory.min(product.interface.limits.memory_bytes),

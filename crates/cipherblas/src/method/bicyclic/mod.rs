@@ -13,13 +13,13 @@ use prepared::PreparedChain;
 use serde::{Deserialize, Serialize};
 use tiling::Tiling;
 
-use super::{Method, Prepared, ProductStep, Step};
+use super::{Method, Prepared, ProductStep, Step, overflow};
+use crate::Result;
 use crate::family::slots::{Ring, tile_copy};
 use crate::planner::{Candidate, Wish};
 use crate::product::Product;
-use crate::schedule::{Key, Layout, Parameters};
+use crate::schedule::{Key, Layout, Parameters, Schedule};
 use crate::values::Values;
-use crate::{Error, Result};
 
 /// The failure probability is a union bound over this many keys in this large a ring.
 const MOST_KEYS: usize = 512;
@@ -107,6 +107,16 @@ impl ProductStep for BicyclicProduct {
         Method::Bicyclic
     }
 
+    fn product_summary(&self) -> &'static str {
+        "tiles of the matrices are rotated and multiplied entry by entry"
+    }
+
+    fn product_memory(&self, product: &Product, schedule: &Schedule) -> Result<u64> {
+        let params = Ring::of(&schedule.parameters)?.params;
+        let limbs = params.top_level() + 1;
+        Ok(self.tiling.bytes(&product.lens, params.degree(), limbs, schedule.keys.len()))
+    }
+
     fn product_keys(&self, product: &Product, parameters: &Parameters) -> Result<Vec<Key>> {
         let ring = Ring::of(parameters)?;
         let rotations = self.chain(product, &ring)?.rotations(&product.encrypted()).into_iter();
@@ -143,14 +153,17 @@ impl ProductStep for BicyclicProduct {
         let (bias, model) = (product.largest_bias, ring.model(product.interface.hide_plain));
         let estimate = Estimate::new(model, &chain, &product.factor_bounds(), bias)?;
         let holds = |prime: u64| 2.0 * product.largest_number() < prime as f64;
+        let is_real = ring.plain_modulus.is_none() && product.tolerance.is_some();
+        let values_fit = is_real && estimate.values_fit(&self.scales);
+        let scale = self.result_scale().unwrap_or(1.0);
         let bound = self
             .error_bound(product, &estimate, ring.plain_modulus, self.kept_bits)
             .filter(|_| ring.plain_modulus.is_none_or(holds))
-            .ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
+            .map_or_else(|| overflow::bound_of_any_value(&ring, scale, values_fit), Ok)?;
         Ok((self.layouts(product, &chain), bound))
     }
 
-    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
+    fn prepare_product(&self, product: &Product, plain: &mut Values) -> Result<Box<dyn Prepared>> {
         Ok(Box::new(PreparedChain::new(self, product, plain)?))
     }
 }

@@ -41,10 +41,11 @@ impl PreparedChain {
             if let Some(source) = factors[at].source {
                 return Ok(Link::Secret(source));
             }
-            let (tile, matrix) = (chain.tiles()[at], factors[at].matrix(plain).into_owned());
+            let (tile, matrix) = (chain.tiles()[at], factors[at].matrix(plain));
             let (grid, shape) =
                 (Grid::of_tile(tile, step.scales.get(at).copied()), matrix.dim().into());
-            let tiles = Vec::from_iter(grid.encode_unscaled(&engine, matrix, Operand::from)?);
+            let tiles =
+                Vec::from_iter(grid.encode_unscaled(&engine, matrix.view(), Operand::from)?);
             Matrix::from_vectors(shape, tile, engine.params().degree() / 2, tiles).map(Link::Plain)
         };
         Ok(Self {

@@ -3,6 +3,7 @@
 
 mod cost;
 mod search;
+mod shortening;
 
 use std::fmt;
 use std::iter::repeat_n;
@@ -13,13 +14,13 @@ use cipherblas_rlwe::{Encoding, Entropy, Format, Params};
 use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
 use serde::{Deserialize, Serialize};
 
-use super::{Method, Prepared, ProductStep, Step, unsuited};
+use super::{Method, Prepared, ProductStep, Step, overflow, unsuited};
 use crate::family::{Public, Value, downcast, rlwe};
 use crate::planner::{Candidate, Wish};
 use crate::product::Product;
-use crate::schedule::{Layout, Packing, Parameters};
+use crate::schedule::{Layout, Packing, Parameters, Schedule};
 use crate::values::Values;
-use crate::{Error, Progress, Result};
+use crate::{Progress, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PlainProduct {
@@ -57,6 +58,26 @@ impl PlainProduct {
         blas::survives_flood(params, &bounds, &settings, (input, values)).then_some(0.0)
     }
 
+    /// The coefficients in the masks of one column of the result, and in its bodies.
+    fn coefficients(&self, product: &Product, params: Params) -> [usize; 2] {
+        let rows = product.lens[0];
+        [rows.div_ceil(self.sharing() * params.degree()) * params.degree(), rows]
+    }
+
+    /// An estimate of the memory for the prepared weights and one evaluation.
+    fn bytes(&self, product: &Product, params: Params) -> u64 {
+        let outputs = product.lens[2];
+        // Beside the weights, the digits of one mask for each column of the input are open at once.
+        let open = limits::entries(&[outputs + params.degree(), product.inner(), size_of::<f64>()]);
+        if !product.interface.hide_plain {
+            return open;
+        }
+        // The product keeps every bit until it is flooded.
+        let [masks, bodies] = self.coefficients(product, params);
+        let width = params.log_q().div_ceil(8) as usize;
+        open.saturating_add(limits::entries(&[outputs, masks + bodies, width]))
+    }
+
     /// Of each input, and then of the result.
     fn layouts(&self, product: &Product, params: Params, input: Encoding) -> Result<Vec<Layout>> {
         let inputs = repeat_n((input, [params.log_q(); 2]), product.interface.inputs.len());
@@ -69,7 +90,8 @@ impl PlainProduct {
 
 impl ProductStep for PlainProduct {
     fn computes(product: &Product) -> bool {
-        product.is_linear()
+        // A repeated row would fix the number of rows, which `tensor` leaves free.
+        product.is_linear() && product.interface.inputs.iter().all(|input| input.repeats == 1)
     }
 
     fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
@@ -82,6 +104,14 @@ impl ProductStep for PlainProduct {
 
     fn algorithm(&self) -> Method {
         Method::Blas
+    }
+
+    fn product_summary(&self) -> &'static str {
+        "CP-MM, which runs ordinary matrix multiplications on the encrypted numbers"
+    }
+
+    fn product_memory(&self, product: &Product, schedule: &Schedule) -> Result<u64> {
+        Ok(self.bytes(product, rlwe::params(&schedule.parameters)?))
     }
 
     fn check(
@@ -97,22 +127,28 @@ impl ProductStep for PlainProduct {
             .check_memory(limits::entries(&product.lens[1..]).saturating_mul(8))?;
         let (_, encoding, _) = rlwe::parts(values.first().ok_or_else(unsuited)?)?;
         let in_range = self.gemms.iter().all(|gemms| (1..=search::MOST_GEMMS).contains(gemms));
-        let bound = in_range.then(|| self.error_bound(product, params, encoding)).flatten();
+        let shortened = || shortening::error_bound(self, product, params, encoding);
         let bound =
-            bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
+            in_range.then(|| self.error_bound(product, params, encoding).or_else(shortened));
+        let bound = bound.flatten().ok_or_else(overflow::refusal)?;
         if self.shared && !Self::may_share(product) {
             return Err(unsuited());
         }
         Ok((self.layouts(product, params, encoding)?, bound))
     }
 
-    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
+    fn prepare_product(&self, product: &Product, plain: &mut Values) -> Result<Box<dyn Prepared>> {
         let params = rlwe::params(&plain.plan.schedule().parameters)?;
         let (mut settings, flooded) = (self.settings(params), product.interface.hide_plain);
         if flooded {
             settings.kept_bits = [params.log_q(); 2];
         }
-        let mut weights = Weights::right(product.factors[1].matrix(plain).view(), settings)?;
+        let mut matrix = product.factors[1].matrix(plain);
+        let (_, encoding, _) = rlwe::parts(&plain.plan.schedule().inputs[0].layout)?;
+        if self.error_bound(product, params, encoding).is_none() {
+            shortening::shorten(self, product, &mut matrix);
+        }
+        let mut weights = Weights::right(matrix.view(), settings)?;
         if let Some(bias) = product.bias(plain) {
             weights = weights.with_bias(bias.view())?;
         }

@@ -58,8 +58,7 @@ struct Space<'a> {
     goal: Goal,
     bounds: Bounds,
     small_weights: bool,
-    /// Values in one line, and lines, of the result.
-    line_len: usize,
+    /// The columns of the result.
     outputs: usize,
 }
 
@@ -67,14 +66,7 @@ impl<'a> Space<'a> {
     fn new(product: &'a Product, goal: Goal) -> Self {
         let bounds = product.pair_bounds();
         let small_weights = bounds.integer_weights && product.factors[1].magnitude() <= 128.0;
-        Self {
-            product,
-            goal,
-            bounds,
-            small_weights,
-            line_len: product.lens[0],
-            outputs: product.lens[2],
-        }
+        Self { product, goal, bounds, small_weights, outputs: product.lens[2] }
     }
 
     /// The cheapest step in the ring of `largest`, with a modulus up to its own.
@@ -171,8 +163,7 @@ impl<'a> Space<'a> {
 
     /// The coefficients in one line's masks, and in its bodies.
     fn coefficients(&self, params: Params, step: &PlainProduct) -> [f64; 2] {
-        let masks = self.line_len.div_ceil(step.sharing() * params.degree());
-        [(masks * params.degree()) as f64, self.line_len as f64]
+        step.coefficients(self.product, params).map(|count| count as f64)
     }
 
     fn wire_bits(&self, point: &Point) -> f64 {
@@ -201,18 +192,7 @@ impl<'a> Space<'a> {
             cost::modular_gemm(params, rows, self.bounds.inner as f64, self.outputs as f64);
         let [around, bytes] =
             cost::around_the_product(self.product, &schedule, params, step.kept_bits[0])?;
-        // The digits of one mask for each column of the input are open at once.
-        let mut memory =
-            weights + limits::entries(&[params.degree(), self.bounds.inner, size_of::<f64>()]);
-        if self.product.interface.hide_plain {
-            // The product keeps every bit until it is flooded.
-            let bytes = params.log_q().div_ceil(8) as usize;
-            memory = memory.saturating_add(limits::entries(&[
-                self.outputs,
-                (masks + bodies) as usize,
-                bytes,
-            ]));
-        }
+        let memory = step.bytes(self.product, params);
         let cost = |byte: f64| product + around + byte * bytes;
         Ok(Verdict::Feasible(Offer::new(
             schedule,

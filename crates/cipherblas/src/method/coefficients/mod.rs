@@ -17,13 +17,13 @@ use prepared::PreparedProduct;
 use serde::{Deserialize, Serialize};
 use variant::Variant;
 
-use super::{Method, Prepared, ProductStep, Step};
+use super::{Method, Prepared, ProductStep, Step, overflow};
+use crate::Result;
 use crate::family::slots::Ring;
 use crate::planner::{Candidate, Wish};
 use crate::product::Product;
-use crate::schedule::{Key, Layout, Parameters, PowerCopy};
+use crate::schedule::{Key, Layout, Parameters, PowerCopy, Schedule};
 use crate::values::Values;
-use crate::{Error, Result};
 
 const LARGEST_DEGREE: usize = 16384;
 const MOST_LIMBS: usize = 6;
@@ -46,6 +46,8 @@ struct Pair {
     /// Whether the factors are an operand and its transpose.
     is_gram: bool,
     flooded: bool,
+    /// Whether the result is rounded to integers when it is decrypted.
+    exact: bool,
 }
 
 impl Pair {
@@ -57,6 +59,7 @@ impl Pair {
             lens: [lens[0] / batch, lens[1], lens[2]],
             batch,
             bias: product.largest_bias,
+            exact: product.tolerance.is_none(),
             flooded: product.interface.hide_plain,
             is_gram: sources
                 .is_some_and(|(a, b)| a.input == b.input && a.transposed != b.transposed),
@@ -120,6 +123,30 @@ impl ProductStep for CoefficientProduct {
         Method::Blas
     }
 
+    fn product_summary(&self) -> &'static str {
+        match self.variant {
+            Variant::Packed(_) => "polynomial products, each of which multiplies two whole tiles",
+            Variant::CcMm(_) => {
+                "CC-MM, which runs ordinary matrix multiplications on two encrypted matrices"
+            }
+            Variant::Rgsw(_) => {
+                "an RGSW matrix, which is large but multiplies vectors with no keys"
+            }
+            Variant::Batched => "a batch of small products, side by side",
+        }
+    }
+
+    fn product_memory(&self, product: &Product, schedule: &Schedule) -> Result<u64> {
+        let params = Ring::of(&schedule.parameters)?.params;
+        let limbs = params.top_level() + 1;
+        Ok(self.variant.bytes(&Pair::of(product), params.degree(), limbs, schedule.keys.len()))
+    }
+
+    fn freed_bytes(product: &Product) -> u64 {
+        let shape = [product.batch * product.inner(), product.lens[2], size_of::<f64>()];
+        product.factors[1].operand.map_or(0, |_| limits::entries(&shape))
+    }
+
     fn product_keys(&self, product: &Product, parameters: &Parameters) -> Result<Vec<Key>> {
         Ok(self.variant.keys(&Pair::of(product), Ring::of(parameters)?.cube))
     }
@@ -144,17 +171,15 @@ impl ProductStep for CoefficientProduct {
             && params.special().len() == usize::from(keys > 0)
             && (self.scales[0] == self.scales[1] || !self.variant.has_twins(&pair))
             && self.result_scale(params).is_normal();
-        let bound = self
-            .variant
-            .estimate(&pair, ring.model(pair.flooded))
-            .bound(self.scales, self.kept_bits);
-        let bound = bound.and_then(|error| promise(product, error)).filter(|_| sound);
-        let bound =
-            bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
+        let estimate = self.variant.estimate(&pair, ring.model(pair.flooded));
+        let values_fit = sound && !pair.exact && estimate.values_fit(self.scales);
+        let wrapped = || overflow::bound_of_any_value(&ring, self.result_scale(params), values_fit);
+        let error = estimate.bound(self.scales, self.kept_bits).filter(|_| sound);
+        let bound = error.and_then(|error| promise(product, error)).map_or_else(wrapped, Ok)?;
         Ok((self.layouts(product, &pair, params), bound))
     }
 
-    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
+    fn prepare_product(&self, product: &Product, plain: &mut Values) -> Result<Box<dyn Prepared>> {
         Ok(Box::new(PreparedProduct::new(self, product, plain)?))
     }
 }

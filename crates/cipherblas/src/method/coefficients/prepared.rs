@@ -42,41 +42,36 @@ impl PreparedProduct {
     pub(super) fn new(
         step: &CoefficientProduct,
         product: &Product,
-        plain: &Values,
+        plain: &mut Values,
     ) -> Result<Self> {
-        let (pair, schedule) = (Pair::of(product), plain.plan.schedule());
-        let engine = Ring::of(&schedule.parameters)?.engine()?;
-        let spreads = step.variant.spreads(&pair, engine.params().degree());
-        let factor = |side: usize| -> Result<_> {
-            Ok(match product.factors[side].source {
-                Some(source) if step.variant.has_twins(&pair) => {
-                    Factor::Secret(Source { copy: 0, ..source }, spreads[side])
-                }
-                Some(source) => Factor::Secret(source, spreads[side]),
-                None => match step.variant.compact(&pair, engine.params().degree()) {
-                    Some(packed) => {
-                        let scaled =
-                            product.factors[side].matrix(plain).into_owned() * step.scales[side];
-                        Factor::Compact(PackedWeights::new(&engine, packed, scaled.view(), 1.0)?)
-                    }
-                    None => {
-                        let grid = Grid::of_spread(&engine, spreads[side], step.scales[side])?;
-                        Factor::Plain(grid.encode_unscaled(
-                            &engine,
-                            product.factors[side].matrix(plain).into_owned(),
-                            Operand::from,
-                        )?)
-                    }
-                },
-            })
+        let plan = plain.plan.clone();
+        let pair = Pair::of(product);
+        let engine = Ring::of(&plan.schedule().parameters)?.engine()?;
+        let degree = engine.params().degree();
+        let spreads = step.variant.spreads(&pair, degree);
+        // The bias comes first, because it may read an operand that the weights use up.
+        let ending = Ending::new(&engine, product, plain)?;
+        let mut factor = |side: usize| -> Result<_> {
+            if let Some(source) = product.factors[side].source {
+                let copy = if step.variant.has_twins(&pair) { 0 } else { source.copy };
+                return Ok(Factor::Secret(Source { copy, ..source }, spreads[side]));
+            }
+            let weights = product.factors[side].take_matrix(plain);
+            let scale = step.scales[side];
+            if let Some(packed) = step.variant.compact(&pair, degree) {
+                let compact = PackedWeights::new(&engine, packed, weights.view(), scale)?;
+                return Ok(Factor::Compact(compact.unscaled()));
+            }
+            let grid = Grid::of_spread(&engine, spreads[side], scale)?;
+            grid.encode_and_free(&engine, weights, Operand::from).map(Factor::Plain)
         };
         Ok(Self {
             factors: [factor(0)?, factor(1)?],
-            ending: Ending::new(&engine, product, plain)?,
+            ending,
             engine,
             variant: step.variant,
             pair,
-            keys: schedule.keys.len(),
+            keys: plan.schedule().keys.len(),
             limits: product.interface.limits,
         })
     }

@@ -37,7 +37,7 @@ pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for (name, _, kind) in kinds.into_iter().filter(|&(_, applies, _)| applies) {
         candidates.extend(Budget::all(product.tolerance, wish, LARGEST_DEGREE).map(|budget| {
-            let space = Space { product, pair: &pair, budget };
+            let space = Space { product, pair: &pair, budget, counts_plain: wish.caps_memory };
             Candidate {
                 label: budget.label(&format!("blas, {name}")),
                 verdict: space.verdict(|limbs| kind(&space, limbs)),
@@ -52,9 +52,20 @@ pub(super) struct Space<'a> {
     pub(super) product: &'a Product,
     pub(super) pair: &'a Pair,
     pub(super) budget: Budget,
+    /// Whether the cap on memory counts the plain operands.
+    pub(super) counts_plain: bool,
 }
 
 impl Space<'_> {
+    /// The memory that counts against the cap. Compact weights are prepared all at once, so their
+    /// table is not freed meanwhile.
+    fn bytes(&self, variant: Variant, limbs: usize, keys: usize) -> u64 {
+        let degree = self.budget.degree;
+        let holds_table = self.counts_plain && variant.compact(self.pair, degree).is_some();
+        let table = if holds_table { CoefficientProduct::freed_bytes(self.product) } else { 0 };
+        variant.bytes(self.pair, degree, limbs, keys).saturating_add(table)
+    }
+
     /// The cheapest of the `variants` for each number of primes.
     pub(super) fn verdict(&self, variants: impl Fn(usize) -> Vec<Variant>) -> Verdict {
         let (degree, largest) = (self.budget.degree, self.product.largest_result);
@@ -86,7 +97,7 @@ impl Space<'_> {
                 let widths = self
                     .budget
                     .widths((limbs, keys > 0), &mut error, |model| self.error(variant, model, 1.0));
-                let bytes = variant.bytes(self.pair, degree, limbs, keys);
+                let bytes = self.bytes(variant, limbs, keys);
                 if bytes > self.budget.caps.memory {
                     least_bytes =
                         if widths.is_empty() { least_bytes } else { least_bytes.min(bytes) };
@@ -149,7 +160,7 @@ impl Space<'_> {
                 .is_some_and(|error| error <= self.budget.tolerance)
         };
         let price = |variant: Variant| {
-            let too_large = variant.bytes(self.pair, degree, limbs, keys) > self.budget.caps.memory;
+            let too_large = self.bytes(variant, limbs, keys) > self.budget.caps.memory;
             (
                 too_large,
                 cost::job(
@@ -181,11 +192,6 @@ impl Space<'_> {
         let schedule = step.schedule(self.product, ring.parameters(), layouts).ok()?;
         let (degree, widths) = (self.budget.degree, Widths { kept: kept_bits, ..widths });
         let cost = |byte| cost::job(variant, self.pair, (degree, byte), widths, keys);
-        Some(Offer::new(
-            schedule,
-            variant.bytes(self.pair, degree, widths.limbs, keys),
-            self.budget.goal,
-            cost,
-        ))
+        Some(Offer::new(schedule, self.bytes(variant, widths.limbs, keys), self.budget.goal, cost))
     }
 }

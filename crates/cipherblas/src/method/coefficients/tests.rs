@@ -33,12 +33,14 @@ fn check(
     let pair = Pair::of(product);
     let schedule =
         Budget::all(product.tolerance, &Wish::default(), LARGEST_DEGREE).find_map(|budget| {
-            match (Space { product, pair: &pair, budget }).verdict(|_| vec![variant]) {
+            match (Space { product, pair: &pair, budget, counts_plain: false })
+                .verdict(|_| vec![variant])
+            {
                 Verdict::Feasible(offer) => Some(offer.schedule),
                 _ => None,
             }
         });
-    let plan = Plan::new(problem, schedule.unwrap()).unwrap();
+    let plan = Plan::new(problem, schedule.unwrap(), Vec::new()).unwrap();
     assert!(plan.to_string().contains(&variant.to_string()));
 
     let (client, mut server, mut inputs) =

@@ -167,7 +167,7 @@ impl Variant {
 
     pub(super) fn estimate(self, pair: &Pair, model: Model) -> Estimate {
         let Pair { bounds, bias, .. } = *pair;
-        match self {
+        let estimate = match self {
             Self::Packed(tile) => {
                 Estimate::packed(model, packed(model.degree() as usize, tile), bounds, bias)
             }
@@ -178,7 +178,8 @@ impl Variant {
             Self::Batched => {
                 Estimate::batched(model, pair.lens[0].next_power_of_two(), bounds, bias)
             }
-        }
+        };
+        if pair.exact { estimate.exact() } else { estimate }
     }
 }
 

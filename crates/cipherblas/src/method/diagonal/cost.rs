@@ -29,19 +29,20 @@ pub(super) fn job(
         + constants * prices.constant
 }
 
-/// The memory for the constants, the keys, and the ciphertexts of one group of vectors.
+/// The memory for the constants, the keys, and the ciphertexts of one group of vectors, in a
+/// ring of this `degree` whose constants have this many `limbs`.
 pub(super) fn bytes(
-    prices: &Prices,
+    (degree, limbs): (usize, usize),
     shape: &Shape,
     tiling: &Tiling,
     used: usize,
     steps: Steps,
     keys: usize,
 ) -> u64 {
-    let (limb, limbs) = (shape.limb_bytes(tiling, used, prices.degree), prices.constant_limbs);
+    let limb = shape.limb_bytes(tiling, used, degree);
     let constants =
         Some(limb * limbs as u64).filter(|&bytes| bytes <= MOST_CACHED_BYTES).unwrap_or(limb);
     let [outputs, inputs] = tiling.tiles(shape.matrix);
     let ciphertexts = inputs * (1 + steps.babies) + outputs * (1 + steps.giants) + keys * limbs;
-    constants + (2 * ciphertexts * (limbs + 1) * prices.degree * size_of::<f64>()) as u64
+    constants + (2 * ciphertexts * (limbs + 1) * degree * size_of::<f64>()) as u64
 }

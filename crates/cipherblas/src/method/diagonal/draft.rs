@@ -110,8 +110,14 @@ impl Space<'_> {
             let suits = (key_count == 0) == (keys == Keys::None)
                 && key_count <= MOST_KEYS
                 && self.budget.admits_keys(key_count, widths)
-                && cost::bytes(&prices, self.shape, &tiling, used, steps, key_count)
-                    <= self.budget.caps.memory;
+                && cost::bytes(
+                    (prices.degree, prices.constant_limbs),
+                    self.shape,
+                    &tiling,
+                    used,
+                    steps,
+                    key_count,
+                ) <= self.budget.caps.memory;
             suits.then(|| Draft {
                 tiling,
                 used,

@@ -7,7 +7,7 @@ mod search;
 use std::fmt;
 
 use cipherblas_base::limits;
-use cipherblas_rlwe::slots::{Ciphertext, Engine, Plaintext};
+use cipherblas_rlwe::slots::{Ciphertext, Engine, Params, Plaintext};
 use cipherblas_rlwe_matmul::diagonal::{
     self, Estimate, Hoisting, KeyStrategy, LinearMap, Options, Split, Tiling,
 };
@@ -15,14 +15,14 @@ use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Method, Prepared, ProductStep, Step};
+use super::{Method, Prepared, ProductStep, Step, overflow};
 use crate::family::slots::{Bundle, Ring, SlotMatrix, Veil};
 use crate::family::{Public, Value, downcast};
 use crate::planner::{Candidate, Wish};
 use crate::product::Product;
-use crate::schedule::{Key, Layout, Packing, Parameters};
+use crate::schedule::{Key, Layout, Packing, Parameters, Schedule};
 use crate::values::Values;
-use crate::{Error, Progress, Result};
+use crate::{Progress, Result};
 
 /// Constants are kept transformed up to this size, and as coefficients up to the next.
 const MOST_CACHED_BYTES: u64 = 1 << 30;
@@ -92,6 +92,11 @@ impl Shape {
 impl DiagonalProduct {
     fn hoisting(&self) -> Hoisting {
         if self.double_hoisting { Hoisting::Double } else { Hoisting::Single }
+    }
+
+    /// The primes modulo which each diagonal is kept.
+    fn constant_limbs(&self, params: &Params) -> usize {
+        params.chain().len() + usize::from(self.double_hoisting) * params.special().len()
     }
 
     fn options(&self) -> Options {
@@ -181,6 +186,19 @@ impl ProductStep for DiagonalProduct {
         Method::Diagonal
     }
 
+    fn product_summary(&self) -> &'static str {
+        "rotations of each encrypted row meet the diagonals of the plain matrix"
+    }
+
+    fn product_memory(&self, product: &Product, schedule: &Schedule) -> Result<u64> {
+        let ring = Ring::of(&schedule.parameters)?;
+        let shape = Shape::of(product);
+        let (tiling, rotations) = self.tiled(&shape, &ring)?;
+        let constants = (ring.params.degree(), self.constant_limbs(&ring.params));
+        let used = shape.used(self.tiling[3]);
+        Ok(cost::bytes(constants, &shape, &tiling, used, rotations.steps(), schedule.keys.len()))
+    }
+
     fn product_keys(&self, product: &Product, parameters: &Parameters) -> Result<Vec<Key>> {
         let (_, schedule) = self.tiled(&Shape::of(product), &Ring::of(parameters)?)?;
         Ok(schedule.automorphisms().map(|map| Key::Automorphism(map.exponent())).collect())
@@ -223,20 +241,21 @@ impl ProductStep for DiagonalProduct {
             schedule.steps(),
             self.hoisting(),
         );
-        let bound = self.error_bound(product, &estimate, ring.plain_modulus);
+        let is_real = ring.plain_modulus.is_none() && product.tolerance.is_some();
+        let values_fit = is_real && estimate.values_fit(self.scales);
+        let scale = self.scales[0] * self.scales[1];
+        let wrapped = || overflow::bound_of_any_value(&ring, scale, values_fit);
         let bound =
-            bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
+            self.error_bound(product, &estimate, ring.plain_modulus).map_or_else(wrapped, Ok)?;
         Ok((self.layouts(product).into(), bound))
     }
 
-    fn prepare_product(&self, product: &Product, plain: &Values) -> Result<Box<dyn Prepared>> {
+    fn prepare_product(&self, product: &Product, plain: &mut Values) -> Result<Box<dyn Prepared>> {
         let schedule = plain.plan.schedule();
         let (shape, engine) = (Shape::of(product), Ring::of(&schedule.parameters)?.engine()?);
         let (tiling, params, mut options) =
             (Tiling::new(engine.hypercube(), self.tiling)?, engine.params(), self.options());
-        let limbs =
-            params.chain().len() + usize::from(self.double_hoisting) * params.special().len();
-        options.cached = limbs as u64
+        options.cached = self.constant_limbs(params) as u64
             * shape.limb_bytes(&tiling, shape.used(self.tiling[3]), params.degree())
             <= MOST_CACHED_BYTES;
 

@@ -155,7 +155,8 @@ impl Space<'_> {
         let prices = |byte| {
             self.prices(Widths { kept: step.kept_bits, ..widths }, step.double_hoisting, byte)
         };
-        let memory = cost::bytes(&prices(0.0), self.shape, &tiling, draft.used, steps, keys);
+        let constants = (self.budget.degree, step.constant_limbs(&ring.params));
+        let memory = cost::bytes(constants, self.shape, &tiling, draft.used, steps, keys);
         let cost = |byte| cost::job(&prices(byte), self.shape, &tiling, draft.used, steps, keys);
         Some(Offer::new(schedule, memory, self.budget.goal, cost))
     }

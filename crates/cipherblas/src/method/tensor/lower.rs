@@ -11,7 +11,7 @@ use crate::schedule::Span;
 
 const MOST_INSTRUCTIONS: usize = 2048;
 /// The largest coordinate that strides may lead to.
-const FARTHEST: usize = 1 << 40;
+const FARTHEST: u64 = 1 << 40;
 
 /// `None` if the program would be too long.
 pub(super) fn lower(
@@ -198,10 +198,12 @@ impl Lowering<'_> {
         let mut spans = own.spans[..rank].to_vec();
         for (axis, span) in spans[rank - 2..].iter_mut().enumerate() {
             let stride = window.stride[axis];
-            span.count = stride * (span.count - 1) + window.kernel[axis];
-            span.offset = span.offset * stride as isize - window.padding[axis] as isize;
-            span.step *= stride;
-            (span.count.max(span.step).max(span.offset.unsigned_abs()) < FARTHEST).then_some(())?;
+            span.count = stride.checked_mul(span.count - 1)?.checked_add(window.kernel[axis])?;
+            span.offset = span.offset.checked_mul(stride as isize)?;
+            span.offset = span.offset.checked_sub_unsigned(window.padding[axis])?;
+            span.step = span.step.checked_mul(stride)?;
+            let farthest = span.count.max(span.step).max(span.offset.unsigned_abs());
+            ((farthest as u64) < FARTHEST).then_some(())?;
             zeros |= Labels::from(window.padding[axis] > 0) << (rank - 2 + axis);
         }
         let lens = window.image_shape(&own.lens);

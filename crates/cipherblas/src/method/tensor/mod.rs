@@ -29,13 +29,13 @@ use program::{Kind, Program};
 pub(super) use search::propose;
 use serde::{Deserialize, Serialize};
 
-use super::{Method, Operation, Prepared, result_after, unsuited};
+use super::{Method, Operation, Prepared, overflow, result_after, unsuited};
+use crate::Result;
 use crate::family::slots::Ring;
 use crate::problem::Problem;
-use crate::schedule::{Key, Layout, Parameters};
+use crate::schedule::{Key, Layout, Parameters, Schedule};
 use crate::stored::encode;
 use crate::values::Values;
-use crate::{Error, Result};
 
 const LARGEST_DEGREE: usize = 32768;
 const MOST_LIMBS: usize = 28;
@@ -123,10 +123,20 @@ impl Operation for TensorProgram {
             ring.params.chain().len(),
         ))?;
         let noise = noise::Noise::of(problem, &program, &models(&ring), ring.plain_modulus);
-        let bound = noise.bound(self.kept_bits);
-        let bound =
-            bound.ok_or_else(|| Error::Invalid("a step could overflow its modulus".into()))?;
+        let values_fit = noise.values_fit() && ring.plain_modulus.is_none();
+        let wrapped = || overflow::bound_of_any_value(&ring, program.stored_scale(), values_fit);
+        let bound = noise.bound(self.kept_bits).map_or_else(wrapped, Ok)?;
         Ok((result_after(program.layouts(problem, self.kept_bits), values)?, bound))
+    }
+
+    fn summary(&self) -> &'static str {
+        "the formula runs step by step on thousands of values at a time"
+    }
+
+    fn memory(&self, problem: &Problem, schedule: &Schedule) -> Result<u64> {
+        let ring = Ring::of(&schedule.parameters)?;
+        let program = self.program(problem, &ring)?;
+        Ok(cost::bytes(&program, ring.params.degree(), ring.params.chain().len()))
     }
 
     fn describe(&self, problem: &Problem, parameters: &Parameters) -> String {
@@ -134,7 +144,7 @@ impl Operation for TensorProgram {
         program.map_or_else(|error| error.to_string(), |program| format!("{program}, {self}"))
     }
 
-    fn prepare(&self, plain: &Values) -> Result<Box<dyn Prepared>> {
+    fn prepare(&self, plain: &mut Values) -> Result<Box<dyn Prepared>> {
         let ring = Ring::of(&plain.plan.schedule().parameters)?;
         let program = self.program(plain.plan.problem(), &ring)?;
         Ok(Box::new(PreparedProgram::new(program, ring.engine()?, plain)?))

@@ -6,7 +6,7 @@ use cipherblas_rlwe::slots::noise::{Model, in_squares};
 
 use super::program::{Instruction, Kind, Plain, Program, Side, Turns};
 use crate::bounds::NORM_SLACK;
-use crate::graph::{Graph, Norms, View, members};
+use crate::graph::{Graph, Norms, View, members, volume};
 use crate::problem::Problem;
 
 /// The error of the result, before it is shrunk.
@@ -56,7 +56,6 @@ impl Noise {
     /// The largest error, which is 0 under BFV. `None` means that nothing can be promised.
     pub(super) fn bound(&self, kept_bits: [u32; 2]) -> Option<f64> {
         let (model, shrinking) = (&self.model, self.model.shrinking(kept_bits));
-        let room = model.modulus() / 2.0 / NORM_SLACK;
         if let Some(prime) = self.plain_modulus {
             let largest = model.coefficient_bound(self.deviation) + 1.0;
             return (self.fits && model.is_exact(largest, kept_bits, prime)).then_some(0.0);
@@ -64,9 +63,13 @@ impl Noise {
         let error = model.slot_bound(in_squares([self.deviation, shrinking / self.scale]))
             + self.drift
             + 2.0 * model.float_share() * self.magnitude;
-        // No coefficient is larger than the largest slot.
-        (self.fits && (self.magnitude * NORM_SLACK + 2.0 * error) * self.scale < room)
+        (self.fits && model.holds((self.magnitude * NORM_SLACK + error) * self.scale))
             .then_some(error)
+    }
+
+    /// Whether every number on the way fits its modulus, if it has no noise.
+    pub(super) fn values_fit(&self) -> bool {
+        self.fits
     }
 }
 
@@ -236,13 +239,17 @@ impl Tracker<'_> {
                 self.graph[view].norms.seen(&view.within(&own), &shape)
             }
         };
-        let (noise, drift) = match plain {
-            Plain { is_exact: true, .. } => (0.0, 0.0),
-            Plain { is_scalar: true, .. } => (0.0, 0.5 / plain.scale),
-            _ => (model.encoding() / plain.scale, model.float_share() * values.magnitude()),
+        // A plain side is rounded once for many evaluations, so none of its error counts as random.
+        let drift = if plain.is_exact {
+            Norms::uniform(&shape, 0.0)
+        } else if plain.is_scalar {
+            Norms::uniform(&shape, 0.5 / plain.scale)
+        } else {
+            let rounding = |axes| model.encoding_norm(volume(&shape, axes)) / plain.scale;
+            let floats = Norms::uniform(&shape, model.float_share() * values.magnitude());
+            Norms::from_fn(shape.len(), rounding).plus(&floats)
         };
-        let (noise, drift) =
-            (Norms::from_fn(shape.len(), |_| noise), Norms::uniform(&shape, drift));
+        let noise = Norms::uniform(&shape, 0.0);
         Factor { axes, values, errors: Errors { noise, drift } }
     }
 

@@ -37,7 +37,7 @@ fn check(formula: &str, shapes: &[(&str, &[usize])]) {
                     _ => None,
                 }
             });
-        let plan = Plan::new(problem, schedule.unwrap()).unwrap();
+        let plan = Plan::new(problem, schedule.unwrap(), Vec::new()).unwrap();
 
         let (client, mut inputs) = (Client::generate(&plan).unwrap(), Vec::new());
         let (mut server, mut reference) = (Server::builder(&plan), Reference::new(&plan));

@@ -13,6 +13,10 @@ use crate::FactorBounds;
 /// The deviation of rounding a coefficient at random.
 const ROUNDING: f64 = 0.5;
 
+/// The deviations that an exact result allows for. It has no plain reals, whose rounding could fail
+/// its bound. That leaves each of 2^32 entries 2·exp(-10.15²/2) < 2^-73.3, and the whole under 2^-40.
+const EXACT_TAIL: f64 = 10.15;
+
 /// Scaling both factors and the bias, and decoding, take fewer than 32 roundings of `f64`.
 const FLOATS: f64 = pow2(-48);
 
@@ -24,8 +28,13 @@ pub struct Estimate {
     factors: [FactorBounds; 2],
     /// The deviation of each factor's noise, as it meets one line of the other factor.
     noises: [f64; 2],
-    /// The deviation of the sum of products of two noises.
-    second_order: f64,
+    /// The deviation of one product of two noises, and the number of those in an entry.
+    noise_product: f64,
+    terms: f64,
+    /// The 2-norm that rounding may add to a line of a plain factor, before its scale divides it.
+    roundings: [f64; 2],
+    /// Whether the result is rounded to integers when it is decrypted.
+    exact: bool,
     /// The deviation that key switches add.
     late: f64,
     /// Whether one ciphertext is both factors, so that their noises are the same.
@@ -52,7 +61,10 @@ impl Estimate {
             model,
             factors,
             noises: [0, 1].map(|side| own[side] * lines(side).sqrt()),
-            second_order: own[0] * own[1] * (PEAK * terms).sqrt(),
+            noise_product: own[0] * own[1],
+            terms,
+            roundings: factors.map(coefficient_rounding),
+            exact: false,
             late: if both { model.switch_variance().sqrt() } else { 0.0 },
             twins: false,
             gain: 1.0,
@@ -81,7 +93,10 @@ impl Estimate {
             },
             factors,
             noises,
-            second_order: noises[0] * noises[1] * (PEAK * factors[0].len as f64).sqrt(),
+            noise_product: noises[0] * noises[1],
+            terms: factors[0].len as f64,
+            roundings: [0.0; 2],
+            exact: false,
             late: late.sqrt(),
             twins,
             gain: 1.0,
@@ -100,7 +115,10 @@ impl Estimate {
             model: lower,
             factors,
             noises: [ROUNDING, fresh],
-            second_order: ROUNDING * fresh * (PEAK * factors[0].len as f64).sqrt(),
+            noise_product: ROUNDING * fresh,
+            terms: factors[0].len as f64,
+            roundings: [0.0; 2],
+            exact: false,
             late: (blocks * Rgsw::variance(&model, own * own, ratio)).sqrt(),
             twins: false,
             gain: 1.0,
@@ -124,17 +142,31 @@ impl Estimate {
         // The noise of an encrypted right factor is outside the subring, so it meets every row.
         let lines = if factors[1].encrypted { rows as f64 } else { 1.0 };
         let both = factors.iter().all(|factor| factor.encrypted);
+        let terms = factors[0].len as f64;
+        let rounding = model.encoding_norm(terms) / (rows as f64).sqrt();
         Self {
             model,
             factors,
             noises: [own[0] * slot, own[1] * slot * lines.sqrt()],
-            second_order: own[0] * own[1] * (factors[0].len as f64 * model.degree()).sqrt(),
+            noise_product: own[0] * own[1] * slot * slot * (rows as f64).sqrt(),
+            terms,
+            roundings: factors.map(|factor| if factor.encrypted { 0.0 } else { rounding }),
+            exact: false,
             late: if both { model.switch_variance().sqrt() } else { 0.0 },
             twins: false,
             gain: slot * PEAK.sqrt(),
             floats: 2.0 * model.float_share(),
             bias,
         }
+    }
+
+    /// The same product of integers, for a result that is rounded to integers when it is decrypted.
+    ///
+    /// Such a result holds no trace of how a plain factor was rounded. So no later input can line
+    /// up with that rounding, which then counts as random.
+    #[must_use]
+    pub fn exact(self) -> Self {
+        Self { roundings: [0.0; 2], exact: true, ..self }
     }
 
     fn largest_result(&self) -> f64 {
@@ -145,7 +177,9 @@ impl Estimate {
     pub fn scales(&self) -> [f64; 2] {
         // The rest of the modulus holds the noise, whose bound is checked afterwards.
         let product = 0.46 * self.model.modulus() / self.largest_result();
-        let [left, right] = [0, 1].map(|side| self.noises[side] / self.factors[side].norm);
+        let [left, right] = [0, 1].map(|side| {
+            (self.noises[side] + self.roundings[side] / TAIL) / self.factors[side].norm
+        });
         let scales = match self.noises {
             [0.0, _] => [1.0, product],
             [_, 0.0] => [product, 1.0],
@@ -166,18 +200,30 @@ impl Estimate {
                 * (other.norm + other.error * (other.len as f64).sqrt())
         });
         let first_order = if self.twins { left + right } else { in_squares([left, right]) };
-        let late = [self.second_order, self.late, ROUNDING, shrinking];
-        in_squares([first_order, self.gain * in_squares(late) / (scales[0] * scales[1])])
+        let scale = scales[0] * scales[1];
+        let late = self.gain * in_squares([self.late, ROUNDING, shrinking]) / scale;
+        in_squares([first_order, self.second_order(left, self.noise_product / scale), late])
     }
 
-    /// The largest error. It holds for all entries at once, except with probability 2^-40. `None`
-    /// means that a value could wrap around. Under a flooded model, it only tells whether integers
-    /// are exact, which they are below 1/2.
-    pub fn bound(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> Option<f64> {
-        let ([left, right], scale) = (self.factors, scales[0] * scales[1]);
-        let (room, inner) = (self.model.modulus() / 2.0 * (1.0 - pow2(-20)), left.len as f64);
+    /// What the product of the two noises adds in squares, where the left noise alone gives the
+    /// deviation `left` and one such product has the deviation `each`.
+    fn second_order(&self, left: f64, each: f64) -> f64 {
+        // In a subring each value is the real part of a slot, which has half the variance that is
+        // counted. The other half covers the terms that share noise.
+        if self.gain > 1.0 {
+            return each * (PEAK * self.terms).sqrt();
+        }
+        // The left noise multiplies w + e, for a line w of the right factor and its noise e of
+        // deviation β. Then |w + e|² ≤ |w|² + 2·|w|·TAIL·β + β²·(√terms + TAIL)².
+        let shared = (2.0 * TAIL * left).sqrt() * each.sqrt();
+        in_squares([shared, each * (self.terms.sqrt() + TAIL)])
+    }
+
+    /// Whether the factors and the result fit the modulus at these scales, if they have no noise.
+    pub fn values_fit(&self, scales: [f64; 2]) -> bool {
         let admits = |side: usize| {
-            let (factor, scale) = (self.factors[side], scales[side]);
+            let factor = self.factors[side];
+            let scale = scales[side];
             let whole = self.noises[side] > 0.0 || scale == 1.0;
             // Any other scale would round the values, and leave a trace too large to flood.
             let is_clean = factor.integer && scale == power_of_two_below(scale);
@@ -185,8 +231,22 @@ impl Estimate {
                 && (is_clean || !self.model.is_flooded())
                 && scale.is_normal()
                 && scale > 0.0
-                && (factor.norm + factor.error) * scale + 1.0 < room
+                && self.model.holds((factor.norm + factor.error) * scale + 1.0)
         };
+        let scale = scales[0] * scales[1];
+        admits(0)
+            && admits(1)
+            && scale.is_normal()
+            && self.model.holds(self.largest_result() * scale)
+    }
+
+    /// The largest error. It holds for all entries at once, except with probability 2^-40. `None`
+    /// means that a value could wrap around. Under a flooded model, it only tells whether integers
+    /// are exact, which they are below 1/2.
+    pub fn bound(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> Option<f64> {
+        let ([left, right], scale) = (self.factors, scales[0] * scales[1]);
+        let inner = left.len as f64;
+        let tail = if self.exact { EXACT_TAIL } else { TAIL };
         // The squares of one noise have a mean, and the chi-square tail adds to it.
         let squares = if self.twins {
             self.noises[0] * self.noises[1] * (2.0 * inner + 3.0 * PEAK)
@@ -196,19 +256,30 @@ impl Estimate {
         let floats = self.floats * self.largest_result();
         let drift = inner.sqrt() * (left.error * right.norm + right.error * left.norm)
             + inner * left.error * right.error;
+        let rounding =
+            self.roundings[0] / scales[0] * right.norm + self.roundings[1] / scales[1] * left.norm;
+        let drift = drift + rounding;
         let error = if self.model.is_flooded() {
-            let noise = (TAIL * self.deviation_with(scales, 0.0) + drift) * scale + squares;
-            let later = TAIL * self.model.shrinking_deviation(kept_bits) + floats * scale;
+            let noise = (tail * self.deviation_with(scales, 0.0) + drift) * scale + squares;
+            let later = tail * self.model.shrinking_deviation(kept_bits) + floats * scale;
             self.model.half_step(noise, later) / scale
         } else {
-            TAIL * self.deviation(scales, kept_bits) + squares / scale + drift + floats
+            tail * self.deviation(scales, kept_bits) + squares / scale + drift + floats
         };
-        let fits = admits(0)
-            && admits(1)
-            && scale.is_normal()
-            && (self.largest_result() + error) * scale < room;
+        let fits =
+            self.values_fit(scales) && self.model.holds((self.largest_result() + error) * scale);
         fits.then_some(error)
     }
+}
+
+/// The 2-norm that rounding adds to a line of plain reals in the coefficients, at worst.
+///
+/// They are rounded once for many products, so an input can line up with the errors. Rounding to
+/// the nearest adds up to √k/2. An engine's encoder rounds at random, which adds up to √k, and
+/// passes (√k + TAIL)/2 only with the probability of any other tail.
+fn coefficient_rounding(factor: FactorBounds) -> f64 {
+    let root = (factor.len as f64).sqrt();
+    if factor.encrypted || factor.integer { 0.0 } else { root.min((root + TAIL) / 2.0) }
 }
 
 fn power_of_two_below(value: f64) -> f64 {

@@ -1,6 +1,6 @@
 use cipherblas_base::{Error, Progress, Result, limits};
+use cipherblas_kernels::Isa;
 use cipherblas_ring::rns::SubringMatrix;
-use cipherblas_ring::sample::round_at_random;
 use cipherblas_rlwe::slots::{Ciphertext, Engine};
 use ndarray::{Array2, ArrayView2};
 
@@ -70,7 +70,7 @@ pub struct PackedWeights {
 }
 
 impl PackedWeights {
-    /// Multiplies `weights` by `scale` and rounds them, on the current rayon pool.
+    /// Multiplies `weights` by `scale` and rounds them to the nearest, on the current rayon pool.
     pub fn new(
         engine: &Engine,
         packed: Packed,
@@ -99,12 +99,19 @@ impl PackedWeights {
                 coefficients[power & (small - 1)] =
                     if power & small == 0 { *weight } else { -weight };
             }
-            round_at_random(scale, coefficients);
+            Isa::best().round_scaled(scale, None, coefficients);
         };
         let (ring, bits) =
             ((engine.ring(), engine.basis(engine.params().top_level())), largest.log2() as u32 + 2);
         let blocks = SubringMatrix::new(ring, grid::counts(shape, span), (rows, bits), entry);
         Ok(Self { engine: engine.clone(), blocks, scale })
+    }
+
+    /// The same weights with their scale left in the numbers, so that a product keeps its own.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unscaled(self) -> Self {
+        Self { scale: 1.0, ..self }
     }
 
     /// A grid of `left` blocks at the top level, times the weights. It needs no key.

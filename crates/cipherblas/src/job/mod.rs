@@ -1,11 +1,14 @@
-use crate::formula::Formula;
-use crate::graph::Labels;
-use crate::planner::{self, Choice, Wish, two_digits_up};
-use crate::problem::{Declared, Problem, Statement};
-use crate::{Error, Goal, Limits, Method, Operand, Plan, Result, Scheme, Security};
+//! What the user asks for, and its way to a plan.
 
-/// For reals, the tolerance is this share of the largest possible result unless one is given.
-const DEFAULT_PRECISION: f64 = 1.0 / (1 << 18) as f64;
+mod draft;
+mod limits;
+mod precision;
+
+use crate::formula::Formula;
+use crate::planner::{self, Choice, Chosen, Wish};
+use crate::problem::{NO_TOLERANCE, Problem, Statement};
+use crate::units::{least_that_works, two_digits_up};
+use crate::{Error, Goal, Limits, Method, Operand, Plan, Result, Scheme, Security};
 
 /// A formula, its operands and the accuracy that it needs: all that the planner is told.
 #[derive(Clone, Debug)]
@@ -32,7 +35,7 @@ impl Job {
     /// Parses a formula in numpy's notation, such as `x @ w + b` or `sum((x - y) ** 2, 1)`, or
     /// takes an [`Expr`](crate::Expr).
     ///
-    /// It may have `@`, `+`, `-`, `*`, `.T`, numbers, division by a number, powers up to `** 64`,
+    /// It may have `@`, `+`, `-`, `*`, `.T`, numbers, division by a plain value, powers up to `** 64`,
     /// `sum(x, axis)`, `mean(x, axis)` and `conv2d(x, k, stride, padding)`.
     pub fn new(formula: impl AsRef<str>) -> Result<Self> {
         Self::within(formula, Limits::default())
@@ -67,7 +70,10 @@ impl Job {
 
     /// Sets the largest absolute error that any entry of the result may have.
     ///
-    /// Without it, integers are exact, and reals get 2^-18 of the largest possible result.
+    /// Without it, integers are exact. For reals the planner then aims for 0.001 or 2^-18 of the
+    /// largest possible result, whichever is less, and takes every further bit that is nearly free.
+    /// Where that aim is too dear it takes what it can, and decrypting refuses a result that may be
+    /// [noise](Error::Noise).
     pub fn tolerance(mut self, tolerance: f64) -> Self {
         self.accuracy = Accuracy::Within(tolerance);
         self
@@ -153,34 +159,88 @@ impl Job {
         self
     }
 
-    /// Caps the server's estimated memory for one client's keys, the prepared operands and the
-    /// work of one evaluation on one thread. The stored inputs and result come on top. The default,
-    /// and the most, is that of the job's [`Limits`].
+    /// Caps the server's estimated memory for one client's keys, the plain operands, their prepared
+    /// form and the work of one evaluation on one thread. The stored inputs and result come on top.
+    /// So does a plain operand that the server could have freed if it had been
+    /// [given away](crate::ServerBuilder::plain_owned). The most is that of the job's [`Limits`].
     pub fn max_memory_bytes(mut self, bytes: u64) -> Self {
         self.wish.caps.memory = bytes.min(self.limits.memory_bytes);
+        self.wish.caps_memory = bytes < self.limits.memory_bytes;
         self
     }
 
     /// Chooses the cheapest plan that meets the accuracy, or says why there is none.
     pub fn plan(&self) -> Result<Plan> {
-        self.choose().and_then(Choice::into_plan).map_err(|error| match error {
-            Error::Limit(_) => self.blame_fixed_point().unwrap_or(error),
-            _ => error,
-        })
+        let (draft, target) = self.settled()?;
+        let chosen = self.cheapest(&draft, target)?;
+        let warnings = Vec::from_iter(self.costly_limit(&chosen));
+        let mut statement = chosen.plan.problem().statement.clone();
+        if let Target::Chosen { .. } = target {
+            statement.tolerance = Some(NO_TOLERANCE);
+        }
+        Plan::new(Problem::new(statement, self.limits)?, chosen.plan.schedule().clone(), warnings)
     }
 
-    /// The refusal, if the job is in fixed point and a wider tolerance has a plan.
-    fn blame_fixed_point(&self) -> Option<Error> {
-        let (draft, requested) = self.settled().ok()?;
-        let requested = requested.filter(|_| self.takes_fixed_point())?;
-        let plans = |tolerance| self.clone().tolerance(tolerance).choose()?.into_plan();
-        let (mut low, mut high) = (requested, two_digits_up(draft.largest_result() / 4.0));
-        plans(high).ok()?;
-        while high > 1.25 * low {
-            let middle = two_digits_up(low.sqrt() * high.sqrt());
-            *(if plans(middle).is_ok() { &mut high } else { &mut low }) = middle;
+    /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
+    /// why each lost.
+    pub fn explain(&self) -> Result<String> {
+        Ok(self.final_choice()?.to_string())
+    }
+
+    /// Every plan that the planner finds, from the cheapest, with its label and its estimated
+    /// cost. It is for the benchmark that checks the planner, and is not a stable interface.
+    #[doc(hidden)]
+    pub fn alternatives(&self) -> Result<Vec<(String, f64, Plan)>> {
+        let choice = self.final_choice()?;
+        let plans =
+            choice.plans().filter_map(|(label, cost, plan)| Some((label.into(), cost, plan.ok()?)));
+        Ok(plans.collect())
+    }
+
+    /// All candidates for the tolerance that the job comes to.
+    fn final_choice(&self) -> Result<Choice> {
+        let (draft, target) = self.settled()?;
+        let tolerance = match target {
+            Target::Given(tolerance) => tolerance,
+            Target::Chosen { largest } => match self.most_precise(&draft, largest) {
+                Ok(chosen) => chosen.tolerance,
+                Err(_) => Some(precision::LEAST_PRECISION * largest),
+            },
+        };
+        self.choose(&draft, tolerance, self.wish)
+    }
+
+    fn cheapest(&self, draft: &Problem, target: Target) -> Result<Chosen> {
+        match target {
+            Target::Chosen { largest } => self.most_precise(draft, largest),
+            Target::Given(tolerance) => self.within_tolerance(draft, tolerance).map_err(|error| {
+                let requested = tolerance.filter(|_| matches!(error, Error::Limit(_)));
+                requested.and_then(|given| self.blame_fixed_point(draft, given)).unwrap_or(error)
+            }),
         }
-        (high > requested).then(|| Error::tolerance(requested, high))
+    }
+
+    fn within_tolerance(&self, draft: &Problem, tolerance: Option<f64>) -> Result<Chosen> {
+        let choice = self.choose(draft, tolerance, self.wish)?;
+        choice.cheapest().ok_or_else(|| choice.refusal())
+    }
+
+    /// The cheapest plan for this tolerance, without the work of saying why there is none.
+    fn attempt(&self, draft: &Problem, tolerance: f64, wish: Wish) -> Option<Chosen> {
+        self.choose(draft, Some(tolerance), wish).ok()?.cheapest()
+    }
+
+    /// The refusal, if the job is in fixed point and only a wider tolerance has a plan.
+    fn blame_fixed_point(&self, draft: &Problem, requested: f64) -> Option<Error> {
+        let uncapped = self.wish.uncapped(self.limits);
+        let widest = two_digits_up(draft.largest_result() / 4.0);
+        let is_to_blame = self.takes_fixed_point()
+            && requested < widest
+            && self.attempt(draft, requested, uncapped).is_none();
+        let works = |tolerance| self.attempt(draft, tolerance, self.wish).is_some();
+        (is_to_blame && works(widest)).then(|| {
+            Error::tolerance(requested, least_that_works(requested, widest, works), draft.advice())
+        })
     }
 
     /// Whether reals are computed exactly, so that no noise reaches the result.
@@ -188,114 +248,66 @@ impl Job {
         (self.wish.hide_plain || self.share_result) && self.wish.admits_rlwe()
     }
 
-    /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
-    /// why each lost.
-    pub fn explain(&self) -> Result<String> {
-        Ok(self.choose()?.to_string())
-    }
-
-    /// Every plan that the planner finds, from the cheapest, with its label and its estimated
-    /// cost. It is for the benchmark that checks the planner, and is not a stable interface.
-    #[doc(hidden)]
-    pub fn alternatives(&self) -> Result<Vec<(String, f64, Plan)>> {
-        let choice = self.choose()?;
-        let plans =
-            choice.plans().filter_map(|(label, cost, plan)| Some((label.into(), cost, plan.ok()?)));
-        Ok(plans.collect())
-    }
-
-    fn choose(&self) -> Result<Choice> {
-        let mut wish = self.wish;
+    fn choose(&self, draft: &Problem, tolerance: Option<f64>, mut wish: Wish) -> Result<Choice> {
         if self.takes_fixed_point() {
             wish.scheme = wish.scheme.map(|_| Scheme::Bfv);
         }
-        planner::choose(self.problem()?, wish)
+        planner::choose(self.problem_within(draft, tolerance)?, wish)
     }
 
-    pub(crate) fn problem(&self) -> Result<Problem> {
-        let (draft, tolerance) = self.settled()?;
+    /// The draft under its real tolerance, which is `None` for exact integers.
+    fn problem_within(&self, draft: &Problem, tolerance: Option<f64>) -> Result<Problem> {
         let real = tolerance.filter(|&tolerance| tolerance > 0.0 && self.takes_fixed_point());
         let fixed_point = real.map(|tolerance| draft.fixed_point_for(tolerance)).transpose()?;
-        Problem::new(Statement { tolerance, fixed_point, ..draft.statement }, self.limits)
+        Problem::new(Statement { tolerance, fixed_point, ..draft.statement.clone() }, self.limits)
     }
 
-    /// The draft, and the tolerance that the accuracy comes to.
-    fn settled(&self) -> Result<(Problem, Option<f64>)> {
+    /// The problem that the planner starts from.
+    #[cfg(test)]
+    pub(crate) fn problem(&self) -> Result<Problem> {
+        let (draft, target) = self.settled()?;
+        let tolerance = match target {
+            Target::Given(tolerance) => tolerance,
+            Target::Chosen { largest } => Some(precision::LEAST_PRECISION * largest),
+        };
+        self.problem_within(&draft, tolerance)
+    }
+
+    /// The draft, and the error that its plan may have.
+    fn settled(&self) -> Result<(Problem, Target)> {
         let scheme = self.wish.scheme.filter(|_| !self.takes_fixed_point());
         let exact = self.accuracy == Accuracy::Exact || scheme == Some(Scheme::Bfv);
         let draft = self.draft(exact)?;
-        let share = match self.accuracy {
-            Accuracy::Relative(share) => share,
-            _ => DEFAULT_PRECISION,
-        };
         // An entry with a small scale gets its share of its own largest value.
         let levelled = draft.graph[&draft.root].magnitude() * draft.errors.factor;
-        let largest = Some(draft.largest_result().min(levelled)).filter(|&largest| largest > 0.0);
-        let tolerance = match self.accuracy {
-            _ if exact => None,
-            Accuracy::Within(tolerance) => Some(tolerance),
-            Accuracy::Default if draft.is_integral() => None,
-            _ => Some(share * largest.unwrap_or(1.0)),
+        let largest = draft.largest_result().min(levelled);
+        let largest = if largest > 0.0 { largest } else { 1.0 };
+        // A plan's file would read the very largest tolerance as none.
+        let given = |tolerance: f64| {
+            let is_largest = tolerance == NO_TOLERANCE;
+            Target::Given(Some(if is_largest { tolerance.next_down() } else { tolerance }))
         };
-        if scheme == Some(Scheme::Ckks) && tolerance.is_none() {
+        let target = match self.accuracy {
+            _ if exact => Target::Given(None),
+            Accuracy::Within(tolerance) => given(tolerance),
+            Accuracy::Relative(share) => given(share * largest),
+            _ if draft.is_integral() => Target::Given(None),
+            _ => Target::Chosen { largest },
+        };
+        if scheme == Some(Scheme::Ckks) && matches!(target, Target::Given(None)) {
             return Err(Error::Invalid(
                 "ckks is approximate, and this job is exact; give a tolerance, or use bfv".into(),
             ));
         }
-        Ok((draft, tolerance))
+        Ok((draft, target))
     }
+}
 
-    /// The problem under a stand-in tolerance, with those measured bounds that the formula can use.
-    fn draft(&self, exact: bool) -> Result<Problem> {
-        let declare = |(name, encrypted, operand): &(String, bool, Operand)| {
-            let bounds = operand.bounds(name, exact)?;
-            Ok(Declared { name: name.clone(), encrypted: *encrypted, bounds })
-        };
-        let mut statement = Statement {
-            formula: self.formula.text().into(),
-            operands: self.operands.iter().map(declare).collect::<Result<_>>()?,
-            tolerance: Some(1.0),
-            public_encryption: self.public_encryption,
-            hide_plain: self.wish.hide_plain,
-            share_result: self.share_result,
-            fixed_point: None,
-        };
-        let ((graph, root, _), mut summed) =
-            (statement.read(self.limits)?, vec![0; self.operands.len()]);
-        for (index, axes) in graph.summed_axes(&root) {
-            let (operand, declared) = (&self.operands[index].2, &mut statement.operands[index]);
-            operand.add_norms(axes, &mut declared.bounds);
-            let is_weights = axes != 0 && !declared.encrypted && declared.bounds.shape.len() == 2;
-            if is_weights && self.wish.method == Some(Method::Diagonal) && !self.wish.hide_plain {
-                declared.bounds.diagonals = operand.diagonals();
-            }
-            summed[index] = axes;
-        }
-        let scaled = Some(self.with_measured_scales(statement.clone(), &summed));
-        let problem = |statement| Problem::new(statement, self.limits);
-        let scaled = scaled.filter(|scaled| !exact && *scaled != statement).map(problem);
-        scaled
-            .and_then(Result::ok)
-            .filter(Problem::is_levelled)
-            .map_or_else(|| problem(statement), Ok)
-    }
-
-    /// Gives scales to encrypted tables, and then to the plain operands that may meet their columns.
-    fn with_measured_scales(&self, mut statement: Statement, summed: &[Labels]) -> Statement {
-        let mut lens = Vec::new();
-        for encrypted in [true, false] {
-            let all = statement.operands.iter_mut().zip(&self.operands).zip(summed);
-            for ((declared, (.., operand)), &summed) in
-                all.filter(|((of, _), _)| of.encrypted == encrypted)
-            {
-                let scales = &mut declared.bounds.scales;
-                *scales = scales.take().or_else(|| match encrypted {
-                    true => operand.measured_column_scales(),
-                    false => operand.measured_scales(&lens, summed),
-                });
-                lens.extend(scales.iter().filter(|_| encrypted).map(|of| of.exponents.len()));
-            }
-        }
-        statement
-    }
+/// The error that a plan may have.
+#[derive(Clone, Copy)]
+enum Target {
+    /// A tolerance, or `None` for exact integers.
+    Given(Option<f64>),
+    /// The planner chooses it, for results up to this size.
+    Chosen { largest: f64 },
 }

@@ -1,0 +1,83 @@
+//! Decides which of the operands' bounds go into a plan.
+
+use super::Job;
+use crate::graph::Labels;
+use crate::problem::{Declared, Problem, Statement};
+use crate::scales::Scales;
+use crate::{Method, Result};
+
+impl Job {
+    /// The problem under a stand-in tolerance, with those measured bounds that the formula can use.
+    pub(super) fn draft(&self, exact: bool) -> Result<Problem> {
+        let divisors = self.formula.names_in_divisors();
+        let mut operands = Vec::new();
+        for (name, encrypted, operand) in &self.operands {
+            let mut bounds = operand.bounds(name, exact)?;
+            if !encrypted && divisors.contains(&&name[..]) {
+                operand.keep_sign(&mut bounds);
+            }
+            operands.push(Declared { name: name.clone(), encrypted: *encrypted, bounds });
+        }
+        let mut statement = Statement {
+            formula: self.formula.text().into(),
+            operands,
+            tolerance: Some(1.0),
+            public_encryption: self.public_encryption,
+            hide_plain: self.wish.hide_plain,
+            share_result: self.share_result,
+            fixed_point: None,
+        };
+
+        let (graph, root, _) = statement.read(self.limits)?;
+        let mut summed = vec![0; self.operands.len()];
+        for (index, axes) in graph.summed_axes(&root) {
+            let (.., operand) = &self.operands[index];
+            let declared = &mut statement.operands[index];
+            operand.add_norms(axes, &mut declared.bounds);
+            let is_weights = axes != 0 && !declared.encrypted && declared.bounds.shape.len() == 2;
+            if is_weights && self.wish.method == Some(Method::Diagonal) && !self.wish.hide_plain {
+                declared.bounds.diagonals = operand.diagonals();
+            }
+            summed[index] = axes;
+        }
+
+        let scaled = self.with_measured_scales(statement.clone(), &summed);
+        if !exact
+            && scaled != statement
+            && let Ok(problem) = Problem::new(scaled, self.limits)
+            && problem.is_levelled()
+        {
+            return Ok(problem);
+        }
+        Problem::new(statement, self.limits)
+    }
+
+    /// Gives scales to encrypted tables, and then to the plain operands that may meet their columns.
+    fn with_measured_scales(&self, mut statement: Statement, summed: &[Labels]) -> Statement {
+        let mut public = Vec::<Scales>::new();
+        for (declared, (.., operand)) in statement.operands.iter_mut().zip(&self.operands) {
+            if declared.encrypted {
+                let scales = &mut declared.bounds.scales;
+                *scales = scales.take().or_else(|| operand.measured_column_scales());
+                public.extend(scales.clone());
+            }
+        }
+        let lens = Vec::from_iter(public.iter().map(|scales| scales.exponents.len()));
+        for (index, declared) in statement.operands.iter_mut().enumerate() {
+            if declared.encrypted || declared.bounds.scales.is_some() {
+                continue;
+            }
+            let (.., operand) = &self.operands[index];
+            let mut scales = operand.measured_scales(&lens, summed[index]);
+            // Measured scales would publish the size of each entry of a hidden vector.
+            if self.wish.may_hide_plain() {
+                scales = scales.and_then(|own| {
+                    let mut meeting = public.iter();
+                    own.following(meeting.find(|met| met.exponents.len() == own.exponents.len())?)
+                });
+            }
+            declared.bounds.scales = scales;
+        }
+        statement
+    }
+}
