@@ -35,9 +35,14 @@ impl Sampler {
         Self { random: Zeroizing::new(vec![0; degree]) }
     }
 
+    /// The next `len` little-endian words of the stream. The order of the bytes matters, because
+    /// every machine that loads a key must derive the same shared-a secrets from it.
     fn draw(&mut self, stream: &mut Keystream, len: usize) -> &[u64] {
         let random = &mut self.random[..len];
         stream.fill(bytemuck::cast_slice_mut(random));
+        for word in &mut *random {
+            *word = u64::from_le(*word);
+        }
         random
     }
 
@@ -87,6 +92,23 @@ mod tests {
     use super::*;
 
     const DRAWS: usize = 1 << 16;
+
+    #[test]
+    fn secrets_and_masks_read_the_stream_as_little_endian_words() {
+        let seed = [7; 32];
+        let mut bytes = [0; 8 * 64];
+        Keystream::new(&seed, 0).fill(&mut bytes);
+        let words = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+
+        let mut masks = [0u64; 64];
+        mask(&seed, 0, 0, u64::BITS, &mut masks);
+        assert_eq!(masks[..], words);
+
+        let mut secret = [0; 64];
+        Sampler::new(64).ternary(&mut Keystream::new(&seed, 0), &mut secret);
+        let thirds = words.iter().map(|word| (word / (u64::MAX / 3)) as i8 - 1);
+        assert_eq!(secret[..], Vec::from_iter(thirds));
+    }
 
     #[test]
     fn a_mask_can_be_expanded_in_pieces() {
@@ -149,7 +171,7 @@ mod tests {
         }
         let limit = 63 << 44;
         let draws = Sampler::new(DRAWS).below(&mut Keystream::new(&[4; 32], 0), limit);
-        assert_follows(draws.iter().map(|&draw| draw as usize >> 44), &[1.0 / 63.0; 63]);
-        assert_follows(draws.iter().map(|&draw| draw as usize % 64), &[1.0 / 64.0; 64]);
+        assert_follows(draws.iter().map(|&draw| (draw as u64 >> 44) as usize), &[1.0 / 63.0; 63]);
+        assert_follows(draws.iter().map(|&draw| (draw as u64 % 64) as usize), &[1.0 / 64.0; 64]);
     }
 }
