@@ -1,7 +1,7 @@
 //! Many clients at once, with every answer checked.
 
 use std::net::SocketAddr;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, thread};
 
@@ -15,7 +15,8 @@ const REPORTS: u64 = 10;
 
 /// Sends `requests` from each of `clients`, and gives the number of answers, all of them right.
 pub fn run(address: SocketAddr, clients: u32, requests: u32) -> Result<u64> {
-    let (model, answers) = (Model::new(), AtomicU64::new(0));
+    let model = Model::new();
+    let answers = AtomicUsize::new(0);
     let between_reports = (u64::from(clients) * u64::from(requests)).div_ceil(REPORTS);
     let client = |client: u32| {
         let mut session = Session::open(address, Security::Bits128, TOLERANCE)?;
@@ -23,7 +24,7 @@ pub fn run(address: SocketAddr, clients: u32, requests: u32) -> Result<u64> {
             let x = model::batch(u64::from(client) << 32 | u64::from(request));
             let y = session.eval("x", &x)?;
             ensure!(model.agrees(&x, &y), "answer {request} to client {client} is wrong");
-            let done = answers.fetch_add(1, Relaxed) + 1;
+            let done = answers.fetch_add(1, Relaxed) as u64 + 1;
             if done.is_multiple_of(between_reports) {
                 let memory = resident_memory().unwrap_or_else(|| "unknown".into());
                 println!("{done:>8} right answers, resident memory {memory}");
@@ -37,7 +38,7 @@ pub fn run(address: SocketAddr, clients: u32, requests: u32) -> Result<u64> {
             .into_iter()
             .try_for_each(|of| of.join().map_err(|_| anyhow!("a client panicked"))?)
     })?;
-    Ok(answers.into_inner())
+    Ok(answers.into_inner() as u64)
 }
 
 /// Of this whole process, so it counts the clients as well as the service. Only Linux tells it.

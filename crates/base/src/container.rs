@@ -260,7 +260,7 @@ impl<R: Read> Reader<R> {
             )));
         }
         // Reserved pages cost nothing until the file really fills them.
-        payload.try_reserve_exact(len as usize).map_err(io::Error::from)?;
+        payload.try_reserve_exact(len.try_into().unwrap_or(usize::MAX)).map_err(io::Error::from)?;
         (&mut self.source).take(len).read_to_end(payload)?;
         hasher.update(payload);
         self.close_block(len, &hasher)

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::{Error, Result};
 
@@ -12,8 +12,8 @@ pub struct Progress(Arc<State>);
 
 #[derive(Debug, Default)]
 struct State {
-    expected: AtomicU64,
-    done: AtomicU64,
+    expected: AtomicUsize,
+    done: AtomicUsize,
     cancelled: AtomicBool,
 }
 
@@ -37,7 +37,7 @@ impl Progress {
     /// Announces `units` more work.
     #[doc(hidden)]
     pub fn expect(&self, units: usize) {
-        self.0.expected.fetch_add(units as u64, Relaxed);
+        self.0.expected.fetch_add(units, Relaxed);
     }
 
     /// Records `units` of finished work, and fails once the handle is cancelled.
@@ -46,7 +46,7 @@ impl Progress {
         if self.0.cancelled.load(Relaxed) {
             return Err(Error::Cancelled);
         }
-        self.0.done.fetch_add(units as u64, Relaxed);
+        self.0.done.fetch_add(units, Relaxed);
         Ok(())
     }
 }

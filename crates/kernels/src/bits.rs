@@ -5,7 +5,8 @@ use crate::{Isa, Word};
 
 /// Bytes that hold `count` values of `bits` each.
 pub fn packed_bytes(count: usize, bits: u32) -> usize {
-    (count * bits as usize).div_ceil(8)
+    // Eight values fill `bits` bytes. Counting all the bits would overflow a 32-bit `usize` sooner.
+    count / 8 * bits as usize + (count % 8 * bits as usize).div_ceil(8)
 }
 
 /// Stores the top `bits` of each word. Spare bits of the last byte are zero.

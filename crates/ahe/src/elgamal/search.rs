@@ -103,7 +103,7 @@ impl<C: Curve> BabySteps<C> {
         while taken < needed && !open.is_empty() {
             progress.advance(0)?;
             // As fewer searches stay open, each takes more steps, which keeps the batch full.
-            let steps = (BATCH / 2 / open.len()).clamp(1, (needed - taken) as usize);
+            let steps = ((BATCH / 2 / open.len()) as u64).clamp(1, needed - taken) as usize;
             batch.clear();
             for &index in &open {
                 let [rising, falling] = &mut cursors[index];

@@ -53,7 +53,7 @@ pub fn seal(objects: Objects) -> Vec<u8> {
 
 /// Half of all changes fall on the first bytes, where the structure is.
 fn change(bytes: &mut Vec<u8>, &[action, high, low, value]: &[u8; 4]) {
-    let wide = usize::from_le_bytes([low, high, action, 0, 0, 0, 0, 0]);
+    let wide = u32::from_le_bytes([low, high, action, 0]) as usize;
     let at = if action & 0x80 == 0 { wide % 256 } else { wide } % bytes.len().max(1);
     match action % 16 {
         0 => bytes.truncate(at),

@@ -41,12 +41,11 @@ impl Dot {
     /// The one whose vectors are as wide as GEMM's, if there is one. Then it is the faster.
     pub fn best() -> Option<Self> {
         let best = Self::available().pop()?;
-        match best.0 {
-            Kind::Portable => None,
-            #[cfg(target_arch = "x86_64")]
-            Kind::Madd if is_x86_feature_detected!("avx512f") => None,
-            _ => Some(best),
+        #[cfg(target_arch = "x86_64")]
+        if best.0 == Kind::Madd && is_x86_feature_detected!("avx512f") {
+            return None;
         }
+        (best.0 != Kind::Portable).then_some(best)
     }
 
     /// As [`Isa::spin`](crate::Isa::spin), counting the bytes of digits that are multiplied.

@@ -37,7 +37,7 @@ impl KeySet {
         let (counts, mut rest) = bytes.split_first_chunk::<8>().ok_or_else(short)?;
         let mut names = |count: [u8; 4]| {
             let names = rest
-                .split_off(..u32::from_le_bytes(count) as usize * NAME_BYTES)
+                .split_off(..(u32::from_le_bytes(count) as usize).saturating_mul(NAME_BYTES))
                 .ok_or_else(short)?;
             Ok::<_, Error>(
                 names.as_chunks().0.iter().copied().map(Fingerprint::from_bytes).collect(),
