@@ -6,6 +6,7 @@
 mod arithmetic;
 mod fractions;
 mod primes;
+mod search;
 mod slots;
 
 use cipherblas_base::{Keystream, Progress, Result};

@@ -1,14 +1,11 @@
 //! The secret primes, and the work that they speed up by the Chinese remainder theorem.
 
-use std::num::NonZero;
-
 use cipherblas_base::Keystream;
 use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
 use crypto_bigint::{Odd, U1536, U3072, U6144, Uint};
-use crypto_primes::hazmat::SmallFactorsSieve;
-use crypto_primes::{Flavor, is_prime};
 use zeroize::{Zeroize, Zeroizing};
 
+use super::search::random_prime;
 use super::{arithmetic, random_uint};
 
 /// Two coprime moduli. They are wiped on drop.
@@ -58,19 +55,6 @@ impl<const LIMBS: usize> Drop for Pair<LIMBS> {
 pub(crate) struct Primes {
     primes: Pair<{ U1536::LIMBS }>,
     squares: Pair<{ U3072::LIMBS }>,
-}
-
-/// A prime whose top two bits are set, so that the product of two has exactly 3072 bits.
-/// The search is not constant-time.
-fn random_prime(random: &mut Keystream) -> Zeroizing<U1536> {
-    const BITS: NonZero<u32> = NonZero::new(U1536::BITS).unwrap();
-    loop {
-        let start = *random_uint(random) | U1536::from_u8(3) << (U1536::BITS - 2);
-        let mut candidates = SmallFactorsSieve::new(start, BITS, false).expect("the start fits");
-        if let Some(prime) = candidates.find(|candidate| is_prime(Flavor::Any, candidate)) {
-            return Zeroizing::new(prime);
-        }
-    }
 }
 
 impl Primes {
