@@ -45,3 +45,8 @@ fn main() -> cipherblas::Result<()> {
     assert_eq!(edges, in_the_clear);
     Ok(())
 }
+
+#[test]
+fn the_edges_are_exact() -> cipherblas::Result<()> {
+    main()
+}

@@ -51,3 +51,8 @@ fn main() -> anyhow::Result<()> {
     assert!(errors.iter().all(|&error| error < 1e-3));
     Ok(())
 }
+
+#[test]
+fn the_correlations_match_the_plain_ones() -> anyhow::Result<()> {
+    main()
+}

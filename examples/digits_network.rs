@@ -87,3 +87,8 @@ fn main() -> anyhow::Result<()> {
     assert_eq!(best(&scores), best(&in_the_clear));
     Ok(())
 }
+
+#[test]
+fn the_digits_are_classified_as_in_the_clear() -> anyhow::Result<()> {
+    main()
+}

@@ -38,3 +38,8 @@ fn main() -> cipherblas::Result<()> {
     assert_eq!(text, record(wanted));
     Ok(())
 }
+
+#[test]
+fn the_wanted_record_comes_back() -> cipherblas::Result<()> {
+    main()
+}

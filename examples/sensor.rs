@@ -60,3 +60,8 @@ fn main() -> Result<()> {
     println!("Both give exactly the plain scores, {expected}.");
     Ok(())
 }
+
+#[test]
+fn both_schemes_give_the_plain_scores() -> Result<()> {
+    main()
+}

@@ -29,12 +29,12 @@ jobs:
       PROPTEST_CASES: ${{ inputs.cases || 256 }}
       PROPTEST_RNG_SEED: ${{ inputs.seed || github.run_id }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: rustup update stable
       - run: cargo +stable properties
       - name: Keep the failing cases
         if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: regressions-${{ matrix.runner }}
           path: "**/*proptest-regressions*"
