@@ -12,7 +12,7 @@ mod report;
 mod suites;
 mod timing;
 
-pub use command::run;
+pub use command::{Options, Request, run};
 pub use jobs::{Task, Workload};
 pub use kernels::{Kernel, each_kernel};
 pub use timing::on_threads;
