@@ -9,6 +9,8 @@ use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriterB
 
 use super::binary::{Element, Layout, Stored};
 
+/// The first bytes of every `.npy` file.
+pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// numpy reads no longer header either.
 const HEADER_BYTES: u32 = 10_000;
 const DAMAGED: &str = "this is not a whole .npy file";
@@ -27,8 +29,7 @@ pub fn read_header(input: impl Read) -> Result<(Layout, u64)> {
     let text = &bytes[if bytes[6] == 1 { 10 } else { 12 }..];
     ensure!(!text.contains(&b'['), NAMED_FIELDS);
     ensure!(text.iter().filter(|byte| b"{(".contains(byte)).count() == 2, DAMAGED);
-    // The parser's message quotes the bytes, which in a damaged file may be data.
-    let header = NpyHeader::from_reader(&bytes[..]).ok().context(DAMAGED)?;
+    let header = str::from_utf8(text).ok().and_then(parse).context(DAMAGED)?;
     let DType::Plain(stored) = header.dtype() else { bail!(NAMED_FIELDS) };
     let element = match (stored.type_char(), stored.num_bytes()) {
         (TypeChar::Float, Some(8)) => Element::F64,
@@ -56,13 +57,42 @@ pub fn read_header(input: impl Read) -> Result<(Layout, u64)> {
     Ok((layout, bytes.len() as u64))
 }
 
+/// Parses a header's text. The parser's own message quotes the bytes, which in a damaged file may
+/// be data, so it is dropped.
+fn parse(text: &str) -> Option<NpyHeader> {
+    let text = with_byte_order(&without_long_suffixes(text))?;
+    let len = u32::try_from(text.len()).ok()?.to_le_bytes();
+    NpyHeader::from_reader(&[MAGIC, &[2, 0], &len[..], text.as_bytes()].concat()[..]).ok()
+}
+
+/// Python 2 wrote a shape as `(2L, 3L)`.
+fn without_long_suffixes(text: &str) -> String {
+    let previous = std::iter::once(' ').chain(text.chars());
+    let kept =
+        text.chars().zip(previous).filter(|&(c, previous)| c != 'L' || !previous.is_ascii_digit());
+    kept.map(|(c, _)| c).collect()
+}
+
+/// numpy reads the types `i8`, `=i8` and `|i8` in the processor's own byte order.
+fn with_byte_order(text: &str) -> Option<String> {
+    let key = text.find("descr")?;
+    let colon = key + text[key..].find(':')?;
+    let (before, element) = text.split_at(colon + text[colon..].find(['\'', '"'])? + 1);
+    if element.starts_with(['<', '>']) {
+        return Some(text.into());
+    }
+    let native = if cfg!(target_endian = "big") { '>' } else { '<' };
+    Some(format!("{before}{native}{}", element.strip_prefix(['=', '|']).unwrap_or(element)))
+}
+
 /// The magic number, the version, the length of the text, and the text.
 fn header_bytes(mut input: impl Read) -> Option<Vec<u8>> {
     let mut bytes = vec![0; 12];
     input.read_exact(&mut bytes).ok()?;
     let len = u32::from_le_bytes(*bytes.last_chunk()?);
     let end = if bytes[6] == 1 { 10 + (len & 0xffff) } else { len.checked_add(12)? };
-    (bytes.starts_with(b"\x93NUMPY") && (12..=HEADER_BYTES).contains(&end)).then_some(())?;
+    let is_known = bytes.starts_with(MAGIC) && matches!(bytes[6..8], [1..=3, 0]);
+    (is_known && (12..=HEADER_BYTES).contains(&end)).then_some(())?;
     bytes.resize(end as usize, 0);
     input.read_exact(&mut bytes[12..]).ok().map(|()| bytes)
 }

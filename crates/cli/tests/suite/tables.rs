@@ -31,6 +31,17 @@ fn every_npy_type_order_and_endianness_gives_the_same_answer() {
 }
 
 #[test]
+fn npy_headers_are_read_as_numpy_reads_them() {
+    let folder = Folder::new();
+    let data = [1i64, -2, 3, 4, 5, -6].map(i64::to_ne_bytes).concat();
+    for (element, shape) in [("=i8", "(2, 3)"), ("i8", "(2, 3)"), ("|i8", "(2L, 3L)")] {
+        folder.write("x.npy", npy(element, false, shape, &data));
+        folder.ok("run x*1 -e x=x.npy -o y.csv");
+        assert_eq!(folder.read("y.csv"), b"1,-2,3\n4,5,-6\n", "{element} {shape}");
+    }
+}
+
+#[test]
 fn an_npy_result_keeps_its_rank_and_type() {
     let folder = Folder::new();
     folder.write("x.npy", npy("|i1", false, "(2, 3)", &[1i8, -2, 3, 4, 5, -6].map(|of| of as u8)));
