@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use cipherblas::{Limits, Security};
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
 
+use crate::table::csv::{Decimal, HeaderRow};
+
 /// Linear algebra on encrypted data, with a promised error bound.
 #[derive(Debug, Parser)]
 #[command(name = "cipherblas", version, after_help = "Start with `cipherblas demo`.")]
@@ -31,6 +33,19 @@ impl Args {
         let mut limits = Limits::default();
         self.limit.iter().for_each(|(field, value)| *field(&mut limits) = *value);
         limits
+    }
+
+    /// The files that the command is asked to write.
+    pub fn outputs(&self) -> Vec<&PathBuf> {
+        match &self.command {
+            Command::Run(args) => args.output.iter().collect(),
+            Command::Keygen(args) => vec![&args.secret, &args.public],
+            Command::Plan(Plan { output, .. })
+            | Command::Encrypt(Encrypt { output, .. })
+            | Command::Eval(Eval { output, .. })
+            | Command::Decrypt(Decrypt { output, .. }) => vec![output],
+            Command::Inspect { .. } | Command::Demo => Vec::new(),
+        }
     }
 }
 
@@ -72,14 +87,19 @@ pub struct Run {
     /// A plain operand, as a table
     #[arg(short, long, value_name = "NAME=FILE", value_parser = named)]
     pub plain: Vec<Named>,
-    /// The .npy or .csv table to write the result to
+    /// The .npy or .csv table to write the result to, or - for CSV on standard output
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
+    /// Replace an output that is another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
     /// Write a CSV result without column names
     #[arg(long)]
     pub no_header: bool,
     #[command(flatten)]
     pub options: PlanOptions,
+    #[command(flatten)]
+    pub tables: TableOptions,
 }
 
 #[derive(Debug, clap::Args)]
@@ -96,11 +116,16 @@ pub struct Plan {
     /// An operand that the server holds in the clear
     #[arg(short, long, value_name = "NAME=SPEC", value_parser = named)]
     pub plain: Vec<Named>,
-    /// The file to write the plan to
+    /// The file to write the plan to, or - for standard output
     #[arg(short, long, value_name = "PLAN")]
     pub output: PathBuf,
+    /// Replace a different plan or another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
     #[command(flatten)]
     pub options: PlanOptions,
+    #[command(flatten)]
+    pub tables: TableOptions,
 }
 
 #[derive(Debug, clap::Args)]
@@ -113,7 +138,7 @@ pub struct Keygen {
     /// The file for the public keys, which go to the server
     #[arg(long, value_name = "FILE")]
     pub public: PathBuf,
-    /// Replace an existing secret key, and lose whatever is encrypted under it
+    /// Replace existing files, and lose whatever is encrypted under the old secret key
     #[arg(long)]
     pub force: bool,
     #[command(flatten, next_help_heading = "Refuse a plan that is weaker than")]
@@ -131,12 +156,17 @@ pub struct Encrypt {
     /// The secret key, or the public keys if the plan is additive or has --public-encryption
     #[arg(long, value_name = "FILE")]
     pub key: PathBuf,
-    /// The file to write the ciphertext to
+    /// The file to write the ciphertext to, or - for standard output
     #[arg(short, long, value_name = "CIPHERTEXT")]
     pub output: PathBuf,
+    /// Replace an output that is another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
     /// Leave a CSV table's column names out, so that the server does not see them
     #[arg(long)]
     pub no_header: bool,
+    #[command(flatten)]
+    pub tables: TableOptions,
 }
 
 #[derive(Debug, clap::Args)]
@@ -153,9 +183,12 @@ pub struct Eval {
     /// A plain operand, as a table
     #[arg(short, long, value_name = "NAME=FILE", value_parser = named)]
     pub plain: Vec<Named>,
-    /// The file to write the encrypted result to
+    /// The file to write the encrypted result to, or - for standard output
     #[arg(short, long, value_name = "CIPHERTEXT")]
     pub output: PathBuf,
+    /// Replace an output that is another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
     /// Evaluate only the row blocks from A up to but not including B, counting from 0
     #[arg(long, value_name = "A..B", value_parser = blocks)]
     pub blocks: Option<Range<usize>>,
@@ -165,6 +198,8 @@ pub struct Eval {
     /// Refuse a plan under which one reply can reveal the plain operands
     #[arg(long)]
     pub hide_plain: bool,
+    #[command(flatten)]
+    pub tables: TableOptions,
 }
 
 #[derive(Debug, clap::Args)]
@@ -177,12 +212,37 @@ pub struct Decrypt {
     /// The secret key
     #[arg(long, value_name = "FILE")]
     pub secret: PathBuf,
-    /// The .npy or .csv table to write the result to
+    /// The .npy or .csv table to write the result to, or - for CSV on standard output
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
+    /// Replace an output that is another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
     /// Write a CSV result without column names
     #[arg(long)]
     pub no_header: bool,
+}
+
+/// What settles a CSV table that could be read in two ways.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "CSV options")]
+pub struct TableOptions {
+    /// The line that holds the column names, counting from 1, in one operand's table or in all
+    #[arg(long, value_name = "[NAME=]N|none", value_parser = header_row)]
+    pub header_row: Vec<Setting<HeaderRow>>,
+    /// The decimal mark, in one operand's table or in all. The other mark may group thousands
+    #[arg(long, value_name = "[NAME=]point|comma", value_parser = decimal)]
+    pub decimal: Vec<Setting<Decimal>>,
+    /// Read this operand's single row or column as a vector, and not as a matrix
+    #[arg(long, value_name = "NAME")]
+    pub vector: Vec<String>,
+}
+
+/// An option's value for the table of one operand, or for all tables.
+#[derive(Clone, Debug)]
+pub struct Setting<T> {
+    pub operand: Option<String>,
+    pub value: T,
 }
 
 /// What a plan is asked for, or required to give.
@@ -303,6 +363,30 @@ fn named(text: &str) -> Result<Named, &'static str> {
         }
         _ => Err("give a name, `=` and a value, such as x=data.npy"),
     }
+}
+
+fn setting<T>(text: &str, parse: fn(&str) -> Option<T>) -> Option<Setting<T>> {
+    Some(match text.split_once('=') {
+        Some((operand, value)) => Setting { operand: Some(operand.into()), value: parse(value)? },
+        None => Setting { operand: None, value: parse(text)? },
+    })
+}
+
+fn header_row(text: &str) -> Result<Setting<HeaderRow>, &'static str> {
+    let parse = |value: &str| match value {
+        "none" => Some(HeaderRow::Absent),
+        _ => value.parse().ok().filter(|&line| line > 0).map(HeaderRow::Line),
+    };
+    setting(text, parse).ok_or("give a line from 1 on or `none`, such as 1 or x=none")
+}
+
+fn decimal(text: &str) -> Result<Setting<Decimal>, &'static str> {
+    let parse = |value: &str| match value {
+        "point" => Some(Decimal::Point),
+        "comma" => Some(Decimal::Comma),
+        _ => None,
+    };
+    setting(text, parse).ok_or("give `point` or `comma`, such as comma or x=point")
 }
 
 fn blocks(text: &str) -> Result<Range<usize>, &'static str> {

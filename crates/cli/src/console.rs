@@ -17,9 +17,12 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn shown(&self, json: bool) -> &dyn Display {
+        if json { &self.json } else { &self.text }
+    }
+
     pub fn print(&self, json: bool) -> Result<()> {
-        let shown: &dyn Display = if json { &self.json } else { &self.text };
-        match writeln!(io::stdout(), "{shown}") {
+        match writeln!(io::stdout(), "{}", self.shown(json)) {
             // A reader such as `head` has seen all that it wants.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             written => written.context("cannot write to standard output"),

@@ -1,9 +1,11 @@
 //! The `cipherblas` program: arguments, tables and files around the library of the same name.
 
 mod args;
+mod axes;
 mod commands;
 mod console;
 mod files;
+mod output;
 mod spec;
 mod table;
 
@@ -19,7 +21,16 @@ use console::Report;
 fn main() -> ExitCode {
     // Wrong usage ends here, with status 2.
     let args = Args::parse();
-    match execute(&args).and_then(|report| report.print(args.json)) {
+    // Data on standard output must stand alone there, or the next program could not read it.
+    let is_stdout_taken = args.outputs().into_iter().any(|path| output::is_stdout(path));
+    let print = |report: Report| {
+        if is_stdout_taken {
+            console::note(report.shown(args.json));
+            return Ok(());
+        }
+        report.print(args.json)
+    };
+    match execute(&args).and_then(print) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             console::note(format_args!("error: {error:#}"));
@@ -27,7 +38,7 @@ fn main() -> ExitCode {
                 let report =
                     Report { text: String::new(), json: json!({ "error": format!("{error:#}") }) };
                 // The cause is already on standard error, should this fail too.
-                report.print(true).ok();
+                print(report).ok();
             }
             ExitCode::FAILURE
         }

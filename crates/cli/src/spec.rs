@@ -5,8 +5,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use cipherblas::Operand;
 
+pub struct Spec {
+    pub operand: Operand,
+    pub shape: Vec<usize>,
+}
+
 /// The operand that `argument` declares, or `None` if it names a table.
-pub fn parse(argument: &Path) -> Result<Option<Operand>> {
+pub fn parse(argument: &Path) -> Result<Option<Spec>> {
     let text = argument.to_string_lossy();
     if argument.exists()
         || crate::table::locate(argument).1.is_some()
@@ -28,7 +33,7 @@ fn is_word(extension: &std::ffi::OsStr) -> bool {
     !extension.is_empty() && extension.as_encoded_bytes().iter().all(u8::is_ascii_alphabetic)
 }
 
-fn declared(text: &str) -> Result<Operand> {
+fn declared(text: &str) -> Result<Spec> {
     let (dims, range, norm) = match text.split(':').collect::<Vec<_>>()[..] {
         [dims, range] => (dims, range, None),
         [dims, range, norm] => (dims, range, Some(norm)),
@@ -41,15 +46,20 @@ fn declared(text: &str) -> Result<Operand> {
         .split_once("..")
         .filter(|_| !range.contains("..."))
         .context("the range needs two dots")?;
-    let operand = if crate::table::is_integer(low) && crate::table::is_integer(high) {
+    let mut operand = if crate::table::is_integer(low) && crate::table::is_integer(high) {
         Operand::integer(
-            shape,
+            shape.clone(),
             low.parse().context("bad range")?..=high.parse().context("bad range")?,
         )
     } else {
-        Operand::real(shape, low.parse().context("bad range")?..=high.parse().context("bad range")?)
+        Operand::real(
+            shape.clone(),
+            low.parse().context("bad range")?..=high.parse().context("bad range")?,
+        )
     };
-    let Some(norm) = norm else { return Ok(operand) };
-    let norm = norm.strip_prefix("norm=").context("the third part must start with norm=")?;
-    Ok(operand.norm(norm.parse().context("bad norm")?))
+    if let Some(norm) = norm {
+        let norm = norm.strip_prefix("norm=").context("the third part must start with norm=")?;
+        operand = operand.norm(norm.parse().context("bad norm")?);
+    }
+    Ok(Spec { operand, shape })
 }

@@ -1,50 +1,74 @@
-//! Which operand's header names the columns of a result.
+//! What the operands' headers say: whether their columns are in one order, and which of them names
+//! the columns of a result.
 
+use anyhow::{Result, bail};
 use cipherblas::Plan;
 
+use super::tables::Outline;
+use crate::axes::Meetings;
 use crate::console::{self, quoted};
 
-/// An operand's name, and the names of its columns if it has any.
-pub type Header<'a> = (&'a str, Vec<String>);
+/// Refuses two tables that have the same names in different orders, unless `formula` never pairs
+/// their columns. Columns are matched by position, so the result would be wrong.
+pub fn check_order(formula: &str, operands: &[Outline]) -> Result<()> {
+    let shapes = Vec::from_iter(operands.iter().map(|operand| (operand.name, &operand.shape[..])));
+    let headers = Vec::from_iter(operands.iter().map(|operand| comparable(&operand.columns)));
+    for (second, other) in headers.iter().enumerate() {
+        for (first, one) in headers[..second].iter().enumerate() {
+            let Some(column) = first_swapped(one, other) else { continue };
+            let meetings = Meetings::trace(formula, &shapes);
+            if meetings.is_some_and(|meetings| !meetings.columns_meet(first, second)) {
+                continue;
+            }
+            let [one, other] = [first, second].map(|index| &operands[index]);
+            bail!(
+                "`{}` and `{}` have the same column names in different orders: column {} is {} in one and {} in the other. Columns are matched by position, so put them in one order, or remove one header if this order is meant",
+                one.name,
+                other.name,
+                column + 1,
+                quoted(&one.columns[column]),
+                quoted(&other.columns[column])
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Names without their case, numpy's `# ` and the apostrophe that marks text.
+fn comparable(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| name.trim_start_matches(['#', ' ', '\'']).to_lowercase()).collect()
+}
+
+/// The first position at which two headers differ, if they hold the same names.
+fn first_swapped(one: &[String], other: &[String]) -> Option<usize> {
+    let position = one.iter().zip(other).position(|(one, other)| one != other)?;
+    let mut sorted = [one, other].map(Vec::from_iter);
+    sorted.iter_mut().for_each(|names| names.sort());
+    (sorted[0] == sorted[1]).then_some(position)
+}
 
 pub fn is_source(plan: &Plan, operand: &str) -> bool {
     plan.column_sources().any(|source| source == operand)
 }
 
 /// The names for a result of this shape. There are none if two headers that apply to it disagree.
-pub fn kept<'a>(plan: &Plan, headers: &'a [Header], shape: &[usize]) -> &'a [String] {
-    let fitting = headers
-        .iter()
-        .filter(|(operand, names)| is_source(plan, operand) && shape.last() == Some(&names.len()));
-    agreed(fitting).unwrap_or_else(|difference| {
-        console::note(format_args!(
-            "note: the result has no header, because {difference}. Columns are matched by position, so check their order."
-        ));
-        &[]
-    })
-}
-
-/// The names that all these headers have, or their first difference.
-fn agreed<'a>(mut headers: impl Iterator<Item = &'a Header<'a>>) -> Result<&'a [String], String> {
-    let Some((first, names)) = headers.next() else { return Ok(&[]) };
-    for (other, others) in headers {
-        if let Some((one, two)) = names.iter().zip(others).find(|(one, two)| one != two) {
-            let (one, two) = (quoted(one), quoted(two));
-            return Err(format!("`{first}` has the column {one} where `{other}` has {two}"));
+pub fn kept<'a>(plan: &Plan, operands: &'a [Outline], shape: &[usize]) -> &'a [String] {
+    let mut fitting = operands.iter().filter(|operand| {
+        is_source(plan, operand.name) && shape.last() == Some(&operand.columns.len())
+    });
+    let Some(first) = fitting.next() else { return &[] };
+    for other in fitting {
+        let mut pairs = first.columns.iter().zip(&other.columns);
+        if let Some((one, two)) = pairs.find(|(one, two)| one != two) {
+            console::note(format_args!(
+                "note: the result has no header, because `{}` has the column {} where `{}` has {}. Columns are matched by position, so check their order.",
+                first.name,
+                quoted(one),
+                other.name,
+                quoted(two)
+            ));
+            return &[];
         }
     }
-    Ok(names)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn headers_must_agree_in_order() {
-        let headers = [("x", ["a", "b"]), ("y", ["a", "b"]), ("z", ["b", "a"])]
-            .map(|(operand, names)| (operand, names.map(String::from).into()));
-        assert_eq!(agreed(headers[..2].iter()).unwrap(), ["a", "b"]);
-        assert_eq!(agreed(headers.iter()).unwrap_err(), "`x` has the column `a` where `z` has `b`");
-    }
+    &first.columns
 }

@@ -34,7 +34,7 @@ fn integers(table: &Table) -> Result<&ArrayD<i64>> {
 }
 
 fn digits(text: &mut String) -> Result<Value> {
-    let table = |text| csv::read(text, &mut drop);
+    let table = |text| csv::read(text, csv::Hints::default(), &mut drop);
     let labels = table(include_str!("../../data/digits_labels.csv"))?;
     let encrypted = [("x", table(include_str!("../../data/digits_x.csv"))?)];
     let plain = [

@@ -7,6 +7,8 @@ mod run;
 mod setup;
 mod stages;
 mod streamed;
+mod tables;
+mod vectors;
 
 pub use demo::demo;
 pub use inspect::inspect;

@@ -3,25 +3,27 @@ use cipherblas::ndarray::{IxDyn, Zip};
 use cipherblas::{Ciphertext, Client, Encryptor, Job, Limits, Method, Plan, Reference};
 use serde_json::{Value, json};
 
-use super::columns;
 use super::stages::{self, Operands, Sender};
+use super::tables::Tables;
+use super::{columns, vectors};
 use crate::args::{self, Named};
 use crate::console::{Report, timed, with_bar};
-use crate::files::Output;
+use crate::output::Output;
 use crate::table::{Format, Table, with_array};
 
 pub fn run(args: &args::Run, limits: Limits) -> Result<Report> {
     let job = Job::within(&args.formula, limits)?;
-    let inputs = args.encrypted.iter().chain(&args.plain).map(Named::file);
-    let output = args
-        .output
-        .as_deref()
-        .map(|path| anyhow::Ok((Format::of(path)?, Output::new(path, inputs)?)));
+    let given = args.encrypted.iter().chain(&args.plain);
+    let inputs = given.clone().map(Named::file);
+    let output = args.output.as_deref().map(|path| Output::table(path, inputs, args.force));
     let output = output.transpose()?;
 
-    let (encrypted, mut headers) = stages::read_all(&args.encrypted, None, limits)?;
-    let (plain, plain_headers) = stages::read_all(&args.plain, None, limits)?;
-    headers.extend(plain_headers);
+    let tables = Tables::new(given, &args.tables, None, limits)?;
+    let mut outlines = Vec::new();
+    let encrypted = tables.read_all(&args.encrypted, &mut outlines)?;
+    let plain = tables.read_all(&args.plain, &mut outlines)?;
+    vectors::check(&args.formula, &outlines)?;
+    columns::check_order(&args.formula, &outlines)?;
     let [secret_bounds, plain_bounds] = [&encrypted, &plain].map(|tables| {
         tables.iter().map(|(name, table)| (*name, stages::like(table))).collect::<Vec<_>>()
     });
@@ -31,13 +33,13 @@ pub fn run(args: &args::Run, limits: Limits) -> Result<Report> {
 
     let mut text = format!("{plan}\n\nSeconds with {}: {}\n", trial.method, trial.seconds);
     text += &format!("Largest error against the plain computation: {max_error:.2e}");
-    if let Some(((format, output), path)) = output.zip(args.output.as_ref()) {
+    if let Some((output, format)) = output {
         with_array!(&trial.result, result => {
             let named = format == Format::Csv && !args.no_header;
-            let names = if named { columns::kept(&plan, &headers, result.shape()) } else { &[] };
+            let names = if named { columns::kept(&plan, &outlines, result.shape()) } else { &[] };
             output.write(|writer| format.write(result.shape(), names, [Ok(result)], writer))?;
         });
-        text += &format!("\nWrote {}", path.display());
+        text += &format!("\nWrote {output}");
     }
     let mut json = stages::plan_json(&plan);
     json["method"] = trial.method.to_string().into();

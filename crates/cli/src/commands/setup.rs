@@ -1,25 +1,38 @@
 //! The commands that come before any data: `plan` and `keygen`.
 
 use anyhow::{Result, ensure};
-use cipherblas::{Client, Job, Limits, Operand};
+use cipherblas::{Client, FileKind, Job, Limits, Operand};
 use serde_json::json;
 
-use super::stages;
+use super::tables::{Outline, Tables};
+use super::{columns, stages, vectors};
 use crate::args::{self, Named};
 use crate::console::{self, Report, timed};
-use crate::files::{Output, load_plan};
+use crate::files::load_plan;
+use crate::output::{self, Output};
 use crate::spec;
-use crate::table::Source;
 
 pub fn plan(args: &args::Plan, limits: Limits) -> Result<Report> {
     let job = Job::within(&args.formula, limits)?;
-    let output =
-        Output::new(&args.output, args.encrypted.iter().chain(&args.plain).map(Named::file))?;
+    let given = args.encrypted.iter().chain(&args.plain);
+    let inputs = given.clone().map(Named::file);
+    let output = Output::new(&args.output, FileKind::Plan, inputs, args.force)?;
+
+    let tables = Tables::new(given, &args.tables, None, limits)?;
+    let mut outlines = Vec::new();
     let mut sampled = Vec::new();
-    let encrypted = declare(&args.encrypted, limits, &mut sampled)?;
-    let plain = declare(&args.plain, limits, &mut sampled)?;
+    let encrypted = declare(&args.encrypted, &tables, &mut outlines, &mut sampled)?;
+    let plain = declare(&args.plain, &tables, &mut outlines, &mut sampled)?;
+    vectors::check(&args.formula, &outlines)?;
+    columns::check_order(&args.formula, &outlines)?;
     let plan = stages::plan(job, &encrypted, &plain, &args.options)?;
-    output.write(|writer| Ok(plan.write_to(writer)?))?;
+    let mut bytes = Vec::new();
+    plan.write_to(&mut bytes)?;
+    ensure!(
+        args.force || !output.holds_other_than(&bytes)?,
+        "{output} holds a different plan, without which its keys and results cannot be opened; choose another output, or pass --force to replace it"
+    );
+    output.write(|writer| Ok(writer.write_all(&bytes)?))?;
     if !sampled.is_empty() {
         console::note(format_args!(
             "note: the bounds of {} were taken from data, rounded up to powers of two. They are in the plan and become public.",
@@ -28,32 +41,34 @@ pub fn plan(args: &args::Plan, limits: Limits) -> Result<Report> {
     }
     let mut json = stages::plan_json(&plan);
     json["summary"] = plan.to_string().into();
-    Ok(Report { text: format!("{plan}\nWrote {}", args.output.display()), json })
+    Ok(Report { text: format!("{plan}\nWrote {output}"), json })
 }
 
-/// Reads each SPEC, and adds to `sampled` the names of those that are tables.
+/// Reads each SPEC, and adds it to `outlines`. The names of those that are tables go to `sampled`.
 fn declare<'a>(
     specs: &'a [Named],
-    limits: Limits,
+    tables: &Tables,
+    outlines: &mut Vec<Outline<'a>>,
     sampled: &mut Vec<&'a str>,
 ) -> Result<Vec<(&'a str, Operand)>> {
     let mut operands = Vec::new();
-    for Named { name, value } in specs {
-        let operand = match spec::parse(value)? {
-            Some(operand) => operand,
-            None => {
-                sampled.push(name);
-                stages::like(&Source::open(name, value, limits)?.read_all()?)
-            }
-        };
-        operands.push((&name[..], operand));
+    for named in specs {
+        let name = &named.name[..];
+        if let Some(spec) = spec::parse(&named.value)? {
+            tables.check_vector(name, &spec.shape)?;
+            outlines.push(Outline::new(name, &spec.shape));
+            operands.push((name, spec.operand));
+        } else {
+            sampled.push(name);
+            operands.push((name, stages::like(&tables.read(named, outlines)?)));
+        }
     }
     Ok(operands)
 }
 
 pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
-    let secret = Output::secret(&args.secret, [&args.plan], args.force)?;
-    let public = Output::new(&args.public, [&args.plan])?;
+    let secret = Output::new(&args.secret, FileKind::SecretKey, [&args.plan], args.force)?;
+    let public = Output::new(&args.public, FileKind::PublicKeys, [&args.plan], args.force)?;
     ensure!(
         !secret.collides_with(&public),
         "--secret and --public name the same file; give two names"
@@ -68,14 +83,12 @@ pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
     }
     let (client, seconds) = timed(|| Client::generate(&plan))?;
     let keys = client.public_keys();
-    let staged = [
-        secret.stage(|writer| Ok(client.write_secret_key(writer)?))?,
-        public.stage(|writer| Ok(keys.write_to(writer)?))?,
-    ];
-    staged.into_iter().try_for_each(|file| file.commit())?;
+    let staged_secret = secret.stage(|writer| Ok(client.write_secret_key(writer)?))?;
+    let staged_public = public.stage(|writer| Ok(keys.write_to(writer)?))?;
+    // The secret goes last, so that an old one is lost only when nothing more can fail.
+    output::commit_both(staged_public, staged_secret)?;
 
-    let (key, secret, public) =
-        (keys.fingerprint().to_string(), args.secret.display(), args.public.display());
+    let key = keys.fingerprint().to_string();
     Ok(Report {
         text: format!(
             "Made key {key}. Keep {secret} to yourself, and give {public} to the server."

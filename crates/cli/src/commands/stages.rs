@@ -2,33 +2,15 @@
 
 use anyhow::Result;
 use cipherblas::ndarray::ArrayD;
-use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Limits, Operand, Plan, Server};
+use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Operand, Plan, Server};
 use serde_json::{Value, json};
 
-use super::columns::Header;
-use crate::args::{Goal, Method, Named, PlanOptions, Scheme};
+use crate::args::{Goal, Method, PlanOptions, Scheme};
 use crate::console::{self, timed, with_bar};
-use crate::table::{Source, Table, with_array};
+use crate::table::{Table, with_array};
 
 /// Operands by name.
 pub type Operands<'a, T> = [(&'a str, T)];
-
-/// Whole tables by name, and their headers.
-pub type Loaded<'a> = (Vec<(&'a str, Table)>, Vec<Header<'a>>);
-
-/// Reads whole tables, as operands of `plan` if there is one yet.
-pub fn read_all<'a>(
-    operands: &'a [Named],
-    plan: Option<&Plan>,
-    limits: Limits,
-) -> Result<Loaded<'a>> {
-    let read = |Named { name, value }: &'a Named| {
-        let mut source = Source::open(name, value, limits)?;
-        plan.inspect(|plan| source.fit(plan, name));
-        Ok(((&name[..], source.read_all()?), (&name[..], source.columns)))
-    };
-    operands.iter().map(read).collect()
-}
 
 pub fn like(table: &Table) -> Operand {
     with_array!(table, array => Operand::like(array))

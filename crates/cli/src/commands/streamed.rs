@@ -14,16 +14,19 @@ use serde_json::json;
 
 use super::columns;
 use super::stages::{self, Operands, Sender};
+use super::tables::{Outline, Tables};
 use crate::args::{self, Named};
 use crate::console::{self, Report, with_bar};
-use crate::files::{self, Output, load, load_plan, open_blocks};
-use crate::table::{Format, Source, Table};
+use crate::files::{self, load, load_plan, open_blocks};
+use crate::output::Output;
+use crate::table::{Format, Table};
 
 const HEADER_REFUSED: &str = "the header cannot be kept, so pass --no-header";
 
 pub fn encrypt(args: &args::Encrypt, limits: Limits) -> Result<Report> {
-    let Named { name, value } = &args.operand;
-    let output = Output::new(&args.output, [&args.plan, &args.key, args.operand.file()])?;
+    let name = &args.operand.name;
+    let inputs = [&args.plan, &args.key, args.operand.file()];
+    let output = Output::new(&args.output, FileKind::Ciphertext, inputs, args.force)?;
     let plan = load_plan(&args.plan, limits)?;
     let sender = load(&args.key, |file| match files::kind(&args.key) {
         Some(FileKind::PublicKeys) => {
@@ -31,8 +34,8 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits) -> Result<Report> {
         }
         _ => Client::read_secret_key(&plan, file).map(Sender::Owner),
     })?;
-    let mut source = Source::open(name, value, limits)?;
-    source.fit(&plan, name);
+    let tables = Tables::new([&args.operand], &args.tables, Some(&plan), limits)?;
+    let mut source = tables.open(&args.operand)?;
     let cut = Cut::new(&plan, name, &source.shape)?;
     let (blocks, mut seconds) = (cut.blocks().len(), 0.0);
     // The server sees the names, so they go only where the result can use them.
@@ -55,33 +58,34 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits) -> Result<Report> {
     }
     let noun = if blocks == 1 { "row block" } else { "row blocks" };
     Ok(Report {
-        text: format!(
-            "Encrypted {name} as {blocks} {noun} in {seconds:.3} s. Wrote {}",
-            args.output.display()
-        ),
+        text: format!("Encrypted {name} as {blocks} {noun} in {seconds:.3} s. Wrote {output}"),
         json: json!({ "blocks": blocks, "seconds": { "encrypt": seconds } }),
     })
 }
 
 pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     let operands = args.encrypted.iter().chain(&args.plain).map(Named::file);
-    let output = Output::new(&args.output, operands.chain([&*args.plan, &args.public]))?;
+    let inputs = operands.chain([&*args.plan, &args.public]);
+    let output = Output::new(&args.output, FileKind::Ciphertext, inputs, args.force)?;
     let mut plan = load_plan(&args.plan, limits)?;
     if args.hide_plain {
         plan = plan.require_hidden_plain()?;
     }
     let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
 
-    let (mut readers, mut headers) = (Vec::new(), Vec::new());
+    let tables = Tables::new(&args.plain, &args.tables, Some(&plan), limits)?;
+    let mut readers = Vec::new();
+    let mut outlines = Vec::new();
     for operand in &args.encrypted {
         let reader = open_operand(&plan, operand)?;
-        headers.push((&operand.name[..], reader.columns().to_vec()));
+        let columns = reader.columns().to_vec();
+        outlines.push(Outline { columns, ..Outline::new(&operand.name, reader.shape()) });
         readers.push(reader);
     }
-    let (plain, plain_headers) = stages::read_all(&args.plain, Some(&plan), limits)?;
-    headers.extend(plain_headers);
+    let plain = tables.read_all(&args.plain, &mut outlines)?;
+    columns::check_order(plan.formula(), &outlines)?;
     if args.no_header {
-        headers.clear();
+        outlines.clear();
     }
     let inputs = match args.blocks.clone() {
         Some(blocks) => InputBlocks::share(readers, blocks, &version(&plan, &plain))?,
@@ -97,7 +101,8 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
             let (result, taken) = with_bar(stages::label("eval", index, total), |progress| {
                 server.with_progress(progress).eval_block(&keys, &block)
             })?;
-            let names = names.get_or_insert_with(|| columns::kept(&plan, &headers, result.shape()));
+            let names =
+                names.get_or_insert_with(|| columns::kept(&plan, &outlines, result.shape()));
             result.with_columns(names).context(HEADER_REFUSED)?.write_to(&mut *writer)?;
             eval += taken;
         }
@@ -106,8 +111,7 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     let share = if total == 1 { String::new() } else { format!(" row blocks {part:?} of {total}") };
     Ok(Report {
         text: format!(
-            "Prepared in {prepare:.3} s, and evaluated{share} in {eval:.3} s. Wrote {}",
-            args.output.display()
+            "Prepared in {prepare:.3} s, and evaluated{share} in {eval:.3} s. Wrote {output}"
         ),
         json: json!({
             "method": server.method().to_string(),
@@ -154,8 +158,8 @@ fn version(plan: &Plan, plain: &Operands<Table>) -> Vec<u8> {
 }
 
 pub fn decrypt(args: &args::Decrypt, limits: Limits) -> Result<Report> {
-    let format = Format::of(&args.output)?;
-    let output = Output::new(&args.output, args.parts.iter().chain([&args.plan, &args.secret]))?;
+    let inputs = args.parts.iter().chain([&args.plan, &args.secret]);
+    let (output, format) = Output::table(&args.output, inputs, args.force)?;
     let plan = load_plan(&args.plan, limits)?;
     let client = load(&args.secret, |file| Client::read_secret_key(&plan, file))?;
     let parts = args.parts.iter().map(|path| open_blocks(&plan, path));
@@ -172,10 +176,7 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits) -> Result<Report> {
         false => format!("within {:.2e}", plan.error_bound()),
     };
     Ok(Report {
-        text: format!(
-            "Decrypted in {seconds:.3} s; the result is {accuracy}. Wrote {}",
-            args.output.display()
-        ),
+        text: format!("Decrypted in {seconds:.3} s; the result is {accuracy}. Wrote {output}"),
         json: json!({
             "shape": shape,
             "columns": names,

@@ -19,7 +19,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cipherblas::Limits;
 use cipherblas::ndarray::ArrayD;
 use npyz::AutoSerialize;
-pub use source::Source;
+pub use source::{Request, Source, is_csv};
 pub use tensors::locate;
 
 /// An array whose type says whether it was stored as integers.
@@ -60,6 +60,16 @@ impl Format {
             Some(extension) if extension == "csv" => Ok(Self::Csv),
             _ => bail!("{}: a result's name must end in .npy or .csv", path.display()),
         }
+    }
+
+    /// The format of a file that starts with these bytes. Any text counts as CSV.
+    pub fn of_content(start: &[u8]) -> Option<Self> {
+        let is_utf16 = matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+        let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+        if start.starts_with(npy::MAGIC) {
+            return Some(Self::Npy);
+        }
+        (is_utf16 || !start.iter().any(is_binary)).then_some(Self::Csv)
     }
 
     /// Writes an array of this shape from its row blocks. Only CSV keeps the column names.

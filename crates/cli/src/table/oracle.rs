@@ -4,7 +4,8 @@ use std::path::Path;
 
 use cipherblas::Limits;
 
-use crate::table::{Source, Table};
+use crate::table::csv::Hints;
+use crate::table::{Request, Source, Table};
 
 fn values(table: &Table) -> Vec<f64> {
     match table {
@@ -18,7 +19,9 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
     std::fs::write(path, bytes).unwrap();
     let mut limits = Limits::default();
     limits.entries = 1 << 16;
-    let open = || Source::open_noting("x", path, limits, &mut drop).ok();
+    let hints = Hints { operand: "x", ..Hints::default() };
+    let request = Request { argument: path, hints, operands: &["x"], shares_file: false };
+    let open = || Source::open(request, limits, &mut drop).ok();
     let mut source = open()?;
     let whole = values(&source.read_all().ok()?);
     assert_eq!(whole.len() as u64, super::entries(&source.shape));
@@ -37,10 +40,7 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
         let mut numbers = words.filter(|word| !word.is_empty()).map(|word| word.parse::<f64>());
         for &value in whole.iter().rev() {
             let written = numbers.next().unwrap().unwrap();
-            assert!(
-                value == written || value.is_nan() || value.abs() > 9e15,
-                "{value} in {text:?}"
-            );
+            assert!(value == written || value.abs() > 9e15, "{value} in {text:?}");
         }
     }
     Some(whole)

@@ -6,17 +6,34 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use cipherblas::Limits;
 use cipherblas::ndarray::{Axis, Slice};
-use cipherblas::{Limits, Plan};
 
 use super::binary::Stored;
-use super::csv::Csv;
+use super::csv::{Csv, Hints};
 use super::tensors::{Wanted, locate};
 use super::{Table, check_entries, check_memory, npy, npz, safetensors};
-use crate::console;
 
 trait Input: Read + Seek {}
 impl<T: Read + Seek> Input for T {}
+
+/// A table to open for one operand.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// A file, with perhaps a colon and a tensor's name after it.
+    pub argument: &'a Path,
+    pub hints: Hints<'a>,
+    /// The names of all the job's operands.
+    pub operands: &'a [&'a str],
+    /// Whether another operand is read from the same file.
+    pub shares_file: bool,
+}
+
+/// Whether a table is text, by its file's name.
+pub fn is_csv(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    extension.eq_ignore_ascii_case("csv") || extension.eq_ignore_ascii_case("tsv")
+}
 
 pub struct Source {
     pub shape: Vec<usize>,
@@ -35,21 +52,17 @@ enum Body {
 }
 
 impl Source {
-    /// Opens the table that `argument` names for `operand`.
-    pub fn open(operand: &str, argument: &Path, limits: Limits) -> Result<Self> {
-        let mut note = |note| console::note(format_args!("note: {}: {note}", argument.display()));
-        Self::open_noting(operand, argument, limits, &mut note)
-    }
-
-    /// The same, where `note` is told of what is skipped.
-    pub fn open_noting(
-        operand: &str,
-        argument: &Path,
-        limits: Limits,
-        note: &mut dyn FnMut(String),
-    ) -> Result<Self> {
-        let ((path, name), shown) = (locate(argument), argument.display().to_string());
-        let mut body = Body::open(path, Wanted { name, operand }, limits, note)
+    /// Opens the table that `request` names. `note` is told of what is skipped.
+    pub fn open(request: Request, limits: Limits, note: &mut dyn FnMut(String)) -> Result<Self> {
+        let shown = request.argument.display().to_string();
+        let (path, name) = locate(request.argument);
+        let wanted = Wanted {
+            name,
+            operand: request.hints.operand,
+            operands: request.operands,
+            shares_file: request.shares_file,
+        };
+        let mut body = Body::open(path, wanted, request.hints, limits, note)
             .with_context(|| path.display().to_string())?;
         let (shape, columns): (Vec<_>, _) = match &mut body {
             Body::Stored(stored) => (stored.layout.shape.clone(), Vec::new()),
@@ -62,15 +75,29 @@ impl Source {
         Ok(Self { shape, columns, shown, limits, body })
     }
 
-    /// CSV has no way to write a vector or a scalar, so one row or one column stands for it where
-    /// `plan` wants one.
-    pub fn fit(&mut self, plan: &Plan, operand: &str) {
-        let Body::Csv(csv) = &self.body else { return };
-        match (plan.operand_shape(operand), csv.shape) {
-            (Some([]), [1, 1]) => self.shape = Vec::new(),
-            (Some([_]), [1, len] | [len, 1]) => self.shape = vec![len],
+    /// Whether this is one row or one column of a CSV file, which is how CSV holds a vector too.
+    pub fn may_be_vector(&self) -> bool {
+        matches!(self.body, Body::Csv(_)) && matches!(self.shape[..], [1, _] | [_, 1])
+    }
+
+    /// Reads one row or one column of a CSV file as a vector. Any other table keeps its shape.
+    pub fn flatten(&mut self) {
+        if self.may_be_vector() {
+            self.reshape(vec![self.shape.iter().product()]);
+        }
+    }
+
+    /// Reads a CSV table as the vector or the scalar that a plan has `declared`, if it can be one.
+    pub fn fit(&mut self, declared: &[usize]) {
+        match declared {
+            [] if self.may_be_vector() && self.shape == [1, 1] => self.reshape(Vec::new()),
+            [_] => self.flatten(),
             _ => {}
         }
+    }
+
+    fn reshape(&mut self, shape: Vec<usize>) {
+        self.shape = shape;
         if self.shape.last() != Some(&self.columns.len()) {
             self.columns.clear();
         }
@@ -108,12 +135,15 @@ impl Body {
     fn open(
         path: &Path,
         wanted: Wanted,
+        hints: Hints,
         limits: Limits,
         note: &mut dyn FnMut(String),
     ) -> Result<Self> {
         Ok(match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("npy") => Self::Stored(npy::open(input(path, limits)?)?),
-            Some("csv" | "tsv") => Self::Csv(Csv::open(input(path, limits)?, limits, note)?.into()),
+            _ if is_csv(path) => {
+                Self::Csv(Csv::open(input(path, limits)?, hints, limits, note)?.into())
+            }
             Some("safetensors") => Self::Stored(safetensors::open(input(path, limits)?, wanted)?),
             Some("npz") => Self::Unpacked(Some(npz::read(input(path, limits)?, wanted, limits)?)),
             _ => bail!(

@@ -24,10 +24,15 @@ pub fn locate(argument: &Path) -> (&Path, Option<&str>) {
 pub struct Wanted<'a> {
     pub name: Option<&'a str>,
     pub operand: &'a str,
+    /// The names of all the job's operands.
+    pub operands: &'a [&'a str],
+    /// Whether another operand is read from the same file.
+    pub shares_file: bool,
 }
 
 impl Wanted<'_> {
-    /// Without a name, it is the only tensor, or else the one that is named like the operand.
+    /// Without a name, it is the tensor that is named like the operand. Failing that it is the only
+    /// one, unless that may be meant for another operand.
     pub fn choose(self, mut names: Vec<String>) -> Result<String> {
         let wanted = self.name.unwrap_or(self.operand);
         if names.iter().any(|name| name == wanted) {
@@ -41,6 +46,10 @@ impl Wanted<'_> {
         });
         match (self.name, &names[..]) {
             (_, []) => bail!("the file holds no tensor"),
+            (None, [only]) if self.shares_file || self.operands.contains(&&only[..]) => bail!(
+                "the file has no tensor `{wanted}`, and its only one, {}, may be another operand's; give another file, or put a colon and that name after the file's",
+                quoted(only)
+            ),
             (None, [only]) => Ok(only.clone()),
             (None, _) => bail!(
                 "the file holds {} tensors; put a colon and one of these names after the file's: {}",

@@ -169,7 +169,7 @@ fn two_tall_tables_meet_block_by_block() {
     let y = Vec::from_iter(x.iter().rev().copied());
     folder.write("y.csv", csv(&y));
     folder.write("short.csv", csv(&y[1..]));
-    folder.ok(&format!("plan x*y+1 -e x={ROWS}x3:-9..9 -e y={ROWS}x3:-9..9 -o plan"));
+    folder.ok(&format!("plan x*y+1 -e x={ROWS}x3:-9..9 -e y={ROWS}x3:-9..9 -o plan --force"));
     folder.ok("keygen plan --secret secret --public public --force");
     for (name, table) in [("x", "x"), ("y", "y"), ("y", "short")] {
         folder.ok(&format!("encrypt plan {name}={table}.csv --key secret -o {table}.ct"));

@@ -55,7 +55,7 @@ fn two_operands_may_be_encrypted() {
 fn the_public_keys_encrypt_when_the_plan_allows_it() {
     let folder = Folder::evaluated();
     folder.refused("encrypt plan x=x.csv --key public -o x.ct", "public encryption");
-    let plan = folder.ok(&format!("plan x@w+b {OPERANDS} --public-encryption -o plan"));
+    let plan = folder.ok(&format!("plan x@w+b {OPERANDS} --public-encryption -o plan --force"));
     folder.ok("keygen plan --secret secret --public public --force");
     folder.ok("encrypt plan x=x.csv --key public -o x.ct");
     folder.ok("eval plan --public public -e x=x.ct -p w=w.csv -p b=b.csv -o y.ct");
@@ -69,7 +69,8 @@ fn the_public_keys_encrypt_when_the_plan_allows_it() {
 #[test]
 fn a_spec_declares_integers_by_how_it_is_written() {
     let folder = Folder::new();
-    let scheme = |range| folder.ok(&format!("plan -w@x -e x=3:{range} -p w=2x3:-9..9 -o plan"));
+    let scheme =
+        |range| folder.ok(&format!("plan -w@x -e x=3:{range} -p w=2x3:-9..9 -o plan --force"));
     assert_eq!(scheme("0..16")["scheme"], "bfv");
     assert_eq!(scheme("0..16.0")["scheme"], "ckks");
     assert_eq!(scheme("-1e-3..1e-3")["scheme"], "ckks");
@@ -118,8 +119,9 @@ fn additive_schemes_use_the_same_commands() {
     folder.write("w.csv", "1,0\n-2,5\n3,-6\n");
     folder.write("b.csv", "1,-1\n");
     for (scheme, method) in [("ristretto", "table"), ("p256", "strassen"), ("paillier", "cussen")] {
-        let plan = folder
-            .ok(&format!("plan x@w+b {OPERANDS} --scheme {scheme} --method {method} -o plan"));
+        let plan = folder.ok(&format!(
+            "plan x@w+b {OPERANDS} --scheme {scheme} --method {method} -o plan --force"
+        ));
         assert!(
             plan["scheme"] == scheme && plan["ring_degree"].is_null() && plan["log_q"].is_null()
         );
@@ -135,7 +137,7 @@ fn additive_schemes_use_the_same_commands() {
 #[test]
 fn goals_and_caps_reach_the_planner() {
     let folder = Folder::new();
-    let plan = "plan x@w -e x=1x768:-1.0..1.0 -p w=768x3072:-1.0..1.0 -o plan";
+    let plan = "plan x@w -e x=1x768:-1.0..1.0 -p w=768x3072:-1.0..1.0 -o plan --force";
     let traffic = |options: &str| {
         let bytes = &folder.ok(&format!("{plan} {options}"))["bytes"];
         bytes["input"].as_u64().unwrap() + bytes["output"].as_u64().unwrap()
@@ -158,7 +160,7 @@ fn each_side_can_ask_for_its_privacy_and_insist_on_it() {
     let shared = folder.ok(&format!("run x@w+b {OPERANDS} --share-result"));
     assert!(shared["shareable"] == true && shared["hides_plain"] == false);
 
-    let report = folder.ok(&format!("plan x@w+b {OPERANDS} -o plan --hide-plain"));
+    let report = folder.ok(&format!("plan x@w+b {OPERANDS} -o plan --force --hide-plain"));
     assert!(report["shareable"] == true && report["hides_plain"] == true);
     for command in [keygen, "encrypt plan x=x.csv --key secret -o x.ct", eval] {
         folder.ok(command);

@@ -29,7 +29,7 @@ fn result(folder: &Folder, formula: &str, plain: &str) -> String {
 
 #[test]
 fn the_weights_name_a_products_columns() {
-    for b_header in ["", "cat,dog", "A title"] {
+    for b_header in ["", "cat,dog", "# A comment"] {
         let folder = folder("Model 1\ncat,dog", b_header);
         assert_eq!(result(&folder, "x@w+b", OPERANDS), "cat,dog\n121,202\n143,204\n");
         assert_eq!(folder.ok("inspect x.ct")["columns"], json!([]));
@@ -54,11 +54,10 @@ fn an_encrypted_operands_names_go_through_the_server_unless_withheld() {
 }
 
 #[test]
-fn a_row_of_units_is_not_taken_for_the_header() {
+fn a_row_of_units_is_the_header_only_if_the_user_says_so() {
     let folder = folder("mass,length\nkg,m", "");
-    let notes = folder.call("run x@w -e x=x.csv -p w=w.csv -o y.csv").stderr;
-    assert!(String::from_utf8(notes).unwrap().contains("line 1 or line 2 may be the header"));
-    assert_eq!(folder.read("y.csv"), b"21,2\n43,4\n");
+    folder.refused("run x@w -e x=x.csv -p w=w.csv -o y.csv", "--header-row w=2");
+    assert_eq!(result(&folder, "x@w", "-p w=w.csv --header-row w=2"), "kg,m\n21,2\n43,4\n");
 }
 
 #[test]
@@ -87,7 +86,7 @@ fn names_stay_text() {
 
 #[test]
 fn headers_that_disagree_give_a_note_and_no_names() {
-    let folder = folder("cat,dog", "dog,cat");
+    let folder = folder("cat,dog", "dog,hen");
     assert_eq!(result(&folder, "x@w+b", OPERANDS), "121,202\n143,204\n");
     let output = folder.call(&format!("run x@w+b -e x=x.csv {OPERANDS} -o y.csv"));
     let notes = String::from_utf8(output.stderr).unwrap();

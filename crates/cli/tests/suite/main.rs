@@ -6,6 +6,8 @@ mod commands;
 mod faults;
 mod harness;
 mod headers;
+mod misreads;
+mod outputs;
 mod refusals;
 mod tables;
 mod tensors;

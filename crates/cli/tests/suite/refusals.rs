@@ -8,7 +8,7 @@ fn bad_jobs_name_their_cause_and_leave_the_output_alone() {
     for (job, cause) in [
         ("x@w -e x=x.csv -p w=x.csv", "shape mismatch: 2x3 @ 2x3"),
         ("x@v -e x=x.csv -p w=w.csv", "unknown name `v`"),
-        ("x@w -e x=nan.csv -p w=w.csv", "row 1, column 1 (counting from 0) is NaN"),
+        ("x@w -e x=nan.csv -p w=w.csv", "line 2, column 2: the cell is empty or marked as missing"),
         ("x@w -e x=absent.csv -p w=w.csv", "absent.csv"),
         ("x@w -e x=x.txt -p w=w.csv", ".npy or .csv"),
         ("x@w -e x=x.csv -p w=w.csv --exact", "fraction"),
@@ -19,7 +19,7 @@ fn bad_jobs_name_their_cause_and_leave_the_output_alone() {
     for (spec, cause) in
         [("2x3:1..", "bad range"), ("2x:0..1", "bad dimensions"), ("2x3:2..1", "in order")]
     {
-        folder.refused(&format!("plan x@w -e x={spec} -p w=w.csv -o y.csv"), cause);
+        folder.refused(&format!("plan x@w -e x={spec} -p w=w.csv -o y.csv --force"), cause);
     }
 }
 

@@ -65,6 +65,22 @@ fn a_tensor_is_found_by_its_name_or_the_operands() {
 }
 
 #[test]
+fn the_only_tensor_does_not_stand_in_for_a_second_operand() {
+    let folder = identity();
+    let array = npy("|i1", false, "(3,)", &[1, 2, 3]);
+    folder.write("m.npz", npz(Stored, &[("g", &array)]));
+    folder.write("m.safetensors", safetensors(&[("gamma", "I8", &[3], &[1, 2, 3])]));
+    folder.refused("run x*g+b -e x=x.csv -p g=m.npz -p b=m.npz", "no tensor `b`");
+    folder.refused("run x*g+b -e x=x.csv -p g=m.safetensors -p b=./m.safetensors", "`gamma`");
+
+    folder.ok("plan x*g+b -e x=x.csv -p g=m.npz -e b=m.npz:g -o plan");
+    folder.ok("keygen plan --secret secret --public public");
+    folder.refused("encrypt plan b=m.npz --key secret -o b.ct", "no tensor `b`");
+    folder.ok("run x*g+b -e x=x.csv -p g=m.npz -p b=m.npz:g -o y.csv");
+    assert_eq!(folder.read("y.csv"), b"2,2,3\n1,4,3\n1,2,6\n");
+}
+
+#[test]
 fn a_long_list_of_names_is_cut_short_after_the_nearest() {
     let (folder, names) = (identity(), Vec::from_iter((0..500).map(|at| format!("h.{at}.weight"))));
     let tensors = names.iter().map(|name| (&name[..], "I8", &[3][..], &[0u8; 3][..]));

@@ -16,15 +16,23 @@ pub struct Lines<R> {
     /// The bytes and the delimiters since the last record ended.
     pending: (u64, usize),
     number: usize,
-    previous: u8,
+    /// The last two bytes.
+    previous: [u8; 2],
     /// The offset and number of each line with content that is read but not yet asked for.
     starts: VecDeque<(u64, usize)>,
 }
 
 impl<R> Lines<R> {
     pub fn new(input: R, delimiter: u8) -> Self {
-        let (pending, starts) = ((0, 0), VecDeque::new());
-        Self { input, delimiter, offset: 0, pending, number: 1, previous: b'\n', starts }
+        Self {
+            input,
+            delimiter,
+            offset: 0,
+            pending: (0, 0),
+            number: 1,
+            previous: [b'\n'; 2],
+            starts: VecDeque::new(),
+        }
     }
 
     /// The line of the record that has just been read, and that starts at `offset`.
@@ -40,12 +48,14 @@ impl<R: Read> Read for Lines<R> {
         let len = self.input.read(buffer)?;
         for (offset, &byte) in (self.offset..).zip(&buffer[..len]) {
             match (self.previous, byte) {
-                (b'\r', b'\n') => {}
+                // Python's `csv` module ends each line with CR CR LF in a text file on Windows.
+                ([b'\r', b'\r'], b'\n') => self.number -= 1,
+                ([_, b'\r'], b'\n') => {}
                 (_, b'\r' | b'\n') => self.number += 1,
-                (b'\r' | b'\n', _) => self.starts.push_back((offset, self.number)),
+                ([_, b'\r' | b'\n'], _) => self.starts.push_back((offset, self.number)),
                 _ => {}
             }
-            self.previous = byte;
+            self.previous = [self.previous[1], byte];
         }
         self.offset += len as u64;
         self.pending.0 += len as u64;

@@ -1,35 +1,35 @@
 //! Tables of numbers as people save them. What is skipped is reported, and what is ambiguous is
 //! refused. Messages give places and never values, which may be secret.
 
+mod cells;
+mod header;
+mod hints;
 mod lines;
+mod points;
 mod rows;
+mod separator;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod write;
 
-use std::collections::HashMap;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use cells::{bare, number, used_len};
 use cipherblas::Limits;
 use cipherblas::ndarray::ArrayD;
-use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord};
+use csv::{Reader, ReaderBuilder, StringRecord};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+pub use hints::{Decimal, HeaderRow, Hints};
 use lines::Lines;
-use rows::{Rows, bare, cells, looks_like_data, used_len};
 pub use write::write;
 
-use super::{Table, check_entries, reserve};
-
-/// The most lines of text above the numbers, and their most bytes.
-const MOST_TITLES: usize = 1000;
-const MOST_TEXT_BYTES: u64 = 3_000_000;
-/// Empty rows past this many are counted, and not listed.
-const MOST_NOTES: usize = 10;
+use super::{Table, reserve};
 
 /// Reads a whole table.
-pub fn read(text: &str, note: &mut dyn FnMut(String)) -> Result<Table> {
-    let mut csv = Csv::open(Cursor::new(text), Limits::default(), note)?;
+pub fn read(text: &str, hints: Hints, note: &mut dyn FnMut(String)) -> Result<Table> {
+    let mut csv = Csv::open(Cursor::new(text), hints, Limits::default(), note)?;
     csv.read(&csv.shape.clone())
 }
 
@@ -39,115 +39,43 @@ pub struct Csv<R> {
     /// The header's names, or none.
     pub columns: Vec<String>,
     /// Whether every cell is written as an integer.
-    integer: bool,
+    is_integer: bool,
+    decimal: Option<Decimal>,
     reader: Reader<DecodeReaderBytes<R, Vec<u8>>>,
     record: StringRecord,
     /// The cells of `record` that have been given out.
     used: usize,
 }
 
-/// What one pass over a file finds.
-#[derive(Default)]
-struct Survey {
-    rows: Rows,
-    /// The byte of the text at which the numbers start.
-    start: u64,
-    /// The last line of text above them.
-    header: Option<(usize, StringRecord)>,
-    /// For each number of cells, the last earlier line that has as many.
-    titles: HashMap<usize, usize>,
-}
-
-impl Survey {
-    fn of(
-        mut reader: Reader<Lines<impl Read>>,
+impl<R: Read + Seek> Csv<R> {
+    pub fn open(
+        mut input: R,
+        hints: Hints,
         limits: Limits,
         note: &mut dyn FnMut(String),
     ) -> Result<Self> {
-        let (mut survey, mut record) = (Self::default(), StringRecord::new());
-        let (rows, mut texts, mut empty) = (&mut survey.rows, 0, 0);
-        loop {
-            let offset = reader.position().byte();
-            let read = reader.read_record(&mut record);
-            let line = reader.get_mut().at(offset);
-            if read.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Utf8 { .. })) {
-                bail!("line {line} is not UTF-8 text; save the file as \"CSV UTF-8\"");
-            }
-            if !read? {
-                break;
-            } else if used_len(&record) == 0 {
-                let is_row = record.len() > 1 || rows.width == 1;
-                empty += usize::from(is_row);
-                if is_row && empty <= MOST_NOTES {
-                    note(format!("skipped line {line}, whose cells are all empty"));
-                }
-            } else if rows.count == 0 && !cells(&record).any(looks_like_data) {
-                texts += 1;
-                ensure!(
-                    texts <= MOST_TITLES && reader.position().byte() <= MOST_TEXT_BYTES,
-                    "the file has no rows of numbers up to line {line}, and the limit for text is {MOST_TITLES} lines or {MOST_TEXT_BYTES} bytes"
-                );
-                if let Some((title, text)) = survey.header.replace((line, record.clone())) {
-                    survey.titles.insert(used_len(&text), title);
-                    note(format!("skipped line {title} as a title"));
-                }
-            } else {
-                survey.start = if rows.count == 0 { offset } else { survey.start };
-                rows.push(line, &record)?;
-                check_entries(&[rows.count, rows.width], limits)?;
-            }
-        }
-        if empty > MOST_NOTES {
-            note(format!("skipped {} more lines whose cells are all empty", empty - MOST_NOTES));
-        }
-        ensure!(rows.count > 0, "the file has no rows of numbers");
-        Ok(survey)
-    }
-
-    fn columns(&self, note: &mut dyn FnMut(String)) -> Result<Vec<String>> {
-        let Some((line, header)) = &self.header else { return Ok(Vec::new()) };
-        let mut columns = self.rows.names(*line, header)?;
-        if columns.is_empty() {
-            note(format!("skipped line {line} as a title"));
-        } else if let Some(other) = self.titles.get(&self.rows.width) {
-            // Names may stand above a row of units, or below a row of groups.
-            note(format!(
-                "line {other} or line {line} may be the header, so neither is used; remove one to keep the names"
-            ));
-            columns.clear();
-        } else {
-            note(format!("took line {line} as the header"));
-        }
-        Ok(columns)
-    }
-}
-
-impl<R: Read + Seek> Csv<R> {
-    pub fn open(mut input: R, limits: Limits, note: &mut dyn FnMut(String)) -> Result<Self> {
-        let (len, most) = (input.seek(SeekFrom::End(0))?, limits.file_bytes);
+        let len = input.seek(SeekFrom::End(0))?;
         ensure!(
-            len <= most,
-            "the file has {len} bytes, and the limit is {most}; raise --limit file"
+            len <= limits.file_bytes,
+            "the file has {len} bytes, and the limit is {}; raise --limit file",
+            limits.file_bytes
         );
-        let (delimiter, mut builder) = (delimiter(&tail(&mut input, len)?), ReaderBuilder::new());
-        builder.delimiter(delimiter).has_headers(false).flexible(true);
-        let lines = Lines::new(text(&mut input), delimiter);
-        let survey = Survey::of(builder.from_reader(lines), limits, note)?;
-        let (columns, rows) = (survey.columns(note)?, &survey.rows);
-        rows.check_points(delimiter)?;
-        let integer = rows.is_integer(!columns.is_empty())?;
+        let separator = separator::find(text(&mut input)?, hints)?;
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(separator).has_headers(false).flexible(true);
+        let lines = Lines::new(text(&mut input)?, separator);
+        let contents = survey::survey(builder.from_reader(lines), separator, hints, limits, note)?;
 
-        input.rewind()?;
-        let mut numbers = text(input);
-        io::copy(&mut (&mut numbers).take(survey.start), &mut io::sink())?;
-        let (reader, record) = (builder.from_reader(numbers), StringRecord::new());
+        let mut numbers = text(input)?;
+        io::copy(&mut (&mut numbers).take(contents.start), &mut io::sink())?;
         Ok(Self {
-            shape: [rows.count, rows.width],
-            columns,
-            integer,
-            reader,
-            record,
-            used: rows.width,
+            shape: contents.shape,
+            columns: contents.columns,
+            is_integer: contents.is_integer,
+            decimal: hints.decimal,
+            reader: builder.from_reader(numbers),
+            record: StringRecord::new(),
+            used: contents.shape[1],
         })
     }
 
@@ -164,43 +92,21 @@ impl<R: Read + Seek> Csv<R> {
                 }
                 self.used = 0;
             }
-            let cell = self.record.get(self.used).and_then(|cell| bare(cell).parse().ok());
-            values.push(cell.context(CHANGED)?);
+            let cell = self.record.get(self.used).and_then(|cell| number(bare(cell), self.decimal));
+            values.push(cell.context(CHANGED)?.value);
             self.used += 1;
         }
         let array = ArrayD::from_shape_vec(shape, values)?;
-        // An integer that f64 rounds is past the library's limit, and is refused there by its place.
-        Ok(match self.integer {
-            true => Table::Integer(array.mapv_into_any(|value| value as i64)),
-            false => Table::Real(array),
-        })
+        if self.is_integer {
+            // An integer that f64 rounds is past the library's limit, and is refused there.
+            return Ok(Table::Integer(array.mapv_into_any(|value| value as i64)));
+        }
+        Ok(Table::Real(array))
     }
 }
 
-/// UTF-8, from that or from UTF-16 with a byte-order mark.
-fn text<R: Read>(input: R) -> DecodeReaderBytes<R, Vec<u8>> {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
-}
-
-/// The ASCII characters at the end of a file of this length, which is left at its start.
-fn tail(input: &mut (impl Read + Seek), len: u64) -> Result<String> {
-    let mut bytes = Vec::new();
-    input.seek(SeekFrom::Start(len.saturating_sub(1 << 16)))?;
-    input.read_to_end(&mut bytes)?;
+/// The file from its start as UTF-8, from that or from UTF-16 with a byte-order mark.
+fn text<R: Read + Seek>(mut input: R) -> io::Result<DecodeReaderBytes<R, Vec<u8>>> {
     input.rewind()?;
-    Ok(bytes.into_iter().filter(|byte| (1..128).contains(byte)).map(char::from).collect())
-}
-
-/// The separator of the last line that has content, which is data and not a title.
-fn delimiter(text: &str) -> u8 {
-    let last = text.trim_end().rsplit(['\n', '\r']).next().unwrap_or_default();
-    let separates = |&delimiter: &u8| {
-        // A tab beside a comma is only spacing.
-        last.contains(char::from(delimiter))
-            && !(delimiter == b'\t' && (last.contains(",\t") || last.contains("\t,")))
-    };
-    // Spaces also group digits, but then only the last group has a point.
-    let is_real = |cell: &str| cell.contains('.') && cell.parse::<f64>().is_ok();
-    let spaced = last.contains(' ') && last.split(' ').all(is_real);
-    [b';', b'\t'].into_iter().find(separates).unwrap_or(if spaced { b' ' } else { b',' })
+    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input))
 }

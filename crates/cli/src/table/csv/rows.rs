@@ -1,161 +1,118 @@
-//! Tells rows of numbers from text, and refuses those that could mean two things.
+//! Checks the rows of numbers, and refuses those that could mean two things.
 
 use anyhow::{Result, bail, ensure};
 use csv::StringRecord;
 
-use crate::table::is_integer;
-
-/// Words with which statistics programs and spreadsheets mark a missing value.
-const MISSING: [&str; 6] = ["na", "n/a", "null", "none", "#n/a", "?"];
-
-pub fn cells(record: &StringRecord) -> impl DoubleEndedIterator<Item = &str> {
-    record.iter().map(bare)
-}
-
-/// The parser leaves the quotes on a cell that starts with a space.
-pub fn bare(cell: &str) -> &str {
-    let trimmed = cell.trim();
-    let quoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    quoted.filter(|_| cell.starts_with(char::is_whitespace)).map_or(trimmed, str::trim)
-}
-
-fn is_missing(cell: &str) -> bool {
-    MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
-}
-
-/// Whether a cell is a number, or an attempt at one. A row with such a cell is no header.
-pub fn looks_like_data(cell: &str) -> bool {
-    let numeric =
-        cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic);
-    numeric || cell.parse::<f64>().is_ok() || is_missing(cell)
-}
-
-/// The number of cells up to the last one that is not empty.
-pub fn used_len(record: &StringRecord) -> usize {
-    record.len() - cells(record).rev().take_while(|cell| cell.is_empty()).count()
-}
+use super::cells::{are_labels, bare, cells, could_be_number, is_missing, number, used_len};
+use super::hints::{Decimal, Hints};
+use super::points::Points;
 
 /// What the rows of numbers have shown so far.
 #[derive(Default)]
 pub struct Rows {
     pub count: usize,
     pub width: usize,
-    first_line: usize,
-    /// Rows with a cell that is not written as an integer, the first row aside.
-    later_real_rows: usize,
-    first_row_is_real: bool,
-    first_row_counts_up: bool,
-    /// Rows whose first cell is their own number, from 0.
-    numbered_rows: usize,
-    /// The first line with a cell like 1.234, and whether any cell shows that points do not group.
-    grouped_line: Option<usize>,
-    ungrouped: bool,
+    pub first_line: usize,
+    pub points: Points,
+    /// Rows with a cell that is not written as an integer.
+    real_rows: usize,
+    /// The first cell of the first row, if that row reads like the labels of columns.
+    first_label: Option<String>,
+    /// Rows whose first cell is their own number, counting from 0 and from 1.
+    numbered_rows: [usize; 2],
 }
 
 impl Rows {
-    pub fn push(&mut self, line: usize, record: &StringRecord) -> Result<()> {
-        let (used, mut is_real) = (used_len(record), false);
+    pub fn push(&mut self, line: usize, record: &StringRecord, hints: Hints) -> Result<()> {
+        let used = used_len(record);
         if self.count == 0 {
-            (self.width, self.first_line) = (used, line);
-            let mut numbered = cells(record).take(used).zip(0u32..);
-            self.first_row_counts_up = numbered.all(|(cell, index)| cell.parse() == Ok(index));
+            self.width = used;
+            self.first_line = line;
+            self.first_label = are_labels(cells(record).take(used)).then(|| record[0].into());
         }
-        for (index, cell) in cells(record).enumerate().take(used.max(self.width)) {
-            if cell.parse::<f64>().is_err() {
-                bail!("line {line}, column {}: {}", index + 1, complaint(cell, self.count == 0));
-            }
-            is_real |= !is_integer(cell);
-            if !self.ungrouped {
-                let digits = cell.trim_start_matches(['-', '+']);
-                let is_grouped = is_grouped(digits);
-                self.grouped_line = self.grouped_line.or(is_grouped.then_some(line));
-                self.ungrouped = !(is_grouped || digits.len() <= 3 && is_integer(digits));
-            }
+        let mut is_real = false;
+        for (column, cell) in cells(record).enumerate().take(used.max(self.width)) {
+            let Some(number) = number(cell, hints.decimal) else {
+                let complaint = complaint(cell, hints);
+                bail!("line {line}, column {}: {complaint}{}", column + 1, self.aside(hints));
+            };
+            is_real |= !number.is_integer;
+            self.points.push(line, column, cell, &number);
         }
-        let (width, first) = (self.width, self.first_line);
         ensure!(
-            used == width,
-            "line {line} has {used} numbers, but line {first} has {width}; make all rows equally long"
+            used == self.width,
+            "line {line} has {used} numbers, but line {} has {}; make all rows equally long",
+            self.first_line,
+            self.width
         );
-        match self.count {
-            0 => self.first_row_is_real = is_real,
-            _ => self.later_real_rows += usize::from(is_real),
+        self.real_rows += usize::from(is_real);
+        let first_cell = bare(&record[0]).parse();
+        for (start, numbered) in self.numbered_rows.iter_mut().enumerate() {
+            *numbered += usize::from(first_cell == Ok(start + self.count));
         }
-        self.numbered_rows += usize::from(bare(&record[0]).parse() == Ok(self.count));
         self.count += 1;
         Ok(())
     }
 
-    /// The names in the last line of text above the numbers, or none if it is a title.
-    pub fn names(&self, line: usize, header: &StringRecord) -> Result<Vec<String>> {
-        let named = used_len(header);
-        // pandas leaves the index unnamed and calls it so when it reads it. R leaves its name out.
-        let unnamed_first = named == self.width && ["", "Unnamed: 0"].contains(&bare(&header[0]));
-        if unnamed_first || (named > 1 && named + 1 == self.width) {
-            bail!(
-                "line {line} names no first column, so it may be an index; remove the column, or name it if it is data"
-            );
+    /// A second remedy for a bad cell in the first row, which may be no row at all.
+    fn aside(&self, hints: Hints) -> String {
+        if self.count > 0 || hints.header_row.is_some() {
+            return String::new();
         }
-        ensure!(
-            named <= self.width || header.len() == 1,
-            "line {line} names {named} columns, but line {} has {} numbers; fill the empty cells, or remove the line",
-            self.first_line,
-            self.width
-        );
-        let names = if named == self.width { named } else { 0 };
-        Ok(cells(header).take(names).map(String::from).collect())
+        let option = hints.header_option("N");
+        format!(". If this is no row of data, pass {option}, where N is the header's line")
     }
 
-    /// Semicolons come from places where a point separates thousands.
-    pub fn check_points(&self, delimiter: u8) -> Result<()> {
-        if let Some(line) = self.grouped_line.filter(|_| delimiter == b';' && !self.ungrouped) {
-            bail!(
-                "line {line}: between semicolons, a point before three digits may separate thousands; remove it, or separate the cells with commas"
-            );
-        }
+    /// Whether every cell is written as an integer.
+    pub fn are_integers(&self) -> bool {
+        self.real_rows == 0
+    }
+
+    /// Whether the first column counts the rows, from 0 or from 1.
+    pub fn are_numbered(&self) -> bool {
+        self.count > 1 && self.numbered_rows.contains(&self.count)
+    }
+
+    /// For a table with no names: refuses a first row or column that may label the others.
+    pub fn check_is_unlabelled(&self, hints: Hints) -> Result<()> {
+        let line = self.first_line;
+        let are_mostly_real = self.real_rows * 2 >= self.count;
+        // A single 0 starts too many columns of integers to be doubted there.
+        let is_doubtful =
+            |first: &String| self.count > 1 && (self.width > 1 || first == "0" && are_mostly_real);
+        ensure!(
+            hints.header_row.is_some() || !self.first_label.as_ref().is_some_and(is_doubtful),
+            "line {line} counts like the labels of columns, so it may be a header; pass {} if it is, or {} if it is data",
+            hints.header_option(line),
+            hints.header_option("none")
+        );
+        let counts_from_zero = self.numbered_rows[0] == self.count && self.count > 2;
+        ensure!(
+            !(counts_from_zero && are_mostly_real),
+            "from line {line} on, the first column counts 0, 1, … beside reals, so it may be an index; remove it, or add a header if it is data"
+        );
         Ok(())
     }
-
-    pub fn is_integer(&self, has_header: bool) -> Result<bool> {
-        if self.first_row_counts_up
-            && self.width > 1
-            && !self.first_row_is_real
-            && self.later_real_rows * 2 >= self.count
-        {
-            bail!(
-                "line {} counts 0, 1, … above rows of reals, so it may be a header; remove it, or write 0.0 if it is data",
-                self.first_line
-            );
-        }
-        let is_numbered = self.numbered_rows == self.count && self.count > 2 && !has_header;
-        if is_numbered && self.later_real_rows * 2 >= self.count {
-            bail!(
-                "from line {} on, the first column counts 0, 1, … beside reals, so it may be an index; remove it, or write 0.0 if it is data",
-                self.first_line
-            );
-        }
-        Ok(!self.first_row_is_real && self.later_real_rows == 0)
-    }
 }
 
-fn is_grouped(digits: &str) -> bool {
-    digits.split_once('.').is_some_and(|(thousands, rest)| {
-        let is_leading = (1..=3).contains(&thousands.len()) && !thousands.starts_with('0');
-        is_leading && rest.len() == 3 && is_integer(rest)
-    })
-}
-
-fn complaint(cell: &str, first_row: bool) -> &'static str {
-    let parses_without = |mark: &[char]| cell.replace(mark, "").parse::<f64>().is_ok();
+/// Why a cell is not a number, and what to do.
+fn complaint(cell: &str, hints: Hints) -> String {
+    let form = if hints.decimal == Some(Decimal::Comma) { "1234,5" } else { "1234.5" };
     if cell.is_empty() || is_missing(cell) {
-        "the cell is empty or marked as missing; fill it in"
-    } else if cell.contains(',') && parses_without(&[',', '.', ' ']) {
-        "a comma in a number may be a decimal comma or a thousands separator; save numbers in the form 1234.5"
-    } else if cell.split_whitespace().all(|part| part.parse::<f64>().is_ok()) {
+        "the cell is empty or marked as missing; fill it in".into()
+    } else if cell.parse().is_ok_and(f64::is_infinite) {
+        "the number is infinite, or too large; replace it".into()
+    } else if could_be_number(cell) && hints.decimal.is_some() {
+        format!("the number does not fit the setting of --decimal; {}", hints.decimal_options())
+    } else if could_be_number(cell) {
+        format!(
+            "the number has a decimal comma or a thousands separator; {}",
+            hints.decimal_options()
+        )
+    } else if cell.split_whitespace().all(could_be_number) {
         "the cell has spaces between digits; separate numbers with commas, and do not group digits"
-    } else if first_row {
-        "the line mixes text with numbers, so it is neither a header nor data; remove the text, or the line"
+            .into()
     } else {
-        "the cell is not a number; use the form 1234.5 or 1.2345e3, with no units"
+        format!("the cell is not a number; use the form {form}, with no units")
     }
 }

@@ -1,0 +1,96 @@
+//! Whether a file that is already there may be replaced.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use cipherblas::FileKind;
+
+use crate::table::Format;
+
+/// The start of every plan, key and ciphertext, and the length of its header (`docs/files.md`).
+const MAGIC: &[u8] = b"CIPHBLAS";
+const HEADER_BYTES: usize = 139;
+/// The header and the first block's framing. Reading no further keeps a secret out of memory.
+const START_BYTES: u64 = HEADER_BYTES as u64 + 16;
+
+/// A kind of file that the program writes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Object(FileKind),
+    Table(Format),
+}
+
+impl Kind {
+    pub const SECRET_KEY: Self = Self::Object(FileKind::SecretKey);
+    pub const PUBLIC_KEYS: Self = Self::Object(FileKind::PublicKeys);
+
+    /// Whether each such file is made at random, so that running the command again loses the last.
+    pub fn is_key(self) -> bool {
+        self == Self::SECRET_KEY || self == Self::PUBLIC_KEYS
+    }
+
+    /// Whether only its owner may read such a file. A table is always a decrypted result.
+    pub fn is_private(self) -> bool {
+        self == Self::SECRET_KEY || matches!(self, Self::Table(_))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Object(kind) => write!(f, "a {kind}"),
+            Self::Table(Format::Npy) => f.write_str("an .npy table"),
+            Self::Table(Format::Csv) => f.write_str("a CSV table"),
+        }
+    }
+}
+
+/// Refuses to let a file of the kind `new` replace the one at `path`, if that would lose something.
+/// `name` is that file as the user wrote it.
+pub fn check(path: &Path, name: impl fmt::Display, new: Kind, force: bool) -> Result<()> {
+    const KEEP: &str = "choose another output, or remove the file yourself";
+    const FORCE: &str = "choose another output, or pass --force to replace it";
+    if force && new == Kind::SECRET_KEY {
+        return Ok(());
+    }
+    let mut start = Vec::new();
+    if let Err(error) =
+        File::open(path).and_then(|file| file.take(START_BYTES).read_to_end(&mut start))
+    {
+        bail!("{name} may be a secret key, since it cannot be read: {error}; {KEEP}");
+    }
+    let old = match cipherblas::file_kind(&start[..]) {
+        Ok(kind) => Some(Kind::Object(kind)),
+        Err(_) if resembles_object(&start) => {
+            bail!(
+                "{name} may be a secret key whose header is damaged or of a later version; {KEEP}"
+            )
+        }
+        Err(_) => Format::of_content(&start).map(Kind::Table),
+    };
+    if old == Some(Kind::SECRET_KEY) && new != Kind::SECRET_KEY {
+        bail!("{name} holds a secret key, which would be lost; {KEEP}");
+    }
+    if force || start.is_empty() {
+        return Ok(());
+    }
+    if old != Some(new) {
+        bail!("{name} exists and is not {new}, so it would be lost; {FORCE}");
+    }
+    if new.is_key() {
+        bail!("{name} holds {new}, which cannot be made again; {FORCE}");
+    }
+    Ok(())
+}
+
+/// Whether a file starts like a plan, key or ciphertext, even with some of its header overwritten.
+fn resembles_object(start: &[u8]) -> bool {
+    let matching = start.iter().zip(MAGIC).filter(|(found, wanted)| found == wanted).count();
+    // A block starts with 8 bytes of length, and then the same with every bit flipped.
+    let framing = start.get(HEADER_BYTES..).filter(|framing| framing.len() == 16);
+    let is_framed = framing.is_some_and(|bytes| (0..8).all(|at| bytes[at] == !bytes[at + 8]));
+    matching > MAGIC.len() / 2 || is_framed
+}
