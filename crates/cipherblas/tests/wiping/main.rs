@@ -64,7 +64,7 @@ fn contains_any(heap: &[u8], patterns: &Patterns) -> bool {
 }
 
 fn is_modulo_primes(plan: &Plan) -> bool {
-    plan.to_string().contains("primes of")
+    format!("{plan:#}").contains("primes of")
 }
 
 /// Makes, stores, loads and uses a key, and then searches what the client left on the heap.
@@ -122,7 +122,7 @@ fn a_secret_is_gone_once_its_client_is_dropped() -> Result<()> {
 
         let linear = accuracy(job("x @ w")?).scheme(scheme).method(Method::Blas);
         let mut plans = linear.alternatives()?.into_iter().map(|(_, _, plan)| plan);
-        let modulo_power_of_two = plans.find(|plan| plan.to_string().contains("q = 2^"));
+        let modulo_power_of_two = plans.find(|plan| format!("{plan:#}").contains("q = 2^"));
         check_wiping(&modulo_power_of_two.expect("CP-MM has such a modulus"), &x)?;
 
         // This takes keys for encrypting, rotating and relinearising, all made from the secret.
