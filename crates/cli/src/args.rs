@@ -221,6 +221,9 @@ pub struct Decrypt {
     /// Write a CSV result without column names
     #[arg(long)]
     pub no_header: bool,
+    /// Accept an error up to this, even if the result is no larger
+    #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = tolerance)]
+    pub tolerance: Option<f64>,
 }
 
 /// What settles a CSV table that could be read in two ways.
@@ -248,7 +251,7 @@ pub struct Setting<T> {
 /// What a plan is asked for, or required to give.
 #[derive(Debug, clap::Args)]
 pub struct Guarantees {
-    /// The largest absolute error in any entry of the result
+    /// The largest absolute error in any entry of the result. A plan without one aims for 0.001 or less
     #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = tolerance)]
     pub tolerance: Option<f64>,
     /// An exact integer result
@@ -267,7 +270,7 @@ pub struct Guarantees {
 pub struct PlanOptions {
     #[command(flatten)]
     pub guarantees: Guarantees,
-    /// The tolerance as a share of the largest possible result [default for reals: 2^-18]
+    /// The tolerance as a share of the largest possible result
     #[arg(long, value_name = "SHARE", conflicts_with_all = ["tolerance", "exact"], allow_hyphen_values = true, value_parser = tolerance)]
     pub relative_tolerance: Option<f64>,
     /// What to spend the least of [default: time, with traffic counted at 1 Gbit/s]

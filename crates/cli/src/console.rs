@@ -1,5 +1,6 @@
 //! What the user sees: reports on standard output, and notes and progress on standard error.
 
+use std::borrow::Borrow;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -7,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use cipherblas::Progress;
+use cipherblas::{Progress, Warning};
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// The outcome of a command, for people and for scripts.
@@ -27,6 +28,25 @@ impl Report {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             written => written.context("cannot write to standard output"),
         }
+    }
+}
+
+/// The warnings of one command.
+#[derive(Default)]
+pub struct Warnings(Vec<String>);
+
+impl Warnings {
+    /// Shows them at once, since the user may want to stop the work that follows.
+    pub fn add(&mut self, warnings: impl IntoIterator<Item = impl Borrow<Warning>>) {
+        for warning in warnings {
+            let message = warning.borrow().to_string();
+            note(format_args!("warning: {message}"));
+            self.0.push(message);
+        }
+    }
+
+    pub fn json(self) -> serde_json::Value {
+        self.0.into()
     }
 }
 

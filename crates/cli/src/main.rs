@@ -5,6 +5,7 @@ mod axes;
 mod commands;
 mod console;
 mod files;
+mod memory;
 mod output;
 mod spec;
 mod table;
@@ -16,7 +17,7 @@ use clap::Parser;
 use serde_json::json;
 
 use args::{Args, Command};
-use console::Report;
+use console::{Report, Warnings};
 
 fn main() -> ExitCode {
     // Wrong usage ends here, with status 2.
@@ -48,14 +49,17 @@ fn main() -> ExitCode {
 fn execute(args: &Args) -> Result<Report> {
     let (threads, limits) = (args.threads.map_or(0, usize::from), args.limits());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-    pool.install(|| match &args.command {
-        Command::Run(args) => commands::run(args, limits),
-        Command::Plan(args) => commands::plan(args, limits),
+    let mut warnings = Warnings::default();
+    let mut report = pool.install(|| match &args.command {
+        Command::Run(args) => commands::run(args, limits, &mut warnings),
+        Command::Plan(args) => commands::plan(args, limits, &mut warnings),
         Command::Keygen(args) => commands::keygen(args, limits),
-        Command::Encrypt(args) => commands::encrypt(args, limits),
+        Command::Encrypt(args) => commands::encrypt(args, limits, &mut warnings),
         Command::Eval(args) => commands::eval(args, limits),
-        Command::Decrypt(args) => commands::decrypt(args, limits),
+        Command::Decrypt(args) => commands::decrypt(args, limits, &mut warnings),
         Command::Inspect { file } => commands::inspect(file, limits),
-        Command::Demo => commands::demo(),
-    })
+        Command::Demo => commands::demo(&mut warnings),
+    })?;
+    report.json["warnings"] = warnings.json();
+    Ok(report)
 }

@@ -198,3 +198,13 @@ fn blocks_that_share_a_mask_have_unrelated_bodies() {
     let reordered = vec![secret.blocks()[0].clone(), secret.blocks()[2].clone()];
     assert!(matches!(EncryptedMatrix::from_blocks(reordered, ColumnWise), Err(Error::Mismatch(_))));
 }
+
+#[test]
+fn one_encryption_cannot_be_two_terms_of_a_sum() {
+    let params = params(2048, 53);
+    let encoding = blas::integer_encoding(&Bounds::new(4, 2.0, 2.0)).unwrap();
+    let (_, x) = encrypt(params, &Array2::ones((3, 2)), encoding, false);
+    let weights = Weights::right(Array2::ones((4, 1)).view(), Settings::new(params, 0)).unwrap();
+    let refusal = blas::cp_mm_sum(&[&x, &x.clone()], &weights, &Progress::new()).unwrap_err();
+    assert!(refusal.to_string().contains("give it once"), "{refusal}");
+}

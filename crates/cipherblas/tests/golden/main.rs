@@ -5,6 +5,7 @@ mod cases;
 mod forgery;
 mod larger;
 mod plans;
+#[expect(dead_code, reason = "the suite uses more of it")]
 #[path = "../common/writer.rs"]
 mod writer;
 

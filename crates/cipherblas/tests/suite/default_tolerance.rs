@@ -41,7 +41,7 @@ fn a_network_whose_worst_case_is_huge_still_gives_a_thousandth() {
 #[test]
 fn large_offsets_and_zero_factors_give_no_noise() {
     let seconds = array![0.0, 60.0, 120.0];
-    let x = 1.7e9 + &seconds;
+    let x = seconds.mapv(|second: f64| 1.7e9 + second);
     let case = Case::new("x - 1700000000", &x);
     let declared = Job::new("x - 1700000000").unwrap();
     let declared = declared.encrypted("x", Operand::real([3], 1.7e9..=1.7e9 + 3600.0));

@@ -194,3 +194,17 @@ fn a_plan_cannot_claim_a_privacy_that_its_steps_do_not_give() {
         assert_refused!(Plan::read_from(&forged[..]), Damaged);
     }
 }
+
+#[test]
+fn a_saved_secret_key_is_private_and_replaces_nothing() {
+    let Files { plan, client, .. } = files();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("secret.key");
+    client.save_secret_key(&path).unwrap();
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
+
+    assert!(matches!(Client::generate(&plan).unwrap().save_secret_key(&path), Err(Error::Io(_))));
+    let loaded = Client::read_secret_key(&plan, std::fs::File::open(&path).unwrap()).unwrap();
+    assert_eq!(loaded.public_keys().fingerprint(), client.public_keys().fingerprint());
+}

@@ -9,9 +9,9 @@ use cipherblas_kernels::{Grouped, Isa};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::run::Trial;
 use super::stages::{like, plan_json};
-use crate::console::{Report, timed};
+use super::trial::Trial;
+use crate::console::{Report, Warnings, timed};
 use crate::table::{Table, csv};
 
 const CREDIT: &str = "E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0";
@@ -20,9 +20,11 @@ const SHOWN: usize = 4;
 /// The first feed-forward layer of GPT-2, for 2,048 tokens.
 const LARGE: [usize; 3] = [2048, 768, 3072];
 
-pub fn demo() -> Result<Report> {
+pub fn demo(warnings: &mut Warnings) -> Result<Report> {
     let mut text = String::new();
-    let json = json!({ "digits": digits(&mut text)?, "product": large_product(&mut text)? });
+    let digits = digits(&mut text, warnings)?;
+    let product = large_product(&mut text, warnings)?;
+    let json = json!({ "digits": digits, "product": product });
     Ok(Report { text, json })
 }
 
@@ -33,7 +35,7 @@ fn integers(table: &Table) -> Result<&ArrayD<i64>> {
     }
 }
 
-fn digits(text: &mut String) -> Result<Value> {
+fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     let table = |text| csv::read(text, csv::Hints::default(), &mut drop);
     let labels = table(include_str!("../../data/digits_labels.csv"))?;
     let encrypted = [("x", table(include_str!("../../data/digits_x.csv"))?)];
@@ -43,8 +45,8 @@ fn digits(text: &mut String) -> Result<Value> {
     ];
     let job = Job::new("x @ w + b")?.encrypted("x", like(&encrypted[0].1));
     let plan = plain.iter().fold(job, |job, (name, table)| job.plain(name, like(table))).plan()?;
-    let trial = Trial::play(&plan, &encrypted, &plain, false)?;
-    let max_error = trial.check(&plan, &encrypted, &plain)?;
+    let trial = Trial::play(&plan, &encrypted, plain.into(), false, warnings)?;
+    let max_error = trial.max_error;
 
     let scores = integers(&trial.result)?.axis_iter(Axis(0));
     let guesses: Vec<usize> =
@@ -97,7 +99,7 @@ fn draw(bytes: &[u8]) -> String {
     picture
 }
 
-fn large_product(text: &mut String) -> Result<Value> {
+fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     let [rows, inner, columns] = LARGE;
     let mut rng = fastrand::Rng::with_seed(1);
     let mut random = |shape| Array2::from_shape_simple_fn(shape, || (rng.f64() - 0.5) * 0.49);
@@ -109,8 +111,8 @@ fn large_product(text: &mut String) -> Result<Value> {
     let job =
         Job::new("x @ w")?.encrypted("x", like(&encrypted[0].1)).plain("w", like(&plain[0].1));
     let plan = job.tolerance(1e-3).plan()?;
-    let trial = Trial::play(&plan, &encrypted, &plain, false)?;
-    let max_error = trial.check(&plan, &encrypted, &plain)?;
+    let trial = Trial::play(&plan, &encrypted, plain.into(), false, warnings)?;
+    let max_error = trial.max_error;
 
     let (eval, threads) = (trial.seconds.eval, rayon::current_num_threads());
     let kernel = Isa::best().name();

@@ -8,6 +8,7 @@ mod setup;
 mod stages;
 mod streamed;
 mod tables;
+mod trial;
 mod vectors;
 
 pub use demo::demo;

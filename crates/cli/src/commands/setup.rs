@@ -7,12 +7,12 @@ use serde_json::json;
 use super::tables::{Outline, Tables};
 use super::{columns, stages, vectors};
 use crate::args::{self, Named};
-use crate::console::{self, Report, timed};
+use crate::console::{self, Report, Warnings, timed};
 use crate::files::load_plan;
 use crate::output::{self, Output};
-use crate::spec;
+use crate::{memory, spec};
 
-pub fn plan(args: &args::Plan, limits: Limits) -> Result<Report> {
+pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let job = Job::within(&args.formula, limits)?;
     let given = args.encrypted.iter().chain(&args.plain);
     let inputs = given.clone().map(Named::file);
@@ -25,7 +25,7 @@ pub fn plan(args: &args::Plan, limits: Limits) -> Result<Report> {
     let plain = declare(&args.plain, &tables, &mut outlines, &mut sampled)?;
     vectors::check(&args.formula, &outlines)?;
     columns::check_order(&args.formula, &outlines)?;
-    let plan = stages::plan(job, &encrypted, &plain, &args.options)?;
+    let plan = stages::plan(job, &encrypted, &plain, &args.options, warnings)?;
     let mut bytes = Vec::new();
     plan.write_to(&mut bytes)?;
     ensure!(
@@ -81,6 +81,7 @@ pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
     if args.required.share_result {
         plan = plan.require_shareable()?;
     }
+    memory::check("making the keys", plan.memory(None)?.keygen, "plan again with --max-keys")?;
     let (client, seconds) = timed(|| Client::generate(&plan))?;
     let keys = client.public_keys();
     let staged_secret = secret.stage(|writer| Ok(client.write_secret_key(writer)?))?;

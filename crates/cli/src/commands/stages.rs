@@ -6,7 +6,7 @@ use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Operand, Plan
 use serde_json::{Value, json};
 
 use crate::args::{Goal, Method, PlanOptions, Scheme};
-use crate::console::{self, timed, with_bar};
+use crate::console::{self, Warnings, timed, with_bar};
 use crate::table::{Table, with_array};
 
 /// Operands by name.
@@ -21,6 +21,7 @@ pub fn plan(
     encrypted: &Operands<Operand>,
     plain: &Operands<Operand>,
     options: &PlanOptions,
+    warnings: &mut Warnings,
 ) -> Result<Plan> {
     for (name, operand) in encrypted {
         job = job.encrypted(name, operand.clone());
@@ -74,7 +75,9 @@ pub fn plan(
     if options.explain {
         console::note(job.explain()?);
     }
-    Ok(job.plan()?)
+    let plan = job.plan()?;
+    warnings.add(plan.warnings());
+    Ok(plan)
 }
 
 /// The JSON keys that describe a plan.
@@ -127,20 +130,25 @@ pub fn label(stage: &str, index: usize, total: usize) -> String {
     if total == 1 { stage.into() } else { format!("{stage} {}/{total}", index + 1) }
 }
 
-pub fn prepare(plan: &Plan, plain: &Operands<Table>) -> Result<(Server, f64)> {
-    Ok(timed(|| {
+/// The server takes the tables over, so that they are not held twice.
+pub fn prepare(plan: &Plan, plain: Vec<(&str, Table)>) -> Result<(Server, f64)> {
+    timed(|| {
         let mut builder = Server::builder(plan);
         for (name, table) in plain {
-            builder = with_array!(table, array => builder.plain(name, array))?;
+            builder = builder.plain_owned(name, table.into_reals()?)?;
         }
-        builder.prepare()
-    })?)
+        Ok(builder.prepare()?)
+    })
 }
 
 pub fn decrypt<T: Element>(
     label: String,
     client: &Client,
     result: &Ciphertext,
+    warnings: &mut Warnings,
 ) -> Result<(ArrayD<T>, f64)> {
-    Ok(with_bar(label, |progress| client.with_progress(progress).decrypt(result))?)
+    let ((values, found), seconds) =
+        with_bar(label, |progress| client.with_progress(progress).decrypt_with_warnings(result))?;
+    warnings.add(found);
+    Ok((values, seconds))
 }

@@ -16,42 +16,50 @@ use super::columns;
 use super::stages::{self, Operands, Sender};
 use super::tables::{Outline, Tables};
 use crate::args::{self, Named};
-use crate::console::{self, Report, with_bar};
+use crate::console::{self, Report, Warnings, with_bar};
 use crate::files::{self, load, load_plan, open_blocks};
+use crate::memory;
 use crate::output::Output;
 use crate::table::{Format, Table};
 
 const HEADER_REFUSED: &str = "the header cannot be kept, so pass --no-header";
+const NEEDS_LESS_MEMORY: &str = "plan again with --max-memory, or for smaller operands";
 
-pub fn encrypt(args: &args::Encrypt, limits: Limits) -> Result<Report> {
+pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let name = &args.operand.name;
     let inputs = [&args.plan, &args.key, args.operand.file()];
     let output = Output::new(&args.output, FileKind::Ciphertext, inputs, args.force)?;
     let plan = load_plan(&args.plan, limits)?;
+    let tables = Tables::new([&args.operand], &args.tables, Some(&plan), limits)?;
+    let mut source = tables.open(&args.operand)?;
+    let cut = Cut::new(&plan, name, &source.shape)?;
+    warnings.add(plan.input_warnings(name, &source.shape));
+    let block_rows = cut.blocks().next().filter(|_| plan.is_row_wise(name)).map(|rows| rows.len());
+    memory::check("encrypting", plan.memory(block_rows)?.encrypt, NEEDS_LESS_MEMORY)?;
     let sender = load(&args.key, |file| match files::kind(&args.key) {
         Some(FileKind::PublicKeys) => {
             Encryptor::new(&plan, &PublicKeys::read_from(&plan, file)?).map(Sender::Anyone)
         }
         _ => Client::read_secret_key(&plan, file).map(Sender::Owner),
     })?;
-    let tables = Tables::new([&args.operand], &args.tables, Some(&plan), limits)?;
-    let mut source = tables.open(&args.operand)?;
-    let cut = Cut::new(&plan, name, &source.shape)?;
+
     let (blocks, mut seconds) = (cut.blocks().len(), 0.0);
     // The server sees the names, so they go only where the result can use them.
     let is_cut_across = blocks > 1 && source.shape.len() == 1;
-    if args.no_header || !columns::is_source(&plan, name) || is_cut_across {
-        source.columns.clear();
-    }
+    let sends_names = !args.no_header && columns::is_source(&plan, name) && !is_cut_across;
+    let sent_names = if sends_names { source.columns.clone() } else { Vec::new() };
     output.write(|writer| {
-        for (index, rows) in cut.blocks().enumerate() {
-            let (block, taken) = stages::encrypt_block(&sender, &cut, index, &source.read(rows)?)?;
-            block.with_columns(&source.columns).context(HEADER_REFUSED)?.write_to(&mut *writer)?;
+        for (index, range) in cut.blocks().enumerate() {
+            let rows = source.read(range.clone())?;
+            let known_names = if is_cut_across { &[] } else { &source.columns[..] };
+            tables.check_named_columns(name, &rows, range.start, known_names)?;
+            let (block, taken) = stages::encrypt_block(&sender, &cut, index, &rows)?;
+            block.with_columns(&sent_names).context(HEADER_REFUSED)?.write_to(&mut *writer)?;
             seconds += taken;
         }
         Ok(())
     })?;
-    if !source.columns.is_empty() {
+    if !sent_names.is_empty() {
         console::note(
             "note: the server sees the column names. Pass --no-header to leave them out.",
         );
@@ -71,8 +79,6 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     if args.hide_plain {
         plan = plan.require_hidden_plain()?;
     }
-    let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
-
     let tables = Tables::new(&args.plain, &args.tables, Some(&plan), limits)?;
     let mut readers = Vec::new();
     let mut outlines = Vec::new();
@@ -82,6 +88,10 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
         outlines.push(Outline { columns, ..Outline::new(&operand.name, reader.shape()) });
         readers.push(reader);
     }
+    let row_wise = readers.iter().filter(|of| of.operand().is_some_and(|of| plan.is_row_wise(of)));
+    let block_rows = row_wise.map(BlockReader::block_rows).max();
+    memory::check("evaluating", plan.memory(block_rows)?.eval, NEEDS_LESS_MEMORY)?;
+    let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
     let plain = tables.read_all(&args.plain, &mut outlines)?;
     columns::check_order(plan.formula(), &outlines)?;
     if args.no_header {
@@ -91,8 +101,7 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
         Some(blocks) => InputBlocks::share(readers, blocks, &version(&plan, &plain))?,
         None => InputBlocks::new(readers)?,
     };
-    let (server, prepare) = stages::prepare(&plan, &plain)?;
-    drop(plain);
+    let (server, prepare) = stages::prepare(&plan, plain)?;
 
     let (part, total, mut eval, mut names) = (inputs.part(), inputs.total(), 0.0, None);
     output.write(|writer| {
@@ -157,19 +166,23 @@ fn version(plan: &Plan, plain: &Operands<Table>) -> Vec<u8> {
     hasher.finalize().as_bytes().into()
 }
 
-pub fn decrypt(args: &args::Decrypt, limits: Limits) -> Result<Report> {
+pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let inputs = args.parts.iter().chain([&args.plan, &args.secret]);
     let (output, format) = Output::table(&args.output, inputs, args.force)?;
     let plan = load_plan(&args.plan, limits)?;
-    let client = load(&args.secret, |file| Client::read_secret_key(&plan, file))?;
     let parts = args.parts.iter().map(|path| open_blocks(&plan, path));
     let parts = Parts::new(parts.collect::<Result<Vec<_>>>()?)?;
+    memory::check("decrypting", plan.memory(Some(parts.block_rows()))?.decrypt, NEEDS_LESS_MEMORY)?;
+    let mut client = load(&args.secret, |file| Client::read_secret_key(&plan, file))?;
+    if let Some(tolerance) = args.tolerance {
+        client = client.with_tolerance(tolerance)?;
+    }
 
     let (shape, blocks, mut seconds) = (parts.shape().to_vec(), parts.total(), 0.0);
     let names = if args.no_header { Vec::new() } else { parts.columns().to_vec() };
     let decrypt = if plan.is_exact() { decrypt_as::<i64> } else { decrypt_as::<f64> };
     output.write(|writer| {
-        decrypt(&client, parts, format, &names, writer).map(|taken| seconds = taken)
+        decrypt(&client, parts, format, &names, writer, warnings).map(|taken| seconds = taken)
     })?;
     let accuracy = match plan.is_exact() {
         true => "exact".into(),
@@ -194,11 +207,12 @@ fn decrypt_as<T: Element + AutoSerialize + Debug>(
     format: Format,
     names: &[String],
     writer: &mut dyn Write,
+    warnings: &mut Warnings,
 ) -> Result<f64> {
     let (shape, total, mut seconds) = (parts.shape().to_vec(), parts.total(), 0.0);
     let blocks = parts.enumerate().map(|(index, block)| {
         let label = stages::label("decrypt", index, total);
-        let (rows, taken) = stages::decrypt::<T>(label, client, &block?)?;
+        let (rows, taken) = stages::decrypt::<T>(label, client, &block?, warnings)?;
         seconds += taken;
         Ok(rows)
     });

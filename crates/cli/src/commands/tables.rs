@@ -5,8 +5,9 @@ use cipherblas::{Limits, Plan};
 
 use crate::args::{Named, Setting, TableOptions};
 use crate::console::{self, quoted};
+use crate::memory;
 use crate::table::csv::Hints;
-use crate::table::{Request, Source, Table, is_csv};
+use crate::table::{self, Request, Source, Table, is_csv, with_array};
 
 /// What is known of an operand apart from its values.
 pub struct Outline<'a> {
@@ -97,10 +98,30 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
+    /// Refuses rows that are outside the plan's bounds, with the name of the column at fault.
+    /// Without names, the library's own check says as much.
+    pub fn check_named_columns(
+        &self,
+        name: &str,
+        rows: &Table,
+        first_row: usize,
+        columns: &[String],
+    ) -> Result<()> {
+        match self.plan {
+            Some(plan) if !columns.is_empty() => {
+                Ok(with_array!(rows, rows => plan.check_rows(name, rows, first_row, columns))?)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Reads a whole table, and adds it to `outlines`.
     pub fn read<'n>(&self, named: &'n Named, outlines: &mut Vec<Outline<'n>>) -> Result<Table> {
         let mut source = self.open(named)?;
+        let task = format!("reading `{}`", named.name);
+        memory::check(&task, table::bytes(&source.shape), "use a smaller table")?;
         let table = source.read_all()?;
+        self.check_named_columns(&named.name, &table, 0, &source.columns)?;
         let may_be_vector = source.may_be_vector();
         let Source { shape, columns, .. } = source;
         outlines.push(Outline { name: &named.name, shape, columns, may_be_vector });

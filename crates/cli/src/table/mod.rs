@@ -17,12 +17,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use cipherblas::Limits;
-use cipherblas::ndarray::ArrayD;
+use cipherblas::ndarray::{ArrayD, ShapeBuilder};
 use npyz::AutoSerialize;
 pub use source::{Request, Source, is_csv};
 pub use tensors::locate;
 
-/// An array whose type says whether it was stored as integers.
+/// A whole array in C or Fortran order, whose type says whether it was stored as integers.
 #[derive(Debug, PartialEq)]
 pub enum Table {
     Real(ArrayD<f64>),
@@ -43,6 +43,19 @@ pub(crate) use with_array;
 impl Table {
     pub fn shape(&self) -> &[usize] {
         with_array!(self, array => array.shape())
+    }
+
+    /// The table as reals, in the memory that it has. The library takes integers in that form too.
+    pub fn into_reals(self) -> Result<ArrayD<f64>> {
+        match self {
+            Self::Real(array) => Ok(array),
+            Self::Integer(array) => {
+                let shape = array.raw_dim().set_f(!array.is_standard_layout());
+                let (integers, _) = array.into_raw_vec_and_offset();
+                let reals = integers.into_iter().map(|integer| integer as f64).collect();
+                Ok(ArrayD::from_shape_vec(shape, reals)?)
+            }
+        }
     }
 }
 
@@ -93,6 +106,11 @@ pub fn is_integer(text: &str) -> bool {
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// The memory that a table of this shape takes.
+pub fn bytes(shape: &[usize]) -> u64 {
+    entries(shape).saturating_mul(8)
+}
+
 /// It saturates, since a file may declare anything.
 fn entries(shape: &[usize]) -> u64 {
     shape.iter().fold(1, |total: u64, &len| total.saturating_mul(len as u64))
@@ -108,7 +126,7 @@ fn check_entries(shape: &[usize], limits: Limits) -> Result<()> {
 
 /// For an array that is about to be read whole.
 fn check_memory(shape: &[usize], limits: Limits) -> Result<()> {
-    let (bytes, most) = (entries(shape).saturating_mul(8), limits.memory_bytes);
+    let (bytes, most) = (bytes(shape), limits.memory_bytes);
     ensure!(
         bytes <= most,
         "the table takes {bytes} bytes, and the limit is {most}; raise --limit memory"

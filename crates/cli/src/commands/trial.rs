@@ -1,0 +1,119 @@
+//! Both sides of a job, played in one process and checked against the plain computation.
+
+use anyhow::{Result, bail, ensure};
+use cipherblas::ndarray::Zip;
+use cipherblas::{Ciphertext, Client, Encryptor, Method, Plan, Reference};
+use serde_json::{Value, json};
+
+use super::stages::{self, Operands, Sender};
+use crate::console::{Warnings, timed, with_bar};
+use crate::memory;
+use crate::table::{Table, with_array};
+
+const NEEDS_LESS_MEMORY: &str =
+    "pass --max-memory, or use the separate commands, which hold one row block at a time";
+
+pub struct Trial {
+    pub method: Method,
+    pub inputs: Vec<Ciphertext>,
+    pub result: Table,
+    /// The largest error against the plain computation.
+    pub max_error: f64,
+    pub seconds: Seconds,
+}
+
+pub struct Seconds {
+    keygen: f64,
+    encrypt: f64,
+    prepare: f64,
+    pub eval: f64,
+    decrypt: f64,
+}
+
+impl Seconds {
+    pub fn json(&self) -> Value {
+        let Self { keygen, encrypt, prepare, eval, decrypt } = self;
+        json!({ "keygen": keygen, "encrypt": encrypt, "prepare": prepare, "eval": eval, "decrypt": decrypt })
+    }
+}
+
+impl std::fmt::Display for Seconds {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { keygen, encrypt, prepare, eval, decrypt } = self;
+        write!(
+            f,
+            "keygen {keygen:.3}, encrypt {encrypt:.3}, prepare {prepare:.3}, eval {eval:.3}, decrypt {decrypt:.3}"
+        )
+    }
+}
+
+impl Trial {
+    /// It fails if the result breaks the plan's promise.
+    pub fn play(
+        plan: &Plan,
+        encrypted: &Operands<Table>,
+        plain: Vec<(&str, Table)>,
+        public_encryption: bool,
+        warnings: &mut Warnings,
+    ) -> Result<Self> {
+        memory::check("this job", plan.memory(None)?.all, NEEDS_LESS_MEMORY)?;
+        // This comes first, because the server takes the plain tables over.
+        let expected = plain_result(plan, encrypted, &plain)?;
+
+        let (client, keygen) = timed(|| Client::generate(plan))?;
+        let sender = match public_encryption {
+            true => Sender::Anyone(Encryptor::new(plan, client.public_keys())?),
+            false => Sender::Owner(client.clone()),
+        };
+        let inputs = encrypted.iter().map(|(name, table)| stages::encrypt(&sender, name, table));
+        let (inputs, each): (Vec<_>, Vec<f64>) = inputs.collect::<Result<_>>()?;
+        let (server, prepare) = stages::prepare(plan, plain)?;
+        let (reply, eval) = with_bar("eval".into(), |progress| {
+            server.with_progress(progress).eval(client.public_keys(), &inputs)
+        })?;
+        let (result, decrypt) = if plan.is_exact() {
+            let (values, seconds) = stages::decrypt("decrypt".into(), &client, &reply, warnings)?;
+            (Table::Integer(values), seconds)
+        } else {
+            let (values, seconds) = stages::decrypt("decrypt".into(), &client, &reply, warnings)?;
+            (Table::Real(values), seconds)
+        };
+
+        let (max_error, bound) = (largest_error(&result, &expected)?, plan.error_bound());
+        ensure!(
+            max_error <= bound,
+            "the largest error, {max_error:e}, breaks the promised bound of {bound:e}; this is a fault in cipherblas, so please report it"
+        );
+        let seconds = Seconds { keygen, encrypt: each.iter().sum(), prepare, eval, decrypt };
+        Ok(Self { method: server.method(), inputs, result, max_error, seconds })
+    }
+}
+
+fn plain_result(
+    plan: &Plan,
+    encrypted: &Operands<Table>,
+    plain: &Operands<Table>,
+) -> Result<Table> {
+    let mut reference = Reference::new(plan);
+    for (name, table) in encrypted.iter().chain(plain) {
+        reference = with_array!(table, array => reference.operand(name, array))?;
+    }
+    Ok(match plan.is_exact() {
+        true => Table::Integer(reference.evaluate()?),
+        false => Table::Real(reference.evaluate()?),
+    })
+}
+
+fn largest_error(got: &Table, expected: &Table) -> Result<f64> {
+    // Unlike `max`, this order lets a NaN through, which then fails any bound.
+    let worst = |worst: f64, error: f64| std::cmp::max_by(worst, error.abs(), f64::total_cmp);
+    Ok(match (got, expected) {
+        (Table::Real(got), Table::Real(expected)) => {
+            Zip::from(got).and(expected).fold(0.0, |largest, got, want| worst(largest, got - want))
+        }
+        (Table::Integer(got), Table::Integer(expected)) => Zip::from(got)
+            .and(expected)
+            .fold(0.0, |largest, got, want| worst(largest, got.abs_diff(*want) as f64)),
+        _ => bail!("an exact result cannot be compared with an approximate one"),
+    })
+}
