@@ -12,6 +12,8 @@ use crate::{Error, Goal, Result};
 
 /// The error is at most this share of the largest possible result, if any plan reaches that.
 pub(super) const LEAST_PRECISION: f64 = 1.0 / (1 << 18) as f64;
+/// A cap on keys or memory may cost precision down to this share. A lower cap is refused.
+const CAPPED_PRECISION: f64 = 1.0 / (1 << 12) as f64;
 /// Free bits end at this share. Below it, a plain computation in `f64` errs about as much.
 const MOST_PRECISION: f64 = 1.0 / (1u64 << 40) as f64;
 /// No scheme carries more bits than `f64` does.
@@ -77,10 +79,16 @@ impl Job {
 
     /// The least precise plan that is of any use, for a job that has none at the usual precision.
     fn loosest(&self, draft: &Problem, largest: f64) -> Result<Chosen> {
-        // A cap is the user's to raise, and is not paid for in precision.
-        let usual = self.choose(draft, Some(LEAST_PRECISION * largest), self.wish);
-        if let Some(refusal) = usual.ok().and_then(|choice| choice.blame_caps()) {
-            return Err(refusal);
+        if self.wish.caps_keys || self.wish.caps_memory {
+            let capped = self.choose(draft, Some(CAPPED_PRECISION * largest), self.wish);
+            if let Ok(choice) = capped {
+                if let Some(chosen) = choice.cheapest() {
+                    return Ok(chosen);
+                }
+                if let Some(refusal) = choice.blame_caps() {
+                    return Err(refusal);
+                }
+            }
         }
         self.within_tolerance(draft, Some(USELESS_PRECISION * largest)).map_err(|error| match error
         {

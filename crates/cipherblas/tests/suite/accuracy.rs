@@ -188,6 +188,6 @@ fn a_gpt2_layer_takes_two_gemms_and_no_more_bytes_than_f64() {
         .tolerance(1e-3)
         .plan()
         .unwrap();
-    assert!(plan.to_string().contains("1 + 1 GEMMs"), "{plan}");
+    assert!(format!("{plan:#}").contains("1 + 1 GEMMs"), "{plan}");
     assert!(plan.sizes().input <= 2048 * 768 * 8 && plan.sizes().output <= 2048 * 3072 * 8);
 }

@@ -172,7 +172,7 @@ fn any_row_count_works_on_both_sides_of_the_ring_degree() {
     let w = reals(2, (3, 2), 1.0);
     let job = Job::new("x @ w + 0.5").unwrap().encrypted("x", Operand::real([8192, 3], -1.0..=1.0));
     let plan = job.plain("w", Operand::like(&w)).method(Method::Blas).plan().unwrap();
-    assert!(plan.to_string().contains("CP-MM on shared-a"), "{plan}");
+    assert!(format!("{plan:#}").contains("CP-MM on shared-a"), "{plan}");
     let degree = plan.ring_degree().unwrap();
     for rows in [1, 5, degree - 1, degree, degree + 1, 2 * degree + 7, 17 * degree + 1] {
         let x = reals(1, (rows, 3), 1.0);

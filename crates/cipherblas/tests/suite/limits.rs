@@ -39,7 +39,7 @@ fn the_deepest_formulas_need_raised_limits_on_both_sides() {
 fn a_server_refuses_what_a_stranger_sends_past_its_limits() {
     let (x, w) = (reals(1, (3, 2), 1.0), reals(2, (2, 400), 1.0));
     let case = Case::new("x @ w", &x).plain("w", &w);
-    let theirs = case.job().plan().unwrap();
+    let theirs = case.job().tolerance(1e-5).plan().unwrap();
     let (client, file) = (Client::generate(&theirs).unwrap(), stored(|to| theirs.write_to(to)));
     let send =
         |rows| stored(|to| client.encrypt("x", &Array2::<f64>::zeros((rows, 2)))?.write_to(to));

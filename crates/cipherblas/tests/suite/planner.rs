@@ -59,7 +59,7 @@ fn keys_stay_under_their_cap() {
         job("x * x @ w", [4; 3], false).max_key_bytes(1000).plan(),
         Limit,
         "keys within 1.00 kB",
-        "Raise"
+        "least cap that works"
     );
 }
 
@@ -72,7 +72,7 @@ fn a_cap_on_memory_changes_the_plan_or_is_blamed() {
         large.max_memory_bytes(1_000_000).plan(),
         Limit,
         "memory within 1.00 MB",
-        "Raise"
+        "least cap that works"
     );
 }
 

@@ -94,7 +94,7 @@ fn a_shared_result_is_the_same_under_every_key() {
 fn a_tolerance_past_fixed_point_is_refused_with_one_that_works() {
     let x = reals(1, (2, 2), 1.0);
     let case = Case::new("x ** 4", &x);
-    let refusal = case.job().share_result().plan();
+    let refusal = case.job().share_result().tolerance(1e-6).plan();
     let Err(Error::Tolerance { best, .. }) = refusal else { panic!("{refusal:?}") };
     case.check(&case.job().share_result().tolerance(best).plan().unwrap(), &x.powi(4));
     assert!(case.job().share_result().tolerance(best / 2.0).plan().is_err());

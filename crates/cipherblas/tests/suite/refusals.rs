@@ -28,8 +28,8 @@ fn formulas_that_make_no_sense_are_refused() {
     assert_refused!(plan("x @ v + w"), Invalid, "unknown name `v`", "\n        ^");
     assert_refused!(plan("w @ x"), Invalid, "shape mismatch: 3x4 @ 2x3");
     assert_refused!(plan("x @ w + w"), Invalid, "2x4 and 3x4 do not broadcast");
-    assert_refused!(plan("x @ (w / w)"), Unsupported, "only a number", "\n           ^");
-    assert_refused!(plan("x @ w / (2 - 2)"), Unsupported, "only a number");
+    assert_refused!(plan("x @ (w / w)"), Invalid, "do not exclude zero", "\n           ^");
+    assert_refused!(plan("x @ w / (2 - 2)"), Invalid, "division by zero");
     assert_refused!(plan("x @ w / 0"), Invalid, "division by zero");
     assert_refused!(plan("(x @ w) ^ 2"), Invalid, "`**`");
     assert_refused!(plan("max(x @ w)"), Invalid, "unknown function `max`");

@@ -1,7 +1,7 @@
 //! Warnings, and the messages that name a cause and its remedy.
 
 use cipherblas::ndarray::{Array1, Array2, IxDyn, array};
-use cipherblas::{Client, Error, Job, LimitKind, Limits, Operand, Scheme, Server, Warning};
+use cipherblas::{Client, Error, Job, LimitKind, Limits, Method, Operand, Scheme, Server, Warning};
 
 use crate::harness::{Case, assert_refused, reals, times};
 
@@ -23,7 +23,7 @@ fn a_plan_that_a_limit_makes_far_dearer_names_the_limit() {
     let mut low = Limits::default();
     low.memory_bytes = 1 << 29;
     let limited = [
-        (free.clone().max_key_bytes(1_000_000), LimitKind::MaxKeys, "--max-keys"),
+        (free.clone().max_key_bytes(10_000), LimitKind::MaxKeys, "--max-keys"),
         (free.max_memory_bytes(1 << 29), LimitKind::MaxMemory, "--max-memory"),
         (product(low, [2048; 3]), LimitKind::Memory, "--limit memory="),
     ];
@@ -68,10 +68,8 @@ fn a_cap_that_is_too_low_is_refused_with_the_least_that_works() {
         let power = ["B", "kB", "MB"].iter().position(|known| *known == unit).unwrap();
         number.parse::<f64>().unwrap() * 1e3f64.powi(power as i32)
     };
-    let caps: [(Job, fn(Job, u64) -> Job); 2] = [
-        (query(), Job::max_memory_bytes),
-        (product(Limits::default(), [8; 3]), Job::max_key_bytes),
-    ];
+    let caps: [(Job, fn(Job, u64) -> Job); 2] =
+        [(query(), Job::max_memory_bytes), (query().method(Method::Diagonal), Job::max_key_bytes)];
     for (job, cap) in caps {
         let least = least(cap(job.clone(), 1000));
         assert!(cap(job.clone(), least as u64).plan().is_ok());
@@ -127,7 +125,8 @@ fn weights_that_are_given_away_give_the_same_result() {
     let w = reals(2, (768, 1024), 1.0);
     let by_columns = w.t().as_standard_layout().into_owned().reversed_axes();
     let job = Job::new("x @ w + sum(w, 0)").unwrap().encrypted("x", Operand::like(&x));
-    let plan = job.plain("w", Operand::like(&w)).tolerance(0.01).plan().unwrap();
+    let plan =
+        job.plain("w", Operand::like(&w)).method(Method::Blas).tolerance(0.01).plan().unwrap();
     assert!(plan.to_string().contains("polynomial"), "{plan}");
     let want = times(&(&x + 1.0), &w);
     let client = Client::generate(&plan).unwrap();

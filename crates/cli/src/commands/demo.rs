@@ -43,8 +43,8 @@ fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
         ("w", table(include_str!("../../data/digits_w.csv"))?),
         ("b", table(include_str!("../../data/digits_b.csv"))?),
     ];
-    let job = Job::new("x @ w + b")?.encrypted("x", like(&encrypted[0].1));
-    let plan = plain.iter().fold(job, |job, (name, table)| job.plain(name, like(table))).plan()?;
+    let job = Job::new("x @ w + b")?.encrypted("x", like(&encrypted[0].1)?);
+    let plan = job.plain("w", like(&plain[0].1)?).plain("b", like(&plain[1].1)?).plan()?;
     let trial = Trial::play(&plan, &encrypted, plain.into(), false, warnings)?;
     let max_error = trial.max_error;
 
@@ -109,7 +109,7 @@ fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     let (encrypted, plain) =
         ([("x", Table::Real(x.into_dyn()))], [("w", Table::Real(w.into_dyn()))]);
     let job =
-        Job::new("x @ w")?.encrypted("x", like(&encrypted[0].1)).plain("w", like(&plain[0].1));
+        Job::new("x @ w")?.encrypted("x", like(&encrypted[0].1)?).plain("w", like(&plain[0].1)?);
     let plan = job.tolerance(1e-3).plan()?;
     let trial = Trial::play(&plan, &encrypted, plain.into(), false, warnings)?;
     let max_error = trial.max_error;

@@ -1,15 +1,16 @@
 //! `run`, which takes a job from its tables to its checked result.
 
 use anyhow::Result;
-use cipherblas::{Job, Limits};
+use cipherblas::{Job, Limits, Operand};
 
+use super::stages::{self, Operands};
 use super::tables::Tables;
 use super::trial::Trial;
-use super::{columns, stages, vectors};
+use super::{columns, vectors};
 use crate::args::{self, Named};
 use crate::console::{Report, Warnings};
 use crate::output::Output;
-use crate::table::{Format, with_array};
+use crate::table::{Format, Table, with_array};
 
 pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let job = Job::within(&args.formula, limits)?;
@@ -24,9 +25,8 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
     let plain = tables.read_all(&args.plain, &mut outlines)?;
     vectors::check(&args.formula, &outlines)?;
     columns::check_order(&args.formula, &outlines)?;
-    let [secret_bounds, plain_bounds] = [&encrypted, &plain].map(|tables| {
-        tables.iter().map(|(name, table)| (*name, stages::like(table))).collect::<Vec<_>>()
-    });
+    let secret_bounds = measure(&encrypted)?;
+    let plain_bounds = measure(&plain)?;
     let plan = stages::plan(job, &secret_bounds, &plain_bounds, &args.options, warnings)?;
     let trial = Trial::play(&plan, &encrypted, plain, args.options.public_encryption, warnings)?;
     let max_error = trial.max_error;
@@ -45,4 +45,8 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
     json["method"] = trial.method.to_string().into();
     (json["max_error"], json["seconds"]) = (max_error.into(), trial.seconds.json());
     Ok(Report { text, json })
+}
+
+fn measure<'a>(tables: &Operands<'a, Table>) -> Result<Vec<(&'a str, Operand)>> {
+    tables.iter().map(|(name, table)| Ok((*name, stages::like(table)?))).collect()
 }

@@ -60,7 +60,7 @@ fn declare<'a>(
             operands.push((name, spec.operand));
         } else {
             sampled.push(name);
-            operands.push((name, stages::like(&tables.read(named, outlines)?)));
+            operands.push((name, stages::like(&tables.read(named, outlines)?)?));
         }
     }
     Ok(operands)

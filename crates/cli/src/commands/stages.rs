@@ -7,13 +7,15 @@ use serde_json::{Value, json};
 
 use crate::args::{Goal, Method, PlanOptions, Scheme};
 use crate::console::{self, Warnings, timed, with_bar};
+use crate::memory;
 use crate::table::{Table, with_array};
 
 /// Operands by name.
 pub type Operands<'a, T> = [(&'a str, T)];
 
-pub fn like(table: &Table) -> Operand {
-    with_array!(table, array => Operand::like(array))
+pub fn like(table: &Table) -> Result<Operand> {
+    memory::check("measuring a table", table.widened_bytes(), "use a smaller table")?;
+    Ok(with_array!(table, array => Operand::like(array)))
 }
 
 pub fn plan(

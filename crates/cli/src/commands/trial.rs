@@ -56,7 +56,8 @@ impl Trial {
         public_encryption: bool,
         warnings: &mut Warnings,
     ) -> Result<Self> {
-        memory::check("this job", plan.memory(None)?.all, NEEDS_LESS_MEMORY)?;
+        let copies = encrypted.iter().chain(&plain).map(|(_, table)| table.widened_bytes()).sum();
+        memory::check("this job", plan.memory(None)?.all.max(copies), NEEDS_LESS_MEMORY)?;
         // This comes first, because the server takes the plain tables over.
         let expected = plain_result(plan, encrypted, &plain)?;
 

@@ -45,6 +45,14 @@ impl Table {
         with_array!(self, array => array.shape())
     }
 
+    /// The size of the copy that the library makes of a borrowed table. Only integers need one.
+    pub fn widened_bytes(&self) -> u64 {
+        match self {
+            Self::Real(_) => 0,
+            Self::Integer(array) => bytes(array.shape()),
+        }
+    }
+
     /// The table as reals, in the memory that it has. The library takes integers in that form too.
     pub fn into_reals(self) -> Result<ArrayD<f64>> {
         match self {

@@ -148,7 +148,7 @@ fn a_refusal_names_the_place_in_the_whole_table() {
     let encrypt = "encrypt plan x=x.csv --key secret -o x.ct";
     x[69_000][1] = 10;
     folder.write("x.csv", csv(&x));
-    folder.refused(encrypt, "error: `x` at row 69000, column 1");
+    folder.refused(encrypt, "error: `x` at row 69000, column `b`");
     folder.write("x.csv", csv(&x).replace(";10;", ";ten;"));
     folder.refused(encrypt, "line 69002, column 2");
 }

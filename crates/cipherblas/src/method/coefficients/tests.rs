@@ -41,7 +41,7 @@ fn check(
             }
         });
     let plan = Plan::new(problem, schedule.unwrap(), Vec::new()).unwrap();
-    assert!(plan.to_string().contains(&variant.to_string()));
+    assert!(format!("{plan:#}").contains(&variant.to_string()));
 
     let (client, mut server, mut inputs) =
         (Client::generate(&plan).unwrap(), Server::builder(&plan), Vec::new());

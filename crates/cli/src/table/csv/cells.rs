@@ -12,6 +12,9 @@ const MISSING: [&str; 5] = ["na", "n/a", "null", "none", "?"];
 /// Words that stand for a value in a table of measurements. Any one could also name a column.
 const PLACEHOLDERS: [&str; 12] =
     ["nd", "n.d.", "n/d", "n.a.", "bdl", "bql", "blq", "nil", "tbd", "missing", "true", "false"];
+/// Words that people put before an amount.
+const QUALIFIERS: [&str; 9] =
+    ["about", "approx", "around", "ca", "circa", "chf", "eur", "gbp", "usd"];
 
 pub fn cells(record: &StringRecord) -> impl DoubleEndedIterator<Item = &str> {
     record.iter().map(bare)
@@ -92,16 +95,18 @@ pub fn is_missing(cell: &str) -> bool {
 /// Whether a cell is a number, or an attempt at one. A row with such a cell is no header.
 /// An apostrophe in front marks text, as it does in a spreadsheet.
 pub fn looks_like_data(cell: &str) -> bool {
-    let is_numeric =
-        cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic);
+    let is_numeric = cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic);
     !cell.starts_with('\'') && (is_numeric || cell.parse::<f64>().is_ok() || is_missing(cell))
 }
 
-/// Whether a cell such as `72kg`, `<LOD`, `ND` or `-` may stand for a value. A row with nothing
+/// Whether a cell such as `72kg`, `about 12`, `<LOD`, `ND` or `-` may stand for a value. A row with nothing
 /// but such cells is not trusted as a header.
 pub fn may_be_data(cell: &str) -> bool {
     let from_first_word = cell.trim_start_matches(|c: char| !c.is_alphanumeric());
-    let is_quantity = from_first_word.starts_with(|c: char| c.is_ascii_digit());
+    let (word, rest) = from_first_word.split_once(' ').unwrap_or_default();
+    let amount =
+        if is_among(&QUALIFIERS, word.trim_end_matches('.')) { rest } else { from_first_word };
+    let is_quantity = amount.starts_with(char::is_numeric);
     let is_placeholder = is_among(&PLACEHOLDERS, cell) || cell.starts_with(['<', '>']);
     !cell.starts_with('\'') && (is_quantity || is_placeholder || from_first_word.is_empty())
 }

@@ -167,6 +167,8 @@ fn no_row_is_dropped_or_taken_for_a_title() {
         ("a,b\n#DIV/0!,#DIV/0!\n1,2\n", "line 2, column 1"),
         ("#VALUE!\n1\n", "line 1, column 1"),
         ("72kg,180cm\n80,175\n", "line 1 may be a row"),
+        ("about 12\n7\n", "line 1 may be a row"),
+        ("１２\n7\n", "line 1, column 1"),
         ("<LOD,-\n80,175\n", "line 1 may be a row"),
         ("0\n1.5\n2.5\n", "line 1 counts like the labels"),
     ] {
