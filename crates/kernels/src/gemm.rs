@@ -13,9 +13,9 @@ use crate::{Isa, prefetch};
 
 /// Columns whose sums stay in registers together.
 pub(crate) const GROUP: usize = 6;
-/// Rows and terms of the block of the left factor that stays near, which takes 384 kB.
+/// Rows and terms of the block of the left factor that stays near, which takes 256 kB.
 const BLOCK_ROWS: usize = 128;
-const BLOCK_TERMS: usize = 384;
+const BLOCK_TERMS: usize = 256;
 
 /// Compiles `$body` with `$vectors` as the height of a panel, in vectors of the lanes `$lanes`. Its
 /// sums take 24 of 32 registers, or 12 of 16.
@@ -136,6 +136,13 @@ impl Panels {
 /// The terms in a block. Blocks are equal, so that the last is not a short one.
 fn depth(inner: usize) -> usize {
     inner.div_ceil(inner.div_ceil(BLOCK_TERMS))
+}
+
+/// The most additions that any term of a sum passes through. Each block of terms is summed from
+/// zero, and is then added to the blocks before it.
+pub(crate) fn longest_run(inner: usize) -> usize {
+    let inner = inner.max(1);
+    depth(inner) + inner.div_ceil(depth(inner)) - 1
 }
 
 fn term_blocks(inner: usize) -> impl Iterator<Item = Range<usize>> {

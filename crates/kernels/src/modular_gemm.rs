@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use crate::gemm;
 use crate::{Digit, Grouped, Isa, Panels, Word, pow2};
 
 /// How residues are cut into digits, each of which costs one GEMM.
@@ -47,17 +48,20 @@ impl Split {
     /// A bound on the variance of one entry's rounding error, as a fraction of the modulus, for
     /// uniform residues and a weight column with `inner` entries and this 2-norm.
     ///
-    /// The model is one running sum with independent roundings. A rounding of the value v has
-    /// variance at most (2^-52·v)²/12. The worst column has all its weight in the first term,
-    /// which then passes through `inner` roundings, and three more if converting the digit
-    /// rounds. No other order of summation puts a term through more.
+    /// The model takes the roundings as independent. A rounding of the value v has variance at most
+    /// (2^-52·v)²/12. The worst column has all its weight in the first term, which then passes
+    /// through the kernel's longest run of additions, and three more roundings if converting the
+    /// digit rounds.
     pub fn rounding_variance(&self, inner: usize, weight_norm: f64) -> f64 {
         let skip = (self.gemms - 1) * self.exact_width;
         if self.modulus_bits - skip <= self.exact_width {
             return 0.0;
         }
         let remainder_variance = pow2(-2 * skip as i32) / 12.0;
-        (inner + 3) as f64 * pow2(-104) / 12.0 * remainder_variance * weight_norm * weight_norm
+        (gemm::longest_run(inner) + 3) as f64 * pow2(-104) / 12.0
+            * remainder_variance
+            * weight_norm
+            * weight_norm
     }
 }
 

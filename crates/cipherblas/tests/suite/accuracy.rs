@@ -180,14 +180,13 @@ fn a_result_goes_only_into_a_type_that_holds_it() {
 
 #[test]
 fn a_gpt2_layer_takes_two_gemms_and_no_more_bytes_than_f64() {
-    let plan = Job::new("x @ w + b")
+    let job = Job::new("x @ w + b")
         .unwrap()
         .encrypted("x", Operand::real([2048, 768], -2.0..=2.0).row_norm(8.0))
         .plain("w", Operand::real([768, 3072], -8.0..=8.0).column_norm(16.0))
-        .plain("b", Operand::real([3072], -1.0..=1.0))
-        .tolerance(1e-3)
-        .plan()
-        .unwrap();
-    assert!(format!("{plan:#}").contains("1 + 1 GEMMs"), "{plan}");
-    assert!(plan.sizes().input <= 2048 * 768 * 8 && plan.sizes().output <= 2048 * 3072 * 8);
+        .plain("b", Operand::real([3072], -1.0..=1.0));
+    for plan in [job.plan().unwrap(), job.tolerance(1e-3).plan().unwrap()] {
+        assert!(format!("{plan:#}").contains("1 + 1 GEMMs"), "{plan:#}");
+        assert!(plan.sizes().input <= 2048 * 768 * 8 && plan.sizes().output <= 2048 * 3072 * 8);
+    }
 }

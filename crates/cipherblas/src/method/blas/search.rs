@@ -135,7 +135,9 @@ impl<'a> Space<'a> {
     /// Drops one bit at a time from the modulus, the result's masks or its bodies, each time
     /// where it adds the least strain for each bit saved on the wire.
     fn trim(&self, mut point: Point) -> Point {
-        let limit = TOLERANCE_SPENT * self.product.tolerance.unwrap_or(0.0);
+        let tolerance = self.product.tolerance.unwrap_or(0.0);
+        // A point that only just meets the tolerance still spends half of what it leaves.
+        let limit = (TOLERANCE_SPENT * tolerance).max(point.error.midpoint(tolerance));
         loop {
             let (log_q, [mask, body]) = (point.params.log_q(), point.step.kept_bits);
             let scale = point.step.weight_scale_log2;
