@@ -11,17 +11,25 @@ const SIDE: usize = 48;
 fn main() -> cipherblas::Result<()> {
     // One channel, with a bright disc on a dark ground.
     let image = Array3::from_shape_fn((1, SIDE, SIDE), |(_, row, column)| {
-        if row.abs_diff(24).pow(2) + column.abs_diff(22).pow(2) < 17 * 17 { 220u8 } else { 10 }
+        if row.abs_diff(24).pow(2) + column.abs_diff(22).pow(2) < 17 * 17 {
+            220u8
+        } else {
+            10
+        }
     });
-    let filters =
-        array![[[[-1i64, 0, 1], [-2, 0, 2], [-1, 0, 1]]], [[[-1, -2, -1], [0, 0, 0], [1, 2, 1]]]];
+    let filters = array![
+        [[[-1i64, 0, 1], [-2, 0, 2], [-1, 0, 1]]],
+        [[[-1, -2, -1], [0, 0, 0], [1, 2, 1]]]
+    ];
 
     let plan = Job::new("sum(conv2d(image, filters, stride=2, padding=1) ** 2, axis=0)")?
         .encrypted("image", Operand::integer(image.shape(), 0..=255))
         .plain("filters", Operand::like(&filters))
         .plan()?;
     println!("{plan}");
-    let server = Server::builder(&plan).plain("filters", &filters)?.prepare()?;
+    let server = Server::builder(&plan)
+        .plain("filters", &filters)?
+        .prepare()?;
 
     let client = Client::generate(&plan)?;
     let reply = server.eval(client.public_keys(), [&client.encrypt("image", &image)?])?;
@@ -29,7 +37,10 @@ fn main() -> cipherblas::Result<()> {
     for row in edges.rows() {
         println!(
             "{}",
-            String::from_iter(row.iter().map(|&edge| if edge > 50_000 { "##" } else { " ." }))
+            String::from_iter(
+                row.iter()
+                    .map(|&edge| if edge > 50_000 { "##" } else { " ." })
+            )
         );
     }
 
@@ -37,8 +48,10 @@ fn main() -> cipherblas::Result<()> {
         let mut slopes = [0; 2];
         for ((filter, _, down, across), weight) in filters.indexed_iter() {
             let [row, column] = [2 * row + down, 2 * column + across].map(|at| at.wrapping_sub(1));
-            slopes[filter] +=
-                weight * image.get((0, row, column)).map_or(0, |&pixel| i64::from(pixel));
+            slopes[filter] += weight
+                * image
+                    .get((0, row, column))
+                    .map_or(0, |&pixel| i64::from(pixel));
         }
         slopes[0].pow(2) + slopes[1].pow(2)
     });

@@ -19,16 +19,25 @@ fn correlations(covariances: &Array2<f64>) -> Array2<f64> {
 
 fn main() -> anyhow::Result<()> {
     let table = tables::parse(include_str!("data/cancer.csv"), true)?;
-    let sites = [("a", s![..200, ..]), ("b", s![200..380, ..]), ("c", s![380.., ..])];
+    let sites = [
+        ("a", s![..200, ..]),
+        ("b", s![200..380, ..]),
+        ("c", s![380.., ..]),
+    ];
     let sites = sites.map(|(name, rows)| (name, table.slice(rows)));
 
     // The limits are public. A real study would take them from the ranges of its instruments.
     let limits = table.fold_axis(Axis(0), 0.0, |most: &f64, value| most.max(value.abs()));
     let totals = "(sum(a, 0, keepdims=True) + sum(b, 0, keepdims=True) + sum(c, 0, keepdims=True))";
-    let formula =
-        format!("a.T @ a + b.T @ b + c.T @ c - {totals}.T @ {totals} / {}", table.nrows());
+    let formula = format!(
+        "a.T @ a + b.T @ b + c.T @ c - {totals}.T @ {totals} / {}",
+        table.nrows()
+    );
     let job = sites.iter().fold(Job::new(formula)?, |job, (name, part)| {
-        job.encrypted(name, Operand::real(part.shape(), 0.0..=5000.0).column_limits(limits.clone()))
+        job.encrypted(
+            name,
+            Operand::real(part.shape(), 0.0..=5000.0).column_limits(limits.clone()),
+        )
     });
     let plan = job.public_encryption().relative_tolerance(1e-6).plan()?;
     println!("{plan}");
@@ -38,7 +47,9 @@ fn main() -> anyhow::Result<()> {
     for (name, part) in &sites {
         parts.push(Encryptor::new(&plan, analyst.public_keys())?.encrypt(name, part)?);
     }
-    let reply = Server::builder(&plan).prepare()?.eval(analyst.public_keys(), &parts)?;
+    let reply = Server::builder(&plan)
+        .prepare()?
+        .eval(analyst.public_keys(), &parts)?;
     let got = correlations(&analyst.decrypt(&reply)?);
 
     let centred = &table - table.mean_axis(Axis(0)).expect("there are rows");

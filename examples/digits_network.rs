@@ -31,11 +31,18 @@ impl Network {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut random = |shape| Array2::from_shape_simple_fn(shape, || 0.2 * (rng.f64() - 0.5));
         let (w1, w2) = (random((64, HIDDEN)), random((HIDDEN, 10)));
-        let mut network = Self { w1, b1: Array1::zeros(HIDDEN), w2, b2: Array1::zeros(10) };
+        let mut network = Self {
+            w1,
+            b1: Array1::zeros(HIDDEN),
+            w2,
+            b2: Array1::zeros(10),
+        };
         for _ in 0..400 {
             let (hidden, odds) = (network.hidden(pixels), network.scores(pixels).exp());
             let mut step = &odds / &odds.sum_axis(Axis(1)).insert_axis(Axis(1));
-            labels.indexed_iter().for_each(|(row, &label)| step[[row, label as usize]] -= 1.0);
+            labels
+                .indexed_iter()
+                .for_each(|(row, &label)| step[[row, label as usize]] -= 1.0);
             step *= -0.2 / labels.len() as f64;
             let inner_step = step.dot(&network.w2.t()) * &hidden * 2.0;
             network.w2 += &hidden.pow2().t().dot(&step);
@@ -49,7 +56,9 @@ impl Network {
 
 fn best(scores: &Array2<f64>) -> Array1<f64> {
     scores.map_axis(Axis(1), |row| {
-        (0..10).max_by(|&one, &other| row[one].total_cmp(&row[other])).unwrap_or(0) as f64
+        (0..10)
+            .max_by(|&one, &other| row[one].total_cmp(&row[other]))
+            .unwrap_or(0) as f64
     })
 }
 
@@ -80,10 +89,21 @@ fn main() -> anyhow::Result<()> {
     let reply = server.eval(client.public_keys(), [&client.encrypt("x", &unseen)?])?;
     let scores: Array2<f64> = client.decrypt(&reply)?;
 
-    let right = best(&scores).iter().zip(answers).filter(|(got, want)| got == want).count();
-    println!("{right} of {} encrypted digits are classified rightly.", answers.len());
+    let right = best(&scores)
+        .iter()
+        .zip(answers)
+        .filter(|(got, want)| got == want)
+        .count();
+    println!(
+        "{right} of {} encrypted digits are classified rightly.",
+        answers.len()
+    );
     let in_the_clear = network.scores(unseen);
-    assert!((&scores - &in_the_clear).iter().all(|error| error.abs() <= plan.error_bound()));
+    assert!(
+        (&scores - &in_the_clear)
+            .iter()
+            .all(|error| error.abs() <= plan.error_bound())
+    );
     assert_eq!(best(&scores), best(&in_the_clear));
     Ok(())
 }

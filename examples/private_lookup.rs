@@ -10,7 +10,10 @@ const RECORDS: usize = 4096;
 const RECORD_BYTES: usize = 64;
 
 fn record(index: usize) -> String {
-    format!("{:RECORD_BYTES$}", format!("Record {index}: its square is {}.", index * index))
+    format!(
+        "{:RECORD_BYTES$}",
+        format!("Record {index}: its square is {}.", index * index)
+    )
 }
 
 fn main() -> cipherblas::Result<()> {
@@ -23,13 +26,16 @@ fn main() -> cipherblas::Result<()> {
     println!("{plan}");
 
     let records: Vec<String> = (0..RECORDS).map(record).collect();
-    let table =
-        Array2::from_shape_fn((RECORDS, RECORD_BYTES), |(row, at)| records[row].as_bytes()[at]);
+    let table = Array2::from_shape_fn((RECORDS, RECORD_BYTES), |(row, at)| {
+        records[row].as_bytes()[at]
+    });
     let server = Server::builder(&plan).plain("table", &table)?.prepare()?;
 
     let (client, wanted) = (Client::generate(&plan)?, 2718);
-    let query =
-        client.encrypt("query", &Array1::from_shape_fn(RECORDS, |row| u8::from(row == wanted)))?;
+    let query = client.encrypt(
+        "query",
+        &Array1::from_shape_fn(RECORDS, |row| u8::from(row == wanted)),
+    )?;
     let reply = server.eval(client.public_keys(), [&query])?;
     let row: Array1<u8> = client.decrypt(&reply)?;
 

@@ -32,7 +32,10 @@ fn classify(plan: &Plan, server: &Server, readings: &Array1<i8>) -> Result<Array
     let reply = bytes(|to| server.eval(&public_keys, [&x])?.write_to(to))?;
 
     let [secret, keys, request, sent] = [&secret, &keys, &request, &reply].map(Vec::len);
-    println!("{:<10}{secret:>12}{keys:>13}{request:>9}{sent:>7}", plan.scheme().to_string());
+    println!(
+        "{:<10}{secret:>12}{keys:>13}{request:>9}{sent:>7}",
+        plan.scheme().to_string()
+    );
 
     // On the device again.
     device.decrypt(&Ciphertext::read_from(plan, &reply[..])?)
@@ -54,7 +57,10 @@ fn main() -> Result<()> {
     println!("Bytes for {FEATURES} readings and {CLASSES} classes:");
     println!("scheme      secret key  public keys  request  reply");
     for plan in [job.plan()?, job.scheme(Scheme::Ristretto).plan()?] {
-        let server = Server::builder(&plan).plain("w", &w)?.plain("b", &b)?.prepare()?;
+        let server = Server::builder(&plan)
+            .plain("w", &w)?
+            .plain("b", &b)?
+            .prepare()?;
         assert_eq!(classify(&plan, &server, &readings)?, expected);
     }
     println!("Both give exactly the plain scores, {expected}.");

@@ -29,7 +29,10 @@ pub struct Side<'a> {
 
 impl<'a> Side<'a> {
     pub fn new(name: impl Into<String>, run: impl FnMut() -> Result<Run> + 'a) -> Self {
-        Self { name: name.into(), run: Box::new(run) }
+        Self {
+            name: name.into(),
+            run: Box::new(run),
+        }
     }
 
     pub fn ours(run: impl FnMut() -> Result<Run> + 'a) -> Self {
@@ -48,7 +51,9 @@ impl Bench {
         let (needed, wanted) = ((gigabytes * 1e9) as u64, self.set > Set::Default);
         if wanted && needed > self.memory {
             let [needed, free] = [needed, self.memory].map(units::bytes);
-            self.report.note(format!("Skipped: {job} needs about {needed}, and {free} is free."));
+            self.report.note(format!(
+                "Skipped: {job} needs about {needed}, and {free} is free."
+            ));
         }
         wanted && needed <= self.memory
     }
@@ -60,7 +65,10 @@ impl Bench {
         arguments: &[&str],
         operands: &[&Array2<f64>],
     ) -> Result<Option<Peer>> {
-        self.peers.as_ref().map(|folder| Peer::start(folder, name, arguments, operands)).transpose()
+        self.peers
+            .as_ref()
+            .map(|folder| Peer::start(folder, name, arguments, operands))
+            .transpose()
     }
 
     /// The same for a peer that has one job.
@@ -87,21 +95,35 @@ impl Bench {
             let seconds = seconds_of(|| Isa::best().gemm(&left, &right, &mut product));
             let error = largest_error(product.iter().step_by(rows), &want);
             let traffic = 8 * (left.len() + product.len()) as u64;
-            Ok(Run { seconds, error, traffic, ..Run::default() })
+            Ok(Run {
+                seconds,
+                error,
+                traffic,
+                ..Run::default()
+            })
         }))
     }
 
     /// Each side's median time and largest error, which must be within `tolerance`. The sides take
     /// turns, so that they meet the same noise, and each stops when it has used its time.
     pub fn measure(&self, tolerance: f64, sides: &mut [Side]) -> Result<Vec<Run>> {
-        let budget = if self.set == Set::Scoreboard { 4.0 } else { 1.0 };
+        let budget = if self.set == Set::Scoreboard {
+            4.0
+        } else {
+            1.0
+        };
         let mut records = vec![(Vec::<Run>::new(), 0.0); sides.len()];
         for round in 0..MOST_ROUNDS {
             for (side, (runs, spent)) in sides.iter_mut().zip(&mut records) {
                 // Three runs make a median, so they may take longer.
                 if *spent < if round < 3 { 3.0 * budget } else { budget } {
                     let (run, seconds) = timed(&mut side.run)?;
-                    ensure!(run.error <= tolerance, "{} errs by {:.1e}", side.name, run.error);
+                    ensure!(
+                        run.error <= tolerance,
+                        "{} errs by {:.1e}",
+                        side.name,
+                        run.error
+                    );
                     runs.push(run);
                     *spent += seconds;
                 }
@@ -139,7 +161,12 @@ mod tests {
     use super::*;
 
     fn bench(set: Set) -> Bench {
-        Bench { set, peers: None, memory: 3_000_000_000, report: Section::new("") }
+        Bench {
+            set,
+            peers: None,
+            memory: 3_000_000_000,
+            report: Section::new(""),
+        }
     }
 
     #[test]
@@ -151,7 +178,14 @@ mod tests {
 
     #[test]
     fn a_wrong_answer_stops_the_benchmark() {
-        let side = |error| [Side::ours(move || Ok(Run { error, ..Run::default() }))];
+        let side = |error| {
+            [Side::ours(move || {
+                Ok(Run {
+                    error,
+                    ..Run::default()
+                })
+            })]
+        };
         assert!(bench(Set::Default).measure(1e-3, &mut side(1e-3)).is_ok());
         for error in [2e-3, f64::NAN, largest_error(&[f64::NAN, 0.0], &[0.0; 2])] {
             assert!(bench(Set::Default).measure(1e-3, &mut side(error)).is_err());

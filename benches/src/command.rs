@@ -66,13 +66,24 @@ impl Request {
         let options = Options::try_parse_from(arguments);
         let fault = options.as_ref().err().map(clap::Error::kind);
         // An option that is not ours, or a word that names no suite and so is a filter.
-        let foreign = matches!(fault, Some(ErrorKind::UnknownArgument | ErrorKind::InvalidValue));
+        let foreign = matches!(
+            fault,
+            Some(ErrorKind::UnknownArgument | ErrorKind::InvalidValue)
+        );
         if smoke_run || foreign {
-            return Self { report: None, criterion: true, smoke_run };
+            return Self {
+                report: None,
+                criterion: true,
+                smoke_run,
+            };
         }
         let criterion = fault == Some(ErrorKind::DisplayHelp)
             || options.as_ref().is_ok_and(Options::is_default);
-        Self { report: Some(options), criterion, smoke_run }
+        Self {
+            report: Some(options),
+            criterion,
+            smoke_run,
+        }
     }
 }
 
@@ -119,8 +130,13 @@ pub fn run(options: Options) -> Result<()> {
 
     let peak = machine::peak_bytes().map(|bytes| format!(", and at most {}", units::bytes(bytes)));
     let seconds = start.elapsed().as_secs();
-    println!("\nIt took {seconds} s{}. Targets missed: {missed}.", peak.unwrap_or_default());
-    options.scoreboard.map_or(Ok(()), |folder| page::write(&folder, &setting))
+    println!(
+        "\nIt took {seconds} s{}. Targets missed: {missed}.",
+        peak.unwrap_or_default()
+    );
+    options
+        .scoreboard
+        .map_or(Ok(()), |folder| page::write(&folder, &setting))
 }
 
 fn print_health() {
@@ -151,7 +167,11 @@ mod tests {
             ("", false, true),
         ] {
             let request = Request::new(format!("bench {arguments}").split_whitespace());
-            assert_eq!(request.report.is_some(), report, "the report, for `{arguments}`");
+            assert_eq!(
+                request.report.is_some(),
+                report,
+                "the report, for `{arguments}`"
+            );
             assert_eq!(request.criterion, criterion, "criterion, for `{arguments}`");
         }
     }

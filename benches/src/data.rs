@@ -27,8 +27,16 @@ pub fn unsigned(seed: u64, shape: [usize; 2], bits: u32) -> Array2<f64> {
 /// A line for the report.
 pub fn describe() -> String {
     let [layer, search] = ["GPT2_DATA", "MINILM_DATA"].map(|name| std::env::var_os(name).is_some());
-    let layer = if layer { "GPT-2's own activations and weights" } else { "a random GPT-2 layer" };
-    let search = if search { "MiniLM's own embeddings" } else { "random embeddings" };
+    let layer = if layer {
+        "GPT-2's own activations and weights"
+    } else {
+        "a random GPT-2 layer"
+    };
+    let search = if search {
+        "MiniLM's own embeddings"
+    } else {
+        "random embeddings"
+    };
     format!("- Data: {layer}, {search}, and otherwise seeded uniform entries")
 }
 
@@ -63,7 +71,10 @@ fn read_f32(path: &Path) -> Result<Array2<f64>> {
         ensure!(file.order() == npyz::Order::C, "the array is not row-major");
         let columns = file.shape().last().map_or(1, |&len| len.max(1) as usize);
         let values: Vec<f64> = file.into_vec::<f32>()?.into_iter().map(f64::from).collect();
-        Ok(Array2::from_shape_vec((values.len() / columns, columns), values)?)
+        Ok(Array2::from_shape_vec(
+            (values.len() / columns, columns),
+            values,
+        )?)
     };
     attempt().with_context(|| path.display().to_string())
 }

@@ -40,7 +40,11 @@ pub(crate) struct Limit<'a> {
 type Visit<'a> = &'a mut dyn FnMut(Kernel);
 
 fn limit<'a>(unit: &'a str, needed: usize, spin: impl FnMut() -> usize + 'a) -> Option<Limit<'a>> {
-    Some(Limit { unit, needed, spin: Box::new(spin) })
+    Some(Limit {
+        unit,
+        needed,
+        spin: Box::new(spin),
+    })
 }
 
 fn multiply_adds(isa: Isa, needed: usize) -> Option<Limit<'static>> {
@@ -53,20 +57,36 @@ fn words(len: usize) -> Vec<u64> {
 }
 
 fn integers(len: usize, bits: u32) -> Vec<f64> {
-    data::integers(2, [1, len], bits).into_raw_vec_and_offset().0
+    data::integers(2, [1, len], bits)
+        .into_raw_vec_and_offset()
+        .0
 }
 
 /// Hands over each kernel in turn.
 pub fn each_kernel(mut visit: impl FnMut(Kernel)) {
-    Isa::available().into_iter().for_each(|isa| products(isa, &mut visit));
-    Dot::available().into_iter().for_each(|dot| narrow(dot, &mut visit));
-    Isa::available().into_iter().for_each(|isa| polynomials(isa, &mut visit));
+    Isa::available()
+        .into_iter()
+        .for_each(|isa| products(isa, &mut visit));
+    Dot::available()
+        .into_iter()
+        .for_each(|dot| narrow(dot, &mut visit));
+    Isa::available()
+        .into_iter()
+        .for_each(|isa| polynomials(isa, &mut visit));
     inner_sums(Isa::best(), &mut visit);
     // An addition is eight products, each of 12² multiply-adds in floats or 2·5² in integers.
     for isa in Isa::available() {
-        let four_lanes =
-            Isa::available().into_iter().take(2).take_while(|_| isa != Isa::PORTABLE).last();
-        points(isa, isa.name(), multiply_adds(four_lanes.unwrap_or(isa), 4 * 8 * 144), &mut visit);
+        let four_lanes = Isa::available()
+            .into_iter()
+            .take(2)
+            .take_while(|_| isa != Isa::PORTABLE)
+            .last();
+        points(
+            isa,
+            isa.name(),
+            multiply_adds(four_lanes.unwrap_or(isa), 4 * 8 * 144),
+            &mut visit,
+        );
     }
     #[cfg(target_arch = "x86_64")]
     if let Some(ifma) = cipherblas_kernels::Ifma::detect() {
@@ -82,28 +102,52 @@ pub fn each_kernel(mut visit: impl FnMut(Kernel)) {
 fn products(isa: Isa, visit: Visit) {
     let ([rows, inner, columns], lanes) = (TILE, isa.name());
     let (weights, residues) = (integers(inner * columns, 12), words(rows * inner));
-    let (grouped, left) = (Grouped::new(weights.clone(), inner), integers(rows * inner, 12));
+    let (grouped, left) = (
+        Grouped::new(weights.clone(), inner),
+        integers(rows * inner, 12),
+    );
     let limit = || multiply_adds(isa, TILE.iter().product());
 
     let mut panels = Panels::new(isa);
-    panels.load([rows, inner], |at, column| column.copy_from_slice(&left[at * rows..][..rows]));
+    panels.load([rows, inner], |at, column| {
+        column.copy_from_slice(&left[at * rows..][..rows])
+    });
     let run = &mut || _ = black_box(panels.multiply(&grouped, 0..columns).next());
-    visit(Kernel { name: "GEMM, 256×768×384", lanes, run, limit: limit() });
+    visit(Kernel {
+        name: "GEMM, 256×768×384",
+        lanes,
+        run,
+        limit: limit(),
+    });
 
     let mut strip = Strip::new(isa);
     strip.load(Split::new(50, 1e8, 1), [rows, inner], |at, column| {
         column.copy_from_slice(&residues[at * rows..][..rows]);
     });
     let run = &mut || strip.multiply(&grouped, 0..columns, |_, column| _ = black_box(column));
-    visit(Kernel { name: "The same modulo a power of two", lanes, run, limit: limit() });
+    visit(Kernel {
+        name: "The same modulo a power of two",
+        lanes,
+        run,
+        limit: limit(),
+    });
 
-    let (prime, mut sums) =
-        (Modulus::prime((1 << 24) - 3).expect("it is prime"), vec![0.0; rows * columns]);
-    let (left, right) =
-        (Vec::from_iter(left.chunks(rows)), Vec::from_iter(weights.chunks(columns)));
+    let (prime, mut sums) = (
+        Modulus::prime((1 << 24) - 3).expect("it is prime"),
+        vec![0.0; rows * columns],
+    );
+    let (left, right) = (
+        Vec::from_iter(left.chunks(rows)),
+        Vec::from_iter(weights.chunks(columns)),
+    );
     let mut sums = Vec::from_iter(sums.chunks_mut(rows));
     let run = &mut || isa.residue_gemm(prime, &left, &right, &mut sums);
-    visit(Kernel { name: "The same modulo a prime", lanes, run, limit: limit() });
+    visit(Kernel {
+        name: "The same modulo a prime",
+        lanes,
+        run,
+        limit: limit(),
+    });
 }
 
 fn narrow(dot: Dot, visit: Visit) {
@@ -118,13 +162,17 @@ fn narrow(dot: Dot, visit: Visit) {
         name: "The same with 48-bit by 8-bit terms",
         lanes: dot.name(),
         run: &mut || strip.multiply(&weights, 0..columns, |_, column| _ = black_box(column)),
-        limit: limit("bytes multiplied", 6 * rows * inner * columns, || dot.spin(ROUNDS)),
+        limit: limit("bytes multiplied", 6 * rows * inner * columns, || {
+            dot.spin(ROUNDS)
+        }),
     });
 }
 
 fn polynomials(isa: Isa, visit: Visit) {
-    let (ntt, source) =
-        (Ntt::new(DEGREE, Modulus::prime(PRIME).expect("it is prime")), words(DEGREE));
+    let (ntt, source) = (
+        Ntt::new(DEGREE, Modulus::prime(PRIME).expect("it is prime")),
+        words(DEGREE),
+    );
     let (small, lanes) = (integers(DEGREE, 30), isa.name());
     let (mut words, mut bytes) = (source.clone(), vec![0; packed_bytes(DEGREE, 27)]);
     // Polynomials start on a cache line.
@@ -134,23 +182,55 @@ fn polynomials(isa: Isa, visit: Visit) {
 
     // Two stages take 35 operations for four values, about half of them additions.
     let needed = DEGREE * DEGREE.ilog2() as usize * 35 / 8;
-    let limit = limit("multiply-adds and additions", needed, || isa.spin(ROUNDS, true));
-    visit(Kernel { name: "NTT, N = 8192", lanes, run: &mut || ntt.forward(isa, floats), limit });
-    let mut other = |name, run: &mut dyn FnMut()| visit(Kernel { name, lanes, run, limit: None });
-    other("Product and inverse NTT", &mut || ntt.product(isa, &small, &small, floats));
-    other("To f64", &mut || isa.digits(&source, Digit { skip: 0, width: 50 }, 1.0, floats));
-    other("From f64", &mut || isa.add_fractions(&small, 1e-3, &mut words));
+    let limit = limit("multiply-adds and additions", needed, || {
+        isa.spin(ROUNDS, true)
+    });
+    visit(Kernel {
+        name: "NTT, N = 8192",
+        lanes,
+        run: &mut || ntt.forward(isa, floats),
+        limit,
+    });
+    let mut other = |name, run: &mut dyn FnMut()| {
+        visit(Kernel {
+            name,
+            lanes,
+            run,
+            limit: None,
+        })
+    };
+    other("Product and inverse NTT", &mut || {
+        ntt.product(isa, &small, &small, floats)
+    });
+    other("To f64", &mut || {
+        isa.digits(&source, Digit { skip: 0, width: 50 }, 1.0, floats)
+    });
+    other("From f64", &mut || {
+        isa.add_fractions(&small, 1e-3, &mut words)
+    });
     other("Pack", &mut || pack(isa, &source, 27, &mut bytes));
     other("Unpack", &mut || unpack(isa, &bytes, 27, &mut words));
 }
 
 /// The constants take 134 MB, which is more than a cache.
 fn inner_sums(isa: Isa, visit: Visit) {
-    let (prime, places) = (Modulus::prime(PRIME).expect("it is prime"), Vec::from_iter(0..32));
-    let (constants, inputs) = (integers(64 * 32 * DEGREE, 30), integers(32 * 2 * DEGREE, 30));
-    let pairs = Vec::from_iter(inputs.chunks(2 * DEGREE).map(|pair| pair.split_at(DEGREE).into()));
+    let (prime, places) = (
+        Modulus::prime(PRIME).expect("it is prime"),
+        Vec::from_iter(0..32),
+    );
+    let (constants, inputs) = (
+        integers(64 * 32 * DEGREE, 30),
+        integers(32 * 2 * DEGREE, 30),
+    );
+    let pairs = Vec::from_iter(
+        inputs
+            .chunks(2 * DEGREE)
+            .map(|pair| pair.split_at(DEGREE).into()),
+    );
     let mut totals = vec![0.0; 64 * 2 * DEGREE];
-    let sums = constants.chunks(32 * DEGREE).zip(totals.chunks_mut(2 * DEGREE));
+    let sums = constants
+        .chunks(32 * DEGREE)
+        .zip(totals.chunks_mut(2 * DEGREE));
     let mut sums = Vec::from_iter(sums.map(|(constants, totals)| InnerSum {
         pairs: &places,
         constants,
@@ -160,7 +240,10 @@ fn inner_sums(isa: Isa, visit: Visit) {
     let read = || {
         // One value of each cache line.
         black_box(
-            black_box(&constants).iter().step_by(8).fold(0, |all, value| all ^ value.to_bits()),
+            black_box(&constants)
+                .iter()
+                .step_by(8)
+                .fold(0, |all, value| all ^ value.to_bits()),
         );
         bytes
     };
@@ -176,15 +259,29 @@ fn points<P: PointLanes>(with: P, lanes: &str, limit: Option<Limit>, visit: Visi
     let multiples = (1..=P::LANES as u8).map(|scalar| RistrettoPoint::mul_base(&scalar.into()));
     let bytes = Vec::from_iter(multiples.map(|point| point.compress().to_bytes()));
     let mut points = Points::decode(with, &bytes).expect("dalek's encodings are valid");
-    let (addends, name) = (with.prepare(&points), format!("{} Ristretto additions", P::LANES));
+    let (addends, name) = (
+        with.prepare(&points),
+        format!("{} Ristretto additions", P::LANES),
+    );
     visit(Kernel {
         name: &name,
         lanes,
         run: &mut || with.add(&mut points, &addends, false),
         limit,
     });
-    let mut other = |name, run: &mut dyn FnMut()| visit(Kernel { name, lanes, run, limit: None });
+    let mut other = |name, run: &mut dyn FnMut()| {
+        visit(Kernel {
+            name,
+            lanes,
+            run,
+            limit: None,
+        })
+    };
     other("Double points", &mut || with.double(&mut points));
-    other("Encode points", &mut || _ = black_box(points.encode(with).next()));
-    other("Decode points", &mut || _ = black_box(Points::decode(with, &bytes)));
+    other("Encode points", &mut || {
+        _ = black_box(points.encode(with).next())
+    });
+    other("Decode points", &mut || {
+        _ = black_box(Points::decode(with, &bytes))
+    });
 }

@@ -23,9 +23,19 @@ impl Machine {
         // A virtual machine often hides the model's name, but not its numbers.
         let numbers = [("cpu family", "family"), ("model", "model")]
             .map(|(key, name)| Some(format!("{name} {}", field("/proc/cpuinfo", key)?)));
-        let parts = [raspberry::model(), Some(brand.into()), Some(System::cpu_arch())];
-        let parts = parts.into_iter().chain(numbers).flatten().filter(|part| !part.is_empty());
-        let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+        let parts = [
+            raspberry::model(),
+            Some(brand.into()),
+            Some(System::cpu_arch()),
+        ];
+        let parts = parts
+            .into_iter()
+            .chain(numbers)
+            .flatten()
+            .filter(|part| !part.is_empty());
+        let allowed = system
+            .cgroup_limits()
+            .map_or(u64::MAX, |limits| limits.total_memory);
         Self {
             processor: Vec::from_iter(parts).join(", "),
             total_bytes: system.total_memory(),
@@ -52,11 +62,16 @@ impl fmt::Display for Machine {
 fn field(path: &str, key: &str) -> Option<String> {
     let text = fs::read_to_string(path).ok()?;
     let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
-    pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().into())
+    pairs
+        .find(|(name, _)| name.trim() == key)
+        .map(|(_, value)| value.trim().into())
 }
 
 /// The most memory that this process has held, where Linux reports it.
 pub fn peak_bytes() -> Option<u64> {
-    let kilobytes: u64 = field("/proc/self/status", "VmHWM")?.strip_suffix(" kB")?.parse().ok()?;
+    let kilobytes: u64 = field("/proc/self/status", "VmHWM")?
+        .strip_suffix(" kB")?
+        .parse()
+        .ok()?;
     Some(1024 * kilobytes)
 }

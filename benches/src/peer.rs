@@ -34,8 +34,12 @@ struct Answer {
 fn security_of(degree: usize, log_q: u32) -> Result<u32> {
     let levels = [Security::Bits256, Security::Bits192, Security::Bits128];
     let admits = |(top_degree, top)| top_degree == degree && log_q <= top;
-    let level = levels.into_iter().find(|&level| Params::largest(level).any(admits));
-    Ok(level.context("the parameters give less than 128-bit security")?.bits())
+    let level = levels
+        .into_iter()
+        .find(|&level| Params::largest(level).any(admits));
+    Ok(level
+        .context("the parameters give less than 128-bit security")?
+        .bits())
 }
 
 impl Peer {
@@ -52,7 +56,11 @@ impl Peer {
             _ => "python3.11/bin/python",
         }));
         if name != "lattigo" {
-            command.arg("-B").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("peers").join(name));
+            command.arg("-B").arg(
+                Path::new(env!("CARGO_MANIFEST_DIR"))
+                    .join("peers")
+                    .join(name),
+            );
         }
         let mut process = command
             .args(arguments)
@@ -65,7 +73,11 @@ impl Peer {
             .spawn()
             .with_context(|| format!("the peer {name} did not start"))?;
         let answers = BufReader::new(process.stdout.take().context("the peer has no output")?);
-        let mut peer = Self { name: name.into(), process, answers };
+        let mut peer = Self {
+            name: name.into(),
+            process,
+            answers,
+        };
         peer.name = peer.answer()?;
         for operand in operands {
             let values: Vec<f64> = operand.iter().copied().collect();
@@ -81,17 +93,31 @@ impl Peer {
     pub fn ask(&mut self, request: &str) -> Result<Run> {
         self.send(format!("{request}\n").as_bytes())?;
         let Answer { run, ring } = serde_json::from_str(&self.answer()?)?;
-        let security = ring.map(|(degree, log_q)| security_of(degree, log_q)).transpose()?;
-        Ok(Run { security: security.or(run.security), ..run })
+        let security = ring
+            .map(|(degree, log_q)| security_of(degree, log_q))
+            .transpose()?;
+        Ok(Run {
+            security: security.or(run.security),
+            ..run
+        })
     }
 
     fn send(&mut self, bytes: &[u8]) -> Result<()> {
-        Ok(self.process.stdin.as_mut().context("the peer has no input")?.write_all(bytes)?)
+        Ok(self
+            .process
+            .stdin
+            .as_mut()
+            .context("the peer has no input")?
+            .write_all(bytes)?)
     }
 
     fn answer(&mut self) -> Result<String> {
         let mut line = String::new();
-        ensure!(self.answers.read_line(&mut line)? > 0, "the peer {} stopped", self.name);
+        ensure!(
+            self.answers.read_line(&mut line)? > 0,
+            "the peer {} stopped",
+            self.name
+        );
         Ok(line.trim().into())
     }
 }

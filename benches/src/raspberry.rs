@@ -4,20 +4,29 @@ use std::fs;
 use std::process::Command;
 
 /// The firmware's flags. The low ones hold now, and the same 16 bits up have held since boot.
-const FLAGS: [&str; 4] =
-    ["under-voltage", "frequency capped", "throttled", "soft temperature limit"];
+const FLAGS: [&str; 4] = [
+    "under-voltage",
+    "frequency capped",
+    "throttled",
+    "soft temperature limit",
+];
 
 /// The board's name, if it is a Raspberry Pi.
 pub fn model() -> Option<String> {
     let model = fs::read_to_string("/proc/device-tree/model").ok()?;
-    model.starts_with("Raspberry Pi").then(|| model.trim_end_matches('\0').into())
+    model
+        .starts_with("Raspberry Pi")
+        .then(|| model.trim_end_matches('\0').into())
 }
 
 /// One line for the report, on a Raspberry Pi.
 pub fn health() -> Option<String> {
     model()?;
     let temperature = fs::read_to_string("/sys/class/thermal/thermal_zone0/temp");
-    let flags = Command::new("vcgencmd").arg("get_throttled").output().map(|output| output.stdout);
+    let flags = Command::new("vcgencmd")
+        .arg("get_throttled")
+        .output()
+        .map(|output| output.stdout);
     Some(describe(
         &temperature.unwrap_or_default(),
         &String::from_utf8_lossy(&flags.unwrap_or_default()),
@@ -25,7 +34,10 @@ pub fn health() -> Option<String> {
 }
 
 fn describe(millidegrees: &str, flags: &str) -> String {
-    let temperature = millidegrees.trim().parse::<f64>().map(|of| format!("{:.1} °C", of / 1e3));
+    let temperature = millidegrees
+        .trim()
+        .parse::<f64>()
+        .map(|of| format!("{:.1} °C", of / 1e3));
     let flags = flags.trim().strip_prefix("throttled=0x");
     let throttling = match flags.and_then(|digits| u32::from_str_radix(digits, 16).ok()) {
         None => "unknown, because `vcgencmd get_throttled` gave no answer".into(),
@@ -37,7 +49,10 @@ fn describe(millidegrees: &str, flags: &str) -> String {
                 _ => Some(format!("{name} NOW")),
             };
             let found = Vec::from_iter(FLAGS.into_iter().enumerate().filter_map(when));
-            format!("{} ({flags:#x}), so times may be too long", found.join(", "))
+            format!(
+                "{} ({flags:#x}), so times may be too long",
+                found.join(", ")
+            )
         }
     };
     format!(

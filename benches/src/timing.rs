@@ -42,11 +42,23 @@ pub fn largest_error<'a>(
     got: impl IntoIterator<Item = &'a f64>,
     want: impl IntoIterator<Item = &'a f64>,
 ) -> f64 {
-    let errors = got.into_iter().zip(want).map(|(got, want)| (got - want).abs());
-    errors.fold(0.0, |most, error| if error.is_nan() { f64::INFINITY } else { error.max(most) })
+    let errors = got
+        .into_iter()
+        .zip(want)
+        .map(|(got, want)| (got - want).abs());
+    errors.fold(0.0, |most, error| {
+        if error.is_nan() {
+            f64::INFINITY
+        } else {
+            error.max(most)
+        }
+    })
 }
 
 /// Runs `work` on a rayon pool of this size.
 pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()?
+        .install(work)
 }

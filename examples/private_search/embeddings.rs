@@ -21,7 +21,9 @@ impl Embeddings {
             ensure!(length.is_normal(), "{noun} {index} is zero or not finite");
             row /= length;
         }
-        let names = (0..vectors.nrows()).map(|index| format!("{noun} {index}")).collect();
+        let names = (0..vectors.nrows())
+            .map(|index| format!("{noun} {index}"))
+            .collect();
         Ok(Self { vectors, names })
     }
 
@@ -32,7 +34,11 @@ impl Embeddings {
             let text = fs::read_to_string(path).with_context(|| reading(path))?;
             loaded.names = text.lines().map(String::from).collect();
             let (lines, rows) = (loaded.names.len(), loaded.vectors.nrows());
-            ensure!(lines == rows, "{} has {lines} lines for {rows} rows", path.display());
+            ensure!(
+                lines == rows,
+                "{} has {lines} lines for {rows} rows",
+                path.display()
+            );
         }
         Ok(loaded)
     }
@@ -64,7 +70,10 @@ fn read_npy(path: &Path) -> Result<Array2<f64>> {
     let shape = (rows as usize, columns as usize).set_f(file.order() == Order::Fortran);
     let values: Result<_, _> = match file.try_data::<f32>() {
         Ok(singles) => singles.map(|value| value.map(f64::from)).collect(),
-        Err(file) => file.data().context("the array must hold float32 or float64")?.collect(),
+        Err(file) => file
+            .data()
+            .context("the array must hold float32 or float64")?
+            .collect(),
     };
     Ok(Array2::from_shape_vec(shape, values?)?)
 }

@@ -39,13 +39,18 @@ fn search(documents: &Embeddings, queries: &Embeddings) -> Result<Vec<usize>> {
 
     // Declaring unit length tells the planner that no score is above 1, which shrinks messages.
     let plan = Job::new("documents @ query")?
-        .plain("documents", Operand::real([count, width], -1.0..=1.0).norm(1.0))
+        .plain(
+            "documents",
+            Operand::real([count, width], -1.0..=1.0).norm(1.0),
+        )
         .encrypted("query", Operand::real([width], -1.0..=1.0).norm(1.0))
         .tolerance(TOLERANCE)
         .plan()?;
     println!("{plan}\n");
 
-    let server = Server::builder(&plan).plain("documents", &documents.vectors)?.prepare()?;
+    let server = Server::builder(&plan)
+        .plain("documents", &documents.vectors)?
+        .prepare()?;
     let client = Client::generate(&plan)?;
 
     let mut best = Vec::new();
@@ -56,7 +61,11 @@ fn search(documents: &Embeddings, queries: &Embeddings) -> Result<Vec<usize>> {
 
         let mut ranking: Vec<usize> = (0..count).collect();
         ranking.sort_by(|&one, &other| scores[other].total_cmp(&scores[one]));
-        println!("{name} ({} bytes sent, {} received)", size(&request)?, size(&reply)?);
+        println!(
+            "{name} ({} bytes sent, {} received)",
+            size(&request)?,
+            size(&reply)?
+        );
         for &document in ranking.iter().take(MATCHES_SHOWN) {
             println!("  {:.4}  {}", scores[document], documents.names[document]);
         }
@@ -65,7 +74,10 @@ fn search(documents: &Embeddings, queries: &Embeddings) -> Result<Vec<usize>> {
         let errors = scores - documents.vectors.dot(&query);
         assert!(errors.iter().all(|error| error.abs() <= plan.error_bound()));
     }
-    println!("\nAll {} scores are within {TOLERANCE} of the plain ones.", count * best.len());
+    println!(
+        "\nAll {} scores are within {TOLERANCE} of the plain ones.",
+        count * best.len()
+    );
     Ok(best)
 }
 
@@ -79,7 +91,10 @@ fn search_random_vectors() -> Result<()> {
     let planted = 2718;
     println!("No files given: searching random unit vectors for one near document {planted}.\n");
     let documents = Embeddings::random(4096, 384)?;
-    assert_eq!(search(&documents, &documents.query_near(planted)?)?, [planted]);
+    assert_eq!(
+        search(&documents, &documents.query_near(planted)?)?,
+        [planted]
+    );
     Ok(())
 }
 

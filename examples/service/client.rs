@@ -24,10 +24,18 @@ impl Session {
     /// Fetches the plan, refuses it if it is too weak, and registers new keys.
     pub fn open(address: SocketAddr, security: Security, tolerance: f64) -> Result<Self> {
         let http = Http::new(address);
-        let plan = http.plan()?.require_security(security)?.require_tolerance(tolerance)?;
+        let plan = http
+            .plan()?
+            .require_security(security)?
+            .require_tolerance(tolerance)?;
         let client = Client::generate(&plan)?;
         let token = http.register(&client)?;
-        Ok(Self { http, plan, client, token })
+        Ok(Self {
+            http,
+            plan,
+            client,
+            token,
+        })
     }
 
     pub fn plan(&self) -> &Plan {
@@ -38,7 +46,10 @@ impl Session {
     pub fn eval(&mut self, name: &str, data: &Array2<f64>) -> Result<Array2<f64>> {
         let mut request = Vec::new();
         self.client.encrypt(name, data)?.write_to(&mut request)?;
-        let send = |token| self.http.post("/eval", Some(token), &request, self.plan.sizes().output);
+        let send = |token| {
+            self.http
+                .post("/eval", Some(token), &request, self.plan.sizes().output)
+        };
         let reply = match send(&self.token) {
             // The service has restarted, or has made room for other clients.
             Err(error) if Refused::status(&error) == Some(StatusCode::UNAUTHORIZED) => {
@@ -49,7 +60,9 @@ impl Session {
             }
             reply => reply?,
         };
-        Ok(self.client.decrypt(&Ciphertext::read_from(&self.plan, &reply[..])?)?)
+        Ok(self
+            .client
+            .decrypt(&Ciphertext::read_from(&self.plan, &reply[..])?)?)
     }
 }
 
@@ -67,11 +80,17 @@ impl Http {
             .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(Duration::from_secs(120)));
-        Self { agent: config.build().into(), address }
+        Self {
+            agent: config.build().into(),
+            address,
+        }
     }
 
     pub fn plan(&self) -> Result<Plan> {
-        let response = self.agent.get(format!("http://{}/plan", self.address)).call()?;
+        let response = self
+            .agent
+            .get(format!("http://{}/plan", self.address))
+            .call()?;
         Ok(Plan::read_from(&read(response, SMALL_REPLY)?[..])?)
     }
 
@@ -79,7 +98,12 @@ impl Http {
     pub fn register(&self, client: &Client) -> Result<String> {
         let mut keys = Vec::new();
         client.public_keys().write_to(&mut keys)?;
-        Ok(String::from_utf8(self.post("/keys", None, &keys, SMALL_REPLY)?)?)
+        Ok(String::from_utf8(self.post(
+            "/keys",
+            None,
+            &keys,
+            SMALL_REPLY,
+        )?)?)
     }
 
     /// Gives a reply of at most `limit` bytes.
@@ -95,7 +119,10 @@ impl Http {
             request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
         }
         // Asking first lets an early refusal arrive as a status, and not as a broken upload.
-        read(request.header(header::EXPECT, "100-continue").send(body)?, limit)
+        read(
+            request.header(header::EXPECT, "100-continue").send(body)?,
+            limit,
+        )
     }
 }
 
@@ -103,7 +130,11 @@ fn read(mut response: Response<Body>, limit: u64) -> Result<Vec<u8>> {
     let status = response.status();
     let body = response.body_mut().with_config();
     if !status.is_success() {
-        return Err(Refused { status, why: body.limit(SMALL_REPLY).read_to_string()? }.into());
+        return Err(Refused {
+            status,
+            why: body.limit(SMALL_REPLY).read_to_string()?,
+        }
+        .into());
     }
     // ureq refuses a body that reaches its limit.
     Ok(body.limit(limit + 1).read_to_vec()?)
@@ -125,7 +156,12 @@ impl Refused {
 
 impl fmt::Display for Refused {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the service answered {}: {}", self.status, self.why.escape_debug())
+        write!(
+            f,
+            "the service answered {}: {}",
+            self.status,
+            self.why.escape_debug()
+        )
     }
 }
 

@@ -23,7 +23,10 @@ pub fn run(address: SocketAddr, clients: u32, requests: u32) -> Result<u64> {
         for request in 0..requests {
             let x = model::batch(u64::from(client) << 32 | u64::from(request));
             let y = session.eval("x", &x)?;
-            ensure!(model.agrees(&x, &y), "answer {request} to client {client} is wrong");
+            ensure!(
+                model.agrees(&x, &y),
+                "answer {request} to client {client} is wrong"
+            );
             let done = answers.fetch_add(1, Relaxed) as u64 + 1;
             if done.is_multiple_of(between_reports) {
                 let memory = resident_memory().unwrap_or_else(|| "unknown".into());
@@ -33,7 +36,9 @@ pub fn run(address: SocketAddr, clients: u32, requests: u32) -> Result<u64> {
         Ok(())
     };
     thread::scope(|scope| {
-        let threads: Vec<_> = (0..clients).map(|id| scope.spawn(move || client(id))).collect();
+        let threads: Vec<_> = (0..clients)
+            .map(|id| scope.spawn(move || client(id)))
+            .collect();
         threads
             .into_iter()
             .try_for_each(|of| of.join().map_err(|_| anyhow!("a client panicked"))?)
@@ -44,5 +49,7 @@ pub fn run(address: SocketAddr, clients: u32, requests: u32) -> Result<u64> {
 /// Of this whole process, so it counts the clients as well as the service. Only Linux tells it.
 fn resident_memory() -> Option<String> {
     let status = fs::read_to_string("/proc/self/status").ok()?;
-    status.lines().find_map(|line| Some(line.strip_prefix("VmRSS:")?.trim().into()))
+    status
+        .lines()
+        .find_map(|line| Some(line.strip_prefix("VmRSS:")?.trim().into()))
 }

@@ -60,7 +60,13 @@ fn main() -> Result<()> {
         Some(Command::Load { clients, requests }) => {
             let limits = Limits::default();
             let places = limits.requests.max(clients as usize);
-            let service = start(ANY_LOCAL_PORT, Limits { requests: places, ..limits })?;
+            let service = start(
+                ANY_LOCAL_PORT,
+                Limits {
+                    requests: places,
+                    ..limits
+                },
+            )?;
             let answers = load::run(service.address(), clients, requests)?;
             println!("All {answers} answers are within {TOLERANCE} of the plain ones.");
             service.stop()
@@ -88,7 +94,10 @@ fn ask(address: SocketAddr) -> Result<()> {
     let x = model::batch(0);
     let y = session.eval("x", &x)?;
     assert!(Model::new().agrees(&x, &y));
-    println!("All {} values are within {TOLERANCE} of the plain ones.", y.len());
+    println!(
+        "All {} values are within {TOLERANCE} of the plain ones.",
+        y.len()
+    );
     Ok(())
 }
 

@@ -29,7 +29,10 @@ impl Model {
             .plain("b", Operand::like(&self.b))
             .tolerance(TOLERANCE)
             .plan()?;
-        let server = Server::builder(&plan).plain("w", &self.w)?.plain("b", &self.b)?.prepare()?;
+        let server = Server::builder(&plan)
+            .plain("w", &self.w)?
+            .plain("b", &self.b)?
+            .prepare()?;
         Ok((plan, server))
     }
 

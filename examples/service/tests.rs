@@ -34,13 +34,22 @@ impl Fixture {
         let client = Client::generate(&plan)?;
         let token = http.register(&client)?;
         let request = bytes(|to| client.encrypt("x", &batch(0))?.write_to(to));
-        Ok(Self { service, http, plan, client, token, request })
+        Ok(Self {
+            service,
+            http,
+            plan,
+            client,
+            token,
+            request,
+        })
     }
 
     fn status(&self, path: &str, token: Option<&str>, body: impl AsSendBody) -> u16 {
         match self.http.post(path, token, body, self.plan.sizes().output) {
             Ok(_) => 200,
-            Err(error) => Refused::status(&error).unwrap_or_else(|| panic!("{error}")).as_u16(),
+            Err(error) => Refused::status(&error)
+                .unwrap_or_else(|| panic!("{error}"))
+                .as_u16(),
         }
     }
 
@@ -50,8 +59,12 @@ impl Fixture {
 
     fn assert_still_serves(&self) -> Result<()> {
         let limit = self.plan.sizes().output;
-        let reply = self.http.post("/eval", Some(&self.token), &self.request, limit)?;
-        let y = self.client.decrypt(&Ciphertext::read_from(&self.plan, &reply[..])?)?;
+        let reply = self
+            .http
+            .post("/eval", Some(&self.token), &self.request, limit)?;
+        let y = self
+            .client
+            .decrypt(&Ciphertext::read_from(&self.plan, &reply[..])?)?;
         assert!(Model::new().agrees(&batch(0), &y));
         Ok(())
     }
@@ -91,7 +104,13 @@ fn the_demo_gets_the_plain_answer() -> Result<()> {
 
 #[test]
 fn concurrent_clients_get_right_answers() -> Result<()> {
-    let service = start(ANY_LOCAL_PORT, Limits { workers: 3, ..Limits::default() })?;
+    let service = start(
+        ANY_LOCAL_PORT,
+        Limits {
+            workers: 3,
+            ..Limits::default()
+        },
+    )?;
     assert_eq!(load::run(service.address(), 8, 5)?, 40);
     service.stop()
 }
@@ -100,8 +119,13 @@ fn concurrent_clients_get_right_answers() -> Result<()> {
 fn a_client_refuses_a_weak_plan() -> Result<()> {
     let service = start(ANY_LOCAL_PORT, Limits::default())?;
     for (security, tolerance) in [(Security::Bits256, TOLERANCE), (Security::Bits128, 1e-9)] {
-        let error = Session::open(service.address(), security, tolerance).err().unwrap();
-        assert!(matches!(error.downcast_ref(), Some(Error::Mismatch(_))), "{error}");
+        let error = Session::open(service.address(), security, tolerance)
+            .err()
+            .unwrap();
+        assert!(
+            matches!(error.downcast_ref(), Some(Error::Mismatch(_))),
+            "{error}"
+        );
     }
     Ok(())
 }
@@ -113,7 +137,10 @@ fn an_oversized_body_is_refused_with_or_without_a_length() -> Result<()> {
     for (path, limit) in [("/keys", sizes.keys), ("/eval", sizes.input)] {
         let body = vec![0; limit as usize + 1];
         assert_eq!(fixture.status(path, token, &body), 413);
-        assert_eq!(fixture.status(path, token, SendBody::from_reader(&mut &body[..])), 413);
+        assert_eq!(
+            fixture.status(path, token, SendBody::from_reader(&mut &body[..])),
+            413
+        );
     }
     fixture.assert_still_serves()
 }
@@ -157,7 +184,10 @@ fn a_secret_key_is_not_taken_for_public_keys() -> Result<()> {
     let secret = bytes(|to| fixture.client.write_secret_key(to));
     // The file holds the public keys too, so it is over their limit. Cut short, its header tells.
     assert_eq!(fixture.status("/keys", None, &secret), 413);
-    assert_eq!(fixture.status("/keys", None, &secret[..fixture.plan.sizes().keys as usize]), 422);
+    assert_eq!(
+        fixture.status("/keys", None, &secret[..fixture.plan.sizes().keys as usize]),
+        422
+    );
     Ok(())
 }
 
@@ -170,7 +200,10 @@ fn keys_with_a_known_fingerprint_replace_nothing() -> Result<()> {
 
 #[test]
 fn a_full_store_forgets_the_idlest_client_which_registers_again() -> Result<()> {
-    let fixture = Fixture::new(Limits { clients: 2, ..Limits::default() })?;
+    let fixture = Fixture::new(Limits {
+        clients: 2,
+        ..Limits::default()
+    })?;
     let mut idle = Session::open(fixture.service.address(), Security::Bits128, TOLERANCE)?;
     fixture.assert_still_serves()?;
     let newest = fixture.http.register(&fixture.client)?;
@@ -178,13 +211,19 @@ fn a_full_store_forgets_the_idlest_client_which_registers_again() -> Result<()> 
 
     // The idle client has lost its place, so on its return it displaces another.
     assert!(Model::new().agrees(&batch(1), &idle.eval("x", &batch(1))?));
-    assert_eq!(fixture.status("/eval", Some(&newest), &fixture.request), 401);
+    assert_eq!(
+        fixture.status("/eval", Some(&newest), &fixture.request),
+        401
+    );
     fixture.assert_still_serves()
 }
 
 #[test]
 fn a_busy_service_refuses_until_a_place_is_free() -> Result<()> {
-    let fixture = Fixture::new(Limits { requests: 1, ..Limits::default() })?;
+    let fixture = Fixture::new(Limits {
+        requests: 1,
+        ..Limits::default()
+    })?;
     let mut upload = fixture.begin_upload()?;
     assert_eq!(fixture.eval_status(&fixture.request), 503);
     upload.write_all(&fixture.request)?;
@@ -194,7 +233,10 @@ fn a_busy_service_refuses_until_a_place_is_free() -> Result<()> {
 
 #[test]
 fn a_stalled_upload_times_out() -> Result<()> {
-    let fixture = Fixture::new(Limits { upload: Duration::from_secs(2), ..Limits::default() })?;
+    let fixture = Fixture::new(Limits {
+        upload: Duration::from_secs(2),
+        ..Limits::default()
+    })?;
     assert_receives(&mut fixture.begin_upload()?, "HTTP/1.1 408")
 }
 
@@ -212,8 +254,18 @@ fn a_stop_waits_for_an_open_request() -> Result<()> {
 
 #[test]
 fn a_stop_gives_up_after_the_grace_period() -> Result<()> {
-    let fixture = Fixture::new(Limits { grace: Duration::from_millis(50), ..Limits::default() })?;
+    let fixture = Fixture::new(Limits {
+        grace: Duration::from_millis(50),
+        ..Limits::default()
+    })?;
     let _upload = fixture.begin_upload()?;
-    assert!(fixture.service.stop().unwrap_err().to_string().contains("still open"));
+    assert!(
+        fixture
+            .service
+            .stop()
+            .unwrap_err()
+            .to_string()
+            .contains("still open")
+    );
     Ok(())
 }

@@ -1,5 +1,10 @@
 //! What the fuzz targets check. Most of it is shared with the seeded mutation tests.
-#![allow(dead_code, unused_imports, unused_macros, reason = "the shared modules have other users")]
+#![allow(
+    dead_code,
+    unused_imports,
+    unused_macros,
+    reason = "the shared modules have other users"
+)]
 
 #[path = "../../crates/cipherblas/tests/golden/cases.rs"]
 mod cases;
@@ -19,18 +24,32 @@ use cipherblas_base::container::Header;
 use forgery::Stored;
 use tempfile::TempDir;
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/cipherblas/tests/golden/v1");
+const FOLDER: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../crates/cipherblas/tests/golden/v1"
+);
 
 /// Keeps all work on the fuzzer's own thread, so that coverage repeats.
 pub fn on_one_thread() {
-    rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap();
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(1)
+        .use_current_thread()
+        .build_global()
+        .unwrap();
 }
 
 /// Takes the place of a plan's payload from `file`, and seals it with new checksums.
 pub fn plan(file: &[u8]) {
-    let Some(payload) = file.get(155..file.len().saturating_sub(32)) else { return };
+    let Some(payload) = file.get(155..file.len().saturating_sub(32)) else {
+        return;
+    };
     let none = Fingerprint::NONE;
-    let header = Header { kind: FileKind::Plan, plan: none, key: none, object: none };
+    let header = Header {
+        kind: FileKind::Plan,
+        plan: none,
+        key: none,
+        object: none,
+    };
     let sealed = forgery::seal(vec![(header, vec![payload.to_vec()])]);
     if let Ok(plan) = Plan::read_within(&sealed[..], forgery::limits()) {
         let fits = |case: &&cases::Case| {
@@ -53,20 +72,31 @@ pub fn stored(kind: FileKind, data: &[u8]) {
 
 /// The first byte picks an option, and the rest is a formula in x, y, w and b.
 pub fn formula(data: &[u8]) {
-    let Some((option, Ok(text))) = data.split_first().map(|(of, text)| (of, str::from_utf8(text)))
+    let Some((option, Ok(text))) = data
+        .split_first()
+        .map(|(of, text)| (of, str::from_utf8(text)))
     else {
         return;
     };
-    let Ok(job) = Job::within(text, forgery::limits()) else { return };
+    let Ok(job) = Job::within(text, forgery::limits()) else {
+        return;
+    };
     let mut operands: forgery::Operands = vec![
         ("x", true, arr2(&[[1.0, -2.0], [2.0, 0.0]]).into_dyn()),
         ("y", true, arr2(&[[-1.0, 1.0]]).into_dyn()),
         ("w", false, arr2(&[[2.0, 1.0], [-1.0, 2.0]]).into_dyn()),
         ("b", false, arr1(&[-3.0, 4.0]).into_dyn()),
     ];
-    operands.retain(|(name, ..)| text.split(|c: char| !c.is_alphanumeric()).any(|of| of == *name));
+    operands.retain(|(name, ..)| {
+        text.split(|c: char| !c.is_alphanumeric())
+            .any(|of| of == *name)
+    });
     let declare = |job, (name, encrypted, data): &(&str, bool, ArrayD<f64>)| {
-        (if *encrypted { Job::encrypted } else { Job::plain })(job, name, Operand::like(data))
+        (if *encrypted {
+            Job::encrypted
+        } else {
+            Job::plain
+        })(job, name, Operand::like(data))
     };
     let job = operands.iter().fold(job, declare);
     let job = match option % 4 {
@@ -78,7 +108,10 @@ pub fn formula(data: &[u8]) {
     if let Ok(plan) = job.plan() {
         let checked = forgery::check_plan(&plan, &operands);
         // A large exact result does not fit the `f64` that it is compared in.
-        assert!(checked.is_ok() || plan.is_exact() || checked.is_err_and(is_limit), "{plan}");
+        assert!(
+            checked.is_ok() || plan.is_exact() || checked.is_err_and(is_limit),
+            "{plan}"
+        );
     }
 }
 
@@ -88,5 +121,8 @@ fn is_limit(error: cipherblas::Error) -> bool {
 
 pub fn table(extension: &str, bytes: &[u8]) {
     static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
-    table::oracle::read(&FOLDER.path().join("table").with_extension(extension), bytes);
+    table::oracle::read(
+        &FOLDER.path().join("table").with_extension(extension),
+        bytes,
+    );
 }

@@ -11,19 +11,35 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u8, i64, Vec<(i64, u8)>)| {
     let buffer = vec![0; buffer_len(len, rounds)];
     let compressed = Compressed::new(&values[..], rounds, buffer).unwrap();
     let (mut multiples, mut scratch) = (vec![0; len], vec![0; len]);
-    compressed.multiply(&Integers, &element, &mut multiples, &mut scratch).unwrap();
-    assert!(values.iter().map(|value| value.wrapping_mul(element)).eq(multiples));
+    compressed
+        .multiply(&Integers, &element, &mut multiples, &mut scratch)
+        .unwrap();
+    assert!(
+        values
+            .iter()
+            .map(|value| value.wrapping_mul(element))
+            .eq(multiples)
+    );
 
     let columns = usize::from(columns % 24) + 1;
-    let matrix =
-        Matrix::from_fn([len / columns, columns], |row, at| values[row * columns + at]).unwrap();
+    let matrix = Matrix::from_fn([len / columns, columns], |row, at| {
+        values[row * columns + at]
+    })
+    .unwrap();
     let vector = || (0..columns as u32).map(|at| element.rotate_left(7 * at));
     let dot = |row: &[i64]| {
-        row.iter().zip(vector()).fold(0i64, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(b)))
+        row.iter()
+            .zip(vector())
+            .fold(0i64, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(b)))
     };
     for schedule in [Schedule::Cussen, Schedule::BosCoster, Schedule::Table] {
         let (program, mut registers) = (Program::new(&matrix, schedule), Registers::default());
         let got = program.run(&Integers, vector(), &mut registers).unwrap();
-        assert!(values.chunks_exact(columns).map(dot).eq(got.iter().copied()));
+        assert!(
+            values
+                .chunks_exact(columns)
+                .map(dot)
+                .eq(got.iter().copied())
+        );
     }
 });

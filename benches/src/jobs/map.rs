@@ -22,7 +22,13 @@ impl MapJob {
         let mut entropy = Entropy::from_os()?;
         let key = SecretKey::generate(input.engine(), &mut entropy);
         let keys = key.evaluation_keys(&map.schedule().keys(), &mut entropy)?;
-        Ok(Self { input: key.encrypt(input, &mut entropy)?, map, key, keys, want })
+        Ok(Self {
+            input: key.encrypt(input, &mut entropy)?,
+            map,
+            key,
+            keys,
+            want,
+        })
     }
 
     /// One product. Its traffic counts whole ciphertexts, with no seed and no shrinking.

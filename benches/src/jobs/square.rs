@@ -25,12 +25,19 @@ impl SquareProduct {
         let bounds = Bounds::new(largest, weight * largest * size as u64)?;
         let values = factors[1].mapv(|value| value as i64);
         let input = key.encrypt(values.view(), bounds, &mut entropy, &Progress::new())?;
-        Ok(Self { factors, key, input })
+        Ok(Self {
+            factors,
+            key,
+            input,
+        })
     }
 
     /// Prepares the plain factor.
     pub fn weights(&self, algorithm: Algorithm) -> Result<Weights> {
-        Ok(Weights::dense(self.factors[0].mapv(|value| value as i64).view(), algorithm)?)
+        Ok(Weights::dense(
+            self.factors[0].mapv(|value| value as i64).view(),
+            algorithm,
+        )?)
     }
 
     /// The seconds from the input's bytes to the result's, whose values are then checked.
@@ -40,8 +47,14 @@ impl SquareProduct {
             true => weights.multiply(&self.input, &mut Entropy::from_os()?, &progress),
             false => weights.multiply_without_rerandomising(&self.input, &progress),
         })?;
-        let got = self.key.decrypt(&result, &progress)?.mapv(|value| value as f64);
-        ensure!(got == self.factors[0].dot(&self.factors[1]), "the answer is wrong");
+        let got = self
+            .key
+            .decrypt(&result, &progress)?
+            .mapv(|value| value as f64);
+        ensure!(
+            got == self.factors[0].dot(&self.factors[1]),
+            "the answer is wrong"
+        );
         Ok(Run {
             seconds,
             error: 0.0,

@@ -25,7 +25,11 @@ impl Task {
         operands: Vec<(&'static str, Array2<f64>)>,
         want: Array2<f64>,
     ) -> Self {
-        Self { formula, operands, want }
+        Self {
+            formula,
+            operands,
+            want,
+        }
     }
 
     /// `x @ w + b`.
@@ -53,10 +57,17 @@ impl Task {
 
     /// The job, with bounds from the data.
     pub fn job(&self) -> Result<Job> {
-        Ok(self.operands.iter().fold(Job::new(self.formula)?, |job, (name, data)| {
-            let declare = if is_encrypted(name) { Job::encrypted } else { Job::plain };
-            declare(job, name, Operand::like(data))
-        }))
+        Ok(self
+            .operands
+            .iter()
+            .fold(Job::new(self.formula)?, |job, (name, data)| {
+                let declare = if is_encrypted(name) {
+                    Job::encrypted
+                } else {
+                    Job::plain
+                };
+                declare(job, name, Operand::like(data))
+            }))
     }
 
     /// Plans it with whatever `options` adds to the job, and sets it up.
@@ -67,8 +78,9 @@ impl Task {
     /// Makes the keys and prepares the plain operands.
     pub fn under(&self, plan: Plan) -> Result<Workload<'_>> {
         let mut plain = self.operands.iter().filter(|(name, _)| !is_encrypted(name));
-        let server =
-            plain.try_fold(Server::builder(&plan), |of, (name, data)| of.plain(name, data));
+        let server = plain.try_fold(Server::builder(&plan), |of, (name, data)| {
+            of.plain(name, data)
+        });
         Ok(Workload {
             task: self,
             client: Client::generate(&plan)?,
@@ -106,8 +118,14 @@ impl Stages {
 impl Workload<'_> {
     /// The client's first stage.
     pub fn encrypt(&self) -> Result<Vec<Ciphertext>> {
-        let secret = self.task.operands.iter().filter(|(name, _)| is_encrypted(name));
-        secret.map(|(name, data)| Ok(self.client.encrypt(name, data)?)).collect()
+        let secret = self
+            .task
+            .operands
+            .iter()
+            .filter(|(name, _)| is_encrypted(name));
+        secret
+            .map(|(name, data)| Ok(self.client.encrypt(name, data)?))
+            .collect()
     }
 
     /// The server's stage.
@@ -129,7 +147,12 @@ impl Workload<'_> {
         let error = largest_error(&got, &self.task.want);
         let right = got.dim() == self.task.want.dim() && error <= self.plan.error_bound();
         ensure!(right, "the answer breaks its bound");
-        Ok(Stages { encrypt, eval, decrypt, error })
+        Ok(Stages {
+            encrypt,
+            eval,
+            decrypt,
+            error,
+        })
     }
 
     /// A run in which these of its `seconds` count.

@@ -14,7 +14,10 @@ const COLOURS: [&str; 3] = ["#0072b2", "#c25400", "#666666"];
 
 /// Each job shows our time, the fastest encrypted peer's, and the plain one if there is one.
 pub fn draw(races: &[&Race]) -> Result<String, fmt::Error> {
-    let logs = races.iter().flat_map(|race| &race.entries).map(|(_, run)| run.seconds.log10());
+    let logs = races
+        .iter()
+        .flat_map(|race| &race.entries)
+        .map(|(_, run)| run.seconds.log10());
     let least = logs.clone().fold(f64::INFINITY, f64::min).floor();
     let most = logs.fold(f64::NEG_INFINITY, f64::max).ceil();
     let place = |log: f64| (AXIS[0] + (log - least) / (most - least) * (AXIS[1] - AXIS[0])).round();
@@ -41,10 +44,16 @@ pub fn draw(races: &[&Race]) -> Result<String, fmt::Error> {
     }
     for (index, race) in races.iter().enumerate() {
         let y = TOP + ROW * (index as f64 + 0.65);
-        writeln!(svg, r#"<text x="10" y="{}" text-anchor="start">{}</text>"#, y + 4.0, race.job)?;
+        writeln!(
+            svg,
+            r#"<text x="10" y="{}" text-anchor="start">{}</text>"#,
+            y + 4.0,
+            race.job
+        )?;
         let fastest = |encrypted: bool| {
-            let peers =
-                race.entries[1..].iter().filter(|(_, run)| run.security.is_some() == encrypted);
+            let peers = race.entries[1..]
+                .iter()
+                .filter(|(_, run)| run.security.is_some() == encrypted);
             peers.min_by(|one, other| one.1.seconds.total_cmp(&other.1.seconds))
         };
         let dots = [race.entries.first(), fastest(true), fastest(false)];
@@ -55,22 +64,27 @@ pub fn draw(races: &[&Race]) -> Result<String, fmt::Error> {
                 r##"<path d="M{ours} {y}H{theirs}" stroke="#aaaaaa" stroke-width="2"/>"##
             )?;
         }
-        for (kind, (name, run)) in
-            dots.into_iter().enumerate().filter_map(|(kind, dot)| Some((kind, dot?)))
+        for (kind, (name, run)) in dots
+            .into_iter()
+            .enumerate()
+            .filter_map(|(kind, dot)| Some((kind, dot?)))
         {
             let (x, colour) = (place(run.seconds.log10()), COLOURS[kind]);
             let name = name.split(' ').next().unwrap_or_default();
             // Labels lean away from each other, so that those of close dots do not meet.
-            let close =
-                ours.zip(theirs).is_some_and(|(ours, theirs)| (theirs - ours).abs() < 125.0);
+            let close = ours
+                .zip(theirs)
+                .is_some_and(|(ours, theirs)| (theirs - ours).abs() < 125.0);
             let (anchor, at, above) = match kind {
                 2 => ("end", x - 9.0, -4.0),
                 0 if close => ("end", x + 20.0, 10.0),
                 1 if close => ("start", x - 20.0, 10.0),
                 _ => ("middle", x, 10.0),
             };
-            let (plain, time) =
-                (if kind == 2 { ", not encrypted," } else { "" }, units::seconds(run.seconds));
+            let (plain, time) = (
+                if kind == 2 { ", not encrypted," } else { "" },
+                units::seconds(run.seconds),
+            );
             writeln!(
                 svg,
                 r#"<circle cx="{x}" cy="{y}" r="5" fill="{colour}"/><text x="{at}" y="{}" fill="{colour}" text-anchor="{anchor}">{name}{plain} {time}</text>"#,

@@ -48,19 +48,32 @@ fn line(heading: &str, cells: &str) -> String {
 
 fn head(heading: &str) -> String {
     let rule = Vec::from_iter(
-        heading.split('|').map(|of| "-".repeat(of.trim_start().chars().count().max(2) - 1)),
+        heading
+            .split('|')
+            .map(|of| "-".repeat(of.trim_start().chars().count().max(2) - 1)),
     );
-    format!("\n{}{}", line(heading, heading), line(heading, &rule.join("|")))
+    format!(
+        "\n{}{}",
+        line(heading, heading),
+        line(heading, &rule.join("|"))
+    )
 }
 
 impl Section {
     pub fn new(setting: &str) -> Self {
-        Self { setting: setting.into(), ..Self::default() }
+        Self {
+            setting: setting.into(),
+            ..Self::default()
+        }
     }
 
     /// Prints a row, after its heading unless the row before had the same.
     fn print_row(&mut self, heading: &str, cells: &str) -> String {
-        let start = if self.heading == heading { String::new() } else { head(heading) };
+        let start = if self.heading == heading {
+            String::new()
+        } else {
+            head(heading)
+        };
         self.heading = heading.into();
         let text = start + &line(heading, cells);
         print!("{text}");
@@ -85,7 +98,8 @@ impl Section {
     }
 
     pub fn race(&mut self, race: &Race) {
-        race.rows().for_each(|row| _ = self.print_row(Race::HEADING, &row));
+        race.rows()
+            .for_each(|row| _ = self.print_row(Race::HEADING, &row));
         self.races.push(race.clone());
     }
 
@@ -116,7 +130,9 @@ impl Section {
         if !self.targets.is_empty() {
             print!("{}", head(TARGET_HEADING));
         }
-        self.targets.iter().for_each(|target| print!("{}", line(TARGET_HEADING, &target.row)));
+        self.targets
+            .iter()
+            .for_each(|target| print!("{}", line(TARGET_HEADING, &target.row)));
         self.targets.iter().filter(|target| !target.met).count()
     }
 }

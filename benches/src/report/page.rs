@@ -14,7 +14,10 @@ fn kept(folder: &Path, suite: &str) -> PathBuf {
 }
 
 pub fn keep(folder: &Path, suite: &str, section: &Section) -> Result<()> {
-    Ok(fs::write(kept(folder, suite), serde_json::to_vec(section)?)?)
+    Ok(fs::write(
+        kept(folder, suite),
+        serde_json::to_vec(section)?,
+    )?)
 }
 
 /// Writes nothing until every suite has run in this `setting`, so that no page mixes machines.
@@ -28,7 +31,10 @@ pub fn write(folder: &Path, setting: &str) -> Result<()> {
         }
     }
     if !missing.is_empty() {
-        println!("The docs are unchanged. Still to run here: {}.", missing.join(", "));
+        println!(
+            "The docs are unchanged. Still to run here: {}.",
+            missing.join(", ")
+        );
         return Ok(());
     }
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
@@ -47,7 +53,10 @@ pub fn write(folder: &Path, setting: &str) -> Result<()> {
 fn compose(setting: &str, sections: &[(&Suite, Section)]) -> String {
     let races = Vec::from_iter(sections.iter().flat_map(|(_, section)| &section.races));
     let targets = Vec::from_iter(sections.iter().flat_map(|(_, section)| &section.targets));
-    let (met, all) = (targets.iter().filter(|target| target.met).count(), targets.len());
+    let (met, all) = (
+        targets.iter().filter(|target| target.met).count(),
+        targets.len(),
+    );
     let mut page = format!(
         "# Performance
 
@@ -63,18 +72,44 @@ settings. Times are medians on one thread, and every decrypted answer is checked
         standing(&races),
         head(Race::HEADING)
     );
-    page.extend(races.iter().flat_map(|race| race.rows()).map(|row| line(Race::HEADING, &row)));
-    page += &format!("\n## Targets\n\n{met} of {all} are met.\n{}", head(TARGET_HEADING));
-    page.extend(targets.iter().map(|target| line(TARGET_HEADING, &target.row)));
-    for (Suite { name, title, about, .. }, section) in sections {
-        page +=
-            &format!("\n## {title}\n\n`benches/scoreboard {name}`\n\n{about}\n{}", section.text);
+    page.extend(
+        races
+            .iter()
+            .flat_map(|race| race.rows())
+            .map(|row| line(Race::HEADING, &row)),
+    );
+    page += &format!(
+        "\n## Targets\n\n{met} of {all} are met.\n{}",
+        head(TARGET_HEADING)
+    );
+    page.extend(
+        targets
+            .iter()
+            .map(|target| line(TARGET_HEADING, &target.row)),
+    );
+    for (
+        Suite {
+            name, title, about, ..
+        },
+        section,
+    ) in sections
+    {
+        page += &format!(
+            "\n## {title}\n\n`benches/scoreboard {name}`\n\n{about}\n{}",
+            section.text
+        );
     }
     // The padding is for terminals.
     let squeeze =
         |line: &str| Vec::from_iter(line.split(' ').filter(|word| !word.is_empty())).join(" ");
     page.lines()
-        .map(|line| if line.starts_with('|') { squeeze(line) + "\n" } else { format!("{line}\n") })
+        .map(|line| {
+            if line.starts_with('|') {
+                squeeze(line) + "\n"
+            } else {
+                format!("{line}\n")
+            }
+        })
         .collect()
 }
 
@@ -89,10 +124,16 @@ fn standing(races: &[&Race]) -> String {
     let mut lines = Vec::new();
     for (claim, of) in measures {
         let best = |race: &Race| {
-            let peers = race.entries[1..].iter().filter(|(_, run)| run.security.is_some());
+            let peers = race.entries[1..]
+                .iter()
+                .filter(|(_, run)| run.security.is_some());
             let (name, run) = peers.min_by(|one, other| of(&one.1).total_cmp(&of(&other.1)))?;
             let ratio = of(&race.ours()) / of(run);
-            let by = if ratio.is_finite() { units::times(ratio) } else { "it needs none".into() };
+            let by = if ratio.is_finite() {
+                units::times(ratio)
+            } else {
+                "it needs none".into()
+            };
             (ratio > 1.0).then(|| format!("- {name} {claim} in \"{}\" ({by}).", race.job))
         };
         let wins = Vec::from_iter(races.iter().filter_map(|race| best(race)));
@@ -111,7 +152,12 @@ mod tests {
 
     #[test]
     fn the_page_says_where_a_peer_wins_and_a_target_is_missed() {
-        let run = |seconds, security| Run { seconds, traffic: 5000, security, ..Run::default() };
+        let run = |seconds, security| Run {
+            seconds,
+            traffic: 5000,
+            security,
+            ..Run::default()
+        };
         let entries = [
             ("ours", run(2.0, Some(128))),
             ("Rival", run(0.5, Some(128))),
@@ -123,8 +169,18 @@ mod tests {
         };
         let mut section = Section::new("");
         section.race(&race);
-        section.target("A lead", race.lead_over(""), Goal::AtLeast(3.0), units::times);
-        section.target("No peer", race.lead_over("Other"), Goal::AtLeast(3.0), units::times);
+        section.target(
+            "A lead",
+            race.lead_over(""),
+            Goal::AtLeast(3.0),
+            units::times,
+        );
+        section.target(
+            "No peer",
+            race.lead_over("Other"),
+            Goal::AtLeast(3.0),
+            units::times,
+        );
         let page = compose("", &[(&SUITES[0], section)]);
         for part in [
             "- Rival is faster in \"A job\" (4.0×).\n- No encrypted peer has smaller keys in any job.",

@@ -7,7 +7,10 @@ pub fn number(value: f64) -> String {
 }
 
 fn scaled(value: f64, units: [(f64, &str); 3]) -> String {
-    let (size, unit) = units.into_iter().find(|(size, _)| value >= *size).unwrap_or(units[2]);
+    let (size, unit) = units
+        .into_iter()
+        .find(|(size, _)| value >= *size)
+        .unwrap_or(units[2]);
     format!("{} {unit}", number(value / size))
 }
 
@@ -35,7 +38,11 @@ pub fn percent(share: f64) -> String {
 }
 
 pub fn error(value: f64) -> String {
-    if value == 0.0 { "0".into() } else { format!("{value:.1e}") }
+    if value == 0.0 {
+        "0".into()
+    } else {
+        format!("{value:.1e}")
+    }
 }
 
 pub fn shape(sides: [usize; 3]) -> String {

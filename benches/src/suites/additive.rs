@@ -37,8 +37,19 @@ fn ristretto(bench: &mut Bench, size: usize) -> Result<()> {
     let race = bench.race(&format!("EC-ElGamal, {size}³"), 0.0, ours, heu)?;
     let alone = bench.measure(0.0, &mut [Side::ours(|| job.run(&weights, false))])?[0].seconds;
     let (lead, report) = (race.lead_over("HEU"), &mut bench.report);
-    report.row(HEADING, [format!("Ristretto, {size}³, the cheapest schedule"), seconds(alone)]);
-    report.target("Ristretto, 256³: faster than HEU", lead, AtLeast(10.0), times);
+    report.row(
+        HEADING,
+        [
+            format!("Ristretto, {size}³, the cheapest schedule"),
+            seconds(alone),
+        ],
+    );
+    report.target(
+        "Ristretto, 256³: faster than HEU",
+        lead,
+        AtLeast(10.0),
+        times,
+    );
     let lead = lead.map(|lead| lead * race.ours().seconds / alone);
     report.target(
         "Ristretto, 256³, the product alone: faster than HEU",
@@ -57,7 +68,11 @@ fn paillier(bench: &mut Bench, size: usize) -> Result<()> {
         bench.rival("heu_product.py", &["paillier"], &factors.each_ref())?,
         bench.rival("phe_product.py", &[], &factors.each_ref())?,
     ];
-    let name = if cfg!(feature = "gmp") { "cipherblas with `gmp`" } else { "cipherblas" };
+    let name = if cfg!(feature = "gmp") {
+        "cipherblas with `gmp`"
+    } else {
+        "cipherblas"
+    };
     let ours = Side::new(name, || workload.run_counting(|stages| stages.total()));
     let race = bench.race(
         &format!("Paillier, {size}³, all stages"),
@@ -89,10 +104,18 @@ fn p256(bench: &mut Bench) -> Result<()> {
     }
     let runs = bench.measure(0.0, &mut sides)?;
     for ((name, _, target), run) in algorithms.iter().zip(&runs) {
-        bench.report.row(HEADING, [format!("P-256, 128³, {name}"), seconds(run.seconds)]);
+        bench.report.row(
+            HEADING,
+            [format!("P-256, 128³, {name}"), seconds(run.seconds)],
+        );
         if let Some(target) = target {
             let figure = format!("P-256, 128³: Cussen faster than our {name}");
-            bench.report.target(&figure, run.seconds / runs[0].seconds, AtLeast(*target), times);
+            bench.report.target(
+                &figure,
+                run.seconds / runs[0].seconds,
+                AtLeast(*target),
+                times,
+            );
         }
     }
     Ok(())

@@ -70,7 +70,11 @@ fn run(bench: &mut Bench) -> Result<()> {
             continue;
         }
         let matrix = |seed, shape| {
-            if bytes { data::integers(seed, shape, 8) } else { data::reals(seed, shape, 1.0) }
+            if bytes {
+                data::integers(seed, shape, 8)
+            } else {
+                data::reals(seed, shape, 1.0)
+            }
         };
         let task = Task::product([matrix(1, [n, k]), matrix(2, [k, p])]);
         let workload = task.planned(|job| if bytes { blas(job).exact() } else { blas(job) })?;
@@ -80,9 +84,13 @@ fn run(bench: &mut Bench) -> Result<()> {
     thin(bench)?;
     if bench.takes_large("CC-MM at 4096³", 5.5) {
         let task = Task::of_two_secrets([1, 2].map(|seed| data::reals(seed, [SIDE; 2], 1.0)));
-        let (workload, mut dgemm) =
-            (task.planned(blas)?, bench.dgemm(task.factors()[0], task.factors()[1])?);
-        compare(bench, "CC-MM, 4096³", Some(14.0), &mut dgemm, || workload.run())?;
+        let (workload, mut dgemm) = (
+            task.planned(blas)?,
+            bench.dgemm(task.factors()[0], task.factors()[1])?,
+        );
+        compare(bench, "CC-MM, 4096³", Some(14.0), &mut dgemm, || {
+            workload.run()
+        })?;
         bench.report.target(
             "CC-MM, 4096³: keys",
             workload.plan.sizes().keys as f64,
@@ -100,8 +108,10 @@ fn thin(bench: &mut Bench) -> Result<()> {
     let whole = whole.planned(options)?;
     for (rows, target) in [(1, 0.05), (16, 0.15), (128, 0.6)] {
         let (task, mut baseline) = (of_rows(rows), Side::new("all rows", || whole.run()));
-        let (name, workload) =
-            (format!("{rows} of the GPT-2 layer's rows"), task.planned(options)?);
+        let (name, workload) = (
+            format!("{rows} of the GPT-2 layer's rows"),
+            task.planned(options)?,
+        );
         compare(bench, &name, Some(target), &mut baseline, || workload.run())?;
     }
     Ok(())

@@ -113,10 +113,17 @@ fn time(bench: &mut Bench, published: &Published, at: usize) -> Result<()> {
         let run = size <= 128 || matches!(algorithm, Algorithm::PaperCussen(_));
         cells.extend([
             seconds(paper[at]),
-            if run { ours(&p256, algorithm)? } else { "not run".into() },
+            if run {
+                ours(&p256, algorithm)?
+            } else {
+                "not run".into()
+            },
         ]);
     }
-    cells.extend([ours(&p256, Algorithm::Cheapest)?, ours(&ristretto, Algorithm::Cheapest)?]);
+    cells.extend([
+        ours(&p256, Algorithm::Cheapest)?,
+        ours(&ristretto, Algorithm::Cheapest)?,
+    ]);
     bench.report.row(
         "t  | n   | Schoolbook, Pi 5 | Here    | Strassen, Pi 5 | Here    | Cussen, Pi 5 | Here    | P-256   | Ristretto",
         cells,
@@ -128,14 +135,26 @@ fn vector_counts(bench: &mut Bench) -> Result<()> {
     bench.report.note(format!(
         "Tables 1 and 2: the work for one vector in four rounds, as the mean of {TRIALS}."
     ));
-    for Published { bits, multiplications, additions, .. } in PAPER {
+    for Published {
+        bits,
+        multiplications,
+        additions,
+        ..
+    } in PAPER
+    {
         for (at, len) in SIZES.map(usize::from).into_iter().enumerate() {
             let mut sums = [0; 3];
             for vector in data::unsigned(1, [TRIALS, len], bits.into()).rows() {
                 let values: Vec<i64> = vector.iter().map(|&value| value as i64).collect();
                 let counts = Compressed::new(values, 4, vec![0; buffer_len(len, 4)])?.counts();
-                let counts = [counts.multiplications, counts.paper_additions, counts.additions];
-                sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+                let counts = [
+                    counts.multiplications,
+                    counts.paper_additions,
+                    counts.additions,
+                ];
+                sums.iter_mut()
+                    .zip(counts)
+                    .for_each(|(sum, count)| *sum += count);
             }
             let [products, by_rule, done] =
                 sums.map(|sum| format!("{:.1}", sum as f64 / TRIALS as f64));
@@ -154,15 +173,22 @@ fn matrix_counts(bench: &mut Bench) -> Result<()> {
     bench
         .report
         .note("Point additions: the paper's Table 6, and our schedules on a random matrix.");
-    for Published { bits, multiplications, additions, .. } in PAPER {
+    for Published {
+        bits,
+        multiplications,
+        additions,
+        ..
+    } in PAPER
+    {
         for (at, size) in SIZES.into_iter().enumerate() {
             let is_target = (bits, size) == (8, 512);
             if !is_target && bench.set < Set::Full {
                 continue;
             }
             let entries = data::unsigned(1, [size.into(); 2], bits.into());
-            let matrix =
-                Matrix::from_fn([size.into(); 2], |row, column| entries[[row, column]] as i64)?;
+            let matrix = Matrix::from_fn([size.into(); 2], |row, column| {
+                entries[[row, column]] as i64
+            })?;
             let ours = [Schedule::Cussen, Schedule::BosCoster, Schedule::Table].map(|schedule| {
                 2 * u128::from(size) * u128::from(Program::new(&matrix, schedule).operations())
             });
@@ -180,7 +206,9 @@ fn matrix_counts(bench: &mut Bench) -> Result<()> {
             );
             let share = ours.into_iter().fold(u128::MAX, u128::min) as f64 / cussen as f64;
             let figure = "Point additions at 512³, against the paper's Cussen";
-            bench.report.target(figure, is_target.then_some(share), AtMost(0.7), times);
+            bench
+                .report
+                .target(figure, is_target.then_some(share), AtMost(0.7), times);
         }
     }
     Ok(())

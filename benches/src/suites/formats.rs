@@ -23,7 +23,12 @@ at 4096³.",
 };
 
 fn outcome(seconds: f64, error: f64, keys: usize) -> Result<Run> {
-    Ok(Run { seconds, error, keys: keys as u64, ..Run::default() })
+    Ok(Run {
+        seconds,
+        error,
+        keys: keys as u64,
+        ..Run::default()
+    })
 }
 
 /// A key at N = 4096.
@@ -37,7 +42,12 @@ impl Owner {
 
     fn secrets(&self, count: usize) -> Result<Vec<SecretKey>> {
         (0..count)
-            .map(|_| Ok(SecretKey::generate(self.0.engine(), &mut Entropy::from_os()?)))
+            .map(|_| {
+                Ok(SecretKey::generate(
+                    self.0.engine(),
+                    &mut Entropy::from_os()?,
+                ))
+            })
             .collect()
     }
 
@@ -50,11 +60,17 @@ impl Owner {
         spare: usize,
     ) -> Result<Vec<Ciphertext>> {
         let encrypt = |plain| {
-            (0..spare).try_fold(self.0.encrypt(&plain, &mut Entropy::from_os()?)?, |block, _| {
-                block.switch_modulus()
-            })
+            (0..spare).try_fold(
+                self.0.encrypt(&plain, &mut Entropy::from_os()?)?,
+                |block, _| block.switch_modulus(),
+            )
         };
-        Ok(Vec::from_iter(placement.encode(self.0.engine(), values, scale, encrypt)?))
+        Ok(Vec::from_iter(placement.encode(
+            self.0.engine(),
+            values,
+            scale,
+            encrypt,
+        )?))
     }
 
     /// The largest error in one row of blocks.
@@ -74,11 +90,15 @@ fn run(bench: &mut Bench) -> Result<()> {
     if !bench.takes_large("a 4096² matrix in each format", 4.5) {
         return Ok(());
     }
-    let (x, w) = (data::reals(1, [SIDE; 2], 1.0), data::reals(2, [SIDE; 2], 1.0));
+    let (x, w) = (
+        data::reals(1, [SIDE; 2], 1.0),
+        data::reals(2, [SIDE; 2], 1.0),
+    );
     let (mut baseline, product, column) =
         (bench.dgemm(&x, &w)?, x.dot(&w), Placement::column(SIDE));
-    let (entropy, progress, power) =
-        (&mut Entropy::from_os()?, &Progress::new(), |bits| 2f64.powi(bits));
+    let (entropy, progress, power) = (&mut Entropy::from_os()?, &Progress::new(), |bits| {
+        2f64.powi(bits)
+    });
 
     for (name, transposition, chain, special, target) in [
         (
@@ -88,28 +108,55 @@ fn run(bench: &mut Bench) -> Result<()> {
             45,
             Some(1.0),
         ),
-        ("The same on CC-MM's primes", Transposition::Steps(2), &[24, 24], 34, None),
-        ("The same with full keys", Transposition::Steps(1), &[24, 24], 34, None),
-        ("The same with lightweight keys", Transposition::Lightweight, &[24, 24, 28], 30, None),
+        (
+            "The same on CC-MM's primes",
+            Transposition::Steps(2),
+            &[24, 24],
+            34,
+            None,
+        ),
+        (
+            "The same with full keys",
+            Transposition::Steps(1),
+            &[24, 24],
+            34,
+            None,
+        ),
+        (
+            "The same with lightweight keys",
+            Transposition::Lightweight,
+            &[24, 24, 28],
+            30,
+            None,
+        ),
     ] {
         let (owner, spare) = (
             Owner::new(chain, &[special])?,
             usize::from(transposition == Transposition::Lightweight),
         );
-        let (engine, scale) =
-            (owner.0.engine(), power(chain.iter().take(2).sum::<u32>() as i32 - 3));
+        let (engine, scale) = (
+            owner.0.engine(),
+            power(chain.iter().take(2).sum::<u32>() as i32 - 3),
+        );
         let list = transposition.keys(engine.hypercube());
         let keys = owner.0.evaluation_keys(&list, entropy)?;
         compare(bench, name, target, &mut baseline, || {
             let rows = owner.encrypt(column.t(), x.view(), scale, spare)?;
             let (columns, seconds) = timed(|| transposition.apply(rows, &keys, progress))?;
-            outcome(seconds, owner.error(column, &columns, x.view())?, list.bytes(engine.params()))
+            outcome(
+                seconds,
+                owner.error(column, &columns, x.view())?,
+                list.bytes(engine.params()),
+            )
         })?;
     }
 
     let owner = Owner::new(&[24, 24], &[34])?;
-    let (engine, secrets, weights) =
-        (owner.0.engine(), owner.secrets(SIDE)?, (&w * power(17)).round());
+    let (engine, secrets, weights) = (
+        owner.0.engine(),
+        owner.secrets(SIDE)?,
+        (&w * power(17)).round(),
+    );
     let keys = Precomputed::keys(&secrets, &owner.0, entropy)?;
     let (prepared, plain) = (
         Precomputed::new(&keys, weights.view(), power(17))?,
@@ -119,33 +166,57 @@ fn run(bench: &mut Bench) -> Result<()> {
         Shared::encrypt(&Vec::from_iter(secrets.iter().zip(&plain)), entropy)?,
         keys.to_bytes().len(),
     );
-    compare(bench, "CP-MM with precomputation, online", None, &mut baseline, || {
-        let (columns, seconds) = timed(|| prepared.apply(&input))?;
-        outcome(seconds, owner.error(column, &columns, product.view())?, bytes)
-    })?;
+    compare(
+        bench,
+        "CP-MM with precomputation, online",
+        None,
+        &mut baseline,
+        || {
+            let (columns, seconds) = timed(|| prepared.apply(&input))?;
+            outcome(
+                seconds,
+                owner.error(column, &columns, product.view())?,
+                bytes,
+            )
+        },
+    )?;
     drop((keys, prepared, plain, input));
 
     // Each of these converts the whole matrix, 16 ciphertexts at a time.
-    let (blocks, back) = (owner.encrypt(column, x.view(), power(30), 0)?, Array2::eye(16));
+    let (blocks, back) = (
+        owner.encrypt(column, x.view(), power(30), 0)?,
+        Array2::eye(16),
+    );
     for (name, arities) in [
         ("To shared-a at once (Algorithm 1)", &[16][..]),
         ("To shared-a by pairs (Algorithm 2)", &[2; 4]),
     ] {
         let (mut levels, mut secrets) = (Vec::new(), Vec::new());
         for &arity in arities {
-            let from =
-                if secrets.is_empty() { std::slice::from_ref(&owner.0) } else { &secrets[..] };
+            let from = if secrets.is_empty() {
+                std::slice::from_ref(&owner.0)
+            } else {
+                &secrets[..]
+            };
             let to = owner.secrets(arity * from.len())?;
             levels.push((arity, Shared::merging_keys(from, &to, entropy)?));
             secrets = to;
         }
-        let back =
-            Precomputed::new(&Precomputed::keys(&secrets, &owner.0, entropy)?, back.view(), 1.0)?;
+        let back = Precomputed::new(
+            &Precomputed::keys(&secrets, &owner.0, entropy)?,
+            back.view(),
+            1.0,
+        )?;
         compare(bench, name, None, &mut baseline, || {
-            let singles =
-                blocks.chunks(1).map(Shared::from_ciphertexts).collect::<Result<Vec<_>, _>>()?;
+            let singles = blocks
+                .chunks(1)
+                .map(Shared::from_ciphertexts)
+                .collect::<Result<Vec<_>, _>>()?;
             let merge = |groups: Vec<Shared>, (arity, keys): &(usize, _)| {
-                groups.chunks(*arity).map(|groups| Shared::merge(groups, keys)).collect()
+                groups
+                    .chunks(*arity)
+                    .map(|groups| Shared::merge(groups, keys))
+                    .collect()
             };
             let (groups, seconds) = timed(|| levels.iter().try_fold(singles, merge))?;
             let columns = groups
@@ -161,20 +232,34 @@ fn run(bench: &mut Bench) -> Result<()> {
         })?;
     }
     let (mlwe, short) = (Mlwe::new(engine, 16)?, x.slice(s![..SIDE / 16, ..]));
-    let ([single, packed], maps) =
-        (mlwe.placements(), owner.0.evaluation_keys(&mlwe.keys(), entropy)?);
-    let (columns, switches) =
-        (owner.encrypt(single, short, power(30), 0)?, mlwe.mod_pack_keys(&owner.0, entropy)?);
-    for (name, by_maps) in
-        [("256×4096 from MLWE, by automorphisms", true), ("The same by ModPack", false)]
-    {
+    let ([single, packed], maps) = (
+        mlwe.placements(),
+        owner.0.evaluation_keys(&mlwe.keys(), entropy)?,
+    );
+    let (columns, switches) = (
+        owner.encrypt(single, short, power(30), 0)?,
+        mlwe.mod_pack_keys(&owner.0, entropy)?,
+    );
+    for (name, by_maps) in [
+        ("256×4096 from MLWE, by automorphisms", true),
+        ("The same by ModPack", false),
+    ] {
         compare(bench, name, None, &mut baseline, || {
             let pack = |columns| {
-                if by_maps { mlwe.pack(columns, &maps) } else { mlwe.mod_pack(columns, &switches) }
+                if by_maps {
+                    mlwe.pack(columns, &maps)
+                } else {
+                    mlwe.mod_pack(columns, &switches)
+                }
             };
             let (blocks, seconds) =
                 timed(|| columns.chunks(16).map(pack).collect::<Result<Vec<_>, _>>())?;
-            let bytes = if by_maps { maps.to_bytes() } else { switches.to_bytes() }.len();
+            let bytes = if by_maps {
+                maps.to_bytes()
+            } else {
+                switches.to_bytes()
+            }
+            .len();
             outcome(seconds, owner.error(packed, &blocks, short)?, bytes)
         })?;
     }
@@ -183,8 +268,18 @@ fn run(bench: &mut Bench) -> Result<()> {
     let (owner, vectors) = (Owner::new(&[24; 4], &[])?, w.slice(s![.., ..64]));
     let matrix = Rgsw::encrypt(&owner.0, x.view(), power(16), 1, entropy)?;
     let inputs = owner.encrypt(Rgsw::vector_placement(SIDE), vectors, power(18), 2)?;
-    compare(bench, "RGSW 4096² times 64 vectors", None, &mut baseline, || {
-        let (columns, seconds) = timed(|| matrix.multiply(&inputs, progress))?;
-        outcome(seconds, owner.error(column, &columns, product.slice(s![.., ..64]))?, 0)
-    })
+    compare(
+        bench,
+        "RGSW 4096² times 64 vectors",
+        None,
+        &mut baseline,
+        || {
+            let (columns, seconds) = timed(|| matrix.multiply(&inputs, progress))?;
+            outcome(
+                seconds,
+                owner.error(column, &columns, product.slice(s![.., ..64]))?,
+                0,
+            )
+        },
+    )
 }

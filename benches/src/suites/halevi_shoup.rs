@@ -24,7 +24,10 @@ baseline leaves empty, so it is not the paper's layout.",
 };
 
 fn engine(degree: usize, plain_modulus: u64) -> Result<Engine> {
-    Ok(Engine::bfv(Params::new(degree, &[33, 33], &[40], Security::Bits128)?, plain_modulus)?)
+    Ok(Engine::bfv(
+        Params::new(degree, &[33, 33], &[40], Security::Bits128)?,
+        plain_modulus,
+    )?)
 }
 
 fn with(mut options: Options, change: impl FnOnce(&mut Options)) -> Options {
@@ -37,11 +40,23 @@ fn variants() -> Vec<(&'static str, Options)> {
     let paper = Options::paper(Split::Root, KeyStrategy::Bsgs);
     vec![
         ("plain diagonals", Options::plain_diagonal()),
-        ("hoisted, BSGS keys", Options::paper(Split::Flat, KeyStrategy::Bsgs)),
-        ("BSGS, not hoisted", with(paper, |options| options.hoisting = Hoisting::None)),
-        ("BSGS, minimal keys", Options::paper(Split::Root, KeyStrategy::Minimal)),
+        (
+            "hoisted, BSGS keys",
+            Options::paper(Split::Flat, KeyStrategy::Bsgs),
+        ),
+        (
+            "BSGS, not hoisted",
+            with(paper, |options| options.hoisting = Hoisting::None),
+        ),
+        (
+            "BSGS, minimal keys",
+            Options::paper(Split::Root, KeyStrategy::Minimal),
+        ),
         ("BSGS, hoisted", paper),
-        ("the same, not cached", with(paper, |options| options.cached = false)),
+        (
+            "the same, not cached",
+            with(paper, |options| options.cached = false),
+        ),
         ("double hoisting", Options::default()),
     ]
 }
@@ -54,18 +69,29 @@ fn table(
     job: impl Fn(&str, &Options) -> Result<MapJob>,
 ) -> Result<Vec<f64>> {
     bench.report.note(format!("{title}."));
-    let jobs =
-        variants.iter().map(|(name, options)| job(name, options)).collect::<Result<Vec<_>>>()?;
-    let runs =
-        bench.measure(0.0, &mut Vec::from_iter(jobs.iter().map(|job| Side::ours(|| job.run()))))?;
+    let jobs = variants
+        .iter()
+        .map(|(name, options)| job(name, options))
+        .collect::<Result<Vec<_>>>()?;
+    let runs = bench.measure(
+        0.0,
+        &mut Vec::from_iter(jobs.iter().map(|job| Side::ours(|| job.run()))),
+    )?;
     let gains = Vec::from_iter(runs.iter().map(|run| runs[0].seconds / run.seconds));
     for (at, MapJob { map, .. }) in jobs.iter().enumerate() {
         let counts =
             [map.schedule().steps().key_switches(), map.products()].map(|of| of.to_string());
-        let figures = [bytes(runs[at].keys), seconds(runs[at].seconds), times(gains[at])];
+        let figures = [
+            bytes(runs[at].keys),
+            seconds(runs[at].seconds),
+            times(gains[at]),
+        ];
         bench.report.row(
             "Algorithm            | Key switches | Products | Keys    | Time    | Gain ",
-            [variants[at].0.into()].into_iter().chain(counts).chain(figures),
+            [variants[at].0.into()]
+                .into_iter()
+                .chain(counts)
+                .chain(figures),
         );
     }
     Ok(gains)
@@ -73,9 +99,14 @@ fn table(
 
 /// A 1024×1024 matrix in the paper's layout, or in one that also uses the spare slots.
 fn square(engine: &Engine, counts: [usize; 5], options: &Options) -> Result<MapJob> {
-    let (x, w) = (data::integers(1, [1, 1024], 3), data::integers(2, [1024, 1024], 3));
+    let (x, w) = (
+        data::integers(1, [1, 1024], 3),
+        data::integers(2, [1024, 1024], 3),
+    );
     let tiling = Tiling::new(engine.hypercube(), counts)?;
-    let want = tiling.encode_outputs(engine, x.dot(&w).view(), 1.0)?.coordinates();
+    let want = tiling
+        .encode_outputs(engine, x.dot(&w).view(), 1.0)?
+        .coordinates();
     MapJob::new(
         LinearMap::tiled(engine, w.t(), tiling, options)?,
         &tiling.encode_inputs(engine, x.view(), 1.0)?,
@@ -85,9 +116,19 @@ fn square(engine: &Engine, counts: [usize; 5], options: &Options) -> Result<MapJ
 
 /// A map along the rows. Its entries lie in GF(p), unless they are blocks.
 fn along_rows(engine: &Engine, blocks: bool, options: &Options) -> Result<MapJob> {
-    let (cube, prime) = (engine.hypercube(), engine.plain_modulus().unwrap_or(1) as f64);
-    let (degree, width, line) = (cube.degree(), cube.coordinates(), cube.degree() / cube.rows());
-    let (x, w) = (data::integers(1, [1, degree], 6), data::integers(2, [1, 2 * degree + 1], 6));
+    let (cube, prime) = (
+        engine.hypercube(),
+        engine.plain_modulus().unwrap_or(1) as f64,
+    );
+    let (degree, width, line) = (
+        cube.degree(),
+        cube.coordinates(),
+        cube.degree() / cube.rows(),
+    );
+    let (x, w) = (
+        data::integers(1, [1, degree], 6),
+        data::integers(2, [1, 2 * degree + 1], 6),
+    );
     let block = |to: usize, from: usize| w[[0, (to * 7919 + from * from) % w.len()]];
     let entry = |to: usize, from: usize| match blocks {
         true => block(to, from),
@@ -103,10 +144,20 @@ fn along_rows(engine: &Engine, blocks: bool, options: &Options) -> Result<MapJob
         ),
     };
     let dot = |to: usize| {
-        (to / line * line..).take(line).map(|from| entry(to, from) * x[[0, from]]).sum::<f64>()
+        (to / line * line..)
+            .take(line)
+            .map(|from| entry(to, from) * x[[0, from]])
+            .sum::<f64>()
     };
-    let want = (0..degree).map(dot).map(|sum| sum - prime * (sum / prime).round()).collect();
-    MapJob::new(map?, &engine.encode_coordinates(x.as_slice().expect("it is a row"), 1.0)?, want)
+    let want = (0..degree)
+        .map(dot)
+        .map(|sum| sum - prime * (sum / prime).round())
+        .collect();
+    MapJob::new(
+        map?,
+        &engine.encode_coordinates(x.as_slice().expect("it is a row"), 1.0)?,
+        want,
+    )
 }
 
 fn good(bench: &mut Bench) -> Result<()> {
@@ -120,34 +171,64 @@ fn good(bench: &mut Bench) -> Result<()> {
         |name, options| {
             square(
                 &engine,
-                if name == FOLDED { [1, 2, 512, 128, 8] } else { [1, 1, 1024, 1024, 1] },
+                if name == FOLDED {
+                    [1, 2, 512, 128, 8]
+                } else {
+                    [1, 1, 1024, 1024, 1]
+                },
                 options,
             )
         },
     )?;
     let figure = "Dimension 1024: double hoisting faster than plain diagonals";
-    bench.report.target(figure, gains[gains.len() - 2], AtLeast(30.0), times);
+    bench
+        .report
+        .target(figure, gains[gains.len() - 2], AtLeast(30.0), times);
     Ok(())
 }
 
 fn bad(bench: &mut Bench) -> Result<()> {
     let (engine, mut variants) = (engine(4096, 7681)?, variants());
-    variants.insert(2, ("hoisted, full keys", Options::paper(Split::Flat, KeyStrategy::Full)));
+    variants.insert(
+        2,
+        (
+            "hoisted, full keys",
+            Options::paper(Split::Flat, KeyStrategy::Full),
+        ),
+    );
     let title = "MatMul1D in a bad dimension: D = 128, d = 16, N = 4096, p = 7681";
-    table(bench, title, &variants, |_, options| along_rows(&engine, false, options)).map(drop)
+    table(bench, title, &variants, |_, options| {
+        along_rows(&engine, false, options)
+    })
+    .map(drop)
 }
 
 fn blocks(bench: &mut Bench) -> Result<()> {
-    let (engine, paper) = (engine(4096, 13313)?, Options::paper(Split::Flat, KeyStrategy::Bsgs));
+    let (engine, paper) = (
+        engine(4096, 13313)?,
+        Options::paper(Split::Flat, KeyStrategy::Bsgs),
+    );
     let variants = [
-        ("not hoisted", with(paper, |options| options.hoisting = Hoisting::None)),
-        ("minimal keys", Options::paper(Split::Flat, KeyStrategy::Minimal)),
+        (
+            "not hoisted",
+            with(paper, |options| options.hoisting = Hoisting::None),
+        ),
+        (
+            "minimal keys",
+            Options::paper(Split::Flat, KeyStrategy::Minimal),
+        ),
         ("BSGS keys", paper),
-        ("merged constants", with(paper, |options| options.merged = true)),
+        (
+            "merged constants",
+            with(paper, |options| options.merged = true),
+        ),
         ("double hoisting", Options::default()),
     ];
     let title = "BlockMatMul1D in a bad dimension: D = 256, d = 8, N = 4096, p = 13313";
-    table(bench, title, &variants, |_, options| along_rows(&engine, true, options)).map(drop)
+    table(bench, title, &variants, |_, options| {
+        along_rows(&engine, true, options)
+    })
+    .map(drop)
 }
 
 fn run(bench: &mut Bench) -> Result<()> {

@@ -36,7 +36,9 @@ fn least_seconds(mut works: [&mut dyn FnMut(); 2]) -> [f64; 2] {
 
 fn run(bench: &mut Bench) -> Result<()> {
     each_kernel(|kernel| {
-        let Some(mut limit) = kernel.limit.filter(|_| kernel.lanes != "portable") else { return };
+        let Some(mut limit) = kernel.limit.filter(|_| kernel.lanes != "portable") else {
+            return;
+        };
         let mut spun = 0;
         let [time, spinning] = least_seconds([kernel.run, &mut || spun = (limit.spin)()]);
         let peak = spun as f64 / spinning;

@@ -22,8 +22,15 @@ const TOLERANCE: f64 = 1e-3;
 
 fn run(bench: &mut Bench) -> Result<()> {
     let task = Task::layer(data::gpt2_layer()?);
-    let (workload, [x, w]) = (task.planned(|job| job.tolerance(TOLERANCE))?, task.factors());
-    let lattigo = bench.rival("lattigo", &["layer", "11", "[53]", "[]"], &[x, w, &x.dot(w)])?;
+    let (workload, [x, w]) = (
+        task.planned(|job| job.tolerance(TOLERANCE))?,
+        task.factors(),
+    );
+    let lattigo = bench.rival(
+        "lattigo",
+        &["layer", "11", "[53]", "[]"],
+        &[x, w, &x.dot(w)],
+    )?;
     let mut rounds = Vec::new();
     let ours = Side::ours(|| {
         workload.run_counting(|stages| {
@@ -65,11 +72,17 @@ fn run(bench: &mut Bench) -> Result<()> {
         AtMost(1.0),
         times,
     );
-    for (part, bytes, entries) in
-        [("input", plan.sizes().input, x.len()), ("result", plan.sizes().output, task.want.len())]
-    {
+    for (part, bytes, entries) in [
+        ("input", plan.sizes().input, x.len()),
+        ("result", plan.sizes().output, task.want.len()),
+    ] {
         let figure = format!("GPT-2 layer: the {part}'s size against `f64`");
-        report.target(&figure, bytes as f64 / (8 * entries) as f64, AtMost(1.0), times);
+        report.target(
+            &figure,
+            bytes as f64 / (8 * entries) as f64,
+            AtMost(1.0),
+            times,
+        );
     }
 
     if bench.takes_large("the layer with ten times the rows", 2.0) {

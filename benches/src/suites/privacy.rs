@@ -20,8 +20,10 @@ not fill. Hiding also takes one encryption for each column of the result.",
 fn run(bench: &mut Bench) -> Result<()> {
     let task = Task::layer(data::gpt2_layer()?);
     type Setting = fn(Job) -> Job;
-    let options: [(_, Setting); 2] =
-        [("`--share-result`", Job::share_result), ("`--hide-plain`", Job::hide_plain)];
+    let options: [(_, Setting); 2] = [
+        ("`--share-result`", Job::share_result),
+        ("`--hide-plain`", Job::hide_plain),
+    ];
     for (name, option) in options {
         let (workload, mut client) = (task.planned(|job| option(job.tolerance(1e-3)))?, Vec::new());
         let side = Side::ours(|| {

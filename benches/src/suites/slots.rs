@@ -43,7 +43,10 @@ fn run(bench: &mut Bench) -> Result<()> {
 
 fn engine((log_degree, chain, special): Ring) -> Result<Engine> {
     let params = Params::new(1 << log_degree, chain, special, Security::Bits128)?;
-    Ok(Engine::ckks(params, 2f64.powi(chain[chain.len() - 1] as i32))?)
+    Ok(Engine::ckks(
+        params,
+        2f64.powi(chain[chain.len() - 1] as i32),
+    )?)
 }
 
 fn peer(
@@ -53,7 +56,11 @@ fn peer(
     ring: Ring,
     operands: &[&Array2<f64>],
 ) -> Result<Option<Peer>> {
-    let words = [ring.0.to_string(), format!("{:?}", ring.1), format!("{:?}", ring.2)];
+    let words = [
+        ring.0.to_string(),
+        format!("{:?}", ring.1),
+        format!("{:?}", ring.2),
+    ];
     bench.peer(name, &[job, &words[0], &words[1], &words[2]], operands)
 }
 
@@ -70,17 +77,25 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
         peer(bench, "seal.py", "primitives", ring, &[])?,
     ];
     let (engine, mut entropy) = (engine(ring)?, Entropy::from_os()?);
-    let (cube, key) = (engine.hypercube(), SecretKey::generate(&engine, &mut entropy));
+    let (cube, key) = (
+        engine.hypercube(),
+        SecretKey::generate(&engine, &mut entropy),
+    );
     let rotation = KeyList::new([cube.shift(1)]);
     let keys = key.evaluation_keys(&rotation.clone().with_relinearisation(), &mut entropy)?;
     let values: Vec<f64> = (0..cube.slots()).map(|slot| (slot as f64).sin()).collect();
     let plain = engine.encode(&values)?;
-    let (left, right) = (key.encrypt(&plain, &mut entropy)?, key.encrypt(&plain, &mut entropy)?);
+    let (left, right) = (
+        key.encrypt(&plain, &mut entropy)?,
+        key.encrypt(&plain, &mut entropy)?,
+    );
     let security = engine.params().security().map(Security::bits);
 
     let prime = Modulus::prime(engine.params().chain()[0]).expect("a chain has primes");
-    let (ntt, original) =
-        (Ntt::new(cube.degree(), prime), data::integers(1, [1, cube.degree()], 30));
+    let (ntt, original) = (
+        Ntt::new(cube.degree(), prime),
+        data::integers(1, [1, cube.degree()], 30),
+    );
     let transform = Side::ours(|| {
         let mut limb: Vec<f64> = original.iter().copied().collect();
         let seconds = seconds_of(|| (0..200).for_each(|_| ntt.forward(Isa::best(), &mut limb)));
@@ -93,18 +108,33 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
         })
     });
     let time = |operation: &dyn Fn() -> cipherblas::Result<Ciphertext>, want: &[f64]| {
-        let (result, seconds) =
-            timed(|| (1..10).try_for_each(|_| operation().map(drop)).and_then(|()| operation()))?;
+        let (result, seconds) = timed(|| {
+            (1..10)
+                .try_for_each(|_| operation().map(drop))
+                .and_then(|()| operation())
+        })?;
         let error = largest_error(&key.decrypt(&result)?.decode::<f64>()?, want);
         // Either operation needs one key.
         let keys = rotation.bytes(engine.params()) as u64;
-        Ok(Run { seconds: seconds / 10.0, error, keys, traffic: 0, security })
+        Ok(Run {
+            seconds: seconds / 10.0,
+            error,
+            keys,
+            traffic: 0,
+            security,
+        })
     };
-    let (turned, squares) =
-        ([&values[1..], &values[..1]].concat(), Vec::from_iter(values.iter().map(|of| of * of)));
+    let (turned, squares) = (
+        [&values[1..], &values[..1]].concat(),
+        Vec::from_iter(values.iter().map(|of| of * of)),
+    );
     for (name, request, ours) in [
         ("NTT", "ntt", transform),
-        ("Rotation", "rotate", Side::ours(|| time(&|| left.rotate(1, &keys), &turned))),
+        (
+            "Rotation",
+            "rotate",
+            Side::ours(|| time(&|| left.rotate(1, &keys), &turned)),
+        ),
         (
             "Relinearised product",
             "multiply",
@@ -112,21 +142,37 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
         ),
     ] {
         let job = format!("{name}, N = {}", cube.degree());
-        let lead = bench.race(&job, TOLERANCE, ours, sides(&mut peers, request))?.lead_over("");
-        bench.report.target(&format!("{job}: faster than either peer"), lead, AtLeast(2.5), times);
+        let lead = bench
+            .race(&job, TOLERANCE, ours, sides(&mut peers, request))?
+            .lead_over("");
+        bench.report.target(
+            &format!("{job}: faster than either peer"),
+            lead,
+            AtLeast(2.5),
+            times,
+        );
     }
     Ok(())
 }
 
 fn dense(bench: &mut Bench) -> Result<()> {
     let ring: Ring = (13, &[50, 40], &[50]);
-    let (x, w, engine) =
-        (data::reals(1, [1, 4096], 1.0), data::reals(2, [4096, 4096], 1.0), engine(ring)?);
+    let (x, w, engine) = (
+        data::reals(1, [1, 4096], 1.0),
+        data::reals(2, [4096, 4096], 1.0),
+        engine(ring)?,
+    );
     let job = |counts| {
         let tiling = Tiling::new(engine.hypercube(), counts)?;
         let map = LinearMap::tiled(&engine, w.t(), tiling, &Options::default())?;
-        let want = tiling.encode_outputs(&engine, x.dot(&w).view(), engine.scale())?.coordinates();
-        MapJob::new(map, &tiling.encode_inputs(&engine, x.view(), engine.scale())?, want)
+        let want = tiling
+            .encode_outputs(&engine, x.dot(&w).view(), engine.scale())?
+            .coordinates();
+        MapJob::new(
+            map,
+            &tiling.encode_inputs(&engine, x.view(), engine.scale())?,
+            want,
+        )
     };
     let (both, one) = (job([1, 2, 2048, 2048, 2])?, job([1, 1, 4096, 4096, 1])?);
     let mut peers = [peer(bench, "lattigo", "product", ring, &[&x, &w])?];
@@ -145,10 +191,17 @@ fn dense(bench: &mut Bench) -> Result<()> {
     let time = bench.measure(TOLERANCE, &mut [Side::ours(|| one.run())])?[0].seconds;
     bench.report.row(
         HEADING,
-        ["A vector times 4096² in real parts alone, as in Lattigo".into(), seconds(time)],
+        [
+            "A vector times 4096² in real parts alone, as in Lattigo".into(),
+            seconds(time),
+        ],
     );
-    let lead = race.lead_over("").map(|lead| lead * race.ours().seconds / time);
-    bench.report.target("The same in real parts alone", lead, AtLeast(3.0), times);
+    let lead = race
+        .lead_over("")
+        .map(|lead| lead * race.ours().seconds / time);
+    bench
+        .report
+        .target("The same in real parts alone", lead, AtLeast(3.0), times);
     Ok(())
 }
 
@@ -157,8 +210,20 @@ fn gpt2_row(bench: &mut Bench) -> Result<()> {
     let task = Task::layer([x.slice(s![..1, ..]).to_owned(), w, b]);
     let workload = task.planned(|job| job.tolerance(TOLERANCE).method(Method::Diagonal))?;
     let mut peers = [
-        peer(bench, "lattigo", "product", (13, &[50, 40], &[60]), &task.factors())?,
-        peer(bench, "seal.py", "product", (13, &[60, 40], &[60]), &task.factors())?,
+        peer(
+            bench,
+            "lattigo",
+            "product",
+            (13, &[50, 40], &[60]),
+            &task.factors(),
+        )?,
+        peer(
+            bench,
+            "seal.py",
+            "product",
+            (13, &[60, 40], &[60]),
+            &task.factors(),
+        )?,
     ];
     let race = bench.race(
         "One row of the GPT-2 layer",
@@ -179,6 +244,11 @@ fn gpt2_row(bench: &mut Bench) -> Result<()> {
         AtLeast(100.0),
         times,
     );
-    report.target("One GPT-2 row: keys", race.ours().keys as f64, AtMost(1e7), size);
+    report.target(
+        "One GPT-2 row: keys",
+        race.ours().keys as f64,
+        AtMost(1e7),
+        size,
+    );
     Ok(())
 }

@@ -66,14 +66,21 @@ pub fn matrix_2d(
         ));
     }
     let entries = limits::entries(&[image[0], image[1], kernel.len()]);
-    limits::check("the number of samples times the number of taps", entries, MOST_ENTRIES)?;
+    limits::check(
+        "the number of samples times the number of taps",
+        entries,
+        MOST_ENTRIES,
+    )?;
 
     let [(top, height), (left, width)] =
         [0, 1].map(|axis| mode.outputs(image[axis], kernel.shape()[axis]));
     let row = |output: usize| {
         let entry = |((down, across), &weight): ((usize, usize), &i64)| {
             let row = mode.sample(image[0], top + output / width, down)?;
-            Some((row * image[1] + mode.sample(image[1], left + output % width, across)?, weight))
+            Some((
+                row * image[1] + mode.sample(image[1], left + output % width, across)?,
+                weight,
+            ))
         };
         let mut entries: Vec<_> = kernel.indexed_iter().filter_map(entry).collect();
         entries.sort_unstable();

@@ -13,7 +13,9 @@ impl FixedPoint {
     pub fn new(fraction_bits: i32) -> Result<Self> {
         match fraction_bits {
             -900..=900 => Ok(Self(fraction_bits)),
-            _ => Err(Error::Limit(format!("{fraction_bits} fraction bits are outside -900..900"))),
+            _ => Err(Error::Limit(format!(
+                "{fraction_bits} fraction bits are outside -900..900"
+            ))),
         }
     }
 

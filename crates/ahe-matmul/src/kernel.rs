@@ -59,7 +59,10 @@ fn dense<T>(matrix: &Matrix, convert: impl Fn(i64) -> T) -> Result<Array2<T>> {
         limits::entries(&shape),
         DENSE_ENTRIES,
     )?;
-    let entries = (0..shape[0]).flat_map(|row| matrix.dense_row(row)).map(convert).collect();
+    let entries = (0..shape[0])
+        .flat_map(|row| matrix.dense_row(row))
+        .map(convert)
+        .collect();
     Ok(Array2::from_shape_vec(shape, entries).expect("every entry is there"))
 }
 
@@ -73,7 +76,9 @@ impl Kernel {
                 if !(range.contains(&least) && range.contains(&greatest)
                     || matrix.shape().contains(&0))
                 {
-                    return Err(Error::OutOfBounds(format!("a plain entry is outside {range:?}")));
+                    return Err(Error::OutOfBounds(format!(
+                        "a plain entry is outside {range:?}"
+                    )));
                 }
                 let bits = u64::BITS - range.end().abs_diff(offset).leading_zeros();
                 Self::Schoolbook {
@@ -82,9 +87,10 @@ impl Kernel {
                     bits,
                 }
             }
-            Algorithm::Strassen(cutoff) => {
-                Self::Strassen { entries: dense(matrix, i128::from)?, cutoff }
-            }
+            Algorithm::Strassen(cutoff) => Self::Strassen {
+                entries: dense(matrix, i128::from)?,
+                cutoff,
+            },
             Algorithm::PaperCussen(rounds) => {
                 limits::check("the number of rounds", rounds as u64, MOST_ROUNDS)?;
                 let compress = |column: ArrayView1<i64>| {
@@ -124,14 +130,22 @@ impl Kernel {
     ) -> Result<Array2<G::Element>> {
         let column = match self {
             Self::Strassen { entries, cutoff } => {
-                return Ok(strassen::multiply(group, entries.view(), panel.view(), *cutoff));
+                return Ok(strassen::multiply(
+                    group,
+                    entries.view(),
+                    panel.view(),
+                    *cutoff,
+                ));
             }
-            Self::Program(program) => {
-                program.run(group, panel, registers).map_err(matrix_error)?.to_vec()
-            }
-            Self::Schoolbook { entries, offset, bits } => {
-                schoolbook(group, entries, *offset, *bits, panel.column(0))
-            }
+            Self::Program(program) => program
+                .run(group, panel, registers)
+                .map_err(matrix_error)?
+                .to_vec(),
+            Self::Schoolbook {
+                entries,
+                offset,
+                bits,
+            } => schoolbook(group, entries, *offset, *bits, panel.column(0)),
             Self::PaperCussen { rows, columns } => {
                 let [mut sums, mut multiples, mut scratch] =
                     [(); 3].map(|()| vec![group.zero(); *rows]);
@@ -163,8 +177,10 @@ fn schoolbook<G: Group>(
     };
     let correction = strassen::times(group, &inputs.fold(group.zero(), add), offset.into());
     let dot = |row: ArrayView1<u64>| {
-        let terms =
-            row.iter().zip(inputs).map(|(&entry, input)| ladder(group, input, entry.into(), bits));
+        let terms = row
+            .iter()
+            .zip(inputs)
+            .map(|(&entry, input)| ladder(group, input, entry.into(), bits));
         terms.fold(correction.clone(), |sum, term| add(sum, &term))
     };
     entries.rows().into_iter().map(dot).collect()
@@ -180,11 +196,15 @@ mod tests {
     /// The product, and the operations that it took.
     fn run(a: &Array2<i64>, b: &Array2<i64>, algorithm: Algorithm) -> (Array2<i64>, u64) {
         let matrix = Matrix::from_fn(a.dim().into(), |row, column| a[[row, column]]).unwrap();
-        let (kernel, group) = (Kernel::new(&matrix, algorithm).unwrap(), Counting::new(Integers));
+        let (kernel, group) = (
+            Kernel::new(&matrix, algorithm).unwrap(),
+            Counting::new(Integers),
+        );
         let mut product = Array2::zeros((a.nrows(), 0));
         for panel in b.axis_chunks_iter(Axis(1), kernel.panel_width::<Integers>()) {
-            let part =
-                kernel.multiply(&group, panel.to_owned(), &mut Registers::default()).unwrap();
+            let part = kernel
+                .multiply(&group, panel.to_owned(), &mut Registers::default())
+                .unwrap();
             product.append(Axis(1), part.view()).unwrap();
         }
         (product, group.operations())
@@ -216,14 +236,28 @@ mod tests {
         let (a, b) = (random(1, (32, 32), 0..=255), random(2, (32, 32), -9..=9));
         let points = |a: &Array2<i64>, algorithm| 2.0 * run(a, &b, algorithm).1 as f64;
         let schoolbook = points(&a, Algorithm::Schoolbook(0..=255));
-        assert_eq!(schoolbook, points(&Array2::zeros((32, 32)), Algorithm::Schoolbook(0..=255)));
+        assert_eq!(
+            schoolbook,
+            points(&Array2::zeros((32, 32)), Algorithm::Schoolbook(0..=255))
+        );
         // Strassen's plain sums widen, and the ladders in Cussen's last list are short.
         for (found, formula, range) in [
             (schoolbook, paper::schoolbook(32, 8), 1.0..1.01),
-            (points(&a, Algorithm::Strassen(1)), paper::strassen(32, 8), 0.95..1.15),
-            (points(&a, Algorithm::PaperCussen(4)), paper::cussen(32, 8, 2, 49), 0.7..1.0),
+            (
+                points(&a, Algorithm::Strassen(1)),
+                paper::strassen(32, 8),
+                0.95..1.15,
+            ),
+            (
+                points(&a, Algorithm::PaperCussen(4)),
+                paper::cussen(32, 8, 2, 49),
+                0.7..1.0,
+            ),
         ] {
-            assert!(range.contains(&(found / formula as f64)), "{found} against {formula}");
+            assert!(
+                range.contains(&(found / formula as f64)),
+                "{found} against {formula}"
+            );
         }
     }
 }

@@ -29,16 +29,26 @@ fn decode<G: CiphertextGroup>(
 ) -> Result<Array2<G::Element>> {
     let rows = batch.as_bytes().chunks(batch.format().row_bytes());
     let panel = rows.flat_map(|row| row[start..].chunks(G::STRIP_BYTES).take(strips));
-    let elements = panel.map(|strip| group.decode(strip)).collect::<Result<_>>()?;
-    Ok(Array2::from_shape_vec((batch.format().shape()[0], strips), elements)
-        .expect("rows are equal"))
+    let elements = panel
+        .map(|strip| group.decode(strip))
+        .collect::<Result<_>>()?;
+    Ok(
+        Array2::from_shape_vec((batch.format().shape()[0], strips), elements)
+            .expect("rows are equal"),
+    )
 }
 
 impl GroupTask for Product<'_> {
     type Output = Result<Vec<u8>>;
 
     fn run<G: CiphertextGroup>(self, group: &G) -> Self::Output {
-        let Self { kernel, input, addend, result, progress } = self;
+        let Self {
+            kernel,
+            input,
+            addend,
+            result,
+            progress,
+        } = self;
         let (rows, row_bytes) = (result.shape()[0], result.row_bytes());
         let mut bytes = vec![0; rows * row_bytes];
         if bytes.is_empty() {
@@ -68,8 +78,9 @@ impl GroupTask for Product<'_> {
                 }
                 let encoded =
                     group.encode(sums.as_slice().expect("kernels give row-major panels"))?;
-                for (output, row) in
-                    outputs.into_iter().zip(encoded.chunks(strips * G::STRIP_BYTES))
+                for (output, row) in outputs
+                    .into_iter()
+                    .zip(encoded.chunks(strips * G::STRIP_BYTES))
                 {
                     output.copy_from_slice(&row[..len]);
                 }

@@ -9,13 +9,20 @@ const PANEL_BYTES: usize = 1 << 26;
 /// A panel wider than the plain matrix's shorter side would allow no deeper recursion.
 pub(crate) fn panel_width<G: Group>((rows, inner): (usize, usize)) -> usize {
     let affordable = PANEL_BYTES / ((rows + inner) * size_of::<G::Element>()).max(1);
-    rows.min(inner).next_power_of_two().min(1 << affordable.max(1).ilog2())
+    rows.min(inner)
+        .next_power_of_two()
+        .min(1 << affordable.max(1).ilog2())
 }
 
 /// `scalar` times `element`, by a ladder as long as the scalar.
 pub(crate) fn times<G: Group>(group: &G, element: &G::Element, scalar: i128) -> G::Element {
     let magnitude = scalar.unsigned_abs();
-    let mut product = ladder(group, element, magnitude, u128::BITS - magnitude.leading_zeros());
+    let mut product = ladder(
+        group,
+        element,
+        magnitude,
+        u128::BITS - magnitude.leading_zeros(),
+    );
     if scalar < 0 {
         group.negate(&mut product);
     }
@@ -26,7 +33,12 @@ pub(crate) fn times<G: Group>(group: &G, element: &G::Element, scalar: i128) -> 
 fn quarters<T: Clone>(matrix: ArrayView2<T>, zero: &T) -> [Array2<T>; 4] {
     let (rows, columns) = (matrix.nrows().div_ceil(2), matrix.ncols().div_ceil(2));
     [(0, 0), (0, columns), (rows, 0), (rows, columns)].map(|(top, left)| {
-        let entry = |(row, column)| matrix.get((top + row, left + column)).unwrap_or(zero).clone();
+        let entry = |(row, column)| {
+            matrix
+                .get((top + row, left + column))
+                .unwrap_or(zero)
+                .clone()
+        };
         Array2::from_shape_fn((rows, columns), entry)
     })
 }
@@ -41,8 +53,11 @@ pub(crate) fn multiply<G: Group>(
     let shape = (a.nrows(), b.ncols());
     if shape.0.min(shape.1).min(a.ncols()) <= cutoff.max(1) {
         return Array2::from_shape_fn(shape, |(row, column)| {
-            let terms =
-                a.row(row).into_iter().zip(b.column(column)).map(|(&a, b)| times(group, b, a));
+            let terms = a
+                .row(row)
+                .into_iter()
+                .zip(b.column(column))
+                .map(|(&a, b)| times(group, b, a));
             let add = |mut sum, term| {
                 group.add(&mut sum, &group.prepare(&term));
                 sum

@@ -44,7 +44,10 @@ impl Weights {
     /// in a row, plus the largest bias. That is always safe, but it reveals those numbers.
     #[must_use]
     pub fn with_result_bound(self, bound: u64) -> Self {
-        Self { result_bound: Some(bound), ..self }
+        Self {
+            result_bound: Some(bound),
+            ..self
+        }
     }
 
     /// The program, with its schedule and its count, unless one of the paper's algorithms runs.
@@ -80,7 +83,11 @@ impl Weights {
             bias.ok_or_else(|| Error::Invalid("the bias does not broadcast to the result".into()))?;
         // One fresh encryption both adds the bias and re-randomises. Its time depends on its
         // bound, so that is a public one.
-        let bound = if largest == 0 { 0 } else { result.bounds().values() };
+        let bound = if largest == 0 {
+            0
+        } else {
+            result.bounds().values()
+        };
         let bounds = Bounds::new(bound, result.bounds().capacity())?;
         let mut encrypt = || input.key().encrypt(bias, bounds, entropy, progress);
         let threads = rayon::current_num_threads();
@@ -107,10 +114,16 @@ impl Weights {
         let ([rows, inner], format) = (self.shape, input.format());
         if format.shape()[0] != inner {
             let found = format.shape()[0];
-            return Err(Error::Invalid(format!("the inner dimensions {inner} and {found} differ")));
+            return Err(Error::Invalid(format!(
+                "the inner dimensions {inner} and {found} differ"
+            )));
         }
-        let product = self.largest_row_sum.saturating_mul(format.bounds().values().into());
-        let safe = u64::try_from(product).unwrap_or(u64::MAX).saturating_add(bias);
+        let product = self
+            .largest_row_sum
+            .saturating_mul(format.bounds().values().into());
+        let safe = u64::try_from(product)
+            .unwrap_or(u64::MAX)
+            .saturating_add(bias);
         let result = format.for_result(rows, self.result_bound.unwrap_or(safe))?;
         progress.expect(rows * result.row_ciphertexts());
         Ok(result)
@@ -123,13 +136,21 @@ impl Weights {
         result: Format,
         progress: &Progress,
     ) -> Result<Batch> {
-        let product = Product { kernel: &self.kernel, input, addend, result, progress };
+        let product = Product {
+            kernel: &self.kernel,
+            input,
+            addend,
+            result,
+            progress,
+        };
         Batch::from_valid_bytes(input.key(), result, input.key().with_group(product)?)
     }
 }
 
 impl fmt::Debug for Weights {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Weights").field("shape", &self.shape).finish_non_exhaustive()
+        f.debug_struct("Weights")
+            .field("shape", &self.shape)
+            .finish_non_exhaustive()
     }
 }

@@ -48,9 +48,16 @@ fn decrypt(key: &SecretKey, batch: &Batch) -> Array2<i64> {
 
 /// `matrix` times `values`, under Ristretto.
 fn apply(matrix: &Matrix, values: &Array2<i64>) -> Array2<i64> {
-    let (weights, input) =
-        (Weights::new(matrix, Algorithm::Cheapest).unwrap(), encrypt(&KEYS[0], values, 1 << 30));
-    decrypt(&KEYS[0], &weights.multiply(&input, &mut entropy(), &Progress::new()).unwrap())
+    let (weights, input) = (
+        Weights::new(matrix, Algorithm::Cheapest).unwrap(),
+        encrypt(&KEYS[0], values, 1 << 30),
+    );
+    decrypt(
+        &KEYS[0],
+        &weights
+            .multiply(&input, &mut entropy(), &Progress::new())
+            .unwrap(),
+    )
 }
 
 fn random(seed: u64, shape: (usize, usize)) -> Array2<i64> {
@@ -60,16 +67,25 @@ fn random(seed: u64, shape: (usize, usize)) -> Array2<i64> {
 
 #[test]
 fn all_algorithms_give_the_same_ciphertexts() {
-    let (a, b) = (array![[1, -2, 3], [0, 5, -6]], array![[7, -8], [9, 10], [-11, 12]]);
+    let (a, b) = (
+        array![[1, -2, 3], [0, 5, -6]],
+        array![[7, -8], [9, 10], [-11, 12]],
+    );
     for key in &*KEYS {
         // This capacity leaves a Paillier ciphertext 73 slots, so a row takes two.
         let wide = ndarray::concatenate(Axis(1), &[b.view(); 37]).unwrap();
         let input = encrypt(key, &wide, 1 << 40);
         let products = algorithms().map(|algorithm| {
             let weights = Weights::dense(a.view(), algorithm).unwrap();
-            weights.multiply_without_rerandomising(&input, &Progress::new()).unwrap()
+            weights
+                .multiply_without_rerandomising(&input, &Progress::new())
+                .unwrap()
         });
-        assert!(products.iter().all(|product| product.as_bytes() == products[0].as_bytes()));
+        assert!(
+            products
+                .iter()
+                .all(|product| product.as_bytes() == products[0].as_bytes())
+        );
         let want =
             ndarray::concatenate(Axis(1), &[array![[-44, 8], [111, -22]].view(); 37]).unwrap();
         assert_eq!(decrypt(key, &products[0]), want);
@@ -100,8 +116,12 @@ fn a_row_of_zeros_is_rerandomised_too() {
     let weights = Weights::dense(array![[0, 0], [1, 0]].view(), Algorithm::Cheapest).unwrap();
     for key in &*KEYS {
         let input = encrypt(key, &array![[5], [6]], 9);
-        let bare = weights.multiply_without_rerandomising(&input, &Progress::new()).unwrap();
-        let fresh = weights.multiply(&input, &mut entropy(), &Progress::new()).unwrap();
+        let bare = weights
+            .multiply_without_rerandomising(&input, &Progress::new())
+            .unwrap();
+        let fresh = weights
+            .multiply(&input, &mut entropy(), &Progress::new())
+            .unwrap();
         assert_eq!(
             [decrypt(key, &bare), decrypt(key, &fresh)],
             [array![[0], [5]], array![[0], [5]]]
@@ -119,7 +139,10 @@ fn a_row_of_zeros_is_rerandomised_too() {
 fn a_product_that_could_overflow_or_does_not_fit_is_refused() {
     let dense = |matrix: Array2<i64>| Weights::dense(matrix.view(), Algorithm::Cheapest).unwrap();
     for key in &*KEYS {
-        let (input, progress) = (encrypt(key, &array![[10, 1], [-10, 1]], 100), Progress::new());
+        let (input, progress) = (
+            encrypt(key, &array![[10, 1], [-10, 1]], 100),
+            Progress::new(),
+        );
         let run = |weights: Weights, bias: Array2<i64>| {
             weights.multiply_add(&input, bias.view(), &mut entropy(), &progress)
         };
@@ -127,13 +150,22 @@ fn a_product_that_could_overflow_or_does_not_fit_is_refused() {
             decrypt(key, &run(dense(array![[5, -5]]), array![[0]]).unwrap()),
             array![[100, 0]]
         );
-        assert!(matches!(run(dense(array![[5, -5]]), array![[1]]), Err(Error::Limit(_))));
+        assert!(matches!(
+            run(dense(array![[5, -5]]), array![[1]]),
+            Err(Error::Limit(_))
+        ));
         assert!(matches!(
             run(dense(array![[i64::MIN, i64::MIN]]), array![[0]]),
             Err(Error::Limit(_))
         ));
-        assert!(matches!(run(dense(array![[1, 1, 1]]), array![[0]]), Err(Error::Invalid(_))));
-        assert!(matches!(run(dense(array![[1, 1]]), array![[1, 2, 3]]), Err(Error::Invalid(_))));
+        assert!(matches!(
+            run(dense(array![[1, 1, 1]]), array![[0]]),
+            Err(Error::Invalid(_))
+        ));
+        assert!(matches!(
+            run(dense(array![[1, 1]]), array![[1, 2, 3]]),
+            Err(Error::Invalid(_))
+        ));
         let vouched = run(dense(array![[40, 40]]).with_result_bound(80), array![[0]]).unwrap();
         assert_eq!(decrypt(key, &vouched), array![[0, 80]]);
     }
@@ -191,13 +223,22 @@ fn fixed_point_reaches_its_bound_and_stays_inside_it() {
     let [left, right] = [4, 6].map(|bits| FixedPoint::new(bits).unwrap());
     let weights = left.encode(a.view()).unwrap();
     let matrix = Matrix::from_fn([2, 9], |row, column| weights[[row, column]]).unwrap();
-    let got =
-        left.times(right).unwrap().decode(apply(&matrix, &right.encode(b.view()).unwrap()).view());
+    let got = left
+        .times(right)
+        .unwrap()
+        .decode(apply(&matrix, &right.encode(b.view()).unwrap()).view());
     let bound = fixed_point::error_bound(
         9,
-        [(a.row(0).sum(), Some(left)), (b.column(0).sum(), Some(right))],
+        [
+            (a.row(0).sum(), Some(left)),
+            (b.column(0).sum(), Some(right)),
+        ],
     );
-    assert!((got - a.dot(&b)).iter().all(|error| (0.9 * bound..=bound).contains(&error.abs())));
+    assert!(
+        (got - a.dot(&b))
+            .iter()
+            .all(|error| (0.9 * bound..=bound).contains(&error.abs()))
+    );
 
     for value in [f64::NAN, f64::INFINITY, 1e305, 2f64.powi(59)] {
         assert!(

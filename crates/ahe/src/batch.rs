@@ -25,7 +25,11 @@ impl Batch {
             let chunks = batch.bytes.par_chunks(64 * C::CIPHERTEXT_BYTES);
             chunks.all(|chunk| C::is_valid(key.inner::<C>(), chunk))
         });
-        if valid { Ok(batch) } else { Err(group::invalid()) }
+        if valid {
+            Ok(batch)
+        } else {
+            Err(group::invalid())
+        }
     }
 
     /// The same for bytes that a [`CiphertextGroup`] has just made.
@@ -33,7 +37,10 @@ impl Batch {
     pub fn from_valid_bytes(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
         let (scheme, expected) = (format.scheme(), format.shape()[0] * format.row_bytes());
         if scheme != key.scheme() {
-            return Err(Error::Mismatch(format!("the key is for {}, not {scheme}", key.scheme())));
+            return Err(Error::Mismatch(format!(
+                "the key is for {}, not {scheme}",
+                key.scheme()
+            )));
         }
         if bytes.len() != expected {
             let found = bytes.len();
@@ -41,7 +48,11 @@ impl Batch {
                 "ciphertexts have {found} bytes, not {expected}"
             )));
         }
-        Ok(Self { key: key.clone(), format, bytes: Arc::new(bytes) })
+        Ok(Self {
+            key: key.clone(),
+            format,
+            bytes: Arc::new(bytes),
+        })
     }
 
     /// All ciphertexts, row by row.
@@ -72,7 +83,9 @@ impl Batch {
         self.key.check_is(&other.key)?;
         let (ours, theirs) = (self.format.bounds(), other.format.bounds());
         if self.format.shape() != other.format.shape() || ours.capacity() != theirs.capacity() {
-            return Err(Error::Invalid("the two batches differ in shape or capacity".into()));
+            return Err(Error::Invalid(
+                "the two batches differ in shape or capacity".into(),
+            ));
         }
         let format = self.format.for_result(self.format.shape()[0], bound)?;
         let bytes = self.key.with_group(Sum(&self.bytes, &other.bytes))?;
@@ -86,26 +99,37 @@ impl Batch {
             .split_first()
             .ok_or_else(|| Error::Invalid("there is no batch to stack".into()))?;
         let form = |of: &Self| (of.format.shape()[1], of.format.bounds());
-        rest.iter().try_for_each(|other| first.key.check_is(&other.key))?;
+        rest.iter()
+            .try_for_each(|other| first.key.check_is(&other.key))?;
         if rest.iter().any(|other| form(other) != form(first)) {
-            return Err(Error::Invalid("the batches differ in row length or bounds".into()));
+            return Err(Error::Invalid(
+                "the batches differ in row length or bounds".into(),
+            ));
         }
         if rest.is_empty() {
             return Ok(first.clone());
         }
         let rows = batches.iter().map(|of| of.format.shape()[0]).sum();
-        let format = first.format.for_result(rows, first.format.bounds().values())?;
+        let format = first
+            .format
+            .for_result(rows, first.format.bounds().values())?;
         Self::from_valid_bytes(
             &first.key,
             format,
-            batches.iter().flat_map(|of| of.as_bytes()).copied().collect(),
+            batches
+                .iter()
+                .flat_map(|of| of.as_bytes())
+                .copied()
+                .collect(),
         )
     }
 
     /// The same values in ciphertexts that cannot be told from fresh ones.
     pub fn rerandomise(&self, entropy: &mut Entropy, progress: &Progress) -> Result<Self> {
         let (zero, bounds) = (aview0(&0), Bounds::new(0, self.format.bounds().capacity())?);
-        let zeros = zero.broadcast(self.format.shape()).expect("the shape was checked");
+        let zeros = zero
+            .broadcast(self.format.shape())
+            .expect("the shape was checked");
         self.add(&self.key.encrypt(zeros, bounds, entropy, progress)?)
     }
 }
@@ -122,14 +146,17 @@ impl GroupTask for Sum<'_> {
             Ok(sum)
         };
         let (mut bytes, chunk) = (self.0.to_vec(), 64 * G::STRIP_BYTES);
-        bytes.par_chunks_mut(chunk).zip(self.1.par_chunks(chunk)).try_for_each(
-            |(sums, right)| {
-                let strips = sums.chunks(G::STRIP_BYTES).zip(right.chunks(G::STRIP_BYTES));
+        bytes
+            .par_chunks_mut(chunk)
+            .zip(self.1.par_chunks(chunk))
+            .try_for_each(|(sums, right)| {
+                let strips = sums
+                    .chunks(G::STRIP_BYTES)
+                    .zip(right.chunks(G::STRIP_BYTES));
                 let elements: Vec<_> = strips.map(add_strips).collect::<Result<_>>()?;
                 sums.copy_from_slice(&group.encode(&elements)?[..right.len()]);
                 Ok::<_, Error>(())
-            },
-        )?;
+            })?;
         Ok(bytes)
     }
 }
@@ -137,6 +164,9 @@ impl GroupTask for Sum<'_> {
 impl fmt::Debug for Batch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Batch");
-        fields.field("key", &self.key).field("format", &self.format).finish_non_exhaustive()
+        fields
+            .field("key", &self.key)
+            .field("format", &self.format)
+            .finish_non_exhaustive()
     }
 }

@@ -51,19 +51,31 @@ impl Format {
         let entries = limits::entries(&shape.map(|len| len.max(1)));
         limits::check("the number of encrypted values", entries, limits::ENTRIES)?;
         if bounds.capacity > scheme.largest_value() {
-            let remedy = if bounds.capacity <= i64::MAX as u64 { "; use paillier" } else { "" };
+            let remedy = if bounds.capacity <= i64::MAX as u64 {
+                "; use paillier"
+            } else {
+                ""
+            };
             return Err(Error::Limit(format!(
                 "values could reach {}, but {scheme} decrypts only up to {}{remedy}",
                 bounds.capacity,
                 scheme.largest_value()
             )));
         }
-        Ok(Self { scheme, shape, bounds })
+        Ok(Self {
+            scheme,
+            shape,
+            bounds,
+        })
     }
 
     /// The same scheme and capacity, for a result with this many rows and this bound.
     pub fn for_result(&self, rows: usize, bound: u64) -> Result<Self> {
-        Self::new(self.scheme, [rows, self.shape[1]], Bounds::new(bound, self.bounds.capacity)?)
+        Self::new(
+            self.scheme,
+            [rows, self.shape[1]],
+            Bounds::new(bound, self.bounds.capacity)?,
+        )
     }
 
     /// The scheme.

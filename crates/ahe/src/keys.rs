@@ -30,7 +30,11 @@ impl PublicKey {
             .ok_or_else(invalid)?;
         let inner: Arc<dyn Any + Send + Sync> =
             with_cryptosystem!(scheme, C => Arc::new(C::load_public(bytes).ok_or_else(invalid)?));
-        Ok(Self { scheme, bytes: bytes.into(), inner })
+        Ok(Self {
+            scheme,
+            bytes: bytes.into(),
+            inner,
+        })
     }
 
     /// A compressed point, or Paillier's modulus in little-endian order.
@@ -70,7 +74,9 @@ impl PublicKey {
     }
 
     pub(crate) fn inner<C: Cryptosystem>(&self) -> &C::Public {
-        self.inner.downcast_ref().expect("a key has its scheme's type")
+        self.inner
+            .downcast_ref()
+            .expect("a key has its scheme's type")
     }
 
     /// Refuses a ciphertext's key unless it is this one.
@@ -96,15 +102,25 @@ impl PublicKey {
         let (seed, slots) = (entropy.seed(), C::slots(bounds));
         let mut bytes = vec![0; format.ciphertexts() * C::CIPHERTEXT_BYTES];
         progress.expect(format.ciphertexts());
-        let chunks = bytes.par_chunks_mut(C::CHUNK * C::CIPHERTEXT_BYTES).enumerate();
+        let chunks = bytes
+            .par_chunks_mut(C::CHUNK * C::CIPHERTEXT_BYTES)
+            .enumerate();
         chunks.try_for_each(|(index, ciphertexts)| {
-            let (first, count) =
-                (index * C::CHUNK * slots, ciphertexts.len() / C::CIPHERTEXT_BYTES);
+            let (first, count) = (
+                index * C::CHUNK * slots,
+                ciphertexts.len() / C::CIPHERTEXT_BYTES,
+            );
             let value = |slot| values.get(format.place(first + slot)).copied().unwrap_or(0);
             let chunk = Zeroizing::new((0..count * slots).map(value).collect::<Vec<_>>());
             check_bound(&format, first, &chunk, "fix the data, or raise the bound")?;
             let mut random = Keystream::new(&seed, index as u64);
-            C::encrypt((self.inner::<C>(), secret), bounds, &chunk, &mut random, ciphertexts);
+            C::encrypt(
+                (self.inner::<C>(), secret),
+                bounds,
+                &chunk,
+                &mut random,
+                ciphertexts,
+            );
             progress.advance(count)
         })?;
         Batch::from_valid_bytes(self, format, bytes)
@@ -137,7 +153,10 @@ impl SecretKey {
     /// Makes a new key. Paillier's takes about a second.
     pub fn generate(scheme: Scheme, entropy: &mut Entropy) -> Result<Self> {
         let mut random = Keystream::new(&entropy.seed(), 0);
-        Self::from_bytes(scheme, &with_cryptosystem!(scheme, C => C::generate(&mut random)))
+        Self::from_bytes(
+            scheme,
+            &with_cryptosystem!(scheme, C => C::generate(&mut random)),
+        )
     }
 
     /// Reverses [`as_bytes`](Self::as_bytes).
@@ -151,7 +170,11 @@ impl SecretKey {
             (Box::new(secret), public)
         });
         let public = PublicKey::from_bytes(scheme, &public).map_err(|_| invalid())?;
-        Ok(Self { public, bytes: Zeroizing::new(bytes.into()), inner })
+        Ok(Self {
+            public,
+            bytes: Zeroizing::new(bytes.into()),
+            inner,
+        })
     }
 
     /// A scalar, or Paillier's two primes, in little-endian order.
@@ -187,7 +210,9 @@ impl SecretKey {
     }
 
     fn inner<C: Cryptosystem>(&self) -> &C::Secret {
-        self.inner.downcast_ref().expect("a key has its scheme's type")
+        self.inner
+            .downcast_ref()
+            .expect("a key has its scheme's type")
     }
 
     fn decrypt_in<C: Cryptosystem>(
@@ -198,11 +223,16 @@ impl SecretKey {
         let format = batch.format();
         let slots = C::slots(format.bounds());
         progress.expect(format.ciphertexts());
-        let decrypt =
-            C::decryptor((self.public.inner::<C>(), self.inner::<C>()), format, progress)?;
+        let decrypt = C::decryptor(
+            (self.public.inner::<C>(), self.inner::<C>()),
+            format,
+            progress,
+        )?;
         let mut values = Zeroizing::new(vec![0; format.ciphertexts() * slots]);
         let chunks = batch.as_bytes().par_chunks(C::CHUNK * C::CIPHERTEXT_BYTES);
-        let tasks = chunks.zip(values.par_chunks_mut(C::CHUNK * slots)).enumerate();
+        let tasks = chunks
+            .zip(values.par_chunks_mut(C::CHUNK * slots))
+            .enumerate();
         tasks.try_for_each(|(index, (ciphertexts, values))| {
             decrypt(ciphertexts, values)?;
             let cause = "the ciphertext was not computed as its bound promises";
@@ -210,18 +240,25 @@ impl SecretKey {
             progress.advance(values.len() / slots)
         })?;
         let row_slots = format.row_ciphertexts() * slots;
-        Ok(Array2::from_shape_fn(format.shape(), |(row, column)| values[row * row_slots + column]))
+        Ok(Array2::from_shape_fn(format.shape(), |(row, column)| {
+            values[row * row_slots + column]
+        }))
     }
 }
 
 impl fmt::Debug for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PublicKey").field(&self.scheme).field(&self.fingerprint()).finish()
+        f.debug_tuple("PublicKey")
+            .field(&self.scheme)
+            .field(&self.fingerprint())
+            .finish()
     }
 }
 
 impl fmt::Debug for SecretKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SecretKey").field("public", &self.public).finish_non_exhaustive()
+        f.debug_struct("SecretKey")
+            .field("public", &self.public)
+            .finish_non_exhaustive()
     }
 }

@@ -112,7 +112,11 @@ impl Scheme {
     /// The most steps that a new key's search takes to decrypt this many values up to `bound`,
     /// with building its table. A step takes about a microsecond. Paillier needs no search.
     pub fn search_steps(self, values: u64, bound: u64) -> u64 {
-        if self == Self::Paillier { 0 } else { crate::elgamal::search_steps(values, bound) }
+        if self == Self::Paillier {
+            0
+        } else {
+            crate::elgamal::search_steps(values, bound)
+        }
     }
 }
 

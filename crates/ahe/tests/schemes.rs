@@ -15,7 +15,12 @@ fn entropy() -> Entropy {
 }
 
 fn encrypt(key: &PublicKey, values: &Array2<i64>, bound: u64, capacity: u64) -> Result<Batch> {
-    key.encrypt(values.view(), Bounds::new(bound, capacity)?, &mut entropy(), &Progress::new())
+    key.encrypt(
+        values.view(),
+        Bounds::new(bound, capacity)?,
+        &mut entropy(),
+        &Progress::new(),
+    )
 }
 
 fn decrypt(key: &SecretKey, batch: &Batch) -> Result<Array2<i64>> {
@@ -26,7 +31,11 @@ fn property_sums_decrypt_through_stored_bytes(key: &SecretKey) {
     let scheme = key.public_key().scheme();
     let public = PublicKey::from_bytes(scheme, key.public_key().as_bytes()).unwrap();
     let stored = SecretKey::from_bytes(scheme, key.as_bytes()).unwrap();
-    let (most_bits, slower) = if scheme == Scheme::Paillier { (62, 8) } else { (22u32, 2) };
+    let (most_bits, slower) = if scheme == Scheme::Paillier {
+        (62, 8)
+    } else {
+        (22u32, 2)
+    };
     let pairs = (0..most_bits, 0..3usize, 0..70usize).prop_flat_map(|(bits, rows, columns)| {
         let value = || prop_oneof![Just(-1 << bits), Just(1 << bits), -1i64 << bits..1 << bits];
         let entries = prop::collection::vec([value(), value()], rows * columns);
@@ -37,12 +46,20 @@ fn property_sums_decrypt_through_stored_bytes(key: &SecretKey) {
     });
     // The `proptest!` macro would put the environment's count back, which is too slow here.
     let cases = ProptestConfig::default().cases.div_ceil(slower);
-    let config = ProptestConfig { cases, source_file: Some(file!()), ..ProptestConfig::default() };
+    let config = ProptestConfig {
+        cases,
+        source_file: Some(file!()),
+        ..ProptestConfig::default()
+    };
     let outcome = TestRunner::new(config).run(&pairs, |(bound, pairs)| {
         let (left, right) = (pairs.mapv(|pair| pair[0]), pairs.mapv(|pair| pair[1]));
         let bounds = Bounds::new(bound, 2 * bound).unwrap();
-        let by_secret = key.encrypt(left.view(), bounds, &mut entropy(), &Progress::new()).unwrap();
-        let sum = by_secret.add(&encrypt(&public, &right, bound, 2 * bound).unwrap()).unwrap();
+        let by_secret = key
+            .encrypt(left.view(), bounds, &mut entropy(), &Progress::new())
+            .unwrap();
+        let sum = by_secret
+            .add(&encrypt(&public, &right, bound, 2 * bound).unwrap())
+            .unwrap();
         let loaded = Batch::from_bytes(&public, *sum.format(), sum.as_bytes().into()).unwrap();
         prop_assert_eq!(decrypt(&stored, &loaded).unwrap(), left + right);
         Ok(())
@@ -57,8 +74,16 @@ fn rerandomising_changes_every_ciphertext_and_no_value(key: &SecretKey) {
     assert_eq!(decrypt(key, &again).unwrap(), values);
 
     let all = [batch.as_bytes(), again.as_bytes()].concat();
-    let halves: Vec<_> = all.chunks(key.public_key().scheme().ciphertext_bytes() / 2).collect();
-    assert_eq!(halves.iter().collect::<std::collections::HashSet<_>>().len(), halves.len());
+    let halves: Vec<_> = all
+        .chunks(key.public_key().scheme().ciphertext_bytes() / 2)
+        .collect();
+    assert_eq!(
+        halves
+            .iter()
+            .collect::<std::collections::HashSet<_>>()
+            .len(),
+        halves.len()
+    );
 }
 
 fn bounds_are_enforced(key: &SecretKey) {
@@ -67,9 +92,15 @@ fn bounds_are_enforced(key: &SecretKey) {
     assert!(
         matches!(&refusal, Error::OutOfBounds(text) if text.contains("row 1, column 0") && !text.contains("101"))
     );
-    assert!(matches!(encrypt(public, &array![[i64::MIN]], 1 << 63, 1 << 63), Err(Error::Limit(_))));
+    assert!(matches!(
+        encrypt(public, &array![[i64::MIN]], 1 << 63, 1 << 63),
+        Err(Error::Limit(_))
+    ));
     let too_large = public.scheme().largest_value() + 1;
-    assert!(matches!(encrypt(public, &values, 101, too_large), Err(Error::Limit(_))));
+    assert!(matches!(
+        encrypt(public, &values, 101, too_large),
+        Err(Error::Limit(_))
+    ));
 
     let batch = encrypt(public, &values, 101, 200).unwrap();
     assert!(matches!(batch.add(&batch), Err(Error::Limit(_))));
@@ -85,8 +116,11 @@ fn bounds_are_enforced(key: &SecretKey) {
 }
 
 fn another_key_never_gives_a_number(key: &SecretKey) {
-    let other = SecretKey::generate(key.public_key().scheme(), &mut Entropy::insecure_from_seed(2))
-        .unwrap();
+    let other = SecretKey::generate(
+        key.public_key().scheme(),
+        &mut Entropy::insecure_from_seed(2),
+    )
+    .unwrap();
     let [ours, theirs] =
         [key, &other].map(|key| encrypt(key.public_key(), &array![[1]], 9, 99).unwrap());
     assert!(matches!(decrypt(key, &theirs), Err(Error::Mismatch(_))));
@@ -106,7 +140,10 @@ fn invalid_bytes_are_refused(key: &SecretKey) {
     let mut bad = vec![vec![0xff; size], good[..size - 1].to_vec(), vec![]];
     bad.extend(match scheme {
         Scheme::Paillier => vec![vec![0; size], [public.as_bytes(), &[0; 384]].concat()],
-        Scheme::P256 => vec![[&[5], &good[1..size]].concat(), [&[0], &good[1..size]].concat()],
+        Scheme::P256 => vec![
+            [&[5], &good[1..size]].concat(),
+            [&[0], &good[1..size]].concat(),
+        ],
         _ => vec![[&[good[0] ^ 1], &good[1..size]].concat()],
     });
     for last in bad {
@@ -122,11 +159,19 @@ fn invalid_bytes_are_refused(key: &SecretKey) {
 }
 
 fn work_can_be_cancelled(key: &SecretKey) {
-    let (progress, batch) =
-        (Progress::new(), encrypt(key.public_key(), &array![[1]], 9, 99).unwrap());
+    let (progress, batch) = (
+        Progress::new(),
+        encrypt(key.public_key(), &array![[1]], 9, 99).unwrap(),
+    );
     progress.cancel();
-    assert!(matches!(key.decrypt(&batch, &progress), Err(Error::Cancelled)));
-    assert!(matches!(batch.rerandomise(&mut entropy(), &progress), Err(Error::Cancelled)));
+    assert!(matches!(
+        key.decrypt(&batch, &progress),
+        Err(Error::Cancelled)
+    ));
+    assert!(matches!(
+        batch.rerandomise(&mut entropy(), &progress),
+        Err(Error::Cancelled)
+    ));
 }
 
 macro_rules! suite {
@@ -176,8 +221,13 @@ fn paillier_ciphertexts_decrypt_by_the_textbook() {
     assert!(modulus.bits() == 3072 && modulus == &p * &q);
 
     let (values, bounds) = (array![[3, -2, -5]], Bounds::new(5, 127).unwrap());
-    let by_secret = key.encrypt(values.view(), bounds, &mut entropy(), &Progress::new()).unwrap();
-    for batch in [by_secret, encrypt(key.public_key(), &values, 5, 127).unwrap()] {
+    let by_secret = key
+        .encrypt(values.view(), bounds, &mut entropy(), &Progress::new())
+        .unwrap();
+    for batch in [
+        by_secret,
+        encrypt(key.public_key(), &values, 5, 127).unwrap(),
+    ] {
         let order = (&p - 1u8) * (&q - 1u8);
         let power = BigUint::from_bytes_le(batch.as_bytes()).modpow(&order, &modulus.pow(2));
         let plaintext = (power - 1u8) / &modulus * order.modinv(&modulus).unwrap() % &modulus;

@@ -40,9 +40,14 @@ pub enum FileKind {
 
 impl FileKind {
     fn from_tag(tag: u8) -> Option<Self> {
-        [Self::Plan, Self::SecretKey, Self::PublicKeys, Self::Ciphertext]
-            .into_iter()
-            .find(|&kind| kind as u8 == tag)
+        [
+            Self::Plan,
+            Self::SecretKey,
+            Self::PublicKeys,
+            Self::Ciphertext,
+        ]
+        .into_iter()
+        .find(|&kind| kind as u8 == tag)
     }
 }
 
@@ -73,7 +78,10 @@ pub struct Header {
 /// Starts the checksum of a block, which ties it to its file, its place and its last-block flag.
 fn block_hasher(header: &blake3::Hash, index: u64, prefix: u64) -> Zeroizing<blake3::Hasher> {
     let mut hasher = Zeroizing::new(blake3::Hasher::new());
-    hasher.update(header.as_bytes()).update(&index.to_le_bytes()).update(&prefix.to_le_bytes());
+    hasher
+        .update(header.as_bytes())
+        .update(&index.to_le_bytes())
+        .update(&prefix.to_le_bytes());
     hasher
 }
 
@@ -100,7 +108,11 @@ impl<W: Write> Writer<W> {
         let header_checksum = blake3::hash(&fields);
         sink.write_all(&fields)?;
         sink.write_all(header_checksum.as_bytes())?;
-        Ok(Self { sink, header_checksum, index: 0 })
+        Ok(Self {
+            sink,
+            header_checksum,
+            index: 0,
+        })
     }
 
     /// Writes a block whose payload is `parts`, joined. The last block flushes the sink.
@@ -108,7 +120,8 @@ impl<W: Write> Writer<W> {
         let len: u64 = parts.iter().map(|part| part.len() as u64).sum();
         let prefix = len << 1 | u64::from(last);
         // The complement lets a reader trust the length before it has seen the payload.
-        self.sink.write_all(&[prefix.to_le_bytes(), (!prefix).to_le_bytes()].concat())?;
+        self.sink
+            .write_all(&[prefix.to_le_bytes(), (!prefix).to_le_bytes()].concat())?;
         let mut hasher = block_hasher(&self.header_checksum, self.index, prefix);
         for part in parts {
             hasher.update(part);
@@ -140,14 +153,18 @@ fn truncated() -> Error {
 }
 
 fn corrupt(part: impl fmt::Display) -> Error {
-    Error::Damaged(format!("the file is damaged: {part} fails its checksum; copy or make it again"))
+    Error::Damaged(format!(
+        "the file is damaged: {part} fails its checksum; copy or make it again"
+    ))
 }
 
 fn fill(source: &mut impl Read, bytes: &mut [u8]) -> Result<()> {
-    source.read_exact(bytes).map_err(|error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => truncated(),
-        _ => error.into(),
-    })
+    source
+        .read_exact(bytes)
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => truncated(),
+            _ => error.into(),
+        })
 }
 
 fn read_array<const N: usize>(source: &mut impl Read) -> Result<[u8; N]> {
@@ -160,8 +177,14 @@ impl<R: Read> Reader<R> {
     /// Reads and verifies the header.
     pub fn new(mut source: R) -> Result<Self> {
         let mut fields = Vec::new();
-        (&mut source).take(FIELD_BYTES as u64).read_to_end(&mut fields)?;
-        if fields.iter().zip(MAGIC).any(|(found, expected)| found != expected) {
+        (&mut source)
+            .take(FIELD_BYTES as u64)
+            .read_to_end(&mut fields)?;
+        if fields
+            .iter()
+            .zip(MAGIC)
+            .any(|(found, expected)| found != expected)
+        {
             return Err(Error::Damaged(
                 "this is not a cipherblas file, or its first bytes are damaged".into(),
             ));
@@ -172,19 +195,28 @@ impl<R: Read> Reader<R> {
         if blake3::hash(&fields) != header_checksum {
             return Err(match version {
                 VERSION => corrupt("its header"),
-                _ => corrupt(format_args!("its header, which claims format version {version},")),
+                _ => corrupt(format_args!(
+                    "its header, which claims format version {version},"
+                )),
             });
         }
         if version > VERSION {
-            return Err(Error::Version { found: version, supported: VERSION });
+            return Err(Error::Version {
+                found: version,
+                supported: VERSION,
+            });
         }
         let [tag] = read_array(&mut rest)?;
         let kind = FileKind::from_tag(tag)
             .filter(|_| version > 0)
             .ok_or_else(|| Error::malformed("its kind or version is unknown"))?;
         let mut fingerprint = || read_array(&mut rest).map(Fingerprint::from_bytes);
-        let header =
-            Header { kind, plan: fingerprint()?, key: fingerprint()?, object: fingerprint()? };
+        let header = Header {
+            kind,
+            plan: fingerprint()?,
+            key: fingerprint()?,
+            object: fingerprint()?,
+        };
         Ok(Self {
             source,
             header,
@@ -201,7 +233,9 @@ impl<R: Read> Reader<R> {
         let reader = Self::new(source)?;
         let found = reader.header.kind;
         if found != kind {
-            return Err(Error::Mismatch(format!("this is a {found}, but a {kind} is needed")));
+            return Err(Error::Mismatch(format!(
+                "this is a {found}, but a {kind} is needed"
+            )));
         }
         Ok(reader)
     }
@@ -260,7 +294,9 @@ impl<R: Read> Reader<R> {
             )));
         }
         // Reserved pages cost nothing until the file really fills them.
-        payload.try_reserve_exact(len.try_into().unwrap_or(usize::MAX)).map_err(io::Error::from)?;
+        payload
+            .try_reserve_exact(len.try_into().unwrap_or(usize::MAX))
+            .map_err(io::Error::from)?;
         (&mut self.source).take(len).read_to_end(payload)?;
         hasher.update(payload);
         self.close_block(len, &hasher)
@@ -275,7 +311,10 @@ impl<R: Read> Reader<R> {
             return Err(corrupt(format_args!("the length of block {}", self.index)));
         }
         self.finished = prefix & 1 == 1;
-        Ok((prefix >> 1, block_hasher(&self.header_checksum, self.index, prefix)))
+        Ok((
+            prefix >> 1,
+            block_hasher(&self.header_checksum, self.index, prefix),
+        ))
     }
 
     fn close_block(&mut self, len: u64, hasher: &blake3::Hasher) -> Result<()> {

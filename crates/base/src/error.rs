@@ -87,19 +87,31 @@ pub enum Error {
 impl Error {
     #[doc(hidden)]
     pub fn tolerance(requested: f64, best: f64, advice: String) -> Self {
-        Self::Tolerance { requested, best, advice }
+        Self::Tolerance {
+            requested,
+            best,
+            advice,
+        }
     }
 
     #[doc(hidden)]
     pub fn noise(bound: f64, accepting: f64, advice: String) -> Self {
-        Self::Noise { bound, accepting, advice }
+        Self::Noise {
+            bound,
+            accepting,
+            advice,
+        }
     }
 
     /// The same refusal, about something that was read from a file.
     #[doc(hidden)]
     #[must_use]
     pub fn in_a_file(self) -> Self {
-        if matches!(self, Self::Limit(_)) { self } else { Self::malformed(self) }
+        if matches!(self, Self::Limit(_)) {
+            self
+        } else {
+            Self::malformed(self)
+        }
     }
 
     /// A file whose checksums hold but whose content makes no sense.

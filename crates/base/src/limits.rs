@@ -28,12 +28,16 @@ pub const INTEGER_MAGNITUDE: f64 = ((1u64 << 53) - 1) as f64;
 /// Refuses `requested` if it is past `limit`; `what` names the quantity.
 pub fn check(what: &str, requested: u64, limit: u64) -> Result<()> {
     if requested > limit {
-        return Err(Error::Limit(format!("{what} is {requested}, and the limit is {limit}")));
+        return Err(Error::Limit(format!(
+            "{what} is {requested}, and the limit is {limit}"
+        )));
     }
     Ok(())
 }
 
 /// The number of entries in an array of this shape, saturating.
 pub fn entries(shape: &[usize]) -> u64 {
-    shape.iter().fold(1, |total: u64, &len| total.saturating_mul(len as u64))
+    shape
+        .iter()
+        .fold(1, |total: u64, &len| total.saturating_mul(len as u64))
 }

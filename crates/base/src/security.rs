@@ -14,7 +14,9 @@ pub enum Security {
 impl Security {
     /// The level with this many bits, if there is one.
     pub fn from_bits(bits: u32) -> Option<Self> {
-        [Self::Bits128, Self::Bits192, Self::Bits256].into_iter().find(|level| level.bits() == bits)
+        [Self::Bits128, Self::Bits192, Self::Bits256]
+            .into_iter()
+            .find(|level| level.bits() == bits)
     }
 
     /// 128, 192 or 256.

@@ -47,7 +47,10 @@ fn reader_stops_at_the_end_of_the_object() {
 fn every_truncation_is_called_truncated() {
     let bytes = file(b"1");
     for len in 0..bytes.len() {
-        assert!(complaint(&bytes[..len]).contains("truncated"), "{len} bytes");
+        assert!(
+            complaint(&bytes[..len]).contains("truncated"),
+            "{len} bytes"
+        );
     }
 }
 
@@ -79,12 +82,22 @@ fn a_later_version_is_not_called_damage() {
     bytes[8] = 2;
     let checksum = Fingerprint::of(&bytes[..HEADER - 32]);
     bytes[HEADER - 32..HEADER].copy_from_slice(checksum.as_bytes());
-    assert!(matches!(read(&bytes[..]), Err(Error::Version { found: 2, supported: 1, .. })));
+    assert!(matches!(
+        read(&bytes[..]),
+        Err(Error::Version {
+            found: 2,
+            supported: 1,
+            ..
+        })
+    ));
 }
 
 #[test]
 fn an_oversized_block_is_refused_before_it_is_read() {
     let bytes = file(b"1");
-    let error = Reader::new(&bytes[..HEADER + 16]).unwrap().block(2).unwrap_err();
+    let error = Reader::new(&bytes[..HEADER + 16])
+        .unwrap()
+        .block(2)
+        .unwrap_err();
     assert!(error.to_string().contains("at most 2"), "{error}");
 }

@@ -44,11 +44,15 @@ impl Line {
 
 /// Views an array as a matrix whose columns are its last axis.
 pub(crate) fn as_matrix<T: Clone>(values: &ArrayRef<T, IxDyn>) -> CowArray<'_, T, Ix2> {
-    values.to_shape(matrix_shape(values.shape())).expect("the number of entries is the same")
+    values
+        .to_shape(matrix_shape(values.shape()))
+        .expect("the number of entries is the same")
 }
 
 pub(crate) fn matrix_shape(shape: &[usize]) -> [usize; 2] {
-    shape.split_last().map_or([1, 1], |(&last, rest)| [rest.iter().product(), last])
+    shape
+        .split_last()
+        .map_or([1, 1], |(&last, rest)| [rest.iter().product(), last])
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,17 +93,28 @@ impl Bounds {
         }
         let (limit, kind) = magnitude_limit(self.integer);
         if self.magnitude() > limit {
-            return Err(Error::Limit(format!("the range of `{name}` passes the limit of {kind}")));
+            return Err(Error::Limit(format!(
+                "the range of `{name}` passes the limit of {kind}"
+            )));
         }
         let norms = SMALLEST_BOUND..=limits::REAL_MAGNITUDE;
-        if let Some(norm) = self.norms.iter().flatten().find(|&norm| !norms.contains(norm)) {
+        if let Some(norm) = self
+            .norms
+            .iter()
+            .flatten()
+            .find(|&norm| !norms.contains(norm))
+        {
             return Err(Error::Invalid(format!(
                 "`{name}` has the norm {norm:?}; a norm lies in 1e-100..1e100"
             )));
         }
-        self.scales.iter().try_for_each(|scales| scales.validate(name, &self.shape))?;
+        self.scales
+            .iter()
+            .try_for_each(|scales| scales.validate(name, &self.shape))?;
         let shape = matrix_shape(&self.shape);
-        self.diagonals.iter().try_for_each(|offsets| diagonals::validate(name, offsets, shape))
+        self.diagonals
+            .iter()
+            .try_for_each(|offsets| diagonals::validate(name, offsets, shape))
     }
 
     /// Refuses data outside the bounds, naming the place and the limit but not the value.
@@ -117,8 +132,9 @@ impl Bounds {
         for (line, limit) in Line::BOTH.into_iter().zip(self.norms) {
             let Some(limit) = limit else { continue };
             let squares = line.squared_norms(matrix.view());
-            if let Some(index) =
-                squares.iter().position(|square| square.sqrt() > limit * NORM_SLACK)
+            if let Some(index) = squares
+                .iter()
+                .position(|square| square.sqrt() > limit * NORM_SLACK)
             {
                 let height = values.shape().first().map_or(1, |len| matrix.nrows() / len);
                 let label = match line {
@@ -141,7 +157,11 @@ impl Bounds {
 
     pub(crate) fn range_text(&self) -> String {
         let [low, high] = self.range;
-        if self.integer { format!("{low}..{high}") } else { format!("{low:?}..{high:?}") }
+        if self.integer {
+            format!("{low}..{high}")
+        } else {
+            format!("{low:?}..{high:?}")
+        }
     }
 }
 
@@ -155,9 +175,17 @@ impl fmt::Display for Bounds {
             }
         }
         if let Some(scales) = &self.scales {
-            let line = if scales.axis + 1 == self.shape.len() { Line::Column } else { Line::Row };
+            let line = if scales.axis + 1 == self.shape.len() {
+                Line::Column
+            } else {
+                Line::Row
+            };
             let [least, most] = scales.span();
-            write!(f, ", a limit for each {} from 2^{least} to 2^{most}", line.name())?;
+            write!(
+                f,
+                ", a limit for each {} from 2^{least} to 2^{most}",
+                line.name()
+            )?;
         }
         self.diagonals
             .iter()
@@ -173,9 +201,16 @@ pub(crate) fn magnitude_limit(integer: bool) -> (f64, &'static str) {
 }
 
 pub(crate) fn check_size(name: &str, shape: &[usize]) -> Result<()> {
-    limits::check(&format!("the number of axes of `{name}`"), shape.len() as u64, limits::RANK)?;
+    limits::check(
+        &format!("the number of axes of `{name}`"),
+        shape.len() as u64,
+        limits::RANK,
+    )?;
     if shape.contains(&0) {
-        return Err(Error::Invalid(format!("`{name}` is empty: its shape is {}", Shape(shape))));
+        return Err(Error::Invalid(format!(
+            "`{name}` is empty: its shape is {}",
+            Shape(shape)
+        )));
     }
     limits::check(
         &format!("the number of entries in `{name}`"),
@@ -191,7 +226,13 @@ impl fmt::Display for Shape<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             [] => f.write_str("scalar"),
-            lens => f.write_str(&lens.iter().map(usize::to_string).collect::<Vec<_>>().join("x")),
+            lens => f.write_str(
+                &lens
+                    .iter()
+                    .map(usize::to_string)
+                    .collect::<Vec<_>>()
+                    .join("x"),
+            ),
         }
     }
 }

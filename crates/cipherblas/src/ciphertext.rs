@@ -37,7 +37,13 @@ pub(crate) struct Description {
 impl Description {
     fn new(operand: Option<&str>, shape: &[usize], seeded: bool) -> Self {
         let (operand, shape) = (operand.map(Into::into), shape.into());
-        Self { operand, shape, seeded, columns: Vec::new(), place: None }
+        Self {
+            operand,
+            shape,
+            seeded,
+            columns: Vec::new(),
+            place: None,
+        }
     }
 
     /// Describes the largest form that `plan` gives to an operand or a result of this shape.
@@ -49,7 +55,10 @@ impl Description {
     pub(crate) fn read_from(reader: &mut container::Reader<impl Read>) -> Result<Self> {
         let description: Self = decode(&reader.block(limits::DESCRIPTION_BYTES)?)?;
         check_columns(&description.columns, &description.shape).map_err(Error::malformed)?;
-        description.place.iter().try_for_each(|place| place.check(&description))?;
+        description
+            .place
+            .iter()
+            .try_for_each(|place| place.check(&description))?;
         Ok(description)
     }
 
@@ -69,13 +78,21 @@ impl Description {
 
     /// Refuses a ciphertext that the plan or its limits exclude.
     pub(crate) fn check_size(&self, plan: &Plan) -> Result<()> {
-        let what =
-            self.operand.as_ref().map_or("the encrypted result", |_| "the encrypted operand");
-        plan.problem().interface.limits.check_file(what, self.stored_bytes(plan)?)
+        let what = self
+            .operand
+            .as_ref()
+            .map_or("the encrypted result", |_| "the encrypted operand");
+        plan.problem()
+            .interface
+            .limits
+            .check_file(what, self.stored_bytes(plan)?)
     }
 
     fn framed(&self, (blocks, bytes): (u64, u64)) -> Result<u64> {
-        Ok(container::file_bytes(1 + blocks, encode(self)?.len() as u64 + bytes))
+        Ok(container::file_bytes(
+            1 + blocks,
+            encode(self)?.len() as u64 + bytes,
+        ))
     }
 
     /// Checks the description against the plan, and works out the matrix that must follow.
@@ -95,13 +112,23 @@ impl Description {
             }
             None => {
                 problem.interface.check_result(&self.shape)?;
-                (&schedule.result, problem.interface.folding.matrix(&self.shape), !seeded)
+                (
+                    &schedule.result,
+                    problem.interface.folding.matrix(&self.shape),
+                    !seeded,
+                )
             }
         };
         if !allowed {
-            return Err(Error::Invalid("the plan has no ciphertext of this form".into()));
+            return Err(Error::Invalid(
+                "the plan has no ciphertext of this form".into(),
+            ));
         }
-        let placed = Placed { layout, shape, seeded };
+        let placed = Placed {
+            layout,
+            shape,
+            seeded,
+        };
         plan.family().blocks(placed)?;
         Ok(placed)
     }
@@ -110,11 +137,18 @@ impl Description {
 fn check_columns(names: &[String], shape: &[usize]) -> Result<()> {
     let columns = shape.last().copied().unwrap_or(0);
     if !names.is_empty() && names.len() != columns {
-        return Err(Error::Invalid(format!("{} names do not fit {columns} columns", names.len())));
+        return Err(Error::Invalid(format!(
+            "{} names do not fit {columns} columns",
+            names.len()
+        )));
     }
     // A name's length takes up to three bytes. The other half is for the rest of the description.
     let bytes = names.iter().map(|name| name.len() as u64 + 3).sum();
-    limits::check("the size of the column names in bytes", bytes, limits::DESCRIPTION_BYTES / 2)
+    limits::check(
+        "the size of the column names in bytes",
+        bytes,
+        limits::DESCRIPTION_BYTES / 2,
+    )
 }
 
 impl Ciphertext {
@@ -127,7 +161,12 @@ impl Ciphertext {
         let object = Fingerprint::from_bytes(*Entropy::from_os()?.seed());
         let (key, seeded) = (value.key(), value.is_seeded());
         Ok(Self {
-            header: Header { kind: FileKind::Ciphertext, plan: plan.fingerprint(), key, object },
+            header: Header {
+                kind: FileKind::Ciphertext,
+                plan: plan.fingerprint(),
+                key,
+                object,
+            },
             description: Description::new(operand, shape, seeded),
             value,
             survey: None,
@@ -158,12 +197,18 @@ impl Ciphertext {
         let header = *reader.header();
         description.check_size(plan).map_err(Error::in_a_file)?;
         let placed = description.placed(plan)?;
-        let value =
-            plan.family().load_matrix(placed, header.key, &mut |bytes| reader.block(bytes))?;
+        let value = plan
+            .family()
+            .load_matrix(placed, header.key, &mut |bytes| reader.block(bytes))?;
         if !reader.is_finished() {
             return Err(Error::malformed("it has too many blocks"));
         }
-        Ok(Self { header, description, value, survey: None })
+        Ok(Self {
+            header,
+            description,
+            value,
+            survey: None,
+        })
     }
 
     /// Stores the ciphertext.

@@ -56,7 +56,9 @@ impl Client {
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let file = options.write(true).create_new(true).open(&path)?;
-        let written = self.write_secret_key(&file).and_then(|()| Ok(file.sync_all()?));
+        let written = self
+            .write_secret_key(&file)
+            .and_then(|()| Ok(file.sync_all()?));
         if written.is_err() {
             // The first failure is the one to report.
             fs::remove_file(path).ok();
@@ -78,7 +80,10 @@ impl Client {
     /// The same client, reporting to `progress` and cancelled by it.
     #[must_use]
     pub fn with_progress(&self, progress: &Progress) -> Self {
-        Self { progress: progress.clone(), ..self.clone() }
+        Self {
+            progress: progress.clone(),
+            ..self.clone()
+        }
     }
 
     /// The same client, which accepts an error up to `tolerance` when it decrypts. It then gives a
@@ -89,7 +94,10 @@ impl Client {
     /// It refuses a tolerance that the plan's error bound does not meet.
     pub fn with_tolerance(&self, tolerance: f64) -> Result<Self> {
         self.plan.clone().require_tolerance(tolerance)?;
-        Ok(Self { tolerance: Some(tolerance), ..self.clone() })
+        Ok(Self {
+            tolerance: Some(tolerance),
+            ..self.clone()
+        })
     }
 
     /// Encrypts the operand `name`. Data outside the plan's shape or bounds is refused.
@@ -133,15 +141,27 @@ impl Client {
             )));
         }
         let layout = &self.plan.schedule().result;
-        let numbers = self.keys.secret.decrypt(layout, &result.value, &self.progress)?;
-        let numbers = self.plan.problem().interface.result(numbers, result.shape());
+        let numbers = self
+            .keys
+            .secret
+            .decrypt(layout, &result.value, &self.progress)?;
+        let numbers = self
+            .plan
+            .problem()
+            .interface
+            .result(numbers, result.shape());
         let warning = self.judge(result, &numbers)?;
-        Ok((numbers.convert(result.shape(), self.plan.slack())?, Vec::from_iter(warning)))
+        Ok((
+            numbers.convert(result.shape(), self.plan.slack())?,
+            Vec::from_iter(warning),
+        ))
     }
 
     /// Refuses a table that may be noise, and warns of one that the user's tolerance lets be.
     fn judge(&self, result: &Ciphertext, numbers: &Numbers) -> Result<Option<Warning>> {
-        let Numbers::Approximate(values) = numbers else { return Ok(None) };
+        let Numbers::Approximate(values) = numbers else {
+            return Ok(None);
+        };
         let bound = self.plan.error_bound();
         let own = Signal::of(values, bound);
         let whole = match &result.survey {
@@ -151,7 +171,10 @@ impl Client {
         let Some(signal) = whole else { return Ok(None) };
 
         let problem = self.plan.problem();
-        let is_accepted = self.tolerance.or(problem.statement.given_tolerance()).is_some();
+        let is_accepted = self
+            .tolerance
+            .or(problem.statement.given_tolerance())
+            .is_some();
         if signal != Signal::Clear && bound > USEFUL_ERROR && !is_accepted {
             return Err(Error::noise(bound, two_digits_up(bound), problem.advice()));
         }
@@ -177,13 +200,20 @@ impl Encryptor {
                 "under this plan only the secret key encrypts; use that, or plan again with public encryption".into(),
             ));
         }
-        Ok(Self { plan: plan.clone(), key: keys.inner.clone(), progress: Progress::new() })
+        Ok(Self {
+            plan: plan.clone(),
+            key: keys.inner.clone(),
+            progress: Progress::new(),
+        })
     }
 
     /// The same encryptor, reporting to `progress` and cancelled by it.
     #[must_use]
     pub fn with_progress(&self, progress: &Progress) -> Self {
-        Self { progress: progress.clone(), ..self.clone() }
+        Self {
+            progress: progress.clone(),
+            ..self.clone()
+        }
     }
 
     /// Encrypts the operand `name`. Data outside the plan's shape or bounds is refused.
@@ -204,7 +234,10 @@ fn encrypt<T: Element, D: Dimension>(
     progress: &Progress,
 ) -> Result<Ciphertext> {
     let slot = plan.input_slot(name)?;
-    let (input, intake) = (&plan.schedule().inputs[slot], &plan.problem().interface.inputs[slot]);
+    let (input, intake) = (
+        &plan.schedule().inputs[slot],
+        &plan.problem().interface.inputs[slot],
+    );
     let values = values::admit(plan, input.operand, data)?;
     Description::planned(plan, Some(name), data.shape()).check_size(plan)?;
     let matrix = intake.matrix(values);

@@ -19,17 +19,24 @@ fn used(matrix: ArrayView2<'_, f64>) -> impl Iterator<Item = (i64, (usize, usize
 
 /// The diagonals of `matrix` that are not empty, if they are so few that this is no accident.
 pub(crate) fn measure(matrix: ArrayView2<f64>) -> Option<Vec<i64>> {
-    let (most, mut found) = ((matrix.nrows().min(matrix.ncols()) / 2).min(MOST), BTreeSet::new());
+    let (most, mut found) = (
+        (matrix.nrows().min(matrix.ncols()) / 2).min(MOST),
+        BTreeSet::new(),
+    );
     let few = used(matrix).all(|(offset, _)| !found.insert(offset) || found.len() <= most);
     (few && !found.is_empty()).then(|| found.into_iter().collect())
 }
 
 /// Refuses a list that no matrix of this shape has.
 pub(crate) fn validate(name: &str, offsets: &[i64], [rows, columns]: [usize; 2]) -> Result<()> {
-    let inside = offsets.iter().all(|offset| (1 - rows as i64..columns as i64).contains(offset));
+    let inside = offsets
+        .iter()
+        .all(|offset| (1 - rows as i64..columns as i64).contains(offset));
     match inside && (1..=MOST).contains(&offsets.len()) && offsets.is_sorted_by(|a, b| a < b) {
         true => Ok(()),
-        false => Err(Error::Invalid(format!("the diagonals of `{name}` do not fit its shape"))),
+        false => Err(Error::Invalid(format!(
+            "the diagonals of `{name}` do not fit its shape"
+        ))),
     }
 }
 

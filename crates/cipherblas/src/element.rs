@@ -105,16 +105,20 @@ impl Numbers {
             value.unwrap_or_default()
         };
         let (converted, remedy) = match self {
-            Self::Exact(values) => {
-                (in_place(values, |v| keep(T::from_integer(v))), "exactly; ask for i64")
-            }
+            Self::Exact(values) => (
+                in_place(values, |v| keep(T::from_integer(v))),
+                "exactly; ask for i64",
+            ),
             Self::Approximate(values) => (
                 in_place(values, |v| keep(T::from_real(v, slack))),
                 "within the tolerance; ask for f64",
             ),
         };
         if !fits {
-            return Err(Error::Invalid(format!("{} cannot hold this result {remedy}", T::NAME)));
+            return Err(Error::Invalid(format!(
+                "{} cannot hold this result {remedy}",
+                T::NAME
+            )));
         }
         let rank = shape.len();
         let converted = Array::from_shape_vec(shape, converted).expect("the entries are as many");
@@ -136,9 +140,12 @@ mod tests {
     fn a_float_takes_only_the_integers_that_it_holds() {
         let as_f64 =
             |value| Numbers::Exact(array![value].into_dyn()).convert::<f64, Ix1>(&[1], 0.0);
-        for (value, fits) in
-            [(1 << 53, true), ((1 << 53) + 1, false), (i64::MAX, false), (i64::MIN, true)]
-        {
+        for (value, fits) in [
+            (1 << 53, true),
+            ((1 << 53) + 1, false),
+            (i64::MAX, false),
+            (i64::MIN, true),
+        ] {
             assert_eq!(as_f64(value).ok(), fits.then(|| array![value as f64]));
         }
     }

@@ -21,14 +21,18 @@ pub(crate) struct Labelling<'a> {
 
 impl<'a> Labelling<'a> {
     pub(crate) fn whole(name: &'a str) -> Self {
-        Self { name, first_row: 0, columns: &[] }
+        Self {
+            name,
+            first_row: 0,
+            columns: &[],
+        }
     }
 
     /// A column's name, or else its number.
     pub(crate) fn column(&self, index: usize) -> String {
-        self.columns
-            .get(index)
-            .map_or(index.to_string(), |name| format!("`{}`", name.escape_debug()))
+        self.columns.get(index).map_or(index.to_string(), |name| {
+            format!("`{}`", name.escape_debug())
+        })
     }
 }
 
@@ -51,7 +55,10 @@ enum Cause {
 
 impl Flaw {
     pub(crate) fn above_scale(index: Vec<usize>, limit: f64, axis: usize) -> Self {
-        Self { index, cause: Cause::AboveScale(limit, axis) }
+        Self {
+            index,
+            cause: Cause::AboveScale(limit, axis),
+        }
     }
 
     pub(crate) fn find(
@@ -81,7 +88,10 @@ impl Flaw {
             _ if !in_range(value) => Cause::OutOfRange,
             _ => Cause::Fraction,
         };
-        Some(Self { index: index.slice().to_vec(), cause })
+        Some(Self {
+            index: index.slice().to_vec(),
+            cause,
+        })
     }
 
     pub(crate) fn into_error(mut self, labelling: Labelling, bounds: &Bounds) -> Error {

@@ -21,7 +21,9 @@ impl Folding {
     }
 
     pub(crate) fn matrix(&self, shape: &[usize]) -> [usize; 2] {
-        self.0.each_ref().map(|axes| axes.iter().map(|&axis| shape[axis]).product())
+        self.0
+            .each_ref()
+            .map(|axes| axes.iter().map(|&axis| shape[axis]).product())
     }
 
     pub(crate) fn transposed(&self) -> Self {
@@ -43,8 +45,17 @@ impl Folding {
     /// Reverses [`fold`](Self::fold).
     fn unfold<T: Clone>(&self, matrix: ArrayD<T>, shape: &[usize]) -> ArrayD<T> {
         let lens = Vec::from_iter(self.order().map(|axis| shape[axis]));
-        let array = matrix.into_shape_clone(lens).expect("the number of entries is the same");
-        aligned(array, &View { node: 0, axes: self.order().map(Some).collect() }, 0..shape.len())
+        let array = matrix
+            .into_shape_clone(lens)
+            .expect("the number of entries is the same");
+        aligned(
+            array,
+            &View {
+                node: 0,
+                axes: self.order().map(Some).collect(),
+            },
+            0..shape.len(),
+        )
     }
 }
 
@@ -64,7 +75,9 @@ pub(crate) struct Intake {
 impl Intake {
     /// Of an operand of this shape.
     pub(crate) fn matrix_shape(&self, shape: &[usize]) -> [usize; 2] {
-        let shape = self.window.map_or(shape.into(), |window| window.shape(shape));
+        let shape = self
+            .window
+            .map_or(shape.into(), |window| window.shape(shape));
         let [rows, columns] = self.folding.matrix(&shape);
         [self.repeats * rows, columns]
     }
@@ -79,7 +92,10 @@ impl Intake {
             return matrix;
         }
         let repeated = matrix.broadcast((self.repeats, matrix.ncols()));
-        repeated.expect("only one row is repeated").to_owned().into()
+        repeated
+            .expect("only one row is repeated")
+            .to_owned()
+            .into()
     }
 }
 
@@ -104,7 +120,9 @@ pub(crate) struct Interface {
 impl Interface {
     /// The place of an encrypted operand among the inputs.
     pub(crate) fn slot(&self, operand: usize) -> Option<usize> {
-        self.inputs.iter().position(|input| input.operand == operand)
+        self.inputs
+            .iter()
+            .position(|input| input.operand == operand)
     }
 
     /// Takes just the declared shapes, so that each array is one row of its matrix.
@@ -119,10 +137,17 @@ impl Interface {
 
     /// The powers of two for each entry, in an array that broadcasts to the result.
     pub(crate) fn scales(&self) -> ArrayD<f64> {
-        let scaled = self.exponents.iter().enumerate().filter(|(_, of)| !of.is_empty());
-        scaled.fold(ArrayD::ones(vec![1; self.shape.len()]), |scales, (axis, exponents)| {
-            &scales * &along(axis, self.shape.len(), exponents.iter().copied())
-        })
+        let scaled = self
+            .exponents
+            .iter()
+            .enumerate()
+            .filter(|(_, of)| !of.is_empty());
+        scaled.fold(
+            ArrayD::ones(vec![1; self.shape.len()]),
+            |scales, (axis, exponents)| {
+                &scales * &along(axis, self.shape.len(), exponents.iter().copied())
+            },
+        )
     }
 
     /// The result of this shape, from the decrypted matrix.
@@ -160,11 +185,17 @@ impl Interface {
     pub(crate) fn fold_term(&self, term: CowArray<f64, IxDyn>) -> Array2<f64> {
         // If it varies along one of the axes that make the rows, all of those are spelt out.
         let mut shape = term.shape().to_vec();
-        for axes in self.folding.0.iter().filter(|axes| axes.iter().any(|&at| term.shape()[at] > 1))
+        for axes in self
+            .folding
+            .0
+            .iter()
+            .filter(|axes| axes.iter().any(|&at| term.shape()[at] > 1))
         {
             axes.iter().for_each(|&axis| shape[axis] = self.shape[axis]);
         }
-        let spelt_out = term.broadcast(shape).expect("the term was checked to broadcast");
+        let spelt_out = term
+            .broadcast(shape)
+            .expect("the term was checked to broadcast");
         self.folding.fold(spelt_out.into()).into_owned()
     }
 
@@ -214,7 +245,9 @@ impl Interface {
                 }
             }
         }
-        self.limits.check_entries("the result", &shape).map(|()| shape)
+        self.limits
+            .check_entries("the result", &shape)
+            .map(|()| shape)
     }
 }
 

@@ -37,12 +37,22 @@ impl PublicKeys {
     }
 
     fn from_bytes(plan: &Plan, name: Fingerprint, bytes: &[u8]) -> Result<Self> {
-        let inner = plan.family().load_public(&plan.schedule().keys, name, bytes)?;
-        Ok(Self { plan: plan.fingerprint(), inner })
+        let inner = plan
+            .family()
+            .load_public(&plan.schedule().keys, name, bytes)?;
+        Ok(Self {
+            plan: plan.fingerprint(),
+            inner,
+        })
     }
 
     fn header(&self, kind: FileKind) -> Header {
-        Header { kind, plan: self.plan, key: self.fingerprint(), object: Fingerprint::NONE }
+        Header {
+            kind,
+            plan: self.plan,
+            key: self.fingerprint(),
+            object: Fingerprint::NONE,
+        }
     }
 }
 
@@ -67,7 +77,13 @@ pub(crate) struct KeyPair {
 impl KeyPair {
     pub(crate) fn generate(plan: &Plan) -> Result<Self> {
         let (secret, inner) = plan.family().generate(&plan.schedule().keys)?;
-        Ok(Self { secret, public: PublicKeys { plan: plan.fingerprint(), inner } })
+        Ok(Self {
+            secret,
+            public: PublicKeys {
+                plan: plan.fingerprint(),
+                inner,
+            },
+        })
     }
 
     pub(crate) fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {

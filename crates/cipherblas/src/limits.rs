@@ -70,7 +70,11 @@ impl Limits {
 
     pub(crate) fn check_entries(&self, what: impl Display, shape: &[usize]) -> Result<()> {
         let what = format_args!("the number of entries in {what}");
-        check(what, ceilings::entries(shape), [self.entries, ceilings::ENTRIES])
+        check(
+            what,
+            ceilings::entries(shape),
+            [self.entries, ceilings::ENTRIES],
+        )
     }
 
     pub(crate) fn check_file(&self, what: &str, bytes: u64) -> Result<()> {
@@ -97,8 +101,14 @@ fn check(what: impl Display, requested: u64, [own, ceiling]: [u64; 2]) -> Result
     if requested <= limit {
         return Ok(());
     }
-    let remedy = if requested <= ceiling { ", which can be raised" } else { "" };
-    Err(Error::Limit(format!("{what} is {requested}, and the limit is {limit}{remedy}")))
+    let remedy = if requested <= ceiling {
+        ", which can be raised"
+    } else {
+        ""
+    };
+    Err(Error::Limit(format!(
+        "{what} is {requested}, and the limit is {limit}{remedy}"
+    )))
 }
 
 pub(crate) fn memory_refusal(bytes: u64, limit: u64) -> Error {

@@ -53,7 +53,11 @@ impl Operand {
 
     /// Integers of this shape and range, which ends at ±(2^53 - 1).
     pub fn integer(shape: impl Into<Vec<usize>>, range: RangeInclusive<i64>) -> Self {
-        Self::new(shape.into(), true, [*range.start() as f64, *range.end() as f64])
+        Self::new(
+            shape.into(),
+            true,
+            [*range.start() as f64, *range.end() as f64],
+        )
     }
 
     fn new(shape: Vec<usize>, integer: bool, range: [f64; 2]) -> Self {
@@ -87,16 +91,21 @@ impl Operand {
             let limit = magnitude_limit(integer).0;
             Flaw::find(values.view(), [-limit, limit], integer)
         };
-        let extremes = values.fold([f64::INFINITY, f64::NEG_INFINITY], |[least, most], &value| {
-            [least.min(value), most.max(value)]
-        });
+        let extremes = values.fold(
+            [f64::INFINITY, f64::NEG_INFINITY],
+            |[least, most], &value| [least.min(value), most.max(value)],
+        );
         let largest = (-extremes[0]).max(extremes[1]).max(0.0);
-        let end =
-            if largest == 0.0 { 0.0 } else { round_up(largest).min(magnitude_limit(integer).0) };
+        let end = if largest == 0.0 {
+            0.0
+        } else {
+            round_up(largest).min(magnitude_limit(integer).0)
+        };
         let matrix = as_matrix(&values);
         let norms = Line::BOTH.map(|line| {
-            let square =
-                line.squared_norms(matrix.view()).fold(0.0, |largest, sum| sum.max(largest));
+            let square = line
+                .squared_norms(matrix.view())
+                .fold(0.0, |largest, sum| sum.max(largest));
             round_up(square.sqrt() / NORM_SLACK.sqrt())
         });
         let sample = Sample {
@@ -134,7 +143,11 @@ impl Operand {
     /// Limits the 2-norm of each column. For a vector, this is the vector's own norm.
     #[must_use]
     pub fn column_norm(self, limit: f64) -> Self {
-        let line = if self.bounds.shape.len() < 2 { Line::Row } else { Line::Column };
+        let line = if self.bounds.shape.len() < 2 {
+            Line::Row
+        } else {
+            Line::Column
+        };
         self.line_norm(line, limit)
     }
 
@@ -174,7 +187,11 @@ impl Operand {
         match &self.sample {
             Some(sample) => {
                 bounds.integer |= exact;
-                let flaw = if bounds.integer { &sample.not_integer } else { &sample.unusable };
+                let flaw = if bounds.integer {
+                    &sample.not_integer
+                } else {
+                    &sample.unusable
+                };
                 if let Some(flaw) = flaw {
                     return Err(flaw.clone().into_error(Labelling::whole(name), &bounds));
                 }
@@ -193,7 +210,13 @@ impl Operand {
 
     /// Narrows a measured range to one side of zero, if all of the sample lies there.
     pub(crate) fn keep_sign(&self, bounds: &mut Bounds) {
-        let Some(Sample { extremes: [least, most], .. }) = self.sample else { return };
+        let Some(Sample {
+            extremes: [least, most],
+            ..
+        }) = self.sample
+        else {
+            return;
+        };
         if least >= 0.0 {
             bounds.range[0] = round_down(least);
         } else if most <= 0.0 {
@@ -216,19 +239,28 @@ impl Operand {
     pub(crate) fn measured_scales(&self, lens: &[usize], summed: Labels) -> Option<Scales> {
         let all = self.sample.as_ref()?.scales.iter().flatten();
         let meeting = all.filter(|scales| lens.contains(&scales.exponents.len()));
-        meeting.min_by_key(|scales| summed >> scales.axis & 1 == 0).cloned()
+        meeting
+            .min_by_key(|scales| summed >> scales.axis & 1 == 0)
+            .cloned()
     }
 
     /// Adds the norms of the lines along `summed` axes, or of rows if there are none. A column
     /// through a whole stack counts only if all of it is summed.
     pub(crate) fn add_norms(&self, summed: Labels, bounds: &mut Bounds) {
         let leading = first(bounds.shape.len().saturating_sub(1));
-        let lines = [summed & !leading != 0, leading != 0 && summed & leading == leading];
+        let lines = [
+            summed & !leading != 0,
+            leading != 0 && summed & leading == leading,
+        ];
         if lines == [false; 2] {
             self.add_norm(Line::Row, None, bounds);
         }
         for line in Line::BOTH.into_iter().filter(|&line| lines[line as usize]) {
-            self.add_norm(line, self.sample.as_ref().map(|of| of.norms[line as usize]), bounds);
+            self.add_norm(
+                line,
+                self.sample.as_ref().map(|of| of.norms[line as usize]),
+                bounds,
+            );
         }
     }
 
@@ -248,5 +280,9 @@ fn round_up(value: f64) -> f64 {
 
 /// The largest power of two that is at most `value`, or 0 below the smallest bound.
 fn round_down(value: f64) -> f64 {
-    if value < SMALLEST_BOUND { 0.0 } else { power_of_two(exponent_of(value).min(1023)) }
+    if value < SMALLEST_BOUND {
+        0.0
+    } else {
+        power_of_two(exponent_of(value).min(1023))
+    }
 }

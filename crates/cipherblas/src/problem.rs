@@ -48,10 +48,17 @@ impl Statement {
     /// Checks the operands and the formula, and gives its graph, its value and its shape.
     pub(crate) fn read(&self, limits: Limits) -> Result<(Graph, View, Vec<usize>)> {
         let (formula, operands) = (Formula::parse(&self.formula, limits)?, &self.operands);
-        limits::check("the number of operands", operands.len() as u64, MOST_OPERANDS)?;
+        limits::check(
+            "the number of operands",
+            operands.len() as u64,
+            MOST_OPERANDS,
+        )?;
         for (index, operand) in operands.iter().enumerate() {
             let name = printable(&operand.name);
-            if operands[..index].iter().any(|earlier| earlier.name == operand.name) {
+            if operands[..index]
+                .iter()
+                .any(|earlier| earlier.name == operand.name)
+            {
                 return Err(Error::Invalid(format!("`{name}` is given twice")));
             }
             operand.bounds.validate(&name)?;
@@ -63,12 +70,15 @@ impl Statement {
             }
         }
         let (graph, value, shape) = formula.read(operands)?;
-        limits.check_entries("the result", &shape).map(|()| (graph, value, shape))
+        limits
+            .check_entries("the result", &shape)
+            .map(|()| (graph, value, shape))
     }
 
     /// The tolerance of a result of reals, if the user gave one.
     pub(crate) fn given_tolerance(&self) -> Option<f64> {
-        self.tolerance.filter(|&tolerance| tolerance != NO_TOLERANCE)
+        self.tolerance
+            .filter(|&tolerance| tolerance != NO_TOLERANCE)
     }
 
     /// Whether a result must hold no noise that depends on the key or on the plain operands.
@@ -80,11 +90,19 @@ impl Statement {
     /// theirs, so that parts of one table can be added.
     fn common_scales(&self) -> Vec<Option<Scales>> {
         let secret = self.operands.iter().filter(|operand| operand.encrypted);
-        let secret: Vec<_> = secret.filter_map(|operand| operand.bounds.scales.as_ref()).collect();
+        let secret: Vec<_> = secret
+            .filter_map(|operand| operand.bounds.scales.as_ref())
+            .collect();
         let common = |operand: &Declared| {
-            let (mut scales, len) =
-                operand.bounds.scales.clone().map(|of| (of.clone(), of.exponents.len()))?;
-            for other in secret.iter().filter(|of| operand.encrypted && of.exponents.len() == len) {
+            let (mut scales, len) = operand
+                .bounds
+                .scales
+                .clone()
+                .map(|of| (of.clone(), of.exponents.len()))?;
+            for other in secret
+                .iter()
+                .filter(|of| operand.encrypted && of.exponents.len() == len)
+            {
                 scales
                     .exponents
                     .iter_mut()
@@ -142,18 +160,39 @@ impl Problem {
         let (factor, mut unit, mut fixed_error) = (scale_span(&exponents)[1], None, 0.0);
         if let Some(level) = statement.fixed_point {
             let is_sound = level.is_valid() && statement.tolerance.is_some();
-            let fixed = is_sound.then(|| in_fixed_point(&mut graph, &root, level)).flatten();
+            let fixed = is_sound
+                .then(|| in_fixed_point(&mut graph, &root, level))
+                .flatten();
             let (view, own, error) = fixed.ok_or_else(too_wide_for_fixed_point)?;
             (root, unit, fixed_error) = (graph.folded(&view), Some(own), error * factor);
             check_parts(&graph, &root, limits)?;
         }
         let exact = statement.tolerance.is_none() || unit.is_some();
-        let interface =
-            general_interface((&statement, limits), &graph, &root, shape, (exponents, unit));
-        let errors =
-            Errors { factor, rounding: if exact { 0.0 } else { graph[&root].rounding_error() } };
-        let mut problem =
-            Self { statement, graph, written, root, interface, errors, fixed_error, product: None };
+        let interface = general_interface(
+            (&statement, limits),
+            &graph,
+            &root,
+            shape,
+            (exponents, unit),
+        );
+        let errors = Errors {
+            factor,
+            rounding: if exact {
+                0.0
+            } else {
+                graph[&root].rounding_error()
+            },
+        };
+        let mut problem = Self {
+            statement,
+            graph,
+            written,
+            root,
+            interface,
+            errors,
+            fixed_error,
+            product: None,
+        };
         problem.check_accuracy()?;
         problem.product = Product::of(&mut problem);
         Ok(problem)
@@ -169,7 +208,10 @@ impl Problem {
         };
         let levels = self.graph.levels(&self.root);
         let coarsest = levels.partition_point(|&level| !suffices(level));
-        levels.get(coarsest).copied().ok_or_else(too_wide_for_fixed_point)
+        levels
+            .get(coarsest)
+            .copied()
+            .ok_or_else(too_wide_for_fixed_point)
     }
 
     /// Tells where in the formula the bounds grow most, and what to declare.
@@ -182,11 +224,21 @@ impl Problem {
     /// The bytes of the plain operands as `f64`, and of the largest part that is computed from them.
     pub(crate) fn plain_bytes(&self) -> u64 {
         let bytes = |shape: &[usize]| limits::entries(shape).saturating_mul(8);
-        let operands = self.statement.operands.iter().filter(|operand| !operand.encrypted);
-        let nodes = self.graph.reached(self.root.node).into_iter().map(|node| &self.graph[node]);
+        let operands = self
+            .statement
+            .operands
+            .iter()
+            .filter(|operand| !operand.encrypted);
+        let nodes = self
+            .graph
+            .reached(self.root.node)
+            .into_iter()
+            .map(|node| &self.graph[node]);
         let parts = nodes.filter(|node| !node.encrypted && !node.op.reads().is_empty());
         let largest_part = parts.map(|part| bytes(part.shape())).max().unwrap_or(0);
-        operands.map(|operand| bytes(&operand.bounds.shape)).fold(largest_part, u64::saturating_add)
+        operands
+            .map(|operand| bytes(&operand.bounds.shape))
+            .fold(largest_part, u64::saturating_add)
     }
 
     fn check_accuracy(&self) -> Result<()> {
@@ -215,7 +267,10 @@ impl Problem {
 
     /// Whether the operands' scales shape the computation.
     pub(crate) fn is_levelled(&self) -> bool {
-        self.interface.inputs.iter().any(|input| input.form.scales.is_some())
+        self.interface
+            .inputs
+            .iter()
+            .any(|input| input.form.scales.is_some())
     }
 
     /// The error that a step may have, or `None` for exact integers.
@@ -225,7 +280,10 @@ impl Problem {
 
     /// The same for a step whose error becomes that of the result by these rules.
     pub(crate) fn allowed(&self, errors: Errors) -> Option<f64> {
-        let tolerance = self.statement.tolerance.filter(|_| self.interface.unit.is_none());
+        let tolerance = self
+            .statement
+            .tolerance
+            .filter(|_| self.interface.unit.is_none());
         tolerance.map(|tolerance| errors.allowed(tolerance))
     }
 
@@ -234,7 +292,12 @@ impl Problem {
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<usize> {
-        let names = || self.statement.operands.iter().map(|operand| &operand.name[..]);
+        let names = || {
+            self.statement
+                .operands
+                .iter()
+                .map(|operand| &operand.name[..])
+        };
         names().position(|known| known == name).ok_or_else(|| {
             let known = names().collect::<Vec<_>>().join(", ");
             Error::Invalid(format!(
@@ -257,26 +320,37 @@ impl Problem {
     /// Refuses a shape that operand `index` may not have.
     pub(crate) fn check_shape(&self, index: usize, shape: &[usize]) -> Result<()> {
         let Declared { name, bounds, .. } = self.operand(index);
-        self.interface.check_operand((index, name), shape, &bounds.shape)?;
+        self.interface
+            .check_operand((index, name), shape, &bounds.shape)?;
         check_size(name, shape)?;
-        self.interface.limits.check_entries(format_args!("`{name}`"), shape)
+        self.interface
+            .limits
+            .check_entries(format_args!("`{name}`"), shape)
     }
 
     /// The shape of the result, when `shape` gives that of an encrypted operand.
     pub(crate) fn result_shape(&self, shape: impl Fn(usize) -> Vec<usize>) -> Result<Vec<usize>> {
-        self.interface.result_shape(|operand| (&self.operand(operand).name, shape(operand)))
+        self.interface
+            .result_shape(|operand| (&self.operand(operand).name, shape(operand)))
     }
 }
 
 /// Refuses plain parts that `f64` or the memory cannot hold.
 fn check_parts(graph: &Graph, root: &View, limits: Limits) -> Result<()> {
-    let nodes = Vec::from_iter(graph.reached(root.node).into_iter().map(|node| &graph[node]));
+    let nodes = Vec::from_iter(
+        graph
+            .reached(root.node)
+            .into_iter()
+            .map(|node| &graph[node]),
+    );
     if !nodes.iter().all(|node| node.is_moderate()) || graph[root].roundings > MOST_ROUNDINGS {
         return Err(Error::Limit(
             "the plain parts of the formula are past the range or the precision of f64; scale the data".into(),
         ));
     }
-    let mut parts = nodes.iter().filter(|of| !of.encrypted && !of.op.reads().is_empty());
+    let mut parts = nodes
+        .iter()
+        .filter(|of| !of.encrypted && !of.op.reads().is_empty());
     parts.try_for_each(|part| limits.check_memory(limits::entries(part.shape()).saturating_mul(8)))
 }
 
@@ -299,7 +373,11 @@ fn too_wide_for_fixed_point() -> Error {
 /// The least and the largest power of two that an entry is multiplied by.
 fn scale_span(exponents: &Exponents) -> [f64; 2] {
     let least = exponents.iter().filter_map(|of| of.iter().min()).sum();
-    [least, exponents.iter().filter_map(|of| of.iter().max()).sum()].map(power_of_two)
+    [
+        least,
+        exponents.iter().filter_map(|of| of.iter().max()).sum(),
+    ]
+    .map(power_of_two)
 }
 
 /// What the server computes, and the exponents that make the `written` value of it. Scales are
@@ -311,14 +389,17 @@ fn computed(
 ) -> (View, Exponents) {
     let has_scales = |operand: &Declared| operand.encrypted && operand.bounds.scales.is_some();
     let applies = statement.tolerance.is_some() && statement.operands.iter().any(has_scales);
-    let levelled = applies.then(|| graph.levelled(written, &statement.common_scales())).flatten();
+    let levelled = applies
+        .then(|| graph.levelled(written, &statement.common_scales()))
+        .flatten();
     let gains = |(view, exponents): &(View, Exponents)| {
         let ratio = graph[view].magnitude() / graph[written.0].magnitude();
         let [least, most] = scale_span(exponents);
         least * ratio < 0.5 && most * ratio <= SCALES_OVERHEAD
     };
-    let (root, exponents) =
-        levelled.filter(gains).unwrap_or_else(|| (written.0.clone(), vec![Vec::new(); written.1]));
+    let (root, exponents) = levelled
+        .filter(gains)
+        .unwrap_or_else(|| (written.0.clone(), vec![Vec::new(); written.1]));
     (graph.folded(&root), exponents)
 }
 
@@ -331,21 +412,43 @@ fn general_interface(
     (exponents, unit): (Exponents, Option<f64>),
 ) -> Interface {
     let free = graph.free_axes((root, shape.len()), |operand, axis| {
-        statement.operands[operand].bounds.scales.as_ref().is_some_and(|of| of.axis == axis)
+        statement.operands[operand]
+            .bounds
+            .scales
+            .as_ref()
+            .is_some_and(|of| of.axis == axis)
     });
     let along = free.first().map(|free| free.result);
     let folding = |rank: usize, rows: Option<usize>| {
-        Folding([Vec::from_iter(rows), (0..rank).filter(|&axis| Some(axis) != rows).collect()])
+        Folding([
+            Vec::from_iter(rows),
+            (0..rank).filter(|&axis| Some(axis) != rows).collect(),
+        ])
     };
     let intake = |node: usize| {
-        let Op::Operand(operand, form) = graph[node].op.clone() else { return None };
-        let own = free.iter().find(|free| free.operand == operand && Some(free.result) == along);
+        let Op::Operand(operand, form) = graph[node].op.clone() else {
+            return None;
+        };
+        let own = free
+            .iter()
+            .find(|free| free.operand == operand && Some(free.result) == along);
         let folding = folding(graph[node].rank, own.map(|free| free.axis));
         let shape = graph[node].shape().into();
-        let intake = Intake { operand, shape, form, window: None, folding, repeats: 1 };
+        let intake = Intake {
+            operand,
+            shape,
+            form,
+            window: None,
+            folding,
+            repeats: 1,
+        };
         graph[node].encrypted.then_some(intake)
     };
-    let mut inputs: Vec<_> = graph.reached(root.node).into_iter().filter_map(intake).collect();
+    let mut inputs: Vec<_> = graph
+        .reached(root.node)
+        .into_iter()
+        .filter_map(intake)
+        .collect();
     inputs.sort_by_key(|input| input.operand);
     Interface {
         inputs,

@@ -36,28 +36,39 @@ pub(crate) struct Scales {
 
 impl Scales {
     pub(crate) fn above(axis: usize, magnitudes: impl IntoIterator<Item = f64>) -> Self {
-        let exponents = magnitudes.into_iter().map(|of| exponent_above(of) as i16).collect();
+        let exponents = magnitudes
+            .into_iter()
+            .map(|of| exponent_above(of) as i16)
+            .collect();
         Self { axis, exponents }
     }
 
     /// Those of `values`, if they differ widely. A line of zeros says nothing about later data, so
     /// it gets the largest.
     pub(crate) fn measure(values: ArrayViewD<f64>, axis: usize) -> Option<Self> {
-        let len = values.shape().get(axis).copied().filter(|len| (2..=MOST).contains(len))?;
+        let len = values
+            .shape()
+            .get(axis)
+            .copied()
+            .filter(|len| (2..=MOST).contains(len))?;
         let mut magnitudes = Array1::zeros(len);
         match axis + 1 == values.ndim() {
             true => values.rows().into_iter().for_each(|row| {
                 magnitudes
                     .zip_mut_with(&row, |most: &mut f64, value| *most = value.abs().max(*most))
             }),
-            false => {
-                magnitudes.iter_mut().zip(values.axis_iter(Axis(axis))).for_each(|(most, line)| {
+            false => magnitudes
+                .iter_mut()
+                .zip(values.axis_iter(Axis(axis)))
+                .for_each(|(most, line)| {
                     *most = line.fold(0.0, |most, value| value.abs().max(most))
-                })
-            }
+                }),
         }
         let largest = magnitudes.fold(0.0, |most, of| of.max(most));
-        let scales = Self::above(axis, magnitudes.mapv(|of| if of == 0.0 { largest } else { of }));
+        let scales = Self::above(
+            axis,
+            magnitudes.mapv(|of| if of == 0.0 { largest } else { of }),
+        );
         let [least, most] = scales.span();
         (most - least >= WIDE).then_some(scales)
     }
@@ -71,19 +82,30 @@ impl Scales {
     pub(crate) fn following(&self, public: &Self) -> Option<Self> {
         let covering = |sign: i16| {
             let pairs = self.exponents.iter().zip(&public.exponents);
-            let common = pairs.map(|(own, other)| own - sign * other).max().unwrap_or(0);
+            let common = pairs
+                .map(|(own, other)| own - sign * other)
+                .max()
+                .unwrap_or(0);
             Vec::from_iter(public.exponents.iter().map(|other| sign * other + common))
         };
         let total = |sign: &i16| covering(*sign).into_iter().map(i64::from).sum::<i64>();
-        let sign = [0, 1, -1].into_iter().min_by_key(total).filter(|&sign| sign != 0)?;
-        Some(Self { axis: self.axis, exponents: covering(sign) })
+        let sign = [0, 1, -1]
+            .into_iter()
+            .min_by_key(total)
+            .filter(|&sign| sign != 0)?;
+        Some(Self {
+            axis: self.axis,
+            exponents: covering(sign),
+        })
     }
 
     /// The least exponent and the largest.
     pub(crate) fn span(&self) -> [i16; 2] {
         self.exponents
             .iter()
-            .fold([i16::MAX, i16::MIN], |[least, most], &of| [least.min(of), most.max(of)])
+            .fold([i16::MAX, i16::MIN], |[least, most], &of| {
+                [least.min(of), most.max(of)]
+            })
     }
 
     /// Refuses scales that no operand of this shape has.
@@ -102,7 +124,11 @@ impl Scales {
 
     /// 2^(`sign`·exponent) for each line, in an array that broadcasts to one of this rank.
     fn powers(&self, sign: i32, rank: usize) -> ArrayD<f64> {
-        along(self.axis, rank, self.exponents.iter().map(|&of| sign * i32::from(of)))
+        along(
+            self.axis,
+            rank,
+            self.exponents.iter().map(|&of| sign * i32::from(of)),
+        )
     }
 
     /// The first entry above its line's bound, and that bound.

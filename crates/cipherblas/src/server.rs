@@ -76,7 +76,10 @@ impl Server {
     /// The same server, reporting to `progress` and cancelled by it.
     #[must_use]
     pub fn with_progress(&self, progress: &Progress) -> Self {
-        Self { progress: progress.clone(), ..self.clone() }
+        Self {
+            progress: progress.clone(),
+            ..self.clone()
+        }
     }
 
     /// The algorithm that runs. It is the plan's, unless that leaves the choice to the server.
@@ -92,14 +95,27 @@ impl Server {
         inputs: impl IntoIterator<Item = &'a Ciphertext>,
     ) -> Result<Ciphertext> {
         let inputs = self.arrange(keys, inputs)?;
-        let slot = |operand| self.plan.schedule().inputs.partition_point(|of| of.operand < operand);
-        let shape = self.plan.problem().result_shape(|of| inputs[slot(of)].shape().into())?;
+        let slot = |operand| {
+            self.plan
+                .schedule()
+                .inputs
+                .partition_point(|of| of.operand < operand)
+        };
+        let shape = self
+            .plan
+            .problem()
+            .result_shape(|of| inputs[slot(of)].shape().into())?;
         Description::planned(&self.plan, None, &shape).check_size(&self.plan)?;
         let mut values: Vec<_> = inputs.iter().map(|input| input.value.clone()).collect();
         for step in &*self.steps {
             values.push(step.run(&values, &*keys.inner, &self.progress)?);
         }
-        Ciphertext::new(&self.plan, None, &shape, values.pop().expect("a plan has a step"))
+        Ciphertext::new(
+            &self.plan,
+            None,
+            &shape,
+            values.pop().expect("a plan has a step"),
+        )
     }
 
     /// Checks that keys and inputs belong together, and puts the inputs in the plan's order.
@@ -120,12 +136,17 @@ impl Server {
                 return Err(Error::Invalid(format!("`{name}` is given twice")));
             }
         }
-        let given = slots.into_iter().zip(&plan.schedule().inputs).map(|(slot, input)| {
-            let name = &plan.problem().operand(input.operand).name;
-            slot.ok_or_else(|| {
-                Error::Invalid(format!("the plan needs the encrypted `{name}`, which is not given"))
-            })
-        });
+        let given = slots
+            .into_iter()
+            .zip(&plan.schedule().inputs)
+            .map(|(slot, input)| {
+                let name = &plan.problem().operand(input.operand).name;
+                slot.ok_or_else(|| {
+                    Error::Invalid(format!(
+                        "the plan needs the encrypted `{name}`, which is not given"
+                    ))
+                })
+            });
         given.collect()
     }
 }

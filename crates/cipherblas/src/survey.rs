@@ -41,7 +41,10 @@ pub(crate) struct Survey {
 
 impl Survey {
     pub(crate) fn new(blocks: usize) -> Self {
-        Self { blocks, seen: Mutex::default() }
+        Self {
+            blocks,
+            seen: Mutex::default(),
+        }
     }
 
     /// Records the signal of one block, and gives that of the table once all blocks are in.

@@ -17,7 +17,9 @@ pub(crate) fn admit<'a, T: Element, D: Dimension>(
     let operand = plan.problem().operand(index);
     plan.problem().check_shape(index, data.shape())?;
     let values = T::widen(data.view().into_dyn());
-    operand.bounds.enforce(Labelling::whole(&operand.name), values.view())?;
+    operand
+        .bounds
+        .enforce(Labelling::whole(&operand.name), values.view())?;
     Ok(values)
 }
 
@@ -28,7 +30,10 @@ pub(crate) struct Values<'a> {
 
 impl<'a> Values<'a> {
     pub(crate) fn new(plan: &Plan) -> Self {
-        Self { plan: plan.clone(), given: vec![None; plan.problem().statement.operands.len()] }
+        Self {
+            plan: plan.clone(),
+            given: vec![None; plan.problem().statement.operands.len()],
+        }
     }
 
     pub(crate) fn set<T: Element, D: Dimension>(
@@ -63,12 +68,20 @@ impl<'a> Values<'a> {
 
     /// Removes an operand that is held as a copy of its own, which nothing may read afterwards.
     pub(crate) fn take(&mut self, index: usize) -> Option<ArrayD<f64>> {
-        self.given[index].take_if(|data| data.is_owned()).map(CowArray::into_owned)
+        self.given[index]
+            .take_if(|data| data.is_owned())
+            .map(CowArray::into_owned)
     }
 
     /// Fails unless all plain operands are given, and the encrypted ones too if `encrypted`.
     pub(crate) fn check_complete(&self, encrypted: bool) -> Result<()> {
-        let mut operands = self.plan.problem().statement.operands.iter().zip(&self.given);
+        let mut operands = self
+            .plan
+            .problem()
+            .statement
+            .operands
+            .iter()
+            .zip(&self.given);
         match operands.find(|(operand, given)| given.is_none() && (encrypted || !operand.encrypted))
         {
             Some((operand, _)) => Err(Error::Invalid(format!(
@@ -80,7 +93,10 @@ impl<'a> Values<'a> {
     }
 
     pub(crate) fn get(&self, index: usize) -> ArrayViewD<'_, f64> {
-        self.given[index].as_ref().expect("the operands were checked to be complete").view()
+        self.given[index]
+            .as_ref()
+            .expect("the operands were checked to be complete")
+            .view()
     }
 
     /// A plain part of the formula, with an axis for each label in `order`.
@@ -89,12 +105,17 @@ impl<'a> Values<'a> {
         view: &View,
         order: impl IntoIterator<Item = usize>,
     ) -> Widened<'_> {
-        self.plan.problem().graph.evaluate(view, order, &|operand| self.get(operand))
+        self.plan
+            .problem()
+            .graph
+            .evaluate(view, order, &|operand| self.get(operand))
     }
 }
 
 impl std::fmt::Debug for Values<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Values").field("plan", &self.plan).finish_non_exhaustive()
+        f.debug_struct("Values")
+            .field("plan", &self.plan)
+            .finish_non_exhaustive()
     }
 }

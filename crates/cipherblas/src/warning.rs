@@ -59,7 +59,12 @@ pub enum LimitKind {
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::CostlyLimit { limit, allowed, needed, cost_ratio } => {
+            Self::CostlyLimit {
+                limit,
+                allowed,
+                needed,
+                cost_ratio,
+            } => {
                 let (name, option) = match limit {
                     LimitKind::MaxKeys => ("cap on keys", "--max-keys "),
                     LimitKind::MaxMemory => ("cap on memory", "--max-memory "),
@@ -75,7 +80,11 @@ impl fmt::Display for Warning {
                     enough.replace(' ', "")
                 )
             }
-            Self::RowCount { operand, rows, planned } => write!(
+            Self::RowCount {
+                operand,
+                rows,
+                planned,
+            } => write!(
                 f,
                 "`{operand}` has {rows} {}, but the plan is tuned for {planned}. The result will be \
                  right, but a plan for this count may be much faster and smaller",

@@ -6,7 +6,10 @@ use cipherblas::{Client, Job, Operand, Server};
 
 fn resident_kilobytes() -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))
+        .unwrap();
     line.split_whitespace().next().unwrap().parse().unwrap()
 }
 
@@ -15,14 +18,20 @@ fn memory_stays_flat_over_ten_thousand_evaluations() {
     let (x, w) = (array![3, -1, 4], array![[1, 5], [9, -2], [6, 5]]);
     let job = Job::new("x @ w").unwrap().encrypted("x", Operand::like(&x));
     let plan = job.plain("w", Operand::like(&w)).plan().unwrap();
-    let server = Server::builder(&plan).plain("w", &w).unwrap().prepare().unwrap();
+    let server = Server::builder(&plan)
+        .plain("w", &w)
+        .unwrap()
+        .prepare()
+        .unwrap();
     let client = Client::generate(&plan).unwrap();
     let input = client.encrypt("x", &x).unwrap();
 
     let [warm, later] = [1_000, 9_000].map(|evaluations| {
         let replies =
             (0..evaluations).map(|_| server.eval(client.public_keys(), [&input]).unwrap());
-        let last: Array1<i32> = client.decrypt(&replies.reduce(|_, reply| reply).unwrap()).unwrap();
+        let last: Array1<i32> = client
+            .decrypt(&replies.reduce(|_, reply| reply).unwrap())
+            .unwrap();
         assert_eq!(last, x.dot(&w));
         resident_kilobytes()
     });

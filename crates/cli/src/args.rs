@@ -10,7 +10,11 @@ use crate::table::csv::{Decimal, HeaderRow};
 
 /// Linear algebra on encrypted data, with a promised error bound.
 #[derive(Debug, Parser)]
-#[command(name = "cipherblas", version, after_help = "Start with `cipherblas demo`.")]
+#[command(
+    name = "cipherblas",
+    version,
+    after_help = "Start with `cipherblas demo`."
+)]
 pub struct Args {
     #[command(subcommand)]
     pub command: Command,
@@ -31,7 +35,9 @@ type Limit = (fn(&mut Limits) -> &mut u64, u64);
 impl Args {
     pub fn limits(&self) -> Limits {
         let mut limits = Limits::default();
-        self.limit.iter().for_each(|(field, value)| *field(&mut limits) = *value);
+        self.limit
+            .iter()
+            .for_each(|(field, value)| *field(&mut limits) = *value);
         limits
     }
 
@@ -103,9 +109,11 @@ pub struct Run {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "A SPEC is a table to take bounds from, or DIMS:LO..HI[:norm=R], such as \
+#[command(
+    after_help = "A SPEC is a table to take bounds from, or DIMS:LO..HI[:norm=R], such as \
     2048x768:-2.0..2.0:norm=8. It declares integers when both ends are written as integers. \
-    R limits the 2-norm of each vector that the product sums over.")]
+    R limits the 2-norm of each vector that the product sums over."
+)]
 pub struct Plan {
     /// A formula in numpy's notation, such as 'x @ w + b'
     #[arg(allow_hyphen_values = true)]
@@ -361,24 +369,35 @@ impl Named {
 
 fn named(text: &str) -> Result<Named, &'static str> {
     match text.split_once('=') {
-        Some((name, value)) if !name.is_empty() && !value.is_empty() => {
-            Ok(Named { name: name.into(), value: value.into() })
-        }
+        Some((name, value)) if !name.is_empty() && !value.is_empty() => Ok(Named {
+            name: name.into(),
+            value: value.into(),
+        }),
         _ => Err("give a name, `=` and a value, such as x=data.npy"),
     }
 }
 
 fn setting<T>(text: &str, parse: fn(&str) -> Option<T>) -> Option<Setting<T>> {
     Some(match text.split_once('=') {
-        Some((operand, value)) => Setting { operand: Some(operand.into()), value: parse(value)? },
-        None => Setting { operand: None, value: parse(text)? },
+        Some((operand, value)) => Setting {
+            operand: Some(operand.into()),
+            value: parse(value)?,
+        },
+        None => Setting {
+            operand: None,
+            value: parse(text)?,
+        },
     })
 }
 
 fn header_row(text: &str) -> Result<Setting<HeaderRow>, &'static str> {
     let parse = |value: &str| match value {
         "none" => Some(HeaderRow::Absent),
-        _ => value.parse().ok().filter(|&line| line > 0).map(HeaderRow::Line),
+        _ => value
+            .parse()
+            .ok()
+            .filter(|&line| line > 0)
+            .map(HeaderRow::Line),
     };
     setting(text, parse).ok_or("give a line from 1 on or `none`, such as 1 or x=none")
 }
@@ -393,13 +412,26 @@ fn decimal(text: &str) -> Result<Setting<Decimal>, &'static str> {
 }
 
 fn blocks(text: &str) -> Result<Range<usize>, &'static str> {
-    let end = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
-    let range = text.split_once("..").and_then(|(a, b)| Some(end(a, 0)?..end(b, usize::MAX)?));
-    range.filter(|range| !range.is_empty()).ok_or("give A..B with A below B, or A.. for the rest")
+    let end = |text: &str, open| {
+        if text.is_empty() {
+            Some(open)
+        } else {
+            text.parse().ok()
+        }
+    };
+    let range = text
+        .split_once("..")
+        .and_then(|(a, b)| Some(end(a, 0)?..end(b, usize::MAX)?));
+    range
+        .filter(|range| !range.is_empty())
+        .ok_or("give A..B with A below B, or A.. for the rest")
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
-    let positive = text.parse().ok().filter(|value: &f64| *value > 0.0 && value.is_finite());
+    let positive = text
+        .parse()
+        .ok()
+        .filter(|value: &f64| *value > 0.0 && value.is_finite());
     positive.ok_or("give a positive number, or use --exact")
 }
 
@@ -421,5 +453,8 @@ fn limit(text: &str) -> Result<Limit, &'static str> {
 }
 
 fn security(text: &str) -> Result<Security, &'static str> {
-    text.parse().ok().and_then(Security::from_bits).ok_or("give 128, 192 or 256")
+    text.parse()
+        .ok()
+        .and_then(Security::from_bits)
+        .ok_or("give 128, 192 or 256")
 }

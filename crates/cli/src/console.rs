@@ -59,14 +59,27 @@ pub fn note(message: impl Display) {
 pub fn quoted(name: &str) -> String {
     const MOST: usize = 120;
     let shown: String = name.chars().take(MOST).collect();
-    format!("`{}{}`", shown.escape_debug(), if shown.len() < name.len() { "…" } else { "" })
+    format!(
+        "`{}{}`",
+        shown.escape_debug(),
+        if shown.len() < name.len() { "…" } else { "" }
+    )
 }
 
 /// The first few of such names.
 pub fn listed(names: &[String]) -> String {
     const MOST: usize = 20;
-    let shown = names.iter().take(MOST).map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
-    if names.len() > MOST { format!("{shown} and {} more", names.len() - MOST) } else { shown }
+    let shown = names
+        .iter()
+        .take(MOST)
+        .map(|name| quoted(name))
+        .collect::<Vec<_>>()
+        .join(", ");
+    if names.len() > MOST {
+        format!("{shown} and {} more", names.len() - MOST)
+    } else {
+        shown
+    }
 }
 
 /// Runs `work`, and returns its result with the seconds that it took.

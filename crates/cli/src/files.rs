@@ -12,7 +12,10 @@ pub fn load<T>(path: &Path, read: impl FnOnce(&mut File) -> cipherblas::Result<T
     let attempt = || {
         let mut file = File::open(path)?;
         let object = read(&mut file)?;
-        ensure!(file.read(&mut [0])? == 0, "the file is damaged: more bytes follow its end");
+        ensure!(
+            file.read(&mut [0])? == 0,
+            "the file is damaged: more bytes follow its end"
+        );
         Ok(object)
     };
     attempt().with_context(|| path.display().to_string())
@@ -31,5 +34,6 @@ pub fn open_blocks(plan: &Plan, path: &Path) -> Result<BlockReader<File>> {
 /// The kind of cipherblas file at `path`, if it is one.
 pub fn kind(path: &Path) -> Option<FileKind> {
     // Opening a pipe would block, or use up its data.
-    path.is_file().then(|| cipherblas::file_kind(File::open(path).ok()?).ok())?
+    path.is_file()
+        .then(|| cipherblas::file_kind(File::open(path).ok()?).ok())?
 }

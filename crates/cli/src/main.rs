@@ -23,7 +23,10 @@ fn main() -> ExitCode {
     // Wrong usage ends here, with status 2.
     let args = Args::parse();
     // Data on standard output must stand alone there, or the next program could not read it.
-    let is_stdout_taken = args.outputs().into_iter().any(|path| output::is_stdout(path));
+    let is_stdout_taken = args
+        .outputs()
+        .into_iter()
+        .any(|path| output::is_stdout(path));
     let print = |report: Report| {
         if is_stdout_taken {
             console::note(report.shown(args.json));
@@ -36,8 +39,10 @@ fn main() -> ExitCode {
         Err(error) => {
             console::note(format_args!("error: {error:#}"));
             if args.json {
-                let report =
-                    Report { text: String::new(), json: json!({ "error": format!("{error:#}") }) };
+                let report = Report {
+                    text: String::new(),
+                    json: json!({ "error": format!("{error:#}") }),
+                };
                 // The cause is already on standard error, should this fail too.
                 print(report).ok();
             }
@@ -48,7 +53,9 @@ fn main() -> ExitCode {
 
 fn execute(args: &Args) -> Result<Report> {
     let (threads, limits) = (args.threads.map_or(0, usize::from), args.limits());
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()?;
     let mut warnings = Warnings::default();
     let mut report = pool.install(|| match &args.command {
         Command::Run(args) => commands::run(args, limits, &mut warnings),

@@ -19,7 +19,12 @@ struct Ceiling {
 /// Refuses `task` if `estimate` more bytes would pass a ceiling. `remedy` says what needs less.
 pub fn check(task: &str, estimate: u64, remedy: &str) -> Result<()> {
     let for_threads = BYTES_PER_THREAD * rayon::current_num_threads() as u64;
-    for Ceiling { source, allowed, used } in ceilings() {
+    for Ceiling {
+        source,
+        allowed,
+        used,
+    } in ceilings()
+    {
         let needed = estimate.saturating_add(used + for_threads);
         ensure!(
             needed <= allowed,
@@ -41,10 +46,18 @@ fn ceilings() -> Vec<Ceiling> {
     if system.total_memory() > 0 {
         let swap = system.total_swap();
         let allowed = system.total_memory() + swap;
-        ceilings.push(Ceiling { source: "this machine", allowed, used: resident });
+        ceilings.push(Ceiling {
+            source: "this machine",
+            allowed,
+            used: resident,
+        });
         if let Some(group) = system.cgroup_limits() {
             let allowed = group.total_memory + swap;
-            ceilings.push(Ceiling { source: "this container", allowed, used: resident });
+            ceilings.push(Ceiling {
+                source: "this container",
+                allowed,
+                used: resident,
+            });
         }
     }
     ceilings.extend(resource_limits(resident, address_space));
@@ -64,10 +77,16 @@ fn in_use(system: &mut System) -> Option<(u64, u64)> {
 fn resource_limits(resident: u64, address_space: u64) -> Vec<Ceiling> {
     use rustix::process::{Resource, getrlimit};
 
-    let limits =
-        [("`ulimit -v`", Resource::As, address_space), ("`ulimit -d`", Resource::Data, resident)];
+    let limits = [
+        ("`ulimit -v`", Resource::As, address_space),
+        ("`ulimit -d`", Resource::Data, resident),
+    ];
     let ceilings = limits.into_iter().filter_map(|(source, resource, used)| {
-        Some(Ceiling { source, allowed: getrlimit(resource).current?, used })
+        Some(Ceiling {
+            source,
+            allowed: getrlimit(resource).current?,
+            used,
+        })
     });
     ceilings.collect()
 }

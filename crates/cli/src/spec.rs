@@ -30,7 +30,11 @@ pub fn parse(argument: &Path) -> Result<Option<Spec>> {
 
 /// Tells an extension such as `npy` from the digits after a decimal point.
 fn is_word(extension: &std::ffi::OsStr) -> bool {
-    !extension.is_empty() && extension.as_encoded_bytes().iter().all(u8::is_ascii_alphabetic)
+    !extension.is_empty()
+        && extension
+            .as_encoded_bytes()
+            .iter()
+            .all(u8::is_ascii_alphabetic)
 }
 
 fn declared(text: &str) -> Result<Spec> {
@@ -39,8 +43,11 @@ fn declared(text: &str) -> Result<Spec> {
         [dims, range, norm] => (dims, range, Some(norm)),
         _ => bail!("it needs two or three parts"),
     };
-    let shape: Vec<usize> =
-        dims.split('x').map(str::parse).collect::<Result<_, _>>().context("bad dimensions")?;
+    let shape: Vec<usize> = dims
+        .split('x')
+        .map(str::parse)
+        .collect::<Result<_, _>>()
+        .context("bad dimensions")?;
     // In `0...5`, either end could own the third dot.
     let (low, high) = range
         .split_once("..")
@@ -58,7 +65,9 @@ fn declared(text: &str) -> Result<Spec> {
         )
     };
     if let Some(norm) = norm {
-        let norm = norm.strip_prefix("norm=").context("the third part must start with norm=")?;
+        let norm = norm
+            .strip_prefix("norm=")
+            .context("the third part must start with norm=")?;
         operand = operand.norm(norm.parse().context("bad norm")?);
     }
     Ok(Spec { operand, shape })

@@ -36,7 +36,9 @@ pub struct Counts {
 
 /// The first entry, then the differences of neighbours.
 pub(crate) fn gaps(list: &[u64]) -> impl Iterator<Item = u64> {
-    list.iter().scan(0, |last, &entry| Some(entry - core::mem::replace(last, entry)))
+    list.iter().scan(0, |last, &entry| {
+        Some(entry - core::mem::replace(last, entry))
+    })
 }
 
 /// The place of an entry that a sorted list is known to have.
@@ -49,7 +51,10 @@ pub(crate) fn position(list: &[u64], entry: u64) -> usize {
 fn write_list(entries: impl Iterator<Item = u64>, buffer: &mut [u64]) -> (&[u64], &mut [u64]) {
     let (header, buffer) = buffer.split_at_mut(1);
     let non_zero = entries.filter(|&entry| entry != 0);
-    let given = non_zero.zip(&mut *buffer).map(|(entry, slot)| *slot = entry).count();
+    let given = non_zero
+        .zip(&mut *buffer)
+        .map(|(entry, slot)| *slot = entry)
+        .count();
     buffer[..given].sort_unstable();
     let mut len = 0;
     for index in 0..given {
@@ -80,7 +85,11 @@ impl<V: AsRef<[i64]>, B: AsRef<[u64]>> Compressed<V, B> {
         for _ in 1..rounds {
             (list, rest) = write_list(gaps(list), rest);
         }
-        Ok(Self { values, buffer, rounds })
+        Ok(Self {
+            values,
+            buffer,
+            rounds,
+        })
     }
 
     /// The lists, from the first to the last.

@@ -28,7 +28,15 @@ impl Error {
         found: usize,
         needed: usize,
     ) -> Result<(), Self> {
-        if found == needed { Ok(()) } else { Err(Self::Length { what, found, needed }) }
+        if found == needed {
+            Ok(())
+        } else {
+            Err(Self::Length {
+                what,
+                found,
+                needed,
+            })
+        }
     }
 }
 
@@ -36,7 +44,11 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoRounds => f.write_str("compression needs at least one round"),
-            Self::Length { what, found, needed } => {
+            Self::Length {
+                what,
+                found,
+                needed,
+            } => {
                 write!(f, "the length of {what} is {found}, but {needed} is needed")
             }
             Self::MalformedRows => f.write_str(

@@ -88,7 +88,10 @@ pub struct Counting<G> {
 impl<G> Counting<G> {
     /// Starts at zero.
     pub fn new(group: G) -> Self {
-        Self { group, operations: Cell::new(0) }
+        Self {
+            group,
+            operations: Cell::new(0),
+        }
     }
 
     /// Additions, subtractions and doublings so far.

@@ -26,7 +26,9 @@ impl Matrix {
         entry: impl Fn(usize, usize) -> i64,
     ) -> Result<Self, Error> {
         let entry = &entry;
-        Self::from_rows([rows, columns], |row| (0..columns).map(move |at| (at, entry(row, at))))
+        Self::from_rows([rows, columns], |row| {
+            (0..columns).map(move |at| (at, entry(row, at)))
+        })
     }
 
     /// Takes compressed sparse rows: row i has `values[starts[i]..starts[i + 1]]` in the columns
@@ -55,7 +57,12 @@ impl Matrix {
         if rows.max(columns) > LARGEST_SIDE {
             return Err(Error::TooLarge);
         }
-        let mut matrix = Self { columns, starts: vec![0], indices: vec![], values: vec![] };
+        let mut matrix = Self {
+            columns,
+            starts: vec![0],
+            indices: vec![],
+            values: vec![],
+        };
         for index in 0..rows {
             let mut free = 0..columns;
             for (column, value) in row(index) {
@@ -89,7 +96,9 @@ impl Matrix {
     pub fn dense_row(&self, row: usize) -> impl Iterator<Item = i64> {
         let mut entries = self.row(row).peekable();
         (0..self.columns).map(move |column| {
-            entries.next_if(|entry| entry.0 == column).map_or(0, |entry| entry.1)
+            entries
+                .next_if(|entry| entry.0 == column)
+                .map_or(0, |entry| entry.1)
         })
     }
 
@@ -98,7 +107,9 @@ impl Matrix {
     pub fn transposed(&self) -> Self {
         let [rows, columns] = self.shape();
         let mut starts = vec![0; columns + 1];
-        self.indices.iter().for_each(|&column| starts[column as usize + 1] += 1);
+        self.indices
+            .iter()
+            .for_each(|&column| starts[column as usize + 1] += 1);
         (0..columns).for_each(|column| starts[column + 1] += starts[column]);
         let (mut indices, mut values) = (self.indices.clone(), self.values.clone());
         let mut next = starts.clone();
@@ -108,7 +119,12 @@ impl Matrix {
                 next[column] += 1;
             }
         }
-        Self { columns: rows, starts, indices, values }
+        Self {
+            columns: rows,
+            starts,
+            indices,
+            values,
+        }
     }
 
     /// From the least entry to the greatest, zeros included.
@@ -120,7 +136,11 @@ impl Matrix {
 
     /// The largest sum of magnitudes in a row, which is the most that a product can magnify.
     pub fn largest_row_sum(&self) -> u128 {
-        let sum = |row| self.row(row).map(|(_, value)| u128::from(value.unsigned_abs())).sum();
+        let sum = |row| {
+            self.row(row)
+                .map(|(_, value)| u128::from(value.unsigned_abs()))
+                .sum()
+        };
         (0..self.shape()[0]).map(sum).max().unwrap_or(0)
     }
 
@@ -135,13 +155,19 @@ impl Matrix {
 
     /// The matrix less `offset` in every entry. No difference may overflow.
     pub(crate) fn shifted(&self, offset: i64) -> Self {
-        let row = |row| self.dense_row(row).map(move |value| value - offset).enumerate();
+        let row = |row| {
+            self.dense_row(row)
+                .map(move |value| value - offset)
+                .enumerate()
+        };
         Self::from_rows(self.shape(), row).expect("the shape was checked")
     }
 }
 
 impl fmt::Debug for Matrix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Matrix").field("shape", &self.shape()).finish_non_exhaustive()
+        f.debug_struct("Matrix")
+            .field("shape", &self.shape())
+            .finish_non_exhaustive()
     }
 }

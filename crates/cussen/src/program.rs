@@ -40,7 +40,10 @@ pub struct Registers<G: Group> {
 
 impl<G: Group> Default for Registers<G> {
     fn default() -> Self {
-        Self { elements: Vec::new(), addends: Vec::new() }
+        Self {
+            elements: Vec::new(),
+            addends: Vec::new(),
+        }
     }
 }
 
@@ -67,8 +70,15 @@ impl Program {
         addends.resize(self.addends, group.prepare(&group.zero()));
         let mut vector = vector.into_iter();
         let inputs = elements[rows..rows + columns].iter_mut();
-        let given = inputs.zip(&mut vector).map(|(input, element)| *input = element).count();
-        Error::check_length("the vector", given + usize::from(vector.next().is_some()), columns)?;
+        let given = inputs
+            .zip(&mut vector)
+            .map(|(input, element)| *input = element)
+            .count();
+        Error::check_length(
+            "the vector",
+            given + usize::from(vector.next().is_some()),
+            columns,
+        )?;
 
         for (index, &step) in self.steps.iter().enumerate() {
             // Sums are visited in no order that a cache could guess.
@@ -99,7 +109,9 @@ impl Program {
 
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Program").field("shape", &self.shape).finish_non_exhaustive()
+        f.debug_struct("Program")
+            .field("shape", &self.shape)
+            .finish_non_exhaustive()
     }
 }
 

@@ -15,11 +15,21 @@ fn worked_examples_have_their_lists_and_counts() {
     let bytes = compress(&[200, 13, 77, 13, 0, 255, 140, 91], 4);
     assert_eq!(bytes.lists().last().unwrap(), [1, 3, 7, 22]);
     let (signed, zeros) = (compress(&[-5, 5, 0, 12, -7], 4), compress(&[0; 3], 4));
-    for (compressed, want) in
-        [(digits, [1, 11, 8]), (bytes, [4, 18, 15]), (signed, [2, 7, 4]), (zeros, [0, 0, 0])]
-    {
+    for (compressed, want) in [
+        (digits, [1, 11, 8]),
+        (bytes, [4, 18, 15]),
+        (signed, [2, 7, 4]),
+        (zeros, [0, 0, 0]),
+    ] {
         let counts = compressed.counts();
-        assert_eq!([counts.multiplications, counts.paper_additions, counts.additions], want);
+        assert_eq!(
+            [
+                counts.multiplications,
+                counts.paper_additions,
+                counts.additions
+            ],
+            want
+        );
     }
 }
 
@@ -28,7 +38,11 @@ const TABLES: [(u8, [u32; 7], [u32; 7]); 4] = [
     (4, [1, 1, 1, 1, 1, 1, 1], [11, 14, 16, 17, 17, 17, 17]),
     (8, [4, 3, 2, 2, 1, 1, 1], [21, 35, 49, 73, 111, 169, 225]),
     (12, [8, 9, 7, 5, 4, 3, 2], [24, 46, 79, 128, 197, 307, 523]),
-    (16, [8, 15, 20, 15, 11, 9, 7], [24, 48, 94, 172, 288, 487, 781]),
+    (
+        16,
+        [8, 15, 20, 15, 11, 9, 7],
+        [24, 48, 94, 172, 288, 487, 781],
+    ),
 ];
 
 #[test]
@@ -44,8 +58,14 @@ fn mean_counts_match_the_papers_tables() {
                 means[1] += counts.paper_additions as f64 / 1000.0;
             }
             let place = format!("{bits} bits, length {}: {means:?}", 8 << column);
-            assert!((means[0] - f64::from(multiplications[column])).abs() <= 0.75, "{place}");
-            assert!((means[1] - f64::from(additions[column])).abs() <= 2.0, "{place}");
+            assert!(
+                (means[0] - f64::from(multiplications[column])).abs() <= 0.75,
+                "{place}"
+            );
+            assert!(
+                (means[1] - f64::from(additions[column])).abs() <= 2.0,
+                "{place}"
+            );
         }
     }
 }
@@ -59,16 +79,33 @@ fn point_additions_match_the_papers_totals() {
         [paper::schoolbook(512, 8), paper::strassen(512, 8)],
         [4_562_878_464, 1_638_774_770]
     );
-    assert_eq!([paper::schoolbook(8, 4), paper::strassen(8, 4)], [9088, 7906]);
+    assert_eq!(
+        [paper::schoolbook(8, 4), paper::strassen(8, 4)],
+        [9088, 7906]
+    );
 }
 
 #[test]
 fn wrong_buffers_are_refused() {
-    assert_eq!(Compressed::new([1, 2], 0, [0; 9]).unwrap_err(), Error::NoRounds);
+    assert_eq!(
+        Compressed::new([1, 2], 0, [0; 9]).unwrap_err(),
+        Error::NoRounds
+    );
     let short = Compressed::new([1, 2], 2, [0; 5]).unwrap_err();
-    assert!(matches!(short, Error::Length { found: 5, needed: 6, .. }));
+    assert!(matches!(
+        short,
+        Error::Length {
+            found: 5,
+            needed: 6,
+            ..
+        }
+    ));
     assert!(Compressed::new([1, 2], usize::MAX, [0; 5]).is_err());
-    assert!(compress(&[1, 2], 2).multiply(&Integers, &1, &mut [0; 2], &mut [0; 1]).is_err());
+    assert!(
+        compress(&[1, 2], 2)
+            .multiply(&Integers, &1, &mut [0; 2], &mut [0; 1])
+            .is_err()
+    );
 }
 
 proptest! {

@@ -19,11 +19,20 @@ fn check(program: &Program, columns: usize, rows: &[Vec<i64>]) {
     for _ in 0..2 {
         let vector: Vec<i64> = (0..columns).map(|_| rng.i64(..)).collect();
         let dot = |row: &Vec<i64>| {
-            row.iter().zip(&vector).fold(0i64, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(*b)))
+            row.iter()
+                .zip(&vector)
+                .fold(0i64, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(*b)))
         };
         let group = Counting::new(Integers);
-        let got = program.run(&group, vector.iter().copied(), &mut registers).unwrap();
-        assert_eq!(got, rows.iter().map(dot).collect::<Vec<_>>(), "{:?}", program.schedule());
+        let got = program
+            .run(&group, vector.iter().copied(), &mut registers)
+            .unwrap();
+        assert_eq!(
+            got,
+            rows.iter().map(dot).collect::<Vec<_>>(),
+            "{:?}",
+            program.schedule()
+        );
         assert_eq!(group.operations(), program.operations());
     }
 }
@@ -44,7 +53,10 @@ fn entries() -> impl Strategy<Value = BoxedStrategy<i64>> {
 fn matrices() -> impl Strategy<Value = (usize, Vec<Vec<i64>>)> {
     let side = || prop_oneof![0..3usize, 3..45usize];
     (entries(), side(), side()).prop_flat_map(|(entry, rows, columns)| {
-        (Just(columns), prop::collection::vec(prop::collection::vec(entry, columns), rows))
+        (
+            Just(columns),
+            prop::collection::vec(prop::collection::vec(entry, columns), rows),
+        )
     })
 }
 
@@ -64,8 +76,16 @@ proptest! {
 
 fn random([rows, columns]: [usize; 2], bits: u32, percent: u8) -> Vec<Vec<i64>> {
     let mut rng = fastrand::Rng::with_seed(1);
-    let mut entry = || if rng.u8(0..100) < percent { rng.i64(0..1 << bits) } else { 0 };
-    (0..rows).map(|_| (0..columns).map(|_| entry()).collect()).collect()
+    let mut entry = || {
+        if rng.u8(0..100) < percent {
+            rng.i64(0..1 << bits)
+        } else {
+            0
+        }
+    };
+    (0..rows)
+        .map(|_| (0..columns).map(|_| entry()).collect())
+        .collect()
 }
 
 #[test]
@@ -77,7 +97,10 @@ fn tables_take_tall_matrices_in_blocks() {
 #[test]
 fn full_tables_cost_what_their_formula_says() {
     let costs = [4, 8, 12, 16].map(|bits| full_table_operations([512, 512], bits));
-    assert_eq!(costs, [(146_119, 9), (264_652, 10), (373_196, 10), (481_740, 10)]);
+    assert_eq!(
+        costs,
+        [(146_119, 9), (264_652, 10), (373_196, 10), (481_740, 10)]
+    );
 }
 
 #[test]
@@ -102,7 +125,10 @@ fn the_cheapest_schedule_reaches_the_best_known_counts() {
         let program = Program::cheapest(&matrix(shape[1], &rows));
         check(&program, shape[1], &rows);
         let each = 2.0 * program.operations() as f64 / shape[0] as f64;
-        assert!(each <= best * margin, "{shape:?}, {bits} bits, {percent}%: {each}");
+        assert!(
+            each <= best * margin,
+            "{shape:?}, {bits} bits, {percent}%: {each}"
+        );
     }
 }
 
@@ -113,7 +139,9 @@ fn a_huge_sparse_matrix_is_never_made_dense() {
     let values: Vec<i64> = (0..side as i64).map(|at| at % 7 - 3).collect();
     let matrix = Matrix::from_csr([side, side], &diagonal, &diagonal[..side], &values).unwrap();
     let mut registers = Registers::default();
-    let got = Program::cheapest(&matrix).run(&Integers, vec![-1; side], &mut registers).unwrap();
+    let got = Program::cheapest(&matrix)
+        .run(&Integers, vec![-1; side], &mut registers)
+        .unwrap();
     assert!(got.iter().zip(values).all(|(got, value)| *got == -value));
 }
 
@@ -121,17 +149,30 @@ fn a_huge_sparse_matrix_is_never_made_dense() {
 fn malformed_input_is_refused() {
     let csr =
         |starts: &[usize], indices: &[usize]| Matrix::from_csr([2, 3], starts, indices, &[5, 6]);
-    assert_eq!(csr(&[0, 0, 2], &[0, 2]), Ok(matrix(3, &[vec![0, 0, 0], vec![5, 0, 6]])));
-    for (starts, indices) in
-        [([0, 3, 2], [0, 1]), ([1, 1, 2], [0, 1]), ([0, 2, 2], [1, 1]), ([0, 1, 2], [0, 3])]
-    {
+    assert_eq!(
+        csr(&[0, 0, 2], &[0, 2]),
+        Ok(matrix(3, &[vec![0, 0, 0], vec![5, 0, 6]]))
+    );
+    for (starts, indices) in [
+        ([0, 3, 2], [0, 1]),
+        ([1, 1, 2], [0, 1]),
+        ([0, 2, 2], [1, 1]),
+        ([0, 1, 2], [0, 3]),
+    ] {
         assert_eq!(csr(&starts, &indices), Err(Error::MalformedRows));
     }
     assert!(matches!(csr(&[0, 2], &[0, 1]), Err(Error::Length { .. })));
-    assert_eq!(Matrix::from_fn([usize::MAX, 1], |_, _| 1), Err(Error::TooLarge));
+    assert_eq!(
+        Matrix::from_fn([usize::MAX, 1], |_, _| 1),
+        Err(Error::TooLarge)
+    );
 
     let program = Program::cheapest(&matrix(2, &[vec![1, 2]]));
     for len in [1, 3] {
-        assert!(program.run(&Integers, vec![1; len], &mut Registers::default()).is_err());
+        assert!(
+            program
+                .run(&Integers, vec![1; len], &mut Registers::default())
+                .is_err()
+        );
     }
 }

@@ -13,7 +13,12 @@ pub fn packed_bytes(count: usize, bits: u32) -> usize {
 pub fn pack<W: Word>(isa: Isa, words: &[W], bits: u32, bytes: &mut [u8]) {
     assert!((1..=W::BITS).contains(&bits) && bytes.len() == packed_bytes(words.len(), bits));
     dispatch!(isa, {
-        let mut stream = BitWriter { bytes, written: 0, pending: 0, pending_bits: 0 };
+        let mut stream = BitWriter {
+            bytes,
+            written: 0,
+            pending: 0,
+            pending_bits: 0,
+        };
         let value = |word: W| word >> (W::BITS - bits);
         let mut rest = words;
         if bits <= 32 {
@@ -50,7 +55,11 @@ pub fn unpack<W: Word>(isa: Isa, bytes: &[u8], bits: u32, words: &mut [W]) {
                 W::from((u128::from_le_bytes(window(bytes, bit / 8)) >> (bit % 8)) as u64)
             };
             for (word, bit) in words.iter_mut().zip(positions) {
-                let high = if W::BITS > 64 { limb(bit + 64) << 64 } else { W::from(0) };
+                let high = if W::BITS > 64 {
+                    limb(bit + 64) << 64
+                } else {
+                    W::from(0)
+                };
                 *word = (high | limb(bit)) << (W::BITS - bits);
             }
         }

@@ -78,7 +78,9 @@ impl Isa {
                 whole &= *value == exact;
             }
             for chunk in values.chunks(sums.len()) {
-                sums.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += value.abs());
+                sums.iter_mut()
+                    .zip(chunk)
+                    .for_each(|(sum, value)| *sum += value.abs());
             }
         });
         let sum: f64 = sums.iter().sum();
@@ -96,7 +98,10 @@ impl Isa {
         let kept = !W::from(0) << dropped;
         dispatch!(self, {
             for word in words {
-                *word = word.wrapping_add(below_half).wrapping_add(*word >> dropped & one) & kept;
+                *word = word
+                    .wrapping_add(below_half)
+                    .wrapping_add(*word >> dropped & one)
+                    & kept;
             }
         })
     }

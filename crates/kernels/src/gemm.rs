@@ -91,7 +91,13 @@ impl Panels {
 
     /// An empty factor.
     pub fn new(isa: Isa) -> Self {
-        Self { isa, height: 0, inner: 0, values: Vec::new(), product: Vec::new() }
+        Self {
+            isa,
+            height: 0,
+            inner: 0,
+            values: Vec::new(),
+            product: Vec::new(),
+        }
     }
 
     /// Takes in `rows` × `inner` values. `read` fills in the column with the given index.
@@ -124,7 +130,8 @@ impl Panels {
         let (height, inner) = (self.height, self.inner);
         let whole = |column: usize| column.is_multiple_of(GROUP) || column == right.columns();
         assert!(right.inner == inner && whole(columns.start) && whole(columns.end));
-        self.product.resize(height * columns.len() / 8, Aligned::default());
+        self.product
+            .resize(height * columns.len() / 8, Aligned::default());
         let product: &mut [f64] = bytemuck::cast_slice_mut(&mut self.product);
         let (left, right) = (bytemuck::cast_slice(&self.values), &right.values[..]);
         let right = &right[columns.start * inner..columns.end * inner];
@@ -147,7 +154,9 @@ pub(crate) fn longest_run(inner: usize) -> usize {
 
 fn term_blocks(inner: usize) -> impl Iterator<Item = Range<usize>> {
     let depth = depth(inner);
-    (0..inner).step_by(depth).map(move |first| first..inner.min(first + depth))
+    (0..inner)
+        .step_by(depth)
+        .map(move |first| first..inner.min(first + depth))
 }
 
 impl Isa {
@@ -207,7 +216,9 @@ impl Block<'_> {
         product: &mut [f64],
     ) {
         let (terms, panel) = (self.terms.clone(), size_of::<[L::Memory; VECTORS]>() / 8);
-        let panels = bytemuck::cast_slice::<_, L::Memory>(self.values).as_chunks::<VECTORS>().0;
+        let panels = bytemuck::cast_slice::<_, L::Memory>(self.values)
+            .as_chunks::<VECTORS>()
+            .0;
         let groups = right.as_chunks::<COLUMNS>().0.chunks_exact(self.inner);
         let upcoming = groups.clone().cycle().skip(1);
         let sums = product.chunks_exact_mut(COLUMNS * self.height);
@@ -215,7 +226,12 @@ impl Block<'_> {
         for ((group, upcoming), sums) in groups.zip(upcoming).zip(sums) {
             // Each panel fetches its share of the next group, which comes from far away.
             let mut upcoming = upcoming[terms.clone()].chunks(share);
-            for (row, vectors) in self.rows.clone().step_by(panel).zip(panels.chunks(terms.len())) {
+            for (row, vectors) in self
+                .rows
+                .clone()
+                .step_by(panel)
+                .zip(panels.chunks(terms.len()))
+            {
                 let mut ahead = upcoming.next().unwrap_or_default().as_flattened().chunks(8);
                 let mut totals = [[L::splat(0.0); VECTORS]; COLUMNS];
                 for column in 0..COLUMNS {
@@ -234,8 +250,12 @@ impl Block<'_> {
                     let sums = &mut sums[column * self.height + row..][..panel];
                     let sums: &mut [L::Memory] = bytemuck::cast_slice_mut(sums);
                     for (total, sum) in totals.into_iter().zip(sums) {
-                        *sum =
-                            if terms.start == 0 { total } else { total.add(L::load(sum)) }.store();
+                        *sum = if terms.start == 0 {
+                            total
+                        } else {
+                            total.add(L::load(sum))
+                        }
+                        .store();
                     }
                 }
             }

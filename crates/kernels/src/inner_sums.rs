@@ -29,7 +29,10 @@ pub struct InnerSum<'a> {
 /// Stores `constant` as number `index` of those that fill `interleaved`.
 pub fn interleave(constant: &[f64], index: usize, interleaved: &mut [f64]) {
     let count = interleaved.len() / constant.len();
-    for (group, line) in lines_mut(interleaved).chunks_exact_mut(count).zip(lines(constant)) {
+    for (group, line) in lines_mut(interleaved)
+        .chunks_exact_mut(count)
+        .zip(lines(constant))
+    {
         group[index] = *line;
     }
 }
@@ -37,7 +40,9 @@ pub fn interleave(constant: &[f64], index: usize, interleaved: &mut [f64]) {
 /// A quarter of these `count` interleaved constants, if each run of 16 values is one quad four
 /// times over. That is the transform of a polynomial in X⁴, whose slots repeat four times in a row.
 pub fn compact(interleaved: &[f64], count: usize) -> Option<impl Iterator<Item = &f64>> {
-    let runs = lines(interleaved).chunks_exact(2 * count).map(move |run| run.split_at(count));
+    let runs = lines(interleaved)
+        .chunks_exact(2 * count)
+        .map(move |run| run.split_at(count));
     let repeats = |(first, second): (&[Line], &[Line])| {
         first == second && first.iter().all(|[low, high]| low == high)
     };
@@ -76,7 +81,9 @@ impl Constant for Quad {
 impl Isa {
     /// Adds to each of the `sums`. All residues are reduced, and the length is a power of two.
     pub fn inner_sums(self, modulus: Modulus, pairs: &[[&[f64]; 2]], sums: &mut [InnerSum]) {
-        let Some([first, _]) = pairs.first() else { return };
+        let Some([first, _]) = pairs.first() else {
+            return;
+        };
         assert!(pairs.len() <= MOST_PAIRS && first.len().is_power_of_two());
         let (total, block) = (lines(first).len(), lines(first).len().min(BLOCK_LINES));
         let mut near = Near([[[Line::default(); 2]; MOST_PAIRS]; BLOCK_LINES]);
@@ -114,7 +121,11 @@ fn add_block<L: Lanes<Memory = Line>, C: Constant, const LINES: usize>(
     modulus: Modulus,
     near: &[[[Line; 2]; MOST_PAIRS]],
     start: usize,
-    InnerSum { pairs, constants, sums: [first, second] }: &mut InnerSum,
+    InnerSum {
+        pairs,
+        constants,
+        sums: [first, second],
+    }: &mut InnerSum,
     upcoming: &[f64],
 ) {
     let [constants, upcoming] = [*constants, upcoming].map(bytemuck::cast_slice::<_, C>);

@@ -27,8 +27,16 @@ impl Split {
         // the exponent ceil(log2 norm) - 1.
         let norm_bits = ((weight_sum.max(1.0).to_bits() - 1) >> 52) as u32 - 1022;
         let exact_width = 54u32.saturating_sub(norm_bits);
-        let useful = if exact_width == 0 { 1 } else { modulus_bits.div_ceil(exact_width) };
-        Self { modulus_bits, exact_width, gemms: gemms.clamp(1, useful) }
+        let useful = if exact_width == 0 {
+            1
+        } else {
+            modulus_bits.div_ceil(exact_width)
+        };
+        Self {
+            modulus_bits,
+            exact_width,
+            gemms: gemms.clamp(1, useful),
+        }
     }
 
     /// The number of digits.
@@ -38,10 +46,21 @@ impl Split {
 
     /// The digits, from the top. The last one takes all remaining bits.
     pub fn digits(&self) -> impl Iterator<Item = Digit> + use<> {
-        let Self { modulus_bits, exact_width, gemms } = *self;
+        let Self {
+            modulus_bits,
+            exact_width,
+            gemms,
+        } = *self;
         (0..gemms).map(move |index| {
             let skip = index * exact_width;
-            Digit { skip, width: if index + 1 < gemms { exact_width } else { modulus_bits - skip } }
+            Digit {
+                skip,
+                width: if index + 1 < gemms {
+                    exact_width
+                } else {
+                    modulus_bits - skip
+                },
+            }
         })
     }
 
@@ -79,7 +98,12 @@ pub struct Strip<W> {
 impl<W: Word> Strip<W> {
     /// An empty strip.
     pub fn new(isa: Isa) -> Self {
-        Self { isa, digits: vec![], planes: Panels::new(isa), column: vec![] }
+        Self {
+            isa,
+            digits: vec![],
+            planes: Panels::new(isa),
+            column: vec![],
+        }
     }
 
     /// Takes in `rows` × `inner` residues. `read` fills in the column with the given index.
@@ -92,12 +116,13 @@ impl<W: Word> Strip<W> {
         self.digits.clear();
         self.digits.extend(split.digits());
         self.column.resize(rows, W::default());
-        self.planes.load([rows * self.digits.len(), inner], |index, planes| {
-            read(index, &mut self.column);
-            for (plane, &digit) in planes.chunks_exact_mut(rows).zip(&self.digits) {
-                self.isa.digits(&self.column, digit, digit.unit(), plane);
-            }
-        });
+        self.planes
+            .load([rows * self.digits.len(), inner], |index, planes| {
+                read(index, &mut self.column);
+                for (plane, &digit) in planes.chunks_exact_mut(rows).zip(&self.digits) {
+                    self.isa.digits(&self.column, digit, digit.unit(), plane);
+                }
+            });
     }
 
     /// Multiplies the strip by these `columns` of integer `weights`, and hands each column of the

@@ -56,10 +56,16 @@ impl Modulus {
 
     /// The power, from 0 to p - 1.
     pub fn pow(self, base: u64, exponent: u64) -> u64 {
-        (0..u64::BITS - exponent.leading_zeros()).rev().fold(1, |power, bit| {
-            let square = self.mul(power, power);
-            if exponent >> bit & 1 == 1 { self.mul(square, base) } else { square }
-        })
+        (0..u64::BITS - exponent.leading_zeros())
+            .rev()
+            .fold(1, |power, bit| {
+                let square = self.mul(power, power);
+                if exponent >> bit & 1 == 1 {
+                    self.mul(square, base)
+                } else {
+                    square
+                }
+            })
     }
 
     /// The inverse of a unit.
@@ -71,13 +77,21 @@ impl Modulus {
     /// power of the least non-square. Stored slots depend on this choice.
     pub fn root_of_unity(self, order: u64) -> u64 {
         let non_square = (2..self.0).find(|&base| self.pow(base, self.0 / 2) != 1);
-        self.pow(non_square.expect("half of all units are not squares"), self.0 / order)
+        self.pow(
+            non_square.expect("half of all units are not squares"),
+            self.0 / order,
+        )
     }
 
     /// The reduced residue of `value`.
     pub fn centre(self, value: u64) -> f64 {
         let residue = value % self.0;
-        residue as f64 - if residue > self.0 / 2 { self.0 as f64 } else { 0.0 }
+        residue as f64
+            - if residue > self.0 / 2 {
+                self.0 as f64
+            } else {
+                0.0
+            }
     }
 
     /// Reverses [`centre`](Self::centre), for a magnitude below p.
@@ -101,14 +115,21 @@ impl<L: Lanes> Field<L> {
     #[inline(always)]
     pub(crate) fn new(modulus: Modulus) -> Self {
         let (prime, rounder) = (modulus.0 as f64, L::splat((3u64 << 51) as f64));
-        Self { prime: L::splat(prime), reciprocal: L::splat(1.0 / prime), rounder }
+        Self {
+            prime: L::splat(prime),
+            reciprocal: L::splat(1.0 / prime),
+            rounder,
+        }
     }
 
     /// Subtracts the nearest multiple of p from an integer below 2^51·p. The difference is a
     /// small integer, hence exact. It is reduced if the quotient is below 2^10.
     #[inline(always)]
     pub(crate) fn reduce(self, value: L) -> L {
-        let quotient = self.rounder.add_product(value, self.reciprocal).sub(self.rounder);
+        let quotient = self
+            .rounder
+            .add_product(value, self.reciprocal)
+            .sub(self.rounder);
         value.sub_product(quotient, self.prime)
     }
 

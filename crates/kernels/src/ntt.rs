@@ -52,7 +52,11 @@ impl Twiddles {
     #[inline(always)]
     fn of_block<L: Lanes>(&self, block: usize) -> [L; 3] {
         let tree = &self.tree;
-        [L::splat(tree[block]), L::splat(tree[2 * block]), L::splat(tree[2 * block + 1])]
+        [
+            L::splat(tree[block]),
+            L::splat(tree[2 * block]),
+            L::splat(tree[2 * block + 1]),
+        ]
     }
 }
 
@@ -113,7 +117,11 @@ impl Ntt {
 
 /// Eight lanes take two runs at a time, and the least degree has only one.
 fn fitting(isa: Isa, poly: &[f64]) -> Isa {
-    if size_of_val(poly) < 2 * size_of::<Run>() { Isa::PORTABLE } else { isa }
+    if size_of_val(poly) < 2 * size_of::<Run>() {
+        Isa::PORTABLE
+    } else {
+        isa
+    }
 }
 
 #[inline(always)]
@@ -127,14 +135,24 @@ impl<L: Lanes> Field<L> {
     #[inline(always)]
     fn spread(self, [a, b, c, d]: [L; 4], [whole, low, high]: [L; 3]) -> [L; 4] {
         let (a, c, d) = (self.reduce(a), self.mul(c, whole), self.mul(d, whole));
-        let (a, c, b, d) = (a.add(c), a.sub(c), self.mul(b.add(d), low), self.mul(b.sub(d), high));
+        let (a, c, b, d) = (
+            a.add(c),
+            a.sub(c),
+            self.mul(b.add(d), low),
+            self.mul(b.sub(d), high),
+        );
         [a.add(b), a.sub(b), c.add(d), c.sub(d)]
     }
 
     /// Two Gentleman–Sande stages. Inputs up to p give factors up to 4p and outputs up to p.
     #[inline(always)]
     fn gather(self, [a, b, c, d]: [L; 4], [whole, low, high]: [L; 3]) -> [L; 4] {
-        let (a, b, c, d) = (a.add(b), self.mul(a.sub(b), low), c.add(d), self.mul(c.sub(d), high));
+        let (a, b, c, d) = (
+            a.add(b),
+            self.mul(a.sub(b), low),
+            c.add(d),
+            self.mul(c.sub(d), high),
+        );
         [
             self.reduce(a.add(c)),
             self.reduce(b.add(d)),
@@ -160,7 +178,12 @@ fn radix4_pass<L: Lanes>(
         let ((a, b), (c, d)) = (low.split_at_mut(quarter), high.split_at_mut(quarter));
         for (((a, b), c), d) in a.iter_mut().zip(b).zip(c).zip(d) {
             let out = butterfly([L::load(a), L::load(b), L::load(c), L::load(d)], factors);
-            (*a, *b, *c, *d) = (out[0].store(), out[1].store(), out[2].store(), out[3].store());
+            (*a, *b, *c, *d) = (
+                out[0].store(),
+                out[1].store(),
+                out[2].store(),
+                out[3].store(),
+            );
         }
     }
 }
@@ -230,7 +253,9 @@ fn radix2_pass<L: Lanes>(poly: &mut [f64], butterfly: impl Fn(L, L) -> (L, L)) {
 /// The number of blocks in each radix-4 pass above the runs, from the root down.
 #[inline(always)]
 fn pass_blocks(degree: usize) -> impl DoubleEndedIterator<Item = usize> {
-    (degree.ilog2() % 2..degree.ilog2() - 4).step_by(2).map(|level| 1 << level)
+    (degree.ilog2() % 2..degree.ilog2() - 4)
+        .step_by(2)
+        .map(|level| 1 << level)
 }
 
 #[inline(always)]
@@ -269,7 +294,12 @@ fn forward<L: Quads>(field: Field<L>, twiddles: &Twiddles, poly: &mut [f64]) {
         #[inline(always)]
         |x, w| {
             let [a, b, c, d] = field.spread(L::transpose(x), w);
-            [field.reduce(a), field.reduce(b), field.reduce(c), field.reduce(d)]
+            [
+                field.reduce(a),
+                field.reduce(b),
+                field.reduce(c),
+                field.reduce(d),
+            ]
         },
     );
 }

@@ -52,27 +52,42 @@ fn blocks<L: Lanes, const VECTORS: usize, const COLUMNS: usize>(
     right: &[&[f64]],
     sums: &mut [&mut [f64]],
 ) {
-    let (rows, panel) =
-        (sums.first().map_or(0, |sum| sum.len()), VECTORS * size_of::<L::Memory>() / 8);
+    let (rows, panel) = (
+        sums.first().map_or(0, |sum| sum.len()),
+        VECTORS * size_of::<L::Memory>() / 8,
+    );
     // A reduced residue is at most p/2 + 1, and so is the sum that a run of terms starts from.
     let largest = modulus.value() / 2 + 1;
     let run = (((1 << 53) - largest) / (largest * largest)).min(BLOCK_TERMS as u64) as usize;
-    let (depth, width) =
-        (left.len().clamp(1, BLOCK_TERMS / run * run), sums.len().min(BLOCK_COLUMNS));
+    let (depth, width) = (
+        left.len().clamp(1, BLOCK_TERMS / run * run),
+        sums.len().min(BLOCK_COLUMNS),
+    );
     let mut near_left = vec![Aligned::default(); BLOCK_ROWS * depth / 8];
     let mut near_right = vec![0.0; width.next_multiple_of(COLUMNS) * depth];
     let near_left: &mut [f64] = bytemuck::cast_slice_mut(&mut near_left);
-    for (first_column, sums) in (0..).step_by(BLOCK_COLUMNS).zip(sums.chunks_mut(BLOCK_COLUMNS)) {
+    for (first_column, sums) in (0..)
+        .step_by(BLOCK_COLUMNS)
+        .zip(sums.chunks_mut(BLOCK_COLUMNS))
+    {
         for (left, right) in left.chunks(depth).zip(right.chunks(depth)) {
-            copy_panels(right, first_column..first_column + sums.len(), COLUMNS, &mut near_right);
+            copy_panels(
+                right,
+                first_column..first_column + sums.len(),
+                COLUMNS,
+                &mut near_right,
+            );
             for first_row in (0..rows).step_by(BLOCK_ROWS) {
                 let block = first_row..rows.min(first_row + BLOCK_ROWS);
                 copy_panels(left, block.clone(), panel, near_left);
-                for (sums, factors) in
-                    sums.chunks_mut(COLUMNS).zip(near_right.chunks(COLUMNS * left.len()))
+                for (sums, factors) in sums
+                    .chunks_mut(COLUMNS)
+                    .zip(near_right.chunks(COLUMNS * left.len()))
                 {
-                    for (row, vectors) in
-                        block.clone().step_by(panel).zip(near_left.chunks(panel * left.len()))
+                    for (row, vectors) in block
+                        .clone()
+                        .step_by(panel)
+                        .zip(near_left.chunks(panel * left.len()))
                     {
                         let rows = row..block.end.min(row + panel);
                         add_panel::<L, VECTORS, COLUMNS>(
@@ -97,8 +112,10 @@ fn copy_panels(terms: &[&[f64]], range: std::ops::Range<usize>, width: usize, ne
         if let Some(next) = terms.get(at + 2) {
             prefetch(&next[range.start..range.end.min(range.start + BLOCK_ROWS)]);
         }
-        let (whole, mut places) =
-            (term[range.clone()].chunks_exact(width), (at * width..).step_by(terms.len() * width));
+        let (whole, mut places) = (
+            term[range.clone()].chunks_exact(width),
+            (at * width..).step_by(terms.len() * width),
+        );
         let rest = whole.remainder();
         for (part, place) in whole.zip(&mut places) {
             near[place..][..width].copy_from_slice(part);
@@ -119,9 +136,13 @@ fn add_panel<L: Lanes, const VECTORS: usize, const COLUMNS: usize>(
 ) {
     let field = Field::<L>::new(modulus);
     sums.iter().for_each(|sum| prefetch(&sum[rows.clone()]));
-    let vectors = bytemuck::cast_slice::<_, L::Memory>(vectors).as_chunks::<VECTORS>().0;
+    let vectors = bytemuck::cast_slice::<_, L::Memory>(vectors)
+        .as_chunks::<VECTORS>()
+        .0;
     let mut totals = [[L::splat(0.0); VECTORS]; COLUMNS];
-    for (vectors, factors) in vectors.chunks(run).zip(factors.as_chunks::<COLUMNS>().0.chunks(run))
+    for (vectors, factors) in vectors
+        .chunks(run)
+        .zip(factors.as_chunks::<COLUMNS>().0.chunks(run))
     {
         add_terms(vectors, factors, &mut totals);
         for total in totals.as_flattened_mut() {

@@ -40,7 +40,10 @@ impl<L: Lanes> WideSum<L> {
 
     #[inline(always)]
     pub(crate) fn new(offset: L, start: L) -> Self {
-        Self { high: offset, low: start }
+        Self {
+            high: offset,
+            low: start,
+        }
     }
 
     #[inline(always)]
@@ -53,7 +56,10 @@ impl<L: Lanes> WideSum<L> {
     /// Adds a reduced residue, in place of starting from one.
     #[inline(always)]
     pub(crate) fn plus(self, residue: L) -> Self {
-        Self { low: self.low.add(residue), ..self }
+        Self {
+            low: self.low.add(residue),
+            ..self
+        }
     }
 
     #[inline(always)]
@@ -96,7 +102,9 @@ impl Isa {
         dispatch!(self, {
             // The quotient is right to 51 bits, and what is left over is exact.
             let step = |value: f64| (-(value * reciprocal).round_ties_even()).mul_add(prime, value);
-            out.iter_mut().zip(integers).for_each(|(out, &value)| *out = step(value));
+            out.iter_mut()
+                .zip(integers)
+                .for_each(|(out, &value)| *out = step(value));
             for _ in 0..bits.saturating_sub(51).div_ceil(50) {
                 out.iter_mut().for_each(|value| *value = step(*value));
             }
@@ -123,7 +131,9 @@ impl Isa {
         terms: impl IntoIterator<Item = (&'a [f64], u64)>,
         out: &mut [f64],
     ) {
-        let terms = terms.into_iter().map(|(values, by)| (lines(values), modulus.centre(by)));
+        let terms = terms
+            .into_iter()
+            .map(|(values, by)| (lines(values), modulus.centre(by)));
         in_passes(terms, |terms, first| {
             let own = if first { modulus.centre(own) } else { 1.0 };
             self.combine_pass(modulus, own, terms, lines_mut(out));
@@ -155,10 +165,13 @@ impl Isa {
         pairs: impl IntoIterator<Item = [&'a [f64]; 2]>,
         out: &mut [f64],
     ) {
-        in_passes(pairs.into_iter().map(|pair| pair.map(lines)), |pairs, first| {
-            let start = if first { start } else { Start::Output };
-            self.products_pass(modulus, start, pairs, lines_mut(out));
-        });
+        in_passes(
+            pairs.into_iter().map(|pair| pair.map(lines)),
+            |pairs, first| {
+                let start = if first { start } else { Start::Output };
+                self.products_pass(modulus, start, pairs, lines_mut(out));
+            },
+        );
     }
 
     fn products_pass(
@@ -168,7 +181,11 @@ impl Isa {
         pairs: &[[&[Line]; 2]],
         out: &mut [Line],
     ) {
-        let other = if let Start::From(values) = start { lines(values) } else { &[] };
+        let other = if let Start::From(values) = start {
+            lines(values)
+        } else {
+            &[]
+        };
         dispatch!(self, L: Eight => {
             let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
             for (at, out) in out.iter_mut().enumerate() {

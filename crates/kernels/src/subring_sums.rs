@@ -71,13 +71,20 @@ fn set_sums<L: Lanes, const COUNT: usize, const FIRST: usize>(
                 wide[1].add_product(L::splat(constant), L::load(mask));
             }
         }
-        for (wide, total) in wide.as_flattened_mut().iter_mut().zip(totals.as_flattened_mut()) {
+        for (wide, total) in wide
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(totals.as_flattened_mut())
+        {
             *total = wide.reduce(field, offset);
             *wide = WideSum::new(offset, *total);
         }
     }
-    for (sum, total) in
-        sums.as_flattened_mut().iter_mut().skip(2 * FIRST).zip(totals.as_flattened())
+    for (sum, total) in sums
+        .as_flattened_mut()
+        .iter_mut()
+        .skip(2 * FIRST)
+        .zip(totals.as_flattened())
     {
         let total = total.store();
         let values: &[f64] = bytemuck::cast_slice(bytemuck::bytes_of(&total));

@@ -30,7 +30,10 @@ impl Isa {
     ) {
         let (columns, parts, len) = (right.len() / terms, A + B - 1, sums[0].len());
         assert!(sums.len() == left.len() / terms * columns * parts && len.is_power_of_two());
-        let (block, panel) = (len.min(BLOCK), (PANEL_VECTORS / (terms * B)).clamp(1, columns));
+        let (block, panel) = (
+            len.min(BLOCK),
+            (PANEL_VECTORS / (terms * B)).clamp(1, columns),
+        );
         let mut near = vec![Aligned::default(); (A + panel * B) * terms * block / 8];
         let (near_left, near_right) = near.split_at_mut(A * terms * block / 8);
         dispatch!(self, L: Widest => {
@@ -88,7 +91,8 @@ fn add_block<L: Lanes, const A: usize, const B: usize>(
 ) {
     let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
     let run = WideSum::<L>::most_terms(modulus);
-    sum.iter().for_each(|part| prefetch(&part[positions.clone()]));
+    sum.iter()
+        .for_each(|part| prefetch(&part[positions.clone()]));
     let (left, right) = (left.as_chunks::<A>().0, right.as_chunks::<B>().0);
     for (at, (left, right)) in left.chunks(terms).zip(right.chunks(terms)).enumerate() {
         for (left, right) in left.chunks(run).zip(right.chunks(run)) {

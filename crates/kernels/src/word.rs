@@ -85,7 +85,9 @@ macro_rules! shared_methods {
             // Zeros and subnormals get a false leading bit, which the right shift removes.
             let bits = value.to_bits();
             let mantissa = (bits & ((1 << 52) - 1) | 1 << 52) as Self;
-            let up = (bits >> 52 & 0x7ff).wrapping_add(Self::BITS.into()).wrapping_sub(1075);
+            let up = (bits >> 52 & 0x7ff)
+                .wrapping_add(Self::BITS.into())
+                .wrapping_sub(1075);
             let down = up.wrapping_neg();
             let width = u64::from(Self::BITS);
             let keep = |shift: u64| Self::from(shift < width).wrapping_neg();

@@ -15,7 +15,10 @@ macro_rules! on_all_lanes {
 }
 
 fn encodings(points: &[RistrettoPoint]) -> Vec<[u8; 32]> {
-    points.iter().map(|point| point.compress().to_bytes()).collect()
+    points
+        .iter()
+        .map(|point| point.compress().to_bytes())
+        .collect()
 }
 
 fn assert_holds<P: PointLanes>(lanes: P, ours: &Points<P::Field>, want: &[RistrettoPoint]) {
@@ -35,7 +38,10 @@ fn each(
 }
 
 fn check_special_points<P: PointLanes>(lanes: P) {
-    let (point, zero) = (random(&mut fastrand::Rng::with_seed(1)), RistrettoPoint::default());
+    let (point, zero) = (
+        random(&mut fastrand::Rng::with_seed(1)),
+        RistrettoPoint::default(),
+    );
     assert_holds(lanes, &Points::IDENTITY, &vec![zero; P::LANES]);
     for left in [[point, point, zero, zero], [point, zero, point, point]] {
         let [left, right] = [left, [point, -point, point, zero]].map(|of| of.repeat(P::LANES / 4));
@@ -64,11 +70,22 @@ fn encodings_at_the_edge_of_the_field_decode_as_in_dalek() {
         (bytes[0], bytes[31]) = (first, last);
         bytes
     };
-    let edges = [(0, 0), (0, 0x40), (0, 0x80), (0xff, 0x3f), (0xff, 0x7f), (0xff, 0xff)];
-    for (first, (fill, last)) in
-        (0..32).chain(0xe0..=0xff).flat_map(|first| edges.map(|edge| (first, edge)))
+    let edges = [
+        (0, 0),
+        (0, 0x40),
+        (0, 0x80),
+        (0xff, 0x3f),
+        (0xff, 0x7f),
+        (0xff, 0xff),
+    ];
+    for (first, (fill, last)) in (0..32)
+        .chain(0xe0..=0xff)
+        .flat_map(|first| edges.map(|edge| (first, edge)))
     {
-        on_all_lanes!(check_decoding(near(first, fill, last), usize::from(first) / 2));
+        on_all_lanes!(check_decoding(
+            near(first, fill, last),
+            usize::from(first) / 2
+        ));
     }
 }
 
@@ -76,7 +93,11 @@ fn check_decoding<P: PointLanes>(lanes: P, bytes: [u8; 32], lane: usize) {
     let (mut all, lane) = (vec![[0; 32]; P::LANES], lane % P::LANES);
     all[lane] = bytes;
     let got = Points::decode(lanes, &all[..=lane]).map(|points| points.encode(lanes).collect());
-    assert_eq!(got, CompressedRistretto(bytes).decompress().map(|_| all), "{bytes:?}");
+    assert_eq!(
+        got,
+        CompressedRistretto(bytes).decompress().map(|_| all),
+        "{bytes:?}"
+    );
 }
 
 fn check_program<P: PointLanes>(lanes: P, seed: u64) {
@@ -95,8 +116,12 @@ fn check_program<P: PointLanes>(lanes: P, seed: u64) {
         one = each(
             &one,
             &other,
-            [|a, b| a + b, |a, b| a - b, |a, _| a + a, |a: RistrettoPoint, _| -a]
-                [usize::from(step)],
+            [
+                |a, b| a + b,
+                |a, b| a - b,
+                |a, _| a + a,
+                |a: RistrettoPoint, _| -a,
+            ][usize::from(step)],
         );
         let swap = rng.bool();
         lanes.swap_if(swap, &mut ours, &mut theirs);

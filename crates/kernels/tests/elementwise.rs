@@ -19,7 +19,10 @@ fn fractions() -> impl Strategy<Value = Vec<u128>> {
 /// The top `bits` of each fraction, in words of type `W`.
 fn narrow<W: Word + TryFrom<u128>>(fractions: &[u128], bits: u32) -> Vec<W> {
     let top = |fraction: &u128| fraction >> (128 - bits) << (W::BITS - bits);
-    fractions.iter().filter_map(|fraction| W::try_from(top(fraction)).ok()).collect()
+    fractions
+        .iter()
+        .filter_map(|fraction| W::try_from(top(fraction)).ok())
+        .collect()
 }
 
 fn digits_sum_to_the_word<W: Word + TryFrom<u128>>(fractions: &[u128], width: u32) {
@@ -27,9 +30,16 @@ fn digits_sum_to_the_word<W: Word + TryFrom<u128>>(fractions: &[u128], width: u3
     for isa in Isa::available() {
         let (mut sums, mut values) = (vec![W::default(); words.len()], vec![0.0; words.len()]);
         for skip in (0..W::BITS).step_by(width as usize) {
-            let digit = Digit { skip, width: width.min(W::BITS - skip) };
+            let digit = Digit {
+                skip,
+                width: width.min(W::BITS - skip),
+            };
             isa.digits(&words, digit, 1.0, &mut values);
-            assert!(values.iter().all(|v| v.fract() == 0.0 && v.abs() <= pow2(width as i32 - 1)));
+            assert!(
+                values
+                    .iter()
+                    .all(|v| v.fract() == 0.0 && v.abs() <= pow2(width as i32 - 1))
+            );
             isa.add_fractions(&values, digit.unit(), &mut sums);
         }
         assert_eq!(sums, words, "{}", isa.name());
@@ -135,9 +145,15 @@ fn scaled_values_round_to_nearest_and_give_their_norm() {
         let mut values: Vec<f64> = (-9..10).map(f64::from).collect();
         assert_eq!(isa.round_scaled(2.0, None, &mut values), (180.0, true));
         assert_eq!(isa.round_scaled(0.25, None, &mut values), (44.0, false));
-        assert_eq!(values[9..], [0.0, 0.0, 1.0, 2.0, 2.0, 2.0, 3.0, 4.0, 4.0, 4.0]);
+        assert_eq!(
+            values[9..],
+            [0.0, 0.0, 1.0, 2.0, 2.0, 2.0, 3.0, 4.0, 4.0, 4.0]
+        );
         values[17] = f64::NAN;
-        assert_eq!(isa.round_scaled(1.0, None, &mut values), (f64::INFINITY, false));
+        assert_eq!(
+            isa.round_scaled(1.0, None, &mut values),
+            (f64::INFINITY, false)
+        );
     }
 }
 
@@ -148,7 +164,11 @@ fn rounding_at_random_has_no_bias_and_keeps_integers() {
             let mut values = vec![value / 4.0; 1 << 16];
             let (_, whole) = isa.round_scaled(4.0, Some(7), &mut values);
             assert_eq!(whole, value.fract() == 0.0);
-            assert!(values.iter().all(|&got| got == value.floor() || got == value.ceil()));
+            assert!(
+                values
+                    .iter()
+                    .all(|&got| got == value.floor() || got == value.ceil())
+            );
             let bias = values.iter().map(|got| got - value).sum::<f64>() / values.len() as f64;
             assert!(bias.abs() < 0.01, "{value} is off by {bias}");
         }

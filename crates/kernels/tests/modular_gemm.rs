@@ -15,13 +15,23 @@ struct Case {
 
 impl Case {
     fn random(rng: &mut Rng, [rows, inner]: [usize; 2], bits: u32, weights: Vec<f64>) -> Self {
-        let residues = (0..rows * inner).map(|_| rng.u128(..) << (128 - bits)).collect();
-        Self { rows, inner, bits, residues, weights }
+        let residues = (0..rows * inner)
+            .map(|_| rng.u128(..) << (128 - bits))
+            .collect();
+        Self {
+            rows,
+            inner,
+            bits,
+            residues,
+            weights,
+        }
     }
 
     fn split(&self, gemms: u32) -> Split {
-        let sums =
-            self.weights.chunks(self.inner).map(|column| column.iter().map(|w| w.abs()).sum());
+        let sums = self
+            .weights
+            .chunks(self.inner)
+            .map(|column| column.iter().map(|w| w.abs()).sum());
         Split::new(self.bits, sums.fold(0.0, f64::max), gemms)
     }
 
@@ -53,9 +63,17 @@ impl Case {
         let split = self.split(u32::MAX);
         assert_eq!(split.rounding_variance(self.inner, 1.0), 0.0);
         for isa in Isa::available() {
-            assert!(self.errors::<u128>(isa, split).iter().all(|&error| error == 0.0));
+            assert!(
+                self.errors::<u128>(isa, split)
+                    .iter()
+                    .all(|&error| error == 0.0)
+            );
             if self.bits <= 64 {
-                assert!(self.errors::<u64>(isa, split).iter().all(|&error| error == 0.0));
+                assert!(
+                    self.errors::<u64>(isa, split)
+                        .iter()
+                        .all(|&error| error == 0.0)
+                );
             }
         }
     }
@@ -101,9 +119,21 @@ fn extreme_residues_stay_exact_at_the_widest_digit() {
     for last in [16383.0, 16384.0, 16385.0] {
         let mut weights = vec![16383.0; 64];
         weights[0] = 63.0 + last;
-        let extremes = [1 << 127, (1 << 127) - (1 << 64), (1 << 127) + (1 << 94), u128::MAX << 64];
+        let extremes = [
+            1 << 127,
+            (1 << 127) - (1 << 64),
+            (1 << 127) + (1 << 94),
+            u128::MAX << 64,
+        ];
         let residues = extremes.repeat(64);
-        Case { rows: 4, inner: 64, bits: 64, residues, weights }.assert_exact();
+        Case {
+            rows: 4,
+            inner: 64,
+            bits: 64,
+            residues,
+            weights,
+        }
+        .assert_exact();
     }
 }
 
@@ -135,10 +165,18 @@ fn rounding_stays_within_the_model() {
     let mut rng = Rng::with_seed(3);
     let mut tightest: f64 = 0.0;
     // The shapes have whole groups of columns and single ones, and one block of terms or many.
-    for shape in [[100, 768, 7], [256, 300, 1], [1, 200, 3], [64, 2, 3], [64, 1, 2], [50, 2100, 2]]
-    {
+    for shape in [
+        [100, 768, 7],
+        [256, 300, 1],
+        [1, 200, 3],
+        [64, 2, 3],
+        [64, 1, 2],
+        [50, 2100, 2],
+    ] {
         let inner = shape[1];
-        let random: Vec<f64> = (0..inner).map(|_| rng.i32(-1 << 20..1 << 20).into()).collect();
+        let random: Vec<f64> = (0..inner)
+            .map(|_| rng.i32(-1 << 20..1 << 20).into())
+            .collect();
         let equal = vec![1_234_567.0; inner];
         let mut first_dominates = vec![1.0; inner];
         first_dominates[0] = 12_582_917.0;
@@ -149,7 +187,10 @@ fn rounding_stays_within_the_model() {
                     > 0.0
                 {
                     let ratio = variance_ratio(shape, bits, gemms, &column);
-                    assert!(ratio < 0.8, "{shape:?}, {bits} bits, {gemms} GEMMs: {ratio}");
+                    assert!(
+                        ratio < 0.8,
+                        "{shape:?}, {bits} bits, {gemms} GEMMs: {ratio}"
+                    );
                     tightest = tightest.max(ratio);
                 }
             }

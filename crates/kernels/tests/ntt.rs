@@ -11,7 +11,11 @@ fn product(isa: Isa, prime: i64, left: &[i64], right: &[i64]) -> Vec<i64> {
     let [left, right] = [left, right].map(|poly| {
         let mut values: Vec<f64> = poly.iter().map(|&c| c as f64).collect();
         ntt.forward(isa, &mut values);
-        assert!(values.iter().all(|value| value.abs() <= (prime / 2 + 1) as f64));
+        assert!(
+            values
+                .iter()
+                .all(|value| value.abs() <= (prime / 2 + 1) as f64)
+        );
         values
     });
     let mut product = vec![0.0; left.len()];
@@ -30,7 +34,12 @@ fn assert_matches_schoolbook(prime: i64, left: &[i64], right: &[i64]) {
     }
     for isa in Isa::available() {
         for (got, sum) in product(isa, prime, left, right).into_iter().zip(&sums) {
-            assert_eq!((i128::from(got) - sum) % i128::from(prime), 0, "{}", isa.name());
+            assert_eq!(
+                (i128::from(got) - sum) % i128::from(prime),
+                0,
+                "{}",
+                isa.name()
+            );
             assert!(got.abs() <= prime / 2 + 1);
         }
     }
@@ -69,8 +78,14 @@ fn each_position_holds_the_value_at_its_root() {
         let root = prime.root_of_unity(2 * degree as u64);
         for exponent in (1..2 * degree).step_by(2) {
             let point = prime.pow(root, exponent as u64);
-            let value = poly.iter().rev().fold(0, |sum, c| (sum * point + c) % 65537);
-            assert_eq!(prime.canonical(values[Ntt::position(degree, exponent)]), value);
+            let value = poly
+                .iter()
+                .rev()
+                .fold(0, |sum, c| (sum * point + c) % 65537);
+            assert_eq!(
+                prime.canonical(values[Ntt::position(degree, exponent)]),
+                value
+            );
         }
     }
 }

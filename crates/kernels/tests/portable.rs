@@ -17,7 +17,12 @@ fn factors([rows, inner, columns]: [usize; 3]) -> [Vec<f64>; 3] {
         [rows, columns].map(|side| Vec::from_iter((0..side * inner).map(|_| rng.i8(..).into())));
     let entry = |at: usize| {
         let column: &[f64] = &right[at / rows * inner..][..inner];
-        left[at % rows..].iter().step_by(rows).zip(column).map(|(a, b)| a * b).sum()
+        left[at % rows..]
+            .iter()
+            .step_by(rows)
+            .zip(column)
+            .map(|(a, b)| a * b)
+            .sum()
     };
     let product = (0..rows * columns).map(entry).collect();
     [left, right, product]
@@ -28,7 +33,9 @@ fn words(values: &[f64]) -> Vec<u64> {
 }
 
 fn congruent(got: &[f64], want: &[f64]) -> bool {
-    got.iter().zip(want).all(|(got, want)| (got - want) as i64 % PRIME == 0)
+    got.iter()
+        .zip(want)
+        .all(|(got, want)| (got - want) as i64 % PRIME == 0)
 }
 
 #[test]
@@ -51,10 +58,16 @@ fn products_modulo_a_power_of_two() {
     };
 
     let (mut strip, mut got) = (Strip::<u64>::new(ISA), Vec::<u64>::new());
-    strip.load(Split::new(64, 128.0 * inner as f64, u32::MAX), [rows, inner], load);
-    strip.multiply(&Grouped::new(right.clone(), inner), 0..columns, |_, column| {
-        got.extend(&*column)
-    });
+    strip.load(
+        Split::new(64, 128.0 * inner as f64, u32::MAX),
+        [rows, inner],
+        load,
+    );
+    strip.multiply(
+        &Grouped::new(right.clone(), inner),
+        0..columns,
+        |_, column| got.extend(&*column),
+    );
     assert_eq!(got, words(&want));
 
     let weights = NarrowWeights::new(Dot::available()[0], &right, inner).unwrap();

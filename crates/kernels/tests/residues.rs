@@ -38,8 +38,15 @@ fn cases() -> impl Iterator<Item = (Isa, u64, Modulus)> {
 #[track_caller]
 fn assert_reduced_to(prime: u64, got: &[f64], want: impl Fn(usize) -> i128) {
     for (at, &got) in got.iter().enumerate() {
-        assert_eq!((got as i128 - want(at)) % i128::from(prime), 0, "entry {at} modulo {prime}");
-        assert!(got.fract() == 0.0 && got.abs() <= (prime / 2 + 1) as f64, "{got} modulo {prime}");
+        assert_eq!(
+            (got as i128 - want(at)) % i128::from(prime),
+            0,
+            "entry {at} modulo {prime}"
+        );
+        assert!(
+            got.fract() == 0.0 && got.abs() <= (prime / 2 + 1) as f64,
+            "{got} modulo {prime}"
+        );
     }
 }
 
@@ -197,7 +204,11 @@ fn check_tensor_sums<const A: usize, const B: usize>(
 ) {
     let parts = A + B - 1;
     for (isa, prime, modulus) in cases() {
-        let counts = [rows * terms * A, columns * terms * B, rows * columns * parts];
+        let counts = [
+            rows * terms * A,
+            columns * terms * B,
+            rows * columns * parts,
+        ];
         let [left, right, before] = counts.map(|count| source.vectors(prime, count));
         let mut after = before.clone();
         let [a, b] = [&left, &right].map(|side| side.iter().map(Vec::as_slice).collect::<Vec<_>>());
@@ -205,13 +216,18 @@ fn check_tensor_sums<const A: usize, const B: usize>(
         let mut sums: Vec<_> = after.iter_mut().map(Vec::as_mut_slice).collect();
         isa.tensor_sums(modulus, terms, a, b, &mut sums);
         for (index, sum) in after.iter().enumerate() {
-            let (row, column, part) =
-                (index / parts / columns, index / parts % columns, index % parts);
+            let (row, column, part) = (
+                index / parts / columns,
+                index / parts % columns,
+                index % parts,
+            );
             assert_reduced_to(prime, sum, |at| {
                 let pairs = a[row * terms..][..terms].iter().zip(&b[column * terms..]);
                 let product = |(a, b): (&[&[f64]; A], &[&[f64]; B])| -> i128 {
                     let powers = (0..A).filter(|&power| power <= part && part - power < B);
-                    powers.map(|power| a[power][at] as i128 * b[part - power][at] as i128).sum()
+                    powers
+                        .map(|power| a[power][at] as i128 * b[part - power][at] as i128)
+                        .sum()
                 };
                 before[index][at] as i128 + pairs.map(product).sum::<i128>()
             });

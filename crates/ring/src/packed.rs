@@ -12,12 +12,20 @@ pub struct Packed {
 impl Packed {
     /// `count` zero polynomials of `len` coefficients.
     pub fn zeros(count: usize, len: usize, bits: u32) -> Self {
-        Self::from_bytes(cipherblas_kernels::zeros(count * packed_bytes(len, bits)), len, bits)
+        Self::from_bytes(
+            cipherblas_kernels::zeros(count * packed_bytes(len, bits)),
+            len,
+            bits,
+        )
     }
 
     /// Takes over stored polynomials. Every bit pattern is a valid residue.
     pub fn from_bytes(bytes: Vec<u8>, len: usize, bits: u32) -> Self {
-        Self { bits, stride: packed_bytes(len, bits), bytes }
+        Self {
+            bits,
+            stride: packed_bytes(len, bits),
+            bytes,
+        }
     }
 
     /// Bits kept of each coefficient.

@@ -39,7 +39,11 @@ impl Ring {
     /// `degree` is a power of two from 16 to 2^16.
     pub fn new(degree: usize) -> Self {
         let prime = Modulus::prime(AUXILIARY_PRIME).expect("the constant is a prime");
-        Self { degree, isa: Isa::best(), ntt: Ntt::new(degree, prime) }
+        Self {
+            degree,
+            isa: Isa::best(),
+            ntt: Ntt::new(degree, prime),
+        }
     }
 
     /// The widest digit whose product is exact. N terms of 2^(width - 1) sum to 2^48 at most,
@@ -66,7 +70,10 @@ impl Ring {
         let width = Self::digit_width(self.degree);
         let skips = (0..bits).step_by(width as usize);
         out.digits.clear();
-        out.digits.extend(skips.map(|skip| Digit { skip, width: width.min(bits - skip) }));
+        out.digits.extend(skips.map(|skip| Digit {
+            skip,
+            width: width.min(bits - skip),
+        }));
         out.values.resize(out.digits.len() * self.degree, 0.0);
         for (values, &digit) in out.values.chunks_exact_mut(self.degree).zip(&out.digits) {
             self.isa.digits(poly, digit, 1.0, values);
@@ -86,7 +93,8 @@ impl Ring {
     ) {
         for (values, digit) in large.values.chunks_exact(self.degree).zip(&large.digits) {
             self.ntt.product(self.isa, values, &small.0, scratch);
-            self.isa.add_fractions(&scratch[..sum.len()], sign * digit.unit(), sum);
+            self.isa
+                .add_fractions(&scratch[..sum.len()], sign * digit.unit(), sum);
         }
     }
 }
@@ -110,7 +118,13 @@ mod tests {
         ring.transform(large, bits, &mut transformed);
         ring.set_ternary(small, &mut ternary);
         let mut product = vec![0u128; degree];
-        ring.add_product(1.0, &transformed, &ternary, &mut vec![0.0; degree], &mut product);
+        ring.add_product(
+            1.0,
+            &transformed,
+            &ternary,
+            &mut vec![0.0; degree],
+            &mut product,
+        );
         assert!(product == expected, "degree {degree}, {bits} bits");
     }
 

@@ -32,7 +32,9 @@ pub struct Sampler {
 impl Sampler {
     /// A sampler for polynomials of up to `degree` coefficients.
     pub fn new(degree: usize) -> Self {
-        Self { random: Zeroizing::new(vec![0; degree]) }
+        Self {
+            random: Zeroizing::new(vec![0; degree]),
+        }
     }
 
     /// The next `len` little-endian words of the stream. The order of the bytes matters, because
@@ -56,10 +58,18 @@ impl Sampler {
 
     /// An integer below `limit` for each coefficient, within `limit`/2^128 of uniform.
     pub fn below(&mut self, stream: &mut Keystream, limit: u64) -> Zeroizing<Vec<f64>> {
-        let (len, times) = (self.random.len(), |word: u64| u128::from(word) * u128::from(limit));
+        let (len, times) = (self.random.len(), |word: u64| {
+            u128::from(word) * u128::from(limit)
+        });
         let low = Zeroizing::new(self.draw(stream, len).to_vec());
         let scaled = |(&high, &low)| ((times(high) + (times(low) >> 64)) >> 64) as i64 as f64;
-        Zeroizing::new(self.draw(stream, len).iter().zip(&*low).map(scaled).collect())
+        Zeroizing::new(
+            self.draw(stream, len)
+                .iter()
+                .zip(&*low)
+                .map(scaled)
+                .collect(),
+        )
     }
 
     /// Adds an error modulo 2^`bits` to each coefficient.
@@ -129,15 +139,20 @@ mod tests {
         let term =
             |(count, chance): (&f64, &f64)| (count - total * chance).powi(2) / (total * chance);
         let statistic: f64 = counts.iter().zip(chances).map(term).sum();
-        assert!(statistic < freedom + 6.0 * (2.0 * freedom).sqrt(), "{statistic}: {counts:?}");
+        assert!(
+            statistic < freedom + 6.0 * (2.0 * freedom).sqrt(),
+            "{statistic}: {counts:?}"
+        );
     }
 
     #[test]
     fn ternary_values_are_equally_likely_and_independent_of_their_neighbours() {
         let mut values = vec![9; DRAWS];
         Sampler::new(DRAWS).ternary(&mut Keystream::new(&[1; 32], 0), &mut values);
-        let class =
-            |run: &[i8]| run.iter().fold(0, |class, value| 3 * class + (value + 1) as usize);
+        let class = |run: &[i8]| {
+            run.iter()
+                .fold(0, |class, value| 3 * class + (value + 1) as usize)
+        };
         assert_follows(values.chunks(4).map(class), &[1.0 / 81.0; 81]);
     }
 
@@ -146,15 +161,23 @@ mod tests {
         let errors = Sampler::new(DRAWS).errors(&mut Keystream::new(&[2; 32], 0));
         // Heads in 2n tosses, less n. Those beyond ±11 are one class at each end.
         let (pairs, mut chances) = (BINOMIAL_PAIRS as i32, [0.0; 23]);
-        let (class, mut chance) =
-            (|error: i32| (error.clamp(-11, 11) + 11) as usize, 0.25f64.powi(pairs));
+        let (class, mut chance) = (
+            |error: i32| (error.clamp(-11, 11) + 11) as usize,
+            0.25f64.powi(pairs),
+        );
         for heads in 0..=2 * pairs {
             chances[class(heads - pairs)] += chance;
             chance *= f64::from(2 * pairs - heads) / f64::from(heads + 1);
         }
         assert_follows(errors.iter().map(|&error| class(error as i32)), &chances);
-        let moment =
-            |lag| errors.iter().zip(&errors[lag..]).map(|(a, b)| a * b).sum::<f64>() / DRAWS as f64;
+        let moment = |lag| {
+            errors
+                .iter()
+                .zip(&errors[lag..])
+                .map(|(a, b)| a * b)
+                .sum::<f64>()
+                / DRAWS as f64
+        };
         assert!(moment(0).sqrt() > 3.19 && (moment(0) / ERROR_VARIANCE - 1.0).abs() < 0.02);
         assert!((1..9).all(|lag| moment(lag).abs() < 0.02 * ERROR_VARIANCE));
     }
@@ -171,7 +194,13 @@ mod tests {
         }
         let limit = 63 << 44;
         let draws = Sampler::new(DRAWS).below(&mut Keystream::new(&[4; 32], 0), limit);
-        assert_follows(draws.iter().map(|&draw| (draw as u64 >> 44) as usize), &[1.0 / 63.0; 63]);
-        assert_follows(draws.iter().map(|&draw| (draw as u64 % 64) as usize), &[1.0 / 64.0; 64]);
+        assert_follows(
+            draws.iter().map(|&draw| (draw as u64 >> 44) as usize),
+            &[1.0 / 63.0; 63],
+        );
+        assert_follows(
+            draws.iter().map(|&draw| (draw as u64 % 64) as usize),
+            &[1.0 / 64.0; 64],
+        );
     }
 }

@@ -13,12 +13,18 @@ fn ring() -> Rns {
 }
 
 fn modulus(ring: &Rns, basis: Basis) -> i128 {
-    basis.iter().map(|index| i128::from(ring.prime(index).value())).product()
+    basis
+        .iter()
+        .map(|index| i128::from(ring.prime(index).value()))
+        .product()
 }
 
 fn integers(seed: u64, limit: i128) -> Vec<i128> {
     let mut rng = fastrand::Rng::with_seed(seed);
-    [0, 1, -1].into_iter().chain((3..DEGREE).map(|_| rng.i128(-limit..=limit))).collect()
+    [0, 1, -1]
+        .into_iter()
+        .chain((3..DEGREE).map(|_| rng.i128(-limit..=limit)))
+        .collect()
 }
 
 fn poly(ring: &Rns, basis: Basis, integers: &[i128]) -> Poly<Coefficients> {
@@ -36,7 +42,10 @@ fn assert_holds(ring: &Rns, got: &Poly<Coefficients>, want: &[i128]) {
     for index in got.basis().iter() {
         let prime = i128::from(ring.prime(index).value());
         assert!(
-            got.limb(index).iter().zip(want).all(|(&got, want)| (got as i128 - want) % prime == 0)
+            got.limb(index)
+                .iter()
+                .zip(want)
+                .all(|(&got, want)| (got as i128 - want) % prime == 0)
         );
     }
 }
@@ -108,7 +117,12 @@ fn uniform_residues_are_equally_likely() {
     let (mut stream, mut counts) = (Keystream::new(&[5; 32], 0), [0u32; 97]);
     for _ in 0..97 * 100 {
         let poly = Poly::uniform(&ring, Basis::of(0..1), &mut stream);
-        poly.limb(0).iter().for_each(|residue| counts[(residue + 48.0) as usize] += 1);
+        poly.limb(0)
+            .iter()
+            .for_each(|residue| counts[(residue + 48.0) as usize] += 1);
     }
-    assert!(counts.iter().all(|count| count.abs_diff(1600) < 180), "{counts:?}");
+    assert!(
+        counts.iter().all(|count| count.abs_diff(1600) < 180),
+        "{counts:?}"
+    );
 }

@@ -56,6 +56,13 @@ pub struct FactorBounds {
 impl FactorBounds {
     /// Reals without error, encrypted with the secret key.
     pub fn new(len: usize, norm: f64) -> Self {
-        Self { len, norm, error: 0.0, integer: false, encrypted: true, public_encryption: false }
+        Self {
+            len,
+            norm,
+            error: 0.0,
+            integer: false,
+            encrypted: true,
+            public_encryption: false,
+        }
     }
 }

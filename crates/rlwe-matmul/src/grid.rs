@@ -11,7 +11,9 @@ pub(crate) fn try_from_fn<T: Send>(
     [rows, columns]: [usize; 2],
     entry: impl Fn((usize, usize)) -> Result<T> + Sync,
 ) -> Result<Array2<T>> {
-    let entries = (0..rows * columns).into_par_iter().map(|at| entry((at / columns, at % columns)));
+    let entries = (0..rows * columns)
+        .into_par_iter()
+        .map(|at| entry((at / columns, at % columns)));
     let entries = entries.collect::<Result<_>>()?;
     Ok(Array2::from_shape_vec((rows, columns), entries).expect("every place is filled"))
 }
@@ -41,7 +43,9 @@ pub(crate) fn block(
 pub(crate) fn arrange<V>(vectors: &[V], shape: [usize; 2]) -> Result<ArrayView2<'_, V>> {
     let (found, expected) = (vectors.len(), shape[0] * shape[1]);
     if found != expected {
-        return Err(Error::Mismatch(format!("this matrix takes {expected} vectors, not {found}")));
+        return Err(Error::Mismatch(format!(
+            "this matrix takes {expected} vectors, not {found}"
+        )));
     }
     Ok(ArrayView2::from_shape(shape, vectors).expect("the length fits"))
 }
@@ -49,7 +53,13 @@ pub(crate) fn arrange<V>(vectors: &[V], shape: [usize; 2]) -> Result<ArrayView2<
 /// Refuses dimensions that are zero, or whose product passes the limit on entries.
 pub(crate) fn check_dimensions(dimensions: &[usize]) -> Result<()> {
     if dimensions.contains(&0) {
-        return Err(Error::Invalid(format!("a dimension of {dimensions:?} is zero")));
+        return Err(Error::Invalid(format!(
+            "a dimension of {dimensions:?} is zero"
+        )));
     }
-    limits::check("the number of entries", limits::entries(dimensions), limits::ENTRIES)
+    limits::check(
+        "the number of entries",
+        limits::entries(dimensions),
+        limits::ENTRIES,
+    )
 }

@@ -70,7 +70,11 @@ impl EncryptedMatrix {
             key.encrypt_shared(group, encoding, &mut entropy, progress)
         });
         Self::from_blocks(
-            groups.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect(),
+            groups
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+                .collect(),
             orientation,
         )
     }
@@ -87,7 +91,9 @@ impl EncryptedMatrix {
             let place = block.format().place();
             let in_order = [0, std::mem::replace(&mut next, place + 1)].contains(&place);
             in_order
-                && format.at_place(place).is_ok_and(|own| own == *block.format())
+                && format
+                    .at_place(place)
+                    .is_ok_and(|own| own == *block.format())
                 && block.key() == last.key()
         };
         if !blocks.iter().all(fits) || full.iter().any(|block| block.values_each() != degree) {
@@ -95,12 +101,19 @@ impl EncryptedMatrix {
                 "the blocks differ in key or format, are out of order, or one before the last is not full".into(),
             ));
         }
-        Ok(Self { orientation, blocks: blocks.into() })
+        Ok(Self {
+            orientation,
+            blocks: blocks.into(),
+        })
     }
 
     /// Decrypts into a row-major array, on the current rayon pool.
     pub fn decrypt<T: Decoded>(&self, key: &SecretKey, progress: &Progress) -> Result<Array2<T>> {
-        limits::check("the number of entries", limits::entries(&self.shape()), limits::ENTRIES)?;
+        limits::check(
+            "the number of entries",
+            limits::entries(&self.shape()),
+            limits::ENTRIES,
+        )?;
         let zeros = cipherblas_kernels::zeros(self.shape().iter().product());
         let mut values = Array2::from_shape_vec(self.shape(), zeros).expect("the length fits");
         let mut columns = self.orientation.as_columns(values.view_mut());
@@ -108,7 +121,12 @@ impl EncryptedMatrix {
         let chunks = columns.axis_chunks_iter_mut(Axis(0), self.format().params().degree());
         let tasks = chunks.into_par_iter().zip(&self.blocks[..]).enumerate();
         tasks.try_for_each(|(index, (chunk, block))| {
-            key.decrypt_shared(&self.blocks[index - block.format().place()], block, chunk, progress)
+            key.decrypt_shared(
+                &self.blocks[index - block.format().place()],
+                block,
+                chunk,
+                progress,
+            )
         })?;
         Ok(values)
     }
@@ -122,7 +140,10 @@ impl EncryptedMatrix {
         entropy: &mut Entropy,
         progress: &Progress,
     ) -> Result<Self> {
-        let blocks = self.blocks.iter().map(|block| key.flood(block, kept_bits, entropy, progress));
+        let blocks = self
+            .blocks
+            .iter()
+            .map(|block| key.flood(block, kept_bits, entropy, progress));
         Self::from_blocks(blocks.collect::<Result<_>>()?, self.orientation)
     }
 
@@ -132,7 +153,10 @@ impl EncryptedMatrix {
             Orientation::ColumnWise => Orientation::RowWise,
             Orientation::RowWise => Orientation::ColumnWise,
         };
-        Self { orientation, blocks: self.blocks.clone() }
+        Self {
+            orientation,
+            blocks: self.blocks.clone(),
+        }
     }
 
     /// Rows and columns.

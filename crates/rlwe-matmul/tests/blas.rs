@@ -38,12 +38,17 @@ fn encrypt(
 }
 
 fn cp_mm<T: Decoded>(key: &SecretKey, x: &EncryptedMatrix, weights: &Weights) -> Array2<T> {
-    blas::cp_mm(x, weights, &Progress::new()).unwrap().decrypt(key, &Progress::new()).unwrap()
+    blas::cp_mm(x, weights, &Progress::new())
+        .unwrap()
+        .decrypt(key, &Progress::new())
+        .unwrap()
 }
 
 fn worst(errors: &Array2<f64>) -> f64 {
     assert!(errors.iter().all(|error| error.is_finite()));
-    errors.iter().fold(0.0, |worst, error| error.abs().max(worst))
+    errors
+        .iter()
+        .fold(0.0, |worst, error| error.abs().max(worst))
 }
 
 proptest! {
@@ -91,14 +96,78 @@ fn measured_noise_is_within_the_estimate_and_near_it() {
     let random = Array2::from_shape_fn((inner, 8), |_| f64::from(rng.i32(-1 << 18..1 << 18)));
     let x = Array2::zeros((1024, inner));
     for (source, params, w, gemms, kept_bits, public, least) in [
-        ("secret key", params(2048, 53), &random, [2, 2], [53, 53], false, 0.9),
-        ("public key", params(2048, 53), &random, [2, 2], [53, 53], true, 0.8),
-        ("wide modulus", params(4096, 106), &random, [4, 4], [106, 106], false, 0.9),
-        ("two GEMMs", params(2048, 53), &front_loaded, [1, 1], [53, 53], false, 0.5),
-        ("two GEMMs, typical", params(4096, 64), &random, [1, 1], [64, 64], false, 0.3),
-        ("split operands", params(4096, 106), &front_loaded, [2, 2], [106, 106], false, 0.02),
-        ("shrunk mask", params(2048, 53), &random, [2, 2], [20, 53], false, 0.7),
-        ("shrunk body", params(2048, 53), &random, [2, 2], [53, 15], false, 0.7),
+        (
+            "secret key",
+            params(2048, 53),
+            &random,
+            [2, 2],
+            [53, 53],
+            false,
+            0.9,
+        ),
+        (
+            "public key",
+            params(2048, 53),
+            &random,
+            [2, 2],
+            [53, 53],
+            true,
+            0.8,
+        ),
+        (
+            "wide modulus",
+            params(4096, 106),
+            &random,
+            [4, 4],
+            [106, 106],
+            false,
+            0.9,
+        ),
+        (
+            "two GEMMs",
+            params(2048, 53),
+            &front_loaded,
+            [1, 1],
+            [53, 53],
+            false,
+            0.5,
+        ),
+        (
+            "two GEMMs, typical",
+            params(4096, 64),
+            &random,
+            [1, 1],
+            [64, 64],
+            false,
+            0.3,
+        ),
+        (
+            "split operands",
+            params(4096, 106),
+            &front_loaded,
+            [2, 2],
+            [106, 106],
+            false,
+            0.02,
+        ),
+        (
+            "shrunk mask",
+            params(2048, 53),
+            &random,
+            [2, 2],
+            [20, 53],
+            false,
+            0.7,
+        ),
+        (
+            "shrunk body",
+            params(2048, 53),
+            &random,
+            [2, 2],
+            [53, 15],
+            false,
+            0.7,
+        ),
     ] {
         let norm = worst(&w.t().dot(w)).sqrt();
         let (mut bounds, mut settings) = (Bounds::new(inner, 1.0, norm), Settings::new(params, 0));
@@ -108,7 +177,11 @@ fn measured_noise_is_within_the_estimate_and_near_it() {
 
         // At scale 1, a product of zeros decrypts to its noise as a fraction of the modulus.
         let (key, secret_x) = encrypt(params, &x, Encoding::real(1.0).unwrap(), public);
-        let noise = cp_mm::<f64>(&key, &secret_x, &Weights::right(w.view(), settings).unwrap());
+        let noise = cp_mm::<f64>(
+            &key,
+            &secret_x,
+            &Weights::right(w.view(), settings).unwrap(),
+        );
         let ratio = noise.pow2().mean().unwrap().sqrt() / estimate;
         assert!(least < ratio && ratio < 1.03, "{source}: {ratio}");
         assert!(worst(&noise) < TAIL * estimate, "{source}");
@@ -128,9 +201,16 @@ fn the_bound_holds_when_every_rounding_points_one_way() {
         let encoding = blas::real_encoding(params, &bounds, &settings).unwrap();
         let bound = blas::error_bound(params, &bounds, &settings, encoding).unwrap();
         let (key, secret_x) = encrypt(params, &x, encoding, false);
-        let y = cp_mm::<f64>(&key, &secret_x, &Weights::right(w.view(), settings).unwrap());
+        let y = cp_mm::<f64>(
+            &key,
+            &secret_x,
+            &Weights::right(w.view(), settings).unwrap(),
+        );
         let error = worst(&(y - x.dot(&w)));
-        assert!(least_share * bound < error && error <= bound, "{error} against {bound}");
+        assert!(
+            least_share * bound < error && error <= bound,
+            "{error} against {bound}"
+        );
     }
 }
 
@@ -160,7 +240,11 @@ fn operands_that_do_not_fit_are_errors() {
         blas::cp_mm(&x.t(), &right(ones(2, 2)), &progress),
         blas::pc_mm(&right(ones(2, 2)), &x.t(), &progress),
         blas::cp_mm(&x, &right(ones(2, 2) / 2.0), &progress),
-        blas::cp_mm(&x, &right(ones(2, 2)).with_bias(ones(2, 2).view()).unwrap(), &progress),
+        blas::cp_mm(
+            &x,
+            &right(ones(2, 2)).with_bias(ones(2, 2).view()).unwrap(),
+            &progress,
+        ),
     ] {
         assert!(matches!(result, Err(Error::Invalid(_))), "{result:?}");
     }
@@ -171,8 +255,10 @@ fn operands_that_do_not_fit_are_errors() {
 #[test]
 fn blocks_that_share_a_mask_have_unrelated_bodies() {
     let (mut entropy, progress) = (Entropy::insecure_from_seed(1), Progress::new());
-    let (key, x) =
-        (SecretKey::generate(params(1024, 24), &mut entropy), Array2::ones((18 * 1024, 2)));
+    let (key, x) = (
+        SecretKey::generate(params(1024, 24), &mut entropy),
+        Array2::ones((18 * 1024, 2)),
+    );
     let encoding = Encoding::integer(4).unwrap();
     let secret = EncryptedMatrix::encrypt_shared(
         &key,
@@ -183,10 +269,17 @@ fn blocks_that_share_a_mask_have_unrelated_bodies() {
         &progress,
     )
     .unwrap();
-    assert_eq!(secret.decrypt::<i64>(&key, &progress).unwrap(), Array2::ones(x.dim()));
+    assert_eq!(
+        secret.decrypt::<i64>(&key, &progress).unwrap(),
+        Array2::ones(x.dim())
+    );
 
     // Under one mask and one secret, equal values would give bodies with equal top bytes.
-    let parts: Vec<_> = secret.blocks().iter().map(|block| block.to_bytes()).collect();
+    let parts: Vec<_> = secret
+        .blocks()
+        .iter()
+        .map(|block| block.to_bytes())
+        .collect();
     for (at, [masks, bodies]) in parts.iter().enumerate() {
         assert_eq!(masks.is_empty(), at % 16 != 0);
         for [_, earlier] in &parts[..at] {
@@ -196,7 +289,10 @@ fn blocks_that_share_a_mask_have_unrelated_bodies() {
         }
     }
     let reordered = vec![secret.blocks()[0].clone(), secret.blocks()[2].clone()];
-    assert!(matches!(EncryptedMatrix::from_blocks(reordered, ColumnWise), Err(Error::Mismatch(_))));
+    assert!(matches!(
+        EncryptedMatrix::from_blocks(reordered, ColumnWise),
+        Err(Error::Mismatch(_))
+    ));
 }
 
 #[test]

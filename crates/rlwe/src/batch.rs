@@ -25,8 +25,15 @@ impl Format {
 
     /// `count` fresh secret-key ciphertexts, whose masks come from one seed.
     pub fn seeded(params: Params, encoding: Encoding, count: usize) -> Result<Self> {
-        Self { params, encoding, count, mask_bits: None, body_bits: params.log_q(), place: 0 }
-            .checked()
+        Self {
+            params,
+            encoding,
+            count,
+            mask_bits: None,
+            body_bits: params.log_q(),
+            place: 0,
+        }
+        .checked()
     }
 
     /// `count` ciphertexts that keep this many top bits of each mask and body coefficient.
@@ -36,7 +43,15 @@ impl Format {
         count: usize,
         [mask_bits, body_bits]: [u32; 2],
     ) -> Result<Self> {
-        Self { params, encoding, count, mask_bits: Some(mask_bits), body_bits, place: 0 }.checked()
+        Self {
+            params,
+            encoding,
+            count,
+            mask_bits: Some(mask_bits),
+            body_bits,
+            place: 0,
+        }
+        .checked()
     }
 
     /// The same for the batch at this place in the shared-a format. Each place has a secret of its
@@ -58,10 +73,17 @@ impl Format {
     fn checked(self) -> Result<Self> {
         let log_q = self.params.log_q();
         if self.count == 0 {
-            return Err(Error::Invalid("a batch needs at least one ciphertext".into()));
+            return Err(Error::Invalid(
+                "a batch needs at least one ciphertext".into(),
+            ));
         }
-        if ![self.mask_bits(), self.body_bits].iter().all(|bits| (1..=log_q).contains(bits)) {
-            return Err(Error::Invalid(format!("a coefficient keeps 1 to {log_q} bits")));
+        if ![self.mask_bits(), self.body_bits]
+            .iter()
+            .all(|bits| (1..=log_q).contains(bits))
+        {
+            return Err(Error::Invalid(format!(
+                "a coefficient keeps 1 to {log_q} bits"
+            )));
         }
         if self.encoding.integer_bits() > Some(log_q) {
             return Err(Error::Invalid(format!(
@@ -115,7 +137,11 @@ impl Format {
         }
         let body = (self.count as u64).saturating_mul(packed_bytes(len, self.body_bits) as u64);
         let bytes = body.saturating_add(self.mask_bytes());
-        limits::check("the size in bytes of one block of ciphertexts", bytes, limits::BLOCK_BYTES)?;
+        limits::check(
+            "the size in bytes of one block of ciphertexts",
+            bytes,
+            limits::BLOCK_BYTES,
+        )?;
         Ok(bytes)
     }
 }
@@ -172,12 +198,20 @@ impl Batch {
         let masks = match format.mask_bits {
             _ if format.place > 0 => Masks::Shared,
             None => Masks::Seeded(masks.try_into().map_err(Error::malformed)?),
-            Some(bits) => {
-                Masks::Stored(Packed::from_bytes(masks.to_vec(), format.params.degree(), bits))
-            }
+            Some(bits) => Masks::Stored(Packed::from_bytes(
+                masks.to_vec(),
+                format.params.degree(),
+                bits,
+            )),
         };
         let bodies = Packed::from_bytes(bodies.to_vec(), len, format.body_bits);
-        Ok(Self { format, key, len, masks, bodies })
+        Ok(Self {
+            format,
+            key,
+            len,
+            masks,
+            bodies,
+        })
     }
 
     /// The masks or their seed, then the bodies.

@@ -28,7 +28,9 @@ impl SecretKey {
         progress: &Progress,
     ) -> Result<()> {
         if first.format != batch.format.at_place(0)? || first.key != batch.key {
-            return Err(Error::Mismatch("this batch needs the masks of the one at place 0".into()));
+            return Err(Error::Mismatch(
+                "this batch needs the masks of the one at place 0".into(),
+            ));
         }
         if batch.key != self.fingerprint || batch.format.params() != self.params {
             return Err(Error::Mismatch(format!(
@@ -37,7 +39,9 @@ impl SecretKey {
             )));
         }
         if batch.format.encoding().integer_bits().is_some() != T::IS_INTEGER {
-            return Err(Error::Invalid("integers decrypt to i64, and reals to f64".into()));
+            return Err(Error::Invalid(
+                "integers decrypt to i64, and reals to f64".into(),
+            ));
         }
         let shape = (batch.len, batch.format.count());
         if out.dim() != shape {
@@ -62,9 +66,17 @@ impl SecretKey {
             let mask = (vec![W::default(); degree], Transformed::default());
             let phase = Zeroizing::new(vec![W::default(); batch.len]);
             let product = Zeroizing::new(vec![0.0; degree]);
-            (mask, phase, product, Panel::new(batch.len, batch.format.count()))
+            (
+                mask,
+                phase,
+                product,
+                Panel::new(batch.len, batch.format.count()),
+            )
         };
-        let tasks = out.axis_chunks_iter_mut(Axis(1), PANEL_COLUMNS).into_par_iter().enumerate();
+        let tasks = out
+            .axis_chunks_iter_mut(Axis(1), PANEL_COLUMNS)
+            .into_par_iter()
+            .enumerate();
         tasks.try_for_each_init(
             buffers,
             |((mask, transformed), phase, product, values), (task, out)| {
@@ -73,8 +85,10 @@ impl SecretKey {
                     let index = task * PANEL_COLUMNS + column;
                     first.read_mask(isa, index, 0, mask);
                     batch.read_body(isa, index, 0, phase);
-                    self.ring.transform(mask, batch.format.mask_bits(), transformed);
-                    self.ring.add_product(1.0, transformed, &secret, product, phase);
+                    self.ring
+                        .transform(mask, batch.format.mask_bits(), transformed);
+                    self.ring
+                        .add_product(1.0, transformed, &secret, product, phase);
                     T::decode(isa, batch.format.encoding(), phase, values.column(column));
                 }
                 copy_tiled(values.leading(count).view(), out);

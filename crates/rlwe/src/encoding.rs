@@ -21,15 +21,23 @@ impl Encoding {
                 "a scale lies in 2^-880..2^880, and {scale:e} does not"
             )));
         }
-        Ok(Self { scale, integer_bits: None })
+        Ok(Self {
+            scale,
+            integer_bits: None,
+        })
     }
 
     /// Signed integers of `bits` bits. Decryption is exact while the noise is under half a step.
     pub fn integer(bits: u32) -> Result<Self> {
         if !(1..=i64::BITS).contains(&bits) {
-            return Err(Error::Invalid(format!("integers have 1 to 64 bits, not {bits}")));
+            return Err(Error::Invalid(format!(
+                "integers have 1 to 64 bits, not {bits}"
+            )));
         }
-        Ok(Self { scale: pow2(-(bits as i32)), integer_bits: Some(bits) })
+        Ok(Self {
+            scale: pow2(-(bits as i32)),
+            integer_bits: Some(bits),
+        })
     }
 
     /// The fraction of the modulus that stands for 1.
@@ -47,7 +55,9 @@ impl Encoding {
         match (self.integer_bits, log2) {
             (_, 0) => Ok(self),
             (None, -1000..=1000) => Self::real(self.scale * pow2(log2)),
-            _ => Err(Error::Invalid(format!("this encoding cannot be scaled by 2^{log2}"))),
+            _ => Err(Error::Invalid(format!(
+                "this encoding cannot be scaled by 2^{log2}"
+            ))),
         }
     }
 
@@ -82,7 +92,10 @@ impl Decoded for f64 {
     const IS_INTEGER: bool = false;
 
     fn decode<W: Word>(isa: Isa, encoding: Encoding, phase: &[W], out: &mut [Self]) {
-        let whole = Digit { skip: 0, width: W::BITS };
+        let whole = Digit {
+            skip: 0,
+            width: W::BITS,
+        };
         isa.digits(phase, whole, whole.unit() / encoding.scale, out);
     }
 }
@@ -93,7 +106,10 @@ impl Decoded for i64 {
     const IS_INTEGER: bool = true;
 
     fn decode<W: Word>(_: Isa, encoding: Encoding, phase: &[W], out: &mut [Self]) {
-        let top = Digit { skip: 0, width: encoding.integer_bits.unwrap_or(i64::BITS) };
+        let top = Digit {
+            skip: 0,
+            width: encoding.integer_bits.unwrap_or(i64::BITS),
+        };
         for (out, &phase) in out.iter_mut().zip(phase) {
             *out = top.of(phase).low_u64() as i64;
         }

@@ -57,9 +57,13 @@ impl SecretKey {
         entropy: &mut Entropy,
         progress: &Progress,
     ) -> Result<Vec<Batch>> {
-        let (format, mask_seed) =
-            (Format::seeded(self.params, encoding, values.ncols())?, *entropy.seed());
-        let parts = values.axis_chunks_iter(Axis(0), self.params.degree()).enumerate();
+        let (format, mask_seed) = (
+            Format::seeded(self.params, encoding, values.ncols())?,
+            *entropy.seed(),
+        );
+        let parts = values
+            .axis_chunks_iter(Axis(0), self.params.degree())
+            .enumerate();
         parts
             .map(|(place, part)| {
                 self.encrypt_at(format.at_place(place)?, mask_seed, part, entropy, progress)
@@ -147,7 +151,10 @@ fn fill<W: Word + Zeroize>(
     hide: impl Fn(&mut Workspace<W>, usize, &mut Keystream) + Sync,
 ) -> Result<()> {
     let (isa, encoding) = (Isa::best(), batch.format.encoding());
-    let (degree, log_q) = (batch.format.params().degree(), batch.format.params().log_q());
+    let (degree, log_q) = (
+        batch.format.params().degree(),
+        batch.format.params().log_q(),
+    );
     let (len, count) = values.dim();
     let workspace = || Workspace {
         values: Panel::new(len, count),
@@ -162,9 +169,16 @@ fn fill<W: Word + Zeroize>(
 
     let (masks, bodies) = batch.parts_mut();
     let mut masks = masks.into_iter().flat_map(|masks| masks.polynomials_mut());
-    let mut outputs: Vec<_> = bodies.polynomials_mut().map(|body| (masks.next(), body)).collect();
-    let panels = values.axis_chunks_iter(Axis(1), PANEL_COLUMNS).into_par_iter();
-    let tasks = panels.zip(outputs.par_chunks_mut(PANEL_COLUMNS)).enumerate();
+    let mut outputs: Vec<_> = bodies
+        .polynomials_mut()
+        .map(|body| (masks.next(), body))
+        .collect();
+    let panels = values
+        .axis_chunks_iter(Axis(1), PANEL_COLUMNS)
+        .into_par_iter();
+    let tasks = panels
+        .zip(outputs.par_chunks_mut(PANEL_COLUMNS))
+        .enumerate();
     tasks.try_for_each_init(workspace, |work, (task, (values, outputs))| {
         copy_tiled(values, work.values.leading(outputs.len()));
         for (column, (mask, body)) in outputs.iter_mut().enumerate() {
@@ -175,7 +189,8 @@ fn fill<W: Word + Zeroize>(
             work.body.fill(W::default());
             isa.add_fractions(values, encoding.scale(), &mut work.body);
             isa.round(log_q, &mut work.body);
-            work.sampler.add_error(isa, &mut stream, log_q, &mut work.body);
+            work.sampler
+                .add_error(isa, &mut stream, log_q, &mut work.body);
             hide(work, index, &mut stream);
             pack(isa, &work.body, log_q, body);
             if let Some(mask) = mask {

@@ -28,12 +28,16 @@ impl PublicKey {
             (self.params(), batch.format.encoding(), batch.format.count());
         if batch.key != self.zero.key || batch.format.params() != params || batch.format.place() > 0
         {
-            return Err(Error::Mismatch("only a batch under this key can be flooded".into()));
+            return Err(Error::Mismatch(
+                "only a batch under this key can be flooded".into(),
+            ));
         }
         let skipped = encoding.integer_bits().map(|bits| bits + 2);
-        let skipped = skipped.filter(|&bits| bits < params.log_q()).ok_or_else(|| {
-            Error::Invalid("a flood needs integers with at least three bits below them".into())
-        })?;
+        let skipped = skipped
+            .filter(|&bits| bits < params.log_q())
+            .ok_or_else(|| {
+                Error::Invalid("a flood needs integers with at least three bits below them".into())
+            })?;
         let format = Format::stored(params, encoding, count, kept_bits)?;
         let mut flooded = Batch::zeros(format, batch.key, batch.len)?;
         let (masks, bodies) = flooded.parts_mut();
@@ -42,7 +46,9 @@ impl PublicKey {
         let zero = aview0(&0.0);
         progress.expect(count);
         for (first, sums) in (0..).step_by(GROUP).zip(outputs.chunks_mut(GROUP)) {
-            let zeros = zero.broadcast((batch.len, sums.len())).expect("a scalar fits any shape");
+            let zeros = zero
+                .broadcast((batch.len, sums.len()))
+                .expect("a scalar fits any shape");
             let fresh = self.encrypt(zeros, encoding, entropy, progress)?;
             with_word!(params, W => {
                 add_up::<W>((batch, first), &fresh, (skipped, &entropy.seed()), kept_bits, sums)
@@ -77,7 +83,9 @@ fn add_up<W: Word + Zeroize>(
         combine(total, term, W::wrapping_add);
         for (draw, join) in [W::wrapping_add, W::wrapping_sub].into_iter().enumerate() {
             sample::mask(seed, 2 * index + draw, 0, params.log_q() - skipped, term);
-            combine(total, term, |total, uniform| join(total, uniform >> skipped));
+            combine(total, term, |total, uniform| {
+                join(total, uniform >> skipped)
+            });
         }
         isa.round(body_bits, total);
         pack(isa, total, body_bits, body);
@@ -85,5 +93,8 @@ fn add_up<W: Word + Zeroize>(
 }
 
 fn combine<W: Word>(total: &mut [W], term: &[W], join: impl Fn(W, W) -> W) {
-    total.iter_mut().zip(term).for_each(|(total, &term)| *total = join(*total, term));
+    total
+        .iter_mut()
+        .zip(term)
+        .for_each(|(total, &term)| *total = join(*total, term));
 }

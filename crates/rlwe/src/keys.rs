@@ -20,24 +20,40 @@ impl SecretKey {
     /// Draws a new key.
     pub fn generate(params: Params, entropy: &mut Entropy) -> Self {
         let coefficients = ternary::draw(params.degree(), entropy);
-        Self::new(params, Fingerprint::from_bytes(*entropy.seed()), coefficients)
+        Self::new(
+            params,
+            Fingerprint::from_bytes(*entropy.seed()),
+            coefficients,
+        )
     }
 
     fn new(params: Params, fingerprint: Fingerprint, coefficients: Zeroizing<Vec<i8>>) -> Self {
-        Self { params, fingerprint, ring: Ring::new(params.degree()), coefficients }
+        Self {
+            params,
+            fingerprint,
+            ring: Ring::new(params.degree()),
+            coefficients,
+        }
     }
 
     /// The secret of a batch at this place among those that share a mask, transformed.
     pub(crate) fn secret(&self, place: usize) -> Ternary {
         let sibling = (place > 0).then(|| ternary::sibling(&self.coefficients, place));
         let mut transformed = self.ring.zero_ternary();
-        self.ring.set_ternary(sibling.as_ref().unwrap_or(&self.coefficients), &mut transformed);
+        self.ring.set_ternary(
+            sibling.as_ref().unwrap_or(&self.coefficients),
+            &mut transformed,
+        );
         transformed
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).
     pub fn from_bytes(params: Params, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
-        Ok(Self::new(params, fingerprint, ternary::from_bytes(params.degree(), bytes)?))
+        Ok(Self::new(
+            params,
+            fingerprint,
+            ternary::from_bytes(params.degree(), bytes)?,
+        ))
     }
 
     /// The coefficients, one signed byte each.
@@ -54,13 +70,20 @@ impl SecretKey {
     pub fn public_key(&self, entropy: &mut Entropy) -> Result<PublicKey> {
         let zeros = Array2::zeros((self.params.degree(), 1));
         let encoding = PublicKey::format(self.params)?.encoding();
-        Ok(PublicKey::new(self.encrypt(zeros.view(), encoding, entropy, &Progress::new())?))
+        Ok(PublicKey::new(self.encrypt(
+            zeros.view(),
+            encoding,
+            entropy,
+            &Progress::new(),
+        )?))
     }
 }
 
 impl fmt::Debug for SecretKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SecretKey").field("fingerprint", &self.fingerprint).finish_non_exhaustive()
+        f.debug_struct("SecretKey")
+            .field("fingerprint", &self.fingerprint)
+            .finish_non_exhaustive()
     }
 }
 
@@ -88,7 +111,12 @@ impl PublicKey {
             zero.read_body(Isa::best(), 0, 0, &mut poly);
             ring.transform(&poly, params.log_q(), &mut body);
         });
-        Self { zero, ring, mask, body }
+        Self {
+            zero,
+            ring,
+            mask,
+            body,
+        }
     }
 
     /// The length of [`to_bytes`](Self::to_bytes).
@@ -109,6 +137,8 @@ impl PublicKey {
 
 impl fmt::Debug for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PublicKey").field("fingerprint", &self.zero.key).finish_non_exhaustive()
+        f.debug_struct("PublicKey")
+            .field("fingerprint", &self.zero.key)
+            .finish_non_exhaustive()
     }
 }

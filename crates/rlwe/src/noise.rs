@@ -61,7 +61,12 @@ pub fn public_encryption(params: Params) -> f64 {
 pub fn shrinking(params: Params, [mask_bits, body_bits]: [u32; 2]) -> f64 {
     // Rounding usually has variance 1/12 of a squared step. It has 1/8 when only one of the
     // dropped bits varies, and the weights can bring that about.
-    let rounding =
-        |bits: u32| if bits < params.log_q() { pow2(-2 * bits as i32) / 8.0 } else { 0.0 };
+    let rounding = |bits: u32| {
+        if bits < params.log_q() {
+            pow2(-2 * bits as i32) / 8.0
+        } else {
+            0.0
+        }
+    };
     secret_weight(params) * rounding(mask_bits) + rounding(body_bits)
 }

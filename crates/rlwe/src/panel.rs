@@ -9,11 +9,13 @@ pub(crate) const PANEL_COLUMNS: usize = 16;
 /// Copies in small tiles, which stay in cache when the two memory orders differ.
 pub fn copy_tiled<T: Copy>(from: ArrayView2<T>, mut to: ArrayViewMut2<T>) {
     const TILE: usize = 128;
-    for (from, mut to) in
-        from.axis_chunks_iter(Axis(1), TILE).zip(to.axis_chunks_iter_mut(Axis(1), TILE))
+    for (from, mut to) in from
+        .axis_chunks_iter(Axis(1), TILE)
+        .zip(to.axis_chunks_iter_mut(Axis(1), TILE))
     {
-        for (from, mut to) in
-            from.axis_chunks_iter(Axis(0), TILE).zip(to.axis_chunks_iter_mut(Axis(0), TILE))
+        for (from, mut to) in from
+            .axis_chunks_iter(Axis(0), TILE)
+            .zip(to.axis_chunks_iter_mut(Axis(0), TILE))
         {
             to.assign(&from);
         }
@@ -30,7 +32,10 @@ impl<T: DefaultIsZeroes> Panel<T> {
     /// Room for one task's share of `count` polynomials.
     pub(crate) fn new(len: usize, count: usize) -> Self {
         // The padding keeps columns of 2^k values from all falling into one cache set.
-        Self { len, values: Array2::default((len + 8, count.min(PANEL_COLUMNS)).f()) }
+        Self {
+            len,
+            values: Array2::default((len + 8, count.min(PANEL_COLUMNS)).f()),
+        }
     }
 
     pub(crate) fn column(&mut self, index: usize) -> &mut [T] {
@@ -45,6 +50,9 @@ impl<T: DefaultIsZeroes> Panel<T> {
 
 impl<T: DefaultIsZeroes> Drop for Panel<T> {
     fn drop(&mut self) {
-        self.values.as_slice_memory_order_mut().into_iter().for_each(Zeroize::zeroize);
+        self.values
+            .as_slice_memory_order_mut()
+            .into_iter()
+            .for_each(Zeroize::zeroize);
     }
 }

@@ -17,7 +17,11 @@ impl Params {
     /// Checks the pair against the security table.
     pub fn new(degree: usize, log_q: u32, security: Security) -> Result<Self> {
         let security = security::level((degree, log_q), security, Self::largest)?;
-        Ok(Self { degree, log_q, security })
+        Ok(Self {
+            degree,
+            log_q,
+            security,
+        })
     }
 
     /// Each ring degree that can reach `security`, with its largest log2 q.

@@ -32,7 +32,10 @@ pub(crate) fn level<T: Iterator<Item = (usize, u32)>>(
     largest: impl Fn(Security) -> T,
 ) -> Result<Security> {
     let admits = |(top_degree, top)| top_degree == degree && (1..=top).contains(&log_q);
-    let reached = LEVELS.into_iter().rev().find(|&level| largest(level).any(admits));
+    let reached = LEVELS
+        .into_iter()
+        .rev()
+        .find(|&level| largest(level).any(admits));
     reached.filter(|&level| level >= required).ok_or_else(|| {
         Error::Invalid(format!(
             "ring degree {degree} with a {log_q}-bit modulus does not give {}-bit security; \

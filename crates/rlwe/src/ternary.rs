@@ -23,13 +23,24 @@ fn expand(degree: usize, seed: &Seed, index: usize) -> Coefficients {
 }
 
 pub(crate) fn from_bytes(degree: usize, bytes: &[u8]) -> Result<Coefficients> {
-    let ternary = bytes.iter().fold(true, |ternary, byte| ternary & (byte.wrapping_add(1) <= 2));
+    let ternary = bytes
+        .iter()
+        .fold(true, |ternary, byte| ternary & (byte.wrapping_add(1) <= 2));
     if !ternary || bytes.len() != degree {
-        return Err(Error::malformed(format_args!("a secret key has {degree} ternary values")));
+        return Err(Error::malformed(format_args!(
+            "a secret key has {degree} ternary values"
+        )));
     }
-    Ok(Zeroizing::new(bytes.iter().map(|&byte| byte as i8).collect()))
+    Ok(Zeroizing::new(
+        bytes.iter().map(|&byte| byte as i8).collect(),
+    ))
 }
 
 pub(crate) fn to_bytes(coefficients: &[i8]) -> Zeroizing<Vec<u8>> {
-    Zeroizing::new(coefficients.iter().map(|&coefficient| coefficient as u8).collect())
+    Zeroizing::new(
+        coefficients
+            .iter()
+            .map(|&coefficient| coefficient as u8)
+            .collect(),
+    )
 }

@@ -19,7 +19,8 @@ fn keys((degree, log_q): (usize, u32), seed: u64) -> (SecretKey, PublicKey, Entr
 
 fn decrypt<T: Decoded>(key: &SecretKey, batch: &Batch) -> Result<Array2<T>, Error> {
     let mut out = Array2::default((batch.values_each(), batch.format().count()));
-    key.decrypt(batch, out.view_mut(), &Progress::new()).map(|()| out)
+    key.decrypt(batch, out.view_mut(), &Progress::new())
+        .map(|()| out)
 }
 
 proptest! {
@@ -57,16 +58,24 @@ fn fresh_noise_is_present_and_within_its_estimate() {
         // At this scale a decrypted value counts steps of the modulus.
         let step = 0.5f64.powi(ring.1 as i32);
         for (key, estimate) in [
-            (&secret as &dyn EncryptionKey, noise::secret_encryption(params)),
+            (
+                &secret as &dyn EncryptionKey,
+                noise::secret_encryption(params),
+            ),
             (&public, noise::public_encryption(params)),
         ] {
             let encoding = Encoding::real(step).unwrap();
-            let batch =
-                key.encrypt(zeros.view(), encoding, &mut entropy, &Progress::new()).unwrap();
+            let batch = key
+                .encrypt(zeros.view(), encoding, &mut entropy, &Progress::new())
+                .unwrap();
             let errors = decrypt::<f64>(&secret, &batch).unwrap() * step;
             let ratio = errors.pow2().mean().unwrap() / estimate;
             assert!((0.7..1.03).contains(&ratio), "{ring:?}: {ratio}");
-            assert!(errors.iter().all(|error| error.abs() < noise::TAIL * estimate.sqrt()));
+            assert!(
+                errors
+                    .iter()
+                    .all(|error| error.abs() < noise::TAIL * estimate.sqrt())
+            );
         }
     }
 }
@@ -77,7 +86,9 @@ fn equal_columns_never_share_a_mask_or_a_body() {
     let (zeros, encoding) = (Array2::zeros((2048, 40)), Encoding::integer(8).unwrap());
     let mut bodies = std::collections::HashSet::new();
     for key in [&secret as &dyn EncryptionKey, &secret, &public, &public] {
-        let batch = key.encrypt(zeros.view(), encoding, &mut entropy, &Progress::new()).unwrap();
+        let batch = key
+            .encrypt(zeros.view(), encoding, &mut entropy, &Progress::new())
+            .unwrap();
         for body in batch.to_bytes()[1].chunks(2048 * 53 / 8) {
             // These bytes are high bits of the first coefficient, which no error reaches.
             assert!(bodies.insert(body[2..6].to_vec()));
@@ -89,10 +100,16 @@ fn equal_columns_never_share_a_mask_or_a_body() {
 #[test]
 fn the_security_table_is_enforced() {
     use Security::{Bits128, Bits192, Bits256};
-    for (degree, log_q, level) in
-        [(1024, 26, Bits128), (2048, 53, Bits128), (4096, 73, Bits192), (8192, 114, Bits256)]
-    {
-        assert_eq!(Params::new(degree, log_q, Bits128).unwrap().security(), level);
+    for (degree, log_q, level) in [
+        (1024, 26, Bits128),
+        (2048, 53, Bits128),
+        (4096, 73, Bits192),
+        (8192, 114, Bits256),
+    ] {
+        assert_eq!(
+            Params::new(degree, log_q, Bits128).unwrap().security(),
+            level
+        );
         assert!(Params::new(degree, log_q + 1, level).is_err());
     }
     for (degree, log_q) in [(512, 10), (3000, 30), (2048, 0), (16384, 129)] {
@@ -105,17 +122,34 @@ fn bad_values_keys_and_types_are_errors() {
     let (secret, _, mut entropy) = keys(RINGS[0], 3);
     let mut encrypt = |shape, value: f64| {
         let values = Array2::from_elem(shape, value);
-        secret.encrypt(values.view(), Encoding::integer(8).unwrap(), &mut entropy, &Progress::new())
+        secret.encrypt(
+            values.view(),
+            Encoding::integer(8).unwrap(),
+            &mut entropy,
+            &Progress::new(),
+        )
     };
     for value in [128.0, -128.0, 0.5, f64::NAN, f64::INFINITY] {
-        assert!(matches!(encrypt((2, 2), value), Err(Error::OutOfBounds(_))), "{value}");
+        assert!(
+            matches!(encrypt((2, 2), value), Err(Error::OutOfBounds(_))),
+            "{value}"
+        );
     }
     for shape in [(0, 2), (2, 0), (1025, 1)] {
-        assert!(matches!(encrypt(shape, 1.0), Err(Error::Invalid(_))), "{shape:?}");
+        assert!(
+            matches!(encrypt(shape, 1.0), Err(Error::Invalid(_))),
+            "{shape:?}"
+        );
     }
     let batch = encrypt((2, 2), 1.0).unwrap();
-    assert!(matches!(decrypt::<f64>(&secret, &batch), Err(Error::Invalid(_))));
-    assert!(matches!(decrypt::<i64>(&keys(RINGS[0], 4).0, &batch), Err(Error::Mismatch(_))));
+    assert!(matches!(
+        decrypt::<f64>(&secret, &batch),
+        Err(Error::Invalid(_))
+    ));
+    assert!(matches!(
+        decrypt::<i64>(&keys(RINGS[0], 4).0, &batch),
+        Err(Error::Mismatch(_))
+    ));
     assert!(SecretKey::from_bytes(secret.params(), secret.fingerprint(), &[2; 1024]).is_err());
     assert!(format!("{secret:?}").len() < 60);
 }

@@ -23,8 +23,14 @@ fn modulo_a_power_of_two() {
         let params = Params::new(degree, log_q, Security::Bits128).unwrap();
         let key = SecretKey::generate(params, entropy);
         let threes = Array2::from_elem((degree, 4), 3.0);
-        let batch =
-            key.encrypt(threes.view(), Encoding::integer(4).unwrap(), entropy, progress).unwrap();
+        let batch = key
+            .encrypt(
+                threes.view(),
+                Encoding::integer(4).unwrap(),
+                entropy,
+                progress,
+            )
+            .unwrap();
         let public = key.public_key(entropy).unwrap();
         let flooded = public.flood(&batch, [log_q; 2], entropy, progress).unwrap();
 
@@ -55,9 +61,16 @@ fn each_of_many_ciphertexts_keeps_its_value_and_has_its_own_flood() {
     let params = Params::new(2048, 53, Security::Bits128).unwrap();
     let key = SecretKey::generate(params, entropy);
     let values = Array2::from_shape_fn((1, 1000), |(_, column)| column as f64);
-    let batch = key.encrypt(values.view(), Encoding::integer(12).unwrap(), entropy, progress);
+    let batch = key.encrypt(
+        values.view(),
+        Encoding::integer(12).unwrap(),
+        entropy,
+        progress,
+    );
     let public = key.public_key(entropy).unwrap();
-    let flooded = public.flood(&batch.unwrap(), [53; 2], entropy, progress).unwrap();
+    let flooded = public
+        .flood(&batch.unwrap(), [53; 2], entropy, progress)
+        .unwrap();
 
     let as_reals = Format::stored(params, Encoding::real(1.0 / 4096.0).unwrap(), 1000, [53; 2]);
     let bytes = flooded.to_bytes().concat();
@@ -67,22 +80,38 @@ fn each_of_many_ciphertexts_keeps_its_value_and_has_its_own_flood() {
     let mut floods = Vec::from_iter((phases - values) * 4.0);
     floods.sort_by(f64::total_cmp);
     // Equal floods would differ by the noise of an encryption, which is about 2^-30 here.
-    assert!(floods.windows(2).filter(|pair| pair[1] - pair[0] < 1e-7).count() < 5);
+    assert!(
+        floods
+            .windows(2)
+            .filter(|pair| pair[1] - pair[0] < 1e-7)
+            .count()
+            < 5
+    );
     assert_triangular(floods);
 }
 
 #[test]
 fn modulo_primes() {
     let params = slots::Params::new(8192, &[50, 50, 50], &[], Security::Bits128).unwrap();
-    let (engine, entropy) =
-        (slots::Engine::ckks(params, 1.0).unwrap(), &mut Entropy::insecure_from_seed(1));
+    let (engine, entropy) = (
+        slots::Engine::ckks(params, 1.0).unwrap(),
+        &mut Entropy::insecure_from_seed(1),
+    );
     let key = slots::SecretKey::generate(&engine, entropy);
-    let zero = key.encrypt(&engine.encode(&[0.0]).unwrap(), entropy).unwrap();
+    let zero = key
+        .encrypt(&engine.encode(&[0.0]).unwrap(), entropy)
+        .unwrap();
     let public = key.public_key(entropy).unwrap();
     for bits in [40, 48, 96, 101] {
-        let flooded = key.decrypt(&public.flood(&zero, bits, entropy).unwrap()).unwrap();
+        let flooded = key
+            .decrypt(&public.flood(&zero, bits, entropy).unwrap())
+            .unwrap();
         assert_triangular(
-            flooded.coefficients().iter().map(|of| of / 2f64.powi(bits as i32)).collect(),
+            flooded
+                .coefficients()
+                .iter()
+                .map(|of| of / 2f64.powi(bits as i32))
+                .collect(),
         );
     }
     assert!(public.flood(&zero, 150, entropy).is_err());

@@ -23,7 +23,10 @@ struct Entry {
 
 impl KeyStore {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, entries: Mutex::default() }
+        Self {
+            capacity,
+            entries: Mutex::default(),
+        }
     }
 
     /// Gives a new token. A full store forgets the client that has been idle longest, which can
@@ -40,7 +43,13 @@ impl KeyStore {
                 entries.remove(&idlest);
             }
         }
-        entries.insert(token.clone(), Entry { keys, last_used: Instant::now() });
+        entries.insert(
+            token.clone(),
+            Entry {
+                keys,
+                last_used: Instant::now(),
+            },
+        );
         Ok(token)
     }
 

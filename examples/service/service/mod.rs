@@ -73,7 +73,11 @@ impl Service {
         let address = listener.local_addr()?;
         let (stop, stopped) = watch::channel(());
         let serving = serve(listener, routes, stopped, limits.grace);
-        Ok(Self { address, stop, thread: thread::spawn(move || runtime.block_on(serving)) })
+        Ok(Self {
+            address,
+            stop,
+            thread: thread::spawn(move || runtime.block_on(serving)),
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -83,7 +87,9 @@ impl Service {
     /// Takes no more connections, and waits until open requests are answered.
     pub fn stop(self) -> Result<()> {
         drop(self.stop);
-        self.thread.join().map_err(|_| anyhow!("the service panicked"))?
+        self.thread
+            .join()
+            .map_err(|_| anyhow!("the service panicked"))?
     }
 }
 

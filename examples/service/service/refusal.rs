@@ -56,7 +56,12 @@ impl IntoResponse for Refusal {
             Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, "the body is overdue").into_response(),
             Self::Busy => {
                 let retry = [(header::RETRY_AFTER, "1")];
-                (StatusCode::SERVICE_UNAVAILABLE, retry, "the service is busy").into_response()
+                (
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    retry,
+                    "the service is busy",
+                )
+                    .into_response()
             }
             Self::Internal => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         }

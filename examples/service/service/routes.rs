@@ -24,8 +24,12 @@ struct App {
 pub fn router(plan: Plan, server: Server, limits: Limits) -> cipherblas::Result<Router> {
     let mut plan_file = Vec::new();
     plan.write_to(&mut plan_file)?;
-    let app =
-        App { plan, server, keys: KeyStore::new(limits.clients), workers: Workers::new(limits) };
+    let app = App {
+        plan,
+        server,
+        keys: KeyStore::new(limits.clients),
+        workers: Workers::new(limits),
+    };
     Ok(Router::new()
         .route("/plan", get(Bytes::from(plan_file)))
         .route("/keys", post(register))
@@ -36,7 +40,8 @@ pub fn router(plan: Plan, server: Server, limits: Limits) -> cipherblas::Result<
 async fn register(State(app): State<Arc<App>>, body: Body) -> Result<String, Refusal> {
     let plan = app.plan.clone();
     let parse = move |bytes: &[u8]| Ok(PublicKeys::read_from(&plan, bytes)?);
-    app.keys.insert(app.workers.run(body, app.plan.sizes().keys, parse).await?)
+    app.keys
+        .insert(app.workers.run(body, app.plan.sizes().keys, parse).await?)
 }
 
 async fn eval(
@@ -58,15 +63,19 @@ async fn eval(
 }
 
 fn token(headers: &HeaderMap) -> Option<&str> {
-    headers.get(header::AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ")
+    headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .strip_prefix("Bearer ")
 }
 
 /// A plan may take any number of rows, but its sizes hold only for the declared number.
 fn check_shape(plan: &Plan, input: &Ciphertext) -> Result<(), Refusal> {
     match input.operand().and_then(|name| plan.operand_shape(name)) {
-        Some(shape) if shape != input.shape() => {
-            Err(Refusal::Unusable(format!("the operand must have the shape {shape:?}")))
-        }
+        Some(shape) if shape != input.shape() => Err(Refusal::Unusable(format!(
+            "the operand must have the shape {shape:?}"
+        ))),
         _ => Ok(()),
     }
 }

@@ -33,10 +33,19 @@ impl Workers {
         work: impl FnOnce(&[u8]) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         // The place is taken before the body is read, so it bounds buffered bytes too.
-        let place = self.places.clone().try_acquire_owned().map_err(|_| Refusal::Busy)?;
+        let place = self
+            .places
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| Refusal::Busy)?;
         let upload = tokio::time::timeout(self.upload, read(body, limit));
         let bytes = upload.await.map_err(|_| Refusal::TooSlow)??;
-        let turn = self.turns.clone().acquire_owned().await.map_err(Refusal::internal)?;
+        let turn = self
+            .turns
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(Refusal::internal)?;
         let task = tokio::task::spawn_blocking(move || {
             // A client that hangs up does not stop the work, so the work holds the permits.
             let _permits = (place, turn);
@@ -51,7 +60,10 @@ async fn read(body: Body, limit: u64) -> Result<Bytes, Refusal> {
         return Err(Refusal::TooLarge { limit });
     }
     // A chunked body declares no length, so it is counted as it arrives.
-    match Limited::new(body, usize::try_from(limit).unwrap_or(usize::MAX)).collect().await {
+    match Limited::new(body, usize::try_from(limit).unwrap_or(usize::MAX))
+        .collect()
+        .await
+    {
         Ok(collected) => Ok(collected.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(Refusal::TooLarge { limit }),
         Err(error) => Err(Refusal::Malformed(error.to_string())),

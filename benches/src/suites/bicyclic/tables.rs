@@ -33,27 +33,57 @@ const NAIVE: Blocks = Blocks::SEPARATE;
 
 fn rows() -> Vec<([usize; 3], Vec<Row>)> {
     let one = |shape, degree, paper| {
-        (shape, vec![("BMM-I", degree, Way::BmmI(shape, NAIVE), Some(paper))])
+        (
+            shape,
+            vec![("BMM-I", degree, Way::BmmI(shape, NAIVE), Some(paper))],
+        )
     };
-    let two =
-        |shape, degree, paper| (shape, vec![("BMM-II", degree, Way::BmmIi(shape), Some(paper))]);
+    let two = |shape, degree, paper| {
+        (
+            shape,
+            vec![("BMM-II", degree, Way::BmmIi(shape), Some(paper))],
+        )
+    };
     let row = |name, way, paper| (name, 8192, way, Some(paper));
     let quoted = |shape, name, paper| (shape, vec![row(name, Way::Quoted, paper)]);
     let cube = |side: usize, [jkls, jkls_strassen, naive, strassen, small, segmented]: [f64; 6]| {
         let run = |way| if side == 128 { way } else { Way::Quoted };
         let rows = vec![
             row("JKLS tiles", run(Way::Jkls(64, NAIVE)), jkls),
-            row("JKLS, Strassen", run(Way::Jkls(64, NAIVE.strassen(8))), jkls_strassen),
+            row(
+                "JKLS, Strassen",
+                run(Way::Jkls(64, NAIVE.strassen(8))),
+                jkls_strassen,
+            ),
             row("BMM-I tiles", Way::BmmI(TILE, NAIVE), naive),
-            row("BMM-I, Strassen", Way::BmmI([32, 35, 33], NAIVE.strassen(8)), strassen),
+            row(
+                "BMM-I, Strassen",
+                Way::BmmI([32, 35, 33], NAIVE.strassen(8)),
+                strassen,
+            ),
             row("BMM-II tiles", Way::BmmIi([15, 16, 17]), small),
             row("BMM-III", run(Way::BmmIii), segmented),
-            ("shared rotations", 8192, Way::BmmI(TILE, Blocks::SHARED), None),
-            ("shared, Strassen", 8192, Way::BmmI(TILE, Blocks::SHARED.strassen(1)), None),
+            (
+                "shared rotations",
+                8192,
+                Way::BmmI(TILE, Blocks::SHARED),
+                None,
+            ),
+            (
+                "shared, Strassen",
+                8192,
+                Way::BmmI(TILE, Blocks::SHARED.strassen(1)),
+                None,
+            ),
         ];
         ([side; 3], rows)
     };
-    let long = |shape, paper| (shape, vec![row("BMM-I tiles", Way::BmmI(TILE, NAIVE), paper)]);
+    let long = |shape, paper| {
+        (
+            shape,
+            vec![row("BMM-I tiles", Way::BmmI(TILE, NAIVE), paper)],
+        )
+    };
     let wide = |shape, paper| (shape, vec![row("Lu et al., O4", Way::Lu, paper)]);
     vec![
         one([16, 19, 17], 8192, 0.082),
@@ -99,23 +129,43 @@ fn measure(algorithm: impl Algorithm, [x, y]: [&Array2<f64>; 2]) -> Result<Run> 
     let server = Homomorphic::new(&engine, &key.evaluation_keys(&list, &mut entropy)?)?;
     let mut encrypt = |side, values: &Array2<f64>| -> Result<Vec<Operand>> {
         let each = |slots: Slots| {
-            Ok(key.encrypt(&slots.encode(&engine, engine.scale())?, &mut entropy)?.into())
+            Ok(key
+                .encrypt(&slots.encode(&engine, engine.scale())?, &mut entropy)?
+                .into())
         };
-        algorithm.encode(side, values.view())?.into_iter().map(each).collect()
+        algorithm
+            .encode(side, values.view())?
+            .into_iter()
+            .map(each)
+            .collect()
     };
     let (left, right) = (encrypt(Side::Left, x)?, encrypt(Side::Right, y)?);
 
     let (product, seconds) = timed(|| algorithm.multiply(&server, &left, &right))?;
-    let slots = product.iter().map(|tile| Slots::decode(&key.decrypt(tile.ciphertext()?)?));
-    let error =
-        largest_error(&algorithm.decode(&slots.collect::<Result<Vec<_>, _>>()?)?, &x.dot(y));
+    let slots = product
+        .iter()
+        .map(|tile| Slots::decode(&key.decrypt(tile.ciphertext()?)?));
+    let error = largest_error(
+        &algorithm.decode(&slots.collect::<Result<Vec<_>, _>>()?)?,
+        &x.dot(y),
+    );
     ensure!(error <= TOLERANCE, "the answer is wrong");
-    Ok(Run { seconds, error, keys: list.bytes(engine.params()) as u64, ..Run::default() })
+    Ok(Run {
+        seconds,
+        error,
+        keys: list.bytes(engine.params()) as u64,
+        ..Run::default()
+    })
 }
 
 fn report(bench: &mut Bench, labels: [String; 3], paper: Option<f64>, ours: Option<Run>) {
-    let ours = ours
-        .map(|run| [units::seconds(run.seconds), units::error(run.error), units::bytes(run.keys)]);
+    let ours = ours.map(|run| {
+        [
+            units::seconds(run.seconds),
+            units::error(run.error),
+            units::bytes(run.keys),
+        ]
+    });
     bench.report.row(
         "Shape          | Method           | N     | The paper | Here    | Error   | Keys   ",
         labels
@@ -152,8 +202,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             report(bench, labels, paper, ours.transpose()?);
         }
         let workload = planned(&task)?;
-        let labels =
-            [label, "the planner".into(), workload.plan.ring_degree().unwrap_or(0).to_string()];
+        let labels = [
+            label,
+            "the planner".into(),
+            workload.plan.ring_degree().unwrap_or(0).to_string(),
+        ];
         report(bench, labels, None, Some(workload.run()?));
     }
     Ok(())

@@ -30,8 +30,12 @@ fn methods(shape @ [n, m, p]: [usize; 3]) -> Vec<(&'static str, Bill)> {
         ]
     };
     let small = pairs([15, 16, 17]);
-    let bmm_ii =
-        [("rotate 1", 4 * small), ("multiply 2", small), ("relinearise 2", small), ("mask 2", 0)];
+    let bmm_ii = [
+        ("rotate 1", 4 * small),
+        ("multiply 2", small),
+        ("relinearise 2", small),
+        ("mask 2", 0),
+    ];
     let segments = (n * p).div_ceil(SLOTS);
     let bmm_iii = [
         ("rotate 2", 2 * m * segments),
@@ -53,7 +57,10 @@ fn methods(shape @ [n, m, p]: [usize; 3]) -> Vec<(&'static str, Bill)> {
         ("Lu et al.", lu),
     ];
     if n == m && m == p {
-        methods.push(("Strassen", bmm_i(7usize.pow((n / 32).ilog2()), [32, 35, 33])));
+        methods.push((
+            "Strassen",
+            bmm_i(7usize.pow((n / 32).ilog2()), [32, 35, 33]),
+        ));
     }
     methods
 }
@@ -67,7 +74,9 @@ fn priced(seal: &mut Peer, shape: [usize; 3]) -> Result<(&'static str, f64)> {
     };
     let mut best = ("", f64::INFINITY);
     for (name, bill) in methods(shape) {
-        let parts = bill.iter().map(|&(operation, count)| Ok(price(operation)? * count as f64));
+        let parts = bill
+            .iter()
+            .map(|&(operation, count)| Ok(price(operation)? * count as f64));
         let seconds = parts.sum::<Result<f64>>()?;
         if seconds < best.1 {
             best = (name, seconds);
@@ -80,10 +89,16 @@ fn against_openfhe(bench: &mut Bench) -> Result<()> {
     let task = Task::of_two_secrets([1, 2].map(|seed| data::reals(seed, [64, 64], 1.0)));
     let workload = task.planned(|job| job.tolerance(1e-3))?;
     let settings = [["35", "45", "FIXEDAUTO"], ["50", "60", "FLEXIBLEAUTO"]];
-    let peers =
-        settings.iter().map(|words| bench.rival("openfhe_product.py", words, &task.factors()));
+    let peers = settings
+        .iter()
+        .map(|words| bench.rival("openfhe_product.py", words, &task.factors()));
     let peers = peers.collect::<Result<Vec<_>>>()?.into_iter().flatten();
-    let race = bench.race("Both encrypted, 64³", 1e-3, Side::ours(|| workload.run()), peers)?;
+    let race = bench.race(
+        "Both encrypted, 64³",
+        1e-3,
+        Side::ours(|| workload.run()),
+        peers,
+    )?;
     bench.report.target(
         "Both encrypted, 64³: faster than OpenFHE",
         race.lead_over(""),
@@ -101,10 +116,15 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         ([61, 64, 63], ["16384", "63"], 8.0),
         ([4, 5, 1636], ["8192", "409"], 5.0),
     ] {
-        let (task, job) = (task(shape), format!("Both encrypted, {}", units::shape(shape)));
+        let (task, job) = (
+            task(shape),
+            format!("Both encrypted, {}", units::shape(shape)),
+        );
         let workload = planned(&task)?;
         let seal = bench.rival(SCRIPT, &["product", degree, width], &task.factors())?;
-        let lead = bench.race(&job, TOLERANCE, Side::ours(|| workload.run()), seal)?.lead_over("");
+        let lead = bench
+            .race(&job, TOLERANCE, Side::ours(|| workload.run()), seal)?
+            .lead_over("");
         bench.report.target(
             &format!("{job}: faster than BMM-I on SEAL"),
             lead,

@@ -59,15 +59,20 @@ fn measured_cost(task: &Task, plan: &Plan) -> Result<f64> {
     for _ in 0..30 {
         let stages = workload.stages()?;
         let now = [stages.encrypt, stages.eval, stages.decrypt];
-        least.iter_mut().zip(now).for_each(|(least, now)| *least = now.min(*least));
+        least
+            .iter_mut()
+            .zip(now)
+            .for_each(|(least, now)| *least = now.min(*least));
         spent += stages.total();
         if spent > 0.2 {
             break;
         }
     }
     let sizes = plan.sizes();
-    let (each, once) =
-        ((sizes.input + sizes.output) as f64 * BYTE, setup + sizes.keys as f64 * BYTE);
+    let (each, once) = (
+        (sizes.input + sizes.output) as f64 * BYTE,
+        setup + sizes.keys as f64 * BYTE,
+    );
     Ok(least.iter().sum::<f64>() + each + SETUP_SHARE * once)
 }
 
@@ -78,18 +83,35 @@ fn weigh(
     exact: bool,
 ) -> Result<Outcome> {
     let matrix = |seed, shape| {
-        if exact { data::integers(seed, shape, 8) } else { data::reals(seed, shape, 1.0) }
+        if exact {
+            data::integers(seed, shape, 8)
+        } else {
+            data::reals(seed, shape, 1.0)
+        }
     };
     let factors = [matrix(1, [rows, inner]), matrix(2, [inner, columns])];
-    let task = if both { Task::of_two_secrets(factors) } else { Task::product(factors) };
-    let job = if exact { task.job()?.exact() } else { task.job()? };
+    let task = if both {
+        Task::of_two_secrets(factors)
+    } else {
+        Task::product(factors)
+    };
+    let job = if exact {
+        task.job()?.exact()
+    } else {
+        task.job()?
+    };
     let planning = timed(|| job.plan())?.1.min(timed(|| job.plan())?.1);
 
     let mut alternatives = job.alternatives()?;
     if !both {
         // It is checked too, although the planner leaves it out.
         alternatives.extend(
-            job.clone().method(Method::Bicyclic).alternatives().into_iter().flatten().take(1),
+            job.clone()
+                .method(Method::Bicyclic)
+                .alternatives()
+                .into_iter()
+                .flatten()
+                .take(1),
         );
     }
     let (least, mut costs) = (alternatives[0].1, Vec::<(&str, f64)>::new());
@@ -99,10 +121,16 @@ fn weigh(
             costs.push((kind(label), measured_cost(&task, plan)?));
         }
     }
-    let (winner, cheapest) =
-        *costs.iter().min_by(|one, other| one.1.total_cmp(&other.1)).context("no plan")?;
+    let (winner, cheapest) = *costs
+        .iter()
+        .min_by(|one, other| one.1.total_cmp(&other.1))
+        .context("no plan")?;
     let (chosen, cost) = costs[0];
-    let name = [units::shape(shape), if both { "x @ y" } else { "x @ w" }.into()].join(", ");
+    let name = [
+        units::shape(shape),
+        if both { "x @ y" } else { "x @ w" }.into(),
+    ]
+    .join(", ");
     bench.report.detail(
         "Job                             | Chosen     | Estimate | Measured | Cheapest   | Ratio | Plans run | Planning",
         [
@@ -117,7 +145,10 @@ fn weigh(
         ],
     );
     Ok(Outcome {
-        cell: Cell { winner: winner.into(), seconds: cheapest },
+        cell: Cell {
+            winner: winner.into(),
+            seconds: cheapest,
+        },
         ratio: cost / cheapest,
         planning,
     })
@@ -129,7 +160,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         return Ok(());
     }
     let square = |both| {
-        ROWS.into_iter().flat_map(move |rows| SIDES.map(|side| ([rows, side, side], both, false)))
+        ROWS.into_iter()
+            .flat_map(move |rows| SIDES.map(|side| ([rows, side, side], both, false)))
     };
     let shapes = [false, true].into_iter().flat_map(square).chain(OTHERS);
     let shapes = shapes.filter(|(shape, ..)| whole || shape.iter().product::<usize>() <= 1 << 27);
@@ -141,10 +173,20 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         "The chosen plan's cost against the cheapest, at worst of {} shapes",
         outcomes.len()
     );
-    bench.report.target(&figure, worst(|of| of.ratio), AtMost(1.5), times);
-    bench.report.target("The longest time to plan", worst(|of| of.planning), AtMost(0.1), seconds);
+    bench
+        .report
+        .target(&figure, worst(|of| of.ratio), AtMost(1.5), times);
+    bench.report.target(
+        "The longest time to plan",
+        worst(|of| of.planning),
+        AtMost(0.1),
+        seconds,
+    );
     if whole {
-        bench.report.picture("methods.svg", picture::draw(outcomes.iter().map(|of| &of.cell))?);
+        bench.report.picture(
+            "methods.svg",
+            picture::draw(outcomes.iter().map(|of| &of.cell))?,
+        );
     }
     Ok(())
 }

@@ -32,16 +32,29 @@ pub fn draw<'a>(mut cells: impl Iterator<Item = &'a Cell>) -> Result<String, fmt
     let (mut boxes, mut words) = (String::new(), String::new());
     let mut text =
         |x: usize, y: usize, text: &str| writeln!(words, r#"<text x="{x}" y="{y}">{text}</text>"#);
-    for (panel, title) in
-        ["x @ w, with w plain", "x @ y, with both encrypted"].into_iter().enumerate()
+    for (panel, title) in ["x @ w, with w plain", "x @ y, with both encrypted"]
+        .into_iter()
+        .enumerate()
     {
         let (left, top) = (panel * PANEL + 70, 40);
         let (middle, bottom) = (left + WIDTH * SIDES.len() / 2, top + HEIGHT * ROWS.len());
-        text(middle, 24, &format!(r#"<tspan font-weight="bold">{title}</tspan>"#))?;
-        text(middle, bottom + 44, "inner dimension, and columns of the result")?;
+        text(
+            middle,
+            24,
+            &format!(r#"<tspan font-weight="bold">{title}</tspan>"#),
+        )?;
+        text(
+            middle,
+            bottom + 44,
+            "inner dimension, and columns of the result",
+        )?;
         text(left - 30, top - 4, "rows")?;
         for (column, side) in SIDES.iter().enumerate() {
-            text(left + column * WIDTH + WIDTH / 2, bottom + 20, &side.to_string())?;
+            text(
+                left + column * WIDTH + WIDTH / 2,
+                bottom + 20,
+                &side.to_string(),
+            )?;
         }
         for (row, rows) in ROWS.iter().enumerate() {
             let y = top + row * HEIGHT;

@@ -14,11 +14,16 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let [query, documents] = data::embeddings()?;
     let want = query.dot(&documents.t());
     let task = Task::new("x @ d.T", vec![("x", query), ("d", documents)], want);
-    let (workload, [query, documents]) =
-        (task.planned(|job| job.tolerance(TOLERANCE))?, task.factors());
+    let (workload, [query, documents]) = (
+        task.planned(|job| job.tolerance(TOLERANCE))?,
+        task.factors(),
+    );
     // The least of several, so that the plain side finds its matrix in cache.
     let plain = Side::new("ndarray", || {
-        let mut run = Run { seconds: f64::INFINITY, ..Run::default() };
+        let mut run = Run {
+            seconds: f64::INFINITY,
+            ..Run::default()
+        };
         for _ in 0..30 {
             let (got, seconds) = timed(|| anyhow::Ok(documents.dot(&query.row(0))))?;
             (run.seconds, run.error) = (seconds.min(run.seconds), largest_error(&got, &task.want));
@@ -27,9 +32,18 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     });
     let runs = bench.measure(TOLERANCE, &mut [Side::ours(|| workload.run()), plain])?;
     let ([ours, plain], sizes) = ([0, 1].map(|at| runs[at].seconds), workload.plan.sizes());
-    let cells = [workload.plan.method().to_string(), units::seconds(ours), units::seconds(plain)];
-    let cells = cells.into_iter().chain([sizes.input, sizes.output].map(units::bytes));
-    bench.report.row("The search's method | `eval`  | In the clear | Query   | Reply  ", cells);
+    let cells = [
+        workload.plan.method().to_string(),
+        units::seconds(ours),
+        units::seconds(plain),
+    ];
+    let cells = cells
+        .into_iter()
+        .chain([sizes.input, sizes.output].map(units::bytes));
+    bench.report.row(
+        "The search's method | `eval`  | In the clear | Query   | Reply  ",
+        cells,
+    );
     bench.report.target(
         "Search: `eval` against plain `f64`",
         ours / plain,
@@ -37,6 +51,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         units::times,
     );
     let larger = sizes.input.max(sizes.output) as f64;
-    bench.report.target("Search: the larger of query and reply", larger, AtMost(1e5), size);
+    bench.report.target(
+        "Search: the larger of query and reply",
+        larger,
+        AtMost(1e5),
+        size,
+    );
     Ok(())
 }

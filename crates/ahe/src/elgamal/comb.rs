@@ -25,13 +25,16 @@ impl<P: Point> Comb<P> {
 
     /// The multiple for these base-16 digits, the lowest first.
     pub(super) fn times(&self, digits: impl Iterator<Item = u8>) -> P {
-        self.0.iter().zip(digits).fold(P::default(), |sum, (window, digit)| {
-            let mut term = P::default();
-            for (candidate, multiple) in (0u8..).zip(window).skip(1) {
-                term.conditional_assign(multiple, candidate.ct_eq(&digit));
-            }
-            sum + term
-        })
+        self.0
+            .iter()
+            .zip(digits)
+            .fold(P::default(), |sum, (window, digit)| {
+                let mut term = P::default();
+                for (candidate, multiple) in (0u8..).zip(window).skip(1) {
+                    term.conditional_assign(multiple, candidate.ct_eq(&digit));
+                }
+                sum + term
+            })
     }
 
     /// The multiple for a value up to `bound` in magnitude. The time depends on the bound alone.

@@ -74,7 +74,9 @@ impl GroupTask for AreValid<'_> {
     type Output = bool;
 
     fn run<G: CiphertextGroup>(self, group: &G) -> bool {
-        self.0.chunks(G::STRIP_BYTES).all(|strip| group.decode(strip).is_ok())
+        self.0
+            .chunks(G::STRIP_BYTES)
+            .all(|strip| group.decode(strip).is_ok())
     }
 }
 
@@ -143,7 +145,11 @@ impl<C: Curve> Secret<C> {
     ) -> Result<Arc<BabySteps<C>>> {
         // No lock is held while building: a rayon thread that waits there may start another
         // decryption under this key.
-        let kept = || self.baby_steps.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = || {
+            self.baby_steps
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
         let len = search::table_len(values, bound);
         let reused = kept().clone().filter(|table| table.len() >= len);
         if let Some(table) = reused {
@@ -177,12 +183,21 @@ impl<C: Curve> Cryptosystem for ElGamal<C> {
     fn load_secret(bytes: &[u8]) -> Option<(Secret<C>, Vec<u8>)> {
         let scalar = Zeroizing::new(C::scalar_from_le_bytes(bytes.try_into().ok()?)?);
         let public = C::encode_doubles(&[C::generator() * (*scalar * C::half())]);
-        Some((Secret { scalar, baby_steps: Mutex::new(None) }, public))
+        Some((
+            Secret {
+                scalar,
+                baby_steps: Mutex::new(None),
+            },
+            public,
+        ))
     }
 
     fn load_public(bytes: &[u8]) -> Option<Public<C>> {
         let point = C::decode_point(bytes).filter(|point| *point != C::Point::default())?;
-        Some(Public { point, tables: OnceLock::new() })
+        Some(Public {
+            point,
+            tables: OnceLock::new(),
+        })
     }
 
     fn encrypt(
@@ -193,10 +208,15 @@ impl<C: Curve> Cryptosystem for ElGamal<C> {
         ciphertexts: &mut [u8],
     ) {
         let half = |&value| {
-            key.half_ciphertext(secret, (value, bounds.values()), &random_scalar::<C>(random))
+            key.half_ciphertext(
+                secret,
+                (value, bounds.values()),
+                &random_scalar::<C>(random),
+            )
         };
-        ciphertexts
-            .copy_from_slice(&C::encode_doubles(&values.iter().flat_map(half).collect::<Vec<_>>()));
+        ciphertexts.copy_from_slice(&C::encode_doubles(
+            &values.iter().flat_map(half).collect::<Vec<_>>(),
+        ));
     }
 
     fn is_valid(_: &Public<C>, ciphertexts: &[u8]) -> bool {
@@ -238,7 +258,9 @@ mod tests {
         let public = ElGamal::<C>::load_public(&public).unwrap();
         for secret in [None, Some(&secret)] {
             let bytes = C::encode_doubles(&public.half_ciphertext(secret, (-1, 1), &1.into()));
-            let points = bytes.chunks(C::POINT_BYTES).map(|point| C::decode_point(point).unwrap());
+            let points = bytes
+                .chunks(C::POINT_BYTES)
+                .map(|point| C::decode_point(point).unwrap());
             assert!(points.eq([2, 5].map(|scalar| C::generator() * scalar.into())));
         }
     }

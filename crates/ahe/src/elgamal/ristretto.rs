@@ -112,12 +112,17 @@ impl<P: PointLanes> CiphertextGroup for InLanes<P> {
     const STRIP_BYTES: usize = P::LANES * Ristretto::POINT_BYTES;
 
     fn decode(&self, strip: &[u8]) -> Result<Self::Element> {
-        let (encodings, []) = strip.as_chunks() else { return Err(group::invalid()) };
+        let (encodings, []) = strip.as_chunks() else {
+            return Err(group::invalid());
+        };
         Points::decode(self.0, encodings).ok_or_else(group::invalid)
     }
 
     fn encode(&self, elements: &[Self::Element]) -> Result<Vec<u8>> {
-        let encodings: Vec<_> = elements.iter().flat_map(|points| points.encode(self.0)).collect();
+        let encodings: Vec<_> = elements
+            .iter()
+            .flat_map(|points| points.encode(self.0))
+            .collect();
         Ok(encodings.into_flattened())
     }
 }

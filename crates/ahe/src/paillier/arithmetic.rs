@@ -43,6 +43,11 @@ impl Modulus {
     }
 
     pub(super) fn invert(&self, residue: &Residue) -> Option<Residue> {
-        Some(Residue(self.form(residue).invert_vartime().into_option()?.to_montgomery()))
+        Some(Residue(
+            self.form(residue)
+                .invert_vartime()
+                .into_option()?
+                .to_montgomery(),
+        ))
     }
 }

@@ -28,7 +28,10 @@ pub(super) fn secret_power<const LIMBS: usize, const EXPONENT_LIMBS: usize>(
     let power = Integer::from(base.secure_pow_mod_ref(&exponent, &modulus));
     let exported = Zeroizing::new(export(&power));
     for mut copy in [base, exponent, modulus, power] {
-        copy.assign_digits(&vec![Word::MAX; copy.significant_digits::<Word>()], Order::Lsf);
+        copy.assign_digits(
+            &vec![Word::MAX; copy.significant_digits::<Word>()],
+            Order::Lsf,
+        );
     }
     exported
 }

@@ -76,21 +76,31 @@ impl CiphertextGroup for Fractions {
     /// Montgomery's trick: a numerator times all earlier denominators, divided by those and its own.
     fn encode(&self, elements: &[Fraction]) -> Result<Vec<u8>> {
         let (mut all, mut numerators) = (None, Vec::with_capacity(elements.len()));
-        for Fraction { numerator, denominator } in elements {
+        for Fraction {
+            numerator,
+            denominator,
+        } in elements
+        {
             let mut scaled = numerator.clone();
             self.multiply(&mut scaled, &all);
             self.multiply(&mut all, denominator);
             numerators.push(scaled);
         }
-        let mut inverse =
-            all.map(|all| self.0.invert(&all).ok_or_else(group::invalid)).transpose()?;
+        let mut inverse = all
+            .map(|all| self.0.invert(&all).ok_or_else(group::invalid))
+            .transpose()?;
         let mut bytes = vec![0; elements.len() * Self::STRIP_BYTES];
-        let outputs = bytes.chunks_mut(Self::STRIP_BYTES).zip(numerators).zip(elements);
+        let outputs = bytes
+            .chunks_mut(Self::STRIP_BYTES)
+            .zip(numerators)
+            .zip(elements);
         for ((strip, mut quotient), element) in outputs.rev() {
             self.multiply(&mut quotient, &inverse);
             self.multiply(&mut inverse, &element.denominator);
             strip.copy_from_slice(
-                &quotient.map_or(U6144::ONE, |residue| self.0.export(&residue)).to_le_bytes(),
+                &quotient
+                    .map_or(U6144::ONE, |residue| self.0.export(&residue))
+                    .to_le_bytes(),
             );
         }
         Ok(bytes)

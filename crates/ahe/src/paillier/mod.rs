@@ -53,8 +53,11 @@ impl Public {
     }
 
     fn hide(&self, plaintext: &U3072, mask: &U6144) -> U6144 {
-        let lifted =
-            Zeroizing::new(plaintext.concatenating_mul(&self.modulus).wrapping_add(&U6144::ONE));
+        let lifted = Zeroizing::new(
+            plaintext
+                .concatenating_mul(&self.modulus)
+                .wrapping_add(&U6144::ONE),
+        );
         let [lifted, mask] = [&*lifted, mask]
             .map(|factor| Zeroizing::new(FixedMontyForm::new(factor, &self.square)));
         (*lifted * *mask).retrieve()
@@ -99,8 +102,9 @@ impl Cryptosystem for Paillier {
         ciphertexts: &mut [u8],
     ) {
         let slots = Slots::new(bounds);
-        for (values, ciphertext) in
-            values.chunks(slots.count()).zip(ciphertexts.chunks_mut(U6144::BYTES))
+        for (values, ciphertext) in values
+            .chunks(slots.count())
+            .zip(ciphertexts.chunks_mut(U6144::BYTES))
         {
             let mask = match primes {
                 Some(primes) => primes.random_mask(random),
@@ -130,8 +134,9 @@ impl Cryptosystem for Paillier {
     ) -> Result<impl Fn(&[u8], &mut [i64]) -> Result<()> + Sync> {
         let slots = Slots::new(format.bounds());
         Ok(move |ciphertexts: &[u8], values: &mut [i64]| {
-            for (ciphertext, values) in
-                ciphertexts.chunks(U6144::BYTES).zip(values.chunks_mut(slots.count()))
+            for (ciphertext, values) in ciphertexts
+                .chunks(U6144::BYTES)
+                .zip(values.chunks_mut(slots.count()))
             {
                 slots.unpack(
                     &primes.decrypt(&U6144::from_le_slice(ciphertext)),
@@ -161,20 +166,36 @@ mod tests {
         let primes = Primes::new([1009, 1013].map(U1536::from_u32)).unwrap();
         let key = Public::new(primes.modulus()).unwrap();
         let encrypt = |plaintext, base| {
-            key.hide(&U3072::from_u32(plaintext), &key.mask(&U6144::from_u32(base)))
+            key.hide(
+                &U3072::from_u32(plaintext),
+                &key.mask(&U6144::from_u32(base)),
+            )
         };
         let (first, second) = (encrypt(42, 23), encrypt(1009 * 1013 - 5, 101));
-        assert_eq!([first, second], [709_683_436_245, 855_587_127_067].map(U6144::from_u64));
+        assert_eq!(
+            [first, second],
+            [709_683_436_245, 855_587_127_067].map(U6144::from_u64)
+        );
 
         let group = &key.group;
         let times = |ciphertext: U6144, scalar| {
-            ladder(group, &group.decode(&ciphertext.to_le_bytes()).unwrap(), scalar, 3)
+            ladder(
+                group,
+                &group.decode(&ciphertext.to_le_bytes()).unwrap(),
+                scalar,
+                3,
+            )
         };
         let (mut sum, mut difference) = (times(first, 3), times(first, 3));
         group.add(&mut sum, &times(second, 7));
         group.subtract(&mut difference, &times(second, 7));
-        let bytes = group.encode(&[difference.clone(), sum, difference]).unwrap();
-        let results: Vec<_> = bytes.chunks(U6144::BYTES).map(U6144::from_le_slice).collect();
+        let bytes = group
+            .encode(&[difference.clone(), sum, difference])
+            .unwrap();
+        let results: Vec<_> = bytes
+            .chunks(U6144::BYTES)
+            .map(U6144::from_le_slice)
+            .collect();
         assert_eq!(results[1], U6144::from_u64(518_793_455_939));
         assert!(
             results

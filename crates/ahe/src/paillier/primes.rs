@@ -17,9 +17,14 @@ struct Pair<const LIMBS: usize> {
 
 impl<const LIMBS: usize> Pair<LIMBS> {
     fn new([one, other]: [Odd<Uint<LIMBS>>; 2]) -> Option<Self> {
-        let inverses =
-            [other.invert_odd_mod(&one).into_option()?, one.invert_odd_mod(&other).into_option()?];
-        Some(Self { moduli: [one, other].map(FixedMontyParams::new), inverses })
+        let inverses = [
+            other.invert_odd_mod(&one).into_option()?,
+            one.invert_odd_mod(&other).into_option()?,
+        ];
+        Some(Self {
+            moduli: [one, other].map(FixedMontyParams::new),
+            inverses,
+        })
     }
 
     fn product(
@@ -41,7 +46,12 @@ impl<const LIMBS: usize> Pair<LIMBS> {
         let [one, other] = self.moduli.each_ref().map(FixedMontyParams::modulus);
         let gap = Zeroizing::new(second.sub_mod(&first.rem(other.as_nz_ref()), other.as_nz_ref()));
         let steps = self.product(1, &gap, &self.inverses[1]);
-        Zeroizing::new(steps.resize::<WIDE>().wrapping_mul(&**one).wrapping_add(&first.resize()))
+        Zeroizing::new(
+            steps
+                .resize::<WIDE>()
+                .wrapping_mul(&**one)
+                .wrapping_add(&first.resize()),
+        )
     }
 }
 
@@ -118,7 +128,9 @@ impl Primes {
             let order = Zeroizing::new(prime.wrapping_sub(&U1536::ONE));
             let power = arithmetic::secret_power(&residue, &*order, square);
             let quotient = Zeroizing::new(power.div_rem(prime).0.resize());
-            let negated = self.primes.product(side, &quotient, &self.primes.inverses[side]);
+            let negated = self
+                .primes
+                .product(side, &quotient, &self.primes.inverses[side]);
             Zeroizing::new(U1536::ZERO.sub_mod(&negated, prime))
         }))
     }

@@ -15,7 +15,9 @@ pub(super) struct Slots {
 
 impl Slots {
     pub(super) fn new(bounds: Bounds) -> Self {
-        Self { width: 65 - bounds.capacity().leading_zeros().max(1) as usize }
+        Self {
+            width: 65 - bounds.capacity().leading_zeros().max(1) as usize,
+        }
     }
 
     /// Two bits stay free, so that the packed sum is well below N.
@@ -42,7 +44,10 @@ impl Slots {
 
     pub(super) fn pack(self, values: &[i64], modulus: &Odd<U3072>) -> Zeroizing<U3072> {
         let halves = self.raised(values.iter().map(|_| 0));
-        Zeroizing::new(self.raised(values.iter().copied()).sub_mod(&halves, modulus.as_nz_ref()))
+        Zeroizing::new(
+            self.raised(values.iter().copied())
+                .sub_mod(&halves, modulus.as_nz_ref()),
+        )
     }
 
     /// If anything is left above the last slot, no value is found.
@@ -87,10 +92,15 @@ mod tests {
         for capacity in (0..64).map(|bits| i64::MAX >> bits) {
             let slots = slots(capacity as u64);
             for pattern in [[1, 1], [-1, -1], [1, -1]] {
-                let values: Vec<i64> =
-                    (0..slots.count()).map(|at| pattern[at % 2] * capacity).collect();
+                let values: Vec<i64> = (0..slots.count())
+                    .map(|at| pattern[at % 2] * capacity)
+                    .collect();
                 let mut unpacked = vec![0; values.len()];
-                slots.unpack(&slots.pack(&values, &least_modulus), &least_modulus, &mut unpacked);
+                slots.unpack(
+                    &slots.pack(&values, &least_modulus),
+                    &least_modulus,
+                    &mut unpacked,
+                );
                 assert_eq!(unpacked, values);
             }
         }

@@ -52,11 +52,21 @@ impl Cut {
     /// its blocks carry, so make a new one for each table.
     pub fn new(plan: &Plan, name: &str, shape: &[usize]) -> Result<Self> {
         plan.input_slot(name)?;
-        plan.problem().check_shape(plan.problem().find(name)?, shape)?;
+        plan.problem()
+            .check_shape(plan.problem().find(name)?, shape)?;
         let rows = shape.first().copied().unwrap_or(1);
-        let block_rows = if plan.is_row_wise(name) { plan.block_rows()? } else { rows };
+        let block_rows = if plan.is_row_wise(name) {
+            plan.block_rows()?
+        } else {
+            rows
+        };
         let place = Place::new(*Entropy::from_os()?.seed(), rows, block_rows);
-        Ok(Self { plan: plan.clone(), name: name.into(), shape: shape.into(), place })
+        Ok(Self {
+            plan: plan.clone(),
+            name: name.into(),
+            shape: shape.into(),
+            place,
+        })
     }
 
     /// The range of each block along the first axis. A file holds the blocks in this order.

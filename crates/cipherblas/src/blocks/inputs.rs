@@ -32,13 +32,20 @@ impl<R: Read> InputBlocks<R> {
         check_cut_alike(&operands)?;
         let tables = Vec::from_iter(operands.iter().flat_map(|of| of.head.place.table));
         let table = *Fingerprint::of(&tables).as_bytes();
-        let (cut, whole): (Vec<_>, Vec<_>) =
-            operands.into_iter().partition(|of| of.head.place.count() > 1);
-        let (rows, block_rows) =
-            cut.first().map_or((1, 1), |of| (of.head.place.rows, of.head.place.block_rows));
+        let (cut, whole): (Vec<_>, Vec<_>) = operands
+            .into_iter()
+            .partition(|of| of.head.place.count() > 1);
+        let (rows, block_rows) = cut
+            .first()
+            .map_or((1, 1), |of| (of.head.place.rows, of.head.place.block_rows));
         let place = Place::new(table, rows, block_rows);
         let whole = whole.into_iter().flatten().collect::<Result<_>>()?;
-        Ok(Self { cut, whole, place, remaining: place.part() })
+        Ok(Self {
+            cut,
+            whole,
+            place,
+            remaining: place.part(),
+        })
     }
 
     /// The number of row blocks in the whole result.
@@ -71,7 +78,10 @@ impl<R: Read + Seek> InputBlocks<R> {
                 "the range has none of the input's row blocks, which are 0..{total}"
             )));
         }
-        inputs.cut.iter_mut().try_for_each(|operand| operand.select(&blocks))?;
+        inputs
+            .cut
+            .iter_mut()
+            .try_for_each(|operand| operand.select(&blocks))?;
         if blocks.len() < total {
             place.table = *Fingerprint::of(&[&place.table, version].concat()).as_bytes();
         }
@@ -82,13 +92,24 @@ impl<R: Read + Seek> InputBlocks<R> {
 
 fn check_cut_alike(operands: &[BlockReader<impl Read>]) -> Result<()> {
     if let Some(result) = operands.iter().find(|of| of.operand().is_none()) {
-        return Err(Error::Mismatch(format!("{} holds a result, not an operand", result.label)));
+        return Err(Error::Mismatch(format!(
+            "{} holds a result, not an operand",
+            result.label
+        )));
     }
-    let mut row_wise =
-        operands.iter().filter(|of| of.operand().is_some_and(|name| of.plan.is_row_wise(name)));
-    let Some(first) = row_wise.next() else { return Ok(()) };
+    let mut row_wise = operands
+        .iter()
+        .filter(|of| of.operand().is_some_and(|name| of.plan.is_row_wise(name)));
+    let Some(first) = row_wise.next() else {
+        return Ok(());
+    };
     for other in row_wise {
-        let (one, two, a, b) = (&first.label, &other.label, first.head.place, other.head.place);
+        let (one, two, a, b) = (
+            &first.label,
+            &other.label,
+            first.head.place,
+            other.head.place,
+        );
         if a.rows != b.rows {
             return Err(Error::Invalid(format!(
                 "shape mismatch: {one} has {} rows, but {two} has {}; the formula needs as many in each",

@@ -22,7 +22,9 @@ impl<R: Read> Parts<R> {
     /// missing, repeated, overlapping or of another result.
     pub fn new(parts: impl IntoIterator<Item = BlockReader<R>>) -> Result<Self> {
         let mut parts = Vec::from_iter(parts);
-        let first = parts.first().ok_or_else(|| Error::Invalid("no part is given".into()))?;
+        let first = parts
+            .first()
+            .ok_or_else(|| Error::Invalid("no part is given".into()))?;
         for part in &parts {
             let label = &part.label;
             if let Some(name) = part.operand() {
@@ -44,7 +46,10 @@ impl<R: Read> Parts<R> {
         for part in &mut parts {
             part.survey = survey.clone();
         }
-        Ok(Self { parts, failed: false })
+        Ok(Self {
+            parts,
+            failed: false,
+        })
     }
 
     /// The shape of the whole result.
@@ -91,7 +96,11 @@ fn check_cover<R>(parts: &[BlockReader<R>], total: usize) -> Result<()> {
         }
         (earlier, label) = (blocks, other);
     }
-    if earlier.end < total { missing(earlier.end..total) } else { Ok(()) }
+    if earlier.end < total {
+        missing(earlier.end..total)
+    } else {
+        Ok(())
+    }
 }
 
 impl<R: Read> Iterator for Parts<R> {

@@ -27,15 +27,27 @@ impl Place {
     /// The first block of a file that holds the whole table.
     pub(super) fn new(table: [u8; 32], rows: usize, block_rows: usize) -> Self {
         let block_rows = block_rows.min(rows).max(1);
-        Self { table, rows, block_rows, part: [0, rows.div_ceil(block_rows)], index: 0 }
+        Self {
+            table,
+            rows,
+            block_rows,
+            part: [0, rows.div_ceil(block_rows)],
+            index: 0,
+        }
     }
 
     pub(super) fn at(self, index: usize) -> Self {
-        Self { index: index as u64, ..self }
+        Self {
+            index: index as u64,
+            ..self
+        }
     }
 
     pub(super) fn within(self, part: &Range<usize>) -> Self {
-        Self { part: [part.start, part.end], ..self }
+        Self {
+            part: [part.start, part.end],
+            ..self
+        }
     }
 
     /// What a description holds. A table of one block is an ordinary ciphertext.
@@ -64,13 +76,21 @@ impl Place {
             && end <= self.count()
             && (description.operand.is_none() || self.part() == (0..self.count()))
             && description.shape.first() == Some(&self.row_range().len());
-        if fits { Ok(()) } else { Err(Error::malformed("a row block lies outside its table")) }
+        if fits {
+            Ok(())
+        } else {
+            Err(Error::malformed("a row block lies outside its table"))
+        }
     }
 }
 
 /// `shape` with this many rows. A scalar stays one.
 pub(super) fn with_rows(shape: &[usize], rows: usize) -> Vec<usize> {
-    shape.iter().enumerate().map(|(axis, &len)| if axis == 0 { rows } else { len }).collect()
+    shape
+        .iter()
+        .enumerate()
+        .map(|(axis, &len)| if axis == 0 { rows } else { len })
+        .collect()
 }
 
 /// What the first block of a file says about them all.
@@ -104,13 +124,22 @@ impl Head {
     fn read_from(reader: &mut Reader<impl Read>) -> Result<Self> {
         let (header, description) = (*reader.header(), Description::read_from(reader)?);
         let rows = description.shape.first().map_or(1, |&rows| rows.max(1));
-        let place = description.place.unwrap_or(Place::new(*header.object.as_bytes(), rows, rows));
-        Ok(Self { header, shape: with_rows(&description.shape, place.rows), description, place })
+        let place = description
+            .place
+            .unwrap_or(Place::new(*header.object.as_bytes(), rows, rows));
+        Ok(Self {
+            header,
+            shape: with_rows(&description.shape, place.rows),
+            description,
+            place,
+        })
     }
 
     pub(super) fn is_same_table(&self, other: &Self) -> bool {
         let whole = |head: &Self| {
-            let Header { kind, plan, key, .. } = head.header;
+            let Header {
+                kind, plan, key, ..
+            } = head.header;
             (kind, plan, key, head.place.table, head.place.block_rows)
         };
         whole(self) == whole(other)
@@ -127,6 +156,8 @@ impl Head {
         } else {
             return Ok(());
         };
-        Err(Error::Damaged(format!("the file is damaged: {cause}; copy or make it again")))
+        Err(Error::Damaged(format!(
+            "the file is damaged: {cause}; copy or make it again"
+        )))
     }
 }

@@ -45,7 +45,15 @@ impl<R: Read> BlockReader<R> {
         let head = read_head(plan, &mut recorder).map_err(|error| labelled(&label, error))?;
         let (Recorder(source, opening), remaining) = (recorder, head.place.part());
         let survey = Arc::new(Survey::new(remaining.len()));
-        Ok(Self { plan: plan.clone(), label, head, survey, source, opening, remaining })
+        Ok(Self {
+            plan: plan.clone(),
+            label,
+            head,
+            survey,
+            source,
+            opening,
+            remaining,
+        })
     }
 
     /// The name of the operand that this encrypts, or `None` for a result.
@@ -96,8 +104,12 @@ impl<R: Read + Seek> BlockReader<R> {
                     start = offset;
                 }
                 self.source.seek(SeekFrom::Start(offset))?;
-                let description = self.head.expect(&mut Reader::new(&mut self.source)?, index)?;
-                offset += description.stored_bytes(&self.plan).map_err(Error::malformed)?;
+                let description = self
+                    .head
+                    .expect(&mut Reader::new(&mut self.source)?, index)?;
+                offset += description
+                    .stored_bytes(&self.plan)
+                    .map_err(Error::malformed)?;
                 if offset > end {
                     return Err(Error::Damaged(format!(
                         "the file is truncated in row block {index}; copy or make it again"
@@ -105,7 +117,11 @@ impl<R: Read + Seek> BlockReader<R> {
                 }
             }
             self.source.seek(SeekFrom::Start(start))?;
-            if offset < end { Err(too_long()) } else { Ok(()) }
+            if offset < end {
+                Err(too_long())
+            } else {
+                Ok(())
+            }
         };
         attempt().map_err(|error| labelled(&self.label, error))?;
         self.remaining = blocks.clone();
@@ -130,12 +146,16 @@ fn read_head(plan: &Plan, source: impl Read) -> Result<Head> {
     let (problem, operand) = (plan.problem(), head.description.operand.as_deref());
     // The limits, and so the bound's union over entries, apply to the whole table.
     match operand {
-        Some(name) => problem.find(name).and_then(|index| problem.check_shape(index, &head.shape)),
+        Some(name) => problem
+            .find(name)
+            .and_then(|index| problem.check_shape(index, &head.shape)),
         None => problem.interface.check_result(&head.shape),
     }
     .map_err(Error::in_a_file)?;
     if head.place.count() > 1 && operand.is_some_and(|name| !plan.is_row_wise(name)) {
-        return Err(Error::malformed("the plan does not take this operand in row blocks"));
+        return Err(Error::malformed(
+            "the plan does not take this operand in row blocks",
+        ));
     }
     Ok(head)
 }

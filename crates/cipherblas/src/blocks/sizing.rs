@@ -22,9 +22,14 @@ impl Plan {
     /// The row-wise operands and then the result, or nothing if there are no such operands.
     fn row_wise_tables(&self) -> Result<Vec<Table<'_>>> {
         let problem = self.problem();
-        let operands = problem.statement.operands.iter().filter(|of| self.is_row_wise(&of.name));
-        let mut tables: Vec<Table> =
-            operands.map(|of| (Some(&of.name[..]), of.bounds.shape.clone())).collect();
+        let operands = problem
+            .statement
+            .operands
+            .iter()
+            .filter(|of| self.is_row_wise(&of.name));
+        let mut tables: Vec<Table> = operands
+            .map(|of| (Some(&of.name[..]), of.bounds.shape.clone()))
+            .collect();
         if !tables.is_empty() {
             tables.push((None, problem.interface.shape.clone()));
         }
@@ -35,9 +40,12 @@ impl Plan {
     /// so that it fills whole ciphertexts.
     pub(crate) fn block_rows(&self) -> Result<usize> {
         let tables = self.row_wise_tables()?;
-        let Some((_, first)) = tables.first() else { return Ok(usize::MAX) };
-        let (run, budget) =
-            self.ring_degree().map_or((ADDITIVE_ROWS, ADDITIVE_BUDGET), |n| (n, RLWE_BUDGET));
+        let Some((_, first)) = tables.first() else {
+            return Ok(usize::MAX);
+        };
+        let (run, budget) = self
+            .ring_degree()
+            .map_or((ADDITIVE_ROWS, ADDITIVE_BUDGET), |n| (n, RLWE_BUDGET));
         // In a stack, each step along the first axis is a matrix of this many rows.
         let height: usize = first.iter().rev().skip(1).rev().skip(1).product();
         // Fewer rows than one run take as long as a full one, unless the plan is tuned for them.
@@ -70,7 +78,11 @@ impl Plan {
                     description.stored_bytes(self)
                 };
                 let full = place.count() - 1;
-                let total = if operand.is_some() { &mut sizes.input } else { &mut sizes.output };
+                let total = if operand.is_some() {
+                    &mut sizes.input
+                } else {
+                    &mut sizes.output
+                };
                 *total += full as u64 * bytes(place)? + bytes(place.at(full))?;
                 *total -= Description::planned(self, operand, &shape).stored_bytes(self)?;
             }

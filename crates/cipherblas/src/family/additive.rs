@@ -31,10 +31,19 @@ impl From<AdditiveScheme> for ahe::Scheme {
 
 /// How a layout's values become integers, and the bounds on those.
 pub(crate) fn parts(layout: &Layout) -> Result<(FixedPoint, Bounds)> {
-    let &Layout::Entries { fraction_bits, bound, capacity, .. } = layout else {
+    let &Layout::Entries {
+        fraction_bits,
+        bound,
+        capacity,
+        ..
+    } = layout
+    else {
         return Err(foreign());
     };
-    Ok((FixedPoint::new(fraction_bits.unwrap_or(0))?, Bounds::new(bound, capacity)?))
+    Ok((
+        FixedPoint::new(fraction_bits.unwrap_or(0))?,
+        Bounds::new(bound, capacity)?,
+    ))
 }
 
 impl Additive {
@@ -46,7 +55,11 @@ impl Additive {
         let shape = matrix.layout.packing().lines(matrix.shape);
         let format = Format::new(self.inner(), shape, parts(matrix.layout)?.1)?;
         let block = shape[0] as u64 * block_width(&format).min(format.row_bytes()) as u64;
-        limits::check("the size in bytes of one block of ciphertexts", block, limits::BLOCK_BYTES)?;
+        limits::check(
+            "the size in bytes of one block of ciphertexts",
+            block,
+            limits::BLOCK_BYTES,
+        )?;
         Ok(format)
     }
 
@@ -71,7 +84,11 @@ fn block_width(format: &Format) -> usize {
 
 impl fmt::Display for Additive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-byte ciphertexts, not post-quantum", self.inner().ciphertext_bytes())
+        write!(
+            f,
+            "{}-byte ciphertexts, not post-quantum",
+            self.inner().ciphertext_bytes()
+        )
     }
 }
 
@@ -149,7 +166,9 @@ impl Family for Additive {
         }
         let mut bytes = Vec::with_capacity(lines * row_bytes);
         for line in 0..lines {
-            blocks.iter().for_each(|block| bytes.extend(block.row(line)));
+            blocks
+                .iter()
+                .for_each(|block| bytes.extend(block.row(line)));
         }
         Ok(Arc::new(Batch::from_bytes(&key, format, bytes)?))
     }
@@ -187,7 +206,9 @@ impl Secret for SecretKey {
     }
 
     fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers> {
-        let integers = layout.packing().lines_as_rows(self.decrypt(downcast(value), progress)?);
+        let integers = layout
+            .packing()
+            .lines_as_rows(self.decrypt(downcast(value), progress)?);
         let integers = integers.as_standard_layout().into_owned();
         Ok(match layout.is_exact() {
             true => Numbers::Exact(integers.into_dyn()),

@@ -72,7 +72,11 @@ impl Parameters {
     pub(crate) fn check_feature(&self) -> Result<()> {
         let is_additive = matches!(self, Self::Additive(_));
         let is_on = [cfg!(feature = "rlwe"), cfg!(feature = "additive")][usize::from(is_additive)];
-        if is_on { Ok(()) } else { Err(missing_feature()) }
+        if is_on {
+            Ok(())
+        } else {
+            Err(missing_feature())
+        }
     }
 }
 
@@ -153,7 +157,9 @@ pub(crate) trait Encrypted: Any + Debug + Send + Sync {
 
 /// A value as the type that its plan's steps were audited to give it.
 pub(crate) fn downcast<T: Encrypted>(value: &Value) -> &T {
-    (&**value as &dyn Any).downcast_ref().expect("a plan's values have its family's type")
+    (&**value as &dyn Any)
+        .downcast_ref()
+        .expect("a plan's values have its family's type")
 }
 
 /// The error for a layout, key or step of another family, which only a forged plan has.

@@ -24,7 +24,9 @@ pub(crate) struct Rlwe(pub(crate) Params);
 
 /// Looks the parameters up in the security table.
 pub(crate) fn params(parameters: &Parameters) -> Result<Params> {
-    let &Parameters::PowerOfTwo { degree, log_q } = parameters else { return Err(foreign()) };
+    let &Parameters::PowerOfTwo { degree, log_q } = parameters else {
+        return Err(foreign());
+    };
     Params::new(degree, log_q, Security::default())
 }
 
@@ -36,13 +38,26 @@ pub(crate) fn layout(
 ) -> Layout {
     let scale = encoding
         .integer_bits()
-        .map_or(Scale::Real(encoding.scale()), |bits| Scale::Integer { bits });
-    Layout::Coefficients { packing, scale, kept_bits, sharing }
+        .map_or(Scale::Real(encoding.scale()), |bits| Scale::Integer {
+            bits,
+        });
+    Layout::Coefficients {
+        packing,
+        scale,
+        kept_bits,
+        sharing,
+    }
 }
 
 /// Reverses [`layout`].
 pub(crate) fn parts(layout: &Layout) -> Result<(Orientation, Encoding, [u32; 2])> {
-    let &Layout::Coefficients { packing, scale, kept_bits, .. } = layout else {
+    let &Layout::Coefficients {
+        packing,
+        scale,
+        kept_bits,
+        ..
+    } = layout
+    else {
         return Err(foreign());
     };
     let orientation = match packing {
@@ -57,7 +72,11 @@ pub(crate) fn parts(layout: &Layout) -> Result<(Orientation, Encoding, [u32; 2])
 }
 
 fn sharing(layout: &Layout) -> usize {
-    if let Layout::Coefficients { sharing, .. } = *layout { sharing } else { 1 }
+    if let Layout::Coefficients { sharing, .. } = *layout {
+        sharing
+    } else {
+        1
+    }
 }
 
 impl Rlwe {
@@ -118,14 +137,23 @@ impl Family for Rlwe {
     }
 
     fn public_bytes(&self, keys: &[Key]) -> Result<u64> {
-        if keys.contains(&Key::Encryption) { PublicKey::size(self.0) } else { Ok(0) }
+        if keys.contains(&Key::Encryption) {
+            PublicKey::size(self.0)
+        } else {
+            Ok(0)
+        }
     }
 
     fn generate(&self, keys: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)> {
         let mut entropy = Entropy::from_os()?;
         let secret = SecretKey::generate(self.0, &mut entropy);
-        let encryption = keys.contains(&Key::Encryption).then(|| secret.public_key(&mut entropy));
-        let bundle = Bundle { name: secret.fingerprint(), encryption: encryption.transpose()? };
+        let encryption = keys
+            .contains(&Key::Encryption)
+            .then(|| secret.public_key(&mut entropy));
+        let bundle = Bundle {
+            name: secret.fingerprint(),
+            encryption: encryption.transpose()?,
+        };
         Ok((Box::new(secret), Arc::new(bundle)))
     }
 
@@ -139,9 +167,13 @@ impl Family for Rlwe {
         name: Fingerprint,
         bytes: &[u8],
     ) -> Result<Arc<dyn Public>> {
-        let encryption =
-            keys.contains(&Key::Encryption).then(|| PublicKey::from_bytes(self.0, name, bytes));
-        Ok(Arc::new(Bundle { name, encryption: encryption.transpose()? }))
+        let encryption = keys
+            .contains(&Key::Encryption)
+            .then(|| PublicKey::from_bytes(self.0, name, bytes));
+        Ok(Arc::new(Bundle {
+            name,
+            encryption: encryption.transpose()?,
+        }))
     }
 
     fn blocks(&self, matrix: Placed) -> Result<(u64, u64)> {
@@ -151,8 +183,11 @@ impl Family for Rlwe {
         let (first, mut bytes) = (full.div_ceil(sharing), 0);
         let last = (1, full % sharing, line_len - full * degree);
         for (count, place, len) in [(first, 0, degree), (full - first, 1, degree), last] {
-            bytes +=
-                if count == 0 { 0 } else { count as u64 * format.at_place(place)?.bytes(len)? };
+            bytes += if count == 0 {
+                0
+            } else {
+                count as u64 * format.at_place(place)?.bytes(len)?
+            };
         }
         Ok((full as u64 + 1, bytes))
     }
@@ -212,7 +247,9 @@ struct Bundle {
 /// The key of a plan that was audited to have one.
 pub(crate) fn encryption_key(keys: &dyn Public) -> &PublicKey {
     let bundle = (keys as &dyn Any).downcast_ref::<Bundle>();
-    bundle.and_then(|bundle| bundle.encryption.as_ref()).expect("the plan lists this key")
+    bundle
+        .and_then(|bundle| bundle.encryption.as_ref())
+        .expect("the plan lists this key")
 }
 
 impl Encrypts for Bundle {
@@ -224,7 +261,9 @@ impl Encrypts for Bundle {
     ) -> Result<Value> {
         let ((lines, encoding, _), entropy) = (parts(layout)?, &mut Entropy::from_os()?);
         let key = encryption_key(self);
-        Ok(Arc::new(EncryptedMatrix::encrypt(key, values, lines, encoding, entropy, progress)?))
+        Ok(Arc::new(EncryptedMatrix::encrypt(
+            key, values, lines, encoding, entropy, progress,
+        )?))
     }
 }
 
@@ -234,7 +273,10 @@ impl Public for Bundle {
     }
 
     fn to_bytes(&self) -> Vec<u8> {
-        self.encryption.as_ref().map(PublicKey::to_bytes).unwrap_or_default()
+        self.encryption
+            .as_ref()
+            .map(PublicKey::to_bytes)
+            .unwrap_or_default()
     }
 }
 
@@ -248,6 +290,9 @@ impl Encrypted for EncryptedMatrix {
     }
 
     fn blocks(&self) -> Vec<Vec<&[u8]>> {
-        self.blocks().iter().map(|batch| batch.to_bytes().into()).collect()
+        self.blocks()
+            .iter()
+            .map(|batch| batch.to_bytes().into())
+            .collect()
     }
 }

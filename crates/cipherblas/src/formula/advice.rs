@@ -18,12 +18,20 @@ impl Growth {
     pub(super) fn record(steepest: &mut Option<Self>, part: &Node, from: f64, to: f64) {
         let is_operand = matches!(part.kind, Kind::Name(_));
         let from = if is_operand { 1.0 } else { from };
-        let is_steeper = steepest.as_ref().is_none_or(|known| to / from > known.to / known.from);
+        let is_steeper = steepest
+            .as_ref()
+            .is_none_or(|known| to / from > known.to / known.from);
         if from > 0.0 && is_steeper {
             let names = Vec::from_iter(part.names().map(String::from));
             // Nothing can be declared for numbers.
             if !names.is_empty() {
-                *steepest = Some(Self { from, to, at: part.at, is_operand, names });
+                *steepest = Some(Self {
+                    from,
+                    to,
+                    at: part.at,
+                    is_operand,
+                    names,
+                });
             }
         }
     }
@@ -31,7 +39,11 @@ impl Growth {
     /// The advice, followed by the `formula` with a caret under this part.
     pub(super) fn advice(&self, formula: &str, operands: &[Declared]) -> String {
         let Self { from, to, .. } = *self;
-        let involved = || operands.iter().filter(|operand| self.names.contains(&operand.name));
+        let involved = || {
+            operands
+                .iter()
+                .filter(|operand| self.names.contains(&operand.name))
+        };
         let quoted = |operand: &Declared| format!("`{}`", printable(&operand.name));
         let all = Vec::from_iter(involved().map(quoted)).join(", ");
         let lacks_norm = |operand: &&Declared| {

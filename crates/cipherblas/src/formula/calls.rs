@@ -24,7 +24,11 @@ impl Reader<'_> {
                 let (axes, keep) = (self.axes(axis, &array)?, self.flag(keep)?);
                 let (count, sum) = (volume(&array.shape, axes), self.sum(array, axes, keep));
                 let count = self.number(count);
-                if function == "mean" { self.divided(at, &sum, &count) } else { Ok(sum) }
+                if function == "mean" {
+                    self.divided(at, &sum, &count)
+                } else {
+                    Ok(sum)
+                }
             }
             "conv2d" => {
                 let [image, kernel, stride, padding] =
@@ -33,7 +37,12 @@ impl Reader<'_> {
                 let (image, kernel) =
                     arrays.ok_or_else(|| self.invalid(at, missing("an image and a kernel")))?;
                 let (image, kernel) = (self.read(image)?, self.read(kernel)?);
-                self.convolution(at, image, kernel, [self.pair(stride, 1)?, self.pair(padding, 0)?])
+                self.convolution(
+                    at,
+                    image,
+                    kernel,
+                    [self.pair(stride, 1)?, self.pair(padding, 0)?],
+                )
             }
             _ => Err(self.invalid(
                 at,
@@ -53,9 +62,15 @@ impl Reader<'_> {
         for (position, (keyword, value)) in given.iter().enumerate() {
             let place = match keyword {
                 Some(keyword) => parameters.iter().position(|name| name == keyword),
-                None => given[..position].iter().all(|(of, _)| of.is_none()).then_some(position),
+                None => given[..position]
+                    .iter()
+                    .all(|(of, _)| of.is_none())
+                    .then_some(position),
             };
-            if place.and_then(|at| bound.get_mut(at)).is_none_or(|at| at.replace(value).is_some()) {
+            if place
+                .and_then(|at| bound.get_mut(at))
+                .is_none_or(|at| at.replace(value).is_some())
+            {
                 let all = parameters.join(", ");
                 let message = format_args!("this argument has no place in {function}({all})");
                 return Err(self.invalid(value.at, message));
@@ -82,7 +97,9 @@ impl Reader<'_> {
         };
         items(given).iter().try_fold(0, |axes: Labels, item| {
             let axis = item.integer().filter(|axis| (-rank..rank).contains(axis));
-            let new = axis.map(|axis| 1 << axis.rem_euclid(rank)).filter(|new| axes & new == 0);
+            let new = axis
+                .map(|axis| 1 << axis.rem_euclid(rank))
+                .filter(|new| axes & new == 0);
             new.map(|new| axes | new).ok_or_else(|| {
                 let shape = Shape(&array.shape);
                 let message =
@@ -94,8 +111,13 @@ impl Reader<'_> {
 
     /// One number for both axes of an image, or one for each. The default is also the least.
     fn pair(&self, given: Option<&Node>, least: i64) -> Result<[usize; 2]> {
-        let Some(given) = given else { return Ok([least as usize; 2]) };
-        let step = |item: &Node| item.integer().filter(|of| (least..=LARGEST_STEP).contains(of));
+        let Some(given) = given else {
+            return Ok([least as usize; 2]);
+        };
+        let step = |item: &Node| {
+            item.integer()
+                .filter(|of| (least..=LARGEST_STEP).contains(of))
+        };
         match items(given).iter().map(step).collect::<Vec<_>>()[..] {
             [Some(both)] => Ok([both as usize; 2]),
             [Some(down), Some(across)] => Ok([down as usize, across as usize]),
@@ -112,7 +134,11 @@ impl Reader<'_> {
             // As a product with a vector, it can move to the cheapest place in a chain.
             let len = [array.shape[axes.ilog2() as usize]];
             let ones = Array::new(self.graph.ones(&len, 1), len.into());
-            if axes == 1 { self.chained(ones, array) } else { self.chained(array, ones) }
+            if axes == 1 {
+                self.chained(ones, array)
+            } else {
+                self.chained(array, ones)
+            }
         } else {
             let ones = self.graph.ones(&array.shape, axes);
             let view = self.graph.product(&array.shape, kept, [array.view, ones]);
@@ -124,8 +150,13 @@ impl Reader<'_> {
             return sum;
         }
         let mut shape = vec![1; rank];
-        members(kept).zip(&sum.shape).for_each(|(axis, &len)| shape[axis] = len);
-        Array::new(sum.view.within(&Vec::from_iter(members(kept).map(Some))), shape)
+        members(kept)
+            .zip(&sum.shape)
+            .for_each(|(axis, &len)| shape[axis] = len);
+        Array::new(
+            sum.view.within(&Vec::from_iter(members(kept).map(Some))),
+            shape,
+        )
     }
 
     /// The cross-correlation that neural networks call a convolution.
@@ -162,7 +193,12 @@ impl Reader<'_> {
                 ));
             }
         };
-        let window = Window { image: window[0], kernel: window[1], stride, padding };
+        let window = Window {
+            image: window[0],
+            kernel: window[1],
+            stride,
+            padding,
+        };
         if (0..2).any(|axis| window.kernel[axis] > window.padded()[axis]) {
             return Err(mismatch("the kernel is larger than the padded image"));
         }
@@ -182,12 +218,18 @@ impl Reader<'_> {
             lens.push(lens[rank - 3]);
             lens[rank - 3] = outputs;
         }
-        let view = self.graph.product(&lens, first(rank), [windows, kernel.view.within(&labels)]);
+        let view = self
+            .graph
+            .product(&lens, first(rank), [windows, kernel.view.within(&labels)]);
         Ok(Array::new(view, lens[..rank].into()))
     }
 }
 
 /// The items of a list, or the one that stands alone.
 fn items(node: &Node) -> &[Node] {
-    if let Kind::Tuple(items) = &node.kind { items } else { std::slice::from_ref(node) }
+    if let Kind::Tuple(items) = &node.kind {
+        items
+    } else {
+        std::slice::from_ref(node)
+    }
 }

@@ -23,13 +23,20 @@ impl Reader<'_> {
         // Products associate where the factors that meet are matrices, or vectors at the ends.
         let factors = |side: Array, meeting: fn(&[Array]) -> Option<&Array>| {
             let opens = meeting(&side.chain).is_some_and(|factor| factor.shape.len() == 2);
-            if opens && side.chain.len() < MOST_FACTORS { side.chain } else { vec![side] }
+            if opens && side.chain.len() < MOST_FACTORS {
+                side.chain
+            } else {
+                vec![side]
+            }
         };
         if right.shape.len() > 2 {
             return self.matmul(&left, &right);
         }
         let chain = [factors(left, <[_]>::last), factors(right, <[_]>::first)].concat();
-        let chain: Vec<_> = chain.into_iter().map(|of| Array::new(of.view, of.shape)).collect();
+        let chain: Vec<_> = chain
+            .into_iter()
+            .map(|of| Array::new(of.view, of.shape))
+            .collect();
         let product = self.multiplied(&chain, &self.orders(&chain), [0, chain.len() - 1]);
         Array { chain, ..product }
     }
@@ -38,9 +45,13 @@ impl Reader<'_> {
     fn orders(&self, chain: &[Array]) -> Vec<Vec<Order>> {
         let (last, count) = (&chain[chain.len() - 1].shape, chain.len());
         let rows = chain[0].shape.iter().rev().skip(1).product();
-        let lens = [rows].into_iter().chain(chain[1..].iter().map(|factor| factor.shape[0]));
-        let lens: Vec<_> =
-            lens.chain([last.get(1).copied().unwrap_or(1)]).map(|len| len as f64).collect();
+        let lens = [rows]
+            .into_iter()
+            .chain(chain[1..].iter().map(|factor| factor.shape[0]));
+        let lens: Vec<_> = lens
+            .chain([last.get(1).copied().unwrap_or(1)])
+            .map(|len| len as f64)
+            .collect();
         let secret =
             |run: &[Array]| usize::from(run.iter().any(|of| self.graph[&of.view].encrypted));
 
@@ -53,10 +64,16 @@ impl Reader<'_> {
                 let price = PRICES[secret(&chain[start..split]) + secret(&chain[split..=end])];
                 let cost =
                     left.cost + right.cost + price * lens[start] * lens[split] * lens[end + 1];
-                Order { cost, depth: left.depth.max(right.depth) + 1, split }
+                Order {
+                    cost,
+                    depth: left.depth.max(right.depth) + 1,
+                    split,
+                }
             };
             let best = (start + 1..=end).rev().map(at_split).min_by(|one, other| {
-                one.cost.total_cmp(&other.cost).then(one.depth.cmp(&other.depth))
+                one.cost
+                    .total_cmp(&other.cost)
+                    .then(one.depth.cmp(&other.depth))
             });
             orders[start][end] = best.expect("two factors can be split");
         }

@@ -28,6 +28,8 @@ impl Node {
 
     /// The value of this part, if it is a constant and whole.
     pub(super) fn integer(&self) -> Option<i64> {
-        self.constant().filter(|value| value.fract() == 0.0).map(|value| value as i64)
+        self.constant()
+            .filter(|value| value.fract() == 0.0)
+            .map(|value| value as i64)
     }
 }

@@ -38,7 +38,10 @@ impl Expr {
     /// An operand by its name, or any part of a formula by its text.
     pub fn new(text: &str) -> Self {
         let is_name = text.chars().all(super::parse::is_name_char);
-        Self::of(if is_name { Binding::Atom } else { Binding::Sum }, text.into())
+        Self::of(
+            if is_name { Binding::Atom } else { Binding::Sum },
+            text.into(),
+        )
     }
 
     fn of(binding: Binding, mut text: String) -> Self {
@@ -51,7 +54,11 @@ impl Expr {
 
     /// The text, in parentheses unless it binds at least this tightly.
     fn binding(&self, least: Binding) -> String {
-        if self.binding < least { format!("({self})") } else { self.text.clone() }
+        if self.binding < least {
+            format!("({self})")
+        } else {
+            self.text.clone()
+        }
     }
 
     fn binary(&self, symbol: char, right: &Self) -> Self {
@@ -59,7 +66,10 @@ impl Expr {
             '+' | '-' => (Binding::Sum, Binding::Product),
             _ => (Binding::Product, Binding::Sign),
         };
-        Self::of(own, format!("{} {symbol} {}", self.binding(own), right.binding(tighter)))
+        Self::of(
+            own,
+            format!("{} {symbol} {}", self.binding(own), right.binding(tighter)),
+        )
     }
 
     /// The matrix product, `self @ right`.
@@ -74,7 +84,10 @@ impl Expr {
 
     /// Each entry to a power from 1 to 64.
     pub fn pow(&self, exponent: u32) -> Self {
-        Self::of(Binding::Power, format!("{} ** {exponent}", self.binding(Binding::Atom)))
+        Self::of(
+            Binding::Power,
+            format!("{} ** {exponent}", self.binding(Binding::Atom)),
+        )
     }
 
     /// The sum along an axis. Negative axes count from the last.

@@ -52,7 +52,10 @@ enum Operator {
 impl Formula {
     pub(crate) fn parse(text: &str, limits: Limits) -> Result<Self> {
         let root = parse::parse(text, limits)?;
-        Ok(Self { text: text.into(), root })
+        Ok(Self {
+            text: text.into(),
+            root,
+        })
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -61,10 +64,14 @@ impl Formula {
 
     /// The operands that some divisor is computed from.
     pub(crate) fn names_in_divisors(&self) -> Vec<&str> {
-        let divisors = self.root.parts().into_iter().filter_map(|part| match &part.kind {
-            Kind::Binary(Operator::Divide, _, divisor) => Some(divisor),
-            _ => None,
-        });
+        let divisors = self
+            .root
+            .parts()
+            .into_iter()
+            .filter_map(|part| match &part.kind {
+                Kind::Binary(Operator::Divide, _, divisor) => Some(divisor),
+                _ => None,
+            });
         divisors.flat_map(|divisor| divisor.names()).collect()
     }
 }
@@ -79,15 +86,20 @@ impl Node {
             Kind::Call(_, arguments) => arguments.iter().map(|(_, value)| value).collect(),
             Kind::Tuple(items) => items.iter().collect(),
         };
-        [self].into_iter().chain(inner.into_iter().flat_map(Self::parts)).collect()
+        [self]
+            .into_iter()
+            .chain(inner.into_iter().flat_map(Self::parts))
+            .collect()
     }
 
     /// Every name in this part of the formula, as often as it is written.
     fn names(&self) -> impl Iterator<Item = &str> {
-        self.parts().into_iter().filter_map(|part| match &part.kind {
-            Kind::Name(name) => Some(&name[..]),
-            _ => None,
-        })
+        self.parts()
+            .into_iter()
+            .filter_map(|part| match &part.kind {
+                Kind::Name(name) => Some(&name[..]),
+                _ => None,
+            })
     }
 }
 

@@ -8,7 +8,12 @@ use crate::{Error, Limits, Result};
 
 pub(super) fn parse(text: &str, limits: Limits) -> Result<Node> {
     limits.check_formula_bytes(text.len())?;
-    let mut parser = Parser { text, rest: text, nesting: 0, limits };
+    let mut parser = Parser {
+        text,
+        rest: text,
+        nesting: 0,
+        limits,
+    };
     let root = parser.sum()?;
     match parser.peek() {
         None => Ok(root),
@@ -59,8 +64,9 @@ impl<'a> Parser<'a> {
     }
 
     fn take_while(&mut self, mut keep: impl FnMut(char) -> bool) -> &'a str {
-        let (taken, rest) =
-            self.rest.split_at(self.rest.find(|c| !keep(c)).unwrap_or(self.rest.len()));
+        let (taken, rest) = self
+            .rest
+            .split_at(self.rest.find(|c| !keep(c)).unwrap_or(self.rest.len()));
         self.rest = rest;
         taken
     }
@@ -70,8 +76,13 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&mut self, what: &str) -> Error {
-        let found = self.peek().map_or("the formula ends".into(), |c| format!("found {c:?}"));
-        self.error(self.position(), format_args!("syntax error: expected {what}, but {found}"))
+        let found = self
+            .peek()
+            .map_or("the formula ends".into(), |c| format!("found {c:?}"));
+        self.error(
+            self.position(),
+            format_args!("syntax error: expected {what}, but {found}"),
+        )
     }
 
     fn chain(
@@ -80,22 +91,32 @@ impl<'a> Parser<'a> {
         operand: fn(&mut Self) -> Result<Node>,
     ) -> Result<Node> {
         let mut left = operand(self)?;
-        while let Some((at, operator)) =
-            operators.iter().find_map(|&(symbol, operator)| Some((self.eat(symbol)?, operator)))
+        while let Some((at, operator)) = operators
+            .iter()
+            .find_map(|&(symbol, operator)| Some((self.eat(symbol)?, operator)))
         {
-            left =
-                node(self.limits, at, Kind::Binary(operator, left.into(), operand(self)?.into()))?;
+            left = node(
+                self.limits,
+                at,
+                Kind::Binary(operator, left.into(), operand(self)?.into()),
+            )?;
         }
         Ok(left)
     }
 
     fn sum(&mut self) -> Result<Node> {
-        self.chain(&[("+", Operator::Add), ("-", Operator::Subtract)], Self::product)
+        self.chain(
+            &[("+", Operator::Add), ("-", Operator::Subtract)],
+            Self::product,
+        )
     }
 
     fn product(&mut self) -> Result<Node> {
-        let operators =
-            [("@", Operator::MatMul), ("*", Operator::Multiply), ("/", Operator::Divide)];
+        let operators = [
+            ("@", Operator::MatMul),
+            ("*", Operator::Multiply),
+            ("/", Operator::Divide),
+        ];
         self.chain(&operators, Self::signed)
     }
 
@@ -147,8 +168,15 @@ impl<'a> Parser<'a> {
         if let Some(at) = self.eat("(") {
             let inner = self.sum()?;
             return match self.eat(",") {
-                Some(_) => node(self.limits, at, Kind::Tuple(self.list(vec![inner], Self::sum)?)),
-                None => self.eat(")").map(|_| inner).ok_or_else(|| self.expected("`)`")),
+                Some(_) => node(
+                    self.limits,
+                    at,
+                    Kind::Tuple(self.list(vec![inner], Self::sum)?),
+                ),
+                None => self
+                    .eat(")")
+                    .map(|_| inner)
+                    .ok_or_else(|| self.expected("`)`")),
             };
         }
         let at = self.position();
@@ -176,7 +204,11 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, at: usize, name: &str, first: Vec<(Option<String>, Node)>) -> Result<Node> {
-        node(self.limits, at, Kind::Call(name.into(), self.list(first, Self::argument)?))
+        node(
+            self.limits,
+            at,
+            Kind::Call(name.into(), self.list(first, Self::argument)?),
+        )
     }
 
     fn argument(&mut self) -> Result<(Option<String>, Node)> {
@@ -197,10 +229,17 @@ impl<'a> Parser<'a> {
             is_name_char(c) || c == '.' || signs_exponent
         });
         let value: f64 = written.parse().map_err(|_| {
-            self.error(at, format_args!("syntax error: `{written}` is not a number"))
+            self.error(
+                at,
+                format_args!("syntax error: `{written}` is not a number"),
+            )
         })?;
         let is_integer = written.bytes().all(|byte| byte.is_ascii_digit());
-        let limit = if is_integer { limits::INTEGER_MAGNITUDE } else { limits::REAL_MAGNITUDE };
+        let limit = if is_integer {
+            limits::INTEGER_MAGNITUDE
+        } else {
+            limits::REAL_MAGNITUDE
+        };
         if value > limit {
             return Err(Error::Limit(point_at(
                 self.text,

@@ -24,7 +24,11 @@ pub(super) struct Array {
 
 impl Array {
     pub(super) fn new(view: View, shape: Vec<usize>) -> Self {
-        Self { view, shape, chain: Vec::new() }
+        Self {
+            view,
+            shape,
+            chain: Vec::new(),
+        }
     }
 
     fn transposed(&self) -> Self {
@@ -33,7 +37,13 @@ impl Array {
         Self {
             view: self.view.within(&reversed),
             shape: self.shape.iter().rev().copied().collect(),
-            chain: self.chain.iter().rev().filter(|_| of_matrices).map(Self::transposed).collect(),
+            chain: self
+                .chain
+                .iter()
+                .rev()
+                .filter(|_| of_matrices)
+                .map(Self::transposed)
+                .collect(),
         }
     }
 }
@@ -62,7 +72,10 @@ impl Formula {
     pub(crate) fn advice(&self, operands: &[Declared]) -> Result<String> {
         let mut reader = Reader::new(&self.text, operands);
         reader.read(&self.root)?;
-        Ok(reader.steepest.map(|growth| growth.advice(&self.text, operands)).unwrap_or_default())
+        Ok(reader
+            .steepest
+            .map(|growth| growth.advice(&self.text, operands))
+            .unwrap_or_default())
     }
 }
 
@@ -126,7 +139,12 @@ impl<'a> Reader<'a> {
             }
         };
         let entries = limits::entries(&array.shape);
-        self.check(node.at, "the number of entries in this result", entries, limits::ENTRIES)?;
+        self.check(
+            node.at,
+            "the number of entries in this result",
+            entries,
+            limits::ENTRIES,
+        )?;
         if !self.graph[&array.view].is_moderate() {
             let message = "the bounds of the factors multiply to a number outside 1e-220..1e220; scale the data";
             return Err(Error::Limit(point_at(self.text, node.at, message)));
@@ -143,7 +161,10 @@ impl<'a> Reader<'a> {
             return Err(self.invalid(at, "this is not a real number, or is past ±1e100"));
         }
         let is_integer = value.fract() == 0.0 && value.abs() <= limits::INTEGER_MAGNITUDE;
-        Ok(Array::new(self.graph.rounded_number(value, u32::from(!is_integer)), Vec::new()))
+        Ok(Array::new(
+            self.graph.rounded_number(value, u32::from(!is_integer)),
+            Vec::new(),
+        ))
     }
 
     /// What follows a `/`. A sum of numbers becomes one number.
@@ -158,14 +179,23 @@ impl<'a> Reader<'a> {
     }
 
     fn name(&mut self, at: usize, name: &str) -> Result<Array> {
-        let Some(index) = self.operands.iter().position(|operand| operand.name == name) else {
+        let Some(index) = self
+            .operands
+            .iter()
+            .position(|operand| operand.name == name)
+        else {
             let message =
                 format_args!("unknown name `{name}`; give it as an encrypted or a plain operand");
             return Err(self.invalid(at, message));
         };
         self.used[index] = true;
-        let Declared { bounds, encrypted, .. } = &self.operands[index];
-        Ok(Array::new(self.graph.operand(index, bounds, *encrypted), bounds.shape.clone()))
+        let Declared {
+            bounds, encrypted, ..
+        } = &self.operands[index];
+        Ok(Array::new(
+            self.graph.operand(index, bounds, *encrypted),
+            bounds.shape.clone(),
+        ))
     }
 
     pub(super) fn number(&mut self, value: f64) -> Array {
@@ -174,7 +204,9 @@ impl<'a> Reader<'a> {
 
     /// The product with a number, or with an array of the same shape.
     pub(super) fn times(&mut self, array: &Array, by: View) -> Array {
-        let product = self.graph.product(&array.shape, !0, [array.view.clone(), by]);
+        let product = self
+            .graph
+            .product(&array.shape, !0, [array.view.clone(), by]);
         Array::new(product, array.shape.clone())
     }
 
@@ -184,7 +216,10 @@ impl<'a> Reader<'a> {
     }
 
     fn power(&mut self, whole: &Node, base: &Node, exponent: &Node) -> Result<Array> {
-        let Some(power) = exponent.integer().filter(|of| (1..=LARGEST_POWER).contains(of)) else {
+        let Some(power) = exponent
+            .integer()
+            .filter(|of| (1..=LARGEST_POWER).contains(of))
+        else {
             if let Some(value) = whole.constant() {
                 return self.folded(whole.at, value);
             }
@@ -225,8 +260,10 @@ impl<'a> Reader<'a> {
                 format_args!("shape mismatch: {left} and {right} do not broadcast together"),
             )
         })?;
-        let sides = [left, right]
-            .map(|side| side.view.within(&self.broadcast_labels(&side.view, &side.shape, &shape)));
+        let sides = [left, right].map(|side| {
+            side.view
+                .within(&self.broadcast_labels(&side.view, &side.shape, &shape))
+        });
         let view = match operator {
             Operator::Multiply => self.graph.product(&shape, !0, sides),
             _ => self.graph.add(&shape, sides),
@@ -265,7 +302,9 @@ impl<'a> Reader<'a> {
     fn broadcast_labels(&self, view: &View, from: &[usize], to: &[usize]) -> Vec<Option<usize>> {
         let keeps = |len, label: usize| len > 1 || to[label] == 1 && self.graph[view].encrypted;
         let labels = from.iter().zip(to.len() - from.len()..);
-        labels.map(|(&len, label)| keeps(len, label).then_some(label)).collect()
+        labels
+            .map(|(&len, label)| keeps(len, label).then_some(label))
+            .collect()
     }
 
     pub(super) fn checked_matmul(&mut self, at: usize, left: Array, right: Array) -> Result<Array> {
@@ -278,12 +317,19 @@ impl<'a> Reader<'a> {
             return Err(mismatch(&"needs at least one axis on each side"));
         };
         if inner != other {
-            return Err(mismatch(&format_args!("has inner dimensions {inner} and {other}")));
+            return Err(mismatch(&format_args!(
+                "has inner dimensions {inner} and {other}"
+            )));
         }
         if broadcast(of_left, of_right).is_none() {
             return Err(mismatch(&"has stacks that do not broadcast together"));
         }
-        self.check(at, "the inner dimension", inner as u64, limits::INNER_DIMENSION)?;
+        self.check(
+            at,
+            "the inner dimension",
+            inner as u64,
+            limits::INNER_DIMENSION,
+        )?;
         Ok(self.chained(left, right))
     }
 
@@ -292,8 +338,10 @@ impl<'a> Reader<'a> {
         let [(of_left, left_matrix), (of_right, right_matrix)] =
             [left, right].map(|side| stack_of(&side.shape));
         let stack = broadcast(of_left, of_right).expect("it was checked");
-        let ((&inner, rows), columns) =
-            (left_matrix.split_last().expect("it was checked"), &right_matrix[1..]);
+        let ((&inner, rows), columns) = (
+            left_matrix.split_last().expect("it was checked"),
+            &right_matrix[1..],
+        );
         let shape = [&stack, rows, columns].concat();
         let (first_column, summed) = (stack.len() + rows.len(), shape.len());
 
@@ -303,7 +351,8 @@ impl<'a> Reader<'a> {
         labels[1].extend([summed].into_iter().chain(first_column..summed).map(Some));
         let sides = [left.view.within(&labels[0]), right.view.within(&labels[1])];
         Array::new(
-            self.graph.product(&[&shape[..], &[inner]].concat(), first(summed), sides),
+            self.graph
+                .product(&[&shape[..], &[inner]].concat(), first(summed), sides),
             shape,
         )
     }

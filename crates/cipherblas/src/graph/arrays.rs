@@ -20,10 +20,13 @@ pub(crate) fn aligned<S: Data>(
         }
     }
     let axes = order.iter().map(|&label| {
-        labels.iter().position(|&own| own == Some(label)).unwrap_or_else(|| {
-            array.insert_axis_inplace(Axis(array.ndim()));
-            array.ndim() - 1
-        })
+        labels
+            .iter()
+            .position(|&own| own == Some(label))
+            .unwrap_or_else(|| {
+                array.insert_axis_inplace(Axis(array.ndim()));
+                array.ndim() - 1
+            })
     });
     let axes: Vec<_> = axes.collect();
     array.permuted_axes(axes)
@@ -32,8 +35,13 @@ pub(crate) fn aligned<S: Data>(
 /// The length of each of `count` labels, as the arrays have them.
 pub(crate) fn lens_of(count: usize, sides: [(&View, &[usize]); 2]) -> Vec<usize> {
     let mut lens = vec![1; count];
-    for (label, &len) in sides.into_iter().flat_map(|(view, shape)| view.axes.iter().zip(shape)) {
-        label.iter().for_each(|&label| lens[label] = lens[label].max(len));
+    for (label, &len) in sides
+        .into_iter()
+        .flat_map(|(view, shape)| view.axes.iter().zip(shape))
+    {
+        label
+            .iter()
+            .for_each(|&label| lens[label] = lens[label].max(len));
     }
     lens
 }
@@ -46,7 +54,10 @@ pub(crate) fn contract<A: Clone, B: Clone, C: Clone, E>(
     (right_view, right): (&View, ArrayViewD<B>),
     multiply: impl FnOnce(ArrayView3<A>, ArrayView3<B>) -> Result<Array3<C>, E>,
 ) -> Result<ArrayD<C>, E> {
-    let lens = lens_of(count, [(left_view, left.shape()), (right_view, right.shape())]);
+    let lens = lens_of(
+        count,
+        [(left_view, left.shape()), (right_view, right.shape())],
+    );
     let (kept, [of_left, of_right]) = (first(rank), [left_view, right_view].map(View::labels));
     let (batch, summed) = (kept & of_left & of_right, first(count) & !kept);
     let (rows, columns) = (kept & !of_right, kept & of_right & !of_left);
@@ -55,17 +66,31 @@ pub(crate) fn contract<A: Clone, B: Clone, C: Clone, E>(
     let spelt_out = |groups| Vec::from_iter(order(groups).map(|label| lens[label]));
     let merged = |groups: [Labels; 3]| groups.map(|of| members(of).map(|at| lens[at]).product());
     let (of_left, of_right) = ([batch, rows, summed], [batch, summed, columns]);
-    let (left, right) =
-        (aligned(left, left_view, order(of_left)), aligned(right, right_view, order(of_right)));
+    let (left, right) = (
+        aligned(left, left_view, order(of_left)),
+        aligned(right, right_view, order(of_right)),
+    );
     let fits = "each axis has its label's length, or 1";
     let left = left.broadcast(spelt_out(of_left)).expect(fits);
     let right = right.broadcast(spelt_out(of_right)).expect(fits);
     let products = multiply(
-        left.to_shape::<[usize; 3]>(merged(of_left)).expect(fits).view(),
-        right.to_shape::<[usize; 3]>(merged(of_right)).expect(fits).view(),
+        left.to_shape::<[usize; 3]>(merged(of_left))
+            .expect(fits)
+            .view(),
+        right
+            .to_shape::<[usize; 3]>(merged(of_right))
+            .expect(fits)
+            .view(),
     )?;
 
     let groups = [batch, rows, columns];
     let products = products.into_shape_clone(spelt_out(groups)).expect(fits);
-    Ok(aligned(products, &View { node: 0, axes: order(groups).map(Some).collect() }, 0..rank))
+    Ok(aligned(
+        products,
+        &View {
+            node: 0,
+            axes: order(groups).map(Some).collect(),
+        },
+        0..rank,
+    ))
 }

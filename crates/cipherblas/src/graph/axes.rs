@@ -20,44 +20,63 @@ const RESHAPED: Labels = 1 << 63;
 impl Graph {
     /// For each axis of each node that `root` reads, all that it becomes.
     fn fates(&self, root: &View) -> Vec<(usize, Vec<Labels>)> {
-        let mut fates: Vec<_> = (0..=root.node).map(|node| vec![0; self[node].rank]).collect();
+        let mut fates: Vec<_> = (0..=root.node)
+            .map(|node| vec![0; self[node].rank])
+            .collect();
         let pass = |fates: &mut Vec<Vec<Labels>>, read: &View, of_labels: &[Labels]| {
             for (fate, label) in fates[read.node].iter_mut().zip(&read.axes) {
                 *fate |= label.map_or(RESHAPED, |label| of_labels[label]);
             }
         };
-        pass(&mut fates, root, &Vec::from_iter((0..32).map(|label| 1 << label)));
+        pass(
+            &mut fates,
+            root,
+            &Vec::from_iter((0..32).map(|label| 1 << label)),
+        );
         let nodes = self.reached(root.node);
         for &at in nodes.iter().rev() {
             let node = &self[at];
             // The node itself is marked, because its image need not have these axes.
             if let Op::Windows(..) = node.op {
-                fates[at][node.rank - 4..].iter_mut().for_each(|fate| *fate |= RESHAPED);
+                fates[at][node.rank - 4..]
+                    .iter_mut()
+                    .for_each(|fate| *fate |= RESHAPED);
             }
             let mut of_labels = fates[at].clone();
             of_labels.resize(node.lens.len(), SUMMED);
-            node.op.reads().iter().for_each(|read| pass(&mut fates, read, &of_labels));
+            node.op
+                .reads()
+                .iter()
+                .for_each(|read| pass(&mut fates, read, &of_labels));
         }
-        nodes.into_iter().map(|node| (node, std::mem::take(&mut fates[node]))).collect()
+        nodes
+            .into_iter()
+            .map(|node| (node, std::mem::take(&mut fates[node])))
+            .collect()
     }
 
     fn operand_fates(&self, root: &View) -> impl Iterator<Item = (usize, Vec<Labels>)> {
-        self.fates(root).into_iter().filter_map(|(node, fates)| match self[node].op {
-            Op::Operand(operand, _) => Some((operand, fates)),
-            _ => None,
-        })
+        self.fates(root)
+            .into_iter()
+            .filter_map(|(node, fates)| match self[node].op {
+                Op::Operand(operand, _) => Some((operand, fates)),
+                _ => None,
+            })
     }
 
     /// Each operand, with its axes that some product sums over.
     pub(crate) fn summed_axes(&self, root: &View) -> impl Iterator<Item = (usize, Labels)> {
         let summed = |axes: Labels, fate: &Labels| axes << 1 | Labels::from(fate & SUMMED != 0);
-        self.operand_fates(root).map(move |(of, fates)| (of, fates.iter().rev().fold(0, summed)))
+        self.operand_fates(root)
+            .map(move |(of, fates)| (of, fates.iter().rev().fold(0, summed)))
     }
 
     /// The operands whose last axis becomes axis `last` of the result as it is.
     pub(crate) fn column_sources(&self, root: &View, last: usize) -> Vec<usize> {
         let keeps = |fate: &Labels| fate >> last & 1 == 1 && fate & RESHAPED == 0;
-        let sources = self.operand_fates(root).filter(|(_, of)| of.last().is_some_and(keeps));
+        let sources = self
+            .operand_fates(root)
+            .filter(|(_, of)| of.last().is_some_and(keeps));
         Vec::from_iter(BTreeSet::from_iter(sources.map(|(operand, _)| operand)))
     }
 
@@ -82,17 +101,30 @@ impl Graph {
                     };
                     qualifies &= may_vary && !is_fixed(operand, axis);
                     let results = members(fate & first(rank));
-                    found.extend(results.map(|result| FreeAxis { operand, axis, result }));
+                    found.extend(results.map(|result| FreeAxis {
+                        operand,
+                        axis,
+                        result,
+                    }));
                 }
                 possible &= if qualifies { !0 } else { !fate };
             }
         }
         let mut groups: Vec<Vec<FreeAxis>> = members(possible)
-            .map(|result| found.iter().filter(|free| free.result == result).copied().collect())
+            .map(|result| {
+                found
+                    .iter()
+                    .filter(|free| free.result == result)
+                    .copied()
+                    .collect()
+            })
             .collect();
         groups.sort_by_key(|group| group.iter().map(|free| free.axis).max());
         groups.into_iter().fold(Vec::new(), |mut chosen, group| {
-            if group.iter().all(|new| chosen.iter().all(|old| old.operand != new.operand)) {
+            if group
+                .iter()
+                .all(|new| chosen.iter().all(|old| old.operand != new.operand))
+            {
                 chosen.extend(group);
             }
             chosen

@@ -64,7 +64,12 @@ impl Graph {
 }
 
 fn times(left: [f64; 2], right: [f64; 2]) -> [f64; 2] {
-    let corners = [left[0] * right[0], left[0] * right[1], left[1] * right[0], left[1] * right[1]];
+    let corners = [
+        left[0] * right[0],
+        left[0] * right[1],
+        left[1] * right[0],
+        left[1] * right[1],
+    ];
     let low = corners.into_iter().fold(f64::INFINITY, f64::min);
     [low, corners.into_iter().fold(f64::NEG_INFINITY, f64::max)]
 }

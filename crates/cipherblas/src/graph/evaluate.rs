@@ -51,7 +51,11 @@ impl Graph {
     ) -> CowArray<'a, T, IxDyn> {
         let (nodes, mut last_use) = (self.reached(view.node), vec![0; view.node + 1]);
         for &node in &nodes {
-            self[node].op.reads().iter().for_each(|read| last_use[read.node] = node);
+            self[node]
+                .op
+                .reads()
+                .iter()
+                .for_each(|read| last_use[read.node] = node);
         }
         let mut values: Vec<Option<CowArray<T, IxDyn>>> = vec![None; view.node + 1];
         for node in nodes {
@@ -65,7 +69,14 @@ impl Graph {
                 values[read.node] = None;
             }
         }
-        aligned(values.pop().flatten().expect("the last node is the one asked for"), view, order)
+        aligned(
+            values
+                .pop()
+                .flatten()
+                .expect("the last node is the one asked for"),
+            view,
+            order,
+        )
     }
 }
 
@@ -104,8 +115,10 @@ fn operation<'a, T: Scalar>(node: &Node, read: impl Fn(usize) -> ArrayViewD<'a, 
 
 fn stacked<T: Scalar>(left: ArrayView3<T>, right: ArrayView3<T>) -> Result<Array3<T>, Infallible> {
     let mut products = Array3::zeros((left.dim().0, left.dim().1, right.dim().2));
-    for ((left, right), mut product) in
-        left.outer_iter().zip(right.outer_iter()).zip(products.outer_iter_mut())
+    for ((left, right), mut product) in left
+        .outer_iter()
+        .zip(right.outer_iter())
+        .zip(products.outer_iter_mut())
     {
         general_mat_mul(T::one(), &left, &right, T::zero(), &mut product);
     }

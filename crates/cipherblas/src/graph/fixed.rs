@@ -52,8 +52,14 @@ impl Graph {
     /// The levels to choose from for `root`, from the coarsest.
     pub(crate) fn levels(&self, root: &View) -> Vec<Level> {
         let has_small_terms = self.spare_bits(root).values().any(|&bits| bits > 0);
-        let flag = if has_small_terms { Level::COARSENS_SMALL_TERMS } else { 0 };
-        (0..=Level::FINEST).map(|fineness| Level(fineness | flag)).collect()
+        let flag = if has_small_terms {
+            Level::COARSENS_SMALL_TERMS
+        } else {
+            0
+        };
+        (0..=Level::FINEST)
+            .map(|fineness| Level(fineness | flag))
+            .collect()
     }
 
     /// For each encrypted node, the bits that it can do without because it ends in a term that is
@@ -61,7 +67,12 @@ impl Graph {
     fn spare_bits(&self, root: &View) -> HashMap<usize, i32> {
         let mut spare = HashMap::from([(root.node, 0)]);
         let size = |node: &Node| node.norms.nonzero().magnitude();
-        for at in self.reached(root.node).into_iter().rev().filter(|&at| self[at].encrypted) {
+        for at in self
+            .reached(root.node)
+            .into_iter()
+            .rev()
+            .filter(|&at| self[at].encrypted)
+        {
             let node = &self[at];
             for read in node.op.reads().iter().filter(|read| self[*read].encrypted) {
                 let bits = match &node.op {
@@ -89,13 +100,25 @@ impl Graph {
     /// `None` if a unit passes the range of `f64`.
     pub(crate) fn fixed_point(&mut self, root: &View, level: Level) -> Option<Fixed> {
         let coarsens = level.0 & Level::COARSENS_SMALL_TERMS != 0;
-        let spare = if coarsens { self.spare_bits(root) } else { HashMap::new() };
-        let mut rounder =
-            Rounder { graph: self, steps: level.steps(), spare_bits: 0, done: HashMap::new() };
+        let spare = if coarsens {
+            self.spare_bits(root)
+        } else {
+            HashMap::new()
+        };
+        let mut rounder = Rounder {
+            graph: self,
+            steps: level.steps(),
+            spare_bits: 0,
+            done: HashMap::new(),
+        };
         for at in rounder.graph.reached(root.node) {
             let node = rounder.graph[at].clone();
             let own = spare.get(&at).copied().unwrap_or(0);
-            rounder.spare_bits = if let Op::Product(_) = node.op { own / 2 } else { own };
+            rounder.spare_bits = if let Op::Product(_) = node.op {
+                own / 2
+            } else {
+                own
+            };
             let fixed = match &node.op {
                 _ if !node.encrypted => continue,
                 Op::Add(terms) => rounder.sum(&node, terms),
@@ -104,7 +127,11 @@ impl Graph {
                     let lens = window.image_shape(&node.lens);
                     let Fixed { view, unit, errors } = rounder.read(image);
                     let errors = errors.seen(image, &lens).of_windows(&node.lens);
-                    Fixed { view: rounder.graph.windows(&lens, view, *window), unit, errors }
+                    Fixed {
+                        view: rounder.graph.windows(&lens, view, *window),
+                        unit,
+                        errors,
+                    }
                 }
                 _ => rounder.rounded(&View::whole(at, node.rank), None),
             };
@@ -137,7 +164,10 @@ impl Rounder<'_> {
     /// An encrypted value that has been rounded, under the labels of its reader.
     fn read(&self, view: &View) -> Fixed {
         let fixed = self.done[&view.node].clone();
-        Fixed { view: fixed.view.within(&view.axes), ..fixed }
+        Fixed {
+            view: fixed.view.within(&view.axes),
+            ..fixed
+        }
     }
 
     /// An encrypted operand or a plain part in this `unit`, or else in its own.
@@ -146,12 +176,20 @@ impl Rounder<'_> {
         let least = if node.integer { 1.0 } else { 0.0 };
         let unit = unit.unwrap_or_else(|| self.unit(&node).max(least));
         if node.integer && unit == 1.0 {
-            return Fixed { view: view.clone(), unit, errors: node.norms.times(0.0) };
+            return Fixed {
+                view: view.clone(),
+                unit,
+                errors: node.norms.times(0.0),
+            };
         }
         let op = match &node.op {
-            Op::Operand(operand, form) if node.encrypted => {
-                Op::Operand(*operand, Form { unit: Some(unit.to_bits()), ..form.clone() })
-            }
+            Op::Operand(operand, form) if node.encrypted => Op::Operand(
+                *operand,
+                Form {
+                    unit: Some(unit.to_bits()),
+                    ..form.clone()
+                },
+            ),
             _ => Op::Rounded(View::whole(view.node, node.rank), unit.to_bits()),
         };
         let half = Norms::uniform(node.shape(), 0.5);
@@ -178,32 +216,44 @@ impl Rounder<'_> {
         if let Some((at, number)) = number.filter(|of| of.1 != 0.0 && node.summed() == 0) {
             let Fixed { view, unit, errors } = self.read(&sides[1 - at]);
             let share = (self.graph[&sides[at]].roundings + 2.0) * f64::EPSILON;
-            let errors =
-                errors.seen(&sides[1 - at], &node.lens).times(number.abs() * (1.0 + share));
+            let errors = errors
+                .seen(&sides[1 - at], &node.lens)
+                .times(number.abs() * (1.0 + share));
             return Fixed {
                 view,
                 unit: unit * number,
                 errors: errors.plus(&node.norms.times(share)),
             };
         }
-        let [left, right] = sides.each_ref().map(|side| match self.graph[side].encrypted {
-            true => self.read(side),
-            false => self.rounded(side, None),
-        });
+        let [left, right] = sides
+            .each_ref()
+            .map(|side| match self.graph[side].encrypted {
+                true => self.read(side),
+                false => self.rounded(side, None),
+            });
         let times = |one, other| Norms::of_product(&node.lens, node.rank, sides, [one, other]);
         let values = sides.each_ref().map(|side| &self.graph[side].norms);
         let errors = times(&left.errors, values[1])
             .plus(&times(values[0], &right.errors))
             .plus(&times(&left.errors, &right.errors))
             .plus(&node.norms.times(f64::EPSILON));
-        let view = self.graph.product(&node.lens, first(node.rank), [left.view, right.view]);
-        Fixed { view, unit: left.unit * right.unit, errors }
+        let view = self
+            .graph
+            .product(&node.lens, first(node.rank), [left.view, right.view]);
+        Fixed {
+            view,
+            unit: left.unit * right.unit,
+            errors,
+        }
     }
 
     fn sum(&mut self, node: &Node, terms: &[View; 2]) -> Fixed {
         let secret = terms.iter().filter(|term| self.graph[*term].encrypted);
         let units = Vec::from_iter(secret.map(|term| self.done[&term.node].unit));
-        let finest = units.iter().copied().min_by(|one, other| one.abs().total_cmp(&other.abs()));
+        let finest = units
+            .iter()
+            .copied()
+            .min_by(|one, other| one.abs().total_cmp(&other.abs()));
         let suits = |unit: &f64| {
             let is_near = |own: &f64| drift(own / unit) * self.steps <= 0.5;
             let is_whole = node.integer && unit.abs() <= 1.0 && drift(1.0 / unit) == 0.0;
@@ -220,7 +270,11 @@ impl Rounder<'_> {
             (fixed.view, fixed.errors.seen(term, &node.lens))
         });
         let view = self.graph.add(&node.lens, [left.0, right.0]);
-        Fixed { view, unit, errors: left.1.plus(&right.1) }
+        Fixed {
+            view,
+            unit,
+            errors: left.1.plus(&right.1),
+        }
     }
 
     /// Multiplies an encrypted term of `node` by the integer that brings it nearest to `unit`.
@@ -230,9 +284,19 @@ impl Rounder<'_> {
             return fixed;
         }
         let ratio = fixed.unit / unit;
-        let (number, share) = (self.graph.number(ratio.round()), drift(ratio) + 2.0 * f64::EPSILON);
-        let errors = fixed.errors.times(1.0 + share).plus(&self.graph[term].norms.times(share));
-        Fixed { view: self.graph.product(&node.lens, !0, [fixed.view, number]), unit, errors }
+        let (number, share) = (
+            self.graph.number(ratio.round()),
+            drift(ratio) + 2.0 * f64::EPSILON,
+        );
+        let errors = fixed
+            .errors
+            .times(1.0 + share)
+            .plus(&self.graph[term].norms.times(share));
+        Fixed {
+            view: self.graph.product(&node.lens, !0, [fixed.view, number]),
+            unit,
+            errors,
+        }
     }
 }
 

@@ -21,7 +21,11 @@ impl Graph {
     /// The same value, with less encrypted work.
     pub(crate) fn folded(&mut self, root: &View) -> View {
         (0..ROUNDS).fold(root.clone(), |root, _| {
-            Folder { graph: self, shared: HashSet::new() }.rewrite(&root)
+            Folder {
+                graph: self,
+                shared: HashSet::new(),
+            }
+            .rewrite(&root)
         })
     }
 }
@@ -36,12 +40,17 @@ impl Folder<'_> {
     fn rewrite(&mut self, root: &View) -> View {
         let (nodes, mut readers) = (self.graph.reached(root.node), vec![0; root.node + 1]);
         for &node in &nodes {
-            self.graph[node].op.reads().iter().for_each(|read| readers[read.node] += 1);
+            self.graph[node]
+                .op
+                .reads()
+                .iter()
+                .for_each(|read| readers[read.node] += 1);
         }
         let mut done: HashMap<usize, View> = HashMap::new();
         for at in nodes {
-            let (node, new) =
-                (self.graph[at].clone(), |read: &View| done[&read.node].within(&read.axes));
+            let (node, new) = (self.graph[at].clone(), |read: &View| {
+                done[&read.node].within(&read.axes)
+            });
             let view = match &node.op {
                 _ if !node.encrypted => View::whole(at, node.rank),
                 Op::Add(terms) => self.plus(&node.lens, terms.each_ref().map(new)),
@@ -49,7 +58,8 @@ impl Folder<'_> {
                     self.times(&node.lens, first(node.rank), sides.each_ref().map(new))
                 }
                 Op::Windows(image, window) => {
-                    self.graph.windows(&window.image_shape(&node.lens), new(image), *window)
+                    self.graph
+                        .windows(&window.image_shape(&node.lens), new(image), *window)
                 }
                 _ => View::whole(at, node.rank),
             };
@@ -73,17 +83,29 @@ impl Folder<'_> {
     }
 
     fn secret_first(&self, [one, other]: [View; 2]) -> [View; 2] {
-        if self.graph[&one].encrypted { [one, other] } else { [other, one] }
+        if self.graph[&one].encrypted {
+            [one, other]
+        } else {
+            [other, one]
+        }
     }
 
     fn plus(&mut self, lens: &[usize], terms: [View; 2]) -> View {
         let parts = terms.into_iter().flat_map(|term| {
-            self.mixed(&term, false, &mut lens.to_vec()).map_or(vec![term], Vec::from)
+            self.mixed(&term, false, &mut lens.to_vec())
+                .map_or(vec![term], Vec::from)
         });
         let (secret, plain): (Vec<_>, Vec<_>) = parts.partition(|of| self.graph[of].encrypted);
-        let secret = secret.into_iter().reduce(|one, other| self.plus_secret(lens, [one, other]));
-        let plain = plain.into_iter().reduce(|one, other| self.graph.add(lens, [one, other]));
-        let sum = secret.into_iter().chain(plain).reduce(|a, b| self.graph.add(lens, [a, b]));
+        let secret = secret
+            .into_iter()
+            .reduce(|one, other| self.plus_secret(lens, [one, other]));
+        let plain = plain
+            .into_iter()
+            .reduce(|one, other| self.graph.add(lens, [one, other]));
+        let sum = secret
+            .into_iter()
+            .chain(plain)
+            .reduce(|a, b| self.graph.add(lens, [a, b]));
         sum.expect("there are terms")
     }
 
@@ -96,11 +118,17 @@ impl Folder<'_> {
             (lens, sides.unwrap_or_else(|| [term.clone(), one.clone()]))
         });
         parts.sort_by_key(|(lens, _)| lens.len());
-        let [(mut left_lens, [mut left, mut left_by]), (right_lens, [right, right_by])] = parts;
+        let [
+            (mut left_lens, [mut left, mut left_by]),
+            (right_lens, [right, right_by]),
+        ] = parts;
         // In `x + x @ w`, the first term is a product with the identity.
         let inner =
             Some(lens.len()).filter(|&inner| left_lens == lens && right_lens.len() == inner + 1);
-        let axis = right.axes.iter().position(|axis| axis.is_some() && *axis == inner);
+        let axis = right
+            .axes
+            .iter()
+            .position(|axis| axis.is_some() && *axis == inner);
         if let Some((inner, axis)) = inner.zip(axis).filter(|_| left.node == right.node)
             && let Some(label) =
                 left.axes[axis].filter(|&label| right_by.labels() >> label & 1 == 1)
@@ -121,7 +149,10 @@ impl Folder<'_> {
     /// Whether a plain array with the `kept` labels of two others is about as small as they are.
     fn stays_small(&self, lens: &[usize], parts: &[View; 2], kept: Labels) -> bool {
         let [one, other] = parts.each_ref().map(View::labels);
-        let (labels, before) = ((one | other) & kept, volume(lens, one) + volume(lens, other));
+        let (labels, before) = (
+            (one | other) & kept,
+            volume(lens, one) + volume(lens, other),
+        );
         u64::from(labels.count_ones()) <= limits::RANK
             && volume(lens, labels) <= (2.0 * before).max(SMALL)
     }
@@ -139,7 +170,10 @@ impl Folder<'_> {
 
     fn times(&mut self, lens: &[usize], kept: Labels, sides: [View; 2]) -> View {
         let [secret, other] = self.secret_first(sides);
-        let (encrypted, is_sum) = (self.graph[&other].encrypted, self.graph[&other].op == Op::Ones);
+        let (encrypted, is_sum) = (
+            self.graph[&other].encrypted,
+            self.graph[&other].op == Op::Ones,
+        );
         if !encrypted && let Some([secret, bias]) = self.mixed(&secret, false, &mut lens.to_vec()) {
             let bias = self.graph.product(lens, kept, [bias, other.clone()]);
             let product = self.times(lens, kept, [secret, other]);

@@ -56,22 +56,34 @@ pub(crate) struct View {
 
 impl View {
     pub(crate) fn whole(node: usize, rank: usize) -> Self {
-        Self { node, axes: (0..rank).map(Some).collect() }
+        Self {
+            node,
+            axes: (0..rank).map(Some).collect(),
+        }
     }
 
     pub(crate) fn labels(&self) -> Labels {
-        self.axes.iter().flatten().fold(0, |labels, label| labels | 1 << label)
+        self.axes
+            .iter()
+            .flatten()
+            .fold(0, |labels, label| labels | 1 << label)
     }
 
     /// The same under other labels, where label l becomes `outer[l]`.
     pub(crate) fn within(&self, outer: &[Option<usize>]) -> Self {
-        Self { node: self.node, axes: self.axes.iter().map(|axis| outer[(*axis)?]).collect() }
+        Self {
+            node: self.node,
+            axes: self.axes.iter().map(|axis| outer[(*axis)?]).collect(),
+        }
     }
 
     /// The node's axes that have one of these labels.
     pub(crate) fn axes_in(&self, labels: Labels) -> Labels {
         let chosen = |label: &Option<usize>| label.is_some_and(|label| labels >> label & 1 == 1);
-        self.axes.iter().rev().fold(0, |axes, label| axes << 1 | Labels::from(chosen(label)))
+        self.axes
+            .iter()
+            .rev()
+            .fold(0, |axes, label| axes << 1 | Labels::from(chosen(label)))
     }
 }
 
@@ -140,7 +152,11 @@ impl Node {
     }
 
     pub(crate) fn number(&self) -> Option<f64> {
-        if let Op::Number(bits, _) = self.op { Some(f64::from_bits(bits)) } else { None }
+        if let Op::Number(bits, _) = self.op {
+            Some(f64::from_bits(bits))
+        } else {
+            None
+        }
     }
 
     /// Whether scales and errors that are derived from its bound stay inside the range of `f64`.
@@ -187,9 +203,16 @@ impl Graph {
     }
 
     pub(crate) fn operand(&mut self, index: usize, bounds: &Bounds, encrypted: bool) -> View {
-        let leaf =
-            leaf(Op::Operand(index, Form::default()), &bounds.shape, Norms::of_operand(bounds));
-        self.insert(Node { encrypted, integer: bounds.integer, ..leaf })
+        let leaf = leaf(
+            Op::Operand(index, Form::default()),
+            &bounds.shape,
+            Norms::of_operand(bounds),
+        );
+        self.insert(Node {
+            encrypted,
+            integer: bounds.integer,
+            ..leaf
+        })
     }
 
     pub(crate) fn number(&mut self, value: f64) -> View {
@@ -198,7 +221,10 @@ impl Graph {
 
     /// The reciprocal of a number that is not zero.
     pub(crate) fn reciprocal(&mut self, number: &View) -> Option<View> {
-        let value = self[number].number().map(f64::recip).filter(|value| value.is_normal())?;
+        let value = self[number]
+            .number()
+            .map(f64::recip)
+            .filter(|value| value.is_normal())?;
         let roundings = self[number].roundings as u32 + u32::from(value.abs() != 1.0);
         Some(self.rounded_number(value, roundings))
     }
@@ -222,17 +248,26 @@ impl Graph {
 
     pub(crate) fn identity(&mut self, len: usize, labels: [usize; 2]) -> View {
         let norms = Norms::from_fn(2, |axes| if axes == 3 { (len as f64).sqrt() } else { 1.0 });
-        self.insert(leaf(Op::Identity, &[len; 2], norms)).within(&labels.map(Some))
+        self.insert(leaf(Op::Identity, &[len; 2], norms))
+            .within(&labels.map(Some))
     }
 
     fn powers(&mut self, exponents: Vec<i32>, label: usize) -> View {
         let largest = exponents.iter().copied().max().unwrap_or(0);
-        let squares: f64 = exponents.iter().map(|of| power_of_two(2 * (of - largest))).sum();
+        let squares: f64 = exponents
+            .iter()
+            .map(|of| power_of_two(2 * (of - largest)))
+            .sum();
         let share = |axes| if axes == 0 { 1.0 } else { squares.sqrt() };
-        let (norms, len) =
-            (Norms::from_fn(1, |axes| power_of_two(largest) * share(axes)), exponents.len());
-        self.insert(Node { integer: false, ..leaf(Op::Powers(exponents), &[len], norms) })
-            .within(&[Some(label)])
+        let (norms, len) = (
+            Norms::from_fn(1, |axes| power_of_two(largest) * share(axes)),
+            exponents.len(),
+        );
+        self.insert(Node {
+            integer: false,
+            ..leaf(Op::Powers(exponents), &[len], norms)
+        })
+        .within(&[Some(label)])
     }
 
     pub(crate) fn add(&mut self, lens: &[usize], terms: [View; 2]) -> View {
@@ -243,7 +278,10 @@ impl Graph {
             rank: lens.len(),
             encrypted,
             integer: left.integer && right.integer,
-            norms: left.norms.seen(&terms[0], &lens).plus(&right.norms.seen(&terms[1], &lens)),
+            norms: left
+                .norms
+                .seen(&terms[0], &lens)
+                .plus(&right.norms.seen(&terms[1], &lens)),
             roundings: left.roundings.max(right.roundings) + f64::from(!encrypted),
             op: Op::Add(terms),
             lens,
@@ -255,8 +293,10 @@ impl Graph {
     pub(crate) fn product(&mut self, lens: &[usize], kept: Labels, sides: [View; 2]) -> View {
         let (sides, lens, outer) = own_labels(lens, kept, sides);
         let ([left, right], rank) = (sides.each_ref().map(|side| &self[side]), outer.len());
-        let (encrypted, integer) =
-            (left.encrypted || right.encrypted, left.integer && right.integer);
+        let (encrypted, integer) = (
+            left.encrypted || right.encrypted,
+            left.integer && right.integer,
+        );
         let roundings = left.roundings + right.roundings;
         if let Some((one, other)) = left.number().zip(right.number())
             && (is_moderate((one * other).abs()) || one == 0.0 || other == 0.0)
@@ -314,7 +354,11 @@ impl Graph {
         reached[root] = true;
         for node in (0..=root).rev() {
             if reached[node] {
-                self[node].op.reads().iter().for_each(|read| reached[read.node] = true);
+                self[node]
+                    .op
+                    .reads()
+                    .iter()
+                    .for_each(|read| reached[read.node] = true);
             }
         }
         (0..=root).filter(|&node| reached[node]).collect()
@@ -332,7 +376,15 @@ impl Graph {
 /// A plain array of integers that reads nothing.
 fn leaf(op: Op, shape: &[usize], norms: Norms) -> Node {
     let (lens, rank) = (shape.to_vec(), shape.len());
-    Node { op, lens, rank, encrypted: false, integer: true, norms, roundings: 0.0 }
+    Node {
+        op,
+        lens,
+        rank,
+        encrypted: false,
+        integer: true,
+        norms,
+        roundings: 0.0,
+    }
 }
 
 /// Renumbers the labels that `sides` use in order of appearance, with the kept ones first, so that
@@ -350,7 +402,9 @@ fn own_labels(
     }
     let is_kept = |label: &&usize| kept >> **label & 1 == 1;
     order.sort_by_key(|label| !is_kept(&label));
-    let own: Vec<_> = (0..lens.len()).map(|old| order.iter().position(|&of| of == old)).collect();
+    let own: Vec<_> = (0..lens.len())
+        .map(|old| order.iter().position(|&of| of == old))
+        .collect();
     (
         sides.map(|side| side.within(&own)),
         order.iter().map(|&label| lens[label]).collect(),

@@ -22,16 +22,27 @@ impl Norms {
 
     pub(super) fn of_operand(bounds: &Bounds) -> Self {
         let (shape, magnitude) = (&bounds.shape[..], bounds.magnitude());
-        let magnitude = if magnitude == 0.0 { 0.0 } else { magnitude.max(SMALLEST_BOUND) };
+        let magnitude = if magnitude == 0.0 {
+            0.0
+        } else {
+            magnitude.max(SMALLEST_BOUND)
+        };
         let leading = first(shape.len().saturating_sub(1));
         Self::from_fn(shape.len(), |axes| {
             // The axes that a line does not run along cut the entries into so many lines.
             let from_lines = |line: Line| {
-                let across = if line == Line::Row { axes & leading } else { axes & !leading };
+                let across = if line == Line::Row {
+                    axes & leading
+                } else {
+                    axes & !leading
+                };
                 Some(bounds.norms[line as usize]? * NORM_SLACK * volume(shape, across).sqrt())
             };
             let from_range = magnitude * volume(shape, axes).sqrt();
-            Line::BOTH.into_iter().filter_map(from_lines).fold(from_range, f64::min)
+            Line::BOTH
+                .into_iter()
+                .filter_map(from_lines)
+                .fold(from_range, f64::min)
         })
     }
 
@@ -41,7 +52,11 @@ impl Norms {
 
     /// Zeros count as ones in a product, so that a scale can be derived from any factor.
     pub(crate) fn nonzero(&self) -> Self {
-        if self.magnitude() == 0.0 { Self(vec![1.0; self.0.len()]) } else { self.clone() }
+        if self.magnitude() == 0.0 {
+            Self(vec![1.0; self.0.len()])
+        } else {
+            self.clone()
+        }
     }
 
     /// The norm along `labels`, as `view` shows the array.
@@ -55,7 +70,13 @@ impl Norms {
     }
 
     pub(crate) fn plus(&self, other: &Self) -> Self {
-        Self(self.0.iter().zip(&other.0).map(|(one, other)| one + other).collect())
+        Self(
+            self.0
+                .iter()
+                .zip(&other.0)
+                .map(|(one, other)| one + other)
+                .collect(),
+        )
     }
 
     pub(crate) fn times(&self, factor: f64) -> Self {

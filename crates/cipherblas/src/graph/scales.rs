@@ -37,11 +37,18 @@ impl Graph {
                 Op::Windows(image, window) => {
                     let (image, exponents) = read(image);
                     exponents.iter().all(Vec::is_empty).then_some(())?;
-                    (self.windows(&window.image_shape(&node.lens), image, *window), exponents)
+                    (
+                        self.windows(&window.image_shape(&node.lens), image, *window),
+                        exponents,
+                    )
                 }
                 _ => (View::whole(at, node.rank), vec![Vec::new(); node.rank]),
             };
-            exponents.iter().flatten().all(|of| of.abs() <= LARGEST_EXPONENT).then_some(())?;
+            exponents
+                .iter()
+                .flatten()
+                .all(|of| of.abs() <= LARGEST_EXPONENT)
+                .then_some(())?;
             done.insert(at, (view, exponents));
         }
         Some(seen(&done[&root.node], root, rank))
@@ -51,8 +58,22 @@ impl Graph {
         let mut exponents = vec![Vec::new(); node.rank];
         exponents[scales.axis] = scales.exponents.iter().copied().map(i32::from).collect();
         let norms = Norms::uniform(node.shape(), 1.0);
-        let op = Op::Operand(index, Form { scales: Some(scales), unit: None });
-        (self.insert(Node { op, norms, integer: false, ..node.clone() }), exponents)
+        let op = Op::Operand(
+            index,
+            Form {
+                scales: Some(scales),
+                unit: None,
+            },
+        );
+        (
+            self.insert(Node {
+                op,
+                norms,
+                integer: false,
+                ..node.clone()
+            }),
+            exponents,
+        )
     }
 
     /// Multiplies a plain value by these powers along one label.
@@ -80,7 +101,12 @@ impl Graph {
                 _ => zipped(one, other, i32::max),
             };
             left = self.shifted(node, left, label, zipped(one, &common, |own, to| own - to))?;
-            right = self.shifted(node, right, label, zipped(other, &common, |own, to| own - to))?;
+            right = self.shifted(
+                node,
+                right,
+                label,
+                zipped(other, &common, |own, to| own - to),
+            )?;
             exponents.push(common);
         }
         Some((self.add(&node.lens, [left, right]), exponents))
@@ -93,7 +119,10 @@ impl Graph {
         sides: [(View, Exponents); 2],
     ) -> Option<(View, Exponents)> {
         let [(left, of_left), (right, of_right)] = sides;
-        let joined = of_left.iter().zip(&of_right).map(|(a, b)| zipped(a, b, |a, b| a + b));
+        let joined = of_left
+            .iter()
+            .zip(&of_right)
+            .map(|(a, b)| zipped(a, b, |a, b| a + b));
         let (plain, mut sides) = (usize::from(self[&left].encrypted), [left, right]);
         let mut exponents: Exponents = joined.collect();
         for (label, by) in members(node.summed()).zip(exponents.split_off(node.rank)) {
@@ -114,5 +143,7 @@ fn seen((view, exponents): &(View, Exponents), read: &View, count: usize) -> (Vi
 /// An empty list counts as zeros.
 fn zipped(one: &[i32], other: &[i32], join: impl Fn(i32, i32) -> i32) -> Vec<i32> {
     let at = |list: &[i32], at: usize| list.get(at).copied().unwrap_or(0);
-    (0..one.len().max(other.len())).map(|index| join(at(one, index), at(other, index))).collect()
+    (0..one.len().max(other.len()))
+        .map(|index| join(at(one, index), at(other, index)))
+        .collect()
 }

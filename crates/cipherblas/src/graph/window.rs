@@ -29,7 +29,10 @@ impl Window {
     pub(crate) fn cut<T: Clone>(&self, image: ArrayViewD<T>, zero: T) -> ArrayD<T> {
         let (leading, shape) = (image.ndim() - 2, self.shape(image.shape()));
         let mut windows = ArrayD::from_elem(shape.clone(), zero);
-        for inside in ndarray::indices(self.kernel).into_iter().map(<[usize; 2]>::from) {
+        for inside in ndarray::indices(self.kernel)
+            .into_iter()
+            .map(<[usize; 2]>::from)
+        {
             let (mut from, mut to) = (image.view(), windows.view_mut());
             for axis in [1, 0] {
                 // The places from `start` to `end` see the image itself, and not its padding.
@@ -37,7 +40,11 @@ impl Window {
                 let reaching = |at: usize| at.saturating_sub(inside[axis]).div_ceil(stride);
                 let end = reaching(padding + self.image[axis]).min(shape[leading + axis]);
                 let start = reaching(padding).min(end);
-                let first = if start < end { start * stride + inside[axis] - padding } else { 0 };
+                let first = if start < end {
+                    start * stride + inside[axis] - padding
+                } else {
+                    0
+                };
                 let along = Axis(leading + axis);
                 from.slice_axis_inplace(along, Slice::from(first..).step_by(stride as isize));
                 from.slice_axis_inplace(along, Slice::from(..end - start));

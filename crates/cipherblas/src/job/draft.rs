@@ -16,7 +16,11 @@ impl Job {
             if !encrypted && divisors.contains(&&name[..]) {
                 operand.keep_sign(&mut bounds);
             }
-            operands.push(Declared { name: name.clone(), encrypted: *encrypted, bounds });
+            operands.push(Declared {
+                name: name.clone(),
+                encrypted: *encrypted,
+                bounds,
+            });
         }
         let mut statement = Statement {
             formula: self.formula.text().into(),

@@ -15,14 +15,26 @@ const UNLIMITED: u64 = 1 << 60;
 impl Job {
     /// Plans again with no limits on memory, keys and files, and compares the costs.
     pub(super) fn costly_limit(&self, chosen: &Chosen) -> Option<Warning> {
-        let Wish { caps, caps_keys, caps_memory, .. } = self.wish;
+        let Wish {
+            caps,
+            caps_keys,
+            caps_memory,
+            ..
+        } = self.wish;
         let is_lowered = caps_keys || caps_memory || self.limits != Limits::default();
         if chosen.cost < NEGLIGIBLE_COST && !is_lowered {
             return None;
         }
-        let limits = Limits { memory_bytes: UNLIMITED, file_bytes: UNLIMITED, ..self.limits };
+        let limits = Limits {
+            memory_bytes: UNLIMITED,
+            file_bytes: UNLIMITED,
+            ..self.limits
+        };
         let mut wish = self.wish;
-        wish.caps = Caps { key_bytes: UNLIMITED, memory: UNLIMITED };
+        wish.caps = Caps {
+            key_bytes: UNLIMITED,
+            memory: UNLIMITED,
+        };
         wish.scheme = wish.scheme.map(|_| chosen.plan.scheme());
         let problem = Problem::new(chosen.plan.problem().statement.clone(), limits).ok()?;
         let cheaper = crate::planner::choose(problem, wish).ok()?.cheapest()?;
@@ -31,14 +43,32 @@ impl Job {
             return None;
         }
 
-        let memory = if caps_memory { LimitKind::MaxMemory } else { LimitKind::Memory };
+        let memory = if caps_memory {
+            LimitKind::MaxMemory
+        } else {
+            LimitKind::Memory
+        };
         let needs = [
             (memory, caps.memory, cheaper.memory),
-            (LimitKind::MaxKeys, caps.key_bytes, cheaper.plan.sizes().keys),
-            (LimitKind::File, self.limits.file_bytes, cheaper.plan.largest_file().ok()?),
+            (
+                LimitKind::MaxKeys,
+                caps.key_bytes,
+                cheaper.plan.sizes().keys,
+            ),
+            (
+                LimitKind::File,
+                self.limits.file_bytes,
+                cheaper.plan.largest_file().ok()?,
+            ),
         ];
-        let (limit, allowed, needed) =
-            needs.into_iter().find(|(_, allowed, needed)| needed > allowed)?;
-        Some(Warning::CostlyLimit { limit, allowed, needed, cost_ratio })
+        let (limit, allowed, needed) = needs
+            .into_iter()
+            .find(|(_, allowed, needed)| needed > allowed)?;
+        Some(Warning::CostlyLimit {
+            limit,
+            allowed,
+            needed,
+            cost_ratio,
+        })
     }
 }

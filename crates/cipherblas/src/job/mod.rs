@@ -178,7 +178,11 @@ impl Job {
         if let Target::Chosen { .. } = target {
             statement.tolerance = Some(NO_TOLERANCE);
         }
-        Plan::new(Problem::new(statement, self.limits)?, chosen.plan.schedule().clone(), warnings)
+        Plan::new(
+            Problem::new(statement, self.limits)?,
+            chosen.plan.schedule().clone(),
+            warnings,
+        )
     }
 
     /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
@@ -192,8 +196,9 @@ impl Job {
     #[doc(hidden)]
     pub fn alternatives(&self) -> Result<Vec<(String, f64, Plan)>> {
         let choice = self.final_choice()?;
-        let plans =
-            choice.plans().filter_map(|(label, cost, plan)| Some((label.into(), cost, plan.ok()?)));
+        let plans = choice
+            .plans()
+            .filter_map(|(label, cost, plan)| Some((label.into(), cost, plan.ok()?)));
         Ok(plans.collect())
     }
 
@@ -215,7 +220,9 @@ impl Job {
             Target::Chosen { largest } => self.most_precise(draft, largest),
             Target::Given(tolerance) => self.within_tolerance(draft, tolerance).map_err(|error| {
                 let requested = tolerance.filter(|_| matches!(error, Error::Limit(_)));
-                requested.and_then(|given| self.blame_fixed_point(draft, given)).unwrap_or(error)
+                requested
+                    .and_then(|given| self.blame_fixed_point(draft, given))
+                    .unwrap_or(error)
             }),
         }
     }
@@ -239,7 +246,11 @@ impl Job {
             && self.attempt(draft, requested, uncapped).is_none();
         let works = |tolerance| self.attempt(draft, tolerance, self.wish).is_some();
         (is_to_blame && works(widest)).then(|| {
-            Error::tolerance(requested, least_that_works(requested, widest, works), draft.advice())
+            Error::tolerance(
+                requested,
+                least_that_works(requested, widest, works),
+                draft.advice(),
+            )
         })
     }
 
@@ -258,8 +269,17 @@ impl Job {
     /// The draft under its real tolerance, which is `None` for exact integers.
     fn problem_within(&self, draft: &Problem, tolerance: Option<f64>) -> Result<Problem> {
         let real = tolerance.filter(|&tolerance| tolerance > 0.0 && self.takes_fixed_point());
-        let fixed_point = real.map(|tolerance| draft.fixed_point_for(tolerance)).transpose()?;
-        Problem::new(Statement { tolerance, fixed_point, ..draft.statement.clone() }, self.limits)
+        let fixed_point = real
+            .map(|tolerance| draft.fixed_point_for(tolerance))
+            .transpose()?;
+        Problem::new(
+            Statement {
+                tolerance,
+                fixed_point,
+                ..draft.statement.clone()
+            },
+            self.limits,
+        )
     }
 
     /// The problem that the planner starts from.
@@ -285,7 +305,11 @@ impl Job {
         // A plan's file would read the very largest tolerance as none.
         let given = |tolerance: f64| {
             let is_largest = tolerance == NO_TOLERANCE;
-            Target::Given(Some(if is_largest { tolerance.next_down() } else { tolerance }))
+            Target::Given(Some(if is_largest {
+                tolerance.next_down()
+            } else {
+                tolerance
+            }))
         };
         let target = match self.accuracy {
             _ if exact => Target::Given(None),

@@ -30,17 +30,33 @@ struct Allowance {
     bytes: f64,
 }
 
-const NEARLY_FREE: Allowance = Allowance { ratio: 1.1, seconds: 3e-3, bytes: 40e3 };
+const NEARLY_FREE: Allowance = Allowance {
+    ratio: 1.1,
+    seconds: 3e-3,
+    bytes: 40e3,
+};
 /// The price of reaching the aim.
-const MODERATE: Allowance = Allowance { ratio: 8.0, seconds: 2.0, bytes: 100e6 };
+const MODERATE: Allowance = Allowance {
+    ratio: 8.0,
+    seconds: 2.0,
+    bytes: 100e6,
+};
 /// The price of coming nearer to an aim that is out of reach. The bounds are then large, and the
 /// results may be too, so that the bits may not be needed.
-const FAIR: Allowance = Allowance { ratio: 2.0, seconds: 0.5, bytes: 10e6 };
+const FAIR: Allowance = Allowance {
+    ratio: 2.0,
+    seconds: 0.5,
+    bytes: 10e6,
+};
 
 impl Allowance {
     /// Someone who asks for the least traffic has not agreed to any fixed amount of it.
     fn under(self, goal: Goal) -> Self {
-        if goal == Goal::Traffic { Self { bytes: 0.0, ..self } } else { self }
+        if goal == Goal::Traffic {
+            Self { bytes: 0.0, ..self }
+        } else {
+            self
+        }
     }
 
     fn admits(self, base: &Chosen, dearer: &Chosen) -> bool {
@@ -111,9 +127,20 @@ impl Job {
         let allowance = allowance.under(self.wish.goal);
         // Planning again is slow, so methods that were too dear already are not asked.
         let ceiling = allowance.ceiling(base, self.wish.goal);
-        let too_dear = base.least_costs.iter().enumerate().filter(|&(_, &cost)| cost > ceiling);
+        let too_dear = base
+            .least_costs
+            .iter()
+            .enumerate()
+            .filter(|&(_, &cost)| cost > ceiling);
         let ruled_out = too_dear.fold(0, |bits, (proposer, _)| bits | 1 << proposer);
-        let chosen = self.attempt(draft, tolerance, Wish { ruled_out, ..self.wish })?;
+        let chosen = self.attempt(
+            draft,
+            tolerance,
+            Wish {
+                ruled_out,
+                ..self.wish
+            },
+        )?;
         allowance.admits(base, &chosen).then_some(chosen)
     }
 
@@ -122,8 +149,11 @@ impl Job {
     fn tightened(&self, draft: &Problem, base: Chosen, least: f64, allowance: Allowance) -> Chosen {
         let start = base.plan.error_bound();
         let mut gained = 0;
-        let mut out_of_reach =
-            if start > least { exponent_of(start / least).min(64) + 1 } else { 0 };
+        let mut out_of_reach = if start > least {
+            exponent_of(start / least).min(64) + 1
+        } else {
+            0
+        };
         let mut best = base.clone();
         while gained + 1 < out_of_reach {
             let bits = (gained + out_of_reach) / 2;

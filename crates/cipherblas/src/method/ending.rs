@@ -32,7 +32,13 @@ impl Ending {
             grid.encode_unscaled(engine, spread, |plain| plain)
         });
         let veil = Veil::new(engine, &plain.plan)?;
-        Ok(Self { engine: engine.clone(), layout, format, veil, bias: bias.transpose()? })
+        Ok(Self {
+            engine: engine.clone(),
+            layout,
+            format,
+            veil,
+            bias: bias.transpose()?,
+        })
     }
 
     /// Finishes and shrinks some `blocks` of a product, whose scale counts as 1, on the current
@@ -54,7 +60,10 @@ impl Ending {
             }
             self.veil.cover(keys, (shape, place), vec![product])?[0].to_bytes(self.format)
         };
-        let stored = (0..blocks.len()).into_par_iter().map(shrink).collect::<Result<_>>()?;
+        let stored = (0..blocks.len())
+            .into_par_iter()
+            .map(shrink)
+            .collect::<Result<_>>()?;
         Ok(Array2::from_shape_vec(blocks.dim(), stored).expect("the number is the same"))
     }
 

@@ -14,7 +14,11 @@ impl Source {
     /// The factor's rows and columns, which may differ from those planned.
     pub(super) fn shape(self, values: &[Value]) -> [usize; 2] {
         let [rows, columns] = self.matrix(values).lines;
-        if self.transposed { [columns, rows] } else { [rows, columns] }
+        if self.transposed {
+            [columns, rows]
+        } else {
+            [rows, columns]
+        }
     }
 }
 
@@ -38,16 +42,25 @@ impl Product {
     }
 
     pub(super) fn encrypted(&self) -> Vec<bool> {
-        self.factors.iter().map(|factor| factor.source.is_some()).collect()
+        self.factors
+            .iter()
+            .map(|factor| factor.source.is_some())
+            .collect()
     }
 
     /// Whether any product has two encrypted sides.
     pub(super) fn relinearises(&self) -> bool {
-        self.factors.iter().filter(|factor| factor.source.is_some()).count() > 1
+        self.factors
+            .iter()
+            .filter(|factor| factor.source.is_some())
+            .count()
+            > 1
     }
 
     /// What a plaintext modulus must hold: the result, and the entries of every factor.
     pub(super) fn largest_number(&self) -> f64 {
-        self.factors.iter().fold(self.largest_result, |largest, of| largest.max(of.norm))
+        self.factors
+            .iter()
+            .fold(self.largest_result, |largest, of| largest.max(of.norm))
     }
 }

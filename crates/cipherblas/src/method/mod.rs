@@ -106,17 +106,26 @@ pub(crate) const PROPOSERS: &[Proposer] = &[
 ];
 
 fn offers<Step: ProductStep>(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
-    let Some(product) = problem.product.as_ref().filter(|product| Step::computes(product)) else {
+    let Some(product) = problem
+        .product
+        .as_ref()
+        .filter(|product| Step::computes(product))
+    else {
         return Vec::new();
     };
     let held = problem.plain_bytes() - Step::freed_bytes(product);
     let offers = beside_plain_operands(held, wish, |wish| Step::propose(product, wish));
-    offers.into_iter().map(|offer| offer.with_errors(product.errors)).collect()
+    offers
+        .into_iter()
+        .map(|offer| offer.with_errors(product.errors))
+        .collect()
 }
 
 #[cfg(feature = "rlwe")]
 fn tensor_offers(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
-    beside_plain_operands(problem.plain_bytes(), wish, |wish| tensor::propose(problem, wish))
+    beside_plain_operands(problem.plain_bytes(), wish, |wish| {
+        tensor::propose(problem, wish)
+    })
 }
 
 /// A user's cap on memory counts the bytes of plain operands that are `held` while a step is
@@ -129,7 +138,10 @@ fn beside_plain_operands(
     let held = if wish.caps_memory { held } else { 0 };
     let mut rest = *wish;
     rest.caps.memory = wish.caps.memory.saturating_sub(held);
-    propose(&rest).into_iter().map(|candidate| candidate.holding(held)).collect()
+    propose(&rest)
+        .into_iter()
+        .map(|candidate| candidate.holding(held))
+        .collect()
 }
 
 /// One step of a plan. Files store a variant by its position, so new ones go at the end, and a
@@ -254,7 +266,12 @@ trait ProductStep: fmt::Display + Sized {
         layouts: impl Into<Vec<Layout>>,
     ) -> Result<Schedule> {
         let keys = self.product_keys(product, &parameters)?;
-        Ok(Schedule::of_one_step(&product.interface, parameters, (self.into_step(), keys), layouts))
+        Ok(Schedule::of_one_step(
+            &product.interface,
+            parameters,
+            (self.into_step(), keys),
+            layouts,
+        ))
     }
 }
 
@@ -264,7 +281,11 @@ fn unsuited() -> Error {
 }
 
 fn product_for<Step: ProductStep>(problem: &Problem) -> Result<&Product> {
-    problem.product.as_ref().filter(|product| Step::computes(product)).ok_or_else(unsuited)
+    problem
+        .product
+        .as_ref()
+        .filter(|product| Step::computes(product))
+        .ok_or_else(unsuited)
 }
 
 impl<Step: ProductStep> Operation for Step {
@@ -287,7 +308,9 @@ impl<Step: ProductStep> Operation for Step {
     fn derived(&self, problem: &Problem, _: &Parameters) -> Result<Vec<u8>> {
         let product = product_for::<Self>(problem)?;
         let sources = product.factors.iter().map(|factor| {
-            factor.source.map(|source| (source.input, source.copy, source.transposed))
+            factor
+                .source
+                .map(|source| (source.input, source.copy, source.transposed))
         });
         encode(&(&product.lens, product.batch, Vec::from_iter(sources)))
     }

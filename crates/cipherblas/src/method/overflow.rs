@@ -14,5 +14,7 @@ pub(super) fn refusal() -> Error {
 /// most Q/2, so a value at this `scale` is at most N·Q/2 over the scale, and so is the right one.
 pub(super) fn bound_of_any_value(ring: &Ring, scale: f64, values_fit: bool) -> Result<f64> {
     let model = ring.model(false);
-    values_fit.then(|| model.degree() * (model.modulus() / scale)).ok_or_else(refusal)
+    values_fit
+        .then(|| model.degree() * (model.modulus() / scale))
+        .ok_or_else(refusal)
 }

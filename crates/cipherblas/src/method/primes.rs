@@ -28,7 +28,11 @@ pub(super) struct Widths {
 
 /// The scheme on slots that an accuracy calls for.
 pub(super) fn scheme(tolerance: Option<f64>) -> Scheme {
-    if tolerance.is_none() { Scheme::Bfv } else { Scheme::Ckks }
+    if tolerance.is_none() {
+        Scheme::Bfv
+    } else {
+        Scheme::Ckks
+    }
 }
 
 /// One ring degree, and the accuracy that its primes must give.
@@ -51,8 +55,16 @@ impl Budget {
         wish: &Wish,
         largest_degree: usize,
     ) -> impl Iterator<Item = Self> {
-        let (Wish { security, goal, caps, hide_plain: flooded, .. }, tolerance) =
-            (*wish, tolerance.unwrap_or(0.0));
+        let (
+            Wish {
+                security,
+                goal,
+                caps,
+                hide_plain: flooded,
+                ..
+            },
+            tolerance,
+        ) = (*wish, tolerance.unwrap_or(0.0));
         Params::largest(security)
             .filter(move |(degree, _)| (2048..=largest_degree).contains(degree))
             .map(move |(degree, most_bits)| Self {
@@ -67,7 +79,10 @@ impl Budget {
     }
 
     pub(super) fn label(&self, method: &str) -> String {
-        format!("{method}, N = {:>5}, up to {:>3} bits", self.degree, self.most_bits)
+        format!(
+            "{method}, N = {:>5}, up to {:>3} bits",
+            self.degree, self.most_bits
+        )
     }
 
     /// Whether this many switching keys stay within the cap.
@@ -99,11 +114,22 @@ impl Budget {
         let spare = self.most_bits.checked_sub(limbs as u32 * prime)?;
         let special = switches.then_some(spare.min(prime + SPECIAL_MARGIN).min(WIDEST_PRIME));
         let size = |bits: u32| (1u64 << bits) as f64;
-        let model =
-            Model::of_sizes(self.degree, repeat_n(size(prime), limbs), size(special.unwrap_or(0)));
-        let widths = Widths { limbs, prime, special, kept: [64; 2], flooded: self.flooded };
+        let model = Model::of_sizes(
+            self.degree,
+            repeat_n(size(prime), limbs),
+            size(special.unwrap_or(0)),
+        );
+        let widths = Widths {
+            limbs,
+            prime,
+            special,
+            kept: [64; 2],
+            flooded: self.flooded,
+        };
         let model = model.flooded(self.flooded);
-        special.is_none_or(|bits| bits >= self.narrowest_prime()).then_some((widths, model))
+        special
+            .is_none_or(|bits| bits >= self.narrowest_prime())
+            .then_some((widths, model))
     }
 
     /// The widest such primes.
@@ -125,9 +151,12 @@ impl Budget {
             let (widths, model) = self.nominal(limbs, prime, switches)?;
             Some((widths, error(model)?))
         };
-        let mut found: Vec<_> =
-            (self.narrowest_prime()..=WIDEST_PRIME).filter_map(with_error).collect();
-        *least_error = found.iter().fold(*least_error, |least, &(_, error)| least.min(error));
+        let mut found: Vec<_> = (self.narrowest_prime()..=WIDEST_PRIME)
+            .filter_map(with_error)
+            .collect();
+        *least_error = found
+            .iter()
+            .fold(*least_error, |least, &(_, error)| least.min(error));
         found.retain(|&(_, error)| error <= self.tolerance);
         let excess = |error: f64| error.max(PRODUCT_SHARE * self.tolerance);
         found.sort_by(|one, other| excess(one.1).total_cmp(&excess(other.1)));
@@ -137,7 +166,12 @@ impl Budget {
     /// Real primes of these widths.
     pub(super) fn ring(&self, widths: Widths, plain_modulus: Option<u64>) -> Option<Ring> {
         let chain = vec![widths.prime; widths.limbs];
-        let params = Params::new(self.degree, &chain, widths.special.as_slice(), self.security);
+        let params = Params::new(
+            self.degree,
+            &chain,
+            widths.special.as_slice(),
+            self.security,
+        );
         Ring::new(params.ok()?, plain_modulus).ok()
     }
 
@@ -156,14 +190,22 @@ impl Budget {
 /// The verdict on a ring, from its cheapest offer or else the least error that its widths gave.
 pub(super) fn verdict(cheapest: Option<Offer>, least_error: f64) -> Verdict {
     // Real primes are a little smaller than the powers of two that stood in for them.
-    cheapest.map_or(Verdict::Inaccurate { best: 1.02 * least_error }, Verdict::Feasible)
+    cheapest.map_or(
+        Verdict::Inaccurate {
+            best: 1.02 * least_error,
+        },
+        Verdict::Feasible,
+    )
 }
 
 /// Weighs the rings from the smallest, until one is dearer than the one before it.
 pub(super) fn up_to_the_cheapest(rings: impl Iterator<Item = Candidate>) -> Vec<Candidate> {
     let mut candidates = Vec::<Candidate>::new();
     for candidate in rings {
-        let costs = candidates.last().and_then(Candidate::offer).zip(candidate.offer());
+        let costs = candidates
+            .last()
+            .and_then(Candidate::offer)
+            .zip(candidate.offer());
         let is_dearer = costs.is_some_and(|(before, own)| own.cost > before.cost);
         candidates.push(candidate);
         if is_dearer {

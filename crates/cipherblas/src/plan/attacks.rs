@@ -12,17 +12,30 @@ use crate::{Ciphertext, Client, Job, Operand, Server};
 /// The cheapest plan whose label starts so.
 fn plan_by(job: &Job, label: &str) -> Plan {
     let mut plans = job.alternatives().unwrap().into_iter();
-    plans.find(|(own, ..)| own.starts_with(label)).expect(label).2
+    plans
+        .find(|(own, ..)| own.starts_with(label))
+        .expect(label)
+        .2
 }
 
 /// The plan as an attacker runs it on its own input, with nothing added to the product.
 fn unveiled(plan: &Plan) -> Plan {
     let (own, mut problem) = (&*plan.0, plan.problem().clone());
     problem.interface.hide_plain = false;
-    problem.product.iter_mut().for_each(|product| product.interface.hide_plain = false);
+    problem
+        .product
+        .iter_mut()
+        .for_each(|product| product.interface.hide_plain = false);
     let (schedule, bytes) = (own.schedule.clone(), own.bytes.clone());
     let family = schedule.parameters.family().unwrap();
-    Plan(Arc::new(Checked { problem, schedule, family, bytes, warnings: Vec::new(), ..*own }))
+    Plan(Arc::new(Checked {
+        problem,
+        schedule,
+        family,
+        bytes,
+        warnings: Vec::new(),
+        ..*own
+    }))
 }
 
 fn kept_bits(plan: &Plan) -> [u32; 2] {
@@ -38,7 +51,9 @@ fn kept_bits(plan: &Plan) -> [u32; 2] {
 
 /// The numbers of this width in a bit stream.
 fn unpack(bytes: &[u8], width: u32) -> impl Iterator<Item = u128> {
-    let (width, bit) = (width as usize, |at: usize| u128::from(bytes[at / 8] >> (at % 8) & 1));
+    let (width, bit) = (width as usize, |at: usize| {
+        u128::from(bytes[at / 8] >> (at % 8) & 1)
+    });
     let number = move |index| (0..width).map(|at| bit(index * width + at) << at).sum();
     (0..bytes.len() * 8 / width).map(number)
 }
@@ -47,7 +62,9 @@ fn unpack(bytes: &[u8], width: u32) -> impl Iterator<Item = u128> {
 fn mask(plan: &Plan, reply: &Ciphertext) -> Array1<f64> {
     let [bits, _] = kept_bits(plan);
     let numbers = unpack(reply.value.blocks()[0][0], bits).take(plan.ring_degree().unwrap());
-    numbers.map(|number| number as f64 / 2f64.powi(bits as i32)).collect()
+    numbers
+        .map(|number| number as f64 / 2f64.powi(bits as i32))
+        .collect()
 }
 
 fn centred(fraction: f64) -> f64 {
@@ -66,16 +83,33 @@ impl Curious {
         let job = Job::new("x @ w").unwrap();
         let job = job.encrypted("x", Operand::integer([1, 3], -7..=7));
         let job = job.plain("w", Operand::integer([3, 1], -7..=7));
-        let job = if label == "bicyclic" { job.method(crate::Method::Bicyclic) } else { job };
+        let job = if label == "bicyclic" {
+            job.method(crate::Method::Bicyclic)
+        } else {
+            job
+        };
         let plan = plan_by(&if hidden { job.hide_plain() } else { job }, label);
         let client = Client::generate(&plan).unwrap();
-        Self { input: client.encrypt("x", &array![[1, 1, 1]]).unwrap(), plan, client }
+        Self {
+            input: client.encrypt("x", &array![[1, 1, 1]]).unwrap(),
+            plan,
+            client,
+        }
     }
 
     fn mask_under(&self, plan: &Plan, weights: [i64; 3]) -> Array1<f64> {
         let weights = Array2::from_shape_vec((3, 1), weights.into()).unwrap();
-        let server = Server::builder(plan).plain("w", &weights).unwrap().prepare().unwrap();
-        mask(plan, &server.eval(self.client.public_keys(), [&self.input]).unwrap())
+        let server = Server::builder(plan)
+            .plain("w", &weights)
+            .unwrap()
+            .prepare()
+            .unwrap();
+        mask(
+            plan,
+            &server
+                .eval(self.client.public_keys(), [&self.input])
+                .unwrap(),
+        )
     }
 
     /// Each coefficient of the reply's mask is Σ w·a modulo 1, where the client can compute each a.
@@ -88,7 +122,9 @@ impl Curious {
             let row =
                 [&basis[0], &basis[1], &basis[2], reply].map(|of| centred(of[one] - of[other]));
             if row[..3].iter().all(|entry| entry.abs() < 0.5 / 22.0) {
-                normal.indexed_iter_mut().for_each(|((i, j), sum)| *sum += row[i] * row[j]);
+                normal
+                    .indexed_iter_mut()
+                    .for_each(|((i, j), sum)| *sum += row[i] * row[j]);
             }
         }
         for pivot in 0..3 {
@@ -110,7 +146,12 @@ fn least_squares_recovers_the_weights_from_one_row_unless_they_are_hidden() {
         for hidden in [false, true] {
             let curious = Curious::new(label, hidden);
             let reply = curious.mask_under(&curious.plan, weights);
-            assert_eq!(curious.solve(&reply) == weights, !hidden, "{}", curious.plan);
+            assert_eq!(
+                curious.solve(&reply) == weights,
+                !hidden,
+                "{}",
+                curious.plan
+            );
             // The attack would still work on this plan if the server added nothing.
             let bare = curious.mask_under(&unveiled(&curious.plan), weights);
             assert_eq!(curious.solve(&bare), weights, "{}", curious.plan);
@@ -125,10 +166,14 @@ fn a_reply_on_slots_confirms_a_guess_unless_the_weights_are_hidden() {
     for label in ["diagonal", "bicyclic", "tensor"] {
         for hidden in [false, true] {
             let curious = Curious::new(label, hidden);
-            let (reply, own) =
-                (curious.mask_under(&curious.plan, [5, -7, 6]), unveiled(&curious.plan));
+            let (reply, own) = (
+                curious.mask_under(&curious.plan, [5, -7, 6]),
+                unveiled(&curious.plan),
+            );
             let confirmed = [[6, -7, 5], [5, -7, 6], [4, 0, 0]].map(|guess| {
-                let distances = (curious.mask_under(&own, guess) - &reply).mapv(centred).abs();
+                let distances = (curious.mask_under(&own, guess) - &reply)
+                    .mapv(centred)
+                    .abs();
                 // Unrelated masks are a quarter apart.
                 distances.mean().unwrap() < 0.2
             });
@@ -145,14 +190,19 @@ fn times(left: &[u8], right: &[u8]) -> Vec<u8> {
         terms.for_each(|(sum, &other)| *sum = sum.wrapping_add(factor.wrapping_mul(other)));
     }
     let (low, high) = wide.split_at(left.len());
-    low.iter().zip(high).map(|(low, high)| low.wrapping_sub(*high)).collect()
+    low.iter()
+        .zip(high)
+        .map(|(low, high)| low.wrapping_sub(*high))
+        .collect()
 }
 
 /// Li and Micciancio's attack: a decrypted column is b + a·s, which is N linear equations in s.
 /// They are solved modulo 4, where a^2N is 1 for a mask of odd weight.
 fn solve_for_the_key(plan: &Plan, reply: &Ciphertext, result: &ArrayD<f64>) -> Vec<u8> {
     let (degree, [mask_bits, body_bits]) = (plan.ring_degree().unwrap(), kept_bits(plan));
-    let Layout::Coefficients { scale, .. } = plan.schedule().result else { unreachable!() };
+    let Layout::Coefficients { scale, .. } = plan.schedule().result else {
+        unreachable!()
+    };
     let scale = match scale {
         Scale::Real(scale) => scale,
         Scale::Integer { bits } => {
@@ -162,8 +212,14 @@ fn solve_for_the_key(plan: &Plan, reply: &Ciphertext, result: &ArrayD<f64>) -> V
     let parts = &reply.value.blocks()[0];
     let masks = Vec::from_iter(unpack(parts[0], mask_bits).map(|number| number as u8));
     let is_unit = |mask: &[u8]| mask.iter().fold(0, |parity, of| parity ^ of) & 1 == 1;
-    let (column, mask) = masks.chunks(degree).enumerate().find(|(_, of)| is_unit(of)).unwrap();
-    let bodies = unpack(parts[1], body_bits).skip(column * degree).take(degree);
+    let (column, mask) = masks
+        .chunks(degree)
+        .enumerate()
+        .find(|(_, of)| is_unit(of))
+        .unwrap();
+    let bodies = unpack(parts[1], body_bits)
+        .skip(column * degree)
+        .take(degree);
     let mut key = Vec::from_iter(bodies.enumerate().map(|(row, body)| {
         let phase = (result[[row, column]] * scale * 2f64.powi(mask_bits as i32)).round() as i128;
         (phase - (body << (mask_bits - body_bits)) as i128) as u8
@@ -183,18 +239,38 @@ fn a_decrypted_result_gives_the_key_away_unless_it_is_made_to_be_shared() {
     let job = Job::new("x @ w").unwrap().encrypted("x", Operand::like(&x));
     let job = job.plain("w", Operand::like(&w)).tolerance(1e-3);
     for shared in [false, true] {
-        let plan =
-            plan_by(&if shared { job.clone().share_result() } else { job.clone() }, "blas, N");
+        let plan = plan_by(
+            &if shared {
+                job.clone().share_result()
+            } else {
+                job.clone()
+            },
+            "blas, N",
+        );
         let (client, mut file) = (Client::generate(&plan).unwrap(), Vec::new());
         client.write_secret_key(&mut file).unwrap();
         let secret = Reader::new(&file[..]).unwrap().block(u64::MAX).unwrap();
 
-        let server = Server::builder(&plan).plain("w", &w).unwrap().prepare().unwrap();
-        let reply = server.eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()]).unwrap();
+        let server = Server::builder(&plan)
+            .plain("w", &w)
+            .unwrap()
+            .prepare()
+            .unwrap();
+        let reply = server
+            .eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()])
+            .unwrap();
         let guess = solve_for_the_key(&plan, &reply, &client.decrypt(&reply).unwrap());
-        let right = guess.iter().zip(&secret).filter(|&(&guess, &of)| guess == of % 4).count();
+        let right = guess
+            .iter()
+            .zip(&secret)
+            .filter(|&(&guess, &of)| guess == of % 4)
+            .count();
         assert!(
-            if shared { right < guess.len() / 2 } else { right == guess.len() },
+            if shared {
+                right < guess.len() / 2
+            } else {
+                right == guess.len()
+            },
             "{right}\n{plan}"
         );
     }

@@ -22,12 +22,23 @@ impl Plan {
             bytes.extend(step.operation().derived(problem, &schedule.parameters)?);
         }
         for input in &interface.inputs {
-            let window = input.window.map(|window| [window.kernel, window.stride, window.padding]);
+            let window = input
+                .window
+                .map(|window| [window.kernel, window.stride, window.padding]);
             let multipliers = (&input.form.scales, input.form.unit);
-            bytes.extend(encode(&(input.operand, multipliers, window, &input.folding.0))?);
+            bytes.extend(encode(&(
+                input.operand,
+                multipliers,
+                window,
+                &input.folding.0,
+            ))?);
         }
         let multipliers = (interface.factor, &interface.exponents, interface.unit);
-        bytes.extend(encode(&(multipliers, &interface.shape, &interface.folding.0))?);
+        bytes.extend(encode(&(
+            multipliers,
+            &interface.shape,
+            &interface.folding.0,
+        ))?);
         Ok(Fingerprint::of(&bytes))
     }
 }

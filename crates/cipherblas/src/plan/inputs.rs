@@ -14,12 +14,20 @@ impl Plan {
     pub fn input_warnings(&self, name: &str, shape: &[usize]) -> Vec<Warning> {
         let problem = self.problem();
         let operand = problem.find(name).ok();
-        let free = problem.interface.free.iter().filter(|free| Some(free.operand) == operand);
+        let free = problem
+            .interface
+            .free
+            .iter()
+            .filter(|free| Some(free.operand) == operand);
         let warnings = free.filter_map(|free| {
             let planned = problem.operand(free.operand).bounds.shape[free.axis];
             let rows = *shape.get(free.axis)?;
             let is_far = rows.max(planned) / rows.min(planned).max(1) >= FAR_RATIO;
-            is_far.then(|| Warning::RowCount { operand: name.into(), rows, planned })
+            is_far.then(|| Warning::RowCount {
+                operand: name.into(),
+                rows,
+                planned,
+            })
         });
         warnings.collect()
     }
@@ -42,6 +50,13 @@ impl Plan {
         let index = problem.find(name)?;
         problem.check_shape(index, rows.shape())?;
         let values = T::widen(rows.view().into_dyn());
-        problem.operand(index).bounds.enforce(Labelling { name, first_row, columns }, values.view())
+        problem.operand(index).bounds.enforce(
+            Labelling {
+                name,
+                first_row,
+                columns,
+            },
+            values.view(),
+        )
     }
 }

@@ -39,10 +39,16 @@ impl Plan {
     /// at a time. `None` stands for the declared rows.
     pub fn memory(&self, rows: Option<usize>) -> Result<Memory> {
         let (inputs, result) = self.held(rows)?;
-        let expansion = if self.scheme().is_additive() { POINT_EXPANSION } else { 1 };
+        let expansion = if self.scheme().is_additive() {
+            POINT_EXPANSION
+        } else {
+            1
+        };
         let inputs_loaded: u64 = inputs.iter().map(|input| expansion * input.stored).sum();
         let result_loaded = expansion * result.stored;
-        let largest_input = inputs.iter().map(|input| 2 * input.table + expansion * input.stored);
+        let largest_input = inputs
+            .iter()
+            .map(|input| 2 * input.table + expansion * input.stored);
 
         let key_file = self.sizes().keys;
         let client_keys = (KEY_EXPANSION + 1) * key_file;
@@ -76,15 +82,27 @@ impl Plan {
                 shape[0] = rows;
             }
             let stored = Description::planned(self, operand, &shape).stored_bytes(self)?;
-            Ok(Held { table: 8 * limits::entries(&shape), stored })
+            Ok(Held {
+                table: 8 * limits::entries(&shape),
+                stored,
+            })
         };
         let problem = self.problem();
         let mut inputs = Vec::new();
         let mut any_row_wise = false;
-        for operand in problem.statement.operands.iter().filter(|operand| operand.encrypted) {
+        for operand in problem
+            .statement
+            .operands
+            .iter()
+            .filter(|operand| operand.encrypted)
+        {
             let is_row_wise = self.is_row_wise(&operand.name);
             any_row_wise |= is_row_wise;
-            inputs.push(held(Some(&operand.name), &operand.bounds.shape, is_row_wise)?);
+            inputs.push(held(
+                Some(&operand.name),
+                &operand.bounds.shape,
+                is_row_wise,
+            )?);
         }
         Ok((inputs, held(None, &problem.interface.shape, any_row_wise)?))
     }

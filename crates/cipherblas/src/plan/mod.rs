@@ -63,15 +63,19 @@ impl Plan {
         if schedule.result.fixes_rows() {
             problem.interface.fix_rows();
         }
-        schedule.steps.iter().for_each(|step| step.operation().adapt(&mut problem));
+        schedule
+            .steps
+            .iter()
+            .for_each(|step| step.operation().adapt(&mut problem));
         // The audit comes first, because a family's tables can be large.
         let error_bound = schedule.audit(&problem)?;
         let family = schedule.parameters.family()?;
         let method = schedule.steps[0].operation().method();
 
         let mut input = 0;
-        for (placed, slot) in
-            schedule.placed_inputs(&problem.interface, &*family).zip(&schedule.inputs)
+        for (placed, slot) in schedule
+            .placed_inputs(&problem.interface, &*family)
+            .zip(&schedule.inputs)
         {
             let operand = problem.operand(slot.operand);
             input += Description::file_bytes(
@@ -83,8 +87,15 @@ impl Plan {
         let result_blocks = family.blocks(schedule.placed_result(&problem.interface))?;
         let output = Description::file_bytes(None, &problem.interface.shape, result_blocks)?;
         let keys = container::file_bytes(1, family.public_bytes(&schedule.keys)?);
-        problem.interface.limits.check_file("the public keys", keys)?;
-        let sizes = Sizes { keys, input, output };
+        problem
+            .interface
+            .limits
+            .check_file("the public keys", keys)?;
+        let sizes = Sizes {
+            keys,
+            input,
+            output,
+        };
 
         let bytes = encode(&(&problem.statement, &schedule))?;
         let fingerprint = Fingerprint::of(&bytes);
@@ -133,8 +144,12 @@ impl Plan {
     /// Stores the plan.
     pub fn write_to(&self, writer: impl Write) -> Result<()> {
         let none = Fingerprint::NONE;
-        let header =
-            Header { kind: FileKind::Plan, plan: self.fingerprint(), key: none, object: none };
+        let header = Header {
+            kind: FileKind::Plan,
+            plan: self.fingerprint(),
+            key: none,
+            object: none,
+        };
         Writer::new(writer, &header)?.block(&[&self.0.bytes], true)
     }
 
@@ -260,7 +275,13 @@ impl Plan {
     pub fn is_row_wise(&self, name: &str) -> bool {
         let problem = self.problem();
         let operand = problem.find(name).ok();
-        let along_rows = || problem.interface.free.iter().filter(|free| free.result == 0);
+        let along_rows = || {
+            problem
+                .interface
+                .free
+                .iter()
+                .filter(|free| free.result == 0)
+        };
         along_rows().any(|free| Some(free.operand) == operand && free.axis == 0)
             && along_rows().all(|free| problem.operand(free.operand).bounds.shape.len() > 1)
     }
@@ -270,8 +291,9 @@ impl Plan {
     pub fn column_sources(&self) -> impl Iterator<Item = &str> {
         let problem = self.problem();
         let last = problem.interface.shape.len().checked_sub(1);
-        let sources =
-            last.into_iter().flat_map(|last| problem.graph.column_sources(&problem.written, last));
+        let sources = last
+            .into_iter()
+            .flat_map(|last| problem.graph.column_sources(&problem.written, last));
         sources.map(|operand| &problem.operand(operand).name[..])
     }
 
@@ -301,9 +323,15 @@ impl Plan {
     /// The place of an encrypted operand among the schedule's inputs.
     pub(crate) fn input_slot(&self, name: &str) -> Result<usize> {
         let operand = self.problem().find(name)?;
-        let slot = self.schedule().inputs.iter().position(|input| input.operand == operand);
+        let slot = self
+            .schedule()
+            .inputs
+            .iter()
+            .position(|input| input.operand == operand);
         slot.ok_or_else(|| {
-            Error::Invalid(format!("`{name}` is plain in this plan, so it is not encrypted"))
+            Error::Invalid(format!(
+                "`{name}` is plain in this plan, so it is not encrypted"
+            ))
         })
     }
 

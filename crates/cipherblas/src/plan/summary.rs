@@ -10,14 +10,35 @@ use crate::units::Bytes;
 /// The summary. The alternate form, `{:#}`, adds each step's settings for experts.
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Checked { problem, schedule, family, .. }, sizes) = (&*self.0, self.sizes());
+        let (
+            Checked {
+                problem,
+                schedule,
+                family,
+                ..
+            },
+            sizes,
+        ) = (&*self.0, self.sizes());
         let statement = &problem.statement;
-        writeln!(f, "Plan {} for {}", self.fingerprint(), printable(&statement.formula))?;
+        writeln!(
+            f,
+            "Plan {} for {}",
+            self.fingerprint(),
+            printable(&statement.formula)
+        )?;
         for operand in &statement.operands {
-            let role = if operand.encrypted { "encrypted" } else { "plain" };
+            let role = if operand.encrypted {
+                "encrypted"
+            } else {
+                "plain"
+            };
             writeln!(f, "  {role:<10} {}: {}", operand.name, operand.bounds)?;
         }
-        write!(f, "  result     {}, ", crate::bounds::Shape(&problem.interface.shape))?;
+        write!(
+            f,
+            "  result     {}, ",
+            crate::bounds::Shape(&problem.interface.shape)
+        )?;
         let bound = self.error_bound();
         match statement.given_tolerance() {
             None if self.is_exact() => writeln!(f, "exact")?,
@@ -31,8 +52,16 @@ impl fmt::Display for Plan {
             )?,
         }
         let bits = self.security().bits();
-        let senders = if statement.public_encryption { ", public-key encryption" } else { "" };
-        let fixed = if statement.fixed_point.is_some() { " in fixed point" } else { "" };
+        let senders = if statement.public_encryption {
+            ", public-key encryption"
+        } else {
+            ""
+        };
+        let fixed = if statement.fixed_point.is_some() {
+            " in fixed point"
+        } else {
+            ""
+        };
         writeln!(
             f,
             "  scheme     {}{fixed}, {family}, {bits}-bit security{senders}",
@@ -40,13 +69,25 @@ impl fmt::Display for Plan {
         )?;
         for step in &schedule.steps {
             let operation = step.operation();
-            writeln!(f, "  method     {}: {}", operation.method(), operation.summary())?;
+            writeln!(
+                f,
+                "  method     {}: {}",
+                operation.method(),
+                operation.summary()
+            )?;
             if f.alternate() {
-                writeln!(f, "             {}", operation.describe(problem, &schedule.parameters))?;
+                writeln!(
+                    f,
+                    "             {}",
+                    operation.describe(problem, &schedule.parameters)
+                )?;
             }
         }
         let [keys, input, output] = [sizes.keys, sizes.input, sizes.output].map(Bytes);
-        writeln!(f, "  sizes      keys {keys}, input {input}, result {output}")?;
+        writeln!(
+            f,
+            "  sizes      keys {keys}, input {input}, result {output}"
+        )?;
         writeln!(f, "  privacy    the server sees no encrypted value")?;
         writeln!(f, "             {}", self.leak_to_the_client())?;
         write!(f, "             {}", self.leak_to_the_server())
@@ -55,8 +96,10 @@ impl fmt::Display for Plan {
 
 impl Plan {
     fn leak_to_the_client(&self) -> String {
-        let (problem, result) =
-            (self.problem(), self.schedule().placed_result(&self.problem().interface));
+        let (problem, result) = (
+            self.problem(),
+            self.schedule().placed_result(&self.problem().interface),
+        );
         match self.family().flooded_replies(result) {
             None => "a reply is re-randomised, and reveals only its values".into(),
             Some(replies) if problem.interface.hide_plain => format!(

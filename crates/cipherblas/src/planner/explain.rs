@@ -26,7 +26,10 @@ impl fmt::Display for Choice {
                     continue;
                 }
                 Verdict::Inaccurate { .. } => {
-                    writeln!(f, "  {label}: lost, as nothing fits its modulus and the caps")?;
+                    writeln!(
+                        f,
+                        "  {label}: lost, as nothing fits its modulus and the caps"
+                    )?;
                     continue;
                 }
                 Verdict::Refused(error) => {
@@ -37,9 +40,11 @@ impl fmt::Display for Choice {
             let plan = self.realise(offer);
             match (&plan, least) {
                 (Err(error), _) => writeln!(f, "  {label}: lost, as {error}")?,
-                (Ok(_), Some(least)) => {
-                    writeln!(f, "  {label}: lost, at {:.2} times the cost", offer.cost / least)?
-                }
+                (Ok(_), Some(least)) => writeln!(
+                    f,
+                    "  {label}: lost, at {:.2} times the cost",
+                    offer.cost / least
+                )?,
                 (Ok(_), None) => {
                     least = Some(offer.cost);
                     writeln!(f, "  {label}: chosen")?
@@ -51,12 +56,14 @@ impl fmt::Display for Choice {
                 "      {:.2} ms of computing, {traffic} of traffic, {memory} of memory",
                 offer.seconds * 1e3
             )?;
-            plan.iter().try_for_each(|plan| write!(f, ", {} of keys", Bytes(plan.sizes().keys)))?;
+            plan.iter()
+                .try_for_each(|plan| write!(f, ", {} of keys", Bytes(plan.sizes().keys)))?;
             for step in &offer.schedule.steps {
                 write!(
                     f,
                     "\n      {}",
-                    step.operation().describe(&self.problem, &offer.schedule.parameters)
+                    step.operation()
+                        .describe(&self.problem, &offer.schedule.parameters)
                 )?;
             }
             writeln!(f)?;
@@ -68,7 +75,10 @@ impl fmt::Display for Choice {
             )?;
         }
         if self.wish.scheme.is_none() && self.wish.method.is_none() && !self.wish.any_scheme {
-            writeln!(f, "Additive schemes are not post-quantum, so they compete only on request.")?;
+            writeln!(
+                f,
+                "Additive schemes are not post-quantum, so they compete only on request."
+            )?;
         }
         Ok(())
     }

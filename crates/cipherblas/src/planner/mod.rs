@@ -85,11 +85,19 @@ impl Offer {
     ) -> Self {
         let seconds = cost(0.0);
         let traffic = cost(1.0) - seconds;
-        Self { schedule, cost: seconds + goal.byte() * traffic, seconds, traffic, memory }
+        Self {
+            schedule,
+            cost: seconds + goal.byte() * traffic,
+            seconds,
+            traffic,
+            memory,
+        }
     }
 
     pub(crate) fn cheapest(offers: impl IntoIterator<Item = Self>) -> Option<Self> {
-        offers.into_iter().min_by(|one, other| one.cost.total_cmp(&other.cost))
+        offers
+            .into_iter()
+            .min_by(|one, other| one.cost.total_cmp(&other.cost))
     }
 }
 
@@ -111,7 +119,11 @@ impl Candidate {
     }
 
     pub(crate) fn offer(&self) -> Option<&Offer> {
-        if let Verdict::Feasible(offer) = &self.verdict { Some(offer) } else { None }
+        if let Verdict::Feasible(offer) = &self.verdict {
+            Some(offer)
+        } else {
+            None
+        }
     }
 }
 
@@ -119,7 +131,11 @@ pub(crate) fn choose(problem: Problem, wish: Wish) -> Result<Choice> {
     let mut candidates = Vec::new();
     for (index, propose) in PROPOSERS.iter().enumerate() {
         if wish.ruled_out >> index & 1 == 0 {
-            candidates.extend(propose(&problem, &wish).into_iter().map(|offer| (index, offer)));
+            candidates.extend(
+                propose(&problem, &wish)
+                    .into_iter()
+                    .map(|offer| (index, offer)),
+            );
         }
     }
     if candidates.is_empty() {
@@ -133,12 +149,29 @@ pub(crate) fn choose(problem: Problem, wish: Wish) -> Result<Choice> {
         }));
     }
     let limited = !wish.caps_keys && wish.caps.key_bytes < u64::MAX;
-    if limited && candidates.iter().all(|(_, candidate)| candidate.offer().is_none()) {
-        return choose(problem, Wish { caps: Caps { key_bytes: u64::MAX, ..wish.caps }, ..wish });
+    if limited
+        && candidates
+            .iter()
+            .all(|(_, candidate)| candidate.offer().is_none())
+    {
+        return choose(
+            problem,
+            Wish {
+                caps: Caps {
+                    key_bytes: u64::MAX,
+                    ..wish.caps
+                },
+                ..wish
+            },
+        );
     }
     let cost = |candidate: &Candidate| candidate.offer().map_or(f64::INFINITY, |offer| offer.cost);
     candidates.sort_by(|(_, one), (_, other)| cost(one).total_cmp(&cost(other)));
-    Ok(Choice { problem, wish, candidates })
+    Ok(Choice {
+        problem,
+        wish,
+        candidates,
+    })
 }
 
 impl Choice {
@@ -150,7 +183,9 @@ impl Choice {
         }
         let plan = Plan::new(self.problem.clone(), offer.schedule.clone(), Vec::new())?;
         if plan.error_bound() > self.problem.statement.tolerance.unwrap_or(0.0) {
-            return Err(Error::Invalid("the plan's steps do not meet its tolerance".into()));
+            return Err(Error::Invalid(
+                "the plan's steps do not meet its tolerance".into(),
+            ));
         }
         let limits = self.problem.interface.limits;
         limits.check_file("an encrypted operand or result", plan.largest_file()?)?;
@@ -180,14 +215,29 @@ impl Choice {
     /// The cheapest plan within the caps and the limits. If there is none,
     /// [`refusal`](Self::refusal) says why.
     pub(crate) fn cheapest(&self) -> Option<Chosen> {
-        let (offer, plan) =
-            self.offers().find_map(|(_, offer)| Some((offer, self.realise(offer).ok()?)))?;
+        let (offer, plan) = self
+            .offers()
+            .find_map(|(_, offer)| Some((offer, self.realise(offer).ok()?)))?;
         let mut least_costs = vec![f64::INFINITY; PROPOSERS.len()];
         for (proposer, offer) in self.offers() {
             least_costs[proposer] = least_costs[proposer].min(offer.cost);
         }
-        let Offer { cost, seconds, traffic, memory, .. } = *offer;
+        let Offer {
+            cost,
+            seconds,
+            traffic,
+            memory,
+            ..
+        } = *offer;
         let tolerance = self.problem.statement.tolerance;
-        Some(Chosen { plan, tolerance, cost, seconds, traffic, memory, least_costs })
+        Some(Chosen {
+            plan,
+            tolerance,
+            cost,
+            seconds,
+            traffic,
+            memory,
+            least_costs,
+        })
     }
 }

@@ -8,12 +8,19 @@ impl Choice {
     /// The cause, for a choice that has no plan.
     pub(crate) fn refusal(self) -> Error {
         let passed_limit = || self.plans().find_map(|(.., plan)| plan.err());
-        self.blame_caps().or_else(passed_limit).unwrap_or_else(|| self.blame_accuracy())
+        self.blame_caps()
+            .or_else(passed_limit)
+            .unwrap_or_else(|| self.blame_accuracy())
     }
 
     /// The refusal, if there is a plan without the user's caps.
     pub(crate) fn blame_caps(&self) -> Option<Error> {
-        let Wish { caps, caps_keys, caps_memory, .. } = self.wish;
+        let Wish {
+            caps,
+            caps_keys,
+            caps_memory,
+            ..
+        } = self.wish;
         (caps_keys || caps_memory).then_some(())?;
         let plan_under = |wish: Wish| choose(self.problem.clone(), wish).ok()?.cheapest();
         let with_caps = |caps: Caps| plan_under(Wish { caps, ..self.wish });
@@ -25,7 +32,10 @@ impl Choice {
         let [key_cap, memory_cap] = [caps.key_bytes, caps.memory].map(Bytes);
 
         let memory_at = |memory: u64| Caps { memory, ..caps };
-        if let Some(chosen) = caps_memory.then(|| with_caps(memory_at(most.memory))).flatten() {
+        if let Some(chosen) = caps_memory
+            .then(|| with_caps(memory_at(most.memory)))
+            .flatten()
+        {
             let least = least(caps.memory, chosen.memory, &memory_at);
             return Some(Error::Limit(format!(
                 "no plan has memory within {memory_cap}; the least cap that works is {least}"
@@ -38,7 +48,10 @@ impl Choice {
                 "no plan has keys within {key_cap}; the least cap that works is {least}"
             )));
         }
-        let chosen = with_caps(Caps { key_bytes: u64::MAX, memory: most.memory })?;
+        let chosen = with_caps(Caps {
+            key_bytes: u64::MAX,
+            memory: most.memory,
+        })?;
         let [keys, memory] = [chosen.plan.sizes().keys, chosen.memory]
             .map(|bytes| Bytes(two_digits_up(bytes as f64) as u64));
         Some(Error::Limit(format!(

@@ -38,7 +38,10 @@ pub(crate) struct Caps {
 
 impl Default for Caps {
     fn default() -> Self {
-        Self { key_bytes: DEFAULT_KEY_BYTES, memory: Limits::default().memory_bytes }
+        Self {
+            key_bytes: DEFAULT_KEY_BYTES,
+            memory: Limits::default().memory_bytes,
+        }
     }
 }
 
@@ -63,8 +66,16 @@ pub(crate) struct Wish {
 impl Wish {
     /// The same with the default caps, under these limits.
     pub(crate) fn uncapped(self, limits: Limits) -> Self {
-        let caps = Caps { memory: limits.memory_bytes, ..Caps::default() };
-        Self { caps, caps_keys: false, caps_memory: false, ..self }
+        let caps = Caps {
+            memory: limits.memory_bytes,
+            ..Caps::default()
+        };
+        Self {
+            caps,
+            caps_keys: false,
+            caps_memory: false,
+            ..self
+        }
     }
 
     /// Whether the plan may hide the plain operands, as every additive one does.
@@ -74,7 +85,10 @@ impl Wish {
 
     pub(crate) fn admits_rlwe(&self) -> bool {
         let is_rlwe = |method| {
-            matches!(method, Method::Blas | Method::Diagonal | Method::Bicyclic | Method::Tensor)
+            matches!(
+                method,
+                Method::Blas | Method::Diagonal | Method::Bicyclic | Method::Tensor
+            )
         };
         self.method.is_none_or(is_rlwe) && !self.scheme.is_some_and(Scheme::is_additive)
     }

@@ -20,7 +20,12 @@ impl Link {
     /// The same folding in the node's own axes.
     pub(super) fn own_folding(&self) -> Folding {
         let axis = |label: &usize| self.view.axes.iter().position(|own| *own == Some(*label));
-        Folding(self.folding.0.each_ref().map(|labels| labels.iter().filter_map(axis).collect()))
+        Folding(
+            self.folding
+                .0
+                .each_ref()
+                .map(|labels| labels.iter().filter_map(axis).collect()),
+        )
     }
 }
 
@@ -61,42 +66,66 @@ impl Chain {
             let [secret, plain] = graph.opened(root, &mut lens);
             (core, bias) = (secret, Some(Some(plain).filter(|of| !graph[of].encrypted)?));
         }
-        let mut network = Network { graph, rank, lens, factors: Vec::new() };
+        let mut network = Network {
+            graph,
+            rank,
+            lens,
+            factors: Vec::new(),
+        };
         network.expand(core)?;
         let number = network.take_numbers();
         network.join_plain_neighbours();
 
-        let free = interface.free.iter().fold(0, |labels: Labels, free| labels | 1 << free.result);
+        let free = interface
+            .free
+            .iter()
+            .fold(0, |labels: Labels, free| labels | 1 << free.result);
         let varying = bias.as_ref().map_or(0, View::labels);
-        let (factor, roundings) =
-            match network.factors.iter().position(|of| !network.graph[of].encrypted) {
-                None if network.factors.len() > 1 => {
-                    let (factor, roundings) =
-                        (network.graph[&number].number()?, network.graph[&number].roundings);
-                    if let Some(bias) = bias.as_mut().filter(|_| factor != 1.0) {
-                        let reciprocal = network.graph.reciprocal(&number)?;
-                        let scaled =
-                            network.graph.product(&network.lens, !0, [bias.clone(), reciprocal]);
-                        // An exact formula has no use for a fraction.
-                        let is_integral = network.graph[root].integer;
-                        *bias =
-                            Some(scaled).filter(|of| network.graph[of].integer || !is_integral)?;
-                    }
-                    (Some(factor).filter(|factor| factor.is_normal())?, roundings)
+        let (factor, roundings) = match network
+            .factors
+            .iter()
+            .position(|of| !network.graph[of].encrypted)
+        {
+            None if network.factors.len() > 1 => {
+                let (factor, roundings) = (
+                    network.graph[&number].number()?,
+                    network.graph[&number].roundings,
+                );
+                if let Some(bias) = bias.as_mut().filter(|_| factor != 1.0) {
+                    let reciprocal = network.graph.reciprocal(&number)?;
+                    let scaled =
+                        network
+                            .graph
+                            .product(&network.lens, !0, [bias.clone(), reciprocal]);
+                    // An exact formula has no use for a fraction.
+                    let is_integral = network.graph[root].integer;
+                    *bias = Some(scaled).filter(|of| network.graph[of].integer || !is_integral)?;
                 }
-                plain => {
-                    network.absorb(number, plain);
-                    network.spread_diagonally(columns | if free == 0 { 0 } else { varying })?;
-                    (1.0, 0.0)
-                }
-            };
+                (Some(factor).filter(|factor| factor.is_normal())?, roundings)
+            }
+            plain => {
+                network.absorb(number, plain);
+                network.spread_diagonally(columns | if free == 0 { 0 } else { varying })?;
+                (1.0, 0.0)
+            }
+        };
 
         let (links, batch) = network.links()?;
         let lens = network.lens;
-        let chain =
-            Self { lens, links, batch, bias, factor, roundings, fixes_rows: false, covers: true };
-        let sides =
-            chain.result().0.map(|labels| labels.iter().fold(0, |all: Labels, at| all | 1 << at));
+        let chain = Self {
+            lens,
+            links,
+            batch,
+            bias,
+            factor,
+            roundings,
+            fixes_rows: false,
+            covers: true,
+        };
+        let sides = chain
+            .result()
+            .0
+            .map(|labels| labels.iter().fold(0, |all: Labels, at| all | 1 << at));
         // Free rows are the leading axis of a side along which the bias is constant.
         let stays_free = |side: Labels| {
             side & free == 0
@@ -104,7 +133,11 @@ impl Chain {
         };
         let fixes_rows = batch != 0 || !sides.into_iter().all(stays_free);
         let covers = volume(&chain.lens, first(rank) & !(sides[0] | sides[1])) == 1.0;
-        Some(Self { fixes_rows, covers, ..chain })
+        Some(Self {
+            fixes_rows,
+            covers,
+            ..chain
+        })
     }
 
     /// The product's rows and columns.
@@ -115,8 +148,14 @@ impl Chain {
 
     /// The rows of the first link, and the columns of each.
     pub(super) fn matrix_lens(&self) -> Vec<usize> {
-        let shapes = self.links.iter().map(|link| link.folding.matrix(&self.lens));
-        [self.result().matrix(&self.lens)[0]].into_iter().chain(shapes.map(|[_, of]| of)).collect()
+        let shapes = self
+            .links
+            .iter()
+            .map(|link| link.folding.matrix(&self.lens));
+        [self.result().matrix(&self.lens)[0]]
+            .into_iter()
+            .chain(shapes.map(|[_, of]| of))
+            .collect()
     }
 }
 
@@ -128,15 +167,21 @@ impl Network<'_> {
             return (self.factors.len() <= MOST_FACTORS).then_some(());
         }
         (self.lens.len() + node.lens.len() <= MOST_LABELS).then_some(())?;
-        self.graph.opened(&view, &mut self.lens).into_iter().try_for_each(|side| self.expand(side))
+        self.graph
+            .opened(&view, &mut self.lens)
+            .into_iter()
+            .try_for_each(|side| self.expand(side))
     }
 
     /// Removes the factors that are numbers, and gives their product.
     fn take_numbers(&mut self) -> View {
-        let numbers: Vec<_> =
-            self.factors.extract_if(.., |factor| self.graph[&*factor].number().is_some()).collect();
-        let product =
-            numbers.into_iter().reduce(|one, other| self.graph.product(&[], 0, [one, other]));
+        let numbers: Vec<_> = self
+            .factors
+            .extract_if(.., |factor| self.graph[&*factor].number().is_some())
+            .collect();
+        let product = numbers
+            .into_iter()
+            .reduce(|one, other| self.graph.product(&[], 0, [one, other]));
         product.unwrap_or_else(|| self.graph.number(1.0))
     }
 
@@ -147,15 +192,22 @@ impl Network<'_> {
             Some(_) if self.graph[&number].op == Op::Number(1f64.to_bits(), 0) => {}
             Some(at) => {
                 self.factors[at] =
-                    self.graph.product(&self.lens, !0, [self.factors[at].clone(), number])
+                    self.graph
+                        .product(&self.lens, !0, [self.factors[at].clone(), number])
             }
         }
     }
 
     /// The labels of the result, and of all factors but these.
     fn labels_beside(&self, these: [usize; 2]) -> Labels {
-        let others = self.factors.iter().enumerate().filter(|(at, _)| !these.contains(at));
-        others.fold(first(self.rank), |labels, (_, factor)| labels | factor.labels())
+        let others = self
+            .factors
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !these.contains(at));
+        others.fold(first(self.rank), |labels, (_, factor)| {
+            labels | factor.labels()
+        })
     }
 
     /// Two plain factors that share a label become one, if that has no more axes than a matrix
@@ -163,28 +215,41 @@ impl Network<'_> {
     fn join_plain_neighbours(&mut self) {
         loop {
             let plain = |&at: &usize| !self.graph[&self.factors[at]].encrypted;
-            let later =
-                |one| (one + 1..self.factors.len()).filter(plain).map(move |other| [one, other]);
+            let later = |one| {
+                (one + 1..self.factors.len())
+                    .filter(plain)
+                    .map(move |other| [one, other])
+            };
             let joins = |pair: &[usize; 2]| {
                 let [one, other] = pair.map(|at| self.factors[at].labels());
                 let kept = (one | other) & self.labels_beside(*pair);
                 one & other != 0 && kept.count_ones() <= one.count_ones().max(other.count_ones())
             };
-            let Some(pair) = (0..self.factors.len()).filter(plain).flat_map(later).find(joins)
+            let Some(pair) = (0..self.factors.len())
+                .filter(plain)
+                .flat_map(later)
+                .find(joins)
             else {
                 return;
             };
             let (kept, other) = (self.labels_beside(pair), self.factors.remove(pair[1]));
             self.factors[pair[0]] =
-                self.graph.product(&self.lens, kept, [self.factors[pair[0]].clone(), other]);
+                self.graph
+                    .product(&self.lens, kept, [self.factors[pair[0]].clone(), other]);
         }
     }
 
     /// Turns an elementwise product with a plain array into one with a diagonal matrix. Axes in
     /// `also` go into that matrix too.
     fn spread_diagonally(&mut self, also: Labels) -> Option<()> {
-        let [one, other] = &mut self.factors[..] else { return Some(()) };
-        let [secret, plain] = if self.graph[&*one].encrypted { [one, other] } else { [other, one] };
+        let [one, other] = &mut self.factors[..] else {
+            return Some(());
+        };
+        let [secret, plain] = if self.graph[&*one].encrypted {
+            [one, other]
+        } else {
+            [other, one]
+        };
         let (kept, has_sums) = (first(self.rank), self.lens.len() > self.rank);
         // Two stacks of matrices have a method of their own.
         if has_sums && plain.labels() & kept & !secret.labels() != 0 {
@@ -201,7 +266,9 @@ impl Network<'_> {
                 .filter(|axis| **axis == Some(label))
                 .for_each(|axis| *axis = Some(inner));
             let identity = self.graph.identity(len, [inner, label]);
-            *plain = self.graph.product(&self.lens, !0, [identity, plain.clone()]);
+            *plain = self
+                .graph
+                .product(&self.lens, !0, [identity, plain.clone()]);
         }
         Some(())
     }
@@ -210,7 +277,10 @@ impl Network<'_> {
     fn links(&self) -> Option<(Vec<Link>, Labels)> {
         let (kept, mut rest) = (first(self.rank), self.factors.clone());
         let neighbours = |of: &View| {
-            self.factors.iter().filter(|other| other.labels() & of.labels() & !kept != 0).count()
+            self.factors
+                .iter()
+                .filter(|other| other.labels() & of.labels() & !kept != 0)
+                .count()
         };
         // A pair starts with an encrypted factor, and any chain with the result's first axes.
         let ends = (0..rest.len()).filter(|&at| neighbours(&rest[at]) <= 2);
@@ -229,11 +299,15 @@ impl Network<'_> {
         let ends = [labels[0] & kept, labels[labels.len() - 1] & kept];
         let batch = ends[0] & ends[1];
         let inner = labels.windows(2).map(|pair| pair[0] & pair[1] & !kept);
-        let axes: Vec<_> =
-            [ends[0] & !batch].into_iter().chain(inner).chain([ends[1] & !batch]).collect();
+        let axes: Vec<_> = [ends[0] & !batch]
+            .into_iter()
+            .chain(inner)
+            .chain([ends[1] & !batch])
+            .collect();
         // Each label belongs to one axis of the chain, and each factor has just its two axes.
-        let disjoint =
-            axes.iter().try_fold(0, |seen, axis| (seen & axis == 0).then_some(seen | axis));
+        let disjoint = axes
+            .iter()
+            .try_fold(0, |seen, axis| (seen & axis == 0).then_some(seen | axis));
         let exact = (0..path.len())
             .all(|at| volume(&self.lens, labels[at] ^ (batch | axes[at] | axes[at + 1])) == 1.0);
         let plain = |pair: &[View]| pair.iter().all(|of| !self.graph[of].encrypted);
@@ -243,7 +317,10 @@ impl Network<'_> {
         }
         let link = |(at, view): (usize, View)| {
             let rows = members(batch).chain(members(axes[at])).collect();
-            Link { view, folding: Folding([rows, members(axes[at + 1]).collect()]) }
+            Link {
+                view,
+                folding: Folding([rows, members(axes[at + 1]).collect()]),
+            }
         };
         Some((path.into_iter().enumerate().map(link).collect(), batch))
     }

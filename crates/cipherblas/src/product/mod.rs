@@ -95,8 +95,9 @@ fn in_label_order(folding: &Folding) -> Folding {
 impl Product {
     pub(crate) fn of(problem: &mut Problem) -> Option<Self> {
         let chain = Chain::of(&mut problem.graph, &problem.root, &problem.interface, 0);
-        let single =
-            chain.filter(|chain| chain.covers).and_then(|chain| Self::of_chain(problem, chain));
+        let single = chain
+            .filter(|chain| chain.covers)
+            .and_then(|chain| Self::of_chain(problem, chain));
         single.or_else(|| Self::of_sum(problem))
     }
 
@@ -105,7 +106,11 @@ impl Product {
         let mut interface = Interface {
             folding: chain.result(),
             factor: chain.factor,
-            free: if chain.fixes_rows { Vec::new() } else { problem.interface.free.clone() },
+            free: if chain.fixes_rows {
+                Vec::new()
+            } else {
+                problem.interface.free.clone()
+            },
             ..problem.interface.clone()
         };
         let mut factors = Vec::<Factor>::new();
@@ -118,11 +123,20 @@ impl Product {
         }
 
         let parts = || chain.links.iter().map(|link| &link.view).chain(&chain.bias);
-        let largest_bias = chain.bias.as_ref().map_or(0.0, |of| graph[of].magnitude() * NORM_SLACK);
+        let largest_bias = chain
+            .bias
+            .as_ref()
+            .map_or(0.0, |of| graph[of].magnitude() * NORM_SLACK);
         let lens = chain.matrix_lens();
         // A row of k entries has at most √k times their bound as its norm.
-        let rows = lens[2..lens.len() - 1].iter().map(|&len| (len as f64).sqrt());
-        let largest_product = factors.iter().map(|factor| factor.norm).chain(rows).product::<f64>();
+        let rows = lens[2..lens.len() - 1]
+            .iter()
+            .map(|&len| (len as f64).sqrt());
+        let largest_product = factors
+            .iter()
+            .map(|factor| factor.norm)
+            .chain(rows)
+            .product::<f64>();
         let largest_result = largest_product + largest_bias;
         let is_copied = |part: &&View| !graph[*part].op.reads().is_empty();
         let sound = parts()
@@ -135,10 +149,21 @@ impl Product {
                 || chain.factor.abs() == 1.0
                 || largest_result * chain.factor.abs() < i64::MAX as f64);
 
-        let scaling = if chain.factor.abs() == 1.0 { 0.0 } else { chain.roundings + 2.0 };
-        let roundings: f64 = chain.links.iter().map(|link| graph[&link.view].roundings).sum();
+        let scaling = if chain.factor.abs() == 1.0 {
+            0.0
+        } else {
+            chain.roundings + 2.0
+        };
+        let roundings: f64 = chain
+            .links
+            .iter()
+            .map(|link| graph[&link.view].roundings)
+            .sum();
         let rounding = (roundings * largest_product + scaling * largest_result) * f64::EPSILON
-            + chain.bias.as_ref().map_or(0.0, |bias| graph[bias].rounding_error());
+            + chain
+                .bias
+                .as_ref()
+                .map_or(0.0, |bias| graph[bias].rounding_error());
         let errors = Errors {
             factor: problem.errors.factor * chain.factor.abs(),
             rounding: if exact { 0.0 } else { rounding },
@@ -198,16 +223,30 @@ fn source(
         }
         _ => (link.view.node, None),
     };
-    let Op::Operand(operand, _) = graph[node].op else { return None };
+    let Op::Operand(operand, _) = graph[node].op else {
+        return None;
+    };
     let (input, folding) = (interface.slot(operand)?, link.own_folding());
-    let copy = earlier.iter().filter(|of| of.source.is_some_and(|of| of.input == input)).count();
+    let copy = earlier
+        .iter()
+        .filter(|of| of.source.is_some_and(|of| of.input == input))
+        .count();
     let intake = &mut interface.inputs[input];
     if copy == 0 {
-        *intake = Intake { window, folding: folding.clone(), ..intake.clone() };
+        *intake = Intake {
+            window,
+            folding: folding.clone(),
+            ..intake.clone()
+        };
     }
     let transposed = intake.folding != folding;
-    (intake.window == window && (!transposed || intake.folding == folding.transposed()))
-        .then_some(Source { input, copy, transposed })
+    (intake.window == window && (!transposed || intake.folding == folding.transposed())).then_some(
+        Source {
+            input,
+            copy,
+            transposed,
+        },
+    )
 }
 
 fn factor(problem: &Problem, chain: &Chain, at: usize, source: Option<Source>) -> Factor {
@@ -216,7 +255,11 @@ fn factor(problem: &Problem, chain: &Chain, at: usize, source: Option<Source>) -
     let line = &link.folding.0[usize::from(at == 0)];
     let inner: Labels = line.iter().fold(0, |labels, label| labels | 1 << label) & !chain.batch;
     let norm = node.norms.over(&link.view, &chain.lens, inner);
-    let floor = if node.integer || norm == 0.0 { 1.0 } else { SMALLEST_BOUND };
+    let floor = if node.integer || norm == 0.0 {
+        1.0
+    } else {
+        SMALLEST_BOUND
+    };
     let operand = match &node.op {
         Op::Operand(operand, form) if *form == Form::default() => Some(*operand),
         _ => None,
@@ -227,8 +270,14 @@ fn factor(problem: &Problem, chain: &Chain, at: usize, source: Option<Source>) -
         [[1], [0]] => Some(-1),
         _ => None,
     };
-    let diagonals = declared.and_then(|bounds| bounds.diagonals.as_ref()).zip(sign);
-    let largest = if node.integer { node.magnitude() } else { node.magnitude() * NORM_SLACK };
+    let diagonals = declared
+        .and_then(|bounds| bounds.diagonals.as_ref())
+        .zip(sign);
+    let largest = if node.integer {
+        node.magnitude()
+    } else {
+        node.magnitude() * NORM_SLACK
+    };
     Factor {
         source,
         integer: node.integer,

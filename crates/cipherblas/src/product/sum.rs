@@ -20,29 +20,43 @@ impl Product {
                 !graph[*term].encrypted || graph.reached(term.node).iter().any(reads)
             };
             let terms: Vec<_> = terms.iter().filter(counts).cloned().collect();
-            let sum = terms.into_iter().reduce(|one, other| graph.add(lens, [one, other]))?;
+            let sum = terms
+                .into_iter()
+                .reduce(|one, other| graph.add(lens, [one, other]))?;
             Some(graph.folded(&sum))
         };
-        let roots =
-            interface.inputs.iter().map(|input| own(input.operand)).collect::<Option<Vec<_>>>()?;
+        let roots = interface
+            .inputs
+            .iter()
+            .map(|input| own(input.operand))
+            .collect::<Option<Vec<_>>>()?;
         let columns = chains(graph, &roots, interface, 0)?.into_iter();
-        let columns =
-            columns.filter(|chain| chain.covers).flat_map(|chain| chain.result().0[1].clone());
+        let columns = columns
+            .filter(|chain| chain.covers)
+            .flat_map(|chain| chain.result().0[1].clone());
         let columns: Labels = columns.fold(0, |labels, label| labels | 1 << label);
         // A term that is constant along the columns is multiplied out to them.
-        let roots =
-            Vec::from_iter(roots.iter().map(|root| spread_over(graph, root, lens, columns)));
+        let roots = Vec::from_iter(
+            roots
+                .iter()
+                .map(|root| spread_over(graph, root, lens, columns)),
+        );
         let chains = chains(graph, &roots, interface, columns)?;
         let whole = chains.iter().find(|chain| chain.covers)?.result();
 
         let mut parts = chains.into_iter().enumerate().map(|(input, chain)| {
             let covers = chain.covers;
             let part = Self::of_chain(problem, chain).filter(Self::is_mixed_pair)?;
-            if covers { Some(part) } else { part.for_each_row(input, &whole) }
+            if covers {
+                Some(part)
+            } else {
+                part.for_each_row(input, &whole)
+            }
         });
         let first = parts.next()??;
-        let mut sum =
-            parts.enumerate().try_fold(first, |sum, (at, part)| sum.beside(at + 1, part?))?;
+        let mut sum = parts
+            .enumerate()
+            .try_fold(first, |sum, (at, part)| sum.beside(at + 1, part?))?;
         sum.tolerance = problem.allowed(sum.errors);
         Some(sum)
     }
@@ -63,11 +77,18 @@ impl Product {
     fn beside(mut self, input: usize, part: Self) -> Option<Self> {
         (self.interface.folding == part.interface.folding).then_some(())?;
         self.interface.inputs[input] = part.interface.inputs[input].clone();
-        self.interface.free.retain(|free| part.interface.free.contains(free));
+        self.interface
+            .free
+            .retain(|free| part.interface.free.contains(free));
         for (own, other) in self.factors.iter_mut().zip(part.factors) {
             own.integer &= other.integer;
-            own.range = [own.range[0].min(other.range[0]), own.range[1].max(other.range[1])];
-            own.norm = (own.norm * own.norm + other.norm * other.norm).sqrt().next_up();
+            own.range = [
+                own.range[0].min(other.range[0]),
+                own.range[1].max(other.range[1]),
+            ];
+            own.norm = (own.norm * own.norm + other.norm * other.norm)
+                .sqrt()
+                .next_up();
             own.diagonals = None;
             own.operand = None;
             own.links.extend(other.links);
@@ -85,7 +106,10 @@ fn chains(
     interface: &Interface,
     columns: Labels,
 ) -> Option<Vec<Chain>> {
-    roots.iter().map(|root| Chain::of(graph, root, interface, columns)).collect()
+    roots
+        .iter()
+        .map(|root| Chain::of(graph, root, interface, columns))
+        .collect()
 }
 
 /// The encrypted term of a folded `root`, and its plain term if it has one.
@@ -109,7 +133,8 @@ fn spread_over(graph: &mut Graph, root: &View, lens: &[usize], columns: Labels) 
     }
     let ones = graph.ones(lens, missing);
     let spread = graph.product(lens, !0, [secret, ones]);
-    bias.into_iter().fold(spread, |sum, bias| graph.add(lens, [sum, bias]))
+    bias.into_iter()
+        .fold(spread, |sum, bias| graph.add(lens, [sum, bias]))
 }
 
 /// The terms of a sum, with plain factors multiplied into each.

@@ -157,12 +157,20 @@ pub(crate) enum Scale {
 impl Packing {
     /// The number of lines in a matrix of this shape, and their length.
     pub(crate) fn lines(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
-        if self == Self::Rows { [rows, columns] } else { [columns, rows] }
+        if self == Self::Rows {
+            [rows, columns]
+        } else {
+            [columns, rows]
+        }
     }
 
     /// Transposes `matrix` if its lines are columns. Doing it again undoes it.
     pub(crate) fn lines_as_rows<S: RawData>(self, matrix: ArrayBase<S, Ix2>) -> ArrayBase<S, Ix2> {
-        if self == Self::Rows { matrix } else { matrix.reversed_axes() }
+        if self == Self::Rows {
+            matrix
+        } else {
+            matrix.reversed_axes()
+        }
     }
 }
 
@@ -202,18 +210,33 @@ impl Schedule {
         layouts: impl Into<Vec<Layout>>,
     ) -> Self {
         let mut layouts = layouts.into();
-        let (result, keys) = (layouts.pop().expect("there is a result"), bundle(interface, keys));
+        let (result, keys) = (
+            layouts.pop().expect("there is a result"),
+            bundle(interface, keys),
+        );
         let inputs = interface.inputs.iter().zip(layouts);
-        let inputs = inputs.map(|(intake, layout)| Input { operand: intake.operand, layout });
-        Self { parameters, keys, inputs: inputs.collect(), steps: vec![step], result }
+        let inputs = inputs.map(|(intake, layout)| Input {
+            operand: intake.operand,
+            layout,
+        });
+        Self {
+            parameters,
+            keys,
+            inputs: inputs.collect(),
+            steps: vec![step],
+            result,
+        }
     }
 
     /// Recomputes the error bound from the steps alone, and checks that they solve `problem`.
     /// The planner's own schedules go through this too.
     pub(crate) fn audit(&self, problem: &Problem) -> Result<f64> {
         let refuse = |cause: &str| Err(Error::Invalid(cause.into()));
-        let mut values: Vec<Layout> =
-            self.inputs.iter().map(|input| input.layout.clone()).collect();
+        let mut values: Vec<Layout> = self
+            .inputs
+            .iter()
+            .map(|input| input.layout.clone())
+            .collect();
         let (mut error_bound, mut keys) = (f64::INFINITY, Vec::new());
         for step in &self.steps {
             let layout;
@@ -252,11 +275,14 @@ impl Schedule {
         family: &dyn Family,
     ) -> impl Iterator<Item = Placed<'a>> {
         let seeded = family.has_seeds() && !interface.public_encryption;
-        self.inputs.iter().zip(&interface.inputs).map(move |(input, intake)| Placed {
-            layout: &input.layout,
-            shape: intake.matrix_shape(&intake.shape),
-            seeded,
-        })
+        self.inputs
+            .iter()
+            .zip(&interface.inputs)
+            .map(move |(input, intake)| Placed {
+                layout: &input.layout,
+                shape: intake.matrix_shape(&intake.shape),
+                seeded,
+            })
     }
 
     /// The result at its declared shape.

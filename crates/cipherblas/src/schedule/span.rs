@@ -21,7 +21,14 @@ impl Span {
     pub(crate) fn new(len: usize, shift: u32, width: u32) -> Self {
         let count = len.div_ceil(1 << width);
         let (shift, step) = if width == 0 { (0, 0) } else { (shift, count) };
-        Self { count, offset: 0, step, shift, width, free: false }
+        Self {
+            count,
+            offset: 0,
+            step,
+            shift,
+            width,
+            free: false,
+        }
     }
 
     /// The bit above its field.
@@ -43,7 +50,9 @@ impl Span {
     /// The entry of an axis of this length that lies at a place and a slot.
     pub(crate) fn entry(&self, len: usize, place: usize, slot: usize) -> Option<usize> {
         let field = slot >> self.shift & ((1 << self.width) - 1);
-        (place + field * self.step).checked_add_signed(self.offset).filter(|&entry| entry < len)
+        (place + field * self.step)
+            .checked_add_signed(self.offset)
+            .filter(|&entry| entry < len)
     }
 }
 

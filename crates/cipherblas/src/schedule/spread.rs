@@ -18,10 +18,14 @@ impl Spread {
     /// The same ciphertexts, as a block of the transpose. A stack has none.
     pub(crate) fn transposed(self) -> Self {
         match self {
-            Self::Powers { span, steps } => {
-                Self::Powers { span: [span[1], span[0]], steps: [steps[1], steps[0]] }
-            }
-            Self::Rgsw { primes, transposed } => Self::Rgsw { primes, transposed: !transposed },
+            Self::Powers { span, steps } => Self::Powers {
+                span: [span[1], span[0]],
+                steps: [steps[1], steps[0]],
+            },
+            Self::Rgsw { primes, transposed } => Self::Rgsw {
+                primes,
+                transposed: !transposed,
+            },
             Self::Batch { .. } => self,
         }
     }
@@ -31,9 +35,10 @@ impl Spread {
         match self {
             Self::Powers { span, .. } => span,
             Self::Rgsw { .. } => [degree; 2],
-            Self::Batch { rows, inner } => {
-                [degree / (2 * rows.next_power_of_two()) * inner.unwrap_or(rows), 1]
-            }
+            Self::Batch { rows, inner } => [
+                degree / (2 * rows.next_power_of_two()) * inner.unwrap_or(rows),
+                1,
+            ],
         }
     }
 

@@ -42,7 +42,12 @@ pub struct Sample {
 
 pub fn write(seed: u64, style: Style) -> Sample {
     let rng = fastrand::Rng::with_seed(seed);
-    let mut writer = Writer { rng, style, operands: Vec::new(), parts: Vec::new() };
+    let mut writer = Writer {
+        rng,
+        style,
+        operands: Vec::new(),
+        parts: Vec::new(),
+    };
     let rank = [0, 1, 2, 2, 2, 3][writer.rng.usize(..6)];
     let mut shape = Vec::from_iter((0..rank).map(|_| writer.len()));
     if let Lengths::Tall(rows) = style.lengths {
@@ -52,7 +57,12 @@ pub fn write(seed: u64, style: Style) -> Sample {
     let (formula, value) = writer.write(&shape, depth);
     let entries = writer.parts.iter().flat_map(|(_, part)| part);
     let largest_term = entries.fold(0.0, |largest: f64, entry| entry.abs().max(largest));
-    Sample { formula, operands: writer.operands, value, largest_term }
+    Sample {
+        formula,
+        operands: writer.operands,
+        value,
+        largest_term,
+    }
 }
 
 struct Writer {
@@ -66,7 +76,11 @@ struct Writer {
 impl Writer {
     fn len(&mut self) -> usize {
         let is_thin = self.style.lengths == Lengths::Thin;
-        let lens = if is_thin { [1, 1, 1, 1, 1, 2, 3, 5] } else { [1, 2, 3, 3, 4, 5, 7, 9] };
+        let lens = if is_thin {
+            [1, 1, 1, 1, 1, 2, 3, 5]
+        } else {
+            [1, 2, 3, 3, 4, 5, 7, 9]
+        };
         lens[self.rng.usize(..8)]
     }
 
@@ -120,12 +134,19 @@ impl Writer {
 
     /// A formula of this shape, and its value.
     fn write(&mut self, shape: &[usize], depth: u32) -> (String, ArrayD<f64>) {
-        let earlier = self.parts.iter().filter(|(_, value)| value.shape() == shape);
+        let earlier = self
+            .parts
+            .iter()
+            .filter(|(_, value)| value.shape() == shape);
         let earlier: Vec<_> = earlier.cloned().collect();
         if !earlier.is_empty() && self.rng.u8(..3) == 0 {
             return earlier[self.rng.usize(..earlier.len())].clone();
         }
-        let part = if depth == 0 { self.operand(shape) } else { self.operation(shape, depth - 1) };
+        let part = if depth == 0 {
+            self.operand(shape)
+        } else {
+            self.operation(shape, depth - 1)
+        };
         self.parts.push(part.clone());
         part
     }
@@ -136,7 +157,10 @@ impl Writer {
             (0..4, _) => {
                 let mut smaller =
                     shape[self.rng.usize(..=shape.len()) * self.rng.usize(..2)..].to_vec();
-                smaller.iter_mut().filter(|_| self.rng.u8(..4) == 0).for_each(|len| *len = 1);
+                smaller
+                    .iter_mut()
+                    .filter(|_| self.rng.u8(..4) == 0)
+                    .for_each(|len| *len = 1);
                 let mut sides = [self.write(shape, depth), self.write(&smaller, shallow)];
                 self.rng.shuffle(&mut sides);
                 let [(left, a), (right, b)] = sides;
@@ -157,9 +181,10 @@ impl Writer {
                 let (text, value) = self.write(&longer, depth);
                 match self.style.exact || self.rng.bool() {
                     true => (format!("sum({text}, {axis})"), value.sum_axis(Axis(axis))),
-                    false => {
-                        (format!("mean({text}, {axis})"), value.mean_axis(Axis(axis)).unwrap())
-                    }
+                    false => (
+                        format!("mean({text}, {axis})"),
+                        value.mean_axis(Axis(axis)).unwrap(),
+                    ),
                 }
             }
             (9, &[rows, columns]) => {
@@ -169,7 +194,10 @@ impl Writer {
                 let (kernel, k) = self.write(&[3, 3], 0);
                 let [x, k] = [x, k].map(|of| of.into_dimensionality::<Ix2>().unwrap());
                 let value = convolve(&x, &k, stride, padding).into_dyn();
-                (format!("conv2d({image}, {kernel}, {stride}, padding={padding})"), value)
+                (
+                    format!("conv2d({image}, {kernel}, {stride}, padding={padding})"),
+                    value,
+                )
             }
             (10, _) => {
                 let (power, (text, value)) = (self.rng.i32(2..4), self.write(shape, shallow));
@@ -195,7 +223,10 @@ impl Writer {
         let (rows, columns) = shape.split_at(shape.len() - usize::from(!by_vector));
         let (left, a) = self.write(&[rows, &[inner]].concat(), depths[0]);
         let (right, b) = self.write(&[&[inner], columns].concat(), depths[1]);
-        let (a, b) = (a.to_shape((a.len() / inner, inner)), b.to_shape((inner, b.len() / inner)));
+        let (a, b) = (
+            a.to_shape((a.len() / inner, inner)),
+            b.to_shape((inner, b.len() / inner)),
+        );
         (
             format!("({left} @ {right})"),
             a.unwrap().dot(&b.unwrap()).into_shape_clone(shape).unwrap(),

@@ -67,7 +67,11 @@ pub static CASES: [Case; 16] = [
         shows: "polynomial",
         ..LAYER
     },
-    Case { name: "polynomial-pair", shows: "polynomial", ..PAIR },
+    Case {
+        name: "polynomial-pair",
+        shows: "polynomial",
+        ..PAIR
+    },
     Case {
         name: "batch",
         secret: &[("x", &[2, 2, 2])],
@@ -89,9 +93,24 @@ pub static CASES: [Case; 16] = [
         shows: "diagonal",
         ..LAYER
     },
-    Case { name: "diagonal-exact", options: Job::exact, shows: "diagonal", ..LAYER },
-    Case { name: "bicyclic", options: |job| job.tolerance(0.1), shows: "bicyclic", ..PAIR },
-    Case { name: "bicyclic-exact", options: Job::exact, shows: "bicyclic", ..LAYER },
+    Case {
+        name: "diagonal-exact",
+        options: Job::exact,
+        shows: "diagonal",
+        ..LAYER
+    },
+    Case {
+        name: "bicyclic",
+        options: |job| job.tolerance(0.1),
+        shows: "bicyclic",
+        ..PAIR
+    },
+    Case {
+        name: "bicyclic-exact",
+        options: Job::exact,
+        shows: "bicyclic",
+        ..LAYER
+    },
     Case {
         name: "tensor",
         formula: "mean(x * x, 0) - b",
@@ -127,7 +146,11 @@ pub static CASES: [Case; 16] = [
         options: |job| job.tolerance(0.1).scheme(Scheme::Ristretto),
         ..LAYER
     },
-    Case { name: "p256-exact", options: |job| job.exact().scheme(Scheme::P256), ..LAYER },
+    Case {
+        name: "p256-exact",
+        options: |job| job.exact().scheme(Scheme::P256),
+        ..LAYER
+    },
     Case {
         name: "paillier-exact",
         secret: &[("x", &[3, 1])],
@@ -167,7 +190,12 @@ impl Case {
             };
             ArrayD::from_shape_vec(*shape, (0..shape.iter().product()).map(entry).collect())
         };
-        self.secret.iter().chain(self.plain).enumerate().map(|of| operand(of).unwrap()).collect()
+        self.secret
+            .iter()
+            .chain(self.plain)
+            .enumerate()
+            .map(|of| operand(of).unwrap())
+            .collect()
     }
 
     pub fn path(&self, file: &str) -> PathBuf {

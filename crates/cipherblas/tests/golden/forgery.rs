@@ -61,7 +61,10 @@ fn change(bytes: &mut Vec<u8>, &[action, high, low, value]: &[u8; 4]) {
         2 => drop(bytes.splice(at..at, [0xff; 9].into_iter().take(usize::from(value % 10)))),
         _ if bytes.is_empty() => bytes.push(value),
         3 => drop(bytes.remove(at)),
-        4 => bytes[at..].iter_mut().take(64).for_each(|byte| *byte = 0xff * (value % 2)),
+        4 => bytes[at..]
+            .iter_mut()
+            .take(64)
+            .for_each(|byte| *byte = 0xff * (value % 2)),
         5..=7 => bytes[at] = value,
         8..=10 => bytes[at] = bytes[at].wrapping_add(value % 5).wrapping_sub(2),
         _ => bytes[at] ^= 1 << (value % 8),
@@ -85,17 +88,25 @@ impl Stored {
             case,
             client: Client::read_secret_key(&plan, &case.read("secret")[..]).unwrap(),
             keys: PublicKeys::read_from(&plan, &case.read("public")[..]).unwrap(),
-            inputs: case.secret.iter().map(|(name, _)| case.read(name)).collect(),
+            inputs: case
+                .secret
+                .iter()
+                .map(|(name, _)| case.read(name))
+                .collect(),
             server: server(&plan, &named(case)).unwrap(),
             plan,
         }
     }
 
     pub fn eval(&self, keys: &PublicKeys, inputs: &[Vec<u8>]) -> Result<Vec<u8>> {
-        let readers = inputs.iter().map(|file| BlockReader::new(&self.plan, "", Cursor::new(file)));
+        let readers = inputs
+            .iter()
+            .map(|file| BlockReader::new(&self.plan, "", Cursor::new(file)));
         let mut reply = Vec::new();
         for block in InputBlocks::share(readers.collect::<Result<Vec<_>>>()?, 0..usize::MAX, &[])? {
-            self.server.eval_block(keys, &block?)?.write_to(&mut reply)?;
+            self.server
+                .eval_block(keys, &block?)?
+                .write_to(&mut reply)?;
         }
         Ok(reply)
     }
@@ -122,7 +133,9 @@ impl Stored {
         let name = self.name(kind, program[0]);
         let (original, (steps, _)) = (self.case.read(name), program[1..].as_chunks::<5>());
         let mut file = original.clone();
-        steps.iter().for_each(|[_, step @ ..]| change(&mut file, step));
+        steps
+            .iter()
+            .for_each(|[_, step @ ..]| change(&mut file, step));
         assert!(file.starts_with(&original) || self.consume(name, &file).is_err());
     }
 
@@ -168,13 +181,16 @@ pub type Operands = Vec<(&'static str, bool, ArrayD<f64>)>;
 
 pub fn named(case: &Case) -> Operands {
     let all = case.names().zip(case.operands()).enumerate();
-    all.map(|(at, (name, data))| (name, at < case.secret.len(), data)).collect()
+    all.map(|(at, (name, data))| (name, at < case.secret.len(), data))
+        .collect()
 }
 
 fn server(plan: &Plan, operands: &Operands) -> Result<Server> {
     let mut plain = operands.iter().filter(|(_, encrypted, _)| !encrypted);
     plain
-        .try_fold(Server::builder(plan), |server, (name, _, data)| server.plain(name, data))?
+        .try_fold(Server::builder(plan), |server, (name, _, data)| {
+            server.plain(name, data)
+        })?
         .prepare()
 }
 
@@ -183,7 +199,10 @@ pub fn check_plan(plan: &Plan, operands: &Operands) -> Result<()> {
     if let Some((degree, log_q)) = plan.ring_degree().zip(plan.log_q()) {
         assert!(log_q <= SECURE_BITS[degree.ilog2() as usize - 10], "{plan}");
     }
-    assert!(plan.error_bound() >= 0.0 && plan.to_string().contains("privacy"), "{plan}");
+    assert!(
+        plan.error_bound() >= 0.0 && plan.to_string().contains("privacy"),
+        "{plan}"
+    );
     let mut reference = Reference::new(plan);
     for (name, _, data) in operands {
         reference = reference.operand(name, data)?;
@@ -204,8 +223,15 @@ pub fn check_plan(plan: &Plan, operands: &Operands) -> Result<()> {
     assert_eq!(got.shape(), want.shape(), "{plan}");
     for (got, want) in got.iter().zip(&want) {
         // The reference has roundings of its own.
-        let slack = if plan.is_exact() { 0.0 } else { 1e-14 * want.abs() };
-        assert!((got - want).abs() <= plan.error_bound() + slack, "{got} is not {want}\n{plan}");
+        let slack = if plan.is_exact() {
+            0.0
+        } else {
+            1e-14 * want.abs()
+        };
+        assert!(
+            (got - want).abs() <= plan.error_bound() + slack,
+            "{got} is not {want}\n{plan}"
+        );
     }
     Ok(())
 }

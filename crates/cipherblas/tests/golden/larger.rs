@@ -20,7 +20,12 @@ pub static LARGER_CASES: [Case; 11] = [
         shows: "CC-MM",
         ..PAIR
     },
-    Case { name: "rgsw", options: |job| job.tolerance(0.1), shows: "RGSW", ..PAIR },
+    Case {
+        name: "rgsw",
+        options: |job| job.tolerance(0.1),
+        shows: "RGSW",
+        ..PAIR
+    },
     Case {
         name: "chain-of-three",
         formula: "x @ y @ z",

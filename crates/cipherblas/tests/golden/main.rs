@@ -63,7 +63,11 @@ fn check(stored: &Stored) {
         let got = stored.decrypt(&stored.client, reply).unwrap();
         assert_eq!(got.len(), want.len(), "{}", case.name);
         for ((got, want), bound) in got.iter().zip(&want).zip(&bounds) {
-            assert!((got - want).abs() <= *bound, "{}: {got} is not {want}", case.name);
+            assert!(
+                (got - want).abs() <= *bound,
+                "{}: {got} is not {want}",
+                case.name
+            );
         }
     }
 }
@@ -72,7 +76,12 @@ fn check(stored: &Stored) {
 fn property_ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answer() {
     let seed: u64 = std::env::var("PROPTEST_RNG_SEED").map_or(1, |seed| seed.parse().unwrap());
     let all = Vec::from_iter(CASES.iter().map(Stored::of));
-    for kind in [FileKind::Plan, FileKind::PublicKeys, FileKind::SecretKey, FileKind::Ciphertext] {
+    for kind in [
+        FileKind::Plan,
+        FileKind::PublicKeys,
+        FileKind::SecretKey,
+        FileKind::Ciphertext,
+    ] {
         let is_accepted = |&round: &u64| {
             let mut rng = fastrand::Rng::with_seed(seed << 32 | round);
             let (stored, program) = (&all[rng.usize(..all.len())], [(); 24].map(|()| rng.u8(..)));
@@ -92,7 +101,11 @@ fn property_ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answe
 /// Each input's file, in row blocks.
 fn encrypt(case: &Case, plan: &Plan, client: &Client) -> Vec<Vec<u8>> {
     let sender = Encryptor::new(plan, client.public_keys());
-    let operands = case.operands().into_iter().zip(case.names()).take(case.secret.len());
+    let operands = case
+        .operands()
+        .into_iter()
+        .zip(case.names())
+        .take(case.secret.len());
     let file = |(data, name): (ArrayD<f64>, &str)| {
         let (cut, mut file) = (Cut::new(plan, name, data.shape()).unwrap(), Vec::new());
         for (index, rows) in cut.blocks().enumerate() {
@@ -117,13 +130,32 @@ fn encrypt(case: &Case, plan: &Plan, client: &Client) -> Vec<Vec<u8>> {
 fn plan(case: &Case) -> Plan {
     let mut job = (case.options)(Job::new(case.formula).unwrap());
     for (at, (data, name)) in case.operands().iter().zip(case.names()).enumerate() {
-        let declare = if at < case.secret.len() { Job::encrypted } else { Job::plain };
+        let declare = if at < case.secret.len() {
+            Job::encrypted
+        } else {
+            Job::plain
+        };
         job = declare(job, name, Operand::like(data));
     }
-    let job = if case.shows.contains("bicyclic") { job.method(Method::Bicyclic) } else { job };
-    let plans = job.alternatives().unwrap().into_iter().map(|(.., plan)| plan);
-    let suits = |plan: &Plan| case.shows.split('&').all(|part| format!("{plan:#}").contains(part));
-    plans.filter(suits).min_by_key(|plan| plan.sizes().keys + plan.sizes().input).expect(case.name)
+    let job = if case.shows.contains("bicyclic") {
+        job.method(Method::Bicyclic)
+    } else {
+        job
+    };
+    let plans = job
+        .alternatives()
+        .unwrap()
+        .into_iter()
+        .map(|(.., plan)| plan);
+    let suits = |plan: &Plan| {
+        case.shows
+            .split('&')
+            .all(|part| format!("{plan:#}").contains(part))
+    };
+    plans
+        .filter(suits)
+        .min_by_key(|plan| plan.sizes().keys + plan.sizes().input)
+        .expect(case.name)
 }
 
 /// Files that have been released are never written again.
@@ -131,8 +163,14 @@ fn plan(case: &Case) -> Plan {
 #[ignore = "it adds the files of new cases"]
 fn write_missing_files() {
     plans::write_if_missing();
-    for case in CASES.iter().chain(&LARGER_CASES).filter(|case| !case.path("").exists()) {
-        let (plan, create) = (plan(case), |name| fs::File::create(case.path(name)).unwrap());
+    for case in CASES
+        .iter()
+        .chain(&LARGER_CASES)
+        .filter(|case| !case.path("").exists())
+    {
+        let (plan, create) = (plan(case), |name| {
+            fs::File::create(case.path(name)).unwrap()
+        });
         let client = Client::generate(&plan).unwrap();
         fs::create_dir_all(case.path("")).unwrap();
         plan.write_to(create("plan")).unwrap();
@@ -144,6 +182,10 @@ fn write_missing_files() {
             .zip(case.names())
             .for_each(|(file, name)| fs::write(case.path(name), file).unwrap());
         let stored = Stored::of(case);
-        fs::write(case.path("reply"), stored.eval(&stored.keys, &inputs).unwrap()).unwrap();
+        fs::write(
+            case.path("reply"),
+            stored.eval(&stored.keys, &inputs).unwrap(),
+        )
+        .unwrap();
     }
 }

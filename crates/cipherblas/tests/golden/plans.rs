@@ -40,7 +40,10 @@ struct Table {
 
 impl Table {
     fn of(array: &ArrayD<f64>) -> Self {
-        Self { shape: array.shape().into(), entries: array.iter().copied().collect() }
+        Self {
+            shape: array.shape().into(),
+            entries: array.iter().copied().collect(),
+        }
     }
 
     fn array(&self) -> ArrayD<f64> {
@@ -64,43 +67,68 @@ fn stored_files_of_random_plans_derive_what_they_did() {
     read().par_iter().enumerate().for_each(|(index, pinned)| {
         let plan = Plan::read_from(&pinned.plan[..]);
         let plan = plan.unwrap_or_else(|error| panic!("plan {index}, {}: {error}", pinned.kind));
-        assert_eq!(plan.derivation_digest().unwrap().as_bytes(), &pinned.digest, "{index}: {plan}");
+        assert_eq!(
+            plan.derivation_digest().unwrap().as_bytes(),
+            &pinned.digest,
+            "{index}: {plan}"
+        );
         let mut file = Vec::new();
         plan.write_to(&mut file).unwrap();
         assert_eq!(file, pinned.plan, "{index}: {plan}");
         // A bound may be corrected, but the plan must stay of use.
-        assert!(plan.error_bound() <= 16.0 * pinned.error_bound, "{index}: {plan}");
+        assert!(
+            plan.error_bound() <= 16.0 * pinned.error_bound,
+            "{index}: {plan}"
+        );
     });
 }
 
 #[test]
 fn stored_random_plans_give_their_results() {
     // These take seconds each, and have whole cases of their own.
-    let is_slow = |kind: &str| ["paillier", "RGSW", "CC-MM"].iter().any(|slow| kind.contains(slow));
-    read().par_iter().filter(|pinned| !is_slow(&pinned.kind)).for_each(|pinned| {
-        let plan = Plan::read_from(&pinned.plan[..]).unwrap();
-        let client = Client::generate(&plan).unwrap();
-        let tables = Vec::from_iter(pinned.operands.iter().map(|(.., table)| table.array()));
-        let mut server = Server::builder(&plan);
-        let mut inputs = Vec::new();
-        for ((name, encrypted, _), data) in pinned.operands.iter().zip(&tables) {
-            if *encrypted {
-                inputs.push(client.encrypt(name, data).unwrap());
-            } else {
-                server = server.plain(name, data).unwrap();
+    let is_slow = |kind: &str| {
+        ["paillier", "RGSW", "CC-MM"]
+            .iter()
+            .any(|slow| kind.contains(slow))
+    };
+    read()
+        .par_iter()
+        .filter(|pinned| !is_slow(&pinned.kind))
+        .for_each(|pinned| {
+            let plan = Plan::read_from(&pinned.plan[..]).unwrap();
+            let client = Client::generate(&plan).unwrap();
+            let tables = Vec::from_iter(pinned.operands.iter().map(|(.., table)| table.array()));
+            let mut server = Server::builder(&plan);
+            let mut inputs = Vec::new();
+            for ((name, encrypted, _), data) in pinned.operands.iter().zip(&tables) {
+                if *encrypted {
+                    inputs.push(client.encrypt(name, data).unwrap());
+                } else {
+                    server = server.plain(name, data).unwrap();
+                }
             }
-        }
-        let reply = server.prepare().unwrap().eval(client.public_keys(), &inputs).unwrap();
-        let errors = client.decrypt::<f64, IxDyn>(&reply).unwrap() - pinned.want.array();
-        assert!(errors.iter().all(|error| error.abs() <= plan.error_bound()), "{errors}\n{plan}");
-    });
+            let reply = server
+                .prepare()
+                .unwrap()
+                .eval(client.public_keys(), &inputs)
+                .unwrap();
+            let errors = client.decrypt::<f64, IxDyn>(&reply).unwrap() - pinned.want.array();
+            assert!(
+                errors.iter().all(|error| error.abs() <= plan.error_bound()),
+                "{errors}\n{plan}"
+            );
+        });
 }
 
 /// A job for the sample, with options drawn at random.
 fn job(sample: &Sample, exact: bool, rng: &mut fastrand::Rng) -> Job {
     let mut job = Job::new(&sample.formula).unwrap();
     for (name, encrypted, data) in &sample.operands {
-        let declare = if *encrypted { Job::encrypted } else { Job::plain };
+        let declare = if *encrypted {
+            Job::encrypted
+        } else {
+            Job::plain
+        };
         job = declare(job, name, Operand::like(data));
     }
     job = match rng.u8(..5) {
@@ -114,10 +142,16 @@ fn job(sample: &Sample, exact: bool, rng: &mut fastrand::Rng) -> Job {
     job = match rng.u8(..12) {
         0 => job.method(Method::Diagonal),
         1 | 2 => job.method(Method::Bicyclic),
-        3 => job.scheme(rng.choice([Scheme::Ristretto, Scheme::P256, Scheme::Paillier]).unwrap()),
+        3 => job.scheme(
+            rng.choice([Scheme::Ristretto, Scheme::P256, Scheme::Paillier])
+                .unwrap(),
+        ),
         4 => {
             use Method::{BosCoster, Cussen, Schoolbook, Strassen, Table};
-            job.method(rng.choice([Schoolbook, Strassen, Cussen, BosCoster, Table]).unwrap())
+            job.method(
+                rng.choice([Schoolbook, Strassen, Cussen, BosCoster, Table])
+                    .unwrap(),
+            )
         }
         _ => job,
     };
@@ -130,7 +164,10 @@ fn job(sample: &Sample, exact: bool, rng: &mut fastrand::Rng) -> Job {
         |job| job.security(Security::Bits192),
         |job| job.security(Security::Bits256),
     ];
-    options.into_iter().filter(|_| rng.u8(..7) == 0).fold(job, |job, option| option(job))
+    options
+        .into_iter()
+        .filter(|_| rng.u8(..7) == 0)
+        .fold(job, |job, option| option(job))
 }
 
 /// Draws formulas until there are enough plans. Of each job's plans it keeps the rarest kind.
@@ -142,7 +179,12 @@ pub fn write_if_missing() {
     let mut counts = BTreeMap::<String, usize>::new();
     let mut all = Vec::new();
     while all.len() < COUNT {
-        let lengths = [Lengths::Small, Lengths::Thin, Lengths::LongSum, Lengths::Tall(17)];
+        let lengths = [
+            Lengths::Small,
+            Lengths::Thin,
+            Lengths::LongSum,
+            Lengths::Tall(17),
+        ];
         let style = Style {
             exact: rng.u8(..4) == 0,
             lengths: rng.choice(lengths).unwrap(),
@@ -154,18 +196,35 @@ pub fn write_if_missing() {
         if entries > 5000 {
             continue;
         }
-        let plans = job(&sample, style.exact, &mut rng).alternatives().unwrap_or_default();
+        let plans = job(&sample, style.exact, &mut rng)
+            .alternatives()
+            .unwrap_or_default();
         let quick = plans.into_iter().filter(|(_, cost, plan)| {
             plan.ring_degree().is_some_and(|degree| degree <= 8192)
                 || *cost < 0.3
                 || plan.scheme() == Scheme::Paillier
         });
         let kinds = quick.map(|(label, _, plan)| {
-            (format!("{} under {}", label.split(", N =").next().unwrap(), plan.scheme()), plan)
+            (
+                format!(
+                    "{} under {}",
+                    label.split(", N =").next().unwrap(),
+                    plan.scheme()
+                ),
+                plan,
+            )
         });
         let count = |kind: &String| counts.get(kind).copied().unwrap_or(0);
-        let Some((kind, plan)) = kinds.min_by_key(|(kind, _)| count(kind)) else { continue };
-        if count(&kind) >= if kind.ends_with("tensor under ckks") { 110 } else { 40 } {
+        let Some((kind, plan)) = kinds.min_by_key(|(kind, _)| count(kind)) else {
+            continue;
+        };
+        if count(&kind)
+            >= if kind.ends_with("tensor under ckks") {
+                110
+            } else {
+                40
+            }
+        {
             continue;
         }
         *counts.entry(kind.clone()).or_default() += 1;

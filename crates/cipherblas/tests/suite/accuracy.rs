@@ -9,14 +9,26 @@ use crate::harness::{Case, RLWE_METHODS, assert_refused, integers, reals, times}
 fn the_bound_holds_when_every_entry_is_at_the_same_corner() {
     // Equal signs make the largest result, and weights just under a half step round worst.
     for weight in [1.0, -1.0, 1.0 - 0.499 / 4096.0, 1.0 - 0.499 / 65536.0] {
-        let (x, w) = (Array2::from_elem((9, 1500), 2.0), Array2::from_elem((1500, 3), weight));
+        let (x, w) = (
+            Array2::from_elem((9, 1500), 2.0),
+            Array2::from_elem((1500, 3), weight),
+        );
         let case = Case::new("x @ w", &x).plain("w", &w);
-        for (tolerance, method) in
-            [1.0, 0.03, 1e-6].into_iter().flat_map(|t| RLWE_METHODS.map(|m| (t, m)))
+        for (tolerance, method) in [1.0, 0.03, 1e-6]
+            .into_iter()
+            .flat_map(|t| RLWE_METHODS.map(|m| (t, m)))
         {
-            let tolerance: f64 =
-                if method == Method::Diagonal { f64::max(tolerance, 1e-5) } else { tolerance };
-            let plan = case.job().method(method).tolerance(tolerance).plan().unwrap();
+            let tolerance: f64 = if method == Method::Diagonal {
+                f64::max(tolerance, 1e-5)
+            } else {
+                tolerance
+            };
+            let plan = case
+                .job()
+                .method(method)
+                .tolerance(tolerance)
+                .plan()
+                .unwrap();
             case.check(&plan, &Array2::from_elem((9, 3), 3000.0 * weight));
         }
     }
@@ -30,7 +42,9 @@ fn a_declared_norm_admits_one_entry_that_takes_all_of_it() {
     let job = job.plain("w", Operand::real([64, 64], -16.0..=16.0).column_norm(16.0));
     for method in RLWE_METHODS {
         let plan = job.clone().method(method).plan().unwrap();
-        Case::new("", &x).plain("w", &w).check(&plan, &(Array2::eye(64) * -128.0));
+        Case::new("", &x)
+            .plain("w", &w)
+            .check(&plan, &(Array2::eye(64) * -128.0));
     }
 }
 
@@ -49,9 +63,12 @@ fn zero_weights_the_identity_and_zero_inputs_are_right() {
     let x = reals(1, (5, 4), 3.0);
     let mut gaps = reals(2, (4, 4), 1.0);
     gaps.column_mut(2).fill(0.0);
-    for (x, w) in
-        [(&x, Array2::zeros((4, 4))), (&x, Array2::eye(4)), (&x, gaps.clone()), (&(&x * 0.0), gaps)]
-    {
+    for (x, w) in [
+        (&x, Array2::zeros((4, 4))),
+        (&x, Array2::eye(4)),
+        (&x, gaps.clone()),
+        (&(&x * 0.0), gaps),
+    ] {
         let case = Case::new("x @ w", x).plain("w", &w);
         for method in RLWE_METHODS {
             case.check(&case.job().method(method).plan().unwrap(), &times(x, &w));
@@ -83,12 +100,25 @@ fn mixed_magnitudes_get_an_honest_bound() {
 #[test]
 fn large_integers_are_exact_or_refused() {
     let product = |x: i64, w: i64| Case::new("x @ w", &array![[x]]).plain("w", &array![[w]]);
-    for (x, w) in [(2_000_000_000, 2_000_000_000), (-1 << 40, 3), ((1 << 53) - 1, -1)] {
+    for (x, w) in [
+        (2_000_000_000, 2_000_000_000),
+        (-1 << 40, 3),
+        ((1 << 53) - 1, -1),
+    ] {
         let case = product(x, w);
         case.check_exact(&case.job().plan().unwrap(), &array![[x * w]]);
     }
-    assert_refused!(product(i64::MIN, 1).job().plan(), OutOfBounds, "row 0, column 0", "2^53");
-    assert_refused!(product(1 << 40, 1 << 40).job().plan(), Limit, "too large to compute exactly");
+    assert_refused!(
+        product(i64::MIN, 1).job().plan(),
+        OutOfBounds,
+        "row 0, column 0",
+        "2^53"
+    );
+    assert_refused!(
+        product(1 << 40, 1 << 40).job().plan(),
+        Limit,
+        "too large to compute exactly"
+    );
 }
 
 #[test]
@@ -97,7 +127,12 @@ fn whole_floats_are_exact_on_request_and_fractions_are_refused() {
     let case = Case::new("x @ w", &array![[4.0, 7.0]]).plain("w", &w);
     case.check_exact(&case.job().exact().plan().unwrap(), &array![[-13]]);
     let fractions = Case::new("x @ w", &array![[0.4, 1.7]]).plain("w", &w);
-    assert_refused!(fractions.job().exact().plan(), OutOfBounds, "row 0, column 0", "fraction");
+    assert_refused!(
+        fractions.job().exact().plan(),
+        OutOfBounds,
+        "row 0, column 0",
+        "fraction"
+    );
 }
 
 #[test]
@@ -115,7 +150,10 @@ fn the_best_tolerance_that_a_refusal_names_can_be_met() {
     let case = Case::new("x @ w", &x).plain("w", &w);
     for job in [case.job(), case.job().method(Method::Diagonal)] {
         let within = |tolerance| job.clone().tolerance(tolerance).plan();
-        let Err(Error::Tolerance { requested, best, .. }) = within(1e-30) else {
+        let Err(Error::Tolerance {
+            requested, best, ..
+        }) = within(1e-30)
+        else {
             panic!("f64 cannot hold this result to 1e-30");
         };
         assert_eq!(requested, 1e-30);
@@ -142,10 +180,18 @@ fn each_security_level_stays_inside_its_table() {
             (diagonal, 1e-7),
             (bicyclic, 1e-7),
         ] {
-            let plan =
-                case.job().method(method).security(level).tolerance(tolerance).plan().unwrap();
+            let plan = case
+                .job()
+                .method(method)
+                .security(level)
+                .tolerance(tolerance)
+                .plan()
+                .unwrap();
             let row = plan.ring_degree().unwrap().ilog2() as usize - 10;
-            assert!(plan.security() >= level && plan.log_q().unwrap() <= limits[row], "{plan}");
+            assert!(
+                plan.security() >= level && plan.log_q().unwrap() <= limits[row],
+                "{plan}"
+            );
             case.check(&plan, &times(&x, &w));
         }
     }
@@ -157,7 +203,11 @@ fn a_result_goes_only_into_a_type_that_holds_it() {
         let plan = job.plan().unwrap();
         let client = Client::generate(&plan).unwrap();
         let input = client.encrypt("x", &array![[100.0, 3.0]]).unwrap();
-        let reply = case.server(&plan).unwrap().eval(client.public_keys(), [&input]).unwrap();
+        let reply = case
+            .server(&plan)
+            .unwrap()
+            .eval(client.public_keys(), [&input])
+            .unwrap();
         (client, reply)
     };
     let case =
@@ -166,16 +216,32 @@ fn a_result_goes_only_into_a_type_that_holds_it() {
     let (client, exact) = reply(case(1.0), case(1.0).job().exact());
     assert_eq!(client.decrypt::<u8, _>(&exact).unwrap(), array![[203]]);
     assert_eq!(client.decrypt::<f32, _>(&exact).unwrap(), array![[203.0]]);
-    assert_refused!(client.decrypt::<i8, cipherblas::ndarray::Ix2>(&exact), Invalid, "i8");
-    assert_refused!(client.decrypt::<i64, cipherblas::ndarray::Ix1>(&exact), Invalid, "rank 2");
+    assert_refused!(
+        client.decrypt::<i8, cipherblas::ndarray::Ix2>(&exact),
+        Invalid,
+        "i8"
+    );
+    assert_refused!(
+        client.decrypt::<i64, cipherblas::ndarray::Ix1>(&exact),
+        Invalid,
+        "rank 2"
+    );
 
     let (client, coarse) = reply(case(0.1), case(0.1).job());
     let got: Array2<f32> = client.decrypt(&coarse).unwrap();
     assert!((got[[0, 0]] - 200.3).abs() < 4e-3);
-    assert_refused!(client.decrypt::<i64, cipherblas::ndarray::Ix2>(&coarse), Invalid, "f64");
+    assert_refused!(
+        client.decrypt::<i64, cipherblas::ndarray::Ix2>(&coarse),
+        Invalid,
+        "f64"
+    );
 
     let (client, fine) = reply(case(0.1), case(0.1).job().tolerance(1e-9));
-    assert_refused!(client.decrypt::<f32, cipherblas::ndarray::Ix2>(&fine), Invalid, "f32");
+    assert_refused!(
+        client.decrypt::<f32, cipherblas::ndarray::Ix2>(&fine),
+        Invalid,
+        "f32"
+    );
 }
 
 #[test]
@@ -183,7 +249,10 @@ fn a_gpt2_layer_takes_two_gemms_and_no_more_bytes_than_f64() {
     let job = Job::new("x @ w + b")
         .unwrap()
         .encrypted("x", Operand::real([2048, 768], -2.0..=2.0).row_norm(8.0))
-        .plain("w", Operand::real([768, 3072], -8.0..=8.0).column_norm(16.0))
+        .plain(
+            "w",
+            Operand::real([768, 3072], -8.0..=8.0).column_norm(16.0),
+        )
         .plain("b", Operand::real([3072], -1.0..=1.0));
     for plan in [job.plan().unwrap(), job.tolerance(1e-3).plan().unwrap()] {
         assert!(format!("{plan:#}").contains("1 + 1 GEMMs"), "{plan:#}");

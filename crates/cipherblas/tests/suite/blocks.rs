@@ -23,7 +23,11 @@ struct Sides {
 impl Sides {
     fn new(case: &Case<i64>, job: Job) -> Self {
         let plan = job.plan().unwrap();
-        Self { client: Client::generate(&plan).unwrap(), server: case.server(&plan).unwrap(), plan }
+        Self {
+            client: Client::generate(&plan).unwrap(),
+            server: case.server(&plan).unwrap(),
+            plan,
+        }
     }
 
     /// The bytes of each block.
@@ -46,7 +50,9 @@ impl Sides {
     fn eval(&self, files: &[&[u8]], blocks: Range<usize>, version: &[u8]) -> Result<Vec<u8>> {
         let mut reply = Vec::new();
         for block in InputBlocks::share(self.open(files)?, blocks, version)? {
-            self.server.eval_block(self.client.public_keys(), &block?)?.write_to(&mut reply)?;
+            self.server
+                .eval_block(self.client.public_keys(), &block?)?
+                .write_to(&mut reply)?;
         }
         Ok(reply)
     }
@@ -54,15 +60,28 @@ impl Sides {
     fn decrypt(&self, parts: &[&[u8]]) -> Result<ArrayD<i64>> {
         let blocks = Parts::new(self.open(parts)?)?.map(|block| self.client.decrypt(&block?));
         let blocks: Vec<ArrayD<i64>> = blocks.collect::<Result<_>>()?;
-        Ok(concatenate(Axis(0), &Vec::from_iter(blocks.iter().map(|block| block.view()))).unwrap())
+        Ok(concatenate(
+            Axis(0),
+            &Vec::from_iter(blocks.iter().map(|block| block.view())),
+        )
+        .unwrap())
     }
 
     /// Runs a job of the declared shapes, checks the stated sizes, and counts its blocks.
     fn check(&self, files: &[&[u8]], want: ArrayD<i64>) -> usize {
-        let (reply, sizes) = (self.eval(files, 0..usize::MAX, b"").unwrap(), self.plan.sizes());
+        let (reply, sizes) = (
+            self.eval(files, 0..usize::MAX, b"").unwrap(),
+            self.plan.sizes(),
+        );
         assert_eq!(self.decrypt(&[&reply]).unwrap(), want, "{}", self.plan);
-        assert_eq!([files.concat().len() as u64, reply.len() as u64], [sizes.input, sizes.output]);
-        inspect(&reply[..], Limits::default()).unwrap().blocks.unwrap()
+        assert_eq!(
+            [files.concat().len() as u64, reply.len() as u64],
+            [sizes.input, sizes.output]
+        );
+        inspect(&reply[..], Limits::default())
+            .unwrap()
+            .blocks
+            .unwrap()
     }
 }
 
@@ -70,7 +89,11 @@ impl Sides {
 fn tall() -> (Sides, Array2<i64>, ArrayD<i64>) {
     let (x, w) = (integers(1, (ROWS, 3), 8), integers(2, (3, 2), 8));
     let case = Case::new("x @ w", &x).plain("w", &w);
-    (Sides::new(&case, case.job()), x.clone(), times(&x, &w).into_dyn())
+    (
+        Sides::new(&case, case.job()),
+        x.clone(),
+        times(&x, &w).into_dyn(),
+    )
 }
 
 #[test]
@@ -79,20 +102,35 @@ fn a_tall_table_has_the_stated_size_and_the_plain_answer() {
     let file = sides.encrypt("x", &x).unwrap().concat();
     let degree = sides.plan.ring_degree().unwrap();
     assert_eq!(sides.check(&[&file], want), ROWS.div_ceil(16 * degree));
-    assert_refused!(Ciphertext::read_from(&sides.plan, &file[..]), Mismatch, "row blocks");
+    assert_refused!(
+        Ciphertext::read_from(&sides.plan, &file[..]),
+        Mismatch,
+        "row blocks"
+    );
 }
 
 #[test]
 fn one_row_more_than_a_block_makes_a_second() {
     let (sides, x, want) = tall();
-    let full = Cut::new(&sides.plan, "x", x.shape()).unwrap().blocks().next().unwrap().len();
+    let full = Cut::new(&sides.plan, "x", x.shape())
+        .unwrap()
+        .blocks()
+        .next()
+        .unwrap()
+        .len();
     for (rows, count) in [(1, 1), (full, 1), (full + 1, 2)] {
         let first = Slice::from(..rows);
         let blocks = sides.encrypt("x", &x.slice_axis(Axis(0), first)).unwrap();
         assert_eq!(blocks.len(), count);
-        assert_eq!(Ciphertext::read_from(&sides.plan, &blocks[0][..]).is_ok(), count == 1);
+        assert_eq!(
+            Ciphertext::read_from(&sides.plan, &blocks[0][..]).is_ok(),
+            count == 1
+        );
         let reply = sides.eval(&[&blocks.concat()], 0..2, b"").unwrap();
-        assert_eq!(sides.decrypt(&[&reply]).unwrap(), want.slice_axis(Axis(0), first));
+        assert_eq!(
+            sides.decrypt(&[&reply]).unwrap(),
+            want.slice_axis(Axis(0), first)
+        );
     }
 }
 
@@ -102,12 +140,18 @@ fn other_methods_and_stacks_are_cut_too() {
     let case = Case::new("x @ w", &x).plain("w", &w);
     let sides = Sides::new(&case, case.job().method(Method::Diagonal));
     let file = sides.encrypt("x", &x).unwrap().concat();
-    assert!(sides.check(&[&file], times(&x, &w).into_dyn()) > 1, "{}", sides.plan);
+    assert!(
+        sides.check(&[&file], times(&x, &w).into_dyn()) > 1,
+        "{}",
+        sides.plan
+    );
 
     let stack = x.to_shape((ROWS / 7, 7, 2)).unwrap();
     let case = Case::new("x @ w", &stack).plain("w", &w);
     let sides = Sides::new(&case, case.job());
-    let want = times(&x, &w).into_shape_with_order(IxDyn(&[ROWS / 7, 7, 1])).unwrap();
+    let want = times(&x, &w)
+        .into_shape_with_order(IxDyn(&[ROWS / 7, 7, 1]))
+        .unwrap();
     assert!(sides.check(&[&sides.encrypt("x", &stack).unwrap().concat()], want) > 1);
 
     let x = integers(5, (4100, 2), 3);
@@ -124,13 +168,25 @@ fn an_operand_that_is_not_row_wise_goes_with_every_block() {
     let sides = Sides::new(&case, case.job());
     let file = sides.encrypt("x", &x).unwrap().concat();
     let [weights, again] = [(); 2].map(|()| sides.encrypt("w", &w).unwrap().concat());
-    assert!(sides.check(&[&weights, &file], times(&x, &w).into_dyn()) > 1, "{}", sides.plan);
+    assert!(
+        sides.check(&[&weights, &file], times(&x, &w).into_dyn()) > 1,
+        "{}",
+        sides.plan
+    );
 
     let head = sides.eval(&[&file, &weights], 0..1, b"").unwrap();
     let tail = sides.eval(&[&again, &file], 1..99, b"").unwrap();
-    assert_refused!(sides.decrypt(&[&head, &tail]), Mismatch, "not parts of one result");
+    assert_refused!(
+        sides.decrypt(&[&head, &tail]),
+        Mismatch,
+        "not parts of one result"
+    );
 
-    let gram = Job::new("x.T @ x").unwrap().encrypted("x", Operand::like(&x)).plan().unwrap();
+    let gram = Job::new("x.T @ x")
+        .unwrap()
+        .encrypted("x", Operand::like(&x))
+        .plan()
+        .unwrap();
     assert_eq!(Cut::new(&gram, "x", x.shape()).unwrap().blocks().len(), 1);
 }
 
@@ -146,11 +202,26 @@ fn parts_join_only_if_they_hold_each_block_of_one_result_once() {
     assert_refused!(sides.decrypt(&[&b, &c]), Mismatch, "0..1", "missing");
     assert_refused!(sides.decrypt(&[&c, &a]), Mismatch, "1..2", "missing");
     assert_refused!(sides.decrypt(&[&a, &b]), Mismatch, "blocks 2..", "missing");
-    assert_refused!(sides.decrypt(&[&a, &b, &c, &b]), Mismatch, "repeated, in file 1 and file 3");
-    assert_refused!(sides.decrypt(&[&part(0..2), &b, &c]), Mismatch, "file 0 and file 1 overlap");
-    for foreign in [sides.eval(&[&other], 1..2, b"v1"), sides.eval(&[&file], 1..2, b"v2")] {
+    assert_refused!(
+        sides.decrypt(&[&a, &b, &c, &b]),
+        Mismatch,
+        "repeated, in file 1 and file 3"
+    );
+    assert_refused!(
+        sides.decrypt(&[&part(0..2), &b, &c]),
+        Mismatch,
+        "file 0 and file 1 overlap"
+    );
+    for foreign in [
+        sides.eval(&[&other], 1..2, b"v1"),
+        sides.eval(&[&file], 1..2, b"v2"),
+    ] {
         let parts = [&a[..], &c, &foreign.unwrap()];
-        assert_refused!(sides.decrypt(&parts), Mismatch, "file 0 and file 2 are not parts");
+        assert_refused!(
+            sides.decrypt(&parts),
+            Mismatch,
+            "file 0 and file 2 are not parts"
+        );
     }
     assert_refused!(sides.decrypt(&[&file]), Mismatch, "not a result");
     assert_refused!(sides.decrypt(&[]), Invalid);
@@ -167,14 +238,26 @@ fn a_file_with_blocks_lost_moved_or_mixed_is_refused() {
         (whole[..whole.len() - 1].to_vec(), "truncated"),
         (blocks[1..].concat(), "row block 0 is missing"),
         ([&blocks[0][..], &rest].concat(), "row block 1 is missing"),
-        ([&blocks[0][..], &others[1], &rest].concat(), "row block 1 is of another table"),
+        (
+            [&blocks[0][..], &others[1], &rest].concat(),
+            "row block 1 is of another table",
+        ),
     ] {
         let read = |mut readers: Vec<BlockReader<_>>| readers[0].try_for_each(|of| of.map(drop));
-        assert_refused!(sides.open(&[&file]).and_then(read), Damaged, "file 0", cause);
+        assert_refused!(
+            sides.open(&[&file]).and_then(read),
+            Damaged,
+            "file 0",
+            cause
+        );
         assert_refused!(sides.eval(&[&file], 0..1, b""), Damaged, cause);
         assert_refused!(inspect(&file[..], Limits::default()), Damaged, cause);
     }
-    assert_refused!(sides.eval(&[&[&whole[..], &[0]].concat()], 0..1, b""), Damaged, "more bytes");
+    assert_refused!(
+        sides.eval(&[&[&whole[..], &[0]].concat()], 0..1, b""),
+        Damaged,
+        "more bytes"
+    );
 }
 
 #[test]
@@ -184,8 +267,13 @@ fn no_change_to_a_place_is_accepted() {
     let (rest, mut len) = (blocks[1..].concat(), 0);
     forge(&blocks[0], 0, |description| len = description.len());
     for (at, step) in (0..len).flat_map(|at| [(at, 1), (at, 0x80), (at, 0xff)]) {
-        let first = forge(&blocks[0], 0, |bytes| bytes[at] = bytes[at].wrapping_add(step));
-        assert_refused!(sides.eval(&[&[&first[..], &rest].concat()], 0..1, b""), Damaged);
+        let first = forge(&blocks[0], 0, |bytes| {
+            bytes[at] = bytes[at].wrapping_add(step)
+        });
+        assert_refused!(
+            sides.eval(&[&[&first[..], &rest].concat()], 0..1, b""),
+            Damaged
+        );
     }
 }
 
@@ -202,8 +290,17 @@ fn a_refusal_names_the_row_in_the_whole_table() {
     assert_refused!(sides.encrypt("x", &x), OutOfBounds, "row 68000, column 2");
 
     let cut = Cut::new(&sides.plan, "x", x.shape()).unwrap();
-    assert_refused!(sides.client.encrypt_block(&cut, 0, &x), Invalid, "row block 0", "70000x3");
-    assert_refused!(sides.client.encrypt_block(&cut, 99, &x), Invalid, "no block 99");
+    assert_refused!(
+        sides.client.encrypt_block(&cut, 0, &x),
+        Invalid,
+        "row block 0",
+        "70000x3"
+    );
+    assert_refused!(
+        sides.client.encrypt_block(&cut, 99, &x),
+        Invalid,
+        "no block 99"
+    );
     assert_refused!(Cut::new(&sides.plan, "x", &[ROWS, 4]), Invalid, "70000x4");
     assert_refused!(Cut::new(&sides.plan, "w", &[3, 2]), Invalid, "plain");
 }
@@ -214,8 +311,19 @@ fn column_names_are_stored_if_they_fit() {
     let input = sides.client.encrypt("x", &integers(1, (2, 3), 8)).unwrap();
     let names = ["a", "b,\n", "é"].map(String::from);
     let file = stored(|to| input.clone().with_columns(&names)?.write_to(to));
-    assert_eq!(Ciphertext::read_from(&sides.plan, &file[..]).unwrap().columns(), names);
-    assert_eq!(inspect(&file[..], Limits::default()).unwrap().columns, names);
+    assert_eq!(
+        Ciphertext::read_from(&sides.plan, &file[..])
+            .unwrap()
+            .columns(),
+        names
+    );
+    assert_eq!(
+        inspect(&file[..], Limits::default()).unwrap().columns,
+        names
+    );
     assert_refused!(input.clone().with_columns(&names[..2]), Invalid, "2 names");
-    assert_refused!(input.with_columns(&names.map(|name| name.repeat(1 << 18))), Limit);
+    assert_refused!(
+        input.with_columns(&names.map(|name| name.repeat(1 << 18))),
+        Limit
+    );
 }

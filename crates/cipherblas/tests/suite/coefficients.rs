@@ -7,9 +7,13 @@ use proptest::prelude::*;
 use crate::harness::{Case, assert_refused, integers, reals, times};
 
 fn declared(formula: &str, [n, k, p]: [usize; 3], both: bool) -> Job {
-    let job = Job::new(formula).unwrap().encrypted("x", Operand::real([n, k], -1.0..=1.0));
+    let job = Job::new(formula)
+        .unwrap()
+        .encrypted("x", Operand::real([n, k], -1.0..=1.0));
     let add = if both { Job::encrypted } else { Job::plain };
-    add(job, "y", Operand::real([k, p], -1.0..=1.0)).method(Method::Blas).tolerance(0.03)
+    add(job, "y", Operand::real([k, p], -1.0..=1.0))
+        .method(Method::Blas)
+        .tolerance(0.03)
 }
 
 #[track_caller]
@@ -21,9 +25,19 @@ fn each_times<T>(left: &ArrayRef3<T>, right: &ArrayRef3<T>) -> Array3<T>
 where
     T: Copy + std::ops::Mul<Output = T> + std::iter::Sum,
 {
-    let each: Vec<_> =
-        left.outer_iter().zip(right.outer_iter()).map(|(a, b)| times(&a, &b)).collect();
-    stack(Axis(0), &each.iter().map(|product| product.view()).collect::<Vec<_>>()).unwrap()
+    let each: Vec<_> = left
+        .outer_iter()
+        .zip(right.outer_iter())
+        .map(|(a, b)| times(&a, &b))
+        .collect();
+    stack(
+        Axis(0),
+        &each
+            .iter()
+            .map(|product| product.view())
+            .collect::<Vec<_>>(),
+    )
+    .unwrap()
 }
 
 proptest! {
@@ -74,24 +88,51 @@ proptest! {
 
 #[test]
 fn stacks_at_the_corner_of_their_range_and_in_the_clear() {
-    let (x, w) = (Array3::from_elem((70, 16, 64), -128i64), Array3::from_elem((70, 64, 2), 128i64));
+    let (x, w) = (
+        Array3::from_elem((70, 16, 64), -128i64),
+        Array3::from_elem((70, 64, 2), 128i64),
+    );
     let case = Case::new("x @ w", &x).encrypted("w", &w);
-    let (plan, want) = (case.job().method(Method::Blas).plan().unwrap(), each_times(&x, &w));
+    let (plan, want) = (
+        case.job().method(Method::Blas).plan().unwrap(),
+        each_times(&x, &w),
+    );
     assert_names(&plan, "batch");
     case.check_exact(&plan, &want);
-    let reference = Reference::new(&plan).operand("x", &x).unwrap().operand("w", &w).unwrap();
+    let reference = Reference::new(&plan)
+        .operand("x", &x)
+        .unwrap()
+        .operand("w", &w)
+        .unwrap();
     assert_eq!(reference.evaluate::<i64, _>().ok(), Some(want));
 }
 
 #[test]
 fn stacks_that_do_not_pair_up_are_refused() {
     let plan = |formula, left: &[usize], right: &[usize]| {
-        let job = Job::new(formula).unwrap().encrypted("x", Operand::real(left, -1.0..=1.0));
-        job.plain("w", Operand::real(right, -1.0..=1.0)).method(Method::Blas).plan()
+        let job = Job::new(formula)
+            .unwrap()
+            .encrypted("x", Operand::real(left, -1.0..=1.0));
+        job.plain("w", Operand::real(right, -1.0..=1.0))
+            .method(Method::Blas)
+            .plan()
     };
-    assert_refused!(plan("x @ w", &[2, 3, 4], &[5, 4, 4]), Invalid, "do not broadcast");
-    assert_refused!(plan("x @ w", &[5, 3, 3], &[5, 4, 4]), Invalid, "inner dimensions 3 and 4");
-    assert_refused!(plan("x @ w", &[2, 2000, 4], &[2, 4, 4]), Limit, "2000 rows", "one by one");
+    assert_refused!(
+        plan("x @ w", &[2, 3, 4], &[5, 4, 4]),
+        Invalid,
+        "do not broadcast"
+    );
+    assert_refused!(
+        plan("x @ w", &[5, 3, 3], &[5, 4, 4]),
+        Invalid,
+        "inner dimensions 3 and 4"
+    );
+    assert_refused!(
+        plan("x @ w", &[2, 2000, 4], &[2, 4, 4]),
+        Limit,
+        "2000 rows",
+        "one by one"
+    );
 }
 
 #[test]
@@ -118,25 +159,39 @@ fn the_planner_takes_the_variant_that_suits_the_shape() {
 
 #[test]
 fn thin_products_are_right_for_any_number_of_rows_and_their_bound_is_close() {
-    let (w, job) = (reals(2, (300, 1200), 1.0), declared("x @ y", [2, 300, 1200], false));
+    let (w, job) = (
+        reals(2, (300, 1200), 1.0),
+        declared("x @ y", [2, 300, 1200], false),
+    );
     let plan = job.plan().unwrap();
     assert_names(&plan, "polynomial products");
     for rows in [1, 2, 7] {
         let x = reals(1, (rows, 300), 1.0);
         assert!(
             plan.error_bound()
-                < 100.0 * Case::new("", &x).plain("y", &w).check(&plan, &times(&x, &w))
+                < 100.0
+                    * Case::new("", &x)
+                        .plain("y", &w)
+                        .check(&plan, &times(&x, &w))
         );
     }
 }
 
 #[test]
 fn a_plan_for_one_vector_takes_thousands_in_bands() {
-    let (x, w, b) =
-        (integers(1, (1600, 200), 99), integers(2, (200, 150), 99), integers(3, 150, 99));
+    let (x, w, b) = (
+        integers(1, (1600, 200), 99),
+        integers(2, (200, 150), 99),
+        integers(3, 150, 99),
+    );
     let want = times(&x, &w) + &b;
-    for (formula, want) in [("x @ w + b", want.view()), ("((w.T @ x.T).T + b).T", want.t())] {
-        let job = Job::new(formula).unwrap().encrypted("x", Operand::integer([1, 200], -99..=99));
+    for (formula, want) in [
+        ("x @ w + b", want.view()),
+        ("((w.T @ x.T).T + b).T", want.t()),
+    ] {
+        let job = Job::new(formula)
+            .unwrap()
+            .encrypted("x", Operand::integer([1, 200], -99..=99));
         let plan = job
             .plain("w", Operand::like(&w))
             .plain("b", Operand::like(&b))
@@ -144,7 +199,10 @@ fn a_plan_for_one_vector_takes_thousands_in_bands() {
             .plan()
             .unwrap();
         assert_names(&plan, "tiles of (");
-        Case::new("", &x).plain("w", &w).plain("b", &b).check_exact(&plan, &want);
+        Case::new("", &x)
+            .plain("w", &w)
+            .plain("b", &b)
+            .check_exact(&plan, &want);
     }
 }
 
@@ -156,19 +214,28 @@ fn a_few_dozen_vectors_take_compact_weights_on_either_side() {
         let case = Case::new(formula, &x).plain("w", &w);
         let plan = case.job().method(Method::Blas).plan().unwrap();
         let sizes = ["16", "32", "64"].map(|size| format!("of ({size}, "));
-        assert!(sizes.iter().any(|size| format!("{plan:#}").contains(size)), "{plan:#}");
+        assert!(
+            sizes.iter().any(|size| format!("{plan:#}").contains(size)),
+            "{plan:#}"
+        );
         case.check_exact(&plan, &want);
     }
 }
 
 #[test]
 fn shared_masks_shrink_a_tall_result_and_byte_weights_stay_exact() {
-    let (x, w) = (Array2::from_elem((9000, 600), -128i64), integers(2, (600, 13), 127));
+    let (x, w) = (
+        Array2::from_elem((9000, 600), -128i64),
+        integers(2, (600, 13), 127),
+    );
     let case = Case::new("x @ w", &x).plain("w", &w);
     let [shared, separate] = [case.job(), case.job().public_encryption()]
         .map(|job| job.method(Method::Blas).plan().unwrap());
     assert_names(&shared, "8-bit dot products");
-    assert!(shared.sizes().output * 4 < separate.sizes().output * 3, "{shared}\n{separate}");
+    assert!(
+        shared.sizes().output * 4 < separate.sizes().output * 3,
+        "{shared}\n{separate}"
+    );
     case.check_exact(&shared, &times(&x, &w));
 }
 
@@ -181,5 +248,9 @@ fn a_product_past_the_memory_limit_is_refused_with_the_estimate() {
         "8.59 GB",
         "in parts"
     );
-    assert_refused!(declared("x @ y", [8, 60_000, 60_000], false).plan(), Limit, "28.8 GB");
+    assert_refused!(
+        declared("x @ y", [8, 60_000, 60_000], false).plan(),
+        Limit,
+        "28.8 GB"
+    );
 }

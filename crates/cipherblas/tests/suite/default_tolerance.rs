@@ -17,10 +17,15 @@ fn wide_declared_ranges_still_give_a_thousandth() {
     let w = reals(2, (1, 30), 2.0);
     let job = Job::new("(x - m) * g @ w.T").unwrap();
     let job = job.encrypted("x", Operand::real([1, 30], 0.0..=5000.0));
-    let job = job.plain("m", Operand::like(&sizes)).plain("g", Operand::like(&g));
+    let job = job
+        .plain("m", Operand::like(&sizes))
+        .plain("g", Operand::like(&g));
     let plan = job.plain("w", Operand::like(&w)).plan().unwrap();
     assert!(plan.error_bound() <= 1e-3, "{plan}");
-    let case = Case::new("", &x).plain("m", &sizes).plain("g", &g).plain("w", &w);
+    let case = Case::new("", &x)
+        .plain("m", &sizes)
+        .plain("g", &g)
+        .plain("w", &w);
     case.check(&plan, &times(&((&x - &sizes) * &g), &w.t()));
 }
 
@@ -34,7 +39,9 @@ fn a_network_whose_worst_case_is_huge_still_gives_a_thousandth() {
     let case = case.plain("k", &k).plain("w", &w).plain("v", &v);
     let plan = case.job().plan().unwrap();
     assert!(plan.error_bound() <= 1e-3, "{plan}");
-    let hidden = (&w * &convolve(&x, &k, 3, 0).pow2()).sum_axis(Axis(2)).sum_axis(Axis(1));
+    let hidden = (&w * &convolve(&x, &k, 3, 0).pow2())
+        .sum_axis(Axis(2))
+        .sum_axis(Axis(1));
     case.check(&plan, &hidden.pow2().dot(&v));
 }
 
@@ -67,7 +74,10 @@ fn small_jobs_are_very_precise_in_any_units_and_still_fit_f32() {
         let plan = case.job().plan().unwrap();
         assert!(plan.error_bound() <= 1e-8 * unit, "{plan}");
         let errors = case.run::<f32>(&plan).mapv(f64::from) - times(&x, &w);
-        assert!(errors.iter().all(|error| error.abs() <= 1e-6 * unit), "{errors}");
+        assert!(
+            errors.iter().all(|error| error.abs() <= 1e-6 * unit),
+            "{errors}"
+        );
     }
 }
 
@@ -86,7 +96,10 @@ fn a_tolerance_that_nobody_gave_is_never_refused() {
     let x = reals(1, (3, 8), 2.0);
     let w = reals(2, (8, 7), 2.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
-    case.check(&case.job().scheme(Scheme::Ristretto).plan().unwrap(), &times(&x, &w));
+    case.check(
+        &case.job().scheme(Scheme::Ristretto).plan().unwrap(),
+        &times(&x, &w),
+    );
 
     let case = Case::new("x**3", &x);
     let plan = case.job().hide_plain().plan().unwrap();
@@ -98,7 +111,9 @@ fn a_tolerance_that_nobody_gave_is_never_refused() {
 
 /// No `f64` has the digits for a thousandth beside this range.
 fn out_of_reach(rows: usize) -> Job {
-    Job::new("x * 3").unwrap().encrypted("x", Operand::real([rows, 1], -1e18..=1e18))
+    Job::new("x * 3")
+        .unwrap()
+        .encrypted("x", Operand::real([rows, 1], -1e18..=1e18))
 }
 
 #[test]
@@ -107,16 +122,34 @@ fn noise_is_refused_until_a_tolerance_accepts_it() {
     let small = Case::new("", &array![[1.0], [2.0]]);
     let (client, reply) = small.evaluate(&plan);
     let refusal = client.decrypt::<f64, IxDyn>(&reply).unwrap_err();
-    let Error::Noise { bound, accepting, .. } = refusal else { panic!("{refusal}") };
+    let Error::Noise {
+        bound, accepting, ..
+    } = refusal
+    else {
+        panic!("{refusal}")
+    };
     assert_eq!(bound, plan.error_bound());
-    assert_refused!(Err::<(), _>(refusal), Noise, "`x`", "tighter range", "--tolerance");
+    assert_refused!(
+        Err::<(), _>(refusal),
+        Noise,
+        "`x`",
+        "tighter range",
+        "--tolerance"
+    );
     assert_refused!(client.with_tolerance(bound / 2.0), Mismatch, "error bound");
-    let accepted: ArrayD<f64> = client.with_tolerance(accepting).unwrap().decrypt(&reply).unwrap();
+    let accepted: ArrayD<f64> = client
+        .with_tolerance(accepting)
+        .unwrap()
+        .decrypt(&reply)
+        .unwrap();
     assert!((accepted[[1, 0]] - 6.0).abs() <= bound);
 
     // The same error is no noise beside a large result, or under the user's own tolerance.
     Case::new("", &array![[1e17], [2.0]]).check(&plan, &array![[3e17], [6.0]]);
-    small.check(&out_of_reach(2).tolerance(accepting).plan().unwrap(), &array![[3.0], [6.0]]);
+    small.check(
+        &out_of_reach(2).tolerance(accepting).plan().unwrap(),
+        &array![[3.0], [6.0]],
+    );
 }
 
 /// Evaluates each row block as a part of its own, and decrypts them all.
@@ -127,18 +160,24 @@ fn decrypt_in_parts(plan: &Plan, x: &Array2<f64>) -> Result<Vec<Array2<f64>>> {
     assert!(cut.blocks().len() > 1);
     let mut request = Vec::new();
     for (index, rows) in cut.blocks().enumerate() {
-        client.encrypt_block(&cut, index, &x.slice(s![rows, ..]))?.write_to(&mut request)?;
+        client
+            .encrypt_block(&cut, index, &x.slice(s![rows, ..]))?
+            .write_to(&mut request)?;
     }
     let mut parts = Vec::new();
     for index in 0..cut.blocks().len() {
         let input = BlockReader::new(plan, "x", Cursor::new(&request))?;
         let mut reply = Vec::new();
         for block in InputBlocks::share([input], index..index + 1, &[])? {
-            server.eval_block(client.public_keys(), &block?)?.write_to(&mut reply)?;
+            server
+                .eval_block(client.public_keys(), &block?)?
+                .write_to(&mut reply)?;
         }
         parts.push(BlockReader::new(plan, "y", Cursor::new(reply))?);
     }
-    Parts::new(parts)?.map(|block| client.decrypt(&block?)).collect()
+    Parts::new(parts)?
+        .map(|block| client.decrypt(&block?))
+        .collect()
 }
 
 #[test]
@@ -160,5 +199,9 @@ fn a_cap_may_cost_a_few_bits() {
     let job = job.plain("w", Operand::real([7680, 1024], -0.125..=0.125).norm(2.0));
     let plan = job.clone().max_memory_bytes(70_000_000).plan().unwrap();
     assert!(plan.error_bound() < 0.01, "{plan}");
-    assert_refused!(job.max_memory_bytes(1_000_000).plan(), Limit, "least cap that works");
+    assert_refused!(
+        job.max_memory_bytes(1_000_000).plan(),
+        Limit,
+        "least cap that works"
+    );
 }

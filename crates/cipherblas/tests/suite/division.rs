@@ -13,12 +13,21 @@ fn numbers_are_folded_in_divisors_exponents_and_arguments() {
         ("x / 8**0.5", &x / 8f64.sqrt()),
         ("x * 2**-3", &x / 8.0),
         ("x**(1+1)", &x * &x),
-        ("x * 2**70 / (1 + 2**(3/2))", &x * 2f64.powi(70) / (1.0 + 8f64.sqrt())),
-        ("sum(x, 2 - 1, keepdims=True) * 5**0", x.sum_axis(Axis(1)).insert_axis(Axis(1))),
+        (
+            "x * 2**70 / (1 + 2**(3/2))",
+            &x * 2f64.powi(70) / (1.0 + 8f64.sqrt()),
+        ),
+        (
+            "sum(x, 2 - 1, keepdims=True) * 5**0",
+            x.sum_axis(Axis(1)).insert_axis(Axis(1)),
+        ),
     ];
     for (formula, want) in cases {
         let case = Case::new(formula, &x);
-        let plan = case.job().plan().unwrap_or_else(|error| panic!("{formula}: {error}"));
+        let plan = case
+            .job()
+            .plan()
+            .unwrap_or_else(|error| panic!("{formula}: {error}"));
         case.check(&plan, &want);
         assert!(
             plan.error_bound() < 1e-3 * want.fold(0.0, |most, of| of.abs().max(most)),
@@ -40,17 +49,27 @@ fn a_plain_divisor_works_if_its_bounds_exclude_zero() {
     let s = array![0.03, 7.0, 400.0];
     let scaler = Case::new("(x - m) / s", &x).plain("m", &m).plain("s", &s);
     scaler.check(&scaler.job().plan().unwrap(), &((&x - &m) / &s));
-    scaler.check(&scaler.job().hide_plain().tolerance(0.01).plan().unwrap(), &((&x - &m) / &s));
+    scaler.check(
+        &scaler.job().hide_plain().tolerance(0.01).plan().unwrap(),
+        &((&x - &m) / &s),
+    );
     let cases = [
         ("x / sum(s)", s.clone(), &x / s.sum()),
         ("x / s", -&s, &x / -&s),
         ("x / (s**2 + 1)", m.clone(), &x / (&m * &m + 1.0)),
-        ("x / (s + 0.01)", array![0.0, 1.0, 2.0], &x / array![0.01, 1.01, 2.01]),
+        (
+            "x / (s + 0.01)",
+            array![0.0, 1.0, 2.0],
+            &x / array![0.01, 1.01, 2.01],
+        ),
         ("x * x / (1 / s)", s.clone(), &x * &x * &s),
     ];
     for (formula, s, want) in cases {
         let case = Case::new(formula, &x).plain("s", &s);
-        let plan = case.job().plan().unwrap_or_else(|error| panic!("{formula}: {error}"));
+        let plan = case
+            .job()
+            .plan()
+            .unwrap_or_else(|error| panic!("{formula}: {error}"));
         case.check(&plan, &want);
         assert!(plan.error_bound() <= 1e-3, "{plan}");
     }
@@ -58,13 +77,33 @@ fn a_plain_divisor_works_if_its_bounds_exclude_zero() {
 
 #[test]
 fn a_divisor_that_may_be_zero_is_refused_when_planned_and_when_given() {
-    let job = Job::new("x / s").unwrap().encrypted("x", Operand::real([2], -1.0..=1.0));
+    let job = Job::new("x / s")
+        .unwrap()
+        .encrypted("x", Operand::real([2], -1.0..=1.0));
     let plan = |s: Operand| job.clone().plain("s", s).plan();
-    assert_refused!(plan(Operand::real([2], 0.0..=1.0)), Invalid, "0.0..1.0", "exclude zero");
-    assert_refused!(plan(Operand::like(&array![-1.0, 2.0])), Invalid, "exclude zero");
-    assert_refused!(job.clone().encrypted("s", Operand::real([2], 1.0..=2.0)).plan(), Unsupported);
+    assert_refused!(
+        plan(Operand::real([2], 0.0..=1.0)),
+        Invalid,
+        "0.0..1.0",
+        "exclude zero"
+    );
+    assert_refused!(
+        plan(Operand::like(&array![-1.0, 2.0])),
+        Invalid,
+        "exclude zero"
+    );
+    assert_refused!(
+        job.clone()
+            .encrypted("s", Operand::real([2], 1.0..=2.0))
+            .plan(),
+        Unsupported
+    );
 
     let plan = plan(Operand::like(&array![3.0, 5.0])).unwrap();
     let zeros = Array1::<f64>::zeros(2);
-    assert_refused!(Server::builder(&plan).plain("s", &zeros), OutOfBounds, "2.0..8.0");
+    assert_refused!(
+        Server::builder(&plan).plain("s", &zeros),
+        OutOfBounds,
+        "2.0..8.0"
+    );
 }

@@ -21,12 +21,22 @@ fn files() -> Files {
 }
 
 fn files_under(method: Method) -> Files {
-    let (x, w, b) = (reals(1, (3, 2), 1.0), reals(2, (2, 2), 1.0), reals(3, 2, 1.0));
+    let (x, w, b) = (
+        reals(1, (3, 2), 1.0),
+        reals(2, (2, 2), 1.0),
+        reals(3, 2, 1.0),
+    );
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     let plan = case.job().method(method).tolerance(1e-3).plan().unwrap();
     let client = Client::generate(&plan).unwrap();
     let input = client.encrypt("x", &x).unwrap();
-    Files { case, want: times(&x, &w) + &b, plan, client, input }
+    Files {
+        case,
+        want: times(&x, &w) + &b,
+        plan,
+        client,
+        input,
+    }
 }
 
 /// Changes a payload and repairs every checksum, as a forger would.
@@ -48,11 +58,20 @@ pub fn forge(file: &[u8], block: usize, change: impl FnOnce(&mut Vec<u8>)) -> Ve
 
 #[test]
 fn every_truncation_and_every_flipped_byte_is_refused() {
-    let Files { plan, client, input, .. } = files();
+    let Files {
+        plan,
+        client,
+        input,
+        ..
+    } = files();
     type Load<'a> = &'a dyn Fn(&[u8]) -> cipherblas::Result<()>;
     let kinds: [(Vec<u8>, Load); 4] = [
-        (stored(|to| plan.write_to(to)), &|from| Plan::read_from(from).map(drop)),
-        (stored(|to| input.write_to(to)), &|from| Ciphertext::read_from(&plan, from).map(drop)),
+        (stored(|to| plan.write_to(to)), &|from| {
+            Plan::read_from(from).map(drop)
+        }),
+        (stored(|to| input.write_to(to)), &|from| {
+            Ciphertext::read_from(&plan, from).map(drop)
+        }),
         (stored(|to| client.write_secret_key(to)), &|from| {
             Client::read_secret_key(&plan, from).map(drop)
         }),
@@ -62,7 +81,10 @@ fn every_truncation_and_every_flipped_byte_is_refused() {
     ];
     for (file, load) in kinds {
         load(&file).unwrap();
-        assert_eq!(inspect(&file[..], Limits::default()).unwrap().bytes, file.len() as u64);
+        assert_eq!(
+            inspect(&file[..], Limits::default()).unwrap().bytes,
+            file.len() as u64
+        );
         for at in 0..file.len() {
             assert_refused!(load(&file[..at]), Damaged, "truncated");
             let mut flipped = file.clone();
@@ -77,13 +99,26 @@ fn every_truncation_and_every_flipped_byte_is_refused() {
 fn a_file_of_the_wrong_kind_is_refused() {
     let Files { plan, client, .. } = files();
     let secret = stored(|to| client.write_secret_key(to));
-    assert_refused!(PublicKeys::read_from(&plan, &secret[..]), Mismatch, "this is a secret key");
-    assert_refused!(Plan::read_from(&b"x,y\n1,2\n"[..]), Damaged, "not a cipherblas file");
+    assert_refused!(
+        PublicKeys::read_from(&plan, &secret[..]),
+        Mismatch,
+        "this is a secret key"
+    );
+    assert_refused!(
+        Plan::read_from(&b"x,y\n1,2\n"[..]),
+        Damaged,
+        "not a cipherblas file"
+    );
 }
 
 #[test]
 fn objects_can_follow_each_other_in_one_stream() {
-    let Files { plan, client, input, .. } = files();
+    let Files {
+        plan,
+        client,
+        input,
+        ..
+    } = files();
     let bytes = stored(|to| {
         plan.write_to(&mut *to)?;
         client.public_keys().write_to(&mut *to)?;
@@ -92,7 +127,10 @@ fn objects_can_follow_each_other_in_one_stream() {
     let mut stream = &bytes[..];
     let loaded = Plan::read_from(&mut stream).unwrap();
     let keys = PublicKeys::read_from(&loaded, &mut stream).unwrap();
-    assert_eq!(Ciphertext::read_from(&loaded, &mut stream).unwrap().shape(), [3, 2]);
+    assert_eq!(
+        Ciphertext::read_from(&loaded, &mut stream).unwrap().shape(),
+        [3, 2]
+    );
     assert_eq!(keys.fingerprint(), client.public_keys().fingerprint());
     assert!(stream.is_empty());
 }
@@ -100,7 +138,9 @@ fn objects_can_follow_each_other_in_one_stream() {
 #[test]
 fn a_forged_plan_is_refused_or_keeps_the_promise_that_it_states() {
     for method in [Method::Blas, Method::Diagonal, Method::Cheapest] {
-        let Files { case, want, plan, .. } = files_under(method);
+        let Files {
+            case, want, plan, ..
+        } = files_under(method);
         forge_every_byte(&case, &want, &plan);
     }
     let (x, w) = (reals(1, (4100, 2), 1.0), reals(2, (2, 2), 1.0));
@@ -111,7 +151,12 @@ fn a_forged_plan_is_refused_or_keeps_the_promise_that_it_states() {
 
     let x = reals(1, (7, 4), 1.0);
     let gram = Case::new("x.T @ x", &x);
-    let plan = gram.job().method(Method::Bicyclic).tolerance(1e-3).plan().unwrap();
+    let plan = gram
+        .job()
+        .method(Method::Bicyclic)
+        .tolerance(1e-3)
+        .plan()
+        .unwrap();
     forge_every_byte(&gram, &times(&x.t(), &x), &plan);
 }
 
@@ -119,11 +164,15 @@ fn forge_every_byte(case: &Case<f64>, want: &Array2<f64>, plan: &Plan) {
     let file = stored(|to| plan.write_to(to));
     let payload = Reader::new(&file[..]).unwrap().block(u64::MAX).unwrap();
     // The schedule follows the statement, whose last fields are the tolerance and four bytes.
-    let tolerance = payload.windows(8).position(|bytes| bytes == 1e-3f64.to_le_bytes());
+    let tolerance = payload
+        .windows(8)
+        .position(|bytes| bytes == 1e-3f64.to_le_bytes());
     let (schedule, mut refused, mut accepted) = (tolerance.unwrap() + 12, 0, 0);
     for at in 0..payload.len() {
         for step in [1, 0x40, 0xff] {
-            let forged = forge(&file, 0, |payload| payload[at] = payload[at].wrapping_add(step));
+            let forged = forge(&file, 0, |payload| {
+                payload[at] = payload[at].wrapping_add(step)
+            });
             match Plan::read_from(&forged[..]) {
                 Ok(forged) if at >= schedule => {
                     accepted += 1;
@@ -132,12 +181,18 @@ fn forge_every_byte(case: &Case<f64>, want: &Array2<f64>, plan: &Plan) {
                 Ok(_) => {}
                 Err(error) => {
                     refused += 1;
-                    assert!(matches!(error, Error::Damaged(_) | Error::Limit(_)), "{error:?}");
+                    assert!(
+                        matches!(error, Error::Damaged(_) | Error::Limit(_)),
+                        "{error:?}"
+                    );
                 }
             }
         }
     }
-    assert!(accepted > 0 && refused > 100, "{accepted} accepted, {refused} refused");
+    assert!(
+        accepted > 0 && refused > 100,
+        "{accepted} accepted, {refused} refused"
+    );
 }
 
 #[test]
@@ -145,8 +200,16 @@ fn a_forged_ciphertext_cannot_change_its_size() {
     let Files { plan, input, .. } = files();
     let file = stored(|to| input.write_to(to));
     let load = |forged: Vec<u8>| Ciphertext::read_from(&plan, &forged[..]);
-    assert_refused!(load(forge(&file, 1, |block| block.push(0))), Damaged, "malformed");
-    assert_refused!(load(forge(&file, 1, |block| block.truncate(9))), Damaged, "malformed");
+    assert_refused!(
+        load(forge(&file, 1, |block| block.push(0))),
+        Damaged,
+        "malformed"
+    );
+    assert_refused!(
+        load(forge(&file, 1, |block| block.truncate(9))),
+        Damaged,
+        "malformed"
+    );
     // The description is the name, then the rank, the rows and the columns, then a flag, and no
     // column names or place.
     let described = |rows: &[u8], columns| {
@@ -157,26 +220,45 @@ fn a_forged_ciphertext_cannot_change_its_size() {
         assert_refused!(described(&[rows], columns), Damaged);
     }
     assert_refused!(described(&[255, 255, 255, 255, 127], 2), Limit);
-    load(forge(&file, 0, |block| *block = vec![1, 1, b'x', 2, 3, 2, 1, 0, 0])).unwrap();
+    load(forge(&file, 0, |block| {
+        *block = vec![1, 1, b'x', 2, 3, 2, 1, 0, 0]
+    }))
+    .unwrap();
 }
 
 #[test]
 fn encrypting_twice_gives_unrelated_bytes() {
-    RLWE_METHODS.map(files_under).iter().for_each(|files| encrypt_twice(&files.client));
+    RLWE_METHODS
+        .map(files_under)
+        .iter()
+        .for_each(|files| encrypt_twice(&files.client));
 }
 
 fn encrypt_twice(client: &Client) {
     let zeros = Array2::<f64>::zeros((500, 2));
     let [one, other] = [(); 2].map(|()| stored(|to| client.encrypt("x", &zeros)?.write_to(to)));
-    let equal = one.iter().zip(&other).skip(300).filter(|(one, other)| one == other).count();
-    assert!(equal < one.len() / 50, "{equal} of {} bytes are equal", one.len());
+    let equal = one
+        .iter()
+        .zip(&other)
+        .skip(300)
+        .filter(|(one, other)| one == other)
+        .count();
+    assert!(
+        equal < one.len() / 50,
+        "{equal} of {} bytes are equal",
+        one.len()
+    );
 }
 
 #[test]
 fn a_later_version_is_told_from_damage() {
     let mut file = stored(|to| files().plan.write_to(to));
     file[8] = 2;
-    assert_refused!(Plan::read_from(&file[..]), Damaged, "claims format version 2");
+    assert_refused!(
+        Plan::read_from(&file[..]),
+        Damaged,
+        "claims format version 2"
+    );
     let checksum = Fingerprint::of(&file[..107]);
     file[107..139].copy_from_slice(checksum.as_bytes());
     assert_refused!(Plan::read_from(&file[..]), Version, "upgrade");
@@ -188,7 +270,9 @@ fn a_plan_cannot_claim_a_privacy_that_its_steps_do_not_give() {
     // The flags for hiding and for sharing follow the tolerance and that for public encryption.
     for flag in [9, 10] {
         let forged = forge(&file, 0, |payload| {
-            let tolerance = payload.windows(8).position(|bytes| bytes == 1e-3f64.to_le_bytes());
+            let tolerance = payload
+                .windows(8)
+                .position(|bytes| bytes == 1e-3f64.to_le_bytes());
             payload[tolerance.unwrap() + flag] = 1;
         });
         assert_refused!(Plan::read_from(&forged[..]), Damaged);
@@ -202,9 +286,18 @@ fn a_saved_secret_key_is_private_and_replaces_nothing() {
     let path = folder.path().join("secret.key");
     client.save_secret_key(&path).unwrap();
     #[cfg(unix)]
-    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
+    assert_eq!(
+        std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777,
+        0o600
+    );
 
-    assert!(matches!(Client::generate(&plan).unwrap().save_secret_key(&path), Err(Error::Io(_))));
+    assert!(matches!(
+        Client::generate(&plan).unwrap().save_secret_key(&path),
+        Err(Error::Io(_))
+    ));
     let loaded = Client::read_secret_key(&plan, std::fs::File::open(&path).unwrap()).unwrap();
-    assert_eq!(loaded.public_keys().fingerprint(), client.public_keys().fingerprint());
+    assert_eq!(
+        loaded.public_keys().fingerprint(),
+        client.public_keys().fingerprint()
+    );
 }

@@ -21,7 +21,10 @@ struct Form {
 
 fn forms() -> impl Strategy<Value = Form> {
     let side = || prop_oneof![3 => 1..6usize, 2 => 6..40usize];
-    ([side(), side(), side()], any::<(bool, [bool; 3], bool, Option<([bool; 2], bool)>)>())
+    (
+        [side(), side(), side()],
+        any::<(bool, [bool; 3], bool, Option<([bool; 2], bool)>)>(),
+    )
         .prop_map(|(shape, (x_on_left, transposed, negated, bias))| Form {
             shape,
             x_on_left,
@@ -41,7 +44,11 @@ impl Form {
         let [rows, inner, columns] = self.shape;
         let factors = [data(1, [rows, inner]), data(2, [inner, columns])];
         let mut want = times(&factors[0], &factors[1]);
-        let [left, right] = if self.x_on_left { ["x", "w"] } else { ["w", "x"] };
+        let [left, right] = if self.x_on_left {
+            ["x", "w"]
+        } else {
+            ["w", "x"]
+        };
         let [left_t, right_t, result_t] = self.transposed.map(|t| if t { ".T" } else { "" });
         let sign = if self.negated { "-" } else { "" };
         let mut formula = format!("({sign}{left}{left_t} @ {right}{right_t}){result_t}");
@@ -52,10 +59,16 @@ impl Form {
             want = want.reversed_axes();
         }
         let bias = self.bias.map(|(varies, subtracted)| {
-            let bias =
-                data(3, [0, 1].map(|axis| if varies[axis] { want.shape()[axis] } else { 1 }));
+            let bias = data(
+                3,
+                [0, 1].map(|axis| if varies[axis] { want.shape()[axis] } else { 1 }),
+            );
             formula += if subtracted { " - b" } else { " + b" };
-            want = if subtracted { &want - &bias } else { &want + &bias };
+            want = if subtracted {
+                &want - &bias
+            } else {
+                &want + &bias
+            };
             bias
         });
 
@@ -65,7 +78,10 @@ impl Form {
         };
         let x_side = usize::from(!self.x_on_left);
         let case = Case::new(&formula, &given(x_side)).plain("w", &given(1 - x_side));
-        (bias.iter().fold(case, |case, bias| case.plain("b", bias)), want)
+        (
+            bias.iter().fold(case, |case, bias| case.plain("b", bias)),
+            want,
+        )
     }
 }
 
@@ -135,16 +151,35 @@ fn vectors_follow_numpy() {
     let (vector, matrix) = (array![1, -2, 3], array![[1, 2], [3, 4], [5, 6]]);
     let check =
         |case: Case<i64>, want: ArrayD<i64>| case.check_exact(&case.job().plan().unwrap(), &want);
-    check(Case::new("x @ w", &vector).plain("w", &matrix), array![10, 12].into_dyn());
-    check(Case::new("w.T @ x", &vector).plain("w", &matrix), array![10, 12].into_dyn());
-    check(Case::new("w @ x", &matrix).plain("w", &vector), array![10, 12].into_dyn());
-    check(Case::new("x.T @ w - 2", &matrix).plain("w", &vector), array![8, 10].into_dyn());
-    check(Case::new("100 - x @ w", &vector).plain("w", &vector), arr0(86).into_dyn());
+    check(
+        Case::new("x @ w", &vector).plain("w", &matrix),
+        array![10, 12].into_dyn(),
+    );
+    check(
+        Case::new("w.T @ x", &vector).plain("w", &matrix),
+        array![10, 12].into_dyn(),
+    );
+    check(
+        Case::new("w @ x", &matrix).plain("w", &vector),
+        array![10, 12].into_dyn(),
+    );
+    check(
+        Case::new("x.T @ w - 2", &matrix).plain("w", &vector),
+        array![8, 10].into_dyn(),
+    );
+    check(
+        Case::new("100 - x @ w", &vector).plain("w", &vector),
+        arr0(86).into_dyn(),
+    );
 }
 
 #[test]
 fn a_vector_bias_is_added_to_every_row() {
-    let (x, w, b) = (reals(1, (50, 27), 1.0), reals(2, (27, 5), 1.0), reals(3, 5, 9.0));
+    let (x, w, b) = (
+        reals(1, (50, 27), 1.0),
+        reals(2, (27, 5), 1.0),
+        reals(3, 5, 9.0),
+    );
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     case.check(&case.job().plan().unwrap(), &(times(&x, &w) + &b));
 }
@@ -160,7 +195,10 @@ fn an_outer_product_keeps_its_shape() {
 fn a_stack_of_matrices_is_multiplied_one_by_one() {
     let (x, w) = (integers(1, (3, 4, 5), 99), integers(2, (5, 2), 99));
     let b = integers(3, (4, 2), 99);
-    let each: Vec<_> = x.outer_iter().map(|matrix| times(&matrix, &w) + &b).collect();
+    let each: Vec<_> = x
+        .outer_iter()
+        .map(|matrix| times(&matrix, &w) + &b)
+        .collect();
     let views: Vec<_> = each.iter().map(|product| product.view()).collect();
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     let want = cipherblas::ndarray::stack(Axis(0), &views).unwrap();
@@ -170,20 +208,39 @@ fn a_stack_of_matrices_is_multiplied_one_by_one() {
 #[test]
 fn any_row_count_works_on_both_sides_of_the_ring_degree() {
     let w = reals(2, (3, 2), 1.0);
-    let job = Job::new("x @ w + 0.5").unwrap().encrypted("x", Operand::real([8192, 3], -1.0..=1.0));
-    let plan = job.plain("w", Operand::like(&w)).method(Method::Blas).plan().unwrap();
+    let job = Job::new("x @ w + 0.5")
+        .unwrap()
+        .encrypted("x", Operand::real([8192, 3], -1.0..=1.0));
+    let plan = job
+        .plain("w", Operand::like(&w))
+        .method(Method::Blas)
+        .plan()
+        .unwrap();
     assert!(format!("{plan:#}").contains("CP-MM on shared-a"), "{plan}");
     let degree = plan.ring_degree().unwrap();
-    for rows in [1, 5, degree - 1, degree, degree + 1, 2 * degree + 7, 17 * degree + 1] {
+    for rows in [
+        1,
+        5,
+        degree - 1,
+        degree,
+        degree + 1,
+        2 * degree + 7,
+        17 * degree + 1,
+    ] {
         let x = reals(1, (rows, 3), 1.0);
-        Case::new("", &x).plain("w", &w).check(&plan, &(times(&x, &w) + 0.5));
+        Case::new("", &x)
+            .plain("w", &w)
+            .check(&plan, &(times(&x, &w) + 0.5));
     }
 }
 
 #[test]
 fn a_bias_with_a_value_for_each_row_reaches_later_blocks() {
-    let (x, w, b) =
-        (integers(1, (9000, 2), 9), integers(2, (2, 3), 9), integers(3, (9000, 1), 999));
+    let (x, w, b) = (
+        integers(1, (9000, 2), 9),
+        integers(2, (2, 3), 9),
+        integers(3, (9000, 1), 999),
+    );
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     for method in RLWE_METHODS {
         let plan = case.job().method(method).plan().unwrap();
@@ -195,13 +252,22 @@ fn a_bias_with_a_value_for_each_row_reaches_later_blocks() {
 #[test]
 fn memory_order_and_element_type_do_not_matter() {
     let wide = reals(1, (12, 14), 1.0).mapv(|value| value as f32);
-    let (x, w) = (wide.slice(s![..;-2, 1..;3]), integers(2, (4, 5), 100).mapv(|value| value as i8));
+    let (x, w) = (
+        wide.slice(s![..;-2, 1..;3]),
+        integers(2, (4, 5), 100).mapv(|value| value as i8),
+    );
     let w = w.t();
     let job = Job::new("x @ w").unwrap().encrypted("x", Operand::like(&x));
     let plan = job.plain("w", Operand::like(&w)).plan().unwrap();
-    let server = cipherblas::Server::builder(&plan).plain("w", &w).unwrap().prepare().unwrap();
+    let server = cipherblas::Server::builder(&plan)
+        .plain("w", &w)
+        .unwrap()
+        .prepare()
+        .unwrap();
     let client = Client::generate(&plan).unwrap();
-    let reply = server.eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()]).unwrap();
+    let reply = server
+        .eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()])
+        .unwrap();
 
     let want = times(&x.mapv(f64::from), &w.mapv(f64::from));
     let got: Array2<f64> = client.decrypt(&reply).unwrap();
@@ -212,7 +278,11 @@ fn memory_order_and_element_type_do_not_matter() {
 fn the_reference_is_exact_past_2_to_the_53() {
     let (x, w) = (array![[2_000_000_001i64, 3]], array![2_000_000_003i64, -1]);
     let plan = Case::new("x @ w", &x).plain("w", &w).job().plan().unwrap();
-    let reference = Reference::new(&plan).operand("x", &x).unwrap().operand("w", &w).unwrap();
+    let reference = Reference::new(&plan)
+        .operand("x", &x)
+        .unwrap()
+        .operand("w", &w)
+        .unwrap();
     let got: Array1<i64> = reference.evaluate().unwrap();
     assert_eq!(got, array![4_000_000_008_000_000_000]);
 }

@@ -24,7 +24,11 @@ pub struct Case<T> {
 
 impl<T: Element> Case<T> {
     pub fn of(formula: &str) -> Self {
-        Self { formula: formula.into(), secret: Vec::new(), plain: Vec::new() }
+        Self {
+            formula: formula.into(),
+            secret: Vec::new(),
+            plain: Vec::new(),
+        }
     }
 
     /// With an encrypted operand `x`.
@@ -44,11 +48,12 @@ impl<T: Element> Case<T> {
 
     pub fn job(&self) -> Job {
         let job = Job::new(&self.formula).unwrap();
-        let job = self
-            .secret
-            .iter()
-            .fold(job, |job, (name, data)| job.encrypted(name, Operand::like(data)));
-        self.plain.iter().fold(job, |job, (name, data)| job.plain(name, Operand::like(data)))
+        let job = self.secret.iter().fold(job, |job, (name, data)| {
+            job.encrypted(name, Operand::like(data))
+        });
+        self.plain.iter().fold(job, |job, (name, data)| {
+            job.plain(name, Operand::like(data))
+        })
     }
 
     pub fn server(&self, plan: &Plan) -> Result<Server> {
@@ -62,7 +67,9 @@ impl<T: Element> Case<T> {
     /// Everything crosses from one side to the other as bytes.
     pub fn run<R: Element>(&self, plan: &Plan) -> ArrayD<R> {
         let (client, reply) = self.evaluate(plan);
-        client.decrypt(&reply).unwrap_or_else(|error| panic!("{error}\n{plan}"))
+        client
+            .decrypt(&reply)
+            .unwrap_or_else(|error| panic!("{error}\n{plan}"))
     }
 
     /// The client and the reply that it gets, after both have been stored and loaded.
@@ -84,12 +91,21 @@ impl<T: Element> Case<T> {
         let reply = stored(|bytes| {
             let keys = PublicKeys::read_from(&theirs, &keys[..])?;
             let mut stream = &inputs[..];
-            let inputs = self.secret.iter().map(|_| Ciphertext::read_from(&theirs, &mut stream));
+            let inputs = self
+                .secret
+                .iter()
+                .map(|_| Ciphertext::read_from(&theirs, &mut stream));
             let inputs = inputs.collect::<Result<Vec<_>>>()?;
-            self.server(&theirs)?.eval(&keys, inputs.iter().rev())?.write_to(bytes)
+            self.server(&theirs)?
+                .eval(&keys, inputs.iter().rev())?
+                .write_to(bytes)
         });
 
-        if self.secret.iter().all(|(name, data)| plan.operand_shape(name) == Some(data.shape())) {
+        if self
+            .secret
+            .iter()
+            .all(|(name, data)| plan.operand_shape(name) == Some(data.shape()))
+        {
             let sizes = plan.sizes();
             let found = [&keys, &inputs, &reply].map(|bytes| bytes.len() as u64);
             assert_eq!(found, [sizes.keys, sizes.input, sizes.output], "{plan}");
@@ -112,11 +128,21 @@ impl<T: Element> Case<T> {
 /// The cheapest plan of each method and variant.
 pub fn each_kind(job: &Job) -> Vec<Plan> {
     let mut all = job.alternatives().unwrap();
-    all.extend(job.clone().method(Method::Bicyclic).alternatives().into_iter().flatten());
+    all.extend(
+        job.clone()
+            .method(Method::Bicyclic)
+            .alternatives()
+            .into_iter()
+            .flatten(),
+    );
     let kind = |label: &String| label.split("N =").next().unwrap().to_owned();
     all.sort_by_key(|(label, ..)| kind(label));
     all.dedup_by_key(|(label, ..)| kind(label));
-    assert!(!all.is_empty(), "the job has no plan: {:?}", job.plan().err());
+    assert!(
+        !all.is_empty(),
+        "the job has no plan: {:?}",
+        job.plan().err()
+    );
     all.into_iter().map(|(.., plan)| plan).collect()
 }
 
@@ -126,11 +152,17 @@ pub fn largest_error(
     want: &ArrayRef<f64, impl Dimension>,
 ) -> f64 {
     assert_eq!(got.shape(), want.shape(), "{plan}");
-    got.iter().zip(want).enumerate().fold(0.0, |largest, (index, (got, want))| {
-        let error = (got - want).abs();
-        assert!(error <= plan.error_bound(), "entry {index} is {got}, not {want}\n{plan}");
-        error.max(largest)
-    })
+    got.iter()
+        .zip(want)
+        .enumerate()
+        .fold(0.0, |largest, (index, (got, want))| {
+            let error = (got - want).abs();
+            assert!(
+                error <= plan.error_bound(),
+                "entry {index} is {got}, not {want}\n{plan}"
+            );
+            error.max(largest)
+        })
 }
 
 pub fn reals<S: ShapeBuilder>(seed: u64, shape: S, limit: f64) -> Array<f64, S::Dim> {
@@ -149,7 +181,9 @@ where
     T: Copy + std::ops::Mul<Output = T> + std::iter::Sum,
 {
     Array2::from_shape_fn((left.nrows(), right.ncols()), |(row, column)| {
-        (0..left.ncols()).map(|inner| left[[row, inner]] * right[[inner, column]]).sum()
+        (0..left.ncols())
+            .map(|inner| left[[row, inner]] * right[[inner, column]])
+            .sum()
     })
 }
 

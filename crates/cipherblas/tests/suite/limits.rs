@@ -29,10 +29,16 @@ fn the_deepest_formulas_need_raised_limits_on_both_sides() {
         let plan = Plan::read_within(&file[..], raised).unwrap();
         let client = Client::generate(&plan).unwrap();
         let server = Case::new("x", &x).server(&plan).unwrap();
-        let reply = server.eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()]).unwrap();
+        let reply = server
+            .eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()])
+            .unwrap();
         assert_eq!(client.decrypt::<i64, _>(&reply).unwrap(), &x * factor);
     }
-    assert_refused!(Job::within("-".repeat(513) + "x", raised), Limit, "the limit is 512");
+    assert_refused!(
+        Job::within("-".repeat(513) + "x", raised),
+        Limit,
+        "the limit is 512"
+    );
 }
 
 #[test]
@@ -40,12 +46,23 @@ fn a_server_refuses_what_a_stranger_sends_past_its_limits() {
     let (x, w) = (reals(1, (3, 2), 1.0), reals(2, (2, 400), 1.0));
     let case = Case::new("x @ w", &x).plain("w", &w);
     let theirs = case.job().tolerance(1e-5).plan().unwrap();
-    let (client, file) = (Client::generate(&theirs).unwrap(), stored(|to| theirs.write_to(to)));
-    let send =
-        |rows| stored(|to| client.encrypt("x", &Array2::<f64>::zeros((rows, 2)))?.write_to(to));
+    let (client, file) = (
+        Client::generate(&theirs).unwrap(),
+        stored(|to| theirs.write_to(to)),
+    );
+    let send = |rows| {
+        stored(|to| {
+            client
+                .encrypt("x", &Array2::<f64>::zeros((rows, 2)))?
+                .write_to(to)
+        })
+    };
     let serve = |limits: Limits, input: &[u8]| {
         let plan = Plan::read_within(&file[..], limits)?;
-        case.server(&plan)?.eval(client.public_keys(), [&Ciphertext::read_from(&plan, input)?])
+        case.server(&plan)?.eval(
+            client.public_keys(),
+            [&Ciphertext::read_from(&plan, input)?],
+        )
     };
     let (few, many) = (send(3), send(300));
     serve(Limits::default(), &many).unwrap();
@@ -57,8 +74,16 @@ fn a_server_refuses_what_a_stranger_sends_past_its_limits() {
     assert_refused!(serve(small, &many[..300]), Limit, "the encrypted operand");
     let fits_the_input = limits(|of| of.file_bytes = many.len() as u64);
     assert_refused!(serve(fits_the_input, &many), Limit, "the encrypted result");
-    assert_refused!(serve(limits(|of| of.memory_bytes = 1000), &few), Limit, "memory");
-    assert_refused!(serve(limits(|of| of.file_bytes = 100), &few), Limit, "the public keys");
+    assert_refused!(
+        serve(limits(|of| of.memory_bytes = 1000), &few),
+        Limit,
+        "memory"
+    );
+    assert_refused!(
+        serve(limits(|of| of.file_bytes = 100), &few),
+        Limit,
+        "the public keys"
+    );
 }
 
 #[test]
@@ -66,9 +91,14 @@ fn a_raised_limit_on_memory_admits_a_larger_job() {
     let plan = |limits| {
         let job =
             Job::within("x @ w", limits)?.encrypted("x", Operand::real([4096, 40000], 0.0..=1.0));
-        job.plain("w", Operand::real([40000, 40000], 0.0..=1.0)).plan()
+        job.plain("w", Operand::real([40000, 40000], 0.0..=1.0))
+            .plan()
     };
     assert_refused!(plan(Limits::default()), Limit, "memory");
     let large = plan(limits(|of| of.memory_bytes = 1 << 36)).unwrap();
-    assert_refused!(Plan::read_from(&stored(|to| large.write_to(to))[..]), Limit, "memory");
+    assert_refused!(
+        Plan::read_from(&stored(|to| large.write_to(to))[..]),
+        Limit,
+        "memory"
+    );
 }

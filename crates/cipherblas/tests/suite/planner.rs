@@ -5,7 +5,9 @@ use cipherblas::{Goal, Job, Method, Operand, Plan};
 use crate::harness::{Case, assert_refused, reals, times};
 
 fn job(formula: &str, [rows, inner, columns]: [usize; 3], both: bool) -> Job {
-    let job = Job::new(formula).unwrap().encrypted("x", Operand::real([rows, inner], -1.0..=1.0));
+    let job = Job::new(formula)
+        .unwrap()
+        .encrypted("x", Operand::real([rows, inner], -1.0..=1.0));
     (if both { Job::encrypted } else { Job::plain })(
         job,
         "w",
@@ -27,7 +29,10 @@ fn the_least_traffic_is_less() {
     for job in jobs {
         let [least, usual, fastest] = [Goal::Traffic, Goal::Overall, Goal::Time]
             .map(|goal| traffic(&job.clone().least(goal).plan().unwrap()));
-        assert!(least < fastest && least <= usual && usual <= fastest, "{least} {usual} {fastest}");
+        assert!(
+            least < fastest && least <= usual && usual <= fastest,
+            "{least} {usual} {fastest}"
+        );
     }
 }
 
@@ -44,11 +49,15 @@ fn a_long_vector_makes_a_small_input() {
 fn keys_stay_under_their_cap() {
     let (x, w) = (reals(1, (2, 60), 1.0), reals(2, (60, 50), 1.0));
     let square = Case::new("(x @ w) ** 2", &x).plain("w", &w);
-    let (linear, both) =
-        (Case::new("x @ w", &x).plain("w", &w), Case::new("x @ w", &x).encrypted("w", &w));
-    for (case, method, power) in
-        [(square, Method::Tensor, 2), (linear, Method::Diagonal, 1), (both, Method::Bicyclic, 1)]
-    {
+    let (linear, both) = (
+        Case::new("x @ w", &x).plain("w", &w),
+        Case::new("x @ w", &x).encrypted("w", &w),
+    );
+    for (case, method, power) in [
+        (square, Method::Tensor, 2),
+        (linear, Method::Diagonal, 1),
+        (both, Method::Bicyclic, 1),
+    ] {
         let job = case.job().method(method).least(Goal::Traffic);
         let cap = job.plan().unwrap().sizes().keys / 2;
         let plan = job.max_key_bytes(cap).plan().unwrap();
@@ -67,7 +76,10 @@ fn keys_stay_under_their_cap() {
 fn a_cap_on_memory_changes_the_plan_or_is_blamed() {
     let large = job("x @ w", [2048; 3], true).tolerance(0.05);
     let capped = large.clone().max_memory_bytes(700_000_000);
-    assert_ne!(large.plan().unwrap().fingerprint(), capped.plan().unwrap().fingerprint());
+    assert_ne!(
+        large.plan().unwrap().fingerprint(),
+        capped.plan().unwrap().fingerprint()
+    );
     assert_refused!(
         large.max_memory_bytes(1_000_000).plan(),
         Limit,
@@ -87,30 +99,49 @@ fn a_cap_on_memory_counts_the_product_that_waits_for_its_flood() {
 
 #[test]
 fn an_explanation_has_one_winner_and_a_reason_for_each_loser() {
-    let explanation = job("x @ w", [16, 64, 64], false).tolerance(1e-7).explain().unwrap();
+    let explanation = job("x @ w", [16, 64, 64], false)
+        .tolerance(1e-7)
+        .explain()
+        .unwrap();
     let verdicts = explanation.lines().filter(|line| line.contains(", N = "));
     let (chosen, lost): (Vec<_>, Vec<_>) = verdicts.partition(|line| line.ends_with("chosen"));
     assert!(
         chosen.len() == 1 && lost.iter().all(|line| line.contains(": lost, a")),
         "{explanation}"
     );
-    for part in
-        ["times the cost", "its best bound is", "ms of computing", "of keys", "diagonal", "tensor"]
-    {
+    for part in [
+        "times the cost",
+        "its best bound is",
+        "ms of computing",
+        "of keys",
+        "diagonal",
+        "tensor",
+    ] {
         assert!(explanation.contains(part), "{explanation}");
     }
 }
 
 #[test]
 fn the_bound_of_one_product_is_within_100_times_its_error() {
-    let methods = [Method::Blas, Method::Diagonal, Method::Bicyclic, Method::Tensor];
+    let methods = [
+        Method::Blas,
+        Method::Diagonal,
+        Method::Bicyclic,
+        Method::Tensor,
+    ];
     for [rows, inner, columns] in [[40, 40, 40], [1, 300, 1200], [3000, 9, 2], [34, 1, 34]] {
-        let (x, w) = (reals(1, (rows, inner), 1.0), reals(2, (inner, columns), 1.0));
-        let cases =
-            [Case::new("x @ w", &x).plain("w", &w), Case::new("x @ w", &x).encrypted("w", &w)];
+        let (x, w) = (
+            reals(1, (rows, inner), 1.0),
+            reals(2, (inner, columns), 1.0),
+        );
+        let cases = [
+            Case::new("x @ w", &x).plain("w", &w),
+            Case::new("x @ w", &x).encrypted("w", &w),
+        ];
         for (both, case) in cases.iter().enumerate() {
-            for method in
-                methods.into_iter().filter(|&method| both == 0 || method != Method::Diagonal)
+            for method in methods
+                .into_iter()
+                .filter(|&method| both == 0 || method != Method::Diagonal)
             {
                 let plan = case.job().method(method).plan().unwrap();
                 let error = case.check(&plan, &times(&x, &w));

@@ -13,9 +13,15 @@ const OPTIONS: [fn(Job) -> Job; 2] = [Job::hide_plain, Job::share_result];
 
 #[test]
 fn every_method_hides_reals_within_the_bound_and_integers_exactly() {
-    let (x, w, b) = (reals(1, (5, 21), 2.0), reals(2, (21, 7), 0.3), reals(3, 7, 1.0));
-    let (case, want) =
-        (Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b), times(&x, &w) + &b);
+    let (x, w, b) = (
+        reals(1, (5, 21), 2.0),
+        reals(2, (21, 7), 0.3),
+        reals(3, 7, 1.0),
+    );
+    let (case, want) = (
+        Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b),
+        times(&x, &w) + &b,
+    );
     for option in OPTIONS {
         let plans = each_kind(&option(case.job()));
         assert_eq!(plans.len(), 5);
@@ -24,17 +30,28 @@ fn every_method_hides_reals_within_the_bound_and_integers_exactly() {
             case.check(&plan, &want);
         }
     }
-    let (x, w, b) = (integers(1, (5, 21), 99), integers(2, (21, 7), 99), integers(3, 7, 999));
+    let (x, w, b) = (
+        integers(1, (5, 21), 99),
+        integers(2, (21, 7), 99),
+        integers(3, 7, 999),
+    );
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     for plan in each_kind(&case.job().hide_plain().public_encryption()) {
-        assert!(plan.hides_plain() && plan.to_string().contains("2^-40 over"), "{plan}");
+        assert!(
+            plan.hides_plain() && plan.to_string().contains("2^-40 over"),
+            "{plan}"
+        );
         case.check_exact(&plan, &(times(&x, &w) + &b));
     }
 }
 
 #[test]
 fn two_encrypted_factors_hide_their_bias() {
-    let (x, y, b) = (integers(1, (9, 14), 50), integers(2, (14, 6), 50), integers(3, 6, 999));
+    let (x, y, b) = (
+        integers(1, (9, 14), 50),
+        integers(2, (14, 6), 50),
+        integers(3, 6, 999),
+    );
     let case = Case::new("x @ y + b", &x).encrypted("y", &y).plain("b", &b);
     for plan in each_kind(&case.job().hide_plain()) {
         case.check_exact(&plan, &(times(&x, &y) + &b));
@@ -43,7 +60,11 @@ fn two_encrypted_factors_hide_their_bias() {
 
 #[test]
 fn a_hidden_result_has_any_number_of_rows() {
-    let (x, w, b) = (reals(1, (4200, 3), 1.0), reals(2, (3, 2), 1.0), reals(3, 2, 1.0));
+    let (x, w, b) = (
+        reals(1, (4200, 3), 1.0),
+        reals(2, (3, 2), 1.0),
+        reals(3, 2, 1.0),
+    );
     let case = |x: Array2<f64>| Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     for plan in each_kind(&case(x.clone()).job().tolerance(1e-3).hide_plain()) {
         for rows in [1, 4200] {
@@ -56,8 +77,15 @@ fn a_hidden_result_has_any_number_of_rows() {
 #[test]
 fn whole_formulas_take_fixed_point() {
     let (x, y) = (reals(1, (6, 4), 3.0), reals(2, (6, 4), 0.01));
-    let (w, b, k) = (reals(3, (4, 4), 1.0), reals(4, 4, 5.0), reals(5, (2, 2), 1.0));
-    let (pair, layer) = (|formula| Case::new(formula, &x).encrypted("y", &y), times(&x, &w) + &b);
+    let (w, b, k) = (
+        reals(3, (4, 4), 1.0),
+        reals(4, 4, 5.0),
+        reals(5, (2, 2), 1.0),
+    );
+    let (pair, layer) = (
+        |formula| Case::new(formula, &x).encrypted("y", &y),
+        times(&x, &w) + &b,
+    );
     let cases = [
         (pair("x / 3 - y * 0.7"), &x / 3.0 - &y * 0.7),
         (pair("x * y + x - 0.1"), &x * &y + &x - 0.1),
@@ -67,13 +95,24 @@ fn whole_formulas_take_fixed_point() {
             Case::new("mean(x, 0, keepdims=True)", &x),
             x.mean_axis(Axis(0)).unwrap().insert_axis(Axis(0)),
         ),
-        (Case::new("conv2d(x, k, 1, 1)", &x).plain("k", &k), convolve(&x, &k, 1, 1)),
-        (Case::new("(x @ w + b) ** 2", &x).plain("w", &w).plain("b", &b), layer.pow2()),
+        (
+            Case::new("conv2d(x, k, 1, 1)", &x).plain("k", &k),
+            convolve(&x, &k, 1, 1),
+        ),
+        (
+            Case::new("(x @ w + b) ** 2", &x)
+                .plain("w", &w)
+                .plain("b", &b),
+            layer.pow2(),
+        ),
     ];
     for (case, want) in cases {
         for option in OPTIONS {
             let plan = option(case.job().relative_tolerance(4e-3)).plan().unwrap();
-            assert!(case.check(&plan, &want) > plan.error_bound() / 1000.0, "{plan}");
+            assert!(
+                case.check(&plan, &want) > plan.error_bound() / 1000.0,
+                "{plan}"
+            );
         }
     }
 }
@@ -84,7 +123,9 @@ fn a_shared_result_is_the_same_under_every_key() {
     let case = Case::new("x @ w", &x).plain("w", &w);
     for shared in [false, true] {
         let job = case.job().scheme(Scheme::Ckks);
-        let plan = if shared { job.share_result() } else { job }.plan().unwrap();
+        let plan = if shared { job.share_result() } else { job }
+            .plan()
+            .unwrap();
         assert_eq!(case.run::<f64>(&plan) == case.run::<f64>(&plan), shared);
         assert_eq!(plan.require_shareable().is_ok(), shared);
     }
@@ -95,9 +136,20 @@ fn a_tolerance_past_fixed_point_is_refused_with_one_that_works() {
     let x = reals(1, (2, 2), 1.0);
     let case = Case::new("x ** 4", &x);
     let refusal = case.job().share_result().tolerance(1e-6).plan();
-    let Err(Error::Tolerance { best, .. }) = refusal else { panic!("{refusal:?}") };
-    case.check(&case.job().share_result().tolerance(best).plan().unwrap(), &x.powi(4));
-    assert!(case.job().share_result().tolerance(best / 2.0).plan().is_err());
+    let Err(Error::Tolerance { best, .. }) = refusal else {
+        panic!("{refusal:?}")
+    };
+    case.check(
+        &case.job().share_result().tolerance(best).plan().unwrap(),
+        &x.powi(4),
+    );
+    assert!(
+        case.job()
+            .share_result()
+            .tolerance(best / 2.0)
+            .plan()
+            .is_err()
+    );
 }
 
 #[test]
@@ -110,39 +162,82 @@ fn zero_weights_give_a_fresh_reply_and_no_diagonals_are_listed() {
         assert!((w.sum() == 0 || lists(named.clone())) && !lists(named.hide_plain()));
         for plan in each_kind(&case.job().hide_plain()) {
             case.check_exact(&plan, &times(&x, &w));
-            let (client, server) = (Client::generate(&plan).unwrap(), case.server(&plan).unwrap());
+            let (client, server) = (
+                Client::generate(&plan).unwrap(),
+                case.server(&plan).unwrap(),
+            );
             let input = client.encrypt("x", &x).unwrap();
             let reply = || stored(|to| server.eval(client.public_keys(), [&input])?.write_to(to));
             let (one, other) = (reply(), reply());
-            let equal =
-                one.iter().zip(&other).skip(300).filter(|(one, other)| one == other).count();
-            assert!(equal < one.len() / 30, "{equal} of {} bytes are equal\n{plan}", one.len());
+            let equal = one
+                .iter()
+                .zip(&other)
+                .skip(300)
+                .filter(|(one, other)| one == other)
+                .count();
+            assert!(
+                equal < one.len() / 30,
+                "{equal} of {} bytes are equal\n{plan}",
+                one.len()
+            );
         }
     }
 }
 
 #[test]
 fn each_side_can_insist_and_the_flooding_key_encrypts_nothing() {
-    let job = Job::new("x @ w").unwrap().encrypted("x", Operand::integer([2, 2], 0..=9));
+    let job = Job::new("x @ w")
+        .unwrap()
+        .encrypted("x", Operand::integer([2, 2], 0..=9));
     let job = job.plain("w", Operand::integer([2, 2], 0..=9));
-    assert_refused!(job.plan().unwrap().require_hidden_plain(), Mismatch, "can reveal the plain");
-    job.clone().scheme(Scheme::Ristretto).plan().unwrap().require_hidden_plain().unwrap();
-    let plan = job.hide_plain().plan().unwrap().require_hidden_plain().unwrap();
+    assert_refused!(
+        job.plan().unwrap().require_hidden_plain(),
+        Mismatch,
+        "can reveal the plain"
+    );
+    job.clone()
+        .scheme(Scheme::Ristretto)
+        .plan()
+        .unwrap()
+        .require_hidden_plain()
+        .unwrap();
+    let plan = job
+        .hide_plain()
+        .plan()
+        .unwrap()
+        .require_hidden_plain()
+        .unwrap();
     let client = Client::generate(&plan).unwrap();
-    assert_refused!(Encryptor::new(&plan, client.public_keys()), Mismatch, "only the secret key");
+    assert_refused!(
+        Encryptor::new(&plan, client.public_keys()),
+        Mismatch,
+        "only the secret key"
+    );
 }
 
 #[test]
 fn nothing_random_repeats_across_calls_threads_or_blocks() {
     let (zeros, w) = (Array2::<i64>::zeros((4200, 2)), Array2::<i64>::eye(2));
     let job = Case::new("x @ w", &zeros).plain("w", &w).job();
-    let few = Case::new("x @ w", &zeros.slice(s![..70, ..])).plain("w", &w).job();
+    let few = Case::new("x @ w", &zeros.slice(s![..70, ..]))
+        .plain("w", &w)
+        .job();
     let curves = [Scheme::Ristretto, Scheme::P256].map(|of| few.clone().scheme(of).plan().unwrap());
-    for plan in [each_kind(&job), each_kind(&job.public_encryption()), curves.into()].concat() {
-        let (client, rows) =
-            (Client::generate(&plan).unwrap(), plan.operand_shape("x").unwrap()[0]);
-        let (sender, zeros) =
-            (Encryptor::new(&plan, client.public_keys()), zeros.slice(s![..rows, ..]));
+    for plan in [
+        each_kind(&job),
+        each_kind(&job.public_encryption()),
+        curves.into(),
+    ]
+    .concat()
+    {
+        let (client, rows) = (
+            Client::generate(&plan).unwrap(),
+            plan.operand_shape("x").unwrap()[0],
+        );
+        let (sender, zeros) = (
+            Encryptor::new(&plan, client.public_keys()),
+            zeros.slice(s![..rows, ..]),
+        );
         let encrypt = |turn: usize| match &sender {
             Ok(sender) if turn < 2 => stored(|to| sender.encrypt("x", &zeros)?.write_to(to)),
             _ => stored(|to| client.encrypt("x", &zeros)?.write_to(to)),
@@ -157,7 +252,10 @@ fn nothing_random_repeats_across_calls_threads_or_blocks() {
                 .for_each(|_| reader.skip_block().unwrap());
             while !reader.is_finished() {
                 let block = reader.block(u64::MAX).unwrap();
-                assert!(block.as_chunks::<16>().0.iter().all(|&of| seen.insert(of)), "{plan}");
+                assert!(
+                    block.as_chunks::<16>().0.iter().all(|&of| seen.insert(of)),
+                    "{plan}"
+                );
             }
         }
     }

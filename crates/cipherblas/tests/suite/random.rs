@@ -10,7 +10,11 @@ use crate::writer::{Lengths, Sample, Style, write};
 
 fn case(sample: &Sample) -> Case<f64> {
     let add = |case: Case<f64>, (name, encrypted, data): &(&'static str, bool, ArrayD<f64>)| {
-        if *encrypted { case.encrypted(name, data) } else { case.plain(name, data) }
+        if *encrypted {
+            case.encrypted(name, data)
+        } else {
+            case.plain(name, data)
+        }
     };
     sample.operands.iter().fold(Case::of(&sample.formula), add)
 }
@@ -33,9 +37,17 @@ fn check_reference(plan: &Plan, sample: &Sample) {
 /// under 0.001 or a hundredth of the result. Returns the plan.
 fn check(sample: &Sample, exact: bool, public: bool, general: bool) -> Result<Plan, TestCaseError> {
     let case = case(sample);
-    let mut job = if exact { case.job().exact() } else { case.job() };
+    let mut job = if exact {
+        case.job().exact()
+    } else {
+        case.job()
+    };
     job = if public { job.public_encryption() } else { job };
-    job = if general { job.method(Method::Tensor) } else { job };
+    job = if general {
+        job.method(Method::Tensor)
+    } else {
+        job
+    };
     let plan = match job.plan() {
         Err(Error::Limit(cause)) if exact && cause.contains("exact") => {
             return Err(TestCaseError::reject(cause));
@@ -44,11 +56,19 @@ fn check(sample: &Sample, exact: bool, public: bool, general: bool) -> Result<Pl
     };
     let bound = plan.error_bound();
     let (client, reply) = case.evaluate(&plan);
-    let got = client.with_tolerance(bound).unwrap().decrypt::<f64, IxDyn>(&reply).unwrap();
+    let got = client
+        .with_tolerance(bound)
+        .unwrap()
+        .decrypt::<f64, IxDyn>(&reply)
+        .unwrap();
     largest_error(&plan, &got, &sample.value);
 
     let is_useful = bound <= 1e-3 || bound <= largest(&got) / 100.0;
-    assert_eq!(client.decrypt::<f64, IxDyn>(&reply).is_ok(), is_useful, "{plan}");
+    assert_eq!(
+        client.decrypt::<f64, IxDyn>(&reply).is_ok(),
+        is_useful,
+        "{plan}"
+    );
     check_reference(&plan, sample);
     Ok(plan)
 }

@@ -11,7 +11,15 @@ use crate::harness::{
 
 const _: () = {
     const fn is_handle<T: Clone + Send + Sync + 'static>() {}
-    is_handle::<(Plan, Client, Encryptor, Server, PublicKeys, Ciphertext, Progress)>();
+    is_handle::<(
+        Plan,
+        Client,
+        Encryptor,
+        Server,
+        PublicKeys,
+        Ciphertext,
+        Progress,
+    )>();
 };
 
 #[test]
@@ -20,18 +28,29 @@ fn two_plans_serve_sixteen_clients_at_once() {
         [(1, Method::Diagonal, 1e-2), (2, Method::Blas, 1e-9)].map(|(seed, method, tolerance)| {
             let w = reals(seed, (20, 6), 1.0);
             let case = Case::new("x @ w", &Array2::ones((10, 20))).plain("w", &w);
-            let plan = case.job().method(method).tolerance(tolerance).plan().unwrap();
+            let plan = case
+                .job()
+                .method(method)
+                .tolerance(tolerance)
+                .plan()
+                .unwrap();
             (case.server(&plan).unwrap(), plan, w)
         });
     thread::scope(|scope| {
         for seed in 0..16 {
             let (server, plan, w) = &tenants[seed % 2];
             scope.spawn(move || {
-                let (client, x) =
-                    (Client::generate(plan).unwrap(), reals(seed as u64, (10, 20), 1.0));
+                let (client, x) = (
+                    Client::generate(plan).unwrap(),
+                    reals(seed as u64, (10, 20), 1.0),
+                );
                 let input = client.encrypt("x", &x).unwrap();
                 let reply = server.eval(client.public_keys(), [&input]).unwrap();
-                largest_error(plan, &client.decrypt::<f64, Ix2>(&reply).unwrap(), &times(&x, w));
+                largest_error(
+                    plan,
+                    &client.decrypt::<f64, Ix2>(&reply).unwrap(),
+                    &times(&x, w),
+                );
             });
         }
     });
@@ -44,7 +63,11 @@ fn new_weights_need_no_new_keys_or_ciphertexts() {
     let client = Client::generate(&plan).unwrap();
     let input = client.encrypt("x", &x).unwrap();
     for w in [&w, &(-&w / 2)] {
-        let server = Server::builder(&plan).plain("w", w).unwrap().prepare().unwrap();
+        let server = Server::builder(&plan)
+            .plain("w", w)
+            .unwrap()
+            .prepare()
+            .unwrap();
         let reply = server.eval(client.public_keys(), [&input]).unwrap();
         assert_eq!(client.decrypt::<i64, Ix2>(&reply).unwrap(), times(&x, w));
     }
@@ -57,7 +80,10 @@ fn the_thread_count_does_not_change_the_answer() {
         let case = Case::new("x @ w", &x).plain("w", &w);
         let plan = case.job().method(method).plan().unwrap();
         for threads in [1, 3, 16] {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .build()
+                .unwrap();
             pool.install(|| case.check_exact(&plan, &times(&x, &w)));
         }
     }
@@ -69,7 +95,10 @@ fn each_stage_reports_progress_and_can_be_cancelled() {
         let x = reals(1, (40, 30), 1.0);
         let case = Case::new("x @ w", &x).plain("w", &reals(2, (30, 20), 1.0));
         let plan = case.job().method(method).plan().unwrap();
-        let (client, server) = (Client::generate(&plan).unwrap(), case.server(&plan).unwrap());
+        let (client, server) = (
+            Client::generate(&plan).unwrap(),
+            case.server(&plan).unwrap(),
+        );
         let input = client.encrypt("x", &x).unwrap();
         let reply = server.eval(client.public_keys(), [&input]).unwrap();
 
@@ -77,9 +106,17 @@ fn each_stage_reports_progress_and_can_be_cancelled() {
         let stages: [Stage; 3] = [
             &|progress| client.with_progress(progress).encrypt("x", &x).map(drop),
             &|progress| {
-                server.with_progress(progress).eval(client.public_keys(), [&input]).map(drop)
+                server
+                    .with_progress(progress)
+                    .eval(client.public_keys(), [&input])
+                    .map(drop)
             },
-            &|progress| client.with_progress(progress).decrypt::<f64, Ix2>(&reply).map(drop),
+            &|progress| {
+                client
+                    .with_progress(progress)
+                    .decrypt::<f64, Ix2>(&reply)
+                    .map(drop)
+            },
         ];
         for stage in stages {
             let progress = Progress::new();
@@ -97,7 +134,10 @@ fn debug_output_holds_no_secret_and_no_weight() {
         let x = reals(1, (2, 2), 1.0);
         let case = Case::new("x @ w", &x).plain("w", &Array2::from_elem((2, 2), 0.123456));
         let plan = case.job().method(method).plan().unwrap();
-        let (client, server) = (Client::generate(&plan).unwrap(), case.server(&plan).unwrap());
+        let (client, server) = (
+            Client::generate(&plan).unwrap(),
+            case.server(&plan).unwrap(),
+        );
         let text = format!("{client:?}{server:?}");
         assert!(
             text.len() < stored(|to| client.write_secret_key(to)).len() && !text.contains("123456")

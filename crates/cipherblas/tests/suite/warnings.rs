@@ -8,12 +8,16 @@ use crate::harness::{Case, assert_refused, reals, times};
 fn product(limits: Limits, [n, k, p]: [usize; 3]) -> Job {
     let job = Job::within("x @ y", limits).unwrap();
     let job = job.encrypted("x", Operand::real([n, k], -1.0..=1.0));
-    job.encrypted("y", Operand::real([k, p], -1.0..=1.0)).tolerance(0.03)
+    job.encrypted("y", Operand::real([k, p], -1.0..=1.0))
+        .tolerance(0.03)
 }
 
 fn query() -> Job {
-    let job = Job::new("x @ w").unwrap().encrypted("x", Operand::real([1, 768], -1.0..=1.0));
-    job.plain("w", Operand::real([768, 1024], -1.0..=1.0)).tolerance(0.01)
+    let job = Job::new("x @ w")
+        .unwrap()
+        .encrypted("x", Operand::real([1, 768], -1.0..=1.0));
+    job.plain("w", Operand::real([768, 1024], -1.0..=1.0))
+        .tolerance(0.01)
 }
 
 #[test]
@@ -23,18 +27,44 @@ fn a_plan_that_a_limit_makes_far_dearer_names_the_limit() {
     let mut low = Limits::default();
     low.memory_bytes = 1 << 29;
     let limited = [
-        (free.clone().max_key_bytes(10_000), LimitKind::MaxKeys, "--max-keys"),
-        (free.max_memory_bytes(1 << 29), LimitKind::MaxMemory, "--max-memory"),
-        (product(low, [2048; 3]), LimitKind::Memory, "--limit memory="),
+        (
+            free.clone().max_key_bytes(10_000),
+            LimitKind::MaxKeys,
+            "--max-keys",
+        ),
+        (
+            free.max_memory_bytes(1 << 29),
+            LimitKind::MaxMemory,
+            "--max-memory",
+        ),
+        (
+            product(low, [2048; 3]),
+            LimitKind::Memory,
+            "--limit memory=",
+        ),
     ];
     for (job, kind, option) in limited {
         let plan = job.plan().unwrap();
-        let [warning @ Warning::CostlyLimit { limit, allowed, needed, cost_ratio, .. }] =
-            plan.warnings()
+        let [
+            warning @ Warning::CostlyLimit {
+                limit,
+                allowed,
+                needed,
+                cost_ratio,
+                ..
+            },
+        ] = plan.warnings()
         else {
-            panic!("{kind:?}: {:?}\n{}", plan.warnings(), job.explain().unwrap());
+            panic!(
+                "{kind:?}: {:?}\n{}",
+                plan.warnings(),
+                job.explain().unwrap()
+            );
         };
-        assert!(*limit == kind && needed > allowed && *cost_ratio > 2.0, "{warning:?}");
+        assert!(
+            *limit == kind && needed > allowed && *cost_ratio > 2.0,
+            "{warning:?}"
+        );
         assert!(warning.to_string().contains(option), "{warning}");
     }
 }
@@ -44,18 +74,31 @@ fn a_row_count_far_from_the_planned_one_is_told() {
     let plan = query().plan().unwrap();
     assert_eq!(plan.input_warnings("x", &[3, 768]), []);
     let warnings = plan.input_warnings("x", &[5000, 768]);
-    assert!(matches!(warnings[..], [Warning::RowCount { rows: 5000, planned: 1, .. }]));
+    assert!(matches!(
+        warnings[..],
+        [Warning::RowCount {
+            rows: 5000,
+            planned: 1,
+            ..
+        }]
+    ));
 }
 
 #[test]
 fn a_result_below_its_error_is_told() {
-    let job = Job::new("x * 2").unwrap().encrypted("x", Operand::real([3], -1.0..=1.0));
+    let job = Job::new("x * 2")
+        .unwrap()
+        .encrypted("x", Operand::real([3], -1.0..=1.0));
     let plan = job.tolerance(0.01).plan().unwrap();
     for (size, count) in [(0.0, 1), (0.5, 0)] {
         let (client, reply) = Case::new("", &Array1::from_elem(3, size)).evaluate(&plan);
         let (_, warnings) = client.decrypt_with_warnings::<f64, IxDyn>(&reply).unwrap();
         assert_eq!(warnings.len(), count);
-        assert!(warnings.iter().all(|warning| matches!(warning, Warning::SmallResult { .. })));
+        assert!(
+            warnings
+                .iter()
+                .all(|warning| matches!(warning, Warning::SmallResult { .. }))
+        );
     }
 }
 
@@ -63,13 +106,20 @@ fn a_result_below_its_error_is_told() {
 fn a_cap_that_is_too_low_is_refused_with_the_least_that_works() {
     let least = |job: Job| {
         let message = job.plan().unwrap_err().to_string();
-        let (_, size) = message.split_once("the least cap that works is ").expect(&message);
+        let (_, size) = message
+            .split_once("the least cap that works is ")
+            .expect(&message);
         let (number, unit) = size.split_once(' ').unwrap();
-        let power = ["B", "kB", "MB"].iter().position(|known| *known == unit).unwrap();
+        let power = ["B", "kB", "MB"]
+            .iter()
+            .position(|known| *known == unit)
+            .unwrap();
         number.parse::<f64>().unwrap() * 1e3f64.powi(power as i32)
     };
-    let caps: [(Job, fn(Job, u64) -> Job); 2] =
-        [(query(), Job::max_memory_bytes), (query().method(Method::Diagonal), Job::max_key_bytes)];
+    let caps: [(Job, fn(Job, u64) -> Job); 2] = [
+        (query(), Job::max_memory_bytes),
+        (query().method(Method::Diagonal), Job::max_key_bytes),
+    ];
     for (job, cap) in caps {
         let least = least(cap(job.clone(), 1000));
         assert!(cap(job.clone(), least as u64).plan().is_ok());
@@ -91,31 +141,58 @@ fn a_tolerance_out_of_reach_points_at_the_part_whose_bound_grows_most() {
     let job = Job::new("(x @ w) ** 2 + b").unwrap();
     let job = job.encrypted("x", Operand::real([2, 64], -1e4..=1e4));
     let job = job.plain("w", Operand::real([64, 3], -1e3..=1e3).norm(1e3));
-    let refusal =
-        job.plain("b", Operand::real([3], -1.0..=1.0)).tolerance(1e-3).plan().unwrap_err();
-    let Error::Tolerance { advice, .. } = refusal else { panic!("{refusal}") };
+    let refusal = job
+        .plain("b", Operand::real([3], -1.0..=1.0))
+        .tolerance(1e-3)
+        .plan()
+        .unwrap_err();
+    let Error::Tolerance { advice, .. } = refusal else {
+        panic!("{refusal}")
+    };
     assert!(advice.contains("from 8.0e7 to 6.4e15"), "{advice}");
-    assert!(advice.contains("ranges for `x`, `w`, and a norm for `x` "), "{advice}");
-    assert!(advice.ends_with("(x @ w) ** 2 + b\n            ^"), "{advice}");
+    assert!(
+        advice.contains("ranges for `x`, `w`, and a norm for `x` "),
+        "{advice}"
+    );
+    assert!(
+        advice.ends_with("(x @ w) ** 2 + b\n            ^"),
+        "{advice}"
+    );
 }
 
 #[test]
 fn data_past_a_column_limit_is_refused_by_that_column() {
     let x = Operand::real([2, 2], -1e4..=1e4).column_limits([1e4, 0.05]);
-    let plan = Job::new("x.T @ x").unwrap().encrypted("x", x).plan().unwrap();
+    let plan = Job::new("x.T @ x")
+        .unwrap()
+        .encrypted("x", x)
+        .plan()
+        .unwrap();
     let data = array![[1.0, 0.0], [2.0, 0.5]];
     let client = Client::generate(&plan).unwrap();
-    assert_refused!(client.encrypt("x", &data), OutOfBounds, "0.0625 for column 1");
+    assert_refused!(
+        client.encrypt("x", &data),
+        OutOfBounds,
+        "0.0625 for column 1"
+    );
     let names = ["area".into(), "smoothness".into()];
     let named = plan.check_rows("x", &data, 100, &names);
-    assert_refused!(named, OutOfBounds, "row 101", "0.0625 for column `smoothness`");
+    assert_refused!(
+        named,
+        OutOfBounds,
+        "row 101",
+        "0.0625 for column `smoothness`"
+    );
 }
 
 #[test]
 fn a_summary_has_units_and_leaves_settings_to_its_alternate_form() {
     let plan = query().plan().unwrap();
     let summary = plan.to_string();
-    assert!(summary.contains(" kB") && !summary.contains("keeping"), "{summary}");
+    assert!(
+        summary.contains(" kB") && !summary.contains("keeping"),
+        "{summary}"
+    );
     assert!(format!("{plan:#}").contains("keeping"));
 }
 
@@ -124,15 +201,27 @@ fn weights_that_are_given_away_give_the_same_result() {
     let x = reals(1, (1, 768), 1.0);
     let w = reals(2, (768, 1024), 1.0);
     let by_columns = w.t().as_standard_layout().into_owned().reversed_axes();
-    let job = Job::new("x @ w + sum(w, 0)").unwrap().encrypted("x", Operand::like(&x));
-    let plan =
-        job.plain("w", Operand::like(&w)).method(Method::Blas).tolerance(0.01).plan().unwrap();
+    let job = Job::new("x @ w + sum(w, 0)")
+        .unwrap()
+        .encrypted("x", Operand::like(&x));
+    let plan = job
+        .plain("w", Operand::like(&w))
+        .method(Method::Blas)
+        .tolerance(0.01)
+        .plan()
+        .unwrap();
     assert!(plan.to_string().contains("polynomial"), "{plan}");
     let want = times(&(&x + 1.0), &w);
     let client = Client::generate(&plan).unwrap();
     for weights in [w, by_columns] {
-        let server = Server::builder(&plan).plain_owned("w", weights).unwrap().prepare().unwrap();
-        let reply = server.eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()]).unwrap();
+        let server = Server::builder(&plan)
+            .plain_owned("w", weights)
+            .unwrap()
+            .prepare()
+            .unwrap();
+        let reply = server
+            .eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()])
+            .unwrap();
         crate::harness::largest_error(&plan, &client.decrypt::<f64, IxDyn>(&reply).unwrap(), &want);
     }
 }
@@ -157,7 +246,11 @@ fn a_plan_that_hides_the_weights_does_not_list_their_sizes() {
             case.check(&plan, &x.dot(&w));
             plan
         });
-        assert_eq!(one.to_string().matches("a limit for each").count(), 2, "{one}");
+        assert_eq!(
+            one.to_string().matches("a limit for each").count(),
+            2,
+            "{one}"
+        );
         assert_eq!(one.fingerprint(), other.fingerprint(), "{one}\n{other}");
     }
 }

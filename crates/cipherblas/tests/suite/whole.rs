@@ -35,9 +35,18 @@ fn mixed_magnitudes_get_an_honest_bound() {
 
 #[test]
 fn terms_at_different_levels_add() {
-    let (x, w, b) = (reals(1, (9, 20), 1.0), reals(2, (20, 7), 1.0), reals(3, 7, 1.0));
-    let case = Case::new("(x @ w + b) * (x @ w + b) + x @ w", &x).plain("w", &w).plain("b", &b);
-    case.check(&case.job().plan().unwrap(), &((times(&x, &w) + &b).pow2() + times(&x, &w)));
+    let (x, w, b) = (
+        reals(1, (9, 20), 1.0),
+        reals(2, (20, 7), 1.0),
+        reals(3, 7, 1.0),
+    );
+    let case = Case::new("(x @ w + b) * (x @ w + b) + x @ w", &x)
+        .plain("w", &w)
+        .plain("b", &b);
+    case.check(
+        &case.job().plan().unwrap(),
+        &((times(&x, &w) + &b).pow2() + times(&x, &w)),
+    );
 }
 
 #[test]
@@ -51,7 +60,9 @@ fn a_sum_over_rows_takes_the_planned_rows_and_no_others() {
     ] {
         let plan = case.job().plan().unwrap();
         case.check(&plan, &want);
-        let fewer = Client::generate(&plan).unwrap().encrypt("x", &x.slice(s![..5, ..]));
+        let fewer = Client::generate(&plan)
+            .unwrap()
+            .encrypt("x", &x.slice(s![..5, ..]));
         assert_refused!(fewer, Invalid, "5x3", "8x3");
     }
 }
@@ -72,7 +83,11 @@ fn additive_schemes_take_elementwise_formulas() {
 
 #[test]
 fn linear_formulas_fold_into_one_product() {
-    let (x, w, g) = (reals(1, (3000, 64), 1.0), reals(2, (64, 64), 1.0), reals(3, 64, 1.0));
+    let (x, w, g) = (
+        reals(1, (3000, 64), 1.0),
+        reals(2, (64, 64), 1.0),
+        reals(3, 64, 1.0),
+    );
     let case = Case::new("((x - g) * g @ w * 2 + 1) @ w / 4 - x @ w + g * x", &x)
         .plain("w", &w)
         .plain("g", &g);
@@ -87,18 +102,32 @@ fn linear_formulas_fold_into_one_product() {
 #[test]
 fn products_of_several_inputs_add_up_in_one_gemm() {
     // More rows than a ring holds, so that blocks share their masks.
-    let (x, y, z) =
-        (reals(1, (5000, 40), 1.0), reals(2, (5000, 9), 3.0), reals(3, (5000, 40), 0.1));
+    let (x, y, z) = (
+        reals(1, (5000, 40), 1.0),
+        reals(2, (5000, 9), 3.0),
+        reals(3, (5000, 40), 0.1),
+    );
     let (w, v) = (reals(4, (40, 40), 1.0), reals(5, (9, 40), 1.0));
-    let case = Case::new("(x - z) @ w + y @ v + z + 2", &x).encrypted("y", &y).encrypted("z", &z);
+    let case = Case::new("(x - z) @ w + y @ v + z + 2", &x)
+        .encrypted("y", &y)
+        .encrypted("z", &z);
     let case = case.plain("w", &w).plain("v", &v);
     let plan = case.job().plan().unwrap();
     assert_eq!(plan.method(), Method::Blas, "{plan}");
     case.check(&plan, &((&x - &z).dot(&w) + y.dot(&v) + &z + 2.0));
 
-    let (x, y, w) = (integers(1, (30, 5), 99), integers(2, (30, 7), 99), integers(3, (5, 7), 99));
+    let (x, y, w) = (
+        integers(1, (30, 5), 99),
+        integers(2, (30, 7), 99),
+        integers(3, (5, 7), 99),
+    );
     let case = Case::new("x @ w - y", &x).encrypted("y", &y).plain("w", &w);
-    let plan = case.job().method(Method::Blas).public_encryption().plan().unwrap();
+    let plan = case
+        .job()
+        .method(Method::Blas)
+        .public_encryption()
+        .plan()
+        .unwrap();
     case.check_exact(&plan, &(times(&x, &w) - &y));
 }
 
@@ -107,7 +136,10 @@ fn a_number_leaves_a_product_of_encrypted_matrices() {
     let (x, y) = (reals(1, (40, 30), 1.0), reals(2, (50, 30), 1.0));
     let case = Case::new("(x * 3) @ y.T / -8 + 1", &x).encrypted("y", &y);
     for method in [Method::Blas, Method::Bicyclic, Method::Tensor] {
-        case.check(&case.job().method(method).plan().unwrap(), &(times(&x, &y.t()) * -0.375 + 1.0));
+        case.check(
+            &case.job().method(method).plan().unwrap(),
+            &(times(&x, &y.t()) * -0.375 + 1.0),
+        );
     }
 }
 
@@ -115,10 +147,16 @@ fn a_number_leaves_a_product_of_encrypted_matrices() {
 fn a_chain_is_ordered_by_cost_and_a_repeated_part_is_computed_once() {
     let unit = |shape: &[usize]| Operand::real(shape, -1.0..=1.0);
     let summary = |formula: &str| {
-        let job =
-            Job::new(formula).unwrap().encrypted("x", unit(&[60, 60])).encrypted("y", unit(&[60]));
+        let job = Job::new(formula)
+            .unwrap()
+            .encrypted("x", unit(&[60, 60]))
+            .encrypted("y", unit(&[60]));
         let summary = format!("{:#}", job.method(Method::Tensor).plan().unwrap());
-        summary.lines().find(|line| line.contains("rotations")).unwrap().to_owned()
+        summary
+            .lines()
+            .find(|line| line.contains("rotations"))
+            .unwrap()
+            .to_owned()
     };
     assert_eq!(summary("x @ x @ y"), summary("x @ (x @ y)"));
     assert_eq!(summary("(x @ y) * (x @ y)"), summary("(x @ y) ** 2"));
@@ -127,7 +165,9 @@ fn a_chain_is_ordered_by_cost_and_a_repeated_part_is_computed_once() {
 
 #[test]
 fn row_wise_formulas_take_any_number_of_rows() {
-    let (w, unit) = (reals(1, (4, 2), 1.0), || Operand::real([100, 4], -1.0..=1.0));
+    let (w, unit) = (reals(1, (4, 2), 1.0), || {
+        Operand::real([100, 4], -1.0..=1.0)
+    });
     let job = Job::new("(x * y) @ w - sum(x, 1, keepdims=True)").unwrap();
     let plan = job
         .encrypted("x", unit())
@@ -138,22 +178,41 @@ fn row_wise_formulas_take_any_number_of_rows() {
     let case = |x: &Array2<f64>, y: &Array2<f64>| Case::new("", x).encrypted("y", y).plain("w", &w);
     for rows in [1, 100, 700] {
         let (x, y) = (reals(2, (rows, 4), 1.0), reals(3, (rows, 4), 1.0));
-        case(&x, &y).check(&plan, &((&x * &y).dot(&w) - x.sum_axis(Axis(1)).insert_axis(Axis(1))));
+        case(&x, &y).check(
+            &plan,
+            &((&x * &y).dot(&w) - x.sum_axis(Axis(1)).insert_axis(Axis(1))),
+        );
     }
     let (client, x) = (Client::generate(&plan).unwrap(), reals(2, (3, 4), 1.0));
-    let inputs =
-        [client.encrypt("x", &x).unwrap(), client.encrypt("y", &x.slice(s![..1, ..])).unwrap()];
-    let uneven = case(&x, &x).server(&plan).unwrap().eval(client.public_keys(), &inputs);
+    let inputs = [
+        client.encrypt("x", &x).unwrap(),
+        client.encrypt("y", &x.slice(s![..1, ..])).unwrap(),
+    ];
+    let uneven = case(&x, &x)
+        .server(&plan)
+        .unwrap()
+        .eval(client.public_keys(), &inputs);
     assert_refused!(uneven, Invalid, "`x` is 3x4", "`y` is 1x4");
 }
 
 #[test]
 fn a_bias_that_differs_inside_a_stack_never_goes_missing() {
-    let (x, w, b) = (integers(1, (5, 4, 6), 9), integers(2, (6, 2), 9), integers(3, (4, 2), 99));
+    let (x, w, b) = (
+        integers(1, (5, 4, 6), 9),
+        integers(2, (6, 2), 9),
+        integers(3, (4, 2), 99),
+    );
     let case = Case::new("", &x).plain("w", &w).plain("b", &b);
-    let want = times(&x.to_shape((20, 6)).unwrap(), &w).into_shape_clone((5, 4, 2)).unwrap() + &b;
-    let job = Job::new("x @ w + b").unwrap().encrypted("x", Operand::integer([3, 4, 6], -9..=9));
-    let job = job.plain("w", Operand::like(&w)).plain("b", Operand::like(&b));
+    let want = times(&x.to_shape((20, 6)).unwrap(), &w)
+        .into_shape_clone((5, 4, 2))
+        .unwrap()
+        + &b;
+    let job = Job::new("x @ w + b")
+        .unwrap()
+        .encrypted("x", Operand::integer([3, 4, 6], -9..=9));
+    let job = job
+        .plain("w", Operand::like(&w))
+        .plain("b", Operand::like(&b));
     for method in [Method::Blas, Method::Diagonal, Method::Bicyclic] {
         let plan = job.clone().method(method).plan().unwrap();
         assert_refused!(
@@ -169,9 +228,14 @@ fn a_bias_that_differs_inside_a_stack_never_goes_missing() {
 fn stacks_broadcast() {
     let (x, y) = (integers(1, (2, 1, 3, 4), 9), integers(2, (5, 4, 2), 9));
     let want = Array4::from_shape_fn((2, 5, 3, 2), |(a, b, row, column)| {
-        (0..4).map(|at| x[[a, 0, row, at]] * y[[b, at, column]]).sum::<i64>()
+        (0..4)
+            .map(|at| x[[a, 0, row, at]] * y[[b, at, column]])
+            .sum::<i64>()
     });
-    for case in [Case::new("x @ y", &x).encrypted("y", &y), Case::new("x @ y", &x).plain("y", &y)] {
+    for case in [
+        Case::new("x @ y", &x).encrypted("y", &y),
+        Case::new("x @ y", &x).plain("y", &y),
+    ] {
         case.check_exact(&case.job().plan().unwrap(), &want);
     }
 }
@@ -187,7 +251,8 @@ fn a_convolution_has_channels_strides_and_padding() {
             2,
             1,
         );
-        want.slice_mut(s![image, output, .., ..]).scaled_add(1.0, &part);
+        want.slice_mut(s![image, output, .., ..])
+            .scaled_add(1.0, &part);
     }
     let formula = "conv2d(x, k, stride=2, padding=1)";
     let cases = [
@@ -195,8 +260,9 @@ fn a_convolution_has_channels_strides_and_padding() {
         Case::new(formula, &x).encrypted("k", &k),
         Case::of(formula).plain("x", &x).encrypted("k", &k),
     ];
-    for (case, method) in
-        cases.iter().flat_map(|case| [(case, Method::Blas), (case, Method::Tensor)])
+    for (case, method) in cases
+        .iter()
+        .flat_map(|case| [(case, Method::Blas), (case, Method::Tensor)])
     {
         case.check(&case.job().method(method).plan().unwrap(), &want);
     }
@@ -205,9 +271,16 @@ fn a_convolution_has_channels_strides_and_padding() {
 /// The image gets its one row from a plain array, so no encrypted operand has that axis.
 #[test]
 fn an_image_of_one_row_is_padded_above_and_below() {
-    let (x, y, k) =
-        (array![1, 2, 3], array![[10, 20, 30]], array![[1, 2, 3], [4, 5, 6], [7, 8, 9]]);
-    let case = |formula| Case::new(formula, &x).plain("g", &array![[1]]).plain("k", &k);
+    let (x, y, k) = (
+        array![1, 2, 3],
+        array![[10, 20, 30]],
+        array![[1, 2, 3], [4, 5, 6], [7, 8, 9]],
+    );
+    let case = |formula| {
+        Case::new(formula, &x)
+            .plain("g", &array![[1]])
+            .plain("k", &k)
+    };
     let alone = case("conv2d(x + g, k, padding=1)");
     alone.check_exact(&alone.job().plan().unwrap(), &array![[28, 47, 32]]);
     let beside_rows = case("y + conv2d(x + g, k, padding=1)").encrypted("y", &y);
@@ -217,9 +290,11 @@ fn an_image_of_one_row_is_padded_above_and_below() {
 #[test]
 fn senders_share_one_public_key() {
     let parts = [1, 2, 3].map(|seed| integers(seed, (6, 4), 1000));
-    let job = ["a", "b", "c"].iter().fold(Job::new("a + b - 2 * c").unwrap(), |job, name| {
-        job.encrypted(name, Operand::integer([6, 4], -1000..=1000))
-    });
+    let job = ["a", "b", "c"]
+        .iter()
+        .fold(Job::new("a + b - 2 * c").unwrap(), |job, name| {
+            job.encrypted(name, Operand::integer([6, 4], -1000..=1000))
+        });
     for job in [
         job.clone().public_encryption(),
         job.clone().scheme(Scheme::Ristretto),
@@ -228,11 +303,17 @@ fn senders_share_one_public_key() {
         let plan = job.plan().unwrap();
         let owner = Client::generate(&plan).unwrap();
         let send = |(name, part)| {
-            Encryptor::new(&plan, owner.public_keys()).unwrap().encrypt(name, part).unwrap()
+            Encryptor::new(&plan, owner.public_keys())
+                .unwrap()
+                .encrypt(name, part)
+                .unwrap()
         };
         let inputs = [("a", &*parts[0]), ("b", &*parts[1]), ("c", &*parts[2])].map(send);
-        let total =
-            Server::builder(&plan).prepare().unwrap().eval(owner.public_keys(), &inputs).unwrap();
+        let total = Server::builder(&plan)
+            .prepare()
+            .unwrap()
+            .eval(owner.public_keys(), &inputs)
+            .unwrap();
         assert_eq!(
             owner.decrypt::<i64, Ix2>(&total).unwrap(),
             &parts[0] + &parts[1] - &parts[2] * 2
@@ -260,7 +341,9 @@ fn high_powers_run_or_are_refused() {
     let x = reals(1, 10, 1.0);
     let case = Case::new("x ** 37 - x ** 2", &x);
     case.check(&case.job().plan().unwrap(), &(x.powi(37) - x.pow2()));
-    let deep = Case::new("((((x ** 64) ** 64) ** 64) ** 64) ** 64", &x).job().plan();
+    let deep = Case::new("((((x ** 64) ** 64) ** 64) ** 64) ** 64", &x)
+        .job()
+        .plan();
     assert_refused!(deep, Limit, "products in a row");
 }
 
@@ -277,7 +360,10 @@ fn small_columns_keep_their_precision() {
     let outer = &sizes * &sizes.view().insert_axis(Axis(1)) * 40.0;
     for (case, want) in [
         (Case::new("x.T @ x", &x), x.t().dot(&x)),
-        (Case::new("x.T @ x + y.T @ y", &x).encrypted("y", &y), x.t().dot(&x) + y.t().dot(&y)),
+        (
+            Case::new("x.T @ x + y.T @ y", &x).encrypted("y", &y),
+            x.t().dot(&x) + y.t().dot(&y),
+        ),
         (
             Case::new("(x - m).T @ (x - m)", &x).plain("m", &mean),
             (&x - &mean).t().dot(&(&x - &mean)),
@@ -285,9 +371,24 @@ fn small_columns_keep_their_precision() {
     ] {
         let plan = case.job().plan().unwrap();
         let (errors, bounds) = ((case.run::<f64>(&plan) - &want).abs(), plan.error_bounds());
-        assert!(errors.iter().zip(&bounds).all(|(error, bound)| error <= bound), "{plan}");
-        assert!(bounds.iter().zip(&outer).all(|(bound, size)| *bound < 1e-4 * size), "{plan}");
-        assert_eq!(bounds.fold(0.0, |most, bound| bound.max(most)), plan.error_bound());
+        assert!(
+            errors
+                .iter()
+                .zip(&bounds)
+                .all(|(error, bound)| error <= bound),
+            "{plan}"
+        );
+        assert!(
+            bounds
+                .iter()
+                .zip(&outer)
+                .all(|(bound, size)| *bound < 1e-4 * size),
+            "{plan}"
+        );
+        assert_eq!(
+            bounds.fold(0.0, |most, bound| bound.max(most)),
+            plan.error_bound()
+        );
     }
 }
 
@@ -298,8 +399,14 @@ fn weights_make_up_for_the_sizes_of_columns() {
     let case = Case::new("x @ w + 1", &x).plain("w", &w);
     let declared = Job::new("x @ w + 1")
         .unwrap()
-        .encrypted("x", Operand::real([40, 7], -1e3..=1e3).column_limits(sizes.clone()))
-        .plain("w", Operand::real([7, 3], -1e3..=1e3).row_limits(sizes.recip()));
+        .encrypted(
+            "x",
+            Operand::real([40, 7], -1e3..=1e3).column_limits(sizes.clone()),
+        )
+        .plain(
+            "w",
+            Operand::real([7, 3], -1e3..=1e3).row_limits(sizes.recip()),
+        );
     for job in [case.job(), declared] {
         let plan = job.plan().unwrap();
         assert!(plan.error_bound() < 1e-3, "{plan}");
@@ -312,7 +419,10 @@ fn weights_make_up_for_the_sizes_of_columns() {
     let wrong = |limits: &[f64]| {
         Job::new("x * 2")
             .unwrap()
-            .encrypted("x", Operand::real([2, 2], -1.0..=1.0).column_limits(limits.to_vec()))
+            .encrypted(
+                "x",
+                Operand::real([2, 2], -1.0..=1.0).column_limits(limits.to_vec()),
+            )
             .plan()
     };
     for limits in [&[1.0][..], &[1.0, f64::NAN], &[1.0, -1.0], &[1.0; 3]] {

@@ -47,7 +47,9 @@ unsafe impl GlobalAlloc for Allocator {
         if start + padded > ARENA_BYTES {
             return ptr::null_mut();
         }
-        arena().wrapping_add(start).map_addr(|address| address.next_multiple_of(layout.align()))
+        arena()
+            .wrapping_add(start)
+            .map_addr(|address| address.next_multiple_of(layout.align()))
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
@@ -66,7 +68,9 @@ pub struct Recording {
 impl Recording {
     /// A recording with no blocks yet.
     pub fn start() -> Self {
-        Self { start: USED.load(SeqCst) }
+        Self {
+            start: USED.load(SeqCst),
+        }
     }
 
     /// Runs `work`, and records the blocks that any thread allocates meanwhile.

@@ -22,7 +22,12 @@ type Patterns = Vec<Vec<u8>>;
 
 /// The bytes that a ternary secret has as floats.
 fn as_floats(secret: &[u8]) -> Patterns {
-    vec![secret[..PIECE].iter().flat_map(|&byte| f64::from(byte as i8).to_ne_bytes()).collect()]
+    vec![
+        secret[..PIECE]
+            .iter()
+            .flat_map(|&byte| f64::from(byte as i8).to_ne_bytes())
+            .collect(),
+    ]
 }
 
 /// What a sieve holds that found one of Paillier's primes: the remainders of the number that it
@@ -35,13 +40,19 @@ fn as_sieve_remainders(secret: &[u8]) -> Patterns {
     let mut patterns = Vec::new();
     for prime in secret.chunks(PAILLIER_PRIME_BYTES).take(2) {
         let remainder = |divisor| {
-            prime.iter().rev().fold(0, |rest, &byte| (rest << 8 | u32::from(byte)) % divisor)
+            prime
+                .iter()
+                .rev()
+                .fold(0, |rest, &byte| (rest << 8 | u32::from(byte)) % divisor)
         };
         let remainders = SMALL_PRIMES.map(remainder);
         for distance in (0..FARTHEST_START).step_by(2) {
-            let of_start = remainders.iter().zip(SMALL_PRIMES).map(|(remainder, divisor)| {
-                ((remainder + divisor - distance % divisor) % divisor) as u16
-            });
+            let of_start = remainders
+                .iter()
+                .zip(SMALL_PRIMES)
+                .map(|(remainder, divisor)| {
+                    ((remainder + divisor - distance % divisor) % divisor) as u16
+                });
             patterns.push(of_start.flat_map(u16::to_ne_bytes).collect());
         }
     }
@@ -60,7 +71,9 @@ fn wiped_pieces(before: &[u8], after: &[u8]) -> Patterns {
 }
 
 fn contains_any(heap: &[u8], patterns: &Patterns) -> bool {
-    AhoCorasick::new(patterns).expect("the patterns are few").is_match(heap)
+    AhoCorasick::new(patterns)
+        .expect("the patterns are few")
+        .is_match(heap)
 }
 
 fn is_modulo_primes(plan: &Plan) -> bool {
@@ -93,10 +106,16 @@ fn check_wiping(plan: &Plan, x: &Array2<i64>) -> Result<()> {
 
     let secret = &key_file[PREAMBLE..];
     let stored = vec![secret[..PIECE].to_vec()];
-    assert!(contains_any(&before, &stored), "the search must find a key that is in use");
+    assert!(
+        contains_any(&before, &stored),
+        "the search must find a key that is in use"
+    );
     let kept = wiped_pieces(&before, &after);
     if plan.scheme() == Scheme::Paillier || is_modulo_primes(plan) {
-        assert!(!kept.is_empty(), "the key's working form is not wiped, under {plan}");
+        assert!(
+            !kept.is_empty(),
+            "the key's working form is not wiped, under {plan}"
+        );
     }
     let mut forms = vec![("as stored", stored), ("as kept", kept)];
     match plan.scheme() {
@@ -105,7 +124,10 @@ fn check_wiping(plan: &Plan, x: &Array2<i64>) -> Result<()> {
         _ => {}
     }
     for (form, patterns) in forms {
-        assert!(!contains_any(&after, &patterns), "the secret is left {form}, under {plan}");
+        assert!(
+            !contains_any(&after, &patterns),
+            "the secret is left {form}, under {plan}"
+        );
     }
     Ok(())
 }
@@ -115,10 +137,18 @@ fn a_secret_is_gone_once_its_client_is_dropped() -> Result<()> {
     let x = array![[1, -2, 3], [0, 2, -1], [3, 1, -3]];
     let job = |formula| -> Result<_> {
         let operand = Operand::integer([3, 3], -3..=3);
-        Ok(Job::new(formula)?.encrypted("x", operand.clone()).plain("w", operand))
+        Ok(Job::new(formula)?
+            .encrypted("x", operand.clone())
+            .plain("w", operand))
     };
     for scheme in [Scheme::Ckks, Scheme::Bfv] {
-        let accuracy = |job: Job| if scheme == Scheme::Ckks { job.tolerance(0.01) } else { job };
+        let accuracy = |job: Job| {
+            if scheme == Scheme::Ckks {
+                job.tolerance(0.01)
+            } else {
+                job
+            }
+        };
 
         let linear = accuracy(job("x @ w")?).scheme(scheme).method(Method::Blas);
         let mut plans = linear.alternatives()?.into_iter().map(|(_, _, plan)| plan);
@@ -126,7 +156,9 @@ fn a_secret_is_gone_once_its_client_is_dropped() -> Result<()> {
         check_wiping(&modulo_power_of_two.expect("CP-MM has such a modulus"), &x)?;
 
         // This takes keys for encrypting, rotating and relinearising, all made from the secret.
-        let quadratic = accuracy(job("x @ x @ w")?).scheme(scheme).public_encryption();
+        let quadratic = accuracy(job("x @ x @ w")?)
+            .scheme(scheme)
+            .public_encryption();
         let modulo_primes = quadratic.plan()?;
         assert!(is_modulo_primes(&modulo_primes), "{modulo_primes}");
         check_wiping(&modulo_primes, &x)?;

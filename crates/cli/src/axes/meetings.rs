@@ -65,11 +65,18 @@ impl Meetings {
         match (one, other) {
             (Axis::Places, axis) | (axis, Axis::Places) => Some(axis),
             (Axis::Unit, Axis::Unit) => Some(Axis::Unit),
-            (Axis::Long { index, len }, Axis::Long { index: other, len: other_len })
-                if len == other_len =>
-            {
+            (
+                Axis::Long { index, len },
+                Axis::Long {
+                    index: other,
+                    len: other_len,
+                },
+            ) if len == other_len => {
                 let [kept, merged] = [index, other].map(|axis| self.groups[axis]);
-                self.groups.iter_mut().filter(|group| **group == merged).for_each(|of| *of = kept);
+                self.groups
+                    .iter_mut()
+                    .filter(|group| **group == merged)
+                    .for_each(|of| *of = kept);
                 Some(one)
             }
             _ => None,

@@ -26,7 +26,12 @@ fn columns_meet_where_the_formula_pairs_them() {
 #[test]
 fn shapes_fit_exactly_where_the_library_says_so() {
     let shapes: [&[usize]; 5] = [&[2], &[2, 1], &[1, 3], &[2, 3], &[2, 3, 2]];
-    for formula in ["x @ w", "x * w.T - 1", "sum(x, 1) + w", "x.mean(-1, keepdims=True) @ w"] {
+    for formula in [
+        "x @ w",
+        "x * w.T - 1",
+        "sum(x, 1) + w",
+        "x.mean(-1, keepdims=True) @ w",
+    ] {
         for (x, w) in shapes.into_iter().flat_map(|x| shapes.map(|w| (x, w))) {
             let job = Job::new(formula)
                 .unwrap()
@@ -42,8 +47,16 @@ fn shapes_fit_exactly_where_the_library_says_so() {
 #[test]
 fn a_convolution_keeps_the_axes_of_its_batch_and_its_outputs() {
     let formula = "sum(conv2d(x, k, stride=(2, 1)), (1, 2, 3)) - y";
-    let trace =
-        |y| Meetings::trace(formula, &[("x", &[5, 2, 8, 8]), ("k", &[4, 2, 3, 3]), ("y", y)]);
-    assert!(trace(&[5]).unwrap().pairs_more_than(&trace(&[5, 1]).unwrap()));
+    let trace = |y| {
+        Meetings::trace(
+            formula,
+            &[("x", &[5, 2, 8, 8]), ("k", &[4, 2, 3, 3]), ("y", y)],
+        )
+    };
+    assert!(
+        trace(&[5])
+            .unwrap()
+            .pairs_more_than(&trace(&[5, 1]).unwrap())
+    );
     assert!(trace(&[4]).is_none());
 }

@@ -6,8 +6,15 @@ use super::meetings::{Axis, Meetings};
 
 pub(super) fn trace(formula: &str, operands: &[(&str, &[usize])]) -> Option<Meetings> {
     let mut meetings = Meetings::default();
-    let operands = operands.iter().map(|&(name, shape)| (name, meetings.operand(shape))).collect();
-    let mut walk = Walk { rest: formula, operands, meetings };
+    let operands = operands
+        .iter()
+        .map(|&(name, shape)| (name, meetings.operand(shape)))
+        .collect();
+    let mut walk = Walk {
+        rest: formula,
+        operands,
+        meetings,
+    };
     walk.sum()?;
     walk.rest.trim().is_empty().then_some(walk.meetings)
 }
@@ -23,11 +30,17 @@ struct Part {
 
 impl Part {
     fn array(axes: Vec<Axis>) -> Self {
-        Self { axes, integers: Vec::new() }
+        Self {
+            axes,
+            integers: Vec::new(),
+        }
     }
 
     fn integers(integers: impl IntoIterator<Item = i64>) -> Self {
-        Self { axes: Vec::new(), integers: integers.into_iter().collect() }
+        Self {
+            axes: Vec::new(),
+            integers: integers.into_iter().collect(),
+        }
     }
 }
 
@@ -92,7 +105,9 @@ impl<'a> Walk<'a> {
         }
         if self.eat("-") {
             let mut part = self.factor()?;
-            part.integers.iter_mut().for_each(|integer| *integer = -*integer);
+            part.integers
+                .iter_mut()
+                .for_each(|integer| *integer = -*integer);
             return Some(part);
         }
         let mut part = self.atom()?;
@@ -116,7 +131,9 @@ impl<'a> Walk<'a> {
             if items.len() == 1 {
                 return items.pop().map(|(_, part)| part);
             }
-            return Some(Part::integers(items.into_iter().flat_map(|(_, part)| part.integers)));
+            return Some(Part::integers(
+                items.into_iter().flat_map(|(_, part)| part.integers),
+            ));
         }
         let word = self.word();
         if self.eat("(") {
@@ -128,7 +145,10 @@ impl<'a> Walk<'a> {
         match word {
             "True" | "true" => Some(Part::integers([1])),
             "False" | "false" | "None" => Some(Part::default()),
-            _ => word.parse().ok().map(|number: f64| Part::integers([number as i64])),
+            _ => word
+                .parse()
+                .ok()
+                .map(|number: f64| Part::integers([number as i64])),
         }
     }
 
@@ -150,7 +170,9 @@ impl<'a> Walk<'a> {
         let arguments = self.arguments(receiver)?;
         let argument = |position: usize, name: &str| {
             let by_name = arguments.iter().find(|(keyword, _)| *keyword == Some(name));
-            let by_position = arguments.get(position).filter(|(keyword, _)| keyword.is_none());
+            let by_position = arguments
+                .get(position)
+                .filter(|(keyword, _)| keyword.is_none());
             by_name.or(by_position).map(|(_, part)| part)
         };
         let axes = match function {
@@ -159,9 +181,9 @@ impl<'a> Walk<'a> {
                 let keeps = argument(2, "keepdims").is_some_and(|part| part.integers == [1]);
                 reduce(&argument(0, "a")?.axes, summed, keeps)
             }
-            "conv2d" => {
-                self.meetings.convolve(&argument(0, "input")?.axes, &argument(1, "weight")?.axes)
-            }
+            "conv2d" => self
+                .meetings
+                .convolve(&argument(0, "input")?.axes, &argument(1, "weight")?.axes),
             _ => None,
         };
         axes.map(Part::array)
@@ -176,7 +198,11 @@ fn reduce(axes: &[Axis], summed: &[i64], keeps_dims: bool) -> Option<Vec<Axis>> 
     }
     let is_summed = |at| summed.is_empty() || summed.contains(&at) || summed.contains(&(at - rank));
     let left = axes.iter().zip(0..).filter_map(|(&axis, at)| {
-        if is_summed(at) { keeps_dims.then_some(Axis::Unit) } else { Some(axis) }
+        if is_summed(at) {
+            keeps_dims.then_some(Axis::Unit)
+        } else {
+            Some(axis)
+        }
     });
     Some(left.collect())
 }

@@ -11,11 +11,17 @@ use crate::console::{self, quoted};
 /// Refuses two tables that have the same names in different orders, unless `formula` never pairs
 /// their columns. Columns are matched by position, so the result would be wrong.
 pub fn check_order(formula: &str, operands: &[Outline]) -> Result<()> {
-    let shapes = Vec::from_iter(operands.iter().map(|operand| (operand.name, &operand.shape[..])));
+    let shapes = Vec::from_iter(
+        operands
+            .iter()
+            .map(|operand| (operand.name, &operand.shape[..])),
+    );
     let headers = Vec::from_iter(operands.iter().map(|operand| comparable(&operand.columns)));
     for (second, other) in headers.iter().enumerate() {
         for (first, one) in headers[..second].iter().enumerate() {
-            let Some(column) = first_swapped(one, other) else { continue };
+            let Some(column) = first_swapped(one, other) else {
+                continue;
+            };
             let meetings = Meetings::trace(formula, &shapes);
             if meetings.is_some_and(|meetings| !meetings.columns_meet(first, second)) {
                 continue;
@@ -36,12 +42,18 @@ pub fn check_order(formula: &str, operands: &[Outline]) -> Result<()> {
 
 /// Names without their case, numpy's `# ` and the apostrophe that marks text.
 fn comparable(names: &[String]) -> Vec<String> {
-    names.iter().map(|name| name.trim_start_matches(['#', ' ', '\'']).to_lowercase()).collect()
+    names
+        .iter()
+        .map(|name| name.trim_start_matches(['#', ' ', '\'']).to_lowercase())
+        .collect()
 }
 
 /// The first position at which two headers differ, if they hold the same names.
 fn first_swapped(one: &[String], other: &[String]) -> Option<usize> {
-    let position = one.iter().zip(other).position(|(one, other)| one != other)?;
+    let position = one
+        .iter()
+        .zip(other)
+        .position(|(one, other)| one != other)?;
     let mut sorted = [one, other].map(Vec::from_iter);
     sorted.iter_mut().for_each(|names| names.sort());
     (sorted[0] == sorted[1]).then_some(position)
@@ -56,7 +68,9 @@ pub fn kept<'a>(plan: &Plan, operands: &'a [Outline], shape: &[usize]) -> &'a [S
     let mut fitting = operands.iter().filter(|operand| {
         is_source(plan, operand.name) && shape.last() == Some(&operand.columns.len())
     });
-    let Some(first) = fitting.next() else { return &[] };
+    let Some(first) = fitting.next() else {
+        return &[];
+    };
     for other in fitting {
         let mut pairs = first.columns.iter().zip(&other.columns);
         if let Some((one, two)) = pairs.find(|(one, two)| one != two) {

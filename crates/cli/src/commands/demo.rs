@@ -44,13 +44,17 @@ fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
         ("b", table(include_str!("../../data/digits_b.csv"))?),
     ];
     let job = Job::new("x @ w + b")?.encrypted("x", like(&encrypted[0].1)?);
-    let plan = job.plain("w", like(&plain[0].1)?).plain("b", like(&plain[1].1)?).plan()?;
+    let plan = job
+        .plain("w", like(&plain[0].1)?)
+        .plain("b", like(&plain[1].1)?)
+        .plan()?;
     let trial = Trial::play(&plan, &encrypted, plain.into(), false, warnings)?;
     let max_error = trial.max_error;
 
     let scores = integers(&trial.result)?.axis_iter(Axis(0));
-    let guesses: Vec<usize> =
-        scores.filter_map(|row| (0..row.len()).rev().max_by_key(|&digit| row[digit])).collect();
+    let guesses: Vec<usize> = scores
+        .filter_map(|row| (0..row.len()).rev().max_by_key(|&digit| row[digit]))
+        .collect();
     let right = guesses
         .iter()
         .zip(integers(&labels)?)
@@ -58,13 +62,23 @@ fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
         .count();
     let total = guesses.len();
 
-    let pixels: Vec<u8> =
-        integers(&encrypted[0].1)?.iter().map(|&pixel| (pixel * 15) as u8).collect();
+    let pixels: Vec<u8> = integers(&encrypted[0].1)?
+        .iter()
+        .map(|&pixel| (pixel * 15) as u8)
+        .collect();
     let mut sent = Vec::new();
     trial.inputs[0].write_to(&mut sent)?;
-    writeln!(text, "1. A server classifies {total} handwritten digits that it cannot see.")?;
+    writeln!(
+        text,
+        "1. A server classifies {total} handwritten digits that it cannot see."
+    )?;
     writeln!(text, "   Digits: {CREDIT}.\n")?;
-    writeln!(text, "The client has these, and {} more:\n{}", total - SHOWN, draw(&pixels))?;
+    writeln!(
+        text,
+        "The client has these, and {} more:\n{}",
+        total - SHOWN,
+        draw(&pixels)
+    )?;
     writeln!(
         text,
         "The server sees {} bytes like these:\n{}",
@@ -77,7 +91,10 @@ fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
         "The client decrypts the scores, and reads the first digits as {:?}.",
         &guesses[..SHOWN]
     )?;
-    writeln!(text, "{right} of {total} are right, and every score equals the plain one.\n")?;
+    writeln!(
+        text,
+        "{right} of {total} are right, and every score equals the plain one.\n"
+    )?;
 
     let mut json = plan_json(&plan);
     (json["right"], json["total"]) = (right.into(), total.into());
@@ -92,7 +109,11 @@ fn draw(bytes: &[u8]) -> String {
     for row in 0..8 {
         for image in bytes.chunks(64).take(SHOWN) {
             picture += "   ";
-            picture.extend(image[8 * row..][..8].iter().map(|byte| SHADES[usize::from(byte / 64)]));
+            picture.extend(
+                image[8 * row..][..8]
+                    .iter()
+                    .map(|byte| SHADES[usize::from(byte / 64)]),
+            );
         }
         picture.push('\n');
     }
@@ -106,10 +127,13 @@ fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     let (x, w) = (random((rows, inner)), random((inner, columns)));
     let plain_seconds = time_plain_product(&x, &w)?;
 
-    let (encrypted, plain) =
-        ([("x", Table::Real(x.into_dyn()))], [("w", Table::Real(w.into_dyn()))]);
-    let job =
-        Job::new("x @ w")?.encrypted("x", like(&encrypted[0].1)?).plain("w", like(&plain[0].1)?);
+    let (encrypted, plain) = (
+        [("x", Table::Real(x.into_dyn()))],
+        [("w", Table::Real(w.into_dyn()))],
+    );
+    let job = Job::new("x @ w")?
+        .encrypted("x", like(&encrypted[0].1)?)
+        .plain("w", like(&plain[0].1)?);
     let plan = job.tolerance(1e-3).plan()?;
     let trial = Trial::play(&plan, &encrypted, plain.into(), false, warnings)?;
     let max_error = trial.max_error;
@@ -121,7 +145,11 @@ fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
         "2. A random {rows}x{inner} matrix times a {inner}x{columns} one (threads: {threads}, kernel: {kernel}).\n"
     )?;
     writeln!(text, "  plain f64  {plain_seconds:.3} s")?;
-    writeln!(text, "  encrypted  {eval:.3} s, or {:.1} times as long", eval / plain_seconds)?;
+    writeln!(
+        text,
+        "  encrypted  {eval:.3} s, or {:.1} times as long",
+        eval / plain_seconds
+    )?;
     write!(
         text,
         "  error      {max_error:.1e} at most, against a promise of {:.1e}",
@@ -143,7 +171,9 @@ fn time_plain_product(x: &Array2<f64>, w: &Array2<f64>) -> Result<f64> {
     let mut shares =
         Vec::from_iter(shares.map(|x| (by_columns(x), vec![0.0; x.nrows() * w.ncols()])));
     let mut multiply = || {
-        shares.par_iter_mut().for_each(|(x, y)| Isa::best().gemm(x, &weights, y));
+        shares
+            .par_iter_mut()
+            .for_each(|(x, y)| Isa::best().gemm(x, &weights, y));
         anyhow::Ok(())
     };
     Ok(timed(&mut multiply)?.1.min(timed(&mut multiply)?.1))

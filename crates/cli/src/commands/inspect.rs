@@ -19,11 +19,16 @@ pub fn inspect(path: &Path, limits: Limits) -> Result<Report> {
     )];
     lines.extend(info.plan.as_ref().map(ToString::to_string));
     if let Some(key) = info.key_fingerprint {
-        lines.push(format!("  plan   {}\n  key    {key}", info.plan_fingerprint));
+        lines.push(format!(
+            "  plan   {}\n  key    {key}",
+            info.plan_fingerprint
+        ));
     }
     if let Some(shape) = &info.shape {
-        let content =
-            info.operand.as_ref().map_or("the result".into(), |name| format!("the operand {name}"));
+        let content = info
+            .operand
+            .as_ref()
+            .map_or("the result".into(), |name| format!("the operand {name}"));
         lines.push(format!("  holds  {content}, of shape {shape:?}"));
     }
     if let Some((part, total)) = info.part.as_ref().zip(info.blocks) {
@@ -44,5 +49,8 @@ pub fn inspect(path: &Path, limits: Limits) -> Result<Report> {
     json["columns"] = info.columns.into();
     json["blocks"] = info.blocks.into();
     json["part"] = info.part.map(|part| [part.start, part.end]).into();
-    Ok(Report { text: lines.join("\n"), json })
+    Ok(Report {
+        text: lines.join("\n"),
+        json,
+    })
 }

@@ -16,7 +16,10 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
     let job = Job::within(&args.formula, limits)?;
     let given = args.encrypted.iter().chain(&args.plain);
     let inputs = given.clone().map(Named::file);
-    let output = args.output.as_deref().map(|path| Output::table(path, inputs, args.force));
+    let output = args
+        .output
+        .as_deref()
+        .map(|path| Output::table(path, inputs, args.force));
     let output = output.transpose()?;
 
     let tables = Tables::new(given, &args.tables, None, limits)?;
@@ -28,10 +31,19 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
     let secret_bounds = measure(&encrypted)?;
     let plain_bounds = measure(&plain)?;
     let plan = stages::plan(job, &secret_bounds, &plain_bounds, &args.options, warnings)?;
-    let trial = Trial::play(&plan, &encrypted, plain, args.options.public_encryption, warnings)?;
+    let trial = Trial::play(
+        &plan,
+        &encrypted,
+        plain,
+        args.options.public_encryption,
+        warnings,
+    )?;
     let max_error = trial.max_error;
 
-    let mut text = format!("{plan}\n\nSeconds with {}: {}\n", trial.method, trial.seconds);
+    let mut text = format!(
+        "{plan}\n\nSeconds with {}: {}\n",
+        trial.method, trial.seconds
+    );
     text += &format!("Largest error against the plain computation: {max_error:.2e}");
     if let Some((output, format)) = output {
         with_array!(&trial.result, result => {
@@ -48,5 +60,8 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
 }
 
 fn measure<'a>(tables: &Operands<'a, Table>) -> Result<Vec<(&'a str, Operand)>> {
-    tables.iter().map(|(name, table)| Ok((*name, stages::like(table)?))).collect()
+    tables
+        .iter()
+        .map(|(name, table)| Ok((*name, stages::like(table)?)))
+        .collect()
 }

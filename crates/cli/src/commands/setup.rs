@@ -41,7 +41,10 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
     }
     let mut json = stages::plan_json(&plan);
     json["summary"] = plan.to_string().into();
-    Ok(Report { text: format!("{plan}\nWrote {output}"), json })
+    Ok(Report {
+        text: format!("{plan}\nWrote {output}"),
+        json,
+    })
 }
 
 /// Reads each SPEC, and adds it to `outlines`. The names of those that are tables go to `sampled`.
@@ -75,13 +78,21 @@ pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
     );
 
     let mut plan = load_plan(&args.plan, limits)?.require_security(args.required.security)?;
-    if let Some(tolerance) = args.required.tolerance.or(args.required.exact.then_some(0.0)) {
+    if let Some(tolerance) = args
+        .required
+        .tolerance
+        .or(args.required.exact.then_some(0.0))
+    {
         plan = plan.require_tolerance(tolerance)?;
     }
     if args.required.share_result {
         plan = plan.require_shareable()?;
     }
-    memory::check("making the keys", plan.memory(None)?.keygen, "plan again with --max-keys")?;
+    memory::check(
+        "making the keys",
+        plan.memory(None)?.keygen,
+        "plan again with --max-keys",
+    )?;
     let (client, seconds) = timed(|| Client::generate(&plan))?;
     let keys = client.public_keys();
     let staged_secret = secret.stage(|writer| Ok(client.write_secret_key(writer)?))?;

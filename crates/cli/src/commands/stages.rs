@@ -14,7 +14,11 @@ use crate::table::{Table, with_array};
 pub type Operands<'a, T> = [(&'a str, T)];
 
 pub fn like(table: &Table) -> Result<Operand> {
-    memory::check("measuring a table", table.widened_bytes(), "use a smaller table")?;
+    memory::check(
+        "measuring a table",
+        table.widened_bytes(),
+        "use a smaller table",
+    )?;
     Ok(with_array!(table, array => Operand::like(array)))
 }
 
@@ -41,12 +45,19 @@ pub fn plan(
         (options.public_encryption, Job::public_encryption),
         (options.hide_plain, Job::hide_plain),
     ];
-    job = switches
+    job = switches.into_iter().fold(
+        job,
+        |job, (is_on, switch)| if is_on { switch(job) } else { job },
+    );
+    job = options
+        .relative_tolerance
         .into_iter()
-        .fold(job, |job, (is_on, switch)| if is_on { switch(job) } else { job });
-    job = options.relative_tolerance.into_iter().fold(job, Job::relative_tolerance);
+        .fold(job, Job::relative_tolerance);
     job = options.max_keys.into_iter().fold(job, Job::max_key_bytes);
-    job = options.max_memory.into_iter().fold(job, Job::max_memory_bytes);
+    job = options
+        .max_memory
+        .into_iter()
+        .fold(job, Job::max_memory_bytes);
     job = job.least(match options.least {
         None => cipherblas::Goal::Overall,
         Some(Goal::Time) => cipherblas::Goal::Time,
@@ -119,17 +130,24 @@ pub fn encrypt_block(
     index: usize,
     rows: &Table,
 ) -> Result<(Ciphertext, f64)> {
-    Ok(with_bar(label("encrypt", index, cut.blocks().len()), |progress| {
-        with_array!(rows, rows => match sender {
-            Sender::Owner(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
-            Sender::Anyone(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
-        })
-    })?)
+    Ok(with_bar(
+        label("encrypt", index, cut.blocks().len()),
+        |progress| {
+            with_array!(rows, rows => match sender {
+                Sender::Owner(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
+                Sender::Anyone(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
+            })
+        },
+    )?)
 }
 
 /// Names the progress bar of one row block.
 pub fn label(stage: &str, index: usize, total: usize) -> String {
-    if total == 1 { stage.into() } else { format!("{stage} {}/{total}", index + 1) }
+    if total == 1 {
+        stage.into()
+    } else {
+        format!("{stage} {}/{total}", index + 1)
+    }
 }
 
 /// The server takes the tables over, so that they are not held twice.
@@ -149,8 +167,9 @@ pub fn decrypt<T: Element>(
     result: &Ciphertext,
     warnings: &mut Warnings,
 ) -> Result<(ArrayD<T>, f64)> {
-    let ((values, found), seconds) =
-        with_bar(label, |progress| client.with_progress(progress).decrypt_with_warnings(result))?;
+    let ((values, found), seconds) = with_bar(label, |progress| {
+        client.with_progress(progress).decrypt_with_warnings(result)
+    })?;
     warnings.add(found);
     Ok((values, seconds))
 }

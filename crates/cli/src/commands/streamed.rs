@@ -34,8 +34,16 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
     let mut source = tables.open(&args.operand)?;
     let cut = Cut::new(&plan, name, &source.shape)?;
     warnings.add(plan.input_warnings(name, &source.shape));
-    let block_rows = cut.blocks().next().filter(|_| plan.is_row_wise(name)).map(|rows| rows.len());
-    memory::check("encrypting", plan.memory(block_rows)?.encrypt, NEEDS_LESS_MEMORY)?;
+    let block_rows = cut
+        .blocks()
+        .next()
+        .filter(|_| plan.is_row_wise(name))
+        .map(|rows| rows.len());
+    memory::check(
+        "encrypting",
+        plan.memory(block_rows)?.encrypt,
+        NEEDS_LESS_MEMORY,
+    )?;
     let sender = load(&args.key, |file| match files::kind(&args.key) {
         Some(FileKind::PublicKeys) => {
             Encryptor::new(&plan, &PublicKeys::read_from(&plan, file)?).map(Sender::Anyone)
@@ -47,14 +55,25 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
     // The server sees the names, so they go only where the result can use them.
     let is_cut_across = blocks > 1 && source.shape.len() == 1;
     let sends_names = !args.no_header && columns::is_source(&plan, name) && !is_cut_across;
-    let sent_names = if sends_names { source.columns.clone() } else { Vec::new() };
+    let sent_names = if sends_names {
+        source.columns.clone()
+    } else {
+        Vec::new()
+    };
     output.write(|writer| {
         for (index, range) in cut.blocks().enumerate() {
             let rows = source.read(range.clone())?;
-            let known_names = if is_cut_across { &[] } else { &source.columns[..] };
+            let known_names = if is_cut_across {
+                &[]
+            } else {
+                &source.columns[..]
+            };
             tables.check_named_columns(name, &rows, range.start, known_names)?;
             let (block, taken) = stages::encrypt_block(&sender, &cut, index, &rows)?;
-            block.with_columns(&sent_names).context(HEADER_REFUSED)?.write_to(&mut *writer)?;
+            block
+                .with_columns(&sent_names)
+                .context(HEADER_REFUSED)?
+                .write_to(&mut *writer)?;
             seconds += taken;
         }
         Ok(())
@@ -64,7 +83,11 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
             "note: the server sees the column names. Pass --no-header to leave them out.",
         );
     }
-    let noun = if blocks == 1 { "row block" } else { "row blocks" };
+    let noun = if blocks == 1 {
+        "row block"
+    } else {
+        "row blocks"
+    };
     Ok(Report {
         text: format!("Encrypted {name} as {blocks} {noun} in {seconds:.3} s. Wrote {output}"),
         json: json!({ "blocks": blocks, "seconds": { "encrypt": seconds } }),
@@ -85,12 +108,21 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     for operand in &args.encrypted {
         let reader = open_operand(&plan, operand)?;
         let columns = reader.columns().to_vec();
-        outlines.push(Outline { columns, ..Outline::new(&operand.name, reader.shape()) });
+        outlines.push(Outline {
+            columns,
+            ..Outline::new(&operand.name, reader.shape())
+        });
         readers.push(reader);
     }
-    let row_wise = readers.iter().filter(|of| of.operand().is_some_and(|of| plan.is_row_wise(of)));
+    let row_wise = readers
+        .iter()
+        .filter(|of| of.operand().is_some_and(|of| plan.is_row_wise(of)));
     let block_rows = row_wise.map(BlockReader::block_rows).max();
-    memory::check("evaluating", plan.memory(block_rows)?.eval, NEEDS_LESS_MEMORY)?;
+    memory::check(
+        "evaluating",
+        plan.memory(block_rows)?.eval,
+        NEEDS_LESS_MEMORY,
+    )?;
     let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
     let plain = tables.read_all(&args.plain, &mut outlines)?;
     columns::check_order(plan.formula(), &outlines)?;
@@ -112,12 +144,19 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
             })?;
             let names =
                 names.get_or_insert_with(|| columns::kept(&plan, &outlines, result.shape()));
-            result.with_columns(names).context(HEADER_REFUSED)?.write_to(&mut *writer)?;
+            result
+                .with_columns(names)
+                .context(HEADER_REFUSED)?
+                .write_to(&mut *writer)?;
             eval += taken;
         }
         Ok(())
     })?;
-    let share = if total == 1 { String::new() } else { format!(" row blocks {part:?} of {total}") };
+    let share = if total == 1 {
+        String::new()
+    } else {
+        format!(" row blocks {part:?} of {total}")
+    };
     Ok(Report {
         text: format!(
             "Prepared in {prepare:.3} s, and evaluated{share} in {eval:.3} s. Wrote {output}"
@@ -133,7 +172,9 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
 
 fn open_operand(plan: &Plan, Named { name, value: path }: &Named) -> Result<BlockReader<File>> {
     let reader = open_blocks(plan, path)?;
-    let holds = reader.operand().map_or("a result".into(), |name| format!("the operand `{name}`"));
+    let holds = reader
+        .operand()
+        .map_or("a result".into(), |name| format!("the operand `{name}`"));
     ensure!(
         reader.operand() == Some(name),
         "{} is given as `{name}`, but holds {holds}",
@@ -172,15 +213,27 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
     let plan = load_plan(&args.plan, limits)?;
     let parts = args.parts.iter().map(|path| open_blocks(&plan, path));
     let parts = Parts::new(parts.collect::<Result<Vec<_>>>()?)?;
-    memory::check("decrypting", plan.memory(Some(parts.block_rows()))?.decrypt, NEEDS_LESS_MEMORY)?;
+    memory::check(
+        "decrypting",
+        plan.memory(Some(parts.block_rows()))?.decrypt,
+        NEEDS_LESS_MEMORY,
+    )?;
     let mut client = load(&args.secret, |file| Client::read_secret_key(&plan, file))?;
     if let Some(tolerance) = args.tolerance {
         client = client.with_tolerance(tolerance)?;
     }
 
     let (shape, blocks, mut seconds) = (parts.shape().to_vec(), parts.total(), 0.0);
-    let names = if args.no_header { Vec::new() } else { parts.columns().to_vec() };
-    let decrypt = if plan.is_exact() { decrypt_as::<i64> } else { decrypt_as::<f64> };
+    let names = if args.no_header {
+        Vec::new()
+    } else {
+        parts.columns().to_vec()
+    };
+    let decrypt = if plan.is_exact() {
+        decrypt_as::<i64>
+    } else {
+        decrypt_as::<f64>
+    };
     output.write(|writer| {
         decrypt(&client, parts, format, &names, writer, warnings).map(|taken| seconds = taken)
     })?;

@@ -22,7 +22,12 @@ pub struct Outline<'a> {
 impl<'a> Outline<'a> {
     /// An operand that has no header, and whose shape is certain.
     pub fn new(name: &'a str, shape: &[usize]) -> Self {
-        Self { name, shape: shape.into(), columns: Vec::new(), may_be_vector: false }
+        Self {
+            name,
+            shape: shape.into(),
+            columns: Vec::new(),
+            may_be_vector: false,
+        }
     }
 }
 
@@ -48,10 +53,15 @@ impl<'a> Tables<'a> {
         let given = Vec::from_iter(given);
         let mut operands = Vec::from_iter(given.iter().map(|named| &named.name[..]));
         if let Some(plan) = plan {
-            let words = plan.formula().split(|c: char| !c.is_alphanumeric() && c != '_');
+            let words = plan
+                .formula()
+                .split(|c: char| !c.is_alphanumeric() && c != '_');
             operands.extend(words.filter(|word| plan.operand_shape(word).is_some()));
         }
-        let with_header = options.header_row.iter().flat_map(|setting| &setting.operand);
+        let with_header = options
+            .header_row
+            .iter()
+            .flat_map(|setting| &setting.operand);
         let with_decimal = options.decimal.iter().flat_map(|setting| &setting.operand);
         for name in with_header.chain(with_decimal).chain(&options.vector) {
             ensure!(
@@ -60,7 +70,13 @@ impl<'a> Tables<'a> {
                 quoted(name)
             );
         }
-        Ok(Self { given, operands, options, plan, limits })
+        Ok(Self {
+            given,
+            operands,
+            options,
+            plan,
+            limits,
+        })
     }
 
     /// Opens a table, in the shape that `--vector` or the plan gives it.
@@ -76,7 +92,12 @@ impl<'a> Tables<'a> {
             decimal: setting_for(name, &self.options.decimal).map(|setting| setting.value),
         };
         let shares_file = others.iter().any(|other| is_same_file(other, named));
-        let request = Request { argument: value, hints, operands: &self.operands, shares_file };
+        let request = Request {
+            argument: value,
+            hints,
+            operands: &self.operands,
+            shares_file,
+        };
         let mut note = |note| console::note(format_args!("note: {}: {note}", value.display()));
         let mut source = Source::open(request, self.limits, &mut note)?;
 
@@ -124,7 +145,12 @@ impl<'a> Tables<'a> {
         self.check_named_columns(&named.name, &table, 0, &source.columns)?;
         let may_be_vector = source.may_be_vector();
         let Source { shape, columns, .. } = source;
-        outlines.push(Outline { name: &named.name, shape, columns, may_be_vector });
+        outlines.push(Outline {
+            name: &named.name,
+            shape,
+            columns,
+            may_be_vector,
+        });
         Ok(table)
     }
 
@@ -134,13 +160,20 @@ impl<'a> Tables<'a> {
         operands: &'n [Named],
         outlines: &mut Vec<Outline<'n>>,
     ) -> Result<Vec<(&'n str, Table)>> {
-        operands.iter().map(|named| Ok((&named.name[..], self.read(named, outlines)?))).collect()
+        operands
+            .iter()
+            .map(|named| Ok((&named.name[..], self.read(named, outlines)?)))
+            .collect()
     }
 }
 
 /// The last setting that names `operand`, or else the last one for all tables.
 fn setting_for<'a, T>(operand: &str, settings: &'a [Setting<T>]) -> Option<&'a Setting<T>> {
-    let last_for = |name| settings.iter().rfind(|setting| setting.operand.as_deref() == name);
+    let last_for = |name| {
+        settings
+            .iter()
+            .rfind(|setting| setting.operand.as_deref() == name)
+    };
     last_for(Some(operand)).or(last_for(None))
 }
 

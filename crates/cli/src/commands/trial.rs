@@ -32,14 +32,26 @@ pub struct Seconds {
 
 impl Seconds {
     pub fn json(&self) -> Value {
-        let Self { keygen, encrypt, prepare, eval, decrypt } = self;
+        let Self {
+            keygen,
+            encrypt,
+            prepare,
+            eval,
+            decrypt,
+        } = self;
         json!({ "keygen": keygen, "encrypt": encrypt, "prepare": prepare, "eval": eval, "decrypt": decrypt })
     }
 }
 
 impl std::fmt::Display for Seconds {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { keygen, encrypt, prepare, eval, decrypt } = self;
+        let Self {
+            keygen,
+            encrypt,
+            prepare,
+            eval,
+            decrypt,
+        } = self;
         write!(
             f,
             "keygen {keygen:.3}, encrypt {encrypt:.3}, prepare {prepare:.3}, eval {eval:.3}, decrypt {decrypt:.3}"
@@ -56,8 +68,16 @@ impl Trial {
         public_encryption: bool,
         warnings: &mut Warnings,
     ) -> Result<Self> {
-        let copies = encrypted.iter().chain(&plain).map(|(_, table)| table.widened_bytes()).sum();
-        memory::check("this job", plan.memory(None)?.all.max(copies), NEEDS_LESS_MEMORY)?;
+        let copies = encrypted
+            .iter()
+            .chain(&plain)
+            .map(|(_, table)| table.widened_bytes())
+            .sum();
+        memory::check(
+            "this job",
+            plan.memory(None)?.all.max(copies),
+            NEEDS_LESS_MEMORY,
+        )?;
         // This comes first, because the server takes the plain tables over.
         let expected = plain_result(plan, encrypted, &plain)?;
 
@@ -66,11 +86,15 @@ impl Trial {
             true => Sender::Anyone(Encryptor::new(plan, client.public_keys())?),
             false => Sender::Owner(client.clone()),
         };
-        let inputs = encrypted.iter().map(|(name, table)| stages::encrypt(&sender, name, table));
+        let inputs = encrypted
+            .iter()
+            .map(|(name, table)| stages::encrypt(&sender, name, table));
         let (inputs, each): (Vec<_>, Vec<f64>) = inputs.collect::<Result<_>>()?;
         let (server, prepare) = stages::prepare(plan, plain)?;
         let (reply, eval) = with_bar("eval".into(), |progress| {
-            server.with_progress(progress).eval(client.public_keys(), &inputs)
+            server
+                .with_progress(progress)
+                .eval(client.public_keys(), &inputs)
         })?;
         let (result, decrypt) = if plan.is_exact() {
             let (values, seconds) = stages::decrypt("decrypt".into(), &client, &reply, warnings)?;
@@ -85,8 +109,20 @@ impl Trial {
             max_error <= bound,
             "the largest error, {max_error:e}, breaks the promised bound of {bound:e}; this is a fault in cipherblas, so please report it"
         );
-        let seconds = Seconds { keygen, encrypt: each.iter().sum(), prepare, eval, decrypt };
-        Ok(Self { method: server.method(), inputs, result, max_error, seconds })
+        let seconds = Seconds {
+            keygen,
+            encrypt: each.iter().sum(),
+            prepare,
+            eval,
+            decrypt,
+        };
+        Ok(Self {
+            method: server.method(),
+            inputs,
+            result,
+            max_error,
+            seconds,
+        })
     }
 }
 
@@ -109,12 +145,14 @@ fn largest_error(got: &Table, expected: &Table) -> Result<f64> {
     // Unlike `max`, this order lets a NaN through, which then fails any bound.
     let worst = |worst: f64, error: f64| std::cmp::max_by(worst, error.abs(), f64::total_cmp);
     Ok(match (got, expected) {
-        (Table::Real(got), Table::Real(expected)) => {
-            Zip::from(got).and(expected).fold(0.0, |largest, got, want| worst(largest, got - want))
-        }
+        (Table::Real(got), Table::Real(expected)) => Zip::from(got)
+            .and(expected)
+            .fold(0.0, |largest, got, want| worst(largest, got - want)),
         (Table::Integer(got), Table::Integer(expected)) => Zip::from(got)
             .and(expected)
-            .fold(0.0, |largest, got, want| worst(largest, got.abs_diff(*want) as f64)),
+            .fold(0.0, |largest, got, want| {
+                worst(largest, got.abs_diff(*want) as f64)
+            }),
         _ => bail!("an exact result cannot be compared with an approximate one"),
     })
 }

@@ -19,9 +19,15 @@ pub fn check(formula: &str, operands: &[Outline]) -> Result<()> {
     let readings = lines.chunks(1).chain([&lines[..]]);
     let best = readings
         .filter_map(|vectors| Some((vectors, trace(formula, operands, vectors)?)))
-        .filter(|(_, meetings)| as_matrices.as_ref().is_none_or(|of| meetings.pairs_more_than(of)))
+        .filter(|(_, meetings)| {
+            as_matrices
+                .as_ref()
+                .is_none_or(|of| meetings.pairs_more_than(of))
+        })
         .min_by_key(|(_, meetings)| meetings.outer_broadcasts());
-    let Some((vectors, _)) = best else { return Ok(()) };
+    let Some((vectors, _)) = best else {
+        return Ok(());
+    };
 
     let names = vectors.join("` and `");
     let options = vectors.join(" --vector ");
@@ -43,7 +49,11 @@ fn trace(formula: &str, operands: &[Outline], vectors: &[&str]) -> Option<Meetin
             .map(|operand| [operand.shape.iter().copied().fold(1, usize::saturating_mul)]),
     );
     let shapes = operands.iter().zip(&lens).map(|(operand, len)| {
-        let shape = if vectors.contains(&operand.name) { &len[..] } else { &operand.shape };
+        let shape = if vectors.contains(&operand.name) {
+            &len[..]
+        } else {
+            &operand.shape
+        };
         (operand.name, shape)
     });
     Meetings::trace(formula, &Vec::from_iter(shapes))

@@ -88,9 +88,15 @@ pub fn check(path: &Path, name: impl fmt::Display, new: Kind, force: bool) -> Re
 
 /// Whether a file starts like a plan, key or ciphertext, even with some of its header overwritten.
 fn resembles_object(start: &[u8]) -> bool {
-    let matching = start.iter().zip(MAGIC).filter(|(found, wanted)| found == wanted).count();
+    let matching = start
+        .iter()
+        .zip(MAGIC)
+        .filter(|(found, wanted)| found == wanted)
+        .count();
     // A block starts with 8 bytes of length, and then the same with every bit flipped.
-    let framing = start.get(HEADER_BYTES..).filter(|framing| framing.len() == 16);
+    let framing = start
+        .get(HEADER_BYTES..)
+        .filter(|framing| framing.len() == 16);
     let is_framed = framing.is_some_and(|bytes| (0..8).all(|at| bytes[at] == !bytes[at + 8]));
     matching > MAGIC.len() / 2 || is_framed
 }

@@ -56,8 +56,15 @@ impl Output {
         force: bool,
     ) -> Result<(Self, Format)> {
         let is_unnamed = is_stdout(name) && name.extension().is_none();
-        let format = if is_unnamed { Format::Csv } else { Format::of(name)? };
-        Ok((Self::checked(name, Kind::Table(format), inputs, force)?, format))
+        let format = if is_unnamed {
+            Format::Csv
+        } else {
+            Format::of(name)?
+        };
+        Ok((
+            Self::checked(name, Kind::Table(format), inputs, force)?,
+            format,
+        ))
     }
 
     fn checked(
@@ -85,7 +92,12 @@ impl Output {
             // A folder that takes no files is better found before the work than after it.
             Temporary::beside(path, kind.is_private()).with_context(failure)?;
         }
-        Ok(Self { name: name.into(), place, kind, may_replace })
+        Ok(Self {
+            name: name.into(),
+            place,
+            kind,
+            may_replace,
+        })
     }
 
     /// Whether both would end up in one place.
@@ -95,7 +107,9 @@ impl Output {
 
     /// Whether the file is there already, and is neither empty nor `content`.
     pub fn holds_other_than(&self, content: &[u8]) -> Result<bool> {
-        let Place::File(path) = &self.place else { return Ok(false) };
+        let Place::File(path) = &self.place else {
+            return Ok(false);
+        };
         let mut old = Vec::new();
         if path.exists() {
             let most = content.len() as u64 + 1;
@@ -120,7 +134,10 @@ impl Output {
                 let temporary = temporary.with_context(|| self.failure())?;
                 self.fill(&temporary.file, content)?;
                 temporary.file.sync_all().with_context(|| self.failure())?;
-                return Ok(Staged { output: self, pending: Some((temporary, path)) });
+                return Ok(Staged {
+                    output: self,
+                    pending: Some((temporary, path)),
+                });
             }
         };
         let stream = stream.with_context(|| self.failure())?;
@@ -132,12 +149,19 @@ impl Output {
         } else {
             self.fill(&stream, content)?;
         }
-        Ok(Staged { output: self, pending: None })
+        Ok(Staged {
+            output: self,
+            pending: None,
+        })
     }
 
     fn fill(&self, file: &File, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         // A buffer would keep a copy of a secret key.
-        let capacity = if self.kind == Kind::SECRET_KEY { 0 } else { 1 << 16 };
+        let capacity = if self.kind == Kind::SECRET_KEY {
+            0
+        } else {
+            1 << 16
+        };
         let mut writer = BufWriter::with_capacity(capacity, Sink(file, self));
         content(&mut writer)?;
         Ok(writer.flush()?)
@@ -159,14 +183,20 @@ impl fmt::Display for Output {
 
 impl Staged<'_> {
     fn commit(self) -> Result<()> {
-        let Some((temporary, path)) = self.pending else { return Ok(()) };
-        temporary.persist(path, self.output.may_replace).with_context(|| self.output.failure())
+        let Some((temporary, path)) = self.pending else {
+            return Ok(());
+        };
+        temporary
+            .persist(path, self.output.may_replace)
+            .with_context(|| self.output.failure())
     }
 }
 
 /// Puts both files in place or neither. If `second` fails, what `first` replaced comes back.
 pub fn commit_both(first: Staged, second: Staged) -> Result<()> {
-    let Some((_, path)) = first.pending else { return second.commit() };
+    let Some((_, path)) = first.pending else {
+        return second.commit();
+    };
     let backup = path.exists().then(|| temporary::backup(path)).transpose();
     let backup = backup.with_context(|| first.output.failure())?;
     first.commit()?;
@@ -208,14 +238,23 @@ mod tests {
             let no_inputs: [&Path; 0] = [];
             let first = Output::new(&public, FileKind::PublicKeys, no_inputs, true).unwrap();
             let second = Output::new(&secret, FileKind::SecretKey, no_inputs, false).unwrap();
-            let [first, second] = [&first, &second]
-                .map(|output| output.stage(|writer| Ok(writer.write_all(b"new")?)).unwrap());
+            let [first, second] = [&first, &second].map(|output| {
+                output
+                    .stage(|writer| Ok(writer.write_all(b"new")?))
+                    .unwrap()
+            });
             fs::write(&secret, "appeared since the check").unwrap();
 
             assert!(commit_both(first, second).is_err());
             assert_eq!(fs::read_to_string(&public).ok().as_deref(), earlier);
-            assert_eq!(fs::read_to_string(&secret).unwrap(), "appeared since the check");
-            assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1 + earlier.iter().count());
+            assert_eq!(
+                fs::read_to_string(&secret).unwrap(),
+                "appeared since the check"
+            );
+            assert_eq!(
+                fs::read_dir(folder.path()).unwrap().count(),
+                1 + earlier.iter().count()
+            );
         }
     }
 }

@@ -37,17 +37,27 @@ impl Place {
 fn resolve(name: &Path) -> Result<PathBuf> {
     let mut path = name.to_path_buf();
     for _ in 0..MOST_LINKS {
-        let Ok(target) = fs::read_link(&path) else { break };
+        let Ok(target) = fs::read_link(&path) else {
+            break;
+        };
         path.pop();
         path.push(target);
     }
     // `Path` would take both `out/` and `out/.` for a file named `out`.
     let text = path.to_string_lossy();
     let last = text.rsplit(is_separator).next().unwrap_or_default();
-    ensure!(!["", ".", ".."].contains(&last), "it names a folder; give a file's name");
+    ensure!(
+        !["", ".", ".."].contains(&last),
+        "it names a folder; give a file's name"
+    );
     let absolute = std::path::absolute(&path)?;
-    let (folder, file) = absolute.parent().zip(absolute.file_name()).context("it names no file")?;
-    Ok(fs::canonicalize(folder).context("cannot find its folder")?.join(file))
+    let (folder, file) = absolute
+        .parent()
+        .zip(absolute.file_name())
+        .context("it names no file")?;
+    Ok(fs::canonicalize(folder)
+        .context("cannot find its folder")?
+        .join(file))
 }
 
 /// Whether `name` is `-`, or leads to the same place as standard output.

@@ -34,7 +34,10 @@ impl Temporary {
     /// The fallback for systems that cannot make a file without a name, or cannot name it later.
     fn named(destination: &Path, mode: u32) -> io::Result<Self> {
         let (file, name) = with_new_name(destination, |name| create(name, mode))?;
-        Ok(Self { file, name: Some(name) })
+        Ok(Self {
+            file,
+            name: Some(name),
+        })
     }
 
     /// Puts the file at `destination`. Unless it `may_replace`, it fails if a file is there.
@@ -52,7 +55,9 @@ impl Temporary {
             name.persist_noclobber(destination)?;
         }
         // The file is in place by now, and some systems cannot sync a folder.
-        File::open(folder_of(destination)).and_then(|folder| folder.sync_all()).ok();
+        File::open(folder_of(destination))
+            .and_then(|folder| folder.sync_all())
+            .ok();
         Ok(())
     }
 }
@@ -75,7 +80,10 @@ fn with_new_name<T>(
     path: &Path,
     make: impl FnMut(&Path) -> io::Result<T>,
 ) -> io::Result<(T, TempPath)> {
-    Ok(Builder::new().prefix(".cipherblas-").make_in(folder_of(path), make)?.into_parts())
+    Ok(Builder::new()
+        .prefix(".cipherblas-")
+        .make_in(folder_of(path), make)?
+        .into_parts())
 }
 
 fn create(path: &Path, #[cfg_attr(not(unix), expect(unused))] mode: u32) -> io::Result<File> {
@@ -103,7 +111,13 @@ mod unnamed {
     }
 
     pub fn link(file: &File, name: &Path) -> io::Result<()> {
-        Ok(rustix::fs::linkat(CWD, in_proc(file), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+        Ok(rustix::fs::linkat(
+            CWD,
+            in_proc(file),
+            CWD,
+            name,
+            AtFlags::SYMLINK_FOLLOW,
+        )?)
     }
 
     fn in_proc(file: &File) -> PathBuf {

@@ -76,7 +76,8 @@ impl Layout {
             Element::I16 => table!(Integer, i16),
             Element::I8 => table!(Integer, i8),
             // A saturated value is past the library's limit too, and is refused there by its place.
-            Element::U64 => table!(Integer, u64, |value| i64::try_from(value).unwrap_or(i64::MAX)),
+            Element::U64 => table!(Integer, u64, |value| i64::try_from(value)
+                .unwrap_or(i64::MAX)),
             Element::U32 => table!(Integer, u32),
             Element::U16 => table!(Integer, u16),
             Element::U8 => table!(Integer, u8),
@@ -100,13 +101,22 @@ impl Layout {
             }
             values.extend(chunk.iter().map(|&bytes| convert(bytes)));
         }
-        Ok(ArrayD::from_shape_vec(IxDyn(&self.shape).set_f(self.fortran), values)?)
+        Ok(ArrayD::from_shape_vec(
+            IxDyn(&self.shape).set_f(self.fortran),
+            values,
+        )?)
     }
 }
 
 pub fn check_size(found: u64, expected: u64) -> Result<()> {
-    ensure!(found >= expected, "the file is truncated: it has {found} of {expected} bytes of data");
-    ensure!(found == expected, "more bytes follow the data that the file's header declares");
+    ensure!(
+        found >= expected,
+        "the file is truncated: it has {found} of {expected} bytes of data"
+    );
+    ensure!(
+        found == expected,
+        "more bytes follow the data that the file's header declares"
+    );
     Ok(())
 }
 
@@ -120,7 +130,11 @@ pub struct Stored<R> {
 impl<R: Read + Seek> Stored<R> {
     /// Reads a range of the first axis.
     pub fn read(&mut self, rows: Range<usize>) -> Result<Table> {
-        let Self { input, start, layout } = self;
+        let Self {
+            input,
+            start,
+            layout,
+        } = self;
         let total = layout.shape.first().copied().unwrap_or(1);
         if rows.len() == total {
             input.seek(SeekFrom::Start(*start))?;
@@ -137,7 +151,9 @@ impl<R: Read + Seek> Stored<R> {
         for column in 0..per_row {
             let first = column * total as u64 + rows.start as u64;
             input.seek(SeekFrom::Start(*start + first * size))?;
-            input.take(rows.len() as u64 * size).read_to_end(&mut bytes)?;
+            input
+                .take(rows.len() as u64 * size)
+                .read_to_end(&mut bytes)?;
         }
         block.read(&mut &bytes[..])
     }

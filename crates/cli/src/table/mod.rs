@@ -76,10 +76,16 @@ pub enum Format {
 
 impl Format {
     pub fn of(path: &Path) -> Result<Self> {
-        match path.extension().map(|extension| extension.to_ascii_lowercase()) {
+        match path
+            .extension()
+            .map(|extension| extension.to_ascii_lowercase())
+        {
             Some(extension) if extension == "npy" => Ok(Self::Npy),
             Some(extension) if extension == "csv" => Ok(Self::Csv),
-            _ => bail!("{}: a result's name must end in .npy or .csv", path.display()),
+            _ => bail!(
+                "{}: a result's name must end in .npy or .csv",
+                path.display()
+            ),
         }
     }
 
@@ -121,14 +127,19 @@ pub fn bytes(shape: &[usize]) -> u64 {
 
 /// It saturates, since a file may declare anything.
 fn entries(shape: &[usize]) -> u64 {
-    shape.iter().fold(1, |total: u64, &len| total.saturating_mul(len as u64))
+    shape
+        .iter()
+        .fold(1, |total: u64, &len| total.saturating_mul(len as u64))
 }
 
 fn check_entries(shape: &[usize], limits: Limits) -> Result<()> {
     let most = limits.entries;
     // numpy has no more either. The library's own limit is lower, and comes with its operand's name.
     ensure!(shape.len() <= 64, "the table has {} axes", shape.len());
-    ensure!(entries(shape) <= most, "the table passes the limit of {most} entries");
+    ensure!(
+        entries(shape) <= most,
+        "the table passes the limit of {most} entries"
+    );
     Ok(())
 }
 
@@ -146,5 +157,7 @@ fn check_memory(shape: &[usize], limits: Limits) -> Result<()> {
 fn reserve<T>(count: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
     let reserved = values.try_reserve_exact(count).ok();
-    reserved.map(|()| values).with_context(|| format!("{count} entries do not fit in memory"))
+    reserved
+        .map(|()| values)
+        .with_context(|| format!("{count} entries do not fit in memory"))
 }

@@ -19,7 +19,11 @@ const NAMED_FIELDS: &str = "the array has named fields; save a plain array of nu
 pub fn open<R: Read + Seek>(mut input: R) -> Result<Stored<R>> {
     let (layout, start) = read_header(&mut input)?;
     layout.check_size(input.seek(SeekFrom::End(0))?.saturating_sub(start))?;
-    Ok(Stored { input, start, layout })
+    Ok(Stored {
+        input,
+        start,
+        layout,
+    })
 }
 
 /// Reads up to the data, and gives the number of bytes before it.
@@ -28,9 +32,14 @@ pub fn read_header(input: impl Read) -> Result<(Layout, u64)> {
     // The parser takes exponential time on nested brackets. A plain array has { and ( once each.
     let text = &bytes[if bytes[6] == 1 { 10 } else { 12 }..];
     ensure!(!text.contains(&b'['), NAMED_FIELDS);
-    ensure!(text.iter().filter(|byte| b"{(".contains(byte)).count() == 2, DAMAGED);
+    ensure!(
+        text.iter().filter(|byte| b"{(".contains(byte)).count() == 2,
+        DAMAGED
+    );
     let header = str::from_utf8(text).ok().and_then(parse).context(DAMAGED)?;
-    let DType::Plain(stored) = header.dtype() else { bail!(NAMED_FIELDS) };
+    let DType::Plain(stored) = header.dtype() else {
+        bail!(NAMED_FIELDS)
+    };
     let element = match (stored.type_char(), stored.num_bytes()) {
         (TypeChar::Float, Some(8)) => Element::F64,
         (TypeChar::Float, Some(4)) => Element::F32,
@@ -52,7 +61,11 @@ pub fn read_header(input: impl Read) -> Result<(Layout, u64)> {
         element,
         big_endian: stored.endianness() == Endianness::Big,
         fortran: header.order() == Order::Fortran,
-        shape: header.shape().iter().map(|&len| len.try_into()).collect::<Result<_, _>>()?,
+        shape: header
+            .shape()
+            .iter()
+            .map(|&len| len.try_into())
+            .collect::<Result<_, _>>()?,
     };
     Ok((layout, bytes.len() as u64))
 }
@@ -68,8 +81,10 @@ fn parse(text: &str) -> Option<NpyHeader> {
 /// Python 2 wrote a shape as `(2L, 3L)`.
 fn without_long_suffixes(text: &str) -> String {
     let previous = std::iter::once(' ').chain(text.chars());
-    let kept =
-        text.chars().zip(previous).filter(|&(c, previous)| c != 'L' || !previous.is_ascii_digit());
+    let kept = text
+        .chars()
+        .zip(previous)
+        .filter(|&(c, previous)| c != 'L' || !previous.is_ascii_digit());
     kept.map(|(c, _)| c).collect()
 }
 
@@ -81,8 +96,15 @@ fn with_byte_order(text: &str) -> Option<String> {
     if element.starts_with(['<', '>']) {
         return Some(text.into());
     }
-    let native = if cfg!(target_endian = "big") { '>' } else { '<' };
-    Some(format!("{before}{native}{}", element.strip_prefix(['=', '|']).unwrap_or(element)))
+    let native = if cfg!(target_endian = "big") {
+        '>'
+    } else {
+        '<'
+    };
+    Some(format!(
+        "{before}{native}{}",
+        element.strip_prefix(['=', '|']).unwrap_or(element)
+    ))
 }
 
 /// The magic number, the version, the length of the text, and the text.
@@ -90,7 +112,11 @@ fn header_bytes(mut input: impl Read) -> Option<Vec<u8>> {
     let mut bytes = vec![0; 12];
     input.read_exact(&mut bytes).ok()?;
     let len = u32::from_le_bytes(*bytes.last_chunk()?);
-    let end = if bytes[6] == 1 { 10 + (len & 0xffff) } else { len.checked_add(12)? };
+    let end = if bytes[6] == 1 {
+        10 + (len & 0xffff)
+    } else {
+        len.checked_add(12)?
+    };
     let is_known = bytes.starts_with(MAGIC) && matches!(bytes[6..8], [1..=3, 0]);
     (is_known && (12..=HEADER_BYTES).contains(&end)).then_some(())?;
     bytes.resize(end as usize, 0);
@@ -103,8 +129,11 @@ pub fn write<T: AutoSerialize + Copy>(
     writer: &mut dyn Write,
 ) -> Result<()> {
     let shape: Vec<u64> = shape.iter().map(|&len| len as u64).collect();
-    let mut npy =
-        npyz::WriteOptions::new().default_dtype().shape(&shape).writer(writer).begin_nd()?;
+    let mut npy = npyz::WriteOptions::new()
+        .default_dtype()
+        .shape(&shape)
+        .writer(writer)
+        .begin_nd()?;
     for block in blocks {
         npy.extend(block?.borrow().iter().copied())?;
     }

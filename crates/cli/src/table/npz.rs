@@ -20,8 +20,9 @@ pub fn read(mut input: impl Read + Seek, wanted: Wanted, limits: Limits) -> Resu
     let file_bytes = input.seek(SeekFrom::End(0))?;
     let mut archive =
         ZipArchive::new(BufReader::new(input)).context("this is not a whole .npz file")?;
-    let names =
-        archive.file_names().filter_map(|name| Some(name.ok()?.strip_suffix(".npy")?.into()));
+    let names = archive
+        .file_names()
+        .filter_map(|name| Some(name.ok()?.strip_suffix(".npy")?.into()));
     let name = wanted.choose(names.collect())?;
     unpack(&mut archive, &name, file_bytes, limits)
         .with_context(|| format!("cannot unpack {}", quoted(&name)))

@@ -19,8 +19,16 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
     std::fs::write(path, bytes).unwrap();
     let mut limits = Limits::default();
     limits.entries = 1 << 16;
-    let hints = Hints { operand: "x", ..Hints::default() };
-    let request = Request { argument: path, hints, operands: &["x"], shares_file: false };
+    let hints = Hints {
+        operand: "x",
+        ..Hints::default()
+    };
+    let request = Request {
+        argument: path,
+        hints,
+        operands: &["x"],
+        shares_file: false,
+    };
     let open = || Source::open(request, limits, &mut drop).ok();
     let mut source = open()?;
     let whole = values(&source.read_all().ok()?);
@@ -30,17 +38,29 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
         let mut again = open().unwrap();
         let blocks = [0..1, 1..rows].map(|rows| values(&again.read(rows).unwrap()));
         assert!(
-            blocks.concat().iter().map(|of| of.to_bits()).eq(whole.iter().map(|of| of.to_bits()))
+            blocks
+                .concat()
+                .iter()
+                .map(|of| of.to_bits())
+                .eq(whole.iter().map(|of| of.to_bits()))
         );
     }
     // The numbers of a CSV table are the last ones in its text, with none left out between them.
-    if let Some(text) = str::from_utf8(bytes).ok().filter(|_| path.extension().unwrap() == "csv") {
+    if let Some(text) = str::from_utf8(bytes)
+        .ok()
+        .filter(|_| path.extension().unwrap() == "csv")
+    {
         let text = text.replace(['"', '\u{feff}'], "");
         let words = text.rsplit(|c: char| c.is_whitespace() || c == ',' || c == ';');
-        let mut numbers = words.filter(|word| !word.is_empty()).map(|word| word.parse::<f64>());
+        let mut numbers = words
+            .filter(|word| !word.is_empty())
+            .map(|word| word.parse::<f64>());
         for &value in whole.iter().rev() {
             let written = numbers.next().unwrap().unwrap();
-            assert!(value == written || value.abs() > 9e15, "{value} in {text:?}");
+            assert!(
+                value == written || value.abs() > 9e15,
+                "{value} in {text:?}"
+            );
         }
     }
     Some(whole)
@@ -49,9 +69,17 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
 #[test]
 fn ten_thousand_mutations_of_each_format_give_no_panic_and_no_wrong_table() {
     let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
-    for name in ["sample.csv", "sample.npy", "sample.npz", "sample.safetensors"] {
+    for name in [
+        "sample.csv",
+        "sample.npy",
+        "sample.npz",
+        "sample.safetensors",
+    ] {
         let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tables");
-        let (path, sample) = (folder.path().join(name), std::fs::read(samples.join(name)).unwrap());
+        let (path, sample) = (
+            folder.path().join(name),
+            std::fs::read(samples.join(name)).unwrap(),
+        );
         let clean = read(&path, &sample).unwrap();
         assert_eq!(clean, [0.5, -1.0, 0.25, 1.5, 0.0, -0.75]);
         for _ in 0..10_000 {

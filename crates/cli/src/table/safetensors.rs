@@ -26,7 +26,10 @@ pub fn open<R: Read + Seek>(mut input: R, wanted: Wanted) -> Result<Stored<R>> {
     // Deserialising checks that the shapes and offsets agree.
     let index: Metadata =
         serde_json::from_reader(BufReader::new((&mut input).take(length))).context(DAMAGED)?;
-    let data = input.seek(SeekFrom::End(0))?.checked_sub(8 + length).context(DAMAGED)?;
+    let data = input
+        .seek(SeekFrom::End(0))?
+        .checked_sub(8 + length)
+        .context(DAMAGED)?;
     check_size(data, index.data_len() as u64)?;
 
     let name = wanted.choose(index.offset_keys())?;
@@ -50,6 +53,15 @@ pub fn open<R: Read + Seek>(mut input: R, wanted: Wanted) -> Result<Stored<R>> {
             quoted(&name)
         ),
     };
-    let layout = Layout { element, big_endian: false, fortran: false, shape: tensor.shape.clone() };
-    Ok(Stored { input, start: 8 + length + tensor.data_offsets.0 as u64, layout })
+    let layout = Layout {
+        element,
+        big_endian: false,
+        fortran: false,
+        shape: tensor.shape.clone(),
+    };
+    Ok(Stored {
+        input,
+        start: 8 + length + tensor.data_offsets.0 as u64,
+        layout,
+    })
 }

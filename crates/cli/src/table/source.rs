@@ -67,12 +67,19 @@ impl Source {
         let (shape, columns): (Vec<_>, _) = match &mut body {
             Body::Stored(stored) => (stored.layout.shape.clone(), Vec::new()),
             Body::Csv(csv) => (csv.shape.into(), std::mem::take(&mut csv.columns)),
-            Body::Unpacked(table) => {
-                (table.iter().flat_map(Table::shape).copied().collect(), Vec::new())
-            }
+            Body::Unpacked(table) => (
+                table.iter().flat_map(Table::shape).copied().collect(),
+                Vec::new(),
+            ),
         };
         check_entries(&shape, limits).with_context(|| shown.clone())?;
-        Ok(Self { shape, columns, shown, limits, body })
+        Ok(Self {
+            shape,
+            columns,
+            shown,
+            limits,
+            body,
+        })
     }
 
     /// Whether this is one row or one column of a CSV file, which is how CSV holds a vector too.
@@ -139,17 +146,28 @@ impl Body {
         limits: Limits,
         note: &mut dyn FnMut(String),
     ) -> Result<Self> {
-        Ok(match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("npy") => Self::Stored(npy::open(input(path, limits)?)?),
-            _ if is_csv(path) => {
-                Self::Csv(Csv::open(input(path, limits)?, hints, limits, note)?.into())
-            }
-            Some("safetensors") => Self::Stored(safetensors::open(input(path, limits)?, wanted)?),
-            Some("npz") => Self::Unpacked(Some(npz::read(input(path, limits)?, wanted, limits)?)),
-            _ => bail!(
-                "a table's name must end in .npy or .csv, or in .safetensors or .npz with perhaps a colon and a tensor's name"
-            ),
-        })
+        Ok(
+            match path
+                .extension()
+                .unwrap_or_default()
+                .to_ascii_lowercase()
+                .to_str()
+            {
+                Some("npy") => Self::Stored(npy::open(input(path, limits)?)?),
+                _ if is_csv(path) => {
+                    Self::Csv(Csv::open(input(path, limits)?, hints, limits, note)?.into())
+                }
+                Some("safetensors") => {
+                    Self::Stored(safetensors::open(input(path, limits)?, wanted)?)
+                }
+                Some("npz") => {
+                    Self::Unpacked(Some(npz::read(input(path, limits)?, wanted, limits)?))
+                }
+                _ => bail!(
+                    "a table's name must end in .npy or .csv, or in .safetensors or .npz with perhaps a colon and a tensor's name"
+                ),
+            },
+        )
     }
 }
 
@@ -160,6 +178,9 @@ fn input(path: &Path, limits: Limits) -> Result<Box<dyn Input>> {
         return Ok(Box::new(file));
     }
     file.take(most.saturating_add(1)).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= most, "the pipe passes {most} bytes; raise --limit file");
+    ensure!(
+        bytes.len() as u64 <= most,
+        "the pipe passes {most} bytes; raise --limit file"
+    );
     Ok(Box::new(Cursor::new(bytes)))
 }

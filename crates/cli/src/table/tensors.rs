@@ -11,12 +11,18 @@ use crate::console::{listed, quoted};
 pub fn locate(argument: &Path) -> (&Path, Option<&str>) {
     let split = |text| {
         let splits = str::match_indices(text, ':').map(|(at, _)| (&text[..at], &text[at + 1..]));
-        splits.map(|(file, name): (_, &str)| (Path::new(file), Some(name))).find(|(file, _)| {
-            let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-            (extension == "safetensors" || extension == "npz") && !file.is_dir()
-        })
+        splits
+            .map(|(file, name): (_, &str)| (Path::new(file), Some(name)))
+            .find(|(file, _)| {
+                let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+                (extension == "safetensors" || extension == "npz") && !file.is_dir()
+            })
     };
-    argument.to_str().filter(|_| !argument.exists()).and_then(split).unwrap_or((argument, None))
+    argument
+        .to_str()
+        .filter(|_| !argument.exists())
+        .and_then(split)
+        .unwrap_or((argument, None))
 }
 
 /// The tensor that an argument asks for.
@@ -39,8 +45,12 @@ impl Wanted<'_> {
             return Ok(wanted.into());
         }
         // In a large model, the list would otherwise seldom reach the tensor that was meant.
-        let shared =
-            |name: &str| name.bytes().zip(wanted.bytes()).take_while(|(a, b)| a == b).count();
+        let shared = |name: &str| {
+            name.bytes()
+                .zip(wanted.bytes())
+                .take_while(|(a, b)| a == b)
+                .count()
+        };
         names.sort_by_cached_key(|name| {
             (!name.contains(wanted), Reverse(shared(name)), name.clone())
         });
@@ -57,7 +67,11 @@ impl Wanted<'_> {
                 listed(&names)
             ),
             (Some(name), _) => {
-                bail!("the file has no tensor {}; it holds {}", quoted(name), listed(&names))
+                bail!(
+                    "the file has no tensor {}; it holds {}",
+                    quoted(name),
+                    listed(&names)
+                )
             }
         }
     }

@@ -36,18 +36,28 @@ impl Tall {
         folder.ok("keygen plan --secret secret --public public");
         let blocks = folder.ok("encrypt plan x=x.csv --key secret -o x.ct")["blocks"].as_u64();
         assert!(blocks > Some(2));
-        Self { folder, x, plan, blocks: blocks.unwrap() }
+        Self {
+            folder,
+            x,
+            plan,
+            blocks: blocks.unwrap(),
+        }
     }
 
     fn answer(&self) -> Vec<i64> {
         let rows = self.x.iter().map(|row| row.map(i64::from));
-        rows.flat_map(|[a, b, c]| [a + 10 * b + 100 * c, 2 * c - b]).collect()
+        rows.flat_map(|[a, b, c]| [a + 10 * b + 100 * c, 2 * c - b])
+            .collect()
     }
 
     fn assert_csv_answer(&self) {
         let rows = self.folder.csv("y.csv");
         assert_eq!(rows.len(), ROWS);
-        assert!(rows.concat().into_iter().eq(self.answer().into_iter().map(|value| value as f64)));
+        assert!(
+            rows.concat()
+                .into_iter()
+                .eq(self.answer().into_iter().map(|value| value as f64))
+        );
     }
 }
 
@@ -56,13 +66,19 @@ fn a_tall_table_has_the_stated_sizes_and_the_plain_answer() {
     let tall = Tall::new();
     let folder = &tall.folder;
     folder.ok(&format!("{EVAL} -o y.ct"));
-    assert_eq!(folder.ok(&format!("{DECRYPT} y.ct"))["shape"], json!([ROWS, 2]));
+    assert_eq!(
+        folder.ok(&format!("{DECRYPT} y.ct"))["shape"],
+        json!([ROWS, 2])
+    );
     tall.assert_csv_answer();
     for (part, name) in [("input", "x.ct"), ("output", "y.ct")] {
         let report = folder.ok(&format!("inspect {name}"));
         assert_eq!(tall.plan["bytes"][part], folder.read(name).len());
         assert_eq!(tall.plan["bytes"][part], report["file_bytes"]);
-        assert!(report["blocks"] == tall.blocks && report["shape"][0] == ROWS, "{report}");
+        assert!(
+            report["blocks"] == tall.blocks && report["shape"][0] == ROWS,
+            "{report}"
+        );
     }
 }
 
@@ -74,7 +90,10 @@ fn every_format_is_cut_at_the_same_rows() {
     let by_rows = Vec::from_iter(tall.x.iter().flatten().copied().flat_map(wide));
     let by_columns = (0..3).flat_map(|column| tall.x.iter().flat_map(move |row| wide(row[column])));
     let fortran = npy("<i2", true, &shape, &Vec::from_iter(by_columns));
-    let tensors = [("pad", "U8", &[1][..], &[7u8][..]), ("x", "I16", &[ROWS, 3], &by_rows)];
+    let tensors = [
+        ("pad", "U8", &[1][..], &[7u8][..]),
+        ("x", "I16", &[ROWS, 3], &by_rows),
+    ];
     for (name, content) in [
         ("rows.npy", npy("<i2", false, &shape, &by_rows)),
         ("x.safetensors", safetensors(&tensors)),
@@ -115,12 +134,21 @@ fn parts_are_decrypted_in_any_order_and_only_if_they_fit() {
         ("a.ct c.ct", "row blocks 1..2 of"),
         ("a.ct b.ct c.ct b.ct", "repeated, in b.ct and b.ct"),
         ("ab.ct b.ct c.ct", "ab.ct and b.ct overlap"),
-        ("a.ct again.ct c.ct", "a.ct and again.ct are not parts of one result"),
-        ("a.ct weights.ct c.ct", "a.ct and weights.ct are not parts of one result"),
+        (
+            "a.ct again.ct c.ct",
+            "a.ct and again.ct are not parts of one result",
+        ),
+        (
+            "a.ct weights.ct c.ct",
+            "a.ct and weights.ct are not parts of one result",
+        ),
     ] {
         folder.refused(&format!("{DECRYPT} {parts}"), cause);
     }
-    folder.refused(&format!("{EVAL} --blocks 90.. -o y.ct"), &format!("are 0..{}", tall.blocks));
+    folder.refused(
+        &format!("{EVAL} --blocks 90.. -o y.ct"),
+        &format!("are 0..{}", tall.blocks),
+    );
     for blocks in ["2..1", "1..1", "1", "a..b", "0..=1"] {
         let output = folder.call(&format!("{EVAL} --blocks {blocks} -o y.ct"));
         assert_eq!(output.status.code(), Some(2), "{blocks}");
@@ -133,12 +161,21 @@ fn a_file_that_is_cut_between_blocks_is_refused() {
     folder.ok(&format!("{EVAL} -o y.ct"));
     for name in ["x.ct", "y.ct"] {
         let file = folder.read(name);
-        let last = file.windows(8).rposition(|bytes| bytes == b"CIPHBLAS").unwrap();
+        let last = file
+            .windows(8)
+            .rposition(|bytes| bytes == b"CIPHBLAS")
+            .unwrap();
         folder.write(name, &file[..last]);
         folder.refused(&format!("inspect {name}"), "truncated");
     }
-    folder.refused(&format!("{EVAL} -o z.ct"), "error: x.ct: the file is truncated");
-    folder.refused(&format!("{EVAL} --blocks 0..1 -o z.ct"), "x.ct: the file is truncated");
+    folder.refused(
+        &format!("{EVAL} -o z.ct"),
+        "error: x.ct: the file is truncated",
+    );
+    folder.refused(
+        &format!("{EVAL} --blocks 0..1 -o z.ct"),
+        "x.ct: the file is truncated",
+    );
     folder.refused(&format!("{DECRYPT} y.ct"), "y.ct: the file is truncated");
 }
 
@@ -157,8 +194,14 @@ fn a_refusal_names_the_place_in_the_whole_table() {
 fn a_small_table_is_block_0() {
     let folder = Folder::evaluated();
     let report = folder.ok(&format!("{EVAL} -p b=b.csv --blocks 0..1 -o y.ct"));
-    assert!(report["blocks"] == 1 && report["part"] == json!([0, 1]), "{report}");
-    folder.assert_answer("y.csv", &folder.ok(&format!("{DECRYPT} y.ct"))["error_bound"]);
+    assert!(
+        report["blocks"] == 1 && report["part"] == json!([0, 1]),
+        "{report}"
+    );
+    folder.assert_answer(
+        "y.csv",
+        &folder.ok(&format!("{DECRYPT} y.ct"))["error_bound"],
+    );
     folder.refused(&format!("{DECRYPT} y.ct y.ct"), "repeated");
     folder.refused(&format!("{DECRYPT} x.ct"), "evaluate it first");
 }
@@ -169,15 +212,23 @@ fn two_tall_tables_meet_block_by_block() {
     let y = Vec::from_iter(x.iter().rev().copied());
     folder.write("y.csv", csv(&y));
     folder.write("short.csv", csv(&y[1..]));
-    folder.ok(&format!("plan x*y+1 -e x={ROWS}x3:-9..9 -e y={ROWS}x3:-9..9 -o plan --force"));
+    folder.ok(&format!(
+        "plan x*y+1 -e x={ROWS}x3:-9..9 -e y={ROWS}x3:-9..9 -o plan --force"
+    ));
     folder.ok("keygen plan --secret secret --public public --force");
     for (name, table) in [("x", "x"), ("y", "y"), ("y", "short")] {
-        folder.ok(&format!("encrypt plan {name}={table}.csv --key secret -o {table}.ct"));
+        folder.ok(&format!(
+            "encrypt plan {name}={table}.csv --key secret -o {table}.ct"
+        ));
     }
     let eval = "eval plan --public public -e x=x.ct -o z.ct -e y=";
     folder.refused(&format!("{eval}short.ct"), "rows");
     folder.ok(&format!("{eval}y.ct"));
     folder.ok("decrypt plan z.ct --secret secret -o z.csv --no-header");
-    let want = x.iter().flatten().zip(y.iter().flatten()).map(|(&x, &y)| f64::from(x * y + 1));
+    let want = x
+        .iter()
+        .flatten()
+        .zip(y.iter().flatten())
+        .map(|(&x, &y)| f64::from(x * y + 1));
     assert!(folder.csv("z.csv").concat().into_iter().eq(want));
 }

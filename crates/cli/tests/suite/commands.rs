@@ -5,9 +5,16 @@ use crate::harness::{Folder, OPERANDS};
 #[test]
 fn run_writes_the_answer_and_reports_every_key() {
     let folder = Folder::new();
-    let report = folder.ok(&format!("run x@w+b {OPERANDS} --tolerance 1e-4 --threads 3 -o y.csv"));
+    let report = folder.ok(&format!(
+        "run x@w+b {OPERANDS} --tolerance 1e-4 --threads 3 -o y.csv"
+    ));
     folder.assert_answer("y.csv", &report["error_bound"]);
-    let number = |pointer: &str| report.pointer(pointer).and_then(|value| value.as_f64()).unwrap();
+    let number = |pointer: &str| {
+        report
+            .pointer(pointer)
+            .and_then(|value| value.as_f64())
+            .unwrap()
+    };
     assert!(number("/max_error") <= number("/error_bound") && number("/error_bound") <= 1e-4);
     assert!(report["method"] == "blas" && report["scheme"] == "ckks");
     assert!(number("/security_bits") >= 128.0 && number("/ring_degree") > number("/log_q"));
@@ -45,7 +52,10 @@ fn two_operands_may_be_encrypted() {
     folder.ok("keygen plan --secret secret --public public");
     folder.ok("encrypt plan x=x.csv --key secret -o x.ct");
     folder.ok("encrypt plan w=w.csv --key secret -o w.ct");
-    folder.refused("eval plan --public public -e x=x.ct -p b=b.csv -o y.ct", "`w`");
+    folder.refused(
+        "eval plan --public public -e x=x.ct -p b=b.csv -o y.ct",
+        "`w`",
+    );
     folder.ok("eval plan --public public -e w=w.ct -e x=x.ct -p b=b.csv -o y.ct");
     folder.ok("decrypt plan y.ct --secret secret -o y.csv");
     folder.assert_answer("y.csv", &plan["error_bound"]);
@@ -54,8 +64,13 @@ fn two_operands_may_be_encrypted() {
 #[test]
 fn the_public_keys_encrypt_when_the_plan_allows_it() {
     let folder = Folder::evaluated();
-    folder.refused("encrypt plan x=x.csv --key public -o x.ct", "public encryption");
-    let plan = folder.ok(&format!("plan x@w+b {OPERANDS} --public-encryption -o plan --force"));
+    folder.refused(
+        "encrypt plan x=x.csv --key public -o x.ct",
+        "public encryption",
+    );
+    let plan = folder.ok(&format!(
+        "plan x@w+b {OPERANDS} --public-encryption -o plan --force"
+    ));
     folder.ok("keygen plan --secret secret --public public --force");
     folder.ok("encrypt plan x=x.csv --key public -o x.ct");
     folder.ok("eval plan --public public -e x=x.ct -p w=w.csv -p b=b.csv -o y.ct");
@@ -69,8 +84,11 @@ fn the_public_keys_encrypt_when_the_plan_allows_it() {
 #[test]
 fn a_spec_declares_integers_by_how_it_is_written() {
     let folder = Folder::new();
-    let scheme =
-        |range| folder.ok(&format!("plan -w@x -e x=3:{range} -p w=2x3:-9..9 -o plan --force"));
+    let scheme = |range| {
+        folder.ok(&format!(
+            "plan -w@x -e x=3:{range} -p w=2x3:-9..9 -o plan --force"
+        ))
+    };
     assert_eq!(scheme("0..16")["scheme"], "bfv");
     assert_eq!(scheme("0..16.0")["scheme"], "ckks");
     assert_eq!(scheme("-1e-3..1e-3")["scheme"], "ckks");
@@ -81,34 +99,52 @@ fn plan_says_which_bounds_become_public() {
     let output = Folder::new().call(&format!("plan x@w+b {OPERANDS} --explain -o plan"));
     let notes = String::from_utf8(output.stderr).unwrap();
     assert!(notes.contains("x, w, b") && notes.contains("public") && notes.contains("chosen"));
-    assert!(String::from_utf8(output.stdout).unwrap().contains("2x3 reals in -2.0..2.0"));
+    assert!(
+        String::from_utf8(output.stdout)
+            .unwrap()
+            .contains("2x3 reals in -2.0..2.0")
+    );
 }
 
 #[test]
 fn inspect_names_each_kind_of_file() {
     let folder = Folder::evaluated();
     let plan = folder.ok("inspect plan");
-    for (name, kind) in
-        [("secret", "secret key"), ("public", "public key bundle"), ("x.ct", "ciphertext")]
-    {
+    for (name, kind) in [
+        ("secret", "secret key"),
+        ("public", "public key bundle"),
+        ("x.ct", "ciphertext"),
+    ] {
         let report = folder.ok(&format!("inspect {name}"));
-        assert!(report["kind"] == kind && report["plan"] == plan["plan"], "{report}");
+        assert!(
+            report["kind"] == kind && report["plan"] == plan["plan"],
+            "{report}"
+        );
     }
-    assert_eq!(folder.ok("inspect y.ct")["shape"], serde_json::json!([2, 2]));
+    assert_eq!(
+        folder.ok("inspect y.ct")["shape"],
+        serde_json::json!([2, 2])
+    );
 }
 
 #[cfg(unix)]
 #[test]
 fn only_its_owner_can_read_a_secret_key() {
     use std::os::unix::fs::PermissionsExt;
-    let mode = fs::metadata(Folder::evaluated().path("secret")).unwrap().permissions().mode();
+    let mode = fs::metadata(Folder::evaluated().path("secret"))
+        .unwrap()
+        .permissions()
+        .mode();
     assert_eq!(mode & 0o777, 0o600);
 }
 
 #[test]
 fn the_demo_classifies_the_digits() {
     let report = Folder::new().ok("demo");
-    assert!(report["digits"]["right"] == 551 && report["digits"]["max_error"] == 0.0, "{report}");
+    assert!(
+        report["digits"]["right"] == 551 && report["digits"]["max_error"] == 0.0,
+        "{report}"
+    );
     assert!(report["product"]["max_error"].as_f64().unwrap() <= 1e-3);
 }
 
@@ -118,7 +154,11 @@ fn additive_schemes_use_the_same_commands() {
     folder.write("x.csv", "7,9,-11\n-8,10,12\n");
     folder.write("w.csv", "1,0\n-2,5\n3,-6\n");
     folder.write("b.csv", "1,-1\n");
-    for (scheme, method) in [("ristretto", "table"), ("p256", "strassen"), ("paillier", "cussen")] {
+    for (scheme, method) in [
+        ("ristretto", "table"),
+        ("p256", "strassen"),
+        ("paillier", "cussen"),
+    ] {
         let plan = folder.ok(&format!(
             "plan x@w+b {OPERANDS} --scheme {scheme} --method {method} -o plan --force"
         ));
@@ -160,7 +200,9 @@ fn each_side_can_ask_for_its_privacy_and_insist_on_it() {
     let shared = folder.ok(&format!("run x@w+b {OPERANDS} --share-result"));
     assert!(shared["shareable"] == true && shared["hides_plain"] == false);
 
-    let report = folder.ok(&format!("plan x@w+b {OPERANDS} -o plan --force --hide-plain"));
+    let report = folder.ok(&format!(
+        "plan x@w+b {OPERANDS} -o plan --force --hide-plain"
+    ));
     assert!(report["shareable"] == true && report["hides_plain"] == true);
     for command in [keygen, "encrypt plan x=x.csv --key secret -o x.ct", eval] {
         folder.ok(command);

@@ -56,8 +56,12 @@ impl Folder {
 
     /// Every file, with its content.
     pub fn snapshot(&self) -> Vec<(PathBuf, Vec<u8>)> {
-        let paths = fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().path());
-        let mut files: Vec<_> = paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect();
+        let paths = fs::read_dir(self.0.path())
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let mut files: Vec<_> = paths
+            .map(|path| (path.clone(), fs::read(path).unwrap()))
+            .collect();
         files.sort();
         files
     }
@@ -65,7 +69,9 @@ impl Folder {
     /// Arguments are separated by spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(PROGRAM);
-        command.args(arguments.split(' ')).current_dir(self.0.path());
+        command
+            .args(arguments.split(' '))
+            .current_dir(self.0.path());
         command
     }
 
@@ -91,14 +97,20 @@ impl Folder {
         let message = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(1), "{arguments}: {message}");
         assert!(message.contains(cause), "{arguments}: {message}");
-        assert!(output.stdout.is_empty() && before == self.snapshot(), "{arguments}");
+        assert!(
+            output.stdout.is_empty() && before == self.snapshot(),
+            "{arguments}"
+        );
     }
 
     pub fn assert_answer(&self, name: &str, bound: &Value) {
         let got = self.csv(name);
         assert_eq!(got.iter().map(Vec::len).collect::<Vec<_>>(), [2, 2]);
         for (got, want) in got.iter().flatten().zip(ANSWER.as_flattened()) {
-            assert!((got - want).abs() <= bound.as_f64().unwrap(), "{got} is not {want}");
+            assert!(
+                (got - want).abs() <= bound.as_f64().unwrap(),
+                "{got} is not {want}"
+            );
         }
     }
 }
@@ -107,19 +119,32 @@ impl Folder {
 pub fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if fortran { "True" } else { "False" };
     let header = format!("{{'descr': '{element}', 'fortran_order': {order}, 'shape': {shape}, }}");
-    [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:<117}\n").as_bytes(), data].concat()
+    [
+        b"\x93NUMPY\x01\x00\x76\x00",
+        format!("{header:<117}\n").as_bytes(),
+        data,
+    ]
+    .concat()
 }
 
 /// A `.safetensors` file of tensors with these names, types, shapes and bytes.
 pub fn safetensors(tensors: &[(&str, &str, &[usize], &[u8])]) -> Vec<u8> {
-    let (mut index, mut data) = (json!({ "__metadata__": { "format": "pt" } }), Vec::<u8>::new());
+    let (mut index, mut data) = (
+        json!({ "__metadata__": { "format": "pt" } }),
+        Vec::<u8>::new(),
+    );
     for &(name, dtype, shape, bytes) in tensors {
         let offsets = [data.len(), data.len() + bytes.len()];
         index[name] = json!({ "dtype": dtype, "shape": shape, "data_offsets": offsets });
         data.extend(bytes);
     }
     let index = index.to_string();
-    [&(index.len() as u64).to_le_bytes()[..], index.as_bytes(), &data].concat()
+    [
+        &(index.len() as u64).to_le_bytes()[..],
+        index.as_bytes(),
+        &data,
+    ]
+    .concat()
 }
 
 /// An `.npz` file of these `.npy` files.

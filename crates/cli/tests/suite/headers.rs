@@ -21,7 +21,9 @@ fn result(folder: &Folder, formula: &str, plain: &str) -> String {
     ok(format!("plan {formula} -e x=x.csv -o plan {plain}"));
     folder.ok("keygen plan --secret secret --public public --force");
     folder.ok("encrypt plan x=x.csv --key secret -o x.ct");
-    ok(format!("eval plan --public public -e x=x.ct -o y.ct {plain}"));
+    ok(format!(
+        "eval plan --public public -e x=x.ct -o y.ct {plain}"
+    ));
     folder.ok("decrypt plan y.ct --secret secret -o y.csv");
     assert_eq!(folder.read("y.csv"), folder.read("run.csv"));
     String::from_utf8(folder.read("y.csv")).unwrap()
@@ -31,16 +33,25 @@ fn result(folder: &Folder, formula: &str, plain: &str) -> String {
 fn the_weights_name_a_products_columns() {
     for b_header in ["", "cat,dog", "# A comment"] {
         let folder = folder("Model 1\ncat,dog", b_header);
-        assert_eq!(result(&folder, "x@w+b", OPERANDS), "cat,dog\n121,202\n143,204\n");
+        assert_eq!(
+            result(&folder, "x@w+b", OPERANDS),
+            "cat,dog\n121,202\n143,204\n"
+        );
         assert_eq!(folder.ok("inspect x.ct")["columns"], json!([]));
     }
-    assert_eq!(result(&folder("cat,dog", ""), "x@w.T", "-p w=w.csv"), "1,12\n3,34\n");
+    assert_eq!(
+        result(&folder("cat,dog", ""), "x@w.T", "-p w=w.csv"),
+        "1,12\n3,34\n"
+    );
 }
 
 #[test]
 fn an_encrypted_operands_names_go_through_the_server_unless_withheld() {
     let folder = folder("cat,dog", "");
-    assert_eq!(result(&folder, "w@x", "-p w=w.csv"), "age,dose\n1,2\n13,24\n");
+    assert_eq!(
+        result(&folder, "w@x", "-p w=w.csv"),
+        "age,dose\n1,2\n13,24\n"
+    );
     assert_eq!(folder.ok("inspect x.ct")["columns"], json!(["age", "dose"]));
 
     folder.ok("decrypt plan y.ct --secret secret -o y.csv --no-header");
@@ -57,7 +68,10 @@ fn an_encrypted_operands_names_go_through_the_server_unless_withheld() {
 fn a_row_of_units_is_the_header_only_if_the_user_says_so() {
     let folder = folder("mass,length\nkg,m", "");
     folder.refused("run x@w -e x=x.csv -p w=w.csv -o y.csv", "--header-row w=2");
-    assert_eq!(result(&folder, "x@w", "-p w=w.csv --header-row w=2"), "kg,m\n21,2\n43,4\n");
+    assert_eq!(
+        result(&folder, "x@w", "-p w=w.csv --header-row w=2"),
+        "kg,m\n21,2\n43,4\n"
+    );
 }
 
 #[test]
@@ -71,7 +85,10 @@ fn a_vector_with_names_is_written_as_a_row() {
 #[test]
 fn names_stay_text() {
     for (header, want) in [
-        ("\"a,b\",\"say \"\"hi\"\"\nagain\"", ["a,b", "say \"hi\"\nagain"]),
+        (
+            "\"a,b\",\"say \"\"hi\"\"\nagain\"",
+            ["a,b", "say \"hi\"\nagain"],
+        ),
         ("=SUM(A:A),@cmd", ["'=SUM(A:A)", "'@cmd"]),
         ("\"\t+a\",-b", ["'+a", "'-b"]),
         ("größe;=a,b", ["größe;=a", "b"]),
@@ -90,5 +107,8 @@ fn headers_that_disagree_give_a_note_and_no_names() {
     assert_eq!(result(&folder, "x@w+b", OPERANDS), "121,202\n143,204\n");
     let output = folder.call(&format!("run x@w+b -e x=x.csv {OPERANDS} -o y.csv"));
     let notes = String::from_utf8(output.stderr).unwrap();
-    assert!(notes.contains("`w` has the column `cat` where `b` has `dog`"), "{notes}");
+    assert!(
+        notes.contains("`w` has the column `cat` where `b` has `dog`"),
+        "{notes}"
+    );
 }

@@ -14,7 +14,11 @@ fn decimal_marks_give_the_right_sums() {
     for (table, option, sum) in [
         ("price\n1,5\n2,25\n3,75\n", "--decimal comma", 7.5),
         ("amount\n1,200\n3,400\n", "--decimal point", 4600.0),
-        ("Betrag\n1.200\n3.400\n950\n", "--decimal point --decimal x=comma", 5550.0),
+        (
+            "Betrag\n1.200\n3.400\n950\n",
+            "--decimal point --decimal x=comma",
+            5550.0,
+        ),
     ] {
         folder.write("x.csv", table);
         folder.refused("run sum(x) -e x=x.csv -o result.csv", "x.csv: line 2");
@@ -33,11 +37,23 @@ fn a_header_row_for_all_tables_takes_no_row_from_one_that_has_no_header() {
     assert_eq!(result(&folder, "x*1 -e x=x.csv --header-row none").len(), 9);
 
     let job = "x-y -e x=x.csv -p y=y.csv";
-    folder.refused(&format!("run {job} --header-row 1"), "y.csv: line 1 is a row of numbers");
-    folder.refused(&format!("run {job} --header-row z=1"), "`z`, which is not an operand");
-    assert_eq!(result(&folder, &format!("{job} --header-row x=1")), [4., 5., 6., 6., 7., 1.]);
+    folder.refused(
+        &format!("run {job} --header-row 1"),
+        "y.csv: line 1 is a row of numbers",
+    );
+    folder.refused(
+        &format!("run {job} --header-row z=1"),
+        "`z`, which is not an operand",
+    );
+    assert_eq!(
+        result(&folder, &format!("{job} --header-row x=1")),
+        [4., 5., 6., 6., 7., 1.]
+    );
     for option in ["--header-row 0", "--header-row x=", "--decimal dot"] {
-        assert_eq!(folder.call(&format!("run {job} {option}")).status.code(), Some(2));
+        assert_eq!(
+            folder.call(&format!("run {job} {option}")).status.code(),
+            Some(2)
+        );
     }
 }
 
@@ -49,8 +65,12 @@ fn every_command_that_reads_tables_takes_the_options() {
     let options = "--header-row x=1 --decimal comma --vector w";
     folder.ok(&format!("plan x@w -e x=x.csv -p w=w.csv -o plan {options}"));
     folder.ok("keygen plan --secret secret --public public");
-    folder.ok(&format!("encrypt plan x=x.csv --key secret -o x.ct {options}"));
-    folder.ok(&format!("eval plan --public public -e x=x.ct -p w=w.csv -o y.ct {options}"));
+    folder.ok(&format!(
+        "encrypt plan x=x.csv --key secret -o x.ct {options}"
+    ));
+    folder.ok(&format!(
+        "eval plan --public public -e x=x.ct -p w=w.csv -o y.ct {options}"
+    ));
     let report = folder.ok("decrypt plan y.ct --secret secret -o y.csv");
     assert_eq!(report["shape"], serde_json::json!([2]));
     assert_eq!(folder.read("y.csv"), b"2000002\n6004\n");
@@ -65,7 +85,10 @@ fn regression() -> Folder {
         let len = values.len();
         folder.write(&format!("{name}.csv"), cells.join("\n"));
         folder.write(&format!("{name}_row.csv"), cells.join(","));
-        folder.write(&format!("{name}.npy"), npy("|u1", false, &format!("({len},)"), values));
+        folder.write(
+            &format!("{name}.npy"),
+            npy("|u1", false, &format!("({len},)"), values),
+        );
         let column = npy("|u1", false, &format!("({len}, 1)"), values);
         folder.write(&format!("{name}_column.npy"), column);
     }
@@ -78,9 +101,15 @@ fn a_row_or_column_that_stands_for_a_vector_is_never_broadcast() {
     for (job, remedy) in [
         ("sum((x@w-y)**2) -p w=w.npy -p y=y.csv", "--vector y"),
         ("sum((x@w-y)**2) -p w=w.csv -p y=y.npy", "--vector w"),
-        ("sum((x@w.T-y)**2) -p w=w_row.csv -p y=y_row.csv", "--vector w"),
+        (
+            "sum((x@w.T-y)**2) -p w=w_row.csv -p y=y_row.csv",
+            "--vector w",
+        ),
         ("sum((x@w-x@v)**2) -p w=w.csv -p v=w.npy", "--vector w"),
-        ("sum((x@w+x@v-2*y)**2) -p w=w.csv -p v=w.csv -p y=y.npy", "--vector w --vector v"),
+        (
+            "sum((x@w+x@v-2*y)**2) -p w=w.csv -p v=w.csv -p y=y.npy",
+            "--vector w --vector v",
+        ),
         ("sum((x@w-y)**2) -p w=w_row.csv -p y=y.npy", "--vector w"),
     ] {
         let job = format!("{job} -e x=x.csv");
@@ -100,7 +129,10 @@ fn a_row_or_column_needs_no_option_where_its_meaning_is_clear() {
         ("sum((x@w-y)**2) -p w=w.csv -p y=y.csv", &[0.]),
         ("sum((x@w-y)**2) -p w=w_column.npy -p y=y.csv", &[0.]),
         ("sum(x@w.T-y,1) -p w=w_row.csv -p y=y.csv", &[0., 0., 0.]),
-        ("x*y+w -p w=w_row.csv -p y=y.csv", &[6., 9., 32., 41., 87., 120.]),
+        (
+            "x*y+w -p w=w_row.csv -p y=y.csv",
+            &[6., 9., 32., 41., 87., 120.],
+        ),
     ] {
         assert_eq!(result(&folder, &format!("{job} -e x=x.csv")), want, "{job}");
     }
@@ -118,7 +150,10 @@ fn the_same_names_in_another_order_are_refused_where_the_columns_meet() {
     folder.ok("plan x*w -e x=x.csv -p w=1x2:0..1 -o plan");
     folder.ok("keygen plan --secret secret --public public");
     folder.ok("encrypt plan x=x.csv --key secret -o x.ct");
-    folder.refused("eval plan --public public -e x=x.ct -p w=w.csv -o y.ct --no-header", cause);
+    folder.refused(
+        "eval plan --public public -e x=x.ct -p w=w.csv -o y.ct --no-header",
+        cause,
+    );
 
     folder.write("w.csv", "age,weight\n0,1\n");
     assert_eq!(result(&folder, "x@w.T -e x=x.csv -p w=w.csv"), [70.0]);

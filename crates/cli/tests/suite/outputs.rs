@@ -41,25 +41,49 @@ fn force_replaces_no_input_and_no_secret_key_however_damaged() {
         key
     };
     let truncated = folder.read("secret")[..100].to_vec();
-    for key in [damaged(0..0), damaged(0..1), damaged(10..11), damaged(0..139), truncated] {
+    for key in [
+        damaged(0..0),
+        damaged(0..1),
+        damaged(10..11),
+        damaged(0..139),
+        truncated,
+    ] {
         folder.write("key.csv", key);
         for command in commands() {
             folder.refused(&format!("{command} key.csv --force"), "secret key");
         }
-        folder.refused("keygen plan --secret new --public key.csv --force", "secret key");
+        folder.refused(
+            "keygen plan --secret new --public key.csv --force",
+            "secret key",
+        );
     }
     folder.refused(&format!("{EVAL} x.ct --force"), "also an input");
-    folder.refused("keygen plan --secret plan --public new --force", "also an input");
+    folder.refused(
+        "keygen plan --secret plan --public new --force",
+        "also an input",
+    );
 }
 
 #[test]
 fn a_plan_and_public_keys_are_kept_for_the_results_that_need_them() {
     let folder = Folder::evaluated();
     folder.ok(&format!("plan x@w+b {OPERANDS} -o plan"));
-    folder.refused(&format!("plan x@w-b {OPERANDS} -o plan"), "holds a different plan");
-    folder.refused("keygen plan --secret new --public public", "cannot be made again");
-    folder.refused("keygen plan --secret new --public x.ct", "is not a public key bundle");
-    folder.assert_answer("y.csv", &folder.ok(&format!("{DECRYPT} y.csv"))["error_bound"]);
+    folder.refused(
+        &format!("plan x@w-b {OPERANDS} -o plan"),
+        "holds a different plan",
+    );
+    folder.refused(
+        "keygen plan --secret new --public public",
+        "cannot be made again",
+    );
+    folder.refused(
+        "keygen plan --secret new --public x.ct",
+        "is not a public key bundle",
+    );
+    folder.assert_answer(
+        "y.csv",
+        &folder.ok(&format!("{DECRYPT} y.csv"))["error_bound"],
+    );
 
     let files = folder.snapshot().len();
     folder.ok(&format!("plan x@w-b {OPERANDS} -o plan --force"));
@@ -72,7 +96,11 @@ fn a_plan_and_public_keys_are_kept_for_the_results_that_need_them() {
 #[test]
 fn standard_output_gets_the_data_alone() {
     let folder = Folder::evaluated();
-    let names: &[&str] = if cfg!(unix) { &["-", "/dev/stdout"] } else { &["-"] };
+    let names: &[&str] = if cfg!(unix) {
+        &["-", "/dev/stdout"]
+    } else {
+        &["-"]
+    };
     for name in names {
         let pipe = |command: &str, file: &str| {
             let output = folder.call(&format!("{command} {name} --json"));
@@ -86,7 +114,10 @@ fn standard_output_gets_the_data_alone() {
         pipe(ENCRYPT, "x.ct");
         pipe(EVAL, "y.ct");
         folder.assert_answer("y.csv", &pipe(DECRYPT, "y.csv")["error_bound"]);
-        folder.refused(&format!("decrypt plan x.ct --secret secret --json -o {name}"), "evaluate");
+        folder.refused(
+            &format!("decrypt plan x.ct --secret secret --json -o {name}"),
+            "evaluate",
+        );
     }
     assert!(!folder.path("-").exists());
 }
@@ -101,7 +132,10 @@ fn a_name_is_refused_before_the_work_or_not_at_all() {
         ("absent/out", "cannot find its folder"),
         (&"n".repeat(300), "cannot write"),
     ] {
-        folder.refused(&format!("encrypt plan x=absent.csv --key secret -o {name}"), cause);
+        folder.refused(
+            &format!("encrypt plan x=absent.csv --key secret -o {name}"),
+            cause,
+        );
     }
     let long = "n".repeat(250);
     folder.ok(&format!("{ENCRYPT} {long}"));
@@ -135,7 +169,10 @@ mod modes {
         for (command, name) in [
             (format!("run x@w+b {OPERANDS} -o run.csv"), "run.csv"),
             (format!("{DECRYPT} y.npy"), "y.npy"),
-            ("keygen plan --secret secret --public public --force".into(), "secret"),
+            (
+                "keygen plan --secret secret --public public --force".into(),
+                "secret",
+            ),
         ] {
             folder.ok(&command);
             assert_eq!(mode(&folder, name), 0o600, "{command}");
@@ -145,7 +182,11 @@ mod modes {
             }
             folder.ok(&command);
             assert_eq!(mode(&folder, name), 0o600, "{command}");
-            assert_eq!(fs::metadata(folder.path(name)).unwrap().uid(), user, "{command}");
+            assert_eq!(
+                fs::metadata(folder.path(name)).unwrap().uid(),
+                user,
+                "{command}"
+            );
         }
     }
 
@@ -165,8 +206,10 @@ mod modes {
         let folder = Folder::evaluated();
         let key = folder.read("secret");
         // Root reads everything, so it runs a copy of the program as another user.
-        let copied =
-            Command::new("cp").arg(crate::harness::PROGRAM).arg(folder.path("program")).status();
+        let copied = Command::new("cp")
+            .arg(crate::harness::PROGRAM)
+            .arg(folder.path("program"))
+            .status();
         assert!(copied.unwrap().success());
         fs::set_permissions(folder.path(""), Permissions::from_mode(0o777)).unwrap();
         fs::set_permissions(folder.path("secret"), Permissions::from_mode(0o200)).unwrap();
@@ -177,7 +220,10 @@ mod modes {
         }
         let output = command.current_dir(folder.path("")).output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();
-        assert!(message.contains("may be a secret key, since it cannot be read"), "{message}");
+        assert!(
+            message.contains("may be a secret key, since it cannot be read"),
+            "{message}"
+        );
         fs::set_permissions(folder.path("secret"), Permissions::from_mode(0o600)).unwrap();
         assert_eq!(folder.read("secret"), key);
     }

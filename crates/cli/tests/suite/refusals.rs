@@ -8,18 +8,29 @@ fn bad_jobs_name_their_cause_and_leave_the_output_alone() {
     for (job, cause) in [
         ("x@w -e x=x.csv -p w=x.csv", "shape mismatch: 2x3 @ 2x3"),
         ("x@v -e x=x.csv -p w=w.csv", "unknown name `v`"),
-        ("x@w -e x=nan.csv -p w=w.csv", "line 2, column 2: the cell is empty or marked as missing"),
+        (
+            "x@w -e x=nan.csv -p w=w.csv",
+            "line 2, column 2: the cell is empty or marked as missing",
+        ),
         ("x@w -e x=absent.csv -p w=w.csv", "absent.csv"),
         ("x@w -e x=x.txt -p w=w.csv", ".npy or .csv"),
         ("x@w -e x=x.csv -p w=w.csv --exact", "fraction"),
-        ("x@w -e x=x.csv -p w=w.csv --tolerance 1e-40", "the best that can is"),
+        (
+            "x@w -e x=x.csv -p w=w.csv --tolerance 1e-40",
+            "the best that can is",
+        ),
     ] {
         folder.refused(&format!("run {job} -o y.csv"), cause);
     }
-    for (spec, cause) in
-        [("2x3:1..", "bad range"), ("2x:0..1", "bad dimensions"), ("2x3:2..1", "in order")]
-    {
-        folder.refused(&format!("plan x@w -e x={spec} -p w=w.csv -o y.csv --force"), cause);
+    for (spec, cause) in [
+        ("2x3:1..", "bad range"),
+        ("2x:0..1", "bad dimensions"),
+        ("2x3:2..1", "in order"),
+    ] {
+        folder.refused(
+            &format!("plan x@w -e x={spec} -p w=w.csv -o y.csv --force"),
+            cause,
+        );
     }
 }
 
@@ -32,12 +43,24 @@ fn files_of_another_key_plan_or_kind_are_refused() {
     let eval = |files| format!("eval {files} -p w=w.csv -p b=b.csv -o out");
     folder.refused("decrypt plan y.ct --secret secret2 -o y.csv", "wrong key");
     folder.refused("decrypt plan2 y.ct --secret secret -o y.csv", "wrong plan");
-    folder.refused("decrypt plan y.ct --secret public -o y.csv", "a secret key is needed");
+    folder.refused(
+        "decrypt plan y.ct --secret public -o y.csv",
+        "a secret key is needed",
+    );
     folder.refused(&eval("plan --public public2 -e x=x.ct"), "wrong key");
-    folder.refused(&eval("plan --public secret -e x=x.ct"), "this is a secret key");
+    folder.refused(
+        &eval("plan --public secret -e x=x.ct"),
+        "this is a secret key",
+    );
     folder.refused(&eval("plan --public public -e x=y.ct"), "holds a result");
-    folder.refused("encrypt plan x=large.csv --key secret -o out", "row 1, column 2");
-    folder.refused("keygen plan --secret s --public p --tolerance 1e-12", "tighter plan");
+    folder.refused(
+        "encrypt plan x=large.csv --key secret -o out",
+        "row 1, column 2",
+    );
+    folder.refused(
+        "keygen plan --secret s --public p --tolerance 1e-12",
+        "tighter plan",
+    );
 }
 
 #[test]
@@ -66,16 +89,29 @@ fn no_output_replaces_a_secret_key_or_an_input() {
     folder.refused("keygen plan --secret same --public ./same", "same file");
     folder.refused(&format!("plan x@w+b {OPERANDS} -o secret"), "secret key");
     folder.refused(&format!("run x@w+b {OPERANDS} -o ./x.csv"), "also an input");
-    folder.refused(&format!("run x@w+b {OPERANDS} -o absent/y.csv"), "cannot write");
+    folder.refused(
+        &format!("run x@w+b {OPERANDS} -o absent/y.csv"),
+        "cannot write",
+    );
 }
 
 #[test]
 fn wrong_usage_exits_with_2() {
     let folder = Folder::new();
-    for options in
-        ["--tolerance -1", "--tolerance 1 --exact", "--security 80", "--threads 0", "-e x"]
-    {
-        assert_eq!(folder.call(&format!("run x@w+b {OPERANDS} {options}")).status.code(), Some(2));
+    for options in [
+        "--tolerance -1",
+        "--tolerance 1 --exact",
+        "--security 80",
+        "--threads 0",
+        "-e x",
+    ] {
+        assert_eq!(
+            folder
+                .call(&format!("run x@w+b {OPERANDS} {options}"))
+                .status
+                .code(),
+            Some(2)
+        );
     }
 }
 
@@ -83,5 +119,10 @@ fn wrong_usage_exits_with_2() {
 fn a_refusal_is_one_json_object_too() {
     let output = Folder::new().call("inspect x.csv --json");
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert!(report["error"].as_str().unwrap().contains("not a cipherblas file"));
+    assert!(
+        report["error"]
+            .as_str()
+            .unwrap()
+            .contains("not a cipherblas file")
+    );
 }

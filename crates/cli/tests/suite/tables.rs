@@ -10,19 +10,32 @@ fn every_npy_type_order_and_endianness_gives_the_same_answer() {
         "f2" => npyz::half::f16::from(value).to_le_bytes().to_vec(),
         _ => i64::from(value).to_le_bytes()[..element[1..].parse().unwrap()].to_vec(),
     };
-    for element in ["f8", "f4", "f2", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "b1"] {
+    for element in [
+        "f8", "f4", "f2", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "b1",
+    ] {
         let (values, want) = match &element[..1] {
             "b" => ([1, 0, 1, 0, 1, 1], "101\n110\n"),
             "u" => ([1, 2, 3, 4, 5, 6], "321\n654\n"),
             _ => ([1, -2, 3, 4, 5, -6], "281\n-546\n"),
         };
         for (mark, fortran) in [("<", false), (">", false), ("<", true), (">", true)] {
-            let order = if fortran { [0, 3, 1, 4, 2, 5] } else { [0, 1, 2, 3, 4, 5] };
+            let order = if fortran {
+                [0, 3, 1, 4, 2, 5]
+            } else {
+                [0, 1, 2, 3, 4, 5]
+            };
             let mut data = order.map(|at| little_endian(element, values[at]));
-            data.iter_mut().filter(|_| mark == ">").for_each(|bytes| bytes.reverse());
+            data.iter_mut()
+                .filter(|_| mark == ">")
+                .for_each(|bytes| bytes.reverse());
             folder.write(
                 "x.npy",
-                npy(&format!("{mark}{element}"), fortran, "(2, 3)", &data.concat()),
+                npy(
+                    &format!("{mark}{element}"),
+                    fortran,
+                    "(2, 3)",
+                    &data.concat(),
+                ),
             );
             folder.ok("run x@w -e x=x.npy -p w=w.csv --exact -o y.csv");
             assert_eq!(folder.read("y.csv"), want.as_bytes(), "{mark}{element}");
@@ -37,14 +50,26 @@ fn npy_headers_are_read_as_numpy_reads_them() {
     for (element, shape) in [("=i8", "(2, 3)"), ("i8", "(2, 3)"), ("|i8", "(2L, 3L)")] {
         folder.write("x.npy", npy(element, false, shape, &data));
         folder.ok("run x*1 -e x=x.npy -o y.csv");
-        assert_eq!(folder.read("y.csv"), b"1,-2,3\n4,5,-6\n", "{element} {shape}");
+        assert_eq!(
+            folder.read("y.csv"),
+            b"1,-2,3\n4,5,-6\n",
+            "{element} {shape}"
+        );
     }
 }
 
 #[test]
 fn an_npy_result_keeps_its_rank_and_type() {
     let folder = Folder::new();
-    folder.write("x.npy", npy("|i1", false, "(2, 3)", &[1i8, -2, 3, 4, 5, -6].map(|of| of as u8)));
+    folder.write(
+        "x.npy",
+        npy(
+            "|i1",
+            false,
+            "(2, 3)",
+            &[1i8, -2, 3, 4, 5, -6].map(|of| of as u8),
+        ),
+    );
     folder.write("w.npy", npy("|u1", false, "(3,)", &[1, 10, 200]));
     folder.ok("run x@w -e x=x.npy -p w=w.npy -o y.npy");
     let written = folder.read("y.npy");
@@ -60,10 +85,23 @@ fn broken_npy_files_are_refused() {
         (npy("<f8", false, "(2, 3)", &[0; 47]), "truncated"),
         (npy("<f8", false, "(2, 3)", &[0; 49]), "more bytes"),
         (npy("<f8", false, "(4000000000, 3)", &[0; 48]), "truncated"),
-        (npy("<f8", false, "(4000000000, 4000000000, 4000000000)", &[0; 48]), "x.npy"),
+        (
+            npy(
+                "<f8",
+                false,
+                "(4000000000, 4000000000, 4000000000)",
+                &[0; 48],
+            ),
+            "x.npy",
+        ),
         (npy("<f8", false, "(0, 3)", &[]), "empty"),
         (
-            npy("<f8", false, &format!("{}2,{}", "(".repeat(25), ")".repeat(25)), &[0; 16]),
+            npy(
+                "<f8",
+                false,
+                &format!("{}2,{}", "(".repeat(25), ")".repeat(25)),
+                &[0; 16],
+            ),
             "not a whole",
         ),
         (npy("<c16", false, "(2, 3)", &[0; 96]), "not supported"),
@@ -79,7 +117,10 @@ fn broken_npy_files_are_refused() {
 #[test]
 fn a_spreadsheet_export_gives_the_clean_answer() {
     let folder = Folder::new();
-    folder.write("X.CSV", "\u{feff}a;b;c\r\n0.5;-1;0.25\r\n1.5;0;-0.75\r\n;;\r\n");
+    folder.write(
+        "X.CSV",
+        "\u{feff}a;b;c\r\n0.5;-1;0.25\r\n1.5;0;-0.75\r\n;;\r\n",
+    );
     let report = folder.ok("run x@w+b -e x=X.CSV -p w=w.csv -p b=b.csv -o y.csv");
     folder.assert_answer("y.csv", &report["error_bound"]);
     let wide = "\u{feff}größe\tb\tc\r\n0.5\t-1\t0.25\r\n1.5\t0\t-0.75\r\n".encode_utf16();
@@ -101,13 +142,22 @@ fn tables_and_formulas_past_a_limit_are_refused() {
         ("x.csv", "entries=5", "the limit of 5 entries"),
         ("x.npy", "entries=5", "the limit of 5 entries"),
         ("x.npy", "memory=47", "raise --limit memory"),
-        ("x.csv", "formula=2", "length in bytes is 5, and the limit is 2"),
+        (
+            "x.csv",
+            "formula=2",
+            "length in bytes is 5, and the limit is 2",
+        ),
         ("x.csv", "nesting=1", "depth of nesting is 2"),
     ] {
-        folder.refused(&format!("run x@w+1 -e x={table} -p w=w.csv --limit {limit}"), cause);
+        folder.refused(
+            &format!("run x@w+1 -e x={table} -p w=w.csv --limit {limit}"),
+            cause,
+        );
     }
-    folder
-        .refused("decrypt plan y.ct --secret secret -o y.csv --limit file=1kB", "encrypted result");
+    folder.refused(
+        "decrypt plan y.ct --secret secret -o y.csv --limit file=1kB",
+        "encrypted result",
+    );
     let deep = format!("run {}x -e x=x.csv", "+".repeat(200));
     folder.refused(&deep, "which can be raised");
     folder.ok(&format!("{deep} --limit nesting=300"));

@@ -18,7 +18,9 @@ fn identity() -> Folder {
 }
 
 fn assert_reads(folder: &Folder, tensor: &str, want: [f64; 3]) {
-    folder.ok(&format!("run x@w -e x=x.csv -p w={tensor} --exact -o y.csv"));
+    folder.ok(&format!(
+        "run x@w -e x=x.csv -p w={tensor} --exact -o y.csv"
+    ));
     assert_eq!(folder.csv("y.csv").concat(), want, "{tensor}");
 }
 
@@ -28,8 +30,16 @@ fn every_safetensors_type_is_read() {
     let cases = [
         ("F64", bytes(|v| f64::from(v).to_le_bytes()), signed),
         ("F32", bytes(|v| f32::from(v).to_le_bytes()), signed),
-        ("F16", [0x3c00u16, 0xc000, 0x5640].map(u16::to_le_bytes).concat(), signed),
-        ("BF16", [0x3f80u16, 0xc000, 0x42c8].map(u16::to_le_bytes).concat(), signed),
+        (
+            "F16",
+            [0x3c00u16, 0xc000, 0x5640].map(u16::to_le_bytes).concat(),
+            signed,
+        ),
+        (
+            "BF16",
+            [0x3f80u16, 0xc000, 0x42c8].map(u16::to_le_bytes).concat(),
+            signed,
+        ),
         ("I64", bytes(|v| i64::from(v).to_le_bytes()), signed),
         ("I32", bytes(|v| i32::from(v).to_le_bytes()), signed),
         ("I16", bytes(|v| i16::from(v).to_le_bytes()), signed),
@@ -40,7 +50,9 @@ fn every_safetensors_type_is_read() {
         ("U8", bytes(i8::to_le_bytes), unsigned),
         ("BOOL", vec![1, 0, 1], [1.0, 0.0, 1.0]),
     ];
-    let tensors = cases.each_ref().map(|(dtype, data, _)| (*dtype, *dtype, &[3, 1][..], &data[..]));
+    let tensors = cases
+        .each_ref()
+        .map(|(dtype, data, _)| (*dtype, *dtype, &[3, 1][..], &data[..]));
     let folder = identity();
     folder.write("model.safetensors", safetensors(&tensors));
     for (name, _, want) in cases {
@@ -54,13 +66,19 @@ fn a_tensor_is_found_by_its_name_or_the_operands() {
     let [one, other] = [[1, 2, 3], [4, 5, 6]].map(|data| npy("|i1", false, "(3,)", &data));
     for method in [Stored, Deflated] {
         folder.write("only.npz", npz(method, &[("arr_0", &one)]));
-        folder.write("two.NPZ", npz(method, &[("dense/kernel:0", &one), ("w", &other)]));
+        folder.write(
+            "two.NPZ",
+            npz(method, &[("dense/kernel:0", &one), ("w", &other)]),
+        );
         assert_reads(&folder, "only.npz", [1.0, 2.0, 3.0]);
         assert_reads(&folder, "two.NPZ", [4.0, 5.0, 6.0]);
         assert_reads(&folder, "two.NPZ:dense/kernel:0", [1.0, 2.0, 3.0]);
     }
     folder.refused("run x@v -e x=x.csv -p v=two.NPZ", "`dense/kernel:0`, `w`");
-    folder.refused("run x@w -e x=x.csv -p w=only.npz:w", "no tensor `w`; it holds `arr_0`");
+    folder.refused(
+        "run x@w -e x=x.csv -p w=only.npz:w",
+        "no tensor `w`; it holds `arr_0`",
+    );
     folder.refused("run x@w -e x=x.csv -p w=absent.npz:w", "absent.npz");
 }
 
@@ -69,9 +87,18 @@ fn the_only_tensor_does_not_stand_in_for_a_second_operand() {
     let folder = identity();
     let array = npy("|i1", false, "(3,)", &[1, 2, 3]);
     folder.write("m.npz", npz(Stored, &[("g", &array)]));
-    folder.write("m.safetensors", safetensors(&[("gamma", "I8", &[3], &[1, 2, 3])]));
-    folder.refused("run x*g+b -e x=x.csv -p g=m.npz -p b=m.npz", "no tensor `b`");
-    folder.refused("run x*g+b -e x=x.csv -p g=m.safetensors -p b=./m.safetensors", "`gamma`");
+    folder.write(
+        "m.safetensors",
+        safetensors(&[("gamma", "I8", &[3], &[1, 2, 3])]),
+    );
+    folder.refused(
+        "run x*g+b -e x=x.csv -p g=m.npz -p b=m.npz",
+        "no tensor `b`",
+    );
+    folder.refused(
+        "run x*g+b -e x=x.csv -p g=m.safetensors -p b=./m.safetensors",
+        "`gamma`",
+    );
 
     folder.ok("plan x*g+b -e x=x.csv -p g=m.npz -e b=m.npz:g -o plan");
     folder.ok("keygen plan --secret secret --public public");
@@ -82,17 +109,28 @@ fn the_only_tensor_does_not_stand_in_for_a_second_operand() {
 
 #[test]
 fn a_long_list_of_names_is_cut_short_after_the_nearest() {
-    let (folder, names) = (identity(), Vec::from_iter((0..500).map(|at| format!("h.{at}.weight"))));
-    let tensors = names.iter().map(|name| (&name[..], "I8", &[3][..], &[0u8; 3][..]));
+    let (folder, names) = (
+        identity(),
+        Vec::from_iter((0..500).map(|at| format!("h.{at}.weight"))),
+    );
+    let tensors = names
+        .iter()
+        .map(|name| (&name[..], "I8", &[3][..], &[0u8; 3][..]));
     folder.write("m.safetensors", safetensors(&Vec::from_iter(tensors)));
     folder.refused("run x@w -e x=x.csv -p w=m.safetensors", "and 480 more");
-    folder.refused("run x@w -e x=x.csv -p w=m.safetensors:h.499.wieght", "holds `h.499.weight`");
+    folder.refused(
+        "run x@w -e x=x.csv -p w=m.safetensors:h.499.wieght",
+        "holds `h.499.weight`",
+    );
 }
 
 #[test]
 fn every_command_takes_tensors() {
     let folder = Folder::new();
-    let tensors = [("0", "I8", &[2, 2][..], &[1u8, 2, 3, 4][..]), ("1", "U8", &[2], &[10, 1])];
+    let tensors = [
+        ("0", "I8", &[2, 2][..], &[1u8, 2, 3, 4][..]),
+        ("1", "U8", &[2], &[10, 1]),
+    ];
     folder.write("7b.safetensors", safetensors(&tensors));
     let plan = "plan x@w -e x=7b.safetensors:0 -p w=7b.safetensors:1 -o";
     folder.refused(&format!("{plan} 7b.safetensors"), "also an input");
@@ -117,7 +155,10 @@ fn broken_safetensors_files_are_refused() {
         (file("F64", &[1 << 30, 1 << 20], &[0; 8]), "not a whole"),
         (file("F64", &[1 << 40, 1 << 40], &[]), "not a whole"),
         (file("F64", &[0, 3], &[]), "empty"),
-        (file("F8_E4M3", &[3], &[0; 3]), "F8_E4M3, which is not supported"),
+        (
+            file("F8_E4M3", &[3], &[0; 3]),
+            "F8_E4M3, which is not supported",
+        ),
         (safetensors(&[]), "no tensor"),
         (Vec::new(), "not a whole"),
     ] {
@@ -137,10 +178,19 @@ fn broken_npz_files_and_zip_bombs_are_refused() {
     for (content, cause) in [
         (good[..good.len() - 30].to_vec(), "not a whole .npz"),
         (flipped, "checksum"),
-        (file(Deflated, &npy("<f8", false, "(3, 4000000000)", &[0; 8])), "truncated"),
-        (file(Deflated, &npy("|i1", false, "(3,)", &[0; 100_000])), "more bytes"),
+        (
+            file(Deflated, &npy("<f8", false, "(3, 4000000000)", &[0; 8])),
+            "truncated",
+        ),
+        (
+            file(Deflated, &npy("|i1", false, "(3,)", &[0; 100_000])),
+            "more bytes",
+        ),
         (file(Deflated, &bomb), "zip bomb"),
-        (file(Deflated, &npy("|O", false, "(3,)", b"pickle")), "not supported"),
+        (
+            file(Deflated, &npy("|O", false, "(3,)", b"pickle")),
+            "not supported",
+        ),
         (file(Deflated, b"1,2,3"), "not a whole .npy"),
         (npz(Stored, &[]), "no tensor"),
         (Vec::new(), "not a whole .npz"),

@@ -45,7 +45,10 @@ pub(super) fn emit(builder: &mut Builder, matrix: &Matrix) {
                 });
                 let magnitude = largest.magnitude % next.magnitude;
                 drop(next);
-                heap.extend((magnitude > 0).then_some(Term { magnitude, ..largest }));
+                heap.extend((magnitude > 0).then_some(Term {
+                    magnitude,
+                    ..largest
+                }));
             }
         });
     }

@@ -89,7 +89,11 @@ impl Builder {
         self.operations += 1;
         self.write(
             to,
-            if negative { Step::Subtract { to, addend } } else { Step::Add { to, addend } },
+            if negative {
+                Step::Subtract { to, addend }
+            } else {
+                Step::Add { to, addend }
+            },
         );
     }
 
@@ -131,8 +135,17 @@ impl Builder {
         }
         let mut steps = self.steps.unwrap_or_default();
         steps.shrink_to_fit();
-        let Self { shape, operations, .. } = self;
-        Program { schedule, shape, registers: self.live.len(), addends: ADDENDS, operations, steps }
+        let Self {
+            shape, operations, ..
+        } = self;
+        Program {
+            schedule,
+            shape,
+            registers: self.live.len(),
+            addends: ADDENDS,
+            operations,
+            steps,
+        }
     }
 }
 
@@ -149,5 +162,7 @@ fn signed_digits(scalar: u64) -> [u128; 2] {
 }
 
 fn digits_cost([plus, minus]: [u128; 2]) -> u64 {
-    plus.checked_ilog2().map_or(0, |doublings| doublings + (plus | minus).count_ones() - 1).into()
+    plus.checked_ilog2()
+        .map_or(0, |doublings| doublings + (plus | minus).count_ones() - 1)
+        .into()
 }

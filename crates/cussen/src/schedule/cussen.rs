@@ -37,7 +37,10 @@ pub(super) fn emit(builder: &mut Builder, matrix: &Matrix) {
 /// How many of the lists to use.
 fn cheapest_rounds(lists: &[&[u64]]) -> usize {
     let sums = |pair: &[&[u64]]| {
-        pair[0].iter().filter(|entry| pair[1].binary_search(entry).is_err()).count() as u64
+        pair[0]
+            .iter()
+            .filter(|entry| pair[1].binary_search(entry).is_err())
+            .count() as u64
     };
     let cost = |&rounds: &usize| -> u64 {
         let products = lists[rounds - 1].iter().map(|&entry| multiple_cost(entry));
@@ -50,7 +53,10 @@ fn cheapest_rounds(lists: &[&[u64]]) -> usize {
 fn reconstruct(builder: &mut Builder, input: Register, lists: &[&[u64]]) -> Vec<Register> {
     let (list, deeper_lists) = (lists[0], &lists[1..]);
     let Some(deeper) = deeper_lists.first() else {
-        return list.iter().map(|&entry| builder.multiple(input, entry)).collect();
+        return list
+            .iter()
+            .map(|&entry| builder.multiple(input, entry))
+            .collect();
     };
     let known = reconstruct(builder, input, deeper_lists);
     let mut multiples: Vec<Register> = Vec::with_capacity(list.len());

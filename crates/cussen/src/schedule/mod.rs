@@ -70,12 +70,22 @@ impl Program {
     pub fn cheapest(matrix: &Matrix) -> Self {
         // Tables look at every entry, and on a sparse matrix they never win.
         let all = [Schedule::Cussen, Schedule::BosCoster, Schedule::Table];
-        Self::cheapest_of(matrix, if matrix.fills_one_in(8) { &all } else { &all[..2] })
+        Self::cheapest_of(
+            matrix,
+            if matrix.fills_one_in(8) {
+                &all
+            } else {
+                &all[..2]
+            },
+        )
     }
 
     fn cheapest_of(matrix: &Matrix, schedules: &[Schedule]) -> Self {
         let with_offsets = |&schedule: &Schedule| {
-            schedule.offsets(matrix).into_iter().map(move |offset| (schedule, offset))
+            schedule
+                .offsets(matrix)
+                .into_iter()
+                .map(move |offset| (schedule, offset))
         };
         let mut candidates: Vec<_> = schedules.iter().flat_map(with_offsets).collect();
         candidates.sort_by_cached_key(|&(schedule, offset)| {

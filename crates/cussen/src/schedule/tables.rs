@@ -31,9 +31,15 @@ pub fn full_table_operations([rows, columns]: [usize; 2], bits: u32) -> (u128, u
         let table = |size: u128| (1 << size) - size - 1;
         let tables = large_groups * table(small + 1) + (count - large_groups) * table(small);
         let each_row = u128::from(bits) * (count - 1) + 2 * u128::from(bits.saturating_sub(1));
-        (each_row.saturating_mul(rows as u128).saturating_add(tables), size)
+        (
+            each_row.saturating_mul(rows as u128).saturating_add(tables),
+            size,
+        )
     };
-    (1..=LARGEST_GROUP).map(operations).min().unwrap_or_default()
+    (1..=LARGEST_GROUP)
+        .map(operations)
+        .min()
+        .unwrap_or_default()
 }
 
 /// Multiplies by `matrix` less `offset`, which must leave no entry negative.
@@ -53,12 +59,20 @@ pub(super) fn emit(builder: &mut Builder, matrix: &Matrix, offset: i64) {
                 takers.clear();
                 for (row, entries) in entries.iter_mut().enumerate() {
                     let subsets = &mut [0; u64::BITS as usize][..planes];
-                    for value in entries.take(group.len()).map(|value| value.abs_diff(offset)) {
+                    for value in entries
+                        .take(group.len())
+                        .map(|value| value.abs_diff(offset))
+                    {
                         for (plane, subset) in subsets.iter_mut().enumerate() {
                             *subset = *subset << 1 | (value >> plane & 1) as u16;
                         }
                     }
-                    takers.extend(subsets.iter().copied().zip(sums + (row * planes) as Register..));
+                    takers.extend(
+                        subsets
+                            .iter()
+                            .copied()
+                            .zip(sums + (row * planes) as Register..),
+                    );
                 }
                 takers.sort_unstable();
                 walk(builder, empty, group, &takers);
@@ -86,7 +100,9 @@ fn walk(
     takers: &[(u16, Register)],
 ) {
     let Some(column) = undecided.next() else {
-        return takers.iter().for_each(|&(_, taker)| builder.add(taker, sum, false));
+        return takers
+            .iter()
+            .for_each(|&(_, taker)| builder.add(taker, sum, false));
     };
     let bit = 1 << undecided.len();
     let (without, with) = takers.split_at(takers.partition_point(|(subset, _)| subset & bit == 0));

@@ -12,8 +12,10 @@ pub const MOST_LANES: usize = 8;
 pub type Bytes = [[u8; 32]; MOST_LANES];
 
 /// -121665/121666, as its high and its low half.
-pub(super) const D: [u128; 2] =
-    [0x52036cee2b6ffe738cc740797779e898, 0x00700a4d4141d8ab75eb4dca135978a3];
+pub(super) const D: [u128; 2] = [
+    0x52036cee2b6ffe738cc740797779e898,
+    0x00700a4d4141d8ab75eb4dca135978a3,
+];
 
 /// One element in each lane, as it lies in memory. Nothing here branches on an element.
 pub trait Field: Copy + Debug + Send + Sync {

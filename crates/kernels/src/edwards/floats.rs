@@ -73,7 +73,10 @@ impl Field for Floats {
     fn from_bytes(bytes: &Bytes) -> Self {
         let lanes: [_; 4] = from_fn(|lane| {
             let halves: [[u8; 16]; 2] = bytemuck::cast(bytes[lane]);
-            split(u128::from_le_bytes(halves[1]), u128::from_le_bytes(halves[0]))
+            split(
+                u128::from_le_bytes(halves[1]),
+                u128::from_le_bytes(halves[0]),
+            )
         });
         Self(from_fn(|limb| lanes.map(|limbs| limbs[limb])))
     }
@@ -98,7 +101,13 @@ impl Field for Floats {
             }
             bytemuck::cast(halves.map(u128::to_le_bytes))
         };
-        from_fn(|lane| if lane < Self::LANES { bytes(lane) } else { [0; 32] })
+        from_fn(|lane| {
+            if lane < Self::LANES {
+                bytes(lane)
+            } else {
+                [0; 32]
+            }
+        })
     }
 
     #[inline(always)]
@@ -209,7 +218,11 @@ mod tests {
             };
             let units = 12.0 * (0..LIMBS).map(term).sum::<f64>() * pow2(-exponent(k));
             // An incoming carry adds less than 2^37 units.
-            assert!(units + pow2(37) < pow2(53), "limb {k} reaches 2^{}", units.log2());
+            assert!(
+                units + pow2(37) < pow2(53),
+                "limb {k} reaches 2^{}",
+                units.log2()
+            );
         }
     }
 }

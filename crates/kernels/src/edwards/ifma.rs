@@ -18,8 +18,18 @@ pub struct Integers([[u64; 8]; 5]);
 
 /// The limbs of a number in two halves, less its bit 255.
 const fn split([high, low]: [u128; 2]) -> [u64; 5] {
-    let [a, b, c] = [low as u64, (low >> 51) as u64, (low >> 102 | high << 26) as u64];
-    [a & MASK, b & MASK, c & MASK, (high >> 25) as u64 & MASK, (high >> 76) as u64 & MASK]
+    let [a, b, c] = [
+        low as u64,
+        (low >> 51) as u64,
+        (low >> 102 | high << 26) as u64,
+    ];
+    [
+        a & MASK,
+        b & MASK,
+        c & MASK,
+        (high >> 25) as u64 & MASK,
+        (high >> 76) as u64 & MASK,
+    ]
 }
 
 impl Integers {
@@ -167,7 +177,10 @@ struct Columns {
 impl Columns {
     #[inline(always)]
     fn zero() -> Self {
-        Self { low: [Limb::splat(0); 10], high: [Limb::splat(0); 10] }
+        Self {
+            low: [Limb::splat(0); 10],
+            high: [Limb::splat(0); 10],
+        }
     }
 
     #[inline(always)]

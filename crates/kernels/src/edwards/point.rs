@@ -18,21 +18,35 @@ pub struct Addends<F: Field>([F::Factor; 4]);
 
 impl<F: Field> Points<F> {
     /// The identity in every lane.
-    pub const IDENTITY: Self = Self { x: F::ZERO, y: F::ONE, z: F::ONE, t: F::ZERO };
+    pub const IDENTITY: Self = Self {
+        x: F::ZERO,
+        y: F::ONE,
+        z: F::ONE,
+        t: F::ZERO,
+    };
 
     #[inline(always)]
     pub(super) fn prepare<A: Arithmetic<F>>(&self) -> Addends<F> {
         let (Self { x, y, z, t }, mut scaled) = (self, F::ZERO);
         A::set_product(&mut scaled, &A::add(t, t), &A::factor(&F::D));
         let (minus, plus, z) = (A::sub(y, x), A::add(y, x), A::add(z, z));
-        Addends([A::factor(&minus), A::factor(&plus), A::factor(&z), A::factor(&scaled)])
+        Addends([
+            A::factor(&minus),
+            A::factor(&plus),
+            A::factor(&z),
+            A::factor(&scaled),
+        ])
     }
 
     /// It takes eight products.
     #[inline(always)]
     pub(super) fn add<A: Arithmetic<F>>(&mut self, addends: &Addends<F>, negative: bool) {
         let Addends([minus, plus, z, t]) = addends;
-        let (minus, plus) = if negative { (plus, minus) } else { (minus, plus) };
+        let (minus, plus) = if negative {
+            (plus, minus)
+        } else {
+            (minus, plus)
+        };
         // No factor here has a size above 2. The products overwrite X, Y, Z and T once these are
         // no longer needed.
         let [difference, sum] = [A::sub(&self.y, &self.x), A::add(&self.y, &self.x)];
@@ -40,9 +54,18 @@ impl<F: Field> Points<F> {
         A::set_product(&mut self.y, &self.z, z);
         A::set_product(&mut self.z, &difference, minus);
         A::set_product(&mut self.t, &sum, plus);
-        let Self { x: c, y: d, z: a, t: b } = &*self;
+        let Self {
+            x: c,
+            y: d,
+            z: a,
+            t: b,
+        } = &*self;
         let (less, more, e, h) = (A::sub(d, c), A::add(d, c), A::sub(b, a), A::add(b, a));
-        let (f, g) = if negative { (&more, &less) } else { (&less, &more) };
+        let (f, g) = if negative {
+            (&more, &less)
+        } else {
+            (&less, &more)
+        };
         self.finish::<A>([&e, f, g, &h]);
     }
 
@@ -75,7 +98,10 @@ impl<F: Field> Points<F> {
 
     #[inline(always)]
     pub(super) fn swap_if(&mut self, swap: bool, other: &mut Self) {
-        let (own, all) = ([&mut self.x, &mut self.y, &mut self.z, &mut self.t], u8::from(swap));
+        let (own, all) = (
+            [&mut self.x, &mut self.y, &mut self.z, &mut self.t],
+            u8::from(swap),
+        );
         let others = [&mut other.x, &mut other.y, &mut other.z, &mut other.t];
         for (own, other) in own.into_iter().zip(others) {
             let chosen = all.wrapping_neg();

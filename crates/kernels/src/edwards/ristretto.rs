@@ -6,10 +6,15 @@ use super::field::{Bytes, Field, MOST_LANES};
 use super::{PointLanes, Points};
 
 /// A square root of -1, as its high and its low half.
-const SQRT_M1: [u128; 2] = [0x2b8324804fc1df0b2b4d00993dfbd7a7, 0x2f431806ad2fe478c4ee1b274a0ea0b0];
+const SQRT_M1: [u128; 2] = [
+    0x2b8324804fc1df0b2b4d00993dfbd7a7,
+    0x2f431806ad2fe478c4ee1b274a0ea0b0,
+];
 /// 1/√(-1 - d).
-const INVSQRT_A_MINUS_D: [u128; 2] =
-    [0x786c8905cfaffca216c27b91fe01d840, 0x9d2f16175a4172be99c8fdaa805d40ea];
+const INVSQRT_A_MINUS_D: [u128; 2] = [
+    0x786c8905cfaffca216c27b91fe01d840,
+    0x9d2f16175a4172be99c8fdaa805d40ea,
+];
 
 fn constant<F: Field>([high, low]: [u128; 2]) -> F {
     F::from_bytes(&[bytemuck::cast([low, high].map(u128::to_le_bytes)); MOST_LANES])
@@ -60,7 +65,9 @@ impl<P: PointLanes> Value<P> {
 
     fn lanes_where(self, holds: impl Fn(&[u8; 32]) -> bool) -> u8 {
         let bytes = self.to_bytes();
-        (0..P::LANES).fold(0, |lanes, lane| lanes | u8::from(holds(&bytes[lane])) << lane)
+        (0..P::LANES).fold(0, |lanes, lane| {
+            lanes | u8::from(holds(&bytes[lane])) << lane
+        })
     }
 
     fn is_negative(self) -> u8 {
@@ -99,7 +106,10 @@ impl<P: PointLanes> Value<P> {
         let root = cube * (cube.squared(1) * self).power_for_root();
         let check = self * root.squared(1);
         let (correct, flipped) = ((check - one).is_zero(), (check + one).is_zero());
-        (root.or(root * Self(self.0, constant(SQRT_M1)), flipped), correct | flipped)
+        (
+            root.or(root * Self(self.0, constant(SQRT_M1)), flipped),
+            correct | flipped,
+        )
     }
 }
 
@@ -108,7 +118,9 @@ impl<F: Field> Points<F> {
     /// are more than lanes. Spare lanes hold the identity.
     pub fn decode<P: PointLanes<Field = F>>(lanes: P, encodings: &[[u8; 32]]) -> Option<Self> {
         let mut bytes = Bytes::default();
-        bytes[..P::LANES].get_mut(..encodings.len())?.copy_from_slice(encodings);
+        bytes[..P::LANES]
+            .get_mut(..encodings.len())?
+            .copy_from_slice(encodings);
         let [s, one, d] = [F::from_bytes(&bytes), F::ONE, F::D].map(|field| Value(lanes, field));
         if s.to_bytes() != bytes || s.is_negative() != 0 {
             return None;
@@ -124,7 +136,12 @@ impl<F: Field> Points<F> {
         let t = x * y;
         let valid =
             is_square.count_ones() as usize == P::LANES && t.is_negative() | y.is_zero() == 0;
-        valid.then_some(Self { x: x.1, y: y.1, z: F::ONE, t: t.1 })
+        valid.then_some(Self {
+            x: x.1,
+            y: y.1,
+            z: F::ONE,
+            t: t.1,
+        })
     }
 
     /// The encoding of each point.
@@ -132,9 +149,15 @@ impl<F: Field> Points<F> {
         &self,
         lanes: P,
     ) -> impl Iterator<Item = [u8; 32]> + use<F, P> {
-        let [x, y, z, t, i, enchanter] =
-            [self.x, self.y, self.z, self.t, constant(SQRT_M1), constant(INVSQRT_A_MINUS_D)]
-                .map(|field| Value(lanes, field));
+        let [x, y, z, t, i, enchanter] = [
+            self.x,
+            self.y,
+            self.z,
+            self.t,
+            constant(SQRT_M1),
+            constant(INVSQRT_A_MINUS_D),
+        ]
+        .map(|field| Value(lanes, field));
         let (u1, u2) = ((z + y) * (z - y), x * y);
         let (root, _) = (u1 * u2.squared(1)).inverse_root();
         let (first, second) = (root * u1, root * u2);
@@ -142,6 +165,10 @@ impl<F: Field> Points<F> {
         let rotate = (t * z_inverse).is_negative();
         let (x, y) = (x.or(y * i, rotate), y.or(x * i, rotate));
         let y = y.or(-y, (x * z_inverse).is_negative());
-        (second.or(first * enchanter, rotate) * (z - y)).abs().to_bytes().into_iter().take(P::LANES)
+        (second.or(first * enchanter, rotate) * (z - y))
+            .abs()
+            .to_bytes()
+            .into_iter()
+            .take(P::LANES)
     }
 }

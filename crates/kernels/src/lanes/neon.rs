@@ -17,7 +17,12 @@ impl Lanes for Neon {
     #[inline(always)]
     fn load(values: &Quad) -> Self {
         // SAFETY: each load reads two of the four values.
-        unsafe { Self(vld1q_f64(values.as_ptr()), vld1q_f64(values.as_ptr().add(2))) }
+        unsafe {
+            Self(
+                vld1q_f64(values.as_ptr()),
+                vld1q_f64(values.as_ptr().add(2)),
+            )
+        }
     }
 
     #[inline(always)]

@@ -49,6 +49,9 @@ impl<L: Lanes<Memory = Quad>> Lanes for Twice<L> {
 
     #[inline(always)]
     fn add_loose_product(self, a: Self, b: Self) -> Self {
-        Self(self.0.add_loose_product(a.0, b.0), self.1.add_loose_product(a.1, b.1))
+        Self(
+            self.0.add_loose_product(a.0, b.0),
+            self.1.add_loose_product(a.1, b.1),
+        )
     }
 }

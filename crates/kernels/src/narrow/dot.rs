@@ -33,9 +33,16 @@ impl Dot {
                 crate::Isa::best().name() == "avx512" && is_x86_feature_detected!("avx512vnni"),
             ),
             #[cfg(target_arch = "aarch64")]
-            (Kind::Sdot, std::arch::is_aarch64_feature_detected!("dotprod")),
+            (
+                Kind::Sdot,
+                std::arch::is_aarch64_feature_detected!("dotprod"),
+            ),
         ];
-        found.into_iter().filter(|&(_, present)| present).map(|(kind, _)| Self(kind)).collect()
+        found
+            .into_iter()
+            .filter(|&(_, present)| present)
+            .map(|(kind, _)| Self(kind))
+            .collect()
     }
 
     /// The one whose vectors are as wide as GEMM's, if there is one. Then it is the faster.
@@ -114,31 +121,59 @@ macro_rules! dot_lanes {
     };
 }
 
-dot_lanes!(Portable([i32; 4]), "portable", 8, true, 2, |sum, digits, weights| {
-    let [digits, weights]: [[[i8; 4]; 4]; 2] = bytemuck::cast([digits, weights]);
-    std::array::from_fn(|lane| {
-        let terms = digits[lane].iter().zip(weights[lane]);
-        sum[lane].wrapping_add(terms.map(|(&a, b)| i32::from(a) * i32::from(b)).sum())
-    })
-});
+dot_lanes!(
+    Portable([i32; 4]),
+    "portable",
+    8,
+    true,
+    2,
+    |sum, digits, weights| {
+        let [digits, weights]: [[[i8; 4]; 4]; 2] = bytemuck::cast([digits, weights]);
+        std::array::from_fn(|lane| {
+            let terms = digits[lane].iter().zip(weights[lane]);
+            sum[lane].wrapping_add(terms.map(|(&a, b)| i32::from(a) * i32::from(b)).sum())
+        })
+    }
+);
 
 #[cfg(target_arch = "x86_64")]
-dot_lanes!(Madd(__m256i), "vpmaddwd", 16, true, 2, |sum, digits, weights| {
-    // SAFETY: this type is used only where `Dot` has found AVX2.
-    unsafe { _mm256_add_epi32(sum, _mm256_madd_epi16(digits, weights)) }
-});
+dot_lanes!(
+    Madd(__m256i),
+    "vpmaddwd",
+    16,
+    true,
+    2,
+    |sum, digits, weights| {
+        // SAFETY: this type is used only where `Dot` has found AVX2.
+        unsafe { _mm256_add_epi32(sum, _mm256_madd_epi16(digits, weights)) }
+    }
+);
 
 #[cfg(target_arch = "x86_64")]
-dot_lanes!(Vnni(__m512i), "vpdpbusd", 8, false, 4, |sum, digits, weights| {
-    // SAFETY: this type is used only where `Dot` has found AVX-512 with VNNI.
-    unsafe { _mm512_dpbusd_epi32(sum, digits, weights) }
-});
+dot_lanes!(
+    Vnni(__m512i),
+    "vpdpbusd",
+    8,
+    false,
+    4,
+    |sum, digits, weights| {
+        // SAFETY: this type is used only where `Dot` has found AVX-512 with VNNI.
+        unsafe { _mm512_dpbusd_epi32(sum, digits, weights) }
+    }
+);
 
 #[cfg(target_arch = "aarch64")]
-dot_lanes!(Sdot(int32x4_t), "sdot", 8, true, 4, |sum, digits, weights| {
-    // SAFETY: this type is used only where `Dot` has found the dot-product extension.
-    unsafe { sdot(sum, digits, weights) }
-});
+dot_lanes!(
+    Sdot(int32x4_t),
+    "sdot",
+    8,
+    true,
+    4,
+    |sum, digits, weights| {
+        // SAFETY: this type is used only where `Dot` has found the dot-product extension.
+        unsafe { sdot(sum, digits, weights) }
+    }
+);
 
 /// The intrinsic is not stable in the oldest Rust that we support.
 #[cfg(target_arch = "aarch64")]

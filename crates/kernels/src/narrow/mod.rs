@@ -32,8 +32,9 @@ const fn terms<D: DotLanes>() -> usize {
 /// Joins the low bits of each part into one word.
 #[inline(always)]
 fn join<D: DotLanes>(part: impl Fn(usize) -> u32) -> u32 {
-    (0..terms::<D>())
-        .fold(0, |word, at| word | (part(at) & ((1 << D::BITS) - 1)) << (at as u32 * D::BITS))
+    (0..terms::<D>()).fold(0, |word, at| {
+        word | (part(at) & ((1 << D::BITS) - 1)) << (at as u32 * D::BITS)
+    })
 }
 
 impl NarrowWeights {
@@ -42,7 +43,10 @@ impl NarrowWeights {
 
     /// Packs column-major whole `weights`, if each fits a byte.
     pub fn new(dot: Dot, weights: &[f64], inner: usize) -> Option<Self> {
-        if !weights.iter().all(|weight| (-128.0..=127.0).contains(weight)) {
+        if !weights
+            .iter()
+            .all(|weight| (-128.0..=127.0).contains(weight))
+        {
             return None;
         }
         with_dot!(dot, D => {
@@ -165,7 +169,10 @@ fn add_pass<D: DotLanes>(plane: &[D], words: &[[u32; COLUMNS]], shift: u32, prod
             }
         }
     }
-    for (sums, product) in sums.into_iter().zip(product.chunks_exact_mut(panel_rows::<D>())) {
+    for (sums, product) in sums
+        .into_iter()
+        .zip(product.chunks_exact_mut(panel_rows::<D>()))
+    {
         let sums: &[i32] = bytemuck::cast_slice(&sums[..D::VECTORS]);
         for (out, &sum) in product.iter_mut().zip(sums) {
             *out = out.wrapping_add((i64::from(sum) as u64) << shift);

@@ -24,25 +24,33 @@ pub fn outer_products<'a, F: Send + Sync>(
 ) -> Result<Vec<Poly<F>>> {
     let (ring, basis) = (&lines[0].ring, lines[0].basis());
     let width = width.min(ring.degree()).next_multiple_of(8);
-    let mut products: Vec<_> = (0..rows).into_par_iter().map(|_| Poly::zero(ring, basis)).collect();
+    let mut products: Vec<_> = (0..rows)
+        .into_par_iter()
+        .map(|_| Poly::zero(ring, basis))
+        .collect();
     let share = rows.div_ceil(rayon::current_num_threads()).min(TASK_LINES);
     progress.expect(rows * basis.len());
-    products.par_chunks_mut(share).enumerate().try_for_each(|(task, products)| {
-        basis.iter().enumerate().try_for_each(|(place, index)| {
-            let factors: Vec<_> =
-                (0..lines.len()).map(|at| &columns(index, at)[task * share..]).collect();
-            let vectors: Vec<_> = lines.iter().map(|line| line.limb(index)).collect();
-            let sums =
-                products.iter_mut().map(|sum| &mut sum.buffer[place * ring.degree()..][..width]);
-            ring.0.isa.residue_gemm(
-                ring.prime(index),
-                &vectors,
-                &factors,
-                &mut Vec::from_iter(sums),
-            );
-            progress.advance(products.len())
-        })
-    })?;
+    products
+        .par_chunks_mut(share)
+        .enumerate()
+        .try_for_each(|(task, products)| {
+            basis.iter().enumerate().try_for_each(|(place, index)| {
+                let factors: Vec<_> = (0..lines.len())
+                    .map(|at| &columns(index, at)[task * share..])
+                    .collect();
+                let vectors: Vec<_> = lines.iter().map(|line| line.limb(index)).collect();
+                let sums = products
+                    .iter_mut()
+                    .map(|sum| &mut sum.buffer[place * ring.degree()..][..width]);
+                ring.0.isa.residue_gemm(
+                    ring.prime(index),
+                    &vectors,
+                    &factors,
+                    &mut Vec::from_iter(sums),
+                );
+                progress.advance(products.len())
+            })
+        })?;
     Ok(products)
 }
 
@@ -63,8 +71,9 @@ fn across(pairs: &mut [Pair], forward: bool) {
     let (ring, basis) = (pairs[0][0].ring.clone(), pairs[0][0].basis());
     let (isa, degree) = (ring.0.isa, ring.degree());
     assert_eq!(pairs.len(), degree);
-    let places: Vec<_> =
-        (0..degree).map(|half| Ntt::position(degree, 2 * half + 1) as u16).collect();
+    let places: Vec<_> = (0..degree)
+        .map(|half| Ntt::position(degree, 2 * half + 1) as u16)
+        .collect();
     let mut exponents = vec![0; degree];
     places
         .iter()
@@ -76,37 +85,56 @@ fn across(pairs: &mut [Pair], forward: bool) {
     let planes = basis.iter().chain(basis.iter()).flat_map(starts);
     let mut tasks: Vec<_> = planes.map(|at| (at, Vec::with_capacity(degree))).collect();
     for [body, mask] in pairs {
-        let pieces = body.buffer.chunks_exact_mut(share).chain(mask.buffer.chunks_exact_mut(share));
-        tasks.iter_mut().zip(pieces).for_each(|((_, all), piece)| all.push(piece));
+        let pieces = body
+            .buffer
+            .chunks_exact_mut(share)
+            .chain(mask.buffer.chunks_exact_mut(share));
+        tasks
+            .iter_mut()
+            .zip(pieces)
+            .for_each(|((_, all), piece)| all.push(piece));
     }
-    tasks.into_par_iter().for_each(|((index, start), mut pieces)| {
-        let (prime, ntt) = (ring.prime(index), ring.ntt(index));
-        let factor = if forward { prime.invert(degree as u64) } else { degree as u64 };
-        // The padding keeps the rows from all falling into one cache set.
-        let (mut rows, mut values) =
-            (Buffer::zeros(POSITIONS * (degree + 8)), Buffer::zeros(degree));
-        for first in (0..share).step_by(POSITIONS) {
-            exchange(&mut pieces, first, &mut rows, |piece, row| *row = *piece);
-            for (row, exponent) in
-                rows.chunks_exact_mut(degree + 8).zip(&exponents[start + first..])
-            {
-                let row = &mut row[..degree];
-                let place = |half: usize| {
-                    usize::from(places[(half * exponent + exponent / 2) & (degree - 1)])
-                };
-                if forward {
-                    isa.combine(prime, 0, [(&*row, factor)], &mut values);
-                    ntt.forward(isa, &mut values);
-                    row.iter_mut().enumerate().for_each(|(half, out)| *out = values[place(half)]);
-                } else {
-                    row.iter().enumerate().for_each(|(half, &value)| values[place(half)] = value);
-                    ntt.inverse(isa, &mut values);
-                    isa.combine(prime, 0, [(&*values, factor)], row);
+    tasks
+        .into_par_iter()
+        .for_each(|((index, start), mut pieces)| {
+            let (prime, ntt) = (ring.prime(index), ring.ntt(index));
+            let factor = if forward {
+                prime.invert(degree as u64)
+            } else {
+                degree as u64
+            };
+            // The padding keeps the rows from all falling into one cache set.
+            let (mut rows, mut values) = (
+                Buffer::zeros(POSITIONS * (degree + 8)),
+                Buffer::zeros(degree),
+            );
+            for first in (0..share).step_by(POSITIONS) {
+                exchange(&mut pieces, first, &mut rows, |piece, row| *row = *piece);
+                for (row, exponent) in rows
+                    .chunks_exact_mut(degree + 8)
+                    .zip(&exponents[start + first..])
+                {
+                    let row = &mut row[..degree];
+                    let place = |half: usize| {
+                        usize::from(places[(half * exponent + exponent / 2) & (degree - 1)])
+                    };
+                    if forward {
+                        isa.combine(prime, 0, [(&*row, factor)], &mut values);
+                        ntt.forward(isa, &mut values);
+                        row.iter_mut()
+                            .enumerate()
+                            .for_each(|(half, out)| *out = values[place(half)]);
+                    } else {
+                        row.iter()
+                            .enumerate()
+                            .for_each(|(half, &value)| values[place(half)] = value);
+                        ntt.inverse(isa, &mut values);
+                        isa.combine(prime, 0, [(&*values, factor)], row);
+                    }
                 }
+                exchange(&mut pieces, first, &mut rows, |piece, row| *piece = *row);
             }
-            exchange(&mut pieces, first, &mut rows, |piece, row| *piece = *row);
-        }
-    });
+        });
 }
 
 /// Visits position `first + p` of piece i together with entry i of row p.

@@ -39,9 +39,16 @@ impl Poly<MixedRadix> {
     pub fn reduce(&self, modulus: Modulus, out: &mut [f64]) {
         let basis = self.basis();
         if basis.len() == 1 {
-            return self.isa().reduce(modulus, &self.buffer, Modulus::MOST_BITS, out);
+            return self
+                .isa()
+                .reduce(modulus, &self.buffer, Modulus::MOST_BITS, out);
         }
-        let term = |index| (self.limb(index), self.ring.product(basis.below(index), modulus));
+        let term = |index| {
+            (
+                self.limb(index),
+                self.ring.product(basis.below(index), modulus),
+            )
+        };
         self.isa().combine(modulus, 0, basis.iter().map(term), out);
     }
 
@@ -71,7 +78,9 @@ impl Poly<MixedRadix> {
 
 impl Poly<Values> {
     fn digits(&self, basis: Basis) -> Poly<MixedRadix> {
-        self.restricted(basis).into_coefficients().into_mixed_radix()
+        self.restricted(basis)
+            .into_coefficients()
+            .into_mixed_radix()
     }
 
     /// The smallest polynomial that equals this one modulo the primes `from`, over the basis `to`.
@@ -93,7 +102,12 @@ impl Poly<Values> {
         let mut quotient = self.extended(by, self.basis() - by);
         for (index, prime, limb) in quotient.limbs_mut() {
             let inverse = self.ring.inverse_product(by, index);
-            self.isa().combine(prime, prime.negate(inverse), [(self.limb(index), inverse)], limb);
+            self.isa().combine(
+                prime,
+                prime.negate(inverse),
+                [(self.limb(index), inverse)],
+                limb,
+            );
         }
         quotient
     }

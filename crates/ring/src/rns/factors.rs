@@ -39,11 +39,16 @@ impl Factors {
     pub fn compacted(mut self, ring: &Rns) -> Self {
         let quarter = compact(&self.buffer, self.pairs.len()).map(|values| {
             let mut quarter = Buffer::zeros(self.buffer.len() / 4);
-            quarter.iter_mut().zip(values).for_each(|(place, value)| *place = *value);
+            quarter
+                .iter_mut()
+                .zip(values)
+                .for_each(|(place, value)| *place = *value);
             quarter
         });
         if let Some(quarter) = quarter {
-            ring.0.pool.give_back(std::mem::replace(&mut self.buffer, quarter));
+            ring.0
+                .pool
+                .give_back(std::mem::replace(&mut self.buffer, quarter));
         }
         self
     }
@@ -58,19 +63,27 @@ impl Factors {
 /// [`MOST_PAIRS`](cipherblas_kernels::MOST_PAIRS). All have one basis. It runs on the current
 /// rayon pool.
 pub fn add_inner_sums<'a>(pairs: &[Pair], sums: impl Iterator<Item = (&'a Factors, &'a mut Pair)>) {
-    let Some([first, _]) = pairs.first() else { return };
+    let Some([first, _]) = pairs.first() else {
+        return;
+    };
     let (ring, basis) = (&first.ring, first.basis());
     let mut limbs: Vec<(usize, Vec<InnerSum>)> = basis.iter().map(|at| (at, Vec::new())).collect();
     for (Factors { pairs, buffer }, [bodies, masks]) in sums {
         let constants = buffer.chunks_exact(buffer.len() / basis.len());
         let parts = constants.zip(bodies.limbs_mut().zip(masks.limbs_mut()));
         for ((_, tasks), (constants, (body, mask))) in limbs.iter_mut().zip(parts) {
-            tasks.push(InnerSum { pairs, constants, sums: [body.2, mask.2] });
+            tasks.push(InnerSum {
+                pairs,
+                constants,
+                sums: [body.2, mask.2],
+            });
         }
     }
     limbs.par_iter_mut().for_each(|(index, tasks)| {
-        let pairs: Vec<_> =
-            pairs.iter().map(|[body, mask]| [body.limb(*index), mask.limb(*index)]).collect();
+        let pairs: Vec<_> = pairs
+            .iter()
+            .map(|[body, mask]| [body.limb(*index), mask.limb(*index)])
+            .collect();
         // Each share copies the pairs, so there are no more shares than threads.
         let share = tasks.len().div_ceil(rayon::current_num_threads()).max(1);
         let add = |tasks: &mut [InnerSum]| ring.0.isa.inner_sums(ring.prime(*index), &pairs, tasks);

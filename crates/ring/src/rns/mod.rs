@@ -67,13 +67,17 @@ impl Rns {
 
     /// The product of the primes in `basis`, modulo `modulus`.
     pub fn product(&self, basis: Basis, modulus: Modulus) -> u64 {
-        basis.iter().fold(1, |product, index| modulus.mul(product, self.prime(index).value()))
+        basis.iter().fold(1, |product, index| {
+            modulus.mul(product, self.prime(index).value())
+        })
     }
 
     /// The inverse of that product, modulo a prime of the ring outside `basis`.
     fn inverse_product(&self, basis: Basis, index: usize) -> u64 {
         let (prime, inverses) = (self.prime(index), &self.0.inverses[index]);
-        basis.iter().fold(1, |product, of| prime.mul(product, inverses[of]))
+        basis
+            .iter()
+            .fold(1, |product, of| prime.mul(product, inverses[of]))
     }
 
     fn ntt(&self, index: usize) -> &Ntt {
@@ -88,5 +92,7 @@ pub fn primes(degree: usize, bits: u32) -> impl Iterator<Item = Modulus> {
         1..=Modulus::MOST_BITS => (1u64 << (bits - 1)).div_ceil(step)..(1 << bits) / step,
         _ => 0..0,
     };
-    multiples.rev().filter_map(move |multiple| Modulus::prime(multiple * step + 1))
+    multiples
+        .rev()
+        .filter_map(move |multiple| Modulus::prime(multiple * step + 1))
 }

@@ -30,7 +30,13 @@ impl<F> Poly<F> {
     /// Room for a polynomial. The caller overwrites every limb.
     pub(super) fn unset(ring: &Rns, basis: Basis) -> Self {
         let buffer = ring.0.pool.take(basis.len() * ring.degree());
-        Self { ring: ring.clone(), basis, buffer, secret: false, form: PhantomData }
+        Self {
+            ring: ring.clone(),
+            basis,
+            buffer,
+            secret: false,
+            form: PhantomData,
+        }
     }
 
     /// Room for something that is computed from this polynomial, and is as secret.
@@ -42,7 +48,13 @@ impl<F> Poly<F> {
 
     pub(super) fn into_form<G>(mut self) -> Poly<G> {
         let (ring, buffer) = (self.ring.clone(), std::mem::take(&mut self.buffer));
-        Poly { ring, basis: self.basis, buffer, secret: self.secret, form: PhantomData }
+        Poly {
+            ring,
+            basis: self.basis,
+            buffer,
+            secret: self.secret,
+            form: PhantomData,
+        }
     }
 
     /// Zero.
@@ -78,13 +90,17 @@ impl<F> Poly<F> {
     /// Each limb, with its prime's number and its prime.
     pub fn limbs_mut(&mut self) -> impl Iterator<Item = (usize, Modulus, &mut [f64])> {
         let (ring, limbs) = (&self.ring, self.buffer.chunks_exact_mut(self.ring.degree()));
-        self.basis.iter().zip(limbs).map(|(index, limb)| (index, ring.prime(index), limb))
+        self.basis
+            .iter()
+            .zip(limbs)
+            .map(|(index, limb)| (index, ring.prime(index), limb))
     }
 
     /// A copy of some of the limbs.
     pub fn restricted(&self, basis: Basis) -> Self {
         let mut copy = self.derived(basis);
-        copy.limbs_mut().for_each(|(index, _, limb)| limb.copy_from_slice(self.limb(index)));
+        copy.limbs_mut()
+            .for_each(|(index, _, limb)| limb.copy_from_slice(self.limb(index)));
         copy
     }
 
@@ -99,7 +115,8 @@ impl<F> Poly<F> {
     /// Multiplies by an integer, which `factor` gives modulo each prime.
     pub fn scale(&mut self, factor: impl Fn(Modulus) -> u64) {
         let isa = self.isa();
-        self.limbs_mut().for_each(|(_, prime, limb)| isa.combine(prime, factor(prime), [], limb));
+        self.limbs_mut()
+            .for_each(|(_, prime, limb)| isa.combine(prime, factor(prime), [], limb));
     }
 
     /// The same polynomial times the primes in `by`, with limbs for those too.
@@ -142,7 +159,8 @@ impl Poly<Coefficients> {
     /// Transforms in place.
     pub fn into_values(mut self) -> Poly<Values> {
         let ring = self.ring.clone();
-        self.limbs_mut().for_each(|(index, _, limb)| ring.ntt(index).forward(ring.0.isa, limb));
+        self.limbs_mut()
+            .for_each(|(index, _, limb)| ring.ntt(index).forward(ring.0.isa, limb));
         self.into_form()
     }
 }
@@ -158,7 +176,8 @@ impl Poly<Values> {
     /// Transforms back in place.
     pub fn into_coefficients(mut self) -> Poly<Coefficients> {
         let ring = self.ring.clone();
-        self.limbs_mut().for_each(|(index, _, limb)| ring.ntt(index).inverse(ring.0.isa, limb));
+        self.limbs_mut()
+            .for_each(|(index, _, limb)| ring.ntt(index).inverse(ring.0.isa, limb));
         self.into_form()
     }
 
@@ -172,7 +191,9 @@ impl Poly<Values> {
         let (mut sum, pairs) = (Self::unset(ring, basis), pairs.into_iter());
         for (index, prime, limb) in sum.limbs_mut() {
             let start = start.map_or(Start::Zero, |start| Start::From(start.limb(index)));
-            let limbs = pairs.clone().map(|pair| pair.map(|factor| factor.limb(index)));
+            let limbs = pairs
+                .clone()
+                .map(|pair| pair.map(|factor| factor.limb(index)));
             ring.0.isa.sum_products(prime, start, limbs, limb);
         }
         sum

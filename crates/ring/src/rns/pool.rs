@@ -19,8 +19,15 @@ pub(super) struct Buffer {
 impl Buffer {
     pub(super) fn zeros(len: usize) -> Self {
         let storage: Vec<f64> = cipherblas_kernels::zeros(len + LINE);
-        let start = storage.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE);
-        Self { storage, start, len }
+        let start = storage
+            .as_ptr()
+            .align_offset(LINE * size_of::<f64>())
+            .min(LINE);
+        Self {
+            storage,
+            start,
+            len,
+        }
     }
 }
 
@@ -93,7 +100,10 @@ mod tests {
         assert_eq!(first.as_ptr().addr() % 64, 0);
         first[0] = 7.0;
         pool.give_back(first);
-        assert_eq!([pool.take(32)[0], pool.take(64)[0], pool.take(64)[0]], [0.0, 7.0, 0.0]);
+        assert_eq!(
+            [pool.take(32)[0], pool.take(64)[0], pool.take(64)[0]],
+            [0.0, 7.0, 0.0]
+        );
 
         (0..5).for_each(|_| pool.give_back(Buffer::zeros(MOST_IDLE / 2)));
         assert_eq!(pool.idle().buffers.len(), 2);

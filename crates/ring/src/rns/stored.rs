@@ -16,8 +16,13 @@ pub fn limb_bytes(degree: usize, prime: Modulus) -> usize {
 pub fn check_limb(degree: usize, prime: Modulus, bytes: &[u8]) -> Result<Vec<u64>> {
     let mut words = vec![0u64; degree];
     unpack(Isa::best(), bytes, prime.bits(), &mut words);
-    words.iter_mut().for_each(|word| *word >>= u64::BITS - prime.bits());
-    match words.iter().fold(true, |fits, &word| fits & (word < prime.value())) {
+    words
+        .iter_mut()
+        .for_each(|word| *word >>= u64::BITS - prime.bits());
+    match words
+        .iter()
+        .fold(true, |fits, &word| fits & (word < prime.value()))
+    {
         true => Ok(words),
         false => Err(Error::malformed("a residue is not below its prime")),
     }
@@ -51,7 +56,11 @@ fn append(isa: Isa, words: &[u64], bits: u32, bytes: &mut Vec<u8>) {
 }
 
 fn centre(prime: Modulus, residue: u64) -> f64 {
-    let wraps = if residue > prime.value() / 2 { prime.value() } else { 0 };
+    let wraps = if residue > prime.value() / 2 {
+        prime.value()
+    } else {
+        0
+    };
     residue.wrapping_sub(wraps) as i64 as f64
 }
 
@@ -91,7 +100,9 @@ impl Poly<Coefficients> {
         for (_, prime, limb) in poly.limbs_mut() {
             let stored = take(bytes, limb_bytes(limb.len(), prime))?;
             let residues = check_limb(limb.len(), prime, stored)?;
-            limb.iter_mut().zip(residues).for_each(|(out, residue)| *out = centre(prime, residue));
+            limb.iter_mut()
+                .zip(residues)
+                .for_each(|(out, residue)| *out = centre(prime, residue));
         }
         Ok(poly)
     }
@@ -101,12 +112,15 @@ impl Poly<Coefficients> {
         // That integer is (x·2^bits - r)/Q for the remainder r, so it is -r/Q modulo 2^bits.
         let modulus = self.modulus_word();
         // Each of Newton's steps doubles the bits that are right, from 3.
-        let inverse =
-            (0..5).fold(modulus, |x, _| x.wrapping_mul(2u64.wrapping_sub(modulus.wrapping_mul(x))));
+        let inverse = (0..5).fold(modulus, |x, _| {
+            x.wrapping_mul(2u64.wrapping_sub(modulus.wrapping_mul(x)))
+        });
         self.scale(|prime| prime.pow(2, bits.into()));
         let (isa, factor) = (self.isa(), inverse.wrapping_neg() << (u64::BITS - bits));
-        let (all, mut words) =
-            (self.into_mixed_radix().to_words(), Vec::with_capacity(kept.count()));
+        let (all, mut words) = (
+            self.into_mixed_radix().to_words(),
+            Vec::with_capacity(kept.count()),
+        );
         kept.ranges()
             .for_each(|run| words.extend(all[run].iter().map(|word| word.wrapping_mul(factor))));
         append(isa, &words, bits, bytes);
@@ -122,15 +136,23 @@ impl Poly<Coefficients> {
     ) -> Result<Self> {
         let (mut poly, mut words) = (Self::unset(ring, basis), vec![0u64; ring.degree()]);
         let mut stored = vec![0u64; kept.count()];
-        unpack(ring.0.isa, take(bytes, packed_bytes(kept.count(), bits))?, bits, &mut stored);
+        unpack(
+            ring.0.isa,
+            take(bytes, packed_bytes(kept.count(), bits))?,
+            bits,
+            &mut stored,
+        );
         kept.ranges()
             .zip(stored.chunks(kept.runs[1]))
             .for_each(|(run, stored)| words[run].copy_from_slice(stored));
         // The same identity, with the two moduli swapped. The remainder is split to fit floats.
         let modulus = poly.modulus_word();
         let remainder = |word: &u64| word.wrapping_mul(modulus) as i64 >> (u64::BITS - bits);
-        let (high, low): (Vec<f64>, Vec<f64>) =
-            words.iter().map(remainder).map(|r| ((r >> 32) as f64, f64::from(r as u32))).unzip();
+        let (high, low): (Vec<f64>, Vec<f64>) = words
+            .iter()
+            .map(remainder)
+            .map(|r| ((r >> 32) as f64, f64::from(r as u32)))
+            .unzip();
         for (_, prime, limb) in poly.limbs_mut() {
             let factor = prime.negate(prime.invert(prime.pow(2, bits.into())));
             let terms = [(&high[..], prime.mul(factor, 1 << 32)), (&low, factor)];
@@ -141,10 +163,15 @@ impl Poly<Coefficients> {
 
     /// Q modulo 2^64.
     fn modulus_word(&self) -> u64 {
-        self.basis().iter().map(|index| self.ring.prime(index).value()).fold(1, u64::wrapping_mul)
+        self.basis()
+            .iter()
+            .map(|index| self.ring.prime(index).value())
+            .fold(1, u64::wrapping_mul)
     }
 }
 
 fn take<'a>(bytes: &mut &'a [u8], len: usize) -> Result<&'a [u8]> {
-    bytes.split_off(..len).ok_or_else(|| Error::malformed("a polynomial is cut short"))
+    bytes
+        .split_off(..len)
+        .ok_or_else(|| Error::malformed("a polynomial is cut short"))
 }

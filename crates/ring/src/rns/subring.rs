@@ -29,8 +29,11 @@ impl SubringMatrix {
         (repeat, bits): (usize, u32),
         entry: impl Fn([usize; 2], &mut [f64]) + Sync,
     ) -> Self {
-        let (isa, small, groups) =
-            (ring.0.isa, ring.degree() / repeat, sums.div_ceil(SUBRING_GROUP));
+        let (isa, small, groups) = (
+            ring.0.isa,
+            ring.degree() / repeat,
+            sums.div_ceil(SUBRING_GROUP),
+        );
         // The value at ψ^e is the subring's value at (ψ^r)^e.
         let places = |half: usize| {
             (
@@ -39,31 +42,50 @@ impl SubringMatrix {
             )
         };
         let places: Vec<_> = (0..small).map(places).collect();
-        let transforms: Vec<(Modulus, Ntt)> =
-            basis.iter().map(|at| (ring.prime(at), Ntt::new(small, ring.prime(at)))).collect();
+        let transforms: Vec<(Modulus, Ntt)> = basis
+            .iter()
+            .map(|at| (ring.prime(at), Ntt::new(small, ring.prime(at))))
+            .collect();
 
         let zeros = |_| vec![[0.0; SUBRING_GROUP]; small * groups * terms];
         let mut limbs: Vec<_> = basis.iter().map(zeros).collect();
         let mut tasks: Vec<Vec<_>> = (0..groups).map(|_| Vec::new()).collect();
-        for run in limbs.iter_mut().flat_map(|limb| limb.chunks_mut(groups * terms)) {
-            tasks.iter_mut().zip(run.chunks_mut(terms)).for_each(|(task, piece)| task.push(piece));
+        for run in limbs
+            .iter_mut()
+            .flat_map(|limb| limb.chunks_mut(groups * terms))
+        {
+            tasks
+                .iter_mut()
+                .zip(run.chunks_mut(terms))
+                .for_each(|(task, piece)| task.push(piece));
         }
-        tasks.into_par_iter().enumerate().for_each(|(group, mut pieces)| {
-            let (mut integers, mut values) = (vec![0.0; small], vec![0.0; small]);
-            let own = group * SUBRING_GROUP..sums.min((group + 1) * SUBRING_GROUP);
-            for (term, sum) in (0..terms).flat_map(|term| own.clone().map(move |sum| (term, sum))) {
-                integers.fill(0.0);
-                entry([term, sum], &mut integers);
-                for ((prime, ntt), runs) in transforms.iter().zip(pieces.chunks_mut(small)) {
-                    isa.reduce(*prime, &integers, bits, &mut values);
-                    ntt.forward(isa, &mut values);
-                    places
-                        .iter()
-                        .for_each(|&(run, at)| runs[run][term][sum % SUBRING_GROUP] = values[at]);
+        tasks
+            .into_par_iter()
+            .enumerate()
+            .for_each(|(group, mut pieces)| {
+                let (mut integers, mut values) = (vec![0.0; small], vec![0.0; small]);
+                let own = group * SUBRING_GROUP..sums.min((group + 1) * SUBRING_GROUP);
+                for (term, sum) in
+                    (0..terms).flat_map(|term| own.clone().map(move |sum| (term, sum)))
+                {
+                    integers.fill(0.0);
+                    entry([term, sum], &mut integers);
+                    for ((prime, ntt), runs) in transforms.iter().zip(pieces.chunks_mut(small)) {
+                        isa.reduce(*prime, &integers, bits, &mut values);
+                        ntt.forward(isa, &mut values);
+                        places.iter().for_each(|&(run, at)| {
+                            runs[run][term][sum % SUBRING_GROUP] = values[at]
+                        });
+                    }
                 }
-            }
-        });
-        Self { ring: ring.clone(), basis, shape, repeat, limbs }
+            });
+        Self {
+            ring: ring.clone(),
+            basis,
+            shape,
+            repeat,
+            limbs,
+        }
     }
 
     /// Terms and sums.
@@ -77,29 +99,42 @@ impl SubringMatrix {
         let unset = |_| [0; 2].map(|_| Poly::unset(ring, self.basis));
         let mut sums: Vec<Pair> = (0..self.shape[1]).map(unset).collect();
         let share = (degree / rayon::current_num_threads().next_power_of_two()).max(self.repeat);
-        let constants =
-            self.limbs.iter().flat_map(|limb| limb.chunks(limb.len() / (degree / share)));
+        let constants = self
+            .limbs
+            .iter()
+            .flat_map(|limb| limb.chunks(limb.len() / (degree / share)));
         let starts = self
             .basis
             .iter()
             .flat_map(|index| (0..degree).step_by(share).map(move |start| (index, start)));
-        let mut tasks: Vec<_> = starts.zip(constants).map(|task| (task, Vec::new())).collect();
+        let mut tasks: Vec<_> = starts
+            .zip(constants)
+            .map(|task| (task, Vec::new()))
+            .collect();
         for [body, mask] in &mut sums {
-            let pieces =
-                body.buffer.chunks_exact_mut(share).zip(mask.buffer.chunks_exact_mut(share));
-            tasks.iter_mut().zip(pieces).for_each(|((_, sums), pieces)| sums.push(pieces.into()));
+            let pieces = body
+                .buffer
+                .chunks_exact_mut(share)
+                .zip(mask.buffer.chunks_exact_mut(share));
+            tasks
+                .iter_mut()
+                .zip(pieces)
+                .for_each(|((_, sums), pieces)| sums.push(pieces.into()));
         }
-        tasks.into_par_iter().for_each(|(((index, start), constants), mut sums)| {
-            let pieces = pairs
-                .iter()
-                .map(|pair| pair.each_ref().map(|part| &part.limb(index)[start..][..share]));
-            ring.0.isa.subring_sums(
-                ring.prime(index),
-                &Vec::from_iter(pieces),
-                (constants, self.repeat),
-                &mut sums,
-            );
-        });
+        tasks
+            .into_par_iter()
+            .for_each(|(((index, start), constants), mut sums)| {
+                let pieces = pairs.iter().map(|pair| {
+                    pair.each_ref()
+                        .map(|part| &part.limb(index)[start..][..share])
+                });
+                ring.0.isa.subring_sums(
+                    ring.prime(index),
+                    &Vec::from_iter(pieces),
+                    (constants, self.repeat),
+                    &mut sums,
+                );
+            });
         sums
     }
 }

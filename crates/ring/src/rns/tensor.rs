@@ -20,16 +20,34 @@ pub fn add_tensor_sums<const A: usize, const B: usize>(
     let (ring, basis) = (sums[0].ring.clone(), sums[0].basis());
     let share = ring.degree() / rayon::current_num_threads().next_power_of_two();
     let share = share.max(LEAST_SHARE).min(ring.degree());
-    let starts = |index| (0..ring.degree()).step_by(share).map(move |start| (index, start));
-    let mut tasks: Vec<_> = basis.iter().flat_map(starts).map(|at| (at, Vec::new())).collect();
+    let starts = |index| {
+        (0..ring.degree())
+            .step_by(share)
+            .map(move |start| (index, start))
+    };
+    let mut tasks: Vec<_> = basis
+        .iter()
+        .flat_map(starts)
+        .map(|at| (at, Vec::new()))
+        .collect();
     for sum in sums {
         let pieces = sum.buffer.chunks_exact_mut(share);
-        tasks.iter_mut().zip(pieces).for_each(|((_, sums), piece)| sums.push(piece));
+        tasks
+            .iter_mut()
+            .zip(pieces)
+            .for_each(|((_, sums), piece)| sums.push(piece));
     }
-    tasks.into_par_iter().for_each(|((index, start), mut sums)| {
-        let (left, right) = (pieces(left, index, start, share), pieces(right, index, start, share));
-        ring.0.isa.tensor_sums(ring.prime(index), terms, &left, &right, &mut sums);
-    });
+    tasks
+        .into_par_iter()
+        .for_each(|((index, start), mut sums)| {
+            let (left, right) = (
+                pieces(left, index, start, share),
+                pieces(right, index, start, share),
+            );
+            ring.0
+                .isa
+                .tensor_sums(ring.prime(index), terms, &left, &right, &mut sums);
+        });
 }
 
 fn pieces<'a, const PARTS: usize>(
@@ -38,5 +56,8 @@ fn pieces<'a, const PARTS: usize>(
     start: usize,
     len: usize,
 ) -> Vec<[&'a [f64]; PARTS]> {
-    entries.iter().map(|entry| entry.map(|part| &part.limb(index)[start..][..len])).collect()
+    entries
+        .iter()
+        .map(|entry| entry.map(|part| &part.limb(index)[start..][..len]))
+        .collect()
 }

@@ -22,16 +22,25 @@ pub struct Blocks {
 
 impl Blocks {
     /// Each tile is rotated once, for all the tiles that it meets.
-    pub const SHARED: Self = Self { shared: true, strassen_levels: 0 };
+    pub const SHARED: Self = Self {
+        shared: true,
+        strassen_levels: 0,
+    };
     /// Each pair of tiles makes its own rotations, as in the paper. The products along the inner
     /// dimension still share their relinearisation and their fold.
-    pub const SEPARATE: Self = Self { shared: false, strassen_levels: 0 };
+    pub const SEPARATE: Self = Self {
+        shared: false,
+        strassen_levels: 0,
+    };
 
     /// Adds up to this many levels of Strassen's recursion. Each saves an eighth of the products,
     /// adds no depth, and can double the size and the noise of both factors.
     #[must_use]
     pub fn strassen(self, levels: u32) -> Self {
-        Self { strassen_levels: levels, ..self }
+        Self {
+            strassen_levels: levels,
+            ..self
+        }
     }
 }
 
@@ -69,13 +78,21 @@ impl Blocks {
             false => [self.strassen_levels, 0],
         };
         let [rows, _, columns] = product.spread();
-        let most =
-            [rows, columns].map(|each| if self.shared { evaluator.block_side() / each } else { 1 });
+        let most = [rows, columns].map(|each| {
+            if self.shared {
+                evaluator.block_side() / each
+            } else {
+                1
+            }
+        });
         strassen(evaluator, outer, sides, &|[left, right]| {
             evaluator.progress().expect(left.len() * right.ncols());
             let bands = pieces(left.nrows(), most[0]).map(|rows| {
                 let blocks = pieces(right.ncols(), most[1]).map(|columns| {
-                    let sides = [left.slice(s![rows.clone(), ..]), right.slice(s![.., columns])];
+                    let sides = [
+                        left.slice(s![rows.clone(), ..]),
+                        right.slice(s![.., columns]),
+                    ];
                     block(evaluator, product, inner, sides)
                 });
                 Ok(join(Axis(1), blocks.collect::<Result<_>>()?))
@@ -124,12 +141,18 @@ fn block<E: Evaluator>(
         let vectors = grid::try_from_fn(tiles.dim().into(), |at| {
             product.expand(evaluator, side, &tiles[at])
         })?;
-        Ok(Array2::from_shape_fn((tiles.nrows() * each, tiles.ncols() * terms), |(line, term)| {
-            vectors[(line / each, term / terms)][line % each * terms + term % terms].clone()
-        }))
+        Ok(Array2::from_shape_fn(
+            (tiles.nrows() * each, tiles.ncols() * terms),
+            |(line, term)| {
+                vectors[(line / each, term / terms)][line % each * terms + term % terms].clone()
+            },
+        ))
     };
     let chunks = pieces(left.ncols(), CHUNK_TERMS / terms).map(|inner| {
-        let (left, right) = (left.slice(s![.., inner.clone()]), right.slice(s![inner, ..]));
+        let (left, right) = (
+            left.slice(s![.., inner.clone()]),
+            right.slice(s![inner, ..]),
+        );
         evaluator.progress().advance(left.len() * right.ncols())?;
         Ok([expand(0, left)?, expand(1, right.t())?.reversed_axes()])
     });
@@ -137,8 +160,10 @@ fn block<E: Evaluator>(
         0 => evaluator.products(left.ncols() * terms, chunks)?,
         levels => {
             let base = |sides: Sides<E::Vector>| {
-                evaluator
-                    .products(sides[0].ncols(), [Ok(sides.map(|side| side.to_owned()))].into_iter())
+                evaluator.products(
+                    sides[0].ncols(),
+                    [Ok(sides.map(|side| side.to_owned()))].into_iter(),
+                )
             };
             let product = |[left, right]: [Array2<_>; 2]| {
                 strassen(evaluator, levels, [left.view(), right.view()], &base)
@@ -195,21 +220,34 @@ fn strassen<E: Evaluator>(
         }
     };
     let products = FACTORS.iter().map(|&[of_left, of_right]| {
-        let sides = [factor(left.view(), of_left)?, factor(right.view(), of_right)?];
-        strassen(evaluator, levels - 1, [sides[0].view(), sides[1].view()], base)
+        let sides = [
+            factor(left.view(), of_left)?,
+            factor(right.view(), of_right)?,
+        ];
+        strassen(
+            evaluator,
+            levels - 1,
+            [sides[0].view(), sides[1].view()],
+            base,
+        )
     });
     let products = products.collect::<Result<Vec<_>>>()?;
     let quadrant = |at: usize| {
         let (first, others) = RESULTS[at];
-        others.iter().try_fold(products[first].clone(), |sum, &(sign, other)| {
-            add_grids(evaluator, sum.view(), sign, products[other].view())
-        })
+        others
+            .iter()
+            .try_fold(products[first].clone(), |sum, &(sign, other)| {
+                add_grids(evaluator, sum.view(), sign, products[other].view())
+            })
     };
     let half = |first| Ok(join(Axis(1), vec![quadrant(first)?, quadrant(first + 1)?])) as Result<_>;
     let mut result = join(Axis(0), vec![half(0)?, half(2)?]);
 
     if terms < left.ncols() {
-        let last = base([left.slice(s![..rows, terms..]), right.slice(s![terms.., ..columns])])?;
+        let last = base([
+            left.slice(s![..rows, terms..]),
+            right.slice(s![terms.., ..columns]),
+        ])?;
         result = add_grids(evaluator, result.view(), 1.0, last.view())?;
     }
     if columns < right.ncols() {
@@ -217,7 +255,10 @@ fn strassen<E: Evaluator>(
         result = join(Axis(1), vec![result, last]);
     }
     if rows < left.nrows() {
-        result = join(Axis(0), vec![result, base([left.slice(s![rows.., ..]), right.view()])?]);
+        result = join(
+            Axis(0),
+            vec![result, base([left.slice(s![rows.., ..]), right.view()])?],
+        );
     }
     Ok(result)
 }

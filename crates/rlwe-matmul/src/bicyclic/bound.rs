@@ -49,14 +49,22 @@ impl Estimate {
     /// `model` is that of the top level, and `bias` the largest magnitude that is added.
     pub fn new(model: Model, chain: &Chain, bounds: &[FactorBounds], bias: f64) -> Result<Self> {
         if bounds.len() != chain.tiles().len() {
-            return Err(Error::Invalid("each factor of a chain needs its bounds".into()));
+            return Err(Error::Invalid(
+                "each factor of a chain needs its bounds".into(),
+            ));
         }
         let rotation = |product: usize, side: usize| {
-            let moves = chain.shifts(product).of_factor(side).iter().any(|&steps| steps != 0);
+            let moves = chain
+                .shifts(product)
+                .of_factor(side)
+                .iter()
+                .any(|&steps| steps != 0);
             if moves { model.key_switch() } else { 0.0 }
         };
         let terms = |product: usize| {
-            bounds[product + 1].len.next_multiple_of(chain.tiles()[product + 1].span()[0]) as f64
+            bounds[product + 1]
+                .len
+                .next_multiple_of(chain.tiles()[product + 1].span()[0]) as f64
         };
         let factor = |(at, of): (usize, &FactorBounds)| {
             let side = usize::from(at > 0);
@@ -70,7 +78,11 @@ impl Estimate {
                 norm: if two_lines { SQRT_2 * of.norm } else { of.norm },
                 error: SQRT_2 * of.error,
                 noise: if of.encrypted { secret } else { 0.0 },
-                rounding: if of.encrypted { 0.0 } else { model.encoding_norm(terms(at - side)) },
+                rounding: if of.encrypted {
+                    0.0
+                } else {
+                    model.encoding_norm(terms(at - side))
+                },
                 encrypted: of.encrypted,
             }
         };
@@ -81,7 +93,11 @@ impl Estimate {
                 inner: right.len as f64,
                 terms: terms(at),
                 early: if at == 0 { 0.0 } else { rotation(at, 0) },
-                late: if switches == 0 { 0.0 } else { switches as f64 * model.key_switch() },
+                late: if switches == 0 {
+                    0.0
+                } else {
+                    switches as f64 * model.key_switch()
+                },
             }
         };
         Ok(Self {
@@ -100,11 +116,20 @@ impl Estimate {
     fn peaks(&self) -> [f64; 2] {
         // A slot whose rotations wrap around reads parts of two rows and of two columns.
         let first = self.factors[0].norm;
-        self.steps().fold([first, SQRT_2 * first], |[valid, any], (at, (product, right))| {
-            let lens =
-                if at == 0 { [1.0; 2] } else { [product.inner, product.terms].map(f64::sqrt) };
-            [valid * lens[0] * right.norm, any * lens[1] * SQRT_2 * right.norm]
-        })
+        self.steps().fold(
+            [first, SQRT_2 * first],
+            |[valid, any], (at, (product, right))| {
+                let lens = if at == 0 {
+                    [1.0; 2]
+                } else {
+                    [product.inner, product.terms].map(f64::sqrt)
+                };
+                [
+                    valid * lens[0] * right.norm,
+                    any * lens[1] * SQRT_2 * right.norm,
+                ]
+            },
+        )
     }
 
     /// The scale of each factor under CKKS, such that all add the same error.
@@ -112,7 +137,10 @@ impl Estimate {
         // The rest of the modulus holds the noise, whose bound is checked afterwards.
         let product = 0.46 * self.model.modulus() / (self.peaks()[1] + self.bias);
         let error = |factor: &Factor| self.model.slot_bound(factor.noise) + factor.rounding;
-        let units = self.factors.iter().map(|factor| error(factor) / factor.norm);
+        let units = self
+            .factors
+            .iter()
+            .map(|factor| error(factor) / factor.norm);
         let (mut low, mut high) = (pow2(-500), pow2(500));
         for _ in 0..24 {
             let middle = (low * high).sqrt();
@@ -158,8 +186,10 @@ impl Estimate {
         let mut drift = encoded(0);
         for (at, (product, right)) in self.steps() {
             // The entries in a row of an earlier product share noise, so theirs can line up.
-            let (width, row) =
-                (product.terms.sqrt(), if at == 0 { 1.0 } else { product.inner.sqrt() });
+            let (width, row) = (
+                product.terms.sqrt(),
+                if at == 0 { 1.0 } else { product.inner.sqrt() },
+            );
             let (left_noise, right_drift) =
                 (in_squares([noise, product.early / scale]), encoded(at + 1));
             let (left_norm, right_norm) =
@@ -187,20 +217,34 @@ impl Estimate {
     pub fn is_exact(&self, plain_modulus: u64, kept_bits: [u32; 2]) -> bool {
         let model = &self.model;
         // Rounding a message into the ring is not random, so it counts at its worst.
-        let fresh =
-            |factor: &Factor| factor.encrypted.then_some(factor.noise + model.degree() / 2.0);
+        let fresh = |factor: &Factor| {
+            factor
+                .encrypted
+                .then_some(factor.noise + model.degree() / 2.0)
+        };
         let noise =
-            self.steps().try_fold(fresh(&self.factors[0]), |left, (at, (product, right))| {
-                // A plaintext's values have a bounded mean square, which suffices for the last product.
-                let peak = if at + 1 == self.products.len() { 1.0 } else { model.degree().sqrt() };
-                let term = match (left.map(|noise| noise + product.early), fresh(right)) {
-                    (Some(left), Some(right)) => model.bfv_product(left, right, plain_modulus),
-                    (left, right) => peak * model.bfv_plain_product(left.or(right)?, plain_modulus),
-                };
-                Some(Some(product.terms * term + product.late))
-            });
+            self.steps()
+                .try_fold(fresh(&self.factors[0]), |left, (at, (product, right))| {
+                    // A plaintext's values have a bounded mean square, which suffices for the last product.
+                    let peak = if at + 1 == self.products.len() {
+                        1.0
+                    } else {
+                        model.degree().sqrt()
+                    };
+                    let term = match (left.map(|noise| noise + product.early), fresh(right)) {
+                        (Some(left), Some(right)) => model.bfv_product(left, right, plain_modulus),
+                        (left, right) => {
+                            peak * model.bfv_plain_product(left.or(right)?, plain_modulus)
+                        }
+                    };
+                    Some(Some(product.terms * term + product.late))
+                });
         noise.flatten().is_some_and(|noise| {
-            model.is_exact(model.coefficient_bound(noise) + 1.0, kept_bits, plain_modulus)
+            model.is_exact(
+                model.coefficient_bound(noise) + 1.0,
+                kept_bits,
+                plain_modulus,
+            )
         })
     }
 }

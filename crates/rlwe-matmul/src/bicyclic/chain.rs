@@ -40,7 +40,9 @@ impl Chain {
         };
         let tile = |factor: usize| Tile::new([sizes[factor], sizes[factor + 1]], lanes(factor));
         let tiles = (0..sizes.len() - 1).map(tile).collect::<Result<Vec<_>>>()?;
-        let result = tiles[1..].iter().try_fold(tiles[0], |left, &right| left.times(right))?;
+        let result = tiles[1..]
+            .iter()
+            .try_fold(tiles[0], |left, &right| left.times(right))?;
 
         let (mut products, mut needed) = (Vec::new(), result.period());
         for (at, &schedule) in schedules.iter().enumerate().rev() {
@@ -50,7 +52,12 @@ impl Chain {
             needed = lengths[0];
             products.insert(0, (schedule, shifts));
         }
-        Ok(Self { cycle, tiles, products, result })
+        Ok(Self {
+            cycle,
+            tiles,
+            products,
+            result,
+        })
     }
 
     /// The tile that each factor is encoded in.
@@ -69,9 +76,18 @@ impl Chain {
         let mut steps = BTreeSet::new();
         for (at, (_, shifts)) in self.products.iter().enumerate() {
             let left = encrypted.iter().take(at + 1).any(|&is| is);
-            let sides = [left, encrypted.get(at + 1) == Some(&true)].into_iter().enumerate();
-            let babies = sides.filter(|&(_, is)| is).flat_map(|(side, _)| shifts.of_factor(side));
-            steps.extend(babies.copied().chain(shifts.of_products()).map(|by| self.cycle.wrap(by)));
+            let sides = [left, encrypted.get(at + 1) == Some(&true)]
+                .into_iter()
+                .enumerate();
+            let babies = sides
+                .filter(|&(_, is)| is)
+                .flat_map(|(side, _)| shifts.of_factor(side));
+            steps.extend(
+                babies
+                    .copied()
+                    .chain(shifts.of_products())
+                    .map(|by| self.cycle.wrap(by)),
+            );
         }
         steps.remove(&0);
         steps
@@ -83,9 +99,12 @@ impl Chain {
         evaluator: &E,
         factors: impl Fn(usize) -> Result<Matrix<E::Vector>>,
     ) -> Result<Matrix<E::Vector>> {
-        self.products.iter().enumerate().try_fold(factors(0)?, |left, (at, (schedule, _))| {
-            left.multiply(evaluator, &factors(at + 1)?, *schedule, Blocks::SHARED)
-        })
+        self.products
+            .iter()
+            .enumerate()
+            .try_fold(factors(0)?, |left, (at, (schedule, _))| {
+                left.multiply(evaluator, &factors(at + 1)?, *schedule, Blocks::SHARED)
+            })
     }
 
     pub(super) fn shifts(&self, product: usize) -> &Shifts {

@@ -74,7 +74,9 @@ pub(super) fn add_grids<E: Evaluator>(
     sign: f64,
     second: ArrayView2<E::Vector>,
 ) -> Result<Array2<E::Vector>> {
-    grid::try_from_fn(first.dim().into(), |at| evaluator.add(&first[at], sign, &second[at]))
+    grid::try_from_fn(first.dim().into(), |at| {
+        evaluator.add(&first[at], sign, &second[at])
+    })
 }
 
 /// The sum of at least one grid.
@@ -83,5 +85,7 @@ pub(super) fn sum_grids<E: Evaluator>(
     mut grids: impl Iterator<Item = Result<Array2<E::Vector>>>,
 ) -> Result<Array2<E::Vector>> {
     let first = grids.next().expect("a sum has a term");
-    grids.try_fold(first?, |sum, grid| add_grids(evaluator, sum.view(), 1.0, grid?.view()))
+    grids.try_fold(first?, |sum, grid| {
+        add_grids(evaluator, sum.view(), 1.0, grid?.view())
+    })
 }

@@ -88,36 +88,56 @@ impl Homomorphic {
     /// the last of them, and its primes can be of any size.
     #[must_use]
     pub fn without_rescaling(self) -> Self {
-        Self { rescales: false, ..self }
+        Self {
+            rescales: false,
+            ..self
+        }
     }
 
     /// Reports to `progress`, and is cancelled by it.
     #[must_use]
     pub fn with_progress(self, progress: &Progress) -> Self {
-        Self { progress: progress.clone(), ..self }
+        Self {
+            progress: progress.clone(),
+            ..self
+        }
     }
 
     /// [`Evaluator::block_side`] in a ring of this degree with this many primes in its chain.
     #[doc(hidden)]
     pub fn block_side_for(degree: usize, limbs: usize) -> usize {
-        (OPEN_BYTES / (3 * limbs * degree * size_of::<f64>())).isqrt().max(1)
+        (OPEN_BYTES / (3 * limbs * degree * size_of::<f64>()))
+            .isqrt()
+            .max(1)
     }
 
     fn permutation(&self, map: Automorphism) -> Arc<Permutation> {
-        let mut known = self.permutations.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = || Arc::new(Permutation::new(self.engine.params().degree(), map.exponent()));
+        let mut known = self
+            .permutations
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let new = || {
+            Arc::new(Permutation::new(
+                self.engine.params().degree(),
+                map.exponent(),
+            ))
+        };
         known.entry(map).or_insert_with(new).clone()
     }
 
     fn images(&self, operand: &Operand, maps: &[Automorphism]) -> Result<Vec<Operand>> {
         match &operand.0 {
             _ if maps.is_empty() => Ok(Vec::new()),
-            Kind::Secret(secret) => {
-                Ok(secret.apply_hoisted(maps, &self.keys)?.into_iter().map(Into::into).collect())
-            }
+            Kind::Secret(secret) => Ok(secret
+                .apply_hoisted(maps, &self.keys)?
+                .into_iter()
+                .map(Into::into)
+                .collect()),
             Kind::Plain(plain) => {
                 let image = |&map| plain.permuted(&self.engine, &self.permutation(map));
-                maps.iter().map(|map| image(map).map(Operand::plain)).collect()
+                maps.iter()
+                    .map(|map| image(map).map(Operand::plain))
+                    .collect()
             }
         }
     }
@@ -131,9 +151,11 @@ fn factors<'a>(side: ArrayView2<'a, Operand>) -> Result<Factors<'a>> {
     };
     match side.into_iter().map(plain).collect() {
         Some(plains) => Ok(Factors::Plain(plains)),
-        None => {
-            side.into_iter().map(Operand::ciphertext).collect::<Result<_>>().map(Factors::Secret)
-        }
+        None => side
+            .into_iter()
+            .map(Operand::ciphertext)
+            .collect::<Result<_>>()
+            .map(Factors::Secret),
     }
 }
 
@@ -155,11 +177,19 @@ impl Evaluator for Homomorphic {
     }
 
     fn rotations(&self, vector: &Operand, steps: &[isize]) -> Result<Vec<Operand>> {
-        let maps = steps.iter().map(|&steps| self.engine.hypercube().shift(steps));
+        let maps = steps
+            .iter()
+            .map(|&steps| self.engine.hypercube().shift(steps));
         let moves = |map: &Automorphism| *map != Automorphism::IDENTITY;
         let moving: Vec<_> = maps.clone().filter(moves).collect();
         let mut images = self.images(vector, &moving)?.into_iter();
-        let image = |map| if moves(&map) { images.next() } else { Some(vector.clone()) };
+        let image = |map| {
+            if moves(&map) {
+                images.next()
+            } else {
+                Some(vector.clone())
+            }
+        };
         Ok(maps.filter_map(image).collect())
     }
 
@@ -168,8 +198,16 @@ impl Evaluator for Homomorphic {
             return first.plus(sign, second).map(Operand::plain);
         }
         let (first, second) = (first.ciphertext()?, second.ciphertext()?);
-        let (first, second) = (at_level(first, second.level())?, at_level(second, first.level())?);
-        if sign > 0.0 { first.add(&second) } else { first.subtract(&second) }.map(Into::into)
+        let (first, second) = (
+            at_level(first, second.level())?,
+            at_level(second, first.level())?,
+        );
+        if sign > 0.0 {
+            first.add(&second)
+        } else {
+            first.subtract(&second)
+        }
+        .map(Into::into)
     }
 
     fn select(&self, vector: &Operand, slots: &[usize]) -> Result<Operand> {
@@ -187,8 +225,10 @@ impl Evaluator for Homomorphic {
         let mut open = None;
         for chunk in chunks {
             let [left, right] = chunk?;
-            let (shape, sides) =
-                ((left.nrows(), right.ncols()), [factors(left.view())?, factors(right.t())?]);
+            let (shape, sides) = (
+                (left.nrows(), right.ncols()),
+                [factors(left.view())?, factors(right.t())?],
+            );
             let (_, sums) = match &mut open {
                 Some(open) => open,
                 None => open.insert((shape, ProductSums::new(shape.0 * shape.1, terms, &sides)?)),

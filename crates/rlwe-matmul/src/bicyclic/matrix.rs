@@ -29,25 +29,42 @@ impl Matrix<Slots> {
         grid::check_dimensions(values.shape())?;
         let encode = |at| tile.encode(cycle, values.slice(grid::block(shape, tile.span(), at)));
         let vectors = grid::try_from_fn(grid::counts(shape, tile.span()), encode)?;
-        Ok(Self { shape, tile, vectors, valid: cycle.slots(), clean: true })
+        Ok(Self {
+            shape,
+            tile,
+            vectors,
+            valid: cycle.slots(),
+            clean: true,
+        })
     }
 
     /// Clears all slots from `len` on. With one period, this is the paper's encoding.
     pub fn truncated(&self, len: usize) -> Result<Self> {
         self.check_valid(len)?;
         let cut = |all: &Slots| {
-            Slots::from_fn(all.cycle, |slot| if slot < len { all.values()[slot] } else { [0.0; 2] })
+            Slots::from_fn(all.cycle, |slot| {
+                if slot < len {
+                    all.values()[slot]
+                } else {
+                    [0.0; 2]
+                }
+            })
         };
         let vectors = self.vectors.iter().map(cut).collect();
-        Ok(Self { clean: true, ..Self::from_vectors(self.shape, self.tile, len, vectors)? })
+        Ok(Self {
+            clean: true,
+            ..Self::from_vectors(self.shape, self.tile, len, vectors)?
+        })
     }
 
     /// The matrix, without its padding.
     pub fn decode(&self) -> Result<Array2<f64>> {
         let mut values = Array2::zeros(self.shape);
         for (at, slots) in self.vectors.indexed_iter() {
-            self.tile
-                .decode(slots, values.slice_mut(grid::block(self.shape, self.tile.span(), at)))?;
+            self.tile.decode(
+                slots,
+                values.slice_mut(grid::block(self.shape, self.tile.span(), at)),
+            )?;
         }
         Ok(values)
     }
@@ -63,15 +80,33 @@ impl<V: Clone + Send + Sync> Matrix<V> {
     ) -> Result<Self> {
         grid::check_dimensions(&shape)?;
         let vectors = grid::arrange(&vectors, grid::counts(shape, tile.span()))?.to_owned();
-        let matrix = Self { shape, tile, vectors, valid, clean: false };
+        let matrix = Self {
+            shape,
+            tile,
+            vectors,
+            valid,
+            clean: false,
+        };
         matrix.check_valid(tile.period()).map(|()| matrix)
     }
 
     /// Converts each vector, such as by encrypting it, on the current rayon pool.
     pub fn try_map<W: Send>(&self, each: impl Fn(&V) -> Result<W> + Sync) -> Result<Matrix<W>> {
-        let Self { shape, tile, valid, clean, .. } = *self;
+        let Self {
+            shape,
+            tile,
+            valid,
+            clean,
+            ..
+        } = *self;
         let vectors = grid::try_from_fn(self.vectors.dim().into(), |at| each(&self.vectors[at]))?;
-        Ok(Matrix { shape, tile, vectors, valid, clean })
+        Ok(Matrix {
+            shape,
+            tile,
+            vectors,
+            valid,
+            clean,
+        })
     }
 
     /// Rows and columns, without the padding.
@@ -98,7 +133,12 @@ impl<V: Clone + Send + Sync> Matrix<V> {
     #[must_use]
     pub fn t(&self) -> Self {
         let ([rows, columns], vectors) = (self.shape, self.vectors.t().to_owned());
-        Self { shape: [columns, rows], tile: self.tile.t(), vectors, ..*self }
+        Self {
+            shape: [columns, rows],
+            tile: self.tile.t(),
+            vectors,
+            ..*self
+        }
     }
 
     /// The product, in one level. It has as many valid slots as the factors allow, so long
@@ -112,7 +152,9 @@ impl<V: Clone + Send + Sync> Matrix<V> {
     ) -> Result<Self> {
         if self.shape[1] != right.shape[0] {
             let (left, right) = (self.shape, right.shape);
-            return Err(Error::Invalid(format!("shape mismatch: {left:?} times {right:?}")));
+            return Err(Error::Invalid(format!(
+                "shape mismatch: {left:?} times {right:?}"
+            )));
         }
         let (tile, [n, m]) = (self.tile.times(right.tile)?, self.tile.size());
         let shifts = schedule.shifts([n, m, tile.size()[1]])?;
@@ -135,7 +177,9 @@ impl<V: Clone + Send + Sync> Matrix<V> {
     pub fn repeat<E: Evaluator<Vector = V>>(&self, evaluator: &E, len: usize) -> Result<Self> {
         let (period, slots) = (self.tile.period(), evaluator.cycle().slots());
         if len > slots {
-            return Err(Error::Limit(format!("{len} slots cannot be valid; there are {slots}")));
+            return Err(Error::Limit(format!(
+                "{len} slots cannot be valid; there are {slots}"
+            )));
         }
         if len <= self.valid {
             return Ok(self.clone());
@@ -156,9 +200,18 @@ impl<V: Clone + Send + Sync> Matrix<V> {
                 true => vector.clone(),
                 false => once()?.remove(0),
             };
-            fold(evaluator, &once, if whole { copies } else { 1 }, -(period as isize))
+            fold(
+                evaluator,
+                &once,
+                if whole { copies } else { 1 },
+                -(period as isize),
+            )
         })?;
-        Ok(Self { valid: if whole { copies * period } else { len }, clean: true, ..repeated })
+        Ok(Self {
+            valid: if whole { copies * period } else { len },
+            clean: true,
+            ..repeated
+        })
     }
 
     /// The entries row after row and then zeros, in one level. The matrix must be one tile.
@@ -182,15 +235,21 @@ impl<V: Clone + Send + Sync> Matrix<V> {
             |slot: usize, entry: usize| cycle.wrap(entry as isize - slot as isize) as isize;
         let places = row_order(shape, tile, cycle)?;
         let moves = places.filter_map(|(slot, entry)| Some((slot, offset(slot, entry?))));
-        Self::from_vectors(shape, tile, cycle.slots(), vec![gather(evaluator, vector, moves)?])
+        Self::from_vectors(
+            shape,
+            tile,
+            cycle.slots(),
+            vec![gather(evaluator, vector, moves)?],
+        )
     }
 
     fn check_valid(&self, len: usize) -> Result<()> {
         match len <= self.valid {
             true => Ok(()),
-            false => {
-                Err(Error::Invalid(format!("{len} slots must be valid, and {} are", self.valid)))
-            }
+            false => Err(Error::Invalid(format!(
+                "{len} slots must be valid, and {} are",
+                self.valid
+            ))),
         }
     }
 }
@@ -210,7 +269,9 @@ fn row_order(
         )));
     }
     if !matches!(tile.lanes(), Lanes::Same | Lanes::Summed) {
-        return Err(Error::Invalid("row order needs one tile in the lanes, not two".into()));
+        return Err(Error::Invalid(
+            "row order needs one tile in the lanes, not two".into(),
+        ));
     }
     let entry = move |[row, column]: [usize; 2]| {
         (row < shape[0] && column < shape[1]).then_some(row * shape[1] + column)

@@ -40,7 +40,11 @@ impl Counts {
     /// The keys that the same operations need on ciphertexts.
     pub fn keys(&self, cube: Hypercube) -> KeyList {
         let keys = KeyList::new(self.steps.iter().map(|&steps| cube.shift(steps as isize)));
-        if self.relinearisations > 0 { keys.with_relinearisation() } else { keys }
+        if self.relinearisations > 0 {
+            keys.with_relinearisation()
+        } else {
+            keys
+        }
     }
 
     /// The number of different rotations.
@@ -52,7 +56,11 @@ impl Counts {
 impl Model {
     /// A model that has counted nothing yet.
     pub fn new(cycle: Cycle) -> Self {
-        Self { cycle, counts: Mutex::default(), progress: Progress::new() }
+        Self {
+            cycle,
+            counts: Mutex::default(),
+            progress: Progress::new(),
+        }
     }
 
     /// The operations so far.
@@ -83,7 +91,11 @@ impl Model {
     }
 
     fn times(&self, [a, b]: [f64; 2], [c, d]: [f64; 2]) -> [f64; 2] {
-        if self.cycle.is_complex() { [a * c - b * d, a * d + b * c] } else { [a * c, b * d] }
+        if self.cycle.is_complex() {
+            [a * c - b * d, a * d + b * c]
+        } else {
+            [a * c, b * d]
+        }
     }
 
     fn product(&self, [left, right]: &Chunk<Slots>) -> Result<Array2<Slots>> {
@@ -118,7 +130,9 @@ impl Evaluator for Model {
                 counts.rotations += 1;
                 counts.steps.insert(steps);
             }
-            self.derive([vector], 0, |slot| vector.values()[(slot + steps) % self.cycle.slots()])
+            self.derive([vector], 0, |slot| {
+                vector.values()[(slot + steps) % self.cycle.slots()]
+            })
         };
         steps.iter().map(rotate).collect()
     }
@@ -132,7 +146,9 @@ impl Evaluator for Model {
     fn select(&self, vector: &Slots, slots: &[usize]) -> Result<Slots> {
         self.tally().masks += 1;
         let mask = Slots::mask(self.cycle, slots);
-        self.derive([vector], 1, |slot| self.times(vector.values()[slot], mask.values()[slot]))
+        self.derive([vector], 1, |slot| {
+            self.times(vector.values()[slot], mask.values()[slot])
+        })
     }
 
     fn products(

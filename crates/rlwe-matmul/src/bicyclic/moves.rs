@@ -11,7 +11,9 @@ use super::Evaluator;
 pub(super) fn fold_steps(count: usize, width: isize) -> impl Iterator<Item = isize> {
     (0..count.ilog2()).rev().flat_map(move |bit| {
         let doubling = (count >> (bit + 1)) as isize * width;
-        [Some(doubling), (count >> bit & 1 == 1).then_some(width)].into_iter().flatten()
+        [Some(doubling), (count >> bit & 1 == 1).then_some(width)]
+            .into_iter()
+            .flatten()
     })
 }
 
@@ -49,8 +51,10 @@ pub(super) fn gather<E: Evaluator>(
 
     let babies = BTreeSet::from_iter(diagonals.keys().map(|offset| offset.rem_euclid(giant)));
     let babies = Vec::from_iter(babies);
-    let rotated: BTreeMap<_, _> =
-        babies.iter().zip(evaluator.rotations(vector, &babies)?).collect();
+    let rotated: BTreeMap<_, _> = babies
+        .iter()
+        .zip(evaluator.rotations(vector, &babies)?)
+        .collect();
     let diagonals = Vec::from_iter(diagonals);
     let groups = diagonals.par_chunk_by(|a, b| a.0.div_euclid(giant) == b.0.div_euclid(giant));
     let sums = groups.map(|group| {
@@ -67,13 +71,24 @@ pub(super) fn gather<E: Evaluator>(
 
 /// The giant step that leaves the fewest rotations for these offsets, which are in order.
 fn giant_step(offsets: &[isize]) -> isize {
-    let stride = offsets.iter().fold(0, |stride, &offset| num_integer::gcd(stride, offset)).max(1);
+    let stride = offsets
+        .iter()
+        .fold(0, |stride, &offset| num_integer::gcd(stride, offset))
+        .max(1);
     let span = (offsets[offsets.len() - 1] - offsets[0]) / stride + 1;
     let rotations = |&giant: &isize| {
         let parts = |offset: &isize| [offset.rem_euclid(giant), offset - offset.rem_euclid(giant)];
-        offsets.iter().flat_map(parts).filter(|&part| part != 0).collect::<BTreeSet<_>>().len()
+        offsets
+            .iter()
+            .flat_map(parts)
+            .filter(|&part| part != 0)
+            .collect::<BTreeSet<_>>()
+            .len()
     };
-    (1..=2 * span.isqrt()).map(|babies| babies * stride).min_by_key(rotations).unwrap_or(1)
+    (1..=2 * span.isqrt())
+        .map(|babies| babies * stride)
+        .min_by_key(rotations)
+        .unwrap_or(1)
 }
 
 /// LongRot, the paper's Algorithm 7. `segments` hold a sequence c of length `period`, ℓ entries
@@ -104,7 +119,9 @@ pub fn long_rotate<E: Evaluator>(
             let (segment, offset) = (&segments[source / slots], source % slots);
             let run = (end - filled).min(slots - offset).min(period - source);
             let masked = evaluator.select(segment, &Vec::from_iter(offset..offset + run));
-            runs.entry((offset + slots - filled) % slots).or_default().push(masked);
+            runs.entry((offset + slots - filled) % slots)
+                .or_default()
+                .push(masked);
             filled += run;
         }
         let moved = runs.into_iter().map(|(steps, runs)| {
@@ -112,5 +129,9 @@ pub fn long_rotate<E: Evaluator>(
         });
         evaluator.rescale(&evaluator.sum(moved)?)
     };
-    (0..len).into_par_iter().step_by(slots).map(segment).collect()
+    (0..len)
+        .into_par_iter()
+        .step_by(slots)
+        .map(segment)
+        .collect()
 }

@@ -27,7 +27,10 @@ pub struct Schedule {
 impl Schedule {
     /// The paper's Algorithm 5: m products and 2(m - 1) rotations. It needs n(m + p - 1) and
     /// p(m + n - 1) slots.
-    pub const BMM_I: Self = Self { fold: 1, giants: [1, 1] };
+    pub const BMM_I: Self = Self {
+        fold: 1,
+        giants: [1, 1],
+    };
 
     /// The paper's Algorithm 6, for tiles of this inner dimension: one product and a fold. It
     /// needs n·m·p slots.
@@ -45,7 +48,10 @@ impl Schedule {
     pub fn reach(self, sizes: [usize; 3]) -> [usize; 2] {
         let ([n, m, p], f) = (sizes.map(Saturating), Saturating(self.fold));
         let ([g1, g2], one) = (self.giants.map(Saturating), Saturating(1));
-        let across = [n * (m - f + f * g1 * (g2 - one)), p * (m - f + f * (g1 - one))];
+        let across = [
+            n * (m - f + f * g1 * (g2 - one)),
+            p * (m - f + f * (g1 - one)),
+        ];
         across.map(|shift| (shift + (f - one) * n * p).0)
     }
 
@@ -53,9 +59,17 @@ impl Schedule {
     pub(super) fn shifts(self, sizes: [usize; 3]) -> Result<Shifts> {
         /// No cycle is longer, so this only keeps the arithmetic in range.
         const LONGEST: usize = 1 << 15;
-        let (Self { fold, giants: [g1, g2] }, inner) = (self, sizes[1]);
+        let (
+            Self {
+                fold,
+                giants: [g1, g2],
+            },
+            inner,
+        ) = (self, sizes[1]);
         if !sizes.iter().all(|len| (1..=LONGEST).contains(len)) {
-            return Err(Error::Limit(format!("a tile's sizes are 1 to {LONGEST}, not {sizes:?}")));
+            return Err(Error::Limit(format!(
+                "a tile's sizes are 1 to {LONGEST}, not {sizes:?}"
+            )));
         }
         check_coprime(&sizes)?;
         let unit = fold.saturating_mul(g1).saturating_mul(g2);
@@ -66,16 +80,27 @@ impl Schedule {
         }
         let ([n, m, p], f) = (sizes.map(|len| len as isize), fold as isize);
         let giants = [(0, f * p), (1, f * n * g1 as isize)].map(|(side, step)| {
-            (0..self.giants[side] as isize).map(|at| at * step).collect::<Vec<_>>()
+            (0..self.giants[side] as isize)
+                .map(|at| at * step)
+                .collect::<Vec<_>>()
         });
         let babies = [(n, &giants[0]), (p, &giants[1])].map(|(kept, giants)| {
             let inverse = kept.extended_gcd(&m).x;
             // The multiple of the kept dimension that adds t to the inner index.
             let advance = |t: isize| kept * (t * inverse).rem_euclid(m);
-            let terms = |giant| (0..m).step_by(unit).map(move |t| advance(t + giant) - giant);
+            let terms = |giant| {
+                (0..m)
+                    .step_by(unit)
+                    .map(move |t| advance(t + giant) - giant)
+            };
             giants.iter().copied().flat_map(terms).collect()
         });
-        Ok(Shifts { babies, giants, fold, period: n * p })
+        Ok(Shifts {
+            babies,
+            giants,
+            fold,
+            period: n * p,
+        })
     }
 }
 
@@ -121,7 +146,9 @@ impl Shifts {
     }
 
     fn giant_steps(&self) -> impl Iterator<Item = isize> {
-        self.giants[0].iter().flat_map(|u| self.giants[1].iter().map(move |v| u + v))
+        self.giants[0]
+            .iter()
+            .flat_map(|u| self.giants[1].iter().map(move |v| u + v))
     }
 }
 
@@ -141,7 +168,10 @@ impl TileProduct for Shifts {
     }
 
     fn finish<E: Evaluator>(&self, evaluator: &E, sums: Array2<E::Vector>) -> Result<E::Vector> {
-        let moved = sums.iter().zip(self.giant_steps()).map(|(sum, by)| evaluator.rotate(sum, by));
+        let moved = sums
+            .iter()
+            .zip(self.giant_steps())
+            .map(|(sum, by)| evaluator.rotate(sum, by));
         fold(evaluator, &evaluator.sum(moved)?, self.fold, self.period)
     }
 }

@@ -19,7 +19,10 @@ impl Cycle {
     /// Complex slots, as in a ring of degree 2·`slots`.
     pub fn ckks(slots: usize) -> Result<Self> {
         match slots.is_power_of_two() && slots <= 1 << 15 {
-            true => Ok(Self { slots, complex: true }),
+            true => Ok(Self {
+                slots,
+                complex: true,
+            }),
             false => Err(Error::Invalid(format!(
                 "the slots of a cycle are a power of two up to 32768, and {slots} is not"
             ))),
@@ -28,7 +31,10 @@ impl Cycle {
 
     /// Two rows of `slots` integers.
     pub fn bfv(slots: usize) -> Result<Self> {
-        Ok(Self { complex: false, ..Self::ckks(slots)? })
+        Ok(Self {
+            complex: false,
+            ..Self::ckks(slots)?
+        })
     }
 
     /// The slots of `engine`. Under BFV, the plaintext modulus must be 1 modulo 2N.
@@ -61,12 +67,18 @@ impl Cycle {
     pub(super) fn check_same(self, other: Self) -> Result<()> {
         match self == other {
             true => Ok(()),
-            false => Err(Error::Mismatch(format!("{other:?} was given where {self:?} is in use"))),
+            false => Err(Error::Mismatch(format!(
+                "{other:?} was given where {self:?} is in use"
+            ))),
         }
     }
 
     fn coordinate(self, slot: usize, lane: usize) -> usize {
-        if self.complex { 2 * slot + lane } else { lane * self.slots + slot }
+        if self.complex {
+            2 * slot + lane
+        } else {
+            lane * self.slots + slot
+        }
     }
 }
 
@@ -83,7 +95,11 @@ impl Slots {
     /// Slot s takes its two lanes from `lanes(s)`. The slots are visited in order.
     pub fn from_fn(cycle: Cycle, lanes: impl FnMut(usize) -> [f64; 2]) -> Self {
         let values = Zeroizing::new((0..cycle.slots).map(lanes).collect());
-        Self { cycle, values: Arc::new(values), depth: 0 }
+        Self {
+            cycle,
+            values: Arc::new(values),
+            depth: 0,
+        }
     }
 
     /// Every slot's lanes.
@@ -104,8 +120,10 @@ impl Slots {
 
     /// Reverses [`encode`](Self::encode).
     pub fn decode(plain: &Plaintext) -> Result<Self> {
-        let (cycle, coordinates) =
-            (Cycle::of(plain.engine())?, Zeroizing::new(plain.coordinates()));
+        let (cycle, coordinates) = (
+            Cycle::of(plain.engine())?,
+            Zeroizing::new(plain.coordinates()),
+        );
         Ok(Self::from_fn(cycle, |slot| {
             [0, 1].map(|lane| coordinates[cycle.coordinate(slot, lane)])
         }))
@@ -129,6 +147,8 @@ impl Slots {
 
 impl fmt::Debug for Slots {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Slots").field("cycle", &self.cycle).finish_non_exhaustive()
+        f.debug_struct("Slots")
+            .field("cycle", &self.cycle)
+            .finish_non_exhaustive()
     }
 }

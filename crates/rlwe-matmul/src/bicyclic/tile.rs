@@ -62,7 +62,9 @@ impl Lanes {
             (Self::Columns, Self::ConjugateRows) | (Self::ConjugateColumns, Self::Rows) => {
                 Ok(Self::Summed)
             }
-            _ => Err(Error::Mismatch(format!("the lanes {self:?} and {right:?} have no product"))),
+            _ => Err(Error::Mismatch(format!(
+                "the lanes {self:?} and {right:?} have no product"
+            ))),
         }
     }
 }
@@ -95,7 +97,10 @@ impl Tile {
     /// The tile of the transpose, which has the same slots.
     #[must_use]
     pub fn t(self) -> Self {
-        Self { size: [self.size[1], self.size[0]], lanes: self.lanes.transposed() }
+        Self {
+            size: [self.size[1], self.size[0]],
+            lanes: self.lanes.transposed(),
+        }
     }
 
     /// The rows and columns of a matrix that one vector holds.
@@ -125,7 +130,11 @@ impl Tile {
         self.check_fits(cycle, block.dim().into())?;
         let (mut places, second) = (self.places(), self.second_lane());
         let conjugate = matches!(self.lanes, Lanes::ConjugateRows | Lanes::ConjugateColumns);
-        let sign = if conjugate && cycle.is_complex() { -1.0 } else { 1.0 };
+        let sign = if conjugate && cycle.is_complex() {
+            -1.0
+        } else {
+            1.0
+        };
         let entry = |at: [usize; 2]| block.get(at).copied().unwrap_or(0.0);
         let mut next = || places.next().expect("the places repeat for ever");
         Ok(match self.lanes {
@@ -144,7 +153,14 @@ impl Tile {
         let (complex, second) = (slots.cycle.is_complex(), self.second_lane());
         let mut set = |at: [usize; 2], value| block.get_mut(at).map_or((), |entry| *entry = value);
         for (at, &[one, other]) in self.places().zip(&slots.values()[..self.period()]) {
-            set(at, if self.lanes == Lanes::Summed && !complex { one + other } else { one });
+            set(
+                at,
+                if self.lanes == Lanes::Summed && !complex {
+                    one + other
+                } else {
+                    one
+                },
+            );
             match self.lanes {
                 Lanes::Same | Lanes::Summed => {}
                 Lanes::ConjugateRows | Lanes::ConjugateColumns if complex => {
@@ -158,7 +174,10 @@ impl Tile {
 
     /// The row and the column of each slot in turn.
     pub(super) fn places(self) -> impl Iterator<Item = [usize; 2]> {
-        (0..self.size[0]).cycle().zip((0..self.size[1]).cycle()).map(Into::into)
+        (0..self.size[0])
+            .cycle()
+            .zip((0..self.size[1]).cycle())
+            .map(Into::into)
     }
 
     fn second_lane(self) -> impl Fn([usize; 2]) -> [usize; 2] {
@@ -175,7 +194,9 @@ impl Tile {
             )));
         }
         if block[0] > span[0] || block[1] > span[1] {
-            return Err(Error::Invalid(format!("a vector holds {span:?} entries, not {block:?}")));
+            return Err(Error::Invalid(format!(
+                "a vector holds {span:?} entries, not {block:?}"
+            )));
         }
         Ok(())
     }
@@ -183,7 +204,10 @@ impl Tile {
 
 pub(super) fn check_coprime(dimensions: &[usize]) -> Result<()> {
     for (at, &one) in dimensions.iter().enumerate() {
-        if let Some(other) = dimensions[at + 1..].iter().find(|&&other| gcd(one, other) != 1) {
+        if let Some(other) = dimensions[at + 1..]
+            .iter()
+            .find(|&&other| gcd(one, other) != 1)
+        {
             return Err(Error::Invalid(format!(
                 "the dimensions {dimensions:?} must be pairwise coprime, but {one} and {other} are not; pad them"
             )));
@@ -195,9 +219,13 @@ pub(super) fn check_coprime(dimensions: &[usize]) -> Result<()> {
 /// Raises the dimensions (n, m, p, …) of a chain of products, taken from left to right, until
 /// those of each product are pairwise coprime. The first inner dimension m stays as it is.
 pub fn pad(dimensions: &mut [usize]) {
-    dimensions.iter_mut().for_each(|len| *len = (*len).clamp(1, u32::MAX as usize));
+    dimensions
+        .iter_mut()
+        .for_each(|len| *len = (*len).clamp(1, u32::MAX as usize));
     let raised = |len: usize, others: [usize; 2]| {
-        (len..).find(|&len| others.iter().all(|&other| gcd(len, other) == 1)).unwrap_or(len)
+        (len..)
+            .find(|&len| others.iter().all(|&other| gcd(len, other) == 1))
+            .unwrap_or(len)
     };
     if let [rows, inner, rest @ ..] = dimensions {
         *rows = raised(*rows, [*inner, 1]);

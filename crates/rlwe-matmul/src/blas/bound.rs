@@ -23,15 +23,22 @@ struct Budget {
 impl Budget {
     fn new(params: Params, bounds: &Bounds, settings: &Settings) -> Option<Self> {
         let scale = settings.weight_scale()?;
-        if !settings.kept_bits.iter().all(|bits| (1..=params.log_q()).contains(bits)) {
+        if !settings
+            .kept_bits
+            .iter()
+            .all(|bits| (1..=params.log_q()).contains(bits))
+        {
             return None;
         }
         // Rounding moves each weight by at most 1/2, and by at most its own size. It is done once
         // for many products, so an input can line up with it, and it counts at its worst.
         let root_inner = (bounds.inner as f64).sqrt();
         let is_rounded = !bounds.integer_weights || scale < 1.0;
-        let displacement =
-            if is_rounded { (root_inner / 2.0).min(bounds.weight_norm * scale) } else { 0.0 };
+        let displacement = if is_rounded {
+            (root_inner / 2.0).min(bounds.weight_norm * scale)
+        } else {
+            0.0
+        };
         let scaled_norm = bounds.weight_norm * scale + displacement;
         let scaled_sum = scaled_norm * root_inner;
 
@@ -50,7 +57,11 @@ impl Budget {
             fresh * scaled_norm * scaled_norm + gemm + noise::shrinking(params, settings.kept_bits);
 
         // A value is cut off at the end of its word, and then rounded to the modulus.
-        let word_bits = if params.is_wide() { u128::BITS } else { u64::BITS };
+        let word_bits = if params.is_wide() {
+            u128::BITS
+        } else {
+            u64::BITS
+        };
         let per_value = pow2(-(params.log_q() as i32) - 1) + pow2(-(word_bits as i32));
         Some(Self {
             deviation: variance.sqrt(),
@@ -93,14 +104,19 @@ pub fn survives_flood(
     settings: &Settings,
     (encoding, values): (Encoding, f64),
 ) -> bool {
-    let whole = Settings { kept_bits: [params.log_q(); 2], ..*settings };
+    let whole = Settings {
+        kept_bits: [params.log_q(); 2],
+        ..*settings
+    };
     let exact = error_bound(params, bounds, settings, encoding) == Some(0.0);
-    noise_deviation(params, bounds, &whole).filter(|_| exact).is_some_and(|deviation| {
-        let variance = deviation * deviation + noise::public_encryption(params);
-        let shrunk = variance + noise::shrinking(params, settings.kept_bits);
-        let flood = noise::flood_width(variance.sqrt(), values, params.log_q());
-        flood.max(TAIL * shrunk.sqrt()) < encoding.scale() / 4.0
-    })
+    noise_deviation(params, bounds, &whole)
+        .filter(|_| exact)
+        .is_some_and(|deviation| {
+            let variance = deviation * deviation + noise::public_encryption(params);
+            let shrunk = variance + noise::shrinking(params, settings.kept_bits);
+            let flood = noise::flood_width(variance.sqrt(), values, params.log_q());
+            flood.max(TAIL * shrunk.sqrt()) < encoding.scale() / 4.0
+        })
 }
 
 /// The largest error in a product of a fresh input in this `encoding`. It holds for all entries

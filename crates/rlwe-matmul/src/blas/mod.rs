@@ -39,12 +39,18 @@ pub struct Settings {
 impl Settings {
     /// Two GEMMs, and a result that keeps every bit.
     pub fn new(params: Params, weight_scale_log2: i32) -> Self {
-        Self { weight_scale_log2, gemms: [1, 1], kept_bits: [params.log_q(); 2] }
+        Self {
+            weight_scale_log2,
+            gemms: [1, 1],
+            kept_bits: [params.log_q(); 2],
+        }
     }
 
     /// The factor for the weights, unless it is absurd.
     fn weight_scale(&self) -> Option<f64> {
         let log2 = self.weight_scale_log2;
-        (-500..=500).contains(&log2).then(|| cipherblas_kernels::pow2(log2))
+        (-500..=500)
+            .contains(&log2)
+            .then(|| cipherblas_kernels::pow2(log2))
     }
 }

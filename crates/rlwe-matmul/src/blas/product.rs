@@ -63,23 +63,39 @@ fn multiply(
     let encoding = x.format().encoding().scaled(settings.weight_scale_log2)?;
     let format = Format::stored(params, encoding, weights.outputs(), settings.kept_bits)?;
     let zeros = |input: &Batch| {
-        Batch::zeros(format.at_place(input.format().place())?, input.key(), input.values_each())
+        Batch::zeros(
+            format.at_place(input.format().place())?,
+            input.key(),
+            input.values_each(),
+        )
     };
     let mut blocks = x.blocks().iter().map(zeros).collect::<Result<Vec<_>>>()?;
 
-    let splits = settings.gemms.map(|gemms| Split::new(params.log_q(), weights.largest_sum, gemms));
-    let inputs: Vec<_> = (0..blocks.len()).map(|index| Columns::of(terms, index)).collect();
+    let splits = settings
+        .gemms
+        .map(|gemms| Split::new(params.log_q(), weights.largest_sum, gemms));
+    let inputs: Vec<_> = (0..blocks.len())
+        .map(|index| Columns::of(terms, index))
+        .collect();
     let mut tasks = Vec::new();
     for (index, (input, output)) in inputs.iter().zip(&mut blocks).enumerate() {
         let (masks, bodies) = output.parts_mut();
-        let bias = Bias { scale: encoding.scale(), block_start: index * params.degree() };
+        let bias = Bias {
+            scale: encoding.scale(),
+            block_start: index * params.degree(),
+        };
         if let Some(masks) = masks {
             cut_strips(input, None, splits[0], masks, &mut tasks);
         }
         cut_strips(input, Some(bias), splits[1], bodies, &mut tasks);
     }
     let tasks = share_out(tasks, rayon::current_num_threads());
-    progress.expect(tasks.iter().map(|task| task.rows * task.outputs.len()).sum());
+    progress.expect(
+        tasks
+            .iter()
+            .map(|task| task.rows * task.outputs.len())
+            .sum(),
+    );
     // Threads take tasks from one queue, so that a slow core delays the end by one task at most.
     let queue = tasks.into_iter().par_bridge();
     match weights.narrow.as_ref().filter(|_| !params.is_wide()) {
@@ -97,14 +113,28 @@ fn multiply(
 /// Returns the first term, which the others are like in all but their number of ciphertexts.
 fn check_terms<'a>(terms: &[&'a EncryptedMatrix]) -> Result<&'a EncryptedMatrix> {
     let outline = |term: &EncryptedMatrix| {
-        let places: Vec<_> = term.blocks().iter().map(|block| block.format().place()).collect();
+        let places: Vec<_> = term
+            .blocks()
+            .iter()
+            .map(|block| block.format().place())
+            .collect();
         let (format, key) = (term.format(), term.blocks()[0].key());
-        (term.orientation(), term.line_len(), format.params(), format.encoding(), key, places)
+        (
+            term.orientation(),
+            term.line_len(),
+            format.params(),
+            format.encoding(),
+            key,
+            places,
+        )
     };
-    let (first, others) =
-        terms.split_first().ok_or_else(|| Error::Invalid("a sum needs a term".into()))?;
+    let (first, others) = terms
+        .split_first()
+        .ok_or_else(|| Error::Invalid("a sum needs a term".into()))?;
     if others.iter().any(|term| outline(term) != outline(first)) {
-        return Err(Error::Mismatch("the terms of a sum differ in key, format or rows".into()));
+        return Err(Error::Mismatch(
+            "the terms of a sum differ in key, format or rows".into(),
+        ));
     }
     let first_blocks = Vec::from_iter(terms.iter().map(|term| term.blocks()[0].to_bytes()));
     if (1..terms.len()).any(|index| first_blocks[..index].contains(&first_blocks[index])) {
@@ -132,10 +162,18 @@ fn check_operands(
     let count: usize = terms.iter().map(|term| term.format().count()).sum();
     let inner = weights.inner;
     if count != inner {
-        return Err(Error::Invalid(format!("the inner dimensions {count} and {inner} differ")));
+        return Err(Error::Invalid(format!(
+            "the inner dimensions {count} and {inner} differ"
+        )));
     }
-    if weights.bias.as_ref().is_some_and(|bias| ![1, x.line_len()].contains(&bias.ncols())) {
-        return Err(Error::Invalid("the bias does not broadcast to the result".into()));
+    if weights
+        .bias
+        .as_ref()
+        .is_some_and(|bias| ![1, x.line_len()].contains(&bias.ncols()))
+    {
+        return Err(Error::Invalid(
+            "the bias does not broadcast to the result".into(),
+        ));
     }
     if x.format().encoding().integer_bits().is_some() && !weights.whole {
         return Err(Error::Invalid(
@@ -143,7 +181,11 @@ fn check_operands(
         ));
     }
     let entries = limits::entries(&[x.line_len(), weights.outputs()]);
-    limits::check("the number of entries in the result", entries, limits::ENTRIES)
+    limits::check(
+        "the number of entries in the result",
+        entries,
+        limits::ENTRIES,
+    )
 }
 
 /// One block of each term, side by side, with the column at which it starts.
@@ -152,7 +194,10 @@ struct Columns<'a>(Vec<(usize, &'a Batch)>);
 impl<'a> Columns<'a> {
     fn of(terms: &[&'a EncryptedMatrix], block: usize) -> Self {
         let place = |next: &mut usize, term: &&'a EncryptedMatrix| {
-            Some((replace(next, *next + term.format().count()), &term.blocks()[block]))
+            Some((
+                replace(next, *next + term.format().count()),
+                &term.blocks()[block],
+            ))
         };
         Self(terms.iter().scan(0, place).collect())
     }
@@ -199,7 +244,11 @@ fn cut_strips<'a>(
     tasks: &mut Vec<Task<'a>>,
 ) {
     let (before, last) = input.last();
-    let len = if body.is_some() { last.values_each() } else { last.format().params().degree() };
+    let len = if body.is_some() {
+        last.values_each()
+    } else {
+        last.format().params().degree()
+    };
     let row_values = (before + last.format().count()) * split.gemms() as usize;
     // A multiple of eight rows starts on a whole byte at every width.
     let height = (STRIP_VALUES / row_values).clamp(8, Panels::ROWS) / 8 * 8;
@@ -233,7 +282,11 @@ fn share_out(strips: Vec<Task>, threads: usize) -> Vec<Task> {
     let pieces = (8 * (threads - 1)).div_ceil(strips.len()).max(1);
     let mut tasks = Vec::new();
     for mut strip in strips {
-        let width = strip.outputs.len().div_ceil(pieces).next_multiple_of(Panels::COLUMNS);
+        let width = strip
+            .outputs
+            .len()
+            .div_ceil(pieces)
+            .next_multiple_of(Panels::COLUMNS);
         for first_output in (0..strip.outputs.len()).step_by(width).rev() {
             tasks.push(Task {
                 first_output,
@@ -252,8 +305,9 @@ impl Task<'_> {
         weights: &Weights,
         progress: &Progress,
     ) -> Result<()> {
-        strip
-            .load(self.split, [self.rows, weights.inner], |index, column| self.read(index, column));
+        strip.load(self.split, [self.rows, weights.inner], |index, column| {
+            self.read(index, column)
+        });
         for tile in self.tiles() {
             strip.multiply(&weights.scaled, tile.clone(), |at, column| {
                 self.write(weights, tile.start + at, column)
@@ -302,9 +356,20 @@ impl Task<'_> {
 
     fn write<W: Word>(&mut self, weights: &Weights, output: usize, column: &mut [W]) {
         if let Some(Bias { scale, block_start }) = self.body {
-            weights.add_bias(self.isa, scale, output, block_start + self.first_row, column);
+            weights.add_bias(
+                self.isa,
+                scale,
+                output,
+                block_start + self.first_row,
+                column,
+            );
         }
         self.isa.round(self.kept_bits, column);
-        pack(self.isa, column, self.kept_bits, self.outputs[output - self.first_output]);
+        pack(
+            self.isa,
+            column,
+            self.kept_bits,
+            self.outputs[output - self.first_output],
+        );
     }
 }

@@ -54,12 +54,17 @@ impl Weights {
             scale.ok_or_else(|| Error::Invalid("the weight scale is out of range".into()))?;
 
         let mut scaled = zeros(matrix.len());
-        let sources = matrix.axis_chunks_iter(Axis(1), CHUNK_COLUMNS).into_par_iter();
+        let sources = matrix
+            .axis_chunks_iter(Axis(1), CHUNK_COLUMNS)
+            .into_par_iter();
         let (largest_sum, whole) = sources
             .zip(scaled.par_chunks_mut(CHUNK_COLUMNS * inner))
             .map(|(source, chunk)| {
                 let columns = ArrayViewMut2::from_shape(source.t().dim(), &mut *chunk);
-                copy_tiled(source.t(), columns.expect("the chunks have the same length"));
+                copy_tiled(
+                    source.t(),
+                    columns.expect("the chunks have the same length"),
+                );
                 let columns = chunk.chunks_mut(inner);
                 columns
                     .map(|column| Isa::best().round_scaled(scale, None, column))
@@ -67,18 +72,31 @@ impl Weights {
             })
             .reduce(|| (0.0, true), merge);
         if largest_sum > limits::REAL_MAGNITUDE {
-            return Err(Error::OutOfBounds("a scaled weight is too large or not finite".into()));
+            return Err(Error::OutOfBounds(
+                "a scaled weight is too large or not finite".into(),
+            ));
         }
         let narrow = Dot::best().and_then(|dot| NarrowWeights::new(dot, &scaled, inner));
         let scaled = Grouped::new(scaled, inner);
-        Ok(Self { orientation, settings, inner, scaled, narrow, largest_sum, whole, bias: None })
+        Ok(Self {
+            orientation,
+            settings,
+            inner,
+            scaled,
+            narrow,
+            largest_sum,
+            whole,
+            bias: None,
+        })
     }
 
     /// Adds `bias` to every product. Each of its dimensions is that of the result, or 1.
     pub fn with_bias(mut self, bias: ArrayView2<f64>) -> Result<Self> {
         let bias = self.orientation.as_columns(bias).reversed_axes();
         if bias.is_empty() || ![1, self.outputs()].contains(&bias.nrows()) {
-            return Err(Error::Invalid("the bias does not broadcast to the result".into()));
+            return Err(Error::Invalid(
+                "the bias does not broadcast to the result".into(),
+            ));
         }
         if !bias.iter().all(|value| value.is_finite()) {
             return Err(Error::OutOfBounds("the bias is not finite".into()));
@@ -107,7 +125,8 @@ impl Weights {
         match line.as_slice().expect("the bias is stored row-major") {
             &[value] => {
                 let fraction = W::fraction_of(value * scale);
-                body.iter_mut().for_each(|word| *word = word.wrapping_add(fraction));
+                body.iter_mut()
+                    .for_each(|word| *word = word.wrapping_add(fraction));
             }
             values => isa.add_fractions(&values[first..][..body.len()], scale, body),
         }

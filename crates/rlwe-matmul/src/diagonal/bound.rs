@@ -41,8 +41,9 @@ impl Estimate {
         let (mut early, mut late) = (fresh, 0.0);
         if steps.key_switches() > 0 {
             // Under double hoisting, the last switch of a baby step is not followed by a division.
-            let roundings =
-                steps.baby_depth.saturating_sub(usize::from(hoisting == Hoisting::Double));
+            let roundings = steps
+                .baby_depth
+                .saturating_sub(usize::from(hoisting == Hoisting::Double));
             let repeated = |deviation: f64, times: usize| deviation * (times as f64).sqrt();
             early = in_squares([
                 fresh,
@@ -52,12 +53,23 @@ impl Estimate {
             late = model.key_switch() * ((steps.giants + steps.folds + 1) * runs) as f64;
         }
         let terms = bounds.inner.next_multiple_of(tiling.inputs()) as f64;
-        Self { model, bounds: *bounds, early, late, terms, lane_factor: (lanes as f64).sqrt() }
+        Self {
+            model,
+            bounds: *bounds,
+            early,
+            late,
+            terms,
+            lane_factor: (lanes as f64).sqrt(),
+        }
     }
 
     /// The scales of the input and of the weights under CKKS that leave the least error.
     pub fn scales(&self) -> [f64; 2] {
-        let Bounds { input_norm, weight_norm, .. } = self.bounds;
+        let Bounds {
+            input_norm,
+            weight_norm,
+            ..
+        } = self.bounds;
         // The rest of the modulus holds the noise, whose bound is checked afterwards.
         let product =
             0.46 * self.model.modulus() / (self.lane_factor * self.bounds.largest_result());
@@ -70,8 +82,12 @@ impl Estimate {
     /// Whether the input and the result fit the modulus under CKKS, if they have no noise.
     pub fn values_fit(&self, [input_scale, weight_scale]: [f64; 2]) -> bool {
         let scale = input_scale * weight_scale;
-        [input_scale, weight_scale, scale].iter().all(|&scale| scale.is_normal() && scale > 0.0)
-            && self.model.holds(self.lane_factor * self.bounds.largest_result() * scale)
+        [input_scale, weight_scale, scale]
+            .iter()
+            .all(|&scale| scale.is_normal() && scale > 0.0)
+            && self
+                .model
+                .holds(self.lane_factor * self.bounds.largest_result() * scale)
             && self.model.holds(self.bounds.input_norm * input_scale + 1.0)
     }
 
@@ -81,7 +97,9 @@ impl Estimate {
         let model = &self.model;
         let [input_scale, weight_scale] = scales;
         let scale = input_scale * weight_scale;
-        let Bounds { inner, input_norm, .. } = self.bounds;
+        let Bounds {
+            inner, input_norm, ..
+        } = self.bounds;
         let weight_norm = self.lane_factor * self.bounds.weight_norm;
         let largest = self.lane_factor * self.bounds.largest_result();
 
@@ -107,8 +125,11 @@ impl Estimate {
         let products = self.terms * model.bfv_plain_product(self.early, plain_modulus);
         let roundings = self.terms * model.degree() * plain / 4.0 + 1.0;
         let noise = model.coefficient_bound(products + self.late) + roundings;
-        let largest =
-            self.bounds.largest_result().max(self.bounds.input_norm).max(self.bounds.weight_norm);
+        let largest = self
+            .bounds
+            .largest_result()
+            .max(self.bounds.input_norm)
+            .max(self.bounds.weight_norm);
         self.bounds.integer_weights
             && 2.0 * largest < plain
             && model.is_exact(noise, kept_bits, plain_modulus)

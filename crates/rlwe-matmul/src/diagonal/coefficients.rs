@@ -55,7 +55,9 @@ impl LinearMap {
             Packing::Thin => {
                 let entry =
                     |to, from, at| over_degree(field.root_power(inverse(from, width * to), at));
-                let trace = (0..width.ilog2()).map(|log| cube.frobenius(1 << log)).collect();
+                let trace = (0..width.ilog2())
+                    .map(|log| cube.frobenius(1 << log))
+                    .collect();
                 Self::of_matrix(engine, None, Entries::Elements(&entry), trace, options)
             }
             Packing::Full => {

@@ -21,7 +21,9 @@ impl LinearMap {
                 self.outputs
             )));
         }
-        Ok(self.apply_tiles(std::slice::from_ref(input), keys)?.remove(0))
+        Ok(self
+            .apply_tiles(std::slice::from_ref(input), keys)?
+            .remove(0))
     }
 
     /// The same for a map with any number of inputs and outputs. A missing key or a wrong level
@@ -32,10 +34,17 @@ impl LinearMap {
         keys: &EvaluationKeys,
     ) -> Result<Vec<Ciphertext>> {
         let scale = self.admit(inputs, keys)?;
-        let run = Run { map: self, keys, raised: self.is_raised() };
+        let run = Run {
+            map: self,
+            keys,
+            raised: self.is_raised(),
+        };
         let nodes = self.schedule.giants.nodes.len();
         let mut sums: Vec<Option<Pair>> = (0..self.outputs * nodes).map(|_| None).collect();
-        let pairs = inputs.iter().map(Ciphertext::linear_pair).collect::<Result<Vec<_>>>()?;
+        let pairs = inputs
+            .iter()
+            .map(Ciphertext::linear_pair)
+            .collect::<Result<Vec<_>>>()?;
         for (gang, batches) in pairs.chunks(self.gang_size()).zip(&self.batches) {
             let mut batches = batches.iter();
             let mut consume = |babies: &[Pair]| {
@@ -67,7 +76,9 @@ impl LinearMap {
         for input in inputs {
             first.check_compatible(input)?;
             if input.scale() != first.scale() {
-                return Err(Error::Mismatch("the inputs of a map must have one scale".into()));
+                return Err(Error::Mismatch(
+                    "the inputs of a map must have one scale".into(),
+                ));
             }
         }
         if first.level() != self.level {
@@ -77,7 +88,9 @@ impl LinearMap {
             )));
         }
         keys.check_suit(first)?;
-        self.schedule.automorphisms().try_for_each(|map| keys.automorphism(map).map(drop))?;
+        self.schedule
+            .automorphisms()
+            .try_for_each(|map| keys.automorphism(map).map(drop))?;
         match self.options.scale {
             Some(scale) if (first.scale() * scale).is_normal() => Ok(first.scale() * scale),
             _ => first.product_scale(self.scale),
@@ -100,12 +113,20 @@ impl Run<'_> {
         let (engine, special) = (&self.map.engine, self.map.engine.special());
         match (body.basis() & special).is_empty() {
             true => Source(body.multiplied_by_primes(special), engine.digits(mask)),
-            false => Source(body.clone(), engine.digits(&mask.divided_by_primes(special))),
+            false => Source(
+                body.clone(),
+                engine.digits(&mask.divided_by_primes(special)),
+            ),
         }
     }
 
     fn step(&self, Source(body, digits): &Source, map: Automorphism) -> Pair {
-        let key = self.keys.automorphism(map).ok().flatten().expect("the keys were checked");
+        let key = self
+            .keys
+            .automorphism(map)
+            .ok()
+            .flatten()
+            .expect("the keys were checked");
         if self.raised {
             key.switch_raised(body, digits)
         } else {
@@ -117,7 +138,11 @@ impl Run<'_> {
     fn baby_steps(&self, input: &Pair, mut consume: impl FnMut(&[Pair])) -> Vec<Pair> {
         let (nodes, special) = (&self.map.schedule.babies.nodes, self.map.engine.special());
         let raise = |part: &Poly<Values>| {
-            if self.raised { part.multiplied_by_primes(special) } else { part.clone() }
+            if self.raised {
+                part.multiplied_by_primes(special)
+            } else {
+                part.clone()
+            }
         };
         let mut batch = vec![input.each_ref().map(raise)];
         let mut parents = VecDeque::from([(0, input.clone())]);
@@ -136,8 +161,10 @@ impl Run<'_> {
                     batch.clear();
                 }
                 let (start, now);
-                (start, (now, waiting)) =
-                    (batch.len(), waiting.split_at(waiting.len().min(MOST_PAIRS - batch.len())));
+                (start, (now, waiting)) = (
+                    batch.len(),
+                    waiting.split_at(waiting.len().min(MOST_PAIRS - batch.len())),
+                );
                 batch.par_extend(now.par_iter().map(image));
                 let inner = now
                     .iter()
@@ -155,8 +182,11 @@ impl Run<'_> {
 
     fn inner_sums(&self, babies: &[Pair], rows: &[Row], sums: &mut [Option<Pair>]) {
         // Constants that are not cached are transformed a few rows at a time.
-        let share =
-            if self.map.options.cached { rows.len().max(1) } else { rayon::current_num_threads() };
+        let share = if self.map.options.cached {
+            rows.len().max(1)
+        } else {
+            rayon::current_num_threads()
+        };
         for rows in rows.chunks(share) {
             let transform = |row: &Row| match &row.constants {
                 Constants::Cached(_) => None,
@@ -165,8 +195,9 @@ impl Run<'_> {
             let fresh: Vec<Option<Factors>> = rows.par_iter().map(transform).collect();
             let mut sums = sums.iter_mut().enumerate();
             let tasks = rows.iter().zip(&fresh).map(|(row, fresh)| {
-                let (_, sum) =
-                    sums.find(|&(index, _)| index == row.sum).expect("rows are in order");
+                let (_, sum) = sums
+                    .find(|&(index, _)| index == row.sum)
+                    .expect("rows are in order");
                 let factors = match &row.constants {
                     Constants::Cached(factors) => factors,
                     Constants::Coefficients(_) => fresh.as_ref().expect("it was just transformed"),
@@ -174,7 +205,10 @@ impl Run<'_> {
                 (factors, sum.get_or_insert_with(|| self.zero()))
             });
             add_inner_sums(babies, tasks);
-            fresh.into_iter().flatten().for_each(|factors| factors.recycle(self.map.engine.ring()));
+            fresh
+                .into_iter()
+                .flatten()
+                .for_each(|factors| factors.recycle(self.map.engine.ring()));
         }
     }
 
@@ -185,8 +219,10 @@ impl Run<'_> {
         for layer in tree.layers() {
             // A few at a time, so that each image is added while it is in cache.
             for nodes in layer.chunks(4 * rayon::current_num_threads()) {
-                let taken: Vec<_> =
-                    nodes.iter().filter_map(|&node| Some((node, sums[node].take()?))).collect();
+                let taken: Vec<_> = nodes
+                    .iter()
+                    .filter_map(|&node| Some((node, sums[node].take()?)))
+                    .collect();
                 let image = |(node, sum): (usize, Pair)| match tree.nodes[node].edge {
                     Automorphism::IDENTITY => (node, sum),
                     edge => (node, self.step(&self.source(&sum), edge)),
@@ -207,10 +243,16 @@ impl Run<'_> {
             let image = self.step(&self.source(&total), map);
             add(&mut total, &image);
         }
-        if self.raised { self.map.engine.lower(&total) } else { total }
+        if self.raised {
+            self.map.engine.lower(&total)
+        } else {
+            total
+        }
     }
 }
 
 fn add(sum: &mut Pair, addend: &Pair) {
-    sum.iter_mut().zip(addend).for_each(|(sum, addend)| sum.add(1.0, addend));
+    sum.iter_mut()
+        .zip(addend)
+        .for_each(|(sum, addend)| sum.add(1.0, addend));
 }

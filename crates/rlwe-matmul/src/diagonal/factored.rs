@@ -42,8 +42,10 @@ impl FactoredMap {
     }
 
     fn new(engine: &Engine, inverse: bool, levels: usize, options: &Options) -> Result<Self> {
-        let (cube, top) =
-            (engine.hypercube(), options.level.unwrap_or(engine.params().top_level()));
+        let (cube, top) = (
+            engine.hypercube(),
+            options.level.unwrap_or(engine.params().top_level()),
+        );
         let (stages, exponents) = (cube.slots().ilog2() as usize, cube.exponents());
         if engine.plain_modulus().is_some() || !(1..=stages).contains(&levels) {
             return Err(Error::Invalid(format!(
@@ -63,15 +65,26 @@ impl FactoredMap {
                 .reduce(|first, then| compose(&first, &then));
             let diagonals = merged.expect("a group has a stage");
             let shifts: Vec<Shift> = diagonals.keys().copied().map(Shift::by).collect();
-            let options = Options { level: Some(top - index), ..*options };
+            let options = Options {
+                level: Some(top - index),
+                ..*options
+            };
             let schedule = Schedule::new(cube, &shifts, Vec::new(), [1, 1], &options)?;
             LinearMap::compile(engine, schedule, [1, 1], &options, &|_, shift, out| {
-                let entries = diagonals[&shift.steps].iter().map(|entry| [entry.re, entry.im]);
-                out.as_chunks_mut().0.iter_mut().zip(entries).for_each(|(out, entry)| *out = entry);
+                let entries = diagonals[&shift.steps]
+                    .iter()
+                    .map(|entry| [entry.re, entry.im]);
+                out.as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(entries)
+                    .for_each(|(out, entry)| *out = entry);
                 Ok(())
             })
         };
-        Ok(Self { factors: (0..levels).map(factor).collect::<Result<_>>()? })
+        Ok(Self {
+            factors: (0..levels).map(factor).collect::<Result<_>>()?,
+        })
     }
 
     /// The factors, in the order in which they are applied.
@@ -81,16 +94,25 @@ impl FactoredMap {
 
     /// The keys that the factors use.
     pub fn keys(&self) -> KeyList {
-        KeyList::new(self.factors.iter().flat_map(|factor| factor.schedule().automorphisms()))
+        KeyList::new(
+            self.factors
+                .iter()
+                .flat_map(|factor| factor.schedule().automorphisms()),
+        )
     }
 
     /// Applies each factor, and rescales after it.
     pub fn apply(&self, input: &Ciphertext, keys: &EvaluationKeys) -> Result<Ciphertext> {
-        let mut needed = self.factors.iter().flat_map(|factor| factor.schedule().automorphisms());
+        let mut needed = self
+            .factors
+            .iter()
+            .flat_map(|factor| factor.schedule().automorphisms());
         needed.try_for_each(|map| keys.automorphism(map).map(drop))?;
         self.factors
             .iter()
-            .try_fold(input.clone(), |value, factor| factor.apply(&value, keys)?.rescale())
+            .try_fold(input.clone(), |value, factor| {
+                factor.apply(&value, keys)?.rescale()
+            })
     }
 }
 
@@ -107,7 +129,9 @@ fn butterflies(exponents: &[usize], half: usize, inverse: bool) -> Diagonals {
             (false, true) => (-twiddle.conj() / 2.0, twiddle.conj() / 2.0, slots - half),
         };
         for (offset, entry) in [(0, own), (offset, other)] {
-            diagonals.entry(offset).or_insert_with(|| vec![Complex64::ZERO; slots])[slot] = entry;
+            diagonals
+                .entry(offset)
+                .or_insert_with(|| vec![Complex64::ZERO; slots])[slot] = entry;
         }
     }
     diagonals

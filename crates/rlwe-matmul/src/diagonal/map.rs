@@ -58,11 +58,25 @@ impl LinearMap {
         let level = options.level.unwrap_or(engine.params().top_level());
         let scale = options.scale.unwrap_or(engine.factor_scale(level)?);
         let (engine, options) = (engine.clone(), *options);
-        let mut map =
-            Self { engine, schedule, options, level, scale, outputs, inputs, batches: Vec::new() };
+        let mut map = Self {
+            engine,
+            schedule,
+            options,
+            level,
+            scale,
+            outputs,
+            inputs,
+            batches: Vec::new(),
+        };
         let limbs = if options.cached { map.basis().len() } else { 1 };
-        let shape =
-            [outputs, inputs, map.schedule.routes.len(), limbs, map.engine.params().degree(), 8];
+        let shape = [
+            outputs,
+            inputs,
+            map.schedule.routes.len(),
+            limbs,
+            map.engine.params().degree(),
+            8,
+        ];
         limits::check(
             "the size in bytes of a map's constants",
             limits::entries(&shape),
@@ -71,12 +85,20 @@ impl LinearMap {
 
         let (groups, size) = (map.groups(), map.gang_size());
         let batch = |first: usize, sums: &BTreeMap<usize, Vec<(u8, Shift)>>| {
-            let tasks: Vec<_> =
-                (0..outputs).flat_map(|output| sums.iter().map(move |sum| (output, sum))).collect();
+            let tasks: Vec<_> = (0..outputs)
+                .flat_map(|output| sums.iter().map(move |sum| (output, sum)))
+                .collect();
             let rows = tasks.into_par_iter().map(|(output, (&giant, terms))| {
-                map.row(output, first..inputs.min(first + size), giant, terms, diagonal)
+                map.row(
+                    output,
+                    first..inputs.min(first + size),
+                    giant,
+                    terms,
+                    diagonal,
+                )
             });
-            rows.filter_map(Result::transpose).collect::<Result<Vec<Row>>>()
+            rows.filter_map(Result::transpose)
+                .collect::<Result<Vec<Row>>>()
         };
         let each_gang = (0..inputs)
             .into_par_iter()
@@ -95,11 +117,17 @@ impl LinearMap {
     fn groups(&self) -> Vec<BTreeMap<usize, Vec<(u8, Shift)>>> {
         let order = self.schedule.babies.by_depth();
         let mut ranks = vec![0; order.len()];
-        order.iter().enumerate().for_each(|(rank, &node)| ranks[node] = rank);
+        order
+            .iter()
+            .enumerate()
+            .for_each(|(rank, &node)| ranks[node] = rank);
         let mut groups = vec![BTreeMap::<_, Vec<_>>::new(); order.len().div_ceil(MOST_PAIRS)];
         for &(shift, [baby, giant]) in &self.schedule.routes {
             let (batch, place) = (ranks[baby] / MOST_PAIRS, ranks[baby] % MOST_PAIRS);
-            groups[batch].entry(giant).or_default().push((place as u8, shift));
+            groups[batch]
+                .entry(giant)
+                .or_default()
+                .push((place as u8, shift));
         }
         groups
     }
@@ -117,7 +145,10 @@ impl LinearMap {
         // the slots, also undoes the Frobenius of a bad dimension.
         let undo = cube.invert(giants[giant].total);
         let (mut coordinates, mut plaintexts) = (vec![0.0; cube.degree()], Vec::new());
-        for (first_place, input) in (0usize..).step_by(self.schedule.babies.nodes.len()).zip(gang) {
+        for (first_place, input) in (0usize..)
+            .step_by(self.schedule.babies.nodes.len())
+            .zip(gang)
+        {
             for &(place, shift) in terms {
                 coordinates.fill(0.0);
                 diagonal([output, input], shift, &mut coordinates)?;
@@ -133,11 +164,18 @@ impl LinearMap {
             true => Constants::Cached(self.transform(&plaintexts).compacted(self.engine.ring())),
             false => Constants::Coefficients(plaintexts),
         };
-        Ok(Some(Row { sum, constants, terms }))
+        Ok(Some(Row {
+            sum,
+            constants,
+            terms,
+        }))
     }
 
     pub(super) fn transform(&self, plaintexts: &[(u8, Plaintext)]) -> Factors {
-        let (basis, places) = (self.basis(), plaintexts.iter().map(|&(place, _)| place).collect());
+        let (basis, places) = (
+            self.basis(),
+            plaintexts.iter().map(|&(place, _)| place).collect(),
+        );
         Factors::new(
             self.engine.ring(),
             basis,
@@ -153,7 +191,11 @@ impl LinearMap {
 
     pub(super) fn basis(&self) -> Basis {
         let chain = self.engine.basis(self.level);
-        if self.is_raised() { chain | self.engine.special() } else { chain }
+        if self.is_raised() {
+            chain | self.engine.special()
+        } else {
+            chain
+        }
     }
 
     /// The key switches that it performs, and the keys for them.
@@ -163,7 +205,12 @@ impl LinearMap {
 
     /// The number of products of a ciphertext with a constant.
     pub fn products(&self) -> usize {
-        self.batches.iter().flatten().flatten().map(|row| row.terms).sum()
+        self.batches
+            .iter()
+            .flatten()
+            .flatten()
+            .map(|row| row.terms)
+            .sum()
     }
 }
 

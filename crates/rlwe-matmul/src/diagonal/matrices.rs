@@ -39,7 +39,13 @@ impl LinearMap {
         entry: impl Fn(usize, usize, usize) -> f64 + Sync,
         options: &Options,
     ) -> Result<Self> {
-        Self::of_matrix(engine, Some(dimension), Entries::Elements(&entry), Vec::new(), options)
+        Self::of_matrix(
+            engine,
+            Some(dimension),
+            Entries::Elements(&entry),
+            Vec::new(),
+            options,
+        )
     }
 
     /// MatMulFull: the same between all slots.
@@ -60,7 +66,13 @@ impl LinearMap {
         entry: impl Fn(usize, usize) -> f64 + Sync,
         options: &Options,
     ) -> Result<Self> {
-        Self::of_matrix(engine, Some(dimension), Entries::Blocks(&entry), Vec::new(), options)
+        Self::of_matrix(
+            engine,
+            Some(dimension),
+            Entries::Blocks(&entry),
+            Vec::new(),
+            options,
+        )
     }
 
     /// BlockMatMulFull: any such matrix on all N coordinates.
@@ -98,9 +110,14 @@ impl LinearMap {
         let if_used = |coordinates: &mut Vec<f64>, shift: Shift| {
             coordinates.fill(0.0);
             matrix.diagonal(shift, coordinates)?;
-            Ok(coordinates.iter().any(|&coordinate| coordinate != 0.0).then_some(shift))
+            Ok(coordinates
+                .iter()
+                .any(|&coordinate| coordinate != 0.0)
+                .then_some(shift))
         };
-        let used = all.into_par_iter().map_init(|| vec![0.0; cube.degree()], if_used);
+        let used = all
+            .into_par_iter()
+            .map_init(|| vec![0.0; cube.degree()], if_used);
         let shifts: Vec<Shift> = used.filter_map(Result::transpose).collect::<Result<_>>()?;
         let schedule = Schedule::new(cube, &shifts, folds, [1, 1], options)?;
         Self::compile(engine, schedule, [1, 1], options, &|_, shift, out| {
@@ -129,15 +146,31 @@ impl<'a> Matrix<'a> {
             }
             _ => None,
         };
-        Self { engine, cube, entries, wrap_power }
+        Self {
+            engine,
+            cube,
+            entries,
+            wrap_power,
+        }
     }
 
     /// Every term that such a matrix can have.
     fn shifts(&self, dimension: Option<Dimension>) -> Vec<Shift> {
-        let len = if dimension == Some(Dimension::Across) { 1 } else { self.cube.row_len() };
-        let rows = if dimension == Some(Dimension::Along) { 1 } else { self.cube.rows() };
-        let powers =
-            if let Entries::Blocks(_) = self.entries { self.cube.coordinates() } else { 1 };
+        let len = if dimension == Some(Dimension::Across) {
+            1
+        } else {
+            self.cube.row_len()
+        };
+        let rows = if dimension == Some(Dimension::Along) {
+            1
+        } else {
+            self.cube.rows()
+        };
+        let powers = if let Entries::Blocks(_) = self.entries {
+            self.cube.coordinates()
+        } else {
+            1
+        };
         let parts = if self.wrap_power.is_some() { 1 } else { 2 };
         let indices = ndarray::indices((rows, parts, powers, len)).into_iter();
         indices
@@ -151,18 +184,24 @@ impl<'a> Matrix<'a> {
     }
 
     fn diagonal(&self, shift: Shift, coordinates: &mut [f64]) -> Result<()> {
-        let (len, width, field) =
-            (self.cube.row_len(), self.cube.coordinates(), self.engine.field());
+        let (len, width, field) = (
+            self.cube.row_len(),
+            self.cube.coordinates(),
+            self.engine.field(),
+        );
         // A linear map L on a slot is Σ_j λ_j·σ^j, with λ_j = Σ_k L(e_k)·σ^j(β_k) for the dual basis β.
         let duals = [0, self.wrap_power.unwrap_or(0)].map(|taken| match self.entries {
             Entries::Elements(_) => Vec::new(),
-            Entries::Blocks(_) => {
-                (0..width).map(|k| field.dual(k, shift.frobenius + width - taken)).collect()
-            }
+            Entries::Blocks(_) => (0..width)
+                .map(|k| field.dual(k, shift.frobenius + width - taken))
+                .collect(),
         });
         let mut image = vec![0.0; width];
         for (to, out) in coordinates.chunks_exact_mut(width).enumerate() {
-            let (row, column) = ((to / len) ^ usize::from(shift.swapped), to % len + shift.steps);
+            let (row, column) = (
+                (to / len) ^ usize::from(shift.swapped),
+                to % len + shift.steps,
+            );
             let (from, wraps) = (row * len + column % len, column >= len);
             if self.wrap_power.is_none() && wraps != shift.wrapped {
                 continue;

@@ -77,11 +77,20 @@ impl Default for Options {
 impl Options {
     /// The paper's algorithm with this split and these keys.
     pub fn paper(split: Split, keys: KeyStrategy) -> Self {
-        Self { split, keys, hoisting: Hoisting::Single, merged: false, ..Self::default() }
+        Self {
+            split,
+            keys,
+            hoisting: Hoisting::Single,
+            merged: false,
+            ..Self::default()
+        }
     }
 
     /// The baseline: one whole key switch for each diagonal.
     pub fn plain_diagonal() -> Self {
-        Self { hoisting: Hoisting::None, ..Self::paper(Split::Flat, KeyStrategy::Bsgs) }
+        Self {
+            hoisting: Hoisting::None,
+            ..Self::paper(Split::Flat, KeyStrategy::Bsgs)
+        }
     }
 }

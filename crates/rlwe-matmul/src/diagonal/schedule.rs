@@ -24,7 +24,10 @@ pub(super) struct Shift {
 
 impl Shift {
     pub(super) fn by(steps: usize) -> Self {
-        Self { steps, ..Self::default() }
+        Self {
+            steps,
+            ..Self::default()
+        }
     }
 }
 
@@ -83,12 +86,26 @@ impl Schedule {
         [outputs, inputs]: [usize; 2],
         options: &Options,
     ) -> Result<Self> {
-        let unit = shifts.iter().fold(0, |unit, shift| gcd(unit, shift.steps)).max(1);
-        let span = shifts.iter().map(|shift| shift.steps / unit).max().unwrap_or(0) + 1;
+        let unit = shifts
+            .iter()
+            .fold(0, |unit, shift| gcd(unit, shift.steps))
+            .max(1);
+        let span = shifts
+            .iter()
+            .map(|shift| shift.steps / unit)
+            .max()
+            .unwrap_or(0)
+            + 1;
         let build = |babies: usize, flat: bool| {
             let stride = unit * babies.min(span);
-            Router { cube, options: *options, unit, giant: (!flat).then_some(stride), stride }
-                .schedule(shifts)
+            Router {
+                cube,
+                options: *options,
+                unit,
+                giant: (!flat).then_some(stride),
+                stride,
+            }
+            .schedule(shifts)
         };
         let schedule = match options.split {
             Split::Flat => build(root_up(span), true),
@@ -99,8 +116,10 @@ impl Schedule {
             Split::Babies(babies) => build(babies, false),
             Split::Cheapest => {
                 let powers = (0..=span.next_power_of_two().ilog2()).map(|log| 1 << log);
-                let candidates =
-                    [root_up(span)].into_iter().chain(powers).map(|babies| build(babies, false));
+                let candidates = [root_up(span)]
+                    .into_iter()
+                    .chain(powers)
+                    .map(|babies| build(babies, false));
                 let work = |schedule: &Self| schedule.work(options.hoisting, [outputs, inputs]);
                 candidates.min_by_key(work).expect("there is a candidate")
             }
@@ -110,7 +129,12 @@ impl Schedule {
 
     /// In rough units, of which cutting into digits takes 3.
     fn work(&self, hoisting: Hoisting, [outputs, inputs]: [usize; 2]) -> u128 {
-        let Steps { babies, baby_sources, giants, .. } = self.steps();
+        let Steps {
+            babies,
+            baby_sources,
+            giants,
+            ..
+        } = self.steps();
         let (switch, sources) = match hoisting {
             Hoisting::None => (4, babies),
             Hoisting::Single => (4, baby_sources),
@@ -128,7 +152,10 @@ impl Schedule {
 
     /// The automorphism of each key switch.
     pub fn automorphisms(&self) -> impl Iterator<Item = Automorphism> {
-        self.babies.switches().chain(self.giants.switches()).chain(self.folds.iter().copied())
+        self.babies
+            .switches()
+            .chain(self.giants.switches())
+            .chain(self.folds.iter().copied())
     }
 
     /// How many key switches there are of each kind.
@@ -145,8 +172,10 @@ impl Schedule {
 
 impl Router {
     fn schedule(&self, shifts: &[Shift]) -> Schedule {
-        let (mut trees, mut known) =
-            ([Tree::new(), Tree::new()], [BTreeMap::new(), BTreeMap::new()]);
+        let (mut trees, mut known) = (
+            [Tree::new(), Tree::new()],
+            [BTreeMap::new(), BTreeMap::new()],
+        );
         let blocks = shifts.iter().any(|shift| shift.frobenius > 0);
         let route = |&shift: &Shift| {
             let halves = self.halves(shift, blocks);
@@ -158,13 +187,24 @@ impl Router {
         };
         let routes = shifts.iter().map(route).collect();
         let [babies, giants] = trees;
-        Schedule { babies, giants, folds: Vec::new(), routes }
+        Schedule {
+            babies,
+            giants,
+            folds: Vec::new(),
+            routes,
+        }
     }
 
     /// The baby step and the giant step.
     fn halves(&self, shift: Shift, blocks: bool) -> [Shift; 2] {
-        let mut baby = Shift { swapped: shift.swapped, ..Shift::default() };
-        let mut giant = Shift { swapped: shift.swapped && !self.options.merged, ..shift };
+        let mut baby = Shift {
+            swapped: shift.swapped,
+            ..Shift::default()
+        };
+        let mut giant = Shift {
+            swapped: shift.swapped && !self.options.merged,
+            ..shift
+        };
         if blocks && self.cube.coordinates() > self.cube.row_len() {
             // There are more powers of Frobenius than rotations, so those are the ones to hoist.
             baby.frobenius = std::mem::take(&mut giant.frobenius);
@@ -179,19 +219,30 @@ impl Router {
 
     fn path(&self, shift: Shift, giant: bool) -> Vec<Automorphism> {
         let cube = self.cube;
-        let rotations =
-            self.hops(shift.steps, self.unit, self.stride).map(|steps| cube.shift(steps as isize));
+        let rotations = self
+            .hops(shift.steps, self.unit, self.stride)
+            .map(|steps| cube.shift(steps as isize));
         let powers = self
             .hops(shift.frobenius, 1, root_up(cube.coordinates()))
             .map(|power| cube.frobenius(power));
         // The paper runs each half of a full map, and of a bad dimension, on its own. Edges that
         // cost nothing keep their giant steps apart.
         let apart = usize::from(shift.swapped) + 2 * usize::from(shift.wrapped);
-        let free =
-            repeat_n(Automorphism::IDENTITY, if giant && !self.options.merged { apart } else { 0 });
+        let free = repeat_n(
+            Automorphism::IDENTITY,
+            if giant && !self.options.merged {
+                apart
+            } else {
+                0
+            },
+        );
         let swap = (shift.swapped && !giant).then(|| cube.conjugation());
         let unwind = shift.wrapped.then(|| cube.unwind());
-        free.chain(swap).chain(unwind).chain(rotations).chain(powers).collect()
+        free.chain(swap)
+            .chain(unwind)
+            .chain(rotations)
+            .chain(powers)
+            .collect()
     }
 
     /// Distances that have keys and add up to `distance`.
@@ -202,7 +253,9 @@ impl Router {
             KeyStrategy::Bsgs => [(distance - near, 1), (near, 1)],
             KeyStrategy::Minimal => [(stride, distance / stride), (unit, near / unit)],
         };
-        repeat_n(long, longs).chain(repeat_n(short, shorts)).filter(|&hop| hop > 0)
+        repeat_n(long, longs)
+            .chain(repeat_n(short, shorts))
+            .filter(|&hop| hop > 0)
     }
 }
 

@@ -36,13 +36,22 @@ impl Tiling {
                 4 * slots
             )));
         }
-        let sized = counts.iter().all(|&count| count.is_power_of_two() && count <= slots);
+        let sized = counts
+            .iter()
+            .all(|&count| count.is_power_of_two() && count <= slots);
         if !sized || lanes > 2 || diagonals > run || (vectors * run).saturating_mul(runs) > slots {
             return Err(Error::Invalid(format!(
                 "the tiling {counts:?} does not fit {slots} slots"
             )));
         }
-        Ok(Self { cube, vectors, lanes, run, diagonals, runs })
+        Ok(Self {
+            cube,
+            vectors,
+            lanes,
+            run,
+            diagonals,
+            runs,
+        })
     }
 
     /// The tiling with the fewest ciphertexts and then the fewest diagonals, for a matrix with
@@ -63,7 +72,13 @@ impl Tiling {
 
     /// `[B, lanes, r, m, F]`.
     pub fn counts(&self) -> [usize; 5] {
-        [self.vectors, self.lanes, self.run, self.diagonals, self.runs]
+        [
+            self.vectors,
+            self.lanes,
+            self.run,
+            self.diagonals,
+            self.runs,
+        ]
     }
 
     /// The vectors in one ciphertext.
@@ -83,7 +98,10 @@ impl Tiling {
 
     /// The output and the input ciphertexts for a matrix with this many outputs and inputs.
     pub fn tiles(&self, (outputs, inputs): (usize, usize)) -> [usize; 2] {
-        [outputs.div_ceil(self.outputs()), inputs.div_ceil(self.inputs())]
+        [
+            outputs.div_ceil(self.outputs()),
+            inputs.div_ceil(self.inputs()),
+        ]
     }
 
     /// The key switches for such a matrix. `offsets` has the column minus the row of every entry
@@ -95,7 +113,10 @@ impl Tiling {
         options: &Options,
     ) -> Result<Schedule> {
         let mut used = vec![offsets.is_none(); self.diagonals];
-        offsets.into_iter().flatten().for_each(|&offset| used[self.diagonal_of(offset)] = true);
+        offsets
+            .into_iter()
+            .flatten()
+            .for_each(|&offset| used[self.diagonal_of(offset)] = true);
         let shifts: Vec<Shift> = (0..self.diagonals)
             .filter(|&at| used[at])
             .map(|at| Shift::by(at * self.vectors))
@@ -124,7 +145,11 @@ impl Tiling {
     }
 
     fn coordinate(&self, lane: usize, slot: usize) -> usize {
-        if self.cube.rows() == 2 { lane * self.cube.row_len() + slot } else { 2 * slot + lane }
+        if self.cube.rows() == 2 {
+            lane * self.cube.row_len() + slot
+        } else {
+            2 * slot + lane
+        }
     }
 
     /// Sets the first `lanes` lanes of every slot to `value(lane, position, vector)`.
@@ -150,7 +175,9 @@ impl Tiling {
         room: usize,
     ) -> Result<()> {
         if engine.hypercube() != self.cube {
-            return Err(Error::Mismatch("the tiling was made for other slots".into()));
+            return Err(Error::Mismatch(
+                "the tiling was made for other slots".into(),
+            ));
         }
         if vectors > self.vectors || entries > room {
             let most = self.vectors;
@@ -187,7 +214,9 @@ impl Tiling {
         self.check_fits(engine, vectors.dim(), self.outputs())?;
         let mut coordinates = vec![0.0; self.cube.degree()];
         self.fill(self.lanes, &mut coordinates, |lane, position, vector| {
-            vectors.get((vector, self.output_at(lane, position))).copied()
+            vectors
+                .get((vector, self.output_at(lane, position)))
+                .copied()
         });
         engine.encode_coordinates(&coordinates, scale)
     }
@@ -217,8 +246,10 @@ impl LinearMap {
         for ((row, column), &entry) in matrix.indexed_iter() {
             used[tiling.diagonal_of(column as i64 - row as i64)] |= entry != 0.0;
         }
-        let offsets: Vec<i64> =
-            (0..).zip(used).filter_map(|(offset, used)| used.then_some(offset)).collect();
+        let offsets: Vec<i64> = (0..)
+            .zip(used)
+            .filter_map(|(offset, used)| used.then_some(offset))
+            .collect();
         Self::tiled_within(engine, matrix, tiling, Some(&offsets), options)
     }
 
@@ -234,7 +265,9 @@ impl LinearMap {
     ) -> Result<Self> {
         tiling.check_fits(engine, (0, 0), 0)?;
         if matrix.is_empty() {
-            return Err(Error::Invalid("a matrix has at least one row and one column".into()));
+            return Err(Error::Invalid(
+                "a matrix has at least one row and one column".into(),
+            ));
         }
         let schedule = tiling.schedule(matrix.dim(), offsets, options)?;
         Self::compile(

@@ -41,7 +41,12 @@ impl Tree {
             if child == next {
                 let Node { total, depth, .. } = self.nodes[parent];
                 let total = cube.compose(total, edge);
-                self.nodes.push(Node { edge, total, children: BTreeMap::new(), depth: depth + 1 });
+                self.nodes.push(Node {
+                    edge,
+                    total,
+                    children: BTreeMap::new(),
+                    depth: depth + 1,
+                });
             }
             child
         })
@@ -49,12 +54,18 @@ impl Tree {
 
     /// The edges that need a key switch.
     pub(super) fn switches(&self) -> impl Iterator<Item = Automorphism> {
-        self.nodes.iter().map(|node| node.edge).filter(|&edge| edge != Automorphism::IDENTITY)
+        self.nodes
+            .iter()
+            .map(|node| node.edge)
+            .filter(|&edge| edge != Automorphism::IDENTITY)
     }
 
     /// The number of nodes that have children.
     pub(super) fn parents(&self) -> usize {
-        self.nodes.iter().filter(|node| !node.children.is_empty()).count()
+        self.nodes
+            .iter()
+            .filter(|node| !node.children.is_empty())
+            .count()
     }
 
     /// The edges on the longest path.
@@ -85,7 +96,9 @@ impl Tree {
     pub(super) fn parent_of_each(&self) -> Vec<usize> {
         let mut parents = vec![0; self.nodes.len()];
         for (index, node) in self.nodes.iter().enumerate() {
-            node.children.values().for_each(|&child| parents[child] = index);
+            node.children
+                .values()
+                .for_each(|&child| parents[child] = index);
         }
         parents
     }

@@ -101,8 +101,14 @@ proptest! {
 fn sums_that_take_several_passes_are_right() {
     for exact in [false, true] {
         for blocks in [Blocks::SHARED, Blocks::SHARED.strassen(1)] {
-            check(&tightest([4, 200, 6], [2, 7, 3], Schedule::BMM_I, blocks, exact), exact);
+            check(
+                &tightest([4, 200, 6], [2, 7, 3], Schedule::BMM_I, blocks, exact),
+                exact,
+            );
         }
     }
-    check(&Jkls::new(cycle(8, true), [2, 3, 2], 1, Blocks::SHARED).unwrap(), true);
+    check(
+        &Jkls::new(cycle(8, true), [2, 3, 2], 1, Blocks::SHARED).unwrap(),
+        true,
+    );
 }

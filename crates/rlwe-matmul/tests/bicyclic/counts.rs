@@ -10,7 +10,12 @@ use crate::harness::{check_plain, cycle, encode, first_lane, integers, times};
 
 /// Rotations, masks, products and depth.
 fn totals(counts: Counts) -> [usize; 4] {
-    [counts.rotations, counts.masks, counts.products, counts.depth]
+    [
+        counts.rotations,
+        counts.masks,
+        counts.products,
+        counts.depth,
+    ]
 }
 
 fn tiled(
@@ -98,7 +103,9 @@ fn the_papers_shapes() {
         assert_eq!(totals(counts), [rotations, 0, products, 1]);
     }
     assert_eq!(
-        totals(check_plain(&Segmented::new(cycle(16, false), [7, 9, 8]).unwrap())),
+        totals(check_plain(
+            &Segmented::new(cycle(16, false), [7, 9, 8]).unwrap()
+        )),
         [58, 115, 36, 2]
     );
     // The second shape is the first one transposed, which costs the same (O1).
@@ -115,7 +122,10 @@ fn jkls_keeps_to_its_formula() {
     for (slots, d) in [(16, 4), (32, 4), (256, 16), (4096, 64)] {
         let counts =
             check_plain(&Jkls::new(cycle(slots, false), [d; 3], d, Blocks::SHARED).unwrap());
-        assert!((3 * d - 3..=3 * d + 5 * d.isqrt()).contains(&counts.rotations), "{counts:?}");
+        assert!(
+            (3 * d - 3..=3 * d + 5 * d.isqrt()).contains(&counts.rotations),
+            "{counts:?}"
+        );
         assert_eq!(totals(counts)[1..], [5 * d - 3, d, 3]);
     }
 }
@@ -130,21 +140,31 @@ fn sharing_saves_rotations_and_strassen_products() {
         (4, Blocks::SEPARATE.strassen(2), [49 * 8, 49 * 5]),
         (4, Blocks::SHARED.strassen(2), [128, 49 * 5]),
     ] {
-        let counts =
-            tiled(32, [3, 5, 4].map(|len| tiles * len), [3, 5, 4], Schedule::BMM_I, blocks);
+        let counts = tiled(
+            32,
+            [3, 5, 4].map(|len| tiles * len),
+            [3, 5, 4],
+            Schedule::BMM_I,
+            blocks,
+        );
         assert_eq!(totals(counts), [rotations, 0, products, 1], "{blocks:?}");
     }
 }
 
 #[test]
 fn long_rotation_wraps_at_the_period() {
-    let (cycle, sequence) =
-        (cycle(4, false), array![0., 6., 2., 8., 4., 5., 1., 7., 3., 9., 77., 77.]);
+    let (cycle, sequence) = (
+        cycle(4, false),
+        array![0., 6., 2., 8., 4., 5., 1., 7., 3., 9., 77., 77.],
+    );
     let segments =
         [0, 4, 8].map(|first| Slots::from_fn(cycle, |slot| [sequence[first + slot], 0.0]));
     let model = Model::new(cycle);
     let moved = long_rotate(&model, &segments, 10, 7, 6).unwrap();
-    let moved: Vec<_> = moved.iter().flat_map(|segment| first_lane(segment, 4)).collect();
+    let moved: Vec<_> = moved
+        .iter()
+        .flat_map(|segment| first_lane(segment, 4))
+        .collect();
     assert_eq!(moved, [7., 3., 9., 0., 6., 2., 0., 0.]);
     assert_eq!(totals(model.counts()), [3, 4, 0, 1]);
 }

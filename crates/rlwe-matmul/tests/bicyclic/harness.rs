@@ -15,12 +15,19 @@ pub fn integers(seed: u64, shape: [usize; 2]) -> Array2<f64> {
 /// The schoolbook product.
 pub fn times(left: &Array2<f64>, right: &Array2<f64>) -> Array2<f64> {
     Array2::from_shape_fn((left.nrows(), right.ncols()), |(row, column)| {
-        (0..left.ncols()).map(|inner| left[[row, inner]] * right[[inner, column]]).sum()
+        (0..left.ncols())
+            .map(|inner| left[[row, inner]] * right[[inner, column]])
+            .sum()
     })
 }
 
 pub fn cycle(slots: usize, exact: bool) -> Cycle {
-    if exact { Cycle::bfv(slots) } else { Cycle::ckks(slots) }.unwrap()
+    if exact {
+        Cycle::bfv(slots)
+    } else {
+        Cycle::ckks(slots)
+    }
+    .unwrap()
 }
 
 /// `values` as one tile.
@@ -49,7 +56,12 @@ pub fn first_lane(slots: &Slots, len: usize) -> Vec<f64> {
 #[track_caller]
 pub fn assert_close(got: &Array2<f64>, want: &Array2<f64>) {
     assert_eq!(got.dim(), want.dim());
-    assert!(got.iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-4), "{got}\n{want}");
+    assert!(
+        got.iter()
+            .zip(want)
+            .all(|(got, want)| (got - want).abs() < 1e-4),
+        "{got}\n{want}"
+    );
 }
 
 /// A key in a toy ring.
@@ -71,7 +83,11 @@ impl Owner {
 
     pub fn with(engine: Result<Engine>) -> Self {
         let (engine, mut entropy) = (engine.unwrap(), Entropy::insecure_from_seed(1));
-        Self { key: SecretKey::generate(&engine, &mut entropy), engine, entropy: entropy.into() }
+        Self {
+            key: SecretKey::generate(&engine, &mut entropy),
+            engine,
+            entropy: entropy.into(),
+        }
     }
 
     pub fn entropy(&self) -> Entropy {
@@ -80,7 +96,9 @@ impl Owner {
 
     pub fn encrypt(&self, slots: &Slots) -> Result<Operand> {
         let plain = slots.encode(&self.engine, self.engine.scale())?;
-        self.key.encrypt(&plain, &mut self.entropy()).map(Operand::from)
+        self.key
+            .encrypt(&plain, &mut self.entropy())
+            .map(Operand::from)
     }
 
     pub fn decrypt(&self, operand: &Operand) -> Result<Slots> {
@@ -88,13 +106,20 @@ impl Owner {
     }
 
     pub fn open(&self, matrix: &Matrix<Operand>) -> Array2<f64> {
-        matrix.try_map(|tile| self.decrypt(tile)).unwrap().decode().unwrap()
+        matrix
+            .try_map(|tile| self.decrypt(tile))
+            .unwrap()
+            .decode()
+            .unwrap()
     }
 
     /// Runs `work` with only the keys of `counts`, and checks that it switches as often.
     pub fn serve<T>(&self, counts: &Counts, work: impl FnOnce(&Homomorphic) -> T) -> T {
         let list = counts.keys(self.engine.hypercube());
-        let keys = self.key.evaluation_keys(&list, &mut self.entropy()).unwrap();
+        let keys = self
+            .key
+            .evaluation_keys(&list, &mut self.entropy())
+            .unwrap();
         let result = work(&Homomorphic::new(&self.engine, &keys).unwrap());
         assert_eq!(keys.switches(), counts.rotations + counts.relinearisations);
         result
@@ -120,14 +145,29 @@ pub fn check_plain(algorithm: &impl Algorithm) -> Counts {
 
 /// Checks a product on the model, and then under encryption.
 pub fn check(algorithm: &impl Algorithm, exact: bool) {
-    let (counts, owner) = (check_plain(algorithm), Owner::new(algorithm.cycle().slots(), exact));
+    let (counts, owner) = (
+        check_plain(algorithm),
+        Owner::new(algorithm.cycle().slots(), exact),
+    );
     let (factors, want) = factors(algorithm);
-    let [left, right] = factors
-        .map(|side| side.iter().map(|slots| owner.encrypt(slots).unwrap()).collect::<Vec<_>>());
-    let product = owner.serve(&counts, |server| algorithm.multiply(server, &left, &right).unwrap());
+    let [left, right] = factors.map(|side| {
+        side.iter()
+            .map(|slots| owner.encrypt(slots).unwrap())
+            .collect::<Vec<_>>()
+    });
+    let product = owner.serve(&counts, |server| {
+        algorithm.multiply(server, &left, &right).unwrap()
+    });
     if !exact {
-        assert!(product.iter().all(|tile| tile.ciphertext().unwrap().level() == 3 - counts.depth));
+        assert!(
+            product
+                .iter()
+                .all(|tile| tile.ciphertext().unwrap().level() == 3 - counts.depth)
+        );
     }
-    let product: Vec<_> = product.iter().map(|tile| owner.decrypt(tile).unwrap()).collect();
+    let product: Vec<_> = product
+        .iter()
+        .map(|tile| owner.decrypt(tile).unwrap())
+        .collect();
     assert_close(&algorithm.decode(&product).unwrap(), &want);
 }

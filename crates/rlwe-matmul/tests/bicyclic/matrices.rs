@@ -31,22 +31,37 @@ fn a_small_product_has_these_slots() {
         );
     }
     let product = bmm_i(&Model::new(cycle), &encode(cycle, &a), &encode(cycle, &b)).unwrap();
-    assert_eq!(first_lane(&product.vectors()[(0, 0)], 6), [100., 310., 120., 275., 110., 345.]);
+    assert_eq!(
+        first_lane(&product.vectors()[(0, 0)], 6),
+        [100., 310., 120., 275., 110., 345.]
+    );
 }
 
 /// The paper admits (7, 5, 6) in 128 slots, where its 2⌈p/m⌉ copies of 35 slots wrap around.
 #[test]
 fn the_papers_failing_shape_is_right() {
-    let (cycle, (a, b)) = (cycle(128, false), (integers(1, [7, 5]), integers(2, [5, 6])));
+    let (cycle, (a, b)) = (
+        cycle(128, false),
+        (integers(1, [7, 5]), integers(2, [5, 6])),
+    );
     let (model, once) = (Model::new(cycle), encode(cycle, &a).truncated(35).unwrap());
     assert!(once.repeat(&model, 4 * 35).is_err());
-    let product = bmm_i(&model, &once.repeat(&model, 70).unwrap(), &encode(cycle, &b)).unwrap();
+    let product = bmm_i(
+        &model,
+        &once.repeat(&model, 70).unwrap(),
+        &encode(cycle, &b),
+    )
+    .unwrap();
     assert_eq!(product.decode().unwrap(), times(&a, &b));
 }
 
 #[test]
 fn a_result_feeds_the_next_product_with_or_without_a_repeat() {
-    let values = [integers(1, [3, 4]), integers(2, [4, 5]), integers(3, [5, 7])];
+    let values = [
+        integers(1, [3, 4]),
+        integers(2, [4, 5]),
+        integers(3, [5, 7]),
+    ];
     let want = times(&times(&values[0], &values[1]), &values[2]);
     fn chain<E: Evaluator>(on: &E, [a, b, c]: &[Matrix<E::Vector>; 3]) -> Matrix<E::Vector> {
         bmm_i(on, &bmm_i(on, a, b).unwrap().repeat(on, 33).unwrap(), c).unwrap()

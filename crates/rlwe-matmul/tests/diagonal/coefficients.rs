@@ -39,17 +39,29 @@ fn check_factored(f: &mut Fixture, levels: usize, options: &Options) -> Vec<usiz
     let (engine, slots) = (f.engine.clone(), f.engine.hypercube().slots());
     let (values, secret) = f.sample();
     let reversed = |k: usize| k.reverse_bits() >> (usize::BITS - slots.ilog2());
-    let coefficients: Vec<f64> =
-        (0..2 * slots).map(|k| values[2 * reversed(k % slots) + k / slots]).collect();
+    let coefficients: Vec<f64> = (0..2 * slots)
+        .map(|k| values[2 * reversed(k % slots) + k / slots])
+        .collect();
 
     let forward = FactoredMap::slots_to_coefficients(&engine, levels, options).unwrap();
     let output = forward.apply(&secret, &f.keys(&forward.keys())).unwrap();
-    assert_eq!((output.level(), output.scale()), (secret.level() - levels, secret.scale()));
-    f.assert_close(&f.key.decrypt(&output).unwrap().coefficients(), &coefficients);
+    assert_eq!(
+        (output.level(), output.scale()),
+        (secret.level() - levels, secret.scale())
+    );
+    f.assert_close(
+        &f.key.decrypt(&output).unwrap().coefficients(),
+        &coefficients,
+    );
 
     let back = FactoredMap::coefficients_to_slots(&engine, levels, options).unwrap();
-    let plain = engine.encode_coefficients(&coefficients, engine.scale()).unwrap();
-    let (input, keys) = (f.key.encrypt(&plain, &mut f.entropy).unwrap(), f.keys(&back.keys()));
+    let plain = engine
+        .encode_coefficients(&coefficients, engine.scale())
+        .unwrap();
+    let (input, keys) = (
+        f.key.encrypt(&plain, &mut f.entropy).unwrap(),
+        f.keys(&back.keys()),
+    );
     f.assert_holds(&back.apply(&input, &keys).unwrap(), &values);
     forward.factors().iter().map(LinearMap::products).collect()
 }
@@ -57,7 +69,10 @@ fn check_factored(f: &mut Fixture, levels: usize, options: &Options) -> Vec<usiz
 #[test]
 fn factors_are_sparse_and_each_takes_a_level() {
     let mut f = Fixture::new(Params::insecure(64, &[50; 6], &[50]).unwrap(), None, 1);
-    assert_eq!(check_factored(&mut f, 5, &Options::default()), [3, 3, 3, 3, 2]);
+    assert_eq!(
+        check_factored(&mut f, 5, &Options::default()),
+        [3, 3, 3, 3, 2]
+    );
 
     let params = Params::new(8192, &[46, 40, 40, 40], &[48], Security::Bits128).unwrap();
     let mut f = Fixture::new(params, None, 1);

@@ -13,10 +13,19 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 fn any_options() -> impl Strategy<Value = Options> {
-    let splits =
-        select(vec![Split::Flat, Split::Root, Split::Babies(1), Split::Babies(3), Split::Cheapest]);
+    let splits = select(vec![
+        Split::Flat,
+        Split::Root,
+        Split::Babies(1),
+        Split::Babies(3),
+        Split::Cheapest,
+    ]);
     let hoistings = select(vec![Hoisting::None, Hoisting::Single, Hoisting::Double]);
-    let keys = select(vec![KeyStrategy::Full, KeyStrategy::Bsgs, KeyStrategy::Minimal]);
+    let keys = select(vec![
+        KeyStrategy::Full,
+        KeyStrategy::Bsgs,
+        KeyStrategy::Minimal,
+    ]);
     (splits, hoistings, keys, any::<[bool; 2]>()).prop_map(
         |(split, hoisting, keys, [cached, merged])| {
             let mut options = Options::paper(split, keys);

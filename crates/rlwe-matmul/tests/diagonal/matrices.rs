@@ -50,7 +50,11 @@ fn check(
             }
         };
         want.extend(
-            (0..cube.slots()).filter(in_line).map(term).reduce(|a, b| f.plus(&a, 1.0, &b)).unwrap(),
+            (0..cube.slots())
+                .filter(in_line)
+                .map(term)
+                .reduce(|a, b| f.plus(&a, 1.0, &b))
+                .unwrap(),
         );
     }
     let map = map.unwrap();
@@ -82,17 +86,22 @@ fn costs(
     blocks: bool,
     options: Options,
 ) -> (usize, usize) {
-    let map =
-        check(&mut Fixture::small((kind.0, Some(kind.1)), &[50], 3), dimension, blocks, &options);
+    let map = check(
+        &mut Fixture::small((kind.0, Some(kind.1)), &[50], 3),
+        dimension,
+        blocks,
+        &options,
+    );
     (map.schedule().steps().key_switches(), map.products())
 }
 
 #[test]
 fn costs_follow_the_papers_formulas() {
     // A good and a bad dimension of 64 slots, and of 32, for which g = 6 does not divide D.
-    for (good, bad, len, g, h) in
-        [((128, 257), (256, 257), 64, 8, 8), ((64, 257), (128, 641), 32, 6, 6)]
-    {
+    for (good, bad, len, g, h) in [
+        ((128, 257), (256, 257), 64, 8, 8),
+        ((64, 257), (128, 641), 32, 6, 6),
+    ] {
         for keys in [KeyStrategy::Full, KeyStrategy::Bsgs, KeyStrategy::Minimal] {
             let [flat, root] = [Split::Flat, Split::Root].map(|split| Options::paper(split, keys));
             assert_eq!(costs(good, ALONG, false, flat), (len - 1, len));
@@ -124,8 +133,16 @@ fn each_strategy_has_the_papers_keys() {
         let cube = f.engine.hypercube();
         for (split, keys, steps) in [
             (Split::Flat, KeyStrategy::Full, (1..64).collect::<Vec<_>>()),
-            (Split::Flat, KeyStrategy::Bsgs, (1..8).flat_map(|step| [step, 8 * step]).collect()),
-            (Split::Root, KeyStrategy::Bsgs, (1..8).flat_map(|step| [step, 8 * step]).collect()),
+            (
+                Split::Flat,
+                KeyStrategy::Bsgs,
+                (1..8).flat_map(|step| [step, 8 * step]).collect(),
+            ),
+            (
+                Split::Root,
+                KeyStrategy::Bsgs,
+                (1..8).flat_map(|step| [step, 8 * step]).collect(),
+            ),
             (Split::Root, KeyStrategy::Minimal, vec![1, 8]),
         ] {
             let map = check(&mut f, ALONG, false, &Options::paper(split, keys));
@@ -140,9 +157,12 @@ fn each_strategy_has_the_papers_keys() {
 #[test]
 fn empty_diagonals_cost_nothing() {
     let mut f = Fixture::small((128, Some(257)), &[50], 1);
-    for (offsets, switches) in
-        [(&[][..], 0), (&[0], 0), (&[0, 1, 63], 2), (&[0, 8, 16, 24, 32, 40, 48, 56], 4)]
-    {
+    for (offsets, switches) in [
+        (&[][..], 0),
+        (&[0], 0),
+        (&[0, 1, 63], 2),
+        (&[0, 8, 16, 24, 32, 40, 48, 56], 4),
+    ] {
         let entry =
             |to: usize, from: usize, _| f64::from(offsets.contains(&((from + 64 - to % 64) % 64)));
         let mut options = Options::default();
@@ -170,8 +190,16 @@ fn the_result_does_not_depend_on_the_threads() {
     let map = check(&mut f, ALONG, false, &Options::default());
     let (keys, (_, input)) = (f.keys(&map.schedule().keys()), f.sample());
     let [one, many] = [1, 5].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| map.apply(&input, &keys).unwrap().to_bytes(Format::Whole).unwrap())
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
+        pool.install(|| {
+            map.apply(&input, &keys)
+                .unwrap()
+                .to_bytes(Format::Whole)
+                .unwrap()
+        })
     });
     assert!(one == many);
 }
@@ -179,18 +207,30 @@ fn the_result_does_not_depend_on_the_threads() {
 #[test]
 fn what_is_missing_is_named_before_any_work() {
     let mut f = Fixture::small(KINDS[0], &[50], 1);
-    let map = check(&mut f, ALONG, false, &Options::paper(Split::Root, KeyStrategy::Bsgs));
+    let map = check(
+        &mut f,
+        ALONG,
+        false,
+        &Options::paper(Split::Root, KeyStrategy::Bsgs),
+    );
     let cube = f.engine.hypercube();
-    let (partial, (_, input)) =
-        (f.keys(&KeyList::new([1, 2, 3, 4, 8].map(|step| cube.shift(step)))), f.sample());
+    let (partial, (_, input)) = (
+        f.keys(&KeyList::new([1, 2, 3, 4, 8].map(|step| cube.shift(step)))),
+        f.sample(),
+    );
     let message = |result: cipherblas_rlwe::Result<_>| {
-        result.map(drop::<cipherblas_rlwe::slots::Ciphertext>).unwrap_err().to_string()
+        result
+            .map(drop::<cipherblas_rlwe::slots::Ciphertext>)
+            .unwrap_err()
+            .to_string()
     };
     assert!(message(map.apply(&input, &partial)).contains("no key for rotation by 12"));
     assert_eq!(partial.switches(), 0);
 
-    let (keys, lowest) =
-        (f.keys(&map.schedule().keys()), (0..3).fold(input, |x, _| x.switch_modulus().unwrap()));
+    let (keys, lowest) = (
+        f.keys(&map.schedule().keys()),
+        (0..3).fold(input, |x, _| x.switch_modulus().unwrap()),
+    );
     assert!(
         message(map.apply(&lowest, &keys))
             .contains("level 0, but the map was compiled for level 3")

@@ -27,10 +27,16 @@ fn multiply(
     let keys = f.keys(&map.schedule().keys());
     let encrypt = |tile: ArrayView2<f64>| {
         f.key
-            .encrypt(&tiling.encode_inputs(&f.engine, tile, scale).unwrap(), &mut f.entropy)
+            .encrypt(
+                &tiling.encode_inputs(&f.engine, tile, scale).unwrap(),
+                &mut f.entropy,
+            )
             .unwrap()
     };
-    let inputs: Vec<_> = vectors.axis_chunks_iter(Axis(1), tiling.inputs()).map(encrypt).collect();
+    let inputs: Vec<_> = vectors
+        .axis_chunks_iter(Axis(1), tiling.inputs())
+        .map(encrypt)
+        .collect();
     map.apply_tiles(&inputs, &keys).unwrap()
 }
 
@@ -41,8 +47,13 @@ fn decrypt(
     shape: (usize, usize),
 ) -> Array2<f64> {
     let mut result = Array2::from_elem(shape, f64::NAN);
-    for (part, tile) in result.axis_chunks_iter_mut(Axis(1), tiling.outputs()).zip(tiles) {
-        tiling.decode_outputs(&f.key.decrypt(tile).unwrap(), part).unwrap();
+    for (part, tile) in result
+        .axis_chunks_iter_mut(Axis(1), tiling.outputs())
+        .zip(tiles)
+    {
+        tiling
+            .decode_outputs(&f.key.decrypt(tile).unwrap(), part)
+            .unwrap();
     }
     result
 }
@@ -89,10 +100,16 @@ fn rectangles_take_the_shorter_sides_diagonals() {
         ((64, 64), [1, 2, 32, 32, 2], (11, 32)),
         ((8, 16), [1, 2, 4, 1, 16], (4, 1)),
     ] {
-        let (matrix, tiling) =
-            (random(&mut f, shape), Tiling::new(f.engine.hypercube(), counts).unwrap());
+        let (matrix, tiling) = (
+            random(&mut f, shape),
+            Tiling::new(f.engine.hypercube(), counts).unwrap(),
+        );
         let map = LinearMap::tiled(&f.engine, matrix.view(), tiling, &options).unwrap();
-        assert_eq!((map.schedule().steps().key_switches(), map.products()), want, "{counts:?}");
+        assert_eq!(
+            (map.schedule().steps().key_switches(), map.products()),
+            want,
+            "{counts:?}"
+        );
     }
 }
 
@@ -117,7 +134,11 @@ fn the_estimate_holds_and_is_close() {
             bounds.integer_weights = true;
             let steps = tiling.schedule(shape, None, &options).unwrap().steps();
             let estimate = Estimate::new(model, &bounds, &tiling, steps, hoisting);
-            let scales = if plain.is_some() { [1.0; 2] } else { estimate.scales() };
+            let scales = if plain.is_some() {
+                [1.0; 2]
+            } else {
+                estimate.scales()
+            };
             options.scale = Some(scales[1]);
 
             let map = LinearMap::tiled(&f.engine, matrix.view(), tiling, &options).unwrap();
@@ -132,8 +153,14 @@ fn the_estimate_holds_and_is_close() {
                 );
             } else {
                 let bound = estimate.real_bound(scales, [64, 64]).unwrap();
-                assert!(error <= bound && bound <= 30.0 * error, "{error:e} against {bound:e}");
-                assert_eq!(estimate.real_bound(scales.map(|scale| 1.1 * scale), [64, 64]), None);
+                assert!(
+                    error <= bound && bound <= 30.0 * error,
+                    "{error:e} against {bound:e}"
+                );
+                assert_eq!(
+                    estimate.real_bound(scales.map(|scale| 1.1 * scale), [64, 64]),
+                    None
+                );
             }
         }
     }

@@ -14,7 +14,10 @@ fn owner() -> Owner {
 
 fn sent(owner: &Owner, keys: KeySet) -> KeySet {
     let bytes = keys.to_bytes();
-    assert_refused(KeySet::from_bytes(&owner.engine, &bytes[..bytes.len() - 1]), "cut short");
+    assert_refused(
+        KeySet::from_bytes(&owner.engine, &bytes[..bytes.len() - 1]),
+        "cut short",
+    );
     assert_refused(KeySet::from_bytes(&owner.engine, &[0xff; 20]), "cut short");
     KeySet::from_bytes(&owner.engine, &bytes).unwrap()
 }
@@ -30,18 +33,28 @@ fn open(secrets: &[SecretKey], shared: &Shared) -> Array2<f64> {
 }
 
 fn encrypt(owner: &Owner, secrets: &[SecretKey], values: &Array2<f64>) -> Shared {
-    let plain = Placement::column(DEGREE).encode(&owner.engine, values.view(), SCALE, Ok).unwrap();
-    Shared::encrypt(&Vec::from_iter(secrets.iter().zip(&plain)), &mut owner.entropy()).unwrap()
+    let plain = Placement::column(DEGREE)
+        .encode(&owner.engine, values.view(), SCALE, Ok)
+        .unwrap();
+    Shared::encrypt(
+        &Vec::from_iter(secrets.iter().zip(&plain)),
+        &mut owner.entropy(),
+    )
+    .unwrap()
 }
 
 #[test]
 fn mlwe_columns_split_for_free_and_pack_both_ways() {
     for rank in [1, 2, 16] {
         let owner = owner();
-        let (mlwe, values) =
-            (Mlwe::new(&owner.engine, rank).unwrap(), reals(1, [DEGREE / rank, rank]));
+        let (mlwe, values) = (
+            Mlwe::new(&owner.engine, rank).unwrap(),
+            reals(1, [DEGREE / rank, rank]),
+        );
         let ([single, packed], shape) = (mlwe.placements(), values.dim().into());
-        let columns = mlwe.split(&owner.encrypt(packed, &values, SCALE)[(0, 0)]).unwrap();
+        let columns = mlwe
+            .split(&owner.encrypt(packed, &values, SCALE)[(0, 0)])
+            .unwrap();
         let grid = |blocks: &[Ciphertext]| {
             Array2::from_shape_vec((1, blocks.len()), blocks.to_vec()).unwrap()
         };
@@ -54,10 +67,16 @@ fn mlwe_columns_split_for_free_and_pack_both_ways() {
 
         // Each column now has a mask of its own, and junk in its other coefficients.
         let columns = Vec::from_iter((0..rank).map(|at| {
-            mlwe.split(&owner.encrypt(packed, &values, SCALE)[(0, 0)]).unwrap().remove(at)
+            mlwe.split(&owner.encrypt(packed, &values, SCALE)[(0, 0)])
+                .unwrap()
+                .remove(at)
         }));
         let by_maps = mlwe.pack(&columns, &owner.keys(mlwe.keys())).unwrap();
-        let keys = sent(&owner, mlwe.mod_pack_keys(&owner.key, &mut owner.entropy()).unwrap());
+        let keys = sent(
+            &owner,
+            mlwe.mod_pack_keys(&owner.key, &mut owner.entropy())
+                .unwrap(),
+        );
         let joined = [by_maps, mlwe.mod_pack(&columns, &keys).unwrap()];
         for (joined, added) in joined.into_iter().zip(mlwe.variances(&owner.model())) {
             let errors = owner.decrypt(packed, shape, grid(&[joined]).view()) - &values;
@@ -73,25 +92,38 @@ fn shared_s_converts_to_shared_a_at_once_or_by_pairs_and_back() {
     for arities in [&[8][..], &[2, 2, 2]] {
         let (owner, values) = (owner(), reals(1, [DEGREE, 8]));
         let blocks = owner.encrypt(Placement::column(DEGREE), &values, SCALE);
-        let mut groups: Vec<_> =
-            blocks.into_iter().map(|block| Shared::from_ciphertexts(&[block]).unwrap()).collect();
+        let mut groups: Vec<_> = blocks
+            .into_iter()
+            .map(|block| Shared::from_ciphertexts(&[block]).unwrap())
+            .collect();
         let (mut secrets, mut estimate) = (None::<Vec<SecretKey>>, FRESH);
         for &arity in arities {
-            let from = secrets.as_deref().unwrap_or(std::slice::from_ref(&owner.key));
+            let from = secrets
+                .as_deref()
+                .unwrap_or(std::slice::from_ref(&owner.key));
             let to = owner.secrets(arity * from.len());
-            let keys = sent(&owner, Shared::merging_keys(from, &to, &mut owner.entropy()).unwrap());
+            let keys = sent(
+                &owner,
+                Shared::merging_keys(from, &to, &mut owner.entropy()).unwrap(),
+            );
             assert_refused(Shared::merge(&groups[..1], &keys), "another size");
-            groups =
-                groups.chunks(arity).map(|groups| Shared::merge(groups, &keys).unwrap()).collect();
-            (secrets, estimate) =
-                (Some(to), estimate + Shared::merge_variance(&owner.model(), arity));
+            groups = groups
+                .chunks(arity)
+                .map(|groups| Shared::merge(groups, &keys).unwrap())
+                .collect();
+            (secrets, estimate) = (
+                Some(to),
+                estimate + Shared::merge_variance(&owner.model(), arity),
+            );
         }
         let secrets = secrets.unwrap();
         assert_variance(open(&secrets, &groups[0]) - &values, SCALE, estimate, 0.55);
 
         let keys = Precomputed::keys(&secrets, &owner.key, &mut owner.entropy()).unwrap();
-        let back =
-            Precomputed::new(&keys, Array2::eye(8).view(), 1.0).unwrap().apply(&groups[0]).unwrap();
+        let back = Precomputed::new(&keys, Array2::eye(8).view(), 1.0)
+            .unwrap()
+            .apply(&groups[0])
+            .unwrap();
         assert_variance(
             owner.columns(&back) - values,
             SCALE,
@@ -104,35 +136,70 @@ fn shared_s_converts_to_shared_a_at_once_or_by_pairs_and_back() {
 #[test]
 fn a_tall_matrix_in_shared_a_times_weights() {
     let (owner, weights) = (owner(), reals(9, [5, 3]).signum() * 100.0);
-    let (secrets, columns) =
-        (owner.secrets(3), (0..5).map(|seed| reals(seed, [DEGREE, 3])).collect::<Vec<_>>());
-    let encrypted: Vec<_> =
-        columns.iter().map(|column| encrypt(&owner, &secrets, column)).collect();
+    let (secrets, columns) = (
+        owner.secrets(3),
+        (0..5)
+            .map(|seed| reals(seed, [DEGREE, 3]))
+            .collect::<Vec<_>>(),
+    );
+    let encrypted: Vec<_> = columns
+        .iter()
+        .map(|column| encrypt(&owner, &secrets, column))
+        .collect();
     let product = Shared::cp_mm(&encrypted, weights.view(), 100.0).unwrap();
     let tall = |columns: &[Array2<f64>]| {
         let flat: Vec<_> = columns
             .iter()
-            .map(|column| column.view().into_shape_with_order((3 * DEGREE, 1)).unwrap())
+            .map(|column| {
+                column
+                    .view()
+                    .into_shape_with_order((3 * DEGREE, 1))
+                    .unwrap()
+            })
             .collect();
         concatenate(Axis(1), &flat).unwrap()
     };
-    let got = tall(&Vec::from_iter(product.iter().map(|column| open(&secrets, column))));
-    assert_variance(got - tall(&columns).dot(&weights) / 100.0, SCALE, 5.0 * FRESH, 0.9);
-    assert_refused(Shared::cp_mm(&encrypted, (weights / 3.0).view(), 1.0), "whole numbers");
+    let got = tall(&Vec::from_iter(
+        product.iter().map(|column| open(&secrets, column)),
+    ));
+    assert_variance(
+        got - tall(&columns).dot(&weights) / 100.0,
+        SCALE,
+        5.0 * FRESH,
+        0.9,
+    );
+    assert_refused(
+        Shared::cp_mm(&encrypted, (weights / 3.0).view(), 1.0),
+        "whole numbers",
+    );
 }
 
 #[test]
 fn precomputation_multiplies_only_the_bodies() {
     let owner = Owner::new(DEGREE, &[25, 25], &[31]);
-    let (secrets, values, weights) =
-        (owner.secrets(20), reals(1, [DEGREE, 20]), reals(2, [20, 7]).signum() * 1000.0);
-    let keys = sent(&owner, Precomputed::keys(&secrets, &owner.key, &mut owner.entropy()).unwrap());
+    let (secrets, values, weights) = (
+        owner.secrets(20),
+        reals(1, [DEGREE, 20]),
+        reals(2, [20, 7]).signum() * 1000.0,
+    );
+    let keys = sent(
+        &owner,
+        Precomputed::keys(&secrets, &owner.key, &mut owner.entropy()).unwrap(),
+    );
     let prepared = Precomputed::new(&keys, weights.view(), 1000.0).unwrap();
     let product = owner.columns(&prepared.apply(&encrypt(&owner, &secrets, &values)).unwrap());
     let norm = 1000.0 * 20f64.sqrt();
     let estimate = Precomputed::variance(&owner.model(), norm) + FRESH * norm * norm;
-    assert_variance(product - values.dot(&weights) / 1000.0, 1000.0 * SCALE, estimate, 0.8);
-    assert_refused(prepared.apply(&encrypt(&owner, &owner.secrets(20), &values)), "wrong key");
+    assert_variance(
+        product - values.dot(&weights) / 1000.0,
+        1000.0 * SCALE,
+        estimate,
+        0.8,
+    );
+    assert_refused(
+        prepared.apply(&encrypt(&owner, &owner.secrets(20), &values)),
+        "wrong key",
+    );
 }
 
 #[test]

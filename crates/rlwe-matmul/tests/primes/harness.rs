@@ -25,7 +25,11 @@ impl Owner {
     pub fn new(degree: usize, chain: &[u32], special: &[u32]) -> Self {
         let engine = Engine::ckks(Params::insecure(degree, chain, special).unwrap(), 1.0).unwrap();
         let mut entropy = Entropy::insecure_from_seed(1);
-        Self { key: SecretKey::generate(&engine, &mut entropy), engine, entropy: entropy.into() }
+        Self {
+            key: SecretKey::generate(&engine, &mut entropy),
+            engine,
+            entropy: entropy.into(),
+        }
     }
 
     pub fn entropy(&self) -> Entropy {
@@ -37,11 +41,15 @@ impl Owner {
     }
 
     pub fn keys(&self, list: KeyList) -> EvaluationKeys {
-        self.key.evaluation_keys(&list, &mut self.entropy()).unwrap()
+        self.key
+            .evaluation_keys(&list, &mut self.entropy())
+            .unwrap()
     }
 
     pub fn secrets(&self, count: usize) -> Vec<SecretKey> {
-        (0..count).map(|_| SecretKey::generate(&self.engine, &mut self.entropy())).collect()
+        (0..count)
+            .map(|_| SecretKey::generate(&self.engine, &mut self.entropy()))
+            .collect()
     }
 
     pub fn encrypt(
@@ -51,7 +59,9 @@ impl Owner {
         scale: f64,
     ) -> Array2<Ciphertext> {
         let encrypt = |plain| self.key.encrypt(&plain, &mut self.entropy());
-        placement.encode(&self.engine, values.view(), scale, encrypt).unwrap()
+        placement
+            .encode(&self.engine, values.view(), scale, encrypt)
+            .unwrap()
     }
 
     pub fn decrypt(
@@ -60,7 +70,9 @@ impl Owner {
         shape: [usize; 2],
         blocks: ArrayView2<Ciphertext>,
     ) -> Array2<f64> {
-        placement.decode(shape, blocks, |block| self.key.decrypt(block)).unwrap()
+        placement
+            .decode(shape, blocks, |block| self.key.decrypt(block))
+            .unwrap()
     }
 
     /// Whole columns, side by side.
@@ -77,12 +89,18 @@ impl Owner {
 pub fn assert_variance(errors: Array2<f64>, scale: f64, estimate: f64, least_share: f64) {
     let squares = (errors * scale).pow2();
     let share = squares.mean().unwrap() / estimate;
-    assert!((least_share..=1.1).contains(&share), "the noise is {share} of the estimate");
+    assert!(
+        (least_share..=1.1).contains(&share),
+        "the noise is {share} of the estimate"
+    );
     assert!(squares.iter().all(|&square| square <= 104.0 * estimate));
 }
 
 #[track_caller]
 pub fn assert_refused<T>(result: Result<T>, cause: &str) {
-    let message = result.map(drop).expect_err("this must be refused").to_string();
+    let message = result
+        .map(drop)
+        .expect_err("this must be refused")
+        .to_string();
     assert!(message.contains(cause), "{message}");
 }

@@ -34,9 +34,13 @@ fn packed_errors(
 ) -> Array2<f64> {
     let (engine, placements) = (&owner.engine, packed.placements());
     let [left, right] = [0, 1].map(|side| match encrypted[side] {
-        true => owner.encrypt(placements[side], &factors[side], scales[side]).mapv(Operand::from),
+        true => owner
+            .encrypt(placements[side], &factors[side], scales[side])
+            .mapv(Operand::from),
         false => placements[side]
-            .encode(engine, factors[side].view(), scales[side], |plain| Ok(plain.into()))
+            .encode(engine, factors[side].view(), scales[side], |plain| {
+                Ok(plain.into())
+            })
             .unwrap(),
     });
     let list = if encrypted == [true; 2] {
@@ -44,7 +48,9 @@ fn packed_errors(
     } else {
         KeyList::default()
     };
-    let server = Homomorphic::new(engine, &owner.keys(list)).unwrap().without_rescaling();
+    let server = Homomorphic::new(engine, &owner.keys(list))
+        .unwrap()
+        .without_rescaling();
     let product = Packed::multiply(&server, left.view(), right.view()).unwrap();
 
     // Only the coefficients that hold results are kept.
@@ -53,8 +59,15 @@ fn packed_errors(
     let stored = product.map(|block| {
         let block = block.ciphertext().unwrap();
         let bytes = block.to_bytes(format).unwrap();
-        Ciphertext::from_bytes(engine, block.key(), block.level(), block.scale(), format, &bytes)
-            .unwrap()
+        Ciphertext::from_bytes(
+            engine,
+            block.key(),
+            block.level(),
+            block.scale(),
+            format,
+            &bytes,
+        )
+        .unwrap()
     });
     owner.decrypt(result, want.dim().into(), stored.view()) - want
 }
@@ -91,7 +104,10 @@ proptest! {
 
 #[test]
 fn a_small_tile_has_these_coefficients() {
-    let (owner, packed) = (Owner::new(16, &[40], &[]), Packed::new(16, [1, 2, 2]).unwrap());
+    let (owner, packed) = (
+        Owner::new(16, &[40], &[]),
+        Packed::new(16, [1, 2, 2]).unwrap(),
+    );
     let weights = packed.placements()[1]
         .encode_block(&owner.engine, array![[3., 4.], [5., 6.]].view(), 1.0)
         .unwrap();
@@ -103,15 +119,22 @@ fn a_small_tile_has_these_coefficients() {
 
 #[test]
 fn compact_weights_give_the_same_product() {
-    for (tile, chain, threads) in
-        [([16, 4, 8], &[50][..], 1), ([32, 3, 5], &[30, 30], 3), ([16, 1, 32], &[47], 2)]
-    {
+    for (tile, chain, threads) in [
+        ([16, 4, 8], &[50][..], 1),
+        ([32, 3, 5], &[30, 30], 3),
+        ([16, 1, 32], &[47], 2),
+    ] {
         let (owner, packed) = (Owner::new(512, chain, &[]), Packed::new(512, tile).unwrap());
-        let ([left, _, result], (x, w)) =
-            (packed.placements(), (reals(1, [37, 50]), reals(2, [50, 61])));
+        let ([left, _, result], (x, w)) = (
+            packed.placements(),
+            (reals(1, [37, 50]), reals(2, [50, 61])),
+        );
         let estimate = Estimate::packed(owner.model(), packed, bounds(50, [true, false]), 0.0);
         let scales = estimate.scales();
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
         let weights = PackedWeights::new(&owner.engine, packed, w.view(), scales[1]).unwrap();
         let product = pool
             .install(|| weights.apply(owner.encrypt(left, &x, scales[0]).view(), &Progress::new()))
@@ -119,7 +142,10 @@ fn compact_weights_give_the_same_product() {
         let errors = owner.decrypt(result, [37, 61], product.view()) - x.dot(&w);
         assert_variance(errors, 1.0, estimate.deviation(scales, KEPT).powi(2), 0.15);
     }
-    let (owner, odd) = (Owner::new(512, &[50], &[]), Packed::new(512, [24, 2, 2]).unwrap());
+    let (owner, odd) = (
+        Owner::new(512, &[50], &[]),
+        Packed::new(512, [24, 2, 2]).unwrap(),
+    );
     assert_refused(
         PackedWeights::new(&owner.engine, odd, reals(1, [2, 2]).view(), 1.0),
         "power of two",
@@ -129,8 +155,10 @@ fn compact_weights_give_the_same_product() {
 #[test]
 fn packed_noise_is_as_estimated() {
     for encrypted in [[true, false], [false, true], [true, true]] {
-        let (owner, packed) =
-            (Owner::new(2048, &[50], &[50]), Packed::new(2048, [8, 16, 16]).unwrap());
+        let (owner, packed) = (
+            Owner::new(2048, &[50], &[50]),
+            Packed::new(2048, [8, 16, 16]).unwrap(),
+        );
         let estimate = Estimate::packed(owner.model(), packed, bounds(96, encrypted), 0.0);
         let errors = packed_errors(
             &owner,
@@ -139,8 +167,16 @@ fn packed_noise_is_as_estimated() {
             encrypted,
             estimate.scales(),
         );
-        assert_variance(errors, 1.0, estimate.deviation(estimate.scales(), KEPT).powi(2), 0.45);
-        assert_eq!(estimate.bound(estimate.scales().map(|scale| 1.1 * scale), KEPT), None);
+        assert_variance(
+            errors,
+            1.0,
+            estimate.deviation(estimate.scales(), KEPT).powi(2),
+            0.45,
+        );
+        assert_eq!(
+            estimate.bound(estimate.scales().map(|scale| 1.1 * scale), KEPT),
+            None
+        );
     }
 }
 
@@ -154,11 +190,25 @@ fn cc_mm_noise_is_as_estimated() {
         (Transposition::Steps(1), &[26], false, 0.01),
     ] {
         let (owner, x) = (Owner::new(256, chain, &[28]), signs(1, [200, 50]));
-        let keys = owner.keys(transposition.keys(owner.engine.hypercube()).with_relinearisation());
-        let estimate =
-            Estimate::cc_mm(owner.model(), transposition, (bounds(50, [true; 2]), twins), 0.0);
-        let (scales, y) =
-            (estimate.scales(), if twins { x.t().to_owned() } else { signs(2, [50, 200]) });
+        let keys = owner.keys(
+            transposition
+                .keys(owner.engine.hypercube())
+                .with_relinearisation(),
+        );
+        let estimate = Estimate::cc_mm(
+            owner.model(),
+            transposition,
+            (bounds(50, [true; 2]), twins),
+            0.0,
+        );
+        let (scales, y) = (
+            estimate.scales(),
+            if twins {
+                x.t().to_owned()
+            } else {
+                signs(2, [50, 200])
+            },
+        );
         let lowered = |lines: Array2<Ciphertext>| match transposition {
             Transposition::Lightweight => lines.map(|line| line.switch_modulus().unwrap()),
             _ => lines,
@@ -169,23 +219,39 @@ fn cc_mm_noise_is_as_estimated() {
         } else {
             lowered(owner.encrypt(Placement::row(256), &y, scales[1]))
         };
-        let product =
-            cc_mm([left.view(), right.view()], [200; 2], (transposition, &keys), &Progress::new())
-                .unwrap();
+        let product = cc_mm(
+            [left.view(), right.view()],
+            [200; 2],
+            (transposition, &keys),
+            &Progress::new(),
+        )
+        .unwrap();
         let errors = owner.decrypt(Placement::column(256), [200; 2], product.view()) - x.dot(&y);
-        assert_variance(errors, 1.0, estimate.deviation(scales, KEPT).powi(2), least_share);
+        assert_variance(
+            errors,
+            1.0,
+            estimate.deviation(scales, KEPT).powi(2),
+            least_share,
+        );
     }
 }
 
 #[test]
 fn rgsw_matrices_multiply_vectors() {
     const DEGREE: usize = 128;
-    let (owner, steps) = (Owner::new(DEGREE, &[25, 25, 25], &[40]), Transposition::Steps(2));
-    let (matrix, vectors) =
-        ((reals(1, [DEGREE, 100]) * 8.0).round(), (reals(2, [100, 130]) * 1e6).round());
+    let (owner, steps) = (
+        Owner::new(DEGREE, &[25, 25, 25], &[40]),
+        Transposition::Steps(2),
+    );
+    let (matrix, vectors) = (
+        (reals(1, [DEGREE, 100]) * 8.0).round(),
+        (reals(2, [100, 130]) * 1e6).round(),
+    );
     let encrypted = owner.encrypt(Rgsw::vector_placement(DEGREE), &vectors, 1.0);
-    let encrypted: Vec<_> =
-        encrypted.iter().map(|vector| vector.switch_modulus().unwrap()).collect();
+    let encrypted: Vec<_> = encrypted
+        .iter()
+        .map(|vector| vector.switch_modulus().unwrap())
+        .collect();
     let rgsw = Rgsw::encrypt(&owner.key, matrix.view(), 1.0, 1, &mut owner.entropy()).unwrap();
     let stored = rgsw.into_ciphertexts().into_iter().map(|column| {
         let bytes = column.to_bytes(Format::Seeded).unwrap();
@@ -194,7 +260,12 @@ fn rgsw_matrices_multiply_vectors() {
     let rgsw = Rgsw::from_ciphertexts(stored.collect(), 1).unwrap();
     let errors =
         owner.columns(&rgsw.multiply(&encrypted, &Progress::new()).unwrap()) - matrix.dot(&vectors);
-    assert_variance(errors, 1.0, Rgsw::variance(&owner.model(), FRESH, 2f64.powi(25)), 0.8);
+    assert_variance(
+        errors,
+        1.0,
+        Rgsw::variance(&owner.model(), FRESH, 2f64.powi(25)),
+        0.8,
+    );
     assert_refused(
         rgsw.multiply(&[encrypted[0].switch_modulus().unwrap()], &Progress::new()),
         "level 1, not 0",
@@ -218,8 +289,11 @@ fn rgsw_matrices_multiply_vectors() {
         &Progress::new(),
     );
     let model = owner.model();
-    let converted =
-        Rgsw::variance(&model, steps.variance(&model) * model.secret_weight(), 2f64.powi(15));
+    let converted = Rgsw::variance(
+        &model,
+        steps.variance(&model) * model.secret_weight(),
+        2f64.powi(15),
+    );
     let estimate = converted + 2.0 * FRESH * 100.0 / 3.0 * scale * scale;
     assert_variance(
         owner.columns(&products.unwrap()) - matrix.dot(&vectors),
@@ -234,7 +308,9 @@ fn a_batch_has_a_different_right_factor_for_each_matrix() {
     let (owner, [count, rows, inner, columns]) = (Owner::new(256, &[35, 35], &[]), [30, 3, 5, 6]);
     let (batched, scale) = (Batched::new(&owner.engine, 4).unwrap(), 2f64.powi(30));
     let stack = |seed, [rows, columns]: [usize; 2]| -> Array3<f64> {
-        reals(seed, [count, rows * columns]).into_shape_with_order((count, rows, columns)).unwrap()
+        reals(seed, [count, rows * columns])
+            .into_shape_with_order((count, rows, columns))
+            .unwrap()
     };
     let (x, w) = (stack(1, [rows, inner]), stack(2, [inner, columns]));
     let left = Array2::from_shape_fn((1, inner), |(_, term)| {
@@ -242,7 +318,11 @@ fn a_batch_has_a_different_right_factor_for_each_matrix() {
         Operand::from(owner.key.encrypt(&plain, &mut owner.entropy()).unwrap())
     });
     let right = Array2::from_shape_fn((inner, columns), |(term, column)| {
-        Operand::from(batched.encode(w.slice(s![.., term, column..=column]), scale).unwrap())
+        Operand::from(
+            batched
+                .encode(w.slice(s![.., term, column..=column]), scale)
+                .unwrap(),
+        )
     });
     let server = Homomorphic::new(&owner.engine, &owner.keys(KeyList::default()))
         .unwrap()
@@ -256,5 +336,8 @@ fn a_batch_has_a_different_right_factor_for_each_matrix() {
     for ((got, x), w) in got.outer_iter().zip(x.outer_iter()).zip(w.outer_iter()) {
         assert!((&got - x.dot(&w)).iter().all(|error| error.abs() < 1e-6));
     }
-    assert_refused(batched.encode(reals(1, [33, 1]).view(), scale), "32 matrices of 4 rows");
+    assert_refused(
+        batched.encode(reals(1, [33, 1]).view(), scale),
+        "32 matrices of 4 rows",
+    );
 }

@@ -25,11 +25,19 @@ fn every_kind_of_key_transposes_with_the_estimated_noise() {
                 transposition.apply(rows.clone(), &keys, &Progress::new()),
                 "one level below",
             );
-            rows = rows.iter().map(|row| row.switch_modulus().unwrap()).collect();
+            rows = rows
+                .iter()
+                .map(|row| row.switch_modulus().unwrap())
+                .collect();
         }
         let columns = transposition.apply(rows, &keys, &Progress::new()).unwrap();
         let estimate = transposition.variance(&owner.model()) + FRESH;
-        assert_variance(owner.columns(&columns) - values, scale, estimate, least_share);
+        assert_variance(
+            owner.columns(&columns) - values,
+            scale,
+            estimate,
+            least_share,
+        );
         if transposition == Transposition::Steps(1) {
             assert_eq!(keys.switches(), DEGREE - 1);
         }
@@ -39,13 +47,25 @@ fn every_kind_of_key_transposes_with_the_estimated_noise() {
 #[test]
 fn missing_lines_are_zero_on_any_number_of_threads() {
     for (degree, threads) in [(16, 1), (16, 3), (64, 3)] {
-        let (owner, values, steps) =
-            (Owner::new(degree, &[45], &[50]), reals(1, [5, degree]), Transposition::Steps(2));
-        let (keys, progress) = (owner.keys(steps.keys(owner.engine.hypercube())), Progress::new());
+        let (owner, values, steps) = (
+            Owner::new(degree, &[45], &[50]),
+            reals(1, [5, degree]),
+            Transposition::Steps(2),
+        );
+        let (keys, progress) = (
+            owner.keys(steps.keys(owner.engine.hypercube())),
+            Progress::new(),
+        );
         let rows = Vec::from_iter(owner.encrypt(Placement::row(degree), &values, 1e9));
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let mut errors =
-            owner.columns(&pool.install(|| steps.apply(rows, &keys, &progress)).unwrap());
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
+        let mut errors = owner.columns(
+            &pool
+                .install(|| steps.apply(rows, &keys, &progress))
+                .unwrap(),
+        );
         errors.slice_mut(s![..5, ..]).scaled_add(-1.0, &values);
         assert!(errors.iter().all(|error| error.abs() < 1e-6) && progress.fraction() == 1.0);
     }
@@ -54,16 +74,24 @@ fn missing_lines_are_zero_on_any_number_of_threads() {
 #[test]
 fn key_counts_at_a_real_degree() {
     let count = |transposition: Transposition| {
-        transposition.automorphisms(Hypercube::ckks(4096).unwrap()).len()
+        transposition
+            .automorphisms(Hypercube::ckks(4096).unwrap())
+            .len()
     };
-    assert_eq!([1, 2, 3, 12].map(Transposition::Steps).map(count), [4095, 126, 45, 12]);
+    assert_eq!(
+        [1, 2, 3, 12].map(Transposition::Steps).map(count),
+        [4095, 126, 45, 12]
+    );
     assert_eq!(count(Transposition::Lightweight), 2);
 }
 
 #[test]
 fn bad_lines_and_missing_keys_are_refused_before_any_work() {
-    let (owner, steps, progress) =
-        (Owner::new(16, &[45], &[50]), Transposition::Steps(2), Progress::new());
+    let (owner, steps, progress) = (
+        Owner::new(16, &[45], &[50]),
+        Transposition::Steps(2),
+        Progress::new(),
+    );
     let rows = |count, scale| {
         Vec::from_iter(owner.encrypt(Placement::row(16), &reals(1, [count, 3]), scale))
     };
@@ -75,5 +103,8 @@ fn bad_lines_and_missing_keys_are_refused_before_any_work() {
     assert_eq!(few.switches(), 0);
     assert_refused(steps.apply(rows(17, 1e6), &keys, &progress), "17 lines");
     assert_refused(steps.apply(Vec::new(), &keys, &progress), "empty");
-    assert_refused(steps.apply([rows(1, 1e6), rows(1, 1e7)].concat(), &keys, &progress), "scales");
+    assert_refused(
+        steps.apply([rows(1, 1e6), rows(1, 1e7)].concat(), &keys, &progress),
+        "scales",
+    );
 }

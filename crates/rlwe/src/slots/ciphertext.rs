@@ -78,7 +78,10 @@ impl Ciphertext {
     fn add_signed(&self, sign: f64, other: &Self) -> Result<Self> {
         self.check_summand(other)?;
         let mut sum = self.map(Poly::clone);
-        sum.pair.iter_mut().zip(&other.pair).for_each(|(sum, part)| sum.add(sign, part));
+        sum.pair
+            .iter_mut()
+            .zip(&other.pair)
+            .for_each(|(sum, part)| sum.add(sign, part));
         if let Some(square) = &other.square {
             let zero = || Poly::zero(self.engine.ring(), self.basis());
             sum.square.get_or_insert_with(zero).add(sign, square);
@@ -126,7 +129,10 @@ impl Ciphertext {
 
     /// Refuses a level whose modulus cannot hold 1 at this scale, or cannot hold p under BFV.
     pub(super) fn check_room(&self, scale: f64, level: usize) -> Result<()> {
-        let needed = self.engine.plain_modulus().map_or(scale, |plain| plain as f64);
+        let needed = self
+            .engine
+            .plain_modulus()
+            .map_or(scale, |plain| plain as f64);
         let modulus = self.engine.params().product(0..level + 1);
         if 2.0 * needed >= modulus {
             return Err(Error::Limit(format!(
@@ -153,7 +159,14 @@ impl Ciphertext {
     /// Another ciphertext under the same key.
     #[doc(hidden)]
     pub fn with_pair(&self, pair: Pair, scale: f64) -> Self {
-        Self { engine: self.engine.clone(), key: self.key, scale, pair, square: None, seed: None }
+        Self {
+            engine: self.engine.clone(),
+            key: self.key,
+            scale,
+            pair,
+            square: None,
+            seed: None,
+        }
     }
 
     /// The same polynomials, named as under another key.
@@ -176,7 +189,9 @@ impl Ciphertext {
     pub fn times_upper_primes(&self) -> Result<Self> {
         let upper = self.engine.basis(self.engine.params().top_level()) - self.basis();
         Ok(self.with_pair(
-            self.linear_pair()?.each_ref().map(|part| part.multiplied_by_primes(upper)),
+            self.linear_pair()?
+                .each_ref()
+                .map(|part| part.multiplied_by_primes(upper)),
             self.scale,
         ))
     }
@@ -185,7 +200,11 @@ impl Ciphertext {
     #[doc(hidden)]
     #[must_use]
     pub fn with_square(self, square: Poly<Values>) -> Self {
-        Self { square: Some(square), seed: None, ..self }
+        Self {
+            square: Some(square),
+            seed: None,
+            ..self
+        }
     }
 
     /// c0 and c1, of a ciphertext that has no c2.
@@ -206,9 +225,9 @@ impl Ciphertext {
     pub fn linear_pair(&self) -> Result<&Pair> {
         match self.square {
             None => Ok(&self.pair),
-            Some(_) => {
-                Err(Error::Invalid("this ciphertext is a product; relinearise it first".into()))
-            }
+            Some(_) => Err(Error::Invalid(
+                "this ciphertext is a product; relinearise it first".into(),
+            )),
         }
     }
 

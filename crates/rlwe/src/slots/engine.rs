@@ -36,8 +36,10 @@ impl Engine {
     /// Exact slots in GF(p^d), for an odd prime p below 2^50. If p is 1 modulo 2N, they are N
     /// integers modulo p.
     pub fn bfv(params: Params, plain_modulus: u64) -> Result<Self> {
-        let (cube, plain) =
-            (Hypercube::bfv(params.degree(), plain_modulus)?, plain_prime(plain_modulus)?);
+        let (cube, plain) = (
+            Hypercube::bfv(params.degree(), plain_modulus)?,
+            plain_prime(plain_modulus)?,
+        );
         if params.primes.contains(&plain)
             || plain_modulus as f64 >= params.product(0..params.top_level() + 1)
         {
@@ -53,10 +55,21 @@ impl Engine {
         if let Some(plain) = plain {
             let count = auxiliary_count(&params, plain, params.top_level(), usize::MAX);
             let unused = |prime: &Modulus| !params.primes.contains(prime);
-            primes.extend(rns::primes(degree, Modulus::MOST_BITS).filter(unused).take(count));
+            primes.extend(
+                rns::primes(degree, Modulus::MOST_BITS)
+                    .filter(unused)
+                    .take(count),
+            );
         }
         let (field, ring) = (SlotField::new(cube, plain), Rns::new(degree, primes));
-        Self(Arc::new(Tables { params, plain, scale, cube, field, ring }))
+        Self(Arc::new(Tables {
+            params,
+            plain,
+            scale,
+            cube,
+            field,
+            ring,
+        }))
     }
 
     /// The ring degree and the primes.
@@ -82,7 +95,11 @@ impl Engine {
     /// The scale for a plain factor, such that rescaling a product at `level` undoes it.
     pub fn factor_scale(&self, level: usize) -> Result<f64> {
         self.params().check_level(level)?;
-        Ok(if self.0.plain.is_some() { 1.0 } else { self.params().product(level..level + 1) })
+        Ok(if self.0.plain.is_some() {
+            1.0
+        } else {
+            self.params().product(level..level + 1)
+        })
     }
 
     #[doc(hidden)]
@@ -110,7 +127,10 @@ impl Engine {
     /// The primes that BFV needs beside Q for a sum of `terms` products. CKKS needs none.
     pub(super) fn auxiliary(&self, level: usize, terms: usize) -> Basis {
         let (params, first) = (self.params(), self.params().primes.len());
-        let count = self.0.plain.map_or(0, |plain| auxiliary_count(params, plain, level, terms));
+        let count = self
+            .0
+            .plain
+            .map_or(0, |plain| auxiliary_count(params, plain, level, terms));
         Basis::of(first..first + count)
     }
 
@@ -144,7 +164,10 @@ impl Engine {
 
 /// The coefficients of each product, times p/Q, are below p·N·Q/2.
 fn auxiliary_count(params: &Params, plain: Modulus, level: usize, terms: usize) -> usize {
-    let chain_bits: u32 = params.primes[..=level].iter().map(|prime| prime.bits()).sum();
+    let chain_bits: u32 = params.primes[..=level]
+        .iter()
+        .map(|prime| prime.bits())
+        .sum();
     let term_bits = usize::BITS - terms.leading_zeros();
     let bits = chain_bits + plain.bits() + params.degree().ilog2() + term_bits;
     bits.div_ceil(Modulus::MOST_BITS - 1) as usize
@@ -153,7 +176,9 @@ fn auxiliary_count(params: &Params, plain: Modulus, level: usize, terms: usize) 
 fn check_scale(scale: f64) -> Result<()> {
     match scale.is_normal() && scale > 0.0 {
         true => Ok(()),
-        false => Err(Error::Invalid(format!("a scale is a positive number, and {scale:?} is not"))),
+        false => Err(Error::Invalid(format!(
+            "a scale is a positive number, and {scale:?} is not"
+        ))),
     }
 }
 

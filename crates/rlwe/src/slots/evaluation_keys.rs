@@ -19,14 +19,22 @@ pub struct KeyList {
 impl KeyList {
     /// Keys for these automorphisms. The identity needs none.
     pub fn new(automorphisms: impl IntoIterator<Item = Automorphism>) -> Self {
-        let needed = automorphisms.into_iter().filter(|&map| map != Automorphism::IDENTITY);
-        Self { automorphisms: needed.collect(), relinearisation: false }
+        let needed = automorphisms
+            .into_iter()
+            .filter(|&map| map != Automorphism::IDENTITY);
+        Self {
+            automorphisms: needed.collect(),
+            relinearisation: false,
+        }
     }
 
     /// Adds the key for [`Ciphertext::relinearise`].
     #[must_use]
     pub fn with_relinearisation(self) -> Self {
-        Self { relinearisation: true, ..self }
+        Self {
+            relinearisation: true,
+            ..self
+        }
     }
 
     /// The size of these keys as bytes.
@@ -37,7 +45,11 @@ impl KeyList {
     /// In the order of their bytes. `None` stands for relinearisation.
     fn purposes(&self) -> Vec<Option<Automorphism>> {
         let automorphisms = self.automorphisms.iter().copied().map(Some);
-        self.relinearisation.then_some(None).into_iter().chain(automorphisms).collect()
+        self.relinearisation
+            .then_some(None)
+            .into_iter()
+            .chain(automorphisms)
+            .collect()
     }
 
     fn checked_purposes(&self, engine: &Engine) -> Result<Vec<Option<Automorphism>>> {
@@ -70,7 +82,11 @@ impl SecretKey {
             (purpose, SwitchingKey::generate(self, purpose, &mut entropy))
         });
         let (engine, fingerprint) = (self.engine.clone(), self.fingerprint);
-        Ok(EvaluationKeys { engine, fingerprint, keys: Arc::new(keys.collect()) })
+        Ok(EvaluationKeys {
+            engine,
+            fingerprint,
+            keys: Arc::new(keys.collect()),
+        })
     }
 }
 
@@ -137,10 +153,14 @@ impl EvaluationKeys {
 
     #[doc(hidden)]
     pub fn relinearisation(&self) -> Result<&SwitchingKey> {
-        self.keys.get(&None).ok_or_else(|| missing("relinearisation"))
+        self.keys
+            .get(&None)
+            .ok_or_else(|| missing("relinearisation"))
     }
 }
 
 fn missing(purpose: &str) -> Error {
-    Error::Mismatch(format!("there is no key for {purpose}; add it to the key list"))
+    Error::Mismatch(format!(
+        "there is no key for {purpose}; add it to the key list"
+    ))
 }

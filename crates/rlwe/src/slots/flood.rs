@@ -20,13 +20,18 @@ impl Engine {
         chosen: impl Fn(usize) -> bool,
         entropy: &mut Entropy,
     ) -> Poly<Values> {
-        let (mut sampler, mut stream) =
-            (Sampler::new(self.params().degree()), Keystream::new(&entropy.seed(), 0));
+        let (mut sampler, mut stream) = (
+            Sampler::new(self.params().degree()),
+            Keystream::new(&entropy.seed(), 0),
+        );
         let mut sum = Poly::zero(self.ring(), basis).with_secrecy(true);
         for done in (0..bits).step_by(DIGIT_BITS as usize) {
             let width = DIGIT_BITS.min(bits - done);
             let mut digit = sampler.below(&mut stream, 1 << width);
-            digit.iter_mut().enumerate().for_each(|(at, of)| *of *= f64::from(chosen(at)));
+            digit
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, of)| *of *= f64::from(chosen(at)));
             sum.scale(|prime| (1 << width) % prime.value());
             sum.add(
                 1.0,
@@ -72,11 +77,19 @@ impl PublicKey {
     ) -> Result<Ciphertext> {
         let (engine, scale) = (&ciphertext.engine, ciphertext.scale);
         if bits >= engine.params().log_q() {
-            return Err(Error::Invalid(format!("a flood of {bits} bits passes the modulus")));
+            return Err(Error::Invalid(format!(
+                "a flood of {bits} bits passes the modulus"
+            )));
         }
         let coefficients = zeros(engine.params().degree());
-        let zero =
-            self.encrypt(&Plaintext { engine: engine.clone(), coefficients, scale }, entropy)?;
+        let zero = self.encrypt(
+            &Plaintext {
+                engine: engine.clone(),
+                coefficients,
+                scale,
+            },
+            entropy,
+        )?;
         let [mut flood, less] =
             [(); 2].map(|()| engine.wide((ciphertext.basis(), bits), |_| true, entropy));
         flood.add(-1.0, &less);

@@ -46,7 +46,12 @@ impl Hypercube {
     /// One row of N/2 complex slots. Conjugation plays the part of Frobenius.
     pub fn ckks(degree: usize) -> Result<Self> {
         check_degree(degree)?;
-        Ok(Self { degree, coordinates: 2, rows: 1, frobenius: 2 * degree - 1 })
+        Ok(Self {
+            degree,
+            coordinates: 2,
+            rows: 1,
+            frobenius: 2 * degree - 1,
+        })
     }
 
     /// N/d slots in GF(p^d), where d is the order of the odd prime p modulo 2N. They are in two
@@ -149,7 +154,11 @@ impl Hypercube {
     /// For each slot in order, the t for which it holds the value at ζ^t.
     pub fn exponents(&self) -> Vec<usize> {
         let row = |first| successors(Some(first), |&t| Some(self.times(t, 5))).take(self.row_len());
-        [1, 2 * self.degree - 1].into_iter().take(self.rows).flat_map(row).collect()
+        [1, 2 * self.degree - 1]
+            .into_iter()
+            .take(self.rows)
+            .flat_map(row)
+            .collect()
     }
 
     /// Says what a map does, for a message.

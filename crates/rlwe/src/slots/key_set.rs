@@ -19,14 +19,24 @@ const NAME_BYTES: usize = size_of::<Fingerprint>();
 impl KeySet {
     #[doc(hidden)]
     pub fn new(engine: &Engine, names: [Vec<Fingerprint>; 2], keys: Vec<SwitchingKey>) -> Self {
-        Self { engine: engine.clone(), names, keys }
+        Self {
+            engine: engine.clone(),
+            names,
+            keys,
+        }
     }
 
     /// The two numbers of names as 4 bytes each, the names, and then each key.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes: Vec<u8> =
-            self.names.iter().flat_map(|names| (names.len() as u32).to_le_bytes()).collect();
-        self.names.iter().flatten().for_each(|name| bytes.extend(name.as_bytes()));
+        let mut bytes: Vec<u8> = self
+            .names
+            .iter()
+            .flat_map(|names| (names.len() as u32).to_le_bytes())
+            .collect();
+        self.names
+            .iter()
+            .flatten()
+            .for_each(|name| bytes.extend(name.as_bytes()));
         self.keys.iter().for_each(|key| key.write(&mut bytes));
         bytes
     }
@@ -40,7 +50,13 @@ impl KeySet {
                 .split_off(..(u32::from_le_bytes(count) as usize).saturating_mul(NAME_BYTES))
                 .ok_or_else(short)?;
             Ok::<_, Error>(
-                names.as_chunks().0.iter().copied().map(Fingerprint::from_bytes).collect(),
+                names
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .copied()
+                    .map(Fingerprint::from_bytes)
+                    .collect(),
             )
         };
         let counts = counts.as_chunks().0;
@@ -50,7 +66,9 @@ impl KeySet {
             return Err(short());
         }
         engine.check_switches()?;
-        let keys = rest.par_chunks(size).map(|bytes| SwitchingKey::read(engine, None, bytes));
+        let keys = rest
+            .par_chunks(size)
+            .map(|bytes| SwitchingKey::read(engine, None, bytes));
         Ok(Self::new(engine, names, keys.collect::<Result<_>>()?))
     }
 
@@ -58,7 +76,9 @@ impl KeySet {
     #[doc(hidden)]
     pub fn keys_for(&self, sources: &[&Ciphertext], count: usize) -> Result<&[SwitchingKey]> {
         if self.keys.len() != count || self.names[0].len() != sources.len() {
-            return Err(Error::Mismatch("these keys were made for another size or purpose".into()));
+            return Err(Error::Mismatch(
+                "these keys were made for another size or purpose".into(),
+            ));
         }
         let mut pairs = sources.iter().zip(&self.names[0]);
         pairs.try_for_each(|(source, &name)| {

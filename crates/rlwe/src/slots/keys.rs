@@ -33,7 +33,10 @@ impl Engine {
 
     pub(super) fn error(&self, basis: Basis, entropy: &mut Entropy) -> Poly<Coefficients> {
         let mut stream = Keystream::new(&entropy.seed(), 0);
-        self.small(basis, &Sampler::new(self.params().degree()).errors(&mut stream))
+        self.small(
+            basis,
+            &Sampler::new(self.params().degree()).errors(&mut stream),
+        )
     }
 
     pub(super) fn mask(&self, basis: Basis, seed: &Seed, index: usize) -> Poly<Values> {
@@ -59,18 +62,31 @@ impl SecretKey {
     /// Draws a new key.
     pub fn generate(engine: &Engine, entropy: &mut Entropy) -> Self {
         let coefficients = ternary::draw(engine.params().degree(), entropy);
-        Self::new(engine, Fingerprint::from_bytes(*entropy.seed()), coefficients)
+        Self::new(
+            engine,
+            Fingerprint::from_bytes(*entropy.seed()),
+            coefficients,
+        )
     }
 
     fn new(engine: &Engine, fingerprint: Fingerprint, coefficients: ternary::Coefficients) -> Self {
         let basis = engine.basis(engine.params().top_level()) | engine.special();
         let secret = engine.ternary(basis, &coefficients);
-        Self { engine: engine.clone(), fingerprint, secret, coefficients }
+        Self {
+            engine: engine.clone(),
+            fingerprint,
+            secret,
+            coefficients,
+        }
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).
     pub fn from_bytes(engine: &Engine, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
-        Ok(Self::new(engine, fingerprint, ternary::from_bytes(engine.params().degree(), bytes)?))
+        Ok(Self::new(
+            engine,
+            fingerprint,
+            ternary::from_bytes(engine.params().degree(), bytes)?,
+        ))
     }
 
     /// The coefficients, one signed byte each.
@@ -97,7 +113,11 @@ impl SecretKey {
     /// Makes a key with which anyone can encrypt for this one.
     pub fn public_key(&self, entropy: &mut Entropy) -> Result<PublicKey> {
         let coefficients = zeros(self.coefficients.len());
-        let zero = Plaintext { engine: self.engine.clone(), coefficients, scale: 1.0 };
+        let zero = Plaintext {
+            engine: self.engine.clone(),
+            coefficients,
+            scale: 1.0,
+        };
         self.encrypt(&zero, entropy).map(PublicKey)
     }
 
@@ -129,8 +149,10 @@ impl SecretKey {
     /// Decrypts. Under CKKS the plaintext holds the noise too, which can reveal this key to
     /// anyone who also has the ciphertext.
     pub fn decrypt(&self, ciphertext: &Ciphertext) -> Result<Plaintext> {
-        let (digits, mut coefficients) =
-            (self.remainder(ciphertext)?.into_mixed_radix(), zeros(self.coefficients.len()));
+        let (digits, mut coefficients) = (
+            self.remainder(ciphertext)?.into_mixed_radix(),
+            zeros(self.coefficients.len()),
+        );
         match self.engine.plain() {
             None => digits.to_floats(&mut coefficients),
             Some(plain) => {
@@ -145,15 +167,23 @@ impl SecretKey {
                 );
             }
         }
-        Ok(Plaintext { engine: self.engine.clone(), coefficients, scale: ciphertext.scale })
+        Ok(Plaintext {
+            engine: self.engine.clone(),
+            coefficients,
+            scale: ciphertext.scale,
+        })
     }
 
     /// The largest coefficient of the noise under BFV, which decrypts rightly while that is below
     /// Q/2p. Under CKKS, noise and values are one, and this is their largest coefficient.
     pub fn measure_noise(&self, ciphertext: &Ciphertext) -> Result<f64> {
         let mut remainders = zeros(self.coefficients.len());
-        self.remainder(ciphertext)?.into_mixed_radix().to_floats(&mut remainders);
-        let largest = remainders.iter().fold(0.0, |largest, value| value.abs().max(largest));
+        self.remainder(ciphertext)?
+            .into_mixed_radix()
+            .to_floats(&mut remainders);
+        let largest = remainders
+            .iter()
+            .fold(0.0, |largest, value| value.abs().max(largest));
         Ok(largest / self.engine.plain_modulus().unwrap_or(1) as f64)
     }
 
@@ -161,8 +191,14 @@ impl SecretKey {
     fn remainder(&self, ciphertext: &Ciphertext) -> Result<Poly<Coefficients>> {
         ciphertext.check_under(&self.engine, self.fingerprint, "the secret")?;
         let ([body, mask], secret) = (&ciphertext.pair, &self.secret);
-        let half_done = ciphertext.square.as_ref().map(|square| square.times(secret));
-        let products = [mask].into_iter().chain(&half_done).map(|part| [part, secret]);
+        let half_done = ciphertext
+            .square
+            .as_ref()
+            .map(|square| square.times(secret));
+        let products = [mask]
+            .into_iter()
+            .chain(&half_done)
+            .map(|part| [part, secret]);
         let phase = Poly::sum_of_products(self.engine.ring(), body.basis(), Some(body), products);
         let mut phase = phase.with_secrecy(true).into_coefficients();
         if let Some(plain) = self.engine.plain_modulus() {
@@ -174,7 +210,9 @@ impl SecretKey {
 
 impl fmt::Debug for SecretKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SecretKey").field("fingerprint", &self.fingerprint).finish_non_exhaustive()
+        f.debug_struct("SecretKey")
+            .field("fingerprint", &self.fingerprint)
+            .finish_non_exhaustive()
     }
 }
 
@@ -187,8 +225,10 @@ impl PublicKey {
     pub fn encrypt(&self, plain: &Plaintext, entropy: &mut Entropy) -> Result<Ciphertext> {
         let (engine, basis) = (&self.0.engine, self.0.basis());
         let blinding = engine.ternary(basis, &ternary::draw(engine.params().degree(), entropy));
-        let starts =
-            [engine.noisy_message(plain, entropy)?, engine.error(basis, entropy).into_values()];
+        let starts = [
+            engine.noisy_message(plain, entropy)?,
+            engine.error(basis, entropy).into_values(),
+        ];
         let pair = [0, 1].map(|part| {
             let product = [[&self.0.pair[part], &blinding]];
             Poly::sum_of_products(engine.ring(), basis, Some(&starts[part]), product)
@@ -203,7 +243,9 @@ impl PublicKey {
 
     /// The seed of the mask, then the body.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.0.to_bytes(Format::Seeded).expect("a public key is fresh")
+        self.0
+            .to_bytes(Format::Seeded)
+            .expect("a public key is fresh")
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes). `fingerprint` is the secret key's.

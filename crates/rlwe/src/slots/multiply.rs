@@ -9,8 +9,14 @@ impl Ciphertext {
     /// The product with a plaintext, slot by slot. The scales multiply.
     pub fn multiply_plain(&self, plain: &Plaintext) -> Result<Self> {
         self.engine.check_same(&plain.engine, "the plaintext")?;
-        let (scale, factor) = (self.product_scale(plain.scale)?, plain.as_factor(self.basis()));
-        Ok(Self { scale, ..self.map(|part| part.times(&factor)) })
+        let (scale, factor) = (
+            self.product_scale(plain.scale)?,
+            plain.as_factor(self.basis()),
+        );
+        Ok(Self {
+            scale,
+            ..self.map(|part| part.times(&factor))
+        })
     }
 
     /// The product, slot by slot. The scales multiply.
@@ -25,16 +31,25 @@ impl Ciphertext {
             None => self.tensor(left, right),
             Some(plain) => self.scaled_tensor(left, right, plain),
         };
-        Ok(Self { square: Some(square), ..self.with_pair([body, mask], scale) })
+        Ok(Self {
+            square: Some(square),
+            ..self.with_pair([body, mask], scale)
+        })
     }
 
     /// Turns a product back into two polynomials, by one key switch.
     pub fn relinearise(&self, keys: &EvaluationKeys) -> Result<Self> {
         keys.check_suit(self)?;
-        let Some(square) = &self.square else { return Ok(self.clone()) };
-        let switched = keys.relinearisation()?.switch(None, &self.engine.digits(square));
+        let Some(square) = &self.square else {
+            return Ok(self.clone());
+        };
+        let switched = keys
+            .relinearisation()?
+            .switch(None, &self.engine.digits(square));
         let mut pair = self.engine.lower(&switched);
-        pair.iter_mut().zip(&self.pair).for_each(|(sum, part)| sum.add(1.0, part));
+        pair.iter_mut()
+            .zip(&self.pair)
+            .for_each(|(sum, part)| sum.add(1.0, part));
         Ok(self.with_pair(pair, self.scale))
     }
 
@@ -56,17 +71,20 @@ impl Ciphertext {
     fn scaled_tensor(&self, left: &Pair, right: &Pair, plain: u64) -> [Poly<Values>; 3] {
         let (chain, auxiliary) = (self.basis(), self.engine.auxiliary(self.level(), 1));
         let (left, right) = (widened(left, auxiliary), widened(right, auxiliary));
-        self.tensor(&left, &right).map(|part| scaled_down(part, chain, plain))
+        self.tensor(&left, &right)
+            .map(|part| scaled_down(part, chain, plain))
     }
 }
 
 /// The same integers, with limbs for the `auxiliary` primes too.
 pub(super) fn widened(pair: &Pair, auxiliary: Basis) -> Pair {
-    pair.each_ref().map(|part| part.extended(part.basis(), part.basis() | auxiliary))
+    pair.each_ref()
+        .map(|part| part.extended(part.basis(), part.basis() | auxiliary))
 }
 
 /// A part of a widened product, times p/Q and rounded.
 pub(super) fn scaled_down(mut part: Poly<Values>, chain: Basis, plain: u64) -> Poly<Values> {
     part.scale(|_| plain);
-    part.divided_by_primes(chain).extended(part.basis() - chain, chain)
+    part.divided_by_primes(chain)
+        .extended(part.basis() - chain, chain)
 }

@@ -241,7 +241,11 @@ impl Model {
     /// The deviation that [`Format::Thinned`](super::Format::Thinned) adds to one coefficient.
     pub fn shrinking_deviation(&self, kept_bits: [u32; 2]) -> f64 {
         let [mask, body] = kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
-        let parts = [mask * self.secret_weight().sqrt(), body, (self.secret_weight() + 1.0).sqrt()];
+        let parts = [
+            mask * self.secret_weight().sqrt(),
+            body,
+            (self.secret_weight() + 1.0).sqrt(),
+        ];
         in_squares(parts) / 12f64.sqrt()
     }
 
@@ -276,5 +280,9 @@ impl Model {
 pub fn in_squares<const COUNT: usize>(deviations: [f64; COUNT]) -> f64 {
     // The squares themselves could pass the range of `f64` at either end.
     let unit = deviations.into_iter().fold(f64::MIN_POSITIVE, f64::max);
-    unit * deviations.map(|part| (part / unit) * (part / unit)).iter().sum::<f64>().sqrt()
+    unit * deviations
+        .map(|part| (part / unit) * (part / unit))
+        .iter()
+        .sum::<f64>()
+        .sqrt()
 }

@@ -45,7 +45,12 @@ impl Params {
             })?);
         }
         primes.rotate_left(special.len());
-        Ok(Self { degree, primes, chain_len: chain.len(), security: None })
+        Ok(Self {
+            degree,
+            primes,
+            chain_len: chain.len(),
+            security: None,
+        })
     }
 
     /// Takes these primes. They are distinct, below 2^50, and 1 modulo twice the degree.
@@ -67,12 +72,21 @@ impl Params {
                 ))
             })?);
         }
-        Self { degree, primes, chain_len: chain.len(), security: None }.secured(security)
+        Self {
+            degree,
+            primes,
+            chain_len: chain.len(),
+            security: None,
+        }
+        .secured(security)
     }
 
     fn secured(self, required: Security) -> Result<Self> {
         let level = security::level((self.degree, self.log_q()), required, Self::largest)?;
-        Ok(Self { security: Some(level), ..self })
+        Ok(Self {
+            security: Some(level),
+            ..self
+        })
     }
 
     /// Each ring degree that can reach `security`, with the most bits in all its primes.
@@ -87,12 +101,18 @@ impl Params {
 
     /// The primes of Q, from the one that is dropped last.
     pub fn chain(&self) -> Vec<u64> {
-        self.primes[..self.chain_len].iter().map(|prime| prime.value()).collect()
+        self.primes[..self.chain_len]
+            .iter()
+            .map(|prime| prime.value())
+            .collect()
     }
 
     /// The primes of P.
     pub fn special(&self) -> Vec<u64> {
-        self.primes[self.chain_len..].iter().map(|prime| prime.value()).collect()
+        self.primes[self.chain_len..]
+            .iter()
+            .map(|prime| prime.value())
+            .collect()
     }
 
     /// The level of a fresh ciphertext.
@@ -117,17 +137,25 @@ impl Params {
     /// The primes of each digit at this level.
     pub(super) fn digits(&self, level: usize) -> impl Iterator<Item = Range<usize>> + use<> {
         let width = self.special_range().len().max(1);
-        (0..=level).step_by(width).map(move |first| first..(first + width).min(level + 1))
+        (0..=level)
+            .step_by(width)
+            .map(move |first| first..(first + width).min(level + 1))
     }
 
     /// The product of these primes. It may be infinite.
     pub(super) fn product(&self, primes: Range<usize>) -> f64 {
-        self.primes[primes].iter().map(|prime| prime.value() as f64).product()
+        self.primes[primes]
+            .iter()
+            .map(|prime| prime.value() as f64)
+            .product()
     }
 
     /// The size of a stored polynomial with the first `limbs` primes.
     pub(super) fn poly_bytes(&self, limbs: usize) -> usize {
-        self.primes[..limbs].iter().map(|&prime| limb_bytes(self.degree, prime)).sum()
+        self.primes[..limbs]
+            .iter()
+            .map(|&prime| limb_bytes(self.degree, prime))
+            .sum()
     }
 
     pub(super) fn check_level(&self, level: usize) -> Result<()> {

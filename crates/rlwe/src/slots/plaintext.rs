@@ -95,9 +95,14 @@ impl Engine {
         let (stride, mut coordinates) = (self.stride::<T>()?, zeros(self.params().degree()));
         let (given, room) = (values.len(), coordinates.len() / stride);
         if given > room {
-            return Err(Error::Limit(format!("a plaintext holds {room} values, not {given}")));
+            return Err(Error::Limit(format!(
+                "a plaintext holds {room} values, not {given}"
+            )));
         }
-        values.iter().zip(coordinates.chunks_mut(stride)).for_each(|(value, out)| value.write(out));
+        values
+            .iter()
+            .zip(coordinates.chunks_mut(stride))
+            .for_each(|(value, out)| value.write(out));
         self.encode_coordinates(&coordinates, scale)
     }
 
@@ -125,9 +130,9 @@ impl Engine {
             Some(p) if !all(&|x| (x.abs() < p as f64) & (x as i64 as f64 == x)) => Err(
                 Error::OutOfBounds(format!("a slot holds only integers below {p} in magnitude")),
             ),
-            None if !all(&f64::is_finite) => {
-                Err(Error::OutOfBounds("a slot holds only finite numbers".into()))
-            }
+            None if !all(&f64::is_finite) => Err(Error::OutOfBounds(
+                "a slot holds only finite numbers".into(),
+            )),
             _ => Ok(()),
         }
     }
@@ -135,7 +140,9 @@ impl Engine {
     fn admit(&self, numbers: &[f64]) -> Result<()> {
         let (given, degree) = (numbers.len(), self.params().degree());
         if given != degree {
-            return Err(Error::Invalid(format!("a plaintext has {degree} numbers, not {given}")));
+            return Err(Error::Invalid(format!(
+                "a plaintext has {degree} numbers, not {given}"
+            )));
         }
         self.admit_numbers(numbers)
     }
@@ -149,7 +156,11 @@ impl Engine {
                 "a value is too large for the scale {scale:e}"
             )));
         }
-        Ok(Plaintext { engine: self.clone(), coefficients, scale })
+        Ok(Plaintext {
+            engine: self.clone(),
+            coefficients,
+            scale,
+        })
     }
 }
 
@@ -157,7 +168,10 @@ impl Plaintext {
     /// Every slot. `f64` takes the real parts, and integers lie between -p/2 and p/2.
     pub fn decode<T: Slot>(&self) -> Result<Vec<T>> {
         let stride = self.engine.stride::<T>()?;
-        Ok(Numbers::new(self.coordinates()).chunks(stride).map(T::read).collect())
+        Ok(Numbers::new(self.coordinates())
+            .chunks(stride)
+            .map(T::read)
+            .collect())
     }
 
     /// All N coordinates of the slots.
@@ -198,14 +212,23 @@ impl Plaintext {
         let (degree, mut image) = (self.coefficients.len(), zeros(self.coefficients.len()));
         for (power, &coefficient) in self.coefficients.iter().enumerate() {
             let power = power.wrapping_mul(map.exponent());
-            image[power & (degree - 1)] =
-                if power & degree == 0 { coefficient } else { -coefficient };
+            image[power & (degree - 1)] = if power & degree == 0 {
+                coefficient
+            } else {
+                -coefficient
+            };
         }
-        Self { engine: self.engine.clone(), coefficients: image, scale: self.scale }
+        Self {
+            engine: self.engine.clone(),
+            coefficients: image,
+            scale: self.scale,
+        }
     }
 
     fn largest(&self) -> f64 {
-        self.coefficients.iter().fold(1.0, |largest, coefficient| coefficient.abs().max(largest))
+        self.coefficients
+            .iter()
+            .fold(1.0, |largest, coefficient| coefficient.abs().max(largest))
     }
 
     /// The polynomial itself, to multiply a ciphertext by.
@@ -245,6 +268,8 @@ impl Plaintext {
 
 impl fmt::Debug for Plaintext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Plaintext").field("scale", &self.scale).finish_non_exhaustive()
+        f.debug_struct("Plaintext")
+            .field("scale", &self.scale)
+            .finish_non_exhaustive()
     }
 }

@@ -16,8 +16,14 @@ impl Ciphertext {
     pub fn apply_hoisted(&self, maps: &[Automorphism], keys: &EvaluationKeys) -> Result<Vec<Self>> {
         keys.check_suit(self)?;
         let ([body, mask], engine) = (self.linear_pair()?, &self.engine);
-        let keys = maps.iter().map(|&map| keys.automorphism(map)).collect::<Result<Vec<_>>>()?;
-        let (body, digits) = (body.multiplied_by_primes(engine.special()), engine.digits(mask));
+        let keys = maps
+            .iter()
+            .map(|&map| keys.automorphism(map))
+            .collect::<Result<Vec<_>>>()?;
+        let (body, digits) = (
+            body.multiplied_by_primes(engine.special()),
+            engine.digits(mask),
+        );
         let image = |key: &Option<&super::SwitchingKey>| match key {
             None => self.clone(),
             Some(key) => self.with_pair(key.switch_and_lower(&body, &digits), self.scale),
@@ -46,7 +52,10 @@ impl Ciphertext {
             )
         };
         let mask = engine.encode(&(0..cube.degree()).map(stays).collect::<Vec<_>>())?;
-        shifted.subtract(&unwound)?.multiply_plain(&mask)?.add(&unwound)
+        shifted
+            .subtract(&unwound)?
+            .multiply_plain(&mask)?
+            .add(&unwound)
     }
 
     /// Conjugates complex slots, and swaps two rows of slots.

@@ -32,32 +32,46 @@ pub enum Format {
 impl Format {
     /// What a rounded format keeps of the mask and of the body.
     fn kept(self, degree: usize) -> Option<[Kept; 2]> {
-        let whole = |bits| Kept { bits, runs: [1, degree], stride: degree };
+        let whole = |bits| Kept {
+            bits,
+            runs: [1, degree],
+            stride: degree,
+        };
         match self {
             Self::Seeded | Self::Whole => None,
             Self::Shrunk(kept_bits) => Some(kept_bits.map(whole)),
-            Self::Thinned { kept_bits: [mask, bits], runs, stride } => {
-                Some([whole(mask), Kept { bits, runs, stride }])
-            }
+            Self::Thinned {
+                kept_bits: [mask, bits],
+                runs,
+                stride,
+            } => Some([whole(mask), Kept { bits, runs, stride }]),
         }
     }
 
     /// The size of a ciphertext at this level.
     pub fn bytes(self, params: &Params, level: usize) -> Result<usize> {
         params.check_level(level)?;
-        let fits = |&Kept { bits, runs: [count, len], stride }: &Kept| {
-            let end = count.wrapping_sub(1).saturating_mul(stride).saturating_add(len);
+        let fits = |&Kept {
+                        bits,
+                        runs: [count, len],
+                        stride,
+                    }: &Kept| {
+            let end = count
+                .wrapping_sub(1)
+                .saturating_mul(stride)
+                .saturating_add(len);
             (1..=64).contains(&bits) && (1..=stride).contains(&len) && end <= params.degree()
         };
         match self.kept(params.degree()) {
             None if self == Self::Seeded => Ok(size_of::<Seed>() + params.poly_bytes(level + 1)),
             None => Ok(2 * params.poly_bytes(level + 1)),
-            Some(parts) if parts.iter().all(fits) => {
-                Ok(parts.iter().map(|kept| packed_bytes(kept.count(), kept.bits)).sum())
-            }
-            Some(_) => {
-                Err(Error::Invalid("a polynomial keeps 1 to 64 bits of 1 to N coefficients".into()))
-            }
+            Some(parts) if parts.iter().all(fits) => Ok(parts
+                .iter()
+                .map(|kept| packed_bytes(kept.count(), kept.bits))
+                .sum()),
+            Some(_) => Err(Error::Invalid(
+                "a polynomial keeps 1 to 64 bits of 1 to N coefficients".into(),
+            )),
         }
     }
 
@@ -91,8 +105,10 @@ impl Ciphertext {
     /// The polynomials alone. A reader needs the key's fingerprint, the level and the scale too.
     pub fn to_bytes(&self, format: Format) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(format.bytes(self.engine.params(), self.level())?);
-        let [body, mask] =
-            self.linear_pair()?.each_ref().map(|part| || part.clone().into_coefficients());
+        let [body, mask] = self
+            .linear_pair()?
+            .each_ref()
+            .map(|part| || part.clone().into_coefficients());
         match format.kept(self.engine.params().degree()) {
             None if format == Format::Seeded => {
                 bytes.extend(self.seed.ok_or_else(|| {
@@ -100,7 +116,9 @@ impl Ciphertext {
                 })?);
                 body().write(&mut bytes);
             }
-            None => [mask(), body()].iter().for_each(|part| part.write(&mut bytes)),
+            None => [mask(), body()]
+                .iter()
+                .for_each(|part| part.write(&mut bytes)),
             Some([of_mask, of_body]) => {
                 mask().write_rounded(of_mask, &mut bytes);
                 let mut body = body();
@@ -128,7 +146,12 @@ impl Ciphertext {
         let draw = |_| ((rng.f64() - 0.5) * step).round_ties_even();
         let draws = Vec::from_iter((0..params.degree()).map(draw));
         let basis = self.engine.basis(self.level());
-        Poly::from_integers(self.engine.ring(), basis, &draws, step.max(1.0).log2() as u32 + 1)
+        Poly::from_integers(
+            self.engine.ring(),
+            basis,
+            &draws,
+            step.max(1.0).log2() as u32 + 1,
+        )
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).
@@ -152,13 +175,21 @@ impl Ciphertext {
             _ => read(0, &mut bytes)?.into_values(),
         };
         let pair = [read(1, &mut bytes)?.into_values(), mask];
-        Ok(Self { engine: engine.clone(), key, scale, pair, square: None, seed })
+        Ok(Self {
+            engine: engine.clone(),
+            key,
+            scale,
+            pair,
+            square: None,
+            seed,
+        })
     }
 }
 
 pub(super) fn take_seed(bytes: &mut &[u8]) -> Result<Seed> {
-    let (seed, rest) =
-        bytes.split_first_chunk().ok_or_else(|| Error::malformed("a seed is cut short"))?;
+    let (seed, rest) = bytes
+        .split_first_chunk()
+        .ok_or_else(|| Error::malformed("a seed is cut short"))?;
     *bytes = rest;
     Ok(*seed)
 }

@@ -23,18 +23,27 @@ impl Multiplier {
     pub fn new(plain: &Plaintext) -> Self {
         let engine = plain.engine.clone();
         let values = plain.as_factor(engine.basis(engine.params().top_level()));
-        Self { engine, values, scale: plain.scale }
+        Self {
+            engine,
+            values,
+            scale: plain.scale,
+        }
     }
 
     /// The image under an automorphism of `engine`'s ring.
     pub fn permuted(&self, engine: &Engine, permutation: &Permutation) -> Result<Self> {
         engine.check_same(&self.engine, "the plaintext")?;
-        Ok(Self { engine: engine.clone(), values: self.values.permuted(permutation), ..*self })
+        Ok(Self {
+            engine: engine.clone(),
+            values: self.values.permuted(permutation),
+            ..*self
+        })
     }
 
     /// Adds `sign` (1 or -1) times `other`.
     pub fn plus(&self, sign: f64, other: &Self) -> Result<Self> {
-        self.engine.check_same(&other.engine, "the other plaintext")?;
+        self.engine
+            .check_same(&other.engine, "the other plaintext")?;
         check_scales(self.scale, other.scale)?;
         let mut sum = self.clone();
         sum.values.add(sign, &other.values);
@@ -58,7 +67,11 @@ pub enum Factors<'a> {
 
 impl Factors<'_> {
     fn secrets(&self) -> &[&Ciphertext] {
-        if let Self::Secret(secrets) = self { secrets } else { &[] }
+        if let Self::Secret(secrets) = self {
+            secrets
+        } else {
+            &[]
+        }
     }
 
     fn scales(&self) -> Vec<f64> {
@@ -98,15 +111,28 @@ impl ProductSums {
         };
         let zero = |_| Poly::zero(engine.ring(), model.basis() | auxiliary);
         let sums = (0..count * parts).into_par_iter().map(zero).collect();
-        Ok(Self { model: (*model).clone(), scales, auxiliary, parts, sums })
+        Ok(Self {
+            model: (*model).clone(),
+            scales,
+            auxiliary,
+            parts,
+            sums,
+        })
     }
 
     /// Adds `terms` products to each sum, on the current rayon pool.
     pub fn add(&mut self, terms: usize, sides: &[Factors; 2]) -> Result<()> {
         self.check(sides)?;
         let wide: [Vec<Pair>; 2] = sides.each_ref().map(|side| {
-            let secrets = if self.auxiliary.is_empty() { &[] } else { side.secrets() };
-            secrets.par_iter().map(|secret| widened(&secret.pair, self.auxiliary)).collect()
+            let secrets = if self.auxiliary.is_empty() {
+                &[]
+            } else {
+                side.secrets()
+            };
+            secrets
+                .par_iter()
+                .map(|secret| widened(&secret.pair, self.auxiliary))
+                .collect()
         });
         let [left, right] = [0, 1].map(|side| pairs(sides[side].secrets(), &wide[side]));
         match sides {
@@ -124,28 +150,49 @@ impl ProductSums {
     fn check(&self, sides: &[Factors; 2]) -> Result<()> {
         let engine = &self.model.engine;
         if parts(sides) != self.parts {
-            return Err(Error::Mismatch("a matrix mixes ciphertexts and plaintexts".into()));
+            return Err(Error::Mismatch(
+                "a matrix mixes ciphertexts and plaintexts".into(),
+            ));
         }
         for (side, scale) in sides.iter().zip(self.scales) {
-            side.scales().into_iter().try_for_each(|other| check_scales(scale, other))?;
+            side.scales()
+                .into_iter()
+                .try_for_each(|other| check_scales(scale, other))?;
             if let Factors::Plain(plains) = side {
-                plains.iter().try_for_each(|of| engine.check_same(&of.engine, "the plaintext"))?;
+                plains
+                    .iter()
+                    .try_for_each(|of| engine.check_same(&of.engine, "the plaintext"))?;
             }
         }
-        sides.iter().flat_map(Factors::secrets).try_for_each(|secret| {
-            secret.linear_pair()?;
-            // Under CKKS, leaving out the upper limbs is a modulus switch.
-            match engine.plain().is_none() && secret.level() > self.model.level() {
-                true => self.model.check_under(&secret.engine, secret.key, "the other ciphertext"),
-                false => self.model.check_compatible(secret),
-            }
-        })
+        sides
+            .iter()
+            .flat_map(Factors::secrets)
+            .try_for_each(|secret| {
+                secret.linear_pair()?;
+                // Under CKKS, leaving out the upper limbs is a modulus switch.
+                match engine.plain().is_none() && secret.level() > self.model.level() {
+                    true => {
+                        self.model
+                            .check_under(&secret.engine, secret.key, "the other ciphertext")
+                    }
+                    false => self.model.check_compatible(secret),
+                }
+            })
     }
 
     /// The sums, row after row. They are not relinearised.
     pub fn finish(self) -> Vec<Ciphertext> {
-        let Self { model, scales, auxiliary, parts, sums } = self;
-        let plain = model.engine.plain_modulus().filter(|_| !auxiliary.is_empty());
+        let Self {
+            model,
+            scales,
+            auxiliary,
+            parts,
+            sums,
+        } = self;
+        let plain = model
+            .engine
+            .plain_modulus()
+            .filter(|_| !auxiliary.is_empty());
         let narrow = |part| match plain {
             Some(plain) => scaled_down(part, model.basis(), plain),
             None => part,
@@ -153,20 +200,35 @@ impl ProductSums {
         let join = |mut sum: Vec<Poly<Values>>| {
             let square = (parts == 3).then(|| sum.remove(2));
             let pair = sum.try_into().expect("two parts are left");
-            Ciphertext { square, ..model.with_pair(pair, scales[0] * scales[1]) }
+            Ciphertext {
+                square,
+                ..model.with_pair(pair, scales[0] * scales[1])
+            }
         };
-        sums.into_par_iter().map(narrow).chunks(parts).map(join).collect()
+        sums.into_par_iter()
+            .map(narrow)
+            .chunks(parts)
+            .map(join)
+            .collect()
     }
 }
 
 fn parts(sides: &[Factors; 2]) -> usize {
-    1 + sides.iter().filter(|side| matches!(side, Factors::Secret(_))).count()
+    1 + sides
+        .iter()
+        .filter(|side| matches!(side, Factors::Secret(_)))
+        .count()
 }
 
 /// The widened pairs if there are any, and otherwise the ciphertexts' own.
 fn pairs<'a>(secrets: &[&'a Ciphertext], wide: &'a [Pair]) -> Vec<[&'a Poly<Values>; 2]> {
     let pair = |(at, secret): (usize, &&'a Ciphertext)| wide.get(at).unwrap_or(&secret.pair);
-    secrets.iter().enumerate().map(pair).map(Pair::each_ref).collect()
+    secrets
+        .iter()
+        .enumerate()
+        .map(pair)
+        .map(Pair::each_ref)
+        .collect()
 }
 
 fn singles<'a>(plains: &[&'a Multiplier]) -> Vec<[&'a Poly<Values>; 1]> {

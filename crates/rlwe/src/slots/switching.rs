@@ -35,15 +35,23 @@ impl Engine {
 
     #[doc(hidden)]
     pub fn digits(&self, mask: &Poly<Values>) -> Digits {
-        let (groups, raised) =
-            (self.params().digits(mask.basis().len() - 1), mask.basis() | self.special());
-        Digits(groups.map(|primes| mask.extended(Basis::of(primes), raised)).collect())
+        let (groups, raised) = (
+            self.params().digits(mask.basis().len() - 1),
+            mask.basis() | self.special(),
+        );
+        Digits(
+            groups
+                .map(|primes| mask.extended(Basis::of(primes), raised))
+                .collect(),
+        )
     }
 
     /// Divides a raised pair by P.
     #[doc(hidden)]
     pub fn lower(&self, raised: &Pair) -> Pair {
-        raised.each_ref().map(|part| part.divided_by_primes(self.special()))
+        raised
+            .each_ref()
+            .map(|part| part.divided_by_primes(self.special()))
     }
 }
 
@@ -61,7 +69,13 @@ impl SwitchingKey {
     fn new(engine: &Engine, purpose: Option<Automorphism>, seed: Seed, pairs: Vec<Pair>) -> Self {
         let permutation =
             purpose.map(|map| Permutation::new(engine.params().degree(), map.exponent()));
-        Self { engine: engine.clone(), seed, pairs, permutation, uses: AtomicUsize::new(0) }
+        Self {
+            engine: engine.clone(),
+            seed,
+            pairs,
+            permutation,
+            uses: AtomicUsize::new(0),
+        }
     }
 
     pub(super) fn generate(
@@ -77,7 +91,12 @@ impl SwitchingKey {
                 secret.permuted(&Permutation::new(engine.params().degree(), inverse)),
             ],
         };
-        Self::new(engine, purpose, seed, key_pairs(engine, [&from, &to], &seed, entropy))
+        Self::new(
+            engine,
+            purpose,
+            seed,
+            key_pairs(engine, [&from, &to], &seed, entropy),
+        )
     }
 
     /// A key from one secret to another. A seed must not be used twice towards one secret.
@@ -88,7 +107,12 @@ impl SwitchingKey {
         entropy: &mut Entropy,
     ) -> Result<Self> {
         engine.check_switches()?;
-        Ok(Self::new(engine, None, seed, key_pairs(engine, secrets, &seed, entropy)))
+        Ok(Self::new(
+            engine,
+            None,
+            seed,
+            key_pairs(engine, secrets, &seed, entropy),
+        ))
     }
 
     /// A key that was computed from others. It has no seed, and cannot be stored.
@@ -109,7 +133,9 @@ impl SwitchingKey {
     /// The seed of its masks, and then its bodies.
     pub(super) fn write(&self, bytes: &mut Vec<u8>) {
         bytes.extend(self.seed);
-        self.pairs.iter().for_each(|[body, _]| body.clone().into_coefficients().write(bytes));
+        self.pairs
+            .iter()
+            .for_each(|[body, _]| body.clone().into_coefficients().write(bytes));
     }
 
     pub(super) fn read(
@@ -119,20 +145,31 @@ impl SwitchingKey {
     ) -> Result<Self> {
         let (params, seed) = (engine.params(), take_seed(&mut bytes)?);
         let basis = engine.basis(params.top_level()) | engine.special();
-        let pairs = params.digits(params.top_level()).enumerate().map(|(digit, _)| {
-            Ok([
-                Poly::read(engine.ring(), basis, &mut bytes)?.into_values(),
-                engine.mask(basis, &seed, digit),
-            ])
-        });
-        Ok(Self::new(engine, purpose, seed, pairs.collect::<Result<_>>()?))
+        let pairs = params
+            .digits(params.top_level())
+            .enumerate()
+            .map(|(digit, _)| {
+                Ok([
+                    Poly::read(engine.ring(), basis, &mut bytes)?.into_values(),
+                    engine.mask(basis, &seed, digit),
+                ])
+            });
+        Ok(Self::new(
+            engine,
+            purpose,
+            seed,
+            pairs.collect::<Result<_>>()?,
+        ))
     }
 
     /// The raised pair for a mask with these digits and a raised body, before any automorphism.
     pub fn switch(&self, body: Option<&Poly<Values>>, Digits(digits): &Digits) -> Pair {
         self.uses.fetch_add(1, Relaxed);
         [(0, body), (1, None)].map(|(part, start)| {
-            let products = digits.iter().zip(&self.pairs).map(|(digit, key)| [digit, &key[part]]);
+            let products = digits
+                .iter()
+                .zip(&self.pairs)
+                .map(|(digit, key)| [digit, &key[part]]);
             Poly::sum_of_products(self.engine.ring(), digits[0].basis(), start, products)
         })
     }
@@ -162,15 +199,20 @@ fn key_pairs(
     entropy: &mut Entropy,
 ) -> Vec<Pair> {
     let (params, basis) = (engine.params(), to.basis());
-    let pairs = params.digits(params.top_level()).enumerate().map(|(digit, primes)| {
-        let mut phase = from.clone().with_secrecy(true);
-        phase.scale(|prime| match params.primes[primes.clone()].contains(&prime) {
-            true => engine.ring().product(engine.special(), prime),
-            false => 0,
+    let pairs = params
+        .digits(params.top_level())
+        .enumerate()
+        .map(|(digit, primes)| {
+            let mut phase = from.clone().with_secrecy(true);
+            phase.scale(
+                |prime| match params.primes[primes.clone()].contains(&prime) {
+                    true => engine.ring().product(engine.special(), prime),
+                    false => 0,
+                },
+            );
+            phase.add(1.0, &engine.error(basis, entropy).into_values());
+            hide(phase, engine.mask(basis, seed, digit), to)
         });
-        phase.add(1.0, &engine.error(basis, entropy).into_values());
-        hide(phase, engine.mask(basis, seed, digit), to)
-    });
     pairs.collect()
 }
 

@@ -22,7 +22,12 @@ fn benches() -> impl Iterator<Item = Bench> {
         [None, Some(PRIME)].map(|plain| {
             let params = Params::new(8192, chain, special, Security::Bits128).unwrap();
             let mut f = Fixture::new(params.clone(), plain, 7);
-            Bench { model: Model::new(&params, 2), a: f.sample(), b: f.sample(), f }
+            Bench {
+                model: Model::new(&params, 2),
+                a: f.sample(),
+                b: f.sample(),
+                f,
+            }
         })
     })
 }
@@ -31,7 +36,11 @@ impl Bench {
     #[track_caller]
     fn assert_noise(&self, ciphertext: &Ciphertext, want: &[f64], deviation: f64, slack: f64) {
         let got = self.f.key.decrypt(ciphertext).unwrap().coordinates();
-        let error = got.iter().zip(want).map(|(got, want)| (got - want).abs()).fold(0.0, f64::max);
+        let error = got
+            .iter()
+            .zip(want)
+            .map(|(got, want)| (got - want).abs())
+            .fold(0.0, f64::max);
         let (measured, bound) = match self.f.engine.plain_modulus() {
             None => (error * ciphertext.scale(), self.model.slot_bound(deviation)),
             Some(_) => {
@@ -42,7 +51,10 @@ impl Bench {
                 )
             }
         };
-        assert!(measured <= bound && bound <= slack * measured, "{measured:e} against {bound:e}");
+        assert!(
+            measured <= bound && bound <= slack * measured,
+            "{measured:e} against {bound:e}"
+        );
     }
 
     /// The noise of a fresh ciphertext, and its largest slot times its scale.
@@ -54,14 +66,28 @@ impl Bench {
 #[test]
 fn encryption_and_sums() {
     for mut bench in benches() {
-        let plain = bench.f.engine.encode_coordinates(&bench.b.0, bench.f.engine.scale()).unwrap();
+        let plain = bench
+            .f
+            .engine
+            .encode_coordinates(&bench.b.0, bench.f.engine.scale())
+            .unwrap();
         let public = bench.f.key.public_key(&mut bench.f.entropy).unwrap();
         let by_public_key = public.encrypt(&plain, &mut bench.f.entropy).unwrap();
-        let Bench { f, model, a: (a, secret_a), b: (b, secret_b) } = &bench;
+        let Bench {
+            f,
+            model,
+            a: (a, secret_a),
+            b: (b, secret_b),
+        } = &bench;
         let (fresh, sum) = (model.secret_encryption(), f.plus(a, 1.0, b));
         bench.assert_noise(secret_a, a, fresh, 4.0);
         bench.assert_noise(&by_public_key, b, model.public_encryption(), 30.0);
-        bench.assert_noise(&secret_a.add(secret_b).unwrap(), &sum, in_squares([fresh, fresh]), 4.0);
+        bench.assert_noise(
+            &secret_a.add(secret_b).unwrap(),
+            &sum,
+            in_squares([fresh, fresh]),
+            4.0,
+        );
         bench.assert_noise(
             &secret_a.add_plain(&plain).unwrap(),
             &sum,
@@ -76,9 +102,16 @@ fn key_switches_and_divisions() {
     for mut bench in benches() {
         let cube = bench.f.engine.hypercube();
         let keys = bench.f.keys(&KeyList::new([cube.shift(1), cube.shift(-1)]));
-        let Bench { f, model, a: (a, secret), b: (b, _) } = &bench;
+        let Bench {
+            f,
+            model,
+            a: (a, secret),
+            b: (b, _),
+        } = &bench;
         let (fresh, switch) = (model.secret_encryption(), model.key_switch());
-        let there = secret.apply_hoisted(&[cube.shift(1), cube.shift(-1)], &keys).unwrap();
+        let there = secret
+            .apply_hoisted(&[cube.shift(1), cube.shift(-1)], &keys)
+            .unwrap();
         bench.assert_noise(
             &there[0].rotate(-1, &keys).unwrap(),
             a,
@@ -87,13 +120,20 @@ fn key_switches_and_divisions() {
         );
 
         let prime = f.engine.params().chain()[2];
-        let factor = f.engine.encode_coordinates(b, f.engine.factor_scale(2).unwrap()).unwrap();
+        let factor = f
+            .engine
+            .encode_coordinates(b, f.engine.factor_scale(2).unwrap())
+            .unwrap();
         let (lower, want, before) = match f.engine.plain_modulus() {
             Some(_) => (secret.switch_modulus(), a.clone(), fresh),
             None => {
                 let sized = (model.encoding(), 2f64.sqrt() * factor.scale());
                 let before = model.ckks_product(bench.fresh_factor(fresh), sized);
-                (secret.multiply_plain(&factor).unwrap().rescale(), f.times(a, b), before)
+                (
+                    secret.multiply_plain(&factor).unwrap().rescale(),
+                    f.times(a, b),
+                    before,
+                )
             }
         };
         bench.assert_noise(&lower.unwrap(), &want, model.rescaled(before, prime), 30.0);
@@ -106,7 +146,12 @@ fn key_switches_and_divisions() {
                 Ciphertext::from_bytes(&f.engine, lowest.key(), 0, lowest.scale(), format, &bytes)
                     .unwrap();
             let added = Model::new(f.engine.params(), 0).shrinking(kept_bits);
-            bench.assert_noise(&shrunk, a, in_squares([fresh, model.rounding(), added]), 40.0);
+            bench.assert_noise(
+                &shrunk,
+                a,
+                in_squares([fresh, model.rounding(), added]),
+                40.0,
+            );
         }
     }
 }
@@ -115,12 +160,18 @@ fn key_switches_and_divisions() {
 fn products() {
     for mut bench in benches() {
         let keys = bench.f.keys(&KeyList::default().with_relinearisation());
-        let Bench { f, model, a: (a, secret_a), b: (b, secret_b) } = &bench;
+        let Bench {
+            f,
+            model,
+            a: (a, secret_a),
+            b: (b, secret_b),
+        } = &bench;
         let (fresh, want) = (model.secret_encryption(), f.times(a, b));
         let (by_plain, by_secret) = match f.engine.plain_modulus() {
-            Some(_) => {
-                (model.bfv_plain_product(fresh, PRIME), model.bfv_product(fresh, fresh, PRIME))
-            }
+            Some(_) => (
+                model.bfv_plain_product(fresh, PRIME),
+                model.bfv_product(fresh, fresh, PRIME),
+            ),
             None => [model.encoding(), fresh]
                 .map(|noise| {
                     model.ckks_product(bench.fresh_factor(fresh), bench.fresh_factor(noise))
@@ -128,7 +179,12 @@ fn products() {
                 .into(),
         };
         let plain = f.engine.encode_coordinates(b, f.engine.scale()).unwrap();
-        bench.assert_noise(&secret_a.multiply_plain(&plain).unwrap(), &want, by_plain, 10.0);
+        bench.assert_noise(
+            &secret_a.multiply_plain(&plain).unwrap(),
+            &want,
+            by_plain,
+            10.0,
+        );
         let product = secret_a.multiply(secret_b).unwrap();
         bench.assert_noise(&product, &want, by_secret, 300.0);
         bench.assert_noise(
@@ -144,8 +200,15 @@ fn products() {
 fn encoding_keeps_one_small_slot_and_the_precision_of_large_ones() {
     let Bench { mut f, model, .. } = benches().next().unwrap();
     let error = |f: &Fixture, values: &[f64], scale: f64| {
-        let got = f.engine.encode_coordinates(values, scale).unwrap().coordinates();
-        got.iter().zip(values).map(|(got, want)| (got - want).abs()).fold(0.0, f64::max)
+        let got = f
+            .engine
+            .encode_coordinates(values, scale)
+            .unwrap()
+            .coordinates();
+        got.iter()
+            .zip(values)
+            .map(|(got, want)| (got - want).abs())
+            .fold(0.0, f64::max)
     };
     // Every coefficient of this plaintext is below one half.
     let mut spike = vec![0.0; 8192];

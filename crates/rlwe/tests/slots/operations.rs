@@ -10,14 +10,22 @@ use crate::plain::{Fixture, KINDS};
 
 fn fixtures(seed: u64) -> impl Iterator<Item = Fixture> {
     let special = &[50; 3][..=seed as usize % 3];
-    KINDS.into_iter().map(move |kind| Fixture::small(kind, special, seed))
+    KINDS
+        .into_iter()
+        .map(move |kind| Fixture::small(kind, special, seed))
 }
 
 fn power(f: &Fixture, base: &[f64], exponent: u64) -> Vec<f64> {
-    (0..exponent.ilog2()).rev().fold(base.to_vec(), |power, bit| {
-        let square = f.times(&power, &power);
-        if exponent >> bit & 1 == 1 { f.times(&square, base) } else { square }
-    })
+    (0..exponent.ilog2())
+        .rev()
+        .fold(base.to_vec(), |power, bit| {
+            let square = f.times(&power, &power);
+            if exponent >> bit & 1 == 1 {
+                f.times(&square, base)
+            } else {
+                square
+            }
+        })
 }
 
 proptest! {
@@ -158,7 +166,15 @@ fn hypercubes_have_the_known_shapes() {
         (16, 31, (2, 8, 1, true)),
     ] {
         let cube = Hypercube::bfv(degree, prime).unwrap();
-        assert_eq!((cube.coordinates(), cube.row_len(), cube.rows(), cube.is_good()), want);
+        assert_eq!(
+            (
+                cube.coordinates(),
+                cube.row_len(),
+                cube.rows(),
+                cube.is_good()
+            ),
+            want
+        );
     }
 }
 
@@ -169,19 +185,35 @@ fn typed_slots_at_a_secure_size() {
     let keys = f.keys(&KeyList::new([f.engine.hypercube().conjugation()]).with_relinearisation());
     let z = f
         .key
-        .encrypt(&f.engine.encode(&[Complex64::new(3.0, -4.0)]).unwrap(), &mut f.entropy)
+        .encrypt(
+            &f.engine.encode(&[Complex64::new(3.0, -4.0)]).unwrap(),
+            &mut f.entropy,
+        )
         .unwrap();
-    let norm = f.key.decrypt(&z.multiply(&z.conjugate(&keys).unwrap()).unwrap()).unwrap();
+    let norm = f
+        .key
+        .decrypt(&z.multiply(&z.conjugate(&keys).unwrap()).unwrap())
+        .unwrap();
     f.assert_close(&norm.decode::<f64>().unwrap()[..2], &[25.0, 0.0]);
     assert!((norm.decode::<Complex64>().unwrap()[0] - 25.0).norm() < 1e-5);
 
     for prime in [65537, 257, 127] {
         let mut f = Fixture::new(params.clone(), Some(prime), 2);
         let keys = f.keys(&KeyList::new(f.engine.hypercube().rotation_keys(-1)));
-        let x = f.key.encrypt(&f.engine.encode(&[-7i64]).unwrap(), &mut f.entropy).unwrap();
-        let square = x.rotate(-1, &keys).map(|moved| moved.multiply(&moved)).unwrap().unwrap();
+        let x = f
+            .key
+            .encrypt(&f.engine.encode(&[-7i64]).unwrap(), &mut f.entropy)
+            .unwrap();
+        let square = x
+            .rotate(-1, &keys)
+            .map(|moved| moved.multiply(&moved))
+            .unwrap()
+            .unwrap();
         let mut want = vec![0; 8192];
         want[f.engine.hypercube().coordinates()] = 49;
-        assert_eq!(f.key.decrypt(&square).unwrap().decode::<i64>().unwrap(), want);
+        assert_eq!(
+            f.key.decrypt(&square).unwrap().decode::<i64>().unwrap(),
+            want
+        );
     }
 }

@@ -42,12 +42,21 @@ impl Fixture {
             // Slot 0 of X^d holds ζ^d.
             let mut monomial = vec![0.0; cube.degree()];
             monomial[cube.coordinates()] = 1.0;
-            relation = engine.encode_coefficients(&monomial, 1.0).unwrap().coordinates();
+            relation = engine
+                .encode_coefficients(&monomial, 1.0)
+                .unwrap()
+                .coordinates();
             relation.truncate(cube.coordinates());
         }
         let mut entropy = Entropy::insecure_from_seed(seed);
         let key = SecretKey::generate(&engine, &mut entropy);
-        Self { engine, key, entropy, rng: fastrand::Rng::with_seed(seed), relation }
+        Self {
+            engine,
+            key,
+            entropy,
+            rng: fastrand::Rng::with_seed(seed),
+            relation,
+        }
     }
 
     pub fn random(&mut self, len: usize) -> Vec<f64> {
@@ -59,7 +68,10 @@ impl Fixture {
     }
 
     pub fn encrypt(&mut self, coordinates: &[f64]) -> Ciphertext {
-        let plain = self.engine.encode_coordinates(coordinates, self.engine.scale()).unwrap();
+        let plain = self
+            .engine
+            .encode_coordinates(coordinates, self.engine.scale())
+            .unwrap();
         self.key.encrypt(&plain, &mut self.entropy).unwrap()
     }
 
@@ -71,7 +83,11 @@ impl Fixture {
 
     /// The keys, after a trip through their bytes.
     pub fn keys(&mut self, list: &KeyList) -> EvaluationKeys {
-        let bytes = self.key.evaluation_keys(list, &mut self.entropy).unwrap().to_bytes();
+        let bytes = self
+            .key
+            .evaluation_keys(list, &mut self.entropy)
+            .unwrap()
+            .to_bytes();
         assert_eq!(bytes.len(), list.bytes(self.engine.params()));
         EvaluationKeys::from_bytes(&self.engine, self.key.fingerprint(), list, &bytes).unwrap()
     }
@@ -99,16 +115,26 @@ impl Fixture {
             }
             product[..width].to_vec()
         };
-        left.chunks(width).zip(right.chunks(width)).flat_map(slot).collect()
+        left.chunks(width)
+            .zip(right.chunks(width))
+            .flat_map(slot)
+            .collect()
     }
 
     pub fn plus(&self, left: &[f64], sign: f64, right: &[f64]) -> Vec<f64> {
-        left.iter().zip(right).map(|(&a, &b)| self.add_product(a, sign, b)).collect()
+        left.iter()
+            .zip(right)
+            .map(|(&a, &b)| self.add_product(a, sign, b))
+            .collect()
     }
 
     #[track_caller]
     pub fn assert_close(&self, got: &[f64], want: &[f64]) {
-        let tolerance = if self.engine.plain_modulus().is_some() { 0.0 } else { 1e-5 };
+        let tolerance = if self.engine.plain_modulus().is_some() {
+            0.0
+        } else {
+            1e-5
+        };
         assert_eq!(got.len(), want.len());
         for (at, (got, want)) in got.iter().zip(want).enumerate() {
             assert!(

@@ -7,7 +7,10 @@ use crate::plain::{Fixture, KINDS};
 
 #[track_caller]
 fn assert_refused<T>(result: Result<T>, part: &str) {
-    let message = result.map(drop).expect_err("this must be refused").to_string();
+    let message = result
+        .map(drop)
+        .expect_err("this must be refused")
+        .to_string();
     assert!(message.contains(part), "{message}");
 }
 
@@ -17,7 +20,10 @@ fn parameters_are_checked() {
         Params::new(degree, chain, special, Security::Bits128)
     };
     assert_eq!(new(4096, &[36, 30], &[40]).unwrap().log_q(), 106);
-    assert_refused(new(4096, &[36, 30], &[41]), "107-bit modulus does not give 128-bit");
+    assert_refused(
+        new(4096, &[36, 30], &[41]),
+        "107-bit modulus does not give 128-bit",
+    );
     assert_refused(new(16, &[20], &[]), "does not give 128-bit");
     assert_refused(new(8192, &[51], &[]), "widths end at 50");
     assert_refused(new(8192, &[14], &[]), "too few primes");
@@ -32,7 +38,10 @@ fn parameters_are_checked() {
     let params = || new(8192, &[40], &[]).unwrap();
     assert_refused(Engine::bfv(params(), 256), "odd prime");
     assert_refused(Engine::bfv(params(), 257 * 257), "prime powers");
-    assert_refused(Engine::bfv(params(), params().chain()[0]), "below the ciphertext modulus");
+    assert_refused(
+        Engine::bfv(params(), params().chain()[0]),
+        "below the ciphertext modulus",
+    );
     assert_refused(Engine::ckks(params(), f64::NAN), "positive");
 }
 
@@ -40,7 +49,10 @@ fn parameters_are_checked() {
 fn missing_keys_and_levels_are_named() {
     for kind in &KINDS[..2] {
         let mut f = Fixture::small(*kind, &[50], 1);
-        let (keys, (_, x)) = (f.keys(&KeyList::new([f.engine.hypercube().shift(1)])), f.sample());
+        let (keys, (_, x)) = (
+            f.keys(&KeyList::new([f.engine.hypercube().shift(1)])),
+            f.sample(),
+        );
         assert_refused(x.rotate(3, &keys), "no key for rotation by 3");
         assert_refused(x.conjugate(&keys), "no key for conjugation");
         let square = x.multiply(&x).unwrap();
@@ -56,7 +68,10 @@ fn missing_keys_and_levels_are_named() {
 
         let mut keyless = Fixture::small(*kind, &[], 1);
         let list = KeyList::default().with_relinearisation();
-        assert_refused(keyless.key.evaluation_keys(&list, &mut keyless.entropy), "special prime");
+        assert_refused(
+            keyless.key.evaluation_keys(&list, &mut keyless.entropy),
+            "special prime",
+        );
     }
 }
 
@@ -65,10 +80,16 @@ fn scales_are_tracked() {
     let mut f = Fixture::small(KINDS[0], &[50], 1);
     let (_, x) = f.sample();
     assert_refused(x.multiply(&x).unwrap().add(&x), "scales");
-    assert_refused(x.add_plain(&f.engine.encode_at(&[1.0], 1e9).unwrap()), "scales");
+    assert_refused(
+        x.add_plain(&f.engine.encode_at(&[1.0], 1e9).unwrap()),
+        "scales",
+    );
     let lowest = (0..3).fold(x, |x, _| x.switch_modulus().unwrap());
     assert_refused(lowest.multiply(&lowest), "out of levels");
-    assert_refused(lowest.add_plain(&f.engine.encode(&[1e6]).unwrap()), "does not fit the modulus");
+    assert_refused(
+        lowest.add_plain(&f.engine.encode(&[1e6]).unwrap()),
+        "does not fit the modulus",
+    );
 }
 
 #[test]
@@ -94,18 +115,27 @@ fn values_and_bytes_are_checked() {
     assert_refused(ckks.engine.encode(&[f64::NAN]), "finite");
     assert_refused(ckks.engine.encode(&[1e305]), "too large");
     assert_refused(bfv.engine.encode(&[i64::MIN]), "below 97");
-    assert_refused(bfv.engine.encode_coordinates(&[0.5; 16], 1.0), "only integers");
+    assert_refused(
+        bfv.engine.encode_coordinates(&[0.5; 16], 1.0),
+        "only integers",
+    );
 
     let (x, engine) = (ckks.sample().1, ckks.engine.clone());
     assert_refused(x.add(&x).unwrap().to_bytes(Format::Seeded), "fresh");
     assert_refused(x.to_bytes(Format::Shrunk([0, 65])), "1 to 64 bits");
     let ones = vec![0xff; x.to_bytes(Format::Whole).unwrap().len()];
-    assert_refused(Format::Whole.check(engine.params(), 3, &ones), "not below its prime");
+    assert_refused(
+        Format::Whole.check(engine.params(), 3, &ones),
+        "not below its prime",
+    );
     let load =
         |level, bytes| Ciphertext::from_bytes(&engine, x.key(), level, 1.0, Format::Whole, bytes);
     assert_refused(load(3, &ones), "not below its prime");
     assert_refused(load(3, &ones[1..]), "bytes");
     assert_refused(load(4, &ones), "no level 4");
     let list = KeyList::default().with_relinearisation();
-    assert_refused(EvaluationKeys::from_bytes(&engine, x.key(), &list, &ones), "bytes");
+    assert_refused(
+        EvaluationKeys::from_bytes(&engine, x.key(), &list, &ones),
+        "bytes",
+    );
 }

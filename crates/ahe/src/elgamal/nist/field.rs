@@ -37,8 +37,12 @@ fn ripple(mut one: Limbs, other: Limbs, step: impl Fn(u64, u64) -> (u64, bool)) 
 
 impl Field {
     pub(super) const ZERO: Self = Self([0; 4]);
-    pub(super) const ONE: Self =
-        Self([0x1, 0xffff_ffff_0000_0000, 0xffff_ffff_ffff_ffff, 0xffff_fffe]);
+    pub(super) const ONE: Self = Self([
+        0x1,
+        0xffff_ffff_0000_0000,
+        0xffff_ffff_ffff_ffff,
+        0xffff_fffe,
+    ]);
     /// The curve is y² = x³ − 3x + B.
     pub(super) const B: Self = Self([
         0xd89c_df62_29c4_bddf,
@@ -46,12 +50,19 @@ impl Field {
         0xe5a2_20ab_f721_2ed6,
         0xdc30_061d_0487_4834,
     ]);
-    const R: Self = Self([0x3, 0xffff_fffb_ffff_ffff, 0xffff_ffff_ffff_fffe, 0x4_ffff_fffd]);
+    const R: Self = Self([
+        0x3,
+        0xffff_fffb_ffff_ffff,
+        0xffff_ffff_ffff_fffe,
+        0x4_ffff_fffd,
+    ]);
 
     /// Takes only what is below the prime.
     pub(super) fn from_be_bytes(bytes: &[u8; 32]) -> Option<Self> {
         let limbs = array::from_fn(|at| u64::from_be_bytes(bytes.as_chunks().0[3 - at]));
-        ripple(limbs, PRIME, u64::overflowing_sub).1.then(|| Self(limbs) * Self::R)
+        ripple(limbs, PRIME, u64::overflowing_sub)
+            .1
+            .then(|| Self(limbs) * Self::R)
     }
 
     pub(super) fn to_be_bytes(self) -> [u8; 32] {
@@ -74,9 +85,11 @@ impl Field {
     }
 
     fn power(self, exponent: Limbs) -> Self {
-        (0..256).rev().fold(Self::ONE, |power, bit| match exponent[bit / 64] >> (bit % 64) & 1 {
-            0 => power * power,
-            _ => power * power * self,
+        (0..256).rev().fold(Self::ONE, |power, bit| {
+            match exponent[bit / 64] >> (bit % 64) & 1 {
+                0 => power * power,
+                _ => power * power * self,
+            }
         })
     }
 
@@ -139,7 +152,9 @@ impl Mul for Field {
 
 impl ConditionallySelectable for Field {
     fn conditional_select(one: &Self, other: &Self, choice: Choice) -> Self {
-        Self(array::from_fn(|at| u64::conditional_select(&one.0[at], &other.0[at], choice)))
+        Self(array::from_fn(|at| {
+            u64::conditional_select(&one.0[at], &other.0[at], choice)
+        }))
     }
 }
 

@@ -58,7 +58,10 @@ impl Curve for P256 {
 
     fn decode_point(bytes: &[u8]) -> Option<ProjectivePoint> {
         // The library would also take the compact form, with tag 5.
-        let bytes = bytes.try_into().ok().filter(|_| matches!(bytes[0], 0 | 2 | 3))?;
+        let bytes = bytes
+            .try_into()
+            .ok()
+            .filter(|_| matches!(bytes[0], 0 | 2 | 3))?;
         ProjectivePoint::from_bytes(bytes).into()
     }
 

@@ -27,7 +27,12 @@ fn combine([xx, yy, zz]: [Field; 3], [xy, yz, xz]: [Field; 3]) -> [Field; 4] {
     let shift = thrice(xz - Field::B * zz);
     let (above, below) = (yy + shift, yy - shift);
     let (slope, cross) = (thrice(xx - zz), thrice(Field::B * xz - xx - thrice(zz)));
-    [xy * above - yz * cross, slope * cross + below * above, below, slope]
+    [
+        xy * above - yz * cross,
+        slope * cross + below * above,
+        below,
+        slope,
+    ]
 }
 
 impl Group for Points {
@@ -71,14 +76,24 @@ impl Group for Points {
 
     fn swap_if(&self, swap: bool, one: &mut Point, other: &mut Point) {
         let choice = u8::from(swap).into();
-        one.iter_mut().zip(other).for_each(|(a, b)| Field::conditional_swap(a, b, choice));
+        one.iter_mut()
+            .zip(other)
+            .for_each(|(a, b)| Field::conditional_swap(a, b, choice));
     }
 }
 
 fn decompress(tag: u8, x: &[u8]) -> Option<Point> {
     let x = Field::from_be_bytes(x.try_into().ok()?)?;
     let y = (x * x * x - thrice(x) + Field::B).square_root()?;
-    Some([x, if y.is_odd() == (tag == 3) { y } else { Field::ZERO - y }, Field::ONE])
+    Some([
+        x,
+        if y.is_odd() == (tag == 3) {
+            y
+        } else {
+            Field::ZERO - y
+        },
+        Field::ONE,
+    ])
 }
 
 impl CiphertextGroup for Points {

@@ -23,7 +23,11 @@ const LANES: [Lanes; 6] = [
 /// A tile as a layout states it.
 pub(crate) fn tile_copy(tile: Tile, scale: Option<f64>) -> TileCopy {
     let lanes = LANES.iter().position(|&lanes| lanes == tile.lanes());
-    TileCopy { size: tile.size(), lanes: lanes.expect("every use has a number"), scale }
+    TileCopy {
+        size: tile.size(),
+        lanes: lanes.expect("every use has a number"),
+        scale,
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -35,30 +39,55 @@ pub(super) struct Arrangement {
 impl Arrangement {
     pub(super) fn new(engine: &Engine, layout: &Layout, seeded: bool) -> Result<Self> {
         let (copies, kept_bits) = match *layout {
-            Layout::Slots { tiling, scale, kept_bits, .. } => {
+            Layout::Slots {
+                tiling,
+                scale,
+                kept_bits,
+                ..
+            } => {
                 let tiling = Tiling::new(engine.hypercube(), tiling)?;
                 // Only results are shrunk.
-                let width = if kept_bits.is_some() { tiling.outputs() } else { tiling.inputs() };
+                let width = if kept_bits.is_some() {
+                    tiling.outputs()
+                } else {
+                    tiling.inputs()
+                };
                 let span = [tiling.vectors(), width];
-                (vec![Grid::new(span, scale, Encoding::Lines(tiling))], kept_bits)
+                (
+                    vec![Grid::new(span, scale, Encoding::Lines(tiling))],
+                    kept_bits,
+                )
             }
-            Layout::Tiles { ref copies, kept_bits } => {
+            Layout::Tiles {
+                ref copies,
+                kept_bits,
+            } => {
                 let copy = |copy: &TileCopy| {
                     let tile = Tile::new(copy.size, *LANES.get(copy.lanes).ok_or_else(foreign)?)?;
                     Ok(Grid::of_tile(tile, copy.scale))
                 };
                 (copies.iter().map(copy).collect::<Result<_>>()?, kept_bits)
             }
-            Layout::Powers { ref copies, kept_bits, .. } => {
+            Layout::Powers {
+                ref copies,
+                kept_bits,
+                ..
+            } => {
                 let copy = |copy: &PowerCopy| Grid::of_spread(engine, copy.spread, copy.scale);
                 (copies.iter().map(copy).collect::<Result<_>>()?, kept_bits)
             }
-            Layout::Tensor { ref copies, kept_bits, .. } => {
-                (copies.iter().map(Grid::of_tensor).collect(), kept_bits)
-            }
+            Layout::Tensor {
+                ref copies,
+                kept_bits,
+                ..
+            } => (copies.iter().map(Grid::of_tensor).collect(), kept_bits),
             _ => return Err(foreign()),
         };
-        let whole = if seeded { Format::Seeded } else { Format::Whole };
+        let whole = if seeded {
+            Format::Seeded
+        } else {
+            Format::Whole
+        };
         let format = kept_bits.map_or(whole, |kept_bits| copies[0].result_format(kept_bits));
         Ok(Self { copies, format })
     }
@@ -68,7 +97,11 @@ impl Arrangement {
     pub(super) fn count(&self, degree: usize, lines: [usize; 2]) -> Result<u64> {
         let count: u64 = self.copies.iter().map(|copy| copy.ciphertexts(lines)).sum();
         let slots = count.saturating_mul(degree as u64);
-        limits::check("the number of slots that a matrix takes", slots, limits::ENTRIES)?;
+        limits::check(
+            "the number of slots that a matrix takes",
+            slots,
+            limits::ENTRIES,
+        )?;
         Ok(count)
     }
 }

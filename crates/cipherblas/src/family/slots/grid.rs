@@ -47,7 +47,12 @@ pub(super) enum Encoding {
 
 impl Grid {
     pub(super) fn new(span: [usize; 2], scale: Option<f64>, encoding: Encoding) -> Self {
-        Self { span, each: 1, scale: scale.unwrap_or(1.0), encoding }
+        Self {
+            span,
+            each: 1,
+            scale: scale.unwrap_or(1.0),
+            encoding,
+        }
     }
 
     pub(crate) fn of_tile(tile: Tile, scale: Option<f64>) -> Self {
@@ -55,7 +60,10 @@ impl Grid {
     }
 
     pub(super) fn of_tensor(copy: &TensorCopy) -> Self {
-        let span = [copy.rows.room(), copy.columns.iter().map(|(_, len)| len).product()];
+        let span = [
+            copy.rows.room(),
+            copy.columns.iter().map(|(_, len)| len).product(),
+        ];
         Self {
             span,
             each: copy.count(),
@@ -68,9 +76,10 @@ impl Grid {
         let params = engine.params();
         let encoding = match spread {
             Spread::Powers { span, steps } => Encoding::Powers(Placement::new(span, steps)),
-            Spread::Rgsw { primes, transposed } => {
-                Encoding::Rgsw { level: params.top_level() - primes, transposed }
-            }
+            Spread::Rgsw { primes, transposed } => Encoding::Rgsw {
+                level: params.top_level() - primes,
+                transposed,
+            },
             Spread::Batch { rows, inner } => Encoding::Batch(
                 Batched::new(engine, rows.next_power_of_two())?,
                 inner.unwrap_or(rows),
@@ -128,9 +137,9 @@ impl Grid {
     ) -> Result<Vec<Plaintext>> {
         Ok(vec![match &self.encoding {
             Encoding::Lines(tiling) => tiling.encode_inputs(engine, block, scale)?,
-            Encoding::Bicyclic(tile) => {
-                tile.encode(Cycle::of(engine)?, block)?.encode(engine, scale)?
-            }
+            Encoding::Bicyclic(tile) => tile
+                .encode(Cycle::of(engine)?, block)?
+                .encode(engine, scale)?,
             Encoding::Powers(placement) => placement.encode_block(engine, block, scale)?,
             Encoding::Rgsw { .. } => return Err(foreign()),
             Encoding::Batch(batched, rows) => {
@@ -157,9 +166,16 @@ impl Grid {
             if let Encoding::Powers(_) = self.encoding {
                 scaled.mapv_inplace(f64::round_ties_even);
             }
-            Ok(self.encode(engine, scaled.view(), 1.0)?.into_iter().map(&finish).collect())
+            Ok(self
+                .encode(engine, scaled.view(), 1.0)?
+                .into_iter()
+                .map(&finish)
+                .collect())
         };
-        let all = (0..groups * blocks).into_par_iter().map(block).collect::<Result<Vec<_>>>()?;
+        let all = (0..groups * blocks)
+            .into_par_iter()
+            .map(block)
+            .collect::<Result<Vec<_>>>()?;
         let all = Array2::from_shape_vec(
             (groups, blocks * self.each),
             all.into_iter().flatten().collect(),
@@ -189,7 +205,9 @@ impl Grid {
         let mut bands = Vec::new();
         for start in (0..shape[axis]).step_by(band).rev() {
             let rest = ArrayView2::from_shape(shape.set_f(by_columns), &entries);
-            let (_, last) = rest.expect("the entries fill the shape").split_at(Axis(axis), start);
+            let (_, last) = rest
+                .expect("the entries fill the shape")
+                .split_at(Axis(axis), start);
             bands.push(self.encode_unscaled(engine, last, &finish)?);
             shape[axis] = start;
             entries.truncate(shape[0] * shape[1]);
@@ -222,7 +240,10 @@ impl Grid {
             Encoding::Batch(batched, rows) => {
                 let mut columns = Array2::zeros((block.nrows() / rows, *rows));
                 batched.decode(plain, columns.view_mut())?;
-                block.iter_mut().zip(&columns).for_each(|(entry, value)| *entry = *value);
+                block
+                    .iter_mut()
+                    .zip(&columns)
+                    .for_each(|(entry, value)| *entry = *value);
                 Ok(())
             }
             Encoding::Tensor(copy) => {

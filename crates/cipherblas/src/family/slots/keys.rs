@@ -40,7 +40,10 @@ fn encrypt_each(
     encrypt: impl Fn(&Plaintext, &mut Entropy) -> Result<Ciphertext> + Sync,
 ) -> Result<Vec<Ciphertext>> {
     let tasks = Vec::from_iter(plain.into_iter().map(|plain| (plain, entropy.split())));
-    tasks.into_par_iter().map(|(plain, mut entropy)| encrypt(&plain, &mut entropy)).collect()
+    tasks
+        .into_par_iter()
+        .map(|(plain, mut entropy)| encrypt(&plain, &mut entropy))
+        .collect()
 }
 
 impl Encrypts for SecretKey {
@@ -54,7 +57,9 @@ impl Encrypts for SecretKey {
         encrypt(key, layout, values, progress, |copy, block, entropy| {
             let Encoding::Rgsw { level, transposed } = copy.encoding else {
                 let plain = copy.encode(self.engine(), block, copy.scale)?;
-                return encrypt_each(plain, entropy, |plain, entropy| self.encrypt(plain, entropy));
+                return encrypt_each(plain, entropy, |plain, entropy| {
+                    self.encrypt(plain, entropy)
+                });
             };
             let block = if transposed { block.t() } else { block.view() };
             Ok(Rgsw::encrypt(self, block, copy.scale, level, entropy)?.into_ciphertexts())
@@ -69,21 +74,34 @@ impl Secret for SecretKey {
 
     fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers> {
         let (matrix, packing): (&SlotMatrix, _) = (downcast(value), layout.packing());
-        let (copy, mut values) =
-            (&matrix.arrangement.copies[0], Array2::zeros(packing.lines(matrix.lines)));
+        let (copy, mut values) = (
+            &matrix.arrangement.copies[0],
+            Array2::zeros(packing.lines(matrix.lines)),
+        );
         let mut vectors = packing.lines_as_rows(values.view_mut());
         let groups = vectors.axis_chunks_iter_mut(Axis(0), copy.span[0]);
         progress.expect(groups.len());
-        groups.into_par_iter().enumerate().try_for_each(|(index, mut group)| {
-            let parts = group.axis_chunks_iter_mut(Axis(1), copy.span[1]).into_par_iter();
-            parts.enumerate().try_for_each(|(at, mut part)| {
-                let decrypt = |own| self.decrypt(&matrix.block(self.engine(), [index, at, own])?);
-                let plain =
-                    (0..copy.each).into_par_iter().map(decrypt).collect::<Result<Vec<_>>>()?;
-                plain.iter().enumerate().try_for_each(|plain| copy.decode(plain, part.view_mut()))
+        groups
+            .into_par_iter()
+            .enumerate()
+            .try_for_each(|(index, mut group)| {
+                let parts = group
+                    .axis_chunks_iter_mut(Axis(1), copy.span[1])
+                    .into_par_iter();
+                parts.enumerate().try_for_each(|(at, mut part)| {
+                    let decrypt =
+                        |own| self.decrypt(&matrix.block(self.engine(), [index, at, own])?);
+                    let plain = (0..copy.each)
+                        .into_par_iter()
+                        .map(decrypt)
+                        .collect::<Result<Vec<_>>>()?;
+                    plain
+                        .iter()
+                        .enumerate()
+                        .try_for_each(|plain| copy.decode(plain, part.view_mut()))
+                })?;
+                progress.advance(1)
             })?;
-            progress.advance(1)
-        })?;
         Ok(match layout.is_exact() {
             true => Numbers::Exact(values.mapv(|value| value.round() as i64).into_dyn()),
             false => Numbers::Approximate(values.into_dyn()),
@@ -101,7 +119,9 @@ pub(crate) struct Bundle {
 impl Bundle {
     /// The keys of a plan on slots.
     pub(crate) fn of(keys: &dyn Public) -> &Self {
-        (keys as &dyn Any).downcast_ref().expect("a plan's keys have its family's type")
+        (keys as &dyn Any)
+            .downcast_ref()
+            .expect("a plan's keys have its family's type")
     }
 }
 
@@ -116,7 +136,9 @@ impl Encrypts for Bundle {
         let key = (&self.engine, self.fingerprint(), false);
         encrypt(key, layout, values, progress, |copy, block, entropy| {
             let plain = copy.encode(&self.engine, block, copy.scale)?;
-            encrypt_each(plain, entropy, |plain, entropy| public.encrypt(plain, entropy))
+            encrypt_each(plain, entropy, |plain, entropy| {
+                public.encrypt(plain, entropy)
+            })
         })
     }
 }
@@ -128,7 +150,10 @@ impl Public for Bundle {
 
     fn to_bytes(&self) -> Vec<u8> {
         [
-            self.encryption.as_ref().map(PublicKey::to_bytes).unwrap_or_default(),
+            self.encryption
+                .as_ref()
+                .map(PublicKey::to_bytes)
+                .unwrap_or_default(),
             self.evaluation.to_bytes(),
         ]
         .concat()

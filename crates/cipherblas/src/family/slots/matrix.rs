@@ -60,8 +60,16 @@ impl SlotMatrix {
         blocks: Vec<Vec<u8>>,
     ) -> Result<Value> {
         let arrangement = Arrangement::new(engine, layout, false)?;
-        assert_eq!(arrangement.count(engine.params().degree(), lines)?, blocks.len() as u64);
-        Ok(Arc::new(Self { key, arrangement, lines, blocks }))
+        assert_eq!(
+            arrangement.count(engine.params().degree(), lines)?,
+            blocks.len() as u64
+        );
+        Ok(Arc::new(Self {
+            key,
+            arrangement,
+            lines,
+            blocks,
+        }))
     }
 
     /// Makes the parts on the current rayon pool. `cut` gives their grid from that of the blocks.
@@ -76,7 +84,9 @@ impl SlotMatrix {
         let arrangement = Arrangement::new(engine, layout, seeded)?;
         arrangement.count(engine.params().degree(), lines)?;
         let places = |copy| {
-            ndarray::indices(cut(Grid::counts(copy, lines))).into_iter().map(move |at| (copy, at))
+            ndarray::indices(cut(Grid::counts(copy, lines)))
+                .into_iter()
+                .map(move |at| (copy, at))
         };
         let places: Vec<_> = arrangement.copies.iter().flat_map(places).collect();
         progress.expect(places.len());
@@ -100,7 +110,10 @@ impl SlotMatrix {
     /// Expands the ciphertexts of one group of the first copy.
     pub(crate) fn group(&self, engine: &Engine, group: usize) -> Result<Vec<Ciphertext>> {
         let [_, blocks] = self.arrangement.copies[0].counts(self.lines);
-        (0..blocks).into_par_iter().map(|at| self.block(engine, [group, at, 0])).collect()
+        (0..blocks)
+            .into_par_iter()
+            .map(|at| self.block(engine, [group, at, 0]))
+            .collect()
     }
 
     /// Expands one ciphertext of one block of a group.
@@ -110,7 +123,11 @@ impl SlotMatrix {
         [group, at, own]: [usize; 3],
     ) -> Result<Ciphertext> {
         let copy = &self.arrangement.copies[0];
-        self.expand(engine, (group * copy.counts(self.lines)[1] + at) * copy.each + own, copy.scale)
+        self.expand(
+            engine,
+            (group * copy.counts(self.lines)[1] + at) * copy.each + own,
+            copy.scale,
+        )
     }
 
     /// Expands the ciphertexts at these places in one copy, as if their scale were 1.
@@ -121,7 +138,10 @@ impl SlotMatrix {
         places: impl IntoParallelIterator<Item = usize>,
     ) -> Result<Vec<Ciphertext>> {
         let first: usize = (0..copy).map(|earlier| self.count(earlier)).sum();
-        places.into_par_iter().map(|place| self.expand(engine, first + place, 1.0)).collect()
+        places
+            .into_par_iter()
+            .map(|place| self.expand(engine, first + place, 1.0))
+            .collect()
     }
 
     /// The ciphertexts in one copy.
@@ -151,6 +171,8 @@ impl Encrypted for SlotMatrix {
 
 impl fmt::Debug for SlotMatrix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SlotMatrix").field("key", &self.key).finish_non_exhaustive()
+        f.debug_struct("SlotMatrix")
+            .field("key", &self.key)
+            .finish_non_exhaustive()
     }
 }

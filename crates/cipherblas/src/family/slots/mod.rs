@@ -40,7 +40,13 @@ pub(crate) struct Ring {
 
 impl Ring {
     pub(crate) fn of(parameters: &Parameters) -> Result<Self> {
-        let Parameters::Primes { degree, chain, special, plain_modulus } = parameters else {
+        let Parameters::Primes {
+            degree,
+            chain,
+            special,
+            plain_modulus,
+        } = parameters
+        else {
             return Err(foreign());
         };
         Self::new(
@@ -53,15 +59,25 @@ impl Ring {
         let cube = match plain_modulus {
             None => Hypercube::ckks(params.degree())?,
             Some(prime) if [params.chain(), params.special()].concat().contains(&prime) => {
-                return Err(Error::Invalid("the plaintext modulus is one of the primes".into()));
+                return Err(Error::Invalid(
+                    "the plaintext modulus is one of the primes".into(),
+                ));
             }
             Some(prime) => Hypercube::bfv(params.degree(), prime)?,
         };
-        Ok(Self { params, plain_modulus, cube })
+        Ok(Self {
+            params,
+            plain_modulus,
+            cube,
+        })
     }
 
     pub(crate) fn parameters(&self) -> Parameters {
-        let Self { params, plain_modulus, .. } = self;
+        let Self {
+            params,
+            plain_modulus,
+            ..
+        } = self;
         Parameters::Primes {
             degree: params.degree(),
             chain: params.chain(),
@@ -91,11 +107,19 @@ impl Slots {
             Key::Encryption | Key::Relinearisation => None,
         });
         let list = KeyList::new(maps.collect::<Result<Vec<_>>>()?);
-        Ok(if keys.contains(&Key::Relinearisation) { list.with_relinearisation() } else { list })
+        Ok(if keys.contains(&Key::Relinearisation) {
+            list.with_relinearisation()
+        } else {
+            list
+        })
     }
 
     fn encryption_key_bytes(&self, keys: &[Key]) -> usize {
-        if keys.contains(&Key::Encryption) { PublicKey::size(self.0.params()) } else { 0 }
+        if keys.contains(&Key::Encryption) {
+            PublicKey::size(self.0.params())
+        } else {
+            0
+        }
     }
 }
 
@@ -103,7 +127,10 @@ impl fmt::Display for Slots {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let params = self.0.params();
         let bits = |primes: Vec<u64>| {
-            primes.iter().map(|prime| (prime.ilog2() + 1).to_string()).collect::<Vec<_>>()
+            primes
+                .iter()
+                .map(|prime| (prime.ilog2() + 1).to_string())
+                .collect::<Vec<_>>()
         };
         write!(
             f,
@@ -111,7 +138,9 @@ impl fmt::Display for Slots {
             params.degree(),
             bits([params.chain(), params.special()].concat()).join(" + ")
         )?;
-        self.0.plain_modulus().map_or(Ok(()), |prime| write!(f, ", p = {prime}"))
+        self.0
+            .plain_modulus()
+            .map_or(Ok(()), |prime| write!(f, ", p = {prime}"))
     }
 }
 
@@ -121,7 +150,10 @@ impl Family for Slots {
     }
 
     fn security(&self) -> Security {
-        self.0.params().security().expect("a plan's parameters are from the table")
+        self.0
+            .params()
+            .security()
+            .expect("a plan's parameters are from the table")
     }
 
     fn ring(&self) -> Option<(usize, u32)> {
@@ -148,10 +180,15 @@ impl Family for Slots {
     fn generate(&self, keys: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)> {
         let mut entropy = Entropy::from_os()?;
         let secret = SecretKey::generate(&self.0, &mut entropy);
-        let encryption = keys.contains(&Key::Encryption).then(|| secret.public_key(&mut entropy));
+        let encryption = keys
+            .contains(&Key::Encryption)
+            .then(|| secret.public_key(&mut entropy));
         let evaluation = secret.evaluation_keys(&self.key_list(keys)?, &mut entropy)?;
-        let bundle =
-            Bundle { engine: self.0.clone(), encryption: encryption.transpose()?, evaluation };
+        let bundle = Bundle {
+            engine: self.0.clone(),
+            encryption: encryption.transpose()?,
+            evaluation,
+        };
         Ok((Box::new(secret), Arc::new(bundle)))
     }
 
@@ -166,8 +203,9 @@ impl Family for Slots {
         bytes: &[u8],
     ) -> Result<Arc<dyn Public>> {
         let (first, rest) = bytes.split_at(self.encryption_key_bytes(keys).min(bytes.len()));
-        let encryption =
-            keys.contains(&Key::Encryption).then(|| PublicKey::from_bytes(&self.0, name, first));
+        let encryption = keys
+            .contains(&Key::Encryption)
+            .then(|| PublicKey::from_bytes(&self.0, name, first));
         let evaluation = EvaluationKeys::from_bytes(&self.0, name, &self.key_list(keys)?, rest)?;
         Ok(Arc::new(Bundle {
             engine: self.0.clone(),
@@ -177,11 +215,16 @@ impl Family for Slots {
     }
 
     fn blocks(&self, matrix: Placed) -> Result<(u64, u64)> {
-        let (arrangement, params) =
-            (Arrangement::new(&self.0, matrix.layout, matrix.seeded)?, self.0.params());
+        let (arrangement, params) = (
+            Arrangement::new(&self.0, matrix.layout, matrix.seeded)?,
+            self.0.params(),
+        );
         let count =
             arrangement.count(params.degree(), matrix.layout.packing().lines(matrix.shape))?;
-        Ok((count, count * arrangement.format.bytes(params, params.top_level())? as u64))
+        Ok((
+            count,
+            count * arrangement.format.bytes(params, params.top_level())? as u64,
+        ))
     }
 
     fn load_matrix(
@@ -190,15 +233,25 @@ impl Family for Slots {
         key: Fingerprint,
         next_block: &mut dyn FnMut(u64) -> Result<Vec<u8>>,
     ) -> Result<Value> {
-        let (arrangement, params) =
-            (Arrangement::new(&self.0, matrix.layout, matrix.seeded)?, self.0.params());
+        let (arrangement, params) = (
+            Arrangement::new(&self.0, matrix.layout, matrix.seeded)?,
+            self.0.params(),
+        );
         let (count, bytes) = self.blocks(matrix)?;
         let block = |_| {
             let block = next_block(bytes / count)?;
-            arrangement.format.check(params, params.top_level(), &block).map(|()| block)
+            arrangement
+                .format
+                .check(params, params.top_level(), &block)
+                .map(|()| block)
         };
         let blocks = (0..count).map(block).collect::<Result<_>>()?;
         let lines = matrix.layout.packing().lines(matrix.shape);
-        Ok(Arc::new(SlotMatrix { key, arrangement, lines, blocks }))
+        Ok(Arc::new(SlotMatrix {
+            key,
+            arrangement,
+            lines,
+            blocks,
+        }))
     }
 }

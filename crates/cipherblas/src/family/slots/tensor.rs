@@ -37,7 +37,11 @@ pub(super) fn encode(
 ) -> Result<Vec<Plaintext>> {
     let one = |index: usize| {
         let entries = copy.entries((index, block.nrows()), engine.hypercube().slots());
-        encode_slots(engine, entries.map(|entry| entry.map_or(0.0, |entry| block[entry])), scale)
+        encode_slots(
+            engine,
+            entries.map(|entry| entry.map_or(0.0, |entry| block[entry])),
+            scale,
+        )
     };
     (0..copy.count()).into_par_iter().map(one).collect()
 }
@@ -48,9 +52,14 @@ pub(super) fn decode(
     (index, plain): (usize, &Plaintext),
     mut block: ArrayViewMut2<f64>,
 ) {
-    let top = copy.columns.iter().fold(copy.rows.top(), |top, (span, _)| top.max(span.top()));
-    let (values, entries) =
-        (Zeroizing::new(plain.coordinates()), copy.entries((index, block.nrows()), 1 << top));
+    let top = copy
+        .columns
+        .iter()
+        .fold(copy.rows.top(), |top, (span, _)| top.max(span.top()));
+    let (values, entries) = (
+        Zeroizing::new(plain.coordinates()),
+        copy.entries((index, block.nrows()), 1 << top),
+    );
     for (entry, &value) in entries.zip(values.iter().step_by(stride(plain.engine()))) {
         entry.into_iter().for_each(|entry| block[entry] = value);
     }

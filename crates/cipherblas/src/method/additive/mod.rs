@@ -54,8 +54,10 @@ struct Reach {
 impl Reach {
     /// Whether a client can decrypt the problem's result under this scheme.
     fn fits(&self, product: &Product, scheme: AdditiveScheme) -> bool {
-        let (scheme, largest) =
-            (cipherblas_ahe::Scheme::from(scheme), self.input.max(self.result) as u64);
+        let (scheme, largest) = (
+            cipherblas_ahe::Scheme::from(scheme),
+            self.input.max(self.result) as u64,
+        );
         let entries = cipherblas_base::limits::entries(&product.interface.shape);
         largest <= scheme.largest_value()
             && scheme.search_steps(entries, self.result as u64) <= MOST_SEARCH_STEPS
@@ -91,7 +93,9 @@ impl AdditiveProduct {
         // The norms have slack enough for the roundings here, and the bias gets its own.
         let scaled_bias = (bias / result.unit() * (1.0 + 4.0 * f64::EPSILON)).round();
         Ok(Reach {
-            input: (product.factors[0].magnitude() / input.unit()).ceil().min(factors[0].0),
+            input: (product.factors[0].magnitude() / input.unit())
+                .ceil()
+                .min(factors[0].0),
             result: factors[0].0 * factors[1].0 + scaled_bias,
             error,
         })
@@ -107,7 +111,10 @@ impl AdditiveProduct {
             capacity: reach.input.max(reach.result) as u64,
         };
         let inputs = repeat_n((input, reach.input), product.interface.inputs.len());
-        inputs.chain([(input + weights, reach.result)]).map(layout).collect()
+        inputs
+            .chain([(input + weights, reach.result)])
+            .map(layout)
+            .collect()
     }
 
     fn schedule_for(&self, product: &Product, weights: FixedPoint) -> Algorithm {
@@ -169,11 +176,15 @@ impl ProductStep for AdditiveProduct {
         parameters: &Parameters,
         _: &[Layout],
     ) -> Result<(Vec<Layout>, f64)> {
-        let &Parameters::Additive(scheme) = parameters else { return Err(foreign()) };
+        let &Parameters::Additive(scheme) = parameters else {
+            return Err(foreign());
+        };
         let reach = self.reach(product)?;
         let scaled_exactly = product.tolerance.is_some() || self.fraction_bits == [0, 0];
         if !scaled_exactly || self.method >= METHODS.len() || !reach.fits(product, scheme) {
-            return Err(Error::Invalid("a step's result could not be decrypted".into()));
+            return Err(Error::Invalid(
+                "a step's result could not be decrypted".into(),
+            ));
         }
         Ok((self.layouts(product, reach), reach.error))
     }
@@ -220,14 +231,23 @@ impl Prepared for PreparedProduct {
 
     /// A batch carries its public key, which the server has checked to be the client's.
     fn run(&self, values: &[Value], _: &dyn Public, progress: &Progress) -> Result<Value> {
-        let (input, mut entropy) =
-            (&Batch::stack(values.iter().map(downcast))?, Entropy::from_os()?);
-        Ok(Arc::new(self.weights.multiply_add(input, self.bias.view(), &mut entropy, progress)?))
+        let (input, mut entropy) = (
+            &Batch::stack(values.iter().map(downcast))?,
+            Entropy::from_os()?,
+        );
+        Ok(Arc::new(self.weights.multiply_add(
+            input,
+            self.bias.view(),
+            &mut entropy,
+            progress,
+        )?))
     }
 }
 
 impl fmt::Debug for PreparedProduct {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PreparedProduct").field("step", &self.step).finish_non_exhaustive()
+        f.debug_struct("PreparedProduct")
+            .field("step", &self.step)
+            .finish_non_exhaustive()
     }
 }

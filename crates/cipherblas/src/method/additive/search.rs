@@ -26,28 +26,49 @@ struct Prices {
 const SCHEMES: [(AdditiveScheme, Prices); 3] = [
     (
         AdditiveScheme::Ristretto,
-        Prices { keygen: 2e-3, encrypt: 3e-5, add: 1.2e-7, rerandomise: 4e-5, decrypt: 4e-5 },
+        Prices {
+            keygen: 2e-3,
+            encrypt: 3e-5,
+            add: 1.2e-7,
+            rerandomise: 4e-5,
+            decrypt: 4e-5,
+        },
     ),
     (
         AdditiveScheme::P256,
-        Prices { keygen: 2e-3, encrypt: 1e-4, add: 1.2e-6, rerandomise: 1.5e-4, decrypt: 2e-4 },
+        Prices {
+            keygen: 2e-3,
+            encrypt: 1e-4,
+            add: 1.2e-6,
+            rerandomise: 1.5e-4,
+            decrypt: 2e-4,
+        },
     ),
     (
         AdditiveScheme::Paillier,
-        Prices { keygen: 1.0, encrypt: 2e-2, add: 2e-5, rerandomise: 7e-2, decrypt: 2e-2 },
+        Prices {
+            keygen: 1.0,
+            encrypt: 2e-2,
+            add: 2e-5,
+            rerandomise: 7e-2,
+            decrypt: 2e-2,
+        },
     ),
 ];
 /// One step of the search for a discrete logarithm.
 const SEARCH_STEP: f64 = 1e-6;
 
 pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
-    let Some(method) =
-        METHODS.iter().position(|&method| method == wish.method.unwrap_or(Method::Cheapest))
+    let Some(method) = METHODS
+        .iter()
+        .position(|&method| method == wish.method.unwrap_or(Method::Cheapest))
     else {
         return Vec::new();
     };
     let name = |scheme| Additive(scheme).scheme(true);
-    let admitted = SCHEMES.iter().filter(|(scheme, _)| wish.admits(name(*scheme), METHODS[method]));
+    let admitted = SCHEMES
+        .iter()
+        .filter(|(scheme, _)| wish.admits(name(*scheme), METHODS[method]));
     let weigh = |(scheme, prices): &(AdditiveScheme, Prices)| Candidate {
         label: format!("{}, {}", METHODS[method], name(*scheme)),
         verdict: verdict(product, wish, method, *scheme, prices).unwrap_or_else(Verdict::Refused),
@@ -60,7 +81,11 @@ pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
 fn fraction_bits(product: &Product, side: usize) -> RangeInclusive<i32> {
     let unit_norm = -exponent_of(product.factors[side].norm);
     let bias_ratio = product.largest_bias / (product.factors[0].norm * product.factors[1].norm);
-    let fewer = if side == 1 && bias_ratio > 1.0 { exponent_of(bias_ratio) } else { 0 };
+    let fewer = if side == 1 && bias_ratio > 1.0 {
+        exponent_of(bias_ratio)
+    } else {
+        0
+    };
     match (product.tolerance, product.factors[side].integer) {
         (None, _) => 0..=0,
         (_, true) => unit_norm - fewer..=0,
@@ -83,12 +108,18 @@ fn verdict(
     }
     let pairs = fraction_bits(product, 0)
         .flat_map(|input| fraction_bits(product, 1).map(move |weights| [input, weights]));
-    let steps = pairs.map(|fraction_bits| AdditiveProduct { method, fraction_bits });
-    let points: Vec<_> = steps.filter_map(|step| Some((step, step.reach(product).ok()?))).collect();
+    let steps = pairs.map(|fraction_bits| AdditiveProduct {
+        method,
+        fraction_bits,
+    });
+    let points: Vec<_> = steps
+        .filter_map(|step| Some((step, step.reach(product).ok()?)))
+        .collect();
     let smallest_within = |share: f64, scheme| {
         let limit = share * product.tolerance.unwrap_or(0.0);
-        let meeting =
-            points.iter().filter(|(_, reach)| reach.error <= limit && reach.fits(product, scheme));
+        let meeting = points
+            .iter()
+            .filter(|(_, reach)| reach.error <= limit && reach.fits(product, scheme));
         meeting.min_by(|one, other| one.1.result.total_cmp(&other.1.result))
     };
 
@@ -118,9 +149,13 @@ fn verdict(
              logarithms would take too long. Use the scheme paillier or {remedy}"
         )));
     }
-    let reachable = points.iter().filter(|(_, reach)| reach.fits(product, scheme));
+    let reachable = points
+        .iter()
+        .filter(|(_, reach)| reach.fits(product, scheme));
     Ok(Verdict::Inaccurate {
-        best: reachable.map(|(_, reach)| reach.error).fold(f64::INFINITY, f64::min),
+        best: reachable
+            .map(|(_, reach)| reach.error)
+            .fold(f64::INFINITY, f64::min),
     })
 }
 
@@ -146,11 +181,15 @@ fn cost(
     let (each_input, each_output) = (prices.encrypt, prices.rerandomise + prices.decrypt);
     let each_column =
         inner as f64 * each_input + operations * prices.add + outputs as f64 * each_output;
-    let search =
-        result.scheme().search_steps((outputs * line_len) as u64, result.bounds().values());
+    let search = result
+        .scheme()
+        .search_steps((outputs * line_len) as u64, result.bounds().values());
     let seconds = result.row_ciphertexts() as f64 * each_column + search as f64 * SEARCH_STEP;
     let mut bytes = 0.0;
-    for matrix in schedule.placed_inputs(&product.interface, &family).chain([placed]) {
+    for matrix in schedule
+        .placed_inputs(&product.interface, &family)
+        .chain([placed])
+    {
         bytes += family.blocks(matrix)?.1 as f64;
     }
     Ok([seconds + SETUP_SHARE * prices.keygen, bytes])

@@ -59,7 +59,10 @@ impl Drafter<'_> {
                 }
             }
         }
-        best.into_iter().flatten().map(|(tiling, _)| tiling).collect()
+        best.into_iter()
+            .flatten()
+            .map(|(tiling, _)| tiling)
+            .collect()
     }
 
     /// Each choice of schedule and of sizes for the inner axes.
@@ -78,21 +81,34 @@ impl Drafter<'_> {
                 sizes[1] = sizes[1].next_multiple_of(unit);
                 let mut schedules = vec![[1; 3]; inner.len()];
                 schedules[0] = [fold, g1, g2];
-                tilings.push(Tiling { sizes, paired: Some(paired), schedules });
+                tilings.push(Tiling {
+                    sizes,
+                    paired: Some(paired),
+                    schedules,
+                });
             }
         }
         tilings
     }
 
-    fn fits(&self, Tiling { sizes, schedules, .. }: &Tiling) -> bool {
+    fn fits(
+        &self,
+        Tiling {
+            sizes, schedules, ..
+        }: &Tiling,
+    ) -> bool {
         let mut needed = sizes[0] * sizes[sizes.len() - 1];
-        schedules.iter().enumerate().rev().all(|(at, &[fold, g1, g2])| {
-            let reach =
-                Schedule::new(fold, [g1, g2]).reach([sizes[0], sizes[at + 1], sizes[at + 2]]);
-            let right = needed + reach[1];
-            needed += reach[0];
-            needed.max(right) <= self.slots()
-        })
+        schedules
+            .iter()
+            .enumerate()
+            .rev()
+            .all(|(at, &[fold, g1, g2])| {
+                let reach =
+                    Schedule::new(fold, [g1, g2]).reach([sizes[0], sizes[at + 1], sizes[at + 2]]);
+                let right = needed + reach[1];
+                needed += reach[0];
+                needed.max(right) <= self.slots()
+            })
     }
 
     /// The estimated seconds and memory of the whole job, or `None` if it passes a limit.
@@ -101,16 +117,34 @@ impl Drafter<'_> {
         let encrypted = |at: usize| factors[at].source.is_some();
         let count = |axis: usize| tiling.count(axis, lens[axis]) as f64;
         let tiles = |at: usize| count(at) * count(at + 1);
-        let intake = |at: usize| if encrypted(at) { prices.input } else { prices.constant };
-        let mut cost = (0..factors.len()).map(|at| tiles(at) * intake(at)).sum::<f64>()
+        let intake = |at: usize| {
+            if encrypted(at) {
+                prices.input
+            } else {
+                prices.constant
+            }
+        };
+        let mut cost = (0..factors.len())
+            .map(|at| tiles(at) * intake(at))
+            .sum::<f64>()
             + count(0) * count(lens.len() - 1) * prices.output;
-        let (side, mut keys) = (Homomorphic::block_side_for(prices.degree, self.widths.limbs), 0);
+        let (side, mut keys) = (
+            Homomorphic::block_side_for(prices.degree, self.widths.limbs),
+            0,
+        );
 
         for (at, &[fold, g1, g2]) in tiling.schedules.iter().enumerate() {
             let secret = [at > 0 || encrypted(0), encrypted(at + 1)];
             let (outer, inner, giants) = ([count(0), count(at + 2)], count(at + 1), [g1, g2]);
-            let (both, terms) = (secret[0] && secret[1], tiling.sizes[at + 1] / (fold * g1 * g2));
-            let widening = if self.exact && both { prices.widening } else { 0.0 };
+            let (both, terms) = (
+                secret[0] && secret[1],
+                tiling.sizes[at + 1] / (fold * g1 * g2),
+            );
+            let widening = if self.exact && both {
+                prices.widening
+            } else {
+                0.0
+            };
             for own in 0..2 {
                 // A tile is rotated again for each block of the result that it reaches.
                 let blocks = (outer[1 - own] / (side / giants[1 - own]).max(1) as f64).ceil();

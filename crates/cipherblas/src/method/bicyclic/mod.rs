@@ -39,13 +39,23 @@ pub(crate) struct BicyclicProduct {
 impl BicyclicProduct {
     fn chain(&self, product: &Product, ring: &Ring) -> Result<Chain> {
         let degree = ring.params.degree();
-        limits::check("the number of factors", product.factors.len() as u64, MOST_LINKS as u64)?;
+        limits::check(
+            "the number of factors",
+            product.factors.len() as u64,
+            MOST_LINKS as u64,
+        )?;
         if self.tiling.sizes.len() != product.lens.len()
-            || ring.plain_modulus.is_some_and(|prime| prime % (2 * degree as u64) != 1)
+            || ring
+                .plain_modulus
+                .is_some_and(|prime| prime % (2 * degree as u64) != 1)
         {
             return Err(crate::method::unsuited());
         }
-        let cycle = if ring.plain_modulus.is_some() { Cycle::bfv } else { Cycle::ckks };
+        let cycle = if ring.plain_modulus.is_some() {
+            Cycle::bfv
+        } else {
+            Cycle::ckks
+        };
         self.tiling.chain(cycle(degree / 2)?)
     }
 
@@ -67,26 +77,43 @@ impl BicyclicProduct {
     }
 
     fn result_scale(&self) -> Option<f64> {
-        self.scales.iter().copied().reduce(|product, scale| product * scale)
+        self.scales
+            .iter()
+            .copied()
+            .reduce(|product, scale| product * scale)
     }
 
     /// Of each encrypted operand, and then of the result.
     fn layouts(&self, product: &Product, chain: &Chain) -> Vec<Layout> {
         let input = |input: usize| {
-            let sources =
-                product.factors.iter().enumerate().filter_map(|(at, of)| Some((at, of.source?)));
-            let copies = sources.filter(|(_, source)| source.input == input).map(|(at, source)| {
-                let tile = chain.tiles()[at];
-                tile_copy(
-                    if source.transposed { tile.t() } else { tile },
-                    self.scales.get(at).copied(),
-                )
-            });
-            Layout::Tiles { copies: copies.collect(), kept_bits: None }
+            let sources = product
+                .factors
+                .iter()
+                .enumerate()
+                .filter_map(|(at, of)| Some((at, of.source?)));
+            let copies = sources
+                .filter(|(_, source)| source.input == input)
+                .map(|(at, source)| {
+                    let tile = chain.tiles()[at];
+                    tile_copy(
+                        if source.transposed { tile.t() } else { tile },
+                        self.scales.get(at).copied(),
+                    )
+                });
+            Layout::Tiles {
+                copies: copies.collect(),
+                kept_bits: None,
+            }
         };
         let copies = vec![tile_copy(chain.result(), self.result_scale())];
-        let result = Layout::Tiles { copies, kept_bits: Some(self.kept_bits) };
-        (0..product.interface.inputs.len()).map(input).chain([result]).collect()
+        let result = Layout::Tiles {
+            copies,
+            kept_bits: Some(self.kept_bits),
+        };
+        (0..product.interface.inputs.len())
+            .map(input)
+            .chain([result])
+            .collect()
     }
 }
 
@@ -114,15 +141,22 @@ impl ProductStep for BicyclicProduct {
     fn product_memory(&self, product: &Product, schedule: &Schedule) -> Result<u64> {
         let params = Ring::of(&schedule.parameters)?.params;
         let limbs = params.top_level() + 1;
-        Ok(self.tiling.bytes(&product.lens, params.degree(), limbs, schedule.keys.len()))
+        Ok(self
+            .tiling
+            .bytes(&product.lens, params.degree(), limbs, schedule.keys.len()))
     }
 
     fn product_keys(&self, product: &Product, parameters: &Parameters) -> Result<Vec<Key>> {
         let ring = Ring::of(parameters)?;
-        let rotations = self.chain(product, &ring)?.rotations(&product.encrypted()).into_iter();
+        let rotations = self
+            .chain(product, &ring)?
+            .rotations(&product.encrypted())
+            .into_iter();
         let keys =
             rotations.map(|steps| Key::Automorphism(ring.cube.shift(steps as isize).exponent()));
-        Ok(keys.chain(product.relinearises().then_some(Key::Relinearisation)).collect())
+        Ok(keys
+            .chain(product.relinearises().then_some(Key::Relinearisation))
+            .collect())
     }
 
     fn check(
@@ -133,11 +167,21 @@ impl ProductStep for BicyclicProduct {
     ) -> Result<(Vec<Layout>, f64)> {
         let ring = Ring::of(parameters)?;
         let (params, limbs) = (&ring.params, ring.params.top_level() + 1);
-        limits::check("the ring degree", params.degree() as u64, LARGEST_DEGREE as u64)?;
+        limits::check(
+            "the ring degree",
+            params.degree() as u64,
+            LARGEST_DEGREE as u64,
+        )?;
         limits::check("the number of primes", limbs as u64, MOST_LIMBS as u64)?;
-        limits::check("the number of special primes", params.special().len() as u64, 1)?;
-        let (chain, keys) =
-            (self.chain(product, &ring)?, self.product_keys(product, parameters)?.len());
+        limits::check(
+            "the number of special primes",
+            params.special().len() as u64,
+            1,
+        )?;
+        let (chain, keys) = (
+            self.chain(product, &ring)?,
+            self.product_keys(product, parameters)?.len(),
+        );
         limits::check(
             "the number of keys",
             keys as u64,
@@ -150,7 +194,10 @@ impl ProductStep for BicyclicProduct {
             keys,
         ))?;
 
-        let (bias, model) = (product.largest_bias, ring.model(product.interface.hide_plain));
+        let (bias, model) = (
+            product.largest_bias,
+            ring.model(product.interface.hide_plain),
+        );
         let estimate = Estimate::new(model, &chain, &product.factor_bounds(), bias)?;
         let holds = |prime: u64| 2.0 * product.largest_number() < prime as f64;
         let is_real = ring.plain_modulus.is_none() && product.tolerance.is_some();
@@ -159,7 +206,10 @@ impl ProductStep for BicyclicProduct {
         let bound = self
             .error_bound(product, &estimate, ring.plain_modulus, self.kept_bits)
             .filter(|_| ring.plain_modulus.is_none_or(holds))
-            .map_or_else(|| overflow::bound_of_any_value(&ring, scale, values_fit), Ok)?;
+            .map_or_else(
+                || overflow::bound_of_any_value(&ring, scale, values_fit),
+                Ok,
+            )?;
         Ok((self.layouts(product, &chain), bound))
     }
 

@@ -42,8 +42,10 @@ impl PreparedChain {
                 return Ok(Link::Secret(source));
             }
             let (tile, matrix) = (chain.tiles()[at], factors[at].matrix(plain));
-            let (grid, shape) =
-                (Grid::of_tile(tile, step.scales.get(at).copied()), matrix.dim().into());
+            let (grid, shape) = (
+                Grid::of_tile(tile, step.scales.get(at).copied()),
+                matrix.dim().into(),
+            );
             let tiles =
                 Vec::from_iter(grid.encode_unscaled(&engine, matrix.view(), Operand::from)?);
             Matrix::from_vectors(shape, tile, engine.params().degree() / 2, tiles).map(Link::Plain)
@@ -64,8 +66,11 @@ impl PreparedChain {
             Link::Plain(ref matrix) => return Ok(matrix.clone()),
             Link::Secret(source) => source,
         };
-        let (input, tile, slots) =
-            (source.matrix(values), self.chain.tiles()[at], self.engine.params().degree() / 2);
+        let (input, tile, slots) = (
+            source.matrix(values),
+            self.chain.tiles()[at],
+            self.engine.params().degree() / 2,
+        );
         let tiles = input
             .unscaled(&self.engine, source.copy, 0..input.count(source.copy))?
             .into_iter()
@@ -90,9 +95,14 @@ impl Prepared for PreparedChain {
             Link::Plain(matrix) => matrix.shape(),
             Link::Secret(source) => source.shape(values),
         };
-        let (params, columns) =
-            (self.engine.params(), self.links.iter().map(|link| shape(link)[1]));
-        let lens: Vec<_> = [shape(&self.links[0])[0]].into_iter().chain(columns).collect();
+        let (params, columns) = (
+            self.engine.params(),
+            self.links.iter().map(|link| shape(link)[1]),
+        );
+        let lens: Vec<_> = [shape(&self.links[0])[0]]
+            .into_iter()
+            .chain(columns)
+            .collect();
         self.limits.check_memory(self.tiling.bytes(
             &lens,
             params.degree(),
@@ -102,9 +112,13 @@ impl Prepared for PreparedChain {
 
         let evaluator = Homomorphic::new(&self.engine, &Bundle::of(keys).evaluation)?;
         let evaluator = evaluator.without_rescaling().with_progress(progress);
-        let product = self.chain.multiply(&evaluator, |at| self.factor(at, values))?;
+        let product = self
+            .chain
+            .multiply(&evaluator, |at| self.factor(at, values))?;
         let (shape, blocks) = (product.shape(), product.vectors().to_owned());
-        let stored = self.ending.shrink(keys, (shape, [0; 2]), &blocks, Operand::ciphertext)?;
+        let stored = self
+            .ending
+            .shrink(keys, (shape, [0; 2]), &blocks, Operand::ciphertext)?;
         self.ending.store(keys, shape, stored)
     }
 }

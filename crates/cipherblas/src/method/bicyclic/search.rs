@@ -44,10 +44,15 @@ impl Space<'_> {
         };
         let count = self.product.factors.len();
         if count > MOST_LINKS {
-            return refuse(format!("the chain has {count} factors, and the limit is {MOST_LINKS}"));
+            return refuse(format!(
+                "the chain has {count} factors, and the limit is {MOST_LINKS}"
+            ));
         }
         let largest = self.product.largest_number();
-        let plain_modulus = self.budget.plain_modulus(largest).filter(|_| self.is_exact());
+        let plain_modulus = self
+            .budget
+            .plain_modulus(largest)
+            .filter(|_| self.is_exact());
         if self.is_exact() && plain_modulus.is_none() {
             return refuse(format!(
                 "results can reach {largest:.1e}, but the bicyclic method is exact only below 2^49; \
@@ -55,7 +60,13 @@ impl Space<'_> {
             ));
         }
         let (kept, flooded) = ([30, 22], self.budget.flooded);
-        let nominal = Widths { limbs: count, prime: 32, special: Some(40), kept, flooded };
+        let nominal = Widths {
+            limbs: count,
+            prime: 32,
+            special: Some(40),
+            kept,
+            flooded,
+        };
         let drafts = self.drafter(nominal, self.budget.goal.byte()).drafts();
         if drafts.is_empty() {
             return too_large("");
@@ -95,8 +106,19 @@ impl Space<'_> {
     ) -> Option<(BicyclicProduct, Estimate)> {
         let bias = self.product.largest_bias;
         let estimate = Estimate::new(model, chain, &self.product.factor_bounds(), bias).ok()?;
-        let scales = if self.is_exact() { Vec::new() } else { estimate.scales() };
-        Some((BicyclicProduct { tiling: tiling.clone(), scales, kept_bits: [64; 2] }, estimate))
+        let scales = if self.is_exact() {
+            Vec::new()
+        } else {
+            estimate.scales()
+        };
+        Some((
+            BicyclicProduct {
+                tiling: tiling.clone(),
+                scales,
+                kept_bits: [64; 2],
+            },
+            estimate,
+        ))
     }
 
     /// The offer for a tiling with the fewest primes.
@@ -106,7 +128,9 @@ impl Space<'_> {
         plain_modulus: Option<u64>,
         least_error: &mut f64,
     ) -> Option<Offer> {
-        let chain = tiling.chain(Cycle::ckks(self.budget.degree / 2).ok()?).ok()?;
+        let chain = tiling
+            .chain(Cycle::ckks(self.budget.degree / 2).ok()?)
+            .ok()?;
         let switches =
             self.product.relinearises() || !chain.rotations(&self.product.encrypted()).is_empty();
         (1..=MOST_LIMBS.min(self.budget.most_limbs())).find_map(|limbs| {
@@ -114,7 +138,9 @@ impl Space<'_> {
                 let (step, estimate) = self.scaled(tiling, &chain, model)?;
                 step.error_bound(self.product, &estimate, plain_modulus, step.kept_bits)
             });
-            widths.into_iter().find_map(|widths| self.offer(tiling, &chain, widths, plain_modulus))
+            widths
+                .into_iter()
+                .find_map(|widths| self.offer(tiling, &chain, widths, plain_modulus))
         })
     }
 
@@ -132,11 +158,19 @@ impl Space<'_> {
         step.kept_bits = self
             .budget
             .kept_bits(|bits| step.error_bound(self.product, &estimate, plain_modulus, bits))?;
-        let widths = Widths { kept: step.kept_bits, ..widths };
-        let cost =
-            |byte| self.drafter(widths, byte).cost(tiling).map_or(f64::INFINITY, |(cost, _)| cost);
+        let widths = Widths {
+            kept: step.kept_bits,
+            ..widths
+        };
+        let cost = |byte| {
+            self.drafter(widths, byte)
+                .cost(tiling)
+                .map_or(f64::INFINITY, |(cost, _)| cost)
+        };
         let layouts = step.layouts(self.product, chain);
-        let schedule = step.schedule(self.product, ring.parameters(), layouts).ok()?;
+        let schedule = step
+            .schedule(self.product, ring.parameters(), layouts)
+            .ok()?;
         Some(Offer::new(schedule, memory, self.budget.goal, cost))
     }
 }

@@ -31,7 +31,10 @@ impl Tiling {
     }
 
     pub(super) fn rotates_factors(&self) -> bool {
-        self.schedules.iter().zip(&self.sizes[1..]).any(|([fold, ..], inner)| fold < inner)
+        self.schedules
+            .iter()
+            .zip(&self.sizes[1..])
+            .any(|([fold, ..], inner)| fold < inner)
     }
 
     /// An estimate of the memory for axes of these lengths: the keys, the expanded factors and
@@ -39,17 +42,26 @@ impl Tiling {
     pub(super) fn bytes(&self, lens: &[usize], degree: usize, limbs: usize, keys: usize) -> u64 {
         let count = |axis: usize| self.count(axis, lens[axis]) as f64;
         let side = Homomorphic::block_side_for(degree, limbs) as f64;
-        let working = self.schedules.iter().enumerate().map(|(at, &[fold, g1, g2])| {
-            let open =
-                |axis, giants: usize| (count(axis) * giants as f64).min(side.max(giants as f64));
-            let ([rows, columns], terms) =
-                ([open(0, g1), open(at + 2, g2)], self.sizes[at + 1] / (fold * g1 * g2));
-            let terms = (count(at + 1) * terms as f64).min(terms.max(32) as f64);
-            count(0) * (count(at + 1) + count(at + 2))
-                + (rows + columns) * terms
-                + 3.0 * rows * columns
-        });
-        let right: f64 = (1..lens.len() - 1).map(|axis| count(axis) * count(axis + 1)).sum();
+        let working = self
+            .schedules
+            .iter()
+            .enumerate()
+            .map(|(at, &[fold, g1, g2])| {
+                let open = |axis, giants: usize| {
+                    (count(axis) * giants as f64).min(side.max(giants as f64))
+                };
+                let ([rows, columns], terms) = (
+                    [open(0, g1), open(at + 2, g2)],
+                    self.sizes[at + 1] / (fold * g1 * g2),
+                );
+                let terms = (count(at + 1) * terms as f64).min(terms.max(32) as f64);
+                count(0) * (count(at + 1) + count(at + 2))
+                    + (rows + columns) * terms
+                    + 3.0 * rows * columns
+            });
+        let right: f64 = (1..lens.len() - 1)
+            .map(|axis| count(axis) * count(axis + 1))
+            .sum();
         let ciphertexts = right + working.fold(0.0, f64::max) + (keys * (limbs + 1)) as f64;
         (ciphertexts * limits::entries(&[2, limbs, degree, size_of::<f64>()]) as f64) as u64
     }
@@ -69,8 +81,17 @@ impl fmt::Display for Tiling {
             [fold, g1, g2] => format!("BMM-I with {g1}x{g2} giant steps and a fold of {fold}"),
         };
         let sizes: Vec<_> = self.sizes.iter().enumerate().map(size).collect();
-        let schedules: Vec<String> =
-            self.schedules.iter().zip(&self.sizes[1..]).map(schedule).collect();
-        write!(f, "tiles of ({}), {}", sizes.join(", "), schedules.join(", then "))
+        let schedules: Vec<String> = self
+            .schedules
+            .iter()
+            .zip(&self.sizes[1..])
+            .map(schedule)
+            .collect();
+        write!(
+            f,
+            "tiles of ({}), {}",
+            sizes.join(", "),
+            schedules.join(", then ")
+        )
     }
 }

@@ -17,7 +17,11 @@ const TRANSFORM_STAGE: f64 = 4.6e-10;
 const TRANSFORM_BITS: u32 = 37;
 
 fn coefficient(params: Params) -> f64 {
-    if params.is_wide() { 3.0 * COEFFICIENT } else { COEFFICIENT }
+    if params.is_wide() {
+        3.0 * COEFFICIENT
+    } else {
+        COEFFICIENT
+    }
 }
 
 /// A product of digits with this many rows in all.
@@ -44,9 +48,15 @@ pub(super) fn around_the_product(
     let (family, fresh) = (Rlwe(params), ring_product(params, params.log_q()));
     let inputs = schedule.placed_inputs(&product.interface, &family);
     let inputs = inputs.map(|input| (input, if input.seeded { fresh } else { 2.0 * fresh }));
-    let flood = if product.interface.hide_plain { 3.0 * fresh } else { 0.0 };
-    let result =
-        (schedule.placed_result(&product.interface), ring_product(params, mask_bits) + flood);
+    let flood = if product.interface.hide_plain {
+        3.0 * fresh
+    } else {
+        0.0
+    };
+    let result = (
+        schedule.placed_result(&product.interface),
+        ring_product(params, mask_bits) + flood,
+    );
     let mut seconds = SETUP_SHARE * schedule.keys.len() as f64 * fresh;
     let mut traffic = SETUP_SHARE * family.public_bytes(&schedule.keys)? as f64;
     for (matrix, each) in inputs.chain([result]) {

@@ -61,7 +61,10 @@ impl PlainProduct {
     /// The coefficients in the masks of one column of the result, and in its bodies.
     fn coefficients(&self, product: &Product, params: Params) -> [usize; 2] {
         let rows = product.lens[0];
-        [rows.div_ceil(self.sharing() * params.degree()) * params.degree(), rows]
+        [
+            rows.div_ceil(self.sharing() * params.degree()) * params.degree(),
+            rows,
+        ]
     }
 
     /// An estimate of the memory for the prepared weights and one evaluation.
@@ -91,7 +94,12 @@ impl PlainProduct {
 impl ProductStep for PlainProduct {
     fn computes(product: &Product) -> bool {
         // A repeated row would fix the number of rows, which `tensor` leaves free.
-        product.is_linear() && product.interface.inputs.iter().all(|input| input.repeats == 1)
+        product.is_linear()
+            && product
+                .interface
+                .inputs
+                .iter()
+                .all(|input| input.repeats == 1)
     }
 
     fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
@@ -126,10 +134,15 @@ impl ProductStep for PlainProduct {
             .limits
             .check_memory(limits::entries(&product.lens[1..]).saturating_mul(8))?;
         let (_, encoding, _) = rlwe::parts(values.first().ok_or_else(unsuited)?)?;
-        let in_range = self.gemms.iter().all(|gemms| (1..=search::MOST_GEMMS).contains(gemms));
+        let in_range = self
+            .gemms
+            .iter()
+            .all(|gemms| (1..=search::MOST_GEMMS).contains(gemms));
         let shortened = || shortening::error_bound(self, product, params, encoding);
-        let bound =
-            in_range.then(|| self.error_bound(product, params, encoding).or_else(shortened));
+        let bound = in_range.then(|| {
+            self.error_bound(product, params, encoding)
+                .or_else(shortened)
+        });
         let bound = bound.flatten().ok_or_else(overflow::refusal)?;
         if self.shared && !Self::may_share(product) {
             return Err(unsuited());
@@ -152,7 +165,10 @@ impl ProductStep for PlainProduct {
         if let Some(bias) = product.bias(plain) {
             weights = weights.with_bias(bias.view())?;
         }
-        Ok(Box::new(PreparedProduct { weights, after_flood: flooded.then_some(self.kept_bits) }))
+        Ok(Box::new(PreparedProduct {
+            weights,
+            after_flood: flooded.then_some(self.kept_bits),
+        }))
     }
 }
 
@@ -160,7 +176,11 @@ impl fmt::Display for PlainProduct {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ([mask_gemms, body_gemms], [mask_bits, body_bits]) = (self.gemms, self.kept_bits);
         let format = if self.shared { "shared-a" } else { "shared-s" };
-        let narrow = if self.narrow { " or in 8-bit dot products" } else { "" };
+        let narrow = if self.narrow {
+            " or in 8-bit dot products"
+        } else {
+            ""
+        };
         write!(
             f,
             "CP-MM on {format} blocks in {mask_gemms} + {body_gemms} GEMMs{narrow}, weights scaled by 2^{}, keeping {mask_bits} + {body_bits} bits",
@@ -184,8 +204,12 @@ impl Prepared for PreparedProduct {
     fn run(&self, values: &[Value], keys: &dyn Public, progress: &Progress) -> Result<Value> {
         let terms: Vec<_> = values.iter().map(downcast).collect();
         let product = blas::cp_mm_sum(&terms, &self.weights, progress)?;
-        let Some(kept_bits) = self.after_flood else { return Ok(Arc::new(product)) };
+        let Some(kept_bits) = self.after_flood else {
+            return Ok(Arc::new(product));
+        };
         let (key, entropy) = (rlwe::encryption_key(keys), &mut Entropy::from_os()?);
-        Ok(Arc::new(product.flooded(key, kept_bits, entropy, progress)?))
+        Ok(Arc::new(
+            product.flooded(key, kept_bits, entropy, progress)?,
+        ))
     }
 }

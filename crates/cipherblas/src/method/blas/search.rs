@@ -24,7 +24,11 @@ pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
     let admitted =
         rings(wish.security).filter(|&ring| wish.admits(Rlwe(ring).scheme(exact), Method::Blas));
     let weigh = |ring: Params| Candidate {
-        label: format!("blas, N = {:>5}, up to {:>3} bits", ring.degree(), ring.log_q()),
+        label: format!(
+            "blas, N = {:>5}, up to {:>3} bits",
+            ring.degree(),
+            ring.log_q()
+        ),
         verdict: space.verdict(ring),
     };
     admitted.map(weigh).collect()
@@ -66,7 +70,13 @@ impl<'a> Space<'a> {
     fn new(product: &'a Product, goal: Goal) -> Self {
         let bounds = product.pair_bounds();
         let small_weights = bounds.integer_weights && product.factors[1].magnitude() <= 128.0;
-        Self { product, goal, bounds, small_weights, outputs: product.lens[2] }
+        Self {
+            product,
+            goal,
+            bounds,
+            small_weights,
+            outputs: product.lens[2],
+        }
     }
 
     /// The cheapest step in the ring of `largest`, with a modulus up to its own.
@@ -80,7 +90,9 @@ impl<'a> Space<'a> {
                 continue;
             };
             if point.error <= self.product.tolerance.unwrap_or(0.0) {
-                return self.offer(self.trim(point)).unwrap_or_else(Verdict::Refused);
+                return self
+                    .offer(self.trim(point))
+                    .unwrap_or_else(Verdict::Refused);
             }
             best = best.min(point.error);
         }
@@ -109,7 +121,13 @@ impl<'a> Space<'a> {
         } else {
             blas::noise_deviation(params, &self.bounds, &settings)?
         };
-        Some(Point { params, step, encoding, error, strain })
+        Some(Point {
+            params,
+            step,
+            encoding,
+            error,
+            strain,
+        })
     }
 
     fn best_scale(
@@ -144,18 +162,20 @@ impl<'a> Space<'a> {
             let price = |next: &Point| {
                 (next.strain - point.strain) / (self.wire_bits(&point) - self.wire_bits(next))
             };
-            let next =
-                [(log_q - 1, [mask, body]), (log_q, [mask - 1, body]), (log_q, [mask, body - 1])]
-                    .into_iter()
-                    .filter_map(|(log_q, kept_bits)| {
-                        let params =
-                            Params::new(point.params.degree(), log_q, point.params.security())
-                                .ok()?;
-                        let kept_bits = kept_bits.map(|bits| bits.min(log_q));
-                        self.best_scale(params, point.step.gemms, kept_bits, scale - 1..=scale + 1)
-                    })
-                    .filter(|next| next.error <= limit)
-                    .min_by(|one, other| price(one).total_cmp(&price(other)));
+            let next = [
+                (log_q - 1, [mask, body]),
+                (log_q, [mask - 1, body]),
+                (log_q, [mask, body - 1]),
+            ]
+            .into_iter()
+            .filter_map(|(log_q, kept_bits)| {
+                let params =
+                    Params::new(point.params.degree(), log_q, point.params.security()).ok()?;
+                let kept_bits = kept_bits.map(|bits| bits.min(log_q));
+                self.best_scale(params, point.step.gemms, kept_bits, scale - 1..=scale + 1)
+            })
+            .filter(|next| next.error <= limit)
+            .min_by(|one, other| price(one).total_cmp(&price(other)));
             match next {
                 Some(next) => point = next,
                 None => return point,
@@ -165,22 +185,38 @@ impl<'a> Space<'a> {
 
     /// The coefficients in one line's masks, and in its bodies.
     fn coefficients(&self, params: Params, step: &PlainProduct) -> [f64; 2] {
-        step.coefficients(self.product, params).map(|count| count as f64)
+        step.coefficients(self.product, params)
+            .map(|count| count as f64)
     }
 
     fn wire_bits(&self, point: &Point) -> f64 {
         let [masks, bodies] = self.coefficients(point.params, &point.step);
         let [mask_bits, body_bits] = point.step.kept_bits.map(f64::from);
-        let sent = if self.bounds.public_encryption { masks + bodies } else { bodies };
+        let sent = if self.bounds.public_encryption {
+            masks + bodies
+        } else {
+            bodies
+        };
         self.bounds.inner as f64 * sent * f64::from(point.params.log_q())
             + self.outputs as f64 * (masks * mask_bits + bodies * body_bits)
     }
 
-    fn offer(&self, Point { params, step, encoding, .. }: Point) -> Result<Verdict> {
+    fn offer(
+        &self,
+        Point {
+            params,
+            step,
+            encoding,
+            ..
+        }: Point,
+    ) -> Result<Verdict> {
         let weights = limits::entries(&[self.bounds.inner, self.outputs, size_of::<f64>()]);
         let limits = self.product.interface.limits;
         limits.check_memory(weights)?;
-        let parameters = Parameters::PowerOfTwo { degree: params.degree(), log_q: params.log_q() };
+        let parameters = Parameters::PowerOfTwo {
+            degree: params.degree(),
+            log_q: params.log_q(),
+        };
         let layouts = step.layouts(self.product, params, encoding)?;
         let schedule = step.schedule(self.product, parameters, layouts)?;
         let [masks, bodies] = self.coefficients(params, &step);

@@ -46,7 +46,9 @@ pub(super) fn shorten(step: &PlainProduct, product: &Product, weights: &mut CowA
     for (index, square) in squares.into_iter().enumerate() {
         if square.sqrt() > longest {
             let factor = longest / square.sqrt();
-            weights.column_mut(index).mapv_inplace(|weight| weight * factor);
+            weights
+                .column_mut(index)
+                .mapv_inplace(|weight| weight * factor);
         }
     }
 }

@@ -25,10 +25,20 @@ pub(super) fn job(
     widths: Widths,
     keys: usize,
 ) -> f64 {
-    let (prices, size) = (Prices::new((degree, byte), widths, false, true), degree as f64);
+    let (prices, size) = (
+        Prices::new((degree, byte), widths, false, true),
+        degree as f64,
+    );
     let (limbs, conversion) = (widths.limbs as f64, size * CONVERSION);
-    let (counts, [n, k, p]) = (variant.counts(pair, degree), pair.lens.map(|len| len as f64));
-    let encoding = if variant == Variant::Batched { size * ENCODING } else { conversion };
+    let (counts, [n, k, p]) = (
+        variant.counts(pair, degree),
+        pair.lens.map(|len| len as f64),
+    );
+    let encoding = if variant == Variant::Batched {
+        size * ENCODING
+    } else {
+        conversion
+    };
     let sent = |bits: f64| size * bits / 8.0 * byte;
 
     let plain_share = variant.plain_share(pair, degree);
@@ -57,7 +67,11 @@ pub(super) fn job(
         + 6.0 * prices.transform
         + limbs * 2.0 * conversion
         + sent(mask_bits + body_share * body_bits)
-        + if variant.relinearises(pair) { prices.giant } else { 0.0 };
+        + if variant.relinearises(pair) {
+            prices.giant
+        } else {
+            0.0
+        };
 
     let gemm = MULTIPLY_ADD * gemm_factor(widths.prime);
     let blocks = |len: f64| (len / size).ceil();
@@ -66,7 +80,9 @@ pub(super) fn job(
         let [lines, band] = variant.band(pair, degree, widths.limbs);
         let side = Homomorphic::block_side_for(degree, widths.limbs);
         let side = if band < lines { side.min(band) } else { side } as f64;
-        let [left, right] = pair.bounds.map(|factor| if factor.encrypted { 2.0 } else { 1.0 });
+        let [left, right] = pair
+            .bounds
+            .map(|factor| if factor.encrypted { 2.0 } else { 1.0 });
         let share = |parts: f64| if parts == 1.0 { plain_share } else { parts };
         let loads = share(left) * rows * (columns / side).ceil()
             + share(right) * columns * (rows / side).ceil();

@@ -82,8 +82,14 @@ fn promise(product: &Product, error: f64) -> Option<f64> {
 impl CoefficientProduct {
     /// The result is multiplied by the spare primes, so that it is stored at the top level.
     fn result_scale(&self, params: &Params) -> f64 {
-        let spare = params.chain().into_iter().rev().take(self.variant.spare_primes());
-        spare.fold(self.scales[0] * self.scales[1], |scale, prime| scale * prime as f64)
+        let spare = params
+            .chain()
+            .into_iter()
+            .rev()
+            .take(self.variant.spare_primes());
+        spare.fold(self.scales[0] * self.scales[1], |scale, prime| {
+            scale * prime as f64
+        })
     }
 
     /// Of each encrypted operand, and then of the result.
@@ -93,16 +99,38 @@ impl CoefficientProduct {
         let input = |input: usize| {
             let sides = 0..if self.variant.has_twins(pair) { 1 } else { 2 };
             let copies = sides.filter_map(|side| {
-                let source = product.factors[side].source.filter(|source| source.input == input)?;
-                let spread =
-                    if source.transposed { spreads[side].transposed() } else { spreads[side] };
-                Some(PowerCopy { spread, scale: self.scales[side] })
+                let source = product.factors[side]
+                    .source
+                    .filter(|source| source.input == input)?;
+                let spread = if source.transposed {
+                    spreads[side].transposed()
+                } else {
+                    spreads[side]
+                };
+                Some(PowerCopy {
+                    spread,
+                    scale: self.scales[side],
+                })
             });
-            Layout::Powers { copies: copies.collect(), exact, kept_bits: None }
+            Layout::Powers {
+                copies: copies.collect(),
+                exact,
+                kept_bits: None,
+            }
         };
-        let copies = vec![PowerCopy { spread: spreads[2], scale: self.result_scale(params) }];
-        let result = Layout::Powers { copies, exact, kept_bits: Some(self.kept_bits) };
-        (0..product.interface.inputs.len()).map(input).chain([result]).collect()
+        let copies = vec![PowerCopy {
+            spread: spreads[2],
+            scale: self.result_scale(params),
+        }];
+        let result = Layout::Powers {
+            copies,
+            exact,
+            kept_bits: Some(self.kept_bits),
+        };
+        (0..product.interface.inputs.len())
+            .map(input)
+            .chain([result])
+            .collect()
     }
 }
 
@@ -139,16 +167,29 @@ impl ProductStep for CoefficientProduct {
     fn product_memory(&self, product: &Product, schedule: &Schedule) -> Result<u64> {
         let params = Ring::of(&schedule.parameters)?.params;
         let limbs = params.top_level() + 1;
-        Ok(self.variant.bytes(&Pair::of(product), params.degree(), limbs, schedule.keys.len()))
+        Ok(self.variant.bytes(
+            &Pair::of(product),
+            params.degree(),
+            limbs,
+            schedule.keys.len(),
+        ))
     }
 
     fn freed_bytes(product: &Product) -> u64 {
-        let shape = [product.batch * product.inner(), product.lens[2], size_of::<f64>()];
-        product.factors[1].operand.map_or(0, |_| limits::entries(&shape))
+        let shape = [
+            product.batch * product.inner(),
+            product.lens[2],
+            size_of::<f64>(),
+        ];
+        product.factors[1]
+            .operand
+            .map_or(0, |_| limits::entries(&shape))
     }
 
     fn product_keys(&self, product: &Product, parameters: &Parameters) -> Result<Vec<Key>> {
-        Ok(self.variant.keys(&Pair::of(product), Ring::of(parameters)?.cube))
+        Ok(self
+            .variant
+            .keys(&Pair::of(product), Ring::of(parameters)?.cube))
     }
 
     fn check(
@@ -158,13 +199,19 @@ impl ProductStep for CoefficientProduct {
         _: &[Layout],
     ) -> Result<(Vec<Layout>, f64)> {
         let (pair, ring) = (Pair::of(product), Ring::of(parameters)?);
-        let (params, degree, limbs) =
-            (&ring.params, ring.params.degree(), ring.params.top_level() + 1);
+        let (params, degree, limbs) = (
+            &ring.params,
+            ring.params.degree(),
+            ring.params.top_level() + 1,
+        );
         limits::check("the ring degree", degree as u64, LARGEST_DEGREE as u64)?;
         limits::check("the number of primes", limbs as u64, MOST_LIMBS as u64)?;
         self.variant.check(&pair, degree, limbs)?;
         let keys = self.variant.keys(&pair, ring.cube).len();
-        product.interface.limits.check_memory(self.variant.bytes(&pair, degree, limbs, keys))?;
+        product
+            .interface
+            .limits
+            .check_memory(self.variant.bytes(&pair, degree, limbs, keys))?;
 
         let sound = ring.plain_modulus.is_none()
             && degree >= 2048
@@ -174,8 +221,12 @@ impl ProductStep for CoefficientProduct {
         let estimate = self.variant.estimate(&pair, ring.model(pair.flooded));
         let values_fit = sound && !pair.exact && estimate.values_fit(self.scales);
         let wrapped = || overflow::bound_of_any_value(&ring, self.result_scale(params), values_fit);
-        let error = estimate.bound(self.scales, self.kept_bits).filter(|_| sound);
-        let bound = error.and_then(|error| promise(product, error)).map_or_else(wrapped, Ok)?;
+        let error = estimate
+            .bound(self.scales, self.kept_bits)
+            .filter(|_| sound);
+        let bound = error
+            .and_then(|error| promise(product, error))
+            .map_or_else(wrapped, Ok)?;
         Ok((self.layouts(product, &pair, params), bound))
     }
 
@@ -187,6 +238,10 @@ impl ProductStep for CoefficientProduct {
 impl fmt::Display for CoefficientProduct {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [mask_bits, body_bits] = self.kept_bits;
-        write!(f, "{}, keeping {mask_bits} + {body_bits} bits", self.variant)
+        write!(
+            f,
+            "{}, keeping {mask_bits} + {body_bits} bits",
+            self.variant
+        )
     }
 }

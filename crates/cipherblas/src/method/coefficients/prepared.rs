@@ -53,7 +53,11 @@ impl PreparedProduct {
         let ending = Ending::new(&engine, product, plain)?;
         let mut factor = |side: usize| -> Result<_> {
             if let Some(source) = product.factors[side].source {
-                let copy = if step.variant.has_twins(&pair) { 0 } else { source.copy };
+                let copy = if step.variant.has_twins(&pair) {
+                    0
+                } else {
+                    source.copy
+                };
                 return Ok(Factor::Secret(Source { copy, ..source }, spreads[side]));
             }
             let weights = product.factors[side].take_matrix(plain);
@@ -63,7 +67,8 @@ impl PreparedProduct {
                 return Ok(Factor::Compact(compact.unscaled()));
             }
             let grid = Grid::of_spread(&engine, spreads[side], scale)?;
-            grid.encode_and_free(&engine, weights, Operand::from).map(Factor::Plain)
+            grid.encode_and_free(&engine, weights, Operand::from)
+                .map(Factor::Plain)
         };
         Ok(Self {
             factors: [factor(0)?, factor(1)?],
@@ -87,19 +92,26 @@ impl PreparedProduct {
             unreachable!("the plan was audited to have this factor encrypted")
         };
         let degree = self.engine.params().degree();
-        let ([rows, columns], each) =
-            (spread.blocks(degree, source.shape(values)), spread.each(degree));
+        let ([rows, columns], each) = (
+            spread.blocks(degree, source.shape(values)),
+            spread.each(degree),
+        );
         let mut ranges = [0..rows, 0..columns];
         ranges[side] = band.unwrap_or(ranges[side].clone());
         // The file has the operand's own rows of blocks.
         let place = |(row, at): (usize, usize)| {
             let (row, column) = (ranges[0].start + row, ranges[1].start + at / each);
-            each * if source.transposed { column * rows + row } else { row * columns + column }
-                + at % each
+            each * if source.transposed {
+                column * rows + row
+            } else {
+                row * columns + column
+            } + at % each
         };
         let shape = (ranges[0].len(), ranges[1].len() * each);
         let places = Vec::from_iter(indices(shape).into_iter().map(place));
-        let mut blocks = source.matrix(values).unscaled(&self.engine, source.copy, places)?;
+        let mut blocks = source
+            .matrix(values)
+            .unscaled(&self.engine, source.copy, places)?;
         if !matches!(spread, Spread::Rgsw { .. }) {
             for _ in 0..self.variant.spare_primes() {
                 blocks = blocks
@@ -129,7 +141,9 @@ impl PreparedProduct {
         progress: &Progress,
     ) -> Result<Array2<Vec<u8>>> {
         let params = self.engine.params();
-        let [lines, band] = self.variant.band(pair, params.degree(), params.top_level() + 1);
+        let [lines, band] = self
+            .variant
+            .band(pair, params.degree(), params.top_level() + 1);
         let (right, mut stored) = (self.operands(1, values)?, Vec::new());
         for first in (0..lines).step_by(band) {
             let left = self.ciphertexts(0, values, Some(first..lines.min(first + band)))?;
@@ -138,10 +152,15 @@ impl PreparedProduct {
                 _ => Packed::multiply(evaluator, into_operands(left).view(), right.view())?,
             };
             let place = ([pair.lens[0], pair.lens[2]], [first, 0]);
-            stored.extend(self.ending.shrink(keys, place, &product, Operand::ciphertext)?);
+            stored.extend(
+                self.ending
+                    .shrink(keys, place, &product, Operand::ciphertext)?,
+            );
         }
-        Ok(Array2::from_shape_vec((lines, stored.len() / lines), stored)
-            .expect("the bands are alike"))
+        Ok(
+            Array2::from_shape_vec((lines, stored.len() / lines), stored)
+                .expect("the bands are alike"),
+        )
     }
 
     /// Each row of blocks is one batch, and its right blocks are the columns of a matrix.
@@ -153,8 +172,9 @@ impl PreparedProduct {
         let (left, right) = (self.operands(0, values)?, self.operands(1, values)?);
         let ([_, inner, columns], mut products) = (self.pair.lens, Vec::new());
         for (left, right) in left.axis_chunks_iter(Axis(0), 1).zip(right.outer_iter()) {
-            let right =
-                right.into_shape_with_order((columns, inner)).expect("a block has each term");
+            let right = right
+                .into_shape_with_order((columns, inner))
+                .expect("a block has each term");
             products.extend(Packed::multiply(evaluator, left, right.t())?);
         }
         Ok(Array2::from_shape_vec((left.nrows(), columns), products)
@@ -168,8 +188,10 @@ impl PreparedProduct {
         progress: &Progress,
     ) -> Result<Array2<Ciphertext>> {
         let (params, rows) = (self.engine.params(), left.nrows());
-        let (level, mut left) =
-            (params.top_level() - self.variant.spare_primes(), left.into_iter());
+        let (level, mut left) = (
+            params.top_level() - self.variant.spare_primes(),
+            left.into_iter(),
+        );
         let mut products = Vec::new();
         for _ in 0..rows {
             let mut terms = (0..vectors.nrows()).map(|term| {
@@ -198,8 +220,11 @@ impl Prepared for PreparedProduct {
     }
 
     fn run(&self, values: &[Value], keys: &dyn Public, progress: &Progress) -> Result<Value> {
-        let (params, evaluation, mut pair) =
-            (self.engine.params(), &Bundle::of(keys).evaluation, self.pair);
+        let (params, evaluation, mut pair) = (
+            self.engine.params(),
+            &Bundle::of(keys).evaluation,
+            self.pair,
+        );
         for (side, factor) in self.factors.iter().enumerate() {
             if let (Factor::Secret(source, _), 1) = (factor, pair.batch) {
                 pair.lens[2 * side] = source.shape(values)[side];
@@ -213,8 +238,9 @@ impl Prepared for PreparedProduct {
         ))?;
 
         let shape = [pair.batch * pair.lens[0], pair.lens[2]];
-        let evaluator =
-            Homomorphic::new(&self.engine, evaluation)?.without_rescaling().with_progress(progress);
+        let evaluator = Homomorphic::new(&self.engine, evaluation)?
+            .without_rescaling()
+            .with_progress(progress);
         let whole = |side| self.ciphertexts(side, values, None);
         let product = match self.variant {
             Variant::Packed(_) => {
@@ -226,22 +252,38 @@ impl Prepared for PreparedProduct {
             }
             Variant::Batched => self.multiply_batches(values, &evaluator)?,
             Variant::CcMm(steps) => {
-                let (left, right) =
-                    (whole(0)?, (!self.variant.has_twins(&pair)).then(|| whole(1)).transpose()?);
-                let sides = [left.view(), right.as_ref().map_or(left.t(), |right| right.view())];
-                into_operands(cc_mm(sides, shape, (transposition(steps), evaluation), progress)?)
+                let (left, right) = (
+                    whole(0)?,
+                    (!self.variant.has_twins(&pair))
+                        .then(|| whole(1))
+                        .transpose()?,
+                );
+                let sides = [
+                    left.view(),
+                    right.as_ref().map_or(left.t(), |right| right.view()),
+                ];
+                into_operands(cc_mm(
+                    sides,
+                    shape,
+                    (transposition(steps), evaluation),
+                    progress,
+                )?)
             }
             Variant::Rgsw(_) => {
                 into_operands(self.multiply_rgsw(whole(0)?, whole(1)?.view(), progress)?)
             }
         };
-        let stored = self.ending.shrink(keys, (shape, [0; 2]), &product, Operand::ciphertext)?;
+        let stored = self
+            .ending
+            .shrink(keys, (shape, [0; 2]), &product, Operand::ciphertext)?;
         self.ending.store(keys, shape, stored)
     }
 }
 
 fn into_operands(blocks: Array2<Ciphertext>) -> Array2<Operand> {
-    let operands =
-        Array2::from_shape_vec(blocks.dim(), blocks.into_iter().map(Operand::from).collect());
+    let operands = Array2::from_shape_vec(
+        blocks.dim(),
+        blocks.into_iter().map(Operand::from).collect(),
+    );
     operands.expect("the number is the same")
 }

@@ -26,23 +26,36 @@ pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
         ("polynomial", pair.batch == 1, |space, limbs| {
             space.cheapest_tile(limbs).into_iter().collect()
         }),
-        ("CC-MM", pair.batch == 1 && pair.is_secret() && !pair.flooded, |_, _| {
-            [Some(1), Some(2), Some(3), None].map(Variant::CcMm).into()
+        (
+            "CC-MM",
+            pair.batch == 1 && pair.is_secret() && !pair.flooded,
+            |_, _| [Some(1), Some(2), Some(3), None].map(Variant::CcMm).into(),
+        ),
+        (
+            "RGSW",
+            Variant::Rgsw(1).check(&pair, LARGEST_DEGREE, 2).is_ok(),
+            |_, _| [1, 2].map(Variant::Rgsw).into(),
+        ),
+        ("batch", pair.batch > 1 && !pair.flooded, |_, _| {
+            vec![Variant::Batched]
         }),
-        ("RGSW", Variant::Rgsw(1).check(&pair, LARGEST_DEGREE, 2).is_ok(), |_, _| {
-            [1, 2].map(Variant::Rgsw).into()
-        }),
-        ("batch", pair.batch > 1 && !pair.flooded, |_, _| vec![Variant::Batched]),
     ];
     let mut candidates = Vec::new();
     for (name, _, kind) in kinds.into_iter().filter(|&(_, applies, _)| applies) {
-        candidates.extend(Budget::all(product.tolerance, wish, LARGEST_DEGREE).map(|budget| {
-            let space = Space { product, pair: &pair, budget, counts_plain: wish.caps_memory };
-            Candidate {
-                label: budget.label(&format!("blas, {name}")),
-                verdict: space.verdict(|limbs| kind(&space, limbs)),
-            }
-        }));
+        candidates.extend(
+            Budget::all(product.tolerance, wish, LARGEST_DEGREE).map(|budget| {
+                let space = Space {
+                    product,
+                    pair: &pair,
+                    budget,
+                    counts_plain: wish.caps_memory,
+                };
+                Candidate {
+                    label: budget.label(&format!("blas, {name}")),
+                    verdict: space.verdict(|limbs| kind(&space, limbs)),
+                }
+            }),
+        );
     }
     // With one plain factor, CP-MM has wider limits, and so explains a refusal better.
     primes::without_needless_refusals(candidates, !product.is_mixed_pair())
@@ -62,8 +75,14 @@ impl Space<'_> {
     fn bytes(&self, variant: Variant, limbs: usize, keys: usize) -> u64 {
         let degree = self.budget.degree;
         let holds_table = self.counts_plain && variant.compact(self.pair, degree).is_some();
-        let table = if holds_table { CoefficientProduct::freed_bytes(self.product) } else { 0 };
-        variant.bytes(self.pair, degree, limbs, keys).saturating_add(table)
+        let table = if holds_table {
+            CoefficientProduct::freed_bytes(self.product)
+        } else {
+            0
+        };
+        variant
+            .bytes(self.pair, degree, limbs, keys)
+            .saturating_add(table)
     }
 
     /// The cheapest of the `variants` for each number of primes.
@@ -84,35 +103,48 @@ impl Space<'_> {
         let (mut offers, mut least_error, mut least_bytes) =
             (Vec::<Offer>::new(), f64::INFINITY, u64::MAX);
         // Listing the keys of a transposition takes a while, so it is done once.
-        let (cube, mut counted) =
-            (Hypercube::ckks(degree).expect("the degree is from the table"), HashMap::new());
+        let (cube, mut counted) = (
+            Hypercube::ckks(degree).expect("the degree is from the table"),
+            HashMap::new(),
+        );
         for limbs in 1..=MOST_LIMBS.min(self.budget.most_limbs()) {
-            for variant in
-                variants(limbs).into_iter().filter(|of| of.check(self.pair, degree, limbs).is_ok())
+            for variant in variants(limbs)
+                .into_iter()
+                .filter(|of| of.check(self.pair, degree, limbs).is_ok())
             {
                 let (keys, mut error) = (
-                    *counted.entry(variant).or_insert_with(|| variant.keys(self.pair, cube).len()),
+                    *counted
+                        .entry(variant)
+                        .or_insert_with(|| variant.keys(self.pair, cube).len()),
                     f64::INFINITY,
                 );
-                let widths = self
-                    .budget
-                    .widths((limbs, keys > 0), &mut error, |model| self.error(variant, model, 1.0));
+                let widths = self.budget.widths((limbs, keys > 0), &mut error, |model| {
+                    self.error(variant, model, 1.0)
+                });
                 let bytes = self.bytes(variant, limbs, keys);
                 if bytes > self.budget.caps.memory {
-                    least_bytes =
-                        if widths.is_empty() { least_bytes } else { least_bytes.min(bytes) };
+                    least_bytes = if widths.is_empty() {
+                        least_bytes
+                    } else {
+                        least_bytes.min(bytes)
+                    };
                     continue;
                 }
                 least_error = least_error.min(error);
-                let widths: Vec<_> =
-                    widths.into_iter().filter(|of| self.budget.admits_keys(keys, *of)).collect();
+                let widths: Vec<_> = widths
+                    .into_iter()
+                    .filter(|of| self.budget.admits_keys(keys, *of))
+                    .collect();
                 // Primes are searched for only if the offer could win.
                 let nominal = |of: &Widths| {
                     cost::job(
                         variant,
                         self.pair,
                         (degree, self.budget.goal.byte()),
-                        Widths { kept: [16; 2], ..*of },
+                        Widths {
+                            kept: [16; 2],
+                            ..*of
+                        },
                         keys,
                     )
                 };
@@ -121,7 +153,9 @@ impl Space<'_> {
                     .is_some_and(|of| offers.iter().all(|offer| nominal(of) < offer.cost))
                 {
                     offers.extend(
-                        widths.into_iter().find_map(|widths| self.offer(variant, widths, keys)),
+                        widths
+                            .into_iter()
+                            .find_map(|widths| self.offer(variant, widths, keys)),
                     );
                 }
             }
@@ -137,13 +171,19 @@ impl Space<'_> {
     /// The bound of a variant at its best scales, if it is that far inside the accuracy.
     fn error(&self, variant: Variant, model: Model, margin: f64) -> Option<f64> {
         let estimate = variant.estimate(self.pair, model);
-        super::promise(self.product, margin * estimate.bound(estimate.scales(), [64; 2])?)
+        super::promise(
+            self.product,
+            margin * estimate.bound(estimate.scales(), [64; 2])?,
+        )
     }
 
     /// The cheapest tile that the widest primes make accurate enough, or else the most accurate.
     fn cheapest_tile(&self, limbs: usize) -> Option<Variant> {
-        let (degree, [n, k, p], keys) =
-            (self.budget.degree, self.pair.lens, usize::from(self.pair.is_secret()));
+        let (degree, [n, k, p], keys) = (
+            self.budget.degree,
+            self.pair.lens,
+            usize::from(self.pair.is_secret()),
+        );
         let (widths, model) = self.budget.widest(limbs, keys > 0)?;
         // Powers of two are tried as well, since they make a plain factor compact.
         let sizes = |len: usize, most: usize| {
@@ -151,8 +191,13 @@ impl Space<'_> {
             ladder(len, most).into_iter().chain(powers)
         };
         let tiles = sizes(n, degree).flat_map(|rows| {
-            let tile =
-                move |columns| [rows, k.div_ceil(k.div_ceil(degree / rows / columns)), columns];
+            let tile = move |columns| {
+                [
+                    rows,
+                    k.div_ceil(k.div_ceil(degree / rows / columns)),
+                    columns,
+                ]
+            };
             sizes(p, degree / rows).map(tile)
         });
         let accurate = |&variant: &Variant| {
@@ -167,7 +212,10 @@ impl Space<'_> {
                     variant,
                     self.pair,
                     (degree, self.budget.goal.byte()),
-                    Widths { kept: [30, 24], ..widths },
+                    Widths {
+                        kept: [30, 24],
+                        ..widths
+                    },
                     keys,
                 ),
                 variant,
@@ -176,7 +224,11 @@ impl Space<'_> {
         let cheapest = tiles.map(Variant::Packed).filter(accurate).map(price);
         let cheapest =
             cheapest.min_by(|one, other| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
-        Some(cheapest.map_or(Variant::Packed([1, k.min(degree), 1]), |(.., variant)| variant))
+        Some(
+            cheapest.map_or(Variant::Packed([1, k.min(degree), 1]), |(.., variant)| {
+                variant
+            }),
+        )
     }
 
     /// The variant with real primes, if it still meets the accuracy.
@@ -187,11 +239,28 @@ impl Space<'_> {
         let kept_bits = self
             .budget
             .kept_bits(|bits| super::promise(self.product, estimate.bound(scales, bits)?))?;
-        let step = CoefficientProduct { variant, scales, kept_bits };
+        let step = CoefficientProduct {
+            variant,
+            scales,
+            kept_bits,
+        };
         let layouts = step.layouts(self.product, self.pair, &ring.params);
-        let schedule = step.schedule(self.product, ring.parameters(), layouts).ok()?;
-        let (degree, widths) = (self.budget.degree, Widths { kept: kept_bits, ..widths });
+        let schedule = step
+            .schedule(self.product, ring.parameters(), layouts)
+            .ok()?;
+        let (degree, widths) = (
+            self.budget.degree,
+            Widths {
+                kept: kept_bits,
+                ..widths
+            },
+        );
         let cost = |byte| cost::job(variant, self.pair, (degree, byte), widths, keys);
-        Some(Offer::new(schedule, self.bytes(variant, widths.limbs, keys), self.budget.goal, cost))
+        Some(Offer::new(
+            schedule,
+            self.bytes(variant, widths.limbs, keys),
+            self.budget.goal,
+            cost,
+        ))
     }
 }

@@ -21,10 +21,13 @@ fn check(
     tolerance: Option<f64>,
     want: &Array2<f64>,
 ) {
-    let job = operands.iter().fold(Job::new(formula).unwrap(), |job, (name, data)| match *name {
-        "b" => job.plain(name, Operand::like(data)),
-        _ => job.encrypted(name, Operand::like(data)),
-    });
+    let job = operands.iter().fold(
+        Job::new(formula).unwrap(),
+        |job, (name, data)| match *name {
+            "b" => job.plain(name, Operand::like(data)),
+            _ => job.encrypted(name, Operand::like(data)),
+        },
+    );
     let problem = tolerance
         .map_or(job.clone().exact(), |tolerance| job.tolerance(tolerance))
         .problem()
@@ -33,8 +36,13 @@ fn check(
     let pair = Pair::of(product);
     let schedule =
         Budget::all(product.tolerance, &Wish::default(), LARGEST_DEGREE).find_map(|budget| {
-            match (Space { product, pair: &pair, budget, counts_plain: false })
-                .verdict(|_| vec![variant])
+            match (Space {
+                product,
+                pair: &pair,
+                budget,
+                counts_plain: false,
+            })
+            .verdict(|_| vec![variant])
             {
                 Verdict::Feasible(offer) => Some(offer.schedule),
                 _ => None,
@@ -43,8 +51,11 @@ fn check(
     let plan = Plan::new(problem, schedule.unwrap(), Vec::new()).unwrap();
     assert!(format!("{plan:#}").contains(&variant.to_string()));
 
-    let (client, mut server, mut inputs) =
-        (Client::generate(&plan).unwrap(), Server::builder(&plan), Vec::new());
+    let (client, mut server, mut inputs) = (
+        Client::generate(&plan).unwrap(),
+        Server::builder(&plan),
+        Vec::new(),
+    );
     for (name, data) in operands {
         match *name {
             "b" => server = server.plain(name, data).unwrap(),
@@ -60,17 +71,29 @@ fn check(
         .write_to(&mut bytes)
         .unwrap();
     assert_eq!(bytes.len() as u64, plan.sizes().output);
-    let got: Array2<f64> =
-        client.decrypt(&Ciphertext::read_from(&plan, &bytes[..]).unwrap()).unwrap();
+    let got: Array2<f64> = client
+        .decrypt(&Ciphertext::read_from(&plan, &bytes[..]).unwrap())
+        .unwrap();
     assert_eq!(got.dim(), want.dim());
-    assert!((got - want).iter().all(|error| error.abs() <= plan.error_bound()), "{plan}");
+    assert!(
+        (got - want)
+            .iter()
+            .all(|error| error.abs() <= plan.error_bound()),
+        "{plan}"
+    );
 }
 
 #[test]
 fn cc_mm_makes_a_gram_matrix_from_one_copy() {
     let (x, b) = (matrix(1, [30, 7], 9), matrix(2, [7, 1], 99));
     let operands = [("x", x.view()), ("b", b.view())];
-    check(Variant::CcMm(Some(2)), "b - x.T @ x", &operands, None, &(&b - x.t().dot(&x)));
+    check(
+        Variant::CcMm(Some(2)),
+        "b - x.T @ x",
+        &operands,
+        None,
+        &(&b - x.t().dot(&x)),
+    );
 }
 
 #[test]
@@ -89,8 +112,20 @@ fn cc_mm_runs_on_lightweight_keys() {
 #[test]
 fn an_rgsw_matrix_may_span_blocks_and_be_transposed() {
     let (mut x, mut y) = (Array2::zeros((2050, 3)), Array2::zeros((2050, 2)));
-    (x[(0, 0)], x[(2049, 0)], x[(7, 2)], y[(0, 1)], y[(2049, 1)], y[(7, 0)]) =
-        (0.5, 0.75, -1.0, 0.5, -0.75, 1.0);
+    (
+        x[(0, 0)],
+        x[(2049, 0)],
+        x[(7, 2)],
+        y[(0, 1)],
+        y[(2049, 1)],
+        y[(7, 0)],
+    ) = (0.5, 0.75, -1.0, 0.5, -0.75, 1.0);
     let operands = [("x", x.view()), ("y", y.view())];
-    check(Variant::Rgsw(1), "x.T @ y - 1", &operands, Some(0.05), &(x.t().dot(&y) - 1.0));
+    check(
+        Variant::Rgsw(1),
+        "x.T @ y - 1",
+        &operands,
+        Some(0.05),
+        &(x.t().dot(&y) - 1.0),
+    );
 }

@@ -34,7 +34,10 @@ fn packed(degree: usize, tile: [usize; 3]) -> Packed {
 }
 
 fn powers(placement: Placement) -> Spread {
-    Spread::Powers { span: placement.span(), steps: placement.steps() }
+    Spread::Powers {
+        span: placement.span(),
+        steps: placement.steps(),
+    }
 }
 
 impl Variant {
@@ -83,8 +86,11 @@ impl Variant {
         } else {
             Vec::new()
         };
-        let keys = maps.into_iter().map(|map| Key::Automorphism(map.exponent()));
-        keys.chain(self.relinearises(pair).then_some(Key::Relinearisation)).collect()
+        let keys = maps
+            .into_iter()
+            .map(|map| Key::Automorphism(map.exponent()));
+        keys.chain(self.relinearises(pair).then_some(Key::Relinearisation))
+            .collect()
     }
 
     /// Of the left factor, the right factor and the result.
@@ -94,14 +100,24 @@ impl Variant {
             Self::Packed(tile) => packed(degree, tile).placements().map(powers),
             Self::CcMm(_) => [column, row, column],
             Self::Rgsw(primes) => [
-                Spread::Rgsw { primes, transposed: false },
+                Spread::Rgsw {
+                    primes,
+                    transposed: false,
+                },
                 powers(Rgsw::vector_placement(degree)),
                 column,
             ],
             Self::Batched => {
                 let [rows, inner, _] = pair.lens;
                 let columns = Spread::Batch { rows, inner: None };
-                [columns, Spread::Batch { rows, inner: Some(inner) }, columns]
+                [
+                    columns,
+                    Spread::Batch {
+                        rows,
+                        inner: Some(inner),
+                    },
+                    columns,
+                ]
             }
         }
     }
@@ -115,7 +131,9 @@ impl Variant {
 
     /// The product that has [compact weights](Packed::has_compact_weights), if this is one.
     pub(super) fn compact(self, pair: &Pair, degree: usize) -> Option<Packed> {
-        let Self::Packed(tile) = self else { return None };
+        let Self::Packed(tile) = self else {
+            return None;
+        };
         Some(packed(degree, tile))
             .filter(|packed| packed.has_compact_weights() && !pair.is_secret())
     }
@@ -149,8 +167,14 @@ impl Variant {
         let ([left, right, result], [lines, band]) =
             (self.counts(pair, degree), self.band(pair, degree, limbs));
         let open = band as f64 / lines as f64;
-        let parts =
-            [2.0 * open, if pair.is_secret() { 2.0 } else { self.plain_share(pair, degree) }];
+        let parts = [
+            2.0 * open,
+            if pair.is_secret() {
+                2.0
+            } else {
+                self.plain_share(pair, degree)
+            },
+        ];
         let working = match self {
             Self::CcMm(_) => 3 * pair.lens[1] + 5 * degree,
             Self::Rgsw(_) => 4 * pair.lens[2].min(degree),
@@ -171,15 +195,22 @@ impl Variant {
             Self::Packed(tile) => {
                 Estimate::packed(model, packed(model.degree() as usize, tile), bounds, bias)
             }
-            Self::CcMm(steps) => {
-                Estimate::cc_mm(model, transposition(steps), (bounds, self.has_twins(pair)), bias)
-            }
+            Self::CcMm(steps) => Estimate::cc_mm(
+                model,
+                transposition(steps),
+                (bounds, self.has_twins(pair)),
+                bias,
+            ),
             Self::Rgsw(primes) => Estimate::rgsw(model, primes, bounds, bias),
             Self::Batched => {
                 Estimate::batched(model, pair.lens[0].next_power_of_two(), bounds, bias)
             }
         };
-        if pair.exact { estimate.exact() } else { estimate }
+        if pair.exact {
+            estimate.exact()
+        } else {
+            estimate
+        }
     }
 }
 

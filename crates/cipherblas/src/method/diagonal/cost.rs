@@ -40,8 +40,9 @@ pub(super) fn bytes(
     keys: usize,
 ) -> u64 {
     let limb = shape.limb_bytes(tiling, used, degree);
-    let constants =
-        Some(limb * limbs as u64).filter(|&bytes| bytes <= MOST_CACHED_BYTES).unwrap_or(limb);
+    let constants = Some(limb * limbs as u64)
+        .filter(|&bytes| bytes <= MOST_CACHED_BYTES)
+        .unwrap_or(limb);
     let [outputs, inputs] = tiling.tiles(shape.matrix);
     let ciphertexts = inputs * (1 + steps.babies) + outputs * (1 + steps.giants) + keys * limbs;
     constants + (2 * ciphertexts * (limbs + 1) * degree * size_of::<f64>()) as u64

@@ -46,8 +46,10 @@ impl Space<'_> {
                         .map(move |run| (lanes, run))
                 }) {
                     // Folds cost little beside more ciphertexts, unless they are the only keys.
-                    let most_runs =
-                        inputs.div_ceil(diagonals).next_power_of_two().min(slots / vectors / run);
+                    let most_runs = inputs
+                        .div_ceil(diagonals)
+                        .next_power_of_two()
+                        .min(slots / vectors / run);
                     for runs in
                         BTreeSet::from([1, most_runs.div_ceil(4), most_runs.div_ceil(2), most_runs])
                     {
@@ -88,8 +90,18 @@ impl Space<'_> {
             flooded: self.budget.flooded,
         };
         let prices = self.prices(widths, double_hoisting, self.budget.goal.byte());
-        let baby = prices.baby + if keys == Keys::Minimal { prices.source } else { prices.key };
-        let giant = prices.giant + if keys == Keys::Minimal { 0.0 } else { prices.key };
+        let baby = prices.baby
+            + if keys == Keys::Minimal {
+                prices.source
+            } else {
+                prices.key
+            };
+        let giant = prices.giant
+            + if keys == Keys::Minimal {
+                0.0
+            } else {
+                prices.key
+            };
         let drafts = tilings.iter().flat_map(|&(tiling, used)| {
             let [outputs, inputs] = tiling.tiles(self.shape.matrix);
             let balanced =
@@ -148,7 +160,11 @@ impl Space<'_> {
         let mut steps = Steps::default();
         (steps.babies, steps.giants) = (babies.min(span) - 1, span.div_ceil(babies) - 1);
         steps.folds = runs.ilog2() as usize;
-        let chained = if keys == Keys::Minimal { steps.babies } else { steps.babies.min(1) };
+        let chained = if keys == Keys::Minimal {
+            steps.babies
+        } else {
+            steps.babies.min(1)
+        };
         (steps.baby_sources, steps.baby_depth) = (chained, chained);
         match keys {
             Keys::Minimal => (

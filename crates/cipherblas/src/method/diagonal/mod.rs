@@ -74,9 +74,13 @@ impl Shape {
 
     /// How many of `diagonals` cyclic diagonals may be used.
     fn used(&self, diagonals: usize) -> usize {
-        let Some(offsets) = &self.offsets else { return diagonals };
-        let mut used: Vec<i64> =
-            offsets.iter().map(|offset| offset.rem_euclid(diagonals as i64)).collect();
+        let Some(offsets) = &self.offsets else {
+            return diagonals;
+        };
+        let mut used: Vec<i64> = offsets
+            .iter()
+            .map(|offset| offset.rem_euclid(diagonals as i64))
+            .collect();
         used.sort_unstable();
         used.dedup();
         used.len()
@@ -91,7 +95,11 @@ impl Shape {
 
 impl DiagonalProduct {
     fn hoisting(&self) -> Hoisting {
-        if self.double_hoisting { Hoisting::Double } else { Hoisting::Single }
+        if self.double_hoisting {
+            Hoisting::Double
+        } else {
+            Hoisting::Single
+        }
     }
 
     /// The primes modulo which each diagonal is kept.
@@ -116,7 +124,10 @@ impl DiagonalProduct {
             let longest = babies.max(self.tiling[3] / babies.max(1)) as u64;
             limits::check("the number of rotations in a row", longest, MOST_IN_A_ROW)?;
         }
-        Ok((tiling, tiling.schedule(shape.matrix, shape.offsets.as_deref(), &self.options())?))
+        Ok((
+            tiling,
+            tiling.schedule(shape.matrix, shape.offsets.as_deref(), &self.options())?,
+        ))
     }
 
     /// `None` if nothing can be promised.
@@ -156,15 +167,25 @@ impl DiagonalProduct {
         bias: &Array2<f64>,
     ) -> Result<Vec<Vec<Plaintext>>> {
         let tiling = Tiling::new(engine.hypercube(), self.tiling)?;
-        let vectors = if bias.nrows() == 1 { tiling.vectors() } else { bias.nrows() };
-        let lines =
-            bias.broadcast((vectors, shape.matrix.0)).expect("the bias was checked to broadcast");
+        let vectors = if bias.nrows() == 1 {
+            tiling.vectors()
+        } else {
+            bias.nrows()
+        };
+        let lines = bias
+            .broadcast((vectors, shape.matrix.0))
+            .expect("the bias was checked to broadcast");
         let encode = |tile: ArrayView2<f64>| {
             tiling.encode_outputs(engine, tile, self.scales[0] * self.scales[1])
         };
         let groups = lines.axis_chunks_iter(Axis(0), tiling.vectors());
         groups
-            .map(|group| group.axis_chunks_iter(Axis(1), tiling.outputs()).map(encode).collect())
+            .map(|group| {
+                group
+                    .axis_chunks_iter(Axis(1), tiling.outputs())
+                    .map(encode)
+                    .collect()
+            })
             .collect()
     }
 }
@@ -196,12 +217,22 @@ impl ProductStep for DiagonalProduct {
         let (tiling, rotations) = self.tiled(&shape, &ring)?;
         let constants = (ring.params.degree(), self.constant_limbs(&ring.params));
         let used = shape.used(self.tiling[3]);
-        Ok(cost::bytes(constants, &shape, &tiling, used, rotations.steps(), schedule.keys.len()))
+        Ok(cost::bytes(
+            constants,
+            &shape,
+            &tiling,
+            used,
+            rotations.steps(),
+            schedule.keys.len(),
+        ))
     }
 
     fn product_keys(&self, product: &Product, parameters: &Parameters) -> Result<Vec<Key>> {
         let (_, schedule) = self.tiled(&Shape::of(product), &Ring::of(parameters)?)?;
-        Ok(schedule.automorphisms().map(|map| Key::Automorphism(map.exponent())).collect())
+        Ok(schedule
+            .automorphisms()
+            .map(|map| Key::Automorphism(map.exponent()))
+            .collect())
     }
 
     fn check(
@@ -212,7 +243,11 @@ impl ProductStep for DiagonalProduct {
     ) -> Result<(Vec<Layout>, f64)> {
         let (ring, shape) = (Ring::of(parameters)?, Shape::of(product));
         let params = &ring.params;
-        limits::check("the ring degree", params.degree() as u64, LARGEST_DEGREE as u64)?;
+        limits::check(
+            "the ring degree",
+            params.degree() as u64,
+            LARGEST_DEGREE as u64,
+        )?;
         limits::check(
             "the number of primes",
             (params.chain().len() + params.special().len()) as u64,
@@ -220,18 +255,32 @@ impl ProductStep for DiagonalProduct {
         )?;
         let (tiling, schedule) = self.tiled(&shape, &ring)?;
         let constants = shape.limb_bytes(&tiling, shape.used(self.tiling[3]), params.degree());
-        limits::check("the size in bytes of the prepared weights", constants, MOST_CONSTANT_BYTES)?;
-        let keys = schedule.automorphisms().collect::<std::collections::BTreeSet<_>>().len();
+        limits::check(
+            "the size in bytes of the prepared weights",
+            constants,
+            MOST_CONSTANT_BYTES,
+        )?;
+        let keys = schedule
+            .automorphisms()
+            .collect::<std::collections::BTreeSet<_>>()
+            .len();
         limits::check(
             "the number of keys",
             keys as u64,
-            if params.special().is_empty() { 0 } else { MOST_KEYS as u64 },
+            if params.special().is_empty() {
+                0
+            } else {
+                MOST_KEYS as u64
+            },
         )?;
 
         // A key has two polynomials modulo QP for each prime of Q.
         let limbs = params.chain().len();
         let expanded = limits::entries(&[keys, 2 * limbs, limbs + 1, params.degree(), 8]);
-        product.interface.limits.check_memory(constants + expanded)?;
+        product
+            .interface
+            .limits
+            .check_memory(constants + expanded)?;
 
         let model = ring.model(product.interface.hide_plain);
         let estimate = Estimate::new(
@@ -245,16 +294,23 @@ impl ProductStep for DiagonalProduct {
         let values_fit = is_real && estimate.values_fit(self.scales);
         let scale = self.scales[0] * self.scales[1];
         let wrapped = || overflow::bound_of_any_value(&ring, scale, values_fit);
-        let bound =
-            self.error_bound(product, &estimate, ring.plain_modulus).map_or_else(wrapped, Ok)?;
+        let bound = self
+            .error_bound(product, &estimate, ring.plain_modulus)
+            .map_or_else(wrapped, Ok)?;
         Ok((self.layouts(product).into(), bound))
     }
 
     fn prepare_product(&self, product: &Product, plain: &mut Values) -> Result<Box<dyn Prepared>> {
         let schedule = plain.plan.schedule();
-        let (shape, engine) = (Shape::of(product), Ring::of(&schedule.parameters)?.engine()?);
-        let (tiling, params, mut options) =
-            (Tiling::new(engine.hypercube(), self.tiling)?, engine.params(), self.options());
+        let (shape, engine) = (
+            Shape::of(product),
+            Ring::of(&schedule.parameters)?.engine()?,
+        );
+        let (tiling, params, mut options) = (
+            Tiling::new(engine.hypercube(), self.tiling)?,
+            engine.params(),
+            self.options(),
+        );
         options.cached = self.constant_limbs(params) as u64
             * shape.limb_bytes(&tiling, shape.used(self.tiling[3]), params.degree())
             <= MOST_CACHED_BYTES;
@@ -267,11 +323,19 @@ impl ProductStep for DiagonalProduct {
             shape.offsets.as_deref(),
             &options,
         )?;
-        let bias =
-            product.bias(plain).map_or(Ok(Vec::new()), |bias| self.bias(&engine, &shape, &bias))?;
+        let bias = product
+            .bias(plain)
+            .map_or(Ok(Vec::new()), |bias| self.bias(&engine, &shape, &bias))?;
         let (result, outputs) = (schedule.result.clone(), shape.matrix.0);
         let veil = Veil::new(&engine, &plain.plan)?;
-        Ok(Box::new(PreparedProduct { engine, map, bias, veil, result, outputs }))
+        Ok(Box::new(PreparedProduct {
+            engine,
+            map,
+            bias,
+            veil,
+            result,
+            outputs,
+        }))
     }
 }
 
@@ -290,7 +354,11 @@ impl fmt::Display for DiagonalProduct {
             Rotations::Minimal(babies) => write!(f, "{babies} baby steps with minimal keys")?,
         }
         let [mask_bits, body_bits] = self.kept_bits;
-        let hoisting = if self.double_hoisting { ", double hoisting" } else { "" };
+        let hoisting = if self.double_hoisting {
+            ", double hoisting"
+        } else {
+            ""
+        };
         write!(f, "{hoisting}, keeping {mask_bits} + {body_bits} bits")
     }
 }
@@ -313,10 +381,14 @@ impl Prepared for PreparedProduct {
     fn run(&self, values: &[Value], keys: &dyn Public, progress: &Progress) -> Result<Value> {
         let input: &SlotMatrix = downcast(&values[0]);
         let bundle = Bundle::of(keys);
-        let (key, lines) = ((&self.engine, keys.fingerprint()), [input.lines[0], self.outputs]);
+        let (key, lines) = (
+            (&self.engine, keys.fingerprint()),
+            [input.lines[0], self.outputs],
+        );
         SlotMatrix::from_groups(key, &self.result, lines, progress, |group| {
-            let products =
-                self.map.apply_tiles(&input.group(&self.engine, group)?, &bundle.evaluation)?;
+            let products = self
+                .map
+                .apply_tiles(&input.group(&self.engine, group)?, &bundle.evaluation)?;
             let bias = self.bias.get(group).or(self.bias.first());
             let finish = |(at, product): (usize, Ciphertext)| {
                 let sum = match bias {

@@ -24,13 +24,22 @@ pub(super) fn propose(product: &Product, wish: &Wish) -> Vec<Candidate> {
     let (shape, bounds) = (Shape::of(product), product.pair_bounds());
     let weigh = |budget: Budget| Candidate {
         label: budget.label("diagonal"),
-        verdict: Space { product, shape: &shape, bounds, budget }.verdict(),
+        verdict: Space {
+            product,
+            shape: &shape,
+            bounds,
+            budget,
+        }
+        .verdict(),
     };
     // This method's limits explain a refusal only to someone who asked for it.
     let relevant = |candidate: &Candidate| {
         wish.method.is_some() || !matches!(candidate.verdict, Verdict::Refused(_))
     };
-    Budget::all(product.tolerance, wish, LARGEST_DEGREE).map(weigh).filter(relevant).collect()
+    Budget::all(product.tolerance, wish, LARGEST_DEGREE)
+        .map(weigh)
+        .filter(relevant)
+        .collect()
 }
 
 pub(super) struct Space<'a> {
@@ -42,8 +51,16 @@ pub(super) struct Space<'a> {
 
 impl Space<'_> {
     fn verdict(&self) -> Verdict {
-        let Bounds { input_norm, weight_norm, .. } = self.bounds;
-        let largest = self.bounds.largest_result().max(input_norm).max(weight_norm);
+        let Bounds {
+            input_norm,
+            weight_norm,
+            ..
+        } = self.bounds;
+        let largest = self
+            .bounds
+            .largest_result()
+            .max(input_norm)
+            .max(weight_norm);
         let plain_modulus = match self.product.tolerance {
             Some(_) => None,
             None => match self.budget.plain_modulus(largest) {
@@ -77,7 +94,10 @@ impl Space<'_> {
             drafts.sort_by(|one, other| one.cost.total_cmp(&other.cost));
             let mut promising = false;
             for draft in drafts {
-                if cheapest.as_ref().is_some_and(|offer| offer.cost <= draft.cost) {
+                if cheapest
+                    .as_ref()
+                    .is_some_and(|offer| offer.cost <= draft.cost)
+                {
                     break;
                 }
                 promising = true;
@@ -111,10 +131,17 @@ impl Space<'_> {
         plain_modulus: Option<u64>,
     ) -> Option<(DiagonalProduct, f64)> {
         let step = DiagonalProduct {
-            scales: if plain_modulus.is_some() { [1.0; 2] } else { estimate.scales() },
+            scales: if plain_modulus.is_some() {
+                [1.0; 2]
+            } else {
+                estimate.scales()
+            },
             ..step
         };
-        Some((step, step.error_bound(self.product, estimate, plain_modulus)?))
+        Some((
+            step,
+            step.error_bound(self.product, estimate, plain_modulus)?,
+        ))
     }
 
     /// The widths under which a draft should meet the accuracy, best first.
@@ -125,19 +152,30 @@ impl Space<'_> {
         plain_modulus: Option<u64>,
         least_error: &mut f64,
     ) -> Vec<Widths> {
-        self.budget.widths((limbs, draft.steps.key_switches() > 0), least_error, |model| {
-            let Draft { tiling, steps, step, .. } = *draft;
-            let estimate = Estimate::new(model, &self.bounds, &tiling, steps, step.hoisting());
-            Some(self.scaled(step, &estimate, plain_modulus)?.1)
-        })
+        self.budget.widths(
+            (limbs, draft.steps.key_switches() > 0),
+            least_error,
+            |model| {
+                let Draft {
+                    tiling,
+                    steps,
+                    step,
+                    ..
+                } = *draft;
+                let estimate = Estimate::new(model, &self.bounds, &tiling, steps, step.hoisting());
+                Some(self.scaled(step, &estimate, plain_modulus)?.1)
+            },
+        )
     }
 
     /// The draft with real primes and its true schedule, if it still meets the accuracy.
     fn offer(&self, draft: &Draft, widths: Widths, plain_modulus: Option<u64>) -> Option<Offer> {
         let ring = self.budget.ring(widths, plain_modulus)?;
         let (tiling, schedule) = draft.step.tiled(self.shape, &ring).ok()?;
-        let (steps, keys) =
-            (schedule.steps(), schedule.automorphisms().collect::<BTreeSet<_>>().len());
+        let (steps, keys) = (
+            schedule.steps(),
+            schedule.automorphisms().collect::<BTreeSet<_>>().len(),
+        );
         let model = ring.model(self.budget.flooded);
         let estimate = Estimate::new(model, &self.bounds, &tiling, steps, draft.step.hoisting());
         let (mut step, _) = self
@@ -150,10 +188,18 @@ impl Space<'_> {
                 plain_modulus,
             )
         })?;
-        let schedule =
-            step.schedule(self.product, ring.parameters(), step.layouts(self.product)).ok()?;
+        let schedule = step
+            .schedule(self.product, ring.parameters(), step.layouts(self.product))
+            .ok()?;
         let prices = |byte| {
-            self.prices(Widths { kept: step.kept_bits, ..widths }, step.double_hoisting, byte)
+            self.prices(
+                Widths {
+                    kept: step.kept_bits,
+                    ..widths
+                },
+                step.double_hoisting,
+                byte,
+            )
         };
         let constants = (self.budget.degree, step.constant_limbs(&ring.params));
         let memory = cost::bytes(constants, self.shape, &tiling, draft.used, steps, keys);

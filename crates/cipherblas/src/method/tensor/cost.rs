@@ -34,7 +34,11 @@ pub(super) fn job(program: &Program, prices: &[Prices], passes: usize, exact: bo
                         let both = sources + program.instructions[right.node].ciphertexts();
                         let widening = if exact { price.widening } else { 0.0 };
                         let term = price.term * if exact { 9.0 } else { 4.0 };
-                        (term, both * 2.0 * (price.pass + widening), price.giant + 6.0 * widening)
+                        (
+                            term,
+                            both * 2.0 * (price.pass + widening),
+                            price.giant + 6.0 * widening,
+                        )
                     }
                 };
                 let switches =
@@ -70,10 +74,21 @@ pub(super) fn bytes(program: &Program, degree: usize, limbs: usize) -> u64 {
         alive += table(of);
         peak = f64::max(peak, alive + working);
         alive -= ending[at];
-        ending.get_mut(last_uses[at]).into_iter().for_each(|freed| *freed += table(of));
-        let numbers =
-            if let Some(Side::Plain(plain)) = of.side() { of.count(plain.labels) } else { 0.0 };
-        kept += plaintexts(of) * if let Kind::Add(..) = of.kind { 1.0 } else { limbs as f64 };
+        ending
+            .get_mut(last_uses[at])
+            .into_iter()
+            .for_each(|freed| *freed += table(of));
+        let numbers = if let Some(Side::Plain(plain)) = of.side() {
+            of.count(plain.labels)
+        } else {
+            0.0
+        };
+        kept += plaintexts(of)
+            * if let Kind::Add(..) = of.kind {
+                1.0
+            } else {
+                limbs as f64
+            };
         kept += (numbers + 4.0 * of.ciphertexts() * of.terms().sqrt()) / degree as f64;
     }
     let keys = (2 * program.key_count() * limbs * (limbs + 1)) as f64;

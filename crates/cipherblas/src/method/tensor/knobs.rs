@@ -28,28 +28,52 @@ impl Knobs {
             let node: &Node = &graph[at];
             if node.encrypted && node.summed() != 0 {
                 // The places in a window are ciphertexts of their own.
-                let windows =
-                    node.op.reads().iter().filter(|of| matches!(graph[*of].op, Op::Windows(..)));
-                let inside: Vec<_> = windows.flat_map(|of| &of.axes[of.axes.len() - 2..]).collect();
-                let len = |label| if inside.contains(&&Some(label)) { 1 } else { node.lens[label] };
+                let windows = node
+                    .op
+                    .reads()
+                    .iter()
+                    .filter(|of| matches!(graph[*of].op, Op::Windows(..)));
+                let inside: Vec<_> = windows
+                    .flat_map(|of| &of.axes[of.axes.len() - 2..])
+                    .collect();
+                let len = |label| {
+                    if inside.contains(&&Some(label)) {
+                        1
+                    } else {
+                        node.lens[label]
+                    }
+                };
                 starts.insert(at, ranges.len());
                 ranges.push((
-                    node.op.reads().iter().any(|side| !graph[side].encrypted).into(),
+                    node.op
+                        .reads()
+                        .iter()
+                        .any(|side| !graph[side].encrypted)
+                        .into(),
                     false,
                 ));
                 ranges.extend(members(node.summed()).map(len).map(width));
             }
         }
-        Self { slot_bits, ranges, starts }
+        Self {
+            slot_bits,
+            ranges,
+            starts,
+        }
     }
 
     pub(super) fn admit(&self, values: &[u8]) -> bool {
         values.len() == self.ranges.len()
-            && values.iter().zip(&self.ranges).all(|(value, (largest, _))| value <= largest)
+            && values
+                .iter()
+                .zip(&self.ranges)
+                .all(|(value, (largest, _))| value <= largest)
     }
 
     /// Whether a product goes by diagonals, and its widths.
     pub(super) fn of_node<'a>(&self, values: &'a [u8], node: usize) -> (bool, &'a [u8]) {
-        self.starts.get(&node).map_or((false, &[]), |&at| (values[at] == 1, &values[at + 1..]))
+        self.starts
+            .get(&node)
+            .map_or((false, &[]), |&at| (values[at] == 1, &values[at + 1..]))
     }
 }

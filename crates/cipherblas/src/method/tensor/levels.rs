@@ -59,7 +59,11 @@ impl Levels {
 
     pub(super) fn given(problem: &Problem, degree: usize, precision: i32, chain: &[u64]) -> Self {
         let primes = chain.iter().rev().map(|&prime| prime as f64).collect();
-        Self { primes, open: false, ..Self::open(problem, degree, precision) }
+        Self {
+            primes,
+            open: false,
+            ..Self::open(problem, degree, precision)
+        }
     }
 
     pub(super) fn push(&mut self, instruction: Instruction) -> usize {
@@ -69,7 +73,11 @@ impl Levels {
 
     /// The scale for values of this magnitude, beside a noise of this deviation.
     fn scale(&self, magnitude: f64, noise: f64) -> f64 {
-        if self.exact { 1.0 } else { scale_for(magnitude, power_of_two(self.precision) * noise) }
+        if self.exact {
+            1.0
+        } else {
+            scale_for(magnitude, power_of_two(self.precision) * noise)
+        }
     }
 
     pub(super) fn input_scale(&self, magnitude: f64) -> f64 {
@@ -77,7 +85,11 @@ impl Levels {
         let public = self.public_encryption;
         self.scale(
             magnitude,
-            if public { model.public_encryption() } else { model.secret_encryption() },
+            if public {
+                model.public_encryption()
+            } else {
+                model.secret_encryption()
+            },
         )
     }
 
@@ -88,29 +100,59 @@ impl Levels {
 
     /// For a plain factor whose lines have this norm.
     pub(super) fn plain_scale(&self, norm: f64, is_scalar: bool) -> f64 {
-        self.scale(norm, if is_scalar { 1.0 } else { self.model.encoding() })
+        self.scale(
+            norm,
+            if is_scalar {
+                1.0
+            } else {
+                self.model.encoding()
+            },
+        )
     }
 
     /// The same value, with `change` made to how it is held.
     fn derived(&mut self, at: usize, change: impl FnOnce(View, &mut Instruction)) -> usize {
         let from = &self.instructions[at];
-        let (spans, lens) = (from.spans[..from.rank].to_vec(), from.lens[..from.rank].to_vec());
-        let mut derived = Instruction { kind: Kind::Input, spans, lens, ..*from };
+        let (spans, lens) = (
+            from.spans[..from.rank].to_vec(),
+            from.lens[..from.rank].to_vec(),
+        );
+        let mut derived = Instruction {
+            kind: Kind::Input,
+            spans,
+            lens,
+            ..*from
+        };
         change(View::whole(at, from.rank), &mut derived);
         self.push(derived)
     }
 
     /// Multiplies by the nearest integer to `ratio`, and gives the product this `scale`.
     fn raised(&mut self, at: usize, ratio: f64, scale: f64) -> usize {
-        let (by, drift) = (ratio.round(), (ratio.round() / ratio - 1.0).abs() + 2.0 * f64::EPSILON);
+        let (by, drift) = (
+            ratio.round(),
+            (ratio.round() / ratio - 1.0).abs() + 2.0 * f64::EPSILON,
+        );
         self.derived(at, |from, raised| {
-            (raised.kind, raised.scale) = (Kind::Multiply { from, by, gain: 1.0, drift }, scale)
+            (raised.kind, raised.scale) = (
+                Kind::Multiply {
+                    from,
+                    by,
+                    gain: 1.0,
+                    drift,
+                },
+                scale,
+            )
         })
     }
 
     fn lifted(&mut self, at: usize, bits: i32) -> usize {
         let by = power_of_two(bits.clamp(0, 1000));
-        if bits <= 0 { at } else { self.raised(at, by, self.instructions[at].scale * by) }
+        if bits <= 0 {
+            at
+        } else {
+            self.raised(at, by, self.instructions[at].scale * by)
+        }
     }
 
     /// The bits that a value has beyond its precision over a rounding.
@@ -130,7 +172,10 @@ impl Levels {
             return known;
         }
         if depth == self.primes.len() {
-            self.primes.push(nominal_prime(spare.clamp(narrowest, WIDEST_PRIME as i32), depth));
+            self.primes.push(nominal_prime(
+                spare.clamp(narrowest, WIDEST_PRIME as i32),
+                depth,
+            ));
         }
         let prime = self.primes[depth];
         let lifted = self.lifted(at, bits(prime) - spare);
@@ -144,7 +189,11 @@ impl Levels {
 
     /// Makes a factor large enough for the noise of baby steps, which is that of several roundings.
     pub(super) fn rotatable(&mut self, at: usize) -> usize {
-        if self.exact { at } else { self.lifted(at, 2 - self.spare(at)) }
+        if self.exact {
+            at
+        } else {
+            self.lifted(at, 2 - self.spare(at))
+        }
     }
 
     /// Brings two terms to one scale.
@@ -160,7 +209,11 @@ impl Levels {
             }
         }
         let scales = terms.map(|at| self.instructions[at].scale);
-        let (high, low) = if scales[0] < scales[1] { (1, 0) } else { (0, 1) };
+        let (high, low) = if scales[0] < scales[1] {
+            (1, 0)
+        } else {
+            (0, 1)
+        };
         let ratio = scales[high] / scales[low];
         if (ratio.round() / ratio - 1.0).abs() > power_of_two(-self.precision) {
             terms[high] = self.lifted(terms[high], self.precision - bits(ratio));

@@ -22,20 +22,43 @@ pub(super) fn lower(
     let (interface, top) = (&problem.interface, usize::from(values[0]));
     let (shape, mut shift) = (&interface.shape, 0);
     let mut spans = vec![Span::new(1, 0, 0); shape.len()];
-    for axis in (0..shape.len()).filter(|&axis| axis != top).chain((top..shape.len()).take(1)) {
+    for axis in (0..shape.len())
+        .filter(|&axis| axis != top)
+        .chain((top..shape.len()).take(1))
+    {
         let width = u32::from(values[1 + axis]).min(knobs.slot_bits - shift);
         spans[axis] = match interface.folding.0[0] == [axis] {
-            true => Span { free: true, ..Span::new(1 << width, shift, width) },
+            true => Span {
+                free: true,
+                ..Span::new(1 << width, shift, width)
+            },
             false => Span::new(shape[axis], shift, width),
         };
         shift += width;
     }
-    let mut lowering =
-        Lowering { graph: &problem.graph, knobs, values, levels, known: HashMap::new() };
+    let mut lowering = Lowering {
+        graph: &problem.graph,
+        knobs,
+        values,
+        levels,
+        known: HashMap::new(),
+    };
     let result = lowering.read(&problem.root, &spans, 0)?;
-    let result = View { node: lowering.levels.finish(result.node), ..result };
-    let Levels { instructions, primes, .. } = lowering.levels;
-    Some(Program { instructions, result, spans, divisors: primes })
+    let result = View {
+        node: lowering.levels.finish(result.node),
+        ..result
+    };
+    let Levels {
+        instructions,
+        primes,
+        ..
+    } = lowering.levels;
+    Some(Program {
+        instructions,
+        result,
+        spans,
+        divisors: primes,
+    })
 }
 
 struct Lowering<'a> {
@@ -51,7 +74,11 @@ struct Lowering<'a> {
 fn padded(spans: &[Span], lens: &[usize]) -> Labels {
     let has_padding =
         |(span, &len): (&Span, &usize)| Labels::from(!span.free && span.is_padded(len));
-    spans.iter().zip(lens).rev().fold(0, |labels, axis| labels << 1 | has_padding(axis))
+    spans
+        .iter()
+        .zip(lens)
+        .rev()
+        .fold(0, |labels, axis| labels << 1 | has_padding(axis))
 }
 
 impl Lowering<'_> {
@@ -69,7 +96,11 @@ impl Lowering<'_> {
     /// labels holds zeros if that comes cheap.
     fn read(&mut self, view: &View, spans: &[Span], wanted: Labels) -> Option<View> {
         let span = |label: &Option<usize>| label.map_or(Span::new(1, 0, 0), |label| spans[label]);
-        let key = (view.node, Vec::from_iter(view.axes.iter().map(span)), view.axes_in(wanted));
+        let key = (
+            view.node,
+            Vec::from_iter(view.axes.iter().map(span)),
+            view.axes_in(wanted),
+        );
         let node = match self.known.get(&key) {
             Some(&known) => known,
             None if self.levels.instructions.len() > MOST_INSTRUCTIONS => return None,
@@ -80,7 +111,10 @@ impl Lowering<'_> {
                 at
             }
         };
-        Some(View { node, axes: view.axes.clone() })
+        Some(View {
+            node,
+            axes: view.axes.clone(),
+        })
     }
 
     fn compute(&mut self, at: usize, spans: Vec<Span>, wanted: Labels) -> Option<Instruction> {
@@ -117,7 +151,12 @@ impl Lowering<'_> {
     /// `own` as a value that is held like `from`.
     fn like(&self, own: Instruction, from: &View) -> Instruction {
         let Instruction { depth, scale, .. } = *self.at(from);
-        Instruction { depth, scale, clean: self.clean(from), ..own }
+        Instruction {
+            depth,
+            scale,
+            clean: self.clean(from),
+            ..own
+        }
     }
 
     fn add(
@@ -137,13 +176,22 @@ impl Lowering<'_> {
                 is_exact: false,
             };
             let kind = Kind::Add(left, Side::Plain(plain));
-            return Some(Instruction { kind, clean: sum.clean & labels, ..sum });
+            return Some(Instruction {
+                kind,
+                clean: sum.clean & labels,
+                ..sum
+            });
         }
         let mut right = self.read(&other, &own.spans, wanted)?;
         [left.node, right.node] = self.levels.matched([left.node, right.node]);
         let (sum, other) = (self.like(own, &left), self.at(&right));
         let (depth, clean) = (sum.depth.max(other.depth), sum.clean & self.clean(&right));
-        Some(Instruction { kind: Kind::Add(left, Side::Secret(right)), depth, clean, ..sum })
+        Some(Instruction {
+            kind: Kind::Add(left, Side::Secret(right)),
+            depth,
+            clean,
+            ..sum
+        })
     }
 
     /// A number multiplies as it is if it is a small integer, and otherwise changes the scale.
@@ -160,11 +208,23 @@ impl Lowering<'_> {
             true => (gain, product.scale, 0.0),
             false => (gain.signum(), product.scale / gain.abs(), f64::EPSILON),
         };
-        Some(Instruction { kind: Kind::Multiply { from, by, gain, drift }, scale, ..product })
+        Some(Instruction {
+            kind: Kind::Multiply {
+                from,
+                by,
+                gain,
+                drift,
+            },
+            scale,
+            ..product
+        })
     }
 
     fn factor(&mut self, view: View) -> View {
-        View { node: self.levels.factor(view.node), ..view }
+        View {
+            node: self.levels.factor(view.node),
+            ..view
+        }
     }
 
     /// Sets the padding of these labels to zero, by a product with ones.
@@ -177,10 +237,23 @@ impl Lowering<'_> {
         let of = self.at(&view);
         let (spans, lens) = (of.spans[..of.rank].to_vec(), of.lens[..of.rank].to_vec());
         let is_scalar = members(axes).all(|axis| spans[axis].width == 0);
-        let scale = if is_scalar { 1.0 } else { self.levels.plain_scale(1.0, false) };
-        let ones = Plain { view: None, labels: axes, scale, is_scalar, is_exact: is_scalar };
-        let kind =
-            Kind::Product(View::whole(view.node, of.rank), Side::Plain(ones), Turns::default());
+        let scale = if is_scalar {
+            1.0
+        } else {
+            self.levels.plain_scale(1.0, false)
+        };
+        let ones = Plain {
+            view: None,
+            labels: axes,
+            scale,
+            is_scalar,
+            is_exact: is_scalar,
+        };
+        let kind = Kind::Product(
+            View::whole(view.node, of.rank),
+            Side::Plain(ones),
+            Turns::default(),
+        );
         let masked = Instruction {
             kind,
             spans,
@@ -189,7 +262,10 @@ impl Lowering<'_> {
             scale: of.scale * scale,
             ..*of
         };
-        View { node: self.levels.push(masked), ..view }
+        View {
+            node: self.levels.push(masked),
+            ..view
+        }
     }
 
     /// A window's entries are further places of the image's table, so nothing is rotated.
@@ -198,7 +274,9 @@ impl Lowering<'_> {
         let mut spans = own.spans[..rank].to_vec();
         for (axis, span) in spans[rank - 2..].iter_mut().enumerate() {
             let stride = window.stride[axis];
-            span.count = stride.checked_mul(span.count - 1)?.checked_add(window.kernel[axis])?;
+            span.count = stride
+                .checked_mul(span.count - 1)?
+                .checked_add(window.kernel[axis])?;
             span.offset = span.offset.checked_mul(stride as isize)?;
             span.offset = span.offset.checked_sub_unsigned(window.padding[axis])?;
             span.step = span.step.checked_mul(stride)?;
@@ -229,10 +307,13 @@ impl Lowering<'_> {
         let upper = members(other.labels() & !secret.labels() & first(own.rank)).find(|&label| {
             by_diagonals && own.spans[label].width > 0 && own.spans[label].top() == top
         });
-        let widest =
-            summed.iter().filter(|(label, _)| (secret.labels() & other.labels()) >> label & 1 == 1);
-        let sharing =
-            widest.max_by_key(|(_, width)| *width).filter(|(_, width)| *width > 0).zip(upper);
+        let widest = summed
+            .iter()
+            .filter(|(label, _)| (secret.labels() & other.labels()) >> label & 1 == 1);
+        let sharing = widest
+            .max_by_key(|(_, width)| *width)
+            .filter(|(_, width)| *width > 0)
+            .zip(upper);
 
         let mut end = top;
         for &(label, width) in &summed {
@@ -249,7 +330,10 @@ impl Lowering<'_> {
             end = end.max(own.spans[label].top());
         }
         let Some((&(shared, _), upper)) = sharing else {
-            return Turns { folds: top..end, ..Turns::default() };
+            return Turns {
+                folds: top..end,
+                ..Turns::default()
+            };
         };
         let (start, stop) = (own.spans[upper].shift, own.spans[shared].top().min(top));
         let switches = |split: &u32| {
@@ -294,9 +378,13 @@ impl Lowering<'_> {
             )?;
             let plain = match is_sum && other.labels() == summed && zeros & !self.clean(&left) == 0
             {
-                true => {
-                    Plain { view: None, labels: 0, scale: 1.0, is_scalar: true, is_exact: true }
-                }
+                true => Plain {
+                    view: None,
+                    labels: 0,
+                    scale: 1.0,
+                    is_scalar: true,
+                    is_exact: true,
+                },
                 false => self.plain_factor(&own, other),
             };
             if !plain.is_exact {
@@ -322,9 +410,23 @@ impl Lowering<'_> {
         let is_scalar = members(labels).all(|label| own.spans[label].width == 0);
         let is_exact = is_scalar && node.integer && self.levels.takes_integers(node.magnitude());
         // Numbers are rounded to the nearest, so all their errors may line up.
-        let line = if is_scalar { 0 } else { labels & !first(own.rank) };
+        let line = if is_scalar {
+            0
+        } else {
+            labels & !first(own.rank)
+        };
         let norm = node.norms.nonzero().over(view, &own.lens, line);
-        let scale = if is_exact { 1.0 } else { self.levels.plain_scale(norm, is_scalar) };
-        Plain { view: Some(view.clone()), labels, scale, is_scalar, is_exact }
+        let scale = if is_exact {
+            1.0
+        } else {
+            self.levels.plain_scale(norm, is_scalar)
+        };
+        Plain {
+            view: Some(view.clone()),
+            labels,
+            scale,
+            is_scalar,
+            is_exact,
+        }
     }
 }

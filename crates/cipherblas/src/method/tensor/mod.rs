@@ -54,15 +54,27 @@ pub(crate) struct TensorProgram {
 impl TensorProgram {
     fn program(&self, problem: &Problem, ring: &Ring) -> Result<Program> {
         let (params, knobs) = (&ring.params, Knobs::of(problem, ring.cube.slots()));
-        limits::check("the ring degree", params.degree() as u64, LARGEST_DEGREE as u64)?;
-        limits::check("the number of primes", params.chain().len() as u64, MOST_LIMBS as u64)?;
+        limits::check(
+            "the ring degree",
+            params.degree() as u64,
+            LARGEST_DEGREE as u64,
+        )?;
+        limits::check(
+            "the number of primes",
+            params.chain().len() as u64,
+            MOST_LIMBS as u64,
+        )?;
         let sound = knobs.admit(&self.knobs)
             && (0..=MOST_PRECISION).contains(&self.precision)
             && params.degree() >= 2048
-            && ring.plain_modulus.is_none_or(|prime| prime % (2 * params.degree() as u64) == 1)
+            && ring
+                .plain_modulus
+                .is_none_or(|prime| prime % (2 * params.degree() as u64) == 1)
             && ring.plain_modulus.is_some() == problem.tolerance().is_none();
         let levels = Levels::given(problem, params.degree(), self.precision, &params.chain());
-        let program = sound.then(|| lower::lower(problem, (&knobs, &self.knobs), levels)).flatten();
+        let program = sound
+            .then(|| lower::lower(problem, (&knobs, &self.knobs), levels))
+            .flatten();
         program
             .filter(|program| params.special().len() == usize::from(program.key_count() > 0))
             .ok_or_else(unsuited)
@@ -71,7 +83,10 @@ impl TensorProgram {
 
 /// The model at each depth.
 fn models(ring: &Ring) -> Vec<Model> {
-    (0..=ring.params.top_level()).rev().map(|level| Model::new(&ring.params, level)).collect()
+    (0..=ring.params.top_level())
+        .rev()
+        .map(|level| Model::new(&ring.params, level))
+        .collect()
 }
 
 impl Operation for TensorProgram {
@@ -86,14 +101,22 @@ impl Operation for TensorProgram {
             let (kind, turns) = match &instruction.kind {
                 Kind::Input => ("input", None),
                 Kind::Add(..) => ("add", None),
-                Kind::Product(.., turns) => {
-                    ("product", Some([&turns.babies, &turns.giants, &turns.folds]))
-                }
+                Kind::Product(.., turns) => (
+                    "product",
+                    Some([&turns.babies, &turns.giants, &turns.folds]),
+                ),
                 Kind::Windows(..) => ("windows", None),
                 Kind::Multiply { .. } => ("multiply", None),
                 Kind::Rescale(_) => ("rescale", None),
             };
-            (kind, reads, turns, &instruction.spans, instruction.depth, instruction.scale)
+            (
+                kind,
+                reads,
+                turns,
+                &instruction.spans,
+                instruction.depth,
+                instruction.scale,
+            )
         });
         encode(&Vec::from_iter(instructions))
     }
@@ -106,7 +129,9 @@ impl Operation for TensorProgram {
     /// It takes any number of rows, in blocks, but no other columns than the declared ones.
     fn adapt(&self, problem: &mut Problem) {
         let interface = &mut problem.interface;
-        interface.free.retain(|free| interface.folding.0[0] == [free.result]);
+        interface
+            .free
+            .retain(|free| interface.folding.0[0] == [free.result]);
     }
 
     fn audit(
@@ -126,7 +151,10 @@ impl Operation for TensorProgram {
         let values_fit = noise.values_fit() && ring.plain_modulus.is_none();
         let wrapped = || overflow::bound_of_any_value(&ring, program.stored_scale(), values_fit);
         let bound = noise.bound(self.kept_bits).map_or_else(wrapped, Ok)?;
-        Ok((result_after(program.layouts(problem, self.kept_bits), values)?, bound))
+        Ok((
+            result_after(program.layouts(problem, self.kept_bits), values)?,
+            bound,
+        ))
     }
 
     fn summary(&self) -> &'static str {
@@ -136,18 +164,29 @@ impl Operation for TensorProgram {
     fn memory(&self, problem: &Problem, schedule: &Schedule) -> Result<u64> {
         let ring = Ring::of(&schedule.parameters)?;
         let program = self.program(problem, &ring)?;
-        Ok(cost::bytes(&program, ring.params.degree(), ring.params.chain().len()))
+        Ok(cost::bytes(
+            &program,
+            ring.params.degree(),
+            ring.params.chain().len(),
+        ))
     }
 
     fn describe(&self, problem: &Problem, parameters: &Parameters) -> String {
         let program = Ring::of(parameters).and_then(|ring| self.program(problem, &ring));
-        program.map_or_else(|error| error.to_string(), |program| format!("{program}, {self}"))
+        program.map_or_else(
+            |error| error.to_string(),
+            |program| format!("{program}, {self}"),
+        )
     }
 
     fn prepare(&self, plain: &mut Values) -> Result<Box<dyn Prepared>> {
         let ring = Ring::of(&plain.plan.schedule().parameters)?;
         let program = self.program(plain.plan.problem(), &ring)?;
-        Ok(Box::new(PreparedProgram::new(program, ring.engine()?, plain)?))
+        Ok(Box::new(PreparedProgram::new(
+            program,
+            ring.engine()?,
+            plain,
+        )?))
     }
 }
 

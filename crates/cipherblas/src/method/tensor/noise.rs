@@ -31,26 +31,56 @@ impl Noise {
         plain_modulus: Option<u64>,
     ) -> Self {
         let (last, public) = (program.last(), problem.statement.public_encryption);
-        let fresh =
-            if public { models[0].public_encryption() } else { models[0].secret_encryption() };
+        let fresh = if public {
+            models[0].public_encryption()
+        } else {
+            models[0].secret_encryption()
+        };
         let (deviation, drift, fits) = match plain_modulus {
             Some(prime) => {
                 let fits = 2.0 * largest_integer(problem, program) < prime as f64;
-                (exact_deviation(&problem.graph, program, (models[0], fresh), prime), 0.0, fits)
+                (
+                    exact_deviation(&problem.graph, program, (models[0], fresh), prime),
+                    0.0,
+                    fits,
+                )
             }
             None => {
-                let errors = Tracker { graph: &problem.graph, program, models, fresh }.run();
+                let errors = Tracker {
+                    graph: &problem.graph,
+                    program,
+                    models,
+                    fresh,
+                }
+                .run();
                 let fits = |of: &Instruction| {
                     of.scale.is_normal() && of.size() < 0.49 * models[of.depth].modulus()
                 };
                 let fits =
                     program.instructions.iter().all(fits) && program.stored_scale().is_normal();
-                (errors.noise.magnitude() * NORM_SLACK, errors.drift.magnitude() * NORM_SLACK, fits)
+                (
+                    errors.noise.magnitude() * NORM_SLACK,
+                    errors.drift.magnitude() * NORM_SLACK,
+                    fits,
+                )
             }
         };
-        let Instruction { magnitude, scale, depth, .. } = *last;
+        let Instruction {
+            magnitude,
+            scale,
+            depth,
+            ..
+        } = *last;
         let model = models[depth].flooded(problem.interface.hide_plain);
-        Self { model, plain_modulus, deviation, drift, magnitude, scale, fits }
+        Self {
+            model,
+            plain_modulus,
+            deviation,
+            drift,
+            magnitude,
+            scale,
+            fits,
+        }
     }
 
     /// The largest error, which is 0 under BFV. `None` means that nothing can be promised.
@@ -76,11 +106,19 @@ impl Noise {
 /// What BFV's plaintext modulus must hold: the result, and all that is encoded. Values on the way
 /// may wrap around.
 pub(super) fn largest_integer(problem: &Problem, program: &Program) -> f64 {
-    let encoded = program.instructions.iter().map(|of| match (&of.kind, of.side()) {
-        (Kind::Input, _) => of.magnitude,
-        (_, Some(Side::Plain(Plain { view: Some(view), .. }))) => problem.graph[view].magnitude(),
-        _ => 1.0,
-    });
+    let encoded = program
+        .instructions
+        .iter()
+        .map(|of| match (&of.kind, of.side()) {
+            (Kind::Input, _) => of.magnitude,
+            (
+                _,
+                Some(Side::Plain(Plain {
+                    view: Some(view), ..
+                })),
+            ) => problem.graph[view].magnitude(),
+            _ => 1.0,
+        });
     encoded.fold(problem.largest_result(), f64::max) * NORM_SLACK
 }
 
@@ -99,7 +137,13 @@ fn exact_deviation(
 ) -> f64 {
     // Rounding a message into the ring is not random, so it counts at its worst.
     let (rounding, mut noises) = (model.degree() / 2.0, Vec::<f64>::new());
-    let switches = |count: f64| if count == 0.0 { 0.0 } else { count * model.key_switch() };
+    let switches = |count: f64| {
+        if count == 0.0 {
+            0.0
+        } else {
+            count * model.key_switch()
+        }
+    };
     for of in &program.instructions {
         noises.push(match &of.kind {
             Kind::Input => fresh + rounding,
@@ -111,9 +155,11 @@ fn exact_deviation(
                 let left = noises[left.node] + switches(turns.babies.len() as f64);
                 let term = match side {
                     Side::Secret(right) => model.bfv_product(left, noises[right.node], prime),
-                    Side::Plain(Plain { is_scalar: true, view, .. }) => {
-                        left * view.as_ref().map_or(1.0, |view| graph[view].magnitude())
-                    }
+                    Side::Plain(Plain {
+                        is_scalar: true,
+                        view,
+                        ..
+                    }) => left * view.as_ref().map_or(1.0, |view| graph[view].magnitude()),
                     // A plaintext's value at a root is at most N·p/2.
                     Side::Plain(_) => model.degree().sqrt() * model.bfv_plain_product(left, prime),
                 };
@@ -134,16 +180,23 @@ struct Errors {
 
 impl Errors {
     fn map(&self, each: impl Fn(&Norms) -> Norms) -> Self {
-        Self { noise: each(&self.noise), drift: each(&self.drift) }
+        Self {
+            noise: each(&self.noise),
+            drift: each(&self.drift),
+        }
     }
 
     fn plus(&self, other: &Self) -> Self {
-        Self { noise: self.noise.plus(&other.noise), drift: self.drift.plus(&other.drift) }
+        Self {
+            noise: self.noise.plus(&other.noise),
+            drift: self.drift.plus(&other.drift),
+        }
     }
 
     /// A bound on both parts, which fails with probability far below that of a result's.
     fn worst(&self, shape: &[usize]) -> Norms {
-        self.drift.plus(&Norms::uniform(shape, 2.0 * TAIL * self.noise.magnitude()))
+        self.drift
+            .plus(&Norms::uniform(shape, 2.0 * TAIL * self.noise.magnitude()))
     }
 }
 
@@ -191,13 +244,23 @@ impl Tracker<'_> {
                 Kind::Windows(from, window) => {
                     seen(from, &window.image_shape(shape)).map(|norms| norms.of_windows(shape))
                 }
-                Kind::Multiply { from, gain, drift: share, .. } => {
+                Kind::Multiply {
+                    from,
+                    gain,
+                    drift: share,
+                    ..
+                } => {
                     let gain = gain.abs() * (1.0 + share);
-                    seen(from, shape).map(|norms| norms.times(gain)).plus(&drift(*share))
+                    seen(from, shape)
+                        .map(|norms| norms.times(gain))
+                        .plus(&drift(*share))
                 }
                 Kind::Rescale(from) => {
                     let noise = each_ciphertext(of, model.rounding() / of.scale);
-                    all[from.node].plus(&Errors { noise, ..drift(f64::EPSILON) })
+                    all[from.node].plus(&Errors {
+                        noise,
+                        ..drift(f64::EPSILON)
+                    })
                 }
                 Kind::Product(left, side, turns) => {
                     let right = match side {
@@ -205,11 +268,17 @@ impl Tracker<'_> {
                         Side::Plain(plain) => self.plain(of, plain),
                     };
                     let late = late_switches(turns, matches!(side, Side::Secret(_)));
-                    let late = if late == 0.0 { 0.0 } else { late * model.key_switch() / of.scale };
+                    let late = if late == 0.0 {
+                        0.0
+                    } else {
+                        late * model.key_switch() / of.scale
+                    };
                     let product =
                         self.product(of, [self.secret(left, &all, turns.babies.len()), right]);
-                    product
-                        .plus(&Errors { noise: Norms::uniform(shape, late), ..drift(f64::EPSILON) })
+                    product.plus(&Errors {
+                        noise: Norms::uniform(shape, late),
+                        ..drift(f64::EPSILON)
+                    })
                 }
             };
             all.push(errors);
@@ -219,12 +288,19 @@ impl Tracker<'_> {
 
     /// After this many rotations.
     fn secret(&self, view: &View, all: &[Errors], rotations: usize) -> Factor {
-        let (of, mut errors) = (&self.program.instructions[view.node], all[view.node].clone());
+        let (of, mut errors) = (
+            &self.program.instructions[view.node],
+            all[view.node].clone(),
+        );
         if rotations > 0 {
             let deviation = rotations as f64 * self.models[of.depth].key_switch() / of.scale;
             errors.noise = errors.noise.plus(&each_ciphertext(of, deviation));
         }
-        Factor { axes: view.clone(), values: self.graph[of.node].norms.clone(), errors }
+        Factor {
+            axes: view.clone(),
+            values: self.graph[of.node].norms.clone(),
+            errors,
+        }
     }
 
     fn plain(&self, of: &Instruction, plain: &Plain) -> Factor {
@@ -250,7 +326,11 @@ impl Tracker<'_> {
             Norms::from_fn(shape.len(), rounding).plus(&floats)
         };
         let noise = Norms::uniform(&shape, 0.0);
-        Factor { axes, values, errors: Errors { noise, drift } }
+        Factor {
+            axes,
+            values,
+            errors: Errors { noise, drift },
+        }
     }
 
     fn product(&self, of: &Instruction, [left, right]: [Factor; 2]) -> Errors {
@@ -259,14 +339,17 @@ impl Tracker<'_> {
             |one: &Norms, other: &Norms| Norms::of_product(&of.lens, of.rank, &axes, [one, other]);
         let worst = |side: &Factor| {
             let len = |label: &Option<usize>| label.map_or(1, |label| of.lens[label]);
-            side.errors.worst(&Vec::from_iter(side.axes.axes.iter().map(len)))
+            side.errors
+                .worst(&Vec::from_iter(side.axes.axes.iter().map(len)))
         };
         let mut errors = left.errors.map(|norms| times(norms, &right.values));
         errors = errors.plus(&right.errors.map(|norms| times(&left.values, norms)));
         errors.drift = errors.drift.plus(&times(&worst(&left), &worst(&right)));
         // Padding has noise too, and one side may have values there.
         let summed = of.spans.iter().zip(&of.lens).skip(of.rank);
-        let padding: f64 = summed.map(|(span, &len)| span.room() as f64 / len as f64).product();
+        let padding: f64 = summed
+            .map(|(span, &len)| span.room() as f64 / len as f64)
+            .product();
         errors.map(|norms| norms.times(padding))
     }
 }

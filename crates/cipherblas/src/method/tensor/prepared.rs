@@ -35,10 +35,15 @@ pub(super) struct PreparedProgram {
 
 impl PreparedProgram {
     pub(super) fn new(program: Program, engine: Engine, values: &Values) -> Result<Self> {
-        let (problem, mut sources) =
-            (values.plan.problem(), vec![None; program.instructions.len()]);
+        let (problem, mut sources) = (
+            values.plan.problem(),
+            vec![None; program.instructions.len()],
+        );
         for (input, intake) in problem.interface.inputs.iter().enumerate() {
-            let copies = program.copies(problem, intake.operand).into_iter().enumerate();
+            let copies = program
+                .copies(problem, intake.operand)
+                .into_iter()
+                .enumerate();
             copies.for_each(|(copy, at)| sources[at] = Some([input, copy]));
         }
         let plain = program.instructions.iter().map(|of| match of.side() {
@@ -64,34 +69,61 @@ impl Prepared for PreparedProgram {
 
     fn run(&self, values: &[Value], keys: &dyn Public, progress: &Progress) -> Result<Value> {
         let (program, evaluation) = (&self.program, &Bundle::of(keys).evaluation);
-        let evaluator =
-            Homomorphic::new(&self.engine, evaluation)?.without_rescaling().with_progress(progress);
-        let run = Run { prepared: self, inputs: values, evaluator, keys: evaluation, progress };
+        let evaluator = Homomorphic::new(&self.engine, evaluation)?
+            .without_rescaling()
+            .with_progress(progress);
+        let run = Run {
+            prepared: self,
+            inputs: values,
+            evaluator,
+            keys: evaluation,
+            progress,
+        };
         let mut sources = program.instructions.iter().zip(&self.sources);
         let source = sources.find_map(|(of, source)| source.filter(|_| of.varies()));
-        let rows = source.map_or(1, |[input, _]| downcast::<SlotMatrix>(&values[input]).lines[0]);
+        let rows = source.map_or(1, |[input, _]| {
+            downcast::<SlotMatrix>(&values[input]).lines[0]
+        });
         let passes = program.passes(&vec![rows; program.spans.len()]);
-        let work = program.instructions.iter().map(|of| if of.varies() { passes } else { 1 });
+        let work = program
+            .instructions
+            .iter()
+            .map(|of| if of.varies() { passes } else { 1 });
         progress.expect(work.sum());
 
         let fixed = run.pass(vec![None; program.instructions.len()], None)?;
-        let Layout::Tensor { kept_bits: Some(kept_bits), .. } = self.layout else {
+        let Layout::Tensor {
+            kept_bits: Some(kept_bits),
+            ..
+        } = self.layout
+        else {
             unreachable!("the plan was audited to have this layout")
         };
         let block = |pass: usize| {
             let tables = run.pass(fixed.clone(), Some(pass))?;
-            let result =
-                aligned(read(&tables, &program.result), &program.result, 0..program.spans.len());
-            let raised = table(result.shape(), |at| result[at].ciphertext()?.times_upper_primes())?;
+            let result = aligned(
+                read(&tables, &program.result),
+                &program.result,
+                0..program.spans.len(),
+            );
+            let raised = table(result.shape(), |at| {
+                result[at].ciphertext()?.times_upper_primes()
+            })?;
             let place = ([rows, self.columns], [pass, 0]);
             let covered = self.veil.cover(keys, place, Vec::from_iter(raised))?;
-            let stored = covered.par_iter().map(|of| of.to_bytes(Format::Shrunk(kept_bits)));
+            let stored = covered
+                .par_iter()
+                .map(|of| of.to_bytes(Format::Shrunk(kept_bits)));
             stored.collect::<Result<Vec<_>>>()
         };
         // No more blocks are open than there are threads.
         let mut stored = Vec::new();
         for together in Vec::from_iter(0..passes).chunks(rayon::current_num_threads()) {
-            let blocks = together.par_iter().copied().map(block).collect::<Result<Vec<_>>>()?;
+            let blocks = together
+                .par_iter()
+                .copied()
+                .map(block)
+                .collect::<Result<Vec<_>>>()?;
             stored.extend(blocks.into_iter().flatten());
         }
         SlotMatrix::from_stored(
@@ -119,12 +151,20 @@ struct Run<'a> {
 }
 
 fn read<'a>(tables: &'a [Option<Table>], view: &View) -> ArrayViewD<'a, Operand> {
-    tables[view.node].as_ref().expect("a table is kept until its last use").view()
+    tables[view.node]
+        .as_ref()
+        .expect("a table is kept until its last use")
+        .view()
 }
 
 /// The entry at a place of a table that is constant along its axes of length 1.
 fn broadcast<'a, T>(table: &'a ArrayViewD<T>, place: &[usize]) -> &'a T {
-    &table[&Vec::from_iter(place.iter().zip(table.shape()).map(|(&at, &len)| at.min(len - 1)))[..]]
+    &table[&Vec::from_iter(
+        place
+            .iter()
+            .zip(table.shape())
+            .map(|(&at, &len)| at.min(len - 1)),
+    )[..]]
 }
 
 impl Run<'_> {
@@ -136,11 +176,17 @@ impl Run<'_> {
     ) -> Result<Vec<Option<Table>>> {
         let Program { instructions, .. } = &self.prepared.program;
         let mut last_uses = self.prepared.program.last_uses();
-        for of in instructions.iter().filter(|of| of.varies() && block.is_none()) {
-            of.reads().for_each(|read| last_uses[read.node] = usize::MAX);
+        for of in instructions
+            .iter()
+            .filter(|of| of.varies() && block.is_none())
+        {
+            of.reads()
+                .for_each(|read| last_uses[read.node] = usize::MAX);
         }
-        for (at, of) in
-            instructions.iter().enumerate().filter(|(_, of)| of.varies() == block.is_some())
+        for (at, of) in instructions
+            .iter()
+            .enumerate()
+            .filter(|(_, of)| of.varies() == block.is_some())
         {
             tables[at] = Some(self.execute(at, &tables, block.unwrap_or(0))?);
             of.reads()
@@ -152,8 +198,10 @@ impl Run<'_> {
     }
 
     fn execute(&self, at: usize, tables: &[Option<Table>], block: usize) -> Result<Table> {
-        let (of, plain) =
-            (&self.prepared.program.instructions[at], self.prepared.plain[at].as_ref());
+        let (of, plain) = (
+            &self.prepared.program.instructions[at],
+            self.prepared.plain[at].as_ref(),
+        );
         let shape = Vec::from_iter(of.spans[..of.rank].iter().map(|span| span.count));
         let seen = |view: &View| aligned(read(tables, view), view, 0..of.rank);
         let each =
@@ -182,23 +230,28 @@ impl Run<'_> {
             (Kind::Add(left, Side::Secret(right)), _) => {
                 let (left, right) = (seen(left), seen(right));
                 table(&shape, |place| {
-                    self.evaluator.add(broadcast(&left, place), 1.0, broadcast(&right, place))
+                    self.evaluator
+                        .add(broadcast(&left, place), 1.0, broadcast(&right, place))
                 })
             }
             (Kind::Add(left, Side::Plain(side)), Some(PlainTable::Terms(terms))) => {
                 let terms = aligned(terms.view(), &side.axes(), 0..of.rank);
-                each(left, &|secret, place| secret.add_plain(broadcast(&terms, place)))
+                each(left, &|secret, place| {
+                    secret.add_plain(broadcast(&terms, place))
+                })
             }
             (Kind::Add(..), _) => unreachable!("a plain term has its table"),
             (Kind::Multiply { from, by, .. }, _) => {
                 each(from, &|secret, _| Ok(secret.times_integer(*by)))
             }
-            (Kind::Rescale(from), _) => {
-                each(from, &|secret, _| Ok(secret.with_pair(secret.rescale()?.into_pair(), 1.0)))
-            }
+            (Kind::Rescale(from), _) => each(from, &|secret, _| {
+                Ok(secret.with_pair(secret.rescale()?.into_pair(), 1.0))
+            }),
             (Kind::Windows(from, window), _) => {
-                let (rank, image) =
-                    (of.rank - 2, aligned(read(tables, from), from, 0..of.rank - 2));
+                let (rank, image) = (
+                    of.rank - 2,
+                    aligned(read(tables, from), from, 0..of.rank - 2),
+                );
                 table(&shape, |place| {
                     let mut own = place[..rank].to_vec();
                     for axis in 0..2 {
@@ -222,7 +275,10 @@ impl Run<'_> {
 
     fn turned(&self, operand: &Operand, bit: u32) -> Result<Operand> {
         let map = turn(self.prepared.engine.hypercube(), bit);
-        operand.ciphertext()?.apply(map, self.keys).map(Operand::from)
+        operand
+            .ciphertext()?
+            .apply(map, self.keys)
+            .map(Operand::from)
     }
 
     /// The sums of a product, with a last axis for the giant steps.
@@ -255,24 +311,38 @@ impl Run<'_> {
             stacked([left.dim().0, 1], [left.dim().1, right.dim().2], |at, _| {
                 let [left, right] =
                     [left.view(), right.view()].map(|side| side.index_axis_move(Axis(0), at));
-                Ok(Vec::from_iter(Packed::multiply(&self.evaluator, left, right)?))
+                Ok(Vec::from_iter(Packed::multiply(
+                    &self.evaluator,
+                    left,
+                    right,
+                )?))
             })
         };
         let numbers = |left: ArrayView3<Operand>, right: ArrayView3<f64>| {
-            stacked([left.dim().0, left.dim().1], [left.dim().1, right.dim().2], |at, row| {
-                let terms = left.slice(s![at, row, ..]).into_iter().map(Operand::ciphertext);
-                let sums = weighted_sums(
-                    &terms.collect::<Result<Vec<_>>>()?,
-                    right.slice(s![at, .., ..]),
-                )?;
-                self.progress.advance(0)?;
-                Ok(sums.into_iter().map(Operand::from).collect())
-            })
+            stacked(
+                [left.dim().0, left.dim().1],
+                [left.dim().1, right.dim().2],
+                |at, row| {
+                    let terms = left
+                        .slice(s![at, row, ..])
+                        .into_iter()
+                        .map(Operand::ciphertext);
+                    let sums = weighted_sums(
+                        &terms.collect::<Result<Vec<_>>>()?,
+                        right.slice(s![at, .., ..]),
+                    )?;
+                    self.progress.advance(0)?;
+                    Ok(sums.into_iter().map(Operand::from).collect())
+                },
+            )
         };
         match (side, plain) {
-            (Side::Secret(right), _) => {
-                contract(labels, left, (&with(right, &[]), read(tables, right)), polynomials)
-            }
+            (Side::Secret(right), _) => contract(
+                labels,
+                left,
+                (&with(right, &[]), read(tables, right)),
+                polynomials,
+            ),
             (Side::Plain(side), Some(PlainTable::Factors(factors))) => contract(
                 labels,
                 left,
@@ -302,7 +372,10 @@ impl Run<'_> {
                 .map(|(stays, moves)| joined(stays, moves, bit))
                 .collect::<Result<_>>()?;
         }
-        turns.folds.clone().try_fold(sums.swap_remove(0), |sum, bit| joined(&sum, &sum, bit))
+        turns
+            .folds
+            .clone()
+            .try_fold(sums.swap_remove(0), |sum, bit| joined(&sum, &sum, bit))
     }
 }
 
@@ -312,6 +385,9 @@ fn stacked(
     [rows, columns]: [usize; 2],
     task: impl Fn(usize, usize) -> Result<Vec<Operand>> + Sync,
 ) -> Result<Array3<Operand>> {
-    let entries = table(&[count, parts], |at| task(at[0], at[1]))?.into_iter().flatten().collect();
+    let entries = table(&[count, parts], |at| task(at[0], at[1]))?
+        .into_iter()
+        .flatten()
+        .collect();
     Ok(Array3::from_shape_vec([count, rows, columns], entries).expect("each task gives its rows"))
 }

@@ -99,29 +99,45 @@ impl Turns {
 
 /// What flips or carries into this bit of a slot's number. BFV's top bit tells its two rows apart.
 pub(super) fn turn(cube: Hypercube, bit: u32) -> Automorphism {
-    if 1 << bit < cube.row_len() { cube.shift(1 << bit) } else { cube.conjugation() }
+    if 1 << bit < cube.row_len() {
+        cube.shift(1 << bit)
+    } else {
+        cube.conjugation()
+    }
 }
 
 impl Plain {
     /// The table's axes under the instruction's labels.
     pub(super) fn axes(&self) -> View {
-        View { node: 0, axes: members(self.labels).map(Some).collect() }
+        View {
+            node: 0,
+            axes: members(self.labels).map(Some).collect(),
+        }
     }
 }
 
 impl Instruction {
     /// The places of its table along these labels.
     pub(super) fn count(&self, labels: Labels) -> f64 {
-        members(labels).map(|label| self.spans[label].count as f64).product()
+        members(labels)
+            .map(|label| self.spans[label].count as f64)
+            .product()
     }
 
     pub(super) fn ciphertexts(&self) -> f64 {
-        self.spans[..self.rank].iter().map(|span| span.count as f64).product()
+        self.spans[..self.rank]
+            .iter()
+            .map(|span| span.count as f64)
+            .product()
     }
 
     /// The products in one of its sums, before any folds.
     pub(super) fn terms(&self) -> f64 {
-        let steps = if let Kind::Product(.., turns) = &self.kind { turns.steps() } else { [1; 2] };
+        let steps = if let Kind::Product(.., turns) = &self.kind {
+            turns.steps()
+        } else {
+            [1; 2]
+        };
         let counts = self.spans[self.rank..].iter().map(|span| span.count);
         counts.chain(steps).map(|count| count as f64).product()
     }
@@ -153,7 +169,11 @@ impl Instruction {
             | Kind::Multiply { from, .. }
             | Kind::Rescale(from) => Some(from),
         };
-        let second = if let Some(Side::Secret(view)) = self.side() { Some(view) } else { None };
+        let second = if let Some(Side::Secret(view)) = self.side() {
+            Some(view)
+        } else {
+            None
+        };
         first.into_iter().chain(second)
     }
 }
@@ -167,7 +187,17 @@ impl Program {
     fn switches(&self) -> (BTreeSet<u32>, bool) {
         let (mut bits, mut relinearises) = (BTreeSet::new(), false);
         for instruction in &self.instructions {
-            if let Kind::Product(_, side, Turns { babies, giants, folds, .. }) = &instruction.kind {
+            if let Kind::Product(
+                _,
+                side,
+                Turns {
+                    babies,
+                    giants,
+                    folds,
+                    ..
+                },
+            ) = &instruction.kind
+            {
                 bits.extend([babies, giants, folds].into_iter().cloned().flatten());
                 relinearises |= matches!(side, Side::Secret(_));
             }
@@ -192,8 +222,12 @@ impl Program {
 
     pub(super) fn keys(&self, cube: Hypercube) -> Vec<Key> {
         let (bits, relinearises) = self.switches();
-        let rotations = bits.into_iter().map(|bit| Key::Automorphism(turn(cube, bit).exponent()));
-        rotations.chain(relinearises.then_some(Key::Relinearisation)).collect()
+        let rotations = bits
+            .into_iter()
+            .map(|bit| Key::Automorphism(turn(cube, bit).exponent()));
+        rotations
+            .chain(relinearises.then_some(Key::Relinearisation))
+            .collect()
     }
 
     /// For each instruction, the last one that reads it.
@@ -214,7 +248,11 @@ impl Program {
     /// The instructions that read one operand. Each has a copy of its own in the operand's file.
     pub(super) fn copies(&self, problem: &Problem, operand: usize) -> Vec<usize> {
         let reads = |at: &usize| match &self.instructions[*at] {
-            Instruction { kind: Kind::Input, node, .. } => {
+            Instruction {
+                kind: Kind::Input,
+                node,
+                ..
+            } => {
                 matches!(problem.graph[*node].op, Op::Operand(own, _) if own == operand)
             }
             _ => false,
@@ -226,7 +264,11 @@ impl Program {
     pub(super) fn layouts(&self, problem: &Problem, kept_bits: [u32; 2]) -> Vec<Layout> {
         let (interface, exact) = (&problem.interface, problem.tolerance().is_none());
         let copy = |spans: &[Span], lens: &[usize], scale: f64| TensorCopy {
-            rows: spans.iter().copied().find(|span| span.free).unwrap_or(Span::new(1, 0, 0)),
+            rows: spans
+                .iter()
+                .copied()
+                .find(|span| span.free)
+                .unwrap_or(Span::new(1, 0, 0)),
             columns: spans
                 .iter()
                 .copied()
@@ -236,18 +278,34 @@ impl Program {
             scale,
         };
         let inputs = interface.inputs.iter().map(|input| {
-            let reading =
-                self.copies(problem, input.operand).into_iter().map(|at| &self.instructions[at]);
-            let copies = reading.map(|of| copy(&of.spans, &of.lens, of.scale)).collect();
-            Layout::Tensor { copies, exact, kept_bits: None }
+            let reading = self
+                .copies(problem, input.operand)
+                .into_iter()
+                .map(|at| &self.instructions[at]);
+            let copies = reading
+                .map(|of| copy(&of.spans, &of.lens, of.scale))
+                .collect();
+            Layout::Tensor {
+                copies,
+                exact,
+                kept_bits: None,
+            }
         });
         let copies = vec![copy(&self.spans, &interface.shape, self.stored_scale())];
-        inputs.chain([Layout::Tensor { copies, exact, kept_bits: Some(kept_bits) }]).collect()
+        inputs
+            .chain([Layout::Tensor {
+                copies,
+                exact,
+                kept_bits: Some(kept_bits),
+            }])
+            .collect()
     }
 
     /// The result is stored at the top level, and so is multiplied by all that was divided out.
     pub(super) fn stored_scale(&self) -> f64 {
-        self.divisors.iter().fold(self.last().scale, |scale, prime| scale * prime)
+        self.divisors
+            .iter()
+            .fold(self.last().scale, |scale, prime| scale * prime)
     }
 }
 
@@ -264,7 +322,14 @@ impl fmt::Display for Program {
         }
         let tile: Vec<_> = self.spans.iter().map(|span| 1 << span.width).collect();
         let tile = crate::bounds::Shape(&tile);
-        write!(f, "result tiles of {tile}, each block of rows in {products} products, ")?;
-        write!(f, "{rotations} rotations and {} rescalings deep", self.last().depth)
+        write!(
+            f,
+            "result tiles of {tile}, each block of rows in {products} products, "
+        )?;
+        write!(
+            f,
+            "{rotations} rotations and {} rescalings deep",
+            self.last().depth
+        )
     }
 }

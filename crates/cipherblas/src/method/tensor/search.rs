@@ -29,7 +29,11 @@ pub(crate) fn propose(problem: &Problem, wish: &Wish) -> Vec<Candidate> {
     let weigh = |budget: Budget| {
         let space = Space::new(problem, budget);
         let verdict = space.verdict(space.starts(), EFFORT);
-        Candidate { label: budget.label("tensor"), verdict }.with_errors(problem.errors)
+        Candidate {
+            label: budget.label("tensor"),
+            verdict,
+        }
+        .with_errors(problem.errors)
     };
     let mut candidates = primes::up_to_the_cheapest(
         Budget::all(problem.tolerance(), wish, LARGEST_DEGREE).map(weigh),
@@ -68,8 +72,16 @@ impl Draft {
 
 impl<'a> Space<'a> {
     pub(super) fn new(problem: &'a Problem, budget: Budget) -> Self {
-        let slots = if problem.tolerance().is_some() { budget.degree / 2 } else { budget.degree };
-        Self { problem, budget, knobs: Knobs::of(problem, slots) }
+        let slots = if problem.tolerance().is_some() {
+            budget.degree / 2
+        } else {
+            budget.degree
+        };
+        Self {
+            problem,
+            budget,
+            knobs: Knobs::of(problem, slots),
+        }
     }
 
     fn is_exact(&self) -> bool {
@@ -83,8 +95,11 @@ impl<'a> Space<'a> {
     pub(super) fn verdict(&self, starts: impl Iterator<Item = Vec<u8>>, effort: usize) -> Verdict {
         let refuse = |cause: String| Verdict::Refused(Error::Limit(cause));
         let magnitude = self.problem.graph[&self.problem.root].magnitude();
-        let guess =
-            if self.is_exact() { 2 } else { bits(magnitude) - bits(self.budget.tolerance) + 6 };
+        let guess = if self.is_exact() {
+            2
+        } else {
+            bits(magnitude) - bits(self.budget.tolerance) + 6
+        };
         let starts = starts.filter_map(|knobs| self.draft(knobs, guess.clamp(2, MOST_PRECISION)));
         let mut starts: Vec<_> = starts.collect();
         starts.sort_by(|one, other| self.score(one).total_cmp(&self.score(other)));
@@ -100,12 +115,18 @@ impl<'a> Space<'a> {
             ));
         }
         if self.budget.degree < LARGEST_DEGREE
-            && starts.iter().all(|start| start.bits() > self.budget.most_bits * 5 / 4)
+            && starts
+                .iter()
+                .all(|start| start.bits() > self.budget.most_bits * 5 / 4)
         {
-            return Verdict::Inaccurate { best: f64::INFINITY };
+            return Verdict::Inaccurate {
+                best: f64::INFINITY,
+            };
         }
         starts.truncate(2);
-        let descents = starts.into_iter().map(|start| self.descend(start, effort / 2));
+        let descents = starts
+            .into_iter()
+            .map(|start| self.descend(start, effort / 2));
         let best = descents.min_by(|one, other| self.score(one).total_cmp(&self.score(other)));
         self.tuned(best.expect("there is a start"), plain_modulus.flatten())
     }
@@ -113,16 +134,16 @@ impl<'a> Space<'a> {
     /// No fields at all, and then the slots filled by the result's axes, by its sums, or by both.
     fn starts(&self) -> impl Iterator<Item = Vec<u8>> {
         let (ranges, rank) = (&self.knobs.ranges, self.problem.interface.shape.len());
-        [[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0], [1, 1, 1]].into_iter().map(
-            move |[axes, sums, diagonals]| {
+        [[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0], [1, 1, 1]]
+            .into_iter()
+            .map(move |[axes, sums, diagonals]| {
                 let knob = |(at, &(largest, is_width)): (usize, &(u8, bool))| match is_width {
                     _ if at == 0 => largest,
                     true => largest * if at <= rank { axes } else { sums },
                     false => largest * diagonals,
                 };
                 ranges.iter().enumerate().map(knob).collect()
-            },
-        )
+            })
     }
 
     /// The cost, with a slope that leads back inside the limits.
@@ -133,7 +154,12 @@ impl<'a> Space<'a> {
         let keys =
             draft.program.key_count() * limbs * draft.bits() as usize * self.budget.degree / 8;
         let excess = bits + beyond(draft.bytes, caps.memory) + beyond(keys as u64, caps.key_bytes);
-        draft.cost * if excess > 0.0 { 1e6 * (1.0 + excess) } else { 1.0 }
+        draft.cost
+            * if excess > 0.0 {
+                1e6 * (1.0 + excess)
+            } else {
+                1.0
+            }
     }
 
     /// Changes one knob, or moves bits between widths, for as long as that saves something.
@@ -141,12 +167,20 @@ impl<'a> Space<'a> {
         let ranges = &self.knobs.ranges;
         let movable: Vec<_> = (0..ranges.len()).filter(|&at| ranges[at].0 > 0).collect();
         let widths = || movable.iter().copied().filter(|&at| ranges[at].1);
-        let singles = movable.iter().flat_map(|&at| [-1, 1, -2, 2, -16].map(|by| vec![(at, by)]));
+        let singles = movable
+            .iter()
+            .flat_map(|&at| [-1, 1, -2, 2, -16].map(|by| vec![(at, by)]));
         let pairs = widths().flat_map(|one| widths().map(move |other| (one, other)));
-        let pairs = pairs.filter(|(one, other)| one != other).flat_map(|(one, other)| {
-            let together = (one < other).then_some([-1, 1].map(|by| vec![(one, by), (other, by)]));
-            together.into_iter().flatten().chain([vec![(one, 1), (other, -1)]])
-        });
+        let pairs = pairs
+            .filter(|(one, other)| one != other)
+            .flat_map(|(one, other)| {
+                let together =
+                    (one < other).then_some([-1, 1].map(|by| vec![(one, by), (other, by)]));
+                together
+                    .into_iter()
+                    .flatten()
+                    .chain([vec![(one, 1), (other, -1)]])
+            });
         let moves: Vec<Vec<(usize, i8)>> = singles.chain(pairs).take(EFFORT).collect();
 
         let (mut next, mut failures) = (0, 0);
@@ -156,7 +190,9 @@ impl<'a> Space<'a> {
                 knobs[at] = knobs[at].saturating_add_signed(by).min(ranges[at].0);
             }
             let changed = Some(knobs).filter(|knobs| *knobs != best.knobs);
-            effort -= changed.as_ref().map_or(0, |_| best.program.instructions.len());
+            effort -= changed
+                .as_ref()
+                .map_or(0, |_| best.program.instructions.len());
             match changed.and_then(|knobs| self.draft(knobs, best.precision)) {
                 Some(draft) if self.score(&draft) < self.score(&best) => {
                     (best, failures) = (draft, 0)
@@ -169,14 +205,21 @@ impl<'a> Space<'a> {
 
     fn draft(&self, knobs: Vec<u8>, precision: i32) -> Option<Draft> {
         let (problem, degree) = (self.problem, self.budget.degree);
-        let program =
-            lower(problem, (&self.knobs, &knobs), Levels::open(problem, degree, precision))?;
+        let program = lower(
+            problem,
+            (&self.knobs, &knobs),
+            Levels::open(problem, degree, precision),
+        )?;
         let upper: Vec<_> = program.divisors.iter().map(|&prime| bits(prime)).collect();
         let needed = match self.is_exact() {
             true => self.exact_bits(&program) + precision,
             false => {
                 let above = |depth: usize| upper[depth..].iter().sum::<i32>();
-                program.instructions.iter().map(|of| bits(of.size()) + 3 - above(of.depth)).max()?
+                program
+                    .instructions
+                    .iter()
+                    .map(|of| bits(of.size()) + 3 - above(of.depth))
+                    .max()?
             }
         };
         let (needed, narrowest) = (needed.clamp(1, 2000) as u32, self.budget.narrowest_prime());
@@ -190,16 +233,29 @@ impl<'a> Space<'a> {
             (program.key_count() > 0).then_some(spare.min(widest + 3).min(WIDEST_PRIME).max(least));
 
         let bytes = cost::bytes(&program, degree, chain.len());
-        let mut draft = Draft { knobs, precision, program, chain, special, bytes, cost: 0.0 };
-        draft.cost = self.cost(&draft, [(precision + 14) as u32; 2], self.budget.goal.byte());
+        let mut draft = Draft {
+            knobs,
+            precision,
+            program,
+            chain,
+            special,
+            bytes,
+            cost: 0.0,
+        };
+        draft.cost = self.cost(
+            &draft,
+            [(precision + 14) as u32; 2],
+            self.budget.goal.byte(),
+        );
         Some(draft)
     }
 
     /// The bits of a modulus under which BFV decrypts rightly.
     fn exact_bits(&self, program: &Program) -> i32 {
         let (degree, widest) = (self.budget.degree, nominal_prime(WIDEST_PRIME as i32, 0));
-        let prime =
-            (2.0 * largest_integer(self.problem, program)).max(8.0 * degree as f64).min(widest);
+        let prime = (2.0 * largest_integer(self.problem, program))
+            .max(8.0 * degree as f64)
+            .min(widest);
         let model = Model::of_sizes(degree, [widest; 16].into_iter(), 2.0 * widest);
         let noise = Noise::of(self.problem, program, &[model], Some(prime as u64));
         let [noise, later] =
@@ -212,8 +268,19 @@ impl<'a> Space<'a> {
         let prime = draft.chain.iter().sum::<u32>() / limbs as u32;
         let at_depth = |depth: usize| {
             let (special, flooded) = (draft.special, self.budget.flooded);
-            let widths = Widths { limbs: limbs - depth, prime, special, kept, flooded };
-            Prices::new((self.budget.degree, byte), widths, false, !statement.public_encryption)
+            let widths = Widths {
+                limbs: limbs - depth,
+                prime,
+                special,
+                kept,
+                flooded,
+            };
+            Prices::new(
+                (self.budget.degree, byte),
+                widths,
+                false,
+                !statement.public_encryption,
+            )
         };
         let prices: Vec<_> = (0..=draft.program.last().depth).map(at_depth).collect();
         let passes = draft.program.passes(&self.problem.interface.shape);
@@ -226,11 +293,17 @@ impl<'a> Space<'a> {
         draft: &Draft,
         plain_modulus: Option<u64>,
     ) -> Option<(Ring, TensorProgram, Program, Noise)> {
-        let Budget { degree, security, .. } = self.budget;
+        let Budget {
+            degree, security, ..
+        } = self.budget;
         let params = Params::new(degree, &draft.chain, draft.special.as_slice(), security);
         let ring = Ring::new(params.ok()?, plain_modulus).ok()?;
         let precision = if self.is_exact() { 0 } else { draft.precision };
-        let step = TensorProgram { knobs: draft.knobs.clone(), precision, kept_bits: [64; 2] };
+        let step = TensorProgram {
+            knobs: draft.knobs.clone(),
+            precision,
+            kept_bits: [64; 2],
+        };
         let program = step.program(self.problem, &ring).ok()?;
         let noise = Noise::of(self.problem, &program, &models(&ring), plain_modulus);
         Some((ring, step, program, noise))
@@ -243,12 +316,18 @@ impl<'a> Space<'a> {
         let mut open = [2, MOST_PRECISION];
         while tried.len() < 10 {
             tried.push(draft.precision);
-            let realised =
-                self.fits(&draft).then(|| self.realised(&draft, plain_modulus)).flatten();
-            let error = realised.as_ref().and_then(|(.., noise)| noise.bound([64; 2]));
+            let realised = self
+                .fits(&draft)
+                .then(|| self.realised(&draft, plain_modulus))
+                .flatten();
+            let error = realised
+                .as_ref()
+                .and_then(|(.., noise)| noise.bound([64; 2]));
             least_error = least_error.min(error.unwrap_or(f64::INFINITY));
             let accurate = error.is_some_and(|error| error <= self.budget.tolerance);
-            if let Some(found) = realised.filter(|_| accurate).and_then(|of| self.offer(&draft, of))
+            if let Some(found) = realised
+                .filter(|_| accurate)
+                .and_then(|of| self.offer(&draft, of))
             {
                 offer = Offer::cheapest(offer.into_iter().chain([found]));
             }
@@ -291,13 +370,18 @@ impl<'a> Space<'a> {
         (ring, step, program, noise): (Ring, TensorProgram, Program, Noise),
     ) -> Option<Offer> {
         let kept_bits = self.budget.kept_bits(|kept_bits| noise.bound(kept_bits))?;
-        let (layouts, step) =
-            (program.layouts(self.problem, kept_bits), TensorProgram { kept_bits, ..step });
+        let (layouts, step) = (
+            program.layouts(self.problem, kept_bits),
+            TensorProgram { kept_bits, ..step },
+        );
         let step = (Step::Tensor(step), program.keys(ring.cube));
         let schedule =
             Schedule::of_one_step(&self.problem.interface, ring.parameters(), step, layouts);
-        Some(Offer::new(schedule, draft.bytes, self.budget.goal, |byte| {
-            self.cost(draft, kept_bits, byte)
-        }))
+        Some(Offer::new(
+            schedule,
+            draft.bytes,
+            self.budget.goal,
+            |byte| self.cost(draft, kept_bits, byte),
+        ))
     }
 }

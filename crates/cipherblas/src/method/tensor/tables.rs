@@ -17,7 +17,10 @@ pub(super) fn table<T: Send>(
     each: impl Fn(&[usize]) -> Result<T> + Sync,
 ) -> Result<ArrayD<T>> {
     let places = Vec::from_iter(indices(IxDyn(shape)));
-    let entries = places.into_par_iter().map(|place| each(place.slice())).collect::<Result<_>>()?;
+    let entries = places
+        .into_par_iter()
+        .map(|place| each(place.slice()))
+        .collect::<Result<_>>()?;
     Ok(ArrayD::from_shape_vec(shape, entries).expect("each place has an entry"))
 }
 
@@ -43,7 +46,9 @@ impl PlainTable {
             Some(view) => values.evaluate(view, labels.clone()),
             None => ArrayD::ones(vec![1; labels.len()]).into(),
         };
-        let array = array.broadcast(&lens[..]).expect("each axis has its label's length, or 1");
+        let array = array
+            .broadcast(&lens[..])
+            .expect("each axis has its label's length, or 1");
         // The entry at a place of the table, where each label reads its own slot.
         let entry = |place: &[usize], slot: &dyn Fn(usize) -> usize, index: &mut [usize]| {
             for (axis, &label) in labels.iter().enumerate() {
@@ -52,10 +57,16 @@ impl PlainTable {
             Some(array[&*index] * plain.scale)
         };
         let (cube, none) = (engine.hypercube(), Turns::default());
-        let turns = if let Kind::Product(.., turns) = &of.kind { turns } else { &none };
+        let turns = if let Kind::Product(.., turns) = &of.kind {
+            turns
+        } else {
+            &none
+        };
         let encode = |place: &[usize], [giant, baby]: [usize; 2]| {
-            let (mut index, [giant, baby]) =
-                (vec![0; labels.len()], [giant << turns.giants.start, baby << turns.babies.start]);
+            let (mut index, [giant, baby]) = (
+                vec![0; labels.len()],
+                [giant << turns.giants.start, baby << turns.babies.start],
+            );
             // Rotations wrap around inside each row of slots, and the bit above tells the rows apart.
             let inside = cube.row_len() - 1;
             let moved = |slot: usize, steps: usize, by: fn(usize, usize) -> usize| {
@@ -79,11 +90,17 @@ impl PlainTable {
         shape.extend(turns.steps().into_iter().rev());
         if plain.is_scalar {
             let mut index = vec![0; labels.len()];
-            let number =
-                |place: IxDyn| entry(place.slice(), &|_| 0, &mut index).unwrap_or(0.0).round();
+            let number = |place: IxDyn| {
+                entry(place.slice(), &|_| 0, &mut index)
+                    .unwrap_or(0.0)
+                    .round()
+            };
             return Ok(Self::Numbers(ArrayD::from_shape_fn(shape, number)));
         }
         let steps = |place: &[usize]| [place[labels.len()], place[labels.len() + 1]];
-        table(&shape, |place| encode(place, steps(place)).map(Operand::from)).map(Self::Factors)
+        table(&shape, |place| {
+            encode(place, steps(place)).map(Operand::from)
+        })
+        .map(Self::Factors)
     }
 }

@@ -12,17 +12,35 @@ use crate::{Client, Job, Operand, Plan, Reference, Server};
 fn check(formula: &str, shapes: &[(&str, &[usize])]) {
     for seed in 0..12 {
         let (mut rng, exact) = (fastrand::Rng::with_seed(seed), seed % 3 == 0);
-        let mut entry = || if exact { f64::from(rng.i8(-4..=4)) } else { 2.0 * rng.f64() - 1.0 };
+        let mut entry = || {
+            if exact {
+                f64::from(rng.i8(-4..=4))
+            } else {
+                2.0 * rng.f64() - 1.0
+            }
+        };
         let data = Vec::from_iter(
             shapes
                 .iter()
                 .map(|&(name, shape)| (name, ArrayD::from_shape_simple_fn(shape, &mut entry))),
         );
-        let job = data.iter().fold(Job::new(formula).unwrap(), |job, (name, data)| {
-            let declare = if *name >= "x" { Job::encrypted } else { Job::plain };
-            declare(job, name, Operand::like(data))
-        });
-        let problem = if exact { job.exact() } else { job.tolerance(1e-3) }.problem().unwrap();
+        let job = data
+            .iter()
+            .fold(Job::new(formula).unwrap(), |job, (name, data)| {
+                let declare = if *name >= "x" {
+                    Job::encrypted
+                } else {
+                    Job::plain
+                };
+                declare(job, name, Operand::like(data))
+            });
+        let problem = if exact {
+            job.exact()
+        } else {
+            job.tolerance(1e-3)
+        }
+        .problem()
+        .unwrap();
         let schedule =
             Budget::all(problem.tolerance(), &Wish::default(), LARGEST_DEGREE).find_map(|budget| {
                 let space = Space::new(&problem, budget);
@@ -48,12 +66,20 @@ fn check(formula: &str, shapes: &[(&str, &[usize])]) {
                 false => server = server.plain(name, data).unwrap(),
             }
         }
-        let result = server.prepare().unwrap().eval(client.public_keys(), &inputs).unwrap();
-        let (got, want): (ArrayD<f64>, ArrayD<f64>) =
-            (client.decrypt(&result).unwrap(), reference.evaluate().unwrap());
+        let result = server
+            .prepare()
+            .unwrap()
+            .eval(client.public_keys(), &inputs)
+            .unwrap();
+        let (got, want): (ArrayD<f64>, ArrayD<f64>) = (
+            client.decrypt(&result).unwrap(),
+            reference.evaluate().unwrap(),
+        );
         assert_eq!(got.shape(), want.shape());
         assert!(
-            (got - want).iter().all(|error| error.abs() <= plan.error_bound()),
+            (got - want)
+                .iter()
+                .all(|error| error.abs() <= plan.error_bound()),
             "seed {seed}\n{plan}"
         );
     }
@@ -63,9 +89,17 @@ fn check(formula: &str, shapes: &[(&str, &[usize])]) {
 fn diagonals_and_folds_follow_one_another() {
     check(
         "(x @ w + b) ** 2 @ v",
-        &[("x", &[3, 11]), ("w", &[11, 6]), ("b", &[6]), ("v", &[6, 13])],
+        &[
+            ("x", &[3, 11]),
+            ("w", &[11, 6]),
+            ("b", &[6]),
+            ("v", &[6, 13]),
+        ],
     );
-    check("v @ (w @ x) ** 2", &[("x", &[5]), ("w", &[9, 5]), ("v", &[3, 9])]);
+    check(
+        "v @ (w @ x) ** 2",
+        &[("x", &[5]), ("w", &[9, 5]), ("v", &[3, 9])],
+    );
 }
 
 #[test]
@@ -76,11 +110,17 @@ fn diagonals_reach_the_bit_that_tells_bfv_rows_apart() {
 #[test]
 fn padding_adds_nothing_to_a_sum() {
     check("(x + b).T @ (x + b)", &[("x", &[5, 3]), ("b", &[3])]);
-    check("sum((x - sum(x, 0)) * (y + sum(y)), 0)", &[("x", &[5, 3]), ("y", &[5, 1])]);
+    check(
+        "sum((x - sum(x, 0)) * (y + sum(y)), 0)",
+        &[("x", &[5, 3]), ("y", &[5, 1])],
+    );
 }
 
 #[test]
 fn windows_nest() {
     let shapes: [(_, &[_]); 3] = [("x", &[2, 5, 6]), ("k", &[3, 2, 2, 3]), ("y", &[2, 2])];
-    check("conv2d(conv2d(x, k, stride=(2, 1), padding=1) + 1, y, padding=(1, 0))", &shapes);
+    check(
+        "conv2d(conv2d(x, k, stride=(2, 1), padding=1) + 1, y, padding=(1, 0))",
+        &shapes,
+    );
 }

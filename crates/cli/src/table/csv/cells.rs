@@ -10,11 +10,13 @@ use crate::table::is_integer;
 /// Words with which statistics programs and spreadsheets mark a missing value.
 const MISSING: [&str; 5] = ["na", "n/a", "null", "none", "?"];
 /// Words that stand for a value in a table of measurements. Any one could also name a column.
-const PLACEHOLDERS: [&str; 12] =
-    ["nd", "n.d.", "n/d", "n.a.", "bdl", "bql", "blq", "nil", "tbd", "missing", "true", "false"];
+const PLACEHOLDERS: [&str; 12] = [
+    "nd", "n.d.", "n/d", "n.a.", "bdl", "bql", "blq", "nil", "tbd", "missing", "true", "false",
+];
 /// Words that people put before an amount.
-const QUALIFIERS: [&str; 9] =
-    ["about", "approx", "around", "ca", "circa", "chf", "eur", "gbp", "usd"];
+const QUALIFIERS: [&str; 9] = [
+    "about", "approx", "around", "ca", "circa", "chf", "eur", "gbp", "usd",
+];
 
 pub fn cells(record: &StringRecord) -> impl DoubleEndedIterator<Item = &str> {
     record.iter().map(bare)
@@ -23,13 +25,21 @@ pub fn cells(record: &StringRecord) -> impl DoubleEndedIterator<Item = &str> {
 /// A cell without its padding. The parser leaves the quotes on one that starts with a space.
 pub fn bare(cell: &str) -> &str {
     let trimmed = cell.trim();
-    let quoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    quoted.filter(|_| cell.starts_with(char::is_whitespace)).map_or(trimmed, str::trim)
+    let quoted = trimmed
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
+    quoted
+        .filter(|_| cell.starts_with(char::is_whitespace))
+        .map_or(trimmed, str::trim)
 }
 
 /// The number of cells up to the last one that is not empty.
 pub fn used_len(record: &StringRecord) -> usize {
-    record.len() - cells(record).rev().take_while(|cell| cell.is_empty()).count()
+    record.len()
+        - cells(record)
+            .rev()
+            .take_while(|cell| cell.is_empty())
+            .count()
 }
 
 /// A finite number from a cell.
@@ -47,12 +57,17 @@ pub fn number(cell: &str, decimal: Option<Decimal>) -> Option<Number> {
         Some(Decimal::Comma) => ungrouped(cell, ',', '.')?,
     };
     let value = text.parse().ok().filter(|value: &f64| value.is_finite())?;
-    Some(Number { value, is_integer: is_integer(&text) })
+    Some(Number {
+        value,
+        is_integer: is_integer(&text),
+    })
 }
 
 /// Whether a cell is a number under either decimal mark.
 pub fn could_be_number(cell: &str) -> bool {
-    [Decimal::Point, Decimal::Comma].into_iter().any(|mark| number(cell, Some(mark)).is_some())
+    [Decimal::Point, Decimal::Comma]
+        .into_iter()
+        .any(|mark| number(cell, Some(mark)).is_some())
 }
 
 /// The cell in the form 1234.5, or `None` if a group mark stands in the wrong place.
@@ -65,18 +80,26 @@ fn ungrouped(cell: &str, decimal_mark: char, group_mark: char) -> Option<Cow<'_,
     if is_misplaced || fraction.contains(group_mark) {
         return None;
     }
-    Some(cell.replace(group_mark, "").replace(decimal_mark, ".").into())
+    Some(
+        cell.replace(group_mark, "")
+            .replace(decimal_mark, ".")
+            .into(),
+    )
 }
 
 /// Whether `text` is an integer with `mark` between its thousands, as 1.200 may be and 0.125 not.
 pub fn is_grouped(text: &str, mark: char) -> bool {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let Some((leading, rest)) = digits.split_once(mark) else { return false };
+    let Some((leading, rest)) = digits.split_once(mark) else {
+        return false;
+    };
     let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
     (1..=3).contains(&leading.len())
         && is_digits(leading)
         && !leading.starts_with('0')
-        && rest.split(mark).all(|group| group.len() == 3 && is_digits(group))
+        && rest
+            .split(mark)
+            .all(|group| group.len() == 3 && is_digits(group))
 }
 
 fn is_among(words: &[&str], cell: &str) -> bool {
@@ -104,8 +127,11 @@ pub fn looks_like_data(cell: &str) -> bool {
 pub fn may_be_data(cell: &str) -> bool {
     let from_first_word = cell.trim_start_matches(|c: char| !c.is_alphanumeric());
     let (word, rest) = from_first_word.split_once(' ').unwrap_or_default();
-    let amount =
-        if is_among(&QUALIFIERS, word.trim_end_matches('.')) { rest } else { from_first_word };
+    let amount = if is_among(&QUALIFIERS, word.trim_end_matches('.')) {
+        rest
+    } else {
+        from_first_word
+    };
     let is_quantity = amount.starts_with(char::is_numeric);
     let is_placeholder = is_among(&PLACEHOLDERS, cell) || cell.starts_with(['<', '>']);
     !cell.starts_with('\'') && (is_quantity || is_placeholder || from_first_word.is_empty())
@@ -119,9 +145,14 @@ pub fn is_comment(line: &str) -> bool {
 /// Whether a row of numbers reads like the labels of columns: pandas' 0, 1, 2, … or a run of years.
 pub fn are_labels(row: impl IntoIterator<Item: AsRef<str>>) -> bool {
     let mut row = row.into_iter().peekable();
-    let first = row.peek().and_then(|cell| cell.as_ref().parse::<usize>().ok());
+    let first = row
+        .peek()
+        .and_then(|cell| cell.as_ref().parse::<usize>().ok());
     first.is_some_and(|first| {
         let is_start = first == 0 || (1900..2100).contains(&first);
-        is_start && row.zip(first..).all(|(cell, label)| cell.as_ref() == label.to_string())
+        is_start
+            && row
+                .zip(first..)
+                .all(|(cell, label)| cell.as_ref() == label.to_string())
     })
 }

@@ -31,7 +31,10 @@ impl TextLine {
     pub fn new(line: usize, record: &StringRecord, follows_gap: bool) -> Self {
         Self {
             line,
-            cells: cells(record).take(used_len(record)).map(String::from).collect(),
+            cells: cells(record)
+                .take(used_len(record))
+                .map(String::from)
+                .collect(),
             is_lone: record.len() == 1,
             is_spaced: record.len() > 1 && record.iter().skip(1).all(|cell| cell.starts_with(' ')),
             follows_gap,
@@ -46,7 +49,9 @@ impl TextLine {
 /// The names of the columns, from the last of the lines above the numbers. There are none if that
 /// line is a title.
 pub fn names(mut above: Vec<TextLine>, rows: &Rows, hints: Hints) -> Result<Vec<String>> {
-    let Some(last) = above.pop() else { return Ok(Vec::new()) };
+    let Some(last) = above.pop() else {
+        return Ok(Vec::new());
+    };
     if hints.header_row.is_none() && !last.is_comment() {
         check_is_not_data(&last, &above, rows, hints)?;
     }
@@ -72,7 +77,9 @@ pub fn names(mut above: Vec<TextLine>, rows: &Rows, hints: Hints) -> Result<Vec<
         rows.width
     );
     for (index, name) in last.cells.iter().enumerate() {
-        let is_index_name = INDEX_NAMES.iter().any(|word| name.eq_ignore_ascii_case(word));
+        let is_index_name = INDEX_NAMES
+            .iter()
+            .any(|word| name.eq_ignore_ascii_case(word));
         ensure!(
             !(is_identifier(name) || index == 0 && is_index_name && rows.are_numbered()),
             "line {line}, column {}: {} labels the rows, so it may not be data; remove the column, or rename it if it is data",

@@ -38,8 +38,11 @@ impl<R> Lines<R> {
     /// The line of the record that has just been read, and that starts at `offset`.
     pub fn at(&mut self, offset: u64) -> usize {
         self.pending = (0, 0);
-        self.starts.drain(..self.starts.partition_point(|&(start, _)| start < offset));
-        self.starts.front().map_or(self.number, |&(_, number)| number)
+        self.starts
+            .drain(..self.starts.partition_point(|&(start, _)| start < offset));
+        self.starts
+            .front()
+            .map_or(self.number, |&(_, number)| number)
     }
 }
 
@@ -59,7 +62,10 @@ impl<R: Read> Read for Lines<R> {
         }
         self.offset += len as u64;
         self.pending.0 += len as u64;
-        self.pending.1 += buffer[..len].iter().filter(|&&byte| byte == self.delimiter).count();
+        self.pending.1 += buffer[..len]
+            .iter()
+            .filter(|&&byte| byte == self.delimiter)
+            .count();
         if self.pending.0 > MOST_BYTES
             || self.pending.1 > MOST_CELLS
             || self.starts.len() > MOST_LINES

@@ -62,7 +62,10 @@ impl<R: Read + Seek> Csv<R> {
         );
         let separator = separator::find(text(&mut input)?, hints)?;
         let mut builder = ReaderBuilder::new();
-        builder.delimiter(separator).has_headers(false).flexible(true);
+        builder
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true);
         let lines = Lines::new(text(&mut input)?, separator);
         let contents = survey::survey(builder.from_reader(lines), separator, hints, limits, note)?;
 
@@ -92,7 +95,10 @@ impl<R: Read + Seek> Csv<R> {
                 }
                 self.used = 0;
             }
-            let cell = self.record.get(self.used).and_then(|cell| number(bare(cell), self.decimal));
+            let cell = self
+                .record
+                .get(self.used)
+                .and_then(|cell| number(bare(cell), self.decimal));
             values.push(cell.context(CHANGED)?.value);
             self.used += 1;
         }
@@ -108,5 +114,8 @@ impl<R: Read + Seek> Csv<R> {
 /// The file from its start as UTF-8, from that or from UTF-16 with a byte-order mark.
 fn text<R: Read + Seek>(mut input: R) -> io::Result<DecodeReaderBytes<R, Vec<u8>>> {
     input.rewind()?;
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input))
+    Ok(DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(input))
 }

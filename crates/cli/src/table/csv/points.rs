@@ -45,12 +45,16 @@ impl Points {
     /// table, a point is trusted if a program would have written reals that way: with a point in
     /// every cell of the column, and in their shortest form if they stand under names.
     pub fn doubtful_line(&self, separator: u8, has_names: bool) -> Option<usize> {
-        let is_mixed = self.columns.iter().any(|column| column.has_grouped && column.has_integer);
+        let is_mixed = self
+            .columns
+            .iter()
+            .any(|column| column.has_grouped && column.has_integer);
         let is_doubtful = match separator {
             b',' if self.columns.len() > 1 => false,
             b';' => true,
             _ => is_mixed || has_names && self.has_trailing_zero,
         };
-        self.grouped_line.filter(|_| is_doubtful && !self.is_settled)
+        self.grouped_line
+            .filter(|_| is_doubtful && !self.is_settled)
     }
 }

@@ -34,7 +34,11 @@ impl Rows {
         for (column, cell) in cells(record).enumerate().take(used.max(self.width)) {
             let Some(number) = number(cell, hints.decimal) else {
                 let complaint = complaint(cell, hints);
-                bail!("line {line}, column {}: {complaint}{}", column + 1, self.aside(hints));
+                bail!(
+                    "line {line}, column {}: {complaint}{}",
+                    column + 1,
+                    self.aside(hints)
+                );
             };
             is_real |= !number.is_integer;
             self.points.push(line, column, cell, &number);
@@ -97,13 +101,20 @@ impl Rows {
 
 /// Why a cell is not a number, and what to do.
 fn complaint(cell: &str, hints: Hints) -> String {
-    let form = if hints.decimal == Some(Decimal::Comma) { "1234,5" } else { "1234.5" };
+    let form = if hints.decimal == Some(Decimal::Comma) {
+        "1234,5"
+    } else {
+        "1234.5"
+    };
     if cell.is_empty() || is_missing(cell) {
         "the cell is empty or marked as missing; fill it in".into()
     } else if cell.parse().is_ok_and(f64::is_infinite) {
         "the number is infinite, or too large; replace it".into()
     } else if could_be_number(cell) && hints.decimal.is_some() {
-        format!("the number does not fit the setting of --decimal; {}", hints.decimal_options())
+        format!(
+            "the number does not fit the setting of --decimal; {}",
+            hints.decimal_options()
+        )
     } else if could_be_number(cell) {
         format!(
             "the number has a decimal comma or a thousands separator; {}",

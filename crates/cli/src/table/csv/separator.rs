@@ -15,7 +15,9 @@ const SAMPLE_BYTES: u64 = MOST_TEXT_BYTES + (1 << 16);
 pub fn find(text: impl Read, hints: Hints) -> Result<u8> {
     let mut bytes = Vec::new();
     text.take(SAMPLE_BYTES).read_to_end(&mut bytes)?;
-    let sample = String::from_utf8_lossy(&bytes).replace("\r\r\n", "\n").replace("\r\n", "\n");
+    let sample = String::from_utf8_lossy(&bytes)
+        .replace("\r\r\n", "\n")
+        .replace("\r\n", "\n");
     let numbered = sample.split(['\n', '\r']).map(str::trim).zip(1..);
     let mut lines = Vec::from_iter(numbered.filter(|(text, _)| !text.is_empty()));
     // The last line of a full sample is cut short. It still serves if it is the longer one.
@@ -27,7 +29,13 @@ pub fn find(text: impl Read, hints: Hints) -> Result<u8> {
     }
     let separator = lines.last().map_or(b',', |(text, _)| separator_of(text));
     // A table of one column has no separator, so any but the comma will do.
-    Ok(if separator == b',' && commas_are_in_numbers(&lines, hints)? { b';' } else { separator })
+    Ok(
+        if separator == b',' && commas_are_in_numbers(&lines, hints)? {
+            b';'
+        } else {
+            separator
+        },
+    )
 }
 
 /// The separator in a line of numbers.
@@ -50,11 +58,13 @@ fn separator_of(line: &str) -> u8 {
 /// Whether a line such as `1,5` or `1,200` is one number and not two. `lines` has the text and the
 /// number of each line that is not blank.
 fn commas_are_in_numbers(lines: &[(&str, usize)], hints: Hints) -> Result<bool> {
-    let start = lines.iter().position(|&(text, line)| match hints.header_row {
-        Some(HeaderRow::Line(header)) => line > header,
-        Some(HeaderRow::Absent) => true,
-        None => text.split(',').map(bare).any(looks_like_data),
-    });
+    let start = lines
+        .iter()
+        .position(|&(text, line)| match hints.header_row {
+            Some(HeaderRow::Line(header)) => line > header,
+            Some(HeaderRow::Absent) => true,
+            None => text.split(',').map(bare).any(looks_like_data),
+        });
     let (above, rows) = lines.split_at(start.unwrap_or(lines.len()));
     let Some(&(first_with_comma, line)) = rows.iter().find(|(text, _)| text.contains(',')) else {
         return Ok(false);
@@ -68,17 +78,25 @@ fn commas_are_in_numbers(lines: &[(&str, usize)], hints: Hints) -> Result<bool> 
         return Ok(false);
     }
     let commas = first_with_comma.matches(',').count();
-    let is_ragged = rows.iter().any(|(text, _)| text.matches(',').count() != commas);
-    let has_padded_cell = rows.iter().any(|(text, _)| text.split(',').skip(1).any(is_zero_padded));
+    let is_ragged = rows
+        .iter()
+        .any(|(text, _)| text.matches(',').count() != commas);
+    let has_padded_cell = rows
+        .iter()
+        .any(|(text, _)| text.split(',').skip(1).any(is_zero_padded));
     let (sign, other_remedy) = match header {
         Some((_, header)) => (
             format!("line {header} names one column"),
             format!("remove line {header} if it is a title"),
         ),
-        None if is_ragged => ("the rows differ in length".into(), "make them equally long".into()),
-        None if has_padded_cell => {
-            ("digits after a comma start with 0".into(), "add a header with two names".into())
-        }
+        None if is_ragged => (
+            "the rows differ in length".into(),
+            "make them equally long".into(),
+        ),
+        None if has_padded_cell => (
+            "digits after a comma start with 0".into(),
+            "add a header with two names".into(),
+        ),
         None => return Ok(hints.decimal == Some(Decimal::Comma)),
     };
     if hints.decimal.is_none() {

@@ -32,14 +32,20 @@ pub fn survey(
     limits: Limits,
     note: &mut dyn FnMut(String),
 ) -> Result<Contents> {
-    let mut survey = Survey { hints, ..Survey::default() };
+    let mut survey = Survey {
+        hints,
+        ..Survey::default()
+    };
     let mut record = StringRecord::new();
     let mut start = 0;
     loop {
         let offset = reader.position().byte();
         let read = reader.read_record(&mut record);
         let line = reader.get_mut().at(offset);
-        if read.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Utf8 { .. })) {
+        if read
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::Utf8 { .. }))
+        {
             bail!("line {line} is not UTF-8 text; save the file as \"CSV UTF-8\"");
         }
         if !read? {
@@ -130,7 +136,9 @@ impl Survey<'_> {
     }
 
     fn finish(self, start: u64, separator: u8, note: &mut dyn FnMut(String)) -> Result<Contents> {
-        let Self { hints, above, rows, .. } = self;
+        let Self {
+            hints, above, rows, ..
+        } = self;
         ensure!(rows.count > 0, "the file has no rows of numbers");
         refuse_missing_row(self.quoted_blank.filter(|_| rows.width == 1))?;
 
@@ -140,7 +148,9 @@ impl Survey<'_> {
         if columns.is_empty() {
             rows.check_is_unlabelled(hints)?;
         }
-        let doubtful = rows.points.doubtful_line(separator, !columns.is_empty() && !is_commented);
+        let doubtful = rows
+            .points
+            .doubtful_line(separator, !columns.is_empty() && !is_commented);
         if let Some(line) = doubtful.filter(|_| hints.decimal.is_none()) {
             bail!(
                 "line {line}: a point before three digits may separate thousands; {}",
@@ -148,7 +158,11 @@ impl Survey<'_> {
             );
         }
 
-        let header = if columns.is_empty() { None } else { titles.pop() };
+        let header = if columns.is_empty() {
+            None
+        } else {
+            titles.pop()
+        };
         for line in titles {
             note(format!("skipped line {line} as a title"));
         }
@@ -156,10 +170,17 @@ impl Survey<'_> {
             note(format!("took line {line} as the header"));
         }
         if let Some(line) = self.empty_row {
-            note(format!("skipped the empty rows at the end, from line {line} on"));
+            note(format!(
+                "skipped the empty rows at the end, from line {line} on"
+            ));
         }
         let shape = [rows.count, rows.width];
-        Ok(Contents { shape, columns, is_integer: rows.are_integers(), start })
+        Ok(Contents {
+            shape,
+            columns,
+            is_integer: rows.are_integers(),
+            start,
+        })
     }
 }
 

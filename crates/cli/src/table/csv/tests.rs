@@ -11,7 +11,16 @@ fn parse_with(
     header_row: Option<HeaderRow>,
     decimal: Option<Decimal>,
 ) -> Result<Table> {
-    read(text, Hints { operand: "x", header_row, decimal, ..Hints::default() }, &mut drop)
+    read(
+        text,
+        Hints {
+            operand: "x",
+            header_row,
+            decimal,
+            ..Hints::default()
+        },
+        &mut drop,
+    )
 }
 
 fn column(values: &[f64]) -> Table {
@@ -48,16 +57,28 @@ fn saved_forms_give_the_clean_table() {
 
 #[test]
 fn one_true_decimal_settles_what_a_point_means() {
-    assert_eq!(parse("1.592;0.125\n").unwrap(), Table::Real(array![[1.592, 0.125]].into_dyn()));
+    assert_eq!(
+        parse("1.592;0.125\n").unwrap(),
+        Table::Real(array![[1.592, 0.125]].into_dyn())
+    );
 }
 
 #[test]
 fn integers_stay_integers() {
-    assert_eq!(parse("1,0\n-2,+3\n").unwrap(), Table::Integer(array![[1, 0], [-2, 3]].into_dyn()));
+    assert_eq!(
+        parse("1,0\n-2,+3\n").unwrap(),
+        Table::Integer(array![[1, 0], [-2, 3]].into_dyn())
+    );
     for text in ["1,2\n3,4", "a,b\n1,2\n3,4", "# by numpy\n1,2\n3,4"] {
-        assert_eq!(parse(text).unwrap(), Table::Integer(array![[1, 2], [3, 4]].into_dyn()));
+        assert_eq!(
+            parse(text).unwrap(),
+            Table::Integer(array![[1, 2], [3, 4]].into_dyn())
+        );
     }
-    assert_eq!(parse("0\n1\n1\n").unwrap(), Table::Integer(array![[0], [1], [1]].into_dyn()));
+    assert_eq!(
+        parse("0\n1\n1\n").unwrap(),
+        Table::Integer(array![[0], [1], [1]].into_dyn())
+    );
 }
 
 #[test]
@@ -81,14 +102,34 @@ fn the_decimal_mark_settles_what_is_refused_without_it() {
     let integers = |rows: &[[i64; 1]]| Table::Integer(arr2(rows).into_dyn());
     let reals = || Table::Real(array![[1234.5, 2.0], [-0.25, 3.0]].into_dyn());
     for (text, line, decimal, want) in [
-        ("price\n1,5\n2,25\n3,75\n", 2, Comma, column(&[1.5, 2.25, 3.75])),
+        (
+            "price\n1,5\n2,25\n3,75\n",
+            2,
+            Comma,
+            column(&[1.5, 2.25, 3.75]),
+        ),
         ("price\n7\n1.002,25\n", 3, Comma, column(&[7.0, 1002.25])),
-        ("amount\n1,200\n3,400\n", 2, Point, integers(&[[1200], [3400]])),
+        (
+            "amount\n1,200\n3,400\n",
+            2,
+            Point,
+            integers(&[[1200], [3400]]),
+        ),
         ("amount\n\"1,200.5\"\n7\n", 2, Point, column(&[1200.5, 7.0])),
         ("1,200\n950\n", 1, Point, integers(&[[1200], [950]])),
         ("1,05\n2,50\n", 1, Comma, column(&[1.05, 2.5])),
-        ("Betrag\n1.200\n3.400\n950\n", 2, Comma, integers(&[[1200], [3400], [950]])),
-        ("Betrag\n1.200\n3.400\n", 2, Comma, integers(&[[1200], [3400]])),
+        (
+            "Betrag\n1.200\n3.400\n950\n",
+            2,
+            Comma,
+            integers(&[[1200], [3400], [950]]),
+        ),
+        (
+            "Betrag\n1.200\n3.400\n",
+            2,
+            Comma,
+            integers(&[[1200], [3400]]),
+        ),
         ("1.234\n950\n", 1, Point, column(&[1.234, 950.0])),
         ("a;b\n1.234,5;2\n-0,25;3\n", 2, Comma, reals()),
         ("\"1234,5\",2\n\"-0,25\",3\n", 1, Comma, reals()),
@@ -101,9 +142,16 @@ fn the_decimal_mark_settles_what_is_refused_without_it() {
         ),
     ] {
         let message = parse(text).unwrap_err().to_string();
-        assert!(message.starts_with(&format!("line {line}")), "{text:?}: {message}");
+        assert!(
+            message.starts_with(&format!("line {line}")),
+            "{text:?}: {message}"
+        );
         assert!(message.contains("--decimal x=comma"), "{text:?}: {message}");
-        assert_eq!(parse_with(text, None, Some(decimal)).unwrap(), want, "{text:?}");
+        assert_eq!(
+            parse_with(text, None, Some(decimal)).unwrap(),
+            want,
+            "{text:?}"
+        );
     }
 }
 
@@ -116,7 +164,9 @@ fn a_mark_in_the_wrong_place_is_refused_under_either_setting() {
         ("1,2,3;4\n", Decimal::Comma),
         ("1.5,200;4\n", Decimal::Point),
     ] {
-        let message = parse_with(text, None, Some(decimal)).unwrap_err().to_string();
+        let message = parse_with(text, None, Some(decimal))
+            .unwrap_err()
+            .to_string();
         assert!(message.contains("column 1"), "{text:?}: {message}");
     }
 }
@@ -135,11 +185,18 @@ fn the_header_row_settles_what_is_refused_without_it() {
         let text = format!("{above}\n5,6\n7,8\n");
         let message = parse(&text).unwrap_err().to_string();
         assert!(message.contains("--header-row x="), "{text:?}: {message}");
-        assert_eq!(parse_with(&text, Some(HeaderRow::Line(header)), None).unwrap(), want);
+        assert_eq!(
+            parse_with(&text, Some(HeaderRow::Line(header)), None).unwrap(),
+            want
+        );
     }
     let as_data = parse_with("0,1\n5,6\n", Some(HeaderRow::Absent), None).unwrap();
     assert_eq!(as_data, Table::Integer(array![[0, 1], [5, 6]].into_dyn()));
-    for (header, cause) in [(1, "line 1 is empty"), (2, "line 3, column 1"), (9, "no rows")] {
+    for (header, cause) in [
+        (1, "line 1 is empty"),
+        (2, "line 3, column 1"),
+        (9, "no rows"),
+    ] {
         let error =
             parse_with("\nconc\nND\n1.5\n", Some(HeaderRow::Line(header)), None).unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
@@ -157,7 +214,10 @@ fn no_row_is_dropped_or_taken_for_a_title() {
         ("x\n\n1\n", "line 2 is empty"),
         ("x\n1\n\"\"\n3\n", "line 3 is empty"),
         ("x\n1\n\"\"\n", "line 3 is empty"),
-        ("1\nnan\n3\n", "line 2, column 1: the cell is empty or marked as missing"),
+        (
+            "1\nnan\n3\n",
+            "line 2, column 1: the cell is empty or marked as missing",
+        ),
         ("1\n-inf\n", "line 2, column 1: the number is infinite"),
         ("conc\nND\nND\n1.5\n3.5\n", "line 3 may be a row"),
         ("conc\npending\n1.5\n", "line 2 may be a row"),
@@ -180,7 +240,10 @@ fn no_row_is_dropped_or_taken_for_a_title() {
 #[test]
 fn ambiguous_files_name_the_line_and_the_cause() {
     for (text, cause) in [
-        ("1,5;2\n3;4\n", "line 1, column 1: the number has a decimal comma"),
+        (
+            "1,5;2\n3;4\n",
+            "line 1, column 1: the number has a decimal comma",
+        ),
         ("1,2\n\"1,234\",4\n", "line 2, column 1: the number has a"),
         ("1,2\r\n\r\n3,\r\n", "line 3, column 2: the cell is empty"),
         ("NA,NA\n1,2\n", "line 1, column 1: the cell is empty"),
@@ -188,23 +251,35 @@ fn ambiguous_files_name_the_line_and_the_cause() {
         ("1,-2\n3\n", "line 2 has 1 numbers"),
         ("a,b\n1,5,2,5\n", "line 1 names 2 columns, but line 2 has 4"),
         ("id,a\n7,1\n", "line 1, column 1: `id` labels the rows"),
-        ("a,Patient ID\n7,1\n", "line 1, column 2: `Patient ID` labels"),
+        (
+            "a,Patient ID\n7,1\n",
+            "line 1, column 2: `Patient ID` labels",
+        ),
         ("userId,a\n7,1\n", "`userId` labels"),
         ("index,a\n0,5\n1,6\n", "`index` labels"),
         ("\"x\"\n\"1\",5\n\"2\",7\n", "line 1 names no first column"),
         ("1,x\n3,4\n", "line 1, column 2: the cell is not a number"),
-        ("1,2\ntotal,4\n", "line 2, column 1: the cell is not a number"),
+        (
+            "1,2\ntotal,4\n",
+            "line 2, column 1: the cell is not a number",
+        ),
         ("1 2\n3 4\n", "spaces"),
         (",a,b\n0,1,2\n1,3,4\n", "index"),
         ("a,b\n1,1,2\n2,3,4\n", "index"),
         ("Unnamed: 0,a\n0,1\n1,3\n", "line 1 names no first column"),
-        ("\n0,0.5\n1,1.5\n2,0.1\n", "from line 2 on, the first column counts"),
+        (
+            "\n0,0.5\n1,1.5\n2,0.1\n",
+            "from line 2 on, the first column counts",
+        ),
         ("1 234.5\n", "spaces"),
         ("3;14\n-1.592;6\n", "line 2: a point before"),
         (&"name,".repeat(700_000), "3000000 bytes"),
         (&"text\n".repeat(1001), "no rows of numbers up to line 1001"),
         (&"1,".repeat(4_100_000), "4000000 cells"),
-        (&format!("1\n\"2{}", "\n3".repeat(110_000)), "close its quote"),
+        (
+            &format!("1\n\"2{}", "\n3".repeat(110_000)),
+            "close its quote",
+        ),
         ("a,b,c\n1,2,\n3,4,\n", "names 3 columns"),
         ("0,1\n0.5,1.5\n", "may be a header"),
         ("a,b\n", "no rows"),
@@ -218,7 +293,10 @@ fn ambiguous_files_name_the_line_and_the_cause() {
 #[test]
 fn skipped_lines_are_reported() {
     let mut notes = Vec::new();
-    read("Title\na,b\n1,2\n,\n", Hints::default(), &mut |note| notes.push(note)).unwrap();
+    read("Title\na,b\n1,2\n,\n", Hints::default(), &mut |note| {
+        notes.push(note)
+    })
+    .unwrap();
     assert_eq!(
         notes,
         [
@@ -232,7 +310,13 @@ fn skipped_lines_are_reported() {
 #[test]
 fn written_integers_and_names_read_back_with_no_option() {
     let values = array![[0, 1], [2, 300]].into_dyn();
-    for names in [&[][..], &["0", "1"], &["1st", "2nd"], &["Na", "K"], &["a, b", "c"]] {
+    for names in [
+        &[][..],
+        &["0", "1"],
+        &["1st", "2nd"],
+        &["Na", "K"],
+        &["a, b", "c"],
+    ] {
         let names = Vec::from_iter(names.iter().map(|&name| String::from(name)));
         let mut text = Vec::new();
         write(&[2, 2], &names, [Ok(&values)], &mut text).unwrap();
@@ -243,7 +327,13 @@ fn written_integers_and_names_read_back_with_no_option() {
 
 #[test]
 fn written_reals_read_back_unchanged() {
-    let (values, mut text) = (array![[0.0, 1.0], [0.1 + 0.2, -1e-300]].into_dyn(), Vec::new());
+    let (values, mut text) = (
+        array![[0.0, 1.0], [0.1 + 0.2, -1e-300]].into_dyn(),
+        Vec::new(),
+    );
     write(&[2, 2], &[], [Ok(&values)], &mut text).unwrap();
-    assert_eq!(parse(std::str::from_utf8(&text).unwrap()).unwrap(), Table::Real(values));
+    assert_eq!(
+        parse(std::str::from_utf8(&text).unwrap()).unwrap(),
+        Table::Real(values)
+    );
 }

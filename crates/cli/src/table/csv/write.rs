@@ -21,7 +21,10 @@ pub fn write<T: Debug>(
     let width = match shape {
         [] | [_] => columns.len().max(1),
         &[_, width] => width,
-        _ => bail!("CSV holds at most two axes, and the result has {}; use .npy", shape.len()),
+        _ => bail!(
+            "CSV holds at most two axes, and the result has {}; use .npy",
+            shape.len()
+        ),
     };
     if !columns.is_empty() {
         write_header(columns, writer)?;
@@ -36,7 +39,11 @@ pub fn write<T: Debug>(
             write!(writer, "+")?;
         }
         for (index, value) in values.iter().enumerate() {
-            write!(writer, "{value:?}{}", if (index + 1) % width == 0 { '\n' } else { ',' })?;
+            write!(
+                writer,
+                "{value:?}{}",
+                if (index + 1) % width == 0 { '\n' } else { ',' }
+            )?;
         }
     }
     Ok(())
@@ -45,7 +52,11 @@ pub fn write<T: Debug>(
 fn write_header(columns: &[String], writer: &mut dyn Write) -> Result<()> {
     // Some spreadsheets split at these too, which would start a cell that is not guarded.
     let splits = columns.iter().any(|name| name.contains([';', '\t']));
-    let style = if splits { QuoteStyle::Always } else { QuoteStyle::Necessary };
+    let style = if splits {
+        QuoteStyle::Always
+    } else {
+        QuoteStyle::Necessary
+    };
     let mut header = WriterBuilder::new().quote_style(style).from_writer(writer);
     let may_pass_for_data = columns.iter().all(|name| may_be_data(name));
     header.write_record(columns.iter().map(|name| as_text(name, may_pass_for_data)))?;

@@ -32,7 +32,12 @@ impl Jkls {
                 cycle.slots()
             )));
         }
-        Ok(Self { cycle, shape, side, blocks })
+        Ok(Self {
+            cycle,
+            shape,
+            side,
+            blocks,
+        })
     }
 
     /// Each slot, with its row and its column.
@@ -51,13 +56,17 @@ impl Jkls {
     /// σ moves each row left by its number, and then φ^k moves all columns left by k.
     fn expand_left<E: Evaluator>(&self, evaluator: &E, tile: &E::Vector) -> Result<Vec<E::Vector>> {
         let d = self.side;
-        let sigma = self.places().map(|(slot, [i, j])| (slot, ((i + j) % d) as isize - j as isize));
+        let sigma = self
+            .places()
+            .map(|(slot, [i, j])| (slot, ((i + j) % d) as isize - j as isize));
         let skewed = gather(evaluator, tile, sigma)?;
         let steps: Vec<_> = (1..d as isize).flat_map(|k| [k, k - d as isize]).collect();
         let rotated = evaluator.rotations(&skewed, &steps)?;
         let shifted = grid::try_from_fn([1, d - 1], |(_, at)| {
             let part = |wrapped: bool| {
-                let chosen = self.places().filter(|&(_, [_, j])| (j + at + 1 >= d) == wrapped);
+                let chosen = self
+                    .places()
+                    .filter(|&(_, [_, j])| (j + at + 1 >= d) == wrapped);
                 let slots: Vec<_> = chosen.map(|(slot, _)| slot).collect();
                 evaluator.select(&rotated[2 * at + usize::from(wrapped)], &slots)
             };
@@ -72,7 +81,9 @@ impl Jkls {
         evaluator: &E,
         tile: &E::Vector,
     ) -> Result<Vec<E::Vector>> {
-        let tau = self.places().map(|(slot, [_, j])| (slot, (self.side * j) as isize));
+        let tau = self
+            .places()
+            .map(|(slot, [_, j])| (slot, (self.side * j) as isize));
         let steps: Vec<_> = (0..self.side).map(|k| (self.side * k) as isize).collect();
         evaluator.rotations(&gather(evaluator, tile, tau)?, &steps)
     }
@@ -113,9 +124,13 @@ impl Algorithm for Jkls {
         let shape = values.dim().into();
         let tile = |at| {
             let block = values.slice(grid::block(shape, [self.side; 2], at));
-            Slots::shared(self.cycle, |slot| block.get(self.place(slot)).copied().unwrap_or(0.0))
+            Slots::shared(self.cycle, |slot| {
+                block.get(self.place(slot)).copied().unwrap_or(0.0)
+            })
         };
-        Ok(Array2::from_shape_fn(self.grid(shape), tile).into_iter().collect())
+        Ok(Array2::from_shape_fn(self.grid(shape), tile)
+            .into_iter()
+            .collect())
     }
 
     fn multiply<E: Evaluator>(
@@ -128,7 +143,11 @@ impl Algorithm for Jkls {
         let tiles =
             |side, vectors| grid::arrange(vectors, self.grid(factor_shape(self.shape, side)));
         let sides = [tiles(Side::Left, left)?, tiles(Side::Right, right)?];
-        Ok(self.blocks.multiply(evaluator, self, sides)?.into_iter().collect())
+        Ok(self
+            .blocks
+            .multiply(evaluator, self, sides)?
+            .into_iter()
+            .collect())
     }
 
     fn decode(&self, product: &[Slots]) -> Result<Array2<f64>> {

@@ -31,7 +31,11 @@ impl Lu {
                 cycle.slots()
             )));
         }
-        Ok(Self { cycle, shape, group })
+        Ok(Self {
+            cycle,
+            shape,
+            group,
+        })
     }
 
     /// O1: with fewer columns than rows, the product is taken as (Bᵀ·Aᵀ)ᵀ.
@@ -66,13 +70,22 @@ impl Lu {
         let ([n, m, _], slots, group) = (self.sizes(), self.cycle.slots(), self.group);
         (0..n * m).step_by(group).map(move |first| {
             let own = (first..first + group).map(|at| at % slots);
-            let cycled =
-                Self::spread(evaluator, &packed[first / slots], own, [slots / group, group])?;
+            let cycled = Self::spread(
+                evaluator,
+                &packed[first / slots],
+                own,
+                [slots / group, group],
+            )?;
             if group == 1 {
                 return Ok(vec![cycled]);
             }
             let copies = grid::try_from_fn([1, group.min(n * m - first)], |(_, entry)| {
-                Self::spread(evaluator, &cycled, (entry..slots).step_by(group), [group, 1])
+                Self::spread(
+                    evaluator,
+                    &cycled,
+                    (entry..slots).step_by(group),
+                    [group, 1],
+                )
             });
             Ok(copies?.into_iter().collect())
         })
@@ -92,11 +105,17 @@ impl Algorithm for Lu {
 
     fn encode(&self, side: Side, values: ArrayView2<f64>) -> Result<Vec<Slots>> {
         check_factor(self.shape, side, values)?;
-        let values = if self.is_transposed() { values.reversed_axes() } else { values };
+        let values = if self.is_transposed() {
+            values.reversed_axes()
+        } else {
+            values
+        };
         let width = values.ncols();
         Ok(match (side == Side::Left) != self.is_transposed() {
             // O2: the factor that is copied needs no vector for each row.
-            true => segments(self.cycle, values.len(), |at| values[(at / width, at % width)]),
+            true => segments(self.cycle, values.len(), |at| {
+                values[(at / width, at % width)]
+            }),
             false => values
                 .outer_iter()
                 .flat_map(|row| segments(self.cycle, width, |at| row[at]))
@@ -112,7 +131,11 @@ impl Algorithm for Lu {
     ) -> Result<Vec<E::Vector>> {
         self.cycle.check_same(evaluator.cycle())?;
         let [n, m, segments] = self.sizes();
-        let (packed, rows) = if self.is_transposed() { (right, left) } else { (left, right) };
+        let (packed, rows) = if self.is_transposed() {
+            (right, left)
+        } else {
+            (left, right)
+        };
         grid::arrange(packed, [1, (n * m).div_ceil(self.cycle.slots())])?;
         let rows = grid::arrange(rows, [m, segments])?;
 
@@ -127,7 +150,10 @@ impl Algorithm for Lu {
                 evaluator.progress().advance(terms.len())?;
                 let entries =
                     Array2::from_shape_vec((1, terms.len()), ready.drain(..terms.len()).collect());
-                Ok([entries.expect("it is one row"), rows.slice(s![terms, ..]).to_owned()])
+                Ok([
+                    entries.expect("it is one row"),
+                    rows.slice(s![terms, ..]).to_owned(),
+                ])
             });
             let sums = evaluator.products(m, chunks)?;
             let finish = |at| evaluator.rescale(&evaluator.relinearise(&sums[at])?);
@@ -139,9 +165,12 @@ impl Algorithm for Lu {
     fn decode(&self, product: &[Slots]) -> Result<Array2<f64>> {
         let ([n, _, segments], slots) = (self.sizes(), self.cycle.slots());
         let rows = arrange(self.cycle, product, [n, segments])?;
-        Ok(Array2::from_shape_fn((self.shape[0], self.shape[2]), |(i, j)| {
-            let (row, at) = if self.is_transposed() { (j, i) } else { (i, j) };
-            rows[(row, at / slots)].values()[at % slots][0]
-        }))
+        Ok(Array2::from_shape_fn(
+            (self.shape[0], self.shape[2]),
+            |(i, j)| {
+                let (row, at) = if self.is_transposed() { (j, i) } else { (i, j) };
+                rows[(row, at / slots)].values()[at % slots][0]
+            },
+        ))
     }
 }

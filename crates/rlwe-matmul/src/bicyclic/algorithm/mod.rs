@@ -62,7 +62,9 @@ fn factor_shape(shape: [usize; 3], side: Side) -> [usize; 2] {
 }
 
 fn check_shape([n, m, p]: [usize; 3]) -> Result<()> {
-    [[n, m], [m, p], [n, p]].iter().try_for_each(|matrix| grid::check_dimensions(matrix))
+    [[n, m], [m, p], [n, p]]
+        .iter()
+        .try_for_each(|matrix| grid::check_dimensions(matrix))
 }
 
 fn check_factor(shape: [usize; 3], side: Side, values: ArrayView2<f64>) -> Result<()> {
@@ -83,6 +85,8 @@ fn segments(cycle: Cycle, len: usize, entry: impl Fn(usize) -> f64) -> Vec<Slots
 
 /// Reads decrypted vectors as a grid.
 fn arrange(cycle: Cycle, product: &[Slots], shape: [usize; 2]) -> Result<ArrayView2<'_, Slots>> {
-    product.iter().try_for_each(|slots| cycle.check_same(slots.cycle))?;
+    product
+        .iter()
+        .try_for_each(|slots| cycle.check_same(slots.cycle))?;
     grid::arrange(product, shape)
 }

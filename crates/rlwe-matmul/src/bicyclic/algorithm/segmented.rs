@@ -25,7 +25,12 @@ impl Segmented {
         check_shape(shape)?;
         let mut padded = shape;
         pad(&mut padded);
-        Ok(Self { cycle, shape, padded, shifts: Schedule::BMM_I.shifts(padded)? })
+        Ok(Self {
+            cycle,
+            shape,
+            padded,
+            shifts: Schedule::BMM_I.shifts(padded)?,
+        })
     }
 }
 
@@ -78,7 +83,11 @@ impl Algorithm for Segmented {
 
     fn decode(&self, product: &[Slots]) -> Result<Array2<f64>> {
         let [n, _, p] = self.padded;
-        let product = arrange(self.cycle, product, [1, (n * p).div_ceil(self.cycle.slots())])?;
+        let product = arrange(
+            self.cycle,
+            product,
+            [1, (n * p).div_ceil(self.cycle.slots())],
+        )?;
         let mut values = Array2::zeros((self.shape[0], self.shape[2]));
         for (k, [value, _]) in (0..n * p).zip(product.iter().flat_map(Slots::values)) {
             if let Some(entry) = values.get_mut((k % n, k % p)) {

@@ -33,7 +33,13 @@ impl Tiled {
         check_lengths(shifts.lengths(n * p), [cycle.slots(); 2], cycle)?;
         let tile = |size| Tile::new(size, Lanes::Same);
         let tiles = [tile([n, m])?, tile([m, p])?, tile([n, p])?];
-        Ok(Self { cycle, shape, tiles, schedule, blocks })
+        Ok(Self {
+            cycle,
+            shape,
+            tiles,
+            schedule,
+            blocks,
+        })
     }
 }
 

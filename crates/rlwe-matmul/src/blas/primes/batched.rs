@@ -28,7 +28,11 @@ impl Batched {
             )));
         }
         let subring = Engine::ckks(Params::insecure(degree / rows, &[30], &[])?, 1.0)?;
-        Ok(Self { engine: engine.clone(), subring, rows })
+        Ok(Self {
+            engine: engine.clone(),
+            subring,
+            rows,
+        })
     }
 
     /// The matrices in one batch.
@@ -62,9 +66,14 @@ impl Batched {
             let part = Zeroizing::new(Vec::from_iter(
                 coefficients[row..].iter().step_by(self.rows).copied(),
             ));
-            let slots =
-                self.subring.encode_coefficients(&part, plain.scale())?.decode::<Complex64>()?;
-            entries.iter_mut().zip(slots).for_each(|(entry, slot)| *entry = slot.re);
+            let slots = self
+                .subring
+                .encode_coefficients(&part, plain.scale())?
+                .decode::<Complex64>()?;
+            entries
+                .iter_mut()
+                .zip(slots)
+                .for_each(|(entry, slot)| *entry = slot.re);
         }
         Ok(())
     }

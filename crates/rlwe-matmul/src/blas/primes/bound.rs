@@ -53,8 +53,13 @@ impl Estimate {
         let [left, _, result] = packed.placements().map(|placement| placement.span());
         let own = factors.map(|factor| deviation(&model, factor));
         // Encryption noise fills every coefficient, so it meets all lines in a tile of the other.
-        let lines =
-            |side: usize| if factors[side].encrypted { result[1 - side] as f64 } else { 1.0 };
+        let lines = |side: usize| {
+            if factors[side].encrypted {
+                result[1 - side] as f64
+            } else {
+                1.0
+            }
+        };
         let terms = factors[0].len.div_ceil(left[1]) as f64 * model.degree();
         let both = factors.iter().all(|factor| factor.encrypted);
         Self {
@@ -65,7 +70,11 @@ impl Estimate {
             terms,
             roundings: factors.map(coefficient_rounding),
             exact: false,
-            late: if both { model.switch_variance().sqrt() } else { 0.0 },
+            late: if both {
+                model.switch_variance().sqrt()
+            } else {
+                0.0
+            },
             twins: false,
             gain: 1.0,
             floats: FLOATS,
@@ -140,7 +149,11 @@ impl Estimate {
             (model.degree() / rows as f64).sqrt(),
         );
         // The noise of an encrypted right factor is outside the subring, so it meets every row.
-        let lines = if factors[1].encrypted { rows as f64 } else { 1.0 };
+        let lines = if factors[1].encrypted {
+            rows as f64
+        } else {
+            1.0
+        };
         let both = factors.iter().all(|factor| factor.encrypted);
         let terms = factors[0].len as f64;
         let rounding = model.encoding_norm(terms) / (rows as f64).sqrt();
@@ -152,7 +165,11 @@ impl Estimate {
             terms,
             roundings: factors.map(|factor| if factor.encrypted { 0.0 } else { rounding }),
             exact: false,
-            late: if both { model.switch_variance().sqrt() } else { 0.0 },
+            late: if both {
+                model.switch_variance().sqrt()
+            } else {
+                0.0
+            },
             twins: false,
             gain: slot * PEAK.sqrt(),
             floats: 2.0 * model.float_share(),
@@ -166,7 +183,11 @@ impl Estimate {
     /// up with that rounding, which then counts as random.
     #[must_use]
     pub fn exact(self) -> Self {
-        Self { roundings: [0.0; 2], exact: true, ..self }
+        Self {
+            roundings: [0.0; 2],
+            exact: true,
+            ..self
+        }
     }
 
     fn largest_result(&self) -> f64 {
@@ -185,7 +206,11 @@ impl Estimate {
             [_, 0.0] => [product, 1.0],
             _ => [left / right, right / left].map(|ratio| product.sqrt() * ratio.sqrt()),
         };
-        if self.model.is_flooded() { scales.map(power_of_two_below) } else { scales }
+        if self.model.is_flooded() {
+            scales.map(power_of_two_below)
+        } else {
+            scales
+        }
     }
 
     /// The deviation of the random noise in an entry of the result.
@@ -199,10 +224,18 @@ impl Estimate {
             self.noises[side] / scales[side]
                 * (other.norm + other.error * (other.len as f64).sqrt())
         });
-        let first_order = if self.twins { left + right } else { in_squares([left, right]) };
+        let first_order = if self.twins {
+            left + right
+        } else {
+            in_squares([left, right])
+        };
         let scale = scales[0] * scales[1];
         let late = self.gain * in_squares([self.late, ROUNDING, shrinking]) / scale;
-        in_squares([first_order, self.second_order(left, self.noise_product / scale), late])
+        in_squares([
+            first_order,
+            self.second_order(left, self.noise_product / scale),
+            late,
+        ])
     }
 
     /// What the product of the two noises adds in squares, where the left noise alone gives the
@@ -279,7 +312,11 @@ impl Estimate {
 /// passes (√k + TAIL)/2 only with the probability of any other tail.
 fn coefficient_rounding(factor: FactorBounds) -> f64 {
     let root = (factor.len as f64).sqrt();
-    if factor.encrypted || factor.integer { 0.0 } else { root.min((root + TAIL) / 2.0) }
+    if factor.encrypted || factor.integer {
+        0.0
+    } else {
+        root.min((root + TAIL) / 2.0)
+    }
 }
 
 fn power_of_two_below(value: f64) -> f64 {
@@ -288,10 +325,17 @@ fn power_of_two_below(value: f64) -> f64 {
 
 fn deviation(model: &Model, factor: FactorBounds) -> f64 {
     let in_slots = match factor {
-        FactorBounds { encrypted: false, integer, .. } => {
+        FactorBounds {
+            encrypted: false,
+            integer,
+            ..
+        } => {
             return if integer { 0.0 } else { ROUNDING };
         }
-        FactorBounds { public_encryption: true, .. } => model.public_encryption(),
+        FactorBounds {
+            public_encryption: true,
+            ..
+        } => model.public_encryption(),
         _ => model.secret_encryption(),
     };
     in_slots / model.degree().sqrt()

@@ -24,7 +24,10 @@ pub fn cc_mm(
     check_grids(left.shape(), right.shape())?;
     let (model, other) = (common_form(left)?, common_form(right)?);
     model.check_compatible(other)?;
-    let (scale, degree) = (model.product_scale(other.scale())?, model.engine().params().degree());
+    let (scale, degree) = (
+        model.product_scale(other.scale())?,
+        model.engine().params().degree(),
+    );
     if grid::counts(shape, [degree; 2]) != [left.nrows(), right.ncols()] {
         return Err(Error::Mismatch(format!(
             "the factors' blocks do not make a {shape:?} product"
@@ -37,8 +40,10 @@ pub fn cc_mm(
     for (left, first_row) in left.outer_iter().zip((0..).step_by(degree)) {
         let left = coefficients(left)?;
         for (right, first_column) in right.columns().into_iter().zip((0..).step_by(degree)) {
-            let (rows, width) =
-                (degree.min(shape[0] - first_row), degree.min(shape[1] - first_column));
+            let (rows, width) = (
+                degree.min(shape[0] - first_row),
+                degree.min(shape[1] - first_column),
+            );
             let right = (
                 parts(right, 0, |body| body.clone().into_coefficients())?,
                 parts(right, 1, |mask| mask)?,
@@ -50,7 +55,12 @@ pub fn cc_mm(
                 columns.truncate(width);
                 Ok(columns)
             };
-            columns.extend(join([side(0, rows)?, side(1, degree)?], model, scale, keys)?);
+            columns.extend(join(
+                [side(0, rows)?, side(1, degree)?],
+                model,
+                scale,
+                keys,
+            )?);
         }
     }
     Ok(Array2::from_shape_vec((left.nrows(), shape[1]), columns)
@@ -65,10 +75,16 @@ pub(super) fn join(
     keys: &EvaluationKeys,
 ) -> Result<Vec<Ciphertext>> {
     let relinearised =
-        first.into_par_iter().zip(second).map(|([body, mut mask], [cross, square])| {
-            mask.add(1.0, &cross);
-            model.with_pair([body, mask], scale).with_square(square).relinearise(keys)
-        });
+        first
+            .into_par_iter()
+            .zip(second)
+            .map(|([body, mut mask], [cross, square])| {
+                mask.add(1.0, &cross);
+                model
+                    .with_pair([body, mask], scale)
+                    .with_square(square)
+                    .relinearise(keys)
+            });
     relinearised.collect()
 }
 
@@ -78,7 +94,10 @@ fn parts<'a, T: Send>(
     part: usize,
     each: impl Fn(&'a Poly<Values>) -> T + Sync,
 ) -> Result<Vec<T>> {
-    Vec::from_iter(lines).into_par_iter().map(|line| Ok(each(&line.linear_pair()?[part]))).collect()
+    Vec::from_iter(lines)
+        .into_par_iter()
+        .map(|line| Ok(each(&line.linear_pair()?[part])))
+        .collect()
 }
 
 fn coefficients(lines: ArrayView1<Ciphertext>) -> Result<[Vec<Poly<Coefficients>>; 2]> {
@@ -98,5 +117,9 @@ fn times_rows(
     let columns = |index: usize, at: usize| columns[at].limb(index);
     let bodies = outer_products(columns, rows, &Vec::from_iter(bodies), width, progress)?;
     let masks = outer_products(columns, rows, masks, usize::MAX, progress)?;
-    Ok(bodies.into_par_iter().zip(masks).map(|(body, mask)| [body.into_values(), mask]).collect())
+    Ok(bodies
+        .into_par_iter()
+        .zip(masks)
+        .map(|(body, mask)| [body.into_values(), mask])
+        .collect())
 }

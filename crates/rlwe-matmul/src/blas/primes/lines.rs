@@ -13,14 +13,24 @@ use rayon::prelude::*;
 /// have one key, level and scale.
 #[doc(hidden)]
 pub fn weighted_sums(terms: &[&Ciphertext], weights: ArrayView2<f64>) -> Result<Vec<Ciphertext>> {
-    let first = terms.first().ok_or_else(|| Error::Invalid("a sum needs a term".into()))?;
-    let pairs = terms.iter().map(|term| first.check_summand(term).and(term.linear_pair()));
+    let first = terms
+        .first()
+        .ok_or_else(|| Error::Invalid("a sum needs a term".into()))?;
+    let pairs = terms
+        .iter()
+        .map(|term| first.check_summand(term).and(term.linear_pair()));
     let pairs = pairs.collect::<Result<Vec<_>>>()?;
     let sums = |part: usize| {
-        combinations(first.engine(), &Vec::from_iter(pairs.iter().map(|pair| &pair[part])), weights)
+        combinations(
+            first.engine(),
+            &Vec::from_iter(pairs.iter().map(|pair| &pair[part])),
+            weights,
+        )
     };
     let parts = sums(0)?.into_iter().zip(sums(1)?);
-    Ok(parts.map(|(body, mask)| first.with_pair([body, mask], first.scale())).collect())
+    Ok(parts
+        .map(|(body, mask)| first.with_pair([body, mask], first.scale()))
+        .collect())
 }
 
 /// For each column u of the whole `weights`, the sum of u_t times line t.
@@ -44,14 +54,24 @@ pub(super) fn combinations(
             "these weights are whole numbers below 2^50; scale and round them".into(),
         ));
     }
-    let (weights, degree) = (Vec::from_iter(weights.iter().copied()), engine.params().degree());
+    let (weights, degree) = (
+        Vec::from_iter(weights.iter().copied()),
+        engine.params().degree(),
+    );
     let reduced = |index: usize| {
         let mut residues = vec![0.0; weights.len()];
-        Isa::best().reduce(engine.ring().prime(index), &weights, Modulus::MOST_BITS, &mut residues);
+        Isa::best().reduce(
+            engine.ring().prime(index),
+            &weights,
+            Modulus::MOST_BITS,
+            &mut residues,
+        );
         (index, residues)
     };
-    let (limbs, outputs) =
-        (BTreeMap::from_iter(lines[0].basis().iter().map(reduced)), weights.len() / lines.len());
+    let (limbs, outputs) = (
+        BTreeMap::from_iter(lines[0].basis().iter().map(reduced)),
+        weights.len() / lines.len(),
+    );
     outer_products(
         |index, at| &limbs[&index][at * outputs..],
         outputs,
@@ -71,9 +91,14 @@ pub(super) fn transposed(
     let gather = |place: usize| {
         let mut line = Poly::zero(engine.ring(), lines[0].basis()).with_secrecy(secret);
         for (index, _, limb) in line.limbs_mut() {
-            limb.iter_mut().zip(lines).for_each(|(value, from)| *value = from.limb(index)[place]);
+            limb.iter_mut()
+                .zip(lines)
+                .for_each(|(value, from)| *value = from.limb(index)[place]);
         }
         line
     };
-    (0..engine.params().degree()).into_par_iter().map(gather).collect()
+    (0..engine.params().degree())
+        .into_par_iter()
+        .map(gather)
+        .collect()
 }

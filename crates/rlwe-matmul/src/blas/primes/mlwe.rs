@@ -22,10 +22,13 @@ impl Mlwe {
     /// The rank is a power of two up to the ring degree.
     pub fn new(engine: &Engine, rank: usize) -> Result<Self> {
         match engine.params().degree().is_multiple_of(rank) {
-            true => Ok(Self { cube: engine.hypercube(), rank }),
-            false => {
-                Err(Error::Invalid(format!("a rank divides the ring degree, and {rank} does not")))
-            }
+            true => Ok(Self {
+                cube: engine.hypercube(),
+                rank,
+            }),
+            false => Err(Error::Invalid(format!(
+                "a rank divides the ring degree, and {rank} does not"
+            ))),
         }
     }
 
@@ -37,7 +40,9 @@ impl Mlwe {
 
     /// The r columns of an RLWE ciphertext. It needs no key, and adds no noise.
     pub fn split(self, packed: &Ciphertext) -> Result<Vec<Ciphertext>> {
-        (0..self.rank as isize).map(|column| shifted(packed, -column)).collect()
+        (0..self.rank as isize)
+            .map(|column| shifted(packed, -column))
+            .collect()
     }
 
     /// The log2 r keys of [`pack`](Self::pack).
@@ -48,7 +53,9 @@ impl Mlwe {
     /// The map that negates the odd multiples of X^(r/`count`), and keeps the even ones.
     fn map(self, count: usize) -> Automorphism {
         let exponent = 1 + count * self.cube.degree() / self.rank;
-        self.cube.automorphism(exponent).expect("the exponent is odd")
+        self.cube
+            .automorphism(exponent)
+            .expect("the exponent is odd")
     }
 
     /// The variances that [`pack`](Self::pack) and [`mod_pack`](Self::mod_pack) add to a coefficient.
@@ -63,7 +70,8 @@ impl Mlwe {
         // Each level doubles the values. Dividing afterwards would multiply the noise by 1/r modulo Q.
         let divided = columns.iter().map(|column| {
             let mut pair = column.linear_pair()?.clone();
-            pair.iter_mut().for_each(|part| part.scale(|prime| prime.invert(self.rank as u64)));
+            pair.iter_mut()
+                .for_each(|part| part.scale(|prime| prime.invert(self.rank as u64)));
             Ok(column.with_pair(pair, column.scale()))
         });
         let mut parts = divided.collect::<Result<Vec<_>>>()?;
@@ -90,7 +98,11 @@ impl Mlwe {
             SwitchingKey::between(engine, [&from, key.secret()], *entropy.seed(), entropy)
         });
         let names = [0; 2].map(|_| vec![key.fingerprint()]);
-        Ok(KeySet::new(engine, names, switching.collect::<Result<_>>()?))
+        Ok(KeySet::new(
+            engine,
+            names,
+            switching.collect::<Result<_>>()?,
+        ))
     }
 
     /// Joins r columns by r key switches: the paper's ModPack. It has less noise and more keys.
@@ -103,7 +115,10 @@ impl Mlwe {
                 .map(|column| Ok(column.linear_pair()?[part].clone().into_coefficients()))
                 .collect()
         };
-        let (body, masks) = (self.interleaved(engine, &parts(0)?, 0).into_values(), parts(1)?);
+        let (body, masks) = (
+            self.interleaved(engine, &parts(0)?, 0).into_values(),
+            parts(1)?,
+        );
         let raised = body.multiplied_by_primes(engine.special());
         let mut sum = [raised.clone(), Poly::zero(engine.ring(), raised.basis())];
         for (part, key) in (0..).zip(keys) {
@@ -112,7 +127,10 @@ impl Mlwe {
                 .zip(key.switch(None, &digits))
                 .for_each(|(sum, term)| sum.add(1.0, &term));
         }
-        Ok(model.with_pair(engine.lower(&sum).map(|part| part.with_secrecy(false)), model.scale()))
+        Ok(model.with_pair(
+            engine.lower(&sum).map(|part| part.with_secrecy(false)),
+            model.scale(),
+        ))
     }
 
     /// Coefficient r·i + t is coefficient r·i of X^`power` times `parts[t]`.
@@ -122,8 +140,10 @@ impl Mlwe {
         parts: &[Poly<Coefficients>],
         power: isize,
     ) -> Poly<Coefficients> {
-        let (degree, mut joined) =
-            (self.cube.degree(), Poly::zero(engine.ring(), parts[0].basis()).with_secrecy(true));
+        let (degree, mut joined) = (
+            self.cube.degree(),
+            Poly::zero(engine.ring(), parts[0].basis()).with_secrecy(true),
+        );
         for (index, _, limb) in joined.limbs_mut() {
             for (first, run) in (0..).step_by(self.rank).zip(limb.chunks_mut(self.rank)) {
                 let source = (first - power) as usize;
@@ -139,7 +159,9 @@ impl Mlwe {
     fn check_engine(self, engine: &Engine) -> Result<()> {
         match engine.hypercube() == self.cube {
             true => Ok(()),
-            false => Err(Error::Mismatch("this format belongs to another ring".into())),
+            false => Err(Error::Mismatch(
+                "this format belongs to another ring".into(),
+            )),
         }
     }
 
@@ -162,5 +184,8 @@ fn shifted(ciphertext: &Ciphertext, power: isize) -> Result<Ciphertext> {
     let degree = monomial.len();
     monomial[power & (degree - 1)] = if power & degree == 0 { 1.0 } else { -1.0 };
     let monomial = Poly::from_integers(engine.ring(), body.basis(), &monomial, 1).into_values();
-    Ok(ciphertext.with_pair([body.times(&monomial), mask.times(&monomial)], ciphertext.scale()))
+    Ok(ciphertext.with_pair(
+        [body.times(&monomial), mask.times(&monomial)],
+        ciphertext.scale(),
+    ))
 }

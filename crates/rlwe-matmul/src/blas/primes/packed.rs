@@ -87,13 +87,16 @@ impl PackedWeights {
             std::cmp::max_by(largest, (weight * scale).abs(), f64::total_cmp)
         });
         if !largest.is_finite() {
-            return Err(Error::OutOfBounds("a scaled weight is too large or not finite".into()));
+            return Err(Error::OutOfBounds(
+                "a scaled weight is too large or not finite".into(),
+            ));
         }
         let ([rows, inner, columns], shape) = (packed.tile, weights.dim().into());
         let (small, span) = (packed.degree / rows, [inner, columns]);
         let entry = |at: [usize; 2], coefficients: &mut [f64]| {
-            for ((term, column), weight) in
-                weights.slice(grid::block(shape, span, at.into())).indexed_iter()
+            for ((term, column), weight) in weights
+                .slice(grid::block(shape, span, at.into()))
+                .indexed_iter()
             {
                 let power = (column * inner).wrapping_sub(term);
                 coefficients[power & (small - 1)] =
@@ -101,10 +104,16 @@ impl PackedWeights {
             }
             Isa::best().round_scaled(scale, None, coefficients);
         };
-        let (ring, bits) =
-            ((engine.ring(), engine.basis(engine.params().top_level())), largest.log2() as u32 + 2);
+        let (ring, bits) = (
+            (engine.ring(), engine.basis(engine.params().top_level())),
+            largest.log2() as u32 + 2,
+        );
         let blocks = SubringMatrix::new(ring, grid::counts(shape, span), (rows, bits), entry);
-        Ok(Self { engine: engine.clone(), blocks, scale })
+        Ok(Self {
+            engine: engine.clone(),
+            blocks,
+            scale,
+        })
     }
 
     /// The same weights with their scale left in the numbers, so that a product keeps its own.
@@ -131,9 +140,15 @@ impl PackedWeights {
         let (scale, mut products) = (model.product_scale(self.scale)?, Vec::new());
         progress.expect(left.nrows());
         for row in left.outer_iter() {
-            let pairs = row.into_iter().map(Ciphertext::linear_pair).collect::<Result<Vec<_>>>()?;
+            let pairs = row
+                .into_iter()
+                .map(Ciphertext::linear_pair)
+                .collect::<Result<Vec<_>>>()?;
             products.extend(
-                self.blocks.multiply(&pairs).into_iter().map(|pair| model.with_pair(pair, scale)),
+                self.blocks
+                    .multiply(&pairs)
+                    .into_iter()
+                    .map(|pair| model.with_pair(pair, scale)),
             );
             progress.advance(1)?;
         }

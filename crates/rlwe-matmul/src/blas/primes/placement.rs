@@ -48,20 +48,29 @@ impl Placement {
 
     /// The format that keeps just the coefficients of a result in this placement.
     pub fn thinned(self, kept_bits: [u32; 2]) -> Format {
-        let Self { span: [len, count], steps } =
-            if self.steps[0] == 1 && (self.steps[1] != 1 || self.span[1] == 1) {
-                self
-            } else {
-                self.t()
-            };
+        let Self {
+            span: [len, count],
+            steps,
+        } = if self.steps[0] == 1 && (self.steps[1] != 1 || self.span[1] == 1) {
+            self
+        } else {
+            self.t()
+        };
         let stride = steps[1].unsigned_abs().max(len);
-        Format::Thinned { kept_bits, runs: [count, len], stride }
+        Format::Thinned {
+            kept_bits,
+            runs: [count, len],
+            stride,
+        }
     }
 
     /// The coefficient of an entry, and its sign.
     fn place(self, degree: usize, (row, column): (usize, usize)) -> (usize, f64) {
         let power = (row as isize * self.steps[0] + column as isize * self.steps[1]) as usize;
-        (power & (degree - 1), if power & degree == 0 { 1.0 } else { -1.0 })
+        (
+            power & (degree - 1),
+            if power & degree == 0 { 1.0 } else { -1.0 },
+        )
     }
 
     fn check_fits(self, engine: &Engine, block: &[usize]) -> Result<usize> {
@@ -142,7 +151,10 @@ impl Placement {
         }
         let mut values = Array2::zeros(shape);
         for (at, block) in blocks.indexed_iter() {
-            self.decode_block(&each(block)?, values.slice_mut(grid::block(shape, self.span, at)))?;
+            self.decode_block(
+                &each(block)?,
+                values.slice_mut(grid::block(shape, self.span, at)),
+            )?;
         }
         Ok(values)
     }

@@ -35,9 +35,15 @@ impl Precomputed {
                 entropy,
             )
         });
-        let names =
-            [secrets.iter().map(SecretKey::fingerprint).collect(), vec![target.fingerprint()]];
-        Ok(KeySet::new(engine, names, switching.collect::<Result<_>>()?))
+        let names = [
+            secrets.iter().map(SecretKey::fingerprint).collect(),
+            vec![target.fingerprint()],
+        ];
+        Ok(KeySet::new(
+            engine,
+            names,
+            switching.collect::<Result<_>>()?,
+        ))
     }
 
     /// Multiplies the keys by whole `weights`, which stand for reals times `weight_scale`. With the
@@ -45,7 +51,9 @@ impl Precomputed {
     pub fn new(keys: &KeySet, weights: ArrayView2<f64>, weight_scale: f64) -> Result<Self> {
         let (engine, given) = (keys.engine(), keys.keys());
         if given.is_empty() || given.len() != keys.names()[0].len() {
-            return Err(Error::Mismatch("these keys were made for another size or purpose".into()));
+            return Err(Error::Mismatch(
+                "these keys were made for another size or purpose".into(),
+            ));
         }
         let mut derived = vec![Vec::new(); weights.ncols()];
         for digit in 0..given[0].pairs().len() {
@@ -57,10 +65,15 @@ impl Precomputed {
                 )
             };
             let pairs = part(0)?.into_iter().zip(part(1)?);
-            derived.iter_mut().zip(pairs).for_each(|(key, pair)| key.push(pair.into()));
+            derived
+                .iter_mut()
+                .zip(pairs)
+                .for_each(|(key, pair)| key.push(pair.into()));
         }
-        let derived =
-            derived.into_iter().map(|pairs| SwitchingKey::from_pairs(engine, pairs)).collect();
+        let derived = derived
+            .into_iter()
+            .map(|pairs| SwitchingKey::from_pairs(engine, pairs))
+            .collect();
         Ok(Self {
             keys: KeySet::new(engine, keys.names().clone(), derived),
             weights: weights.to_owned(),
@@ -76,10 +89,14 @@ impl Precomputed {
         let (names, bodies): (Vec<Fingerprint>, Vec<_>) = columns.bodies().unzip();
         let [sources, target] = self.keys.names();
         if names != *sources {
-            return Err(Error::Mismatch("wrong key: the columns are under other secrets".into()));
+            return Err(Error::Mismatch(
+                "wrong key: the columns are under other secrets".into(),
+            ));
         }
-        let (scale, digits) =
-            (model.product_scale(self.weight_scale)?, engine.digits(columns.mask()));
+        let (scale, digits) = (
+            model.product_scale(self.weight_scale)?,
+            engine.digits(columns.mask()),
+        );
         let products = combinations(engine, &bodies, self.weights.view())?
             .into_par_iter()
             .zip(self.keys.keys());

@@ -30,7 +30,9 @@ impl Rgsw {
     fn special(engine: &Engine, level: usize) -> Result<Basis> {
         match engine.params().top_level() {
             top if level < top => Ok(Basis::of(level + 1..top + 1)),
-            _ => Err(Error::Invalid("the RGSW form needs a prime above the vectors' level".into())),
+            _ => Err(Error::Invalid(
+                "the RGSW form needs a prime above the vectors' level".into(),
+            )),
         }
     }
 
@@ -49,17 +51,27 @@ impl Rgsw {
             Ok(row.as_message(level)?.multiplied_by_primes(special))
         })?;
         let rows = Vec::from_iter(rows);
-        let mixed = rows
-            .par_iter()
-            .map(|row| row.clone().into_values().times(key.secret()).into_coefficients());
-        let messages =
-            [transposed(engine, &rows, true), transposed(engine, &mixed.collect::<Vec<_>>(), true)];
+        let mixed = rows.par_iter().map(|row| {
+            row.clone()
+                .into_values()
+                .times(key.secret())
+                .into_coefficients()
+        });
+        let messages = [
+            transposed(engine, &rows, true),
+            transposed(engine, &mixed.collect::<Vec<_>>(), true),
+        ];
 
         let zero = engine.encode_coefficients(&vec![0.0; degree], scale)?;
-        let tasks: Vec<_> =
-            messages.into_iter().flatten().map(|message| (message, entropy.split())).collect();
+        let tasks: Vec<_> = messages
+            .into_iter()
+            .flatten()
+            .map(|message| (message, entropy.split()))
+            .collect();
         let columns = tasks.into_par_iter().map(|(message, mut entropy)| {
-            Ok(key.encrypt(&zero, &mut entropy)?.plus_phase(&message.into_values()))
+            Ok(key
+                .encrypt(&zero, &mut entropy)?
+                .plus_phase(&message.into_values()))
         });
         Self::from_ciphertexts(columns.collect::<Result<_>>()?, level)
     }
@@ -76,7 +88,10 @@ impl Rgsw {
         let special = Self::special(engine, given.level())?;
         check_square(&[1, columns.len()], degree)?;
         let raise = |column: &Ciphertext| {
-            Ok(column.linear_pair()?.each_ref().map(|part| part.multiplied_by_primes(special)))
+            Ok(column
+                .linear_pair()?
+                .each_ref()
+                .map(|part| part.multiplied_by_primes(special)))
         };
         let mut raised = columns.iter().map(raise).collect::<Result<Vec<Pair>>>()?;
         let model = given.with_pair(raised[0].clone(), given.scale());
@@ -86,8 +101,10 @@ impl Rgsw {
         // As masks with no bodies, the rows of P·B and of P·A encrypt themselves times T(s̄).
         let zero = || Poly::zero(engine.ring(), raised[0][0].basis());
         let side = |part: usize| {
-            let lines: Vec<_> =
-                raised.iter().map(|pair| pair[part].clone().into_coefficients()).collect();
+            let lines: Vec<_> = raised
+                .iter()
+                .map(|pair| pair[part].clone().into_coefficients())
+                .collect();
             let rows = transposed(engine, &lines, false)
                 .into_iter()
                 .map(|row| [zero(), row.into_values()]);
@@ -95,8 +112,13 @@ impl Rgsw {
         };
         let mixed = super::cc_mm::join([side(0)?, side(1)?], &model, model.scale(), keys)?;
         raised.resize(degree, [zero(), zero()]);
-        let plain = raised.into_iter().map(|pair| model.with_pair(pair, model.scale()));
-        Ok(Self { columns: plain.chain(mixed).collect(), level: given.level() })
+        let plain = raised
+            .into_iter()
+            .map(|pair| model.with_pair(pair, model.scale()));
+        Ok(Self {
+            columns: plain.chain(mixed).collect(),
+            level: given.level(),
+        })
     }
 
     /// Reverses [`into_ciphertexts`](Self::into_ciphertexts).
@@ -105,7 +127,9 @@ impl Rgsw {
         let params = model.engine().params();
         Self::special(model.engine(), level)?;
         if columns.len() != 2 * params.degree() || model.level() != params.top_level() {
-            return Err(Error::Invalid("the RGSW form is 2N ciphertexts at the top level".into()));
+            return Err(Error::Invalid(
+                "the RGSW form is 2N ciphertexts at the top level".into(),
+            ));
         }
         Ok(Self { columns, level })
     }
@@ -127,29 +151,41 @@ impl Rgsw {
             )));
         }
         let (engine, degree) = (model.engine(), model.engine().params().degree());
-        let (scale, special) =
-            (model.product_scale(own.scale())?, Self::special(engine, self.level)?);
-        let (chain, conjugate) =
-            (engine.basis(self.level), Permutation::new(degree, 2 * degree - 1));
+        let (scale, special) = (
+            model.product_scale(own.scale())?,
+            Self::special(engine, self.level)?,
+        );
+        let (chain, conjugate) = (
+            engine.basis(self.level),
+            Permutation::new(degree, 2 * degree - 1),
+        );
         let mut products = Vec::new();
         for vectors in vectors.chunks(degree) {
             // With 1/X for X, the entries are in order and the secret is s̄.
             let lift = |vector: &Ciphertext| -> Result<[Poly<Coefficients>; 2]> {
-                let parts = vector.linear_pair()?.each_ref().map(|part| part.permuted(&conjugate));
+                let parts = vector
+                    .linear_pair()?
+                    .each_ref()
+                    .map(|part| part.permuted(&conjugate));
                 Ok(parts.map(|part| part.extended(chain, chain | special).into_coefficients()))
             };
             let lifted = vectors.par_iter().map(lift).collect::<Result<Vec<_>>>()?;
             // For each prime, the factors of each column in turn.
             let by_column = |index: usize| -> Vec<f64> {
                 let factors = |at: usize| {
-                    lifted.iter().map(move |parts| parts[at / degree].limb(index)[at % degree])
+                    lifted
+                        .iter()
+                        .map(move |parts| parts[at / degree].limb(index)[at % degree])
                 };
                 (0..2 * degree).flat_map(factors).collect()
             };
             let limbs: Vec<_> = (0..=own.level()).into_par_iter().map(by_column).collect();
             let factors = |index: usize, at: usize| &limbs[index][at * vectors.len()..];
             let part = |part: usize| -> Result<Vec<Poly<Values>>> {
-                let lines = self.columns.iter().map(|column| Ok(&column.linear_pair()?[part]));
+                let lines = self
+                    .columns
+                    .iter()
+                    .map(|column| Ok(&column.linear_pair()?[part]));
                 let sums = outer_products(
                     factors,
                     vectors.len(),
@@ -157,10 +193,16 @@ impl Rgsw {
                     degree,
                     progress,
                 )?;
-                Ok(sums.par_iter().map(|sum| sum.divided_by_primes(special)).collect())
+                Ok(sums
+                    .par_iter()
+                    .map(|sum| sum.divided_by_primes(special))
+                    .collect())
             };
             products.extend(
-                part(0)?.into_iter().zip(part(1)?).map(|pair| model.with_pair(pair.into(), scale)),
+                part(0)?
+                    .into_iter()
+                    .zip(part(1)?)
+                    .map(|pair| model.with_pair(pair.into(), scale)),
             );
         }
         Ok(products)
@@ -176,6 +218,8 @@ impl Rgsw {
 fn check_square(shape: &[usize], degree: usize) -> Result<()> {
     match shape.iter().all(|&len| len <= degree) {
         true => Ok(()),
-        false => Err(Error::Limit(format!("the RGSW form holds up to {degree} rows and columns"))),
+        false => Err(Error::Limit(format!(
+            "the RGSW form holds up to {degree} rows and columns"
+        ))),
     }
 }

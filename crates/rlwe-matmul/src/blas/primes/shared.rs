@@ -25,11 +25,14 @@ impl Shared {
     pub fn encrypt(parts: &[(&SecretKey, &Plaintext)], entropy: &mut Entropy) -> Result<Self> {
         let secrets: HashSet<_> = parts.iter().map(|(key, _)| key.fingerprint()).collect();
         if secrets.len() != parts.len() {
-            return Err(Error::Invalid("one mask must not be used twice under one secret".into()));
+            return Err(Error::Invalid(
+                "one mask must not be used twice under one secret".into(),
+            ));
         }
         let seed = *entropy.seed();
-        let ciphertexts =
-            parts.iter().map(|(key, plain)| key.encrypt_with_seed(plain, seed, entropy));
+        let ciphertexts = parts
+            .iter()
+            .map(|(key, plain)| key.encrypt_with_seed(plain, seed, entropy));
         Self::from_ciphertexts(&ciphertexts.collect::<Result<Vec<_>>>()?)
     }
 
@@ -40,12 +43,21 @@ impl Shared {
         let rest = ciphertexts[1..].iter().map(|other| {
             first.check_summand(&other.clone().with_key(first.key()))?;
             let [body, own] = other.linear_pair()?;
-            match mask.basis().iter().all(|index| mask.limb(index) == own.limb(index)) {
+            match mask
+                .basis()
+                .iter()
+                .all(|index| mask.limb(index) == own.limb(index))
+            {
                 true => Ok((other.key(), body.clone())),
-                false => Err(Error::Mismatch("these ciphertexts do not share their mask".into())),
+                false => Err(Error::Mismatch(
+                    "these ciphertexts do not share their mask".into(),
+                )),
             }
         });
-        Ok(Self { first: first.clone(), rest: rest.collect::<Result<_>>()? })
+        Ok(Self {
+            first: first.clone(),
+            rest: rest.collect::<Result<_>>()?,
+        })
     }
 
     /// Each as an ordinary ciphertext, to store or to decrypt.
@@ -63,8 +75,13 @@ impl Shared {
     }
 
     pub(super) fn bodies(&self) -> impl Iterator<Item = (Fingerprint, &Poly<Values>)> {
-        let first = (self.first.key(), &self.first.linear_pair().expect("it was checked")[0]);
-        [first].into_iter().chain(self.rest.iter().map(|(key, body)| (*key, body)))
+        let first = (
+            self.first.key(),
+            &self.first.linear_pair().expect("it was checked")[0],
+        );
+        [first]
+            .into_iter()
+            .chain(self.rest.iter().map(|(key, body)| (*key, body)))
     }
 
     fn with_parts(
@@ -74,7 +91,10 @@ impl Shared {
         scale: f64,
     ) -> Self {
         let (key, body) = bodies.remove(0);
-        Self { first: self.first.with_pair([body, mask], scale).with_key(key), rest: bodies }
+        Self {
+            first: self.first.with_pair([body, mask], scale).with_key(key),
+            rest: bodies,
+        }
     }
 
     /// Refuses `parts` unless all have the same secrets, level and scale.
@@ -83,7 +103,9 @@ impl Shared {
         let names = |part: &Self| part.bodies().map(|(key, _)| key).collect::<Vec<_>>();
         match parts.iter().all(|part| names(part) == names(&parts[0])) {
             true => Ok(&parts[0]),
-            false => Err(Error::Mismatch("these ciphertexts are under different secrets".into())),
+            false => Err(Error::Mismatch(
+                "these ciphertexts are under different secrets".into(),
+            )),
         }
     }
 
@@ -95,18 +117,28 @@ impl Shared {
         weight_scale: f64,
     ) -> Result<Vec<Self>> {
         let model = Self::check_alike(columns)?;
-        let (engine, scale) = (model.first.engine(), model.first.product_scale(weight_scale)?);
+        let (engine, scale) = (
+            model.first.engine(),
+            model.first.product_scale(weight_scale)?,
+        );
         let mut bodies: Vec<_> = columns.iter().map(Self::bodies).collect();
         let mut products = Vec::new();
         for (key, _) in model.bodies() {
-            let lines: Vec<_> =
-                bodies.iter_mut().filter_map(|column| Some(column.next()?.1)).collect();
+            let lines: Vec<_> = bodies
+                .iter_mut()
+                .filter_map(|column| Some(column.next()?.1))
+                .collect();
             products.push((key, combinations(engine, &lines, weights)?.into_iter()));
         }
-        let masks = combinations(engine, &Vec::from_iter(columns.iter().map(Self::mask)), weights)?;
+        let masks = combinations(
+            engine,
+            &Vec::from_iter(columns.iter().map(Self::mask)),
+            weights,
+        )?;
         let column = |mask| {
-            let bodies =
-                products.iter_mut().filter_map(|(key, bodies)| Some((*key, bodies.next()?)));
+            let bodies = products
+                .iter_mut()
+                .filter_map(|(key, bodies)| Some((*key, bodies.next()?)));
             model.with_parts(mask, bodies.collect(), scale)
         };
         Ok(masks.into_iter().map(column).collect())
@@ -130,7 +162,9 @@ impl Shared {
             ));
         }
         let (engine, mut keys) = (to[0].engine(), Vec::new());
-        from.iter().chain(to).try_for_each(|key| engine.check_same(key.engine(), "a secret"))?;
+        from.iter()
+            .chain(to)
+            .try_for_each(|key| engine.check_same(key.engine(), "a secret"))?;
         let zero = Poly::zero(engine.ring(), to[0].secret().basis());
         for group in 0..to.len() / from.len() {
             // The keys of one group share their masks, so the results do.
@@ -141,7 +175,12 @@ impl Shared {
                 } else {
                     &zero
                 };
-                keys.push(SwitchingKey::between(engine, [source, target.secret()], seed, entropy)?);
+                keys.push(SwitchingKey::between(
+                    engine,
+                    [source, target.secret()],
+                    seed,
+                    entropy,
+                )?);
             }
         }
         Ok(KeySet::new(engine, names, keys))
@@ -154,27 +193,41 @@ impl Shared {
     pub fn merge(groups: &[Self], keys: &KeySet) -> Result<Self> {
         let model = Self::check_alike(groups)?;
         let (sources, count) = (model.ciphertexts(), groups.len() * (model.rest.len() + 1));
-        let (switching, targets) =
-            (keys.keys_for(&Vec::from_iter(&sources), groups.len() * count)?, &keys.names()[1]);
+        let (switching, targets) = (
+            keys.keys_for(&Vec::from_iter(&sources), groups.len() * count)?,
+            &keys.names()[1],
+        );
         if targets.len() != count {
-            return Err(Error::Mismatch("these keys were made for another size or purpose".into()));
+            return Err(Error::Mismatch(
+                "these keys were made for another size or purpose".into(),
+            ));
         }
         let engine = model.first.engine();
-        let digits: Vec<_> = groups.iter().map(|group| engine.digits(group.mask())).collect();
+        let digits: Vec<_> = groups
+            .iter()
+            .map(|group| engine.digits(group.mask()))
+            .collect();
         let switched = |place: usize, part: usize| {
             let pairs = digits.iter().zip(switching[place..].iter().step_by(count));
             let products = pairs.flat_map(|(Digits(digits), key)| {
-                digits.iter().zip(key.pairs()).map(move |(digit, pair)| [digit, &pair[part]])
+                digits
+                    .iter()
+                    .zip(key.pairs())
+                    .map(move |(digit, pair)| [digit, &pair[part]])
             });
             let raised = model.mask().basis() | engine.special();
             Poly::sum_of_products(engine.ring(), raised, None, products)
                 .divided_by_primes(engine.special())
         };
-        let bodies = groups.iter().flat_map(Self::bodies).enumerate().map(|(place, (_, body))| {
-            let mut sum = switched(place, 0);
-            sum.add(1.0, body);
-            (targets[place], sum)
-        });
+        let bodies = groups
+            .iter()
+            .flat_map(Self::bodies)
+            .enumerate()
+            .map(|(place, (_, body))| {
+                let mut sum = switched(place, 0);
+                sum.add(1.0, body);
+                (targets[place], sum)
+            });
         Ok(model.with_parts(switched(0, 1), bodies.collect(), model.first.scale()))
     }
 
@@ -187,6 +240,8 @@ impl Shared {
 
 impl fmt::Debug for Shared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Shared").field("first", &self.first).finish_non_exhaustive()
+        f.debug_struct("Shared")
+            .field("first", &self.first)
+            .finish_non_exhaustive()
     }
 }

@@ -25,7 +25,11 @@ pub enum Transposition {
 /// Map number i is ±5^i, where the top bit of i stands for the sign.
 fn numbered(cube: Hypercube, number: usize) -> Automorphism {
     let shift = cube.shift(number as isize);
-    if number < cube.degree() / 2 { shift } else { cube.compose(shift, cube.conjugation()) }
+    if number < cube.degree() / 2 {
+        shift
+    } else {
+        cube.compose(shift, cube.conjugation())
+    }
 }
 
 /// For each step, the bits of a map's number that it applies.
@@ -37,7 +41,9 @@ fn step_masks(degree: usize, steps: u32) -> impl Iterator<Item = usize> + Clone 
 impl Transposition {
     /// The automorphisms that need keys.
     pub fn automorphisms(self, cube: Hypercube) -> Vec<Automorphism> {
-        let Self::Steps(steps) = self else { return vec![cube.shift(1), cube.conjugation()] };
+        let Self::Steps(steps) = self else {
+            return vec![cube.shift(1), cube.conjugation()];
+        };
         let numbers = step_masks(cube.degree(), steps).flat_map(|mask| {
             (1..=mask >> mask.trailing_zeros()).map(move |at| at << mask.trailing_zeros())
         });
@@ -73,12 +79,18 @@ impl Transposition {
         let model = super::common_form(&lines)?.clone();
         let degree = model.engine().params().degree();
         if lines.len() > degree {
-            return Err(Error::Limit(format!("{} lines do not fit degree {degree}", lines.len())));
+            return Err(Error::Limit(format!(
+                "{} lines do not fit degree {degree}",
+                lines.len()
+            )));
         }
         self.check(&model, keys)?;
         let pairs = lines.into_iter().map(Ciphertext::into_pair).collect();
         let pairs = self.apply_to_pairs(&model, pairs, keys, progress)?;
-        Ok(pairs.into_iter().map(|pair| model.with_pair(pair, model.scale())).collect())
+        Ok(pairs
+            .into_iter()
+            .map(|pair| model.with_pair(pair, model.scale()))
+            .collect())
     }
 
     /// Refuses a level or keys that would fail halfway.
@@ -90,7 +102,8 @@ impl Transposition {
             ));
         }
         let maps = self.automorphisms(model.engine().hypercube());
-        maps.into_iter().try_for_each(|map| keys.automorphism(map).map(drop))
+        maps.into_iter()
+            .try_for_each(|map| keys.automorphism(map).map(drop))
     }
 
     /// Transposes pairs under the key and at the level of `model`.
@@ -109,24 +122,41 @@ impl Transposition {
         // The pair for Y = X^g is at g/2, and goes to h/2.
         let mut unused: Vec<_> = pairs.into_iter().map(Some).collect();
         let maps = (0..cube.degree()).map(|number| numbered(cube, number));
-        let sources = maps.clone().filter_map(|map| unused[cube.invert(map).exponent() / 2].take());
-        let sources: Vec<_> = sources.map(|pair| model.with_pair(pair, model.scale())).collect();
+        let sources = maps
+            .clone()
+            .filter_map(|map| unused[cube.invert(map).exponent() / 2].take());
+        let sources: Vec<_> = sources
+            .map(|pair| model.with_pair(pair, model.scale()))
+            .collect();
         progress.expect(cube.degree());
         let images = match self {
             Self::Steps(steps) => {
                 let image = |(number, source)| {
                     progress.advance(1)?;
                     let parts = step_masks(cube.degree(), steps).map(|mask| number & mask);
-                    let mut maps = parts.filter(|&part| part != 0).map(|part| numbered(cube, part));
+                    let mut maps = parts
+                        .filter(|&part| part != 0)
+                        .map(|part| numbered(cube, part));
                     maps.try_fold(source, |image: Ciphertext, map| image.apply(map, keys))
                         .map(Ciphertext::into_pair)
                 };
-                sources.into_par_iter().enumerate().map(image).collect::<Result<Vec<_>>>()?
+                sources
+                    .into_par_iter()
+                    .enumerate()
+                    .map(image)
+                    .collect::<Result<Vec<_>>>()?
             }
             Self::Lightweight => {
-                let halves = sources.into_par_iter().chunks(cube.degree() / 2).enumerate();
+                let halves = sources
+                    .into_par_iter()
+                    .chunks(cube.degree() / 2)
+                    .enumerate();
                 let halves = halves.map(|(half, sources)| walk(sources, half == 1, keys, progress));
-                halves.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect()
+                halves
+                    .collect::<Result<Vec<_>>>()?
+                    .into_iter()
+                    .flatten()
+                    .collect()
             }
         };
         let mut images: Vec<_> = maps.zip(images).collect();
@@ -150,35 +180,58 @@ fn walk(
 ) -> Result<Vec<Pair>> {
     let model = sources[0].clone();
     let (engine, cube, level) = (model.engine(), model.engine().hypercube(), model.level());
-    let (ring, raised, special) =
-        (engine.ring(), engine.basis(level + 1), Basis::of(level + 1..level + 2));
+    let (ring, raised, special) = (
+        engine.ring(),
+        engine.basis(level + 1),
+        Basis::of(level + 1..level + 2),
+    );
     let identity = (0..=level).map(|digit| {
         let mut mask = Poly::<Values>::one(ring, raised);
-        mask.scale(
-            |prime| if prime == ring.prime(digit) { ring.product(special, prime) } else { 0 },
-        );
+        mask.scale(|prime| {
+            if prime == ring.prime(digit) {
+                ring.product(special, prime)
+            } else {
+                0
+            }
+        });
         model.with_pair([Poly::zero(ring, raised), mask], 1.0)
     });
     let advanced = |key: &[Ciphertext], map| {
-        key.iter().map(|part| part.apply(map, keys)).collect::<Result<Vec<_>>>()
+        key.iter()
+            .map(|part| part.apply(map, keys))
+            .collect::<Result<Vec<_>>>()
     };
-    let mut map = if negated { cube.conjugation() } else { Automorphism::IDENTITY };
+    let mut map = if negated {
+        cube.conjugation()
+    } else {
+        Automorphism::IDENTITY
+    };
     let mut key = advanced(&Vec::from_iter(identity), map)?;
 
     let mut images = Vec::with_capacity(sources.len());
     for source in sources {
         let permutation = Permutation::new(cube.degree(), map.exponent());
         let [body, mask] = source.into_pair().map(|part| part.permuted(&permutation));
-        let digits: Vec<_> =
-            (0..=level).map(|digit| mask.extended(Basis::of(digit..digit + 1), raised)).collect();
-        let pairs = key.iter().map(Ciphertext::linear_pair).collect::<Result<Vec<_>>>()?;
+        let digits: Vec<_> = (0..=level)
+            .map(|digit| mask.extended(Basis::of(digit..digit + 1), raised))
+            .collect();
+        let pairs = key
+            .iter()
+            .map(Ciphertext::linear_pair)
+            .collect::<Result<Vec<_>>>()?;
         let mut image = [0, 1].map(|part| {
-            let products = digits.iter().zip(&pairs).map(|(digit, pair)| [digit, &pair[part]]);
+            let products = digits
+                .iter()
+                .zip(&pairs)
+                .map(|(digit, pair)| [digit, &pair[part]]);
             Poly::sum_of_products(ring, raised, None, products).divided_by_primes(special)
         });
         image[0].add(1.0, &body);
         images.push(image);
-        (key, map) = (advanced(&key, cube.shift(1))?, cube.compose(map, cube.shift(1)));
+        (key, map) = (
+            advanced(&key, cube.shift(1))?,
+            cube.compose(map, cube.shift(1)),
+        );
         progress.advance(1)?;
     }
     Ok(images)

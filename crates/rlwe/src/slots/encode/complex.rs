@@ -21,7 +21,9 @@ impl Embedding {
             let half = 1 << entry.ilog2();
             PI * (exponents[entry - half] % (8 * half)) as f64 / (4 * half) as f64
         };
-        let (sines, cosines) = (0..cube.slots()).map(|entry| angle(entry.max(1)).sin_cos()).unzip();
+        let (sines, cosines) = (0..cube.slots())
+            .map(|entry| angle(entry.max(1)).sin_cos())
+            .unzip();
         Self { cosines, sines }
     }
 
@@ -33,7 +35,10 @@ impl Embedding {
     fn stage(&self, parts: &mut [f64], half: usize, butterfly: impl Fn([f64; 6]) -> [f64; 4]) {
         let (real, imaginary) = parts.split_at_mut(self.sines.len());
         let (cosines, sines) = (&self.cosines[half..][..half], &self.sines[half..][..half]);
-        for (re, im) in real.chunks_exact_mut(2 * half).zip(imaginary.chunks_exact_mut(2 * half)) {
+        for (re, im) in real
+            .chunks_exact_mut(2 * half)
+            .zip(imaginary.chunks_exact_mut(2 * half))
+        {
             let ((a, c), (b, d)) = (re.split_at_mut(half), im.split_at_mut(half));
             for j in 0..half {
                 [a[j], b[j], c[j], d[j]] =
@@ -54,7 +59,10 @@ impl Embedding {
                 [a + c, b + d, a - c, b - d]
             });
         }
-        (0..2 * slots).map(|at| parts[at % 2 * slots + at / 2]).collect::<Vec<_>>().into()
+        (0..2 * slots)
+            .map(|at| parts[at % 2 * slots + at / 2])
+            .collect::<Vec<_>>()
+            .into()
     }
 
     pub(super) fn to_coefficients(&self, coordinates: &[f64]) -> Numbers {

@@ -31,12 +31,21 @@ impl Extension {
         let width = cube.coordinates() / if quadratic { 2 } else { 1 };
         let order = 2 * cube.degree() / width;
         // With these constants, the arithmetic of K is that of GF(p)[i].
-        let mut field = Self { prime, cube, width, trace: 0, norm: 1, powers: Vec::new() };
+        let mut field = Self {
+            prime,
+            cube,
+            width,
+            trace: 0,
+            norm: 1,
+            powers: Vec::new(),
+        };
         let mut root = [0, 1];
         if quadratic {
             let omega = field.gaussian_root(order as u128);
-            (field.trace, field.norm) =
-                (prime.add(omega[0], omega[0]), field.mul(omega, field.conjugate(omega))[0]);
+            (field.trace, field.norm) = (
+                prime.add(omega[0], omega[0]),
+                field.mul(omega, field.conjugate(omega))[0],
+            );
         } else {
             root = [prime.root_of_unity(order as u64), 0];
         }
@@ -49,11 +58,20 @@ impl Extension {
     fn gaussian_root(&self, order: u128) -> Base {
         let p = self.prime.value();
         let is_square = |x: u64| self.prime.pow(self.prime.mul(x, x) + 1, p / 2) == 1;
-        let base = [(0..p).find(|&x| !is_square(x)).expect("some norm is not a square"), 1];
+        let base = [
+            (0..p)
+                .find(|&x| !is_square(x))
+                .expect("some norm is not a square"),
+            1,
+        ];
         let exponent = (u128::from(p) * u128::from(p) - 1) / order;
         (0..u128::BITS).rev().fold([1, 0], |power, bit| {
             let square = self.mul(power, power);
-            if exponent >> bit & 1 == 1 { self.mul(square, base) } else { square }
+            if exponent >> bit & 1 == 1 {
+                self.mul(square, base)
+            } else {
+                square
+            }
         })
     }
 
@@ -79,7 +97,10 @@ impl Extension {
     }
 
     fn conjugate(&self, [x, y]: Base) -> Base {
-        [self.prime.add(x, self.prime.mul(y, self.trace)), self.prime.negate(y)]
+        [
+            self.prime.add(x, self.prime.mul(y, self.trace)),
+            self.prime.negate(y),
+        ]
     }
 
     fn power(&self, exponent: usize) -> Base {
@@ -98,8 +119,10 @@ impl Extension {
 
     /// Adds `factor`·ζ^`exponent`.
     fn add_monomial(&self, factor: Base, exponent: usize, element: &mut [f64]) {
-        let (place, term) =
-            (exponent % self.width, self.mul(factor, self.power(exponent / self.width)));
+        let (place, term) = (
+            exponent % self.width,
+            self.mul(factor, self.power(exponent / self.width)),
+        );
         let sum = self.add(self.part(element, place), term);
         for (out, value) in element[place..].iter_mut().step_by(self.width).zip(sum) {
             *out = self.prime.centre(value);
@@ -129,11 +152,18 @@ impl Extension {
         let (exponents, mut slots) = (self.cube.exponents(), zeros(coefficients.len()));
         for r in 0..self.width {
             let twist = |(j, &a)| self.mul([self.prime.canonical(a), 0], self.power(j));
-            let twisted = coefficients[r..].iter().step_by(self.width).enumerate().map(twist);
+            let twisted = coefficients[r..]
+                .iter()
+                .step_by(self.width)
+                .enumerate()
+                .map(twist);
             let mut values = Zeroizing::new(twisted.collect::<Vec<_>>());
             // Entry u becomes a_r(ω^(2u + 1)).
             self.transform(&mut values, 2);
-            for (slot, t) in slots.chunks_exact_mut(self.cube.coordinates()).zip(&exponents) {
+            for (slot, t) in slots
+                .chunks_exact_mut(self.cube.coordinates())
+                .zip(&exponents)
+            {
                 self.add_monomial(values[t / 2 % values.len()], t.wrapping_mul(r), slot);
             }
         }
@@ -165,16 +195,25 @@ impl Extension {
 
     pub(super) fn root_power(&self, exponent: usize, coordinate: usize) -> f64 {
         match exponent % self.width == coordinate % self.width {
-            true => self.prime.centre(self.power(exponent / self.width)[coordinate / self.width]),
+            true => self
+                .prime
+                .centre(self.power(exponent / self.width)[coordinate / self.width]),
             false => 0.0,
         }
     }
 
     pub(super) fn trace(&self, exponent: usize) -> f64 {
         let power = self.power(exponent / self.width);
-        let [sum, _] =
-            if self.is_quadratic() { self.add(power, self.conjugate(power)) } else { power };
-        let copies = if exponent.is_multiple_of(self.width) { self.width } else { 0 };
+        let [sum, _] = if self.is_quadratic() {
+            self.add(power, self.conjugate(power))
+        } else {
+            power
+        };
+        let copies = if exponent.is_multiple_of(self.width) {
+            self.width
+        } else {
+            0
+        };
         self.prime.centre(self.prime.mul(sum, copies as u64))
     }
 
@@ -186,13 +225,26 @@ impl Extension {
             // With δ = ω - conj(ω), whose square is in GF(p): γ_1 = 1/δ and γ_0 = -conj(ω)/δ.
             let (minus_trace, delta) = (p.negate(self.trace), [p.negate(self.trace), 2]);
             let inverse = self.mul(delta, [p.invert(self.mul(delta, delta)[0]), 0]);
-            gamma = if index < self.width { self.mul([minus_trace, 1], inverse) } else { inverse };
+            gamma = if index < self.width {
+                self.mul([minus_trace, 1], inverse)
+            } else {
+                inverse
+            };
         }
-        let image = if power % 2 == 1 { self.conjugate(gamma) } else { gamma };
-        let exponent =
-            (index % self.width).wrapping_neg().wrapping_mul(self.cube.frobenius(power).exponent());
+        let image = if power % 2 == 1 {
+            self.conjugate(gamma)
+        } else {
+            gamma
+        };
+        let exponent = (index % self.width)
+            .wrapping_neg()
+            .wrapping_mul(self.cube.frobenius(power).exponent());
         let mut dual = vec![0.0; self.cube.coordinates()];
-        self.add_monomial(self.mul(image, [p.invert(self.width as u64), 0]), exponent, &mut dual);
+        self.add_monomial(
+            self.mul(image, [p.invert(self.width as u64), 0]),
+            exponent,
+            &mut dual,
+        );
         dual
     }
 
@@ -200,7 +252,11 @@ impl Extension {
         let parts = (0..self.width).map(|place| (place, self.part(sparse, place)));
         for (shift, factor) in parts.filter(|&(_, factor)| factor != [0; 2]) {
             for place in 0..self.width {
-                self.add_monomial(self.mul(self.part(dense, place), factor), place + shift, sum);
+                self.add_monomial(
+                    self.mul(self.part(dense, place), factor),
+                    place + shift,
+                    sum,
+                );
             }
         }
     }

@@ -44,7 +44,10 @@ impl SlotField {
                 Kind::Finite(Extension::new(cube, prime), split)
             },
         );
-        Self { degree: cube.degree(), kind }
+        Self {
+            degree: cube.degree(),
+            kind,
+        }
     }
 
     /// Under BFV, the coordinates are integers of magnitude below p, and coefficients are reduced.
@@ -69,7 +72,11 @@ impl SlotField {
         match &self.kind {
             Kind::Complex(_) => {
                 let angle = PI * (exponent % (2 * self.degree)) as f64 / self.degree as f64;
-                if coordinate == 0 { angle.cos() } else { angle.sin() }
+                if coordinate == 0 {
+                    angle.cos()
+                } else {
+                    angle.sin()
+                }
             }
             Kind::Finite(extension, _) => extension.root_power(exponent, coordinate),
         }
@@ -77,7 +84,11 @@ impl SlotField {
 
     /// The exponent of the power of ζ that this coordinate stands for.
     pub fn basis_exponent(&self, coordinate: usize) -> usize {
-        if let Kind::Complex(_) = self.kind { coordinate * self.degree / 2 } else { coordinate }
+        if let Kind::Complex(_) = self.kind {
+            coordinate * self.degree / 2
+        } else {
+            coordinate
+        }
     }
 
     /// The sum of ζ^`exponent` and its images under Frobenius.

@@ -24,10 +24,21 @@ pub(crate) struct Veil {
 impl Veil {
     pub(crate) fn new(engine: &Engine, plan: &Plan) -> Result<Self> {
         let (grid, _) = Grid::of_result(engine, &plan.schedule().result)?;
-        let modulus: f64 = engine.params().chain().into_iter().map(|prime| prime as f64).product();
-        let step = engine.plain_modulus().map_or(grid.scale, |prime| modulus / prime as f64);
+        let modulus: f64 = engine
+            .params()
+            .chain()
+            .into_iter()
+            .map(|prime| prime as f64)
+            .product();
+        let step = engine
+            .plain_modulus()
+            .map_or(grid.scale, |prime| modulus / prime as f64);
         // The audit has left room for a quarter of a step, and found an eighth to be enough.
-        let flood_bits = plan.problem().interface.hide_plain.then(|| exponent_of(step) as u32 - 2);
+        let flood_bits = plan
+            .problem()
+            .interface
+            .hide_plain
+            .then(|| exponent_of(step) as u32 - 2);
         Ok(Self { grid, flood_bits })
     }
 
@@ -38,15 +49,23 @@ impl Veil {
         (lines, at): ([usize; 2], [usize; 2]),
         block: Vec<Ciphertext>,
     ) -> Result<Vec<Ciphertext>> {
-        let Some(bits) = self.flood_bits else { return Ok(block) };
-        let key = Bundle::of(keys).encryption.as_ref().expect("the plan was audited to have it");
+        let Some(bits) = self.flood_bits else {
+            return Ok(block);
+        };
+        let key = Bundle::of(keys)
+            .encryption
+            .as_ref()
+            .expect("the plan was audited to have it");
         let (span, entropy) = (self.grid.span, &mut Entropy::from_os()?);
         let shape = [0, 1].map(|axis| span[axis].min(lines[axis] - at[axis] * span[axis]));
         let cleared = match self.grid.encoding {
             Encoding::Powers(_) => self.clear_coefficients(shape, block, entropy)?,
             _ => self.clear_slots(shape, block, entropy)?,
         };
-        cleared.iter().map(|ciphertext| key.flood(ciphertext, bits, entropy)).collect()
+        cleared
+            .iter()
+            .map(|ciphertext| key.flood(ciphertext, bits, entropy))
+            .collect()
     }
 
     fn clear_coefficients(
@@ -55,11 +74,17 @@ impl Veil {
         block: Vec<Ciphertext>,
         entropy: &mut Entropy,
     ) -> Result<Vec<Ciphertext>> {
-        let marks = self.grid.encode(block[0].engine(), Array2::ones(shape).view(), 1.0)?;
+        let marks = self
+            .grid
+            .encode(block[0].engine(), Array2::ones(shape).view(), 1.0)?;
         let erase = |(ciphertext, read): (Ciphertext, Vec<f64>)| {
             ciphertext.erased(|at| read[at] == 0.0, entropy)
         };
-        Ok(block.into_iter().zip(marks.iter().map(|of| of.coefficients())).map(erase).collect())
+        Ok(block
+            .into_iter()
+            .zip(marks.iter().map(|of| of.coefficients()))
+            .map(erase)
+            .collect())
     }
 
     /// Adds uniform plaintexts, less the encoding of what they decode to. That is uniform among
@@ -70,18 +95,24 @@ impl Veil {
         block: Vec<Ciphertext>,
         entropy: &mut Entropy,
     ) -> Result<Vec<Ciphertext>> {
-        let (engine, mut read) =
-            (block[0].engine(), Zeroizing::new(vec![0.0; shape[0] * shape[1]]));
+        let (engine, mut read) = (
+            block[0].engine(),
+            Zeroizing::new(vec![0.0; shape[0] * shape[1]]),
+        );
         let mut read = ArrayViewMut2::from_shape(shape, &mut read).expect("the length fits");
         let random = block.iter().map(|_| engine.random_plaintext(entropy));
         let random = random.collect::<Result<Vec<_>>>()?;
-        random.iter().enumerate().try_for_each(|plain| self.grid.decode(plain, read.view_mut()))?;
+        random
+            .iter()
+            .enumerate()
+            .try_for_each(|plain| self.grid.decode(plain, read.view_mut()))?;
         read.mapv_inplace(|value| -value);
         let undone = match &self.grid.encoding {
             Encoding::Lines(tiling) => vec![tiling.encode_outputs(engine, read.view(), 1.0)?],
             _ => self.grid.encode(engine, read.view(), 1.0)?,
         };
         let all = block.iter().zip(random.iter().zip(&undone));
-        all.map(|(of, (random, undone))| of.add_plain(random)?.add_plain(undone)).collect()
+        all.map(|(of, (random, undone))| of.add_plain(random)?.add_plain(undone))
+            .collect()
     }
 }

@@ -11,9 +11,15 @@ use crate::{Job, Method, Operand};
 /// number of coordinates that it leaves as they were, and the noise as a share of a step.
 fn cover(method: Method) -> Result<[f64; 2]> {
     let job = Job::new("x @ w")?.encrypted("x", Operand::integer([40, 3], -99..=99));
-    let plan = job.plain("w", Operand::integer([3, 2], -99..=99)).method(method).hide_plain();
+    let plan = job
+        .plain("w", Operand::integer([3, 2], -99..=99))
+        .method(method)
+        .hide_plain();
     let plans = plan.alternatives()?.into_iter();
-    let (.., plan) = plans.into_iter().find(|(label, ..)| !label.starts_with("blas, N")).unwrap();
+    let (.., plan) = plans
+        .into_iter()
+        .find(|(label, ..)| !label.starts_with("blas, N"))
+        .unwrap();
     let (secret, public) = plan.family().generate(&plan.schedule().keys)?;
     let secret: &SecretKey = (&*secret as &dyn Any).downcast_ref().unwrap();
     let (engine, entropy) = (secret.engine(), &mut Entropy::from_os()?);
@@ -30,25 +36,37 @@ fn cover(method: Method) -> Result<[f64; 2]> {
     let read = |block: &[Ciphertext]| {
         let mut values = Array2::zeros((1, veil.grid.span[1].min(2)));
         for (index, ciphertext) in block.iter().enumerate() {
-            veil.grid.decode((index, &secret.decrypt(ciphertext)?), values.view_mut())?;
+            veil.grid
+                .decode((index, &secret.decrypt(ciphertext)?), values.view_mut())?;
         }
         Result::<_>::Ok(values.round())
     };
     assert_eq!(read(&covered)?, read(&block)?, "{plan}");
 
     let after = secret.decrypt(&covered[0])?;
-    let after = if is_bfv { after.coordinates() } else { after.coefficients() };
+    let after = if is_bfv {
+        after.coordinates()
+    } else {
+        after.coefficients()
+    };
     let kept = after.iter().filter(|value| value.round() == 7.0).count();
     let noise = match engine.plain_modulus() {
         Some(prime) => {
-            let modulus: f64 = engine.params().chain().iter().map(|&prime| prime as f64).product();
+            let modulus: f64 = engine
+                .params()
+                .chain()
+                .iter()
+                .map(|&prime| prime as f64)
+                .product();
             secret.measure_noise(&covered[0])? * prime as f64 / modulus
         }
         None => {
             let again = (0..200).map(|_| veil.cover(&*public, ([1, 2], [0, 0]), block.clone()));
             let first = |of: Result<Vec<_>>| Ok(secret.decrypt(&of?[0])?.coefficients()[0]);
             let firsts = again.map(first).collect::<Result<Vec<_>>>()?;
-            firsts.iter().fold(0.0, |most, value| (value - 7.0).abs().max(most))
+            firsts
+                .iter()
+                .fold(0.0, |most, value| (value - 7.0).abs().max(most))
         }
     };
     Ok([kept as f64, noise])
@@ -56,7 +74,12 @@ fn cover(method: Method) -> Result<[f64; 2]> {
 
 #[test]
 fn only_the_result_is_left_and_its_noise_is_flooded() {
-    for method in [Method::Blas, Method::Diagonal, Method::Bicyclic, Method::Tensor] {
+    for method in [
+        Method::Blas,
+        Method::Diagonal,
+        Method::Bicyclic,
+        Method::Tensor,
+    ] {
         let [kept, noise] = cover(method).unwrap();
         // A uniform slot is 7 by chance about once in ten ciphertexts.
         assert!(kept < 12.0, "{method}: {kept}");
