@@ -13,6 +13,7 @@ pub mod container;
 mod error;
 mod fingerprint;
 pub mod limits;
+pub mod parallel;
 mod progress;
 mod random;
 mod security;
