@@ -56,7 +56,6 @@ pub(crate) struct Candidate {
     pub(crate) verdict: Verdict,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a choice has a few dozen")]
 pub(crate) enum Verdict {
     Feasible(Offer),
     /// The least error that can be promised, which is infinite if none can.

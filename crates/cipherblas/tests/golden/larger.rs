@@ -85,7 +85,6 @@ pub static LARGER_CASES: [Case; 11] = [
         options: |job| job.tolerance(0.1),
         shows: "tensor&N = 2048",
         want: |of| &of[0] * &of[1] + &of[2],
-        ..LAYER
     },
     Case {
         name: "ristretto-row-blocks-exact",

@@ -116,7 +116,8 @@ fn a_cap_that_is_too_low_is_refused_with_the_least_that_works() {
             .unwrap();
         number.parse::<f64>().unwrap() * 1e3f64.powi(power as i32)
     };
-    let caps: [(Job, fn(Job, u64) -> Job); 2] = [
+    type Cap = fn(Job, u64) -> Job;
+    let caps: [(Job, Cap); 2] = [
         (query(), Job::max_memory_bytes),
         (query().method(Method::Diagonal), Job::max_key_bytes),
     ];
