@@ -39,64 +39,72 @@
 //! decrypted and shown to the server can reveal the key, unless it has [`Job::share_result`].
 //!
 //! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
-//! `gmp` runs Paillier on GMP.
+//! `gmp` runs Paillier on GMP. A program that makes no plans can depend on `cipherblas-runtime`,
+//! which is this crate without the planner.
 
 #![cfg_attr(not(all(feature = "rlwe", feature = "additive")), allow(dead_code))]
 
-#[cfg(not(any(feature = "rlwe", feature = "additive")))]
-compile_error!("cipherblas needs the feature `rlwe` or `additive`");
-
-mod blocks;
-mod bounds;
-mod ciphertext;
-mod client;
-mod diagonals;
-mod element;
-mod family;
-mod flaw;
-mod formula;
-mod graph;
-mod inspect;
-mod interface;
+mod expr;
 mod job;
-mod keys;
-mod limits;
-mod method;
 mod operand;
-mod plan;
 mod planner;
-mod problem;
-mod product;
-mod reference;
-mod scales;
-mod schedule;
-mod server;
-mod stored;
-mod survey;
-mod units;
-mod values;
-mod warning;
+mod preferences;
+mod search;
 
-pub use blocks::{BlockReader, Cut, InputBlock, InputBlocks, Parts};
-pub use cipherblas_base::container::FileKind;
-pub use cipherblas_base::{Error, Fingerprint, Progress, Result, Security};
-pub use ciphertext::Ciphertext;
-pub use client::{Client, Encryptor};
-pub use element::Element;
-pub use family::Scheme;
-pub use formula::Expr;
-pub use inspect::{FileInfo, file_kind, inspect};
+/// ```
+/// use cipherblas::ndarray::{Array2, array, s};
+/// use cipherblas::{BlockReader, Client, Cut, InputBlocks, Job, Operand, Server};
+///
+/// let (x, w) = (Array2::<i64>::ones((70_000, 2)), array![[3], [4]]);
+/// let job = Job::new("x @ w")?.encrypted("x", Operand::like(&x));
+/// let plan = job.plain("w", Operand::like(&w)).plan()?;
+/// let client = Client::generate(&plan)?;
+/// let server = Server::builder(&plan).plain("w", &w)?.prepare()?;
+/// let (mut request, mut reply) = (Vec::new(), Vec::new());
+///
+/// let cut = Cut::new(&plan, "x", x.shape())?;
+/// for (index, rows) in cut.blocks().enumerate() {
+///     client.encrypt_block(&cut, index, &x.slice(s![rows, ..]))?.write_to(&mut request)?;
+/// }
+///
+/// let input = BlockReader::new(&plan, "the request", &request[..])?;
+/// for block in InputBlocks::new([input])? {
+///     server.eval_block(client.public_keys(), &block?)?.write_to(&mut reply)?;
+/// }
+///
+/// for block in BlockReader::new(&plan, "the reply", &reply[..])? {
+///     let y: Array2<i64> = client.decrypt(&block?)?;
+///     assert!(y.iter().all(|&sum| sum == 7));
+/// }
+/// # Ok::<(), cipherblas::Error>(())
+/// ```
+#[doc(inline)]
+pub use cipherblas_runtime::Cut;
+/// ```
+/// use cipherblas::{Job, Limits, Operand, Plan};
+///
+/// let job = Job::new("x * x")?.encrypted("x", Operand::integer([5000, 30], 0..=9));
+/// let mut file = Vec::new();
+/// job.plan()?.write_to(&mut file)?;
+///
+/// let mut limits = Limits::default();
+/// limits.entries = 100_000;
+/// assert!(Plan::read_within(&file[..], limits).is_err());
+/// # Ok::<(), cipherblas::Error>(())
+/// ```
+#[doc(inline)]
+pub use cipherblas_runtime::Limits;
+#[doc(inline)]
+pub use cipherblas_runtime::{
+    BlockReader, Ciphertext, Client, Element, Encryptor, Error, FileInfo, FileKind, Fingerprint,
+    InputBlock, InputBlocks, LimitKind, Memory, Method, Parts, Plan, Progress, PublicKeys,
+    Reference, Result, Scheme, Security, Server, ServerBuilder, Sizes, Warning, file_kind, inspect,
+};
+pub use expr::Expr;
 pub use job::Job;
-pub use keys::PublicKeys;
-pub use limits::Limits;
-pub use method::Method;
 pub use ndarray;
 pub use operand::Operand;
-pub use plan::{Memory, Plan, Sizes};
-pub use planner::Goal;
-pub use reference::Reference;
-pub use server::{Server, ServerBuilder};
-pub use warning::{LimitKind, Warning};
+pub use preferences::Goal;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

@@ -1,14 +1,19 @@
+//! What a job declares about an operand, or measures in a sample of it.
+
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use cipherblas_base::limits;
+use cipherblas_base::{Error, Result, limits};
+use cipherblas_formula::bounds::{Bounds, Line, as_matrix};
+use cipherblas_formula::diagonals;
+use cipherblas_formula::element::Element;
+use cipherblas_formula::graph::{Labels, first};
+use cipherblas_formula::magnitude::{
+    NORM_SLACK, SMALLEST_BOUND, exponent_above, exponent_of, magnitude_limit, power_of_two,
+};
+use cipherblas_formula::scales::Scales;
+use cipherblas_formula::violation::{Labelling, Violation};
 use ndarray::{ArrayRef, ArrayViewD, Dimension};
-
-use crate::bounds::{Bounds, Line, NORM_SLACK, SMALLEST_BOUND, as_matrix, magnitude_limit};
-use crate::flaw::{Flaw, Labelling};
-use crate::graph::{Labels, first};
-use crate::scales::{Scales, exponent_above, exponent_of, power_of_two};
-use crate::{Element, Error, Result, diagonals};
 
 /// Fewer rows than this say too little about the size of each column.
 const LEAST_ROWS_FOR_SCALES: usize = 16;
@@ -34,8 +39,8 @@ struct Sample {
     diagonals: Option<Vec<i64>>,
     /// Of the columns and of a matrix's rows, where those differ widely.
     scales: [Option<Scales>; 2],
-    unusable: Option<Flaw>,
-    not_integer: Option<Flaw>,
+    unusable: Option<Violation>,
+    not_integer: Option<Violation>,
 }
 
 /// A vector's scales are the sizes of its entries, so none of this is shown.
@@ -87,9 +92,9 @@ impl Operand {
     }
 
     fn measure(values: ArrayViewD<f64>, integer: bool) -> Self {
-        let flaw = |integer| {
+        let violation = |integer| {
             let limit = magnitude_limit(integer).0;
-            Flaw::find(values.view(), [-limit, limit], integer)
+            Violation::find(values.view(), [-limit, limit], integer)
         };
         let extremes = values.fold(
             [f64::INFINITY, f64::NEG_INFINITY],
@@ -117,8 +122,8 @@ impl Operand {
                 if values.ndim() == 2 { 0 } else { usize::MAX },
             ]
             .map(|axis| Scales::measure(values.view(), axis).filter(|_| !integer)),
-            unusable: flaw(integer),
-            not_integer: flaw(true),
+            unusable: violation(integer),
+            not_integer: violation(true),
         };
         Self {
             sample: Some(sample),
@@ -167,7 +172,8 @@ impl Operand {
         self.line_limits(last, limits)
     }
 
-    /// The same for each row, in place of each column. It suits `w` in `x @ w`, when the rows of
+    /// Limits the magnitude in each row, as [`column_limits`](Self::column_limits) does for columns.
+    /// It suits `w` in `x @ w`, when the rows of
     /// `w` make up for the sizes of the columns of `x`.
     #[must_use]
     pub fn row_limits(self, limits: impl IntoIterator<Item = f64>) -> Self {
@@ -187,13 +193,15 @@ impl Operand {
         match &self.sample {
             Some(sample) => {
                 bounds.integer |= exact;
-                let flaw = if bounds.integer {
+                let violation = if bounds.integer {
                     &sample.not_integer
                 } else {
                     &sample.unusable
                 };
-                if let Some(flaw) = flaw {
-                    return Err(flaw.clone().into_error(Labelling::whole(name), &bounds));
+                if let Some(violation) = violation {
+                    return Err(violation
+                        .clone()
+                        .into_error(Labelling::whole(name), &bounds));
                 }
                 let limit = magnitude_limit(bounds.integer).0;
                 bounds.range = bounds.range.map(|end| end.clamp(-limit, limit));
@@ -258,7 +266,9 @@ impl Operand {
         for line in Line::BOTH.into_iter().filter(|&line| lines[line as usize]) {
             self.add_norm(
                 line,
-                self.sample.as_ref().map(|of| of.norms[line as usize]),
+                self.sample
+                    .as_ref()
+                    .map(|sample| sample.norms[line as usize]),
                 bounds,
             );
         }

@@ -15,7 +15,8 @@ fn resident_kilobytes() -> u64 {
 
 #[test]
 fn memory_stays_flat_over_ten_thousand_evaluations() {
-    let (x, w) = (array![3, -1, 4], array![[1, 5], [9, -2], [6, 5]]);
+    let x = array![3, -1, 4];
+    let w = array![[1, 5], [9, -2], [6, 5]];
     let job = Job::new("x @ w").unwrap().encrypted("x", Operand::like(&x));
     let plan = job.plain("w", Operand::like(&w)).plan().unwrap();
     let server = Server::builder(&plan)

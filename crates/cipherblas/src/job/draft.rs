@@ -1,10 +1,14 @@
 //! Decides which of the operands' bounds go into a plan.
 
-use super::Job;
-use crate::graph::Labels;
-use crate::problem::{Declared, Problem, Statement};
-use crate::scales::Scales;
-use crate::{Method, Result};
+use cipherblas_base::Result;
+use cipherblas_formula::bounds::Declared;
+use cipherblas_formula::graph::Labels;
+use cipherblas_formula::problem::Problem;
+use cipherblas_formula::scales::Scales;
+use cipherblas_formula::statement::Statement;
+use cipherblas_program::method::Method;
+
+use super::builder::Job;
 
 impl Job {
     /// The problem under a stand-in tolerance, with those measured bounds that the formula can use.
@@ -27,7 +31,7 @@ impl Job {
             operands,
             tolerance: Some(1.0),
             public_encryption: self.public_encryption,
-            hide_plain: self.wish.hide_plain,
+            hide_plain: self.preferences.hide_plain,
             share_result: self.share_result,
             fixed_point: None,
         };
@@ -39,7 +43,10 @@ impl Job {
             let declared = &mut statement.operands[index];
             operand.add_norms(axes, &mut declared.bounds);
             let is_weights = axes != 0 && !declared.encrypted && declared.bounds.shape.len() == 2;
-            if is_weights && self.wish.method == Some(Method::Diagonal) && !self.wish.hide_plain {
+            if is_weights
+                && self.preferences.method == Some(Method::Diagonal)
+                && !self.preferences.hide_plain
+            {
                 declared.bounds.diagonals = operand.diagonals();
             }
             summed[index] = axes;
@@ -74,7 +81,7 @@ impl Job {
             let (.., operand) = &self.operands[index];
             let mut scales = operand.measured_scales(&lens, summed[index]);
             // Measured scales would publish the size of each entry of a hidden vector.
-            if self.wish.may_hide_plain() {
+            if self.preferences.may_hide_plain() {
                 scales = scales.and_then(|own| {
                     let mut meeting = public.iter();
                     own.following(meeting.find(|met| met.exponents.len() == own.exponents.len())?)

@@ -1,43 +1,46 @@
 //! Finds out whether a plan is dear only because of a limit.
 
-use super::Job;
-use crate::planner::{Caps, Chosen, Wish};
-use crate::problem::Problem;
-use crate::{LimitKind, Limits, Warning};
+use cipherblas_formula::limits::Limits;
+use cipherblas_formula::problem::Problem;
+use cipherblas_runtime::{LimitKind, Warning};
+
+use super::builder::Job;
+use crate::planner::{Chosen, choose};
+use crate::preferences::{Caps, Preferences};
 
 /// A plan is far dearer than another from this ratio on.
 const FAR_DEARER: f64 = 2.5;
+
 /// Below this many seconds, a plan comes near no default limit.
 const NEGLIGIBLE_COST: f64 = 0.1;
+
 /// Stands for no limit, and leaves room for sums of sizes.
 const UNLIMITED: u64 = 1 << 60;
 
 impl Job {
     /// Plans again with no limits on memory, keys and files, and compares the costs.
     pub(super) fn costly_limit(&self, chosen: &Chosen) -> Option<Warning> {
-        let Wish {
+        let Preferences {
             caps,
             caps_keys,
             caps_memory,
             ..
-        } = self.wish;
+        } = self.preferences;
         let is_lowered = caps_keys || caps_memory || self.limits != Limits::default();
         if chosen.cost < NEGLIGIBLE_COST && !is_lowered {
             return None;
         }
-        let limits = Limits {
-            memory_bytes: UNLIMITED,
-            file_bytes: UNLIMITED,
-            ..self.limits
-        };
-        let mut wish = self.wish;
-        wish.caps = Caps {
+        let mut limits = self.limits;
+        limits.memory_bytes = UNLIMITED;
+        limits.file_bytes = UNLIMITED;
+        let mut preferences = self.preferences;
+        preferences.caps = Caps {
             key_bytes: UNLIMITED,
             memory: UNLIMITED,
         };
-        wish.scheme = wish.scheme.map(|_| chosen.plan.scheme());
+        preferences.scheme = preferences.scheme.map(|_| chosen.plan.scheme());
         let problem = Problem::new(chosen.plan.problem().statement.clone(), limits).ok()?;
-        let cheaper = crate::planner::choose(problem, wish).ok()?.cheapest()?;
+        let cheaper = choose(problem, preferences).ok()?.cheapest()?;
         let cost_ratio = chosen.cost / cheaper.cost;
         if cost_ratio < FAR_DEARER {
             return None;
@@ -64,11 +67,6 @@ impl Job {
         let (limit, allowed, needed) = needs
             .into_iter()
             .find(|(_, allowed, needed)| needed > allowed)?;
-        Some(Warning::CostlyLimit {
-            limit,
-            allowed,
-            needed,
-            cost_ratio,
-        })
+        Some(Warning::costly_limit(limit, allowed, needed, cost_ratio))
     }
 }

@@ -4,20 +4,27 @@
 //! largest possible result is only the start. The planner then pays a moderate price to reach
 //! [`USEFUL_ERROR`], and takes every further bit that is nearly free.
 
-use super::Job;
-use crate::planner::{Chosen, DEFAULT_KEY_BYTES, Wish};
-use crate::problem::{Problem, USEFUL_ERROR};
-use crate::scales::{exponent_of, power_of_two};
-use crate::{Error, Goal, Result};
+use cipherblas_base::{Error, Result};
+use cipherblas_formula::magnitude::{exponent_of, power_of_two};
+use cipherblas_formula::problem::Problem;
+use cipherblas_formula::statement::USEFUL_ERROR;
+
+use super::builder::Job;
+use crate::planner::Chosen;
+use crate::preferences::{DEFAULT_KEY_BYTES, Goal, Preferences};
 
 /// The error is at most this share of the largest possible result, if any plan reaches that.
 pub(super) const LEAST_PRECISION: f64 = 1.0 / (1 << 18) as f64;
+
 /// A cap on keys or memory may cost precision down to this share. A lower cap is refused.
 const CAPPED_PRECISION: f64 = 1.0 / (1 << 12) as f64;
+
 /// Free bits end at this share. Below it, a plain computation in `f64` errs about as much.
 const MOST_PRECISION: f64 = 1.0 / (1u64 << 40) as f64;
+
 /// No scheme carries more bits than `f64` does.
 const FLOAT_PRECISION: f64 = f64::EPSILON;
+
 /// A plan whose error is a larger share than this tells nothing about any result.
 const USELESS_PRECISION: f64 = 0.25;
 
@@ -35,12 +42,14 @@ const NEARLY_FREE: Allowance = Allowance {
     seconds: 3e-3,
     bytes: 40e3,
 };
+
 /// The price of reaching the aim.
 const MODERATE: Allowance = Allowance {
     ratio: 8.0,
     seconds: 2.0,
     bytes: 100e6,
 };
+
 /// The price of coming nearer to an aim that is out of reach. The bounds are then large, and the
 /// results may be too, so that the bits may not be needed.
 const FAIR: Allowance = Allowance {
@@ -79,7 +88,7 @@ impl Job {
     pub(super) fn most_precise(&self, draft: &Problem, largest: f64) -> Result<Chosen> {
         let first = LEAST_PRECISION * largest;
         let aim = first.min(USEFUL_ERROR);
-        let Some(base) = self.attempt(draft, first, self.wish) else {
+        let Some(base) = self.attempt(draft, first, self.preferences) else {
             let loosest = self.loosest(draft, largest)?;
             return Ok(self.tightened(draft, loosest, first, MODERATE));
         };
@@ -95,8 +104,8 @@ impl Job {
 
     /// The least precise plan that is of any use, for a job that has none at the usual precision.
     fn loosest(&self, draft: &Problem, largest: f64) -> Result<Chosen> {
-        if self.wish.caps_keys || self.wish.caps_memory {
-            let capped = self.choose(draft, Some(CAPPED_PRECISION * largest), self.wish);
+        if self.preferences.caps_keys || self.preferences.caps_memory {
+            let capped = self.choose(draft, Some(CAPPED_PRECISION * largest), self.preferences);
             if let Ok(choice) = capped {
                 if let Some(chosen) = choice.cheapest() {
                     return Ok(chosen);
@@ -124,9 +133,9 @@ impl Job {
         base: &Chosen,
         allowance: Allowance,
     ) -> Option<Chosen> {
-        let allowance = allowance.under(self.wish.goal);
+        let allowance = allowance.under(self.preferences.goal);
         // Planning again is slow, so methods that were too dear already are not asked.
-        let ceiling = allowance.ceiling(base, self.wish.goal);
+        let ceiling = allowance.ceiling(base, self.preferences.goal);
         let too_dear = base
             .least_costs
             .iter()
@@ -136,9 +145,9 @@ impl Job {
         let chosen = self.attempt(
             draft,
             tolerance,
-            Wish {
+            Preferences {
                 ruled_out,
-                ..self.wish
+                ..self.preferences
             },
         )?;
         allowance.admits(base, &chosen).then_some(chosen)

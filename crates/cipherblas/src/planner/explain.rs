@@ -2,12 +2,15 @@
 
 use std::fmt;
 
-use super::{Candidate, Choice, Goal, Verdict};
-use crate::units::Bytes;
+use cipherblas_formula::units::byte_size;
+
+use super::choice::Choice;
+use crate::preferences::Goal;
+use crate::search::offer::{Candidate, Verdict};
 
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let goal = match self.wish.goal {
+        let goal = match self.preferences.goal {
             Goal::Overall => "time to encrypt, send, evaluate, return and decrypt at 1 Gbit/s",
             Goal::Time => "time to encrypt, evaluate and decrypt",
             Goal::Traffic => "traffic",
@@ -50,14 +53,14 @@ impl fmt::Display for Choice {
                     writeln!(f, "  {label}: chosen")?
                 }
             }
-            let [traffic, memory] = [offer.traffic as u64, offer.memory].map(Bytes);
+            let [traffic, memory] = [offer.traffic as u64, offer.memory].map(byte_size);
             write!(
                 f,
                 "      {:.2} ms of computing, {traffic} of traffic, {memory} of memory",
                 offer.seconds * 1e3
             )?;
             plan.iter()
-                .try_for_each(|plan| write!(f, ", {} of keys", Bytes(plan.sizes().keys)))?;
+                .try_for_each(|plan| write!(f, ", {} of keys", byte_size(plan.sizes().keys)))?;
             for step in &offer.schedule.steps {
                 write!(
                     f,
@@ -74,7 +77,10 @@ impl fmt::Display for Choice {
                 "The formula is not one chain of matrix products, so only tensor computes it."
             )?;
         }
-        if self.wish.scheme.is_none() && self.wish.method.is_none() && !self.wish.any_scheme {
+        if self.preferences.scheme.is_none()
+            && self.preferences.method.is_none()
+            && !self.preferences.any_scheme
+        {
             writeln!(
                 f,
                 "Additive schemes are not post-quantum, so they compete only on request."

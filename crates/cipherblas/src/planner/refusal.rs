@@ -1,8 +1,11 @@
 //! Says why a choice has no plan, and what would give one.
 
-use super::{Caps, Choice, Verdict, Wish, choose};
-use crate::Error;
-use crate::units::{Bytes, least_that_works, two_digits_up};
+use cipherblas_base::Error;
+use cipherblas_formula::units::{byte_size, least_that_works, two_digits_up};
+
+use super::choice::{Choice, choose};
+use crate::preferences::{Caps, Preferences};
+use crate::search::offer::Verdict;
 
 impl Choice {
     /// The cause, for a choice that has no plan.
@@ -15,21 +18,32 @@ impl Choice {
 
     /// The refusal, if there is a plan without the user's caps.
     pub(crate) fn blame_caps(&self) -> Option<Error> {
-        let Wish {
+        let Preferences {
             caps,
             caps_keys,
             caps_memory,
             ..
-        } = self.wish;
+        } = self.preferences;
         (caps_keys || caps_memory).then_some(())?;
-        let plan_under = |wish: Wish| choose(self.problem.clone(), wish).ok()?.cheapest();
-        let with_caps = |caps: Caps| plan_under(Wish { caps, ..self.wish });
-        let most = self.wish.uncapped(self.problem.interface.limits).caps;
+        let plan_under =
+            |preferences: Preferences| choose(self.problem.clone(), preferences).ok()?.cheapest();
+        let with_caps = |caps: Caps| {
+            plan_under(Preferences {
+                caps,
+                ..self.preferences
+            })
+        };
+        let most = self
+            .preferences
+            .uncapped(self.problem.interface.limits)
+            .caps;
         let least = |fails: u64, known: u64, caps_at: &dyn Fn(u64) -> Caps| {
             let works = |bytes: f64| with_caps(caps_at(bytes as u64)).is_some();
-            Bytes(least_that_works(fails.max(1) as f64, two_digits_up(known as f64), works) as u64)
+            byte_size(
+                least_that_works(fails.max(1) as f64, two_digits_up(known as f64), works) as u64,
+            )
         };
-        let [key_cap, memory_cap] = [caps.key_bytes, caps.memory].map(Bytes);
+        let [key_cap, memory_cap] = [caps.key_bytes, caps.memory].map(byte_size);
 
         let memory_at = |memory: u64| Caps { memory, ..caps };
         if let Some(chosen) = caps_memory
@@ -53,7 +67,7 @@ impl Choice {
             memory: most.memory,
         })?;
         let [keys, memory] = [chosen.plan.sizes().keys, chosen.memory]
-            .map(|bytes| Bytes(two_digits_up(bytes as f64) as u64));
+            .map(|bytes| byte_size(two_digits_up(bytes as f64) as u64));
         Some(Error::Limit(format!(
             "no plan has keys within {key_cap} and memory within {memory_cap}; caps of {keys} and \
              {memory} work"

@@ -176,7 +176,8 @@ impl Writer {
                 (format!("({text}).T"), value.reversed_axes())
             }
             (8, _) if shape.len() < 3 => {
-                let (axis, mut longer) = (self.rng.usize(..=shape.len()), shape.to_vec());
+                let axis = self.rng.usize(..=shape.len());
+                let mut longer = shape.to_vec();
                 longer.insert(axis, self.len());
                 let (text, value) = self.write(&longer, depth);
                 match self.style.exact || self.rng.bool() {
@@ -188,7 +189,8 @@ impl Writer {
                 }
             }
             (9, &[rows, columns]) => {
-                let (stride, padding) = (self.rng.usize(1..3), self.rng.usize(..2));
+                let stride = self.rng.usize(1..3);
+                let padding = self.rng.usize(..2);
                 let side = |len: usize| (len - 1) * stride + 3 - 2 * padding;
                 let (image, x) = self.write(&[side(rows), side(columns)], depth);
                 let (kernel, k) = self.write(&[3, 3], 0);
@@ -200,7 +202,8 @@ impl Writer {
                 )
             }
             (10, _) => {
-                let (power, (text, value)) = (self.rng.i32(2..4), self.write(shape, shallow));
+                let power = self.rng.i32(2..4);
+                let (text, value) = self.write(shape, shallow);
                 (format!("({text} ** {power})"), value.powi(power))
             }
             _ => {
@@ -223,10 +226,8 @@ impl Writer {
         let (rows, columns) = shape.split_at(shape.len() - usize::from(!by_vector));
         let (left, a) = self.write(&[rows, &[inner]].concat(), depths[0]);
         let (right, b) = self.write(&[&[inner], columns].concat(), depths[1]);
-        let (a, b) = (
-            a.to_shape((a.len() / inner, inner)),
-            b.to_shape((inner, b.len() / inner)),
-        );
+        let a = a.to_shape((a.len() / inner, inner));
+        let b = b.to_shape((inner, b.len() / inner));
         (
             format!("({left} @ {right})"),
             a.unwrap().dot(&b.unwrap()).into_shape_clone(shape).unwrap(),

@@ -128,7 +128,8 @@ pub static CASES: [Case; 16] = [
         options: Job::exact,
         shows: "tensor",
         want: |of| {
-            let (x, k) = (matrix(&of[0]), matrix(&of[1]));
+            let x = matrix(&of[0]);
+            let k = matrix(&of[1]);
             (&x.slice(s![.., ..2]) * k[(0, 0)] + &x.slice(s![.., 1..]) * k[(0, 1)]).into_dyn()
         },
     },
@@ -165,7 +166,8 @@ pub fn matrix(array: &ArrayD<f64>) -> ArrayView2<'_, f64> {
 }
 
 pub fn times(left: &ArrayD<f64>, right: &ArrayD<f64>) -> Array2<f64> {
-    let (left, right) = (matrix(left), matrix(right));
+    let left = matrix(left);
+    let right = matrix(right);
     Array2::from_shape_fn((left.nrows(), right.ncols()), |(row, column)| {
         (&left.row(row) * &right.column(column)).sum()
     })

@@ -28,7 +28,8 @@ type Objects = Vec<(Header, Vec<Vec<u8>>)>;
 
 fn open(mut file: &[u8]) -> Objects {
     let object = || {
-        let (mut reader, mut blocks) = (Reader::new(&mut file).ok()?, Vec::new());
+        let mut reader = Reader::new(&mut file).ok()?;
+        let mut blocks = Vec::new();
         while !reader.is_finished() {
             blocks.push(reader.block(u64::MAX).unwrap());
         }
@@ -131,7 +132,8 @@ impl Stored {
     /// A reader stops at the end of its object, so bytes after that are no damage.
     pub fn damage(&self, kind: FileKind, program: &[u8]) {
         let name = self.name(kind, program[0]);
-        let (original, (steps, _)) = (self.case.read(name), program[1..].as_chunks::<5>());
+        let original = self.case.read(name);
+        let (steps, _) = program[1..].as_chunks::<5>();
         let mut file = original.clone();
         steps
             .iter()

@@ -84,7 +84,8 @@ fn property_ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answe
     ] {
         let is_accepted = |&round: &u64| {
             let mut rng = fastrand::Rng::with_seed(seed << 32 | round);
-            let (stored, program) = (&all[rng.usize(..all.len())], [(); 24].map(|()| rng.u8(..)));
+            let stored = &all[rng.usize(..all.len())];
+            let program = [(); 24].map(|()| rng.u8(..));
             let program = &program[..1 + 5 * (1 + rng.usize(..4).min(rng.usize(..4)))];
             let outcome = catch_unwind(AssertUnwindSafe(|| {
                 stored.damage(kind, program);
@@ -107,7 +108,8 @@ fn encrypt(case: &Case, plan: &Plan, client: &Client) -> Vec<Vec<u8>> {
         .zip(case.names())
         .take(case.secret.len());
     let file = |(data, name): (ArrayD<f64>, &str)| {
-        let (cut, mut file) = (Cut::new(plan, name, data.shape()).unwrap(), Vec::new());
+        let cut = Cut::new(plan, name, data.shape()).unwrap();
+        let mut file = Vec::new();
         for (index, rows) in cut.blocks().enumerate() {
             let rows = data.slice_axis(Axis(0), Slice::from(rows));
             let block = match &sender {
@@ -168,9 +170,8 @@ fn write_missing_files() {
         .chain(&LARGER_CASES)
         .filter(|case| !case.path("").exists())
     {
-        let (plan, create) = (plan(case), |name| {
-            fs::File::create(case.path(name)).unwrap()
-        });
+        let plan = plan(case);
+        let create = |name| fs::File::create(case.path(name)).unwrap();
         let client = Client::generate(&plan).unwrap();
         fs::create_dir_all(case.path("")).unwrap();
         plan.write_to(create("plan")).unwrap();

@@ -9,10 +9,8 @@ use crate::harness::{Case, RLWE_METHODS, assert_refused, integers, reals, times}
 fn the_bound_holds_when_every_entry_is_at_the_same_corner() {
     // Equal signs make the largest result, and weights just under a half step round worst.
     for weight in [1.0, -1.0, 1.0 - 0.499 / 4096.0, 1.0 - 0.499 / 65536.0] {
-        let (x, w) = (
-            Array2::from_elem((9, 1500), 2.0),
-            Array2::from_elem((1500, 3), weight),
-        );
+        let x = Array2::from_elem((9, 1500), 2.0);
+        let w = Array2::from_elem((1500, 3), weight);
         let case = Case::new("x @ w", &x).plain("w", &w);
         for (tolerance, method) in [1.0, 0.03, 1e-6]
             .into_iter()
@@ -36,7 +34,8 @@ fn the_bound_holds_when_every_entry_is_at_the_same_corner() {
 
 #[test]
 fn a_declared_norm_admits_one_entry_that_takes_all_of_it() {
-    let (x, w) = (Array2::<f64>::eye(64) * 8.0, Array2::<f64>::eye(64) * -16.0);
+    let x = Array2::<f64>::eye(64) * 8.0;
+    let w = Array2::<f64>::eye(64) * -16.0;
     let job = Job::new("x @ w").unwrap();
     let job = job.encrypted("x", Operand::real([64, 64], -8.0..=8.0).row_norm(8.0));
     let job = job.plain("w", Operand::real([64, 64], -16.0..=16.0).column_norm(16.0));
@@ -50,7 +49,8 @@ fn a_declared_norm_admits_one_entry_that_takes_all_of_it() {
 
 #[test]
 fn the_bound_is_within_a_hundred_times_the_error() {
-    let (x, w) = (reals(1, (200, 96), 1.0), reals(2, (96, 40), 1.0));
+    let x = reals(1, (200, 96), 1.0);
+    let w = reals(2, (96, 40), 1.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
     for method in RLWE_METHODS {
         let plan = case.job().method(method).tolerance(1e-3).plan().unwrap();
@@ -79,7 +79,8 @@ fn zero_weights_the_identity_and_zero_inputs_are_right() {
 #[test]
 fn tiny_and_huge_operands_keep_their_relative_precision() {
     for (x_size, w_size) in [(1.0, 1e-12), (1e-90, 1e-90), (1e90, 1e90), (1e90, 1e-90)] {
-        let (x, w) = (reals(1, (6, 9), x_size), reals(2, (9, 4), w_size));
+        let x = reals(1, (6, 9), x_size);
+        let w = reals(2, (9, 4), w_size);
         let case = Case::new("x @ w", &x).plain("w", &w);
         for method in RLWE_METHODS {
             let plan = case.job().method(method).plan().unwrap();
@@ -91,7 +92,8 @@ fn tiny_and_huge_operands_keep_their_relative_precision() {
 
 #[test]
 fn mixed_magnitudes_get_an_honest_bound() {
-    let (x, w) = (array![[0.3, 150000.25, 4e-9, 2.0]], reals(2, (4, 4), 1.0));
+    let x = array![[0.3, 150000.25, 4e-9, 2.0]];
+    let w = reals(2, (4, 4), 1.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
     case.check(&case.job().plan().unwrap(), &times(&x, &w));
     case.check(&case.job().tolerance(1e-8).plan().unwrap(), &times(&x, &w));
@@ -137,7 +139,8 @@ fn whole_floats_are_exact_on_request_and_fractions_are_refused() {
 
 #[test]
 fn integers_with_a_tolerance_are_approximate() {
-    let (x, w) = (integers(1, (7, 30), 1 << 20), integers(2, (30, 3), 1 << 20));
+    let x = integers(1, (7, 30), 1 << 20);
+    let w = integers(2, (30, 3), 1 << 20);
     let case = Case::new("x @ w", &x).plain("w", &w);
     let plan = case.job().tolerance(1e7).plan().unwrap();
     assert_eq!(plan.scheme(), Scheme::Ckks);
@@ -146,7 +149,8 @@ fn integers_with_a_tolerance_are_approximate() {
 
 #[test]
 fn the_best_tolerance_that_a_refusal_names_can_be_met() {
-    let (x, w) = (reals(1, (3, 20), 1.0), reals(2, (20, 3), 1.0));
+    let x = reals(1, (3, 20), 1.0);
+    let w = reals(2, (20, 3), 1.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
     for job in [case.job(), case.job().method(Method::Diagonal)] {
         let within = |tolerance| job.clone().tolerance(tolerance).plan();
@@ -164,7 +168,8 @@ fn the_best_tolerance_that_a_refusal_names_can_be_met() {
 
 #[test]
 fn each_security_level_stays_inside_its_table() {
-    let (x, w) = (reals(1, (4, 8), 1.0), reals(2, (8, 4), 1.0));
+    let x = reals(1, (4, 8), 1.0);
+    let w = reals(2, (8, 4), 1.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
     for (level, limits) in [
         (Security::Bits128, [26, 53, 106, 214, 430]),

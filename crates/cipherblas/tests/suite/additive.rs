@@ -10,11 +10,9 @@ const SCHEMES: [Scheme; 3] = [Scheme::Ristretto, Scheme::P256, Scheme::Paillier]
 
 #[test]
 fn every_method_is_exact_under_every_scheme() {
-    let (x, w, b) = (
-        integers(1, (5, 4), 127),
-        integers(2, (4, 3), 127),
-        integers(3, 3, 9999),
-    );
+    let x = integers(1, (5, 4), 127);
+    let w = integers(2, (4, 3), 127);
+    let b = integers(3, 3, 9999);
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     for scheme in SCHEMES {
         for method in [
@@ -49,7 +47,7 @@ fn with_no_method_named_the_server_picks_by_its_weights() {
         let plan = case.job().scheme(Scheme::Ristretto).plan().unwrap();
         assert_eq!(
             [plan.method(), case.server(&plan).unwrap().method()],
-            [Method::Cheapest, method]
+            [Method::FewestAdditions, method]
         );
     }
 }
@@ -125,7 +123,8 @@ fn an_endless_search_is_refused_with_a_scheme_that_works() {
 fn results_at_the_corners_of_their_range_are_exact_in_every_block() {
     // Rows alternate in sign, so that neighbouring slots are as far apart as they can be.
     let x = Array2::from_shape_fn((200, 4), |(row, _)| if row % 2 == 0 { 128 } else { -128 });
-    let (w, b) = (Array2::from_elem((4, 1), -128), array![-1i64 << 16]);
+    let w = Array2::from_elem((4, 1), -128);
+    let b = array![-1i64 << 16];
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     for scheme in SCHEMES {
         let plan = case.job().scheme(scheme).plan().unwrap();
@@ -140,11 +139,9 @@ fn results_at_the_corners_of_their_range_are_exact_in_every_block() {
 
 #[test]
 fn reals_take_fixed_point() {
-    let (x, w, b) = (
-        reals(1, (4, 9), 3.0),
-        reals(2, (9, 3), 1e-3),
-        reals(3, 3, 0.1),
-    );
+    let x = reals(1, (4, 9), 3.0);
+    let w = reals(2, (9, 3), 1e-3);
+    let b = reals(3, 3, 0.1);
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     let want = times(&x, &w) + &b;
     case.check(&case.job().scheme(Scheme::Paillier).plan().unwrap(), &want);
@@ -184,10 +181,8 @@ fn zero_weights_give_fresh_ciphertexts_and_invalid_ones_do_not_load() {
     let case = Case::new("x @ w", &x).plain("w", &Array2::zeros((2, 1)));
     for scheme in SCHEMES {
         let plan = case.job().scheme(scheme).plan().unwrap();
-        let (client, server) = (
-            Client::generate(&plan).unwrap(),
-            case.server(&plan).unwrap(),
-        );
+        let client = Client::generate(&plan).unwrap();
+        let server = case.server(&plan).unwrap();
         let input = client.encrypt("x", &x).unwrap();
         let replies = [(); 2].map(|()| server.eval(client.public_keys(), [&input]).unwrap());
         assert_eq!(

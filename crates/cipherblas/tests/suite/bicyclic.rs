@@ -42,7 +42,9 @@ impl Chain {
     where
         T: Element + Mul<Output = T> + Sum,
     {
-        let (mut rows, mut words, mut operands) = (self.rows, Vec::new(), Vec::new());
+        let mut rows = self.rows;
+        let mut words = Vec::new();
+        let mut operands = Vec::new();
         let mut want: Option<Array2<T>> = None;
         for (at, &(columns, encrypted, transposed)) in self.factors.iter().enumerate() {
             let name = if at == self.x_at {
@@ -154,10 +156,8 @@ fn an_operand_may_be_several_factors() {
         array![[8, 19], [0, 27]].into_dyn(),
     );
 
-    let (x, w) = (
-        Array2::from_elem((2, 2), 0.2),
-        array![[0.2, 0.2], [0.2, 0.0]],
-    );
+    let x = Array2::from_elem((2, 2), 0.2);
+    let w = array![[0.2, 0.2], [0.2, 0.0]];
     let case = Case::new("x @ w @ w", &x).plain("w", &w);
     case.check(
         &case.job().plan().unwrap(),
@@ -183,18 +183,17 @@ fn the_longest_chain_is_right() {
 
 #[test]
 fn vectors_and_stacks_in_a_chain_follow_numpy() {
-    let (x, y, v) = (
-        array![[1, 2, 3], [4, 5, 6]],
-        array![[1, -1], [2, 0]],
-        array![1, 0, -2],
-    );
+    let x = array![[1, 2, 3], [4, 5, 6]];
+    let y = array![[1, -1], [2, 0]];
+    let v = array![1, 0, -2];
     let with_all = |formula| Case::new(formula, &x).encrypted("y", &y).encrypted("v", &v);
     check(with_all("x @ v @ y"), array![-21, 5].into_dyn());
     check(with_all("y @ (x @ v)"), array![3, -10].into_dyn());
     check(with_all("-y @ (v @ x.T)"), array![-3, 10].into_dyn());
     check(with_all("(x @ v) @ (y @ x @ v) + 1"), arr0(66).into_dyn());
 
-    let (stack, b) = (integers(1, (4, 5, 2), 9), integers(2, (5, 1), 9));
+    let stack = integers(1, (4, 5, 2), 9);
+    let b = integers(2, (5, 1), 9);
     let each: Vec<_> = stack
         .outer_iter()
         .map(|matrix| times(&times(&matrix, &y), &x) + &b)
@@ -218,11 +217,9 @@ fn long_and_thin_shapes_are_right() {
         [2049, 3, 2],
         [130, 70, 150],
     ] {
-        let (x, y, b) = (
-            reals(1, (n, m), 2.0),
-            reals(2, (m, p), 2.0),
-            reals(3, (n, p), 5.0),
-        );
+        let x = reals(1, (n, m), 2.0);
+        let y = reals(2, (m, p), 2.0);
+        let b = reals(3, (n, p), 5.0);
         let case = Case::new("x @ y + b", &x).encrypted("y", &y).plain("b", &b);
         case.check(
             &case
@@ -238,7 +235,8 @@ fn long_and_thin_shapes_are_right() {
 
 #[test]
 fn the_bound_of_one_product_is_close_to_its_error() {
-    let (x, y) = (reals(1, (43, 45), 2.0), reals(2, (45, 44), 2.0));
+    let x = reals(1, (43, 45), 2.0);
+    let y = reals(2, (45, 44), 2.0);
     let case = Case::new("x @ y", &x).encrypted("y", &y);
     let plan = case
         .job()
@@ -271,7 +269,8 @@ fn vary_rows_and_columns(method: Method) {
         .plan()
         .unwrap();
     for [rows, columns] in [[1, 1], [5, 31], [40, 6]] {
-        let (x, y) = (integers(1, (rows, 5), 9), integers(2, (columns, 5), 9));
+        let x = integers(1, (rows, 5), 9);
+        let y = integers(2, (columns, 5), 9);
         let want = times(&x, &y.t()) - 3;
         Case::new("", &x)
             .encrypted("y", &y)
@@ -321,10 +320,8 @@ fn each_encrypted_operand_must_be_given_under_one_key() {
         .unwrap();
     let server = Server::builder(&plan).prepare().unwrap();
     let [one, other] = [(); 2].map(|()| Client::generate(&plan).unwrap());
-    let (ours, theirs) = (
-        one.encrypt("x", &x).unwrap(),
-        other.encrypt("y", &x).unwrap(),
-    );
+    let ours = one.encrypt("x", &x).unwrap();
+    let theirs = other.encrypt("y", &x).unwrap();
     assert_refused!(server.eval(one.public_keys(), [&ours]), Invalid, "`y`");
     assert_refused!(
         server.eval(one.public_keys(), [&ours, &theirs]),

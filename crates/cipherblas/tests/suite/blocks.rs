@@ -69,10 +69,8 @@ impl Sides {
 
     /// Runs a job of the declared shapes, checks the stated sizes, and counts its blocks.
     fn check(&self, files: &[&[u8]], want: ArrayD<i64>) -> usize {
-        let (reply, sizes) = (
-            self.eval(files, 0..usize::MAX, b"").unwrap(),
-            self.plan.sizes(),
-        );
+        let reply = self.eval(files, 0..usize::MAX, b"").unwrap();
+        let sizes = self.plan.sizes();
         assert_eq!(self.decrypt(&[&reply]).unwrap(), want, "{}", self.plan);
         assert_eq!(
             [files.concat().len() as u64, reply.len() as u64],
@@ -87,7 +85,8 @@ impl Sides {
 
 /// `x @ w` in three or more blocks, with `x` and the answer.
 fn tall() -> (Sides, Array2<i64>, ArrayD<i64>) {
-    let (x, w) = (integers(1, (ROWS, 3), 8), integers(2, (3, 2), 8));
+    let x = integers(1, (ROWS, 3), 8);
+    let w = integers(2, (3, 2), 8);
     let case = Case::new("x @ w", &x).plain("w", &w);
     (
         Sides::new(&case, case.job()),
@@ -136,7 +135,8 @@ fn one_row_more_than_a_block_makes_a_second() {
 
 #[test]
 fn other_methods_and_stacks_are_cut_too() {
-    let (x, w) = (integers(3, (ROWS, 2), 3), integers(4, (2, 1), 3));
+    let x = integers(3, (ROWS, 2), 3);
+    let w = integers(4, (2, 1), 3);
     let case = Case::new("x @ w", &x).plain("w", &w);
     let sides = Sides::new(&case, case.job().method(Method::Diagonal));
     let file = sides.encrypt("x", &x).unwrap().concat();
@@ -163,7 +163,8 @@ fn other_methods_and_stacks_are_cut_too() {
 
 #[test]
 fn an_operand_that_is_not_row_wise_goes_with_every_block() {
-    let (x, w) = (integers(6, (2 * ROWS, 2), 3), integers(7, (2, 2), 3));
+    let x = integers(6, (2 * ROWS, 2), 3);
+    let w = integers(7, (2, 2), 3);
     let case = Case::new("x @ w", &x).encrypted("w", &w);
     let sides = Sides::new(&case, case.job());
     let file = sides.encrypt("x", &x).unwrap().concat();
@@ -195,7 +196,9 @@ fn parts_join_only_if_they_hold_each_block_of_one_result_once() {
     let (sides, x, want) = tall();
     let [file, other] = [(); 2].map(|()| sides.encrypt("x", &x).unwrap().concat());
     let part = |blocks| sides.eval(&[&file], blocks, b"v1").unwrap();
-    let (a, b, c) = (part(0..1), part(1..2), part(2..99));
+    let a = part(0..1);
+    let b = part(1..2);
+    let c = part(2..99);
     assert_eq!(sides.decrypt(&[&c, &a, &b]).unwrap(), want);
     assert_eq!(inspect(&b[..], Limits::default()).unwrap().part, Some(1..2));
 
@@ -232,7 +235,8 @@ fn parts_join_only_if_they_hold_each_block_of_one_result_once() {
 fn a_file_with_blocks_lost_moved_or_mixed_is_refused() {
     let (sides, x, _) = tall();
     let [blocks, others] = [(); 2].map(|()| sides.encrypt("x", &x).unwrap());
-    let (whole, rest) = (blocks.concat(), blocks[2..].concat());
+    let whole = blocks.concat();
+    let rest = blocks[2..].concat();
     for (file, cause) in [
         (blocks[..2].concat(), "truncated"),
         (whole[..whole.len() - 1].to_vec(), "truncated"),
@@ -264,7 +268,8 @@ fn a_file_with_blocks_lost_moved_or_mixed_is_refused() {
 fn no_change_to_a_place_is_accepted() {
     let (sides, x, _) = tall();
     let blocks = sides.encrypt("x", &x).unwrap();
-    let (rest, mut len) = (blocks[1..].concat(), 0);
+    let rest = blocks[1..].concat();
+    let mut len = 0;
     forge(&blocks[0], 0, |description| len = description.len());
     for (at, step) in (0..len).flat_map(|at| [(at, 1), (at, 0x80), (at, 0xff)]) {
         let first = forge(&blocks[0], 0, |bytes| {

@@ -48,11 +48,13 @@ proptest! {
     ) {
         let plan = |job: Job| if public { job.public_encryption() } else { job }.method(Method::Blas).plan().unwrap();
         if exact {
-            let (x, y) = (integers(1, (k, n), 127), integers(2, (k, p), 127));
+            let x = integers(1, (k, n), 127);
+            let y = integers(2, (k, p), 127);
             let case = Case::new("5 - x.T @ y", &x).encrypted("y", &y);
             case.check_exact(&plan(case.job()), &(5 - times(&x.t(), &y)));
         } else {
-            let (x, y) = (reals(1, (n, k), 3.0), reals(2, (p, k), 0.1));
+            let x = reals(1, (n, k), 3.0);
+            let y = reals(2, (p, k), 0.1);
             let case = Case::new("x @ y.T", &x).encrypted("y", &y);
             case.check(&plan(case.job()), &times(&x, &y.t()));
         }
@@ -88,15 +90,11 @@ proptest! {
 
 #[test]
 fn stacks_at_the_corner_of_their_range_and_in_the_clear() {
-    let (x, w) = (
-        Array3::from_elem((70, 16, 64), -128i64),
-        Array3::from_elem((70, 64, 2), 128i64),
-    );
+    let x = Array3::from_elem((70, 16, 64), -128i64);
+    let w = Array3::from_elem((70, 64, 2), 128i64);
     let case = Case::new("x @ w", &x).encrypted("w", &w);
-    let (plan, want) = (
-        case.job().method(Method::Blas).plan().unwrap(),
-        each_times(&x, &w),
-    );
+    let plan = case.job().method(Method::Blas).plan().unwrap();
+    let want = each_times(&x, &w);
     assert_names(&plan, "batch");
     case.check_exact(&plan, &want);
     let reference = Reference::new(&plan)
@@ -159,10 +157,8 @@ fn the_planner_takes_the_variant_that_suits_the_shape() {
 
 #[test]
 fn thin_products_are_right_for_any_number_of_rows_and_their_bound_is_close() {
-    let (w, job) = (
-        reals(2, (300, 1200), 1.0),
-        declared("x @ y", [2, 300, 1200], false),
-    );
+    let w = reals(2, (300, 1200), 1.0);
+    let job = declared("x @ y", [2, 300, 1200], false);
     let plan = job.plan().unwrap();
     assert_names(&plan, "polynomial products");
     for rows in [1, 2, 7] {
@@ -179,11 +175,9 @@ fn thin_products_are_right_for_any_number_of_rows_and_their_bound_is_close() {
 
 #[test]
 fn a_plan_for_one_vector_takes_thousands_in_bands() {
-    let (x, w, b) = (
-        integers(1, (1600, 200), 99),
-        integers(2, (200, 150), 99),
-        integers(3, 150, 99),
-    );
+    let x = integers(1, (1600, 200), 99);
+    let w = integers(2, (200, 150), 99);
+    let b = integers(3, 150, 99);
     let want = times(&x, &w) + &b;
     for (formula, want) in [
         ("x @ w + b", want.view()),
@@ -208,7 +202,8 @@ fn a_plan_for_one_vector_takes_thousands_in_bands() {
 
 #[test]
 fn a_few_dozen_vectors_take_compact_weights_on_either_side() {
-    let (x, w) = (integers(1, (40, 500), 999), integers(2, (500, 700), 999));
+    let x = integers(1, (40, 500), 999);
+    let w = integers(2, (500, 700), 999);
     let want = times(&x, &w);
     for (formula, want) in [("x @ w", want.view()), ("w.T @ x.T", want.t())] {
         let case = Case::new(formula, &x).plain("w", &w);
@@ -224,10 +219,8 @@ fn a_few_dozen_vectors_take_compact_weights_on_either_side() {
 
 #[test]
 fn shared_masks_shrink_a_tall_result_and_byte_weights_stay_exact() {
-    let (x, w) = (
-        Array2::from_elem((9000, 600), -128i64),
-        integers(2, (600, 13), 127),
-    );
+    let x = Array2::from_elem((9000, 600), -128i64);
+    let w = integers(2, (600, 13), 127);
     let case = Case::new("x @ w", &x).plain("w", &w);
     let [shared, separate] = [case.job(), case.job().public_encryption()]
         .map(|job| job.method(Method::Blas).plan().unwrap());

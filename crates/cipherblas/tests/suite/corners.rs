@@ -15,19 +15,15 @@ fn check(inner: usize, formula: &str, exact: bool, plans: impl Fn(Job) -> Vec<Pl
     } else {
         (2.0, -1.0 + 0.499 / 65536.0)
     };
-    let (x, w) = (
-        Array2::from_elem((1, inner), top),
-        Array2::from_elem((inner, 1), weight),
-    );
+    let x = Array2::from_elem((1, inner), top);
+    let w = Array2::from_elem((inner, 1), weight);
     let [left, right] =
         [([1, inner], top), ([inner, 1], -weight)].map(|(shape, end)| match exact {
             true => Operand::integer(shape, -end as i64..=end as i64),
             false => Operand::real(shape, -end..=end),
         });
-    let (job, case) = (
-        Job::new(formula).unwrap().encrypted("x", left),
-        Case::new(formula, &x),
-    );
+    let job = Job::new(formula).unwrap().encrypted("x", left);
+    let case = Case::new(formula, &x);
     let (job, case) = match formula {
         "x @ w" => (job.plain("w", right), case.plain("w", &w)),
         _ => (job.encrypted("y", right), case.encrypted("y", &w)),
@@ -126,10 +122,8 @@ fn the_largest_inner_dimension_holds_with_a_ciphertext_for_each_term() {
 /// A bound is 10.2 deviations of the noise, plus worst cases.
 #[test]
 fn measured_noise_is_below_its_estimate_and_has_no_heavy_tail() {
-    let (x, w) = (
-        reals(1, (64, 32), 1.0).signum(),
-        reals(2, (32, 64), 1.0).signum() * 0.999,
-    );
+    let x = reals(1, (64, 32), 1.0).signum();
+    let w = reals(2, (32, 64), 1.0).signum() * 0.999;
     for case in [
         Case::new("x @ w", &x).plain("w", &w),
         Case::new("x @ w", &x).encrypted("w", &w),

@@ -31,7 +31,8 @@ fn outputs_on_both_sides_of_the_slot_count_are_right() {
 
 #[test]
 fn a_vector_longer_than_a_ciphertext_is_exact() {
-    let (x, w) = (integers(1, (1, 6000), 127), integers(2, (6000, 70), 127));
+    let x = integers(1, (1, 6000), 127);
+    let w = integers(2, (6000, 70), 127);
     let case = Case::new("x @ w", &x).plain("w", &w);
     case.check_exact(
         &case.job().method(Method::Diagonal).plan().unwrap(),
@@ -43,10 +44,8 @@ fn a_vector_longer_than_a_ciphertext_is_exact() {
 fn integers_at_the_same_corner_are_exact() {
     for (inner, limit) in [(1, (1 << 24) - 1), (4096, 1), (4096, 1 << 17)] {
         for (x, w) in [(limit, limit), (-limit, limit)] {
-            let (xs, ws) = (
-                Array2::from_elem((3, inner), x),
-                Array2::from_elem((inner, 40), w),
-            );
+            let xs = Array2::from_elem((3, inner), x);
+            let ws = Array2::from_elem((inner, 40), w);
             let job = Job::new("x @ w")
                 .unwrap()
                 .method(Method::Diagonal)
@@ -83,10 +82,8 @@ fn any_number_of_vectors_works() {
 
 #[test]
 fn a_diagonal_matrix_needs_no_rotation_keys() {
-    let (x, w) = (
-        array![[1, -2, 3, -4, 5]],
-        Array2::from_diag(&array![2, 3, 5, 7, 11]),
-    );
+    let x = array![[1, -2, 3, -4, 5]];
+    let w = Array2::from_diag(&array![2, 3, 5, 7, 11]);
     let case = Case::new("x @ w", &x).plain("w", &w);
     let plan = case.job().method(Method::Diagonal).plan().unwrap();
     assert!(
@@ -112,7 +109,8 @@ fn a_diagonal_matrix_needs_no_rotation_keys() {
 
 #[test]
 fn a_band_needs_few_keys() {
-    let (x, mut w) = (reals(1, (1, 1000), 1.0), reals(2, (1000, 1000), 1.0));
+    let x = reals(1, (1, 1000), 1.0);
+    let mut w = reals(2, (1000, 1000), 1.0);
     let dense = Case::new("x @ w", &x)
         .plain("w", &w)
         .job()

@@ -21,11 +21,9 @@ fn files() -> Files {
 }
 
 fn files_under(method: Method) -> Files {
-    let (x, w, b) = (
-        reals(1, (3, 2), 1.0),
-        reals(2, (2, 2), 1.0),
-        reals(3, 2, 1.0),
-    );
+    let x = reals(1, (3, 2), 1.0);
+    let w = reals(2, (2, 2), 1.0);
+    let b = reals(3, 2, 1.0);
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     let plan = case.job().method(method).tolerance(1e-3).plan().unwrap();
     let client = Client::generate(&plan).unwrap();
@@ -137,13 +135,14 @@ fn objects_can_follow_each_other_in_one_stream() {
 
 #[test]
 fn a_forged_plan_is_refused_or_keeps_the_promise_that_it_states() {
-    for method in [Method::Blas, Method::Diagonal, Method::Cheapest] {
+    for method in [Method::Blas, Method::Diagonal, Method::FewestAdditions] {
         let Files {
             case, want, plan, ..
         } = files_under(method);
         forge_every_byte(&case, &want, &plan);
     }
-    let (x, w) = (reals(1, (4100, 2), 1.0), reals(2, (2, 2), 1.0));
+    let x = reals(1, (4100, 2), 1.0);
+    let w = reals(2, (2, 2), 1.0);
     let tall = Case::new("x @ w", &x).plain("w", &w);
     let plan = tall.job().tolerance(1e-3).plan().unwrap();
     assert!(plan.to_string().contains("CP-MM"), "{plan}");
@@ -167,7 +166,9 @@ fn forge_every_byte(case: &Case<f64>, want: &Array2<f64>, plan: &Plan) {
     let tolerance = payload
         .windows(8)
         .position(|bytes| bytes == 1e-3f64.to_le_bytes());
-    let (schedule, mut refused, mut accepted) = (tolerance.unwrap() + 12, 0, 0);
+    let schedule = tolerance.unwrap() + 12;
+    let mut refused = 0;
+    let mut accepted = 0;
     for at in 0..payload.len() {
         for step in [1, 0x40, 0xff] {
             let forged = forge(&file, 0, |payload| {

@@ -117,7 +117,7 @@ proptest! {
     #[test]
     fn property_additive_schemes_take_every_form(form in forms(), seed: u32, method in 0..5usize) {
         let form = Form { shape: form.shape.map(|side| side.min(9)), ..form };
-        let method = [Method::Cheapest, Method::Schoolbook, Method::Strassen, Method::Cussen, Method::Table][method];
+        let method = [Method::FewestAdditions, Method::Schoolbook, Method::Strassen, Method::Cussen, Method::Table][method];
         let (case, want) = form.build(|index, shape| integers(u64::from(seed) + index, shape, 200));
         case.check_exact(&case.job().method(method).plan().unwrap(), &want);
         let (case, want) = form.build(|index, shape| reals(u64::from(seed) + index, shape, 2.0));
@@ -148,7 +148,8 @@ proptest! {
 
 #[test]
 fn vectors_follow_numpy() {
-    let (vector, matrix) = (array![1, -2, 3], array![[1, 2], [3, 4], [5, 6]]);
+    let vector = array![1, -2, 3];
+    let matrix = array![[1, 2], [3, 4], [5, 6]];
     let check =
         |case: Case<i64>, want: ArrayD<i64>| case.check_exact(&case.job().plan().unwrap(), &want);
     check(
@@ -175,25 +176,25 @@ fn vectors_follow_numpy() {
 
 #[test]
 fn a_vector_bias_is_added_to_every_row() {
-    let (x, w, b) = (
-        reals(1, (50, 27), 1.0),
-        reals(2, (27, 5), 1.0),
-        reals(3, 5, 9.0),
-    );
+    let x = reals(1, (50, 27), 1.0);
+    let w = reals(2, (27, 5), 1.0);
+    let b = reals(3, 5, 9.0);
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     case.check(&case.job().plan().unwrap(), &(times(&x, &w) + &b));
 }
 
 #[test]
 fn an_outer_product_keeps_its_shape() {
-    let (x, w) = (reals(1, (300, 1), 1.0), reals(2, (1, 3), 1.0));
+    let x = reals(1, (300, 1), 1.0);
+    let w = reals(2, (1, 3), 1.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
     case.check(&case.job().plan().unwrap(), &times(&x, &w));
 }
 
 #[test]
 fn a_stack_of_matrices_is_multiplied_one_by_one() {
-    let (x, w) = (integers(1, (3, 4, 5), 99), integers(2, (5, 2), 99));
+    let x = integers(1, (3, 4, 5), 99);
+    let w = integers(2, (5, 2), 99);
     let b = integers(3, (4, 2), 99);
     let each: Vec<_> = x
         .outer_iter()
@@ -236,11 +237,9 @@ fn any_row_count_works_on_both_sides_of_the_ring_degree() {
 
 #[test]
 fn a_bias_with_a_value_for_each_row_reaches_later_blocks() {
-    let (x, w, b) = (
-        integers(1, (9000, 2), 9),
-        integers(2, (2, 3), 9),
-        integers(3, (9000, 1), 999),
-    );
+    let x = integers(1, (9000, 2), 9);
+    let w = integers(2, (2, 3), 9);
+    let b = integers(3, (9000, 1), 999);
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     for method in RLWE_METHODS {
         let plan = case.job().method(method).plan().unwrap();
@@ -252,10 +251,8 @@ fn a_bias_with_a_value_for_each_row_reaches_later_blocks() {
 #[test]
 fn memory_order_and_element_type_do_not_matter() {
     let wide = reals(1, (12, 14), 1.0).mapv(|value| value as f32);
-    let (x, w) = (
-        wide.slice(s![..;-2, 1..;3]),
-        integers(2, (4, 5), 100).mapv(|value| value as i8),
-    );
+    let x = wide.slice(s![..;-2, 1..;3]);
+    let w = integers(2, (4, 5), 100).mapv(|value| value as i8);
     let w = w.t();
     let job = Job::new("x @ w").unwrap().encrypted("x", Operand::like(&x));
     let plan = job.plain("w", Operand::like(&w)).plan().unwrap();
@@ -276,7 +273,8 @@ fn memory_order_and_element_type_do_not_matter() {
 
 #[test]
 fn the_reference_is_exact_past_2_to_the_53() {
-    let (x, w) = (array![[2_000_000_001i64, 3]], array![2_000_000_003i64, -1]);
+    let x = array![[2_000_000_001i64, 3]];
+    let w = array![2_000_000_003i64, -1];
     let plan = Case::new("x @ w", &x).plain("w", &w).job().plan().unwrap();
     let reference = Reference::new(&plan)
         .operand("x", &x)

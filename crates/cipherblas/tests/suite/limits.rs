@@ -43,13 +43,12 @@ fn the_deepest_formulas_need_raised_limits_on_both_sides() {
 
 #[test]
 fn a_server_refuses_what_a_stranger_sends_past_its_limits() {
-    let (x, w) = (reals(1, (3, 2), 1.0), reals(2, (2, 400), 1.0));
+    let x = reals(1, (3, 2), 1.0);
+    let w = reals(2, (2, 400), 1.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
     let theirs = case.job().tolerance(1e-5).plan().unwrap();
-    let (client, file) = (
-        Client::generate(&theirs).unwrap(),
-        stored(|to| theirs.write_to(to)),
-    );
+    let client = Client::generate(&theirs).unwrap();
+    let file = stored(|to| theirs.write_to(to));
     let send = |rows| {
         stored(|to| {
             client
@@ -64,7 +63,8 @@ fn a_server_refuses_what_a_stranger_sends_past_its_limits() {
             [&Ciphertext::read_from(&plan, input)?],
         )
     };
-    let (few, many) = (send(3), send(300));
+    let few = send(3);
+    let many = send(300);
     serve(Limits::default(), &many).unwrap();
     let entries = limits(|of| of.entries = 2000);
     serve(entries, &few).unwrap();

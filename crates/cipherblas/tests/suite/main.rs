@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod additive;
+mod attacks;
 mod bicyclic;
 mod blocks;
 mod coefficients;
@@ -17,6 +18,7 @@ mod planner;
 mod privacy;
 mod random;
 mod refusals;
+mod sanitiser;
 mod service;
 mod uneven;
 mod warnings;

@@ -38,7 +38,8 @@ fn the_least_traffic_is_less() {
 
 #[test]
 fn a_long_vector_makes_a_small_input() {
-    let (x, w) = (reals(1, 6000, 1.0), reals(2, (6000, 40), 1.0));
+    let x = reals(1, 6000, 1.0);
+    let w = reals(2, (6000, 40), 1.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
     let plan = case.job().least(Goal::Traffic).plan().unwrap();
     assert!(plan.sizes().input < 200_000, "{plan}");
@@ -47,12 +48,11 @@ fn a_long_vector_makes_a_small_input() {
 
 #[test]
 fn keys_stay_under_their_cap() {
-    let (x, w) = (reals(1, (2, 60), 1.0), reals(2, (60, 50), 1.0));
+    let x = reals(1, (2, 60), 1.0);
+    let w = reals(2, (60, 50), 1.0);
     let square = Case::new("(x @ w) ** 2", &x).plain("w", &w);
-    let (linear, both) = (
-        Case::new("x @ w", &x).plain("w", &w),
-        Case::new("x @ w", &x).encrypted("w", &w),
-    );
+    let linear = Case::new("x @ w", &x).plain("w", &w);
+    let both = Case::new("x @ w", &x).encrypted("w", &w);
     for (case, method, power) in [
         (square, Method::Tensor, 2),
         (linear, Method::Diagonal, 1),
@@ -67,7 +67,7 @@ fn keys_stay_under_their_cap() {
     assert_refused!(
         job("x * x @ w", [4; 3], false).max_key_bytes(1000).plan(),
         Limit,
-        "keys within 1.00 kB",
+        "keys within 1.0 kB",
         "least cap that works"
     );
 }
@@ -83,7 +83,7 @@ fn a_cap_on_memory_changes_the_plan_or_is_blamed() {
     assert_refused!(
         large.max_memory_bytes(1_000_000).plan(),
         Limit,
-        "memory within 1.00 MB",
+        "memory within 1.0 MB",
         "least cap that works"
     );
 }
@@ -130,10 +130,8 @@ fn the_bound_of_one_product_is_within_100_times_its_error() {
         Method::Tensor,
     ];
     for [rows, inner, columns] in [[40, 40, 40], [1, 300, 1200], [3000, 9, 2], [34, 1, 34]] {
-        let (x, w) = (
-            reals(1, (rows, inner), 1.0),
-            reals(2, (inner, columns), 1.0),
-        );
+        let x = reals(1, (rows, inner), 1.0);
+        let w = reals(2, (inner, columns), 1.0);
         let cases = [
             Case::new("x @ w", &x).plain("w", &w),
             Case::new("x @ w", &x).encrypted("w", &w),

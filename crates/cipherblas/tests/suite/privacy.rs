@@ -13,15 +13,11 @@ const OPTIONS: [fn(Job) -> Job; 2] = [Job::hide_plain, Job::share_result];
 
 #[test]
 fn every_method_hides_reals_within_the_bound_and_integers_exactly() {
-    let (x, w, b) = (
-        reals(1, (5, 21), 2.0),
-        reals(2, (21, 7), 0.3),
-        reals(3, 7, 1.0),
-    );
-    let (case, want) = (
-        Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b),
-        times(&x, &w) + &b,
-    );
+    let x = reals(1, (5, 21), 2.0);
+    let w = reals(2, (21, 7), 0.3);
+    let b = reals(3, 7, 1.0);
+    let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
+    let want = times(&x, &w) + &b;
     for option in OPTIONS {
         let plans = each_kind(&option(case.job()));
         assert_eq!(plans.len(), 5);
@@ -30,11 +26,9 @@ fn every_method_hides_reals_within_the_bound_and_integers_exactly() {
             case.check(&plan, &want);
         }
     }
-    let (x, w, b) = (
-        integers(1, (5, 21), 99),
-        integers(2, (21, 7), 99),
-        integers(3, 7, 999),
-    );
+    let x = integers(1, (5, 21), 99);
+    let w = integers(2, (21, 7), 99);
+    let b = integers(3, 7, 999);
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     for plan in each_kind(&case.job().hide_plain().public_encryption()) {
         assert!(
@@ -47,11 +41,9 @@ fn every_method_hides_reals_within_the_bound_and_integers_exactly() {
 
 #[test]
 fn two_encrypted_factors_hide_their_bias() {
-    let (x, y, b) = (
-        integers(1, (9, 14), 50),
-        integers(2, (14, 6), 50),
-        integers(3, 6, 999),
-    );
+    let x = integers(1, (9, 14), 50);
+    let y = integers(2, (14, 6), 50);
+    let b = integers(3, 6, 999);
     let case = Case::new("x @ y + b", &x).encrypted("y", &y).plain("b", &b);
     for plan in each_kind(&case.job().hide_plain()) {
         case.check_exact(&plan, &(times(&x, &y) + &b));
@@ -60,11 +52,9 @@ fn two_encrypted_factors_hide_their_bias() {
 
 #[test]
 fn a_hidden_result_has_any_number_of_rows() {
-    let (x, w, b) = (
-        reals(1, (4200, 3), 1.0),
-        reals(2, (3, 2), 1.0),
-        reals(3, 2, 1.0),
-    );
+    let x = reals(1, (4200, 3), 1.0);
+    let w = reals(2, (3, 2), 1.0);
+    let b = reals(3, 2, 1.0);
     let case = |x: Array2<f64>| Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     for plan in each_kind(&case(x.clone()).job().tolerance(1e-3).hide_plain()) {
         for rows in [1, 4200] {
@@ -76,16 +66,13 @@ fn a_hidden_result_has_any_number_of_rows() {
 
 #[test]
 fn whole_formulas_take_fixed_point() {
-    let (x, y) = (reals(1, (6, 4), 3.0), reals(2, (6, 4), 0.01));
-    let (w, b, k) = (
-        reals(3, (4, 4), 1.0),
-        reals(4, 4, 5.0),
-        reals(5, (2, 2), 1.0),
-    );
-    let (pair, layer) = (
-        |formula| Case::new(formula, &x).encrypted("y", &y),
-        times(&x, &w) + &b,
-    );
+    let x = reals(1, (6, 4), 3.0);
+    let y = reals(2, (6, 4), 0.01);
+    let w = reals(3, (4, 4), 1.0);
+    let b = reals(4, 4, 5.0);
+    let k = reals(5, (2, 2), 1.0);
+    let pair = |formula| Case::new(formula, &x).encrypted("y", &y);
+    let layer = times(&x, &w) + &b;
     let cases = [
         (pair("x / 3 - y * 0.7"), &x / 3.0 - &y * 0.7),
         (pair("x * y + x - 0.1"), &x * &y + &x - 0.1),
@@ -119,7 +106,8 @@ fn whole_formulas_take_fixed_point() {
 
 #[test]
 fn a_shared_result_is_the_same_under_every_key() {
-    let (x, w) = (reals(1, (3, 8), 1.0), reals(2, (8, 3), 1.0));
+    let x = reals(1, (3, 8), 1.0);
+    let w = reals(2, (8, 3), 1.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
     for shared in [false, true] {
         let job = case.job().scheme(Scheme::Ckks);
@@ -162,13 +150,12 @@ fn zero_weights_give_a_fresh_reply_and_no_diagonals_are_listed() {
         assert!((w.sum() == 0 || lists(named.clone())) && !lists(named.hide_plain()));
         for plan in each_kind(&case.job().hide_plain()) {
             case.check_exact(&plan, &times(&x, &w));
-            let (client, server) = (
-                Client::generate(&plan).unwrap(),
-                case.server(&plan).unwrap(),
-            );
+            let client = Client::generate(&plan).unwrap();
+            let server = case.server(&plan).unwrap();
             let input = client.encrypt("x", &x).unwrap();
             let reply = || stored(|to| server.eval(client.public_keys(), [&input])?.write_to(to));
-            let (one, other) = (reply(), reply());
+            let one = reply();
+            let other = reply();
             let equal = one
                 .iter()
                 .zip(&other)
@@ -217,7 +204,8 @@ fn each_side_can_insist_and_the_flooding_key_encrypts_nothing() {
 
 #[test]
 fn nothing_random_repeats_across_calls_threads_or_blocks() {
-    let (zeros, w) = (Array2::<i64>::zeros((4200, 2)), Array2::<i64>::eye(2));
+    let zeros = Array2::<i64>::zeros((4200, 2));
+    let w = Array2::<i64>::eye(2);
     let job = Case::new("x @ w", &zeros).plain("w", &w).job();
     let few = Case::new("x @ w", &zeros.slice(s![..70, ..]))
         .plain("w", &w)
@@ -230,14 +218,10 @@ fn nothing_random_repeats_across_calls_threads_or_blocks() {
     ]
     .concat()
     {
-        let (client, rows) = (
-            Client::generate(&plan).unwrap(),
-            plan.operand_shape("x").unwrap()[0],
-        );
-        let (sender, zeros) = (
-            Encryptor::new(&plan, client.public_keys()),
-            zeros.slice(s![..rows, ..]),
-        );
+        let client = Client::generate(&plan).unwrap();
+        let rows = plan.operand_shape("x").unwrap()[0];
+        let sender = Encryptor::new(&plan, client.public_keys());
+        let zeros = zeros.slice(s![..rows, ..]);
         let encrypt = |turn: usize| match &sender {
             Ok(sender) if turn < 2 => stored(|to| sender.encrypt("x", &zeros)?.write_to(to)),
             _ => stored(|to| client.encrypt("x", &zeros)?.write_to(to)),

@@ -178,8 +178,11 @@ fn data_outside_the_plan_is_refused_by_its_place_and_not_its_value() {
 
 #[test]
 fn a_server_refuses_weights_outside_the_plan() {
-    let (plan, good) = (small_plan(), reals(1, (3, 2), 1.0));
-    let (large, turned, builder) = (&good + 2.0, good.t(), || Server::builder(&plan));
+    let plan = small_plan();
+    let good = reals(1, (3, 2), 1.0);
+    let large = &good + 2.0;
+    let turned = good.t();
+    let builder = || Server::builder(&plan);
     assert_refused!(builder().plain("w", &large), OutOfBounds, "row 0, column 0");
     assert_refused!(builder().plain("w", &turned), Invalid, "shape mismatch");
     assert_refused!(builder().plain("x", &turned), Invalid, "encrypted");
@@ -207,11 +210,13 @@ fn a_bias_that_differs_by_row_fixes_the_row_count() {
 
 #[test]
 fn keys_and_ciphertexts_must_belong_together() {
-    let (plan, x) = (small_plan(), reals(1, (2, 3), 0.5));
+    let plan = small_plan();
+    let x = reals(1, (2, 3), 0.5);
     let other_plan = plan_for("x @ w", unit(&[2, 3]), unit(&[3, 2])).unwrap();
     let [client, neighbour, stranger] =
         [&plan, &plan, &other_plan].map(|plan| Client::generate(plan).unwrap());
-    let (server, keys) = (small_server(&plan), client.public_keys());
+    let server = small_server(&plan);
+    let keys = client.public_keys();
     let input = client.encrypt("x", &x).unwrap();
     let reply = server.eval(keys, [&input]).unwrap();
 

@@ -40,10 +40,8 @@ fn two_plans_serve_sixteen_clients_at_once() {
         for seed in 0..16 {
             let (server, plan, w) = &tenants[seed % 2];
             scope.spawn(move || {
-                let (client, x) = (
-                    Client::generate(plan).unwrap(),
-                    reals(seed as u64, (10, 20), 1.0),
-                );
+                let client = Client::generate(plan).unwrap();
+                let x = reals(seed as u64, (10, 20), 1.0);
                 let input = client.encrypt("x", &x).unwrap();
                 let reply = server.eval(client.public_keys(), [&input]).unwrap();
                 largest_error(
@@ -58,7 +56,8 @@ fn two_plans_serve_sixteen_clients_at_once() {
 
 #[test]
 fn new_weights_need_no_new_keys_or_ciphertexts() {
-    let (x, w) = (integers(1, (4, 6), 100), integers(2, (6, 3), 100));
+    let x = integers(1, (4, 6), 100);
+    let w = integers(2, (6, 3), 100);
     let plan = Case::new("x @ w", &x).plain("w", &w).job().plan().unwrap();
     let client = Client::generate(&plan).unwrap();
     let input = client.encrypt("x", &x).unwrap();
@@ -76,7 +75,8 @@ fn new_weights_need_no_new_keys_or_ciphertexts() {
 #[test]
 fn the_thread_count_does_not_change_the_answer() {
     for method in RLWE_METHODS {
-        let (x, w) = (integers(1, (70, 9), 100), integers(2, (9, 700), 100));
+        let x = integers(1, (70, 9), 100);
+        let w = integers(2, (9, 700), 100);
         let case = Case::new("x @ w", &x).plain("w", &w);
         let plan = case.job().method(method).plan().unwrap();
         for threads in [1, 3, 16] {
@@ -95,10 +95,8 @@ fn each_stage_reports_progress_and_can_be_cancelled() {
         let x = reals(1, (40, 30), 1.0);
         let case = Case::new("x @ w", &x).plain("w", &reals(2, (30, 20), 1.0));
         let plan = case.job().method(method).plan().unwrap();
-        let (client, server) = (
-            Client::generate(&plan).unwrap(),
-            case.server(&plan).unwrap(),
-        );
+        let client = Client::generate(&plan).unwrap();
+        let server = case.server(&plan).unwrap();
         let input = client.encrypt("x", &x).unwrap();
         let reply = server.eval(client.public_keys(), [&input]).unwrap();
 
@@ -134,10 +132,8 @@ fn debug_output_holds_no_secret_and_no_weight() {
         let x = reals(1, (2, 2), 1.0);
         let case = Case::new("x @ w", &x).plain("w", &Array2::from_elem((2, 2), 0.123456));
         let plan = case.job().method(method).plan().unwrap();
-        let (client, server) = (
-            Client::generate(&plan).unwrap(),
-            case.server(&plan).unwrap(),
-        );
+        let client = Client::generate(&plan).unwrap();
+        let server = case.server(&plan).unwrap();
         let text = format!("{client:?}{server:?}");
         assert!(
             text.len() < stored(|to| client.write_secret_key(to)).len() && !text.contains("123456")

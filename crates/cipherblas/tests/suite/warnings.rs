@@ -134,7 +134,7 @@ fn an_input_past_the_file_limit_is_refused_when_it_is_planned() {
     limits.file_bytes = 1_000_000;
     let job = Job::within("sum(x)", limits).unwrap();
     let job = job.encrypted("x", Operand::real([1_000_000], -1.0..=1.0));
-    assert_refused!(job.plan(), Limit, "file limit is 1.00 MB");
+    assert_refused!(job.plan(), Limit, "file limit is 1.0 MB");
 }
 
 #[test]

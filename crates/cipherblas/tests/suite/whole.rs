@@ -21,25 +21,25 @@ fn two_encrypted_integers_multiply() {
 #[test]
 fn sixty_plain_factors_use_up_no_scale() {
     let case = Case::new(&format!("x{}", " * 0.8".repeat(60)), &array![0.6]);
-    let (plan, want) = (case.job().plan().unwrap(), 0.6 * 0.8f64.powi(60));
+    let plan = case.job().plan().unwrap();
+    let want = 0.6 * 0.8f64.powi(60);
     case.check(&plan, &array![want]);
     assert!(plan.error_bound() < want * 1e-5, "{plan}");
 }
 
 #[test]
 fn mixed_magnitudes_get_an_honest_bound() {
-    let (x, w) = (array![0.3, 150000.25, 4e-9, 2.0], reals(1, (4, 3), 1.0));
+    let x = array![0.3, 150000.25, 4e-9, 2.0];
+    let w = reals(1, (4, 3), 1.0);
     let case = Case::new("(x + v) @ w", &x).plain("v", &x).plain("w", &w);
     case.check(&case.job().plan().unwrap(), &(&x + &x).dot(&w));
 }
 
 #[test]
 fn terms_at_different_levels_add() {
-    let (x, w, b) = (
-        reals(1, (9, 20), 1.0),
-        reals(2, (20, 7), 1.0),
-        reals(3, 7, 1.0),
-    );
+    let x = reals(1, (9, 20), 1.0);
+    let w = reals(2, (20, 7), 1.0);
+    let b = reals(3, 7, 1.0);
     let case = Case::new("(x @ w + b) * (x @ w + b) + x @ w", &x)
         .plain("w", &w)
         .plain("b", &b);
@@ -51,7 +51,8 @@ fn terms_at_different_levels_add() {
 
 #[test]
 fn a_sum_over_rows_takes_the_planned_rows_and_no_others() {
-    let (x, b) = (reals(1, (8, 3), 1.0), reals(2, 3, 1.0));
+    let x = reals(1, (8, 3), 1.0);
+    let b = reals(2, 3, 1.0);
     let mean = Case::new("mean(x, 0)", &x);
     let gram = Case::new("(x + b).T @ (x + b)", &x).plain("b", &b);
     for (case, want) in [
@@ -73,7 +74,8 @@ fn additive_schemes_take_elementwise_formulas() {
         let case = Case::new("x + v", &array![-70i64]).plain("v", &array![8]);
         case.check_exact(&case.job().scheme(scheme).plan().unwrap(), &array![-62]);
     }
-    let (x, g) = (integers(1, (5, 3), 99), integers(2, 3, 99));
+    let x = integers(1, (5, 3), 99);
+    let g = integers(2, 3, 99);
     let case = Case::new("sum((x - g) * g, 0) * 3", &x).plain("g", &g);
     let want = ((&x - &g) * &g).sum_axis(Axis(0)) * 3;
     let square = Case::new("x * x", &x).job().scheme(Scheme::Ristretto);
@@ -83,11 +85,9 @@ fn additive_schemes_take_elementwise_formulas() {
 
 #[test]
 fn linear_formulas_fold_into_one_product() {
-    let (x, w, g) = (
-        reals(1, (3000, 64), 1.0),
-        reals(2, (64, 64), 1.0),
-        reals(3, 64, 1.0),
-    );
+    let x = reals(1, (3000, 64), 1.0);
+    let w = reals(2, (64, 64), 1.0);
+    let g = reals(3, 64, 1.0);
     let case = Case::new("((x - g) * g @ w * 2 + 1) @ w / 4 - x @ w + g * x", &x)
         .plain("w", &w)
         .plain("g", &g);
@@ -102,12 +102,11 @@ fn linear_formulas_fold_into_one_product() {
 #[test]
 fn products_of_several_inputs_add_up_in_one_gemm() {
     // More rows than a ring holds, so that blocks share their masks.
-    let (x, y, z) = (
-        reals(1, (5000, 40), 1.0),
-        reals(2, (5000, 9), 3.0),
-        reals(3, (5000, 40), 0.1),
-    );
-    let (w, v) = (reals(4, (40, 40), 1.0), reals(5, (9, 40), 1.0));
+    let x = reals(1, (5000, 40), 1.0);
+    let y = reals(2, (5000, 9), 3.0);
+    let z = reals(3, (5000, 40), 0.1);
+    let w = reals(4, (40, 40), 1.0);
+    let v = reals(5, (9, 40), 1.0);
     let case = Case::new("(x - z) @ w + y @ v + z + 2", &x)
         .encrypted("y", &y)
         .encrypted("z", &z);
@@ -116,11 +115,9 @@ fn products_of_several_inputs_add_up_in_one_gemm() {
     assert_eq!(plan.method(), Method::Blas, "{plan}");
     case.check(&plan, &((&x - &z).dot(&w) + y.dot(&v) + &z + 2.0));
 
-    let (x, y, w) = (
-        integers(1, (30, 5), 99),
-        integers(2, (30, 7), 99),
-        integers(3, (5, 7), 99),
-    );
+    let x = integers(1, (30, 5), 99);
+    let y = integers(2, (30, 7), 99);
+    let w = integers(3, (5, 7), 99);
     let case = Case::new("x @ w - y", &x).encrypted("y", &y).plain("w", &w);
     let plan = case
         .job()
@@ -133,7 +130,8 @@ fn products_of_several_inputs_add_up_in_one_gemm() {
 
 #[test]
 fn a_number_leaves_a_product_of_encrypted_matrices() {
-    let (x, y) = (reals(1, (40, 30), 1.0), reals(2, (50, 30), 1.0));
+    let x = reals(1, (40, 30), 1.0);
+    let y = reals(2, (50, 30), 1.0);
     let case = Case::new("(x * 3) @ y.T / -8 + 1", &x).encrypted("y", &y);
     for method in [Method::Blas, Method::Bicyclic, Method::Tensor] {
         case.check(
@@ -165,9 +163,8 @@ fn a_chain_is_ordered_by_cost_and_a_repeated_part_is_computed_once() {
 
 #[test]
 fn row_wise_formulas_take_any_number_of_rows() {
-    let (w, unit) = (reals(1, (4, 2), 1.0), || {
-        Operand::real([100, 4], -1.0..=1.0)
-    });
+    let w = reals(1, (4, 2), 1.0);
+    let unit = || Operand::real([100, 4], -1.0..=1.0);
     let job = Job::new("(x * y) @ w - sum(x, 1, keepdims=True)").unwrap();
     let plan = job
         .encrypted("x", unit())
@@ -177,13 +174,15 @@ fn row_wise_formulas_take_any_number_of_rows() {
         .unwrap();
     let case = |x: &Array2<f64>, y: &Array2<f64>| Case::new("", x).encrypted("y", y).plain("w", &w);
     for rows in [1, 100, 700] {
-        let (x, y) = (reals(2, (rows, 4), 1.0), reals(3, (rows, 4), 1.0));
+        let x = reals(2, (rows, 4), 1.0);
+        let y = reals(3, (rows, 4), 1.0);
         case(&x, &y).check(
             &plan,
             &((&x * &y).dot(&w) - x.sum_axis(Axis(1)).insert_axis(Axis(1))),
         );
     }
-    let (client, x) = (Client::generate(&plan).unwrap(), reals(2, (3, 4), 1.0));
+    let client = Client::generate(&plan).unwrap();
+    let x = reals(2, (3, 4), 1.0);
     let inputs = [
         client.encrypt("x", &x).unwrap(),
         client.encrypt("y", &x.slice(s![..1, ..])).unwrap(),
@@ -197,11 +196,9 @@ fn row_wise_formulas_take_any_number_of_rows() {
 
 #[test]
 fn a_bias_that_differs_inside_a_stack_never_goes_missing() {
-    let (x, w, b) = (
-        integers(1, (5, 4, 6), 9),
-        integers(2, (6, 2), 9),
-        integers(3, (4, 2), 99),
-    );
+    let x = integers(1, (5, 4, 6), 9);
+    let w = integers(2, (6, 2), 9);
+    let b = integers(3, (4, 2), 99);
     let case = Case::new("", &x).plain("w", &w).plain("b", &b);
     let want = times(&x.to_shape((20, 6)).unwrap(), &w)
         .into_shape_clone((5, 4, 2))
@@ -226,7 +223,8 @@ fn a_bias_that_differs_inside_a_stack_never_goes_missing() {
 
 #[test]
 fn stacks_broadcast() {
-    let (x, y) = (integers(1, (2, 1, 3, 4), 9), integers(2, (5, 4, 2), 9));
+    let x = integers(1, (2, 1, 3, 4), 9);
+    let y = integers(2, (5, 4, 2), 9);
     let want = Array4::from_shape_fn((2, 5, 3, 2), |(a, b, row, column)| {
         (0..4)
             .map(|at| x[[a, 0, row, at]] * y[[b, at, column]])
@@ -242,7 +240,8 @@ fn stacks_broadcast() {
 
 #[test]
 fn a_convolution_has_channels_strides_and_padding() {
-    let (x, k) = (reals(1, (2, 3, 9, 8), 1.0), reals(2, (4, 3, 3, 2), 1.0));
+    let x = reals(1, (2, 3, 9, 8), 1.0);
+    let k = reals(2, (4, 3, 3, 2), 1.0);
     let mut want = Array4::zeros((2, 4, 5, 5));
     for (image, output, channel) in cipherblas::ndarray::indices((2, 4, 3)) {
         let part = convolve(
@@ -271,11 +270,9 @@ fn a_convolution_has_channels_strides_and_padding() {
 /// The image gets its one row from a plain array, so no encrypted operand has that axis.
 #[test]
 fn an_image_of_one_row_is_padded_above_and_below() {
-    let (x, y, k) = (
-        array![1, 2, 3],
-        array![[10, 20, 30]],
-        array![[1, 2, 3], [4, 5, 6], [7, 8, 9]],
-    );
+    let x = array![1, 2, 3];
+    let y = array![[10, 20, 30]];
+    let k = array![[1, 2, 3], [4, 5, 6], [7, 8, 9]];
     let case = |formula| {
         Case::new(formula, &x)
             .plain("g", &array![[1]])
@@ -325,7 +322,8 @@ fn senders_share_one_public_key() {
 fn operators_build_the_formula_that_they_spell() {
     let [x, w] = ["x", "w"].map(Expr::new);
     let formula = (2.0 - (&x - (&x * &x).dot(&w.t()))).sum(-1) * (-&x).pow(3).mean(1) / -4.0;
-    let (x, w) = (reals(1, (5, 3), 1.0), reals(2, (3, 3), 1.0));
+    let x = reals(1, (5, 3), 1.0);
+    let w = reals(2, (3, 3), 1.0);
     let want = (2.0 - (&x - x.pow2().dot(&w.t()))).sum_axis(Axis(1))
         * (-&x).powi(3).mean_axis(Axis(1)).unwrap()
         / -4.0;
@@ -355,7 +353,8 @@ fn uneven_table(seed: u64) -> (Array2<f64>, Array1<f64>) {
 
 #[test]
 fn small_columns_keep_their_precision() {
-    let ((x, sizes), (y, _)) = (uneven_table(1), uneven_table(2));
+    let (x, sizes) = uneven_table(1);
+    let (y, _) = uneven_table(2);
     let mean = x.mean_axis(Axis(0)).unwrap();
     let outer = &sizes * &sizes.view().insert_axis(Axis(1)) * 40.0;
     for (case, want) in [
@@ -370,7 +369,8 @@ fn small_columns_keep_their_precision() {
         ),
     ] {
         let plan = case.job().plan().unwrap();
-        let (errors, bounds) = ((case.run::<f64>(&plan) - &want).abs(), plan.error_bounds());
+        let errors = (case.run::<f64>(&plan) - &want).abs();
+        let bounds = plan.error_bounds();
         assert!(
             errors
                 .iter()

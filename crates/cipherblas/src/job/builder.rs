@@ -1,0 +1,172 @@
+//! The description of a job.
+
+use cipherblas_base::{Result, Security};
+use cipherblas_formula::language::Formula;
+use cipherblas_formula::limits::Limits;
+use cipherblas_program::method::Method;
+use cipherblas_program::scheme::Scheme;
+
+use crate::operand::Operand;
+use crate::preferences::{Goal, Preferences};
+
+/// A formula, its operands and the accuracy that it needs: all that the planner is told.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Job {
+    pub(super) formula: Formula,
+    pub(super) operands: Vec<(String, bool, Operand)>,
+    pub(super) accuracy: Accuracy,
+    pub(super) preferences: Preferences,
+    pub(super) limits: Limits,
+    pub(super) public_encryption: bool,
+    pub(super) share_result: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Accuracy {
+    Default,
+    Exact,
+    Within(f64),
+    Relative(f64),
+}
+
+impl Job {
+    /// Parses a formula in numpy's notation, such as `x @ w + b` or `sum((x - y) ** 2, 1)`, or
+    /// takes an [`Expr`](crate::Expr).
+    ///
+    /// It may have `@`, `+`, `-`, `*`, `.T`, numbers, division by a plain value, powers up to `** 64`,
+    /// `sum(x, axis)`, `mean(x, axis)` and `conv2d(x, k, stride, padding)`.
+    pub fn new(formula: impl AsRef<str>) -> Result<Self> {
+        Self::within(formula, Limits::default())
+    }
+
+    /// Parses a formula as [`new`](Self::new) does, for a job under these limits.
+    pub fn within(formula: impl AsRef<str>, limits: Limits) -> Result<Self> {
+        let mut preferences = Preferences::default();
+        preferences.caps.memory = limits.memory_bytes;
+        Ok(Self {
+            formula: Formula::parse(formula.as_ref(), limits)?,
+            operands: Vec::new(),
+            accuracy: Accuracy::Default,
+            preferences,
+            limits,
+            public_encryption: false,
+            share_result: false,
+        })
+    }
+
+    /// Declares an operand that the client encrypts.
+    pub fn encrypted(mut self, name: &str, operand: Operand) -> Self {
+        self.operands.push((name.into(), true, operand));
+        self
+    }
+
+    /// Declares an operand that the server holds in the clear.
+    pub fn plain(mut self, name: &str, operand: Operand) -> Self {
+        self.operands.push((name.into(), false, operand));
+        self
+    }
+
+    /// Sets the largest absolute error that any entry of the result may have.
+    ///
+    /// Without it, integers are exact. For reals the planner then aims for 0.001 or 2^-18 of the
+    /// largest possible result, whichever is less, and takes every further bit that is nearly free.
+    /// Where that aim is too dear it takes what it can, and decrypting refuses a result that may be
+    /// [noise](Error::Noise).
+    pub fn tolerance(mut self, tolerance: f64) -> Self {
+        self.accuracy = Accuracy::Within(tolerance);
+        self
+    }
+
+    /// Sets the tolerance to this share of the largest possible result. With
+    /// [limits for columns](Operand::column_limits), each entry gets that share of its own.
+    pub fn relative_tolerance(mut self, share: f64) -> Self {
+        self.accuracy = Accuracy::Relative(share);
+        self
+    }
+
+    /// Asks for an exact integer result, in place of a tolerance. Floats count as integers if
+    /// they are whole, and a fraction is refused.
+    pub fn exact(mut self) -> Self {
+        self.accuracy = Accuracy::Exact;
+        self
+    }
+
+    /// Sets the least security level. The default is 128 bits.
+    pub fn security(mut self, level: Security) -> Self {
+        self.preferences.security = level;
+        self
+    }
+
+    /// Leaves the planner only this scheme.
+    pub fn scheme(mut self, scheme: Scheme) -> Self {
+        self.preferences.scheme = Some(scheme);
+        self
+    }
+
+    /// Lets the additive schemes compete with the others. They are not post-quantum, so otherwise
+    /// they run only when one of them, or one of their methods, is named.
+    pub fn any_scheme(mut self) -> Self {
+        self.preferences.scheme = None;
+        self.preferences.any_scheme = true;
+        self
+    }
+
+    /// Leaves the planner only this method.
+    pub fn method(mut self, method: Method) -> Self {
+        self.preferences.method = Some(method);
+        self
+    }
+
+    /// Lets anyone who has the public keys encrypt, through an [`Encryptor`](crate::Encryptor).
+    /// Such inputs are twice as large and have more noise, which the plan allows for. Under an
+    /// additive scheme, the public keys always encrypt.
+    pub fn public_encryption(mut self) -> Self {
+        self.public_encryption = true;
+        self
+    }
+
+    /// Makes a reply reveal no more than its values to a client that encrypts honestly, within a
+    /// statistical distance of 2^-40. The plan's summary says how many replies that covers.
+    ///
+    /// Under RLWE the result is computed exactly, with reals in fixed point, and is then cleared
+    /// and flooded. That takes a modulus about 60 bits wider. The values themselves still determine
+    /// a plain matrix after as many rows as its inner dimension.
+    pub fn hide_plain(mut self) -> Self {
+        self.preferences.hide_plain = true;
+        self
+    }
+
+    /// Makes a decrypted result safe to show to the server, which could otherwise work out the
+    /// secret key from its noise.
+    ///
+    /// Reals are computed in fixed point, so that the result has no noise, except with probability
+    /// 2^-40 for each reply. Exact and additive plans are safe without it.
+    pub fn share_result(mut self) -> Self {
+        self.share_result = true;
+        self
+    }
+
+    /// Asks for the least time or the least traffic, in place of the default balance of the two.
+    pub fn least(mut self, goal: Goal) -> Self {
+        self.preferences.goal = goal;
+        self
+    }
+
+    /// Caps the size of the public keys. Without a cap, they pass 128 MiB only if nothing else works.
+    pub fn max_key_bytes(mut self, bytes: u64) -> Self {
+        self.preferences.caps.key_bytes = bytes;
+        self.preferences.caps_keys = true;
+        self
+    }
+
+    /// Caps the server's estimated memory for one client's keys, the plain operands, their prepared
+    /// form and the work of one evaluation on one thread. The stored inputs and result come on top.
+    /// So does a plain operand that the server could have freed if it had been
+    /// [given away](crate::ServerBuilder::plain_owned). The most is that of the job's [`Limits`].
+    pub fn max_memory_bytes(mut self, bytes: u64) -> Self {
+        self.preferences.caps.memory = bytes.min(self.limits.memory_bytes);
+        self.preferences.caps_memory = bytes < self.limits.memory_bytes;
+        self
+    }
+}

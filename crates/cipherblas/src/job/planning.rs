@@ -1,0 +1,204 @@
+//! Settles the accuracy of a job, and gets its plan.
+
+use cipherblas_base::{Error, Result};
+use cipherblas_formula::problem::Problem;
+use cipherblas_formula::statement::{NO_TOLERANCE, Statement};
+use cipherblas_formula::units::{least_that_works, two_digits_up};
+use cipherblas_program::scheme::Scheme;
+use cipherblas_runtime::Plan;
+
+use super::builder::{Accuracy, Job};
+use super::precision::LEAST_PRECISION;
+use crate::planner::{Choice, Chosen, choose};
+use crate::preferences::Preferences;
+
+impl Job {
+    /// Chooses the cheapest plan that meets the accuracy, or says why there is none.
+    pub fn plan(&self) -> Result<Plan> {
+        let (draft, target) = self.settled()?;
+        let chosen = self.cheapest(&draft, target)?;
+        let warnings = Vec::from_iter(self.costly_limit(&chosen));
+        let mut statement = chosen.plan.problem().statement.clone();
+        if let Target::Chosen { .. } = target {
+            statement.tolerance = Some(NO_TOLERANCE);
+        }
+        Plan::new(
+            Problem::new(statement, self.limits)?,
+            chosen.plan.schedule().clone(),
+            warnings,
+        )
+    }
+
+    /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
+    /// why each lost.
+    pub fn explain(&self) -> Result<String> {
+        Ok(self.final_choice()?.to_string())
+    }
+
+    /// Every plan that the planner finds, from the cheapest, with its label and its estimated
+    /// cost. It is for the benchmark that checks the planner, and is not a stable interface.
+    #[doc(hidden)]
+    pub fn alternatives(&self) -> Result<Vec<(String, f64, Plan)>> {
+        let choice = self.final_choice()?;
+        let plans = choice
+            .plans()
+            .filter_map(|(label, cost, plan)| Some((label.into(), cost, plan.ok()?)));
+        Ok(plans.collect())
+    }
+
+    /// All candidates for the tolerance that the job comes to.
+    pub(super) fn final_choice(&self) -> Result<Choice> {
+        let (draft, target) = self.settled()?;
+        let tolerance = match target {
+            Target::Given(tolerance) => tolerance,
+            Target::Chosen { largest } => match self.most_precise(&draft, largest) {
+                Ok(chosen) => chosen.tolerance,
+                Err(_) => Some(LEAST_PRECISION * largest),
+            },
+        };
+        self.choose(&draft, tolerance, self.preferences)
+    }
+
+    fn cheapest(&self, draft: &Problem, target: Target) -> Result<Chosen> {
+        match target {
+            Target::Chosen { largest } => self.most_precise(draft, largest),
+            Target::Given(tolerance) => self.within_tolerance(draft, tolerance).map_err(|error| {
+                let requested = tolerance.filter(|_| matches!(error, Error::Limit(_)));
+                requested
+                    .and_then(|given| self.blame_fixed_point(draft, given))
+                    .unwrap_or(error)
+            }),
+        }
+    }
+
+    pub(super) fn within_tolerance(
+        &self,
+        draft: &Problem,
+        tolerance: Option<f64>,
+    ) -> Result<Chosen> {
+        let choice = self.choose(draft, tolerance, self.preferences)?;
+        choice.cheapest().ok_or_else(|| choice.refusal())
+    }
+
+    /// The cheapest plan for this tolerance, without the work of saying why there is none.
+    pub(super) fn attempt(
+        &self,
+        draft: &Problem,
+        tolerance: f64,
+        preferences: Preferences,
+    ) -> Option<Chosen> {
+        self.choose(draft, Some(tolerance), preferences)
+            .ok()?
+            .cheapest()
+    }
+
+    /// The refusal, if the job is in fixed point and only a wider tolerance has a plan.
+    pub(super) fn blame_fixed_point(&self, draft: &Problem, requested: f64) -> Option<Error> {
+        let uncapped = self.preferences.uncapped(self.limits);
+        let widest = two_digits_up(draft.largest_result() / 4.0);
+        let is_to_blame = self.takes_fixed_point()
+            && requested < widest
+            && self.attempt(draft, requested, uncapped).is_none();
+        let works = |tolerance| self.attempt(draft, tolerance, self.preferences).is_some();
+        (is_to_blame && works(widest)).then(|| {
+            Error::tolerance(
+                requested,
+                least_that_works(requested, widest, works),
+                draft.advice(),
+            )
+        })
+    }
+
+    /// Whether reals are computed exactly, so that no noise reaches the result.
+    pub(super) fn takes_fixed_point(&self) -> bool {
+        (self.preferences.hide_plain || self.share_result) && self.preferences.admits_rlwe()
+    }
+
+    pub(super) fn choose(
+        &self,
+        draft: &Problem,
+        tolerance: Option<f64>,
+        mut preferences: Preferences,
+    ) -> Result<Choice> {
+        if self.takes_fixed_point() {
+            preferences.scheme = preferences.scheme.map(|_| Scheme::Bfv);
+        }
+        choose(self.problem_within(draft, tolerance)?, preferences)
+    }
+
+    /// The draft under its real tolerance, which is `None` for exact integers.
+    pub(super) fn problem_within(
+        &self,
+        draft: &Problem,
+        tolerance: Option<f64>,
+    ) -> Result<Problem> {
+        let real = tolerance.filter(|&tolerance| tolerance > 0.0 && self.takes_fixed_point());
+        let fixed_point = real
+            .map(|tolerance| draft.fixed_point_for(tolerance))
+            .transpose()?;
+        Problem::new(
+            Statement {
+                tolerance,
+                fixed_point,
+                ..draft.statement.clone()
+            },
+            self.limits,
+        )
+    }
+
+    /// The problem that the planner starts from.
+    #[cfg(test)]
+    pub(crate) fn problem(&self) -> Result<Problem> {
+        let (draft, target) = self.settled()?;
+        let tolerance = match target {
+            Target::Given(tolerance) => tolerance,
+            Target::Chosen { largest } => Some(LEAST_PRECISION * largest),
+        };
+        self.problem_within(&draft, tolerance)
+    }
+
+    /// The draft, and the error that its plan may have.
+    fn settled(&self) -> Result<(Problem, Target)> {
+        let scheme = self
+            .preferences
+            .scheme
+            .filter(|_| !self.takes_fixed_point());
+        let exact = self.accuracy == Accuracy::Exact || scheme == Some(Scheme::Bfv);
+        let draft = self.draft(exact)?;
+        // An entry with a small scale gets its share of its own largest value.
+        let levelled = draft.graph[&draft.root].magnitude() * draft.errors.factor;
+        let largest = draft.largest_result().min(levelled);
+        let largest = if largest > 0.0 { largest } else { 1.0 };
+        // A plan's file would read the very largest tolerance as none.
+        let given = |tolerance: f64| {
+            let is_largest = tolerance == NO_TOLERANCE;
+            Target::Given(Some(if is_largest {
+                tolerance.next_down()
+            } else {
+                tolerance
+            }))
+        };
+        let target = match self.accuracy {
+            _ if exact => Target::Given(None),
+            Accuracy::Within(tolerance) => given(tolerance),
+            Accuracy::Relative(share) => given(share * largest),
+            _ if draft.is_integral() => Target::Given(None),
+            _ => Target::Chosen { largest },
+        };
+        if scheme == Some(Scheme::Ckks) && matches!(target, Target::Given(None)) {
+            return Err(Error::Invalid(
+                "ckks is approximate, and this job is exact; give a tolerance, or use bfv".into(),
+            ));
+        }
+        Ok((draft, target))
+    }
+}
+
+/// The error that a plan may have.
+#[derive(Clone, Copy)]
+enum Target {
+    /// A tolerance, or `None` for exact integers.
+    Given(Option<f64>),
+    /// The planner chooses it, for results up to this size.
+    Chosen { largest: f64 },
+}

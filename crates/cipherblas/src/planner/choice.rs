@@ -1,0 +1,149 @@
+//! The candidates for a problem, and the cheapest one that is within the caps.
+
+use cipherblas_base::{Error, Result};
+use cipherblas_formula::limits::memory_refusal;
+use cipherblas_formula::problem::Problem;
+use cipherblas_formula::product::Product;
+use cipherblas_formula::units::byte_size;
+use cipherblas_runtime::Plan;
+
+use crate::preferences::{Caps, Preferences};
+use crate::search::PROPOSERS;
+use crate::search::offer::{Candidate, Offer};
+
+/// Every candidate that was weighed for a problem.
+pub(crate) struct Choice {
+    pub(crate) problem: Problem,
+    pub(crate) preferences: Preferences,
+    /// Each with the index of its proposer. The feasible ones come first, from the cheapest.
+    pub(crate) candidates: Vec<(usize, Candidate)>,
+}
+
+/// The cheapest plan of a choice, with its estimates.
+#[derive(Clone)]
+pub(crate) struct Chosen {
+    pub(crate) plan: Plan,
+    /// The error that it was planned for, or `None` for exact integers.
+    pub(crate) tolerance: Option<f64>,
+    pub(crate) cost: f64,
+    pub(crate) seconds: f64,
+    pub(crate) traffic: f64,
+    pub(crate) memory: u64,
+    /// The cheapest offer of each proposer. A smaller tolerance makes none of them cheaper.
+    pub(crate) least_costs: Vec<f64>,
+}
+
+pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choice> {
+    let mut candidates = Vec::new();
+    for (index, propose) in PROPOSERS.iter().enumerate() {
+        if preferences.ruled_out >> index & 1 == 0 {
+            candidates.extend(
+                propose(&problem, &preferences)
+                    .into_iter()
+                    .map(|offer| (index, offer)),
+            );
+        }
+    }
+    if candidates.is_empty() {
+        let is_mixed_pair = problem.product.as_ref().is_some_and(Product::is_mixed_pair);
+        return Err(Error::Unsupported(match preferences.method.zip(preferences.scheme) {
+            _ if !is_mixed_pair => "no method that is left computes this formula. Under ckks or bfv, tensor \
+                computes any, blas one product or a sum with plain matrices, and bicyclic a chain of products. \
+                Additive schemes take sums of products with plain matrices".into(),
+            Some((method, scheme)) => format!("the method {method} does not run under {scheme}; name only one of them"),
+            _ => "this needs a feature of the cipherblas crate that is turned off; turn it on, or name another scheme".into(),
+        }));
+    }
+    let limited = !preferences.caps_keys && preferences.caps.key_bytes < u64::MAX;
+    if limited
+        && candidates
+            .iter()
+            .all(|(_, candidate)| candidate.offer().is_none())
+    {
+        return choose(
+            problem,
+            Preferences {
+                caps: Caps {
+                    key_bytes: u64::MAX,
+                    ..preferences.caps
+                },
+                ..preferences
+            },
+        );
+    }
+    let cost = |candidate: &Candidate| candidate.offer().map_or(f64::INFINITY, |offer| offer.cost);
+    candidates.sort_by(|(_, one), (_, other)| cost(one).total_cmp(&cost(other)));
+    Ok(Choice {
+        problem,
+        preferences,
+        candidates,
+    })
+}
+
+impl Choice {
+    /// The plan of an offer, unless it passes a cap or a limit.
+    pub(super) fn realise(&self, offer: &Offer) -> Result<Plan> {
+        let Caps { key_bytes, memory } = self.preferences.caps;
+        if offer.memory > memory {
+            return Err(memory_refusal(offer.memory, memory));
+        }
+        let plan = Plan::new(self.problem.clone(), offer.schedule.clone(), Vec::new())?;
+        if plan.error_bound() > self.problem.statement.tolerance.unwrap_or(0.0) {
+            return Err(Error::Invalid(
+                "the plan's steps do not meet its tolerance".into(),
+            ));
+        }
+        let limits = self.problem.interface.limits;
+        limits.check_file("an encrypted operand or result", plan.largest_file()?)?;
+        match plan.sizes().keys {
+            keys if keys > key_bytes => Err(Error::Limit(format!(
+                "the keys would take {}, and the limit is {}",
+                byte_size(keys),
+                byte_size(key_bytes)
+            ))),
+            _ => Ok(plan),
+        }
+    }
+
+    /// Every plan that was found, from the cheapest, with its label and its cost.
+    pub(crate) fn plans(&self) -> impl Iterator<Item = (&str, f64, Result<Plan>)> {
+        self.candidates.iter().filter_map(|(_, candidate)| {
+            let offer = candidate.offer()?;
+            Some((&candidate.label[..], offer.cost, self.realise(offer)))
+        })
+    }
+
+    fn offers(&self) -> impl Iterator<Item = (usize, &Offer)> {
+        let all = self.candidates.iter();
+        all.filter_map(|(proposer, candidate)| Some((*proposer, candidate.offer()?)))
+    }
+
+    /// The cheapest plan within the caps and the limits. If there is none,
+    /// [`refusal`](Self::refusal) says why.
+    pub(crate) fn cheapest(&self) -> Option<Chosen> {
+        let (offer, plan) = self
+            .offers()
+            .find_map(|(_, offer)| Some((offer, self.realise(offer).ok()?)))?;
+        let mut least_costs = vec![f64::INFINITY; PROPOSERS.len()];
+        for (proposer, offer) in self.offers() {
+            least_costs[proposer] = least_costs[proposer].min(offer.cost);
+        }
+        let Offer {
+            cost,
+            seconds,
+            traffic,
+            memory,
+            ..
+        } = *offer;
+        let tolerance = self.problem.statement.tolerance;
+        Some(Chosen {
+            plan,
+            tolerance,
+            cost,
+            seconds,
+            traffic,
+            memory,
+            least_costs,
+        })
+    }
+}

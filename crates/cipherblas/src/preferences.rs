@@ -1,0 +1,108 @@
+//! The user's goals and caps, and the schemes and methods that are allowed.
+
+use cipherblas_base::Security;
+use cipherblas_formula::limits::Limits;
+use cipherblas_program::method::Method;
+use cipherblas_program::scheme::Scheme;
+
+/// Seconds for one byte at 1 Gbit/s.
+const BYTE: f64 = 8e-9;
+
+/// Larger keys are a last resort, unless the user sets a cap. Expanded, they take four times as much.
+pub(crate) const DEFAULT_KEY_BYTES: u64 = 128 << 20;
+
+/// What the planner makes as small as it can. Work and keys that serve many evaluations count a
+/// hundredth.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Goal {
+    /// The time to encrypt, send, evaluate, return and decrypt, on a link of 1 Gbit/s.
+    #[default]
+    Overall,
+    /// The time to encrypt, evaluate and decrypt, as if the link took none.
+    Time,
+    /// The bytes that are sent and returned. A second of computing counts as 10 kB.
+    Traffic,
+}
+
+impl Goal {
+    /// The seconds that one byte is worth.
+    pub(crate) fn byte(self) -> f64 {
+        match self {
+            Self::Overall => BYTE,
+            Self::Time => 0.0,
+            Self::Traffic => 1e-4,
+        }
+    }
+}
+
+/// The most that a plan may take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Caps {
+    pub(crate) key_bytes: u64,
+    pub(crate) memory: u64,
+}
+
+impl Default for Caps {
+    fn default() -> Self {
+        Self {
+            key_bytes: DEFAULT_KEY_BYTES,
+            memory: Limits::default().memory_bytes,
+        }
+    }
+}
+
+/// What the user leaves the planner to choose from.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Preferences {
+    pub(crate) security: Security,
+    pub(crate) scheme: Option<Scheme>,
+    pub(crate) any_scheme: bool,
+    pub(crate) method: Option<Method>,
+    pub(crate) goal: Goal,
+    pub(crate) caps: Caps,
+    /// Whether the cap on keys is the user's own.
+    pub(crate) caps_keys: bool,
+    /// Whether the cap on memory is the user's own. It then counts the plain operands too.
+    pub(crate) caps_memory: bool,
+    pub(crate) hide_plain: bool,
+    /// The methods that need not be asked, with a bit for each of the `PROPOSERS`.
+    pub(crate) ruled_out: u32,
+}
+
+impl Preferences {
+    /// These preferences with the default caps, under these limits.
+    pub(crate) fn uncapped(self, limits: Limits) -> Self {
+        let caps = Caps {
+            memory: limits.memory_bytes,
+            ..Caps::default()
+        };
+        Self {
+            caps,
+            caps_keys: false,
+            caps_memory: false,
+            ..self
+        }
+    }
+
+    /// Whether the plan may hide the plain operands, as every additive one does.
+    pub(crate) fn may_hide_plain(&self) -> bool {
+        self.hide_plain || self.any_scheme || !self.admits_rlwe()
+    }
+
+    pub(crate) fn admits_rlwe(&self) -> bool {
+        let is_rlwe = |method| {
+            matches!(
+                method,
+                Method::Blas | Method::Diagonal | Method::Bicyclic | Method::Tensor
+            )
+        };
+        self.method.is_none_or(is_rlwe) && !self.scheme.is_some_and(Scheme::is_additive)
+    }
+
+    pub(crate) fn admits(&self, scheme: Scheme, method: Method) -> bool {
+        let by_default = !scheme.is_additive() || self.any_scheme || self.method.is_some();
+        self.scheme.map_or(by_default, |named| named == scheme)
+            && self.method.is_none_or(|named| named == method)
+    }
+}

@@ -1,0 +1,8 @@
+//! The search for a product of the `blas` method modulo primes.
+
+mod cost;
+mod space;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use space::propose;

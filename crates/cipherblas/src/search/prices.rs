@@ -1,0 +1,118 @@
+//! Estimated seconds for the operations on slots. They are fitted to the planner's benchmark on
+//! one core of a Zen 3 and of a Zen 4.
+
+use super::primes::Widths;
+use super::rates::SETUP_SHARE;
+
+/// For one coefficient of one limb: a stage of a transform, and a pass over residues in cache.
+const STAGE: f64 = 2e-10;
+
+const PASS: f64 = 4.8e-10;
+
+/// Reading it from memory for a product, and the same for a constant, which no cache holds.
+const LOAD: f64 = 7.8e-10;
+
+const PRODUCT: f64 = 1e-9;
+
+/// Its product with one other, when both are in cache.
+const TERM: f64 = 2e-10;
+
+/// Expanding it from a seed, or packing and unpacking it.
+pub(super) const CONVERSION: f64 = 9.5e-9;
+
+/// For one coefficient: moving it to or from the slots, with its error or its rounding.
+pub(super) const ENCODING: f64 = 2.8e-8;
+
+/// What the cost of a product depends on, beyond its shape.
+#[derive(Clone, Copy)]
+pub(super) struct Prices {
+    pub(super) degree: usize,
+    /// Limbs of a constant.
+    pub(super) constant_limbs: usize,
+    /// One hoisted baby step, and what it takes to start baby steps from a ciphertext.
+    pub(super) baby: f64,
+    pub(super) source: f64,
+    /// One giant step or fold.
+    pub(super) giant: f64,
+    /// A ciphertext's way from the client's values to the map, or back.
+    pub(super) input: f64,
+    pub(super) output: f64,
+    /// The part of that which clears and floods it.
+    pub(super) sanitiser: f64,
+    /// A product with one constant, cached and not.
+    pub(super) product: [f64; 2],
+    /// Reading one polynomial of a factor.
+    pub(super) load: f64,
+    /// One product of two polynomials in a sum that is in cache, and one pass over a polynomial.
+    pub(super) term: f64,
+    pub(super) pass: f64,
+    /// One transform of a polynomial.
+    pub(super) transform: f64,
+    /// Giving a polynomial the limbs for a product under BFV, or taking them away again.
+    pub(super) widening: f64,
+    /// The shares of making one key and one constant.
+    pub(super) key: f64,
+    pub(super) constant: f64,
+}
+
+impl Prices {
+    /// A `byte` on the wire is worth that many seconds.
+    pub(super) fn new(
+        (degree, byte): (usize, f64),
+        widths: Widths,
+        double_hoisting: bool,
+        seeded: bool,
+    ) -> Self {
+        let size = degree as f64;
+        let limbs = widths.limbs as f64;
+        let raised = limbs + f64::from(widths.special.is_some());
+        let constant_limbs = if double_hoisting { raised } else { limbs };
+        let transform = size * f64::from(degree.ilog2()) * STAGE;
+        let pass = size * PASS;
+        let conversion = size * CONVERSION;
+        let encoding = size * ENCODING;
+        let sent = |bits: f64| size * bits / 8.0 * byte;
+        let chain_bits = limbs * f64::from(widths.prime);
+
+        let digits = limbs * raised * (transform + pass);
+        let switch = 2.0 * raised * (limbs + 2.0) * pass;
+        let division = raised * (transform + 2.0 * pass);
+        let (baby, source) = if double_hoisting {
+            (switch, digits + division)
+        } else {
+            (switch + 2.0 * division, digits)
+        };
+        let polynomials = if seeded { 1.0 } else { 2.0 };
+        let product = constant_limbs * size * PRODUCT;
+        let transformed = constant_limbs * (transform + 3.0 * pass);
+        let key_bits = chain_bits + f64::from(widths.special.unwrap_or(0));
+        let sanitiser = 3.0 * encoding + limbs * (9.0 * transform + 6.0 * conversion);
+        let sanitiser = if widths.flooded { sanitiser } else { 0.0 };
+        Self {
+            degree,
+            sanitiser,
+            constant_limbs: constant_limbs as usize,
+            baby,
+            source,
+            giant: source + baby + 2.0 * raised * pass,
+            input: encoding
+                + limbs * (5.0 * transform + 3.0 * conversion)
+                + polynomials * sent(chain_bits),
+            output: encoding
+                + sanitiser
+                + 2.0 * division
+                + limbs * (6.0 * transform + 2.0 * conversion)
+                + sent(f64::from(widths.kept[0] + widths.kept[1])),
+            product: [product, product + transformed],
+            load: limbs * size * LOAD,
+            term: limbs * size * TERM,
+            pass: limbs * pass,
+            transform: limbs * transform,
+            widening: (2.0 * limbs + 1.0) * (transform + limbs * pass),
+            key: SETUP_SHARE
+                * limbs
+                * (raised * (5.0 * transform + 3.0 * conversion) + sent(key_bits)),
+            constant: SETUP_SHARE * (encoding + 2.0 * transformed),
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! The search for a step of `tensor`.
+
+mod cost;
+mod space;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use space::propose;

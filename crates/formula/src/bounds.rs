@@ -1,0 +1,194 @@
+//! What a plan says in public about an operand, and the check that data obeys it.
+
+use std::fmt;
+
+use cipherblas_base::{Error, Result, limits};
+use ndarray::{Array1, ArrayRef, ArrayView2, Axis, CowArray, Ix2, IxDyn};
+use serde::{Deserialize, Serialize};
+
+use crate::diagonals;
+use crate::magnitude::{SMALLEST_BOUND, magnitude_limit};
+use crate::scales::Scales;
+
+/// Which vectors of a matrix a norm applies to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Line {
+    Row = 0,
+    Column = 1,
+}
+
+impl Line {
+    pub const BOTH: [Self; 2] = [Self::Row, Self::Column];
+
+    pub fn name(self) -> &'static str {
+        ["row", "column"][self as usize]
+    }
+
+    /// The squared 2-norm of each such line.
+    pub fn squared_norms(self, matrix: ArrayView2<f64>) -> Array1<f64> {
+        let along = Axis(1 - self as usize);
+        // Either way, memory is read in order.
+        if matrix.stride_of(along).abs() <= matrix.stride_of(Axis(self as usize)).abs() {
+            matrix.map_axis(along, |line| line.dot(&line))
+        } else {
+            matrix.fold_axis(along, 0.0, |sum, value| sum + value * value)
+        }
+    }
+}
+
+/// Views an array as a matrix whose columns are its last axis.
+pub fn as_matrix<T: Clone>(values: &ArrayRef<T, IxDyn>) -> CowArray<'_, T, Ix2> {
+    values
+        .to_shape(matrix_shape(values.shape()))
+        .expect("the number of entries is the same")
+}
+
+pub fn matrix_shape(shape: &[usize]) -> [usize; 2] {
+    shape
+        .split_last()
+        .map_or([1, 1], |(&last, rest)| [rest.iter().product(), last])
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bounds {
+    pub shape: Vec<usize>,
+    pub integer: bool,
+    pub range: [f64; 2],
+    /// The largest 2-norm of each kind of [`Line`].
+    pub norms: [Option<f64>; 2],
+    /// If given, all other [`diagonals`] are zero.
+    pub diagonals: Option<Vec<i64>>,
+    pub scales: Option<Scales>,
+}
+
+impl Bounds {
+    pub fn magnitude(&self) -> f64 {
+        self.range[0].abs().max(self.range[1].abs())
+    }
+
+    /// The number of entries in one line.
+    pub fn line_len(&self, line: Line) -> usize {
+        matrix_shape(&self.shape)[1 - line as usize]
+    }
+
+    /// The norm of a line whose entries are all at the end of the range.
+    pub fn norm_from_range(&self, line: Line) -> f64 {
+        self.magnitude() * (self.line_len(line) as f64).sqrt()
+    }
+
+    /// Checks the bounds themselves.
+    pub(crate) fn validate(&self, name: &str) -> Result<()> {
+        check_size(name, &self.shape)?;
+        let [low, high] = self.range;
+        if !(low.is_finite() && high.is_finite() && low <= high) {
+            return Err(Error::Invalid(format!(
+                "`{name}` has the range {low:?}..{high:?}; its ends must be finite and in order"
+            )));
+        }
+        let (limit, kind) = magnitude_limit(self.integer);
+        if self.magnitude() > limit {
+            return Err(Error::Limit(format!(
+                "the range of `{name}` passes the limit of {kind}"
+            )));
+        }
+        let norms = SMALLEST_BOUND..=limits::REAL_MAGNITUDE;
+        if let Some(norm) = self
+            .norms
+            .iter()
+            .flatten()
+            .find(|&norm| !norms.contains(norm))
+        {
+            return Err(Error::Invalid(format!(
+                "`{name}` has the norm {norm:?}; a norm lies in 1e-100..1e100"
+            )));
+        }
+        self.scales
+            .iter()
+            .try_for_each(|scales| scales.validate(name, &self.shape))?;
+        let shape = matrix_shape(&self.shape);
+        self.diagonals
+            .iter()
+            .try_for_each(|offsets| diagonals::validate(name, offsets, shape))
+    }
+
+    pub(crate) fn range_text(&self) -> String {
+        let [low, high] = self.range;
+        if self.integer {
+            format!("{low}..{high}")
+        } else {
+            format!("{low:?}..{high:?}")
+        }
+    }
+}
+
+impl fmt::Display for Bounds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.integer { "integers" } else { "reals" };
+        write!(f, "{} {kind} in {}", Shape(&self.shape), self.range_text())?;
+        for (line, norm) in Line::BOTH.into_iter().zip(self.norms) {
+            if let Some(norm) = norm {
+                write!(f, ", {} norm up to {norm:?}", line.name())?;
+            }
+        }
+        if let Some(scales) = &self.scales {
+            let line = if scales.axis + 1 == self.shape.len() {
+                Line::Column
+            } else {
+                Line::Row
+            };
+            let [least, most] = scales.span();
+            write!(
+                f,
+                ", a limit for each {} from 2^{least} to 2^{most}",
+                line.name()
+            )?;
+        }
+        self.diagonals
+            .iter()
+            .try_for_each(|offsets| write!(f, ", diagonals in use: {}", offsets.len()))
+    }
+}
+
+pub fn check_size(name: &str, shape: &[usize]) -> Result<()> {
+    limits::check(
+        &format!("the number of axes of `{name}`"),
+        shape.len() as u64,
+        limits::RANK,
+    )?;
+    if shape.contains(&0) {
+        return Err(Error::Invalid(format!(
+            "`{name}` is empty: its shape is {}",
+            Shape(shape)
+        )));
+    }
+    limits::check(
+        &format!("the number of entries in `{name}`"),
+        limits::entries(shape),
+        limits::ENTRIES,
+    )
+}
+
+/// Prints a shape as `2048x768`.
+pub struct Shape<'a>(pub &'a [usize]);
+
+impl fmt::Display for Shape<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            [] => f.write_str("scalar"),
+            lens => f.write_str(
+                &lens
+                    .iter()
+                    .map(usize::to_string)
+                    .collect::<Vec<_>>()
+                    .join("x"),
+            ),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declared {
+    pub name: String,
+    pub encrypted: bool,
+    pub bounds: Bounds,
+}

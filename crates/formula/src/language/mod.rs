@@ -1,0 +1,12 @@
+//! Formulas: their syntax, and their reading as a [graph](crate::graph).
+
+mod advice;
+mod calls;
+mod chain;
+mod constant;
+mod parse;
+mod reader;
+mod syntax;
+
+pub use parse::is_name_char;
+pub use syntax::{Formula, printable};

@@ -1,0 +1,147 @@
+//! The data given for a plan's operands, checked against the plan.
+
+use std::sync::Arc;
+
+use cipherblas_base::{Error, Result};
+use ndarray::{
+    Array, Array2, ArrayD, ArrayRef, ArrayViewD, Axis, CowArray, Dimension, Ix2, IxDyn, concatenate,
+};
+
+use crate::element::Element;
+use crate::graph::View;
+use crate::graph::arrays::aligned;
+use crate::interface::Folding;
+use crate::problem::Problem;
+use crate::product::{ChainFactor, Factor, Product};
+use crate::violation::Labelling;
+
+pub type Widened<'a> = CowArray<'a, f64, IxDyn>;
+
+/// Checks `data` against operand `index`, and gives it as `f64`, without a copy if it is that.
+pub fn admit<'a, T: Element, D: Dimension>(
+    problem: &Problem,
+    index: usize,
+    data: &'a ArrayRef<T, D>,
+) -> Result<Widened<'a>> {
+    let operand = problem.operand(index);
+    problem.check_shape(index, data.shape())?;
+    let values = T::widen(data.view().into_dyn());
+    operand
+        .bounds
+        .enforce(Labelling::whole(&operand.name), values.view())?;
+    Ok(values)
+}
+
+pub struct Values<'a> {
+    pub problem: Arc<Problem>,
+    given: Vec<Option<Widened<'a>>>,
+}
+
+impl<'a> Values<'a> {
+    pub fn new(problem: &Arc<Problem>) -> Self {
+        Self {
+            problem: problem.clone(),
+            given: vec![None; problem.statement.operands.len()],
+        }
+    }
+
+    pub fn set<T: Element, D: Dimension>(
+        &mut self,
+        index: usize,
+        data: &'a ArrayRef<T, D>,
+    ) -> Result<()> {
+        self.check_unset(index)?;
+        self.given[index] = Some(admit(&self.problem, index, data)?);
+        Ok(())
+    }
+
+    /// Sets an operand to data that the caller gives up, so that a step may [`take`](Self::take) it.
+    pub fn set_owned<D: Dimension>(&mut self, index: usize, data: Array<f64, D>) -> Result<()> {
+        self.check_unset(index)?;
+        admit(&self.problem, index, &data)?;
+        self.given[index] = Some(data.into_dyn().into());
+        Ok(())
+    }
+
+    fn check_unset(&self, index: usize) -> Result<()> {
+        if self.given[index].is_some() {
+            let name = &self.problem.operand(index).name;
+            return Err(Error::Invalid(format!("`{name}` is given twice")));
+        }
+        Ok(())
+    }
+
+    /// Removes an operand that is held as a copy of its own, which nothing may read afterwards.
+    pub fn take(&mut self, index: usize) -> Option<ArrayD<f64>> {
+        self.given[index]
+            .take_if(|data| data.is_owned())
+            .map(CowArray::into_owned)
+    }
+
+    /// Fails unless all plain operands are given, and the encrypted ones too if `encrypted`.
+    pub fn check_complete(&self, encrypted: bool) -> Result<()> {
+        let mut operands = self.problem.statement.operands.iter().zip(&self.given);
+        match operands.find(|(operand, given)| given.is_none() && (encrypted || !operand.encrypted))
+        {
+            Some((operand, _)) => Err(Error::Invalid(format!(
+                "the plan needs `{}`, which is not given",
+                operand.name
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn get(&self, index: usize) -> ArrayViewD<'_, f64> {
+        self.given[index]
+            .as_ref()
+            .expect("the operands were checked to be complete")
+            .view()
+    }
+
+    /// A plain part of the formula, with an axis for each label in `order`.
+    pub fn evaluate(&self, view: &View, order: impl IntoIterator<Item = usize>) -> Widened<'_> {
+        self.problem
+            .graph
+            .evaluate(view, order, &|operand| self.get(operand))
+    }
+}
+
+impl std::fmt::Debug for Values<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Values").finish_non_exhaustive()
+    }
+}
+
+impl Values<'_> {
+    /// The matrix of a plain factor.
+    pub fn matrix(&self, factor: &Factor) -> CowArray<'_, f64, Ix2> {
+        let parts = factor.pieces.iter().map(|piece| {
+            let array = self.evaluate(&piece.view, piece.folding.order());
+            in_label_order(&piece.folding).fold(array)
+        });
+        let stacked =
+            parts.reduce(|above, below| concatenate![Axis(0), above.view(), below.view()].into());
+        stacked.expect("a factor has a piece")
+    }
+
+    /// The matrix of a plain factor, which uses up an operand that was given away.
+    pub fn take_matrix(&mut self, factor: &Factor) -> CowArray<'_, f64, Ix2> {
+        let Some(array) = factor.operand.and_then(|operand| self.take(operand)) else {
+            return self.matrix(factor);
+        };
+        let ChainFactor { view, folding } = &factor.pieces[0];
+        in_label_order(folding).fold(aligned(array, view, folding.order()).into())
+    }
+
+    /// The plain term of a product, as a matrix that broadcasts to it.
+    pub fn bias(&self, product: &Product) -> Option<Array2<f64>> {
+        let bias = self.evaluate(product.bias.as_ref()?, 0..product.interface.shape.len());
+        Some(product.interface.fold_term(bias))
+    }
+}
+
+/// The folding of an array whose axes are already in the order of this one's labels.
+fn in_label_order(folding: &Folding) -> Folding {
+    let [rows, columns] = folding.0.each_ref().map(Vec::len);
+    Folding([(0..rows).collect(), (rows..rows + columns).collect()])
+}

@@ -1,0 +1,14 @@
+//! Families of schemes: their keys and ciphertexts, behind the interface that plans, clients and
+//! servers use. Each family belongs to a Cargo feature.
+
+#[cfg(feature = "additive")]
+pub mod additive;
+#[cfg(feature = "rlwe")]
+pub mod rlwe;
+mod select;
+#[cfg(feature = "rlwe")]
+pub mod slots;
+mod traits;
+
+pub use traits::{Encrypts, Family, Placed, Public, Secret, Value};
+pub(crate) use traits::{downcast, foreign};

@@ -1,0 +1,251 @@
+//! Which entries of a matrix lie where in which ciphertext.
+
+use cipherblas_base::parallel;
+use cipherblas_base::{Result, limits};
+use cipherblas_rlwe::slots::{Engine, Format, Plaintext};
+use cipherblas_rlwe_matmul::bicyclic::{Cycle, Slots, Tile};
+use cipherblas_rlwe_matmul::blas::primes::{Batched, Placement};
+use cipherblas_rlwe_matmul::diagonal::Tiling;
+use ndarray::{
+    Array2, ArrayView2, ArrayViewMut2, Axis, CowArray, Ix2, ShapeBuilder, concatenate, s,
+};
+
+use super::tensor;
+use crate::family::traits::foreign;
+use crate::layout::{Spread, TensorCopy};
+
+/// A plain matrix that is given away is freed in this many steps.
+const BANDS: usize = 32;
+
+/// One copy of a matrix, cut into blocks. A row of blocks is a *group*.
+#[derive(Clone, Debug)]
+pub struct Grid {
+    /// The lines in a block, and the entries of each.
+    pub span: [usize; 2],
+    /// The ciphertexts of a block.
+    pub each: usize,
+    pub scale: f64,
+    pub encoding: Encoding,
+}
+
+#[derive(Clone, Debug)]
+pub enum Encoding {
+    Lines(Tiling),
+    Bicyclic(Tile),
+    Powers(Placement),
+    /// It has no plaintexts, because it depends on the secret.
+    Rgsw {
+        level: usize,
+        transposed: bool,
+    },
+    /// With the rows of each matrix.
+    Batch(Batched, usize),
+    Tensor(TensorCopy),
+}
+
+impl Grid {
+    pub fn new(span: [usize; 2], scale: Option<f64>, encoding: Encoding) -> Self {
+        Self {
+            span,
+            each: 1,
+            scale: scale.unwrap_or(1.0),
+            encoding,
+        }
+    }
+
+    pub(crate) fn of_tile(tile: Tile, scale: Option<f64>) -> Self {
+        Self::new(tile.span(), scale, Encoding::Bicyclic(tile))
+    }
+
+    pub(crate) fn of_tensor(copy: &TensorCopy) -> Self {
+        let span = [
+            copy.rows.room(),
+            copy.columns.iter().map(|(_, len)| len).product(),
+        ];
+        Self {
+            span,
+            each: copy.count(),
+            scale: copy.scale,
+            encoding: Encoding::Tensor(copy.clone()),
+        }
+    }
+
+    pub(crate) fn of_spread(engine: &Engine, spread: Spread, scale: f64) -> Result<Self> {
+        let params = engine.params();
+        let encoding = match spread {
+            Spread::Powers { span, steps } => Encoding::Powers(Placement::new(span, steps)),
+            Spread::Rgsw { primes, transposed } => Encoding::Rgsw {
+                level: params.top_level() - primes,
+                transposed,
+            },
+            Spread::Batch { rows, inner } => Encoding::Batch(
+                Batched::new(engine, rows.next_power_of_two())?,
+                inner.unwrap_or(rows),
+            ),
+        };
+        Ok(Self {
+            span: spread.span(params.degree()),
+            each: spread.each(params.degree()),
+            scale,
+            encoding,
+        })
+    }
+
+    /// The groups, and the blocks in each.
+    pub fn counts(&self, lines: [usize; 2]) -> [usize; 2] {
+        [0, 1].map(|axis| lines[axis].div_ceil(self.span[axis]))
+    }
+
+    pub fn ciphertexts(&self, lines: [usize; 2]) -> u64 {
+        limits::entries(&self.counts(lines)).saturating_mul(self.each as u64)
+    }
+
+    /// Where a result lies in coefficients, its body keeps only those.
+    pub(crate) fn result_format(&self, kept_bits: [u32; 2]) -> Format {
+        match self.encoding {
+            Encoding::Powers(placement) => placement.thinned(kept_bits),
+            _ => Format::Shrunk(kept_bits),
+        }
+    }
+
+    /// The entries of one block. Those at the edges have fewer.
+    pub fn block<'a>(
+        &self,
+        lines: ArrayView2<'a, f64>,
+        (group, at): (usize, usize),
+    ) -> ArrayView2<'a, f64> {
+        let range = |axis: usize, at: usize| {
+            at * self.span[axis]..lines.len_of(Axis(axis)).min((at + 1) * self.span[axis])
+        };
+        lines.slice_move(s![range(0, group), range(1, at)])
+    }
+
+    /// The plaintexts of one block of an operand.
+    pub fn encode(
+        &self,
+        engine: &Engine,
+        block: ArrayView2<f64>,
+        scale: f64,
+    ) -> Result<Vec<Plaintext>> {
+        Ok(vec![match &self.encoding {
+            Encoding::Lines(tiling) => tiling.encode_inputs(engine, block, scale)?,
+            Encoding::Bicyclic(tile) => tile
+                .encode(Cycle::of(engine)?, block)?
+                .encode(engine, scale)?,
+            Encoding::Powers(placement) => placement.encode_block(engine, block, scale)?,
+            Encoding::Rgsw { .. } => return Err(foreign()),
+            Encoding::Batch(batched, rows) => {
+                let columns = by_matrix(block, *rows);
+                let parts = columns.axis_chunks_iter(Axis(1), rows / self.each);
+                return parts.map(|part| batched.encode(part, scale)).collect();
+            }
+            Encoding::Tensor(copy) => return tensor::encode(engine, copy, block, scale),
+        }])
+    }
+
+    /// The plaintexts of a plain matrix, with the scale in the numbers, so that the engine sees a
+    /// scale of 1. Those of one block lie side by side, and each passes through `finish`.
+    pub(crate) fn encode_unscaled<T: Send>(
+        &self,
+        engine: &Engine,
+        lines: ArrayView2<f64>,
+        finish: impl Fn(Plaintext) -> T + Sync,
+    ) -> Result<Array2<T>> {
+        let [groups, blocks] = self.counts(lines.dim().into());
+        let block = |at: usize| -> Result<Vec<T>> {
+            let mut scaled = &self.block(lines.view(), (at / blocks, at % blocks)) * self.scale;
+            // The encoder rounds at random, which slots need. Coefficients err less at the nearest.
+            if let Encoding::Powers(_) = self.encoding {
+                scaled.mapv_inplace(f64::round_ties_even);
+            }
+            Ok(self
+                .encode(engine, scaled.view(), 1.0)?
+                .into_iter()
+                .map(&finish)
+                .collect())
+        };
+        let all = parallel::try_map(0..groups * blocks, block)?;
+        let all = Array2::from_shape_vec(
+            (groups, blocks * self.each),
+            all.into_iter().flatten().collect(),
+        );
+        Ok(all.expect("every block has its plaintexts"))
+    }
+
+    /// Encodes a plain matrix as [`encode_unscaled`](Self::encode_unscaled) does. One that is owned
+    /// goes in bands from its end, each of which is then freed, so that the matrix and its
+    /// plaintexts are never held whole together.
+    pub(crate) fn encode_and_free<T: Clone + Send>(
+        &self,
+        engine: &Engine,
+        lines: CowArray<f64, Ix2>,
+        finish: impl Fn(Plaintext) -> T + Sync,
+    ) -> Result<Array2<T>> {
+        let by_columns = !lines.is_standard_layout();
+        if !lines.is_owned() || by_columns && !lines.t().is_standard_layout() {
+            return self.encode_unscaled(engine, lines.view(), finish);
+        }
+        let axis = usize::from(by_columns);
+        let mut shape: [usize; 2] = lines.dim().into();
+        let band = self.counts(shape)[axis].div_ceil(BANDS) * self.span[axis];
+        let (mut entries, offset) = lines.into_owned().into_raw_vec_and_offset();
+        entries.drain(..offset.unwrap_or(0));
+
+        let mut bands = Vec::new();
+        for start in (0..shape[axis]).step_by(band).rev() {
+            let rest = ArrayView2::from_shape(shape.set_f(by_columns), &entries);
+            let (_, last) = rest
+                .expect("the entries fill the shape")
+                .split_at(Axis(axis), start);
+            bands.push(self.encode_unscaled(engine, last, &finish)?);
+            shape[axis] = start;
+            entries.truncate(shape[0] * shape[1]);
+            entries.shrink_to_fit();
+        }
+        let in_order = Vec::from_iter(bands.iter().rev().map(|band| band.view()));
+        Ok(concatenate(Axis(axis), &in_order).expect("the bands are equally wide"))
+    }
+
+    /// The part of one block of a result that its plaintext number `index` holds.
+    pub fn decode(
+        &self,
+        (index, plain): (usize, &Plaintext),
+        mut block: ArrayViewMut2<f64>,
+    ) -> Result<()> {
+        match &self.encoding {
+            Encoding::Lines(tiling) => tiling.decode_outputs(plain, block),
+            Encoding::Bicyclic(tile) => {
+                tile.decode(&Slots::decode(plain)?, block.view_mut())?;
+                // The two lanes of a cleared result are right only in their sum modulo p.
+                if let Some(prime) = plain.engine().plain_modulus().map(|prime| prime as f64) {
+                    let wraps =
+                        |sum: f64| f64::from(sum > prime / 2.0) - f64::from(sum < -prime / 2.0);
+                    block.mapv_inplace(|sum| sum - prime * wraps(sum));
+                }
+                Ok(())
+            }
+            Encoding::Powers(placement) => placement.decode_block(plain, block),
+            Encoding::Rgsw { .. } => Err(foreign()),
+            Encoding::Batch(batched, rows) => {
+                let mut columns = Array2::zeros((block.nrows() / rows, *rows));
+                batched.decode(plain, columns.view_mut())?;
+                block
+                    .iter_mut()
+                    .zip(&columns)
+                    .for_each(|(entry, value)| *entry = *value);
+                Ok(())
+            }
+            Encoding::Tensor(copy) => {
+                tensor::decode(copy, (index, plain), block);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// A column through a stack, with a row for each matrix.
+fn by_matrix(column: ArrayView2<f64>, rows: usize) -> Array2<f64> {
+    Array2::from_shape_fn((column.nrows() / rows, rows), |(matrix, row)| {
+        column[(matrix * rows + row, 0)]
+    })
+}

@@ -1,0 +1,94 @@
+//! What every family of schemes provides.
+
+use std::any::Any;
+use std::fmt::{Debug, Display};
+use std::sync::Arc;
+
+use cipherblas_base::{Error, Fingerprint, Progress, Result, Security};
+use cipherblas_formula::element::Numbers;
+use ndarray::ArrayView2;
+
+use crate::layout::Layout;
+use crate::parameters::Key;
+use crate::scheme::Scheme;
+
+/// A matrix as it lies in a ciphertext's file.
+#[derive(Clone, Copy)]
+pub struct Placed<'a> {
+    pub layout: &'a Layout,
+    pub shape: [usize; 2],
+    /// Whether seeds stand for its masks.
+    pub seeded: bool,
+}
+
+/// One parameter set. It prints as the parameters in a plan's summary, after the scheme's name.
+pub trait Family: Display + Send + Sync {
+    fn scheme(&self, exact: bool) -> Scheme;
+    fn security(&self) -> Security;
+    /// The ring degree and log2 q.
+    fn ring(&self) -> Option<(usize, u32)>;
+    /// How many replies like this a flood covers, for a scheme that needs one to hide anything.
+    fn flooded_replies(&self, result: Placed) -> Option<u64>;
+    /// Whether the secret key makes seeded ciphertexts.
+    fn has_seeds(&self) -> bool;
+
+    fn secret_bytes(&self) -> usize;
+    fn public_bytes(&self, keys: &[Key]) -> Result<u64>;
+    fn generate(&self, keys: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)>;
+    fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>>;
+    fn load_public(&self, keys: &[Key], name: Fingerprint, bytes: &[u8])
+    -> Result<Arc<dyn Public>>;
+
+    /// The number of a matrix's blocks, and their bytes in all. It fails past a limit.
+    fn blocks(&self, matrix: Placed) -> Result<(u64, u64)>;
+    /// `next_block` reads a block of at most the given size.
+    fn load_matrix(
+        &self,
+        matrix: Placed,
+        key: Fingerprint,
+        next_block: &mut dyn FnMut(u64) -> Result<Vec<u8>>,
+    ) -> Result<Value>;
+}
+
+pub trait Encrypts: Debug + Send + Sync {
+    /// The values have been checked against the plan.
+    fn encrypt(
+        &self,
+        layout: &Layout,
+        values: ArrayView2<f64>,
+        progress: &Progress,
+    ) -> Result<Value>;
+}
+
+pub trait Secret: Encrypts + Any {
+    fn write(&self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+    /// Gives a row-major matrix.
+    fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers>;
+}
+
+pub trait Public: Encrypts + Any {
+    fn fingerprint(&self) -> Fingerprint;
+    fn to_bytes(&self) -> Vec<u8>;
+}
+
+/// An encrypted matrix.
+pub type Value = Arc<dyn Encrypted>;
+
+pub trait Encrypted: Any + Debug + Send + Sync {
+    fn key(&self) -> Fingerprint;
+    fn is_seeded(&self) -> bool;
+    /// The parts of each block of its file.
+    fn blocks(&self) -> Vec<Vec<&[u8]>>;
+}
+
+/// A value as the type that its plan's steps were audited to give it.
+pub(crate) fn downcast<T: Encrypted>(value: &Value) -> &T {
+    (&**value as &dyn Any)
+        .downcast_ref()
+        .expect("a plan's values have its family's type")
+}
+
+/// The error for a layout, key or step of another family, which only a forged plan has.
+pub(crate) fn foreign() -> Error {
+    Error::Invalid("the plan mixes schemes".into())
+}

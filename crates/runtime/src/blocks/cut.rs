@@ -1,0 +1,107 @@
+//! Encrypting a table block by block.
+
+use std::ops::Range;
+
+use cipherblas_base::{Entropy, Error, Result};
+use cipherblas_formula::bounds::Shape;
+use cipherblas_formula::element::Element;
+use ndarray::{ArrayRef, Dimension};
+
+use crate::ciphertext::Ciphertext;
+use crate::client::{Client, Encryptor};
+use crate::place::{Place, with_rows};
+use crate::plan::Plan;
+
+/// How one encryption of an operand is cut into row blocks, so that each side needs memory for
+/// one block. Only a tall operand that [is row-wise](Plan::is_row_wise) has more than one.
+#[derive(Clone, Debug)]
+pub struct Cut {
+    plan: Plan,
+    name: String,
+    shape: Vec<usize>,
+    place: Place,
+}
+
+impl Cut {
+    /// Cuts the operand `name`, whose whole table has this shape. Each cut has a random name that
+    /// its blocks carry, so make a new one for each table.
+    pub fn new(plan: &Plan, name: &str, shape: &[usize]) -> Result<Self> {
+        plan.input_slot(name)?;
+        plan.problem()
+            .check_shape(plan.problem().find(name)?, shape)?;
+        let rows = shape.first().copied().unwrap_or(1);
+        let block_rows = if plan.is_row_wise(name) {
+            plan.block_rows()?
+        } else {
+            rows
+        };
+        let place = Place::new(*Entropy::from_os()?.seed(), rows, block_rows);
+        Ok(Self {
+            plan: plan.clone(),
+            name: name.into(),
+            shape: shape.into(),
+            place,
+        })
+    }
+
+    /// The range of each block along the first axis. A file holds the blocks in this order.
+    pub fn blocks(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+        let place = self.place;
+        (0..place.count()).map(move |index| place.at(index).row_range())
+    }
+
+    fn encrypt<T: Element, D: Dimension>(
+        &self,
+        index: usize,
+        data: &ArrayRef<T, D>,
+        encrypt: impl FnOnce(&str) -> Result<Ciphertext>,
+    ) -> Result<Ciphertext> {
+        let name = &self.name;
+        let count = self.place.count();
+        let place = self.place.at(index);
+        if index >= count {
+            return Err(Error::Invalid(format!(
+                "`{name}` has the row blocks 0..{count}, and no block {index}"
+            )));
+        }
+        let rows = place.row_range();
+        let shape = with_rows(&self.shape, rows.len());
+        if data.shape() != shape {
+            return Err(Error::Invalid(format!(
+                "shape mismatch: row block {index} of `{name}` must be {}, but is {}",
+                Shape(&shape),
+                Shape(data.shape())
+            )));
+        }
+        let block = encrypt(name);
+        if let Err(Error::OutOfBounds(_)) = block {
+            // That refusal counts rows from the block's start, and this one from the table's.
+            self.plan.check_rows(name, data, rows.start, &[])?;
+        }
+        Ok(block?.at(place.stored()))
+    }
+}
+
+impl Client {
+    /// Encrypts row block `index` of `cut`. A refusal names the row in the whole table.
+    pub fn encrypt_block<T: Element, D: Dimension>(
+        &self,
+        cut: &Cut,
+        index: usize,
+        data: &ArrayRef<T, D>,
+    ) -> Result<Ciphertext> {
+        cut.encrypt(index, data, |name| self.encrypt(name, data))
+    }
+}
+
+impl Encryptor {
+    /// Encrypts row block `index` of `cut`. A refusal names the row in the whole table.
+    pub fn encrypt_block<T: Element, D: Dimension>(
+        &self,
+        cut: &Cut,
+        index: usize,
+        data: &ArrayRef<T, D>,
+    ) -> Result<Ciphertext> {
+        cut.encrypt(index, data, |name| self.encrypt(name, data))
+    }
+}

@@ -1,0 +1,185 @@
+//! Reading one file's row blocks in turn.
+
+use std::fmt::Display;
+use std::io;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::Arc;
+
+use cipherblas_base::container::{FileKind, Reader};
+use cipherblas_base::{Error, Result};
+
+use super::head::Head;
+use crate::ciphertext::Ciphertext;
+use crate::keys;
+use crate::plan::Plan;
+use crate::survey::Survey;
+
+/// The row blocks of one file or stream, in order. An ordinary ciphertext is one block.
+///
+/// The source must end where its last block does. One that ends sooner is refused, even between
+/// two blocks. Nothing follows an error.
+#[derive(Debug)]
+pub struct BlockReader<R> {
+    pub(super) plan: Plan,
+    pub(super) label: String,
+    pub(super) head: Head,
+    pub(super) survey: Arc<Survey>,
+    source: R,
+    /// What was read of the first block to learn the head, until that block is loaded.
+    opening: Vec<u8>,
+    remaining: Range<usize>,
+}
+
+/// Keeps a copy of what is read.
+struct Recorder<R>(R, Vec<u8>);
+
+impl<R: Read> Read for Recorder<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(buffer)?;
+        self.1.extend(&buffer[..len]);
+        Ok(len)
+    }
+}
+
+impl<R: Read> BlockReader<R> {
+    /// Reads as far as the first block's description. ErrorBudget call the source by `label`.
+    pub fn new(plan: &Plan, label: impl Display, source: R) -> Result<Self> {
+        let label = label.to_string();
+        let mut recorder = Recorder(source, Vec::new());
+        let head = read_head(plan, &mut recorder).map_err(|error| labelled(&label, error))?;
+        let Recorder(source, opening) = recorder;
+        let remaining = head.place.part();
+        let survey = Arc::new(Survey::new(remaining.len()));
+        Ok(Self {
+            plan: plan.clone(),
+            label,
+            head,
+            survey,
+            source,
+            opening,
+            remaining,
+        })
+    }
+
+    /// The name of the operand that this encrypts, or `None` for a result.
+    pub fn operand(&self) -> Option<&str> {
+        self.head.description.operand.as_deref()
+    }
+
+    /// The shape of the whole table, even if this is a part of it.
+    pub fn shape(&self) -> &[usize] {
+        &self.head.shape
+    }
+
+    /// The length of the largest block along the first axis.
+    pub fn block_rows(&self) -> usize {
+        self.head.place.block_rows
+    }
+
+    /// The names of the last axis, or none.
+    pub fn columns(&self) -> &[String] {
+        &self.head.description.columns
+    }
+
+    fn load(&mut self, index: usize) -> Result<Ciphertext> {
+        let opening = std::mem::take(&mut self.opening);
+        let mut reader = Reader::new(opening.chain(&mut self.source))?;
+        let description = self.head.expect(&mut reader, index)?;
+        let mut block = Ciphertext::read_rest(&self.plan, &mut reader, description)?;
+        block.survey = Some((index, self.survey.clone()));
+        if index + 1 == self.head.place.part().end
+            && io::copy(&mut (&mut self.source).take(1), &mut io::sink())? > 0
+        {
+            return Err(too_long());
+        }
+        Ok(block)
+    }
+}
+
+impl<R: Read + Seek> BlockReader<R> {
+    /// Narrows an unread file to `blocks`. It reads every description, so that a truncated file
+    /// is refused by all who share it, and seeks over the data.
+    pub(super) fn select(&mut self, blocks: &Range<usize>) -> Result<()> {
+        let mut attempt = || {
+            let read = std::mem::take(&mut self.opening).len() as u64;
+            let mut offset = self.source.stream_position()?.saturating_sub(read);
+            let mut start = offset;
+            let end = self.source.seek(SeekFrom::End(0))?;
+            for index in self.head.place.part() {
+                if index == blocks.start {
+                    start = offset;
+                }
+                self.source.seek(SeekFrom::Start(offset))?;
+                let description = self
+                    .head
+                    .expect(&mut Reader::new(&mut self.source)?, index)?;
+                offset += self
+                    .plan
+                    .stored_bytes(&description)
+                    .map_err(Error::malformed)?;
+                if offset > end {
+                    return Err(Error::Damaged(format!(
+                        "the file is truncated in row block {index}; copy or make it again"
+                    )));
+                }
+            }
+            self.source.seek(SeekFrom::Start(start))?;
+            if offset < end {
+                Err(too_long())
+            } else {
+                Ok(())
+            }
+        };
+        attempt().map_err(|error| labelled(&self.label, error))?;
+        self.remaining = blocks.clone();
+        Ok(())
+    }
+}
+
+impl<R: Read> Iterator for BlockReader<R> {
+    type Item = Result<Ciphertext>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let index = self.remaining.next()?;
+        Some(self.load(index).map_err(|error| {
+            self.remaining = 0..0;
+            labelled(&self.label, error)
+        }))
+    }
+}
+
+fn read_head(plan: &Plan, source: impl Read) -> Result<Head> {
+    let head = Head::first(&mut keys::open(plan, source, FileKind::Ciphertext)?)?;
+    let problem = plan.problem();
+    let operand = head.description.operand.as_deref();
+    // The limits, and so the bound's union over entries, apply to the whole table.
+    match operand {
+        Some(name) => problem
+            .find(name)
+            .and_then(|index| problem.check_shape(index, &head.shape)),
+        None => problem.interface.check_result(&head.shape),
+    }
+    .map_err(Error::in_a_file)?;
+    if head.place.count() > 1 && operand.is_some_and(|name| !plan.is_row_wise(name)) {
+        return Err(Error::malformed(
+            "the plan does not take this operand in row blocks",
+        ));
+    }
+    Ok(head)
+}
+
+fn too_long() -> Error {
+    Error::Damaged("the file is damaged: more bytes follow its end".into())
+}
+
+/// Says which of several sources an error is about.
+fn labelled(label: &str, error: Error) -> Error {
+    match error {
+        Error::Damaged(cause) => Error::Damaged(format!("{label}: {cause}")),
+        Error::Limit(cause) => Error::Limit(format!("{label}: {cause}")),
+        Error::Mismatch(cause) => Error::Mismatch(format!("{label}: {cause}")),
+        Error::Io(cause) => io::Error::new(cause.kind(), format!("{label}: {cause}")).into(),
+        other => other,
+    }
+}

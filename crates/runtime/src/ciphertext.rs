@@ -1,0 +1,139 @@
+//! Encrypted operands and results, and their files.
+
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use cipherblas_base::container::{FileKind, Header, Writer};
+use cipherblas_base::{Entropy, Error, Fingerprint, Result, container};
+use cipherblas_program::family::Value;
+use cipherblas_program::stored::encode;
+
+use crate::description::{Description, check_columns};
+use crate::keys;
+use crate::place::Place;
+use crate::plan::Plan;
+use crate::survey::Survey;
+
+/// An encrypted operand, or an encrypted result. Clones share their data.
+#[derive(Clone, Debug)]
+pub struct Ciphertext {
+    header: Header,
+    description: Description,
+    pub(crate) value: Value,
+    /// For a row block that was read with others, its index and what they all share.
+    pub(crate) survey: Option<(usize, Arc<Survey>)>,
+}
+
+impl Ciphertext {
+    pub(crate) fn new(
+        plan: &Plan,
+        operand: Option<&str>,
+        shape: &[usize],
+        value: Value,
+    ) -> Result<Self> {
+        let object = Fingerprint::from_bytes(*Entropy::from_os()?.seed());
+        let key = value.key();
+        let seeded = value.is_seeded();
+        Ok(Self {
+            header: Header {
+                kind: FileKind::Ciphertext,
+                plan: plan.fingerprint(),
+                key,
+                object,
+            },
+            description: Description::new(operand, shape, seeded),
+            value,
+            survey: None,
+        })
+    }
+
+    /// Loads a ciphertext of `plan`. Each block is sized from the plan and verified before use,
+    /// and nothing past the last one is read.
+    ///
+    /// A table in several row blocks is refused. [`BlockReader`](crate::BlockReader) reads those.
+    pub fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
+        let mut reader = keys::open(plan, reader, FileKind::Ciphertext)?;
+        let description = Description::read_from(&mut reader)?;
+        if description.place.is_some() {
+            return Err(Error::Mismatch(
+                "this table is stored in row blocks; read it with a `BlockReader`".into(),
+            ));
+        }
+        Self::read_rest(plan, &mut reader, description)
+    }
+
+    /// Loads the data that follows `description`.
+    pub(crate) fn read_rest(
+        plan: &Plan,
+        reader: &mut container::Reader<impl Read>,
+        description: Description,
+    ) -> Result<Self> {
+        let header = *reader.header();
+        plan.check_size(&description).map_err(Error::in_a_file)?;
+        let placed = plan.placed(&description)?;
+        let value = plan
+            .family()
+            .load_matrix(placed, header.key, &mut |bytes| reader.block(bytes))?;
+        if !reader.is_finished() {
+            return Err(Error::malformed("it has too many blocks"));
+        }
+        Ok(Self {
+            header,
+            description,
+            value,
+            survey: None,
+        })
+    }
+
+    /// Stores the ciphertext.
+    pub fn write_to(&self, writer: impl Write) -> Result<()> {
+        let mut writer = Writer::new(writer, &self.header)?;
+        writer.block(&[&encode(&self.description)?], false)?;
+        let blocks = self.value.blocks();
+        for (index, block) in blocks.iter().enumerate() {
+            writer.block(block, index + 1 == blocks.len())?;
+        }
+        Ok(())
+    }
+
+    /// The name of the operand that this encrypts, or `None` for a result.
+    pub fn operand(&self) -> Option<&str> {
+        self.description.operand.as_deref()
+    }
+
+    /// The shape of the array that this encrypts.
+    pub fn shape(&self) -> &[usize] {
+        &self.description.shape
+    }
+
+    /// The names of the last axis, or none. They come from whoever made the ciphertext.
+    pub fn columns(&self) -> &[String] {
+        &self.description.columns
+    }
+
+    /// Names each place along the last axis, or none. The names are stored in the clear, so the
+    /// other side sees them. [`Plan::column_sources`] tells whose names suit a result.
+    pub fn with_columns(mut self, names: &[String]) -> Result<Self> {
+        check_columns(names, self.shape())?;
+        self.description.columns = names.into();
+        Ok(self)
+    }
+
+    /// Makes this a row block of a taller table, or a whole one.
+    pub(crate) fn at(mut self, place: Option<Place>) -> Self {
+        self.description.place = place;
+        self
+    }
+
+    /// Refuses a ciphertext of another plan, or under another key.
+    pub(crate) fn check_belongs(&self, plan: &Plan, key: Fingerprint) -> Result<()> {
+        plan.check_owns(FileKind::Ciphertext, self.header.plan)?;
+        if self.header.key != key {
+            return Err(Error::Mismatch(format!(
+                "wrong key: the ciphertext is under key {}, but this is key {key}; use the key that it was made with",
+                self.header.key
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,250 @@
+//! Encrypting and decrypting.
+
+use std::fs;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use cipherblas_base::container::FileKind;
+use cipherblas_base::{Error, Progress, Result};
+use cipherblas_formula::element::{Element, Numbers};
+use cipherblas_formula::statement::USEFUL_ERROR;
+use cipherblas_formula::units::two_digits_up;
+use cipherblas_formula::values::admit;
+use cipherblas_program::family::{Encrypts, Public};
+use ndarray::{Array, ArrayRef, Dimension};
+
+use crate::ciphertext::Ciphertext;
+use crate::keys::{KeyPair, PublicKeys};
+use crate::plan::Plan;
+use crate::survey::Signal;
+use crate::warning::Warning;
+
+/// The holder of a secret key. Clones share the key, which is wiped when the last is dropped.
+#[derive(Clone, Debug)]
+pub struct Client {
+    plan: Plan,
+    keys: Arc<KeyPair>,
+    /// The error that the caller accepts, if it has said so.
+    tolerance: Option<f64>,
+    progress: Progress,
+}
+
+impl Client {
+    /// Makes new keys for `plan`, from the operating system's randomness.
+    pub fn generate(plan: &Plan) -> Result<Self> {
+        KeyPair::generate(plan).map(|keys| Self::new(plan, keys))
+    }
+
+    /// Rebuilds a client from what [`write_secret_key`](Self::write_secret_key) stored.
+    pub fn read_secret_key(plan: &Plan, reader: impl Read) -> Result<Self> {
+        KeyPair::read_from(plan, reader).map(|keys| Self::new(plan, keys))
+    }
+
+    fn new(plan: &Plan, keys: KeyPair) -> Self {
+        Self {
+            plan: plan.clone(),
+            keys: Arc::new(keys),
+            tolerance: None,
+            progress: Progress::new(),
+        }
+    }
+
+    /// Stores the secret key, unencrypted, in a new file that on Unix only its owner can read.
+    ///
+    /// # Errors
+    ///
+    /// It never replaces a file, since that could be the only key to stored data. If the key cannot
+    /// be written whole, no file is left.
+    pub fn save_secret_key(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.write(true).create_new(true).open(&path)?;
+        let written = self
+            .write_secret_key(&file)
+            .and_then(|()| Ok(file.sync_all()?));
+        if written.is_err() {
+            // The first failure is the one to report.
+            fs::remove_file(path).ok();
+        }
+        written
+    }
+
+    /// Writes the secret key, unencrypted. Whoever reads it can decrypt everything under it. For a
+    /// file, use [`save_secret_key`](Self::save_secret_key).
+    pub fn write_secret_key(&self, writer: impl Write) -> Result<()> {
+        self.keys.write_to(writer)
+    }
+
+    /// The keys to give to the server.
+    pub fn public_keys(&self) -> &PublicKeys {
+        &self.keys.public
+    }
+
+    /// A client with this key, which reports to `progress` and is cancelled by it.
+    #[must_use]
+    pub fn with_progress(&self, progress: &Progress) -> Self {
+        Self {
+            progress: progress.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// A client with this key, which accepts an error up to `tolerance` when it decrypts. It then gives a
+    /// result that may be [noise](Error::Noise).
+    ///
+    /// # Errors
+    ///
+    /// It refuses a tolerance that the plan's error bound does not meet.
+    pub fn with_tolerance(&self, tolerance: f64) -> Result<Self> {
+        self.plan.clone().require_tolerance(tolerance)?;
+        Ok(Self {
+            tolerance: Some(tolerance),
+            ..self.clone()
+        })
+    }
+
+    /// Encrypts the operand `name`. Data outside the plan's shape or bounds is refused.
+    pub fn encrypt<T: Element, D: Dimension>(
+        &self,
+        name: &str,
+        data: &ArrayRef<T, D>,
+    ) -> Result<Ciphertext> {
+        encrypt(&self.plan, &*self.keys.secret, name, data, &self.progress)
+    }
+
+    /// Decrypts a result into the element type and rank asked for.
+    ///
+    /// `f64` is within the plan's error bound. `f32` is within its tolerance, or if it has none,
+    /// the nearest to the `f64`. An exact result goes into any type that holds every entry exactly,
+    /// and `i64` always does.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a type or rank that cannot hold the result, and a ciphertext of another plan or
+    /// key.
+    ///
+    /// If nobody gave a tolerance, it refuses a result as [`Error::Noise`] when the bound is over
+    /// 0.001 and over 1% of the largest entry. Row blocks from one [`BlockReader`](crate::BlockReader)
+    /// or [`Parts`](crate::Parts) are judged together, so the last to be decrypted is the one that is
+    /// refused. Discard the others then.
+    pub fn decrypt<T: Element, D: Dimension>(&self, result: &Ciphertext) -> Result<Array<T, D>> {
+        self.decrypt_with_warnings(result).map(|(values, _)| values)
+    }
+
+    /// Decrypts as [`decrypt`](Self::decrypt) does, and tells of a result that is smaller than its
+    /// error bound. For a table in row blocks, that comes with the last of them.
+    pub fn decrypt_with_warnings<T: Element, D: Dimension>(
+        &self,
+        result: &Ciphertext,
+    ) -> Result<(Array<T, D>, Vec<Warning>)> {
+        result.check_belongs(&self.plan, self.keys.public.fingerprint())?;
+        if let Some(name) = result.operand() {
+            return Err(Error::Mismatch(format!(
+                "this is the encrypted operand `{name}`, not a result; evaluate it first"
+            )));
+        }
+        let layout = &self.plan.schedule().result;
+        let numbers = self
+            .keys
+            .secret
+            .decrypt(layout, &result.value, &self.progress)?;
+        let numbers = self
+            .plan
+            .problem()
+            .interface
+            .result(numbers, result.shape());
+        let warning = self.judge(result, &numbers)?;
+        Ok((
+            numbers.convert(result.shape(), self.plan.slack())?,
+            Vec::from_iter(warning),
+        ))
+    }
+
+    /// Refuses a table that may be noise, and warns of one that the user's tolerance lets be.
+    fn judge(&self, result: &Ciphertext, numbers: &Numbers) -> Result<Option<Warning>> {
+        let Numbers::Approximate(values) = numbers else {
+            return Ok(None);
+        };
+        let bound = self.plan.error_bound();
+        let own = Signal::of(values, bound);
+        let whole = match &result.survey {
+            Some((index, survey)) => survey.record(*index, own),
+            None => Some(own),
+        };
+        let Some(signal) = whole else { return Ok(None) };
+
+        let problem = self.plan.problem();
+        let is_accepted = self
+            .tolerance
+            .or(problem.statement.given_tolerance())
+            .is_some();
+        if signal != Signal::Clear && bound > USEFUL_ERROR && !is_accepted {
+            return Err(Error::noise(bound, two_digits_up(bound), problem.advice()));
+        }
+        Ok((signal == Signal::BelowBound).then_some(Warning::SmallResult { error_bound: bound }))
+    }
+}
+
+/// Encrypts for a client with its public keys alone.
+#[derive(Clone, Debug)]
+pub struct Encryptor {
+    plan: Plan,
+    key: Arc<dyn Public>,
+    progress: Progress,
+}
+
+impl Encryptor {
+    /// An RLWE plan must have been made with `Job::public_encryption`.
+    pub fn new(plan: &Plan, keys: &PublicKeys) -> Result<Self> {
+        plan.check_owns(FileKind::PublicKeys, keys.plan)?;
+        // A plan that floods has the same key, but no room for the noise of its ciphertexts.
+        if plan.family().has_seeds() && !plan.problem().interface.public_encryption {
+            return Err(Error::Mismatch(
+                "under this plan only the secret key encrypts; use that, or plan again with public encryption".into(),
+            ));
+        }
+        Ok(Self {
+            plan: plan.clone(),
+            key: keys.inner.clone(),
+            progress: Progress::new(),
+        })
+    }
+
+    /// An encryptor with these keys, which reports to `progress` and is cancelled by it.
+    #[must_use]
+    pub fn with_progress(&self, progress: &Progress) -> Self {
+        Self {
+            progress: progress.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// Encrypts the operand `name`. Data outside the plan's shape or bounds is refused.
+    pub fn encrypt<T: Element, D: Dimension>(
+        &self,
+        name: &str,
+        data: &ArrayRef<T, D>,
+    ) -> Result<Ciphertext> {
+        encrypt(&self.plan, &*self.key, name, data, &self.progress)
+    }
+}
+
+fn encrypt<T: Element, D: Dimension>(
+    plan: &Plan,
+    key: &dyn Encrypts,
+    name: &str,
+    data: &ArrayRef<T, D>,
+    progress: &Progress,
+) -> Result<Ciphertext> {
+    let slot = plan.input_slot(name)?;
+    let input = &plan.schedule().inputs[slot];
+    let input_map = &plan.problem().interface.inputs[slot];
+    let values = admit(plan.problem(), input.operand, data)?;
+    plan.check_size(&plan.describe(Some(name), data.shape()))?;
+    let matrix = input_map.matrix(values);
+    let value = key.encrypt(&input.layout, matrix.view(), progress)?;
+    Ciphertext::new(plan, Some(name), data.shape(), value)
+}

@@ -1,0 +1,79 @@
+//! The block that opens a ciphertext's file.
+
+use std::io::Read;
+
+use cipherblas_base::{Error, Result, container, limits};
+use cipherblas_program::stored::{decode, encode};
+use serde::{Deserialize, Serialize};
+
+use crate::place::Place;
+
+/// The first block of a ciphertext's file. With the plan, it fixes the size of every other.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Description {
+    /// `None` for a result.
+    pub(crate) operand: Option<String>,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) seeded: bool,
+    /// Names for the last axis, or none.
+    pub(crate) columns: Vec<String>,
+    /// `None` for a whole table.
+    pub(crate) place: Option<Place>,
+}
+
+impl Description {
+    pub(crate) fn new(operand: Option<&str>, shape: &[usize], seeded: bool) -> Self {
+        let operand = operand.map(Into::into);
+        let shape = shape.into();
+        Self {
+            operand,
+            shape,
+            seeded,
+            columns: Vec::new(),
+            place: None,
+        }
+    }
+
+    pub(crate) fn read_from(reader: &mut container::Reader<impl Read>) -> Result<Self> {
+        let description: Self = decode(&reader.block(limits::DESCRIPTION_BYTES)?)?;
+        check_columns(&description.columns, &description.shape).map_err(Error::malformed)?;
+        description
+            .place
+            .iter()
+            .try_for_each(|place| place.check(&description.shape, description.operand.is_some()))?;
+        Ok(description)
+    }
+
+    /// The size of the file of such a ciphertext.
+    pub(crate) fn file_bytes(
+        operand: Option<&str>,
+        shape: &[usize],
+        (blocks, bytes): (u64, u64),
+    ) -> Result<u64> {
+        Self::new(operand, shape, false).framed((blocks, bytes))
+    }
+
+    pub(crate) fn framed(&self, (blocks, bytes): (u64, u64)) -> Result<u64> {
+        Ok(container::file_bytes(
+            1 + blocks,
+            encode(self)?.len() as u64 + bytes,
+        ))
+    }
+}
+
+pub(crate) fn check_columns(names: &[String], shape: &[usize]) -> Result<()> {
+    let columns = shape.last().copied().unwrap_or(0);
+    if !names.is_empty() && names.len() != columns {
+        return Err(Error::Invalid(format!(
+            "{} names do not fit {columns} columns",
+            names.len()
+        )));
+    }
+    // A name's length takes up to three bytes. The other half is for the rest of the description.
+    let bytes = names.iter().map(|name| name.len() as u64 + 3).sum();
+    limits::check(
+        "the size of the column names in bytes",
+        bytes,
+        limits::DESCRIPTION_BYTES / 2,
+    )
+}

@@ -1,0 +1,109 @@
+//! The public bundle, and the files of both kinds of key.
+
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use cipherblas_base::container::{FileKind, Header, Reader, Writer};
+use cipherblas_base::{Error, Fingerprint, Result};
+use cipherblas_program::family::{Public, Secret};
+
+use crate::plan::Plan;
+
+/// What a client gives to a server, or to others who encrypt for it. It holds nothing secret,
+/// and only the keys that its plan uses.
+#[derive(Clone, Debug)]
+pub struct PublicKeys {
+    pub(crate) plan: Fingerprint,
+    pub(crate) inner: Arc<dyn Public>,
+}
+
+impl PublicKeys {
+    /// Loads the keys, and refuses those of another plan.
+    pub fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
+        let mut reader = open(plan, reader, FileKind::PublicKeys)?;
+        let bytes = reader.only_block(payload_bytes(plan)?)?;
+        Self::from_bytes(plan, reader.header().key, &bytes)
+    }
+
+    /// Stores the keys.
+    pub fn write_to(&self, writer: impl Write) -> Result<()> {
+        Writer::new(writer, &self.header(FileKind::PublicKeys))?
+            .block(&[&self.inner.to_bytes()], true)
+    }
+
+    /// The name of the client's key, which every ciphertext under it carries. It catches mistakes,
+    /// but anyone can copy it.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.inner.fingerprint()
+    }
+
+    fn from_bytes(plan: &Plan, name: Fingerprint, bytes: &[u8]) -> Result<Self> {
+        let inner = plan
+            .family()
+            .load_public(&plan.schedule().keys, name, bytes)?;
+        Ok(Self {
+            plan: plan.fingerprint(),
+            inner,
+        })
+    }
+
+    fn header(&self, kind: FileKind) -> Header {
+        Header {
+            kind,
+            plan: self.plan,
+            key: self.fingerprint(),
+            object: Fingerprint::NONE,
+        }
+    }
+}
+
+fn payload_bytes(plan: &Plan) -> Result<u64> {
+    plan.family().public_bytes(&plan.schedule().keys)
+}
+
+/// Opens a file of this kind that belongs to `plan`.
+pub(crate) fn open<R: Read>(plan: &Plan, reader: R, kind: FileKind) -> Result<Reader<R>> {
+    let reader = Reader::expecting(reader, kind)?;
+    plan.check_owns(kind, reader.header().plan)?;
+    Ok(reader)
+}
+
+/// A client's secret with its public keys. A secret key file holds both.
+#[derive(Debug)]
+pub(crate) struct KeyPair {
+    pub(crate) secret: Box<dyn Secret>,
+    pub(crate) public: PublicKeys,
+}
+
+impl KeyPair {
+    pub(crate) fn generate(plan: &Plan) -> Result<Self> {
+        let (secret, inner) = plan.family().generate(&plan.schedule().keys)?;
+        Ok(Self {
+            secret,
+            public: PublicKeys {
+                plan: plan.fingerprint(),
+                inner,
+            },
+        })
+    }
+
+    pub(crate) fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
+        let mut reader = open(plan, reader, FileKind::SecretKey)?;
+        let secret_bytes = plan.family().secret_bytes();
+        let name = reader.header().key;
+        let bytes = reader.only_block(secret_bytes as u64 + payload_bytes(plan)?)?;
+        let (secret, public) = bytes
+            .split_at_checked(secret_bytes)
+            .ok_or_else(|| Error::malformed("the secret key is too short"))?;
+        Ok(Self {
+            secret: plan.family().load_secret(name, secret)?,
+            public: PublicKeys::from_bytes(plan, name, public)?,
+        })
+    }
+
+    pub(crate) fn write_to(&self, writer: impl Write) -> Result<()> {
+        let mut writer = Writer::new(writer, &self.public.header(FileKind::SecretKey))?;
+        self.secret
+            .write(&mut |secret| writer.block(&[secret, &self.public.inner.to_bytes()], true))
+    }
+}

@@ -1,0 +1,51 @@
+//! The client and the server of cipherblas, without the planner.
+//!
+//! A program that is given its plan as a file needs only this crate. The crate `cipherblas` has all
+//! of it under the same names, and adds `Job`, which makes plans.
+//!
+//! ```no_run
+//! use std::fs::File;
+//!
+//! use cipherblas_runtime::ndarray::array;
+//! use cipherblas_runtime::{Client, Plan};
+//!
+//! let plan = Plan::read_from(File::open("job.plan")?)?.require_tolerance(1e-3)?;
+//! let client = Client::generate(&plan)?;
+//! client.save_secret_key("secret.key")?;
+//! client.public_keys().write_to(File::create("public.key")?)?;
+//! client.encrypt("x", &array![[0.5, -1.0]])?.write_to(File::create("x.ct")?)?;
+//! # Ok::<(), cipherblas_runtime::Error>(())
+//! ```
+//!
+//! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
+//! `gmp` runs Paillier on GMP.
+
+mod blocks;
+mod ciphertext;
+mod client;
+mod description;
+mod inspect;
+mod keys;
+mod place;
+mod plan;
+mod reference;
+mod server;
+mod survey;
+mod warning;
+
+pub use blocks::{BlockReader, Cut, InputBlock, InputBlocks, Parts};
+pub use cipherblas_base::container::FileKind;
+pub use cipherblas_base::{Error, Fingerprint, Progress, Result, Security};
+pub use cipherblas_formula::element::Element;
+pub use cipherblas_formula::limits::Limits;
+pub use cipherblas_program::method::Method;
+pub use cipherblas_program::scheme::Scheme;
+pub use ciphertext::Ciphertext;
+pub use client::{Client, Encryptor};
+pub use inspect::{FileInfo, file_kind, inspect};
+pub use keys::PublicKeys;
+pub use ndarray;
+pub use plan::{Memory, Plan, Sizes};
+pub use reference::Reference;
+pub use server::{Server, ServerBuilder};
+pub use warning::{LimitKind, Warning};

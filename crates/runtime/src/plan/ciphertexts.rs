@@ -1,0 +1,72 @@
+//! The forms and the sizes that a plan gives to ciphertexts.
+
+use cipherblas_base::{Error, Result};
+use cipherblas_program::family::Placed;
+
+use super::checked::Plan;
+use crate::description::Description;
+
+impl Plan {
+    /// Describes the largest form that the plan gives to an operand or a result of this shape.
+    pub(crate) fn describe(&self, operand: Option<&str>, shape: &[usize]) -> Description {
+        let by_secret_key = operand.is_some() && !self.problem().statement.public_encryption;
+        Description::new(operand, shape, by_secret_key && self.family().has_seeds())
+    }
+
+    /// The size of the ciphertext that `description` describes.
+    pub(crate) fn stored_bytes(&self, description: &Description) -> Result<u64> {
+        description.framed(self.family().blocks(self.placed(description)?)?)
+    }
+
+    /// Refuses a ciphertext that the plan or its limits exclude.
+    pub(crate) fn check_size(&self, description: &Description) -> Result<()> {
+        let what = description
+            .operand
+            .as_ref()
+            .map_or("the encrypted result", |_| "the encrypted operand");
+        self.problem()
+            .interface
+            .limits
+            .check_file(what, self.stored_bytes(description)?)
+    }
+
+    /// Checks the description against the plan, and works out the matrix that must follow.
+    pub(crate) fn placed(&self, description: &Description) -> Result<Placed<'_>> {
+        let problem = self.problem();
+        let schedule = self.schedule();
+        let seeded = description.seeded;
+        let (layout, shape, allowed) = match &description.operand {
+            Some(name) => {
+                let slot = self.input_slot(name)?;
+                let input = &schedule.inputs[slot];
+                problem.check_shape(input.operand, &description.shape)?;
+                let by_public_key = !seeded && problem.statement.public_encryption;
+                (
+                    &input.layout,
+                    problem.interface.inputs[slot].matrix_shape(&description.shape),
+                    by_public_key || seeded == self.family().has_seeds(),
+                )
+            }
+            None => {
+                problem.interface.check_result(&description.shape)?;
+                (
+                    &schedule.result,
+                    problem.interface.folding.matrix(&description.shape),
+                    !seeded,
+                )
+            }
+        };
+        if !allowed {
+            return Err(Error::Invalid(
+                "the plan has no ciphertext of this form".into(),
+            ));
+        }
+        let placed = Placed {
+            layout,
+            shape,
+            seeded,
+        };
+        self.family().blocks(placed)?;
+        Ok(placed)
+    }
+}

@@ -1,0 +1,111 @@
+//! How much memory each stage of a plan takes, and how large its largest file is.
+
+use cipherblas_base::{Result, limits};
+
+use super::checked::Plan;
+
+/// Loaded keys take up to this many times their stored size.
+const KEY_EXPANSION: u64 = 4;
+
+/// The points of an additive scheme take up to this many times their stored size.
+const POINT_EXPANSION: u64 = 5;
+
+/// Estimates of the most memory that each stage holds at once on one thread, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Memory {
+    /// Making the keys, and storing them.
+    pub keygen: u64,
+    /// Loading the keys, and encrypting the largest operand from its table.
+    pub encrypt: u64,
+    /// Preparing the plain operands from their tables, and one evaluation with its keys, its inputs
+    /// and its result.
+    pub eval: u64,
+    /// Loading the keys, and decrypting the result into a table.
+    pub decrypt: u64,
+    /// All stages in one process that has the operands' tables already, and checks the result.
+    pub all: u64,
+}
+
+/// An encrypted operand or the result, in bytes.
+struct Held {
+    table: u64,
+    stored: u64,
+}
+
+impl Plan {
+    /// Estimates each stage's memory, for [row-wise](Self::is_row_wise) tables with this many `rows`
+    /// at a time. `None` stands for the declared rows.
+    pub fn memory(&self, rows: Option<usize>) -> Result<Memory> {
+        let (inputs, result) = self.held(rows)?;
+        let expansion = if self.scheme().is_additive() {
+            POINT_EXPANSION
+        } else {
+            1
+        };
+        let inputs_loaded: u64 = inputs.iter().map(|input| expansion * input.stored).sum();
+        let result_loaded = expansion * result.stored;
+        let largest_input = inputs
+            .iter()
+            .map(|input| 2 * input.table + expansion * input.stored);
+
+        let key_file = self.sizes().keys;
+        let client_keys = (KEY_EXPANSION + 1) * key_file;
+        let mut server = 0;
+        for step in &self.schedule().steps {
+            server += step
+                .operation()
+                .memory(self.schedule().context(self.problem()))?;
+        }
+        let evaluation = server + inputs_loaded + result_loaded;
+        Ok(Memory {
+            keygen: client_keys + key_file,
+            encrypt: client_keys + largest_input.max().unwrap_or(0),
+            eval: key_file + self.problem().plain_bytes() + evaluation,
+            decrypt: client_keys + result_loaded + 2 * result.table,
+            all: evaluation + 3 * result.table,
+        })
+    }
+
+    /// The size of the largest key bundle, ciphertext or row block at the declared shapes.
+    #[doc(hidden)]
+    pub fn largest_file(&self) -> Result<u64> {
+        let declared = self.problem().interface.shape.first().copied().unwrap_or(1);
+        let (inputs, result) = self.held(Some(declared.min(self.block_rows()?)))?;
+        let stored = inputs.iter().chain([&result]).map(|held| held.stored);
+        Ok(stored.fold(self.sizes().keys, u64::max))
+    }
+
+    /// Each encrypted operand, and the result.
+    fn held(&self, rows: Option<usize>) -> Result<(Vec<Held>, Held)> {
+        let held = |operand: Option<&str>, declared: &[usize], is_row_wise: bool| -> Result<_> {
+            let mut shape = declared.to_vec();
+            if let Some(rows) = rows.filter(|_| is_row_wise) {
+                shape[0] = rows;
+            }
+            let stored = self.stored_bytes(&self.describe(operand, &shape))?;
+            Ok(Held {
+                table: 8 * limits::entries(&shape),
+                stored,
+            })
+        };
+        let problem = self.problem();
+        let mut inputs = Vec::new();
+        let mut any_row_wise = false;
+        for operand in problem
+            .statement
+            .operands
+            .iter()
+            .filter(|operand| operand.encrypted)
+        {
+            let is_row_wise = self.is_row_wise(&operand.name);
+            any_row_wise |= is_row_wise;
+            inputs.push(held(
+                Some(&operand.name),
+                &operand.bounds.shape,
+                is_row_wise,
+            )?);
+        }
+        Ok((inputs, held(None, &problem.interface.shape, any_row_wise)?))
+    }
+}

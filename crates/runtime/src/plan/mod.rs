@@ -1,0 +1,12 @@
+//! A plan, and all that follows from it alone.
+
+mod blocks;
+mod checked;
+mod ciphertexts;
+mod digest;
+mod inputs;
+mod memory;
+mod summary;
+
+pub use checked::{Plan, Sizes};
+pub use memory::Memory;

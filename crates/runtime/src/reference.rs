@@ -1,0 +1,61 @@
+//! The formula in the clear.
+
+use std::num::Wrapping;
+
+use cipherblas_base::{Result, limits};
+use cipherblas_formula::element::{Element, Numbers};
+use cipherblas_formula::values::Values;
+use ndarray::{Array, ArrayRef, Dimension};
+
+use crate::plan::Plan;
+
+/// A plan's formula computed in the clear, to check an encrypted result against.
+#[derive(Debug)]
+#[must_use]
+pub struct Reference<'a> {
+    plan: Plan,
+    values: Values<'a>,
+}
+
+impl<'a> Reference<'a> {
+    /// Starts with no operands.
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            plan: plan.clone(),
+            values: Values::new(plan.problem()),
+        }
+    }
+
+    /// Gives the data of an operand, encrypted or plain. It must be inside the plan's bounds.
+    pub fn operand<T: Element, D: Dimension>(
+        mut self,
+        name: &str,
+        data: &'a ArrayRef<T, D>,
+    ) -> Result<Self> {
+        self.values.set(self.plan.problem().find(name)?, data)?;
+        Ok(self)
+    }
+
+    /// The result, exact for an exact plan and otherwise in `f64` arithmetic.
+    pub fn evaluate<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
+        let values = &self.values;
+        let plan = &self.plan;
+        let problem = plan.problem();
+        values.check_complete(true)?;
+        let shape = problem.result_shape(|operand| values.get(operand).shape().into())?;
+        let graph = &problem.graph;
+        let written = &problem.written;
+        let axes = 0..shape.len();
+        let is_small = |node: usize| graph[node].magnitude() <= limits::INTEGER_MAGNITUDE;
+        let numbers = if !plan.is_exact() {
+            Numbers::Approximate(values.evaluate(written, axes).into_owned())
+        } else if graph.reached(written.node).into_iter().all(is_small) {
+            // No partial sum reaches 2^53, so floats are exact, and much faster.
+            Numbers::Exact(values.evaluate(written, axes).mapv(|value| value as i64))
+        } else {
+            let wide = graph.evaluate(written, axes, &|operand| values.get(operand));
+            Numbers::Exact(wide.mapv(|Wrapping(value)| value))
+        };
+        numbers.convert(&shape, plan.slack())
+    }
+}

@@ -1,0 +1,165 @@
+//! Preparing the plain operands, and evaluating.
+
+use std::sync::Arc;
+
+use cipherblas_base::container::FileKind;
+use cipherblas_base::{Error, Progress, Result};
+use cipherblas_formula::element::Element;
+use cipherblas_formula::values::Values;
+use cipherblas_program::method::Method;
+use cipherblas_program::step::Prepared;
+use ndarray::{Array, ArrayRef, Dimension};
+
+use crate::ciphertext::Ciphertext;
+use crate::keys::PublicKeys;
+use crate::plan::Plan;
+
+/// A plan with its plain operands prepared. One server evaluates for any number of clients and
+/// holds no key of theirs. Clones share the prepared data.
+///
+/// To change the weights, build a new server for the same plan. Keys and ciphertexts stay valid.
+#[derive(Clone, Debug)]
+pub struct Server {
+    plan: Plan,
+    steps: Arc<[Box<dyn Prepared>]>,
+    progress: Progress,
+}
+
+/// Collects the plain operands of a [`Server`].
+#[derive(Debug)]
+#[must_use]
+pub struct ServerBuilder<'a> {
+    plan: Plan,
+    plain: Values<'a>,
+}
+
+impl<'a> ServerBuilder<'a> {
+    /// Gives the plain operand `name`. Data outside the plan's shape or bounds is refused.
+    pub fn plain<T: Element, D: Dimension>(
+        mut self,
+        name: &str,
+        data: &'a ArrayRef<T, D>,
+    ) -> Result<Self> {
+        self.plain.set(self.find_plain(name)?, data)?;
+        Ok(self)
+    }
+
+    /// Gives the plain operand `name` away. Where it can, the server then frees the array as it
+    /// prepares it, and so needs about half as much memory as with [`plain`](Self::plain).
+    pub fn plain_owned<D: Dimension>(mut self, name: &str, data: Array<f64, D>) -> Result<Self> {
+        self.plain.set_owned(self.find_plain(name)?, data)?;
+        Ok(self)
+    }
+
+    fn find_plain(&self, name: &str) -> Result<usize> {
+        let problem = self.plan.problem();
+        let index = problem.find(name)?;
+        if problem.operand(index).encrypted {
+            return Err(Error::Invalid(format!(
+                "`{name}` is encrypted in this plan, so the server takes it as a ciphertext"
+            )));
+        }
+        Ok(index)
+    }
+
+    /// Does all the work that depends on the plain operands alone.
+    pub fn prepare(mut self) -> Result<Server> {
+        self.plain.check_complete(false)?;
+        let plan = &self.plan;
+        let context = plan.schedule().context(plan.problem());
+        let steps = plan.schedule().steps.iter();
+        let steps = steps.map(|step| step.operation().prepare(context, &mut self.plain));
+        Ok(Server {
+            plan: plan.clone(),
+            steps: steps.collect::<Result<_>>()?,
+            progress: Progress::new(),
+        })
+    }
+}
+
+impl Server {
+    /// Starts a server for `plan`.
+    pub fn builder<'a>(plan: &Plan) -> ServerBuilder<'a> {
+        ServerBuilder {
+            plan: plan.clone(),
+            plain: Values::new(plan.problem()),
+        }
+    }
+
+    /// A server with these operands, which reports to `progress` and is cancelled by it.
+    #[must_use]
+    pub fn with_progress(&self, progress: &Progress) -> Self {
+        Self {
+            progress: progress.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// The algorithm that runs. It is the plan's, unless that leaves the choice to the server.
+    pub fn method(&self) -> Method {
+        self.steps[0].method()
+    }
+
+    /// Computes the formula on one client's encrypted operands, given in any order.
+    /// It runs on the current rayon pool.
+    pub fn eval<'a>(
+        &self,
+        keys: &PublicKeys,
+        inputs: impl IntoIterator<Item = &'a Ciphertext>,
+    ) -> Result<Ciphertext> {
+        let inputs = self.arrange(keys, inputs)?;
+        let slot = |operand| {
+            self.plan
+                .schedule()
+                .inputs
+                .partition_point(|input| input.operand < operand)
+        };
+        let shape = self
+            .plan
+            .problem()
+            .result_shape(|operand| inputs[slot(operand)].shape().into())?;
+        self.plan.check_size(&self.plan.describe(None, &shape))?;
+        let mut values: Vec<_> = inputs.iter().map(|input| input.value.clone()).collect();
+        for step in &*self.steps {
+            values.push(step.run(&values, &*keys.inner, &self.progress)?);
+        }
+        Ciphertext::new(
+            &self.plan,
+            None,
+            &shape,
+            values.pop().expect("a plan has a step"),
+        )
+    }
+
+    /// Checks that keys and inputs belong together, and puts the inputs in the plan's order.
+    fn arrange<'a>(
+        &self,
+        keys: &PublicKeys,
+        inputs: impl IntoIterator<Item = &'a Ciphertext>,
+    ) -> Result<Vec<&'a Ciphertext>> {
+        let plan = &self.plan;
+        plan.check_owns(FileKind::PublicKeys, keys.plan)?;
+        let mut slots = vec![None; plan.schedule().inputs.len()];
+        for input in inputs {
+            input.check_belongs(plan, keys.fingerprint())?;
+            let name = input.operand().ok_or_else(|| {
+                Error::Mismatch("this ciphertext is a result, not an operand".into())
+            })?;
+            if slots[plan.input_slot(name)?].replace(input).is_some() {
+                return Err(Error::Invalid(format!("`{name}` is given twice")));
+            }
+        }
+        let given = slots
+            .into_iter()
+            .zip(&plan.schedule().inputs)
+            .map(|(slot, input)| {
+                let name = &plan.problem().operand(input.operand).name;
+                slot.ok_or_else(|| {
+                    Error::Invalid(format!(
+                        "the plan needs the encrypted `{name}`, which is not given"
+                    ))
+                })
+            });
+        given.collect()
+    }
+}
