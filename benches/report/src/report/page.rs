@@ -37,7 +37,7 @@ pub fn write(folder: &Path, setting: &str) -> Result<()> {
         );
         return Ok(());
     }
-    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
     let charted = sections.iter().flat_map(|(_, section)| &section.races);
     // Single operations have no traffic, and are too short to share an axis with whole jobs.
     let charted = Vec::from_iter(charted.filter(|race| race.ours().traffic > 0));

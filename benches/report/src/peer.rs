@@ -58,7 +58,7 @@ impl Peer {
         if name != "lattigo" {
             command.arg("-B").arg(
                 Path::new(env!("CARGO_MANIFEST_DIR"))
-                    .join("peers")
+                    .join("../peers")
                     .join(name),
             );
         }
