@@ -3,8 +3,8 @@
 use std::borrow::Borrow;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -66,7 +66,7 @@ pub fn quoted(name: &str) -> String {
     )
 }
 
-/// The first few of such names.
+/// The first few of some names from a file, each of them [`quoted`].
 pub fn listed(names: &[String]) -> String {
     const MOST: usize = 20;
     let shown = names
@@ -88,31 +88,52 @@ pub fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, f64), E> {
     Ok((work()?, start.elapsed().as_secs_f64()))
 }
 
-/// Like [`timed`], with a progress bar if standard error is a terminal.
+/// Runs `work` under a progress bar, and returns its result with the seconds that it took. The bar
+/// shows only if standard error is a terminal.
 pub fn with_bar<T, E>(
     label: String,
     work: impl FnOnce(&Progress) -> Result<T, E>,
 ) -> Result<(T, f64), E> {
+    let progress = Progress::new();
+    let _bar = Bar::show(label, &progress);
+    timed(|| work(&progress))
+}
+
+/// A progress bar that a thread of its own keeps up to date. Dropping it clears the bar.
+struct Bar {
+    stop: Sender<()>,
+    painter: Option<JoinHandle<()>>,
+}
+
+impl Bar {
     const STEPS: u64 = 1000;
-    let (progress, bar) = (Progress::new(), ProgressBar::new(STEPS).with_message(label));
-    if let Ok(style) = ProgressStyle::with_template("{msg:>16} {wide_bar} {percent:>3}%") {
-        bar.set_style(style);
-    }
-    let outcome = thread::scope(|scope| {
-        // Dropping the sender wakes the painter at once.
-        let (_running, finished) = mpsc::channel::<()>();
-        let (bar, progress) = (&bar, &progress);
-        if !bar.is_hidden() {
-            scope.spawn(move || {
-                while finished.recv_timeout(Duration::from_millis(80))
-                    == Err(RecvTimeoutError::Timeout)
-                {
-                    bar.set_position((progress.fraction() * STEPS as f64) as u64);
-                }
-            });
+    const BETWEEN_FRAMES: Duration = Duration::from_millis(80);
+
+    fn show(label: String, progress: &Progress) -> Self {
+        let bar = ProgressBar::new(Self::STEPS).with_message(label);
+        if let Ok(style) = ProgressStyle::with_template("{msg:>16} {wide_bar} {percent:>3}%") {
+            bar.set_style(style);
         }
-        timed(|| work(progress))
-    });
-    bar.finish_and_clear();
-    outcome
+        let is_shown = !bar.is_hidden();
+        let progress = progress.clone();
+        let (stop, stopped) = mpsc::channel();
+        let paint = move || {
+            while stopped.recv_timeout(Self::BETWEEN_FRAMES) == Err(RecvTimeoutError::Timeout) {
+                bar.set_position((progress.fraction() * Self::STEPS as f64) as u64);
+            }
+            bar.finish_and_clear();
+        };
+        let painter = is_shown.then(|| thread::spawn(paint));
+        Self { stop, painter }
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        // Waiting for the painter keeps the bar apart from whatever is printed next.
+        self.stop.send(()).ok();
+        if let Some(painter) = self.painter.take() {
+            painter.join().ok();
+        }
+    }
 }

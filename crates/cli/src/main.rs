@@ -52,7 +52,8 @@ fn main() -> ExitCode {
 }
 
 fn execute(args: &Args) -> Result<Report> {
-    let (threads, limits) = (args.threads.map_or(0, usize::from), args.limits());
+    let threads = args.threads.map_or(0, usize::from);
+    let limits = args.limits();
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
         .build()?;

@@ -2,8 +2,12 @@
 //! would end the process part of the way through, with no message.
 
 use anyhow::{Result, ensure};
-use indicatif::DecimalBytes;
+use bytesize::ByteSize;
+use cipherblas_base::parallel;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+/// The remedy for a stage that takes its memory from the plan.
+pub const PLAN_FOR_LESS: &str = "plan again with --max-memory, or for smaller operands";
 
 /// What a thread needs beside a stage's own estimate: its stack and its working buffers.
 const BYTES_PER_THREAD: u64 = 8_000_000;
@@ -16,21 +20,25 @@ struct Ceiling {
     used: u64,
 }
 
+/// The bytes that this process has now.
+#[derive(Default)]
+struct Usage {
+    resident: u64,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    address_space: u64,
+}
+
 /// Refuses `task` if `estimate` more bytes would pass a ceiling. `remedy` says what needs less.
 pub fn check(task: &str, estimate: u64, remedy: &str) -> Result<()> {
-    let for_threads = BYTES_PER_THREAD * rayon::current_num_threads() as u64;
-    for Ceiling {
-        source,
-        allowed,
-        used,
-    } in ceilings()
-    {
-        let needed = estimate.saturating_add(used + for_threads);
+    let for_threads = BYTES_PER_THREAD * parallel::threads() as u64;
+    for ceiling in ceilings() {
+        let needed = estimate.saturating_add(ceiling.used + for_threads);
         ensure!(
-            needed <= allowed,
-            "{task} needs an estimated {} of memory, but {source} allows {}; {remedy}",
-            DecimalBytes(needed),
-            DecimalBytes(allowed)
+            needed <= ceiling.allowed,
+            "{task} needs an estimated {:.2} of memory, but {} allows {:.2}; {remedy}",
+            ByteSize(needed).display().si(),
+            ceiling.source,
+            ByteSize(ceiling.allowed).display().si()
         );
     }
     Ok(())
@@ -40,7 +48,7 @@ pub fn check(task: &str, estimate: u64, remedy: &str) -> Result<()> {
 fn ceilings() -> Vec<Ceiling> {
     let mut system = System::new();
     system.refresh_memory();
-    let (resident, address_space) = in_use(&mut system).unwrap_or_default();
+    let usage = usage(&mut system).unwrap_or_default();
 
     let mut ceilings = Vec::new();
     if system.total_memory() > 0 {
@@ -49,37 +57,39 @@ fn ceilings() -> Vec<Ceiling> {
         ceilings.push(Ceiling {
             source: "this machine",
             allowed,
-            used: resident,
+            used: usage.resident,
         });
         if let Some(group) = system.cgroup_limits() {
             let allowed = group.total_memory + swap;
             ceilings.push(Ceiling {
                 source: "this container",
                 allowed,
-                used: resident,
+                used: usage.resident,
             });
         }
     }
-    ceilings.extend(resource_limits(resident, address_space));
+    ceilings.extend(resource_limits(&usage));
     ceilings
 }
 
-/// The bytes of this process that are in memory, and those of its address space.
-fn in_use(system: &mut System) -> Option<(u64, u64)> {
+fn usage(system: &mut System) -> Option<Usage> {
     let id = sysinfo::get_current_pid().ok()?;
     let only_memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, only_memory);
     let process = system.process(id)?;
-    Some((process.memory(), process.virtual_memory()))
+    Some(Usage {
+        resident: process.memory(),
+        address_space: process.virtual_memory(),
+    })
 }
 
 #[cfg(target_os = "linux")]
-fn resource_limits(resident: u64, address_space: u64) -> Vec<Ceiling> {
+fn resource_limits(usage: &Usage) -> Vec<Ceiling> {
     use rustix::process::{Resource, getrlimit};
 
     let limits = [
-        ("`ulimit -v`", Resource::As, address_space),
-        ("`ulimit -d`", Resource::Data, resident),
+        ("`ulimit -v`", Resource::As, usage.address_space),
+        ("`ulimit -d`", Resource::Data, usage.resident),
     ];
     let ceilings = limits.into_iter().filter_map(|(source, resource, used)| {
         Some(Ceiling {
@@ -92,6 +102,6 @@ fn resource_limits(resident: u64, address_space: u64) -> Vec<Ceiling> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn resource_limits(_resident: u64, _address_space: u64) -> Vec<Ceiling> {
+fn resource_limits(_: &Usage) -> Vec<Ceiling> {
     Vec::new()
 }

@@ -76,7 +76,7 @@ impl Meetings {
                 self.groups
                     .iter_mut()
                     .filter(|group| **group == merged)
-                    .for_each(|of| *of = kept);
+                    .for_each(|group| *group = kept);
                 Some(one)
             }
             _ => None,

@@ -45,7 +45,10 @@ impl Part {
 }
 
 /// An argument of a call, with its keyword if it has one.
-type Argument<'a> = (Option<&'a str>, Part);
+struct Argument<'a> {
+    keyword: Option<&'a str>,
+    value: Part,
+}
 
 struct Walk<'a> {
     rest: &'a str,
@@ -114,7 +117,11 @@ impl<'a> Walk<'a> {
         while self.eat(".") {
             let method = self.word();
             if self.eat("(") {
-                part = self.call(method, vec![(None, part)])?;
+                let receiver = Argument {
+                    keyword: None,
+                    value: part,
+                };
+                part = self.call(method, vec![receiver])?;
             } else {
                 part.axes.reverse();
             }
@@ -129,10 +136,10 @@ impl<'a> Walk<'a> {
         if self.eat("(") {
             let mut items = self.arguments(Vec::new())?;
             if items.len() == 1 {
-                return items.pop().map(|(_, part)| part);
+                return items.pop().map(|item| item.value);
             }
             return Some(Part::integers(
-                items.into_iter().flat_map(|(_, part)| part.integers),
+                items.into_iter().flat_map(|item| item.value.integers),
             ));
         }
         let word = self.word();
@@ -160,7 +167,8 @@ impl<'a> Walk<'a> {
             if keyword.is_none() {
                 self.rest = start;
             }
-            arguments.push((keyword, self.sum()?));
+            let value = self.sum()?;
+            arguments.push(Argument { keyword, value });
             self.eat(",");
         }
         Some(arguments)
@@ -169,11 +177,11 @@ impl<'a> Walk<'a> {
     fn call(&mut self, function: &str, receiver: Vec<Argument<'a>>) -> Option<Part> {
         let arguments = self.arguments(receiver)?;
         let argument = |position: usize, name: &str| {
-            let by_name = arguments.iter().find(|(keyword, _)| *keyword == Some(name));
+            let by_name = arguments.iter().find(|given| given.keyword == Some(name));
             let by_position = arguments
                 .get(position)
-                .filter(|(keyword, _)| keyword.is_none());
-            by_name.or(by_position).map(|(_, part)| part)
+                .filter(|given| given.keyword.is_none());
+            by_name.or(by_position).map(|given| &given.value)
         };
         let axes = match function {
             "sum" | "mean" => {

@@ -8,6 +8,9 @@ use super::tables::Outline;
 use crate::axes::Meetings;
 use crate::console::{self, quoted};
 
+/// What to do when a ciphertext cannot take the names.
+pub const HEADER_REFUSED: &str = "the header cannot be kept, so pass --no-header";
+
 /// Refuses two tables that have the same names in different orders, unless `formula` never pairs
 /// their columns. Columns are matched by position, so the result would be wrong.
 pub fn check_order(formula: &str, operands: &[Outline]) -> Result<()> {
@@ -59,6 +62,7 @@ fn first_swapped(one: &[String], other: &[String]) -> Option<usize> {
     (sorted[0] == sorted[1]).then_some(position)
 }
 
+/// Whether the names of this operand's columns can become those of the result.
 pub fn is_source(plan: &Plan, operand: &str) -> bool {
     plan.column_sources().any(|source| source == operand)
 }

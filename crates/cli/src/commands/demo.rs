@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anyhow::{Result, bail};
 use cipherblas::Job;
 use cipherblas::ndarray::{Array2, ArrayD, ArrayView2, Axis};
+use cipherblas_base::parallel;
 use cipherblas_kernels::{Grouped, Isa};
-use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::stages::{like, plan_json};
@@ -17,8 +17,14 @@ use crate::table::{Table, csv};
 const CREDIT: &str = "E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0";
 /// Digits drawn side by side.
 const SHOWN: usize = 4;
+/// The pixels along one side of a digit's image.
+const SIDE: usize = 8;
+/// Pixels run from 0 to 16, and this is the largest factor that keeps them within a byte.
+const PIXEL_TO_GREY: i64 = 255 / 16;
 /// The first feed-forward layer of GPT-2, for 2,048 tokens.
 const LARGE: [usize; 3] = [2048, 768, 3072];
+/// Uniform entries in a range of this width have the mean square of that layer's real ones.
+const ENTRY_RANGE: f64 = 0.49;
 
 pub fn demo(warnings: &mut Warnings) -> Result<Report> {
     let mut text = String::new();
@@ -64,7 +70,7 @@ fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
 
     let pixels: Vec<u8> = integers(&encrypted[0].1)?
         .iter()
-        .map(|&pixel| (pixel * 15) as u8)
+        .map(|&pixel| (pixel * PIXEL_TO_GREY) as u8)
         .collect();
     let mut sent = Vec::new();
     trial.inputs[0].write_to(&mut sent)?;
@@ -97,22 +103,24 @@ fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     )?;
 
     let mut json = plan_json(&plan);
-    (json["right"], json["total"]) = (right.into(), total.into());
-    (json["max_error"], json["seconds"]) = (max_error.into(), trial.seconds.json());
+    json["right"] = right.into();
+    json["total"] = total.into();
+    json["max_error"] = max_error.into();
+    json["seconds"] = trial.seconds.json();
     Ok(json)
 }
 
-/// Draws the leading bytes as 8×8 grey images.
+/// Draws the leading bytes as grey images, side by side.
 fn draw(bytes: &[u8]) -> String {
     const SHADES: [&str; 4] = ["  ", "░░", "▓▓", "██"];
     let mut picture = String::new();
-    for row in 0..8 {
-        for image in bytes.chunks(64).take(SHOWN) {
+    for row in 0..SIDE {
+        for image in bytes.chunks(SIDE * SIDE).take(SHOWN) {
             picture += "   ";
             picture.extend(
-                image[8 * row..][..8]
+                image[SIDE * row..][..SIDE]
                     .iter()
-                    .map(|byte| SHADES[usize::from(byte / 64)]),
+                    .map(|&grey| SHADES[usize::from(grey) * SHADES.len() / 256]),
             );
         }
         picture.push('\n');
@@ -123,14 +131,14 @@ fn draw(bytes: &[u8]) -> String {
 fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     let [rows, inner, columns] = LARGE;
     let mut rng = fastrand::Rng::with_seed(1);
-    let mut random = |shape| Array2::from_shape_simple_fn(shape, || (rng.f64() - 0.5) * 0.49);
-    let (x, w) = (random((rows, inner)), random((inner, columns)));
+    let mut random =
+        |shape| Array2::from_shape_simple_fn(shape, || (rng.f64() - 0.5) * ENTRY_RANGE);
+    let x = random((rows, inner));
+    let w = random((inner, columns));
     let plain_seconds = time_plain_product(&x, &w)?;
 
-    let (encrypted, plain) = (
-        [("x", Table::Real(x.into_dyn()))],
-        [("w", Table::Real(w.into_dyn()))],
-    );
+    let encrypted = [("x", Table::Real(x.into_dyn()))];
+    let plain = [("w", Table::Real(w.into_dyn()))];
     let job = Job::new("x @ w")?
         .encrypted("x", like(&encrypted[0].1)?)
         .plain("w", like(&plain[0].1)?);
@@ -138,7 +146,8 @@ fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     let trial = Trial::play(&plan, &encrypted, plain.into(), false, warnings)?;
     let max_error = trial.max_error;
 
-    let (eval, threads) = (trial.seconds.eval, rayon::current_num_threads());
+    let eval = trial.seconds.eval;
+    let threads = parallel::threads();
     let kernel = Isa::best().name();
     writeln!(
         text,
@@ -157,7 +166,8 @@ fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     )?;
 
     let mut json = plan_json(&plan);
-    (json["max_error"], json["seconds"]) = (max_error.into(), trial.seconds.json());
+    json["max_error"] = max_error.into();
+    json["seconds"] = trial.seconds.json();
     json["seconds"]["plain"] = plain_seconds.into();
     Ok(json)
 }
@@ -167,13 +177,11 @@ fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
 fn time_plain_product(x: &Array2<f64>, w: &Array2<f64>) -> Result<f64> {
     let by_columns = |matrix: ArrayView2<f64>| Vec::from_iter(matrix.t().iter().copied());
     let weights = Grouped::new(by_columns(w.view()), w.nrows());
-    let shares = x.axis_chunks_iter(Axis(0), x.nrows().div_ceil(rayon::current_num_threads()));
+    let shares = x.axis_chunks_iter(Axis(0), x.nrows().div_ceil(parallel::threads()));
     let mut shares =
         Vec::from_iter(shares.map(|x| (by_columns(x), vec![0.0; x.nrows() * w.ncols()])));
     let mut multiply = || {
-        shares
-            .par_iter_mut()
-            .for_each(|(x, y)| Isa::best().gemm(x, &weights, y));
+        parallel::for_each(&mut shares, |(x, y)| Isa::best().gemm(x, &weights, y));
         anyhow::Ok(())
     };
     Ok(timed(&mut multiply)?.1.min(timed(&mut multiply)?.1))

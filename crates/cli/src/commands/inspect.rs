@@ -1,3 +1,5 @@
+//! `inspect`, which describes a plan, a key or a ciphertext.
+
 use std::path::Path;
 
 use anyhow::Result;

@@ -1,5 +1,7 @@
 //! `run`, which takes a job from its tables to its checked result.
 
+use std::iter::once;
+
 use anyhow::Result;
 use cipherblas::{Job, Limits, Operand};
 
@@ -15,11 +17,11 @@ use crate::table::{Format, Table, with_array};
 pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let job = Job::within(&args.formula, limits)?;
     let given = args.encrypted.iter().chain(&args.plain);
-    let inputs = given.clone().map(Named::file);
+    let inputs = Vec::from_iter(given.clone().map(Named::file));
     let output = args
         .output
         .as_deref()
-        .map(|path| Output::table(path, inputs, args.force));
+        .map(|path| Output::table(path, &inputs, args.force));
     let output = output.transpose()?;
 
     let tables = Tables::new(given, &args.tables, None, limits)?;
@@ -46,16 +48,21 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
     );
     text += &format!("Largest error against the plain computation: {max_error:.2e}");
     if let Some((output, format)) = output {
-        with_array!(&trial.result, result => {
-            let named = format == Format::Csv && !args.no_header;
-            let names = if named { columns::kept(&plan, &outlines, result.shape()) } else { &[] };
-            output.write(|writer| format.write(result.shape(), names, [Ok(result)], writer))?;
-        });
+        let shape = trial.result.shape().to_vec();
+        let names = if format == Format::Csv && !args.no_header {
+            columns::kept(&plan, &outlines, &shape)
+        } else {
+            &[]
+        };
+        output.write(|writer| {
+            with_array!(trial.result, rows => format.write(&shape, names, &mut once(Ok(rows)), writer))
+        })?;
         text += &format!("\nWrote {output}");
     }
     let mut json = stages::plan_json(&plan);
     json["method"] = trial.method.to_string().into();
-    (json["max_error"], json["seconds"]) = (max_error.into(), trial.seconds.json());
+    json["max_error"] = max_error.into();
+    json["seconds"] = trial.seconds.json();
     Ok(Report { text, json })
 }
 

@@ -1,9 +1,11 @@
 //! Both sides of a job, played in one process and checked against the plain computation.
 
+use std::fmt;
+
 use anyhow::{Result, bail, ensure};
 use cipherblas::ndarray::Zip;
 use cipherblas::{Ciphertext, Client, Encryptor, Method, Plan, Reference};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::stages::{self, Operands, Sender};
 use crate::console::{Warnings, timed, with_bar};
@@ -31,36 +33,32 @@ pub struct Seconds {
 }
 
 impl Seconds {
+    fn by_stage(&self) -> [(&str, f64); 5] {
+        [
+            ("keygen", self.keygen),
+            ("encrypt", self.encrypt),
+            ("prepare", self.prepare),
+            ("eval", self.eval),
+            ("decrypt", self.decrypt),
+        ]
+    }
+
     pub fn json(&self) -> Value {
-        let Self {
-            keygen,
-            encrypt,
-            prepare,
-            eval,
-            decrypt,
-        } = self;
-        json!({ "keygen": keygen, "encrypt": encrypt, "prepare": prepare, "eval": eval, "decrypt": decrypt })
+        Value::from_iter(self.by_stage())
     }
 }
 
-impl std::fmt::Display for Seconds {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self {
-            keygen,
-            encrypt,
-            prepare,
-            eval,
-            decrypt,
-        } = self;
-        write!(
-            f,
-            "keygen {keygen:.3}, encrypt {encrypt:.3}, prepare {prepare:.3}, eval {eval:.3}, decrypt {decrypt:.3}"
-        )
+impl fmt::Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let stages = self
+            .by_stage()
+            .map(|(stage, seconds)| format!("{stage} {seconds:.3}"));
+        f.write_str(&stages.join(", "))
     }
 }
 
 impl Trial {
-    /// It fails if the result breaks the plan's promise.
+    /// Runs every stage, and times it. It fails if the result breaks the plan's promise.
     pub fn play(
         plan: &Plan,
         encrypted: &Operands<Table>,
@@ -82,9 +80,10 @@ impl Trial {
         let expected = plain_result(plan, encrypted, &plain)?;
 
         let (client, keygen) = timed(|| Client::generate(plan))?;
-        let sender = match public_encryption {
-            true => Sender::Anyone(Encryptor::new(plan, client.public_keys())?),
-            false => Sender::Owner(client.clone()),
+        let sender = if public_encryption {
+            Sender::Anyone(Encryptor::new(plan, client.public_keys())?)
+        } else {
+            Sender::Owner(client.clone())
         };
         let inputs = encrypted
             .iter()
@@ -104,7 +103,8 @@ impl Trial {
             (Table::Real(values), seconds)
         };
 
-        let (max_error, bound) = (largest_error(&result, &expected)?, plan.error_bound());
+        let max_error = largest_error(&result, &expected)?;
+        let bound = plan.error_bound();
         ensure!(
             max_error <= bound,
             "the largest error, {max_error:e}, breaks the promised bound of {bound:e}; this is a fault in cipherblas, so please report it"
@@ -135,9 +135,10 @@ fn plain_result(
     for (name, table) in encrypted.iter().chain(plain) {
         reference = with_array!(table, array => reference.operand(name, array))?;
     }
-    Ok(match plan.is_exact() {
-        true => Table::Integer(reference.evaluate()?),
-        false => Table::Real(reference.evaluate()?),
+    Ok(if plan.is_exact() {
+        Table::Integer(reference.evaluate()?)
+    } else {
+        Table::Real(reference.evaluate()?)
     })
 }
 

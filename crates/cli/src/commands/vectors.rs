@@ -22,7 +22,7 @@ pub fn check(formula: &str, operands: &[Outline]) -> Result<()> {
         .filter(|(_, meetings)| {
             as_matrices
                 .as_ref()
-                .is_none_or(|of| meetings.pairs_more_than(of))
+                .is_none_or(|matrices| meetings.pairs_more_than(matrices))
         })
         .min_by_key(|(_, meetings)| meetings.outer_broadcasts());
     let Some((vectors, _)) = best else {

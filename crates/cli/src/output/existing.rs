@@ -13,8 +13,10 @@ use crate::table::Format;
 /// The start of every plan, key and ciphertext, and the length of its header (`docs/files.md`).
 const MAGIC: &[u8] = b"CIPHBLAS";
 const HEADER_BYTES: usize = 139;
+/// A block starts with its length, and then repeats that with every bit flipped.
+const LENGTH_BYTES: usize = 8;
 /// The header and the first block's framing. Reading no further keeps a secret out of memory.
-const START_BYTES: u64 = HEADER_BYTES as u64 + 16;
+const START_BYTES: u64 = (HEADER_BYTES + 2 * LENGTH_BYTES) as u64;
 
 /// A kind of file that the program writes.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,10 +95,10 @@ fn resembles_object(start: &[u8]) -> bool {
         .zip(MAGIC)
         .filter(|(found, wanted)| found == wanted)
         .count();
-    // A block starts with 8 bytes of length, and then the same with every bit flipped.
     let framing = start
         .get(HEADER_BYTES..)
-        .filter(|framing| framing.len() == 16);
-    let is_framed = framing.is_some_and(|bytes| (0..8).all(|at| bytes[at] == !bytes[at + 8]));
+        .filter(|framing| framing.len() == 2 * LENGTH_BYTES);
+    let is_framed = framing
+        .is_some_and(|bytes| (0..LENGTH_BYTES).all(|at| bytes[at] == !bytes[at + LENGTH_BYTES]));
     matching > MAGIC.len() / 2 || is_framed
 }

@@ -18,6 +18,11 @@ use temporary::Temporary;
 
 use crate::table::Format;
 
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// Writes what an output holds. It is boxed, so that the code around it is compiled once.
+type Content<'a> = Box<dyn FnOnce(&mut dyn Write) -> Result<()> + 'a>;
+
 /// A place to write to, checked before any work is done. It prints as the user knows it.
 pub struct Output {
     /// As the user wrote it.
@@ -40,21 +45,12 @@ impl Output {
     ///
     /// It may replace an empty file, and one of its own kind unless that is a key. With `force` it
     /// may replace others too, but never one of `inputs`, and a secret key only by another.
-    pub fn new(
-        name: &Path,
-        kind: FileKind,
-        inputs: impl IntoIterator<Item: AsRef<Path>>,
-        force: bool,
-    ) -> Result<Self> {
+    pub fn new(name: &Path, kind: FileKind, inputs: &[&Path], force: bool) -> Result<Self> {
         Self::checked(name, Kind::Object(kind), inputs, force)
     }
 
     /// The output for a decrypted result, under the rules of [`new`](Self::new), and its format.
-    pub fn table(
-        name: &Path,
-        inputs: impl IntoIterator<Item: AsRef<Path>>,
-        force: bool,
-    ) -> Result<(Self, Format)> {
+    pub fn table(name: &Path, inputs: &[&Path], force: bool) -> Result<(Self, Format)> {
         let is_unnamed = is_stdout(name) && name.extension().is_none();
         let format = if is_unnamed {
             Format::Csv
@@ -67,12 +63,7 @@ impl Output {
         ))
     }
 
-    fn checked(
-        name: &Path,
-        kind: Kind,
-        inputs: impl IntoIterator<Item: AsRef<Path>>,
-        force: bool,
-    ) -> Result<Self> {
+    fn checked(name: &Path, kind: Kind, inputs: &[&Path], force: bool) -> Result<Self> {
         let shown = name.display();
         let failure = || format!("cannot write {shown}");
         let place = Place::of(name).with_context(failure)?;
@@ -83,7 +74,7 @@ impl Output {
                     input.is_file() && same_file::is_same_file(input, path).unwrap_or(false)
                 };
                 ensure!(
-                    !inputs.into_iter().any(|input| is_output(input.as_ref())),
+                    !inputs.iter().copied().any(is_output),
                     "{shown} is also an input, which would be lost; choose another output"
                 );
                 existing::check(path, &shown, kind, force)?;
@@ -121,11 +112,11 @@ impl Output {
 
     /// Writes the whole content to a temporary file, which then takes the output's place.
     pub fn write(&self, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-        self.stage(content)?.commit()
+        self.stage(Box::new(content))?.commit()
     }
 
     /// The first half of [`write`](Self::write), for outputs that should appear together.
-    pub fn stage(&self, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Staged<'_>> {
+    pub fn stage(&self, content: Content) -> Result<Staged<'_>> {
         let stream = match &self.place {
             Place::Stdout => place::stdout(),
             Place::Stream(path) => File::create(path),
@@ -145,7 +136,7 @@ impl Output {
             // A stream cannot be taken back, and half of a CSV table would pass for a whole one.
             let mut table = Vec::new();
             content(&mut table)?;
-            self.fill(&stream, |writer| Ok(writer.write_all(&table)?))?;
+            self.fill(&stream, Box::new(|writer| Ok(writer.write_all(&table)?)))?;
         } else {
             self.fill(&stream, content)?;
         }
@@ -155,14 +146,14 @@ impl Output {
         })
     }
 
-    fn fill(&self, file: &File, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    fn fill(&self, file: &File, content: Content) -> Result<()> {
         // A buffer would keep a copy of a secret key.
         let capacity = if self.kind == Kind::SECRET_KEY {
             0
         } else {
-            1 << 16
+            BUFFER_BYTES
         };
-        let mut writer = BufWriter::with_capacity(capacity, Sink(file, self));
+        let mut writer = BufWriter::with_capacity(capacity, Sink { file, output: self });
         content(&mut writer)?;
         Ok(writer.flush()?)
     }
@@ -210,18 +201,21 @@ pub fn commit_both(first: Staged, second: Staged) -> Result<()> {
 }
 
 /// Names the output in its own errors. Those of work that streams into it pass unchanged.
-struct Sink<'a>(&'a File, &'a Output);
+struct Sink<'a> {
+    file: &'a File,
+    output: &'a Output,
+}
 
 impl Write for Sink<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let named = |error: io::Error| {
-            io::Error::new(error.kind(), format!("{}: {error}", self.1.failure()))
+            io::Error::new(error.kind(), format!("{}: {error}", self.output.failure()))
         };
-        self.0.write(bytes).map_err(named)
+        self.file.write(bytes).map_err(named)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.file.flush()
     }
 }
 
@@ -235,12 +229,11 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             let [public, secret] = ["public", "secret"].map(|name| folder.path().join(name));
             earlier.inspect(|content| fs::write(&public, content).unwrap());
-            let no_inputs: [&Path; 0] = [];
-            let first = Output::new(&public, FileKind::PublicKeys, no_inputs, true).unwrap();
-            let second = Output::new(&secret, FileKind::SecretKey, no_inputs, false).unwrap();
+            let first = Output::new(&public, FileKind::PublicKeys, &[], true).unwrap();
+            let second = Output::new(&secret, FileKind::SecretKey, &[], false).unwrap();
             let [first, second] = [&first, &second].map(|output| {
                 output
-                    .stage(|writer| Ok(writer.write_all(b"new")?))
+                    .stage(Box::new(|writer| Ok(writer.write_all(b"new")?)))
                     .unwrap()
             });
             fs::write(&secret, "appeared since the check").unwrap();

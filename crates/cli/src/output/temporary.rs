@@ -6,7 +6,12 @@ use std::path::Path;
 
 use tempfile::{Builder, TempPath};
 
-/// Dropping it leaves no trace. On Linux it has no name yet, so neither does a signal.
+/// Unix modes for reading and writing.
+const OWNER_ONLY: u32 = 0o600;
+const LEFT_TO_UMASK: u32 = 0o666;
+
+/// A file that is being written. Dropping it leaves no trace. On Linux it has no name yet, so
+/// a signal leaves none either.
 pub struct Temporary {
     pub file: File,
     name: Option<TempPath>,
@@ -16,7 +21,11 @@ impl Temporary {
     /// A private file belongs to this user alone. Any other gets the mode and the owner of the file
     /// at `destination`, if there is one.
     pub fn beside(destination: &Path, is_private: bool) -> io::Result<Self> {
-        let mode = if is_private { 0o600 } else { 0o666 };
+        let mode = if is_private {
+            OWNER_ONLY
+        } else {
+            LEFT_TO_UMASK
+        };
         let temporary = match unnamed::create(folder_of(destination), mode) {
             Some(file) => Self { file, name: None },
             None => Self::named(destination, mode)?,
@@ -66,7 +75,7 @@ impl Temporary {
 pub fn backup(path: &Path) -> io::Result<TempPath> {
     let keep = |name: &Path| {
         fs::hard_link(path, name)
-            .or_else(|_| io::copy(&mut File::open(path)?, &mut create(name, 0o600)?).map(drop))
+            .or_else(|_| io::copy(&mut File::open(path)?, &mut create(name, OWNER_ONLY)?).map(drop))
     };
     Ok(with_new_name(path, keep)?.1)
 }
@@ -151,8 +160,8 @@ mod tests {
     fn a_named_file_takes_its_place_or_leaves_no_trace() {
         let folder = tempfile::tempdir().unwrap();
         let destination = folder.path().join("n".repeat(250));
-        drop(Temporary::named(&destination, 0o600).unwrap());
-        let mut kept = Temporary::named(&destination, 0o600).unwrap();
+        drop(Temporary::named(&destination, OWNER_ONLY).unwrap());
+        let mut kept = Temporary::named(&destination, OWNER_ONLY).unwrap();
         kept.file.write_all(b"whole").unwrap();
         kept.persist(&destination, false).unwrap();
         assert_eq!(fs::read(&destination).unwrap(), b"whole");

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use cipherblas::ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use npyz::half::{bf16, f16};
 
-use super::{Table, reserve};
+use super::array::Table;
+use super::size::{entries, reserve};
 
 #[derive(Clone, Copy)]
 pub enum Element {
@@ -48,7 +49,7 @@ pub struct Layout {
 
 impl Layout {
     pub fn entries(&self) -> u64 {
-        super::entries(&self.shape)
+        entries(&self.shape)
     }
 
     /// Refuses data that is not the array's size.
@@ -92,7 +93,8 @@ impl Layout {
     ) -> Result<ArrayD<T>> {
         const CHUNK: usize = 1 << 14;
         let count = usize::try_from(self.entries())?;
-        let (mut values, mut chunk) = (reserve(count)?, vec![[0; N]; CHUNK]);
+        let mut values = reserve(count)?;
+        let mut chunk = vec![[0; N]; CHUNK.min(count)];
         while values.len() < count {
             let chunk = &mut chunk[..CHUNK.min(count - values.len())];
             input.read_exact(chunk.as_flattened_mut())?;
@@ -142,7 +144,8 @@ impl<R: Read + Seek> Stored<R> {
         }
         let mut block = layout.clone();
         block.shape[0] = rows.len();
-        let (size, per_row) = (layout.element.bytes(), layout.entries() / total as u64);
+        let size = layout.element.bytes();
+        let per_row = layout.entries() / total as u64;
         if !layout.fortran {
             input.seek(SeekFrom::Start(*start + rows.start as u64 * per_row * size))?;
             return block.read(input);

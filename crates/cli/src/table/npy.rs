@@ -1,6 +1,5 @@
 //! numpy's format for one array.
 
-use std::borrow::Borrow;
 use std::io::{Read, Seek, SeekFrom, Write};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +11,11 @@ use super::binary::{Element, Layout, Stored};
 /// The first bytes of every `.npy` file.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// numpy reads no longer header either.
-const HEADER_BYTES: u32 = 10_000;
+const HEADER_BYTES: usize = 10_000;
+/// Where the header's text starts. After the magic number come 2 bytes of version, and then the
+/// text's length, in 2 bytes under version 1 and in 4 under later ones.
+const TEXT_START_V1: usize = MAGIC.len() + 2 + 2;
+const TEXT_START: usize = MAGIC.len() + 2 + 4;
 const DAMAGED: &str = "this is not a whole .npy file";
 const NAMED_FIELDS: &str = "the array has named fields; save a plain array of numbers";
 
@@ -28,9 +31,9 @@ pub fn open<R: Read + Seek>(mut input: R) -> Result<Stored<R>> {
 
 /// Reads up to the data, and gives the number of bytes before it.
 pub fn read_header(input: impl Read) -> Result<(Layout, u64)> {
-    let bytes = header_bytes(input).context(DAMAGED)?;
+    let (bytes, text_start) = header_bytes(input).context(DAMAGED)?;
     // The parser takes exponential time on nested brackets. A plain array has { and ( once each.
-    let text = &bytes[if bytes[6] == 1 { 10 } else { 12 }..];
+    let text = &bytes[text_start..];
     ensure!(!text.contains(&b'['), NAMED_FIELDS);
     ensure!(
         text.iter().filter(|byte| b"{(".contains(byte)).count() == 2,
@@ -107,25 +110,29 @@ fn with_byte_order(text: &str) -> Option<String> {
     ))
 }
 
-/// The magic number, the version, the length of the text, and the text.
-fn header_bytes(mut input: impl Read) -> Option<Vec<u8>> {
-    let mut bytes = vec![0; 12];
+/// Reads the magic number, the version, the length of the text, and the text. Gives all these
+/// bytes, and the place of the text among them.
+fn header_bytes(mut input: impl Read) -> Option<(Vec<u8>, usize)> {
+    let mut bytes = vec![0; TEXT_START];
     input.read_exact(&mut bytes).ok()?;
-    let len = u32::from_le_bytes(*bytes.last_chunk()?);
-    let end = if bytes[6] == 1 {
-        10 + (len & 0xffff)
-    } else {
-        len.checked_add(12)?
+    let len = u32::from_le_bytes(*bytes.last_chunk()?) as usize;
+    let (text_start, len) = match bytes.strip_prefix(MAGIC)? {
+        [1, 0, ..] => (TEXT_START_V1, len & 0xffff),
+        [2 | 3, 0, ..] => (TEXT_START, len),
+        _ => return None,
     };
-    let is_known = bytes.starts_with(MAGIC) && matches!(bytes[6..8], [1..=3, 0]);
-    (is_known && (12..=HEADER_BYTES).contains(&end)).then_some(())?;
-    bytes.resize(end as usize, 0);
-    input.read_exact(&mut bytes[12..]).ok().map(|()| bytes)
+    let end = text_start.checked_add(len)?;
+    if !(TEXT_START..=HEADER_BYTES).contains(&end) {
+        return None;
+    }
+    bytes.resize(end, 0);
+    input.read_exact(&mut bytes[TEXT_START..]).ok()?;
+    Some((bytes, text_start))
 }
 
 pub fn write<T: AutoSerialize + Copy>(
     shape: &[usize],
-    blocks: impl IntoIterator<Item = Result<impl Borrow<ArrayD<T>>>>,
+    blocks: &mut dyn Iterator<Item = Result<ArrayD<T>>>,
     writer: &mut dyn Write,
 ) -> Result<()> {
     let shape: Vec<u64> = shape.iter().map(|&len| len as u64).collect();
@@ -135,7 +142,7 @@ pub fn write<T: AutoSerialize + Copy>(
         .writer(writer)
         .begin_nd()?;
     for block in blocks {
-        npy.extend(block?.borrow().iter().copied())?;
+        npy.extend(block?.iter().copied())?;
     }
     Ok(npy.finish()?)
 }

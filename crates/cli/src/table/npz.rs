@@ -6,8 +6,10 @@ use anyhow::{Context, Result, ensure};
 use cipherblas::Limits;
 use zip::ZipArchive;
 
+use super::array::Table;
+use super::npy;
+use super::size::{check_entries, check_memory};
 use super::tensors::Wanted;
-use super::{Table, check_entries, check_memory, npy};
 use crate::console::quoted;
 
 /// An array may have this many entries however well it is compressed: a sparse 8192×8192 matrix.
@@ -37,7 +39,8 @@ fn unpack(
     let mut member = archive.by_name(&format!("{name}.npy"))?;
     let (layout, start) = npy::read_header(&mut member)?;
     layout.check_size(member.size().saturating_sub(start))?;
-    let (entries, packed) = (layout.entries(), member.compressed_size().min(file_bytes));
+    let entries = layout.entries();
+    let packed = member.compressed_size().min(file_bytes);
     ensure!(
         entries <= FREE_ENTRIES.max(packed.saturating_mul(ENTRIES_PER_BYTE)),
         "{packed} bytes would unpack to {entries} entries, as in a zip bomb; if the array is real, save it uncompressed"

@@ -4,8 +4,13 @@ use std::path::Path;
 
 use cipherblas::Limits;
 
-use crate::table::csv::Hints;
-use crate::table::{Request, Source, Table};
+use super::array::Table;
+use super::csv::Hints;
+use super::size::entries;
+use super::source::{Request, Source};
+
+/// An `f64` holds every integer below this, and may round larger ones.
+const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 fn values(table: &Table) -> Vec<f64> {
     match table {
@@ -16,6 +21,8 @@ fn values(table: &Table) -> Vec<f64> {
 
 /// Writes `bytes` to `path`, and gives the entries of the table `x` there, if it is accepted.
 pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
+    // Some file systems send a file to the disk when it is overwritten, which is far slower.
+    std::fs::remove_file(path).ok();
     std::fs::write(path, bytes).unwrap();
     let mut limits = Limits::default();
     limits.entries = 1 << 16;
@@ -32,7 +39,7 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
     let open = || Source::open(request, limits, &mut drop).ok();
     let mut source = open()?;
     let whole = values(&source.read_all().ok()?);
-    assert_eq!(whole.len() as u64, super::entries(&source.shape));
+    assert_eq!(whole.len() as u64, entries(&source.shape));
 
     if let Some(&rows @ 2..) = source.shape.first() {
         let mut again = open().unwrap();
@@ -41,8 +48,8 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
             blocks
                 .concat()
                 .iter()
-                .map(|of| of.to_bits())
-                .eq(whole.iter().map(|of| of.to_bits()))
+                .map(|value| value.to_bits())
+                .eq(whole.iter().map(|value| value.to_bits()))
         );
     }
     // The numbers of a CSV table are the last ones in its text, with none left out between them.
@@ -58,7 +65,7 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
         for &value in whole.iter().rev() {
             let written = numbers.next().unwrap().unwrap();
             assert!(
-                value == written || value.abs() > 9e15,
+                value == written || value.abs() >= EXACT_INTEGERS,
                 "{value} in {text:?}"
             );
         }
@@ -68,7 +75,8 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
 
 #[test]
 fn ten_thousand_mutations_of_each_format_give_no_panic_and_no_wrong_table() {
-    let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+    let folder = tempfile::tempdir().unwrap();
+    let mut rng = fastrand::Rng::with_seed(1);
     for name in [
         "sample.csv",
         "sample.npy",
@@ -76,16 +84,15 @@ fn ten_thousand_mutations_of_each_format_give_no_panic_and_no_wrong_table() {
         "sample.safetensors",
     ] {
         let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tables");
-        let (path, sample) = (
-            folder.path().join(name),
-            std::fs::read(samples.join(name)).unwrap(),
-        );
+        let path = folder.path().join(name);
+        let sample = std::fs::read(samples.join(name)).unwrap();
         let clean = read(&path, &sample).unwrap();
         assert_eq!(clean, [0.5, -1.0, 0.25, 1.5, 0.0, -0.75]);
         for _ in 0..10_000 {
             let mut bytes = sample.clone();
             for _ in 0..rng.usize(1..4) {
-                let (at, copied) = (rng.usize(..bytes.len()), sample[rng.usize(..sample.len())]);
+                let at = rng.usize(..bytes.len());
+                let copied = sample[rng.usize(..sample.len())];
                 match rng.u8(..4) {
                     0 => bytes[at] ^= 1 << rng.u8(..8),
                     1 => bytes[at] = copied,

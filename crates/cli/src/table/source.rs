@@ -1,21 +1,19 @@
 //! An open table of any format, read whole or a block of rows at a time.
 
-use std::fs::File;
-use std::io::{Cursor, Read, Seek};
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use cipherblas::Limits;
 use cipherblas::ndarray::{Axis, Slice};
 
+use super::array::Table;
 use super::binary::Stored;
 use super::csv::{Csv, Hints};
+use super::input::{self, Input};
+use super::size::{check_entries, check_memory};
 use super::tensors::{Wanted, locate};
-use super::{Table, check_entries, check_memory, npy, npz, safetensors};
-
-trait Input: Read + Seek {}
-impl<T: Read + Seek> Input for T {}
+use super::{npy, npz, safetensors};
 
 /// A table to open for one operand.
 #[derive(Clone, Copy)]
@@ -46,7 +44,7 @@ pub struct Source {
 
 enum Body {
     Stored(Stored<Box<dyn Input>>),
-    Csv(Box<Csv<Box<dyn Input>>>),
+    Csv(Box<Csv>),
     /// `None` once the whole table has been given out.
     Unpacked(Option<Table>),
 }
@@ -146,41 +144,16 @@ impl Body {
         limits: Limits,
         note: &mut dyn FnMut(String),
     ) -> Result<Self> {
-        Ok(
-            match path
-                .extension()
-                .unwrap_or_default()
-                .to_ascii_lowercase()
-                .to_str()
-            {
-                Some("npy") => Self::Stored(npy::open(input(path, limits)?)?),
-                _ if is_csv(path) => {
-                    Self::Csv(Csv::open(input(path, limits)?, hints, limits, note)?.into())
-                }
-                Some("safetensors") => {
-                    Self::Stored(safetensors::open(input(path, limits)?, wanted)?)
-                }
-                Some("npz") => {
-                    Self::Unpacked(Some(npz::read(input(path, limits)?, wanted, limits)?))
-                }
-                _ => bail!(
-                    "a table's name must end in .npy or .csv, or in .safetensors or .npz with perhaps a colon and a tensor's name"
-                ),
-            },
-        )
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let input = || input::open(path, limits);
+        Ok(match extension.to_str() {
+            Some("npy") => Self::Stored(npy::open(input()?)?),
+            _ if is_csv(path) => Self::Csv(Csv::open(input()?, hints, limits, note)?.into()),
+            Some("safetensors") => Self::Stored(safetensors::open(input()?, wanted)?),
+            Some("npz") => Self::Unpacked(Some(npz::read(input()?, wanted, limits)?)),
+            _ => bail!(
+                "a table's name must end in .npy or .csv, or in .safetensors or .npz with perhaps a colon and a tensor's name"
+            ),
+        })
     }
-}
-
-/// A pipe cannot seek, so it is held in memory.
-fn input(path: &Path, limits: Limits) -> Result<Box<dyn Input>> {
-    let (file, mut bytes, most) = (File::open(path)?, Vec::new(), limits.file_bytes);
-    if path.is_file() {
-        return Ok(Box::new(file));
-    }
-    file.take(most.saturating_add(1)).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= most,
-        "the pipe passes {most} bytes; raise --limit file"
-    );
-    Ok(Box::new(Cursor::new(bytes)))
 }

@@ -9,20 +9,17 @@ use crate::console::{listed, quoted};
 
 /// Splits `model.safetensors:layer.weight` into a file and a name. Either may hold a colon too.
 pub fn locate(argument: &Path) -> (&Path, Option<&str>) {
-    let split = |text| {
-        let splits = str::match_indices(text, ':').map(|(at, _)| (&text[..at], &text[at + 1..]));
-        splits
-            .map(|(file, name): (_, &str)| (Path::new(file), Some(name)))
-            .find(|(file, _)| {
-                let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-                (extension == "safetensors" || extension == "npz") && !file.is_dir()
-            })
+    let Some(text) = argument.to_str().filter(|_| !argument.exists()) else {
+        return (argument, None);
     };
-    argument
-        .to_str()
-        .filter(|_| !argument.exists())
-        .and_then(split)
-        .unwrap_or((argument, None))
+    for (colon, _) in text.match_indices(':') {
+        let file = Path::new(&text[..colon]);
+        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+        if (extension == "safetensors" || extension == "npz") && !file.is_dir() {
+            return (file, Some(&text[colon + 1..]));
+        }
+    }
+    (argument, None)
 }
 
 /// The tensor that an argument asks for.
@@ -44,15 +41,11 @@ impl Wanted<'_> {
         if names.iter().any(|name| name == wanted) {
             return Ok(wanted.into());
         }
-        // In a large model, the list would otherwise seldom reach the tensor that was meant.
-        let shared = |name: &str| {
-            name.bytes()
-                .zip(wanted.bytes())
-                .take_while(|(a, b)| a == b)
-                .count()
-        };
+        // Only the first few are listed, so the nearest names go first.
         names.sort_by_cached_key(|name| {
-            (!name.contains(wanted), Reverse(shared(name)), name.clone())
+            // Floats that are not negative have the same order as their bits.
+            let likeness = strsim::jaro_winkler(name, wanted).to_bits();
+            (!name.contains(wanted), Reverse(likeness), name.clone())
         });
         match (self.name, &names[..]) {
             (_, []) => bail!("the file holds no tensor"),

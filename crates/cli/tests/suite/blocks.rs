@@ -28,7 +28,8 @@ fn csv(x: &[[i8; 3]]) -> String {
 impl Tall {
     /// A folder in which `x.csv` is encrypted as `x.ct`.
     fn new() -> Self {
-        let (folder, mut rng) = (Folder::new(), fastrand::Rng::with_seed(1));
+        let folder = Folder::new();
+        let mut rng = fastrand::Rng::with_seed(1);
         let x = Vec::from_iter((0..ROWS).map(|_| [(); 3].map(|()| rng.i8(-9..=9))));
         folder.write("x.csv", csv(&x));
         folder.write("w.csv", "1,0\n10,-1\n100,2\n");
@@ -85,7 +86,8 @@ fn a_tall_table_has_the_stated_sizes_and_the_plain_answer() {
 #[test]
 fn every_format_is_cut_at_the_same_rows() {
     let tall = Tall::new();
-    let (folder, shape) = (&tall.folder, format!("({ROWS}, 3)"));
+    let folder = &tall.folder;
+    let shape = format!("({ROWS}, 3)");
     let wide = |value: i8| i16::from(value).to_le_bytes();
     let by_rows = Vec::from_iter(tall.x.iter().flatten().copied().flat_map(wide));
     let by_columns = (0..3).flat_map(|column| tall.x.iter().flat_map(move |row| wide(row[column])));

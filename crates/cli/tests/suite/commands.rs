@@ -28,7 +28,8 @@ fn run_writes_the_answer_and_reports_every_key() {
 
 #[test]
 fn five_commands_work_with_the_secret_absent_from_the_server() {
-    let (client, server) = (Folder::new(), Folder::new());
+    let client = Folder::new();
+    let server = Folder::new();
     let plan =
         server.ok("plan x@w+b -e x=100x3:-2.0..2.0:norm=2 -p w=w.csv -p b=2:-1.0..1.0 -o plan");
     client.write("plan", server.read("plan"));

@@ -49,7 +49,8 @@ fn a_full_disk_keeps_the_earlier_files() {
 #[test]
 fn an_interrupt_in_the_middle_of_a_write_keeps_the_earlier_file() {
     let folder = Folder::evaluated();
-    let (input, before) = (folder.read("x.ct"), folder.snapshot());
+    let input = folder.read("x.ct");
+    let before = folder.snapshot();
     for signal in ["INT", "TERM", "KILL"] {
         // The end of the result never arrives, so the program waits with its output open.
         let reply = folder.read("y.ct");

@@ -25,7 +25,7 @@ impl Folder {
         folder
     }
 
-    /// The same, after `plan`, `keygen`, `encrypt` and `eval`.
+    /// A folder whose small job has been through `plan`, `keygen`, `encrypt` and `eval`.
     pub fn evaluated() -> Self {
         let folder = Self::new();
         folder.ok(&format!("plan x@w+b {OPERANDS} -o plan"));
@@ -129,10 +129,8 @@ pub fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
 
 /// A `.safetensors` file of tensors with these names, types, shapes and bytes.
 pub fn safetensors(tensors: &[(&str, &str, &[usize], &[u8])]) -> Vec<u8> {
-    let (mut index, mut data) = (
-        json!({ "__metadata__": { "format": "pt" } }),
-        Vec::<u8>::new(),
-    );
+    let mut index = json!({ "__metadata__": { "format": "pt" } });
+    let mut data = Vec::<u8>::new();
     for &(name, dtype, shape, bytes) in tensors {
         let offsets = [data.len(), data.len() + bytes.len()];
         index[name] = json!({ "dtype": dtype, "shape": shape, "data_offsets": offsets });

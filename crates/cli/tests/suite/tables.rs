@@ -67,7 +67,7 @@ fn an_npy_result_keeps_its_rank_and_type() {
             "|i1",
             false,
             "(2, 3)",
-            &[1i8, -2, 3, 4, 5, -6].map(|of| of as u8),
+            &[1i8, -2, 3, 4, 5, -6].map(|value| value as u8),
         ),
     );
     folder.write("w.npy", npy("|u1", false, "(3,)", &[1, 10, 200]));

@@ -26,7 +26,8 @@ fn assert_reads(folder: &Folder, tensor: &str, want: [f64; 3]) {
 
 #[test]
 fn every_safetensors_type_is_read() {
-    let (signed, unsigned) = (VALUES.map(f64::from), [1.0, 254.0, 100.0]);
+    let signed = VALUES.map(f64::from);
+    let unsigned = [1.0, 254.0, 100.0];
     let cases = [
         ("F64", bytes(|v| f64::from(v).to_le_bytes()), signed),
         ("F32", bytes(|v| f32::from(v).to_le_bytes()), signed),
@@ -109,10 +110,8 @@ fn the_only_tensor_does_not_stand_in_for_a_second_operand() {
 
 #[test]
 fn a_long_list_of_names_is_cut_short_after_the_nearest() {
-    let (folder, names) = (
-        identity(),
-        Vec::from_iter((0..500).map(|at| format!("h.{at}.weight"))),
-    );
+    let folder = identity();
+    let names = Vec::from_iter((0..500).map(|at| format!("h.{at}.weight")));
     let tensors = names
         .iter()
         .map(|name| (&name[..], "I8", &[3][..], &[0u8; 3][..]));

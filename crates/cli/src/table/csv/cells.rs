@@ -1,11 +1,11 @@
 //! What one cell holds: a number, something that stands in a number's place, or a name.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use csv::StringRecord;
 
 use super::hints::Decimal;
-use crate::table::is_integer;
 
 /// Words with which statistics programs and spreadsheets mark a missing value.
 const MISSING: [&str; 5] = ["na", "n/a", "null", "none", "?"];
@@ -17,7 +17,10 @@ const PLACEHOLDERS: [&str; 12] = [
 const QUALIFIERS: [&str; 9] = [
     "about", "approx", "around", "ca", "circa", "chf", "eur", "gbp", "usd",
 ];
+/// Numbers that may be years where they label columns.
+const YEARS: Range<usize> = 1900..2100;
 
+/// The cells of a record, without their padding.
 pub fn cells(record: &StringRecord) -> impl DoubleEndedIterator<Item = &str> {
     record.iter().map(bare)
 }
@@ -40,6 +43,12 @@ pub fn used_len(record: &StringRecord) -> usize {
             .rev()
             .take_while(|cell| cell.is_empty())
             .count()
+}
+
+/// Whether `text` is a sign and digits, with no point or exponent.
+pub fn is_integer(text: &str) -> bool {
+    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+    !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// A finite number from a cell.
@@ -149,7 +158,7 @@ pub fn are_labels(row: impl IntoIterator<Item: AsRef<str>>) -> bool {
         .peek()
         .and_then(|cell| cell.as_ref().parse::<usize>().ok());
     first.is_some_and(|first| {
-        let is_start = first == 0 || (1900..2100).contains(&first);
+        let is_start = first == 0 || YEARS.contains(&first);
         is_start
             && row
                 .zip(first..)

@@ -13,8 +13,10 @@ pub struct Lines<R> {
     input: R,
     delimiter: u8,
     offset: u64,
-    /// The bytes and the delimiters since the last record ended.
-    pending: (u64, usize),
+    /// The bytes since the last record ended.
+    pending_bytes: u64,
+    /// The delimiters among those bytes.
+    pending_cells: usize,
     number: usize,
     /// The last two bytes.
     previous: [u8; 2],
@@ -28,7 +30,8 @@ impl<R> Lines<R> {
             input,
             delimiter,
             offset: 0,
-            pending: (0, 0),
+            pending_bytes: 0,
+            pending_cells: 0,
             number: 1,
             previous: [b'\n'; 2],
             starts: VecDeque::new(),
@@ -37,7 +40,8 @@ impl<R> Lines<R> {
 
     /// The line of the record that has just been read, and that starts at `offset`.
     pub fn at(&mut self, offset: u64) -> usize {
-        self.pending = (0, 0);
+        self.pending_bytes = 0;
+        self.pending_cells = 0;
         self.starts
             .drain(..self.starts.partition_point(|&(start, _)| start < offset));
         self.starts
@@ -61,13 +65,13 @@ impl<R: Read> Read for Lines<R> {
             self.previous = [self.previous[1], byte];
         }
         self.offset += len as u64;
-        self.pending.0 += len as u64;
-        self.pending.1 += buffer[..len]
+        self.pending_bytes += len as u64;
+        self.pending_cells += buffer[..len]
             .iter()
             .filter(|&&byte| byte == self.delimiter)
             .count();
-        if self.pending.0 > MOST_BYTES
-            || self.pending.1 > MOST_CELLS
+        if self.pending_bytes > MOST_BYTES
+            || self.pending_cells > MOST_CELLS
             || self.starts.len() > MOST_LINES
         {
             return Err(io::Error::other(format!(

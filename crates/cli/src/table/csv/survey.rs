@@ -11,7 +11,7 @@ use super::header::{self, MOST_TEXT_BYTES, MOST_TEXT_LINES, TextLine};
 use super::hints::{HeaderRow, Hints};
 use super::lines::Lines;
 use super::rows::Rows;
-use crate::table::check_entries;
+use crate::table::size::check_entries;
 
 /// What a file holds, once it has been checked from end to end.
 pub struct Contents {
@@ -118,7 +118,8 @@ impl Survey<'_> {
                 "line {header} is empty, so it is not the header; count every line of the file, from 1"
             );
         }
-        let is_inside = self.rows.count > 0 || self.above.last().is_some_and(|of| !of.is_comment());
+        let is_inside =
+            self.rows.count > 0 || self.above.last().is_some_and(|text| !text.is_comment());
         self.rows.push(line, record, self.hints)?;
         // A row of several missing values keeps its separators. With one column, nothing is left.
         let is_blank_row = self.rows.width == 1 && is_inside && line > self.next_line;

@@ -1,6 +1,10 @@
-use cipherblas::ndarray::{arr2, array};
+use std::iter::once;
 
-use super::*;
+use anyhow::Result;
+use cipherblas::ndarray::{ArrayD, arr2, array};
+
+use super::{Decimal, HeaderRow, Hints, read, write};
+use crate::table::array::Table;
 
 fn parse(text: &str) -> Result<Table> {
     parse_with(text, None, None)
@@ -319,7 +323,7 @@ fn written_integers_and_names_read_back_with_no_option() {
     ] {
         let names = Vec::from_iter(names.iter().map(|&name| String::from(name)));
         let mut text = Vec::new();
-        write(&[2, 2], &names, [Ok(&values)], &mut text).unwrap();
+        write(&[2, 2], &names, &mut once(Ok(values.clone())), &mut text).unwrap();
         let read = parse(str::from_utf8(&text).unwrap()).unwrap();
         assert_eq!(read, Table::Integer(values.clone()), "{names:?}");
     }
@@ -327,11 +331,9 @@ fn written_integers_and_names_read_back_with_no_option() {
 
 #[test]
 fn written_reals_read_back_unchanged() {
-    let (values, mut text) = (
-        array![[0.0, 1.0], [0.1 + 0.2, -1e-300]].into_dyn(),
-        Vec::new(),
-    );
-    write(&[2, 2], &[], [Ok(&values)], &mut text).unwrap();
+    let values = array![[0.0, 1.0], [0.1 + 0.2, -1e-300]].into_dyn();
+    let mut text = Vec::new();
+    write(&[2, 2], &[], &mut once(Ok(values.clone())), &mut text).unwrap();
     assert_eq!(
         parse(std::str::from_utf8(&text).unwrap()).unwrap(),
         Table::Real(values)

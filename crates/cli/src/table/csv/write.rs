@@ -1,6 +1,5 @@
 //! Results as CSV.
 
-use std::borrow::Borrow;
 use std::fmt::Debug;
 use std::io::Write;
 
@@ -15,7 +14,7 @@ use super::cells::{are_labels, looks_like_data, may_be_data};
 pub fn write<T: Debug>(
     shape: &[usize],
     columns: &[String],
-    blocks: impl IntoIterator<Item = Result<impl Borrow<ArrayD<T>>>>,
+    blocks: &mut dyn Iterator<Item = Result<ArrayD<T>>>,
     writer: &mut dyn Write,
 ) -> Result<()> {
     let width = match shape {
@@ -31,8 +30,7 @@ pub fn write<T: Debug>(
     }
     let mut may_pass_for_header = columns.is_empty() && width > 1 && shape[0] > 1;
     for block in blocks {
-        let block = block?;
-        let values = block.borrow();
+        let values = block?;
         // A sign keeps a first row of 0, 1, 2 from being read back as the labels of the columns.
         let first_row = values.iter().take(width).map(|value| format!("{value:?}"));
         if std::mem::take(&mut may_pass_for_header) && are_labels(first_row) {

@@ -1,22 +1,20 @@
-//! The commands that come before any data: `plan` and `keygen`.
+//! `plan`, which takes bounds from declarations or from sample tables.
 
 use anyhow::{Result, ensure};
-use cipherblas::{Client, FileKind, Job, Limits, Operand};
-use serde_json::json;
+use cipherblas::{FileKind, Job, Limits, Operand};
 
 use super::tables::{Outline, Tables};
 use super::{columns, stages, vectors};
 use crate::args::{self, Named};
-use crate::console::{self, Report, Warnings, timed};
-use crate::files::load_plan;
-use crate::output::{self, Output};
-use crate::{memory, spec};
+use crate::console::{self, Report, Warnings};
+use crate::output::Output;
+use crate::spec;
 
 pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let job = Job::within(&args.formula, limits)?;
     let given = args.encrypted.iter().chain(&args.plain);
-    let inputs = given.clone().map(Named::file);
-    let output = Output::new(&args.output, FileKind::Plan, inputs, args.force)?;
+    let inputs = Vec::from_iter(given.clone().map(Named::file));
+    let output = Output::new(&args.output, FileKind::Plan, &inputs, args.force)?;
 
     let tables = Tables::new(given, &args.tables, None, limits)?;
     let mut outlines = Vec::new();
@@ -67,44 +65,4 @@ fn declare<'a>(
         }
     }
     Ok(operands)
-}
-
-pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
-    let secret = Output::new(&args.secret, FileKind::SecretKey, [&args.plan], args.force)?;
-    let public = Output::new(&args.public, FileKind::PublicKeys, [&args.plan], args.force)?;
-    ensure!(
-        !secret.collides_with(&public),
-        "--secret and --public name the same file; give two names"
-    );
-
-    let mut plan = load_plan(&args.plan, limits)?.require_security(args.required.security)?;
-    if let Some(tolerance) = args
-        .required
-        .tolerance
-        .or(args.required.exact.then_some(0.0))
-    {
-        plan = plan.require_tolerance(tolerance)?;
-    }
-    if args.required.share_result {
-        plan = plan.require_shareable()?;
-    }
-    memory::check(
-        "making the keys",
-        plan.memory(None)?.keygen,
-        "plan again with --max-keys",
-    )?;
-    let (client, seconds) = timed(|| Client::generate(&plan))?;
-    let keys = client.public_keys();
-    let staged_secret = secret.stage(|writer| Ok(client.write_secret_key(writer)?))?;
-    let staged_public = public.stage(|writer| Ok(keys.write_to(writer)?))?;
-    // The secret goes last, so that an old one is lost only when nothing more can fail.
-    output::commit_both(staged_public, staged_secret)?;
-
-    let key = keys.fingerprint().to_string();
-    Ok(Report {
-        text: format!(
-            "Made key {key}. Keep {secret} to yourself, and give {public} to the server."
-        ),
-        json: json!({ "key": key, "seconds": { "keygen": seconds } }),
-    })
 }
