@@ -7,6 +7,8 @@ use cipherblas::ndarray::{Array2, Array3, array};
 use cipherblas::{Client, Job, Operand, Server};
 
 const SIDE: usize = 48;
+/// A squared slope above this is drawn as an edge. It is about that of a step of 56 grey levels.
+const EDGE: i64 = 50_000;
 
 fn main() -> cipherblas::Result<()> {
     // One channel, with a bright disc on a dark ground.
@@ -39,7 +41,7 @@ fn main() -> cipherblas::Result<()> {
             "{}",
             String::from_iter(
                 row.iter()
-                    .map(|&edge| if edge > 50_000 { "##" } else { " ." })
+                    .map(|&edge| if edge > EDGE { "##" } else { " ." })
             )
         );
     }

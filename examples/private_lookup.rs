@@ -31,7 +31,8 @@ fn main() -> cipherblas::Result<()> {
     });
     let server = Server::builder(&plan).plain("table", &table)?.prepare()?;
 
-    let (client, wanted) = (Client::generate(&plan)?, 2718);
+    let client = Client::generate(&plan)?;
+    let wanted = 2718;
     let query = client.encrypt(
         "query",
         &Array1::from_shape_fn(RECORDS, |row| u8::from(row == wanted)),

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use cipherblas::ndarray::{Array2, ShapeBuilder};
-use npyz::{NpyFile, Order};
+use cipherblas::ndarray::{Array2, ArrayD, Axis};
+use ndarray_npy::{ReadNpyError, read_npy};
 
 pub struct Embeddings {
     /// Each row has length 1, so a product of two rows is their cosine.
@@ -29,11 +29,15 @@ impl Embeddings {
 
     pub fn load(vectors: &Path, names: Option<&Path>, noun: &str) -> Result<Self> {
         let reading = |path: &Path| format!("cannot read {}", path.display());
-        let mut loaded = Self::new(read_npy(vectors).with_context(|| reading(vectors))?, noun)?;
+        let mut loaded = Self::new(
+            read_matrix(vectors).with_context(|| reading(vectors))?,
+            noun,
+        )?;
         if let Some(path) = names {
             let text = fs::read_to_string(path).with_context(|| reading(path))?;
             loaded.names = text.lines().map(String::from).collect();
-            let (lines, rows) = (loaded.names.len(), loaded.vectors.nrows());
+            let lines = loaded.names.len();
+            let rows = loaded.vectors.nrows();
             ensure!(
                 lines == rows,
                 "{} has {lines} lines for {rows} rows",
@@ -59,37 +63,41 @@ fn noise(seed: u64, shape: (usize, usize)) -> Array2<f64> {
     Array2::from_shape_simple_fn(shape, || rng.f64() - 0.5)
 }
 
-fn read_npy(path: &Path) -> Result<Array2<f64>> {
-    let bytes = fs::read(path)?;
-    let file = NpyFile::new(&bytes[..])?;
-    let (rows, columns) = match *file.shape() {
-        [columns] => (1, columns),
-        [rows, columns] => (rows, columns),
+/// Reads a matrix of floats. A vector becomes one row.
+fn read_matrix(path: &Path) -> Result<Array2<f64>> {
+    let array = match read_npy::<_, ArrayD<f32>>(path) {
+        Err(ReadNpyError::WrongDescriptor(_)) => {
+            read_npy(path).context("the array must hold float32 or float64")?
+        }
+        singles => singles?.mapv(f64::from),
+    };
+    let matrix = match array.ndim() {
+        1 => array.insert_axis(Axis(0)),
+        2 => array,
         _ => bail!("the array must have one or two axes"),
     };
-    let shape = (rows as usize, columns as usize).set_f(file.order() == Order::Fortran);
-    let values: Result<_, _> = match file.try_data::<f32>() {
-        Ok(singles) => singles.map(|value| value.map(f64::from)).collect(),
-        Err(file) => file
-            .data()
-            .context("the array must hold float32 or float64")?
-            .collect(),
-    };
-    Ok(Array2::from_shape_vec(shape, values?)?)
+    Ok(matrix.into_dimensionality()?)
 }
 
 #[test]
 fn loads_unit_rows_and_as_many_names() -> Result<()> {
+    use cipherblas::ndarray::array;
+
     let folder = tempfile::tempdir()?;
-    let (vectors, names) = (folder.path().join("v.npy"), folder.path().join("v.txt"));
-    npyz::to_file_1d(&vectors, [3.0_f32, -4.0])?;
+    let vectors = folder.path().join("v.npy");
+    let names = folder.path().join("v.txt");
+    ndarray_npy::write_npy(&vectors, &array![3.0_f32, -4.0])?;
 
     fs::write(&names, "only\n")?;
     let loaded = Embeddings::load(&vectors, Some(&names), "row")?;
-    assert_eq!(loaded.vectors, cipherblas::ndarray::array![[0.6, -0.8]]);
+    assert_eq!(loaded.vectors, array![[0.6, -0.8]]);
     assert_eq!(loaded.names, ["only"]);
 
     fs::write(&names, "one\ntwo\n")?;
     assert!(Embeddings::load(&vectors, Some(&names), "row").is_err());
+
+    ndarray_npy::write_npy(&vectors, &array![[3.0, 0.0], [-4.0, 2.0]].t())?;
+    let loaded = Embeddings::load(&vectors, Some(&names), "row")?;
+    assert_eq!(loaded.vectors, array![[0.6, -0.8], [0.0, 1.0]]);
     Ok(())
 }

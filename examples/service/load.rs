@@ -3,14 +3,17 @@
 use std::net::SocketAddr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{fs, thread};
+use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
+use bytesize::ByteSize;
 use cipherblas::Security;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::client::Session;
 use crate::model::{self, Model, TOLERANCE};
 
+/// How many lines of progress one run prints.
 const REPORTS: u64 = 10;
 
 /// Sends `requests` from each of `clients`, and gives the number of answers, all of them right.
@@ -41,15 +44,17 @@ pub fn run(address: SocketAddr, clients: u32, requests: u32) -> Result<u64> {
             .collect();
         threads
             .into_iter()
-            .try_for_each(|of| of.join().map_err(|_| anyhow!("a client panicked"))?)
+            .try_for_each(|thread| thread.join().map_err(|_| anyhow!("a client panicked"))?)
     })?;
     Ok(answers.into_inner() as u64)
 }
 
-/// Of this whole process, so it counts the clients as well as the service. Only Linux tells it.
+/// The resident memory of this whole process, so it counts the clients as well as the service.
 fn resident_memory() -> Option<String> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    status
-        .lines()
-        .find_map(|line| Some(line.strip_prefix("VmRSS:")?.trim().into()))
+    let id = sysinfo::get_current_pid().ok()?;
+    let only_memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, only_memory);
+    let bytes = system.process(id)?.memory();
+    Some(ByteSize(bytes).display().si().to_string())
 }

@@ -73,7 +73,8 @@ impl Fixture {
     fn begin_upload(&self) -> Result<TcpStream> {
         let mut stream = TcpStream::connect(self.service.address())?;
         stream.set_read_timeout(Some(Duration::from_secs(60)))?;
-        let (token, length) = (&self.token, self.request.len());
+        let token = &self.token;
+        let length = self.request.len();
         write!(
             stream,
             "POST /eval HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\
@@ -133,7 +134,8 @@ fn a_client_refuses_a_weak_plan() -> Result<()> {
 #[test]
 fn an_oversized_body_is_refused_with_or_without_a_length() -> Result<()> {
     let fixture = Fixture::new(Limits::default())?;
-    let (sizes, token) = (fixture.plan.sizes(), Some(&fixture.token[..]));
+    let sizes = fixture.plan.sizes();
+    let token = Some(&fixture.token[..]);
     for (path, limit) in [("/keys", sizes.keys), ("/eval", sizes.input)] {
         let body = vec![0; limit as usize + 1];
         assert_eq!(fixture.status(path, token, &body), 413);

@@ -3,29 +3,24 @@
 //! Keys are filed under a random token. Their fingerprint would not do: it is only a name that
 //! the sender writes, so a stranger could claim another client's and replace its keys.
 
-use std::collections::HashMap;
+use std::num::NonZero;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
 
 use cipherblas::PublicKeys;
+use lru::LruCache;
 
 use super::refusal::Refusal;
 
 pub struct KeyStore {
-    capacity: usize,
-    entries: Mutex<HashMap<String, Entry>>,
-}
-
-struct Entry {
-    keys: PublicKeys,
-    last_used: Instant,
+    entries: Mutex<LruCache<String, PublicKeys>>,
 }
 
 impl KeyStore {
+    /// A store for this many clients, and for one at least.
     pub fn new(capacity: usize) -> Self {
+        let capacity = NonZero::new(capacity).unwrap_or(NonZero::<usize>::MIN);
         Self {
-            capacity,
-            entries: Mutex::default(),
+            entries: Mutex::new(LruCache::new(capacity)),
         }
     }
 
@@ -35,33 +30,17 @@ impl KeyStore {
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(Refusal::internal)?;
         let token = format!("{:032x}", u128::from_le_bytes(random));
-
-        let mut entries = self.entries();
-        if entries.len() >= self.capacity {
-            let idlest = entries.iter().min_by_key(|(_, entry)| entry.last_used);
-            if let Some(idlest) = idlest.map(|(token, _)| token.clone()) {
-                entries.remove(&idlest);
-            }
-        }
-        entries.insert(
-            token.clone(),
-            Entry {
-                keys,
-                last_used: Instant::now(),
-            },
-        );
+        self.entries().put(token.clone(), keys);
         Ok(token)
     }
 
+    /// The keys under a token. This counts as a use of them.
     pub fn get(&self, token: &str) -> Option<PublicKeys> {
-        let mut entries = self.entries();
-        let entry = entries.get_mut(token)?;
-        entry.last_used = Instant::now();
-        Some(entry.keys.clone())
+        self.entries().get(token).cloned()
     }
 
-    fn entries(&self) -> MutexGuard<'_, HashMap<String, Entry>> {
-        // The map is valid after every step, so a panic elsewhere cannot have spoilt it.
+    fn entries(&self) -> MutexGuard<'_, LruCache<String, PublicKeys>> {
+        // The cache is valid after every step, so a panic elsewhere cannot have spoilt it.
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -9,8 +9,8 @@ use axum::http::{HeaderMap, header};
 use axum::routing::{get, post};
 use cipherblas::{Ciphertext, Plan, PublicKeys, Server};
 
-use super::Limits;
 use super::keys::KeyStore;
+use super::limits::Limits;
 use super::refusal::Refusal;
 use super::workers::Workers;
 
@@ -51,7 +51,8 @@ async fn eval(
 ) -> Result<Vec<u8>, Refusal> {
     let keys = token(&headers).and_then(|token| app.keys.get(token));
     let keys = keys.ok_or(Refusal::UnknownClient)?;
-    let (plan, server) = (app.plan.clone(), app.server.clone());
+    let plan = app.plan.clone();
+    let server = app.server.clone();
     let compute = move |bytes: &[u8]| {
         let input = Ciphertext::read_from(&plan, bytes)?;
         check_shape(&plan, &input)?;

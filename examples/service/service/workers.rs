@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use axum::body::{Body, Bytes, HttpBody, to_bytes};
+use http_body_util::LengthLimitError;
 use tokio::sync::Semaphore;
 
-use super::Limits;
+use super::limits::Limits;
 use super::refusal::Refusal;
 
 pub struct Workers {
@@ -60,12 +60,9 @@ async fn read(body: Body, limit: u64) -> Result<Bytes, Refusal> {
         return Err(Refusal::TooLarge { limit });
     }
     // A chunked body declares no length, so it is counted as it arrives.
-    match Limited::new(body, usize::try_from(limit).unwrap_or(usize::MAX))
-        .collect()
-        .await
-    {
-        Ok(collected) => Ok(collected.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(Refusal::TooLarge { limit }),
-        Err(error) => Err(Refusal::Malformed(error.to_string())),
-    }
+    let bytes = to_bytes(body, usize::try_from(limit).unwrap_or(usize::MAX)).await;
+    bytes.map_err(|error| match error.into_inner() {
+        cause if cause.is::<LengthLimitError>() => Refusal::TooLarge { limit },
+        cause => Refusal::Malformed(cause.to_string()),
+    })
 }
