@@ -8,10 +8,26 @@ use cipherblas_kernels::{Grouped, Isa};
 
 use crate::peer::Peer;
 use crate::report::{Race, Section, units};
-use crate::suites::Set;
 use crate::timing::{Run, largest_error, median, seconds_of, timed};
 
+/// It is odd, so that the median is one of the runs.
 const MOST_ROUNDS: usize = 21;
+/// A side may overrun its time to get this many runs.
+const ROUNDS_FOR_A_MEDIAN: usize = 3;
+/// The time that one side has for one job, on the scoreboard and elsewhere.
+const SCOREBOARD_SECONDS: f64 = 4.0;
+const QUICK_SECONDS: f64 = 1.0;
+
+/// How much of the report runs. Each set includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Set {
+    /// Minutes and under 2 GB on a small board.
+    Default,
+    /// Every target, and the peers.
+    Scoreboard,
+    /// Every target, and all of the papers' tables.
+    Full,
+}
 
 pub struct Bench {
     pub set: Set,
@@ -39,16 +55,36 @@ impl<'a> Side<'a> {
         Self::new("cipherblas", run)
     }
 
-    /// The same side, for one more job.
+    /// Lends this side to one job, and keeps it for the next.
     pub fn borrowed(&mut self) -> Side<'_> {
         Side::new(&self.name, &mut self.run)
     }
 }
 
+/// The runs of one side so far.
+#[derive(Clone, Default)]
+struct Record {
+    runs: Vec<Run>,
+    /// This includes the parts of a run that do not count towards its time.
+    seconds_spent: f64,
+}
+
+impl Record {
+    /// The median time and the largest error. Sizes do not change from run to run.
+    fn summary(&self) -> Run {
+        Run {
+            seconds: median(self.runs.iter().map(|run| run.seconds)),
+            error: self.runs.iter().fold(0.0, |most, run| run.error.max(most)),
+            ..self.runs[0]
+        }
+    }
+}
+
 impl Bench {
-    /// Whether to run a job that is too large for the default set, and needs about this much memory.
+    /// Whether to run a job that is too large for the default set. It needs about `gigabytes`.
     pub fn takes_large(&mut self, job: &str, gigabytes: f64) -> bool {
-        let (needed, wanted) = ((gigabytes * 1e9) as u64, self.set > Set::Default);
+        let needed = (gigabytes * 1e9) as u64;
+        let wanted = self.set > Set::Default;
         if wanted && needed > self.memory {
             let [needed, free] = [needed, self.memory].map(units::bytes);
             self.report.note(format!(
@@ -56,6 +92,11 @@ impl Bench {
             ));
         }
         wanted && needed <= self.memory
+    }
+
+    /// Whether to run a job. Only one that is too large for the default set has `gigabytes`.
+    pub fn takes(&mut self, job: &str, gigabytes: Option<f64>) -> bool {
+        gigabytes.is_none_or(|gigabytes| self.takes_large(job, gigabytes))
     }
 
     /// Starts a peer, if peers take part.
@@ -71,7 +112,7 @@ impl Bench {
             .transpose()
     }
 
-    /// The same for a peer that has one job.
+    /// Starts a peer that has one job, if peers take part, and gives it as a side in that job.
     pub fn rival(
         &self,
         name: &str,
@@ -88,13 +129,15 @@ impl Bench {
             return Ok(peer);
         }
         let [left, right] = [x, w].map(|matrix| Vec::from_iter(matrix.t().iter().copied()));
-        let (right, rows, want) = (Grouped::new(right, w.nrows()), x.nrows(), x.row(0).dot(w));
+        let right = Grouped::new(right, w.nrows());
+        let rows = x.nrows();
+        let want = x.row(0).dot(w);
         // Ones, so that its pages are mapped before it is timed.
         let mut product = vec![1.0; rows * w.ncols()];
         Ok(Side::new("our plain f64 GEMM", move || {
             let seconds = seconds_of(|| Isa::best().gemm(&left, &right, &mut product));
             let error = largest_error(product.iter().step_by(rows), &want);
-            let traffic = 8 * (left.len() + product.len()) as u64;
+            let traffic = (size_of::<f64>() * (left.len() + product.len())) as u64;
             Ok(Run {
                 seconds,
                 error,
@@ -108,15 +151,19 @@ impl Bench {
     /// turns, so that they meet the same noise, and each stops when it has used its time.
     pub fn measure(&self, tolerance: f64, sides: &mut [Side]) -> Result<Vec<Run>> {
         let budget = if self.set == Set::Scoreboard {
-            4.0
+            SCOREBOARD_SECONDS
         } else {
-            1.0
+            QUICK_SECONDS
         };
-        let mut records = vec![(Vec::<Run>::new(), 0.0); sides.len()];
+        let mut records = vec![Record::default(); sides.len()];
         for round in 0..MOST_ROUNDS {
-            for (side, (runs, spent)) in sides.iter_mut().zip(&mut records) {
-                // Three runs make a median, so they may take longer.
-                if *spent < if round < 3 { 3.0 * budget } else { budget } {
+            let allowed = if round < ROUNDS_FOR_A_MEDIAN {
+                budget * ROUNDS_FOR_A_MEDIAN as f64
+            } else {
+                budget
+            };
+            for (side, record) in sides.iter_mut().zip(&mut records) {
+                if record.seconds_spent < allowed {
                     let (run, seconds) = timed(&mut side.run)?;
                     ensure!(
                         run.error <= tolerance,
@@ -124,17 +171,12 @@ impl Bench {
                         side.name,
                         run.error
                     );
-                    runs.push(run);
-                    *spent += seconds;
+                    record.runs.push(run);
+                    record.seconds_spent += seconds;
                 }
             }
         }
-        let summary = |(runs, _): (Vec<Run>, f64)| Run {
-            seconds: median(runs.iter().map(|run| run.seconds)),
-            error: runs.iter().fold(0.0, |most, run| run.error.max(most)),
-            ..runs[0]
-        };
-        Ok(records.into_iter().map(summary).collect())
+        Ok(records.iter().map(Record::summary).collect())
     }
 
     /// Measures a job of the scoreboard, and reports it.

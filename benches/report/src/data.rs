@@ -1,11 +1,13 @@
 //! Operands, from files or from a seed.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use cipherblas::ndarray::{Array2, Axis};
+use anyhow::{Context, Result};
+use cipherblas::ndarray::{Array2, ArrayD, Axis};
+use ndarray_npy::read_npy;
+
+/// Uniform entries below this limit have the mean square of the real GPT-2 layer's.
+const GPT2_LIMIT: f64 = 0.245;
 
 /// Uniform reals in (-`limit`, `limit`).
 pub fn reals(seed: u64, shape: [usize; 2], limit: f64) -> Array2<f64> {
@@ -43,9 +45,8 @@ pub fn describe() -> String {
 /// `x`, `w` and `b` of a GPT-2 layer, from the folder that `GPT2_DATA` names or else at random.
 pub fn gpt2_layer() -> Result<[Array2<f64>; 3]> {
     let Some(folder) = std::env::var_os("GPT2_DATA") else {
-        // These have the mean square of the real ones.
         let shapes = [(1, [2048, 768]), (2, [768, 3072]), (3, [1, 3072])];
-        return Ok(shapes.map(|(seed, shape)| reals(seed, shape, 0.245)));
+        return Ok(shapes.map(|(seed, shape)| reals(seed, shape, GPT2_LIMIT)));
     };
     let read = |name| read_f32(&Path::new(&folder).join(format!("gpt2_{name}.npy")));
     Ok([read("x")?, read("w")?, read("b")?])
@@ -64,17 +65,13 @@ pub fn embeddings() -> Result<[Array2<f64>; 2]> {
     Ok([read("queries")?.select(Axis(0), &[0]), read("docs")?])
 }
 
-/// A row-major `.npy` file of `f32`. A vector becomes one row.
+/// Reads an `.npy` file of `f32` as a row-major matrix. A vector becomes one row.
 fn read_f32(path: &Path) -> Result<Array2<f64>> {
-    let attempt = || {
-        let file = npyz::NpyFile::new(BufReader::new(File::open(path)?))?;
-        ensure!(file.order() == npyz::Order::C, "the array is not row-major");
-        let columns = file.shape().last().map_or(1, |&len| len.max(1) as usize);
-        let values: Vec<f64> = file.into_vec::<f32>()?.into_iter().map(f64::from).collect();
-        Ok(Array2::from_shape_vec(
-            (values.len() / columns, columns),
-            values,
-        )?)
-    };
-    attempt().with_context(|| path.display().to_string())
+    let array: ArrayD<f32> = read_npy(path).with_context(|| path.display().to_string())?;
+    let columns = array.shape().last().map_or(1, |&len| len.max(1));
+    let values = array.iter().copied().map(f64::from).collect();
+    Ok(Array2::from_shape_vec(
+        (array.len() / columns, columns),
+        values,
+    )?)
 }

@@ -11,10 +11,16 @@ use curve25519_dalek::RistrettoPoint;
 use crate::data;
 
 const DEGREE: usize = 8192;
+/// A prime of 50 bits that is 1 modulo twice the degree, as the NTT needs.
 const PRIME: u64 = 0x3_ffff_ffd2_0001;
 /// Rows, terms and columns of one tile of a product.
 const TILE: [usize; 3] = [Panels::ROWS, 768, Panels::COLUMNS];
+/// The passes that one call of a limit's loop makes.
 const ROUNDS: usize = 10_000;
+/// The field products in one addition of points.
+const FIELD_PRODUCTS: usize = 8;
+/// The multiply-adds in one of those, when a field element is 12 floats.
+const FIELD_PRODUCT_IN_FLOATS: usize = 12 * 12;
 
 /// One kernel on one instruction set.
 #[expect(missing_debug_implementations)]
@@ -51,9 +57,10 @@ fn multiply_adds(isa: Isa, needed: usize) -> Option<Limit<'static>> {
     limit("multiply-adds", needed, move || isa.spin(ROUNDS, false))
 }
 
+/// Random residues of 50 bits, at the top of their words.
 fn words(len: usize) -> Vec<u64> {
     let mut rng = fastrand::Rng::with_seed(1);
-    (0..len).map(|_| rng.u64(..) << 14).collect()
+    (0..len).map(|_| rng.u64(..) << (64 - 50)).collect()
 }
 
 fn integers(len: usize, bits: u32) -> Vec<f64> {
@@ -74,38 +81,35 @@ pub fn each_kernel(mut visit: impl FnMut(Kernel)) {
         .into_iter()
         .for_each(|isa| polynomials(isa, &mut visit));
     inner_sums(Isa::best(), &mut visit);
-    // An addition is eight products, each of 12² multiply-adds in floats or 2·5² in integers.
     for isa in Isa::available() {
         let four_lanes = Isa::available()
             .into_iter()
             .take(2)
             .take_while(|_| isa != Isa::PORTABLE)
             .last();
-        points(
-            isa,
-            isa.name(),
-            multiply_adds(four_lanes.unwrap_or(isa), 4 * 8 * 144),
-            &mut visit,
+        let limit = multiply_adds(
+            four_lanes.unwrap_or(isa),
+            4 * FIELD_PRODUCTS * FIELD_PRODUCT_IN_FLOATS,
         );
+        points(isa, isa.name(), limit, &mut visit);
     }
     #[cfg(target_arch = "x86_64")]
     if let Some(ifma) = cipherblas_kernels::Ifma::detect() {
-        points(
-            ifma,
-            "ifma",
-            limit("integer multiply-adds", 8 * 8 * 50, || ifma.spin(ROUNDS)),
-            &mut visit,
-        );
+        /// The multiply-adds of one field product: the low and the high halves of 5² limb products.
+        const FIELD_PRODUCT: usize = 2 * 5 * 5;
+        let needed = cipherblas_kernels::Ifma::LANES * FIELD_PRODUCTS * FIELD_PRODUCT;
+        let limit = limit("integer multiply-adds", needed, || ifma.spin(ROUNDS));
+        points(ifma, "ifma", limit, &mut visit);
     }
 }
 
 fn products(isa: Isa, visit: Visit) {
-    let ([rows, inner, columns], lanes) = (TILE, isa.name());
-    let (weights, residues) = (integers(inner * columns, 12), words(rows * inner));
-    let (grouped, left) = (
-        Grouped::new(weights.clone(), inner),
-        integers(rows * inner, 12),
-    );
+    let [rows, inner, columns] = TILE;
+    let lanes = isa.name();
+    let weights = integers(inner * columns, 12);
+    let residues = words(rows * inner);
+    let grouped = Grouped::new(weights.clone(), inner);
+    let left = integers(rows * inner, 12);
     let limit = || multiply_adds(isa, TILE.iter().product());
 
     let mut panels = Panels::new(isa);
@@ -132,14 +136,10 @@ fn products(isa: Isa, visit: Visit) {
         limit: limit(),
     });
 
-    let (prime, mut sums) = (
-        Modulus::prime((1 << 24) - 3).expect("it is prime"),
-        vec![0.0; rows * columns],
-    );
-    let (left, right) = (
-        Vec::from_iter(left.chunks(rows)),
-        Vec::from_iter(weights.chunks(columns)),
-    );
+    let prime = Modulus::prime((1 << 24) - 3).expect("it is prime");
+    let mut sums = vec![0.0; rows * columns];
+    let left = Vec::from_iter(left.chunks(rows));
+    let right = Vec::from_iter(weights.chunks(columns));
     let mut sums = Vec::from_iter(sums.chunks_mut(rows));
     let run = &mut || isa.residue_gemm(prime, &left, &right, &mut sums);
     visit(Kernel {
@@ -151,7 +151,8 @@ fn products(isa: Isa, visit: Visit) {
 }
 
 fn narrow(dot: Dot, visit: Visit) {
-    let ([rows, inner, columns], mut strip) = (TILE, NarrowStrip::default());
+    let [rows, inner, columns] = TILE;
+    let mut strip = NarrowStrip::default();
     let weights =
         NarrowWeights::new(dot, &integers(inner * columns, 8), inner).expect("they are bytes");
     let residues = words(rows * inner);
@@ -169,12 +170,12 @@ fn narrow(dot: Dot, visit: Visit) {
 }
 
 fn polynomials(isa: Isa, visit: Visit) {
-    let (ntt, source) = (
-        Ntt::new(DEGREE, Modulus::prime(PRIME).expect("it is prime")),
-        words(DEGREE),
-    );
-    let (small, lanes) = (integers(DEGREE, 30), isa.name());
-    let (mut words, mut bytes) = (source.clone(), vec![0; packed_bytes(DEGREE, 27)]);
+    let ntt = Ntt::new(DEGREE, Modulus::prime(PRIME).expect("it is prime"));
+    let source = words(DEGREE);
+    let small = integers(DEGREE, 30);
+    let lanes = isa.name();
+    let mut words = source.clone();
+    let mut bytes = vec![0; packed_bytes(DEGREE, 27)];
     // Polynomials start on a cache line.
     let mut floats = vec![1.0; DEGREE + 8];
     let start = floats.as_ptr().align_offset(64);
@@ -214,14 +215,10 @@ fn polynomials(isa: Isa, visit: Visit) {
 
 /// The constants take 134 MB, which is more than a cache.
 fn inner_sums(isa: Isa, visit: Visit) {
-    let (prime, places) = (
-        Modulus::prime(PRIME).expect("it is prime"),
-        Vec::from_iter(0..32),
-    );
-    let (constants, inputs) = (
-        integers(64 * 32 * DEGREE, 30),
-        integers(32 * 2 * DEGREE, 30),
-    );
+    let prime = Modulus::prime(PRIME).expect("it is prime");
+    let places = Vec::from_iter(0..32);
+    let constants = integers(64 * 32 * DEGREE, 30);
+    let inputs = integers(32 * 2 * DEGREE, 30);
     let pairs = Vec::from_iter(
         inputs
             .chunks(2 * DEGREE)
@@ -259,10 +256,8 @@ fn points<P: PointLanes>(with: P, lanes: &str, limit: Option<Limit>, visit: Visi
     let multiples = (1..=P::LANES as u8).map(|scalar| RistrettoPoint::mul_base(&scalar.into()));
     let bytes = Vec::from_iter(multiples.map(|point| point.compress().to_bytes()));
     let mut points = Points::decode(with, &bytes).expect("dalek's encodings are valid");
-    let (addends, name) = (
-        with.prepare(&points),
-        format!("{} Ristretto additions", P::LANES),
-    );
+    let addends = with.prepare(&points);
+    let name = format!("{} Ristretto additions", P::LANES);
     visit(Kernel {
         name: &name,
         lanes,

@@ -3,16 +3,21 @@
 mod bench;
 mod command;
 pub mod data;
+mod driver;
 mod jobs;
 mod kernels;
 mod machine;
+mod page;
 mod peer;
 mod raspberry;
 mod report;
+mod suite;
 mod suites;
+mod svg;
 mod timing;
 
-pub use command::{Options, Request, run};
+pub use command::{Options, Request};
+pub use driver::run;
 pub use jobs::{Task, Workload};
 pub use kernels::{Kernel, each_kernel};
 pub use timing::on_threads;

@@ -58,7 +58,7 @@ impl fmt::Display for Machine {
     }
 }
 
-/// The value in the first `key: value` line of a file.
+/// The value in the first `key: value` line of a file, for what `sysinfo` does not tell.
 fn field(path: &str, key: &str) -> Option<String> {
     let text = fs::read_to_string(path).ok()?;
     let mut pairs = text.lines().filter_map(|line| line.split_once(':'));

@@ -1,7 +1,6 @@
 //! The report, as a program of its own.
 
 use cipherblas_benches::{Options, run};
-use clap::Parser;
 
 // Cargo drops a configuration's `rustflags` without a word when `RUSTFLAGS` is set.
 const _: () = assert!(
@@ -10,5 +9,5 @@ const _: () = assert!(
 );
 
 fn main() -> anyhow::Result<()> {
-    run(Options::parse())
+    run(Options::read(std::env::args_os()).unwrap_or_else(|error| error.exit()))
 }

@@ -3,7 +3,13 @@
 use std::fs;
 use std::process::Command;
 
-/// The firmware's flags. The low ones hold now, and the same 16 bits up have held since boot.
+use sysinfo::Product;
+
+/// The firmware sets this bit while its first flag holds. Each later flag is one bit higher.
+const NOW: u32 = 1;
+/// It sets this bit once the first flag has held at any time since boot.
+const SINCE_BOOT: u32 = 1 << 16;
+/// The firmware's flags, in the order of their bits.
 const FLAGS: [&str; 4] = [
     "under-voltage",
     "frequency capped",
@@ -13,10 +19,7 @@ const FLAGS: [&str; 4] = [
 
 /// The board's name, if it is a Raspberry Pi.
 pub fn model() -> Option<String> {
-    let model = fs::read_to_string("/proc/device-tree/model").ok()?;
-    model
-        .starts_with("Raspberry Pi")
-        .then(|| model.trim_end_matches('\0').into())
+    Product::name().filter(|name| name.starts_with("Raspberry Pi"))
 }
 
 /// One line for the report, on a Raspberry Pi.
@@ -37,15 +40,15 @@ fn describe(millidegrees: &str, flags: &str) -> String {
     let temperature = millidegrees
         .trim()
         .parse::<f64>()
-        .map(|of| format!("{:.1} °C", of / 1e3));
+        .map(|millidegrees| format!("{:.1} °C", millidegrees / 1e3));
     let flags = flags.trim().strip_prefix("throttled=0x");
     let throttling = match flags.and_then(|digits| u32::from_str_radix(digits, 16).ok()) {
         None => "unknown, because `vcgencmd get_throttled` gave no answer".into(),
         Some(0) => "none".into(),
         Some(flags) => {
-            let when = |(bit, name): (usize, &str)| match flags >> bit & 0x1_0001 {
+            let when = |(bit, name): (usize, &str)| match flags >> bit & (NOW | SINCE_BOOT) {
                 0 => None,
-                0x1_0000 => Some(format!("{name} since boot")),
+                SINCE_BOOT => Some(format!("{name} since boot")),
                 _ => Some(format!("{name} NOW")),
             };
             let found = Vec::from_iter(FLAGS.into_iter().enumerate().filter_map(when));

@@ -5,5 +5,5 @@ mod square;
 mod workload;
 
 pub use map::MapJob;
-pub use square::SquareProduct;
+pub use square::{EntryBits, SquareProduct};
 pub use workload::{Stages, Task, Workload};

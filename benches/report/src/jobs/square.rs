@@ -6,6 +6,20 @@ use cipherblas_ahe_matmul::{Algorithm, Weights};
 use crate::data;
 use crate::timing::{Run, timed};
 
+/// The widths of the entries of the two factors.
+#[derive(Clone, Copy, Debug)]
+pub struct EntryBits {
+    pub plain: u32,
+    pub encrypted: u32,
+}
+
+impl EntryBits {
+    pub const BYTES: Self = Self {
+        plain: 8,
+        encrypted: 8,
+    };
+}
+
 /// The additive paper's job: a square plain matrix times an encrypted one, with unsigned entries.
 #[derive(Debug)]
 pub struct SquareProduct {
@@ -16,13 +30,17 @@ pub struct SquareProduct {
 }
 
 impl SquareProduct {
-    /// Encrypts a random matrix of this size. The widths are the plain and the encrypted entries'.
-    pub fn new(scheme: Scheme, size: usize, bits: [u32; 2]) -> Result<Self> {
-        let factors = [0, 1].map(|at| data::unsigned(1 + at as u64, [size, size], bits[at]));
-        let (mut entropy, [weight, largest]) =
-            (Entropy::from_os()?, bits.map(|bits| (1 << bits) - 1));
+    /// Encrypts a random matrix of this size.
+    pub fn new(scheme: Scheme, size: usize, bits: EntryBits) -> Result<Self> {
+        let factors = [
+            data::unsigned(1, [size, size], bits.plain),
+            data::unsigned(2, [size, size], bits.encrypted),
+        ];
+        let mut entropy = Entropy::from_os()?;
         let key = SecretKey::generate(scheme, &mut entropy)?;
-        let bounds = Bounds::new(largest, weight * largest * size as u64)?;
+        let largest_weight = (1 << bits.plain) - 1;
+        let largest_input = (1 << bits.encrypted) - 1;
+        let bounds = Bounds::new(largest_input, largest_weight * largest_input * size as u64)?;
         let values = factors[1].mapv(|value| value as i64);
         let input = key.encrypt(values.view(), bounds, &mut entropy, &Progress::new())?;
         Ok(Self {
@@ -43,9 +61,12 @@ impl SquareProduct {
     /// The seconds from the input's bytes to the result's, whose values are then checked.
     pub fn run(&self, weights: &Weights, rerandomise: bool) -> Result<Run> {
         let progress = Progress::new();
-        let (result, seconds) = timed(|| match rerandomise {
-            true => weights.multiply(&self.input, &mut Entropy::from_os()?, &progress),
-            false => weights.multiply_without_rerandomising(&self.input, &progress),
+        let (result, seconds) = timed(|| {
+            if rerandomise {
+                weights.multiply(&self.input, &mut Entropy::from_os()?, &progress)
+            } else {
+                weights.multiply_without_rerandomising(&self.input, &progress)
+            }
         })?;
         let got = self
             .key

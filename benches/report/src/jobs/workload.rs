@@ -8,7 +8,7 @@ use crate::timing::{Run, largest_error, timed};
 #[derive(Debug)]
 pub struct Task {
     formula: &'static str,
-    /// Those from `x` on in the alphabet are encrypted.
+    /// The operands by name. Those from `x` on in the alphabet are encrypted.
     pub operands: Vec<(&'static str, Array2<f64>)>,
     /// The plain result.
     pub want: Array2<f64>,
@@ -78,8 +78,8 @@ impl Task {
     /// Makes the keys and prepares the plain operands.
     pub fn under(&self, plan: Plan) -> Result<Workload<'_>> {
         let mut plain = self.operands.iter().filter(|(name, _)| !is_encrypted(name));
-        let server = plain.try_fold(Server::builder(&plan), |of, (name, data)| {
-            of.plain(name, data)
+        let server = plain.try_fold(Server::builder(&plan), |builder, (name, data)| {
+            builder.plain(name, data)
         });
         Ok(Workload {
             task: self,
@@ -157,7 +157,8 @@ impl Workload<'_> {
 
     /// A run in which these of its `seconds` count.
     pub(crate) fn run_counting(&self, seconds: impl FnOnce(&Stages) -> f64) -> Result<Run> {
-        let (stages, sizes) = (self.stages()?, self.plan.sizes());
+        let stages = self.stages()?;
+        let sizes = self.plan.sizes();
         Ok(Run {
             seconds: seconds(&stages),
             error: stages.error,

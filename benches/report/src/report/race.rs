@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::table::Heading;
 use super::units;
 use crate::timing::Run;
 
@@ -12,28 +13,48 @@ pub struct Race {
 }
 
 impl Race {
-    pub(super) const HEADING: &str = "Job                                  | Library                    | Time    | Against ours | Error   | Keys    | Traffic | Security";
+    pub const HEADING: Heading = &[
+        "Job",
+        "Library",
+        "Time",
+        "Against ours",
+        "Error",
+        "Keys",
+        "Traffic",
+        "Security",
+    ];
 
     pub fn ours(&self) -> Run {
         self.entries[0].1
     }
 
-    /// How many times faster we are than the fastest of the encrypted entries whose names start so.
-    pub fn lead_over(&self, name: &str) -> Option<f64> {
-        let peers = self.entries[1..]
+    /// The names and the runs of the others whose data is encrypted.
+    pub fn encrypted_peers(&self) -> impl Iterator<Item = &(String, Run)> {
+        self.entries[1..]
             .iter()
-            .filter(|(of, run)| of.starts_with(name) && run.security.is_some());
-        peers
+            .filter(|(_, run)| run.security.is_some())
+    }
+
+    /// The names and the runs of the others that compute in the clear.
+    pub fn plain_peers(&self) -> impl Iterator<Item = &(String, Run)> {
+        self.entries[1..]
+            .iter()
+            .filter(|(_, run)| run.security.is_none())
+    }
+
+    /// How many times faster we are than the fastest encrypted peer whose name has this prefix.
+    pub fn lead_over(&self, prefix: &str) -> Option<f64> {
+        self.encrypted_peers()
+            .filter(|(name, _)| name.starts_with(prefix))
             .map(|(_, run)| run.seconds / self.ours().seconds)
             .reduce(f64::min)
     }
 
-    pub(super) fn rows(&self) -> impl Iterator<Item = String> {
+    /// The cells under [`Self::HEADING`], for each entry.
+    pub fn rows(&self) -> impl Iterator<Item = Vec<String>> {
         self.entries.iter().enumerate().map(|(at, (name, run))| {
-            let (job, ratio) = (
-                if at == 0 { &self.job } else { "" },
-                run.seconds / self.ours().seconds,
-            );
+            let job = if at == 0 { &self.job } else { "" };
+            let ratio = run.seconds / self.ours().seconds;
             let against = match at {
                 0 => String::new(),
                 _ if ratio >= 1.0 => format!("{} slower", units::times(ratio)),
@@ -42,9 +63,16 @@ impl Race {
             let security = run
                 .security
                 .map_or("not encrypted".into(), |bits| format!("{bits} bits"));
-            let (time, error) = (units::seconds(run.seconds), units::error(run.error));
-            let [keys, traffic] = [run.keys, run.traffic].map(units::bytes);
-            format!("{job}|{name}|{time}|{against}|{error}|{keys}|{traffic}|{security}")
+            vec![
+                job.into(),
+                name.clone(),
+                units::seconds(run.seconds),
+                against,
+                units::error(run.error),
+                units::bytes(run.keys),
+                units::bytes(run.traffic),
+                security,
+            ]
         })
     }
 }

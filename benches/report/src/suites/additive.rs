@@ -2,12 +2,13 @@ use anyhow::Result;
 use cipherblas_ahe::Scheme;
 use cipherblas_ahe_matmul::{Algorithm, Schedule};
 
-use super::{Set, Suite};
-use crate::bench::{Bench, Side};
-use crate::jobs::SquareProduct;
+use crate::bench::{Bench, Set, Side};
+use crate::data;
+use crate::jobs::{EntryBits, SquareProduct, Task};
 use crate::report::Goal::AtLeast;
+use crate::report::Heading;
 use crate::report::units::{seconds, times};
-use crate::{Task, data};
+use crate::suite::Suite;
 
 pub const SUITE: Suite = Suite {
     name: "additive",
@@ -20,7 +21,7 @@ the product and decryption.",
     run,
 };
 
-const HEADING: &str = "The product alone                        | Time   ";
+const HEADING: Heading = &["The product alone", "Time"];
 
 fn run(bench: &mut Bench) -> Result<()> {
     let large = bench.takes_large("the targets' sizes", 0.3);
@@ -30,13 +31,14 @@ fn run(bench: &mut Bench) -> Result<()> {
 }
 
 fn ristretto(bench: &mut Bench, size: usize) -> Result<()> {
-    let job = SquareProduct::new(Scheme::Ristretto, size, [8, 8])?;
+    let job = SquareProduct::new(Scheme::Ristretto, size, EntryBits::BYTES)?;
     let weights = job.weights(Algorithm::Cheapest)?;
     let heu = bench.rival("heu_product.py", &["elgamal"], &job.factors.each_ref())?;
     let ours = Side::ours(|| job.run(&weights, true));
     let race = bench.race(&format!("EC-ElGamal, {size}³"), 0.0, ours, heu)?;
     let alone = bench.measure(0.0, &mut [Side::ours(|| job.run(&weights, false))])?[0].seconds;
-    let (lead, report) = (race.lead_over("HEU"), &mut bench.report);
+    let lead = race.lead_over("HEU");
+    let report = &mut bench.report;
     report.row(
         HEADING,
         [
@@ -90,7 +92,7 @@ fn paillier(bench: &mut Bench, size: usize) -> Result<()> {
 }
 
 fn p256(bench: &mut Bench) -> Result<()> {
-    let job = SquareProduct::new(Scheme::P256, 128, [8, 8])?;
+    let job = SquareProduct::new(Scheme::P256, 128, EntryBits::BYTES)?;
     let algorithms = [
         ("Cussen", Algorithm::Scheduled(Schedule::Cussen), None),
         ("schoolbook", Algorithm::Schoolbook(0..=255), Some(10.0)),
@@ -99,7 +101,8 @@ fn p256(bench: &mut Bench) -> Result<()> {
     ];
     let mut sides = Vec::new();
     for (_, algorithm, _) in &algorithms {
-        let (job, weights) = (&job, job.weights(algorithm.clone())?);
+        let job = &job;
+        let weights = job.weights(algorithm.clone())?;
         sides.push(Side::ours(move || job.run(&weights, false)));
     }
     let runs = bench.measure(0.0, &mut sides)?;

@@ -2,12 +2,13 @@ use anyhow::Result;
 use cipherblas::ndarray::s;
 use cipherblas::{Job, Method};
 
-use super::{Set, Suite};
-use crate::bench::{Bench, Side};
+use crate::bench::{Bench, Set, Side};
+use crate::data;
+use crate::jobs::Task;
 use crate::report::Goal::AtMost;
-use crate::report::{size, units};
+use crate::report::units::{self, size};
+use crate::suite::Suite;
 use crate::timing::Run;
-use crate::{Task, data};
 
 pub const SUITE: Suite = Suite {
     name: "blas",
@@ -32,10 +33,17 @@ pub(super) fn compare(
     ours: impl FnMut() -> Result<Run>,
 ) -> Result<()> {
     let runs = bench.measure(TOLERANCE, &mut [Side::ours(ours), baseline.borrowed()])?;
-    let (run, ratio) = (runs[0], runs[0].seconds / runs[1].seconds);
+    let run = runs[0];
+    let ratio = runs[0].seconds / runs[1].seconds;
     bench.report.row(
-        "Job                                            | Time    | Against the baseline | Error   | Keys   ",
-        [name.into(), units::seconds(run.seconds), units::times(ratio), units::error(run.error), units::bytes(run.keys)],
+        &["Job", "Time", "Against the baseline", "Error", "Keys"],
+        [
+            name.into(),
+            units::seconds(run.seconds),
+            units::times(ratio),
+            units::error(run.error),
+            units::bytes(run.keys),
+        ],
     );
     if let Some(target) = target {
         bench.report.target(
@@ -52,42 +60,88 @@ fn blas(job: Job) -> Job {
     job.method(Method::Blas).tolerance(TOLERANCE)
 }
 
+/// An encrypted matrix times a plain one.
+struct Case {
+    shape: [usize; 3],
+    /// Whether the entries are 8-bit integers, with an exact result.
+    is_exact: bool,
+    /// The most time that it should take, as a multiple of `dgemm`'s.
+    target: Option<f64>,
+    /// The memory that it needs, if it is too large for the default set.
+    gigabytes: Option<f64>,
+}
+
+const CP_MM: [Case; 5] = [
+    Case {
+        shape: [2048, 1024, 1024],
+        is_exact: false,
+        target: None,
+        gigabytes: None,
+    },
+    Case {
+        shape: [2048, 1024, 1024],
+        is_exact: true,
+        target: None,
+        gigabytes: None,
+    },
+    Case {
+        shape: [SIDE; 3],
+        is_exact: false,
+        target: Some(2.2),
+        gigabytes: Some(1.5),
+    },
+    Case {
+        shape: [SIDE; 3],
+        is_exact: true,
+        target: Some(1.5),
+        gigabytes: Some(1.5),
+    },
+    Case {
+        shape: [16384, 1024, 1024],
+        is_exact: false,
+        target: Some(1.4),
+        gigabytes: Some(1.2),
+    },
+];
+
 fn run(bench: &mut Bench) -> Result<()> {
-    // Each has its shape, whether its entries are bytes, its target, and its gigabytes if it is large.
-    for (shape @ [n, k, p], bytes, target, gigabytes) in [
-        ([2048, 1024, 1024], false, None, None),
-        ([2048, 1024, 1024], true, None, None),
-        ([SIDE; 3], false, Some(2.2), Some(1.5)),
-        ([SIDE; 3], true, Some(1.5), Some(1.5)),
-        ([16384, 1024, 1024], false, Some(1.4), Some(1.2)),
-    ] {
+    for case in CP_MM {
+        let [n, k, p] = case.shape;
         let name = format!(
             "CP-MM, {}{}",
-            units::shape(shape),
-            if bytes { ", 8-bit integers" } else { "" }
+            units::shape(case.shape),
+            if case.is_exact {
+                ", 8-bit integers"
+            } else {
+                ""
+            }
         );
-        if gigabytes.is_some_and(|gigabytes| !bench.takes_large(&name, gigabytes)) {
+        if !bench.takes(&name, case.gigabytes) {
             continue;
         }
         let matrix = |seed, shape| {
-            if bytes {
+            if case.is_exact {
                 data::integers(seed, shape, 8)
             } else {
                 data::reals(seed, shape, 1.0)
             }
         };
         let task = Task::product([matrix(1, [n, k]), matrix(2, [k, p])]);
-        let workload = task.planned(|job| if bytes { blas(job).exact() } else { blas(job) })?;
+        let workload = task.planned(|job| {
+            if case.is_exact {
+                blas(job).exact()
+            } else {
+                blas(job)
+            }
+        })?;
         let mut dgemm = bench.dgemm(task.factors()[0], task.factors()[1])?;
-        compare(bench, &name, target, &mut dgemm, || workload.run())?;
+        compare(bench, &name, case.target, &mut dgemm, || workload.run())?;
     }
     thin(bench)?;
     if bench.takes_large("CC-MM at 4096³", 5.5) {
         let task = Task::of_two_secrets([1, 2].map(|seed| data::reals(seed, [SIDE; 2], 1.0)));
-        let (workload, mut dgemm) = (
-            task.planned(blas)?,
-            bench.dgemm(task.factors()[0], task.factors()[1])?,
-        );
+        let workload = task.planned(blas)?;
+        let mut dgemm = bench.dgemm(task.factors()[0], task.factors()[1])?;
         compare(bench, "CC-MM, 4096³", Some(14.0), &mut dgemm, || {
             workload.run()
         })?;
@@ -101,17 +155,18 @@ fn run(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
+/// A few rows of the GPT-2 layer, against all of them.
 fn thin(bench: &mut Bench) -> Result<()> {
     let [x, w, b] = data::gpt2_layer()?;
-    let of_rows = |rows| Task::layer([x.slice(s![..rows, ..]).to_owned(), w.clone(), b.clone()]);
-    let (whole, options) = (of_rows(2048), |job| blas(job).tolerance(1e-3));
-    let whole = whole.planned(options)?;
+    let first_rows = |rows| Task::layer([x.slice(s![..rows, ..]).to_owned(), w.clone(), b.clone()]);
+    let all_rows = first_rows(2048);
+    let options = |job| blas(job).tolerance(1e-3);
+    let whole = all_rows.planned(options)?;
     for (rows, target) in [(1, 0.05), (16, 0.15), (128, 0.6)] {
-        let (task, mut baseline) = (of_rows(rows), Side::new("all rows", || whole.run()));
-        let (name, workload) = (
-            format!("{rows} of the GPT-2 layer's rows"),
-            task.planned(options)?,
-        );
+        let task = first_rows(rows);
+        let mut baseline = Side::new("all rows", || whole.run());
+        let name = format!("{rows} of the GPT-2 layer's rows");
+        let workload = task.planned(options)?;
         compare(bench, &name, Some(target), &mut baseline, || workload.run())?;
     }
     Ok(())

@@ -5,12 +5,12 @@ use cipherblas_ahe::Scheme;
 use cipherblas_ahe_matmul::{Algorithm, Schedule};
 use cipherblas_cussen::{Compressed, Matrix, Program, buffer_len, paper};
 
-use super::{Set, Suite};
-use crate::bench::Bench;
+use crate::bench::{Bench, Set};
 use crate::data;
-use crate::jobs::SquareProduct;
+use crate::jobs::{EntryBits, SquareProduct};
 use crate::report::Goal::AtMost;
 use crate::report::units::{seconds, times};
+use crate::suite::Suite;
 
 pub const SUITE: Suite = Suite {
     name: "cussen",
@@ -24,6 +24,8 @@ if this is a Pi 5 too. Our last columns have the cheapest schedule.",
 };
 
 const SIZES: [u16; 7] = [8, 16, 32, 64, 128, 256, 512];
+/// The rounds of compression that the paper uses.
+const ROUNDS: usize = 4;
 const TRIALS: usize = 1000;
 
 /// The paper's figures for one entry width, each for every size.
@@ -94,11 +96,15 @@ fn run(bench: &mut Bench) -> Result<()> {
 }
 
 fn time(bench: &mut Bench, published: &Published, at: usize) -> Result<()> {
-    let (size, bits) = (usize::from(SIZES[at]), u32::from(published.bits));
+    let size = usize::from(SIZES[at]);
+    let bits = u32::from(published.bits);
     // No time depends on the encrypted entries, and narrow ones keep the result quick to decrypt.
-    let [p256, ristretto] =
-        [Scheme::P256, Scheme::Ristretto].map(|scheme| SquareProduct::new(scheme, size, [bits, 1]));
-    let (p256, ristretto) = (p256?, ristretto?);
+    let widths = EntryBits {
+        plain: bits,
+        encrypted: 1,
+    };
+    let p256 = SquareProduct::new(Scheme::P256, size, widths)?;
+    let ristretto = SquareProduct::new(Scheme::Ristretto, size, widths)?;
     let ours = |job: &SquareProduct, algorithm| {
         anyhow::Ok(seconds(job.run(&job.weights(algorithm)?, false)?.seconds))
     };
@@ -106,7 +112,7 @@ fn time(bench: &mut Bench, published: &Published, at: usize) -> Result<()> {
     let algorithms = [
         Algorithm::Schoolbook(0..=(1 << bits) - 1),
         Algorithm::Strassen(1),
-        Algorithm::PaperCussen(4),
+        Algorithm::PaperCussen(ROUNDS),
     ];
     for (algorithm, paper) in algorithms.into_iter().zip(published.seconds) {
         // The baselines took the paper hours at the largest sizes.
@@ -125,7 +131,18 @@ fn time(bench: &mut Bench, published: &Published, at: usize) -> Result<()> {
         ours(&ristretto, Algorithm::Cheapest)?,
     ]);
     bench.report.row(
-        "t  | n   | Schoolbook, Pi 5 | Here    | Strassen, Pi 5 | Here    | Cussen, Pi 5 | Here    | P-256   | Ristretto",
+        &[
+            "t",
+            "n",
+            "Schoolbook, Pi 5",
+            "Here",
+            "Strassen, Pi 5",
+            "Here",
+            "Cussen, Pi 5",
+            "Here",
+            "P-256",
+            "Ristretto",
+        ],
         cells,
     );
     Ok(())
@@ -146,7 +163,8 @@ fn vector_counts(bench: &mut Bench) -> Result<()> {
             let mut sums = [0; 3];
             for vector in data::unsigned(1, [TRIALS, len], bits.into()).rows() {
                 let values: Vec<i64> = vector.iter().map(|&value| value as i64).collect();
-                let counts = Compressed::new(values, 4, vec![0; buffer_len(len, 4)])?.counts();
+                let counts =
+                    Compressed::new(values, ROUNDS, vec![0; buffer_len(len, ROUNDS)])?.counts();
                 let counts = [
                     counts.multiplications,
                     counts.paper_additions,
@@ -158,11 +176,27 @@ fn vector_counts(bench: &mut Bench) -> Result<()> {
             }
             let [products, by_rule, done] =
                 sums.map(|sum| format!("{:.1}", sum as f64 / TRIALS as f64));
-            let [of_products, of_additions] =
-                [multiplications[at], additions[at]].map(|of| of.to_string());
+            let [paper_products, paper_additions] =
+                [multiplications[at], additions[at]].map(|count| count.to_string());
             bench.report.row(
-                "t  | n   | Multiplications, paper | Ours | Additions, paper | Ours by its rule | Really done",
-                [bits.to_string(), len.to_string(), of_products, products, of_additions, by_rule, done],
+                &[
+                    "t",
+                    "n",
+                    "Multiplications, paper",
+                    "Ours",
+                    "Additions, paper",
+                    "Ours by its rule",
+                    "Really done",
+                ],
+                [
+                    bits.to_string(),
+                    len.to_string(),
+                    paper_products,
+                    products,
+                    paper_additions,
+                    by_rule,
+                    done,
+                ],
             );
         }
     }
@@ -189,6 +223,7 @@ fn matrix_counts(bench: &mut Bench) -> Result<()> {
             let matrix = Matrix::from_fn([size.into(); 2], |row, column| {
                 entries[[row, column]] as i64
             })?;
+            // A schedule runs once for each column, on both points of a ciphertext.
             let ours = [Schedule::Cussen, Schedule::BosCoster, Schedule::Table].map(|schedule| {
                 2 * u128::from(size) * u128::from(Program::new(&matrix, schedule).operations())
             });
@@ -201,7 +236,16 @@ fn matrix_counts(bench: &mut Bench) -> Result<()> {
                 cussen,
             ];
             bench.report.row(
-                "t  | n   | Schoolbook  | Strassen    | Cussen      | Our Cussen  | Bos–Coster  | Tables     ",
+                &[
+                    "t",
+                    "n",
+                    "Schoolbook",
+                    "Strassen",
+                    "Cussen",
+                    "Our Cussen",
+                    "Bos–Coster",
+                    "Tables",
+                ],
                 theirs.iter().chain(&ours).map(u128::to_string),
             );
             let share = ours.into_iter().fold(u128::MAX, u128::min) as f64 / cussen as f64;

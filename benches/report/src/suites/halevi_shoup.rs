@@ -5,12 +5,12 @@ use cipherblas_rlwe_matmul::diagonal::{
     Dimension, Hoisting, KeyStrategy, LinearMap, Options, Split, Tiling,
 };
 
-use super::{Set, Suite};
-use crate::bench::{Bench, Side};
+use crate::bench::{Bench, Set, Side};
 use crate::data;
 use crate::jobs::MapJob;
 use crate::report::Goal::AtLeast;
 use crate::report::units::{bytes, seconds, times};
+use crate::suite::Suite;
 
 pub const SUITE: Suite = Suite {
     name: "halevi-shoup",
@@ -80,14 +80,21 @@ fn table(
     let gains = Vec::from_iter(runs.iter().map(|run| runs[0].seconds / run.seconds));
     for (at, MapJob { map, .. }) in jobs.iter().enumerate() {
         let counts =
-            [map.schedule().steps().key_switches(), map.products()].map(|of| of.to_string());
+            [map.schedule().steps().key_switches(), map.products()].map(|count| count.to_string());
         let figures = [
             bytes(runs[at].keys),
             seconds(runs[at].seconds),
             times(gains[at]),
         ];
         bench.report.row(
-            "Algorithm            | Key switches | Products | Keys    | Time    | Gain ",
+            &[
+                "Algorithm",
+                "Key switches",
+                "Products",
+                "Keys",
+                "Time",
+                "Gain",
+            ],
             [variants[at].0.into()]
                 .into_iter()
                 .chain(counts)
@@ -99,10 +106,8 @@ fn table(
 
 /// A 1024×1024 matrix in the paper's layout, or in one that also uses the spare slots.
 fn square(engine: &Engine, counts: [usize; 5], options: &Options) -> Result<MapJob> {
-    let (x, w) = (
-        data::integers(1, [1, 1024], 3),
-        data::integers(2, [1024, 1024], 3),
-    );
+    let x = data::integers(1, [1, 1024], 3);
+    let w = data::integers(2, [1024, 1024], 3);
     let tiling = Tiling::new(engine.hypercube(), counts)?;
     let want = tiling
         .encode_outputs(engine, x.dot(&w).view(), 1.0)?
@@ -116,32 +121,31 @@ fn square(engine: &Engine, counts: [usize; 5], options: &Options) -> Result<MapJ
 
 /// A map along the rows. Its entries lie in GF(p), unless they are blocks.
 fn along_rows(engine: &Engine, blocks: bool, options: &Options) -> Result<MapJob> {
-    let (cube, prime) = (
-        engine.hypercube(),
-        engine.plain_modulus().unwrap_or(1) as f64,
-    );
-    let (degree, width, line) = (
-        cube.degree(),
-        cube.coordinates(),
-        cube.degree() / cube.rows(),
-    );
-    let (x, w) = (
-        data::integers(1, [1, degree], 6),
-        data::integers(2, [1, 2 * degree + 1], 6),
-    );
+    let cube = engine.hypercube();
+    let prime = engine.plain_modulus().unwrap_or(1) as f64;
+    let degree = cube.degree();
+    let width = cube.coordinates();
+    let line = cube.degree() / cube.rows();
+    let x = data::integers(1, [1, degree], 6);
+    let w = data::integers(2, [1, 2 * degree + 1], 6);
+    // Any rule will do that scatters the entries, so that the diagonals differ.
     let block = |to: usize, from: usize| w[[0, (to * 7919 + from * from) % w.len()]];
-    let entry = |to: usize, from: usize| match blocks {
-        true => block(to, from),
-        false => f64::from(to % width == from % width) * block(to / width, from / width),
+    let entry = |to: usize, from: usize| {
+        if blocks {
+            block(to, from)
+        } else {
+            f64::from(to % width == from % width) * block(to / width, from / width)
+        }
     };
-    let map = match blocks {
-        true => LinearMap::block_matmul_1d(engine, Dimension::Along, block, options),
-        false => LinearMap::matmul_1d(
+    let map = if blocks {
+        LinearMap::block_matmul_1d(engine, Dimension::Along, block, options)
+    } else {
+        LinearMap::matmul_1d(
             engine,
             Dimension::Along,
             |to, from, k| f64::from(k == 0) * block(to, from),
             options,
-        ),
+        )
     };
     let dot = |to: usize| {
         (to / line * line..)
@@ -162,7 +166,8 @@ fn along_rows(engine: &Engine, blocks: bool, options: &Options) -> Result<MapJob
 
 fn good(bench: &mut Bench) -> Result<()> {
     const FOLDED: &str = "and spare slots used";
-    let (engine, mut variants) = (engine(8192, 65537)?, variants());
+    let engine = engine(8192, 65537)?;
+    let mut variants = variants();
     variants.push((FOLDED, Options::default()));
     let gains = table(
         bench,
@@ -188,7 +193,8 @@ fn good(bench: &mut Bench) -> Result<()> {
 }
 
 fn bad(bench: &mut Bench) -> Result<()> {
-    let (engine, mut variants) = (engine(4096, 7681)?, variants());
+    let engine = engine(4096, 7681)?;
+    let mut variants = variants();
     variants.insert(
         2,
         (
@@ -204,10 +210,8 @@ fn bad(bench: &mut Bench) -> Result<()> {
 }
 
 fn blocks(bench: &mut Bench) -> Result<()> {
-    let (engine, paper) = (
-        engine(4096, 13313)?,
-        Options::paper(Split::Flat, KeyStrategy::Bsgs),
-    );
+    let engine = engine(4096, 13313)?;
+    let paper = Options::paper(Split::Flat, KeyStrategy::Bsgs);
     let variants = [
         (
             "not hoisted",

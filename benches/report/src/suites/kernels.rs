@@ -3,10 +3,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Set, Suite};
-use crate::bench::Bench;
-use crate::each_kernel;
+use crate::bench::{Bench, Set};
+use crate::kernels::each_kernel;
 use crate::report::units::{number, percent, seconds};
+use crate::suite::Suite;
 
 pub const SUITE: Suite = Suite {
     name: "kernels",
@@ -19,16 +19,22 @@ are the least of many.",
     run,
 };
 
-/// The least seconds of one call, for each of the two.
+/// The time for one kernel and its limit together.
+const SECONDS_PER_KERNEL: f64 = 0.3;
+/// Calls are timed in batches this long, so that reading the clock does not count.
+const SECONDS_PER_BATCH: f64 = 1e-3;
+
+/// The least seconds of one call, for each of two pieces of work that take turns.
 fn least_seconds(mut works: [&mut dyn FnMut(); 2]) -> [f64; 2] {
-    let (mut least, mut calls) = ([f64::INFINITY; 2], [1; 2]);
+    let mut least = [f64::INFINITY; 2];
+    let mut calls = [1; 2];
     let start = Instant::now();
-    while start.elapsed().as_secs_f64() < 0.3 {
+    while start.elapsed().as_secs_f64() < SECONDS_PER_KERNEL {
         for ((work, least), calls) in works.iter_mut().zip(&mut least).zip(&mut calls) {
             let start = Instant::now();
             (0..*calls).for_each(|_| black_box(&mut *work)());
             *least = least.min(start.elapsed().as_secs_f64() / f64::from(*calls));
-            *calls = (1e-3 / *least).ceil() as u32;
+            *calls = (SECONDS_PER_BATCH / *least).ceil() as u32;
         }
     }
     least
@@ -43,7 +49,13 @@ fn run(bench: &mut Bench) -> Result<()> {
         let [time, spinning] = least_seconds([kernel.run, &mut || spun = (limit.spin)()]);
         let peak = spun as f64 / spinning;
         bench.report.row(
-            "Kernel                               | Lanes    | Time    | The limit, in 10⁹ a second       | Share of it",
+            &[
+                "Kernel",
+                "Lanes",
+                "Time",
+                "The limit, in 10⁹ a second",
+                "Share of it",
+            ],
             [
                 kernel.name.into(),
                 kernel.lanes.into(),

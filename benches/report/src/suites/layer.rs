@@ -1,12 +1,13 @@
 use anyhow::Result;
 use cipherblas::ndarray::{Axis, concatenate};
 
-use super::{Set, Suite};
-use crate::bench::{Bench, Side};
+use crate::bench::{Bench, Set, Side};
+use crate::data;
+use crate::jobs::{Stages, Task};
 use crate::report::Goal::{AtLeast, AtMost};
 use crate::report::units::{self, times};
+use crate::suite::Suite;
 use crate::timing::{Run, median};
-use crate::{Task, data};
 
 pub const SUITE: Suite = Suite {
     name: "layer",
@@ -22,10 +23,8 @@ const TOLERANCE: f64 = 1e-3;
 
 fn run(bench: &mut Bench) -> Result<()> {
     let task = Task::layer(data::gpt2_layer()?);
-    let (workload, [x, w]) = (
-        task.planned(|job| job.tolerance(TOLERANCE))?,
-        task.factors(),
-    );
+    let workload = task.planned(|job| job.tolerance(TOLERANCE))?;
+    let [x, w] = task.factors();
     let lattigo = bench.rival(
         "lattigo",
         &["layer", "11", "[53]", "[]"],
@@ -41,12 +40,22 @@ fn run(bench: &mut Bench) -> Result<()> {
     let others = [bench.dgemm(x, w)?].into_iter().chain(lattigo);
     let race = bench.race("GPT-2 layer, 2048×768×3072", TOLERANCE, ours, others)?;
 
-    let (eval, (plain_name, plain)) = (race.ours().seconds, &race.entries[1]);
+    let eval = race.ours().seconds;
+    let (plain_name, plain) = &race.entries[1];
     let encrypt = median(rounds.iter().map(|stages| stages.encrypt));
     let decrypt = median(rounds.iter().map(|stages| stages.decrypt));
-    let (plan, report) = (&workload.plan, &mut bench.report);
+    let plan = &workload.plan;
+    let report = &mut bench.report;
     report.row(
-        "N    | Modulus | `encrypt` | `decrypt` | Input   | Result  | Promised error",
+        &[
+            "N",
+            "Modulus",
+            "`encrypt`",
+            "`decrypt`",
+            "Input",
+            "Result",
+            "Promised error",
+        ],
         [
             plan.ring_degree().unwrap_or(0).to_string(),
             format!("2^{}", plan.log_q().unwrap_or(0)),
@@ -79,7 +88,7 @@ fn run(bench: &mut Bench) -> Result<()> {
         let figure = format!("GPT-2 layer: the {part}'s size against `f64`");
         report.target(
             &figure,
-            bytes as f64 / (8 * entries) as f64,
+            bytes as f64 / (size_of::<f64>() * entries) as f64,
             AtMost(1.0),
             times,
         );
@@ -90,7 +99,7 @@ fn run(bench: &mut Bench) -> Result<()> {
         let tall = Task::layer([tall, w.clone(), task.operands[2].1.clone()]);
         let tall = tall.planned(|job| job.tolerance(TOLERANCE))?;
         let [short, tall] =
-            [&workload, &tall].map(|of| Side::ours(|| of.run_counting(|of| of.total())));
+            [&workload, &tall].map(|workload| Side::ours(|| workload.run_counting(Stages::total)));
         let runs: Vec<Run> = bench.measure(TOLERANCE, &mut [short, tall])?;
         let growth = runs[1].seconds / runs[0].seconds;
         bench.report.target(

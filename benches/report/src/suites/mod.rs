@@ -13,30 +13,9 @@ mod privacy;
 mod slots;
 mod threads;
 
-use anyhow::Result;
+use crate::suite::Suite;
 
-use crate::bench::Bench;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Set {
-    /// Minutes and under 2 GB on a small board.
-    Default,
-    /// Every target, and the peers.
-    Scoreboard,
-    /// Every target, and all of the papers' tables.
-    Full,
-}
-
-pub struct Suite {
-    pub name: &'static str,
-    pub title: &'static str,
-    /// What it measures, in Markdown.
-    pub about: &'static str,
-    /// The least set that has it.
-    pub from: Set,
-    pub run: fn(&mut Bench) -> Result<()>,
-}
-
+/// Every suite, in the order of the report.
 pub const SUITES: &[Suite] = &[
     layer::SUITE,
     bicyclic::SUITE,

@@ -1,11 +1,12 @@
 use anyhow::Result;
 use cipherblas::Job;
 
-use super::{Set, Suite};
-use crate::bench::{Bench, Side};
+use crate::bench::{Bench, Set, Side};
+use crate::data;
+use crate::jobs::Task;
 use crate::report::units;
+use crate::suite::Suite;
 use crate::timing::median;
-use crate::{Task, data};
 
 pub const SUITE: Suite = Suite {
     name: "privacy",
@@ -17,6 +18,8 @@ not fill. Hiding also takes one encryption for each column of the result.",
     run,
 };
 
+const TOLERANCE: f64 = 1e-3;
+
 fn run(bench: &mut Bench) -> Result<()> {
     let task = Task::layer(data::gpt2_layer()?);
     type Setting = fn(Job) -> Job;
@@ -25,16 +28,26 @@ fn run(bench: &mut Bench) -> Result<()> {
         ("`--hide-plain`", Job::hide_plain),
     ];
     for (name, option) in options {
-        let (workload, mut client) = (task.planned(|job| option(job.tolerance(1e-3)))?, Vec::new());
+        let workload = task.planned(|job| option(job.tolerance(TOLERANCE)))?;
+        let mut client = Vec::new();
         let side = Side::ours(|| {
             workload.run_counting(|stages| {
                 client.push(stages.encrypt + stages.decrypt);
                 stages.eval
             })
         });
-        let (run, plan) = (bench.measure(1e-3, &mut [side])?[0], &workload.plan);
+        let run = bench.measure(TOLERANCE, &mut [side])?[0];
+        let plan = &workload.plan;
         bench.report.row(
-            "Option           | N    | Modulus | `eval`  | `encrypt` plus `decrypt` | Input   | Result ",
+            &[
+                "Option",
+                "N",
+                "Modulus",
+                "`eval`",
+                "`encrypt` plus `decrypt`",
+                "Input",
+                "Result",
+            ],
             [
                 name.into(),
                 plan.ring_degree().unwrap_or(0).to_string(),

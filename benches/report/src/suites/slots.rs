@@ -6,15 +6,15 @@ use cipherblas_rlwe::slots::{Ciphertext, Engine, KeyList, Params, SecretKey};
 use cipherblas_rlwe::{Entropy, Security};
 use cipherblas_rlwe_matmul::diagonal::{LinearMap, Options, Tiling};
 
-use super::{Set, Suite};
-use crate::bench::{Bench, Side};
-use crate::jobs::MapJob;
+use crate::bench::{Bench, Set, Side};
+use crate::data;
+use crate::jobs::{MapJob, Task};
 use crate::peer::Peer;
 use crate::report::Goal::{AtLeast, AtMost};
-use crate::report::size;
-use crate::report::units::{seconds, times};
+use crate::report::Heading;
+use crate::report::units::{seconds, size, times};
+use crate::suite::Suite;
 use crate::timing::{Run, largest_error, seconds_of, timed};
-use crate::{Task, data};
 
 pub const SUITE: Suite = Suite {
     name: "slots",
@@ -27,22 +27,66 @@ side has the same ring degree and prime widths. The GPT-2 row is under the metho
 };
 
 const TOLERANCE: f64 = 1e-3;
-const HEADING: &str = "Job                                                           | Time   ";
+const HEADING: Heading = &["Job", "Time"];
 
-/// log2 N, and the widths of the chain's primes and of the special ones.
-type Ring<'a> = (u32, &'a [u32], &'a [u32]);
+/// How often one run repeats an NTT, and an operation on ciphertexts.
+const TRANSFORMS: usize = 200;
+const OPERATIONS: usize = 10;
+
+/// A ring degree, and the widths of its primes.
+#[derive(Clone, Copy)]
+struct Ring {
+    log_degree: u32,
+    chain_bits: &'static [u32],
+    special_bits: &'static [u32],
+}
+
+/// The rings for single operations.
+const SHALLOW: Ring = Ring {
+    log_degree: 13,
+    chain_bits: &[50, 35, 35],
+    special_bits: &[50],
+};
+const DEEP: Ring = Ring {
+    log_degree: 14,
+    chain_bits: &[50, 40, 40, 40, 40, 40, 40],
+    special_bits: &[50],
+};
+/// The ring for the dense product, on both sides.
+const DENSE: Ring = Ring {
+    log_degree: 13,
+    chain_bits: &[50, 40],
+    special_bits: &[50],
+};
+/// The peers' rings for the GPT-2 row. Ours is the planner's choice.
+const LATTIGO_ROW: Ring = Ring {
+    log_degree: 13,
+    chain_bits: &[50, 40],
+    special_bits: &[60],
+};
+const SEAL_ROW: Ring = Ring {
+    log_degree: 13,
+    chain_bits: &[60, 40],
+    special_bits: &[60],
+};
 
 fn run(bench: &mut Bench) -> Result<()> {
     gpt2_row(bench)?;
     if bench.takes_large("the dense product", 1.5) {
         dense(bench)?;
     }
-    primitives(bench, (13, &[50, 35, 35], &[50]))?;
-    primitives(bench, (14, &[50, 40, 40, 40, 40, 40, 40], &[50]))
+    primitives(bench, SHALLOW)?;
+    primitives(bench, DEEP)
 }
 
-fn engine((log_degree, chain, special): Ring) -> Result<Engine> {
-    let params = Params::new(1 << log_degree, chain, special, Security::Bits128)?;
+fn engine(ring: Ring) -> Result<Engine> {
+    let chain = ring.chain_bits;
+    let params = Params::new(
+        1 << ring.log_degree,
+        chain,
+        ring.special_bits,
+        Security::Bits128,
+    )?;
     Ok(Engine::ckks(
         params,
         2f64.powi(chain[chain.len() - 1] as i32),
@@ -57,9 +101,9 @@ fn peer(
     operands: &[&Array2<f64>],
 ) -> Result<Option<Peer>> {
     let words = [
-        ring.0.to_string(),
-        format!("{:?}", ring.1),
-        format!("{:?}", ring.2),
+        ring.log_degree.to_string(),
+        format!("{:?}", ring.chain_bits),
+        format!("{:?}", ring.special_bits),
     ];
     bench.peer(name, &[job, &words[0], &words[1], &words[2]], operands)
 }
@@ -76,32 +120,28 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
         peer(bench, "lattigo", "primitives", ring, &[])?,
         peer(bench, "seal.py", "primitives", ring, &[])?,
     ];
-    let (engine, mut entropy) = (engine(ring)?, Entropy::from_os()?);
-    let (cube, key) = (
-        engine.hypercube(),
-        SecretKey::generate(&engine, &mut entropy),
-    );
+    let engine = engine(ring)?;
+    let mut entropy = Entropy::from_os()?;
+    let cube = engine.hypercube();
+    let key = SecretKey::generate(&engine, &mut entropy);
     let rotation = KeyList::new([cube.shift(1)]);
     let keys = key.evaluation_keys(&rotation.clone().with_relinearisation(), &mut entropy)?;
     let values: Vec<f64> = (0..cube.slots()).map(|slot| (slot as f64).sin()).collect();
     let plain = engine.encode(&values)?;
-    let (left, right) = (
-        key.encrypt(&plain, &mut entropy)?,
-        key.encrypt(&plain, &mut entropy)?,
-    );
+    let left = key.encrypt(&plain, &mut entropy)?;
+    let right = key.encrypt(&plain, &mut entropy)?;
     let security = engine.params().security().map(Security::bits);
 
     let prime = Modulus::prime(engine.params().chain()[0]).expect("a chain has primes");
-    let (ntt, original) = (
-        Ntt::new(cube.degree(), prime),
-        data::integers(1, [1, cube.degree()], 30),
-    );
+    let ntt = Ntt::new(cube.degree(), prime);
+    let original = data::integers(1, [1, cube.degree()], 30);
     let transform = Side::ours(|| {
         let mut limb: Vec<f64> = original.iter().copied().collect();
-        let seconds = seconds_of(|| (0..200).for_each(|_| ntt.forward(Isa::best(), &mut limb)));
-        (0..200).for_each(|_| ntt.inverse(Isa::best(), &mut limb));
+        let seconds =
+            seconds_of(|| (0..TRANSFORMS).for_each(|_| ntt.forward(Isa::best(), &mut limb)));
+        (0..TRANSFORMS).for_each(|_| ntt.inverse(Isa::best(), &mut limb));
         Ok(Run {
-            seconds: seconds / 200.0,
+            seconds: seconds / TRANSFORMS as f64,
             error: largest_error(&limb, &original),
             security,
             ..Run::default()
@@ -109,7 +149,7 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
     });
     let time = |operation: &dyn Fn() -> cipherblas::Result<Ciphertext>, want: &[f64]| {
         let (result, seconds) = timed(|| {
-            (1..10)
+            (1..OPERATIONS)
                 .try_for_each(|_| operation().map(drop))
                 .and_then(|()| operation())
         })?;
@@ -117,17 +157,15 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
         // Either operation needs one key.
         let keys = rotation.bytes(engine.params()) as u64;
         Ok(Run {
-            seconds: seconds / 10.0,
+            seconds: seconds / OPERATIONS as f64,
             error,
             keys,
             traffic: 0,
             security,
         })
     };
-    let (turned, squares) = (
-        [&values[1..], &values[..1]].concat(),
-        Vec::from_iter(values.iter().map(|of| of * of)),
-    );
+    let turned = [&values[1..], &values[..1]].concat();
+    let squares = Vec::from_iter(values.iter().map(|value| value * value));
     for (name, request, ours) in [
         ("NTT", "ntt", transform),
         (
@@ -156,12 +194,9 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
 }
 
 fn dense(bench: &mut Bench) -> Result<()> {
-    let ring: Ring = (13, &[50, 40], &[50]);
-    let (x, w, engine) = (
-        data::reals(1, [1, 4096], 1.0),
-        data::reals(2, [4096, 4096], 1.0),
-        engine(ring)?,
-    );
+    let x = data::reals(1, [1, 4096], 1.0);
+    let w = data::reals(2, [4096, 4096], 1.0);
+    let engine = engine(DENSE)?;
     let job = |counts| {
         let tiling = Tiling::new(engine.hypercube(), counts)?;
         let map = LinearMap::tiled(&engine, w.t(), tiling, &Options::default())?;
@@ -174,8 +209,9 @@ fn dense(bench: &mut Bench) -> Result<()> {
             want,
         )
     };
-    let (both, one) = (job([1, 2, 2048, 2048, 2])?, job([1, 1, 4096, 4096, 1])?);
-    let mut peers = [peer(bench, "lattigo", "product", ring, &[&x, &w])?];
+    let both = job([1, 2, 2048, 2048, 2])?;
+    let one = job([1, 1, 4096, 4096, 1])?;
+    let mut peers = [peer(bench, "lattigo", "product", DENSE, &[&x, &w])?];
     let race = bench.race(
         "A vector times 4096²",
         TOLERANCE,
@@ -210,20 +246,8 @@ fn gpt2_row(bench: &mut Bench) -> Result<()> {
     let task = Task::layer([x.slice(s![..1, ..]).to_owned(), w, b]);
     let workload = task.planned(|job| job.tolerance(TOLERANCE).method(Method::Diagonal))?;
     let mut peers = [
-        peer(
-            bench,
-            "lattigo",
-            "product",
-            (13, &[50, 40], &[60]),
-            &task.factors(),
-        )?,
-        peer(
-            bench,
-            "seal.py",
-            "product",
-            (13, &[60, 40], &[60]),
-            &task.factors(),
-        )?,
+        peer(bench, "lattigo", "product", LATTIGO_ROW, &task.factors())?,
+        peer(bench, "seal.py", "product", SEAL_ROW, &task.factors())?,
     ];
     let race = bench.race(
         "One row of the GPT-2 layer",

@@ -1,13 +1,11 @@
 //! Products of two encrypted matrices.
 
+mod job;
 mod tables;
 mod targets;
 
-use anyhow::Result;
-use cipherblas::Method;
-
-use super::{Set, Suite};
-use crate::{Task, Workload, data};
+use crate::bench::Set;
+use crate::suite::Suite;
 
 pub const SUITE: Suite = Suite {
     name: "bicyclic",
@@ -31,15 +29,3 @@ be slow, and beside the planner's choice.",
     from: Set::Full,
     run: tables::run,
 };
-
-/// The paper's accuracy.
-const TOLERANCE: f64 = 0.01;
-
-/// Entries in (-2, 2), as in the paper.
-fn task([n, m, p]: [usize; 3]) -> Task {
-    Task::of_two_secrets([data::reals(1, [n, m], 2.0), data::reals(2, [m, p], 2.0)])
-}
-
-fn planned(task: &Task) -> Result<Workload<'_>> {
-    task.planned(|job| job.tolerance(TOLERANCE).method(Method::Bicyclic))
-}

@@ -9,7 +9,7 @@ use cipherblas_rlwe_matmul::bicyclic::{
     Tiled,
 };
 
-use super::{TOLERANCE, planned, task};
+use super::job::{TOLERANCE, planned, task};
 use crate::bench::Bench;
 use crate::report::units;
 use crate::timing::{Run, largest_error, timed};
@@ -25,56 +25,54 @@ enum Way {
     Quoted,
 }
 
-/// A name, the ring degree, the algorithm, and the paper's seconds if it has that algorithm.
-type Row = (&'static str, usize, Way, Option<f64>);
+/// One algorithm at one shape.
+struct Row {
+    name: &'static str,
+    degree: usize,
+    way: Way,
+    /// The paper's time, if it has this algorithm.
+    paper_seconds: Option<f64>,
+}
 
+/// The ring degree of most of the paper's tables.
+const DEGREE: usize = 8192;
 const TILE: [usize; 3] = [43, 45, 44];
 const NAIVE: Blocks = Blocks::SEPARATE;
 
+fn row(name: &'static str, way: Way, paper_seconds: impl Into<Option<f64>>) -> Row {
+    Row {
+        name,
+        degree: DEGREE,
+        way,
+        paper_seconds: paper_seconds.into(),
+    }
+}
+
+/// Each shape of the tables, with its rows.
 fn rows() -> Vec<([usize; 3], Vec<Row>)> {
-    let one = |shape, degree, paper| {
-        (
-            shape,
-            vec![("BMM-I", degree, Way::BmmI(shape, NAIVE), Some(paper))],
-        )
+    let bmm_i = |shape, degree, paper| {
+        let row = row("BMM-I", Way::BmmI(shape, NAIVE), paper);
+        (shape, vec![Row { degree, ..row }])
     };
-    let two = |shape, degree, paper| {
-        (
-            shape,
-            vec![("BMM-II", degree, Way::BmmIi(shape), Some(paper))],
-        )
+    let bmm_ii = |shape, degree, paper| {
+        let row = row("BMM-II", Way::BmmIi(shape), paper);
+        (shape, vec![Row { degree, ..row }])
     };
-    let row = |name, way, paper| (name, 8192, way, Some(paper));
     let quoted = |shape, name, paper| (shape, vec![row(name, Way::Quoted, paper)]);
     let cube = |side: usize, [jkls, jkls_strassen, naive, strassen, small, segmented]: [f64; 6]| {
         let run = |way| if side == 128 { way } else { Way::Quoted };
+        let jkls_in = |blocks| run(Way::Jkls(64, blocks));
+        let shared_strassen = Way::BmmI(TILE, Blocks::SHARED.strassen(1));
+        let naive_strassen = Way::BmmI([32, 35, 33], NAIVE.strassen(8));
         let rows = vec![
-            row("JKLS tiles", run(Way::Jkls(64, NAIVE)), jkls),
-            row(
-                "JKLS, Strassen",
-                run(Way::Jkls(64, NAIVE.strassen(8))),
-                jkls_strassen,
-            ),
+            row("JKLS tiles", jkls_in(NAIVE), jkls),
+            row("JKLS, Strassen", jkls_in(NAIVE.strassen(8)), jkls_strassen),
             row("BMM-I tiles", Way::BmmI(TILE, NAIVE), naive),
-            row(
-                "BMM-I, Strassen",
-                Way::BmmI([32, 35, 33], NAIVE.strassen(8)),
-                strassen,
-            ),
+            row("BMM-I, Strassen", naive_strassen, strassen),
             row("BMM-II tiles", Way::BmmIi([15, 16, 17]), small),
             row("BMM-III", run(Way::BmmIii), segmented),
-            (
-                "shared rotations",
-                8192,
-                Way::BmmI(TILE, Blocks::SHARED),
-                None,
-            ),
-            (
-                "shared, Strassen",
-                8192,
-                Way::BmmI(TILE, Blocks::SHARED.strassen(1)),
-                None,
-            ),
+            row("shared rotations", Way::BmmI(TILE, Blocks::SHARED), None),
+            row("shared, Strassen", shared_strassen, None),
         ];
         ([side; 3], rows)
     };
@@ -86,13 +84,13 @@ fn rows() -> Vec<([usize; 3], Vec<Row>)> {
     };
     let wide = |shape, paper| (shape, vec![row("Lu et al., O4", Way::Lu, paper)]);
     vec![
-        one([16, 19, 17], 8192, 0.082),
-        one(TILE, 8192, 0.284),
-        one([61, 64, 63], 16384, 1.003),
-        one([89, 91, 90], 32768, 3.059),
-        two([15, 16, 17], 8192, 0.013),
-        two([21, 16, 23], 16384, 0.031),
-        two([31, 16, 33], 32768, 0.048),
+        bmm_i([16, 19, 17], 8192, 0.082),
+        bmm_i(TILE, 8192, 0.284),
+        bmm_i([61, 64, 63], 16384, 1.003),
+        bmm_i([89, 91, 90], 32768, 3.059),
+        bmm_ii([15, 16, 17], 8192, 0.013),
+        bmm_ii([21, 16, 23], 16384, 0.031),
+        bmm_ii([31, 16, 33], 32768, 0.048),
         ([64; 3], vec![row("JKLS", Way::Jkls(64, NAIVE), 1.453)]),
         cube(128, [11.34, 10.34, 7.59, 8.31, 4.40, 11.05]),
         cube(256, [89.33, 71.54, 59.57, 56.98, 76.60, 42.90]),
@@ -116,7 +114,8 @@ fn rows() -> Vec<([usize; 3], Vec<Row>)> {
 }
 
 fn measure(algorithm: impl Algorithm, [x, y]: [&Array2<f64>; 2]) -> Result<Run> {
-    let (counts, degree) = (algorithm.counts()?, 2 * algorithm.cycle().slots());
+    let counts = algorithm.counts()?;
+    let degree = 2 * algorithm.cycle().slots();
     // The paper's scales, with the widest special prime that the engine has.
     let width = if counts.depth == 2 { 40 } else { 30 };
     let chain = [vec![u32::min(width + 15, 50)], vec![width; counts.depth]].concat();
@@ -124,7 +123,8 @@ fn measure(algorithm: impl Algorithm, [x, y]: [&Array2<f64>; 2]) -> Result<Run> 
         Params::new(degree, &chain, &[50], Security::Bits128)?,
         2f64.powi(width as i32),
     )?;
-    let (list, mut entropy) = (counts.keys(engine.hypercube()), Entropy::from_os()?);
+    let list = counts.keys(engine.hypercube());
+    let mut entropy = Entropy::from_os()?;
     let key = SecretKey::generate(&engine, &mut entropy);
     let server = Homomorphic::new(&engine, &key.evaluation_keys(&list, &mut entropy)?)?;
     let mut encrypt = |side, values: &Array2<f64>| -> Result<Vec<Operand>> {
@@ -139,7 +139,8 @@ fn measure(algorithm: impl Algorithm, [x, y]: [&Array2<f64>; 2]) -> Result<Run> 
             .map(each)
             .collect()
     };
-    let (left, right) = (encrypt(Side::Left, x)?, encrypt(Side::Right, y)?);
+    let left = encrypt(Side::Left, x)?;
+    let right = encrypt(Side::Right, y)?;
 
     let (product, seconds) = timed(|| algorithm.multiply(&server, &left, &right))?;
     let slots = product
@@ -167,7 +168,7 @@ fn report(bench: &mut Bench, labels: [String; 3], paper: Option<f64>, ours: Opti
         ]
     });
     bench.report.row(
-        "Shape          | Method           | N     | The paper | Here    | Error   | Keys   ",
+        &["Shape", "Method", "N", "The paper", "Here", "Error", "Keys"],
         labels
             .into_iter()
             .chain([paper.map(units::seconds).unwrap_or_default()])
@@ -178,17 +179,18 @@ fn report(bench: &mut Bench, labels: [String; 3], paper: Option<f64>, ours: Opti
 pub fn run(bench: &mut Bench) -> Result<()> {
     for (shape, rows) in rows() {
         let mut label = units::shape(shape);
-        if shape.iter().product::<usize>() > 1 << 24 && !bench.takes_large(&label, 1.5) {
+        let is_large = shape.iter().product::<usize>() > 256 * 256 * 256;
+        if is_large && !bench.takes_large(&label, 1.5) {
             continue;
         }
         let task = task(shape);
         let factors = task.factors();
-        for (name, degree, way, paper) in rows {
-            let cycle = Cycle::ckks(degree / 2)?;
+        for row in rows {
+            let cycle = Cycle::ckks(row.degree / 2)?;
             let tiled = |tile, schedule, blocks| {
                 measure(Tiled::new(cycle, shape, tile, schedule, blocks)?, factors)
             };
-            let ours = match way {
+            let ours = match row.way {
                 Way::BmmI(tile, blocks) => Some(tiled(tile, Schedule::BMM_I, blocks)),
                 Way::BmmIi(tile) => Some(tiled(tile, Schedule::bmm_ii(tile[1]), NAIVE)),
                 Way::BmmIii => Some(measure(Segmented::new(cycle, shape)?, factors)),
@@ -198,8 +200,12 @@ pub fn run(bench: &mut Bench) -> Result<()> {
                 Way::Lu => Some(measure(Lu::new(cycle, shape, 8)?, factors)),
                 Way::Quoted => None,
             };
-            let labels = [std::mem::take(&mut label), name.into(), degree.to_string()];
-            report(bench, labels, paper, ours.transpose()?);
+            let labels = [
+                std::mem::take(&mut label),
+                row.name.into(),
+                row.degree.to_string(),
+            ];
+            report(bench, labels, row.paper_seconds, ours.transpose()?);
         }
         let workload = planned(&task)?;
         let labels = [

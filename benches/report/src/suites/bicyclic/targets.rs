@@ -2,12 +2,13 @@
 
 use anyhow::{Result, ensure};
 
-use super::{TOLERANCE, planned, task};
+use super::job::{TOLERANCE, planned, task};
 use crate::bench::{Bench, Side};
+use crate::data;
+use crate::jobs::Task;
 use crate::peer::Peer;
 use crate::report::Goal::AtLeast;
 use crate::report::units::{self, times};
-use crate::{Task, data};
 
 const SCRIPT: &str = "seal_bicyclic.py";
 const SLOTS: usize = 4096;
@@ -21,7 +22,8 @@ fn methods(shape @ [n, m, p]: [usize; 3]) -> Vec<(&'static str, Bill)> {
     let grid = |tile: [usize; 3]| [0, 1, 2].map(|axis| shape[axis].div_ceil(tile[axis]));
     let pairs = |tile| grid(tile).iter().product::<usize>();
     let bmm_i = |pairs: usize, tile: [usize; 3]| {
-        let (rotations, results) = (2 * (tile[1] - 1) * pairs, grid(tile)[0] * grid(tile)[2]);
+        let rotations = 2 * (tile[1] - 1) * pairs;
+        let results = grid(tile)[0] * grid(tile)[2];
         [
             ("rotate 2", rotations),
             ("multiply 2", tile[1] * pairs),
@@ -43,7 +45,8 @@ fn methods(shape @ [n, m, p]: [usize; 3]) -> Vec<(&'static str, Bill)> {
         ("relinearise 2", segments),
         ("mask 3", 4 * m * segments),
     ];
-    let (rows, groups) = (n * p.div_ceil(SLOTS), (n * m).div_ceil(8));
+    let rows = n * p.div_ceil(SLOTS);
+    let groups = (n * m).div_ceil(8);
     let lu = [
         ("rotate 2", 9 * groups + 3 * n * m),
         ("multiply 2", m * rows),
@@ -65,7 +68,7 @@ fn methods(shape @ [n, m, p]: [usize; 3]) -> Vec<(&'static str, Bill)> {
     methods
 }
 
-/// The cheapest of them at SEAL's operation times, as they are now.
+/// The cheapest of the paper's methods at SEAL's operation times, as they are now.
 fn priced(seal: &mut Peer, shape: [usize; 3]) -> Result<(&'static str, f64)> {
     let mut price = |operation| {
         let run = seal.ask(operation)?;
@@ -110,16 +113,20 @@ fn against_openfhe(bench: &mut Bench) -> Result<()> {
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     against_openfhe(bench)?;
+    against_seal(bench)?;
+    against_prices(bench)
+}
+
+/// Small shapes, at which the paper's BMM-I runs on SEAL.
+fn against_seal(bench: &mut Bench) -> Result<()> {
     // SEAL's ring degree, and the columns in each of its tiles.
     for (shape, [degree, width], target) in [
         ([43, 45, 44], ["8192", "44"], 8.0),
         ([61, 64, 63], ["16384", "63"], 8.0),
         ([4, 5, 1636], ["8192", "409"], 5.0),
     ] {
-        let (task, job) = (
-            task(shape),
-            format!("Both encrypted, {}", units::shape(shape)),
-        );
+        let task = task(shape);
+        let job = format!("Both encrypted, {}", units::shape(shape));
         let workload = planned(&task)?;
         let seal = bench.rival(SCRIPT, &["product", degree, width], &task.factors())?;
         let lead = bench
@@ -132,9 +139,13 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             times,
         );
     }
+    Ok(())
+}
 
+/// Large shapes, at which the paper's methods are only priced.
+fn against_prices(bench: &mut Bench) -> Result<()> {
     let mut seal = bench.peer(SCRIPT, &["operations"], &[])?;
-    for (shape, paper, target, gigabytes) in [
+    for (shape, paper_seconds, target, gigabytes) in [
         ([32, 33, 13847], 8.24, 5.0, None),
         ([128; 3], 4.4, 10.0, None),
         ([256; 3], 42.9, 10.0, None),
@@ -142,7 +153,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         ([1024; 3], 1200.0, 10.0, Some(1.3)),
     ] {
         let name = units::shape(shape);
-        if gigabytes.is_some_and(|gigabytes| !bench.takes_large(&name, gigabytes)) {
+        if !bench.takes(&name, gigabytes) {
             continue;
         }
         let task = task(shape);
@@ -150,20 +161,27 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let run = bench.measure(TOLERANCE, &mut [Side::ours(|| workload.run())])?[0];
         let baseline = seal.as_mut().map(|seal| priced(seal, shape)).transpose()?;
         bench.report.row(
-            "Shape       | Time    | Error   | Keys    | The paper, on its Core i9 | Priced on SEAL here",
+            &[
+                "Shape",
+                "Time",
+                "Error",
+                "Keys",
+                "The paper, on its Core i9",
+                "Priced on SEAL here",
+            ],
             [
                 name.clone(),
                 units::seconds(run.seconds),
                 units::error(run.error),
                 units::bytes(run.keys),
-                units::seconds(paper),
-                baseline.map(|(method, time)| format!("{}, {method}", units::seconds(time))).unwrap_or_default(),
+                units::seconds(paper_seconds),
+                baseline
+                    .map(|(method, time)| format!("{}, {method}", units::seconds(time)))
+                    .unwrap_or_default(),
             ],
         );
-        let (figure, lead) = (
-            format!("Both encrypted, {name}: faster than the priced baseline"),
-            baseline.map(|of| of.1 / run.seconds),
-        );
+        let figure = format!("Both encrypted, {name}: faster than the priced baseline");
+        let lead = baseline.map(|(_, seconds)| seconds / run.seconds);
         bench.report.target(&figure, lead, AtLeast(target), times);
     }
     Ok(())

@@ -5,7 +5,8 @@ mod grid;
 mod picture;
 mod search;
 
-use super::{Set, Suite};
+use crate::bench::Set;
+use crate::suite::Suite;
 
 pub const BOUNDS: Suite = Suite {
     name: "bounds",

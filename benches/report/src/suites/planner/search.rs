@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use crate::bench::{Bench, Side};
+use crate::data;
+use crate::jobs::Task;
 use crate::report::Goal::AtMost;
-use crate::report::{size, units};
+use crate::report::units::{self, size};
 use crate::timing::{Run, largest_error, timed};
-use crate::{Task, data};
 
 const TOLERANCE: f64 = 1e-4;
 
@@ -14,10 +15,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let [query, documents] = data::embeddings()?;
     let want = query.dot(&documents.t());
     let task = Task::new("x @ d.T", vec![("x", query), ("d", documents)], want);
-    let (workload, [query, documents]) = (
-        task.planned(|job| job.tolerance(TOLERANCE))?,
-        task.factors(),
-    );
+    let workload = task.planned(|job| job.tolerance(TOLERANCE))?;
+    let [query, documents] = task.factors();
     // The least of several, so that the plain side finds its matrix in cache.
     let plain = Side::new("ndarray", || {
         let mut run = Run {
@@ -26,12 +25,14 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         };
         for _ in 0..30 {
             let (got, seconds) = timed(|| anyhow::Ok(documents.dot(&query.row(0))))?;
-            (run.seconds, run.error) = (seconds.min(run.seconds), largest_error(&got, &task.want));
+            run.seconds = seconds.min(run.seconds);
+            run.error = largest_error(&got, &task.want);
         }
         Ok(run)
     });
     let runs = bench.measure(TOLERANCE, &mut [Side::ours(|| workload.run()), plain])?;
-    let ([ours, plain], sizes) = ([0, 1].map(|at| runs[at].seconds), workload.plan.sizes());
+    let [ours, plain] = [0, 1].map(|at| runs[at].seconds);
+    let sizes = workload.plan.sizes();
     let cells = [
         workload.plan.method().to_string(),
         units::seconds(ours),
@@ -41,7 +42,13 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         .into_iter()
         .chain([sizes.input, sizes.output].map(units::bytes));
     bench.report.row(
-        "The search's method | `eval`  | In the clear | Query   | Reply  ",
+        &[
+            "The search's method",
+            "`eval`",
+            "In the clear",
+            "Query",
+            "Reply",
+        ],
         cells,
     );
     bench.report.target(

@@ -1,18 +1,22 @@
 //! `docs/performance.md` and its pictures, from the last run of each suite.
 
+mod chart;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Race, Section, TARGET_HEADING, chart, head, line, units};
-use crate::suites::{SUITES, Set, Suite};
+use crate::bench::Set;
+use crate::report::{Race, Section, Target, markdown, units};
+use crate::suite::Suite;
 use crate::timing::Run;
 
 fn kept(folder: &Path, suite: &str) -> PathBuf {
     folder.join(format!("{suite}.json"))
 }
 
+/// Stores a suite's section, for a later [`write()`].
 pub fn keep(folder: &Path, suite: &str, section: &Section) -> Result<()> {
     Ok(fs::write(
         kept(folder, suite),
@@ -21,9 +25,10 @@ pub fn keep(folder: &Path, suite: &str, section: &Section) -> Result<()> {
 }
 
 /// Writes nothing until every suite has run in this `setting`, so that no page mixes machines.
-pub fn write(folder: &Path, setting: &str) -> Result<()> {
-    let (mut sections, mut missing) = (Vec::new(), Vec::new());
-    for suite in SUITES.iter().filter(|suite| suite.from <= Set::Scoreboard) {
+pub fn write(folder: &Path, setting: &str, suites: &[Suite]) -> Result<()> {
+    let mut sections = Vec::new();
+    let mut missing = Vec::new();
+    for suite in suites.iter().filter(|suite| suite.from <= Set::Scoreboard) {
         let bytes = fs::read(kept(folder, suite.name)).unwrap_or_default();
         match serde_json::from_slice::<Section>(&bytes) {
             Ok(section) if section.setting == setting => sections.push((suite, section)),
@@ -53,10 +58,11 @@ pub fn write(folder: &Path, setting: &str) -> Result<()> {
 fn compose(setting: &str, sections: &[(&Suite, Section)]) -> String {
     let races = Vec::from_iter(sections.iter().flat_map(|(_, section)| &section.races));
     let targets = Vec::from_iter(sections.iter().flat_map(|(_, section)| &section.targets));
-    let (met, all) = (
-        targets.iter().filter(|target| target.met).count(),
-        targets.len(),
-    );
+    let met = targets.iter().filter(|target| target.met).count();
+    let all = targets.len();
+    let standing = standing(&races);
+    let scoreboard = markdown(Race::HEADING, races.iter().flat_map(|race| race.rows()));
+    let verdicts = markdown(Target::HEADING, targets.into_iter().map(Target::cells));
     let mut page = format!(
         "# Performance
 
@@ -67,82 +73,59 @@ settings. Times are medians on one thread, and every decrypted answer is checked
 
 ## Scoreboard
 
-{}
-{}",
-        standing(&races),
-        head(Race::HEADING)
+{standing}
+{scoreboard}
+## Targets
+
+{met} of {all} are met.
+{verdicts}"
     );
-    page.extend(
-        races
-            .iter()
-            .flat_map(|race| race.rows())
-            .map(|row| line(Race::HEADING, &row)),
-    );
-    page += &format!(
-        "\n## Targets\n\n{met} of {all} are met.\n{}",
-        head(TARGET_HEADING)
-    );
-    page.extend(
-        targets
-            .iter()
-            .map(|target| line(TARGET_HEADING, &target.row)),
-    );
-    for (
-        Suite {
-            name, title, about, ..
-        },
-        section,
-    ) in sections
-    {
+    for (suite, section) in sections {
         page += &format!(
-            "\n## {title}\n\n`benches/scoreboard {name}`\n\n{about}\n{}",
-            section.text
+            "\n## {}\n\n`benches/scoreboard {}`\n\n{}\n{}",
+            suite.title, suite.name, suite.about, section.text
         );
     }
-    // The padding is for terminals.
-    let squeeze =
-        |line: &str| Vec::from_iter(line.split(' ').filter(|word| !word.is_empty())).join(" ");
-    page.lines()
-        .map(|line| {
-            if line.starts_with('|') {
-                squeeze(line) + "\n"
-            } else {
-                format!("{line}\n")
-            }
-        })
-        .collect()
+    page.lines().map(|line| unpadded(line) + "\n").collect()
+}
+
+/// A table's padding is for terminals. Any other line stays as it is.
+fn unpadded(line: &str) -> String {
+    if line.starts_with('|') {
+        Vec::from_iter(line.split_whitespace()).join(" ")
+    } else {
+        line.into()
+    }
 }
 
 /// Says where an encrypted peer wins.
 fn standing(races: &[&Race]) -> String {
-    type Measure = (&'static str, fn(&Run) -> f64);
-    let measures: [Measure; 3] = [
-        ("is faster", |run| run.seconds),
-        ("has smaller keys", |run| run.keys as f64),
-        ("sends less", |run| run.traffic as f64),
+    let lines = [
+        wins(races, "is faster", |run| run.seconds),
+        wins(races, "has smaller keys", |run| run.keys as f64),
+        wins(races, "sends less", |run| run.traffic as f64),
     ];
-    let mut lines = Vec::new();
-    for (claim, of) in measures {
-        let best = |race: &Race| {
-            let peers = race.entries[1..]
-                .iter()
-                .filter(|(_, run)| run.security.is_some());
-            let (name, run) = peers.min_by(|one, other| of(&one.1).total_cmp(&of(&other.1)))?;
-            let ratio = of(&race.ours()) / of(run);
-            let by = if ratio.is_finite() {
-                units::times(ratio)
-            } else {
-                "it needs none".into()
-            };
-            (ratio > 1.0).then(|| format!("- {name} {claim} in \"{}\" ({by}).", race.job))
+    lines.concat().join("\n")
+}
+
+/// A line for each race in which an encrypted peer has a lower `cost`, or one that says none has.
+fn wins(races: &[&Race], claim: &str, cost: fn(&Run) -> f64) -> Vec<String> {
+    let win = |race: &&Race| {
+        let peers = race.encrypted_peers().map(|(name, run)| (name, cost(run)));
+        let (name, least) = peers.min_by(|(_, one), (_, other)| one.total_cmp(other))?;
+        let ratio = cost(&race.ours()) / least;
+        let by = if ratio.is_finite() {
+            units::times(ratio)
+        } else {
+            "it needs none".into()
         };
-        let wins = Vec::from_iter(races.iter().filter_map(|race| best(race)));
-        if wins.is_empty() {
-            lines.push(format!("- No encrypted peer {claim} in any job."));
-        }
-        lines.extend(wins);
+        (ratio > 1.0).then(|| format!("- {name} {claim} in \"{}\" ({by}).", race.job))
+    };
+    let lines = Vec::from_iter(races.iter().filter_map(win));
+    if lines.is_empty() {
+        return vec![format!("- No encrypted peer {claim} in any job.")];
     }
-    lines.join("\n")
+    lines
 }
 
 #[cfg(test)]
@@ -181,7 +164,7 @@ mod tests {
             Goal::AtLeast(3.0),
             units::times,
         );
-        let page = compose("", &[(&SUITES[0], section)]);
+        let page = compose("", &[(&Suite::idle("a-suite"), section)]);
         for part in [
             "- Rival is faster in \"A job\" (4.0×).\n- No encrypted peer has smaller keys in any job.",
             "| | Rival | 500 ms | **4.0× faster** | 0 | – | 5.0 kB | 128 bits |",
