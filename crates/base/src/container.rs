@@ -10,8 +10,8 @@ use zeroize::Zeroizing;
 
 use crate::{Error, Fingerprint, Result};
 
-/// The format version that this release writes.
-pub const VERSION: u16 = 1;
+/// The latest format version. A file has the first version in which its content can be written.
+pub const VERSION: u16 = 2;
 
 const MAGIC: &[u8; 8] = b"CIPHBLAS";
 const CHECKSUM_BYTES: usize = 32;
@@ -94,11 +94,16 @@ pub struct Writer<W> {
 }
 
 impl<W: Write> Writer<W> {
-    /// Writes the header.
-    pub fn new(mut sink: W, header: &Header) -> Result<Self> {
+    /// Writes the header of a file in format version 1, as keys and ciphertexts are.
+    pub fn new(sink: W, header: &Header) -> Result<Self> {
+        Self::with_version(sink, header, 1)
+    }
+
+    /// Writes the header of a file in this format version.
+    pub fn with_version(mut sink: W, header: &Header, version: u16) -> Result<Self> {
         let fields = [
             &MAGIC[..],
-            &VERSION.to_le_bytes(),
+            &version.to_le_bytes(),
             &[header.kind as u8],
             header.plan.as_bytes(),
             header.key.as_bytes(),
@@ -194,7 +199,7 @@ impl<R: Read> Reader<R> {
         let version = u16::from_le_bytes(read_array(&mut rest)?);
         if blake3::hash(&fields) != header_checksum {
             return Err(match version {
-                VERSION => corrupt("its header"),
+                1..=VERSION => corrupt("its header"),
                 _ => corrupt(format_args!(
                     "its header, which claims format version {version},"
                 )),

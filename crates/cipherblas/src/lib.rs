@@ -49,6 +49,7 @@ mod job;
 mod operand;
 mod planner;
 mod preferences;
+mod sample;
 mod search;
 
 /// ```

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use cipherblas_base::{Error, Result, limits};
 use cipherblas_formula::bounds::{Bounds, Line, as_matrix};
@@ -15,8 +16,12 @@ use cipherblas_formula::scales::Scales;
 use cipherblas_formula::violation::{Labelling, Violation};
 use ndarray::{ArrayRef, ArrayViewD, Dimension};
 
+use crate::sample::Weights;
+
 /// Fewer rows than this say too little about the size of each column.
 const LEAST_ROWS_FOR_SCALES: usize = 16;
+/// A sample is far from zero if it lies this many times its spread from it.
+const FAR_SPREADS: f64 = 256.0;
 
 /// What a plan may assume about an operand: its shape, its range, and perhaps its norms.
 ///
@@ -39,6 +44,8 @@ struct Sample {
     diagonals: Option<Vec<i64>>,
     /// Of the columns and of a matrix's rows, where those differ widely.
     scales: [Option<Scales>; 2],
+    /// A matrix that may turn out to be plain.
+    weights: Option<Arc<Weights>>,
     unusable: Option<Violation>,
     not_integer: Option<Violation>,
 }
@@ -74,6 +81,8 @@ impl Operand {
                 norms: [None; 2],
                 diagonals: None,
                 scales: None,
+                spectral_norm: None,
+                column_one_norm: None,
             },
             inner_norm: None,
             sample: None,
@@ -87,6 +96,10 @@ impl Operand {
     /// it gets [limits for them](Self::column_limits) where the formula gains by that. So do the
     /// plain operands that meet those columns. An operand in a divisor keeps its sign, and its
     /// least magnitude rounded down to a power of two.
+    ///
+    /// Where the formula gains by it, encrypted data that lies 256 times its spread from zero gets a narrow
+    /// range around it, and a plain matrix of up to 2^22 entries gets its
+    /// [spectral norm](Self::spectral_norm) and [column 1-norm](Self::column_one_norm).
     pub fn like<T: Element, D: Dimension>(sample: &ArrayRef<T, D>) -> Self {
         Self::measure(T::widen(sample.view().into_dyn()).view(), T::IS_INTEGER)
     }
@@ -122,6 +135,10 @@ impl Operand {
                 if values.ndim() == 2 { 0 } else { usize::MAX },
             ]
             .map(|axis| Scales::measure(values.view(), axis).filter(|_| !integer)),
+            weights: (values.ndim() == 2)
+                .then(|| Weights::copy(matrix.view(), largest))
+                .flatten()
+                .map(Arc::new),
             unusable: violation(integer),
             not_integer: violation(true),
         };
@@ -154,6 +171,24 @@ impl Operand {
             Line::Column
         };
         self.line_norm(line, limit)
+    }
+
+    /// Limits the spectral norm of a plain matrix, which is the most that it stretches any vector.
+    ///
+    /// It matters where a product feeds another one, as in a network. Without it, each layer can
+    /// raise the bound by the square root of its width.
+    #[must_use]
+    pub fn spectral_norm(mut self, limit: f64) -> Self {
+        self.bounds.spectral_norm = Some(limit);
+        self
+    }
+
+    /// Limits the sum of the magnitudes in each column of a plain matrix. It suits weights that
+    /// average their inputs: with the limit 1, `x @ w` is no larger than `x`.
+    #[must_use]
+    pub fn column_one_norm(mut self, limit: f64) -> Self {
+        self.bounds.column_one_norm = Some(limit);
+        self
     }
 
     fn line_norm(mut self, line: Line, limit: f64) -> Self {
@@ -230,6 +265,40 @@ impl Operand {
         } else if most <= 0.0 {
             bounds.range[1] = 0.0 - round_down(-most);
         }
+    }
+
+    /// The operand as a secret one, which keeps no copy of its sample.
+    pub(crate) fn without_weights(mut self) -> Self {
+        if let Some(sample) = &mut self.sample {
+            sample.weights = None;
+        }
+        self
+    }
+
+    /// The sampled matrix of a plain operand.
+    pub(crate) fn weights(&self) -> Option<&Weights> {
+        self.sample.as_ref()?.weights.as_deref()
+    }
+
+    /// A coarse range around a sample that is far from zero. Its ends are multiples of a power of two
+    /// above the spread, and it leaves at least that much room on each side.
+    pub(crate) fn narrow_range(&self) -> Option<[f64; 2]> {
+        let [least, most] = self.sample.as_ref()?.extremes;
+        let middle = least.midpoint(most);
+        let spread = most - least;
+        let step = round_up(spread);
+        let centre = (middle / step).round() * step;
+        let range = [centre - 2.0 * step, centre + 2.0 * step];
+        let is_far = spread > 0.0 && middle.abs() >= FAR_SPREADS * spread;
+        let holds_sample = range[0] <= least && most <= range[1];
+        (is_far && holds_sample).then_some(range)
+    }
+
+    /// Whether the operand was read from data, all of which is within `range`.
+    pub(crate) fn is_sample_within(&self, [low, high]: [f64; 2]) -> bool {
+        self.sample
+            .as_ref()
+            .is_some_and(|sample| low <= sample.extremes[0] && sample.extremes[1] <= high)
     }
 
     /// The diagonals that are not empty, if the operand was read from sparse data.

@@ -112,7 +112,8 @@ pub struct Run {
 #[command(
     after_help = "A SPEC is a table to take bounds from, or DIMS:LO..HI[:norm=R], such as \
     2048x768:-2.0..2.0:norm=8. It declares integers when both ends are written as integers. \
-    R limits the 2-norm of each vector that the product sums over."
+    R limits the 2-norm of each vector that the product sums over. A plain matrix may also have \
+    :spectral=S for its spectral norm, and :norm1=L for the sum of the magnitudes in each column."
 )]
 pub struct Plan {
     /// A formula in numpy's notation, such as 'x @ w + b'

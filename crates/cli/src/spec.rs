@@ -1,4 +1,4 @@
-//! Operands declared as `DIMS:LO..HI[:norm=R]`.
+//! Operands declared as `DIMS:LO..HI`, with perhaps norms after that.
 
 use std::path::Path;
 
@@ -38,10 +38,9 @@ fn is_word(extension: &std::ffi::OsStr) -> bool {
 }
 
 fn declared(text: &str) -> Result<Spec> {
-    let (dims, range, norm) = match text.split(':').collect::<Vec<_>>()[..] {
-        [dims, range] => (dims, range, None),
-        [dims, range, norm] => (dims, range, Some(norm)),
-        _ => bail!("it needs two or three parts"),
+    let parts = Vec::from_iter(text.split(':'));
+    let [dims, range, ref norms @ ..] = parts[..] else {
+        bail!("it needs dimensions and a range");
     };
     let shape: Vec<usize> = dims
         .split('x')
@@ -64,11 +63,15 @@ fn declared(text: &str) -> Result<Spec> {
             low.parse().context("bad range")?..=high.parse().context("bad range")?,
         )
     };
-    if let Some(norm) = norm {
-        let norm = norm
-            .strip_prefix("norm=")
-            .context("the third part must start with norm=")?;
-        operand = operand.norm(norm.parse().context("bad norm")?);
+    for norm in norms {
+        let (kind, limit) = norm.split_once('=').unwrap_or_default();
+        let declare = match kind {
+            "norm" => Operand::norm,
+            "spectral" => Operand::spectral_norm,
+            "norm1" => Operand::column_one_norm,
+            _ => bail!("a part after the range must start with norm=, spectral= or norm1="),
+        };
+        operand = declare(operand, limit.parse().context("bad norm")?);
     }
     Ok(Spec { operand, shape })
 }

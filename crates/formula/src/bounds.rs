@@ -59,11 +59,26 @@ pub struct Bounds {
     /// If given, all other [`diagonals`] are zero.
     pub diagonals: Option<Vec<i64>>,
     pub scales: Option<Scales>,
+    /// For a plain matrix, the most that it stretches any vector in the 2-norm.
+    pub spectral_norm: Option<f64>,
+    /// For a plain matrix, the largest sum of the magnitudes in a column.
+    pub column_one_norm: Option<f64>,
 }
 
 impl Bounds {
     pub fn magnitude(&self) -> f64 {
         self.range[0].abs().max(self.range[1].abs())
+    }
+
+    /// The least bound on the 2-norm of each such line that the norms give.
+    pub(crate) fn line_norm(&self, line: Line) -> Option<f64> {
+        let one_norm = self.column_one_norm.filter(|_| line == Line::Column);
+        let known = [self.norms[line as usize], self.spectral_norm, one_norm];
+        known.into_iter().flatten().reduce(f64::min)
+    }
+
+    pub fn has_matrix_norms(&self) -> bool {
+        self.spectral_norm.or(self.column_one_norm).is_some()
     }
 
     /// The number of entries in one line.
@@ -92,9 +107,11 @@ impl Bounds {
             )));
         }
         let norms = SMALLEST_BOUND..=limits::REAL_MAGNITUDE;
+        let matrix_norms = [self.spectral_norm, self.column_one_norm];
         if let Some(norm) = self
             .norms
             .iter()
+            .chain(&matrix_norms)
             .flatten()
             .find(|&norm| !norms.contains(norm))
         {
@@ -129,6 +146,12 @@ impl fmt::Display for Bounds {
             if let Some(norm) = norm {
                 write!(f, ", {} norm up to {norm:?}", line.name())?;
             }
+        }
+        if let Some(norm) = self.spectral_norm {
+            write!(f, ", spectral norm up to {norm:?}")?;
+        }
+        if let Some(norm) = self.column_one_norm {
+            write!(f, ", column 1-norm up to {norm:?}")?;
         }
         if let Some(scales) = &self.scales {
             let line = if scales.axis + 1 == self.shape.len() {
@@ -191,4 +214,42 @@ pub struct Declared {
     pub name: String,
     pub encrypted: bool,
     pub bounds: Bounds,
+    /// What the client subtracts from every entry before it encrypts them.
+    pub centre: Option<f64>,
+}
+
+impl Declared {
+    /// Refuses bounds that no operand of this kind can have. `name` is fit to be printed.
+    pub(crate) fn validate(&self, name: &str) -> Result<()> {
+        let bounds = &self.bounds;
+        bounds.validate(name)?;
+        if bounds.has_matrix_norms() && (self.encrypted || bounds.shape.len() != 2) {
+            return Err(Error::Invalid(format!(
+                "`{name}` is not a plain matrix, so it takes no spectral norm and no column 1-norm; declare the norms of its rows or columns"
+            )));
+        }
+        let Some(centre) = self.centre else {
+            return Ok(());
+        };
+        // By Sterbenz's lemma, x − c is exact in `f64` if x is from c/2 to 2c.
+        let is_exact = bounds
+            .range
+            .iter()
+            .all(|end| (0.5..=2.0).contains(&(end / centre)));
+        let keeps_kind = !bounds.integer || centre.fract() == 0.0;
+        if !(self.encrypted && bounds.scales.is_none() && is_exact && keeps_kind) {
+            return Err(Error::Invalid(format!("`{name}` cannot have this centre")));
+        }
+        Ok(())
+    }
+
+    /// The bounds on the entries once the centre has been subtracted.
+    pub(crate) fn centred_bounds(&self) -> Bounds {
+        let mut bounds = self.bounds.clone();
+        if let Some(centre) = self.centre {
+            bounds.range = bounds.range.map(|end| end - centre);
+            bounds.norms = [None; 2];
+        }
+        bounds
+    }
 }

@@ -6,17 +6,20 @@ pub struct ErrorBudget {
     /// What the client multiplies by, at most.
     pub factor: f64,
     /// What computing the plain parts in `f64` adds, before that.
-    pub rounding: f64,
+    pub(crate) rounding: f64,
+    /// What the client's adding of the result's centre adds, last of all.
+    pub(crate) centring: f64,
 }
 
 impl ErrorBudget {
     pub fn of_result(self, step: f64) -> f64 {
-        (step + self.rounding) * self.factor
+        (step + self.rounding) * self.factor + self.centring
     }
 
     /// What a step may have, for a result within `tolerance`. It is positive.
     pub fn allowed(self, tolerance: f64) -> f64 {
-        let share = (tolerance / self.factor).min(f64::MAX) * (1.0 - 4.0 * f64::EPSILON);
+        let share =
+            ((tolerance - self.centring) / self.factor).min(f64::MAX) * (1.0 - 4.0 * f64::EPSILON);
         (share - self.rounding).max(f64::MIN_POSITIVE)
     }
 }

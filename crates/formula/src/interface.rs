@@ -117,6 +117,8 @@ pub struct Interface {
     pub exponents: Exponents,
     /// What 1 stands for, if they are reals in fixed point.
     pub unit: Option<f64>,
+    /// What is added to every entry, after all those.
+    pub centre: Option<f64>,
 }
 
 impl Interface {
@@ -154,6 +156,22 @@ impl Interface {
 
     /// The result of this shape, from the decrypted matrix.
     pub fn result(&self, matrix: Numbers, shape: &[usize]) -> Numbers {
+        self.with_centre(self.scaled_result(matrix, shape))
+    }
+
+    /// Adds the centre that the server leaves out of a result.
+    pub fn with_centre(&self, numbers: Numbers) -> Numbers {
+        match (numbers, self.centre) {
+            (numbers, None) => numbers,
+            // Only a forged reply can wrap.
+            (Numbers::Exact(values), Some(centre)) => {
+                Numbers::Exact(values.mapv_into(|value| value.wrapping_add(centre as i64)))
+            }
+            (Numbers::Approximate(values), Some(centre)) => Numbers::Approximate(values + centre),
+        }
+    }
+
+    fn scaled_result(&self, matrix: Numbers, shape: &[usize]) -> Numbers {
         let matrix = match (matrix, self.unit) {
             (Numbers::Exact(counts), Some(unit)) => {
                 Numbers::Approximate(counts.mapv(|count| count as f64 * unit))

@@ -21,6 +21,7 @@ pub mod interface;
 pub mod language;
 pub mod limits;
 pub mod magnitude;
+pub mod matrix_norms;
 pub mod problem;
 pub mod product;
 pub mod scales;

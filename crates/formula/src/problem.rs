@@ -23,8 +23,12 @@ const SCALES_OVERHEAD: f64 = 256.0;
 pub struct Problem {
     pub statement: Statement,
     pub graph: Graph,
-    /// The formula as it is written, and what the server computes of it.
+    /// The formula as it is written.
     pub written: View,
+    /// The formula less the result's centre. If anything is centred, it is folded so that the centres
+    /// cancel before any rounding.
+    pub centred: View,
+    /// What the server computes of that, once the client has divided by its scales or units.
     pub root: View,
     pub interface: Interface,
     pub errors: ErrorBudget,
@@ -37,7 +41,8 @@ pub struct Problem {
 impl Problem {
     pub fn new(statement: Statement, limits: Limits) -> Result<Self> {
         let (mut graph, written, shape) = statement.read(limits)?;
-        let (mut root, exponents) = computed(&statement, &mut graph, (&written, shape.len()));
+        let centred = less_centres(&statement, &mut graph, &written, &shape)?;
+        let (mut root, exponents) = computed(&statement, &mut graph, &centred, shape.len());
         check_parts(&graph, &root, limits)?;
         let factor = scale_span(&exponents)[1];
         let mut unit = None;
@@ -68,11 +73,16 @@ impl Problem {
             } else {
                 graph[&root].rounding_error()
             },
+            centring: match statement.result_centre.zip(statement.tolerance) {
+                Some((centre, _)) => f64::EPSILON * (centre.abs() + graph[&centred].magnitude()),
+                None => 0.0,
+            },
         };
         let mut problem = Self {
             statement,
             graph,
             written,
+            centred,
             root,
             interface,
             errors,
@@ -97,7 +107,7 @@ impl Problem {
         let suffices = |level: Level| {
             let fixed = in_fixed_point(&mut self.graph.clone(), &self.root, level);
             fixed.is_some_and(|(.., error)| {
-                error * self.errors.factor <= TOLERANCE_SPENT * tolerance
+                error * self.errors.factor + self.errors.centring <= TOLERANCE_SPENT * tolerance
             })
         };
         let levels = self.graph.levels(&self.root);
@@ -111,7 +121,8 @@ impl Problem {
     /// Tells where in the formula the bounds grow most, and what to declare.
     pub fn advice(&self) -> String {
         let formula = Formula::parse(&self.statement.formula, self.interface.limits);
-        let advice = formula.and_then(|formula| formula.advice(&self.statement.operands));
+        let advice = formula
+            .and_then(|formula| formula.advice(&self.statement.operands, self.statement.rules));
         advice.expect("a problem's formula has been read")
     }
 
@@ -196,14 +207,15 @@ impl Problem {
         })
     }
 
-    /// The largest magnitude of a result, or in fixed point of the integer that stands for it.
+    /// The largest magnitude of a result without its centre, or in fixed point of the integer that
+    /// stands for it.
     pub fn largest_result(&self) -> f64 {
         if self.interface.unit.is_some() {
             return self.graph[&self.root].magnitude() * NORM_SLACK;
         }
         let computed =
             self.graph[&self.root].magnitude() * scale_span(&self.interface.exponents)[1];
-        computed.min(self.graph[&self.written].magnitude()) * NORM_SLACK
+        computed.min(self.graph[&self.centred].magnitude()) * NORM_SLACK
     }
 
     /// Refuses a shape that operand `index` may not have.
@@ -222,6 +234,40 @@ impl Problem {
         self.interface
             .result_shape(|operand| (&self.operand(operand).name, shape(operand)))
     }
+}
+
+/// The `written` value less the result's centre.
+fn less_centres(
+    statement: &Statement,
+    graph: &mut Graph,
+    written: &View,
+    shape: &[usize],
+) -> Result<View> {
+    let Some(centre) = statement.result_centre else {
+        let has_centres = statement
+            .operands
+            .iter()
+            .any(|operand| operand.centre.is_some());
+        return Ok(if has_centres {
+            graph.folded(written)
+        } else {
+            written.clone()
+        });
+    };
+    let negated = graph.number(-centre);
+    let difference = graph.add(shape, [written.clone(), negated]);
+    let centred = graph.folded(&difference);
+    let is_sound = if statement.tolerance.is_some() {
+        centre.abs() <= limits::REAL_MAGNITUDE
+    } else {
+        // The client adds the two as `i64`.
+        let largest = (centre.abs() + graph[&centred].magnitude()) * NORM_SLACK;
+        centre.fract() == 0.0 && largest < i64::MAX as f64
+    };
+    if !is_sound {
+        return Err(Error::Invalid("the result cannot have this centre".into()));
+    }
+    Ok(centred)
 }
 
 /// Refuses plain parts that `f64` or the memory cannot hold.
@@ -275,26 +321,27 @@ fn scale_span(exponents: &Exponents) -> [f64; 2] {
     .map(power_of_two)
 }
 
-/// What the server computes, and the exponents that make the `written` value of it. Scales are
+/// What the server computes, and the exponents that make `value` of it. Scales are
 /// used if some entry gains by them.
 fn computed(
     statement: &Statement,
     graph: &mut Graph,
-    written: (&View, usize),
+    value: &View,
+    rank: usize,
 ) -> (View, Exponents) {
     let has_scales = |operand: &Declared| operand.encrypted && operand.bounds.scales.is_some();
     let applies = statement.tolerance.is_some() && statement.operands.iter().any(has_scales);
     let levelled = applies
-        .then(|| graph.levelled(written, &statement.common_scales()))
+        .then(|| graph.levelled((value, rank), &statement.common_scales()))
         .flatten();
     let gains = |(view, exponents): &(View, Exponents)| {
-        let ratio = graph[view].magnitude() / graph[written.0].magnitude();
+        let ratio = graph[view].magnitude() / graph[value].magnitude();
         let [least, most] = scale_span(exponents);
         least * ratio < 0.5 && most * ratio <= SCALES_OVERHEAD
     };
     let (root, exponents) = levelled
         .filter(gains)
-        .unwrap_or_else(|| (written.0.clone(), vec![Vec::new(); written.1]));
+        .unwrap_or_else(|| (value.clone(), vec![Vec::new(); rank]));
     (graph.folded(&root), exponents)
 }
 
@@ -356,5 +403,6 @@ fn general_interface(
         factor: 1.0,
         exponents,
         unit,
+        centre: statement.result_centre,
     }
 }

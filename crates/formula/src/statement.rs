@@ -4,13 +4,10 @@ use cipherblas_base::{Error, Result, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::bounds::Declared;
-use crate::graph::{Graph, Level, View};
+use crate::graph::{Graph, Level, Rules, View};
 use crate::language::{Formula, printable};
 use crate::limits::Limits;
 use crate::scales::Scales;
-
-/// What a statement holds in place of a tolerance that nobody gave.
-pub const NO_TOLERANCE: f64 = f64::MAX;
 
 /// With no tolerance, a plan aims for this error, and a result with a larger one must stand out.
 pub const USEFUL_ERROR: f64 = 1e-3;
@@ -22,13 +19,20 @@ const MOST_OPERANDS: u64 = 4096;
 pub struct Statement {
     pub formula: String,
     pub operands: Vec<Declared>,
-    /// `None` for exact integers, and [`NO_TOLERANCE`] if the planner chose the precision.
+    /// `None` for exact integers.
     pub tolerance: Option<f64>,
+    /// Whether the planner chose the tolerance, because the user gave none.
+    pub is_default_tolerance: bool,
     pub public_encryption: bool,
     pub hide_plain: bool,
     pub share_result: bool,
     /// The fixed point in which reals are computed, if they are.
     pub fixed_point: Option<Level>,
+    /// What the server leaves out of every entry of the result, and the client adds after decrypting.
+    pub result_centre: Option<f64>,
+    /// The file's format version says which.
+    #[serde(skip)]
+    pub rules: Rules,
 }
 
 impl Statement {
@@ -49,7 +53,7 @@ impl Statement {
             {
                 return Err(Error::Invalid(format!("`{name}` is given twice")));
             }
-            operand.bounds.validate(&name)?;
+            operand.validate(&name)?;
             limits.check_entries(format_args!("`{name}`"), &operand.bounds.shape)?;
             if self.hide_plain && operand.bounds.diagonals.is_some() {
                 return Err(Error::Invalid(format!(
@@ -57,7 +61,7 @@ impl Statement {
                 )));
             }
         }
-        let (graph, value, shape) = formula.read(operands)?;
+        let (graph, value, shape) = formula.read(operands, self.rules)?;
         limits
             .check_entries("the result", &shape)
             .map(|()| (graph, value, shape))
@@ -65,8 +69,7 @@ impl Statement {
 
     /// The tolerance of a result of reals, if the user gave one.
     pub fn given_tolerance(&self) -> Option<f64> {
-        self.tolerance
-            .filter(|&tolerance| tolerance != NO_TOLERANCE)
+        self.tolerance.filter(|_| !self.is_default_tolerance)
     }
 
     /// Whether a result must hold no noise that depends on the key or on the plain operands.

@@ -2,11 +2,12 @@
 
 use cipherblas_base::parallel;
 use cipherblas_base::{Error, Result};
-use ndarray::{ArrayViewD, Dimension};
+use ndarray::{ArrayView2, ArrayViewD, Dimension};
 
 use crate::bounds::{Bounds, Line, as_matrix};
 use crate::diagonals;
 use crate::magnitude::{NORM_SLACK, magnitude_limit};
+use crate::matrix_norms::{Gram, column_one_norms};
 
 /// Entries that one task checks.
 const SHARE: usize = 1 << 16;
@@ -180,8 +181,32 @@ impl Bounds {
                 )));
             }
         }
+        self.enforce_matrix_norms(labelling, matrix.view())?;
         self.diagonals
             .iter()
             .try_for_each(|offsets| diagonals::enforce(name, offsets, matrix.view()))
+    }
+
+    fn enforce_matrix_norms(&self, labelling: Labelling, matrix: ArrayView2<f64>) -> Result<()> {
+        const REMEDY: &str = "fix the data, or plan again with a larger norm";
+        let name = labelling.name;
+        if let Some(limit) = self.column_one_norm
+            && let Some(index) = column_one_norms(matrix)
+                .iter()
+                .position(|&sum| sum > limit * NORM_SLACK)
+        {
+            return Err(Error::OutOfBounds(format!(
+                "column {} (counting from 0) of `{name}` has a 1-norm above the plan's limit of {limit:?}; {REMEDY}",
+                labelling.column(index)
+            )));
+        }
+        if let Some(limit) = self.spectral_norm
+            && !Gram::of(matrix).is_within(limit * NORM_SLACK)
+        {
+            return Err(Error::OutOfBounds(format!(
+                "`{name}` has a spectral norm above the plan's limit of {limit:?}; {REMEDY}"
+            )));
+        }
+        Ok(())
     }
 }

@@ -44,18 +44,21 @@ impl<'a> Reference<'a> {
         values.check_complete(true)?;
         let shape = problem.result_shape(|operand| values.get(operand).shape().into())?;
         let graph = &problem.graph;
-        let written = &problem.written;
+        let value = &problem.centred;
         let axes = 0..shape.len();
-        let is_small = |node: usize| graph[node].magnitude() <= limits::INTEGER_MAGNITUDE;
+        let is_small = |node: usize| graph[node].partial_sums <= limits::INTEGER_MAGNITUDE;
         let numbers = if !plan.is_exact() {
-            Numbers::Approximate(values.evaluate(written, axes).into_owned())
-        } else if graph.reached(written.node).into_iter().all(is_small) {
+            Numbers::Approximate(values.evaluate(value, axes).into_owned())
+        } else if graph.reached(value.node).into_iter().all(is_small) {
             // No partial sum reaches 2^53, so floats are exact, and much faster.
-            Numbers::Exact(values.evaluate(written, axes).mapv(|value| value as i64))
+            Numbers::Exact(values.evaluate(value, axes).mapv(|value| value as i64))
         } else {
-            let wide = graph.evaluate(written, axes, &|operand| values.get(operand));
+            let wide = graph.evaluate(value, axes, &|operand| values.get(operand));
             Numbers::Exact(wide.mapv(|Wrapping(value)| value))
         };
-        numbers.convert(&shape, plan.slack())
+        problem
+            .interface
+            .with_centre(numbers)
+            .convert(&shape, plan.slack())
     }
 }

@@ -57,7 +57,8 @@ impl Job {
 
     /// Declares an operand that the client encrypts.
     pub fn encrypted(mut self, name: &str, operand: Operand) -> Self {
-        self.operands.push((name.into(), true, operand));
+        self.operands
+            .push((name.into(), true, operand.without_weights()));
         self
     }
 

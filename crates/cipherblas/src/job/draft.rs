@@ -2,7 +2,7 @@
 
 use cipherblas_base::Result;
 use cipherblas_formula::bounds::Declared;
-use cipherblas_formula::graph::Labels;
+use cipherblas_formula::graph::{Labels, Rules};
 use cipherblas_formula::problem::Problem;
 use cipherblas_formula::scales::Scales;
 use cipherblas_formula::statement::Statement;
@@ -24,6 +24,7 @@ impl Job {
                 name: name.clone(),
                 encrypted: *encrypted,
                 bounds,
+                centre: None,
             });
         }
         let mut statement = Statement {
@@ -33,7 +34,10 @@ impl Job {
             public_encryption: self.public_encryption,
             hide_plain: self.preferences.hide_plain,
             share_result: self.share_result,
+            is_default_tolerance: false,
             fixed_point: None,
+            result_centre: None,
+            rules: Rules::Signed,
         };
 
         let (graph, root, _) = statement.read(self.limits)?;
@@ -52,6 +56,7 @@ impl Job {
             summed[index] = axes;
         }
 
+        let statement = self.with_measured_matrix_norms(statement, &summed);
         let scaled = self.with_measured_scales(statement.clone(), &summed);
         if !exact
             && scaled != statement
@@ -60,7 +65,7 @@ impl Job {
         {
             return Ok(problem);
         }
-        Problem::new(statement, self.limits)
+        self.centred(statement, exact)
     }
 
     /// Gives scales to encrypted tables, and then to the plain operands that may meet their columns.

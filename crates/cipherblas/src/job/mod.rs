@@ -1,8 +1,10 @@
 //! What the user asks for, and its way to a plan.
 
 mod builder;
+mod centring;
 mod draft;
 mod limits;
+mod matrix_norms;
 mod planning;
 mod precision;
 

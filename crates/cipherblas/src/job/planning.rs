@@ -2,7 +2,7 @@
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::problem::Problem;
-use cipherblas_formula::statement::{NO_TOLERANCE, Statement};
+use cipherblas_formula::statement::Statement;
 use cipherblas_formula::units::{least_that_works, two_digits_up};
 use cipherblas_program::scheme::Scheme;
 use cipherblas_runtime::Plan;
@@ -19,14 +19,9 @@ impl Job {
         let chosen = self.cheapest(&draft, target)?;
         let warnings = Vec::from_iter(self.costly_limit(&chosen));
         let mut statement = chosen.plan.problem().statement.clone();
-        if let Target::Chosen { .. } = target {
-            statement.tolerance = Some(NO_TOLERANCE);
-        }
-        Plan::new(
-            Problem::new(statement, self.limits)?,
-            chosen.plan.schedule().clone(),
-            warnings,
-        )
+        statement.is_default_tolerance = matches!(target, Target::Chosen { .. });
+        let problem = Problem::new(statement, self.limits)?;
+        Plan::new(problem, chosen.plan.schedule().clone(), warnings)
     }
 
     /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
@@ -169,19 +164,11 @@ impl Job {
         let levelled = draft.graph[&draft.root].magnitude() * draft.errors.factor;
         let largest = draft.largest_result().min(levelled);
         let largest = if largest > 0.0 { largest } else { 1.0 };
-        // A plan's file would read the very largest tolerance as none.
-        let given = |tolerance: f64| {
-            let is_largest = tolerance == NO_TOLERANCE;
-            Target::Given(Some(if is_largest {
-                tolerance.next_down()
-            } else {
-                tolerance
-            }))
-        };
+        let centre = draft.statement.result_centre.unwrap_or(0.0);
         let target = match self.accuracy {
             _ if exact => Target::Given(None),
-            Accuracy::Within(tolerance) => given(tolerance),
-            Accuracy::Relative(share) => given(share * largest),
+            Accuracy::Within(tolerance) => Target::Given(Some(tolerance)),
+            Accuracy::Relative(share) => Target::Given(Some(share * (largest + centre.abs()))),
             _ if draft.is_integral() => Target::Given(None),
             _ => Target::Chosen { largest },
         };

@@ -238,7 +238,7 @@ fn a_product_past_the_memory_limit_is_refused_with_the_estimate() {
         declared("x @ y", [20_000; 3], true).plan(),
         Limit,
         "estimated",
-        "8.59 GB",
+        "8.6 GB",
         "in parts"
     );
     assert_refused!(

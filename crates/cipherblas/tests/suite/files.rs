@@ -162,11 +162,11 @@ fn a_forged_plan_is_refused_or_keeps_the_promise_that_it_states() {
 fn forge_every_byte(case: &Case<f64>, want: &Array2<f64>, plan: &Plan) {
     let file = stored(|to| plan.write_to(to));
     let payload = Reader::new(&file[..]).unwrap().block(u64::MAX).unwrap();
-    // The schedule follows the statement, whose last fields are the tolerance and four bytes.
+    // The schedule follows the statement, whose last fields are the tolerance and six bytes.
     let tolerance = payload
         .windows(8)
         .position(|bytes| bytes == 1e-3f64.to_le_bytes());
-    let schedule = tolerance.unwrap() + 12;
+    let schedule = tolerance.unwrap() + 14;
     let mut refused = 0;
     let mut accepted = 0;
     for at in 0..payload.len() {
@@ -254,11 +254,11 @@ fn encrypt_twice(client: &Client) {
 #[test]
 fn a_later_version_is_told_from_damage() {
     let mut file = stored(|to| files().plan.write_to(to));
-    file[8] = 2;
+    file[8] = 3;
     assert_refused!(
         Plan::read_from(&file[..]),
         Damaged,
-        "claims format version 2"
+        "claims format version 3"
     );
     let checksum = Fingerprint::of(&file[..107]);
     file[107..139].copy_from_slice(checksum.as_bytes());
@@ -268,8 +268,8 @@ fn a_later_version_is_told_from_damage() {
 #[test]
 fn a_plan_cannot_claim_a_privacy_that_its_steps_do_not_give() {
     let file = stored(|to| files().plan.write_to(to));
-    // The flags for hiding and for sharing follow the tolerance and that for public encryption.
-    for flag in [9, 10] {
+    // The flags for hiding and for sharing follow the tolerance and two other flags.
+    for flag in [10, 11] {
         let forged = forge(&file, 0, |payload| {
             let tolerance = payload
                 .windows(8)

@@ -116,10 +116,14 @@ fn a_cap_that_is_too_low_is_refused_with_the_least_that_works() {
             .unwrap();
         number.parse::<f64>().unwrap() * 1e3f64.powi(power as i32)
     };
+    let cubes = Job::new("x ** 3")
+        .unwrap()
+        .encrypted("x", Operand::real([8], -1.0..=1.0))
+        .tolerance(0.01);
     type Cap = fn(Job, u64) -> Job;
     let caps: [(Job, Cap); 2] = [
         (query(), Job::max_memory_bytes),
-        (query().method(Method::Diagonal), Job::max_key_bytes),
+        (cubes, Job::max_key_bytes),
     ];
     for (job, cap) in caps {
         let least = least(cap(job.clone(), 1000));

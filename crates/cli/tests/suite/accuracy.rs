@@ -99,3 +99,16 @@ fn data_past_a_column_limit_is_refused_by_the_name_of_the_column() {
         "column `smoothness`",
     );
 }
+
+#[test]
+fn a_spectral_norm_can_be_declared() {
+    let folder = Folder::new();
+    let layers = "plan ((((x@w)**2@w)**2@w)**2@w)**2 --tolerance 0.001 -o plan";
+    let job = format!("{layers} -e x=1x64:-1.0..1.0:norm=1 -p w=64x64:-1.0..1.0:norm=1");
+    folder.refused(&format!("{job}:largest=1"), "spectral=");
+    let summary = folder.ok(&format!("{job}:spectral=1:norm1=8"))["summary"].to_string();
+    assert!(
+        summary.contains("spectral norm up to 1.0, column 1-norm up to 8.0"),
+        "{summary}"
+    );
+}

@@ -5,17 +5,31 @@ use std::ops::Index;
 
 use cipherblas_base::limits;
 
+use super::facts;
 use super::form::Form;
+use super::interval::Interval;
 use super::node::{Node, Op, is_moderate};
 use super::norms::Norms;
 use super::view::{Labels, View, first, members, volume};
 use super::window::Window;
-use crate::bounds::Bounds;
+use crate::bounds::Declared;
 use crate::magnitude::power_of_two;
 
+/// The rules by which bounds are derived. A plan's scales and units follow from its bounds, so a
+/// stored plan must be read under the rules that it was made with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Rules {
+    /// Those of format version 1: every term counts by its magnitude, and a zero factor as 1.
+    Magnitudes,
+    /// Signs count, so terms may cancel.
+    #[default]
+    Signed,
+}
+
 /// A node comes after all that it reads.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Graph {
+    rules: Rules,
     nodes: Vec<Node>,
     known: HashMap<(Op, Vec<usize>, usize), usize>,
 }
@@ -37,27 +51,58 @@ impl Index<&View> for Graph {
 }
 
 impl Graph {
-    pub fn insert(&mut self, node: Node) -> View {
+    pub(crate) fn new(rules: Rules) -> Self {
+        Self {
+            rules,
+            nodes: Vec::new(),
+            known: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn is_signed(&self) -> bool {
+        self.rules == Rules::Signed
+    }
+
+    /// Adds a node whose norms hold for every partial sum, unless the graph has an equal one.
+    pub fn insert(&mut self, mut node: Node) -> View {
         let key = (node.op.clone(), node.lens.clone(), node.rank);
         let rank = node.rank;
         let at = *self.known.entry(key).or_insert(self.nodes.len());
         if at == self.nodes.len() {
+            node.partial_sums = node.magnitude();
+            node.interval = facts::interval(&node, &self.nodes);
+            if self.is_signed() {
+                facts::tighten(&mut node, &self.nodes);
+            }
             self.nodes.push(node);
         }
         View::whole(at, rank)
     }
 
-    pub fn operand(&mut self, index: usize, bounds: &Bounds, encrypted: bool) -> View {
+    /// The value of an operand. One that has a centre is the sum of that number and of what the
+    /// client encrypts.
+    pub(crate) fn operand(&mut self, index: usize, declared: &Declared) -> View {
+        let bounds = declared.centred_bounds();
+        let form = Form {
+            centre: declared.centre.map(f64::to_bits),
+            ..Form::default()
+        };
         let leaf = leaf(
-            Op::Operand(index, Form::default()),
+            Op::Operand(index, form),
             &bounds.shape,
-            Norms::of_operand(bounds),
+            Norms::of_operand(&bounds),
         );
-        self.insert(Node {
-            encrypted,
+        let operand = self.insert(Node {
+            encrypted: declared.encrypted,
             integer: bounds.integer,
+            interval: Interval::new(bounds.range),
             ..leaf
-        })
+        });
+        let Some(centre) = declared.centre else {
+            return operand;
+        };
+        let centre = self.number(centre);
+        self.add(&bounds.shape, [operand, centre])
     }
 
     pub fn number(&mut self, value: f64) -> View {
@@ -93,6 +138,11 @@ impl Graph {
 
     pub(crate) fn identity(&mut self, len: usize, labels: [usize; 2]) -> View {
         let norms = Norms::from_fn(2, |axes| if axes == 3 { (len as f64).sqrt() } else { 1.0 });
+        let norms = if self.is_signed() {
+            norms.with_spectral(1.0)
+        } else {
+            norms
+        };
         self.insert(leaf(Op::Identity, &[len; 2], norms))
             .within(&labels.map(Some))
     }
@@ -116,6 +166,11 @@ impl Graph {
     pub fn add(&mut self, lens: &[usize], terms: [View; 2]) -> View {
         let (terms, lens, outer) = own_labels(lens, Labels::MAX, terms);
         let [left, right] = terms.each_ref().map(|term| &self[term]);
+        if self.is_signed()
+            && let Some(sum) = exact_sum(left, right)
+        {
+            return self.number(sum);
+        }
         let encrypted = left.encrypted || right.encrypted;
         let node = Node {
             rank: lens.len(),
@@ -128,6 +183,7 @@ impl Graph {
             roundings: left.roundings.max(right.roundings) + f64::from(!encrypted),
             op: Op::Add(terms),
             lens,
+            ..*left
         };
         self.insert(node).within(&outer)
     }
@@ -140,23 +196,38 @@ impl Graph {
         let encrypted = left.encrypted || right.encrypted;
         let integer = left.integer && right.integer;
         let roundings = left.roundings + right.roundings;
-        if let Some((one, other)) = left.number().zip(right.number())
+        let terms = volume(&lens, first(lens.len()) & !first(rank));
+        // Ones that are summed over are the number of them.
+        let number = |side: &Node| match side.op {
+            Op::Ones
+                if rank == 0
+                    && self.is_signed()
+                    && (left.op == Op::Ones) != (right.op == Op::Ones) =>
+            {
+                Some(terms)
+            }
+            _ => side.number(),
+        };
+        if let Some((one, other)) = number(left).zip(number(right))
             && (is_moderate((one * other).abs()) || one == 0.0 || other == 0.0)
             && (!integer || (one * other).abs() <= limits::INTEGER_MAGNITUDE)
             && roundings < f64::from(u16::MAX)
         {
             return self.rounded_number(one * other, roundings as u32 + u32::from(!integer));
         }
-        let terms = volume(&lens, first(lens.len()) & !first(rank));
-        let norms = [&left.norms.nonzero(), &right.norms.nonzero()];
+        let norms = [left, right].map(|side| match self.rules {
+            Rules::Magnitudes => side.norms.nonzero(),
+            Rules::Signed => side.norms.clone(),
+        });
         let node = Node {
             rank,
             encrypted,
             integer,
-            norms: Norms::of_product(&lens, rank, &sides, norms),
+            norms: Norms::by_cauchy_schwarz(&lens, rank, &sides, norms.each_ref()),
             roundings: roundings + if encrypted { 0.0 } else { terms },
             op: Op::Product(sides),
             lens,
+            ..*left
         };
         self.insert(node).within(&outer)
     }
@@ -209,12 +280,25 @@ impl Graph {
     }
 
     /// Whether `f64` computes every plain part of an integer formula exactly.
-    pub(crate) fn folds_exactly(&self, root: &View) -> bool {
+    pub fn folds_exactly(&self, root: &View) -> bool {
         let nodes = self.reached(root.node).into_iter().map(|node| &self[node]);
         nodes
             .filter(|node| !node.encrypted && node.integer)
-            .all(|node| node.magnitude() <= limits::INTEGER_MAGNITUDE)
+            .all(|node| node.partial_sums <= limits::INTEGER_MAGNITUDE)
     }
+}
+
+/// The sum of two exact numbers, if `f64` holds it with no rounding.
+fn exact_sum(left: &Node, right: &Node) -> Option<f64> {
+    let (one, other) = left.number().zip(right.number())?;
+    let sum = one + other;
+    // Taking the larger term from a sum is exact, so one of these fails if the sum was rounded.
+    let is_exact = sum - one == other && sum - other == one;
+    let is_moderate = sum.abs() <= limits::INTEGER_MAGNITUDE;
+    // A sum of fractions may be whole, but must not make a formula one of integers.
+    let keeps_kind = (left.integer && right.integer) == (sum.fract() == 0.0);
+    (is_exact && is_moderate && keeps_kind && left.roundings + right.roundings == 0.0)
+        .then_some(sum)
 }
 
 /// A plain array of integers that reads nothing.
@@ -227,6 +311,8 @@ fn leaf(op: Op, shape: &[usize], norms: Norms) -> Node {
         rank,
         encrypted: false,
         integer: true,
+        interval: Interval::symmetric(norms.magnitude()),
+        partial_sums: norms.magnitude(),
         norms,
         roundings: 0.0,
     }

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use cipherblas_base::limits;
 
 use super::build::Graph;
-use super::node::Op;
+use super::node::{Node, Op};
 use super::view::{Labels, View, first, volume};
 
 /// Merging terms can leave a node with one reader, which a further round then opens.
@@ -67,12 +67,18 @@ impl Folder<'_> {
                 }
                 _ => View::whole(at, node.rank),
             };
-            if readers[at] > 1 {
+            // The centre of an operand must meet the plain terms of each reader, to cancel there.
+            if readers[at] > 1 && !self.adds_a_centre(&node) {
                 self.shared.insert(view.node);
             }
             done.insert(at, view);
         }
         done[&root.node].within(&root.axes)
+    }
+
+    fn adds_a_centre(&self, node: &Node) -> bool {
+        let is_centred = |read: &View| matches!(&self.graph[read].op, Op::Operand(_, form) if form.centre.is_some());
+        matches!(node.op, Op::Add(_)) && node.op.reads().iter().any(is_centred)
     }
 
     /// The encrypted side and the plain side of a sum or a `product` that has one of each.

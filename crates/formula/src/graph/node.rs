@@ -3,6 +3,7 @@
 use cipherblas_base::limits;
 
 use super::form::Form;
+use super::interval::Interval;
 use super::norms::Norms;
 use super::view::{Labels, View, first};
 use super::window::Window;
@@ -47,8 +48,11 @@ pub struct Node {
     pub rank: usize,
     pub encrypted: bool,
     pub integer: bool,
-    /// They hold with every term replaced by its magnitude, and so for every partial sum.
     pub norms: Norms,
+    /// Signed bounds on every entry. [`Graph::insert`](super::Graph::insert) derives them.
+    pub interval: Interval,
+    /// A bound on every partial sum that goes into an entry.
+    pub partial_sums: f64,
     /// Computing the plain parts in `f64` moves an entry by this many roundings of its bound.
     pub(crate) roundings: f64,
 }
@@ -81,7 +85,8 @@ impl Node {
 
     /// Whether scales and errors that are derived from its bound stay inside the range of `f64`.
     pub(crate) fn is_moderate(&self) -> bool {
-        !matches!(self.op, Op::Product(_)) || is_moderate(self.magnitude())
+        let is_zero = self.magnitude() == 0.0 && self.interval == Interval::ZERO;
+        !matches!(self.op, Op::Product(_)) || is_zero || is_moderate(self.magnitude())
     }
 }
 

@@ -66,7 +66,7 @@ impl Graph {
             index,
             Form {
                 scales: Some(scales),
-                unit: None,
+                ..Form::default()
             },
         );
         (

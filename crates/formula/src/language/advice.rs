@@ -53,8 +53,7 @@ impl Growth {
 
         let message = if self.is_operand {
             format!(
-                "They start with {all}, which can reach {to:.1e}. Declare a tighter range for it, \
-                 and subtract any large offset from its data first"
+                "They start with {all}, which can reach {to:.1e}. Declare a tighter range for it"
             )
         } else if without_norms.is_empty() {
             format!(

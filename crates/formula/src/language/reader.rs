@@ -7,7 +7,7 @@ use cipherblas_base::{Error, Result, limits};
 use super::advice::Growth;
 use super::syntax::{Formula, Kind, Node, Operator, point_at, printable};
 use crate::bounds::{Declared, Shape};
-use crate::graph::{Graph, View, first};
+use crate::graph::{Graph, Interval, Rules, View, first};
 
 const LARGEST_POWER: i64 = 64;
 
@@ -49,8 +49,8 @@ impl Array {
 impl Formula {
     /// The graph, the formula's value in it, and its shape. It fails unless every declared
     /// operand is used, and every name is declared.
-    pub fn read(&self, operands: &[Declared]) -> Result<(Graph, View, Vec<usize>)> {
-        let mut reader = Reader::new(&self.text, operands);
+    pub fn read(&self, operands: &[Declared], rules: Rules) -> Result<(Graph, View, Vec<usize>)> {
+        let mut reader = Reader::new(&self.text, operands, rules);
         let Array { view, shape, .. } = reader.read(&self.root)?;
         if let Some(unused) = reader.used.iter().position(|used| !used) {
             let name = printable(&operands[unused].name);
@@ -67,8 +67,8 @@ impl Formula {
     }
 
     /// Tells where the bounds of these operands grow most, and what to declare.
-    pub fn advice(&self, operands: &[Declared]) -> Result<String> {
-        let mut reader = Reader::new(&self.text, operands);
+    pub fn advice(&self, operands: &[Declared], rules: Rules) -> Result<String> {
+        let mut reader = Reader::new(&self.text, operands, rules);
         reader.read(&self.root)?;
         Ok(reader
             .steepest
@@ -88,13 +88,13 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, operands: &'a [Declared]) -> Self {
+    fn new(text: &'a str, operands: &'a [Declared], rules: Rules) -> Self {
         let used = vec![false; operands.len()];
         Self {
             text,
             operands,
             used,
-            graph: Graph::default(),
+            graph: Graph::new(rules),
             largest_argument: 0.0,
             steepest: None,
         }
@@ -188,12 +188,10 @@ impl<'a> Reader<'a> {
             return Err(self.invalid(at, message));
         };
         self.used[index] = true;
-        let Declared {
-            bounds, encrypted, ..
-        } = &self.operands[index];
+        let declared = &self.operands[index];
         Ok(Array::new(
-            self.graph.operand(index, bounds, *encrypted),
-            bounds.shape.clone(),
+            self.graph.operand(index, declared),
+            declared.bounds.shape.clone(),
         ))
     }
 
@@ -286,8 +284,7 @@ impl<'a> Reader<'a> {
                 "an encrypted value cannot follow `/`; encrypt the reciprocal, and multiply by it",
             )));
         }
-        let range = |operand: usize| self.operands[operand].bounds.range;
-        let reciprocals = self.graph.reciprocals(&right.view, range).map_err(|[low, high]| {
+        let reciprocals = self.graph.reciprocals(&right.view).map_err(|Interval { low, high }| {
             let message = format_args!(
                 "this divisor's bounds are {low:?}..{high:?}, which do not exclude zero; declare ranges \
                  that keep it on one side of zero, or give the reciprocal as an operand and multiply by it"

@@ -60,11 +60,12 @@ fn factor(subject: &Subject, chain: &Chain, at: usize, source: Option<Source>) -
     let line = &piece.folding.0[usize::from(at == 0)];
     let inner: Labels = line.iter().fold(0, |labels, label| labels | 1 << label) & !chain.batch;
     let norm = node.norms.over(&piece.view, &chain.lens, inner);
-    let floor = if node.integer || norm == 0.0 {
-        1.0
-    } else {
-        SMALLEST_BOUND
-    };
+    // Scales are derived from a factor's norm, so it must be positive. Among reals, a zero factor
+    // counts as the smallest there is.
+    let is_tiny = norm == 0.0 && subject.tolerance.is_some() && subject.graph.is_signed();
+    let integer = node.integer && !is_tiny;
+    let counts_as_one = integer || norm == 0.0 && !is_tiny;
+    let floor = if counts_as_one { 1.0 } else { SMALLEST_BOUND };
     let operand = match &node.op {
         Op::Operand(operand, form) if *form == Form::default() => Some(*operand),
         _ => None,
@@ -85,7 +86,7 @@ fn factor(subject: &Subject, chain: &Chain, at: usize, source: Option<Source>) -
     };
     Factor {
         source,
-        integer: node.integer,
+        integer,
         range: declared.map_or([-largest, largest], |bounds| bounds.range),
         // The slack covers the roundings in computing a norm, and in computing a plain factor.
         norm: norm.max(floor) * NORM_SLACK,
@@ -190,6 +191,7 @@ impl Product {
         let errors = ErrorBudget {
             factor: subject.errors.factor * chain.factor.abs(),
             rounding: if exact { 0.0 } else { rounding },
+            ..subject.errors
         };
         sound.then(|| Self {
             factors,

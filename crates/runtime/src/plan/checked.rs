@@ -9,15 +9,13 @@ use cipherblas_base::{Error, Fingerprint, Result, Security, container, limits};
 use cipherblas_formula::error_budget::TOLERANCE_SPENT;
 use cipherblas_formula::limits::Limits;
 use cipherblas_formula::problem::Problem;
-use cipherblas_formula::statement::Statement;
 use cipherblas_program::family::Family;
 use cipherblas_program::method::Method;
-use cipherblas_program::parameters::Parameters;
 use cipherblas_program::schedule::Schedule;
 use cipherblas_program::scheme::Scheme;
-use cipherblas_program::stored::{decode, encode};
 use ndarray::ArrayD;
 
+use super::payload;
 use crate::description::Description;
 use crate::warning::Warning;
 
@@ -52,9 +50,20 @@ pub struct Sizes {
 }
 
 impl Plan {
-    /// The only way to a plan, for the planner and for files alike.
+    /// Audits a schedule that the planner has made, as one from a file is audited.
     #[doc(hidden)]
-    pub fn new(mut problem: Problem, schedule: Schedule, warnings: Vec<Warning>) -> Result<Self> {
+    pub fn new(problem: Problem, schedule: Schedule, warnings: Vec<Warning>) -> Result<Self> {
+        let bytes = payload::encode(&problem.statement, &schedule)?;
+        Self::audited(problem, schedule, bytes, warnings)
+    }
+
+    /// The only way to a plan. Keys and ciphertexts carry the hash of its `bytes`, so it keeps them.
+    fn audited(
+        mut problem: Problem,
+        schedule: Schedule,
+        bytes: Vec<u8>,
+        warnings: Vec<Warning>,
+    ) -> Result<Self> {
         // The formula may allow a vector of any length where a stored layout does not.
         if schedule.result.fixes_rows() {
             problem.interface.fix_rows();
@@ -93,7 +102,6 @@ impl Plan {
             output,
         };
 
-        let bytes = encode(&(&problem.statement, &schedule))?;
         let fingerprint = Fingerprint::of(&bytes);
         Ok(Self(Arc::new(Checked {
             problem: Arc::new(problem),
@@ -121,20 +129,13 @@ impl Plan {
 
     pub(crate) fn read_rest(reader: &mut Reader<impl Read>, limits: Limits) -> Result<Self> {
         let bytes = reader.only_block(limits::DESCRIPTION_BYTES)?;
-        // The steps of a feature that is off do not decode, so that cause is looked for first.
-        if let Ok(((_, parameters), _)) =
-            postcard::take_from_bytes::<(Statement, Parameters)>(&bytes)
-        {
-            parameters.check_feature()?;
-        }
-        let (statement, schedule): (Statement, Schedule) = decode(&bytes)?;
-        let plan = Problem::new(statement, limits)
-            .and_then(|problem| Self::new(problem, schedule, Vec::new()))
-            .map_err(Error::in_a_file)?;
-        if plan.fingerprint() != reader.header().plan {
+        if Fingerprint::of(&bytes) != reader.header().plan {
             return Err(Error::malformed("the plan does not match its fingerprint"));
         }
-        Ok(plan)
+        let (statement, schedule) = payload::decode(&bytes)?;
+        Problem::new(statement, limits)
+            .and_then(|problem| Self::audited(problem, schedule, bytes.to_vec(), Vec::new()))
+            .map_err(Error::in_a_file)
     }
 
     /// Stores the plan.
@@ -146,7 +147,8 @@ impl Plan {
             key: none,
             object: none,
         };
-        Writer::new(writer, &header)?.block(&[&self.0.bytes], true)
+        Writer::with_version(writer, &header, payload::version(&self.0.bytes))?
+            .block(&[&self.0.bytes], true)
     }
 
     /// Refuses the plan if its security is below `level`.

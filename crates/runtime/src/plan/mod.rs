@@ -6,7 +6,9 @@ mod ciphertexts;
 mod digest;
 mod inputs;
 mod memory;
+mod payload;
 mod summary;
+mod version1;
 
 pub use checked::{Plan, Sizes};
 pub use memory::Memory;
