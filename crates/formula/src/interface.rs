@@ -222,7 +222,8 @@ impl Interface {
     /// Refuses a shape that differs from the `planned` one of an operand along a fixed axis.
     pub(crate) fn check_operand(
         &self,
-        (operand, name): (usize, &str),
+        operand: usize,
+        name: &str,
         shape: &[usize],
         planned: &[usize],
     ) -> Result<()> {

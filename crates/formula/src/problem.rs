@@ -59,13 +59,8 @@ impl Problem {
             check_parts(&graph, &root, limits)?;
         }
         let exact = statement.tolerance.is_none() || unit.is_some();
-        let interface = general_interface(
-            (&statement, limits),
-            &graph,
-            &root,
-            shape,
-            (exponents, unit),
-        );
+        let interface =
+            general_interface(&statement, limits, &graph, &root, shape, exponents, unit);
         let errors = ErrorBudget {
             factor,
             rounding: if exact {
@@ -222,7 +217,7 @@ impl Problem {
     pub fn check_shape(&self, index: usize, shape: &[usize]) -> Result<()> {
         let Declared { name, bounds, .. } = self.operand(index);
         self.interface
-            .check_operand((index, name), shape, &bounds.shape)?;
+            .check_operand(index, name, shape, &bounds.shape)?;
         check_size(name, shape)?;
         self.interface
             .limits
@@ -332,7 +327,7 @@ fn computed(
     let has_scales = |operand: &Declared| operand.encrypted && operand.bounds.scales.is_some();
     let applies = statement.tolerance.is_some() && statement.operands.iter().any(has_scales);
     let levelled = applies
-        .then(|| graph.levelled((value, rank), &statement.common_scales()))
+        .then(|| graph.levelled(value, rank, &statement.common_scales()))
         .flatten();
     let gains = |(view, exponents): &(View, Exponents)| {
         let ratio = graph[view].magnitude() / graph[value].magnitude();
@@ -347,13 +342,15 @@ fn computed(
 
 /// Each array with the first free axis, if it has that, as its rows.
 fn general_interface(
-    (statement, limits): (&Statement, Limits),
+    statement: &Statement,
+    limits: Limits,
     graph: &Graph,
     root: &View,
     shape: Vec<usize>,
-    (exponents, unit): (Exponents, Option<f64>),
+    exponents: Exponents,
+    unit: Option<f64>,
 ) -> Interface {
-    let free = graph.free_axes((root, shape.len()), |operand, axis| {
+    let free = graph.free_axes(root, shape.len(), |operand, axis| {
         statement.operands[operand]
             .bounds
             .scales

@@ -51,6 +51,10 @@ impl Ciphertext {
     /// and nothing past the last one is read.
     ///
     /// A table in several row blocks is refused. [`BlockReader`](crate::BlockReader) reads those.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a file that is damaged, of another kind, of another plan or past the limits.
     pub fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
         let mut reader = keys::open(plan, reader, FileKind::Ciphertext)?;
         let description = Description::read_from(&mut reader)?;
@@ -113,6 +117,10 @@ impl Ciphertext {
 
     /// Names each place along the last axis, or none. The names are stored in the clear, so the
     /// other side sees them. [`Plan::column_sources`] tells whose names suit a result.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a number of names that does not fit the last axis, and more than 512 KiB of them.
     pub fn with_columns(mut self, names: &[String]) -> Result<Self> {
         check_columns(names, self.shape())?;
         self.description.columns = names.into();

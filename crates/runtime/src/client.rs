@@ -38,6 +38,10 @@ impl Client {
     }
 
     /// Rebuilds a client from what [`write_secret_key`](Self::write_secret_key) stored.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a file that is damaged, of another kind, of another plan or past the limits.
     pub fn read_secret_key(plan: &Plan, reader: impl Read) -> Result<Self> {
         KeyPair::read_from(plan, reader).map(|keys| Self::new(plan, keys))
     }
@@ -106,7 +110,12 @@ impl Client {
         })
     }
 
-    /// Encrypts the operand `name`. Data outside the plan's shape or bounds is refused.
+    /// Encrypts the operand `name`.
+    ///
+    /// # Errors
+    ///
+    /// It refuses data outside the plan's shape or bounds, and a name that is not an encrypted
+    /// operand.
     pub fn encrypt<T: Element, D: Dimension>(
         &self,
         name: &str,
@@ -197,7 +206,12 @@ pub struct Encryptor {
 }
 
 impl Encryptor {
-    /// An RLWE plan must have been made with `Job::public_encryption`.
+    /// An encryptor for the client whose `keys` these are.
+    ///
+    /// # Errors
+    ///
+    /// It refuses keys of another plan, and an RLWE plan that was made without
+    /// `Job::public_encryption`.
     pub fn new(plan: &Plan, keys: &PublicKeys) -> Result<Self> {
         plan.check_owns(FileKind::PublicKeys, keys.plan)?;
         // A plan that floods has the same key, but no room for the noise of its ciphertexts.
@@ -222,7 +236,12 @@ impl Encryptor {
         }
     }
 
-    /// Encrypts the operand `name`. Data outside the plan's shape or bounds is refused.
+    /// Encrypts the operand `name`.
+    ///
+    /// # Errors
+    ///
+    /// It refuses data outside the plan's shape or bounds, and a name that is not an encrypted
+    /// operand.
     pub fn encrypt<T: Element, D: Dimension>(
         &self,
         name: &str,

@@ -41,6 +41,10 @@ pub struct FileInfo {
 
 /// Describes any cipherblas file and verifies all its checksums, with no plan or key at hand.
 /// A plan is loaded, under these `limits`.
+///
+/// # Errors
+///
+/// It refuses a file that is damaged, of a later release, or not a cipherblas file.
 pub fn inspect(mut source: impl Read, limits: Limits) -> Result<FileInfo> {
     let mut reader = Reader::new(&mut source)?;
     let header = *reader.header();

@@ -18,7 +18,11 @@ pub struct PublicKeys {
 }
 
 impl PublicKeys {
-    /// Loads the keys, and refuses those of another plan.
+    /// Loads the keys.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a file that is damaged, of another kind, of another plan or past the limits.
     pub fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
         let mut reader = open(plan, reader, FileKind::PublicKeys)?;
         let bytes = reader.only_block(payload_bytes(plan)?)?;

@@ -37,6 +37,11 @@ impl<'a> Reference<'a> {
     }
 
     /// The result, exact for an exact plan and otherwise in `f64` arithmetic.
+    ///
+    /// # Errors
+    ///
+    /// It fails if an operand has not been given, or if the type or the rank cannot hold the
+    /// result.
     pub fn evaluate<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
         let values = &self.values;
         let plan = &self.plan;

@@ -34,7 +34,12 @@ pub struct ServerBuilder<'a> {
 }
 
 impl<'a> ServerBuilder<'a> {
-    /// Gives the plain operand `name`. Data outside the plan's shape or bounds is refused.
+    /// Gives the plain operand `name`.
+    ///
+    /// # Errors
+    ///
+    /// It refuses data outside the plan's shape or bounds, and a name that is not a plain operand
+    /// or is given twice.
     pub fn plain<T: Element, D: Dimension>(
         mut self,
         name: &str,
@@ -46,6 +51,10 @@ impl<'a> ServerBuilder<'a> {
 
     /// Gives the plain operand `name` away. Where it can, the server then frees the array as it
     /// prepares it, and so needs about half as much memory as with [`plain`](Self::plain).
+    ///
+    /// # Errors
+    ///
+    /// It refuses what [`plain`](Self::plain) does.
     pub fn plain_owned<D: Dimension>(mut self, name: &str, data: Array<f64, D>) -> Result<Self> {
         self.plain.set_owned(self.find_plain(name)?, data)?;
         Ok(self)
@@ -63,6 +72,10 @@ impl<'a> ServerBuilder<'a> {
     }
 
     /// Does all the work that depends on the plain operands alone.
+    ///
+    /// # Errors
+    ///
+    /// It fails if a plain operand has not been given.
     pub fn prepare(mut self) -> Result<Server> {
         self.plain.check_complete(false)?;
         let plan = &self.plan;
@@ -102,6 +115,11 @@ impl Server {
 
     /// Computes the formula on one client's encrypted operands, given in any order.
     /// It runs on the current rayon pool.
+    ///
+    /// # Errors
+    ///
+    /// It refuses keys or inputs of another plan or client, an input that is missing or given
+    /// twice, and a result past the limits. It stops if its [`Progress`] is cancelled.
     pub fn eval<'a>(
         &self,
         keys: &PublicKeys,

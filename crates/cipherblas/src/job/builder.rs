@@ -36,6 +36,10 @@ impl Job {
     ///
     /// It may have `@`, `+`, `-`, `*`, `.T`, numbers, division by a plain value, powers up to `** 64`,
     /// `sum(x, axis)`, `mean(x, axis)` and `conv2d(x, k, stride, padding)`.
+    ///
+    /// # Errors
+    ///
+    /// It refuses text that is not a formula, and points at the place.
     pub fn new(formula: impl AsRef<str>) -> Result<Self> {
         Self::within(formula, Limits::default())
     }

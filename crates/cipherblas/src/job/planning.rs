@@ -13,7 +13,12 @@ use crate::planner::{Choice, Chosen, choose};
 use crate::preferences::Preferences;
 
 impl Job {
-    /// Chooses the cheapest plan that meets the accuracy, or says why there is none.
+    /// Chooses the cheapest plan that meets the accuracy.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a formula that does not fit its operands, and a job past a cap or a limit.
+    /// [`Error::Tolerance`] has the best tolerance that can be met.
     pub fn plan(&self) -> Result<Plan> {
         let (draft, target) = self.settled()?;
         let chosen = self.cheapest(&draft, target)?;

@@ -58,7 +58,8 @@ pub(super) struct Prices {
 impl Prices {
     /// A `byte` on the wire is worth that many seconds.
     pub(super) fn new(
-        (degree, byte): (usize, f64),
+        degree: usize,
+        byte: f64,
         widths: Widths,
         double_hoisting: bool,
         seeded: bool,

@@ -18,7 +18,7 @@ use super::offer::Candidate;
 use super::{bicyclic, blas, coefficients, diagonal, tensor};
 use crate::preferences::Preferences;
 
-/// Weighs each set of parameters that the preferences admits.
+/// Weighs each set of parameters that the preferences admit.
 pub(crate) type Proposer = fn(&Problem, &Preferences) -> Vec<Candidate>;
 
 pub(crate) const PROPOSERS: &[Proposer] = &[

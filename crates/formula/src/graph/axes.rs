@@ -88,7 +88,8 @@ impl Graph {
     /// its rows if they qualify. `is_fixed` rules out an axis of an operand.
     pub(crate) fn free_axes(
         &self,
-        (root, rank): (&View, usize),
+        root: &View,
+        rank: usize,
         is_fixed: impl Fn(usize, usize) -> bool,
     ) -> Vec<FreeAxis> {
         let mut possible = first(rank);

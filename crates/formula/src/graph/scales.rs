@@ -25,7 +25,8 @@ impl Graph {
     /// with encrypted values.
     pub fn levelled(
         &mut self,
-        (root, rank): (&View, usize),
+        root: &View,
+        rank: usize,
         scales: &[Option<Scales>],
     ) -> Option<(View, Exponents)> {
         let mut done: HashMap<usize, (View, Exponents)> = HashMap::new();

@@ -76,7 +76,8 @@ impl TensorCopy {
     /// For each of the first `slots` of one of those, its row and column in a block of this many `rows`.
     pub fn entries(
         &self,
-        (mut index, rows): (usize, usize),
+        mut index: usize,
+        rows: usize,
         slots: usize,
     ) -> impl Iterator<Item = Option<(usize, usize)>> {
         let mut places = vec![0; self.columns.len()];

@@ -82,7 +82,8 @@ impl ResultWriter {
         blocks: Array2<Vec<u8>>,
     ) -> Result<Value> {
         SlotMatrix::from_stored(
-            (&self.engine, keys.fingerprint()),
+            &self.engine,
+            keys.fingerprint(),
             &self.layout,
             shape,
             Vec::from_iter(blocks),

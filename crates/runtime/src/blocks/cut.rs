@@ -25,6 +25,10 @@ pub struct Cut {
 impl Cut {
     /// Cuts the operand `name`, whose whole table has this shape. Each cut has a random name that
     /// its blocks carry, so make a new one for each table.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a shape that the plan does not take, and a name that is not an encrypted operand.
     pub fn new(plan: &Plan, name: &str, shape: &[usize]) -> Result<Self> {
         plan.input_slot(name)?;
         plan.problem()

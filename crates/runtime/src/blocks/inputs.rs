@@ -31,6 +31,10 @@ pub struct InputBlock {
 
 impl<R: Read> InputBlocks<R> {
     /// Takes an unread reader for each encrypted operand, in any order.
+    ///
+    /// # Errors
+    ///
+    /// It refuses operands whose row blocks are not cut alike.
     pub fn new(operands: impl IntoIterator<Item = BlockReader<R>>) -> Result<Self> {
         let mut operands = Vec::from_iter(operands);
         operands.sort_by(|one, other| one.operand().cmp(&other.operand()));

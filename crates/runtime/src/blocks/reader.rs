@@ -43,7 +43,7 @@ impl<R: Read> Read for Recorder<R> {
 }
 
 impl<R: Read> BlockReader<R> {
-    /// Reads as far as the first block's description. ErrorBudget call the source by `label`.
+    /// Reads as far as the first block's description. Errors call the source by `label`.
     pub fn new(plan: &Plan, label: impl Display, source: R) -> Result<Self> {
         let label = label.to_string();
         let mut recorder = Recorder(source, Vec::new());

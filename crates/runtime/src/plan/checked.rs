@@ -118,6 +118,11 @@ impl Plan {
 
     /// Loads a plan, and recomputes its security level and its bound. It trusts nothing that the
     /// file says. To refuse a plan that is sound but weak, follow with the `require_` methods.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a file that is damaged, of a later release or past the limits, and steps that do
+    /// not compute its formula.
     pub fn read_from(reader: impl Read) -> Result<Self> {
         Self::read_within(reader, Limits::default())
     }

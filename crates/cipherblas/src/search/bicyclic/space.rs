@@ -95,7 +95,7 @@ impl Space<'_> {
 
     fn drafter(&self, widths: Widths, byte: f64) -> Drafter<'_> {
         let seeded = !self.product.interface.public_encryption;
-        let prices = Prices::new((self.budget.degree, byte), widths, false, seeded);
+        let prices = Prices::new(self.budget.degree, byte, widths, false, seeded);
         Drafter {
             product: self.product,
             prices,

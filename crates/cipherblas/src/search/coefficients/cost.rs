@@ -21,11 +21,12 @@ fn gemm_factor(prime: u32) -> f64 {
 pub(super) fn job(
     variant: Variant,
     pair: &Pair,
-    (degree, byte): (usize, f64),
+    degree: usize,
+    byte: f64,
     widths: Widths,
     keys: usize,
 ) -> f64 {
-    let prices = Prices::new((degree, byte), widths, false, true);
+    let prices = Prices::new(degree, byte, widths, false, true);
     let size = degree as f64;
     let limbs = widths.limbs as f64;
     let conversion = size * CONVERSION;

@@ -145,7 +145,8 @@ impl Space<'_> {
                     cost::job(
                         variant,
                         self.pair,
-                        (degree, self.budget.goal.byte()),
+                        degree,
+                        self.budget.goal.byte(),
                         Widths {
                             kept: [16; 2],
                             ..*widths
@@ -214,7 +215,8 @@ impl Space<'_> {
                 cost::job(
                     variant,
                     self.pair,
-                    (degree, self.budget.goal.byte()),
+                    degree,
+                    self.budget.goal.byte(),
                     Widths {
                         kept: [30, 24],
                         ..widths
@@ -254,7 +256,7 @@ impl Space<'_> {
             kept: kept_bits,
             ..widths
         };
-        let cost = |byte| cost::job(variant, self.pair, (degree, byte), widths, keys);
+        let cost = |byte| cost::job(variant, self.pair, degree, byte, widths, keys);
         Some(Offer::new(
             schedule,
             self.bytes(variant, widths.limbs, keys),

@@ -134,7 +134,8 @@ impl Space<'_> {
                 && key_count <= MOST_KEYS
                 && self.budget.admits_keys(key_count, widths)
                 && working_bytes(
-                    (prices.degree, prices.constant_limbs),
+                    prices.degree,
+                    prices.constant_limbs,
                     self.shape,
                     &tiling,
                     used,

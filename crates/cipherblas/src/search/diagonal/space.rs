@@ -116,7 +116,8 @@ impl Space<'_> {
 
     pub(super) fn prices(&self, widths: Widths, double_hoisting: bool, byte: f64) -> Prices {
         Prices::new(
-            (self.budget.degree, byte),
+            self.budget.degree,
+            byte,
             widths,
             double_hoisting,
             !self.bounds.public_encryption,
@@ -203,8 +204,9 @@ impl Space<'_> {
                 byte,
             )
         };
-        let constants = (self.budget.degree, step.constant_limbs(&ring.params));
-        let memory = working_bytes(constants, self.shape, &tiling, draft.used, steps, keys);
+        let degree = self.budget.degree;
+        let limbs = step.constant_limbs(&ring.params);
+        let memory = working_bytes(degree, limbs, self.shape, &tiling, draft.used, steps, keys);
         let cost = |byte| cost::job(&prices(byte), self.shape, &tiling, draft.used, steps, keys);
         Some(Offer::new(schedule, memory, self.budget.goal, cost))
     }

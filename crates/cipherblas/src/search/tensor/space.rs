@@ -216,7 +216,8 @@ impl<'a> Space<'a> {
         let degree = self.budget.degree;
         let program = lower(
             problem,
-            (&self.choices, &choices),
+            &self.choices,
+            &choices,
             Levels::without_primes(problem, degree, precision),
         )?;
         let upper: Vec<_> = program.divisors.iter().map(|&prime| bits(prime)).collect();
@@ -289,7 +290,8 @@ impl<'a> Space<'a> {
                 flooded,
             };
             Prices::new(
-                (self.budget.degree, byte),
+                self.budget.degree,
+                byte,
                 widths,
                 false,
                 !statement.public_encryption,

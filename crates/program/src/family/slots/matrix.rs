@@ -54,7 +54,8 @@ impl SlotMatrix {
 
     /// Joins the stored ciphertexts of a result.
     pub(crate) fn from_stored(
-        (engine, key): (&Engine, Fingerprint),
+        engine: &Engine,
+        key: Fingerprint,
         layout: &Layout,
         lines: [usize; 2],
         blocks: Vec<Vec<u8>>,

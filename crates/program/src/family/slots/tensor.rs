@@ -36,7 +36,7 @@ pub fn encode(
     scale: f64,
 ) -> Result<Vec<Plaintext>> {
     let one = |index: usize| {
-        let entries = copy.entries((index, block.nrows()), engine.hypercube().slots());
+        let entries = copy.entries(index, block.nrows(), engine.hypercube().slots());
         encode_slots(
             engine,
             entries.map(|entry| entry.map_or(0.0, |entry| block[entry])),
@@ -57,7 +57,7 @@ pub fn decode(
         .iter()
         .fold(copy.rows.top(), |top, (span, _)| top.max(span.top()));
     let values = Zeroizing::new(plain.coordinates());
-    let entries = copy.entries((index, block.nrows()), 1 << top);
+    let entries = copy.entries(index, block.nrows(), 1 << top);
     for (entry, &value) in entries.zip(values.iter().step_by(stride(plain.engine()))) {
         entry.into_iter().for_each(|entry| block[entry] = value);
     }

@@ -139,7 +139,8 @@ impl PreparedProduct {
     fn run_packed(
         &self,
         pair: &Pair,
-        (values, keys): (&[Value], &dyn Public),
+        values: &[Value],
+        keys: &dyn Public,
         evaluator: &Homomorphic,
         progress: &Progress,
     ) -> Result<Array2<Vec<u8>>> {
@@ -250,7 +251,7 @@ impl Prepared for PreparedProduct {
                 return self.result_writer.store(
                     keys,
                     shape,
-                    self.run_packed(&pair, (values, keys), &evaluator, progress)?,
+                    self.run_packed(&pair, values, keys, &evaluator, progress)?,
                 );
             }
             Variant::Batched => self.multiply_batches(values, &evaluator)?,

@@ -35,10 +35,10 @@ impl ProductStep for DiagonalProduct {
         let ring = Ring::of(context.parameters)?;
         let shape = MapShape::of(product);
         let (tiling, rotations) = self.tiled(&shape, &ring)?;
-        let constants = (ring.params.degree(), self.constant_limbs(&ring.params));
         let used = shape.used(self.tiling[3]);
         Ok(working_bytes(
-            constants,
+            ring.params.degree(),
+            self.constant_limbs(&ring.params),
             &shape,
             &tiling,
             used,

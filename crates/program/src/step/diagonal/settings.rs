@@ -18,7 +18,8 @@ use crate::layout::{Layout, Packing};
 /// The memory for the constants, the keys, and the ciphertexts of one group of vectors, in a
 /// ring of this `degree` whose constants have this many `limbs`.
 pub fn working_bytes(
-    (degree, limbs): (usize, usize),
+    degree: usize,
+    limbs: usize,
     shape: &MapShape,
     tiling: &Tiling,
     used: usize,

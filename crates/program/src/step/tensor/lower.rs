@@ -18,7 +18,8 @@ const FARTHEST: u64 = 1 << 40;
 /// `None` if the program would be too long.
 pub fn lower(
     problem: &Problem,
-    (choices, values): (&LayoutChoices, &[u8]),
+    choices: &LayoutChoices,
+    values: &[u8],
     levels: Levels,
 ) -> Option<Program> {
     let interface = &problem.interface;

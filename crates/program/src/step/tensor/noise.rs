@@ -44,7 +44,7 @@ impl Noise {
             Some(prime) => {
                 let fits = 2.0 * largest_integer(problem, program) < prime as f64;
                 (
-                    exact_deviation(&problem.graph, program, (models[0], fresh), prime),
+                    exact_deviation(&problem.graph, program, models[0], fresh, prime),
                     0.0,
                     fits,
                 )
@@ -136,12 +136,7 @@ fn late_switches(rotation_bits: &RotationBits, relinearises: bool) -> f64 {
 }
 
 /// Under BFV, plain factors could line up all noises, so they add as they are.
-fn exact_deviation(
-    graph: &Graph,
-    program: &Program,
-    (model, fresh): (Model, f64),
-    prime: u64,
-) -> f64 {
+fn exact_deviation(graph: &Graph, program: &Program, model: Model, fresh: f64, prime: u64) -> f64 {
     // Rounding a message into the ring is not random, so it counts at its worst.
     let rounding = model.degree() / 2.0;
     let mut noises = Vec::<f64>::new();

@@ -136,7 +136,8 @@ impl Prepared for PreparedProgram {
             stored.extend(blocks.into_iter().flatten());
         }
         SlotMatrix::from_stored(
-            (&self.engine, keys.fingerprint()),
+            &self.engine,
+            keys.fingerprint(),
             &self.layout,
             [rows, self.columns],
             stored,
@@ -274,8 +275,7 @@ impl Run<'_> {
                 })
             }
             (Kind::Product(left, side, rotation_bits), _) => {
-                let sums =
-                    self.products(instruction, tables, (left, side, rotation_bits), plain)?;
+                let sums = self.products(instruction, tables, left, side, rotation_bits, plain)?;
                 table(&shape, |place| {
                     let lane = place
                         .iter()
@@ -299,7 +299,9 @@ impl Run<'_> {
         &self,
         instruction: &Instruction,
         tables: &[Option<Table>],
-        (left, side, rotation_bits): (&View, &Side, &RotationBits),
+        left: &View,
+        side: &Side,
+        rotation_bits: &RotationBits,
         plain: Option<&PlainTable>,
     ) -> Result<Table> {
         // Giant steps become the last label that is kept, and baby steps the last that is summed.

@@ -53,7 +53,7 @@ impl TensorProgram {
             && ring.plain_modulus.is_some() == problem.tolerance().is_none();
         let levels = Levels::with_primes(problem, params.degree(), self.precision, &params.chain());
         let program = sound
-            .then(|| lower::lower(problem, (&choices, &self.choices), levels))
+            .then(|| lower::lower(problem, &choices, &self.choices, levels))
             .flatten();
         program
             .filter(|program| params.special().len() == usize::from(program.key_count() > 0))
