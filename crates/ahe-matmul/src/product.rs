@@ -3,10 +3,9 @@
 use std::mem::take;
 
 use cipherblas_ahe::{Batch, CiphertextGroup, Format, GroupTask};
-use cipherblas_base::{Progress, Result};
+use cipherblas_base::{Progress, Result, parallel};
 use cipherblas_cussen::Registers;
 use ndarray::Array2;
-use rayon::prelude::*;
 
 use crate::kernel::Kernel;
 
@@ -66,7 +65,8 @@ impl GroupTask for Product<'_> {
             });
             (start, len, outputs.collect::<Vec<_>>())
         });
-        panels.par_bridge().try_for_each_init(
+        parallel::try_for_each_queued(
+            panels,
             Registers::default,
             |registers, (start, len, outputs)| {
                 let strips = len.div_ceil(G::STRIP_BYTES);

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use cipherblas_ahe::{Batch, Bounds, Format};
-use cipherblas_base::{Entropy, Error, Progress, Result};
+use cipherblas_base::{Entropy, Error, Progress, Result, parallel};
 use cipherblas_cussen::{Matrix, Program};
 use ndarray::{ArrayView2, aview2};
 
@@ -90,12 +90,13 @@ impl Weights {
         };
         let bounds = Bounds::new(bound, result.bounds().capacity())?;
         let mut encrypt = || input.key().encrypt(bias, bounds, entropy, progress);
-        let threads = rayon::current_num_threads();
+        let threads = parallel::threads();
         if threads == 1 || result.row_ciphertexts() > 4 * threads {
             return self.finish(input, Some(&encrypt()?), result, progress);
         }
         // A row has too few strips to share out evenly, so the idle threads encrypt meanwhile.
-        let (product, addend) = rayon::join(|| self.finish(input, None, result, progress), encrypt);
+        let (product, addend) =
+            parallel::join(|| self.finish(input, None, result, progress), encrypt);
         product?.add_within(&addend?, result.bounds().values())
     }
 

@@ -1,9 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_base::{Entropy, Error, Progress, Result};
+use cipherblas_base::{Entropy, Error, Progress, Result, parallel};
 use ndarray::aview0;
-use rayon::prelude::*;
 
 use crate::scheme::{Cryptosystem, with_cryptosystem};
 use crate::{Bounds, CiphertextGroup, Format, GroupTask, PublicKey, group};
@@ -21,15 +20,13 @@ impl Batch {
     /// It runs on the current rayon pool.
     pub fn from_bytes(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
         let batch = Self::from_valid_bytes(key, format, bytes)?;
-        let valid = with_cryptosystem!(key.scheme(), C => {
-            let chunks = batch.bytes.par_chunks(64 * C::CIPHERTEXT_BYTES);
-            chunks.all(|chunk| C::is_valid(key.inner::<C>(), chunk))
-        });
-        if valid {
-            Ok(batch)
-        } else {
-            Err(group::invalid())
-        }
+        with_cryptosystem!(key.scheme(), C => {
+            parallel::try_for_each(batch.bytes.chunks(64 * C::CIPHERTEXT_BYTES), |chunk| {
+                let valid = C::is_valid(key.inner::<C>(), chunk);
+                valid.then_some(()).ok_or_else(group::invalid)
+            })
+        })?;
+        Ok(batch)
     }
 
     /// The same for bytes that a [`CiphertextGroup`] has just made.
@@ -146,17 +143,15 @@ impl GroupTask for Sum<'_> {
             Ok(sum)
         };
         let (mut bytes, chunk) = (self.0.to_vec(), 64 * G::STRIP_BYTES);
-        bytes
-            .par_chunks_mut(chunk)
-            .zip(self.1.par_chunks(chunk))
-            .try_for_each(|(sums, right)| {
-                let strips = sums
-                    .chunks(G::STRIP_BYTES)
-                    .zip(right.chunks(G::STRIP_BYTES));
-                let elements: Vec<_> = strips.map(add_strips).collect::<Result<_>>()?;
-                sums.copy_from_slice(&group.encode(&elements)?[..right.len()]);
-                Ok::<_, Error>(())
-            })?;
+        let tasks = bytes.chunks_mut(chunk).zip(self.1.chunks(chunk));
+        parallel::try_for_each(tasks, |(sums, right)| {
+            let strips = sums
+                .chunks(G::STRIP_BYTES)
+                .zip(right.chunks(G::STRIP_BYTES));
+            let elements: Vec<_> = strips.map(add_strips).collect::<Result<_>>()?;
+            sums.copy_from_slice(&group.encode(&elements)?[..right.len()]);
+            Ok(())
+        })?;
         Ok(bytes)
     }
 }

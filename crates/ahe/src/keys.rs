@@ -2,10 +2,9 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_base::{Entropy, Error, Fingerprint, Keystream, Progress, Result};
+use cipherblas_base::{Entropy, Error, Fingerprint, Keystream, Progress, Result, parallel};
 use ndarray::{Array2, ArrayView2};
 use num_bigint::BigUint;
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use crate::scheme::{Cryptosystem, with_cryptosystem};
@@ -102,10 +101,8 @@ impl PublicKey {
         let (seed, slots) = (entropy.seed(), C::slots(bounds));
         let mut bytes = vec![0; format.ciphertexts() * C::CIPHERTEXT_BYTES];
         progress.expect(format.ciphertexts());
-        let chunks = bytes
-            .par_chunks_mut(C::CHUNK * C::CIPHERTEXT_BYTES)
-            .enumerate();
-        chunks.try_for_each(|(index, ciphertexts)| {
+        let chunks = bytes.chunks_mut(C::CHUNK * C::CIPHERTEXT_BYTES).enumerate();
+        parallel::try_for_each(chunks, |(index, ciphertexts)| {
             let (first, count) = (
                 index * C::CHUNK * slots,
                 ciphertexts.len() / C::CIPHERTEXT_BYTES,
@@ -229,11 +226,9 @@ impl SecretKey {
             progress,
         )?;
         let mut values = Zeroizing::new(vec![0; format.ciphertexts() * slots]);
-        let chunks = batch.as_bytes().par_chunks(C::CHUNK * C::CIPHERTEXT_BYTES);
-        let tasks = chunks
-            .zip(values.par_chunks_mut(C::CHUNK * slots))
-            .enumerate();
-        tasks.try_for_each(|(index, (ciphertexts, values))| {
+        let chunks = batch.as_bytes().chunks(C::CHUNK * C::CIPHERTEXT_BYTES);
+        let tasks = chunks.zip(values.chunks_mut(C::CHUNK * slots)).enumerate();
+        parallel::try_for_each(tasks, |(index, (ciphertexts, values))| {
             decrypt(ciphertexts, values)?;
             let cause = "the ciphertext was not computed as its bound promises";
             check_bound(format, index * C::CHUNK * slots, values, cause)?;

@@ -2,19 +2,15 @@
 
 use std::ops::Range;
 
-use cipherblas_base::{Error, Result, limits};
+use cipherblas_base::{Error, Result, limits, parallel};
 use ndarray::{Array2, ArrayView2, Ix2, SliceInfo, SliceInfoElem, s};
-use rayon::prelude::*;
 
 /// Fills a grid on the current rayon pool.
 pub(crate) fn try_from_fn<T: Send>(
     [rows, columns]: [usize; 2],
     entry: impl Fn((usize, usize)) -> Result<T> + Sync,
 ) -> Result<Array2<T>> {
-    let entries = (0..rows * columns)
-        .into_par_iter()
-        .map(|at| entry((at / columns, at % columns)));
-    let entries = entries.collect::<Result<_>>()?;
+    let entries = parallel::try_map(0..rows * columns, |at| entry((at / columns, at % columns)))?;
     Ok(Array2::from_shape_vec((rows, columns), entries).expect("every place is filled"))
 }
 

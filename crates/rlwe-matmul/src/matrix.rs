@@ -1,9 +1,8 @@
 use std::sync::Arc;
 
-use cipherblas_base::{Entropy, Error, Progress, Result, limits};
+use cipherblas_base::{Entropy, Error, Progress, Result, limits, parallel};
 use cipherblas_rlwe::{Batch, Decoded, Encoding, EncryptionKey, Format, PublicKey, SecretKey};
 use ndarray::{Array2, ArrayBase, ArrayView2, Axis, Ix2, RawData};
-use rayon::prelude::*;
 
 /// Which lines of a matrix its ciphertexts hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,12 +44,12 @@ impl EncryptedMatrix {
     ) -> Result<Self> {
         let values = orientation.as_columns(values);
         let chunks = values.axis_chunks_iter(Axis(0), key.params().degree());
-        let tasks: Vec<_> = chunks.map(|chunk| (chunk, entropy.split())).collect();
+        let mut tasks: Vec<_> = chunks.map(|chunk| (chunk, entropy.split())).collect();
         progress.expect(tasks.len() * values.ncols());
-        let blocks = tasks
-            .into_par_iter()
-            .map(|(chunk, mut entropy)| key.encrypt(chunk, encoding, &mut entropy, progress));
-        Self::from_blocks(blocks.collect::<Result<_>>()?, orientation)
+        let blocks = parallel::try_map(&mut tasks, |(chunk, entropy)| {
+            key.encrypt(*chunk, encoding, entropy, progress)
+        })?;
+        Self::from_blocks(blocks, orientation)
     }
 
     /// The same in the shared-a format. Every [`Format::MOST_SHARING`] blocks have a new mask.
@@ -65,18 +64,11 @@ impl EncryptedMatrix {
         let (values, degree) = (orientation.as_columns(values), key.params().degree());
         progress.expect(values.nrows().div_ceil(degree) * values.ncols());
         let groups = values.axis_chunks_iter(Axis(0), Format::MOST_SHARING * degree);
-        let tasks: Vec<_> = groups.map(|group| (group, entropy.split())).collect();
-        let groups = tasks.into_par_iter().map(|(group, mut entropy)| {
-            key.encrypt_shared(group, encoding, &mut entropy, progress)
-        });
-        Self::from_blocks(
-            groups
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .collect(),
-            orientation,
-        )
+        let mut tasks: Vec<_> = groups.map(|group| (group, entropy.split())).collect();
+        let groups = parallel::try_map(&mut tasks, |(group, entropy)| {
+            key.encrypt_shared(*group, encoding, entropy, progress)
+        })?;
+        Self::from_blocks(groups.into_iter().flatten().collect(), orientation)
     }
 
     /// Joins blocks that share a key and a format, and of which all but the last are full. Those
@@ -119,8 +111,8 @@ impl EncryptedMatrix {
         let mut columns = self.orientation.as_columns(values.view_mut());
         progress.expect(self.blocks.len() * self.format().count());
         let chunks = columns.axis_chunks_iter_mut(Axis(0), self.format().params().degree());
-        let tasks = chunks.into_par_iter().zip(&self.blocks[..]).enumerate();
-        tasks.try_for_each(|(index, (chunk, block))| {
+        let tasks = chunks.zip(&self.blocks[..]).enumerate();
+        parallel::try_for_each(tasks, |(index, (chunk, block))| {
             key.decrypt_shared(
                 &self.blocks[index - block.format().place()],
                 block,

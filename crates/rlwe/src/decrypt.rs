@@ -1,8 +1,7 @@
-use cipherblas_base::{Error, Progress, Result};
+use cipherblas_base::{Error, Progress, Result, parallel};
 use cipherblas_kernels::{Isa, Word};
 use cipherblas_ring::Transformed;
 use ndarray::{ArrayViewMut2, Axis};
-use rayon::prelude::*;
 use zeroize::{Zeroize, Zeroizing};
 
 use crate::panel::{PANEL_COLUMNS, Panel, copy_tiled};
@@ -73,11 +72,9 @@ impl SecretKey {
                 Panel::new(batch.len, batch.format.count()),
             )
         };
-        let tasks = out
-            .axis_chunks_iter_mut(Axis(1), PANEL_COLUMNS)
-            .into_par_iter()
-            .enumerate();
-        tasks.try_for_each_init(
+        let tasks = out.axis_chunks_iter_mut(Axis(1), PANEL_COLUMNS).enumerate();
+        parallel::try_for_each_with(
+            tasks,
             buffers,
             |((mask, transformed), phase, product, values), (task, out)| {
                 let count = out.ncols();

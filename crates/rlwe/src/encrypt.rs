@@ -1,9 +1,8 @@
-use cipherblas_base::{Entropy, Keystream, Progress, Result, Seed};
+use cipherblas_base::{Entropy, Keystream, Progress, Result, Seed, parallel};
 use cipherblas_kernels::{Isa, Word, pack};
 use cipherblas_ring::sample::{self, Sampler};
 use cipherblas_ring::{Ring, Ternary, Transformed};
 use ndarray::{ArrayView2, Axis};
-use rayon::prelude::*;
 use zeroize::{Zeroize, Zeroizing};
 
 use crate::batch::Masks;
@@ -173,13 +172,9 @@ fn fill<W: Word + Zeroize>(
         .polynomials_mut()
         .map(|body| (masks.next(), body))
         .collect();
-    let panels = values
-        .axis_chunks_iter(Axis(1), PANEL_COLUMNS)
-        .into_par_iter();
-    let tasks = panels
-        .zip(outputs.par_chunks_mut(PANEL_COLUMNS))
-        .enumerate();
-    tasks.try_for_each_init(workspace, |work, (task, (values, outputs))| {
+    let panels = values.axis_chunks_iter(Axis(1), PANEL_COLUMNS);
+    let tasks = panels.zip(outputs.chunks_mut(PANEL_COLUMNS)).enumerate();
+    parallel::try_for_each_with(tasks, workspace, |work, (task, (values, outputs))| {
         copy_tiled(values, work.values.leading(outputs.len()));
         for (column, (mask, body)) in outputs.iter_mut().enumerate() {
             let index = task * PANEL_COLUMNS + column;

@@ -1,10 +1,9 @@
 //! Hides how a batch of integers was computed, even from the holder of the secret.
 
-use cipherblas_base::{Entropy, Error, Progress, Result, Seed};
+use cipherblas_base::{Entropy, Error, Progress, Result, Seed, parallel};
 use cipherblas_kernels::{Isa, Word, pack};
 use cipherblas_ring::sample;
 use ndarray::aview0;
-use rayon::prelude::*;
 use zeroize::{Zeroize, Zeroizing};
 
 use crate::{Batch, EncryptionKey, Format, PublicKey, with_word};
@@ -52,7 +51,7 @@ impl PublicKey {
             let fresh = self.encrypt(zeros, encoding, entropy, progress)?;
             with_word!(params, W => {
                 add_up::<W>((batch, first), &fresh, (skipped, &entropy.seed()), kept_bits, sums)
-            });
+            })?;
         }
         Ok(flooded)
     }
@@ -66,11 +65,11 @@ fn add_up<W: Word + Zeroize>(
     (skipped, seed): (u32, &Seed),
     [mask_bits, body_bits]: [u32; 2],
     sums: &mut [(&mut [u8], &mut [u8])],
-) {
+) -> Result<()> {
     let (isa, params, len) = (Isa::best(), batch.format.params(), batch.len);
     let buffers = || [(); 2].map(|()| Zeroizing::new(vec![W::default(); params.degree()]));
-    let tasks = sums.par_iter_mut().enumerate();
-    tasks.for_each_init(buffers, |[total, term], (index, (mask, body))| {
+    let tasks = sums.iter_mut().enumerate();
+    parallel::try_for_each_with(tasks, buffers, |[total, term], (index, (mask, body))| {
         batch.read_mask(isa, first + index, 0, total);
         fresh.read_mask(isa, index, 0, term);
         combine(total, term, W::wrapping_add);
@@ -89,7 +88,8 @@ fn add_up<W: Word + Zeroize>(
         }
         isa.round(body_bits, total);
         pack(isa, total, body_bits, body);
-    });
+        Ok(())
+    })
 }
 
 fn combine<W: Word>(total: &mut [W], term: &[W], join: impl Fn(W, W) -> W) {

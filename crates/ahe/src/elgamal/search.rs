@@ -2,8 +2,7 @@
 
 use std::iter::successors;
 
-use cipherblas_base::{Progress, Result};
-use rayon::prelude::*;
+use cipherblas_base::{Progress, Result, parallel};
 use zeroize::Zeroizing;
 
 use super::{Comb, Curve};
@@ -57,18 +56,14 @@ impl<C: Curve> BabySteps<C> {
     /// `len` is a power of two, at most [`LARGEST_TABLE`].
     pub(super) fn new(len: u64, progress: &Progress) -> Result<Self> {
         let generator = Comb::new(C::generator(), u64::BITS);
-        let batches = (0..len as usize)
-            .into_par_iter()
-            .step_by(BATCH)
-            .map(|first| {
-                progress.advance(0)?;
-                let start = generator.times_signed(first as i64, len);
-                let steps = successors(Some(start), |&point| Some(point + C::generator()));
-                Ok(digests::<C>(
-                    &steps.take(BATCH.min(len as usize)).collect::<Vec<_>>(),
-                ))
-            });
-        let batches: Vec<_> = batches.collect::<Result<_>>()?;
+        let batches = parallel::try_map((0..len as usize).step_by(BATCH), |first| {
+            progress.advance(0)?;
+            let start = generator.times_signed(first as i64, len);
+            let steps = successors(Some(start), |&point| Some(point + C::generator()));
+            Ok(digests::<C>(
+                &steps.take(BATCH.min(len as usize)).collect::<Vec<_>>(),
+            ))
+        })?;
         let mut table = Self {
             entries: vec![0; 2 * len as usize],
             generator,

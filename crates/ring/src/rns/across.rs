@@ -1,8 +1,7 @@
 //! Operations across many polynomials, which treat them as the lines of a matrix.
 
-use cipherblas_base::{Progress, Result};
+use cipherblas_base::{Progress, Result, parallel};
 use cipherblas_kernels::{Ntt, prefetch};
-use rayon::prelude::*;
 
 use super::pool::Buffer;
 use super::{Pair, Poly};
@@ -24,16 +23,12 @@ pub fn outer_products<'a, F: Send + Sync>(
 ) -> Result<Vec<Poly<F>>> {
     let (ring, basis) = (&lines[0].ring, lines[0].basis());
     let width = width.min(ring.degree()).next_multiple_of(8);
-    let mut products: Vec<_> = (0..rows)
-        .into_par_iter()
-        .map(|_| Poly::zero(ring, basis))
-        .collect();
-    let share = rows.div_ceil(rayon::current_num_threads()).min(TASK_LINES);
+    let mut products = parallel::map(0..rows, |_| Poly::zero(ring, basis));
+    let share = rows.div_ceil(parallel::threads()).min(TASK_LINES);
     progress.expect(rows * basis.len());
-    products
-        .par_chunks_mut(share)
-        .enumerate()
-        .try_for_each(|(task, products)| {
+    parallel::try_for_each(
+        products.chunks_mut(share).enumerate(),
+        |(task, products)| {
             basis.iter().enumerate().try_for_each(|(place, index)| {
                 let factors: Vec<_> = (0..lines.len())
                     .map(|at| &columns(index, at)[task * share..])
@@ -50,7 +45,8 @@ pub fn outer_products<'a, F: Send + Sync>(
                 );
                 progress.advance(products.len())
             })
-        })?;
+        },
+    )?;
     Ok(products)
 }
 
@@ -80,7 +76,7 @@ fn across(pairs: &mut [Pair], forward: bool) {
         .enumerate()
         .for_each(|(half, &place)| exponents[usize::from(place)] = 2 * half + 1);
 
-    let share = (degree / rayon::current_num_threads().next_power_of_two()).max(POSITIONS);
+    let share = (degree / parallel::threads().next_power_of_two()).max(POSITIONS);
     let starts = |index| (0..degree).step_by(share).map(move |start| (index, start));
     let planes = basis.iter().chain(basis.iter()).flat_map(starts);
     let mut tasks: Vec<_> = planes.map(|at| (at, Vec::with_capacity(degree))).collect();
@@ -94,47 +90,45 @@ fn across(pairs: &mut [Pair], forward: bool) {
             .zip(pieces)
             .for_each(|((_, all), piece)| all.push(piece));
     }
-    tasks
-        .into_par_iter()
-        .for_each(|((index, start), mut pieces)| {
-            let (prime, ntt) = (ring.prime(index), ring.ntt(index));
-            let factor = if forward {
-                prime.invert(degree as u64)
-            } else {
-                degree as u64
-            };
-            // The padding keeps the rows from all falling into one cache set.
-            let (mut rows, mut values) = (
-                Buffer::zeros(POSITIONS * (degree + 8)),
-                Buffer::zeros(degree),
-            );
-            for first in (0..share).step_by(POSITIONS) {
-                exchange(&mut pieces, first, &mut rows, |piece, row| *row = *piece);
-                for (row, exponent) in rows
-                    .chunks_exact_mut(degree + 8)
-                    .zip(&exponents[start + first..])
-                {
-                    let row = &mut row[..degree];
-                    let place = |half: usize| {
-                        usize::from(places[(half * exponent + exponent / 2) & (degree - 1)])
-                    };
-                    if forward {
-                        isa.combine(prime, 0, [(&*row, factor)], &mut values);
-                        ntt.forward(isa, &mut values);
-                        row.iter_mut()
-                            .enumerate()
-                            .for_each(|(half, out)| *out = values[place(half)]);
-                    } else {
-                        row.iter()
-                            .enumerate()
-                            .for_each(|(half, &value)| values[place(half)] = value);
-                        ntt.inverse(isa, &mut values);
-                        isa.combine(prime, 0, [(&*values, factor)], row);
-                    }
+    parallel::for_each(tasks, |((index, start), mut pieces)| {
+        let (prime, ntt) = (ring.prime(index), ring.ntt(index));
+        let factor = if forward {
+            prime.invert(degree as u64)
+        } else {
+            degree as u64
+        };
+        // The padding keeps the rows from all falling into one cache set.
+        let (mut rows, mut values) = (
+            Buffer::zeros(POSITIONS * (degree + 8)),
+            Buffer::zeros(degree),
+        );
+        for first in (0..share).step_by(POSITIONS) {
+            exchange(&mut pieces, first, &mut rows, |piece, row| *row = *piece);
+            for (row, exponent) in rows
+                .chunks_exact_mut(degree + 8)
+                .zip(&exponents[start + first..])
+            {
+                let row = &mut row[..degree];
+                let place = |half: usize| {
+                    usize::from(places[(half * exponent + exponent / 2) & (degree - 1)])
+                };
+                if forward {
+                    isa.combine(prime, 0, [(&*row, factor)], &mut values);
+                    ntt.forward(isa, &mut values);
+                    row.iter_mut()
+                        .enumerate()
+                        .for_each(|(half, out)| *out = values[place(half)]);
+                } else {
+                    row.iter()
+                        .enumerate()
+                        .for_each(|(half, &value)| values[place(half)] = value);
+                    ntt.inverse(isa, &mut values);
+                    isa.combine(prime, 0, [(&*values, factor)], row);
                 }
-                exchange(&mut pieces, first, &mut rows, |piece, row| *piece = *row);
             }
-        });
+            exchange(&mut pieces, first, &mut rows, |piece, row| *piece = *row);
+        }
+    });
 }
 
 /// Visits position `first + p` of piece i together with entry i of row p.

@@ -1,7 +1,7 @@
 //! Sums of products of constant polynomials with ciphertexts.
 
+use cipherblas_base::parallel;
 use cipherblas_kernels::{InnerSum, compact, interleave};
-use rayon::prelude::*;
 
 use super::pool::Buffer;
 use super::{Basis, Poly, Rns, Values};
@@ -79,14 +79,14 @@ pub fn add_inner_sums<'a>(pairs: &[Pair], sums: impl Iterator<Item = (&'a Factor
             });
         }
     }
-    limbs.par_iter_mut().for_each(|(index, tasks)| {
+    parallel::for_each(&mut limbs, |(index, tasks)| {
         let pairs: Vec<_> = pairs
             .iter()
             .map(|[body, mask]| [body.limb(*index), mask.limb(*index)])
             .collect();
         // Each share copies the pairs, so there are no more shares than threads.
-        let share = tasks.len().div_ceil(rayon::current_num_threads()).max(1);
+        let share = tasks.len().div_ceil(parallel::threads()).max(1);
         let add = |tasks: &mut [InnerSum]| ring.0.isa.inner_sums(ring.prime(*index), &pairs, tasks);
-        tasks.par_chunks_mut(share).for_each(add);
+        parallel::for_each(tasks.chunks_mut(share), add);
     });
 }

@@ -1,7 +1,7 @@
 //! Matrices of constants that are polynomials in X^r. Each takes 1/r of a polynomial's memory.
 
+use cipherblas_base::parallel;
 use cipherblas_kernels::{Modulus, Ntt, SUBRING_GROUP};
-use rayon::prelude::*;
 
 use super::{Basis, Pair, Poly, Rns};
 
@@ -59,26 +59,21 @@ impl SubringMatrix {
                 .zip(run.chunks_mut(terms))
                 .for_each(|(task, piece)| task.push(piece));
         }
-        tasks
-            .into_par_iter()
-            .enumerate()
-            .for_each(|(group, mut pieces)| {
-                let (mut integers, mut values) = (vec![0.0; small], vec![0.0; small]);
-                let own = group * SUBRING_GROUP..sums.min((group + 1) * SUBRING_GROUP);
-                for (term, sum) in
-                    (0..terms).flat_map(|term| own.clone().map(move |sum| (term, sum)))
-                {
-                    integers.fill(0.0);
-                    entry([term, sum], &mut integers);
-                    for ((prime, ntt), runs) in transforms.iter().zip(pieces.chunks_mut(small)) {
-                        isa.reduce(*prime, &integers, bits, &mut values);
-                        ntt.forward(isa, &mut values);
-                        places.iter().for_each(|&(run, at)| {
-                            runs[run][term][sum % SUBRING_GROUP] = values[at]
-                        });
-                    }
+        parallel::for_each(tasks.into_iter().enumerate(), |(group, mut pieces)| {
+            let (mut integers, mut values) = (vec![0.0; small], vec![0.0; small]);
+            let own = group * SUBRING_GROUP..sums.min((group + 1) * SUBRING_GROUP);
+            for (term, sum) in (0..terms).flat_map(|term| own.clone().map(move |sum| (term, sum))) {
+                integers.fill(0.0);
+                entry([term, sum], &mut integers);
+                for ((prime, ntt), runs) in transforms.iter().zip(pieces.chunks_mut(small)) {
+                    isa.reduce(*prime, &integers, bits, &mut values);
+                    ntt.forward(isa, &mut values);
+                    places
+                        .iter()
+                        .for_each(|&(run, at)| runs[run][term][sum % SUBRING_GROUP] = values[at]);
                 }
-            });
+            }
+        });
         Self {
             ring: ring.clone(),
             basis,
@@ -98,7 +93,7 @@ impl SubringMatrix {
         let (ring, degree) = (&self.ring, self.ring.degree());
         let unset = |_| [0; 2].map(|_| Poly::unset(ring, self.basis));
         let mut sums: Vec<Pair> = (0..self.shape[1]).map(unset).collect();
-        let share = (degree / rayon::current_num_threads().next_power_of_two()).max(self.repeat);
+        let share = (degree / parallel::threads().next_power_of_two()).max(self.repeat);
         let constants = self
             .limbs
             .iter()
@@ -121,20 +116,18 @@ impl SubringMatrix {
                 .zip(pieces)
                 .for_each(|((_, sums), pieces)| sums.push(pieces.into()));
         }
-        tasks
-            .into_par_iter()
-            .for_each(|(((index, start), constants), mut sums)| {
-                let pieces = pairs.iter().map(|pair| {
-                    pair.each_ref()
-                        .map(|part| &part.limb(index)[start..][..share])
-                });
-                ring.0.isa.subring_sums(
-                    ring.prime(index),
-                    &Vec::from_iter(pieces),
-                    (constants, self.repeat),
-                    &mut sums,
-                );
+        parallel::for_each(tasks, |(((index, start), constants), mut sums)| {
+            let pieces = pairs.iter().map(|pair| {
+                pair.each_ref()
+                    .map(|part| &part.limb(index)[start..][..share])
             });
+            ring.0.isa.subring_sums(
+                ring.prime(index),
+                &Vec::from_iter(pieces),
+                (constants, self.repeat),
+                &mut sums,
+            );
+        });
         sums
     }
 }

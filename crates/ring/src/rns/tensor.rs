@@ -1,6 +1,6 @@
 //! Matrix products whose entries are ciphertexts or constants.
 
-use rayon::prelude::*;
+use cipherblas_base::parallel;
 
 use super::{Poly, Values};
 
@@ -18,7 +18,7 @@ pub fn add_tensor_sums<const A: usize, const B: usize>(
     sums: &mut [Poly<Values>],
 ) {
     let (ring, basis) = (sums[0].ring.clone(), sums[0].basis());
-    let share = ring.degree() / rayon::current_num_threads().next_power_of_two();
+    let share = ring.degree() / parallel::threads().next_power_of_two();
     let share = share.max(LEAST_SHARE).min(ring.degree());
     let starts = |index| {
         (0..ring.degree())
@@ -37,17 +37,15 @@ pub fn add_tensor_sums<const A: usize, const B: usize>(
             .zip(pieces)
             .for_each(|((_, sums), piece)| sums.push(piece));
     }
-    tasks
-        .into_par_iter()
-        .for_each(|((index, start), mut sums)| {
-            let (left, right) = (
-                pieces(left, index, start, share),
-                pieces(right, index, start, share),
-            );
-            ring.0
-                .isa
-                .tensor_sums(ring.prime(index), terms, &left, &right, &mut sums);
-        });
+    parallel::for_each(tasks, |((index, start), mut sums)| {
+        let (left, right) = (
+            pieces(left, index, start, share),
+            pieces(right, index, start, share),
+        );
+        ring.0
+            .isa
+            .tensor_sums(ring.prime(index), terms, &left, &right, &mut sums);
+    });
 }
 
 fn pieces<'a, const PARTS: usize>(

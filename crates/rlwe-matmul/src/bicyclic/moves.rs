@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cipherblas_base::{Error, Result};
-use rayon::prelude::*;
+use cipherblas_base::{Error, Result, parallel};
 
 use super::Evaluator;
 
@@ -56,8 +55,8 @@ pub(super) fn gather<E: Evaluator>(
         .zip(evaluator.rotations(vector, &babies)?)
         .collect();
     let diagonals = Vec::from_iter(diagonals);
-    let groups = diagonals.par_chunk_by(|a, b| a.0.div_euclid(giant) == b.0.div_euclid(giant));
-    let sums = groups.map(|group| {
+    let groups = diagonals.chunk_by(|a, b| a.0.div_euclid(giant) == b.0.div_euclid(giant));
+    let sums = parallel::map(groups, |group| {
         let shift = group[0].0.div_euclid(giant) * giant;
         let terms = group.iter().map(|(offset, slots)| {
             let before = |&slot: &usize| evaluator.cycle().wrap(slot as isize + shift);
@@ -66,7 +65,7 @@ pub(super) fn gather<E: Evaluator>(
         });
         evaluator.rotate(&evaluator.sum(terms)?, shift)
     });
-    evaluator.rescale(&evaluator.sum(sums.collect::<Vec<_>>().into_iter())?)
+    evaluator.rescale(&evaluator.sum(sums.into_iter())?)
 }
 
 /// The giant step that leaves the fewest rotations for these offsets, which are in order.
@@ -129,9 +128,5 @@ pub fn long_rotate<E: Evaluator>(
         });
         evaluator.rescale(&evaluator.sum(moved)?)
     };
-    (0..len)
-        .into_par_iter()
-        .step_by(slots)
-        .map(segment)
-        .collect()
+    parallel::try_map((0..len).step_by(slots), segment)
 }

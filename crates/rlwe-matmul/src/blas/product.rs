@@ -1,13 +1,12 @@
 use std::mem::{replace, take};
 use std::ops::Range;
 
-use cipherblas_base::{Error, Progress, Result, limits};
+use cipherblas_base::{Error, Progress, Result, limits, parallel};
 use cipherblas_kernels::{
     Isa, NarrowStrip, NarrowWeights, Panels, Split, Strip, Word, pack, packed_bytes,
 };
 use cipherblas_ring::Packed;
 use cipherblas_rlwe::{Batch, Format, with_word};
-use rayon::prelude::*;
 
 use super::Weights;
 use crate::{EncryptedMatrix, Orientation};
@@ -89,7 +88,7 @@ fn multiply(
         }
         cut_strips(input, Some(bias), splits[1], bodies, &mut tasks);
     }
-    let tasks = share_out(tasks, rayon::current_num_threads());
+    let tasks = share_out(tasks, parallel::threads());
     progress.expect(
         tasks
             .iter()
@@ -97,12 +96,14 @@ fn multiply(
             .sum(),
     );
     // Threads take tasks from one queue, so that a slow core delays the end by one task at most.
-    let queue = tasks.into_iter().par_bridge();
     match weights.narrow.as_ref().filter(|_| !params.is_wide()) {
-        Some(narrow) => queue.try_for_each_init(NarrowStrip::default, |strip, task| {
-            task.run_narrow(strip, weights, narrow, progress)
-        }),
-        None => with_word!(params, W => queue.try_for_each_init(
+        Some(narrow) => {
+            parallel::try_for_each_queued(tasks, NarrowStrip::default, |strip, task| {
+                task.run_narrow(strip, weights, narrow, progress)
+            })
+        }
+        None => with_word!(params, W => parallel::try_for_each_queued(
+            tasks,
             || Strip::<W>::new(Isa::best()),
             |strip, task| task.run(strip, weights, progress),
         )),

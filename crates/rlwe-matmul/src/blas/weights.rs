@@ -1,10 +1,9 @@
 use std::fmt;
 
-use cipherblas_base::{Error, Result, limits};
+use cipherblas_base::{Error, Result, limits, parallel};
 use cipherblas_kernels::{Dot, Grouped, Isa, NarrowWeights, Word, zeros};
 use cipherblas_rlwe::copy_tiled;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
-use rayon::prelude::*;
 
 use super::Settings;
 use crate::Orientation;
@@ -54,23 +53,20 @@ impl Weights {
             scale.ok_or_else(|| Error::Invalid("the weight scale is out of range".into()))?;
 
         let mut scaled = zeros(matrix.len());
-        let sources = matrix
-            .axis_chunks_iter(Axis(1), CHUNK_COLUMNS)
-            .into_par_iter();
-        let (largest_sum, whole) = sources
-            .zip(scaled.par_chunks_mut(CHUNK_COLUMNS * inner))
-            .map(|(source, chunk)| {
-                let columns = ArrayViewMut2::from_shape(source.t().dim(), &mut *chunk);
-                copy_tiled(
-                    source.t(),
-                    columns.expect("the chunks have the same length"),
-                );
-                let columns = chunk.chunks_mut(inner);
-                columns
-                    .map(|column| Isa::best().round_scaled(scale, None, column))
-                    .fold((0.0, true), merge)
-            })
-            .reduce(|| (0.0, true), merge);
+        let sources = matrix.axis_chunks_iter(Axis(1), CHUNK_COLUMNS);
+        let tasks = sources.zip(scaled.chunks_mut(CHUNK_COLUMNS * inner));
+        let summaries = parallel::map(tasks, |(source, chunk)| {
+            let columns = ArrayViewMut2::from_shape(source.t().dim(), &mut *chunk);
+            copy_tiled(
+                source.t(),
+                columns.expect("the chunks have the same length"),
+            );
+            let columns = chunk.chunks_mut(inner);
+            columns
+                .map(|column| Isa::best().round_scaled(scale, None, column))
+                .fold((0.0, true), merge)
+        });
+        let (largest_sum, whole) = summaries.into_iter().fold((0.0, true), merge);
         if largest_sum > limits::REAL_MAGNITUDE {
             return Err(Error::OutOfBounds(
                 "a scaled weight is too large or not finite".into(),

@@ -3,11 +3,10 @@
 
 use std::collections::VecDeque;
 
-use cipherblas_base::{Error, Result};
+use cipherblas_base::{Error, Result, parallel};
 use cipherblas_kernels::MOST_PAIRS;
 use cipherblas_ring::rns::{Factors, Pair, Poly, Values, add_inner_sums};
 use cipherblas_rlwe::slots::{Automorphism, Ciphertext, Digits, EvaluationKeys};
-use rayon::prelude::*;
 
 use super::map::{Constants, Row};
 use super::{Hoisting, LinearMap};
@@ -54,13 +53,13 @@ impl LinearMap {
             let all_of = |input: &&Pair| run.baby_steps(input, |_| unreachable!("a gang fits"));
             let last = match gang {
                 [input] => run.baby_steps(input, &mut consume),
-                _ => gang.par_iter().flat_map_iter(all_of).collect(),
+                _ => parallel::map(gang, all_of).into_iter().flatten().collect(),
             };
             consume(&last);
         }
         let finish =
             |sums: &mut [Option<Pair>]| inputs[0].with_pair(run.fold(run.giant_steps(sums)), scale);
-        Ok(sums.par_chunks_mut(nodes).map(finish).collect())
+        Ok(parallel::map(sums.chunks_mut(nodes), finish))
     }
 
     /// Checks the operands, and gives the scale of the results.
@@ -160,12 +159,10 @@ impl Run<'_> {
                     consume(&batch);
                     batch.clear();
                 }
-                let (start, now);
-                (start, (now, waiting)) = (
-                    batch.len(),
-                    waiting.split_at(waiting.len().min(MOST_PAIRS - batch.len())),
-                );
-                batch.par_extend(now.par_iter().map(image));
+                let start = batch.len();
+                let (now, later) = waiting.split_at(waiting.len().min(MOST_PAIRS - start));
+                waiting = later;
+                batch.extend(parallel::map(now, image));
                 let inner = now
                     .iter()
                     .zip(&batch[start..])
@@ -185,14 +182,14 @@ impl Run<'_> {
         let share = if self.map.options.cached {
             rows.len().max(1)
         } else {
-            rayon::current_num_threads()
+            parallel::threads()
         };
         for rows in rows.chunks(share) {
             let transform = |row: &Row| match &row.constants {
                 Constants::Cached(_) => None,
                 Constants::Coefficients(plaintexts) => Some(self.map.transform(plaintexts)),
             };
-            let fresh: Vec<Option<Factors>> = rows.par_iter().map(transform).collect();
+            let fresh: Vec<Option<Factors>> = parallel::map(rows, transform);
             let mut sums = sums.iter_mut().enumerate();
             let tasks = rows.iter().zip(&fresh).map(|(row, fresh)| {
                 let (_, sum) = sums
@@ -218,7 +215,7 @@ impl Run<'_> {
         let parents = tree.parent_of_each();
         for layer in tree.layers() {
             // A few at a time, so that each image is added while it is in cache.
-            for nodes in layer.chunks(4 * rayon::current_num_threads()) {
+            for nodes in layer.chunks(4 * parallel::threads()) {
                 let taken: Vec<_> = nodes
                     .iter()
                     .filter_map(|&node| Some((node, sums[node].take()?)))
@@ -227,7 +224,7 @@ impl Run<'_> {
                     Automorphism::IDENTITY => (node, sum),
                     edge => (node, self.step(&self.source(&sum), edge)),
                 };
-                for (node, image) in taken.into_par_iter().map(image).collect::<Vec<_>>() {
+                for (node, image) in parallel::map(taken, image) {
                     match &mut sums[parents[node]] {
                         Some(sum) => add(sum, &image),
                         empty => *empty = Some(image),

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
-use cipherblas_base::{Result, limits};
+use cipherblas_base::{Result, limits, parallel};
 use cipherblas_kernels::MOST_PAIRS;
 use cipherblas_ring::rns::{Basis, Factors};
 use cipherblas_rlwe::slots::{Engine, Plaintext};
-use rayon::prelude::*;
 
 use super::schedule::Shift;
 use super::{Hoisting, Options, Schedule};
@@ -85,26 +84,16 @@ impl LinearMap {
 
         let (groups, size) = (map.groups(), map.gang_size());
         let batch = |first: usize, sums: &BTreeMap<usize, Vec<(u8, Shift)>>| {
-            let tasks: Vec<_> = (0..outputs)
-                .flat_map(|output| sums.iter().map(move |sum| (output, sum)))
-                .collect();
-            let rows = tasks.into_par_iter().map(|(output, (&giant, terms))| {
-                map.row(
-                    output,
-                    first..inputs.min(first + size),
-                    giant,
-                    terms,
-                    diagonal,
-                )
-            });
-            rows.filter_map(Result::transpose)
-                .collect::<Result<Vec<Row>>>()
+            let gang = first..inputs.min(first + size);
+            let tasks = (0..outputs).flat_map(|output| sums.iter().map(move |sum| (output, sum)));
+            let rows = parallel::try_map(tasks, |(output, (&giant, terms))| {
+                map.row(output, gang.clone(), giant, terms, diagonal)
+            })?;
+            Ok(rows.into_iter().flatten().collect())
         };
-        let each_gang = (0..inputs)
-            .into_par_iter()
-            .step_by(size)
-            .map(|first| groups.par_iter().map(|sums| batch(first, sums)).collect());
-        map.batches = each_gang.collect::<Result<_>>()?;
+        map.batches = parallel::try_map((0..inputs).step_by(size), |first| {
+            parallel::try_map(&groups, |sums| batch(first, sums))
+        })?;
         Ok(map)
     }
 

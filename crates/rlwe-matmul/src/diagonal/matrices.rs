@@ -1,9 +1,8 @@
 //! The paper's four kinds of matrix. Entries are given by a function, as floats, and under BFV
 //! they are integers of magnitude below p. Slots and coordinates are numbered as in [`Hypercube`].
 
-use cipherblas_base::{Error, Result, limits};
+use cipherblas_base::{Error, Result, limits, parallel};
 use cipherblas_rlwe::slots::{Automorphism, Engine, Hypercube};
-use rayon::prelude::*;
 
 use super::schedule::Shift;
 use super::{LinearMap, Options, Schedule};
@@ -115,10 +114,8 @@ impl LinearMap {
                 .any(|&coordinate| coordinate != 0.0)
                 .then_some(shift))
         };
-        let used = all
-            .into_par_iter()
-            .map_init(|| vec![0.0; cube.degree()], if_used);
-        let shifts: Vec<Shift> = used.filter_map(Result::transpose).collect::<Result<_>>()?;
+        let used = parallel::try_map_with(all, || vec![0.0; cube.degree()], if_used)?;
+        let shifts: Vec<Shift> = used.into_iter().flatten().collect();
         let schedule = Schedule::new(cube, &shifts, folds, [1, 1], options)?;
         Self::compile(engine, schedule, [1, 1], options, &|_, shift, out| {
             matrix.diagonal(shift, out)

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use cipherblas_base::{Entropy, Error, Fingerprint, Result};
-use rayon::prelude::*;
+use cipherblas_base::{Entropy, Error, Fingerprint, Result, parallel};
 
 use super::switching::key_bytes;
 use super::{Automorphism, Ciphertext, Engine, Params, SecretKey, SwitchingKey};
@@ -77,15 +76,15 @@ impl SecretKey {
     /// Makes the keys in `list`, on the current rayon pool.
     pub fn evaluation_keys(&self, list: &KeyList, entropy: &mut Entropy) -> Result<EvaluationKeys> {
         let purposes = list.checked_purposes(&self.engine)?.into_iter();
-        let tasks: Vec<_> = purposes.map(|purpose| (purpose, entropy.split())).collect();
-        let keys = tasks.into_par_iter().map(|(purpose, mut entropy)| {
-            (purpose, SwitchingKey::generate(self, purpose, &mut entropy))
+        let mut tasks: Vec<_> = purposes.map(|purpose| (purpose, entropy.split())).collect();
+        let keys = parallel::map(&mut tasks, |(purpose, entropy)| {
+            (*purpose, SwitchingKey::generate(self, *purpose, entropy))
         });
         let (engine, fingerprint) = (self.engine.clone(), self.fingerprint);
         Ok(EvaluationKeys {
             engine,
             fingerprint,
-            keys: Arc::new(keys.collect()),
+            keys: Arc::new(BTreeMap::from_iter(keys)),
         })
     }
 }
@@ -113,14 +112,15 @@ impl EvaluationKeys {
         }
         let parts = list
             .checked_purposes(engine)?
-            .into_par_iter()
-            .zip(bytes.par_chunks(key_bytes(engine.params())));
-        let keys = parts
-            .map(|(purpose, bytes)| Ok((purpose, SwitchingKey::read(engine, purpose, bytes)?)));
+            .into_iter()
+            .zip(bytes.chunks(key_bytes(engine.params())));
+        let keys = parallel::try_map(parts, |(purpose, bytes)| {
+            Ok((purpose, SwitchingKey::read(engine, purpose, bytes)?))
+        })?;
         Ok(Self {
             engine: engine.clone(),
             fingerprint,
-            keys: Arc::new(keys.collect::<Result<_>>()?),
+            keys: Arc::new(BTreeMap::from_iter(keys)),
         })
     }
 

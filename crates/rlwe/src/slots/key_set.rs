@@ -1,5 +1,4 @@
-use cipherblas_base::{Error, Fingerprint, Result};
-use rayon::prelude::*;
+use cipherblas_base::{Error, Fingerprint, Result, parallel};
 
 use super::switching::key_bytes;
 use super::{Ciphertext, Engine, SwitchingKey};
@@ -66,10 +65,10 @@ impl KeySet {
             return Err(short());
         }
         engine.check_switches()?;
-        let keys = rest
-            .par_chunks(size)
-            .map(|bytes| SwitchingKey::read(engine, None, bytes));
-        Ok(Self::new(engine, names, keys.collect::<Result<_>>()?))
+        let keys = parallel::try_map(rest.chunks(size), |bytes| {
+            SwitchingKey::read(engine, None, bytes)
+        })?;
+        Ok(Self::new(engine, names, keys))
     }
 
     /// The keys, if they are `count` and start from the secrets of the `sources`.

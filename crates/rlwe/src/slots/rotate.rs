@@ -1,7 +1,6 @@
 //! Automorphisms of ciphertexts.
 
-use cipherblas_base::Result;
-use rayon::prelude::*;
+use cipherblas_base::{Result, parallel};
 
 use super::{Automorphism, Ciphertext, EvaluationKeys};
 
@@ -28,10 +27,7 @@ impl Ciphertext {
             None => self.clone(),
             Some(key) => self.with_pair(key.switch_and_lower(&body, &digits), self.scale),
         };
-        Ok(match &keys[..] {
-            [only] => vec![image(only)],
-            many => many.par_iter().map(image).collect(),
-        })
+        Ok(parallel::map(&keys, image))
     }
 
     /// Rotates every row of slots to the left, or to the right for negative `steps`.

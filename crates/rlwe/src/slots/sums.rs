@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use cipherblas_base::{Error, Result};
+use cipherblas_base::{Error, Result, parallel};
 use cipherblas_ring::rns::{Basis, Pair, Permutation, Poly, Values, add_tensor_sums};
-use rayon::prelude::*;
 
 use super::ciphertext::check_scales;
 use super::multiply::{scaled_down, widened};
@@ -110,7 +109,7 @@ impl ProductSums {
             _ => Basis::of(0..0),
         };
         let zero = |_| Poly::zero(engine.ring(), model.basis() | auxiliary);
-        let sums = (0..count * parts).into_par_iter().map(zero).collect();
+        let sums = parallel::map(0..count * parts, zero);
         Ok(Self {
             model: (*model).clone(),
             scales,
@@ -129,10 +128,7 @@ impl ProductSums {
             } else {
                 side.secrets()
             };
-            secrets
-                .par_iter()
-                .map(|secret| widened(&secret.pair, self.auxiliary))
-                .collect()
+            parallel::map(secrets, |secret| widened(&secret.pair, self.auxiliary))
         });
         let [left, right] = [0, 1].map(|side| pairs(sides[side].secrets(), &wide[side]));
         match sides {
@@ -193,23 +189,22 @@ impl ProductSums {
             .engine
             .plain_modulus()
             .filter(|_| !auxiliary.is_empty());
-        let narrow = |part| match plain {
-            Some(plain) => scaled_down(part, model.basis(), plain),
-            None => part,
+        let sums = match plain {
+            Some(plain) => parallel::map(sums, |part| scaled_down(part, model.basis(), plain)),
+            None => sums,
         };
-        let join = |mut sum: Vec<Poly<Values>>| {
-            let square = (parts == 3).then(|| sum.remove(2));
-            let pair = sum.try_into().expect("two parts are left");
+        let count = sums.len() / parts;
+        let mut polynomials = sums.into_iter();
+        let mut next = || polynomials.next().expect("each sum has its parts");
+        let join = |_| {
+            let pair = [next(), next()];
+            let square = (parts == 3).then(&mut next);
             Ciphertext {
                 square,
                 ..model.with_pair(pair, scales[0] * scales[1])
             }
         };
-        sums.into_par_iter()
-            .map(narrow)
-            .chunks(parts)
-            .map(join)
-            .collect()
+        (0..count).map(join).collect()
     }
 }
 

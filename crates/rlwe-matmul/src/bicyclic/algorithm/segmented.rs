@@ -1,4 +1,4 @@
-use cipherblas_base::Result;
+use cipherblas_base::{Result, parallel};
 use ndarray::{Array2, ArrayView2};
 
 use super::super::{Schedule, Shifts, long_rotate, pad};
@@ -70,7 +70,7 @@ impl Algorithm for Segmented {
                 Ok(Array2::from_elem((1, 1), moved[0].clone()))
             };
             let terms = (0..m).map(|term| {
-                let (left, right) = rayon::join(|| moved(0, term), || moved(1, term));
+                let (left, right) = parallel::join(|| moved(0, term), || moved(1, term));
                 evaluator.progress().advance(1)?;
                 Ok([left?, right?])
             });

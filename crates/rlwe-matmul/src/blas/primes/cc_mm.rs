@@ -1,10 +1,9 @@
 //! The product of two encrypted matrices: the paper's CC-MM, Algorithm 8.
 
-use cipherblas_base::{Error, Progress, Result};
+use cipherblas_base::{Error, Progress, Result, parallel};
 use cipherblas_ring::rns::{Coefficients, Pair, Poly, Values, outer_products};
 use cipherblas_rlwe::slots::{Ciphertext, EvaluationKeys};
 use ndarray::{Array2, ArrayView1, ArrayView2};
-use rayon::prelude::*;
 
 use super::{Transposition, check_grids, common_form};
 use crate::grid;
@@ -74,18 +73,16 @@ pub(super) fn join(
     scale: f64,
     keys: &EvaluationKeys,
 ) -> Result<Vec<Ciphertext>> {
-    let relinearised =
-        first
-            .into_par_iter()
-            .zip(second)
-            .map(|([body, mut mask], [cross, square])| {
-                mask.add(1.0, &cross);
-                model
-                    .with_pair([body, mask], scale)
-                    .with_square(square)
-                    .relinearise(keys)
-            });
-    relinearised.collect()
+    parallel::try_map(
+        first.into_iter().zip(second),
+        |([body, mut mask], [cross, square])| {
+            mask.add(1.0, &cross);
+            model
+                .with_pair([body, mask], scale)
+                .with_square(square)
+                .relinearise(keys)
+        },
+    )
 }
 
 /// The body (0) or the mask (1) of each line.
@@ -94,10 +91,7 @@ fn parts<'a, T: Send>(
     part: usize,
     each: impl Fn(&'a Poly<Values>) -> T + Sync,
 ) -> Result<Vec<T>> {
-    Vec::from_iter(lines)
-        .into_par_iter()
-        .map(|line| Ok(each(&line.linear_pair()?[part])))
-        .collect()
+    parallel::try_map(lines, |line| Ok(each(&line.linear_pair()?[part])))
 }
 
 fn coefficients(lines: ArrayView1<Ciphertext>) -> Result<[Vec<Poly<Coefficients>>; 2]> {
@@ -117,9 +111,8 @@ fn times_rows(
     let columns = |index: usize, at: usize| columns[at].limb(index);
     let bodies = outer_products(columns, rows, &Vec::from_iter(bodies), width, progress)?;
     let masks = outer_products(columns, rows, masks, usize::MAX, progress)?;
-    Ok(bodies
-        .into_par_iter()
-        .zip(masks)
-        .map(|(body, mask)| [body.into_values(), mask])
-        .collect())
+    Ok(parallel::map(
+        bodies.into_iter().zip(masks),
+        |(body, mask)| [body.into_values(), mask],
+    ))
 }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use cipherblas_base::{Error, Progress, Result};
+use cipherblas_base::{Error, Progress, Result, parallel};
 use cipherblas_kernels::{Isa, Modulus};
 use cipherblas_ring::rns::{Coefficients, Poly, Values, outer_products};
 use cipherblas_rlwe::slots::{Ciphertext, Engine};
 use ndarray::ArrayView2;
-use rayon::prelude::*;
 
 /// For each column u of the whole `weights`, the sum of u_t times ciphertext t. The ciphertexts
 /// have one key, level and scale.
@@ -97,8 +96,5 @@ pub(super) fn transposed(
         }
         line
     };
-    (0..engine.params().degree())
-        .into_par_iter()
-        .map(gather)
-        .collect()
+    parallel::map(0..engine.params().degree(), gather)
 }

@@ -1,8 +1,7 @@
-use cipherblas_base::{Entropy, Error, Fingerprint, Result};
+use cipherblas_base::{Entropy, Error, Fingerprint, Result, parallel};
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Ciphertext, KeySet, SecretKey, SwitchingKey};
 use ndarray::{Array2, ArrayView2};
-use rayon::prelude::*;
 
 use super::Shared;
 use super::lines::combinations;
@@ -98,13 +97,12 @@ impl Precomputed {
             engine.digits(columns.mask()),
         );
         let products = combinations(engine, &bodies, self.weights.view())?
-            .into_par_iter()
+            .into_iter()
             .zip(self.keys.keys());
-        let switched = products.map(|(body, key)| {
+        Ok(parallel::map(products, |(body, key)| {
             let pair = key.switch_and_lower(&body.multiplied_by_primes(engine.special()), &digits);
             model.with_pair(pair, scale).with_key(target[0])
-        });
-        Ok(switched.collect())
+        }))
     }
 
     /// The variance that the key switch adds to a coefficient, for a column of whole weights with

@@ -1,9 +1,8 @@
-use cipherblas_base::{Entropy, Error, Progress, Result};
+use cipherblas_base::{Entropy, Error, Progress, Result, parallel};
 use cipherblas_ring::rns::{Basis, Coefficients, Pair, Permutation, Poly, Values, outer_products};
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, SecretKey};
 use ndarray::ArrayView2;
-use rayon::prelude::*;
 
 use super::lines::transposed;
 use super::{Placement, Transposition, common_form};
@@ -51,29 +50,26 @@ impl Rgsw {
             Ok(row.as_message(level)?.multiplied_by_primes(special))
         })?;
         let rows = Vec::from_iter(rows);
-        let mixed = rows.par_iter().map(|row| {
+        let times_secret = |row: &Poly<Coefficients>| {
             row.clone()
                 .into_values()
                 .times(key.secret())
                 .into_coefficients()
-        });
+        };
         let messages = [
             transposed(engine, &rows, true),
-            transposed(engine, &mixed.collect::<Vec<_>>(), true),
+            transposed(engine, &parallel::map(&rows, times_secret), true),
         ];
 
         let zero = engine.encode_coefficients(&vec![0.0; degree], scale)?;
-        let tasks: Vec<_> = messages
-            .into_iter()
-            .flatten()
-            .map(|message| (message, entropy.split()))
-            .collect();
-        let columns = tasks.into_par_iter().map(|(message, mut entropy)| {
+        let mut entropies: Vec<_> = (0..2 * degree).map(|_| entropy.split()).collect();
+        let tasks = messages.into_iter().flatten().zip(&mut entropies);
+        let columns = parallel::try_map(tasks, |(message, entropy)| {
             Ok(key
-                .encrypt(&zero, &mut entropy)?
+                .encrypt(&zero, entropy)?
                 .plus_phase(&message.into_values()))
-        });
-        Self::from_ciphertexts(columns.collect::<Result<_>>()?, level)
+        })?;
+        Self::from_ciphertexts(columns, level)
     }
 
     /// Algorithm 5: converts up to N ordinary columns, for vectors at their level. Their noise
@@ -169,7 +165,7 @@ impl Rgsw {
                     .map(|part| part.permuted(&conjugate));
                 Ok(parts.map(|part| part.extended(chain, chain | special).into_coefficients()))
             };
-            let lifted = vectors.par_iter().map(lift).collect::<Result<Vec<_>>>()?;
+            let lifted = parallel::try_map(vectors, lift)?;
             // For each prime, the factors of each column in turn.
             let by_column = |index: usize| -> Vec<f64> {
                 let factors = |at: usize| {
@@ -179,7 +175,7 @@ impl Rgsw {
                 };
                 (0..2 * degree).flat_map(factors).collect()
             };
-            let limbs: Vec<_> = (0..=own.level()).into_par_iter().map(by_column).collect();
+            let limbs = parallel::map(0..=own.level(), by_column);
             let factors = |index: usize, at: usize| &limbs[index][at * vectors.len()..];
             let part = |part: usize| -> Result<Vec<Poly<Values>>> {
                 let lines = self
@@ -193,10 +189,7 @@ impl Rgsw {
                     degree,
                     progress,
                 )?;
-                Ok(sums
-                    .par_iter()
-                    .map(|sum| sum.divided_by_primes(special))
-                    .collect())
+                Ok(parallel::map(&sums, |sum| sum.divided_by_primes(special)))
             };
             products.extend(
                 part(0)?

@@ -4,11 +4,10 @@
 //! X → X^h with h = 1/g turns that into m(X^h, X), which is the transpose at Y = X^h, and an
 //! inverse Tweak recovers its coefficients in Y.
 
-use cipherblas_base::{Error, Progress, Result};
+use cipherblas_base::{Error, Progress, Result, parallel};
 use cipherblas_ring::rns::{Basis, Pair, Permutation, Poly, Values, tweak, untweak};
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Automorphism, Ciphertext, EvaluationKeys, Hypercube, KeyList};
-use rayon::prelude::*;
 
 /// The keys with which the N - 1 automorphisms of a transposition are done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +124,7 @@ impl Transposition {
         let sources = maps
             .clone()
             .filter_map(|map| unused[cube.invert(map).exponent() / 2].take());
-        let sources: Vec<_> = sources
+        let mut sources: Vec<_> = sources
             .map(|pair| model.with_pair(pair, model.scale()))
             .collect();
         progress.expect(cube.degree());
@@ -140,23 +139,15 @@ impl Transposition {
                     maps.try_fold(source, |image: Ciphertext, map| image.apply(map, keys))
                         .map(Ciphertext::into_pair)
                 };
-                sources
-                    .into_par_iter()
-                    .enumerate()
-                    .map(image)
-                    .collect::<Result<Vec<_>>>()?
+                parallel::try_map(sources.into_iter().enumerate(), image)?
             }
             Self::Lightweight => {
-                let halves = sources
-                    .into_par_iter()
-                    .chunks(cube.degree() / 2)
-                    .enumerate();
-                let halves = halves.map(|(half, sources)| walk(sources, half == 1, keys, progress));
-                halves
-                    .collect::<Result<Vec<_>>>()?
-                    .into_iter()
-                    .flatten()
-                    .collect()
+                let negative = sources.split_off(cube.degree() / 2);
+                let halves = [(sources, false), (negative, true)];
+                let halves = parallel::try_map(halves, |(sources, negated)| {
+                    walk(sources, negated, keys, progress)
+                })?;
+                halves.into_iter().flatten().collect()
             }
         };
         let mut images: Vec<_> = maps.zip(images).collect();
