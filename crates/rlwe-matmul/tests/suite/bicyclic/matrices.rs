@@ -9,7 +9,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::harness::{Owner, assert_close, cycle, encode, first_lane, integers, spoilt, times};
+use super::harness::{Owner, assert_close, cycle, encode, first_lane, integers, spoilt, times};
 
 fn bmm_i<E: Evaluator>(
     on: &E,

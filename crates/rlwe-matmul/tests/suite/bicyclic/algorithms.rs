@@ -4,7 +4,7 @@ use cipherblas_rlwe_matmul::bicyclic::{Blocks, Jkls, Lu, Schedule, Segmented, Ti
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::harness::{check, check_plain, cycle};
+use super::harness::{check, check_plain, cycle};
 
 /// Ones and equal sizes are common.
 fn shapes(most: usize) -> impl Strategy<Value = [usize; 3]> {

@@ -4,7 +4,7 @@ use cipherblas_rlwe::Security;
 use cipherblas_rlwe::slots::noise::{Model, in_squares};
 use cipherblas_rlwe::slots::{Ciphertext, Format, KeyList, Params};
 
-use crate::plain::Fixture;
+use super::plain::Fixture;
 
 const PRIME: u64 = 65537;
 

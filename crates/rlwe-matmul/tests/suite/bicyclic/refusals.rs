@@ -7,7 +7,7 @@ use cipherblas_rlwe_matmul::bicyclic::{
     Schedule, Segmented, Side, Tile, Tiled, long_rotate,
 };
 
-use crate::harness::{Owner, check_plain, cycle, encode, integers};
+use super::harness::{Owner, check_plain, cycle, encode, integers};
 
 #[track_caller]
 fn assert_refused<T>(result: Result<T>, cause: &str) {

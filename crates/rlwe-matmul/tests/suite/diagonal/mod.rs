@@ -2,7 +2,7 @@
 
 mod coefficients;
 mod matrices;
-#[path = "../../../rlwe/tests/slots/plain.rs"]
+#[path = "../../../../rlwe/tests/suite/slots/plain.rs"]
 mod plain;
 mod tiled;
 

@@ -6,7 +6,7 @@ use cipherblas_rlwe_matmul::bicyclic::{
 };
 use proptest::prelude::*;
 
-use crate::harness::{check_plain, cycle, encode, first_lane, integers, times};
+use super::harness::{check_plain, cycle, encode, first_lane, integers, times};
 
 /// Rotations, masks, products and depth.
 fn totals(counts: Counts) -> [usize; 4] {

@@ -3,7 +3,7 @@
 use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, Format, KeyList, Params};
 use cipherblas_rlwe::{Result, Security};
 
-use crate::plain::{Fixture, KINDS};
+use super::plain::{Fixture, KINDS};
 
 #[track_caller]
 fn assert_refused<T>(result: Result<T>, part: &str) {

@@ -8,7 +8,7 @@ use cipherblas_rlwe_matmul::blas::primes::{
 };
 use proptest::prelude::*;
 
-use crate::harness::{FRESH, Owner, assert_refused, assert_variance, reals};
+use super::harness::{FRESH, Owner, assert_refused, assert_variance, reals};
 
 const KEPT: [u32; 2] = [64; 2];
 

@@ -6,7 +6,7 @@ use cipherblas_rlwe::slots::{
 };
 use proptest::prelude::*;
 
-use crate::plain::{Fixture, KINDS};
+use super::plain::{Fixture, KINDS};
 
 fn fixtures(seed: u64) -> impl Iterator<Item = Fixture> {
     let special = &[50; 3][..=seed as usize % 3];

@@ -2,7 +2,7 @@ use cipherblas_rlwe::ndarray::{Array2, Axis, concatenate};
 use cipherblas_rlwe::slots::{Ciphertext, KeySet, SecretKey};
 use cipherblas_rlwe_matmul::blas::primes::{Mlwe, Placement, Precomputed, Shared};
 
-use crate::harness::{FRESH, Owner, assert_refused, assert_variance, reals};
+use super::harness::{FRESH, Owner, assert_refused, assert_variance, reals};
 
 const DEGREE: usize = 2048;
 const SCALE: f64 = (1u64 << 30) as f64;

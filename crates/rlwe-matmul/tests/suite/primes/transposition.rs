@@ -3,7 +3,7 @@ use cipherblas_rlwe::ndarray::s;
 use cipherblas_rlwe::slots::{Hypercube, KeyList};
 use cipherblas_rlwe_matmul::blas::primes::{Placement, Transposition};
 
-use crate::harness::{FRESH, Owner, assert_refused, assert_variance, reals};
+use super::harness::{FRESH, Owner, assert_refused, assert_variance, reals};
 
 const DEGREE: usize = 256;
 

@@ -9,7 +9,7 @@ use cipherblas_rlwe_matmul::bicyclic::{
     Chain, Cycle, Estimate, Homomorphic, Matrix, Operand, Schedule, Slots,
 };
 
-use crate::harness::{Owner, times};
+use super::harness::{Owner, times};
 
 const LEN: usize = 24;
 const KEPT: [u32; 2] = [64; 2];

@@ -10,8 +10,8 @@ use cipherblas_rlwe_matmul::diagonal::{
 };
 use proptest::prelude::*;
 
-use crate::any_options;
-use crate::plain::Fixture;
+use super::any_options;
+use super::plain::Fixture;
 
 fn random(f: &mut Fixture, shape: (usize, usize)) -> Array2<f64> {
     Array2::from_shape_vec(shape, f.random(shape.0 * shape.1)).unwrap()

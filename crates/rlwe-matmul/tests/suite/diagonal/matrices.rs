@@ -6,8 +6,8 @@ use cipherblas_rlwe_matmul::diagonal::{
 };
 use proptest::prelude::*;
 
-use crate::plain::{Fixture, KINDS};
-use crate::{any_options, run};
+use super::plain::{Fixture, KINDS};
+use super::{any_options, run};
 
 const ALONG: Option<Dimension> = Some(Dimension::Along);
 

@@ -5,8 +5,8 @@ use cipherblas_rlwe::slots::Params;
 use cipherblas_rlwe_matmul::diagonal::{FactoredMap, LinearMap, Options, Packing};
 use proptest::prelude::*;
 
-use crate::plain::{Fixture, KINDS};
-use crate::{any_options, run};
+use super::plain::{Fixture, KINDS};
+use super::{any_options, run};
 
 proptest! {
     #[test]

@@ -1,0 +1,4 @@
+//! The compressor and the schedules, against plain products.
+
+mod compress;
+mod schedule;
