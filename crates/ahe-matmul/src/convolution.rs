@@ -7,7 +7,7 @@ use cipherblas_base::{Error, Result, limits};
 use cipherblas_cussen::Matrix;
 use ndarray::{ArrayView2, Axis, aview1};
 
-use crate::matrix_error;
+use crate::error::matrix_error;
 
 /// Entries of a convolution's matrix that are not zero.
 const MOST_ENTRIES: u64 = 1 << 28;

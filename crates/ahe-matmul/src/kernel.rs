@@ -8,7 +8,8 @@ use cipherblas_cussen::{
 };
 use ndarray::{Array2, ArrayView1, Axis};
 
-use crate::{matrix_error, strassen};
+use crate::error::matrix_error;
+use crate::strassen;
 
 /// Entries of a matrix that an algorithm holds densely.
 const DENSE_ENTRIES: u64 = 1 << 28;

@@ -21,6 +21,7 @@
 //! ```
 
 pub mod convolution;
+mod error;
 pub mod fixed_point;
 mod kernel;
 mod product;
@@ -30,10 +31,3 @@ mod weights;
 pub use cipherblas_cussen::{Matrix, Schedule};
 pub use kernel::Algorithm;
 pub use weights::Weights;
-
-fn matrix_error(error: cipherblas_cussen::Error) -> cipherblas_base::Error {
-    match error {
-        cipherblas_cussen::Error::TooLarge => cipherblas_base::Error::Limit(error.to_string()),
-        _ => cipherblas_base::Error::Invalid(error.to_string()),
-    }
-}

@@ -5,9 +5,10 @@ use cipherblas_base::{Entropy, Error, Progress, Result, parallel};
 use cipherblas_cussen::{Matrix, Program};
 use ndarray::{ArrayView2, aview2};
 
+use crate::Algorithm;
+use crate::error::matrix_error;
 use crate::kernel::Kernel;
 use crate::product::Product;
-use crate::{Algorithm, matrix_error};
 
 /// A plain left factor, prepared once for any number of products under any keys and schemes.
 ///

@@ -1,11 +1,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_base::{Entropy, Error, Progress, Result, parallel};
-use ndarray::aview0;
+use cipherblas_base::{Error, Result, parallel};
 
-use crate::scheme::{Cryptosystem, with_cryptosystem};
-use crate::{Bounds, CiphertextGroup, Format, GroupTask, PublicKey, group};
+use crate::cryptosystem::Cryptosystem;
+use crate::scheme::with_cryptosystem;
+use crate::{CiphertextGroup, Format, GroupTask, PublicKey, group};
 
 /// Encrypted rows of integers, with their public key and bounds. Clones share their data.
 #[derive(Clone)]
@@ -119,15 +119,6 @@ impl Batch {
                 .copied()
                 .collect(),
         )
-    }
-
-    /// The same values in ciphertexts that cannot be told from fresh ones.
-    pub fn rerandomise(&self, entropy: &mut Entropy, progress: &Progress) -> Result<Self> {
-        let (zero, bounds) = (aview0(&0), Bounds::new(0, self.format.bounds().capacity())?);
-        let zeros = zero
-            .broadcast(self.format.shape())
-            .expect("the shape was checked");
-        self.add(&self.key.encrypt(zeros, bounds, entropy, progress)?)
     }
 }
 

@@ -1,39 +1,6 @@
 use cipherblas_base::{Error, Result, limits};
 
-use crate::Scheme;
-
-/// Public limits on the magnitudes of encrypted values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bounds {
-    values: u64,
-    capacity: u64,
-}
-
-impl Bounds {
-    /// No value is above `values`, and no result computed from them will be above `capacity`.
-    ///
-    /// The capacity sets the width of Paillier's slots. A slot that overflows cannot be noticed
-    /// afterwards, so the capacity is fixed at encryption and a larger result is refused.
-    pub fn new(values: u64, capacity: u64) -> Result<Self> {
-        if values > capacity {
-            return Err(Error::Limit(format!(
-                "values could reach {values}, but the ciphertexts hold only up to {capacity}; \
-                 encrypt with a larger capacity"
-            )));
-        }
-        Ok(Self { values, capacity })
-    }
-
-    /// The largest magnitude of a value.
-    pub fn values(&self) -> u64 {
-        self.values
-    }
-
-    /// The largest magnitude that the values may grow to.
-    pub fn capacity(&self) -> u64 {
-        self.capacity
-    }
-}
+use crate::{Bounds, Scheme};
 
 /// What a reader must know to make sense of a [`Batch`](crate::Batch)'s bytes.
 ///
@@ -50,15 +17,15 @@ impl Format {
     pub fn new(scheme: Scheme, shape: [usize; 2], bounds: Bounds) -> Result<Self> {
         let entries = limits::entries(&shape.map(|len| len.max(1)));
         limits::check("the number of encrypted values", entries, limits::ENTRIES)?;
-        if bounds.capacity > scheme.largest_value() {
-            let remedy = if bounds.capacity <= i64::MAX as u64 {
+        if bounds.capacity() > scheme.largest_value() {
+            let remedy = if bounds.capacity() <= i64::MAX as u64 {
                 "; use paillier"
             } else {
                 ""
             };
             return Err(Error::Limit(format!(
                 "values could reach {}, but {scheme} decrypts only up to {}{remedy}",
-                bounds.capacity,
+                bounds.capacity(),
                 scheme.largest_value()
             )));
         }
@@ -74,7 +41,7 @@ impl Format {
         Self::new(
             self.scheme,
             [rows, self.shape[1]],
-            Bounds::new(bound, self.bounds.capacity)?,
+            Bounds::new(bound, self.bounds.capacity())?,
         )
     }
 

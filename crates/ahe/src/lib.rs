@@ -21,7 +21,10 @@
 //! ```
 
 mod batch;
+mod bounds;
+mod cryptosystem;
 mod elgamal;
+mod encryption;
 mod format;
 mod group;
 mod keys;
@@ -29,8 +32,9 @@ mod paillier;
 mod scheme;
 
 pub use batch::Batch;
+pub use bounds::Bounds;
 pub use cipherblas_base::{Entropy, Error, Fingerprint, Progress, Result};
-pub use format::{Bounds, Format};
+pub use format::Format;
 pub use group::{CiphertextGroup, GroupTask};
 pub use keys::{PublicKey, SecretKey};
 pub use scheme::Scheme;

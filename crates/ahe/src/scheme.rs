@@ -1,9 +1,7 @@
 use std::fmt;
 
-use cipherblas_base::{Keystream, Progress, Result};
-use zeroize::Zeroizing;
-
-use crate::{Bounds, Format, GroupTask};
+use crate::Bounds;
+use crate::cryptosystem::Cryptosystem;
 
 /// An additively homomorphic scheme.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,51 +13,6 @@ pub enum Scheme {
     P256,
     /// Paillier with a 3072-bit modulus, with 768 bytes for as many values as fit in it.
     Paillier,
-}
-
-/// What decryption writes where it finds no value. It is outside every bound.
-pub(crate) const NOT_FOUND: i64 = i64::MIN;
-
-/// What a scheme implements. Ciphertexts are bytes, and each holds [`slots`](Self::slots) values.
-/// Callers have checked all lengths and bounds.
-pub(crate) trait Cryptosystem {
-    type Public: Send + Sync + 'static;
-    type Secret: Send + Sync + 'static;
-
-    const CIPHERTEXT_BYTES: usize;
-    const PUBLIC_KEY_BYTES: usize;
-    const SECRET_KEY_BYTES: usize;
-    /// The largest magnitude that can be decrypted.
-    const LARGEST_VALUE: u64;
-    /// Ciphertexts that one task encrypts or decrypts.
-    const CHUNK: usize;
-
-    fn slots(bounds: Bounds) -> usize;
-
-    /// The bytes of a new secret key.
-    fn generate(random: &mut Keystream) -> Zeroizing<Vec<u8>>;
-    /// Checks a secret key, and also gives the bytes of its public key.
-    fn load_secret(bytes: &[u8]) -> Option<(Self::Secret, Vec<u8>)>;
-    fn load_public(bytes: &[u8]) -> Option<Self::Public>;
-
-    /// The secret, if it is at hand, makes this faster and changes nothing else.
-    fn encrypt(
-        keys: (&Self::Public, Option<&Self::Secret>),
-        bounds: Bounds,
-        values: &[i64],
-        random: &mut Keystream,
-        ciphertexts: &mut [u8],
-    );
-    fn is_valid(key: &Self::Public, ciphertexts: &[u8]) -> bool;
-
-    /// Does the work that all ciphertexts of a batch share, and returns what decrypts some of them.
-    fn decryptor(
-        keys: (&Self::Public, &Self::Secret),
-        format: &Format,
-        progress: &Progress,
-    ) -> Result<impl Fn(&[u8], &mut [i64]) -> Result<()> + Sync>;
-
-    fn with_group<T: GroupTask>(key: &Self::Public, task: T) -> T::Output;
 }
 
 /// Runs `$body` with `$name` naming the [`Cryptosystem`] of `$scheme`.

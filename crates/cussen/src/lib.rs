@@ -22,6 +22,8 @@
 #[cfg(feature = "alloc")]
 extern crate alloc;
 
+#[cfg(feature = "alloc")]
+mod compile;
 mod compress;
 mod error;
 mod group;
@@ -38,7 +40,8 @@ pub use error::Error;
 pub use group::{Counting, Group, Integers, ladder};
 #[cfg(feature = "alloc")]
 pub use {
+    compile::full_table_operations,
     matrix::Matrix,
     program::{Program, Registers},
-    schedule::{Schedule, full_table_operations},
+    schedule::Schedule,
 };

@@ -2,7 +2,7 @@ use cipherblas_base::{Entropy, Keystream, Progress, Result, Seed, parallel};
 use cipherblas_kernels::{Isa, Word, pack};
 use cipherblas_ring::sample::{self, Sampler};
 use cipherblas_ring::{Ring, Ternary, Transformed};
-use ndarray::{ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2, Axis};
 use zeroize::{Zeroize, Zeroizing};
 
 use crate::batch::Masks;
@@ -47,6 +47,14 @@ impl EncryptionKey for SecretKey {
 }
 
 impl SecretKey {
+    /// Makes a key with which anyone can encrypt for this one.
+    pub fn public_key(&self, entropy: &mut Entropy) -> Result<PublicKey> {
+        let zeros = Array2::zeros((self.params.degree(), 1));
+        let encoding = PublicKey::format(self.params)?.encoding();
+        let zero = self.encrypt(zeros.view(), encoding, entropy, &Progress::new())?;
+        Ok(PublicKey::new(zero))
+    }
+
     /// Encrypts up to [`Format::MOST_SHARING`] times N rows in the shared-a format: a batch for
     /// each N rows, all with the same new masks, and each under a secret of its own.
     pub fn encrypt_shared(

@@ -1,12 +1,12 @@
 use std::fmt;
 
-use cipherblas_base::{Entropy, Fingerprint, Progress, Result};
+use cipherblas_base::{Entropy, Fingerprint, Result};
 use cipherblas_kernels::Isa;
 use cipherblas_ring::{Ring, Ternary, Transformed};
-use ndarray::Array2;
+
 use zeroize::Zeroizing;
 
-use crate::{Batch, Encoding, EncryptionKey, Format, Params, ternary};
+use crate::{Batch, Encoding, Format, Params, ternary};
 
 /// A uniform ternary secret. It is wiped on drop and hidden from `Debug`.
 pub struct SecretKey {
@@ -65,18 +65,6 @@ impl SecretKey {
     pub fn fingerprint(&self) -> Fingerprint {
         self.fingerprint
     }
-
-    /// Makes a key with which anyone can encrypt for this one.
-    pub fn public_key(&self, entropy: &mut Entropy) -> Result<PublicKey> {
-        let zeros = Array2::zeros((self.params.degree(), 1));
-        let encoding = PublicKey::format(self.params)?.encoding();
-        Ok(PublicKey::new(self.encrypt(
-            zeros.view(),
-            encoding,
-            entropy,
-            &Progress::new(),
-        )?))
-    }
 }
 
 impl fmt::Debug for SecretKey {
@@ -96,11 +84,11 @@ pub struct PublicKey {
 }
 
 impl PublicKey {
-    fn format(params: Params) -> Result<Format> {
+    pub(crate) fn format(params: Params) -> Result<Format> {
         Format::seeded(params, Encoding::integer(1)?, 1)
     }
 
-    fn new(zero: Batch) -> Self {
+    pub(crate) fn new(zero: Batch) -> Self {
         let params = zero.format.params();
         let ring = Ring::new(params.degree());
         let (mut mask, mut body) = (Transformed::default(), Transformed::default());

@@ -35,6 +35,7 @@ mod keys;
 pub mod noise;
 mod panel;
 mod params;
+mod sealed;
 mod security;
 pub mod slots;
 mod ternary;
@@ -48,7 +49,3 @@ pub use ndarray;
 #[doc(hidden)]
 pub use panel::copy_tiled;
 pub use params::Params;
-
-mod sealed {
-    pub trait Sealed {}
-}

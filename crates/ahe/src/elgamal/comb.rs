@@ -2,7 +2,7 @@
 
 use subtle::{Choice, ConstantTimeEq};
 
-use super::Point;
+use super::curve::Point;
 
 /// Window i holds 0 to 15 times 16^i times the point.
 pub(crate) struct Comb<P>(Vec<[P; 16]>);

@@ -1,71 +1,25 @@
 //! EC-ElGamal with the value in the exponent: v becomes (r·G, r·H + v·G) under the key H = x·G.
 
 mod comb;
+mod curve;
 mod nist;
 mod ristretto;
 mod search;
 
 use std::marker::PhantomData;
-use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cipherblas_base::{Keystream, Progress, Result};
 use comb::Comb;
+use curve::Curve;
 pub(crate) use nist::P256;
 pub(crate) use ristretto::Ristretto;
 use search::BabySteps;
 pub(crate) use search::search_steps;
-use subtle::ConditionallySelectable;
-use zeroize::{Zeroize, Zeroizing};
+use zeroize::Zeroizing;
 
-use crate::scheme::Cryptosystem;
-use crate::{Bounds, CiphertextGroup, Format, GroupTask, group};
-
-/// A curve's point. The default is the identity.
-pub(crate) trait Point:
-    Add<Output = Self>
-    + Sub<Output = Self>
-    + Neg<Output = Self>
-    + ConditionallySelectable
-    + Default
-    + PartialEq
-    + Zeroize
-    + Send
-    + Sync
-{
-}
-
-/// A group of prime order. All that touches a scalar is constant-time.
-pub(crate) trait Curve: Send + Sync + 'static {
-    type Point: Point + Mul<Self::Scalar, Output = Self::Point>;
-    type Scalar: Add<Output = Self::Scalar>
-        + Sub<Output = Self::Scalar>
-        + Mul<Output = Self::Scalar>
-        + From<u64>
-        + Copy
-        + Zeroize
-        + Send
-        + Sync;
-    /// Multiples of one point, for multiplying it by many scalars.
-    type Table: Send + Sync;
-
-    const POINT_BYTES: usize;
-
-    fn generator() -> Self::Point;
-    /// The inverse of 2.
-    fn half() -> Self::Scalar;
-    fn reduce(uniform: &[u8; 64]) -> Self::Scalar;
-    fn scalar_to_le_bytes(scalar: &Self::Scalar) -> [u8; 32];
-    fn scalar_from_le_bytes(bytes: [u8; 32]) -> Option<Self::Scalar>;
-    fn table(point: Self::Point) -> Self::Table;
-    fn times(table: &Self::Table, scalar: &Self::Scalar) -> Self::Point;
-    /// Accepts only canonical encodings.
-    fn decode_point(bytes: &[u8]) -> Option<Self::Point>;
-    /// Encodes twice each point. Ristretto can share one inversion among points only in this form.
-    fn encode_doubles(points: &[Self::Point]) -> Vec<u8>;
-    /// Runs `task` in the fastest form of the group that this processor has.
-    fn with_group<T: GroupTask>(task: T) -> T::Output;
-}
+use crate::cryptosystem::Cryptosystem;
+use crate::{Bounds, CiphertextGroup, GroupTask, group};
 
 /// Checks that bytes are all points.
 struct AreValid<'a>(&'a [u8]);
@@ -225,11 +179,12 @@ impl<C: Curve> Cryptosystem for ElGamal<C> {
 
     fn decryptor(
         (_, secret): (&Public<C>, &Secret<C>),
-        format: &Format,
+        bounds: Bounds,
+        ciphertexts: usize,
         progress: &Progress,
     ) -> Result<impl Fn(&[u8], &mut [i64]) -> Result<()> + Sync> {
-        let bound = format.bounds().values();
-        let baby_steps = secret.baby_steps(format.ciphertexts() as u64, bound, progress)?;
+        let bound = bounds.values();
+        let baby_steps = secret.baby_steps(ciphertexts as u64, bound, progress)?;
         Ok(move |ciphertexts: &[u8], values: &mut [i64]| {
             let mut points = Zeroizing::new(Vec::with_capacity(values.len()));
             for ciphertext in ciphertexts.chunks(Self::CIPHERTEXT_BYTES) {

@@ -7,7 +7,7 @@ use curve25519_dalek::constants::RISTRETTO_BASEPOINT_POINT;
 use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoBasepointTable};
 use curve25519_dalek::{RistrettoPoint, Scalar};
 
-use super::{Curve, Point};
+use super::curve::{Curve, Point};
 use crate::{CiphertextGroup, GroupTask, group};
 
 pub(crate) struct Ristretto;

@@ -5,8 +5,9 @@ use std::iter::successors;
 use cipherblas_base::{Progress, Result, parallel};
 use zeroize::Zeroizing;
 
-use super::{Comb, Curve};
-use crate::scheme::NOT_FOUND;
+use super::comb::Comb;
+use super::curve::Curve;
+use crate::cryptosystem::NOT_FOUND;
 
 /// The most baby steps. Their table takes 16 MB.
 const LARGEST_TABLE: u64 = 1 << 20;

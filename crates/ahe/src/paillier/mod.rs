@@ -6,21 +6,23 @@
 mod arithmetic;
 mod fractions;
 mod primes;
+mod random;
 mod search;
 mod slots;
 
 use cipherblas_base::{Keystream, Progress, Result};
 use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
-use crypto_bigint::{Odd, U3072, U6144, Uint};
+use crypto_bigint::{Odd, U3072, U6144};
 use fractions::Fractions;
 use num_bigint::BigUint;
 use num_integer::Integer;
 use primes::Primes;
+use random::random_uint;
 use slots::Slots;
 use zeroize::Zeroizing;
 
-use crate::scheme::Cryptosystem;
-use crate::{Bounds, Format, GroupTask};
+use crate::cryptosystem::Cryptosystem;
+use crate::{Bounds, GroupTask};
 
 pub(crate) struct Paillier;
 
@@ -28,12 +30,6 @@ pub(crate) struct Public {
     modulus: Odd<U3072>,
     square: FixedMontyParams<{ U6144::LIMBS }>,
     group: Fractions,
-}
-
-fn random_uint<const LIMBS: usize>(random: &mut Keystream) -> Zeroizing<Uint<LIMBS>> {
-    let mut bytes = Zeroizing::new(vec![0; Uint::<LIMBS>::BYTES]);
-    random.fill(&mut bytes);
-    Zeroizing::new(Uint::from_le_slice(&bytes))
 }
 
 impl Public {
@@ -129,10 +125,11 @@ impl Cryptosystem for Paillier {
 
     fn decryptor(
         (key, primes): (&Public, &Primes),
-        format: &Format,
+        bounds: Bounds,
+        _: usize,
         _: &Progress,
     ) -> Result<impl Fn(&[u8], &mut [i64]) -> Result<()> + Sync> {
-        let slots = Slots::new(format.bounds());
+        let slots = Slots::new(bounds);
         Ok(move |ciphertexts: &[u8], values: &mut [i64]| {
             for (ciphertext, values) in ciphertexts
                 .chunks(U6144::BYTES)

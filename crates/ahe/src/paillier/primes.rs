@@ -5,8 +5,9 @@ use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
 use crypto_bigint::{Odd, U1536, U3072, U6144, Uint};
 use zeroize::{Zeroize, Zeroizing};
 
+use super::arithmetic;
+use super::random::random_uint;
 use super::search::random_prime;
-use super::{arithmetic, random_uint};
 
 /// Two coprime moduli. They are wiped on drop.
 struct Pair<const LIMBS: usize> {

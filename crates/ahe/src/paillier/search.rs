@@ -5,7 +5,7 @@ use crypto_bigint::{Limb, NonZero, Reciprocal, U1536};
 use crypto_primes::{Flavor, is_prime};
 use zeroize::Zeroizing;
 
-use super::random_uint;
+use super::random::random_uint;
 
 /// Trial division by the primes below this leaves one odd candidate in nine for the full test.
 const TRIAL_LIMIT: u32 = 1 << 14;

@@ -5,7 +5,7 @@ use crypto_bigint::{Odd, U3072};
 use zeroize::Zeroizing;
 
 use crate::Bounds;
-use crate::scheme::NOT_FOUND;
+use crate::cryptosystem::NOT_FOUND;
 
 #[derive(Clone, Copy)]
 pub(super) struct Slots {

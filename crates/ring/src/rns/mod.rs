@@ -11,88 +11,15 @@ mod poly;
 mod pool;
 mod stored;
 mod subring;
+mod tables;
 mod tensor;
-
-use std::sync::{Arc, OnceLock};
 
 pub use across::{outer_products, tweak, untweak};
 pub use basis::Basis;
-use cipherblas_kernels::{Isa, Modulus, Ntt};
 pub use convert::MixedRadix;
 pub use factors::{Factors, Pair, add_inner_sums};
 pub use poly::{Coefficients, Permutation, Poly, Values};
-use pool::Pool;
 pub use stored::{Kept, check_limb, limb_bytes};
 pub use subring::SubringMatrix;
+pub use tables::{Rns, primes};
 pub use tensor::add_tensor_sums;
-
-/// The tables for one ring degree and list of primes. Clones share them.
-#[derive(Clone, Debug)]
-pub struct Rns(Arc<Tables>);
-
-#[derive(Debug)]
-struct Tables {
-    degree: usize,
-    isa: Isa,
-    primes: Vec<Modulus>,
-    transforms: Vec<OnceLock<Ntt>>,
-    /// Entry (i, j) is the inverse of prime j modulo prime i.
-    inverses: Vec<Vec<u64>>,
-    pool: Pool,
-}
-
-impl Rns {
-    /// The primes are distinct, at most 128, and 1 modulo twice the degree.
-    pub fn new(degree: usize, primes: Vec<Modulus>) -> Self {
-        let inverses = |prime: &Modulus| primes.iter().map(|of| prime.invert(of.value())).collect();
-        Self(Arc::new(Tables {
-            degree,
-            isa: Isa::best(),
-            transforms: primes.iter().map(|_| OnceLock::new()).collect(),
-            inverses: primes.iter().map(inverses).collect(),
-            primes,
-            pool: Pool::default(),
-        }))
-    }
-
-    /// N.
-    pub fn degree(&self) -> usize {
-        self.0.degree
-    }
-
-    /// The prime with this number.
-    pub fn prime(&self, index: usize) -> Modulus {
-        self.0.primes[index]
-    }
-
-    /// The product of the primes in `basis`, modulo `modulus`.
-    pub fn product(&self, basis: Basis, modulus: Modulus) -> u64 {
-        basis.iter().fold(1, |product, index| {
-            modulus.mul(product, self.prime(index).value())
-        })
-    }
-
-    /// The inverse of that product, modulo a prime of the ring outside `basis`.
-    fn inverse_product(&self, basis: Basis, index: usize) -> u64 {
-        let (prime, inverses) = (self.prime(index), &self.0.inverses[index]);
-        basis
-            .iter()
-            .fold(1, |product, of| prime.mul(product, inverses[of]))
-    }
-
-    fn ntt(&self, index: usize) -> &Ntt {
-        self.0.transforms[index].get_or_init(|| Ntt::new(self.degree(), self.prime(index)))
-    }
-}
-
-/// The primes of `bits` bits that are 1 modulo twice `degree`, from the largest down.
-pub fn primes(degree: usize, bits: u32) -> impl Iterator<Item = Modulus> {
-    let step = 2 * degree as u64;
-    let multiples = match bits {
-        1..=Modulus::MOST_BITS => (1u64 << (bits - 1)).div_ceil(step)..(1 << bits) / step,
-        _ => 0..0,
-    };
-    multiples
-        .rev()
-        .filter_map(move |multiple| Modulus::prime(multiple * step + 1))
-}

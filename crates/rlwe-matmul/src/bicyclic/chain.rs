@@ -3,7 +3,8 @@ use std::collections::BTreeSet;
 use cipherblas_base::{Error, Result};
 
 use super::matrix::check_lengths;
-use super::{Blocks, Cycle, Evaluator, Lanes, Matrix, Schedule, Shifts, Tile};
+use super::schedule::Shifts;
+use super::{Blocks, Cycle, Evaluator, Lanes, Matrix, Schedule, Tile};
 
 /// A product of two or more matrices, taken from left to right with no mask and no Repeat. Each
 /// factor is long enough that each product leaves the next one the valid slots that it reads.

@@ -67,6 +67,5 @@ pub use matrix::Matrix;
 pub use model::{Counts, Model};
 pub use moves::long_rotate;
 pub use schedule::Schedule;
-use schedule::Shifts;
 pub use slots::{Cycle, Slots};
 pub use tile::{Lanes, Tile, pad};

@@ -5,6 +5,7 @@ use std::iter::repeat_n;
 
 use cipherblas_base::{Error, Result};
 use cipherblas_rlwe::slots::{Automorphism, Hypercube, KeyList};
+use num_integer::gcd;
 
 use super::tree::Tree;
 use super::{Hoisting, KeyStrategy, Options, Split};
@@ -262,8 +263,4 @@ impl Router {
 /// ⌈√`value`⌉, for a value from 1 up.
 fn root_up(value: usize) -> usize {
     (value - 1).isqrt() + 1
-}
-
-fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -4,7 +4,7 @@ use cipherblas_base::{Entropy, Error, Keystream, Result};
 use cipherblas_ring::rns::{Basis, Poly, Values};
 use cipherblas_ring::sample::Sampler;
 
-use super::encode::zeros;
+use super::numbers::zeros;
 use super::{Ciphertext, Engine, Plaintext, PublicKey};
 
 /// The bits of a wide random number that are drawn at once.

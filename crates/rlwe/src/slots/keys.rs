@@ -8,7 +8,7 @@ use cipherblas_ring::rns::{Basis, Coefficients, Pair, Poly, Values};
 use cipherblas_ring::sample::Sampler;
 use zeroize::Zeroizing;
 
-use super::encode::{Numbers, zeros};
+use super::numbers::{Numbers, zeros};
 use super::{Ciphertext, Engine, Format, Params, Plaintext};
 use crate::ternary;
 

@@ -35,6 +35,7 @@ mod key_set;
 mod keys;
 mod multiply;
 pub mod noise;
+mod numbers;
 mod params;
 mod plaintext;
 mod rotate;

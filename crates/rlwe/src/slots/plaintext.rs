@@ -8,7 +8,7 @@ use cipherblas_ring::rns::{Basis, Coefficients, Poly, Values};
 use cipherblas_ring::sample::round_at_random;
 use num_complex::Complex64;
 
-use super::encode::{Numbers, zeros};
+use super::numbers::{Numbers, zeros};
 use super::{Automorphism, Engine};
 use crate::sealed::Sealed;
 

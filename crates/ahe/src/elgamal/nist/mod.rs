@@ -10,7 +10,8 @@ use p256::elliptic_curve::group::{Group as _, GroupEncoding};
 use p256::{ProjectivePoint, Scalar};
 use zeroize::Zeroizing;
 
-use super::{Comb, Curve, Point};
+use super::comb::Comb;
+use super::curve::{Curve, Point};
 use crate::GroupTask;
 
 pub(crate) struct P256;
@@ -22,7 +23,7 @@ impl Curve for P256 {
     type Scalar = Scalar;
     type Table = Comb<ProjectivePoint>;
 
-    const POINT_BYTES: usize = 33;
+    const POINT_BYTES: usize = points::POINT_BYTES;
 
     fn generator() -> ProjectivePoint {
         ProjectivePoint::GENERATOR

@@ -5,10 +5,11 @@ use cipherblas_base::Result;
 use cipherblas_cussen::Group;
 use subtle::ConditionallySelectable;
 
-use super::P256;
 use super::field::Field;
-use crate::elgamal::Curve;
 use crate::{CiphertextGroup, group};
+
+/// A compressed point is a tag and 32 bytes of x.
+pub(super) const POINT_BYTES: usize = 33;
 
 pub(super) struct Points;
 
@@ -97,7 +98,7 @@ fn decompress(tag: u8, x: &[u8]) -> Option<Point> {
 }
 
 impl CiphertextGroup for Points {
-    const STRIP_BYTES: usize = P256::POINT_BYTES;
+    const STRIP_BYTES: usize = POINT_BYTES;
 
     fn decode(&self, strip: &[u8]) -> Result<Point> {
         let point = match strip {
@@ -133,6 +134,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::elgamal::P256;
+    use crate::elgamal::curve::Curve;
 
     /// Twice this multiple of the generator, by the `p256` crate.
     fn encoded(multiple: i64) -> Vec<u8> {

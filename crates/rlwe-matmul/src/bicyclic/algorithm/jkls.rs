@@ -1,13 +1,12 @@
 use cipherblas_base::{Error, Result};
 use ndarray::{Array2, ArrayView2};
 
-use super::super::Blocks;
-use super::super::blocks::TileProduct;
-use super::super::moves::gather;
-use super::{
-    Algorithm, Cycle, Evaluator, Sealed, Side, Slots, arrange, check_factor, check_shape,
-    factor_shape, grid,
-};
+use super::interface::{Algorithm, Side, arrange, check_factor, check_shape, factor_shape};
+use crate::bicyclic::blocks::TileProduct;
+use crate::bicyclic::evaluator::sealed::Sealed;
+use crate::bicyclic::moves::gather;
+use crate::bicyclic::{Blocks, Cycle, Evaluator, Slots};
+use crate::grid;
 
 /// The baseline of Jiang, Kim, Lauter and Song, *Secure Outsourced Matrix Computation and
 /// Application to Neural Networks*, on square tiles in row order. It takes three levels.

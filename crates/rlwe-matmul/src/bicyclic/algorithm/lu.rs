@@ -1,12 +1,12 @@
 use cipherblas_base::{Error, Result};
 use ndarray::{Array2, ArrayView2, s};
 
-use super::super::blocks::CHUNK_TERMS;
-use super::super::moves::fold;
-use super::{
-    Algorithm, Cycle, Evaluator, Sealed, Side, Slots, arrange, check_factor, check_shape, grid,
-    segments,
-};
+use super::interface::{Algorithm, Side, arrange, check_factor, check_shape, segments};
+use crate::bicyclic::blocks::CHUNK_TERMS;
+use crate::bicyclic::evaluator::sealed::Sealed;
+use crate::bicyclic::moves::fold;
+use crate::bicyclic::{Cycle, Evaluator, Slots};
+use crate::grid;
 
 /// The segmented method of Lu, Kawasaki and Sakuma, with the paper's four optimisations
 /// (Algorithm 10). Each entry of the smaller factor is copied to all slots, and multiplies a row

@@ -1,11 +1,12 @@
 use cipherblas_base::{Result, parallel};
 use ndarray::{Array2, ArrayView2};
 
-use super::super::{Schedule, Shifts, long_rotate, pad};
-use super::{
-    Algorithm, Cycle, Evaluator, Sealed, Side, Slots, arrange, check_factor, check_shape,
-    factor_shape, segments,
+use super::interface::{
+    Algorithm, Side, arrange, check_factor, check_shape, factor_shape, segments,
 };
+use crate::bicyclic::evaluator::sealed::Sealed;
+use crate::bicyclic::schedule::Shifts;
+use crate::bicyclic::{Cycle, Evaluator, Schedule, Slots, long_rotate, pad};
 
 /// BMM-III, the paper's Algorithm 8: BMM-I on one period of each whole matrix, which is cut into
 /// segments and moved by [`long_rotate`]. It takes two levels.

@@ -1,11 +1,10 @@
 use cipherblas_base::Result;
 use ndarray::{Array2, ArrayView2};
 
-use super::super::matrix::check_lengths;
-use super::super::{Blocks, Lanes, Matrix, Schedule, Tile};
-use super::{
-    Algorithm, Cycle, Evaluator, Sealed, Side, Slots, check_factor, check_shape, factor_shape,
-};
+use super::interface::{Algorithm, Side, check_factor, check_shape, factor_shape};
+use crate::bicyclic::evaluator::sealed::Sealed;
+use crate::bicyclic::matrix::check_lengths;
+use crate::bicyclic::{Blocks, Cycle, Evaluator, Lanes, Matrix, Schedule, Slots, Tile};
 
 /// BMM-I, BMM-II and the schedules between them, on tiles of one size. It takes one level.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +18,7 @@ pub struct Tiled {
 }
 
 impl Tiled {
-    /// The `sizes` (n, m, p) of a tile are pairwise coprime, and [`pad`](super::super::pad) makes
+    /// The `sizes` (n, m, p) of a tile are pairwise coprime, and [`pad`](crate::bicyclic::pad) makes
     /// them so. They may be larger or smaller than the `shape`.
     pub fn new(
         cycle: Cycle,

@@ -5,7 +5,8 @@ use cipherblas_ring::rns::{Coefficients, Pair, Poly, Values, outer_products};
 use cipherblas_rlwe::slots::{Ciphertext, EvaluationKeys};
 use ndarray::{Array2, ArrayView1, ArrayView2};
 
-use super::{Transposition, check_grids, common_form};
+use super::Transposition;
+use super::checks::{check_grids, common_form};
 use crate::grid;
 
 /// CC-MM: a matrix in [columns](super::Placement::column) times one in

@@ -9,7 +9,8 @@ use cipherblas_rlwe::slots::{
     SwitchingKey,
 };
 
-use super::{Placement, common_form};
+use super::Placement;
+use super::checks::common_form;
 
 /// The MLWE format of one rank r, and its conversions to and from RLWE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

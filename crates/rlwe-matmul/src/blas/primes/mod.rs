@@ -28,6 +28,7 @@
 mod batched;
 mod bound;
 mod cc_mm;
+mod checks;
 mod lines;
 mod mlwe;
 mod packed;
@@ -41,8 +42,6 @@ pub use batched::Batched;
 #[doc(hidden)]
 pub use bound::Estimate;
 pub use cc_mm::cc_mm;
-use cipherblas_base::{Error, Result};
-use cipherblas_rlwe::slots::Ciphertext;
 pub use lines::weighted_sums;
 pub use mlwe::Mlwe;
 pub use packed::{Packed, PackedWeights};
@@ -51,28 +50,3 @@ pub use precomputed::Precomputed;
 pub use rgsw::Rgsw;
 pub use shared::Shared;
 pub use transpose::Transposition;
-
-/// The first of some CKKS ciphertexts, if all have its key, its level and its scale.
-fn common_form<'a>(lines: impl IntoIterator<Item = &'a Ciphertext>) -> Result<&'a Ciphertext> {
-    let mut lines = lines.into_iter();
-    let first = lines
-        .next()
-        .ok_or_else(|| Error::Invalid("a matrix cannot be empty".into()))?;
-    if first.engine().plain_modulus().is_some() {
-        return Err(Error::Invalid(
-            "values in the coefficients need a CKKS engine".into(),
-        ));
-    }
-    first.linear_pair()?;
-    lines.try_for_each(|line| line.linear_pair().and(first.check_summand(line)))?;
-    Ok(first)
-}
-
-fn check_grids(left: &[usize], right: &[usize]) -> Result<()> {
-    match left[1] == right[0] && !left.contains(&0) && !right.contains(&0) {
-        true => Ok(()),
-        false => Err(Error::Invalid(format!(
-            "shape mismatch: {left:?} blocks times {right:?} blocks"
-        ))),
-    }
-}

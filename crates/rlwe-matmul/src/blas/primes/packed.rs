@@ -4,7 +4,8 @@ use cipherblas_ring::rns::SubringMatrix;
 use cipherblas_rlwe::slots::{Ciphertext, Engine};
 use ndarray::{Array2, ArrayView2};
 
-use super::{Placement, check_grids, common_form};
+use super::Placement;
+use super::checks::{check_grids, common_form};
 use crate::bicyclic::{Homomorphic, Operand, grid_product};
 use crate::grid;
 

@@ -4,8 +4,9 @@ use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, SecretKey};
 use ndarray::ArrayView2;
 
+use super::checks::common_form;
 use super::lines::transposed;
-use super::{Placement, Transposition, common_form};
+use super::{Placement, Transposition};
 
 /// A matrix M of up to N×N entries in RGSW form, which multiplies encrypted vectors with no key.
 ///

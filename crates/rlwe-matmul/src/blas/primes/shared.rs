@@ -9,7 +9,7 @@ use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Ciphertext, Digits, KeySet, Plaintext, SecretKey, SwitchingKey};
 use ndarray::ArrayView2;
 
-use super::common_form;
+use super::checks::common_form;
 use super::lines::combinations;
 
 /// Ciphertexts with one mask, each under a secret of its own.

@@ -9,6 +9,8 @@ use cipherblas_ring::rns::{Basis, Pair, Permutation, Poly, Values, tweak, untwea
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Automorphism, Ciphertext, EvaluationKeys, Hypercube, KeyList};
 
+use super::checks::common_form;
+
 /// The keys with which the N - 1 automorphisms of a transposition are done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -75,7 +77,7 @@ impl Transposition {
         keys: &EvaluationKeys,
         progress: &Progress,
     ) -> Result<Vec<Ciphertext>> {
-        let model = super::common_form(&lines)?.clone();
+        let model = common_form(&lines)?.clone();
         let degree = model.engine().params().degree();
         if lines.len() > degree {
             return Err(Error::Limit(format!(

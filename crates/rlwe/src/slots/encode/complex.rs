@@ -5,7 +5,8 @@
 
 use std::f64::consts::PI;
 
-use super::{Hypercube, Numbers, zeros};
+use crate::slots::Hypercube;
+use crate::slots::numbers::{Numbers, zeros};
 
 #[derive(Debug)]
 pub(super) struct Embedding {

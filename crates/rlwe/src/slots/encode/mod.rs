@@ -10,16 +10,9 @@ use cipherblas_kernels::Modulus;
 use complex::Embedding;
 use extension::Extension;
 use split::Split;
-use zeroize::Zeroizing;
 
 use super::Hypercube;
-
-/// N numbers that may be secret.
-pub(super) type Numbers = Zeroizing<Vec<f64>>;
-
-pub(super) fn zeros(len: usize) -> Numbers {
-    Zeroizing::new(vec![0.0; len])
-}
+use super::numbers::Numbers;
 
 /// The field that one slot lies in. An element is its coordinates, as floats.
 #[derive(Debug)]

@@ -10,20 +10,7 @@ use alloc::vec::Vec;
 use builder::Builder;
 pub use tables::full_table_operations;
 
-use crate::{Matrix, Program};
-
-/// A way to order the additions of a product.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Schedule {
-    /// Cussen's method, with the best number of rounds for each column. It suits tall or sparse
-    /// matrices.
-    Cussen,
-    /// Bos and Coster's method. It suits matrices with few rows.
-    BosCoster,
-    /// Subset-sum tables. They suit dense matrices.
-    Table,
-}
+use crate::{Matrix, Program, Schedule};
 
 impl Schedule {
     /// The numbers worth subtracting from every entry first. The product is corrected afterwards

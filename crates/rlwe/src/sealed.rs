@@ -1,0 +1,2 @@
+/// Keeps other crates from implementing the traits that require it.
+pub trait Sealed {}
