@@ -1,3 +1,10 @@
+/// The share of the modulus Q that the scales give to the largest result.
+///
+/// Nothing wraps around while (result + error)·scale < Q/2. With result·scale = 0.46·Q, that
+/// leaves room for an error of up to 0.5/0.46 - 1, or 8.7% of the largest result. Each bound checks
+/// the inequality itself, so this share decides only which scales are tried.
+pub(crate) const RESULT_SHARE: f64 = 0.46;
+
 /// What is known about the operands. Norms are 2-norms along the inner dimension.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]

@@ -14,7 +14,7 @@ use cipherblas_ring::sample::ERROR_VARIANCE;
 
 use crate::Params;
 
-/// Standard deviations in a promised bound.
+/// Standard deviations in a promised bound. It makes 2·exp(-TAIL²/2) < 2^-74.
 pub const TAIL: f64 = 10.2;
 
 /// A flood leaves a statistical distance of 2 to minus this power.
@@ -31,7 +31,7 @@ pub fn flood_width(noise: f64, coefficients: f64, log_q: u32) -> f64 {
     pow2(HIDING_BITS) * per_unit * noise * coefficients.sqrt()
 }
 
-/// -ln of the probability that a key breaks one of its bounds.
+/// -ln of the probability 2^-47 with which a key breaks one of its bounds.
 const KEY_SURPRISE: f64 = 47.0 * LN_2;
 
 /// A bound on the number of non-zero coefficients of a secret, by Hoeffding's inequality.
@@ -40,6 +40,8 @@ pub fn secret_weight(params: Params) -> f64 {
     secret_weight_at(params.degree() as f64)
 }
 
+/// Two in three coefficients are not zero, and N of them pass that mean by t with probability at
+/// most exp(-2t²/N).
 pub(crate) fn secret_weight_at(degree: f64) -> f64 {
     2.0 / 3.0 * degree + (degree * KEY_SURPRISE / 2.0).sqrt()
 }
@@ -51,9 +53,11 @@ pub fn secret_encryption(params: Params) -> f64 {
 
 /// The variance of a fresh public-key ciphertext, whose noise is `e·v + e1·s + e2`.
 pub fn public_encryption(params: Params) -> f64 {
-    // The key's error e is fixed, so its squared norm takes a chi-square tail bound.
+    // The key's error e is fixed, so its squared norm takes a chi-square tail bound: it passes
+    // N + 2·√(N·x) + 2x variances with probability at most exp(-x), by Laurent and Massart.
     let degree = params.degree() as f64;
     let key_error = degree + 2.0 * (degree * KEY_SURPRISE).sqrt() + 2.0 * KEY_SURPRISE;
+    // A coefficient of the ternary v has the variance 2/3.
     secret_encryption(params) * (2.0 / 3.0 * key_error + secret_weight(params) + 1.0)
 }
 

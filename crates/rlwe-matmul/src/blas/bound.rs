@@ -10,6 +10,14 @@ use cipherblas_rlwe::{Encoding, Params};
 use super::Settings;
 use crate::Bounds;
 
+/// The share of the room below 1/2 that the largest result takes. The 2^-20 that it leaves is far
+/// above [`FLOAT_SHARE`], so an encoding passes the check in [`error_bound`] however `f64` rounds.
+const ROOM_SHARE: f64 = 1.0 - pow2(-20);
+
+/// What `f64` adds, as a share of the largest result. Scaling the input and the bias and decoding
+/// the phase take fewer than 16 roundings, and 16·2^-53 = 2^-49.
+const FLOAT_SHARE: f64 = pow2(-49);
+
 /// The sources of error, each as it stands in one entry of the result.
 struct Budget {
     /// The deviation of all random noise, as a fraction of the modulus.
@@ -23,11 +31,8 @@ struct Budget {
 impl Budget {
     fn new(params: Params, bounds: &Bounds, settings: &Settings) -> Option<Self> {
         let scale = settings.weight_scale()?;
-        if !settings
-            .kept_bits
-            .iter()
-            .all(|bits| (1..=params.log_q()).contains(bits))
-        {
+        let is_valid_width = |bits| (1..=params.log_q()).contains(bits);
+        if !settings.kept_bits.iter().all(is_valid_width) {
             return None;
         }
         // Rounding moves each weight by at most 1/2, and by at most its own size. It is done once
@@ -39,6 +44,7 @@ impl Budget {
         } else {
             0.0
         };
+        // The 2-norm and the 1-norm of a column of the rounded weights.
         let scaled_norm = bounds.weight_norm * scale + displacement;
         let scaled_sum = scaled_norm * root_inner;
 
@@ -46,13 +52,13 @@ impl Budget {
             true => noise::public_encryption(params),
             false => noise::secret_encryption(params),
         };
-        let [mask, body] = settings.gemms.map(|gemms| {
+        let [mask_variance, body_variance] = settings.gemms.map(|gemms| {
             Split::new(params.log_q(), scaled_sum, gemms)
                 .rounding_variance(bounds.inner, scaled_norm)
         });
         // A rounding grows with its partial sum. Over a mask's many coefficients those sums
         // average out, but an entry has one body coefficient, so its sums are taken at the tail.
-        let gemm = noise::secret_weight(params) * mask + TAIL * TAIL * body;
+        let gemm = noise::secret_weight(params) * mask_variance + TAIL * TAIL * body_variance;
         let variance =
             fresh * scaled_norm * scaled_norm + gemm + noise::shrinking(params, settings.kept_bits);
 
@@ -65,6 +71,7 @@ impl Budget {
         let per_value = pow2(-(params.log_q() as i32) - 1) + pow2(-(word_bits as i32));
         Some(Self {
             deviation: variance.sqrt(),
+            // The weights multiply the errors of the input, and the bias adds one more.
             encoding: per_value * (scaled_sum + 1.0),
             weights: bounds.input_norm * displacement / scale,
         })
@@ -84,7 +91,7 @@ pub fn noise_deviation(params: Params, bounds: &Bounds, settings: &Settings) -> 
 /// The finest real encoding of the input under which no result wraps, if the noise leaves one.
 pub fn real_encoding(params: Params, bounds: &Bounds, settings: &Settings) -> Option<Encoding> {
     let budget = Budget::new(params, bounds, settings)?;
-    let room = (0.5 - budget.real_noise()) * (1.0 - pow2(-20));
+    let room = (0.5 - budget.real_noise()) * ROOM_SHARE;
     let result_scale = room / (bounds.largest_result() + budget.weights);
     let scale = result_scale / settings.weight_scale()?;
     (scale > 0.0).then(|| Encoding::real(scale).ok())?
@@ -104,19 +111,23 @@ pub fn survives_flood(
     settings: &Settings,
     (encoding, values): (Encoding, f64),
 ) -> bool {
-    let whole = Settings {
+    if error_bound(params, bounds, settings, encoding) != Some(0.0) {
+        return false;
+    }
+    let unshrunk = Settings {
         kept_bits: [params.log_q(); 2],
         ..*settings
     };
-    let exact = error_bound(params, bounds, settings, encoding) == Some(0.0);
-    noise_deviation(params, bounds, &whole)
-        .filter(|_| exact)
-        .is_some_and(|deviation| {
-            let variance = deviation * deviation + noise::public_encryption(params);
-            let shrunk = variance + noise::shrinking(params, settings.kept_bits);
-            let flood = noise::flood_width(variance.sqrt(), values, params.log_q());
-            flood.max(TAIL * shrunk.sqrt()) < encoding.scale() / 4.0
-        })
+    let Some(deviation) = noise_deviation(params, bounds, &unshrunk) else {
+        return false;
+    };
+    // The flood comes with a fresh encryption of zero.
+    let variance = deviation * deviation + noise::public_encryption(params);
+    let shrunk_variance = variance + noise::shrinking(params, settings.kept_bits);
+    let needed_width = noise::flood_width(variance.sqrt(), values, params.log_q());
+    // An integer is right within half a step. The flood takes a quarter, and the noise the other.
+    let quarter_step = encoding.scale() / 4.0;
+    needed_width.max(TAIL * shrunk_variance.sqrt()) < quarter_step
 }
 
 /// The largest error in a product of a fresh input in this `encoding`. It holds for all entries
@@ -144,8 +155,7 @@ pub fn error_bound(
             && TAIL * budget.deviation < result_scale / 2.0;
         return exact.then_some(0.0);
     }
-    // Scaling the input and the bias and decoding the phase take fewer than 16 roundings of f64.
-    let floats = pow2(-49) * largest;
+    let floats = FLOAT_SHARE * largest;
     let fits = (largest + floats) * result_scale + budget.real_noise() < 0.5;
     fits.then(|| budget.real_noise() / result_scale + budget.weights + floats)
 }

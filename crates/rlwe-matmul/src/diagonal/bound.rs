@@ -7,6 +7,7 @@ use cipherblas_rlwe::slots::noise::{Model, in_squares};
 
 use super::{Hoisting, Steps, Tiling};
 use crate::Bounds;
+use crate::bounds::RESULT_SHARE;
 
 /// The noise of one tiled map, with a bias added and the result shrunk.
 #[derive(Clone, Copy, Debug)]
@@ -14,9 +15,9 @@ pub struct Estimate {
     model: Model,
     bounds: Bounds,
     /// The deviation in a baby step, which the weights multiply.
-    early: f64,
-    /// The deviation that key switches add after that.
-    late: f64,
+    baby_noise: f64,
+    /// The deviation that giant steps and folds add after that.
+    giant_noise: f64,
     /// The terms in one output, padding included.
     terms: f64,
     /// How much larger than one lane a slot can be.
@@ -38,26 +39,27 @@ impl Estimate {
         } else {
             model.secret_encryption()
         };
-        let (mut early, mut late) = (fresh, 0.0);
+        let (mut baby_noise, mut giant_noise) = (fresh, 0.0);
         if steps.key_switches() > 0 {
             // Under double hoisting, the last switch of a baby step is not followed by a division.
             let roundings = steps
                 .baby_depth
                 .saturating_sub(usize::from(hoisting == Hoisting::Double));
             let repeated = |deviation: f64, times: usize| deviation * (times as f64).sqrt();
-            early = in_squares([
+            baby_noise = in_squares([
                 fresh,
                 repeated(model.key_errors(), steps.baby_depth),
                 repeated(model.rounding(), roundings),
             ]);
-            late = model.key_switch() * ((steps.giants + steps.folds + 1) * runs) as f64;
+            // The folds add up all runs, and with them the noise of each.
+            giant_noise = model.key_switch() * ((steps.giants + steps.folds + 1) * runs) as f64;
         }
         let terms = bounds.inner.next_multiple_of(tiling.inputs()) as f64;
         Self {
             model,
             bounds: *bounds,
-            early,
-            late,
+            baby_noise,
+            giant_noise,
             terms,
             lane_factor: (lanes as f64).sqrt(),
         }
@@ -70,25 +72,28 @@ impl Estimate {
             weight_norm,
             ..
         } = self.bounds;
-        // The rest of the modulus holds the noise, whose bound is checked afterwards.
-        let product =
-            0.46 * self.model.modulus() / (self.lane_factor * self.bounds.largest_result());
-        let input_error = self.model.slot_bound(self.early) * self.lane_factor * weight_norm;
+        let largest = self.lane_factor * self.bounds.largest_result();
+        let result_scale = RESULT_SHARE * self.model.modulus() / largest;
+        // The error is input_error/A + weight_error/B. For a fixed A·B it is least when the two are equal.
+        let input_error = self.model.slot_bound(self.baby_noise) * self.lane_factor * weight_norm;
         let weight_error = self.model.encoding_norm(self.terms) * input_norm;
-        let ratio = input_error / weight_error;
-        [product.sqrt() * ratio.sqrt(), product.sqrt() / ratio.sqrt()]
+        let mean_scale = result_scale.sqrt();
+        let tilt = (input_error / weight_error).sqrt();
+        [mean_scale * tilt, mean_scale / tilt]
     }
 
     /// Whether the input and the result fit the modulus under CKKS, if they have no noise.
     pub fn values_fit(&self, [input_scale, weight_scale]: [f64; 2]) -> bool {
         let scale = input_scale * weight_scale;
+        let is_usable = |scale: f64| scale.is_normal() && scale > 0.0;
+        let largest_result = self.lane_factor * self.bounds.largest_result() * scale;
+        // Rounding into the ring adds up to 1 to a coefficient.
+        let largest_input = self.bounds.input_norm * input_scale + 1.0;
         [input_scale, weight_scale, scale]
-            .iter()
-            .all(|&scale| scale.is_normal() && scale > 0.0)
-            && self
-                .model
-                .holds(self.lane_factor * self.bounds.largest_result() * scale)
-            && self.model.holds(self.bounds.input_norm * input_scale + 1.0)
+            .into_iter()
+            .all(is_usable)
+            && self.model.holds(largest_result)
+            && self.model.holds(largest_input)
     }
 
     /// The largest error under CKKS. It holds for all entries at once, except with probability
@@ -106,8 +111,8 @@ impl Estimate {
         // The input's noise meets the weights together with their rounding.
         let rounding = model.encoding_norm(self.terms);
         let noise = model.slot_bound(in_squares([
-            self.early * (weight_scale * weight_norm + rounding),
-            self.late + model.encoding(),
+            self.baby_noise * (weight_scale * weight_norm + rounding),
+            self.giant_noise + model.encoding(),
             model.shrinking(kept_bits),
         ]));
         // Each factor's error meets the other's 1-norm. Then come the bias and the decoding.
@@ -122,9 +127,11 @@ impl Estimate {
     pub fn is_exact(&self, plain_modulus: u64, kept_bits: [u32; 2]) -> bool {
         let (model, plain) = (&self.model, plain_modulus as f64);
         // The weights can line up the noise of all terms, and the roundings of the input.
-        let products = self.terms * model.bfv_plain_product(self.early, plain_modulus);
+        let products = self.terms * model.bfv_plain_product(self.baby_noise, plain_modulus);
+        // An input errs by 1/2 in each of N coefficients, and those of the weights are below p/2.
+        // Rounding the bias adds less than 1.
         let roundings = self.terms * model.degree() * plain / 4.0 + 1.0;
-        let noise = model.coefficient_bound(products + self.late) + roundings;
+        let noise = model.coefficient_bound(products + self.giant_noise) + roundings;
         let largest = self
             .bounds
             .largest_result()

@@ -17,13 +17,25 @@ use cipherblas_ring::sample::ERROR_VARIANCE;
 use super::Params;
 use crate::noise::{TAIL, flood_width, secret_weight_at};
 
-/// How far a fixed polynomial's squared value at one root may pass its mean.
+/// How far a fixed polynomial's squared value at one root may pass its mean. That ratio has an
+/// exponential tail, and exp(-52) < 2^-75.
 pub const PEAK: f64 = 52.0;
 
 /// The variance of rounding a uniform number to the nearest integer.
 const NEAREST_VARIANCE: f64 = 1.0 / 12.0;
 /// The largest variance of rounding any number up or down at random.
 const RANDOM_VARIANCE: f64 = 0.25;
+
+/// How far the squared norm of a key's errors may pass its mean. From N = 2048 on, it passes this
+/// with probability below 2^-67.
+const KEY_NORM_PEAK: f64 = 1.5;
+/// The share by which a value stays clear of a limit, far above the roundings of `f64` in these
+/// estimates.
+const MARGIN: f64 = pow2(-20);
+
+// A division by 12 below is the variance of a number that is uniform over one step, such as a
+// rounding error or a digit. It stays a division, since 1/12 is not a float and stored plans depend
+// on every bit of their bounds.
 
 /// The deviations for one set of parameters at one level.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,8 +44,9 @@ pub struct Model {
     modulus: f64,
     /// The sum over the digits of (Q_k/P)².
     digit_squares: f64,
-    /// The last two digits, from the end, and the sum of the squares of all but the last.
+    /// The last two digits, from the end.
     last_digits: [f64; 2],
+    /// The sum of the squares of all digits but the last.
     earlier_squares: f64,
     flooded: bool,
 }
@@ -89,7 +102,7 @@ impl Model {
         Self { flooded, ..self }
     }
 
-    /// Whether it is for such a result.
+    /// Whether the result is [flooded](Self::flooded) before it is shrunk.
     pub fn is_flooded(&self) -> bool {
         self.flooded
     }
@@ -102,16 +115,20 @@ impl Model {
         }
         // Clearing the unused slots rounds twice more.
         let noise = noise + self.coefficient_bound(self.public_encryption()) + 1.0;
+        // The bits of Q, from the exponent of the float, whose bias is 1023.
         let log_q = (self.modulus.to_bits() >> 52).saturating_sub(1022) as u32;
-        (4.0 * flood_width(noise, limits::ENTRIES as f64, log_q)).max(2.0 * (noise + later))
+        // The flood is at least a quarter of the half step, which must hide the noise. It is at most
+        // half of it, which leaves the other half for the noise itself.
+        let hides_noise = 4.0 * flood_width(noise, limits::ENTRIES as f64, log_q);
+        hides_noise.max(2.0 * (noise + later))
     }
 
-    /// The same for a coefficient's largest `noise` and the bits that are kept, against the step
-    /// of BFV.
+    /// Whether BFV decrypts rightly, if a coefficient has up to this `noise` and is then shrunk to
+    /// these bits. That needs the [half step](Self::half_step) to be below Q/2p.
     pub fn is_exact(&self, noise: f64, kept_bits: [u32; 2], plain_modulus: u64) -> bool {
         let shrinking = self.shrinking_with(kept_bits, NEAREST_VARIANCE);
         let needed = self.half_step(noise, self.coefficient_bound(shrinking));
-        needed * (1.0 + pow2(-20)) < self.modulus / (2.0 * plain_modulus as f64)
+        needed * (1.0 + MARGIN) < self.modulus / (2.0 * plain_modulus as f64)
     }
 
     /// N.
@@ -130,7 +147,8 @@ impl Model {
         TAIL * deviation * FRAC_1_SQRT_2
     }
 
-    /// The same for a coefficient. BFV decrypts rightly while this is below Q/2p.
+    /// The error in one coefficient. It fails with probability below 2^-74, and BFV decrypts
+    /// rightly while it is below Q/2p.
     pub fn coefficient_bound(&self, deviation: f64) -> f64 {
         TAIL * deviation / self.degree.sqrt()
     }
@@ -140,7 +158,7 @@ impl Model {
         (self.degree * variance).sqrt()
     }
 
-    /// The largest |s(ζ)|².
+    /// The largest |s(ζ)|². Its mean is the 2N/3 coefficients that are not zero.
     pub fn secret_square(&self) -> f64 {
         PEAK * self.degree * 2.0 / 3.0
     }
@@ -160,7 +178,8 @@ impl Model {
     }
 
     /// What `f64` adds to a slot in encoding or decoding under CKKS, as a share of the largest
-    /// slot. An FFT errs by at most 7·log2 N roundings of the slots' 2-norm.
+    /// slot. An FFT errs by at most 7·log2 N roundings of the slots' 2-norm, and 16 more cover the
+    /// scaling around it. That norm is at most √(N/2) times the largest slot.
     pub fn float_share(&self) -> f64 {
         let stages = f64::from((self.degree as usize).ilog2());
         (7.0 * stages + 16.0) * pow2(-53) * (self.degree / 2.0).sqrt()
@@ -168,12 +187,12 @@ impl Model {
 
     /// A fresh secret-key ciphertext, with its encoding.
     pub fn secret_encryption(&self) -> f64 {
-        self.of_variance(ERROR_VARIANCE + 0.25)
+        self.of_variance(ERROR_VARIANCE + RANDOM_VARIANCE)
     }
 
     /// A fresh public-key ciphertext, with its encoding. Its noise is e·v + e1·s + e0.
     pub fn public_encryption(&self) -> f64 {
-        self.of_variance(ERROR_VARIANCE * (2.0 * self.secret_square() + 1.0) + 0.25)
+        self.of_variance(ERROR_VARIANCE * (2.0 * self.secret_square() + 1.0) + RANDOM_VARIANCE)
     }
 
     /// Rounding both polynomials of a ciphertext, as every division by primes does.
@@ -203,9 +222,13 @@ impl Model {
         self.shrinking_with(kept_bits, RANDOM_VARIANCE)
     }
 
+    /// The steps that a mask and a body are rounded to. No format keeps more than 64 bits.
+    fn shrunk_steps(&self, kept_bits: [u32; 2]) -> [f64; 2] {
+        kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)))
+    }
+
     fn shrinking_with(&self, kept_bits: [u32; 2], body_variance: f64) -> f64 {
-        let [mask_step, body_step] =
-            kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
+        let [mask_step, body_step] = self.shrunk_steps(kept_bits);
         let mask = mask_step * self.of_variance(self.secret_square() / 12.0);
         let body = body_step * self.of_variance(body_variance);
         in_squares([mask, body, self.rounding()])
@@ -214,7 +237,7 @@ impl Model {
     /// Whether no coefficient wraps around under CKKS, if the slots times their scale stay within
     /// this magnitude. No coefficient is larger than the largest slot.
     pub fn holds(&self, magnitude: f64) -> bool {
-        magnitude < self.modulus / 2.0 * (1.0 - pow2(-20))
+        magnitude < self.modulus / 2.0 * (1.0 - MARGIN)
     }
 
     /// A bound on the number of non-zero coefficients of the secret.
@@ -232,15 +255,16 @@ impl Model {
         self.switch_variance_for(ERROR_VARIANCE)
     }
 
-    /// The same for a key whose errors have this variance.
+    /// The variance that a key switch adds to one coefficient, for a key whose errors have this
+    /// variance.
     pub fn switch_variance_for(&self, key_variance: f64) -> f64 {
-        // From N = 2048 on, their squared norm passes its mean by half with probability below 2^-67.
-        self.digit_squares / 12.0 * 1.5 * self.degree * key_variance + self.rounding_variance()
+        self.digit_squares / 12.0 * KEY_NORM_PEAK * self.degree * key_variance
+            + self.rounding_variance()
     }
 
     /// The deviation that [`Format::Thinned`](super::Format::Thinned) adds to one coefficient.
     pub fn shrinking_deviation(&self, kept_bits: [u32; 2]) -> f64 {
-        let [mask, body] = kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)));
+        let [mask, body] = self.shrunk_steps(kept_bits);
         let parts = [
             mask * self.secret_weight().sqrt(),
             body,

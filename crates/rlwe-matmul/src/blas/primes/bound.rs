@@ -9,16 +9,18 @@ use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
 
 use super::{Packed, Rgsw, Transposition};
 use crate::FactorBounds;
+use crate::bounds::RESULT_SHARE;
 
-/// The deviation of rounding a coefficient at random.
+/// The deviation of rounding a coefficient at random. A fraction f has the variance f·(1 - f) ≤ 1/4.
 const ROUNDING: f64 = 0.5;
 
 /// The deviations that an exact result allows for. It has no plain reals, whose rounding could fail
 /// its bound. That leaves each of 2^32 entries 2·exp(-10.15²/2) < 2^-73.3, and the whole under 2^-40.
 const EXACT_TAIL: f64 = 10.15;
 
-/// Scaling both factors and the bias, and decoding, take fewer than 32 roundings of `f64`.
-const FLOATS: f64 = pow2(-48);
+/// What `f64` adds, as a share of the largest result. Scaling both factors and the bias, and
+/// decoding, take fewer than 32 roundings, and 32·2^-53 = 2^-48.
+const FLOAT_SHARE: f64 = pow2(-48);
 
 /// The noise of one product of fresh inputs, with a bias added and the result shrunk. Deviations
 /// are those of one coefficient.
@@ -28,30 +30,32 @@ pub struct Estimate {
     factors: [FactorBounds; 2],
     /// The deviation of each factor's noise, as it meets one line of the other factor.
     noises: [f64; 2],
-    /// The deviation of one product of two noises, and the number of those in an entry.
+    /// The deviation of one product of two noises.
     noise_product: f64,
+    /// The number of such products in an entry.
     terms: f64,
     /// The 2-norm that rounding may add to a line of a plain factor, before its scale divides it.
     roundings: [f64; 2],
     /// Whether the result is rounded to integers when it is decrypted.
     exact: bool,
     /// The deviation that key switches add.
-    late: f64,
+    switch_noise: f64,
     /// Whether one ciphertext is both factors, so that their noises are the same.
     twins: bool,
-    /// What decoding multiplies the deviation of a coefficient by, and what `f64` adds to the result
-    /// as a share of the largest.
+    /// What decoding multiplies the deviation of a coefficient by.
     gain: f64,
-    floats: f64,
+    /// What `f64` adds to the result, as a share of the largest.
+    float_share: f64,
+    /// The largest magnitude that is added.
     bias: f64,
 }
 
 impl Estimate {
-    /// For [`Packed`] tiles. `model` is that of the top level, and `bias` the largest magnitude
-    /// that is added.
+    /// The estimate for [`Packed`] tiles. `model` is that of the top level, and `bias` the largest
+    /// magnitude that is added.
     pub fn packed(model: Model, packed: Packed, factors: [FactorBounds; 2], bias: f64) -> Self {
         let [left, _, result] = packed.placements().map(|placement| placement.span());
-        let own = factors.map(|factor| deviation(&model, factor));
+        let own = factors.map(|factor| fresh_deviation(&model, factor));
         // Encryption noise fills every coefficient, so it meets all lines in a tile of the other.
         let lines = |side: usize| {
             if factors[side].encrypted {
@@ -61,7 +65,6 @@ impl Estimate {
             }
         };
         let terms = factors[0].len.div_ceil(left[1]) as f64 * model.degree();
-        let both = factors.iter().all(|factor| factor.encrypted);
         Self {
             model,
             factors,
@@ -70,19 +73,15 @@ impl Estimate {
             terms,
             roundings: factors.map(coefficient_rounding),
             exact: false,
-            late: if both {
-                model.switch_variance().sqrt()
-            } else {
-                0.0
-            },
+            switch_noise: relinearisation_noise(&model, factors),
             twins: false,
             gain: 1.0,
-            floats: FLOATS,
+            float_share: FLOAT_SHARE,
             bias,
         }
     }
 
-    /// The same for [`cc_mm`](super::cc_mm). The factors are `twins` if they are the same
+    /// The estimate for [`cc_mm`](super::cc_mm). The factors are `twins` if they are the same
     /// ciphertexts, as in xᵀ·x.
     pub fn cc_mm(
         model: Model,
@@ -90,9 +89,9 @@ impl Estimate {
         (factors, twins): ([FactorBounds; 2], bool),
         bias: f64,
     ) -> Self {
-        let noises = factors.map(|factor| deviation(&model, factor));
+        let noises = factors.map(|factor| fresh_deviation(&model, factor));
         // One transposition's noise is multiplied by the secret.
-        let late = transposition.variance(&model) * (model.secret_square() + 1.0)
+        let switch_variance = transposition.variance(&model) * (model.secret_square() + 1.0)
             + model.switch_variance();
         Self {
             model: if transposition == Transposition::Lightweight {
@@ -106,18 +105,19 @@ impl Estimate {
             terms: factors[0].len as f64,
             roundings: [0.0; 2],
             exact: false,
-            late: late.sqrt(),
+            switch_noise: switch_variance.sqrt(),
             twins,
             gain: 1.0,
-            floats: FLOATS,
+            float_share: FLOAT_SHARE,
             bias,
         }
     }
 
-    /// The same for an [`Rgsw`] matrix, whose P is the last one or two `primes`, times vectors.
+    /// The estimate for an [`Rgsw`] matrix, whose P is the last one or two `primes`, times vectors.
     pub fn rgsw(model: Model, primes: usize, factors: [FactorBounds; 2], bias: f64) -> Self {
         let lower = (0..primes.min(2)).fold(model, |model, _| model.below_last_prime());
-        let [own, fresh] = factors.map(|factor| deviation(&model, factor));
+        let [own, fresh] = factors.map(|factor| fresh_deviation(&model, factor));
+        // Q/P, where the vectors have the modulus Q and the matrix has Q·P.
         let ratio = lower.modulus() / (model.modulus() / lower.modulus());
         let blocks = (factors[0].len as f64 / model.degree()).ceil();
         Self {
@@ -128,15 +128,15 @@ impl Estimate {
             terms: factors[0].len as f64,
             roundings: [0.0; 2],
             exact: false,
-            late: (blocks * Rgsw::variance(&model, own * own, ratio)).sqrt(),
+            switch_noise: (blocks * Rgsw::variance(&model, own * own, ratio)).sqrt(),
             twins: false,
             gain: 1.0,
-            floats: FLOATS,
+            float_share: FLOAT_SHARE,
             bias,
         }
     }
 
-    /// The same for a [`Batched`](super::Batched) product with this many rows.
+    /// The estimate for a [`Batched`](super::Batched) product with this many rows.
     pub fn batched(model: Model, rows: usize, factors: [FactorBounds; 2], bias: f64) -> Self {
         // Values are in the slots of a subring, so even integers are rounded, after an FFT.
         let factors = factors.map(|factor| FactorBounds {
@@ -144,40 +144,34 @@ impl Estimate {
             error: factor.error + model.float_share() * factor.norm,
             ..factor
         });
-        let (own, slot) = (
-            factors.map(|factor| deviation(&model, factor)),
-            (model.degree() / rows as f64).sqrt(),
-        );
+        let own = factors.map(|factor| fresh_deviation(&model, factor));
+        // A slot of the subring sums N/rows coefficients.
+        let slot_gain = (model.degree() / rows as f64).sqrt();
         // The noise of an encrypted right factor is outside the subring, so it meets every row.
         let lines = if factors[1].encrypted {
             rows as f64
         } else {
             1.0
         };
-        let both = factors.iter().all(|factor| factor.encrypted);
         let terms = factors[0].len as f64;
         let rounding = model.encoding_norm(terms) / (rows as f64).sqrt();
         Self {
             model,
             factors,
-            noises: [own[0] * slot, own[1] * slot * lines.sqrt()],
-            noise_product: own[0] * own[1] * slot * slot * (rows as f64).sqrt(),
+            noises: [own[0] * slot_gain, own[1] * slot_gain * lines.sqrt()],
+            noise_product: own[0] * own[1] * slot_gain * slot_gain * (rows as f64).sqrt(),
             terms,
             roundings: factors.map(|factor| if factor.encrypted { 0.0 } else { rounding }),
             exact: false,
-            late: if both {
-                model.switch_variance().sqrt()
-            } else {
-                0.0
-            },
+            switch_noise: relinearisation_noise(&model, factors),
             twins: false,
-            gain: slot * PEAK.sqrt(),
-            floats: 2.0 * model.float_share(),
+            gain: slot_gain * PEAK.sqrt(),
+            float_share: 2.0 * model.float_share(),
             bias,
         }
     }
 
-    /// The same product of integers, for a result that is rounded to integers when it is decrypted.
+    /// Marks this as a product of integers, whose result is rounded to integers when it is decrypted.
     ///
     /// Such a result holds no trace of how a plain factor was rounded. So no later input can line
     /// up with that rounding, which then counts as random.
@@ -196,8 +190,9 @@ impl Estimate {
 
     /// The scales of the two factors that leave the least error. Plain integers need none.
     pub fn scales(&self) -> [f64; 2] {
-        // The rest of the modulus holds the noise, whose bound is checked afterwards.
-        let product = 0.46 * self.model.modulus() / self.largest_result();
+        let product = RESULT_SHARE * self.model.modulus() / self.largest_result();
+        // Each factor adds this relative error, divided by its scale. For a fixed product of the
+        // scales, the sum is least when the two are equal.
         let [left, right] = [0, 1].map(|side| {
             (self.noises[side] + self.roundings[side] / TAIL) / self.factors[side].norm
         });
@@ -230,12 +225,11 @@ impl Estimate {
             in_squares([left, right])
         };
         let scale = scales[0] * scales[1];
-        let late = self.gain * in_squares([self.late, ROUNDING, shrinking]) / scale;
-        in_squares([
-            first_order,
-            self.second_order(left, self.noise_product / scale),
-            late,
-        ])
+        let second_order = self.second_order(left, self.noise_product / scale);
+        // Key switches, rounding the bias into the ring, and shrinking come after the product.
+        let after_product =
+            self.gain * in_squares([self.switch_noise, ROUNDING, shrinking]) / scale;
+        in_squares([first_order, second_order, after_product])
     }
 
     /// What the product of the two noises adds in squares, where the left noise alone gives the
@@ -257,10 +251,11 @@ impl Estimate {
         let admits = |side: usize| {
             let factor = self.factors[side];
             let scale = scales[side];
-            let whole = self.noises[side] > 0.0 || scale == 1.0;
+            // Plain integers count as free of error, which they are only at the scale 1.
+            let is_covered = self.noises[side] > 0.0 || scale == 1.0;
             // Any other scale would round the values, and leave a trace too large to flood.
             let is_clean = factor.integer && scale == power_of_two_below(scale);
-            whole
+            is_covered
                 && (is_clean || !self.model.is_flooded())
                 && scale.is_normal()
                 && scale > 0.0
@@ -286,12 +281,13 @@ impl Estimate {
         } else {
             0.0
         };
-        let floats = self.floats * self.largest_result();
-        let drift = inner.sqrt() * (left.error * right.norm + right.error * left.norm)
+        let floats = self.float_share * self.largest_result();
+        // Each factor's own error meets the other's 1-norm, and then the other's error.
+        let inherited = inner.sqrt() * (left.error * right.norm + right.error * left.norm)
             + inner * left.error * right.error;
         let rounding =
             self.roundings[0] / scales[0] * right.norm + self.roundings[1] / scales[1] * left.norm;
-        let drift = drift + rounding;
+        let drift = inherited + rounding;
         let error = if self.model.is_flooded() {
             let noise = (tail * self.deviation_with(scales, 0.0) + drift) * scale + squares;
             let later = tail * self.model.shrinking_deviation(kept_bits) + floats * scale;
@@ -319,24 +315,29 @@ fn coefficient_rounding(factor: FactorBounds) -> f64 {
     }
 }
 
+/// Clears the 52 bits of the mantissa.
 fn power_of_two_below(value: f64) -> f64 {
     f64::from_bits(value.to_bits() >> 52 << 52)
 }
 
-fn deviation(model: &Model, factor: FactorBounds) -> f64 {
-    let in_slots = match factor {
-        FactorBounds {
-            encrypted: false,
-            integer,
-            ..
-        } => {
-            return if integer { 0.0 } else { ROUNDING };
-        }
-        FactorBounds {
-            public_encryption: true,
-            ..
-        } => model.public_encryption(),
-        _ => model.secret_encryption(),
+/// The deviation in one coefficient of a factor that has just been encrypted or encoded.
+fn fresh_deviation(model: &Model, factor: FactorBounds) -> f64 {
+    if !factor.encrypted {
+        return if factor.integer { 0.0 } else { ROUNDING };
+    }
+    let in_slots = if factor.public_encryption {
+        model.public_encryption()
+    } else {
+        model.secret_encryption()
     };
     in_slots / model.degree().sqrt()
+}
+
+/// The deviation that relinearising adds, which only a product of two encrypted factors needs.
+fn relinearisation_noise(model: &Model, factors: [FactorBounds; 2]) -> f64 {
+    if factors.iter().all(|factor| factor.encrypted) {
+        model.switch_variance().sqrt()
+    } else {
+        0.0
+    }
 }
