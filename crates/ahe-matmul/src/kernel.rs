@@ -73,7 +73,8 @@ impl Kernel {
             Algorithm::Cheapest => Self::Program(Program::cheapest(matrix)),
             Algorithm::Scheduled(schedule) => Self::Program(Program::new(matrix, schedule)),
             Algorithm::Schoolbook(range) => {
-                let (offset, (least, greatest)) = (*range.start(), matrix.range().into_inner());
+                let offset = *range.start();
+                let (least, greatest) = matrix.range().into_inner();
                 if !(range.contains(&least) && range.contains(&greatest)
                     || matrix.shape().contains(&0))
                 {
@@ -197,10 +198,8 @@ mod tests {
     /// The product, and the operations that it took.
     fn run(a: &Array2<i64>, b: &Array2<i64>, algorithm: Algorithm) -> (Array2<i64>, u64) {
         let matrix = Matrix::from_fn(a.dim().into(), |row, column| a[[row, column]]).unwrap();
-        let (kernel, group) = (
-            Kernel::new(&matrix, algorithm).unwrap(),
-            Counting::new(Integers),
-        );
+        let kernel = Kernel::new(&matrix, algorithm).unwrap();
+        let group = Counting::new(Integers);
         let mut product = Array2::zeros((a.nrows(), 0));
         for panel in b.axis_chunks_iter(Axis(1), kernel.panel_width::<Integers>()) {
             let part = kernel
@@ -224,7 +223,8 @@ mod tests {
             depth in 1..5usize,
             seed: u64,
         ) {
-            let (a, b) = (random(seed, (rows, inner), range.clone()), random(1, (inner, columns), -999..=999));
+            let a = random(seed, (rows, inner), range.clone());
+            let b = random(1, (inner, columns), -999..=999);
             let want = a.mapv(i128::from).dot(&b.mapv(i128::from)).mapv(|wide| wide as i64);
             for algorithm in [Algorithm::Schoolbook(range), Algorithm::Strassen(depth - 1), Algorithm::PaperCussen(depth)] {
                 prop_assert_eq!(&run(&a, &b, algorithm).0, &want);
@@ -234,7 +234,8 @@ mod tests {
 
     #[test]
     fn operations_follow_the_papers_formulas() {
-        let (a, b) = (random(1, (32, 32), 0..=255), random(2, (32, 32), -9..=9));
+        let a = random(1, (32, 32), 0..=255);
+        let b = random(2, (32, 32), -9..=9);
         let points = |a: &Array2<i64>, algorithm| 2.0 * run(a, &b, algorithm).1 as f64;
         let schoolbook = points(&a, Algorithm::Schoolbook(0..=255));
         assert_eq!(

@@ -48,7 +48,8 @@ impl GroupTask for Product<'_> {
             result,
             progress,
         } = self;
-        let (rows, row_bytes) = (result.shape()[0], result.row_bytes());
+        let rows = result.shape()[0];
+        let row_bytes = result.row_bytes();
         let mut bytes = vec![0; rows * row_bytes];
         if bytes.is_empty() {
             return Ok(bytes);

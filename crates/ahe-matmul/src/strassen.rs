@@ -77,8 +77,8 @@ pub(crate) fn multiply<G: Group>(
     };
     let (plus, minus) = (combine(G::add), combine(G::subtract));
     let product = |a: Array2<i128>, b: &Block<G>| multiply(group, a.view(), b.view(), cutoff);
-    let ([a11, a12, a21, a22], [b11, b12, b21, b22]) =
-        (quarters(a, &0), quarters(b, &group.zero()));
+    let [a11, a12, a21, a22] = quarters(a, &0);
+    let [b11, b12, b21, b22] = quarters(b, &group.zero());
 
     let m1 = product(&a11 + &a22, &plus(b11.clone(), &b22));
     let m2 = product(&a21 + &a22, &b11);

@@ -113,7 +113,8 @@ impl Weights {
 
     /// Checks the input, and gives the format of the result.
     fn begin(&self, input: &Batch, bias: u64, progress: &Progress) -> Result<Format> {
-        let ([rows, inner], format) = (self.shape, input.format());
+        let [rows, inner] = self.shape;
+        let format = input.format();
         if format.shape()[0] != inner {
             let found = format.shape()[0];
             return Err(Error::Invalid(format!(

@@ -48,10 +48,8 @@ fn decrypt(key: &SecretKey, batch: &Batch) -> Array2<i64> {
 
 /// `matrix` times `values`, under Ristretto.
 fn apply(matrix: &Matrix, values: &Array2<i64>) -> Array2<i64> {
-    let (weights, input) = (
-        Weights::new(matrix, Algorithm::Cheapest).unwrap(),
-        encrypt(&KEYS[0], values, 1 << 30),
-    );
+    let weights = Weights::new(matrix, Algorithm::Cheapest).unwrap();
+    let input = encrypt(&KEYS[0], values, 1 << 30);
     decrypt(
         &KEYS[0],
         &weights
@@ -67,10 +65,8 @@ fn random(seed: u64, shape: (usize, usize)) -> Array2<i64> {
 
 #[test]
 fn all_algorithms_give_the_same_ciphertexts() {
-    let (a, b) = (
-        array![[1, -2, 3], [0, 5, -6]],
-        array![[7, -8], [9, 10], [-11, 12]],
-    );
+    let a = array![[1, -2, 3], [0, 5, -6]];
+    let b = array![[7, -8], [9, 10], [-11, 12]];
     for key in &*KEYS {
         // This capacity leaves a Paillier ciphertext 73 slots, so a row takes two.
         let wide = ndarray::concatenate(Axis(1), &[b.view(); 37]).unwrap();
@@ -101,9 +97,11 @@ proptest! {
         [by_row, by_column]: [bool; 2],
         seed: u64,
     ) {
-        let (a, b) = (random(seed, (rows, inner)), random(!seed, (inner, columns)));
+        let a = random(seed, (rows, inner));
+        let b = random(!seed, (inner, columns));
         let bias = random(3, (if by_row { rows } else { 1 }, if by_column { columns } else { 1 }));
-        let (weights, progress) = (Weights::dense(a.view(), algorithm).unwrap(), Progress::new());
+        let weights = Weights::dense(a.view(), algorithm).unwrap();
+        let progress = Progress::new();
         let input = encrypt(&KEYS[key], &b, 1 << 17);
         let result = weights.multiply_add(&input, bias.view(), &mut entropy(), &progress).unwrap();
         prop_assert_eq!(decrypt(&KEYS[key], &result), a.dot(&b) + bias);
@@ -139,10 +137,8 @@ fn a_row_of_zeros_is_rerandomised_too() {
 fn a_product_that_could_overflow_or_does_not_fit_is_refused() {
     let dense = |matrix: Array2<i64>| Weights::dense(matrix.view(), Algorithm::Cheapest).unwrap();
     for key in &*KEYS {
-        let (input, progress) = (
-            encrypt(key, &array![[10, 1], [-10, 1]], 100),
-            Progress::new(),
-        );
+        let input = encrypt(key, &array![[10, 1], [-10, 1]], 100);
+        let progress = Progress::new();
         let run = |weights: Weights, bias: Array2<i64>| {
             weights.multiply_add(&input, bias.view(), &mut entropy(), &progress)
         };
@@ -193,8 +189,10 @@ fn convolutions_of_signals_match_numpy() {
 
 #[test]
 fn convolutions_of_images_match_their_definition() {
-    let (image, kernel) = (random(1, (5, 4)), random(2, (3, 2)));
-    let (mut full, mut circular) = (Array2::<i64>::zeros((7, 5)), Array2::<i64>::zeros((5, 4)));
+    let image = random(1, (5, 4));
+    let kernel = random(2, (3, 2));
+    let mut full = Array2::<i64>::zeros((7, 5));
+    let mut circular = Array2::<i64>::zeros((5, 4));
     for ((row, column), pixel) in image.indexed_iter() {
         for ((down, across), weight) in kernel.indexed_iter() {
             full[[row + down, column + across]] += pixel * weight;
@@ -216,10 +214,8 @@ fn convolutions_of_images_match_their_definition() {
 #[test]
 fn fixed_point_reaches_its_bound_and_stays_inside_it() {
     // Each entry is just under half a unit above one that can be held.
-    let (a, b) = (
-        Array2::from_elem((2, 9), 0.75 + 0.499 / 16.0),
-        Array2::from_elem((9, 3), 2.0 + 0.499 / 64.0),
-    );
+    let a = Array2::from_elem((2, 9), 0.75 + 0.499 / 16.0);
+    let b = Array2::from_elem((9, 3), 2.0 + 0.499 / 64.0);
     let [left, right] = [4, 6].map(|bits| FixedPoint::new(bits).unwrap());
     let weights = left.encode(a.view()).unwrap();
     let matrix = Matrix::from_fn([2, 9], |row, column| weights[[row, column]]).unwrap();

@@ -32,7 +32,8 @@ impl Batch {
     /// The same for bytes that a [`CiphertextGroup`] has just made.
     #[doc(hidden)]
     pub fn from_valid_bytes(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
-        let (scheme, expected) = (format.scheme(), format.shape()[0] * format.row_bytes());
+        let scheme = format.scheme();
+        let expected = format.shape()[0] * format.row_bytes();
         if scheme != key.scheme() {
             return Err(Error::Mismatch(format!(
                 "the key is for {}, not {scheme}",
@@ -95,7 +96,7 @@ impl Batch {
         let (&first, rest) = batches
             .split_first()
             .ok_or_else(|| Error::Invalid("there is no batch to stack".into()))?;
-        let form = |of: &Self| (of.format.shape()[1], of.format.bounds());
+        let form = |batch: &Self| (batch.format.shape()[1], batch.format.bounds());
         rest.iter()
             .try_for_each(|other| first.key.check_is(&other.key))?;
         if rest.iter().any(|other| form(other) != form(first)) {
@@ -106,7 +107,7 @@ impl Batch {
         if rest.is_empty() {
             return Ok(first.clone());
         }
-        let rows = batches.iter().map(|of| of.format.shape()[0]).sum();
+        let rows = batches.iter().map(|batch| batch.format.shape()[0]).sum();
         let format = first
             .format
             .for_result(rows, first.format.bounds().values())?;
@@ -115,7 +116,7 @@ impl Batch {
             format,
             batches
                 .iter()
-                .flat_map(|of| of.as_bytes())
+                .flat_map(|batch| batch.as_bytes())
                 .copied()
                 .collect(),
         )
@@ -133,7 +134,8 @@ impl GroupTask for Sum<'_> {
             group.add(&mut sum, &group.prepare(&group.decode(right)?));
             Ok(sum)
         };
-        let (mut bytes, chunk) = (self.0.to_vec(), 64 * G::STRIP_BYTES);
+        let mut bytes = self.0.to_vec();
+        let chunk = 64 * G::STRIP_BYTES;
         let tasks = bytes.chunks_mut(chunk).zip(self.1.chunks(chunk));
         parallel::try_for_each(tasks, |(sums, right)| {
             let strips = sums

@@ -31,15 +31,14 @@ impl PublicKey {
         progress: &Progress,
     ) -> Result<Batch> {
         let format = Format::new(self.scheme(), values.dim().into(), bounds)?;
-        let (seed, slots) = (entropy.seed(), C::slots(bounds));
+        let seed = entropy.seed();
+        let slots = C::slots(bounds);
         let mut bytes = vec![0; format.ciphertexts() * C::CIPHERTEXT_BYTES];
         progress.expect(format.ciphertexts());
         let chunks = bytes.chunks_mut(C::CHUNK * C::CIPHERTEXT_BYTES).enumerate();
         parallel::try_for_each(chunks, |(index, ciphertexts)| {
-            let (first, count) = (
-                index * C::CHUNK * slots,
-                ciphertexts.len() / C::CIPHERTEXT_BYTES,
-            );
+            let first = index * C::CHUNK * slots;
+            let count = ciphertexts.len() / C::CIPHERTEXT_BYTES;
             let value = |slot| values.get(format.place(first + slot)).copied().unwrap_or(0);
             let chunk = Zeroizing::new((0..count * slots).map(value).collect::<Vec<_>>());
             check_bound(&format, first, &chunk, "fix the data, or raise the bound")?;
@@ -114,10 +113,8 @@ impl SecretKey {
 impl Batch {
     /// The same values in ciphertexts that cannot be told from fresh ones.
     pub fn rerandomise(&self, entropy: &mut Entropy, progress: &Progress) -> Result<Self> {
-        let (zero, bounds) = (
-            aview0(&0),
-            Bounds::new(0, self.format().bounds().capacity())?,
-        );
+        let zero = aview0(&0);
+        let bounds = Bounds::new(0, self.format().bounds().capacity())?;
         let zeros = zero
             .broadcast(self.format().shape())
             .expect("the shape was checked");

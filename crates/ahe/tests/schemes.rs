@@ -87,7 +87,8 @@ fn rerandomising_changes_every_ciphertext_and_no_value(key: &SecretKey) {
 }
 
 fn bounds_are_enforced(key: &SecretKey) {
-    let (public, values) = (key.public_key(), array![[5, 100], [-101, 0]]);
+    let public = key.public_key();
+    let values = array![[5, 100], [-101, 0]];
     let refusal = encrypt(public, &values, 100, 200).unwrap_err();
     assert!(
         matches!(&refusal, Error::OutOfBounds(text) if text.contains("row 1, column 0") && !text.contains("101"))
@@ -134,9 +135,11 @@ fn another_key_never_gives_a_number(key: &SecretKey) {
 }
 
 fn invalid_bytes_are_refused(key: &SecretKey) {
-    let (public, scheme) = (key.public_key(), key.public_key().scheme());
+    let public = key.public_key();
+    let scheme = key.public_key().scheme();
     let batch = encrypt(public, &array![[1], [2], [3]], 9, 99).unwrap();
-    let (good, size) = (batch.as_bytes(), scheme.ciphertext_bytes());
+    let good = batch.as_bytes();
+    let size = scheme.ciphertext_bytes();
     let mut bad = vec![vec![0xff; size], good[..size - 1].to_vec(), vec![]];
     bad.extend(match scheme {
         Scheme::Paillier => vec![vec![0; size], [public.as_bytes(), &[0; 384]].concat()],
@@ -159,10 +162,8 @@ fn invalid_bytes_are_refused(key: &SecretKey) {
 }
 
 fn work_can_be_cancelled(key: &SecretKey) {
-    let (progress, batch) = (
-        Progress::new(),
-        encrypt(key.public_key(), &array![[1]], 9, 99).unwrap(),
-    );
+    let progress = Progress::new();
+    let batch = encrypt(key.public_key(), &array![[1]], 9, 99).unwrap();
     progress.cancel();
     assert!(matches!(
         key.decrypt(&batch, &progress),
@@ -220,7 +221,8 @@ fn paillier_ciphertexts_decrypt_by_the_textbook() {
     let [p, q] = [0, 192].map(|start| BigUint::from_bytes_le(&key.as_bytes()[start..][..192]));
     assert!(modulus.bits() == 3072 && modulus == &p * &q);
 
-    let (values, bounds) = (array![[3, -2, -5]], Bounds::new(5, 127).unwrap());
+    let values = array![[3, -2, -5]];
+    let bounds = Bounds::new(5, 127).unwrap();
     let by_secret = key
         .encrypt(values.view(), bounds, &mut entropy(), &Progress::new())
         .unwrap();

@@ -68,7 +68,8 @@ pub fn try_map_with<I: Send, S, T: Send>(
     let slots = Vec::from_iter(items.into_iter().map(Slot::new));
     for_each_run(slots.len(), &|| {
         let mut scratch = new_scratch();
-        let (slots, task) = (&slots, &task);
+        let slots = &slots;
+        let task = &task;
         Box::new(move |index| slots[index].run(|item| task(&mut scratch, item)))
     })?;
     Ok(slots.into_iter().map(Slot::into_output).collect())

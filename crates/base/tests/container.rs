@@ -65,7 +65,8 @@ fn every_flipped_bit_is_called_damage() {
 
 #[test]
 fn blocks_cannot_be_swapped_dropped_or_borrowed() {
-    let (bytes, other) = (file(b"1"), file(b"2"));
+    let bytes = file(b"1");
+    let other = file(b"2");
     let block = |file: &[u8], index: usize| file[HEADER + index * BLOCK..][..BLOCK].to_vec();
     for blocks in [
         vec![block(&bytes, 1), block(&bytes, 0), block(&bytes, 2)],

@@ -37,7 +37,9 @@ pub trait Group {
 /// The low `bits` of `scalar` times `element`, in exactly 2·`bits` operations whatever they are:
 /// the Montgomery ladder, which is the paper's Algorithm 1.
 pub fn ladder<G: Group>(group: &G, element: &G::Element, scalar: u128, bits: u32) -> G::Element {
-    let (mut low, mut high, mut swapped) = (group.zero(), element.clone(), false);
+    let mut low = group.zero();
+    let mut high = element.clone();
+    let mut swapped = false;
     for position in (0..bits.min(u128::BITS)).rev() {
         let bit = scalar >> position & 1 == 1;
         group.swap_if(bit != swapped, &mut low, &mut high);

@@ -111,7 +111,8 @@ impl Matrix {
             .iter()
             .for_each(|&column| starts[column as usize + 1] += 1);
         (0..columns).for_each(|column| starts[column + 1] += starts[column]);
-        let (mut indices, mut values) = (self.indices.clone(), self.values.clone());
+        let mut indices = self.indices.clone();
+        let mut values = self.values.clone();
         let mut next = starts.clone();
         for row in 0..rows {
             for (column, value) in self.row(row) {

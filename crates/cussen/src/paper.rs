@@ -12,7 +12,8 @@ pub fn schoolbook(n: u16, t: u8) -> u128 {
 /// has 13 encrypted block sums.
 pub fn strassen(n: u16, t: u8) -> u128 {
     let levels = u32::from(n).next_power_of_two().ilog2();
-    let (products, entries) = (7u128.pow(levels), 4u128.pow(levels));
+    let products = 7u128.pow(levels);
+    let entries = 4u128.pow(levels);
     2 * (2 * u128::from(t) * products + 13 * (products - entries) / 3)
 }
 

@@ -68,11 +68,14 @@ impl Isa {
     /// With a `dither` seed it rounds up or down at random, so that the error has no bias. An
     /// integer then stays as it is too.
     pub fn round_scaled(self, scale: f64, dither: Option<u64>, values: &mut [f64]) -> (f64, bool) {
-        let (mut sums, mut whole) = ([0.0; 8], true);
-        let (seed, width) = (dither.unwrap_or(0), f64::from(dither.is_some()));
+        let mut sums = [0.0; 8];
+        let mut whole = true;
+        let seed = dither.unwrap_or(0);
+        let width = f64::from(dither.is_some());
         dispatch!(self, {
             for (index, value) in values.iter_mut().enumerate() {
-                let (exact, offset) = (*value * scale, width * uniform(seed, index as u64));
+                let exact = *value * scale;
+                let offset = width * uniform(seed, index as u64);
                 let nearest = exact.round_ties_even();
                 *value = nearest + (exact - nearest + offset).round_ties_even();
                 whole &= *value == exact;
@@ -90,7 +93,8 @@ impl Isa {
     /// Rounds each word to its top `bits`. Ties go to even, so the error has no bias.
     pub fn round<W: Word>(self, bits: u32, words: &mut [W]) {
         assert!((1..=W::BITS).contains(&bits));
-        let (dropped, one) = (W::BITS - bits, W::from(1));
+        let dropped = W::BITS - bits;
+        let one = W::from(1);
         if dropped == 0 {
             return;
         }

@@ -127,7 +127,8 @@ impl Panels {
         right: &Grouped,
         columns: Range<usize>,
     ) -> impl Iterator<Item = &[f64]> {
-        let (height, inner) = (self.height, self.inner);
+        let height = self.height;
+        let inner = self.inner;
         let whole = |column: usize| column.is_multiple_of(GROUP) || column == right.columns();
         assert!(right.inner == inner && whole(columns.start) && whole(columns.end));
         self.product
@@ -162,7 +163,8 @@ fn term_blocks(inner: usize) -> impl Iterator<Item = Range<usize>> {
 impl Isa {
     /// The plain product, for comparisons. `left` and `product` are dense and column-major.
     pub fn gemm(self, left: &[f64], right: &Grouped, product: &mut [f64]) {
-        let (height, mut panels) = (left.len() / right.inner, Panels::new(self));
+        let height = left.len() / right.inner;
+        let mut panels = Panels::new(self);
         assert_eq!(product.len(), height * right.columns());
         for first in (0..height).step_by(Panels::ROWS) {
             let rows = Panels::ROWS.min(height - first);
@@ -215,7 +217,8 @@ impl Block<'_> {
         right: &[f64],
         product: &mut [f64],
     ) {
-        let (terms, panel) = (self.terms.clone(), size_of::<[L::Memory; VECTORS]>() / 8);
+        let terms = self.terms.clone();
+        let panel = size_of::<[L::Memory; VECTORS]>() / 8;
         let panels = bytemuck::cast_slice::<_, L::Memory>(self.values)
             .as_chunks::<VECTORS>()
             .0;

@@ -85,7 +85,8 @@ impl Isa {
             return;
         };
         assert!(pairs.len() <= MOST_PAIRS && first.len().is_power_of_two());
-        let (total, block) = (lines(first).len(), lines(first).len().min(BLOCK_LINES));
+        let total = lines(first).len();
+        let block = lines(first).len().min(BLOCK_LINES);
         let mut near = Near([[[Line::default(); 2]; MOST_PAIRS]; BLOCK_LINES]);
         dispatch!(self, L: Eight => {
             for start in (0..total).step_by(block) {
@@ -101,10 +102,12 @@ impl Isa {
                         Some(next) => next.block(start, block),
                         None => sums[0].block((start + block) % total, block),
                     };
-                    let (near, sum) = (&near.0[..block], &mut sums[index]);
-                    match sum.constants.len() == sum.pairs.len() * first.len() {
-                        true => add_block::<L, Line, 1>(modulus, near, start, sum, upcoming),
-                        false => add_block::<L, Quad, 2>(modulus, near, start, sum, upcoming),
+                    let near = &near.0[..block];
+                    let sum = &mut sums[index];
+                    if sum.constants.len() == sum.pairs.len() * first.len() {
+                        add_block::<L, Line, 1>(modulus, near, start, sum, upcoming)
+                    } else {
+                        add_block::<L, Quad, 2>(modulus, near, start, sum, upcoming)
                     }
                 }
             }
@@ -129,8 +132,10 @@ fn add_block<L: Lanes<Memory = Line>, C: Constant, const LINES: usize>(
     upcoming: &[f64],
 ) {
     let [constants, upcoming] = [*constants, upcoming].map(bytemuck::cast_slice::<_, C>);
-    let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
-    let (count, run) = (pairs.len(), WideSum::<L>::most_terms(modulus));
+    let field = Field::<L>::new(modulus);
+    let offset = WideSum::<L>::offset(modulus);
+    let count = pairs.len();
+    let run = WideSum::<L>::most_terms(modulus);
     let mut sums = [lines_mut(first), lines_mut(second)];
     let mut upcoming = upcoming.as_ptr();
     for (at, near) in (start..).step_by(LINES).zip(near.as_chunks::<LINES>().0) {

@@ -20,7 +20,8 @@ impl Modulus {
         if value < 3 || value.is_multiple_of(2) || value >> Self::MOST_BITS != 0 {
             return None;
         }
-        let (modulus, twos) = (Self(value), (value - 1).trailing_zeros());
+        let modulus = Self(value);
+        let twos = (value - 1).trailing_zeros();
         let passes = |base: u64| {
             let start = modulus.pow(base, (value - 1) >> twos);
             let squares = std::iter::successors(Some(start), |&x| Some(modulus.mul(x, x)));
@@ -114,7 +115,8 @@ pub(crate) struct Field<L> {
 impl<L: Lanes> Field<L> {
     #[inline(always)]
     pub(crate) fn new(modulus: Modulus) -> Self {
-        let (prime, rounder) = (modulus.0 as f64, L::splat((3u64 << 51) as f64));
+        let prime = modulus.0 as f64;
+        let rounder = L::splat((3u64 << 51) as f64);
         Self {
             prime: L::splat(prime),
             reciprocal: L::splat(1.0 / prime),

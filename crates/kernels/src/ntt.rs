@@ -93,7 +93,8 @@ impl Ntt {
     pub fn inverse(&self, isa: Isa, poly: &mut [f64]) {
         assert_eq!(poly.len(), self.inverse.tree.len());
         dispatch!(fitting(isa, poly), L: Widest => {
-            let (field, scale) = (Field::<L>::new(self.prime), L::splat(self.degree_inverse));
+            let field = Field::<L>::new(self.prime);
+            let scale = L::splat(self.degree_inverse);
             inverse(field, &self.inverse, poly);
             for values in vectors::<L>(poly) {
                 *values = field.reduce(field.mul(L::load(values), scale)).store();
@@ -134,7 +135,9 @@ impl<L: Lanes> Field<L> {
     /// Two Cooley–Tukey stages. Inputs up to 2.2p give 0.5p + 0.78p + 0.88p, again below 2.2p.
     #[inline(always)]
     fn spread(self, [a, b, c, d]: [L; 4], [whole, low, high]: [L; 3]) -> [L; 4] {
-        let (a, c, d) = (self.reduce(a), self.mul(c, whole), self.mul(d, whole));
+        let a = self.reduce(a);
+        let c = self.mul(c, whole);
+        let d = self.mul(d, whole);
         let (a, c, b, d) = (
             a.add(c),
             a.sub(c),
@@ -175,7 +178,8 @@ fn radix4_pass<L: Lanes>(
     for (index, block) in vectors.chunks_exact_mut(4 * quarter).enumerate() {
         let factors = twiddles.of_block(blocks + index);
         let (low, high) = block.split_at_mut(2 * quarter);
-        let ((a, b), (c, d)) = (low.split_at_mut(quarter), high.split_at_mut(quarter));
+        let (a, b) = low.split_at_mut(quarter);
+        let (c, d) = high.split_at_mut(quarter);
         for (((a, b), c), d) in a.iter_mut().zip(b).zip(c).zip(d) {
             let out = butterfly([L::load(a), L::load(b), L::load(c), L::load(d)], factors);
             (*a, *b, *c, *d) = (

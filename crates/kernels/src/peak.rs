@@ -12,7 +12,8 @@ impl Isa {
     /// `additions`, every other one is an addition, for which some processors have more units.
     pub fn spin(self, rounds: usize, additions: bool) -> usize {
         with_panels!(self, L, VECTORS => {
-            let (factor, mut chains) = (L::splat(black_box(1e-9)), [[L::splat(0.0); 6]; VECTORS]);
+            let factor = L::splat(black_box(1e-9));
+            let mut chains = [[L::splat(0.0); 6]; VECTORS];
             for chain in chains.as_flattened_mut() {
                 *chain = L::splat(black_box(1.0));
             }

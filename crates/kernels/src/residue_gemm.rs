@@ -52,17 +52,13 @@ fn blocks<L: Lanes, const VECTORS: usize, const COLUMNS: usize>(
     right: &[&[f64]],
     sums: &mut [&mut [f64]],
 ) {
-    let (rows, panel) = (
-        sums.first().map_or(0, |sum| sum.len()),
-        VECTORS * size_of::<L::Memory>() / 8,
-    );
+    let rows = sums.first().map_or(0, |sum| sum.len());
+    let panel = VECTORS * size_of::<L::Memory>() / 8;
     // A reduced residue is at most p/2 + 1, and so is the sum that a run of terms starts from.
     let largest = modulus.value() / 2 + 1;
     let run = (((1 << 53) - largest) / (largest * largest)).min(BLOCK_TERMS as u64) as usize;
-    let (depth, width) = (
-        left.len().clamp(1, BLOCK_TERMS / run * run),
-        sums.len().min(BLOCK_COLUMNS),
-    );
+    let depth = left.len().clamp(1, BLOCK_TERMS / run * run);
+    let width = sums.len().min(BLOCK_COLUMNS);
     let mut near_left = vec![Aligned::default(); BLOCK_ROWS * depth / 8];
     let mut near_right = vec![0.0; width.next_multiple_of(COLUMNS) * depth];
     let near_left: &mut [f64] = bytemuck::cast_slice_mut(&mut near_left);
@@ -112,10 +108,8 @@ fn copy_panels(terms: &[&[f64]], range: std::ops::Range<usize>, width: usize, ne
         if let Some(next) = terms.get(at + 2) {
             prefetch(&next[range.start..range.end.min(range.start + BLOCK_ROWS)]);
         }
-        let (whole, mut places) = (
-            term[range.clone()].chunks_exact(width),
-            (at * width..).step_by(terms.len() * width),
-        );
+        let whole = term[range.clone()].chunks_exact(width);
+        let mut places = (at * width..).step_by(terms.len() * width);
         let rest = whole.remainder();
         for (part, place) in whole.zip(&mut places) {
             near[place..][..width].copy_from_slice(part);

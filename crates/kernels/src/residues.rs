@@ -81,7 +81,9 @@ pub enum Start<'a> {
 
 /// Hands `terms` to `pass` a few at a time, and at least once, saying which time is the first.
 fn in_passes<T: Copy + Default>(terms: impl Iterator<Item = T>, mut pass: impl FnMut(&[T], bool)) {
-    let (mut held, mut count, mut first) = ([T::default(); PASS_TERMS], 0, true);
+    let mut held = [T::default(); PASS_TERMS];
+    let mut count = 0;
+    let mut first = true;
     for term in terms {
         if count == PASS_TERMS {
             pass(&held, first);
@@ -115,7 +117,8 @@ impl Isa {
     pub fn add_residues(self, modulus: Modulus, sign: f64, addend: &[f64], sum: &mut [f64]) {
         assert_eq!(addend.len(), sum.len());
         dispatch!(self, L: Eight => {
-            let (field, sign) = (Field::<L>::new(modulus), L::splat(sign));
+            let field = Field::<L>::new(modulus);
+            let sign = L::splat(sign);
             for (sum, addend) in lines_mut(sum).iter_mut().zip(lines(addend)) {
                 *sum = field.reduce(L::load(sum).add_loose_product(sign, L::load(addend))).store();
             }
@@ -187,7 +190,8 @@ impl Isa {
             &[]
         };
         dispatch!(self, L: Eight => {
-            let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
+            let field = Field::<L>::new(modulus);
+            let offset = WideSum::<L>::offset(modulus);
             for (at, out) in out.iter_mut().enumerate() {
                 let first = match start {
                     Start::Zero => &[[0.0; 4]; 2],

@@ -60,7 +60,8 @@ fn set_sums<L: Lanes, const COUNT: usize, const FIRST: usize>(
     at: usize,
     sums: &mut [[&mut [f64]; 2]],
 ) {
-    let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
+    let field = Field::<L>::new(modulus);
+    let offset = WideSum::<L>::offset(modulus);
     let run = WideSum::<L>::most_terms(modulus);
     let mut wide = [[WideSum::new(offset, L::splat(0.0)); 2]; COUNT];
     let mut totals = [[L::splat(0.0); 2]; COUNT];

@@ -28,12 +28,12 @@ impl Isa {
         right: &[[&[f64]; B]],
         sums: &mut [&mut [f64]],
     ) {
-        let (columns, parts, len) = (right.len() / terms, A + B - 1, sums[0].len());
+        let columns = right.len() / terms;
+        let parts = A + B - 1;
+        let len = sums[0].len();
         assert!(sums.len() == left.len() / terms * columns * parts && len.is_power_of_two());
-        let (block, panel) = (
-            len.min(BLOCK),
-            (PANEL_VECTORS / (terms * B)).clamp(1, columns),
-        );
+        let block = len.min(BLOCK);
+        let panel = (PANEL_VECTORS / (terms * B)).clamp(1, columns);
         let mut near = vec![Aligned::default(); (A + panel * B) * terms * block / 8];
         let (near_left, near_right) = near.split_at_mut(A * terms * block / 8);
         dispatch!(self, L: Widest => {
@@ -89,7 +89,8 @@ fn add_block<L: Lanes, const A: usize, const B: usize>(
     positions: &Positions,
     sum: &mut [&mut [f64]],
 ) {
-    let (field, offset) = (Field::<L>::new(modulus), WideSum::<L>::offset(modulus));
+    let field = Field::<L>::new(modulus);
+    let offset = WideSum::<L>::offset(modulus);
     let run = WideSum::<L>::most_terms(modulus);
     sum.iter()
         .for_each(|part| prefetch(&part[positions.clone()]));

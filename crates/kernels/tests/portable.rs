@@ -57,7 +57,8 @@ fn products_modulo_a_power_of_two() {
         column.copy_from_slice(&words(&left[at * rows..][..rows]));
     };
 
-    let (mut strip, mut got) = (Strip::<u64>::new(ISA), Vec::<u64>::new());
+    let mut strip = Strip::<u64>::new(ISA);
+    let mut got = Vec::<u64>::new();
     strip.load(
         Split::new(64, 128.0 * inner as f64, u32::MAX),
         [rows, inner],
@@ -71,7 +72,8 @@ fn products_modulo_a_power_of_two() {
     assert_eq!(got, words(&want));
 
     let weights = NarrowWeights::new(Dot::available()[0], &right, inner).unwrap();
-    let (mut strip, mut got) = (NarrowStrip::default(), Vec::<u64>::new());
+    let mut strip = NarrowStrip::default();
+    let mut got = Vec::<u64>::new();
     strip.load(&weights, 64, [rows, inner], load);
     strip.multiply(&weights, 0..columns, |_, column| got.extend(&*column));
     assert_eq!(got, words(&want));
@@ -97,7 +99,8 @@ fn products_modulo_a_prime() {
 fn a_product_with_x_is_a_negacyclic_shift() {
     let [mut poly, ..] = factors([32, 1, 1]);
     let want = [&[-poly[31]], &poly[..31]].concat();
-    let (mut x, mut product) = (zeros(32), zeros(32));
+    let mut x = zeros(32);
+    let mut product = zeros(32);
     x[1] = 1.0;
     let ntt = Ntt::new(32, Modulus::prime(PRIME as u64).unwrap());
     ntt.forward(ISA, &mut poly);
@@ -111,7 +114,8 @@ fn packing_ends_at_the_last_byte() {
     for bits in [1, 13, 57, 64] {
         let mut rng = Rng::with_seed(2);
         let want: Vec<u64> = (0..11).map(|_| rng.u64(..) << (64 - bits)).collect();
-        let (mut bytes, mut got) = (vec![0; packed_bytes(11, bits)], vec![0; 11]);
+        let mut bytes = vec![0; packed_bytes(11, bits)];
+        let mut got = vec![0; 11];
         pack(ISA, &want, bits, &mut bytes);
         unpack(ISA, &bytes, bits, &mut got);
         assert_eq!(got, want);

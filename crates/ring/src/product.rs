@@ -114,7 +114,8 @@ mod tests {
             }
         }
         let ring = Ring::new(degree);
-        let (mut transformed, mut ternary) = (Transformed::default(), ring.zero_ternary());
+        let mut transformed = Transformed::default();
+        let mut ternary = ring.zero_ternary();
         ring.transform(large, bits, &mut transformed);
         ring.set_ternary(small, &mut ternary);
         let mut product = vec![0u128; degree];

@@ -58,9 +58,8 @@ impl Sampler {
 
     /// An integer below `limit` for each coefficient, within `limit`/2^128 of uniform.
     pub fn below(&mut self, stream: &mut Keystream, limit: u64) -> Zeroizing<Vec<f64>> {
-        let (len, times) = (self.random.len(), |word: u64| {
-            u128::from(word) * u128::from(limit)
-        });
+        let len = self.random.len();
+        let times = |word: u64| u128::from(word) * u128::from(limit);
         let low = Zeroizing::new(self.draw(stream, len).to_vec());
         let scaled = |(&high, &low)| ((times(high) + (times(low) >> 64)) >> 64) as i64 as f64;
         Zeroizing::new(
@@ -122,7 +121,9 @@ mod tests {
 
     #[test]
     fn a_mask_can_be_expanded_in_pieces() {
-        let (mut whole, mut piece, mut next) = ([0u64; 100], [0u64; 59], [0u64; 100]);
+        let mut whole = [0u64; 100];
+        let mut piece = [0u64; 59];
+        let mut next = [0u64; 100];
         mask(&[9; 32], 3, 0, 53, &mut whole);
         mask(&[9; 32], 3, 41, 53, &mut piece);
         mask(&[9; 32], 4, 0, 53, &mut next);
@@ -160,11 +161,10 @@ mod tests {
     fn errors_are_binomial_and_at_least_as_wide_as_the_security_table_assumes() {
         let errors = Sampler::new(DRAWS).errors(&mut Keystream::new(&[2; 32], 0));
         // Heads in 2n tosses, less n. Those beyond ±11 are one class at each end.
-        let (pairs, mut chances) = (BINOMIAL_PAIRS as i32, [0.0; 23]);
-        let (class, mut chance) = (
-            |error: i32| (error.clamp(-11, 11) + 11) as usize,
-            0.25f64.powi(pairs),
-        );
+        let pairs = BINOMIAL_PAIRS as i32;
+        let mut chances = [0.0; 23];
+        let class = |error: i32| (error.clamp(-11, 11) + 11) as usize;
+        let mut chance = 0.25f64.powi(pairs);
         for heads in 0..=2 * pairs {
             chances[class(heads - pairs)] += chance;
             chance *= f64::from(2 * pairs - heads) / f64::from(heads + 1);

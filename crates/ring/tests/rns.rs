@@ -57,7 +57,9 @@ fn nearest(numerator: i128, denominator: i128) -> i128 {
 proptest! {
     #[test]
     fn property_products_and_automorphisms(seed: u64, half in 0..DEGREE) {
-        let (ring, all, exponent) = (ring(), Basis::of(0..5), 2 * half + 1);
+        let ring = ring();
+        let all = Basis::of(0..5);
+        let exponent = 2 * half + 1;
         let [a, b] = [seed, !seed].map(|seed| integers(seed, 1 << 60));
         let mut want = vec![0; DEGREE];
         for (i, j) in (0..DEGREE).flat_map(|i| (0..DEGREE).map(move |j| (i, j))) {
@@ -71,7 +73,8 @@ proptest! {
 
     #[test]
     fn property_extension_is_exact_and_division_rounds(seed: u64, first in 0..3usize) {
-        let (ring, from) = (ring(), Basis::of(first..3));
+        let ring = ring();
+        let from = Basis::of(first..3);
         let small = integers(seed, modulus(&ring, from) / 2);
         let extended = poly(&ring, from, &small).into_values().extended(from, Basis::of(0..5));
         assert_holds(&ring, &extended.into_coefficients(), &small);
@@ -90,9 +93,11 @@ proptest! {
 
     #[test]
     fn property_stored_polynomials_come_back(seed: u64, bits in 1..=64u32, stride in 1..4usize, fewer in 0..2usize) {
-        let (ring, basis) = (ring(), Basis::of(1..3));
+        let ring = ring();
+        let basis = Basis::of(1..3);
         let kept = Kept { bits, stride, runs: [ring.degree() / stride - fewer, stride.div_ceil(2)] };
-        let (q, mut bytes) = (modulus(&ring, basis), Vec::new());
+        let q = modulus(&ring, basis);
+        let mut bytes = Vec::new();
         let original = integers(seed, q / 2);
         poly(&ring, basis, &original).write(&mut bytes);
         poly(&ring, basis, &original).write_rounded(kept, &mut bytes);
@@ -100,10 +105,7 @@ proptest! {
         let mut rest = &bytes[..];
         assert_holds(&ring, &Poly::read(&ring, basis, &mut rest).unwrap(), &original);
         let want: Vec<_> =
-            original.iter().enumerate().map(|(at, x)| match at % stride < kept.runs[1] && at / stride < kept.runs[0] {
-                true => nearest(nearest(x << bits, q) * q, 1 << bits),
-                false => 0,
-            }).collect();
+            original.iter().enumerate().map(|(at, x)| if at % stride < kept.runs[1] && at / stride < kept.runs[0] { nearest(nearest(x << bits, q) * q, 1 << bits) } else { 0 }).collect();
         let rounded = Poly::read_rounded(&ring, basis, kept, &mut rest).unwrap();
         assert_holds(&ring, &rounded, &want);
         prop_assert!(rest.is_empty() && Poly::read(&ring, basis, &mut &[0xff; 1000][..]).is_err());
@@ -114,7 +116,8 @@ proptest! {
 fn uniform_residues_are_equally_likely() {
     // Nearly a quarter of the draws are rejected for this prime.
     let ring = Rns::new(16, rns::primes(16, 7).collect());
-    let (mut stream, mut counts) = (Keystream::new(&[5; 32], 0), [0u32; 97]);
+    let mut stream = Keystream::new(&[5; 32], 0);
+    let mut counts = [0u32; 97];
     for _ in 0..97 * 100 {
         let poly = Poly::uniform(&ring, Basis::of(0..1), &mut stream);
         poly.limb(0)

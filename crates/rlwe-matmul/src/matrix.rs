@@ -61,7 +61,8 @@ impl EncryptedMatrix {
         entropy: &mut Entropy,
         progress: &Progress,
     ) -> Result<Self> {
-        let (values, degree) = (orientation.as_columns(values), key.params().degree());
+        let values = orientation.as_columns(values);
+        let degree = key.params().degree();
         progress.expect(values.nrows().div_ceil(degree) * values.ncols());
         let groups = values.axis_chunks_iter(Axis(0), Format::MOST_SHARING * degree);
         let mut tasks: Vec<_> = groups.map(|group| (group, entropy.split())).collect();
@@ -77,7 +78,8 @@ impl EncryptedMatrix {
         let Some((last, full)) = blocks.split_last() else {
             return Err(Error::Invalid("an encrypted matrix cannot be empty".into()));
         };
-        let (format, degree) = (last.format().at_place(0)?, last.format().params().degree());
+        let format = last.format().at_place(0)?;
+        let degree = last.format().params().degree();
         let mut next = 0;
         let fits = |block: &Batch| {
             let place = block.format().place();
@@ -153,7 +155,8 @@ impl EncryptedMatrix {
 
     /// Rows and columns.
     pub fn shape(&self) -> [usize; 2] {
-        let (line, count) = (self.line_len(), self.format().count());
+        let line = self.line_len();
+        let count = self.format().count();
         match self.orientation {
             Orientation::ColumnWise => [line, count],
             Orientation::RowWise => [count, line],

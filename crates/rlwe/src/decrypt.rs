@@ -59,7 +59,8 @@ impl SecretKey {
         mut out: ArrayViewMut2<T>,
         progress: &Progress,
     ) -> Result<()> {
-        let (isa, degree) = (Isa::best(), self.params.degree());
+        let isa = Isa::best();
+        let degree = self.params.degree();
         let secret = self.secret(batch.format.place());
         let buffers = || {
             let mask = (vec![W::default(); degree], Transformed::default());

@@ -64,7 +64,8 @@ impl Encoding {
     /// Refuses values that would wrap or be truncated. It does not branch on any one of them.
     #[doc(hidden)]
     pub fn admit<'a>(&self, values: impl IntoIterator<Item = &'a f64>) -> Result<()> {
-        let (limit, reals) = (0.5 / self.scale, self.integer_bits.is_none());
+        let limit = 0.5 / self.scale;
+        let reals = self.integer_bits.is_none();
         let fits = values.into_iter().fold(true, |fits, &value| {
             fits & (value.abs() < limit) & (reals | (value as i64 as f64 == value))
         });

@@ -64,10 +64,8 @@ impl SecretKey {
         entropy: &mut Entropy,
         progress: &Progress,
     ) -> Result<Vec<Batch>> {
-        let (format, mask_seed) = (
-            Format::seeded(self.params, encoding, values.ncols())?,
-            *entropy.seed(),
-        );
+        let format = Format::seeded(self.params, encoding, values.ncols())?;
+        let mask_seed = *entropy.seed();
         let parts = values
             .axis_chunks_iter(Axis(0), self.params.degree())
             .enumerate();
@@ -91,7 +89,9 @@ impl SecretKey {
         if let Masks::Seeded(seed) = &mut batch.masks {
             *seed = mask_seed;
         }
-        let (ring, log_q, secret) = (&self.ring, self.params.log_q(), self.secret(format.place()));
+        let ring = &self.ring;
+        let log_q = self.params.log_q();
+        let secret = self.secret(format.place());
         with_word!(self.params, W => {
             fill::<W>(&mut batch, ring, values, &entropy.seed(), progress, |work, index, _| {
                 sample::mask(&mask_seed, index, 0, log_q, &mut work.mask);
@@ -118,7 +118,8 @@ impl EncryptionKey for PublicKey {
         entropy: &mut Entropy,
         progress: &Progress,
     ) -> Result<Batch> {
-        let (ring, params) = (&self.ring, self.params());
+        let ring = &self.ring;
+        let params = self.params();
         let format = Format::stored(params, encoding, values.ncols(), [params.log_q(); 2])?;
         let mut batch = Batch::zeros(format, self.zero.key, values.nrows())?;
         with_word!(params, W => {
@@ -157,11 +158,10 @@ fn fill<W: Word + Zeroize>(
     progress: &Progress,
     hide: impl Fn(&mut Workspace<W>, usize, &mut Keystream) + Sync,
 ) -> Result<()> {
-    let (isa, encoding) = (Isa::best(), batch.format.encoding());
-    let (degree, log_q) = (
-        batch.format.params().degree(),
-        batch.format.params().log_q(),
-    );
+    let isa = Isa::best();
+    let encoding = batch.format.encoding();
+    let degree = batch.format.params().degree();
+    let log_q = batch.format.params().log_q();
     let (len, count) = values.dim();
     let workspace = || Workspace {
         values: Panel::new(len, count),

@@ -23,8 +23,9 @@ impl PublicKey {
         entropy: &mut Entropy,
         progress: &Progress,
     ) -> Result<Batch> {
-        let (params, encoding, count) =
-            (self.params(), batch.format.encoding(), batch.format.count());
+        let params = self.params();
+        let encoding = batch.format.encoding();
+        let count = batch.format.count();
         if batch.key != self.zero.key || batch.format.params() != params || batch.format.place() > 0
         {
             return Err(Error::Mismatch(
@@ -66,7 +67,9 @@ fn add_up<W: Word + Zeroize>(
     [mask_bits, body_bits]: [u32; 2],
     sums: &mut [(&mut [u8], &mut [u8])],
 ) -> Result<()> {
-    let (isa, params, len) = (Isa::best(), batch.format.params(), batch.len);
+    let isa = Isa::best();
+    let params = batch.format.params();
+    let len = batch.len;
     let buffers = || [(); 2].map(|()| Zeroizing::new(vec![W::default(); params.degree()]));
     let tasks = sums.iter_mut().enumerate();
     parallel::try_for_each_with(tasks, buffers, |[total, term], (index, (mask, body))| {
@@ -76,7 +79,8 @@ fn add_up<W: Word + Zeroize>(
         isa.round(mask_bits, total);
         pack(isa, total, mask_bits, mask);
 
-        let (total, term) = (&mut total[..len], &mut term[..len]);
+        let total = &mut total[..len];
+        let term = &mut term[..len];
         batch.read_body(isa, first + index, 0, total);
         fresh.read_body(isa, index, 0, term);
         combine(total, term, W::wrapping_add);

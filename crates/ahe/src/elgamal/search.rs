@@ -82,7 +82,8 @@ impl<C: Curve> BabySteps<C> {
 
     /// The places where a digest may be, in order.
     fn probe(&self, digest: u64) -> impl Iterator<Item = usize> + use<C> {
-        let (start, len) = ((digest >> 32) as usize, self.entries.len());
+        let start = (digest >> 32) as usize;
+        let len = self.entries.len();
         (0..len).map(move |offset| (start % len + offset) & (len - 1))
     }
 
@@ -118,7 +119,8 @@ impl<C: Curve> BabySteps<C> {
         let mut open: Vec<usize> = (0..points.len()).collect();
         let mut batch = Zeroizing::new(Vec::with_capacity(BATCH.max(2 * points.len())));
         values.fill(NOT_FOUND);
-        let (mut taken, needed) = (0, bound / len + 1);
+        let mut taken = 0;
+        let needed = bound / len + 1;
         while taken < needed && !open.is_empty() {
             progress.advance(0)?;
             // As fewer searches stay open, each takes more steps, which keeps the batch full.
@@ -162,10 +164,8 @@ mod tests {
         };
         let table = BabySteps::<C>::new(len, &Progress::new()).unwrap();
         for values in [values].into_iter().chain(values.chunks(3)) {
-            let (points, mut found) = (
-                values.iter().map(times).collect::<Vec<_>>(),
-                vec![0; values.len()],
-            );
+            let points = values.iter().map(times).collect::<Vec<_>>();
+            let mut found = vec![0; values.len()];
             table
                 .search(&points, bound as u64, &mut found, &Progress::new())
                 .unwrap();

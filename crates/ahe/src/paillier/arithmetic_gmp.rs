@@ -24,7 +24,9 @@ pub(super) fn secret_power<const LIMBS: usize, const EXPONENT_LIMBS: usize>(
     exponent: &Uint<EXPONENT_LIMBS>,
     modulus: &FixedMontyParams<LIMBS>,
 ) -> Zeroizing<Uint<LIMBS>> {
-    let (base, exponent, modulus) = (import(base), import(exponent), import(modulus.modulus()));
+    let base = import(base);
+    let exponent = import(exponent);
+    let modulus = import(modulus.modulus());
     let power = Integer::from(base.secure_pow_mod_ref(&exponent, &modulus));
     let exported = Zeroizing::new(export(&power));
     for mut copy in [base, exponent, modulus, power] {

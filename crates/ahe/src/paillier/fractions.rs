@@ -75,7 +75,8 @@ impl CiphertextGroup for Fractions {
 
     /// Montgomery's trick: a numerator times all earlier denominators, divided by those and its own.
     fn encode(&self, elements: &[Fraction]) -> Result<Vec<u8>> {
-        let (mut all, mut numerators) = (None, Vec::with_capacity(elements.len()));
+        let mut all = None;
+        let mut numerators = Vec::with_capacity(elements.len());
         for Fraction {
             numerator,
             denominator,

@@ -124,7 +124,8 @@ impl Primes {
     /// The plaintext modulo N. Modulo p², the power p - 1 of its ciphertext is 1 - V·q·p.
     pub(super) fn decrypt(&self, ciphertext: &U6144) -> Zeroizing<U3072> {
         self.primes.join([0, 1].map(|side| {
-            let (prime, square) = (self.prime(side).as_nz_ref(), &self.squares.moduli[side]);
+            let prime = self.prime(side).as_nz_ref();
+            let square = &self.squares.moduli[side];
             let residue = Zeroizing::new(ciphertext.rem(square.modulus().as_nz_ref()));
             let order = Zeroizing::new(prime.wrapping_sub(&U1536::ONE));
             let power = arithmetic::secret_power(&residue, &*order, square);

@@ -76,7 +76,9 @@ mod tests {
 
     #[test]
     fn a_worked_example_holds() {
-        let (slots, modulus, mut values) = (slots(127), Odd::new(U3072::MAX).unwrap(), [0; 3]);
+        let slots = slots(127);
+        let modulus = Odd::new(U3072::MAX).unwrap();
+        let mut values = [0; 3];
         assert_eq!(*slots.pack(&[3, -2, 5], &modulus), U3072::from_u32(327_171));
         assert_eq!(*slots.pack(&[-1, 4, 0], &modulus), U3072::from_u32(1023));
         slots.unpack(&U3072::from_u32(651_273), &modulus, &mut values);

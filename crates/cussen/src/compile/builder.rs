@@ -117,7 +117,8 @@ impl Builder {
         if scalar == 1 {
             return from;
         }
-        let (product, [plus, minus]) = (self.allocate(1), signed_digits(scalar));
+        let product = self.allocate(1);
+        let [plus, minus] = signed_digits(scalar);
         for position in (0..u128::BITS - plus.leading_zeros()).rev() {
             self.double(product);
             if (plus | minus) >> position & 1 == 1 {

@@ -51,7 +51,8 @@ fn cheapest_rounds(lists: &[&[u64]]) -> usize {
 
 /// The registers of `input` times each entry of the first list.
 fn reconstruct(builder: &mut Builder, input: Register, lists: &[&[u64]]) -> Vec<Register> {
-    let (list, deeper_lists) = (lists[0], &lists[1..]);
+    let list = lists[0];
+    let deeper_lists = &lists[1..];
     let Some(deeper) = deeper_lists.first() else {
         return list
             .iter()

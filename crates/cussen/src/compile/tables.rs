@@ -27,7 +27,8 @@ fn groups(columns: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
 pub fn full_table_operations([rows, columns]: [usize; 2], bits: u32) -> (u128, usize) {
     let operations = |size: usize| {
         let count = columns.div_ceil(size).max(1) as u128;
-        let (small, large_groups) = (columns as u128 / count, columns as u128 % count);
+        let small = columns as u128 / count;
+        let large_groups = columns as u128 % count;
         let table = |size: u128| (1 << size) - size - 1;
         let tables = large_groups * table(small + 1) + (count - large_groups) * table(small);
         let each_row = u128::from(bits) * (count - 1) + 2 * u128::from(bits.saturating_sub(1));
@@ -54,7 +55,8 @@ pub(super) fn emit(builder: &mut Builder, matrix: &Matrix, offset: i64) {
         let mut entries: Vec<_> = block.clone().map(|row| matrix.dense_row(row)).collect();
         builder.scoped(|builder| {
             let sums = builder.allocate(block.len() * planes);
-            let (empty, mut takers) = (builder.allocate(1), Vec::new());
+            let empty = builder.allocate(1);
+            let mut takers = Vec::new();
             for group in groups(columns, size) {
                 takers.clear();
                 for (row, entries) in entries.iter_mut().enumerate() {

@@ -14,7 +14,8 @@ fn worked_examples_have_their_lists_and_counts() {
     assert!(digits.lists().eq(lists));
     let bytes = compress(&[200, 13, 77, 13, 0, 255, 140, 91], 4);
     assert_eq!(bytes.lists().last().unwrap(), [1, 3, 7, 22]);
-    let (signed, zeros) = (compress(&[-5, 5, 0, 12, -7], 4), compress(&[0; 3], 4));
+    let signed = compress(&[-5, 5, 0, 12, -7], 4);
+    let zeros = compress(&[0; 3], 4);
     for (compressed, want) in [
         (digits, [1, 11, 8]),
         (bytes, [4, 18, 15]),
@@ -115,8 +116,10 @@ proptest! {
         rounds in 1..9usize,
         element: i64,
     ) {
-        let (compressed, group) = (compress(&values, rounds), Counting::new(Integers));
-        let (mut multiples, mut scratch) = (vec![7; values.len()], vec![7; values.len()]);
+        let compressed = compress(&values, rounds);
+        let group = Counting::new(Integers);
+        let mut multiples = vec![7; values.len()];
+        let mut scratch = vec![7; values.len()];
         compressed.multiply(&group, &element, &mut multiples, &mut scratch).unwrap();
         let want: Vec<i64> = values.iter().map(|value| value.wrapping_mul(element)).collect();
         prop_assert_eq!(multiples, want);

@@ -14,7 +14,8 @@ fn matrix(columns: usize, rows: &[Vec<i64>]) -> Matrix {
 }
 
 fn check(program: &Program, columns: usize, rows: &[Vec<i64>]) {
-    let (mut rng, mut registers) = (fastrand::Rng::with_seed(2), Registers::default());
+    let mut rng = fastrand::Rng::with_seed(2);
+    let mut registers = Registers::default();
     // The second run finds the registers dirty.
     for _ in 0..2 {
         let vector: Vec<i64> = (0..columns).map(|_| rng.i64(..)).collect();

@@ -33,7 +33,9 @@ pub struct Factor([Quad; 2 * LIMBS]);
 
 impl Floats {
     const fn constant([high, low]: [u128; 2]) -> Self {
-        let (limbs, mut field, mut limb) = (split(high, low), Self::ZERO, 0);
+        let limbs = split(high, low);
+        let mut field = Self::ZERO;
+        let mut limb = 0;
         while limb < LIMBS {
             field.0[limb] = [limbs[limb]; 4];
             limb += 1;
@@ -91,7 +93,8 @@ impl Field for Floats {
             for _ in 0..2 {
                 borrow *= 19;
                 for (at, limb) in limbs.iter_mut().enumerate() {
-                    let (sum, width) = (*limb + borrow, exponent(at + 1) - exponent(at));
+                    let sum = *limb + borrow;
+                    let width = exponent(at + 1) - exponent(at);
                     (borrow, *limb) = (sum >> width, sum & ((1 << width) - 1));
                 }
             }
@@ -116,7 +119,8 @@ impl Field for Floats {
         let mut selected = *self;
         for (own, other) in selected.0.iter_mut().zip(&other.0) {
             for lane in 0..4 {
-                let (bits, other) = (own[lane].to_bits(), other[lane].to_bits());
+                let bits = own[lane].to_bits();
+                let other = other[lane].to_bits();
                 own[lane] = f64::from_bits(bits ^ (bits ^ other) & masks[lane]);
             }
         }
@@ -174,7 +178,8 @@ impl<L: Lanes<Memory = Quad>> Arithmetic<Floats> for L {
             unroll!(j in 12 {
                 if j >= i {
                     let factors = if i + j < LIMBS { [once, twice] } else { wrapped };
-                    let (sum, factor) = (&mut sums[(i + j) % LIMBS], factors[usize::from(j > i)]);
+                    let sum = &mut sums[(i + j) % LIMBS];
+                    let factor = factors[usize::from(j > i)];
                     *sum = if i == 0 { factor.mul(a.limb(j)) } else { sum.add_loose_product(factor, a.limb(j)) };
                 }
             });
@@ -192,7 +197,9 @@ impl<L: Lanes<Memory = Quad>> Arithmetic<Floats> for L {
 
 /// The carried limbs of `high`·2^128 + `low`, less its bit 255. Limb 6 starts at bit 128.
 const fn split(high: u128, low: u128) -> [f64; LIMBS] {
-    let (mut limbs, mut carry, mut at) = ([0.0; LIMBS], 0, 0);
+    let mut limbs = [0.0; LIMBS];
+    let mut carry = 0;
+    let mut at = 0;
     while at < LIMBS {
         let width = exponent(at + 1) - exponent(at);
         let bits = (if at < 6 { low } else { high } >> (exponent(at) % 128)) as i64;

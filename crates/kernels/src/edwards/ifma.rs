@@ -48,7 +48,8 @@ impl Integers {
     fn carried(limbs: [Limb; 5]) -> Self {
         let mut carried = Self::ZERO;
         unroll!(at in 5 {
-            let (own, carry) = (limbs[at].low_bits(), limbs[(at + 4) % 5].high_bits());
+            let own = limbs[at].low_bits();
+            let carry = limbs[(at + 4) % 5].high_bits();
             let sum = if at == 0 { own.add_low(carry, Limb::splat(19)) } else { own.add(carry) };
             carried.0[at] = bytemuck::cast(sum.0);
         });

@@ -62,9 +62,10 @@ macro_rules! point_lanes {
             }
 
             fn sum(self, a: &$field, b: &$field, negative: bool) -> $field {
-                $enter!(self, A => match negative {
-                    true => <A as Arithmetic<_>>::sub(a, b),
-                    false => <A as Arithmetic<_>>::add(a, b),
+                $enter!(self, A => if negative {
+                    <A as Arithmetic<_>>::sub(a, b)
+                } else {
+                    <A as Arithmetic<_>>::add(a, b)
                 })
             }
 

@@ -27,9 +27,12 @@ impl<F: Field> Points<F> {
 
     #[inline(always)]
     pub(super) fn prepare<A: Arithmetic<F>>(&self) -> Addends<F> {
-        let (Self { x, y, z, t }, mut scaled) = (self, F::ZERO);
+        let Self { x, y, z, t } = self;
+        let mut scaled = F::ZERO;
         A::set_product(&mut scaled, &A::add(t, t), &A::factor(&F::D));
-        let (minus, plus, z) = (A::sub(y, x), A::add(y, x), A::add(z, z));
+        let minus = A::sub(y, x);
+        let plus = A::add(y, x);
+        let z = A::add(z, z);
         Addends([
             A::factor(&minus),
             A::factor(&plus),
@@ -60,7 +63,10 @@ impl<F: Field> Points<F> {
             z: a,
             t: b,
         } = &*self;
-        let (less, more, e, h) = (A::sub(d, c), A::add(d, c), A::sub(b, a), A::add(b, a));
+        let less = A::sub(d, c);
+        let more = A::add(d, c);
+        let e = A::sub(b, a);
+        let h = A::add(b, a);
         let (f, g) = if negative {
             (&more, &less)
         } else {
@@ -98,10 +104,8 @@ impl<F: Field> Points<F> {
 
     #[inline(always)]
     pub(super) fn swap_if(&mut self, swap: bool, other: &mut Self) {
-        let (own, all) = (
-            [&mut self.x, &mut self.y, &mut self.z, &mut self.t],
-            u8::from(swap),
-        );
+        let own = [&mut self.x, &mut self.y, &mut self.z, &mut self.t];
+        let all = u8::from(swap);
         let others = [&mut other.x, &mut other.y, &mut other.z, &mut other.t];
         for (own, other) in own.into_iter().zip(others) {
             let chosen = all.wrapping_neg();

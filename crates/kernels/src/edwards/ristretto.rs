@@ -102,10 +102,12 @@ impl<P: PointLanes> Value<P> {
     /// 1/√this up to its sign, and whether there is one. Zero gives zero. The RFC also fixes the
     /// sign, and the result for other values, but neither changes an encoding.
     fn inverse_root(self) -> (Self, u8) {
-        let (one, cube) = (Self(self.0, Field::ONE), self.squared(1) * self);
+        let one = Self(self.0, Field::ONE);
+        let cube = self.squared(1) * self;
         let root = cube * (cube.squared(1) * self).power_for_root();
         let check = self * root.squared(1);
-        let (correct, flipped) = ((check - one).is_zero(), (check + one).is_zero());
+        let correct = (check - one).is_zero();
+        let flipped = (check + one).is_zero();
         (
             root.or(root * Self(self.0, constant(SQRT_M1)), flipped),
             correct | flipped,
@@ -126,7 +128,8 @@ impl<F: Field> Points<F> {
             return None;
         }
         let square = s.squared(1);
-        let (u1, u2) = (one - square, one + square);
+        let u1 = one - square;
+        let u2 = one + square;
         let u2_squared = u2.squared(1);
         let v = -(d * u1.squared(1)) - u2_squared;
         let (root, is_square) = (v * u2_squared).inverse_root();
@@ -158,7 +161,8 @@ impl<F: Field> Points<F> {
             constant(INVSQRT_A_MINUS_D),
         ]
         .map(|field| Value(lanes, field));
-        let (u1, u2) = ((z + y) * (z - y), x * y);
+        let u1 = (z + y) * (z - y);
+        let u2 = x * y;
         let (root, _) = (u1 * u2.squared(1)).inverse_root();
         let (first, second) = (root * u1, root * u2);
         let z_inverse = first * second * t;

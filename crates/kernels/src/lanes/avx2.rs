@@ -74,8 +74,10 @@ impl Quads for Avx2 {
     fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
         // SAFETY: as in `add`.
         unsafe {
-            let (even_ab, odd_ab) = (_mm256_unpacklo_pd(a.0, b.0), _mm256_unpackhi_pd(a.0, b.0));
-            let (even_cd, odd_cd) = (_mm256_unpacklo_pd(c.0, d.0), _mm256_unpackhi_pd(c.0, d.0));
+            let even_ab = _mm256_unpacklo_pd(a.0, b.0);
+            let odd_ab = _mm256_unpackhi_pd(a.0, b.0);
+            let even_cd = _mm256_unpacklo_pd(c.0, d.0);
+            let odd_cd = _mm256_unpackhi_pd(c.0, d.0);
             [
                 Self(_mm256_permute2f128_pd::<0x20>(even_ab, even_cd)),
                 Self(_mm256_permute2f128_pd::<0x20>(odd_ab, odd_cd)),

@@ -77,8 +77,10 @@ impl Quads for Avx512 {
     fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
         // SAFETY: as in `splat`.
         unsafe {
-            let (even_ab, odd_ab) = (_mm512_unpacklo_pd(a.0, b.0), _mm512_unpackhi_pd(a.0, b.0));
-            let (even_cd, odd_cd) = (_mm512_unpacklo_pd(c.0, d.0), _mm512_unpackhi_pd(c.0, d.0));
+            let even_ab = _mm512_unpacklo_pd(a.0, b.0);
+            let odd_ab = _mm512_unpackhi_pd(a.0, b.0);
+            let even_cd = _mm512_unpacklo_pd(c.0, d.0);
+            let odd_cd = _mm512_unpackhi_pd(c.0, d.0);
             let first_pairs = _mm512_setr_epi64(0, 1, 8, 9, 4, 5, 12, 13);
             let second_pairs = _mm512_setr_epi64(2, 3, 10, 11, 6, 7, 14, 15);
             [

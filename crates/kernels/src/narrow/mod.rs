@@ -95,7 +95,8 @@ impl NarrowStrip {
         mut read: impl FnMut(usize, &mut [u64]),
     ) {
         with_dot!(weights.dot, D => {
-            let (panel, depth) = (panel_rows::<D>(), weights.depth);
+            let panel = panel_rows::<D>();
+            let depth = weights.depth;
             let height = rows.next_multiple_of(panel);
             assert_eq!(inner.div_ceil(terms::<D>()), depth);
             (self.rows, self.digits) = (rows, bits.div_ceil(D::BITS) as usize);
@@ -112,7 +113,8 @@ impl NarrowStrip {
                     column.iter_mut().for_each(|value| *value = value.wrapping_add(halves) ^ halves);
                 }
                 for plane in 0..height / panel * self.digits {
-                    let (columns, shift) = (&self.columns[plane / self.digits * panel..], shift(plane % self.digits));
+                    let columns = &self.columns[plane / self.digits * panel..];
+                    let shift = shift(plane % self.digits);
                     let parts: [_; 4] = std::array::from_fn(|at| &columns[at % terms::<D>() * height..][..panel]);
                     for (row, out) in planes[(plane * depth + word) * panel..][..panel].iter_mut().enumerate() {
                         *out = join::<D>(|at| (parts[at][row] >> shift) as u32);
@@ -131,11 +133,14 @@ impl NarrowStrip {
         mut emit: impl FnMut(usize, &mut [u64]),
     ) {
         assert!(columns.start.is_multiple_of(COLUMNS));
-        let (depth, groups) = (weights.depth, columns.len().div_ceil(COLUMNS));
+        let depth = weights.depth;
+        let groups = columns.len().div_ceil(COLUMNS);
         let words = &weights.words[columns.start / COLUMNS * depth..][..groups * depth];
         with_dot!(weights.dot, D => {
-            let (panel, planes) = (panel_rows::<D>(), bytemuck::cast_slice::<_, D>(&self.planes));
-            let (panels, slab) = (self.rows.div_ceil(panel), groups * COLUMNS * panel);
+            let panel = panel_rows::<D>();
+            let planes = bytemuck::cast_slice::<_, D>(&self.planes);
+            let panels = self.rows.div_ceil(panel);
+            let slab = groups * COLUMNS * panel;
             self.product.clear();
             self.product.resize(panels * slab, 0);
             for (planes, product) in planes.chunks(self.digits * depth * D::VECTORS).zip(self.product.chunks_mut(slab)) {

@@ -38,16 +38,16 @@ fn each(
 }
 
 fn check_special_points<P: PointLanes>(lanes: P) {
-    let (point, zero) = (
-        random(&mut fastrand::Rng::with_seed(1)),
-        RistrettoPoint::default(),
-    );
+    let point = random(&mut fastrand::Rng::with_seed(1));
+    let zero = RistrettoPoint::default();
     assert_holds(lanes, &Points::IDENTITY, &vec![zero; P::LANES]);
     for left in [[point, point, zero, zero], [point, zero, point, point]] {
-        let [left, right] = [left, [point, -point, point, zero]].map(|of| of.repeat(P::LANES / 4));
+        let [left, right] =
+            [left, [point, -point, point, zero]].map(|points| points.repeat(P::LANES / 4));
         let [mut sum, term] =
-            [&left, &right].map(|of| Points::decode(lanes, &encodings(of)).unwrap());
-        let (mut difference, mut twice) = (sum.clone(), sum.clone());
+            [&left, &right].map(|points| Points::decode(lanes, &encodings(points)).unwrap());
+        let mut difference = sum.clone();
+        let mut twice = sum.clone();
         lanes.add(&mut sum, &lanes.prepare(&term), false);
         lanes.add(&mut difference, &lanes.prepare(&term), true);
         lanes.double(&mut twice);
@@ -90,7 +90,8 @@ fn encodings_at_the_edge_of_the_field_decode_as_in_dalek() {
 }
 
 fn check_decoding<P: PointLanes>(lanes: P, bytes: [u8; 32], lane: usize) {
-    let (mut all, lane) = (vec![[0; 32]; P::LANES], lane % P::LANES);
+    let mut all = vec![[0; 32]; P::LANES];
+    let lane = lane % P::LANES;
     all[lane] = bytes;
     let got = Points::decode(lanes, &all[..=lane]).map(|points| points.encode(lanes).collect());
     assert_eq!(
@@ -105,9 +106,10 @@ fn check_program<P: PointLanes>(lanes: P, seed: u64) {
     let [mut one, mut other] =
         [(); 2].map(|()| Vec::from_iter((0..P::LANES).map(|_| random(&mut rng))));
     let [mut ours, mut theirs] =
-        [&one, &other].map(|of| Points::decode(lanes, &encodings(of)).unwrap());
+        [&one, &other].map(|points| Points::decode(lanes, &encodings(points)).unwrap());
     for _ in 0..100 {
-        let (step, addends) = (rng.u8(..4), lanes.prepare(&theirs));
+        let step = rng.u8(..4);
+        let addends = lanes.prepare(&theirs);
         match step {
             0 | 1 => lanes.add(&mut ours, &addends, step == 1),
             2 => lanes.double(&mut ours),

@@ -28,7 +28,8 @@ fn narrow<W: Word + TryFrom<u128>>(fractions: &[u128], bits: u32) -> Vec<W> {
 fn digits_sum_to_the_word<W: Word + TryFrom<u128>>(fractions: &[u128], width: u32) {
     let words = narrow::<W>(fractions, W::BITS);
     for isa in Isa::available() {
-        let (mut sums, mut values) = (vec![W::default(); words.len()], vec![0.0; words.len()]);
+        let mut sums = vec![W::default(); words.len()];
+        let mut values = vec![0.0; words.len()];
         for skip in (0..W::BITS).step_by(width as usize) {
             let digit = Digit {
                 skip,
@@ -49,7 +50,8 @@ fn digits_sum_to_the_word<W: Word + TryFrom<u128>>(fractions: &[u128], width: u3
 fn packing_is_a_bit_stream<W: Word + TryFrom<u128>>(fractions: &[u128], bits: u32) {
     let mut expected = vec![0u8; packed_bytes(fractions.len(), bits)];
     for at in 0..fractions.len() * bits as usize {
-        let (index, bit) = (at / bits as usize, at as u32 % bits);
+        let index = at / bits as usize;
+        let bit = at as u32 % bits;
         expected[at / 8] |= ((fractions[index] >> (128 - bits + bit) & 1) as u8) << (at % 8);
     }
     for isa in Isa::available() {
@@ -89,7 +91,8 @@ proptest! {
         let mut values: Vec<f64> = values.iter().map(|&(v, exponent)| v * pow2(exponent)).collect();
         values.extend([0.0, -0.0, 0.5, -0.5, 5e-324, f64::MAX]);
         for isa in Isa::available() {
-            let (mut short, mut long) = (vec![0u64; values.len()], vec![0u128; values.len()]);
+            let mut short = vec![0u64; values.len()];
+            let mut long = vec![0u128; values.len()];
             isa.add_fractions(&values, 1.0, &mut short);
             isa.add_fractions(&values, 1.0, &mut long);
             for ((value, short), long) in values.iter().zip(short).zip(long) {
@@ -105,7 +108,8 @@ proptest! {
         let words = narrow::<u64>(&fractions, 64);
         let unit = 1u128 << (64 - bits);
         let nearest = |&word: &u64| {
-            let (units, rest) = (u128::from(word) / unit, u128::from(word) % unit);
+            let units = u128::from(word) / unit;
+            let rest = u128::from(word) % unit;
             let up = 2 * rest > unit || (2 * rest == unit && units % 2 == 1);
             ((units + u128::from(up)) * unit) as u64
         };

@@ -87,7 +87,8 @@ proptest! {
         columns in prop_oneof![9 => 1..15usize, 1 => 384..392usize],
         seed: u64,
     ) {
-        let (mut rng, inner) = (Rng::with_seed(seed), if columns > 15 { inner % 20 + 1 } else { inner });
+        let mut rng = Rng::with_seed(seed);
+        let inner = if columns > 15 { inner % 20 + 1 } else { inner };
         let [left, right] = [rows, columns].map(|side| Vec::from_iter((0..side * inner).map(|_| i64::from(rng.i16(..)))));
         let entry = |at: usize| (0..inner).map(|term| left[term * rows + at % rows] * right[at / rows * inner + term]).sum::<i64>();
         let want: Vec<f64> = (0..rows * columns).map(|at| entry(at) as f64).collect();
@@ -142,7 +143,9 @@ fn variance_ratio(shape: [usize; 3], bits: u32, gemms: u32, column: &[f64]) -> f
     let [rows, inner, columns] = shape;
     let norm = column.iter().map(|w| w * w).sum::<f64>().sqrt();
     let mut rng = Rng::with_seed(7);
-    let (mut squares, mut count, mut model) = (vec![0.0; Isa::available().len()], 0, 0.0);
+    let mut squares = vec![0.0; Isa::available().len()];
+    let mut count = 0;
+    let mut model = 0.0;
     while count < 600 {
         let case = Case::random(&mut rng, [rows, inner], bits, column.repeat(columns));
         let split = case.split(gemms);

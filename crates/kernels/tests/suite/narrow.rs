@@ -18,7 +18,8 @@ proptest! {
             (0..rows * inner).map(|_| extreme.unwrap_or_else(|| rng.u64(..)) & u64::MAX << (64 - bits)).collect();
         let weights: Vec<f64> = (0..inner * columns).map(|_| extreme.map_or(rng.i8(..), |_| -128).into()).collect();
         for dot in Dot::available() {
-            let (packed, mut strip) = (NarrowWeights::new(dot, &weights, inner).unwrap(), NarrowStrip::default());
+            let packed = NarrowWeights::new(dot, &weights, inner).unwrap();
+            let mut strip = NarrowStrip::default();
             // What an earlier, taller strip leaves in the buffers must not show.
             strip.load(&packed, 64, [rows + 70, inner], |_, column| column.fill(u64::MAX / 3));
             strip.load(&packed, bits, [rows, inner], |at, column| column.copy_from_slice(&residues[at * rows..][..rows]));

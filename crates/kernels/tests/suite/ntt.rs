@@ -67,7 +67,8 @@ fn extreme_residues_at_full_degree() {
 
 #[test]
 fn each_position_holds_the_value_at_its_root() {
-    let (prime, mut rng) = (Modulus::prime(65537).unwrap(), fastrand::Rng::with_seed(1));
+    let prime = Modulus::prime(65537).unwrap();
+    let mut rng = fastrand::Rng::with_seed(1);
     for (degree, isa) in [16, 32, 256]
         .into_iter()
         .flat_map(|n| Isa::available().into_iter().map(move |isa| (n, isa)))

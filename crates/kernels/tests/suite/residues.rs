@@ -18,9 +18,12 @@ struct Source {
 impl Source {
     fn vector(&mut self, prime: u64) -> Vec<f64> {
         let half = (prime / 2) as i64;
-        let entry = |at: usize| match self.extreme {
-            true => [half, half, -half, half - self.rng.i64(0..2)][at % 4] as f64,
-            false => self.rng.i64(-half..=half) as f64,
+        let entry = |at: usize| {
+            if self.extreme {
+                [half, half, -half, half - self.rng.i64(0..2)][at % 4] as f64
+            } else {
+                self.rng.i64(-half..=half) as f64
+            }
         };
         (0..LEN).map(entry).collect()
     }
@@ -56,7 +59,8 @@ proptest! {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         for (isa, prime, modulus) in cases() {
             let (left, right) = (source.vectors(prime, terms), source.vectors(prime, terms));
-            let (own, other) = (source.vector(prime), source.vector(prime));
+            let own = source.vector(prime);
+            let other = source.vector(prime);
             for (start, first) in
                 [(Start::Zero, &vec![0.0; LEN]), (Start::Output, &own), (Start::From(&other), &other)]
             {
@@ -74,7 +78,8 @@ proptest! {
     fn property_combinations_of_wider_vectors(seed: u64, extreme: bool, terms in 0..20usize) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         for (isa, prime, modulus) in cases() {
-            let (vectors, own) = (source.vectors(1 << 51, terms), source.vector(prime));
+            let vectors = source.vectors(1 << 51, terms);
+            let own = source.vector(prime);
             let constant = |_| if extreme { prime / 2 } else { source.rng.u64(..prime) };
             let constants: Vec<u64> = (0..=terms).map(constant).collect();
             let terms = vectors.iter().map(|vector| &vector[..]).zip(constants[1..].to_vec());
@@ -145,7 +150,9 @@ proptest! {
         // The first two have the shortest runs between reductions, and the last is too wide for any.
         for prime in [(1 << 26) - 5, (1 << 24) - 3, 65537, PRIMES[0]] {
             let mut long = |count| Vec::from_iter((0..count).map(|_| source.vectors(prime, 2).concat()[..8 * rows].to_vec()));
-            let (left, before, right) = (long(terms), long(columns), source.vectors(prime, terms));
+            let left = long(terms);
+            let before = long(columns);
+            let right = source.vectors(prime, terms);
             let [a, b] = [&left, &right].map(|side| side.iter().map(Vec::as_slice).collect::<Vec<_>>());
             for isa in Isa::available() {
                 let mut after = before.clone();
@@ -164,7 +171,8 @@ proptest! {
     #[test]
     fn property_subring_sums(seed: u64, extreme: bool, terms in 1..40usize, count in 1..14usize, log_repeat in 3..8usize) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
-        let (repeat, groups) = (1 << log_repeat, count.div_ceil(SUBRING_GROUP));
+        let repeat = 1 << log_repeat;
+        let groups = count.div_ceil(SUBRING_GROUP);
         for (isa, prime, modulus) in cases() {
             let [parts, constants] = [2 * terms, groups * terms].map(|count| source.vectors(prime, count));
             let (parts, constants): (Vec<_>, _) = (parts.iter().map(Vec::as_slice).collect(), constants.concat());
@@ -173,7 +181,8 @@ proptest! {
             let mut sums: Vec<_> = got.iter_mut().map(Vec::as_mut_slice).collect();
             isa.subring_sums(modulus, parts.as_chunks().0, (constants, repeat), sums.as_chunks_mut().0);
             for (index, sum) in got.iter().enumerate() {
-                let (group, place) = (index / 2 / SUBRING_GROUP, index / 2 % SUBRING_GROUP);
+                let group = index / 2 / SUBRING_GROUP;
+                let place = index / 2 % SUBRING_GROUP;
                 assert_reduced_to(prime, sum, |at| {
                     let own = constants[(at / repeat * groups + group) * terms..].iter().zip(parts[index % 2..].iter().step_by(2));
                     own.map(|(constants, part)| constants[place] as i128 * part[at] as i128).sum()
@@ -216,11 +225,9 @@ fn check_tensor_sums<const A: usize, const B: usize>(
         let mut sums: Vec<_> = after.iter_mut().map(Vec::as_mut_slice).collect();
         isa.tensor_sums(modulus, terms, a, b, &mut sums);
         for (index, sum) in after.iter().enumerate() {
-            let (row, column, part) = (
-                index / parts / columns,
-                index / parts % columns,
-                index % parts,
-            );
+            let row = index / parts / columns;
+            let column = index / parts % columns;
+            let part = index % parts;
             assert_reduced_to(prime, sum, |at| {
                 let pairs = a[row * terms..][..terms].iter().zip(&b[column * terms..]);
                 let product = |(a, b): (&[&[f64]; A], &[&[f64]; B])| -> i128 {

@@ -21,7 +21,8 @@ pub fn outer_products<'a, F: Send + Sync>(
     width: usize,
     progress: &Progress,
 ) -> Result<Vec<Poly<F>>> {
-    let (ring, basis) = (&lines[0].ring, lines[0].basis());
+    let ring = &lines[0].ring;
+    let basis = lines[0].basis();
     let width = width.min(ring.degree()).next_multiple_of(8);
     let mut products = parallel::map(0..rows, |_| Poly::zero(ring, basis));
     let share = rows.div_ceil(parallel::threads()).min(TASK_LINES);
@@ -64,8 +65,10 @@ pub fn untweak(pairs: &mut [Pair]) {
 }
 
 fn across(pairs: &mut [Pair], forward: bool) {
-    let (ring, basis) = (pairs[0][0].ring.clone(), pairs[0][0].basis());
-    let (isa, degree) = (ring.0.isa, ring.degree());
+    let ring = pairs[0][0].ring.clone();
+    let basis = pairs[0][0].basis();
+    let isa = ring.0.isa;
+    let degree = ring.degree();
     assert_eq!(pairs.len(), degree);
     let places: Vec<_> = (0..degree)
         .map(|half| Ntt::position(degree, 2 * half + 1) as u16)
@@ -91,17 +94,16 @@ fn across(pairs: &mut [Pair], forward: bool) {
             .for_each(|((_, all), piece)| all.push(piece));
     }
     parallel::for_each(tasks, |((index, start), mut pieces)| {
-        let (prime, ntt) = (ring.prime(index), ring.ntt(index));
+        let prime = ring.prime(index);
+        let ntt = ring.ntt(index);
         let factor = if forward {
             prime.invert(degree as u64)
         } else {
             degree as u64
         };
         // The padding keeps the rows from all falling into one cache set.
-        let (mut rows, mut values) = (
-            Buffer::zeros(POSITIONS * (degree + 8)),
-            Buffer::zeros(degree),
-        );
+        let mut rows = Buffer::zeros(POSITIONS * (degree + 8));
+        let mut values = Buffer::zeros(degree);
         for first in (0..share).step_by(POSITIONS) {
             exchange(&mut pieces, first, &mut rows, |piece, row| *row = *piece);
             for (row, exponent) in rows

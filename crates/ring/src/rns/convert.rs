@@ -14,10 +14,13 @@ pub enum MixedRadix {}
 impl Poly<Coefficients> {
     /// Converts in place.
     pub fn into_mixed_radix(mut self) -> Poly<MixedRadix> {
-        let (ring, basis, degree) = (self.ring.clone(), self.basis(), self.ring.degree());
+        let ring = self.ring.clone();
+        let basis = self.basis();
+        let degree = self.ring.degree();
         for (place, index) in basis.iter().enumerate().skip(1) {
             let (digits, rest) = self.buffer.split_at_mut(place * degree);
-            let (prime, earlier) = (ring.prime(index), basis.below(index));
+            let prime = ring.prime(index);
+            let earlier = basis.below(index);
             // Subtract the earlier digits, and divide by their primes.
             let weights = earlier.iter().map(|digit| {
                 prime.negate(ring.inverse_product(earlier - earlier.below(digit), index))
@@ -85,7 +88,8 @@ impl Poly<Values> {
 
     /// The smallest polynomial that equals this one modulo the primes `from`, over the basis `to`.
     pub fn extended(&self, from: Basis, to: Basis) -> Self {
-        let (digits, mut extended) = (self.digits(from), self.derived(to));
+        let digits = self.digits(from);
+        let mut extended = self.derived(to);
         for (index, prime, limb) in extended.limbs_mut() {
             if from.contains(index) {
                 limb.copy_from_slice(self.limb(index));

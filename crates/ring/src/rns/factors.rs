@@ -66,7 +66,8 @@ pub fn add_inner_sums<'a>(pairs: &[Pair], sums: impl Iterator<Item = (&'a Factor
     let Some([first, _]) = pairs.first() else {
         return;
     };
-    let (ring, basis) = (&first.ring, first.basis());
+    let ring = &first.ring;
+    let basis = first.basis();
     let mut limbs: Vec<(usize, Vec<InnerSum>)> = basis.iter().map(|at| (at, Vec::new())).collect();
     for (Factors { pairs, buffer }, [bodies, masks]) in sums {
         let constants = buffer.chunks_exact(buffer.len() / basis.len());

@@ -47,7 +47,8 @@ impl<F> Poly<F> {
     }
 
     pub(super) fn into_form<G>(mut self) -> Poly<G> {
-        let (ring, buffer) = (self.ring.clone(), std::mem::take(&mut self.buffer));
+        let ring = self.ring.clone();
+        let buffer = std::mem::take(&mut self.buffer);
         Poly {
             ring,
             basis: self.basis,
@@ -89,7 +90,8 @@ impl<F> Poly<F> {
 
     /// Each limb, with its prime's number and its prime.
     pub fn limbs_mut(&mut self) -> impl Iterator<Item = (usize, Modulus, &mut [f64])> {
-        let (ring, limbs) = (&self.ring, self.buffer.chunks_exact_mut(self.ring.degree()));
+        let ring = &self.ring;
+        let limbs = self.buffer.chunks_exact_mut(self.ring.degree());
         self.basis
             .iter()
             .zip(limbs)
@@ -188,7 +190,8 @@ impl Poly<Values> {
         start: Option<&Self>,
         pairs: impl IntoIterator<Item = [&'a Self; 2], IntoIter: Clone>,
     ) -> Self {
-        let (mut sum, pairs) = (Self::unset(ring, basis), pairs.into_iter());
+        let mut sum = Self::unset(ring, basis);
+        let pairs = pairs.into_iter();
         for (index, prime, limb) in sum.limbs_mut() {
             let start = start.map_or(Start::Zero, |start| Start::From(start.limb(index)));
             let limbs = pairs

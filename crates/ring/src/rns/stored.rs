@@ -19,13 +19,13 @@ pub fn check_limb(degree: usize, prime: Modulus, bytes: &[u8]) -> Result<Vec<u64
     words
         .iter_mut()
         .for_each(|word| *word >>= u64::BITS - prime.bits());
-    match words
+    let all_fit = words
         .iter()
-        .fold(true, |fits, &word| fits & (word < prime.value()))
-    {
-        true => Ok(words),
-        false => Err(Error::malformed("a residue is not below its prime")),
+        .fold(true, |fits, &word| fits & (word < prime.value()));
+    if !all_fit {
+        return Err(Error::malformed("a residue is not below its prime"));
     }
+    Ok(words)
 }
 
 /// What is stored of a rounded polynomial: the top `bits` of some coefficients. Those are `runs[0]`
@@ -68,7 +68,8 @@ impl Poly<Coefficients> {
     /// A uniform public polynomial. Limb after limb, each coefficient is the top bits of the next
     /// little-endian word of `stream` in which they are below the prime. Files depend on this.
     pub fn uniform(ring: &Rns, basis: Basis, stream: &mut Keystream) -> Self {
-        let (mut poly, mut words) = (Self::unset(ring, basis), [0u64; 256]);
+        let mut poly = Self::unset(ring, basis);
+        let mut words = [0u64; 256];
         for (_, prime, limb) in poly.limbs_mut() {
             let mut filled = 0;
             while filled < limb.len() {
@@ -116,11 +117,10 @@ impl Poly<Coefficients> {
             x.wrapping_mul(2u64.wrapping_sub(modulus.wrapping_mul(x)))
         });
         self.scale(|prime| prime.pow(2, bits.into()));
-        let (isa, factor) = (self.isa(), inverse.wrapping_neg() << (u64::BITS - bits));
-        let (all, mut words) = (
-            self.into_mixed_radix().to_words(),
-            Vec::with_capacity(kept.count()),
-        );
+        let isa = self.isa();
+        let factor = inverse.wrapping_neg() << (u64::BITS - bits);
+        let all = self.into_mixed_radix().to_words();
+        let mut words = Vec::with_capacity(kept.count());
         kept.ranges()
             .for_each(|run| words.extend(all[run].iter().map(|word| word.wrapping_mul(factor))));
         append(isa, &words, bits, bytes);
@@ -134,7 +134,8 @@ impl Poly<Coefficients> {
         kept @ Kept { bits, .. }: Kept,
         bytes: &mut &[u8],
     ) -> Result<Self> {
-        let (mut poly, mut words) = (Self::unset(ring, basis), vec![0u64; ring.degree()]);
+        let mut poly = Self::unset(ring, basis);
+        let mut words = vec![0u64; ring.degree()];
         let mut stored = vec![0u64; kept.count()];
         unpack(
             ring.0.isa,

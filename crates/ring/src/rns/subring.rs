@@ -29,11 +29,9 @@ impl SubringMatrix {
         (repeat, bits): (usize, u32),
         entry: impl Fn([usize; 2], &mut [f64]) + Sync,
     ) -> Self {
-        let (isa, small, groups) = (
-            ring.0.isa,
-            ring.degree() / repeat,
-            sums.div_ceil(SUBRING_GROUP),
-        );
+        let isa = ring.0.isa;
+        let small = ring.degree() / repeat;
+        let groups = sums.div_ceil(SUBRING_GROUP);
         // The value at ψ^e is the subring's value at (ψ^r)^e.
         let places = |half: usize| {
             (
@@ -60,7 +58,8 @@ impl SubringMatrix {
                 .for_each(|(task, piece)| task.push(piece));
         }
         parallel::for_each(tasks.into_iter().enumerate(), |(group, mut pieces)| {
-            let (mut integers, mut values) = (vec![0.0; small], vec![0.0; small]);
+            let mut integers = vec![0.0; small];
+            let mut values = vec![0.0; small];
             let own = group * SUBRING_GROUP..sums.min((group + 1) * SUBRING_GROUP);
             for (term, sum) in (0..terms).flat_map(|term| own.clone().map(move |sum| (term, sum))) {
                 integers.fill(0.0);
@@ -90,7 +89,8 @@ impl SubringMatrix {
 
     /// The sums for one pair of each term, on the current rayon pool.
     pub fn multiply(&self, pairs: &[&Pair]) -> Vec<Pair> {
-        let (ring, degree) = (&self.ring, self.ring.degree());
+        let ring = &self.ring;
+        let degree = self.ring.degree();
         let unset = |_| [0; 2].map(|_| Poly::unset(ring, self.basis));
         let mut sums: Vec<Pair> = (0..self.shape[1]).map(unset).collect();
         let share = (degree / parallel::threads().next_power_of_two()).max(self.repeat);

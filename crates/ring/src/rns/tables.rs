@@ -25,7 +25,12 @@ pub(super) struct Tables {
 impl Rns {
     /// The primes are distinct, at most 128, and 1 modulo twice the degree.
     pub fn new(degree: usize, primes: Vec<Modulus>) -> Self {
-        let inverses = |prime: &Modulus| primes.iter().map(|of| prime.invert(of.value())).collect();
+        let inverses = |prime: &Modulus| {
+            primes
+                .iter()
+                .map(|other| prime.invert(other.value()))
+                .collect()
+        };
         Self(Arc::new(Tables {
             degree,
             isa: Isa::best(),
@@ -55,10 +60,11 @@ impl Rns {
 
     /// The inverse of that product, modulo a prime of the ring outside `basis`.
     pub(super) fn inverse_product(&self, basis: Basis, index: usize) -> u64 {
-        let (prime, inverses) = (self.prime(index), &self.0.inverses[index]);
+        let prime = self.prime(index);
+        let inverses = &self.0.inverses[index];
         basis
             .iter()
-            .fold(1, |product, of| prime.mul(product, inverses[of]))
+            .fold(1, |product, other| prime.mul(product, inverses[other]))
     }
 
     pub(super) fn ntt(&self, index: usize) -> &Ntt {

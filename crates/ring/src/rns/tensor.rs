@@ -17,7 +17,8 @@ pub fn add_tensor_sums<const A: usize, const B: usize>(
     right: &[[&Poly<Values>; B]],
     sums: &mut [Poly<Values>],
 ) {
-    let (ring, basis) = (sums[0].ring.clone(), sums[0].basis());
+    let ring = sums[0].ring.clone();
+    let basis = sums[0].basis();
     let share = ring.degree() / parallel::threads().next_power_of_two();
     let share = share.max(LEAST_SHARE).min(ring.degree());
     let starts = |index| {
@@ -38,10 +39,8 @@ pub fn add_tensor_sums<const A: usize, const B: usize>(
             .for_each(|((_, sums), piece)| sums.push(piece));
     }
     parallel::for_each(tasks, |((index, start), mut sums)| {
-        let (left, right) = (
-            pieces(left, index, start, share),
-            pieces(right, index, start, share),
-        );
+        let left = pieces(left, index, start, share);
+        let right = pieces(right, index, start, share);
         ring.0
             .isa
             .tensor_sums(ring.prime(index), terms, &left, &right, &mut sums);

@@ -73,9 +73,10 @@ impl Blocks {
         product: &impl TileProduct,
         sides: Sides<E::Vector>,
     ) -> Result<Array2<E::Vector>> {
-        let [outer, inner] = match self.shared {
-            true => [0, self.strassen_levels],
-            false => [self.strassen_levels, 0],
+        let [outer, inner] = if self.shared {
+            [0, self.strassen_levels]
+        } else {
+            [self.strassen_levels, 0]
         };
         let [rows, _, columns] = product.spread();
         let most = [rows, columns].map(|each| {
@@ -149,10 +150,8 @@ fn block<E: Evaluator>(
         ))
     };
     let chunks = pieces(left.ncols(), CHUNK_TERMS / terms).map(|inner| {
-        let (left, right) = (
-            left.slice(s![.., inner.clone()]),
-            right.slice(s![inner, ..]),
-        );
+        let left = left.slice(s![.., inner.clone()]);
+        let right = right.slice(s![inner, ..]);
         evaluator.progress().advance(left.len() * right.ncols())?;
         Ok([expand(0, left)?, expand(1, right.t())?.reversed_axes()])
     });
@@ -219,10 +218,10 @@ fn strassen<E: Evaluator>(
             None => Ok(quadrant(first).to_owned()),
         }
     };
-    let products = FACTORS.iter().map(|&[of_left, of_right]| {
+    let products = FACTORS.iter().map(|&[left_quadrants, right_quadrants]| {
         let sides = [
-            factor(left.view(), of_left)?,
-            factor(right.view(), of_right)?,
+            factor(left.view(), left_quadrants)?,
+            factor(right.view(), right_quadrants)?,
         ];
         strassen(
             evaluator,

@@ -45,7 +45,8 @@ impl Chain {
             .iter()
             .try_fold(tiles[0], |left, &right| left.times(right))?;
 
-        let (mut products, mut needed) = (Vec::new(), result.period());
+        let mut products = Vec::new();
+        let mut needed = result.period();
         for (at, &schedule) in schedules.iter().enumerate().rev() {
             let shifts = schedule.shifts([sizes[0], sizes[at + 1], sizes[at + 2]])?;
             let lengths = shifts.lengths(needed);

@@ -225,10 +225,8 @@ impl Evaluator for Homomorphic {
         let mut open = None;
         for chunk in chunks {
             let [left, right] = chunk?;
-            let (shape, sides) = (
-                (left.nrows(), right.ncols()),
-                [factors(left.view())?, factors(right.t())?],
-            );
+            let shape = (left.nrows(), right.ncols());
+            let sides = [factors(left.view())?, factors(right.t())?];
             let (_, sums) = match &mut open {
                 Some(open) => open,
                 None => open.insert((shape, ProductSums::new(shape.0 * shape.1, terms, &sides)?)),
@@ -249,9 +247,10 @@ impl Evaluator for Homomorphic {
     }
 
     fn rescale(&self, vector: &Operand) -> Result<Operand> {
-        match self.rescales {
-            true => vector.ciphertext()?.rescale().map(Into::into),
-            false => Ok(vector.clone()),
+        if self.rescales {
+            vector.ciphertext()?.rescale().map(Into::into)
+        } else {
+            Ok(vector.clone())
         }
     }
 

@@ -132,7 +132,8 @@ impl<V: Clone + Send + Sync> Matrix<V> {
     /// The transpose. No slot moves.
     #[must_use]
     pub fn t(&self) -> Self {
-        let ([rows, columns], vectors) = (self.shape, self.vectors.t().to_owned());
+        let [rows, columns] = self.shape;
+        let vectors = self.vectors.t().to_owned();
         Self {
             shape: [columns, rows],
             tile: self.tile.t(),
@@ -156,7 +157,8 @@ impl<V: Clone + Send + Sync> Matrix<V> {
                 "shape mismatch: {left:?} times {right:?}"
             )));
         }
-        let (tile, [n, m]) = (self.tile.times(right.tile)?, self.tile.size());
+        let tile = self.tile.times(right.tile)?;
+        let [n, m] = self.tile.size();
         let shifts = schedule.shifts([n, m, tile.size()[1]])?;
         let valid = [self.valid, right.valid].map(|valid| valid.min(evaluator.cycle().slots()));
         check_lengths(shifts.lengths(tile.period()), valid, evaluator.cycle())?;
@@ -175,7 +177,8 @@ impl<V: Clone + Send + Sync> Matrix<V> {
     /// It takes no level if the matrix is one period and then zeros, and the copies fit whole.
     /// Otherwise a mask takes one.
     pub fn repeat<E: Evaluator<Vector = V>>(&self, evaluator: &E, len: usize) -> Result<Self> {
-        let (period, slots) = (self.tile.period(), evaluator.cycle().slots());
+        let period = self.tile.period();
+        let slots = evaluator.cycle().slots();
         if len > slots {
             return Err(Error::Limit(format!(
                 "{len} slots cannot be valid; there are {slots}"
@@ -196,9 +199,10 @@ impl<V: Clone + Send + Sync> Matrix<V> {
                     if whole { period } else { len },
                 )
             };
-            let once = match whole && self.clean && self.valid == period {
-                true => vector.clone(),
-                false => once()?.remove(0),
+            let once = if whole && self.clean && self.valid == period {
+                vector.clone()
+            } else {
+                once()?.remove(0)
             };
             fold(
                 evaluator,
@@ -244,13 +248,13 @@ impl<V: Clone + Send + Sync> Matrix<V> {
     }
 
     fn check_valid(&self, len: usize) -> Result<()> {
-        match len <= self.valid {
-            true => Ok(()),
-            false => Err(Error::Invalid(format!(
+        if len > self.valid {
+            return Err(Error::Invalid(format!(
                 "{len} slots must be valid, and {} are",
                 self.valid
-            ))),
+            )));
         }
+        Ok(())
     }
 }
 
@@ -283,7 +287,9 @@ fn row_order(
 /// lengths here are exact: one slot fewer gives a wrong product.
 pub(super) fn check_lengths(needed: [usize; 2], valid: [usize; 2], cycle: Cycle) -> Result<()> {
     for (side, name) in ["left", "right"].into_iter().enumerate() {
-        let (needed, valid, slots) = (needed[side], valid[side], cycle.slots());
+        let needed = needed[side];
+        let valid = valid[side];
+        let slots = cycle.slots();
         if needed > slots {
             return Err(Error::Limit(format!(
                 "this schedule reads {needed} slots of the {name} tile, and there are {slots}; use smaller tiles"

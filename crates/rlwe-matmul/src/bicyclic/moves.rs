@@ -112,10 +112,13 @@ pub fn long_rotate<E: Evaluator>(
     }
     let segment = |first: usize| {
         // Runs that move by the same distance share a rotation.
-        let (mut runs, mut filled, end) = (BTreeMap::<_, Vec<_>>::new(), 0, slots.min(len - first));
+        let mut runs = BTreeMap::<_, Vec<_>>::new();
+        let mut filled = 0;
+        let end = slots.min(len - first);
         while filled < end {
             let source = (start % period + first + filled) % period;
-            let (segment, offset) = (&segments[source / slots], source % slots);
+            let segment = &segments[source / slots];
+            let offset = source % slots;
             let run = (end - filled).min(slots - offset).min(period - source);
             let masked = evaluator.select(segment, &Vec::from_iter(offset..offset + run));
             runs.entry((offset + slots - filled) % slots)

@@ -46,8 +46,10 @@ impl Schedule {
     /// At most how many more slots of the left and of the right tile must be valid than of the
     /// result, for sizes (n, m, p) that the schedule suits.
     pub fn reach(self, sizes: [usize; 3]) -> [usize; 2] {
-        let ([n, m, p], f) = (sizes.map(Saturating), Saturating(self.fold));
-        let ([g1, g2], one) = (self.giants.map(Saturating), Saturating(1));
+        let [n, m, p] = sizes.map(Saturating);
+        let f = Saturating(self.fold);
+        let [g1, g2] = self.giants.map(Saturating);
+        let one = Saturating(1);
         let across = [
             n * (m - f + f * g1 * (g2 - one)),
             p * (m - f + f * (g1 - one)),
@@ -59,13 +61,11 @@ impl Schedule {
     pub(super) fn shifts(self, sizes: [usize; 3]) -> Result<Shifts> {
         /// No cycle is longer, so this only keeps the arithmetic in range.
         const LONGEST: usize = 1 << 15;
-        let (
-            Self {
-                fold,
-                giants: [g1, g2],
-            },
-            inner,
-        ) = (self, sizes[1]);
+        let Self {
+            fold,
+            giants: [g1, g2],
+        } = self;
+        let inner = sizes[1];
         if !sizes.iter().all(|len| (1..=LONGEST).contains(len)) {
             return Err(Error::Limit(format!(
                 "a tile's sizes are 1 to {LONGEST}, not {sizes:?}"
@@ -78,7 +78,8 @@ impl Schedule {
                 "f·g1·g2 = {fold}·{g1}·{g2} must divide the inner dimension {inner}"
             )));
         }
-        let ([n, m, p], f) = (sizes.map(|len| len as isize), fold as isize);
+        let [n, m, p] = sizes.map(|len| len as isize);
+        let f = fold as isize;
         let giants = [(0, f * p), (1, f * n * g1 as isize)].map(|(side, step)| {
             (0..self.giants[side] as isize)
                 .map(|at| at * step)

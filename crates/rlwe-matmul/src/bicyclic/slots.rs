@@ -18,14 +18,15 @@ pub struct Cycle {
 impl Cycle {
     /// Complex slots, as in a ring of degree 2·`slots`.
     pub fn ckks(slots: usize) -> Result<Self> {
-        match slots.is_power_of_two() && slots <= 1 << 15 {
-            true => Ok(Self {
+        if slots.is_power_of_two() && slots <= 1 << 15 {
+            Ok(Self {
                 slots,
                 complex: true,
-            }),
-            false => Err(Error::Invalid(format!(
+            })
+        } else {
+            Err(Error::Invalid(format!(
                 "the slots of a cycle are a power of two up to 32768, and {slots} is not"
-            ))),
+            )))
         }
     }
 
@@ -65,12 +66,12 @@ impl Cycle {
     }
 
     pub(super) fn check_same(self, other: Self) -> Result<()> {
-        match self == other {
-            true => Ok(()),
-            false => Err(Error::Mismatch(format!(
+        if self != other {
+            return Err(Error::Mismatch(format!(
                 "{other:?} was given where {self:?} is in use"
-            ))),
+            )));
         }
+        Ok(())
     }
 
     fn coordinate(self, slot: usize, lane: usize) -> usize {
@@ -120,10 +121,8 @@ impl Slots {
 
     /// Reverses [`encode`](Self::encode).
     pub fn decode(plain: &Plaintext) -> Result<Self> {
-        let (cycle, coordinates) = (
-            Cycle::of(plain.engine())?,
-            Zeroizing::new(plain.coordinates()),
-        );
+        let cycle = Cycle::of(plain.engine())?;
+        let coordinates = Zeroizing::new(plain.coordinates());
         Ok(Self::from_fn(cycle, |slot| {
             [0, 1].map(|lane| coordinates[cycle.coordinate(slot, lane)])
         }))

@@ -115,7 +115,8 @@ impl Tile {
 
     /// The tile of a product, if the two tiles have one.
     pub fn times(self, right: Self) -> Result<Self> {
-        let ([n, m], [inner, p]) = (self.size, right.size);
+        let [n, m] = self.size;
+        let [inner, p] = right.size;
         if m != inner {
             return Err(Error::Mismatch(format!(
                 "the inner dimension is padded to {m} on the left and to {inner} on the right"
@@ -128,7 +129,8 @@ impl Tile {
     /// Fills every slot from `block`, which is padded with zeros to the [span](Self::span).
     pub fn encode(self, cycle: Cycle, block: ArrayView2<f64>) -> Result<Slots> {
         self.check_fits(cycle, block.dim().into())?;
-        let (mut places, second) = (self.places(), self.second_lane());
+        let mut places = self.places();
+        let second = self.second_lane();
         let conjugate = matches!(self.lanes, Lanes::ConjugateRows | Lanes::ConjugateColumns);
         let sign = if conjugate && cycle.is_complex() {
             -1.0
@@ -150,7 +152,8 @@ impl Tile {
     /// Fills `block` from the first period of `slots`.
     pub fn decode(self, slots: &Slots, mut block: ArrayViewMut2<f64>) -> Result<()> {
         self.check_fits(slots.cycle, block.dim().into())?;
-        let (complex, second) = (slots.cycle.is_complex(), self.second_lane());
+        let complex = slots.cycle.is_complex();
+        let second = self.second_lane();
         let mut set = |at: [usize; 2], value| block.get_mut(at).map_or((), |entry| *entry = value);
         for (at, &[one, other]) in self.places().zip(&slots.values()[..self.period()]) {
             set(
@@ -186,7 +189,9 @@ impl Tile {
     }
 
     fn check_fits(self, cycle: Cycle, block: [usize; 2]) -> Result<()> {
-        let ([n, m], span, slots) = (self.size, self.span(), cycle.slots());
+        let [n, m] = self.size;
+        let span = self.span();
+        let slots = cycle.slots();
         if self.period() > slots {
             return Err(Error::Limit(format!(
                 "a {n}x{m} tile needs n·m = {} slots, and there are {slots}",

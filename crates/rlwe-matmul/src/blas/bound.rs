@@ -48,9 +48,10 @@ impl Budget {
         let scaled_norm = bounds.weight_norm * scale + displacement;
         let scaled_sum = scaled_norm * root_inner;
 
-        let fresh = match bounds.public_encryption {
-            true => noise::public_encryption(params),
-            false => noise::secret_encryption(params),
+        let fresh = if bounds.public_encryption {
+            noise::public_encryption(params)
+        } else {
+            noise::secret_encryption(params)
         };
         let [mask_variance, body_variance] = settings.gemms.map(|gemms| {
             Split::new(params.log_q(), scaled_sum, gemms)

@@ -58,7 +58,8 @@ fn multiply(
 ) -> Result<EncryptedMatrix> {
     let x = check_terms(terms)?;
     check_operands(terms, weights, orientation)?;
-    let (params, settings) = (x.format().params(), weights.settings);
+    let params = x.format().params();
+    let settings = weights.settings;
     let encoding = x.format().encoding().scaled(settings.weight_scale_log2)?;
     let format = Format::stored(params, encoding, weights.outputs(), settings.kept_bits)?;
     let zeros = |input: &Batch| {
@@ -119,7 +120,8 @@ fn check_terms<'a>(terms: &[&'a EncryptedMatrix]) -> Result<&'a EncryptedMatrix>
             .iter()
             .map(|block| block.format().place())
             .collect();
-        let (format, key) = (term.format(), term.blocks()[0].key());
+        let format = term.format();
+        let key = term.blocks()[0].key();
         (
             term.orientation(),
             term.line_len(),

@@ -39,7 +39,8 @@ impl Estimate {
         } else {
             model.secret_encryption()
         };
-        let (mut baby_noise, mut giant_noise) = (fresh, 0.0);
+        let mut baby_noise = fresh;
+        let mut giant_noise = 0.0;
         if steps.key_switches() > 0 {
             // Under double hoisting, the last switch of a baby step is not followed by a division.
             let roundings = steps
@@ -125,7 +126,8 @@ impl Estimate {
 
     /// Whether every result under BFV is right, except with probability 2^-40.
     pub fn is_exact(&self, plain_modulus: u64, kept_bits: [u32; 2]) -> bool {
-        let (model, plain) = (&self.model, plain_modulus as f64);
+        let model = &self.model;
+        let plain = plain_modulus as f64;
         // The weights can line up the noise of all terms, and the roundings of the input.
         let products = self.terms * model.bfv_plain_product(self.baby_noise, plain_modulus);
         // An input errs by 1/2 in each of N coefficients, and those of the weights are below p/2.

@@ -25,7 +25,8 @@ impl LinearMap {
         packing: Packing,
         options: &Options,
     ) -> Result<Self> {
-        let (field, exponents) = (engine.field(), engine.hypercube().exponents());
+        let field = engine.field();
+        let exponents = engine.hypercube().exponents();
         let width = engine.hypercube().coordinates();
         let power =
             |slot: usize, k: usize, at| field.root_power(exponents[slot].wrapping_mul(k), at);
@@ -47,9 +48,11 @@ impl LinearMap {
         packing: Packing,
         options: &Options,
     ) -> Result<Self> {
-        let (cube, field) = (engine.hypercube(), engine.field());
-        let (width, exponents, over_degree) =
-            (cube.coordinates(), cube.exponents(), field.over_degree());
+        let cube = engine.hypercube();
+        let field = engine.field();
+        let width = cube.coordinates();
+        let exponents = cube.exponents();
+        let over_degree = field.over_degree();
         let inverse = |slot: usize, k: usize| exponents[slot].wrapping_mul(k).wrapping_neg();
         match packing {
             Packing::Thin => {

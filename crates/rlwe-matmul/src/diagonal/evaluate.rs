@@ -81,7 +81,8 @@ impl LinearMap {
             }
         }
         if first.level() != self.level {
-            let (found, level) = (first.level(), self.level);
+            let found = first.level();
+            let level = self.level;
             return Err(Error::Mismatch(format!(
                 "the ciphertext is at level {found}, but the map was compiled for level {level}"
             )));
@@ -109,13 +110,15 @@ struct Source(Poly<Values>, Digits);
 
 impl Run<'_> {
     fn source(&self, [body, mask]: &Pair) -> Source {
-        let (engine, special) = (&self.map.engine, self.map.engine.special());
-        match (body.basis() & special).is_empty() {
-            true => Source(body.multiplied_by_primes(special), engine.digits(mask)),
-            false => Source(
+        let engine = &self.map.engine;
+        let special = self.map.engine.special();
+        if (body.basis() & special).is_empty() {
+            Source(body.multiplied_by_primes(special), engine.digits(mask))
+        } else {
+            Source(
                 body.clone(),
                 engine.digits(&mask.divided_by_primes(special)),
-            ),
+            )
         }
     }
 
@@ -135,7 +138,8 @@ impl Run<'_> {
 
     /// Makes the baby steps breadth first. It returns the last batch, and `consume` gets the others.
     fn baby_steps(&self, input: &Pair, mut consume: impl FnMut(&[Pair])) -> Vec<Pair> {
-        let (nodes, special) = (&self.map.schedule.babies.nodes, self.map.engine.special());
+        let nodes = &self.map.schedule.babies.nodes;
+        let special = self.map.engine.special();
         let raise = |part: &Poly<Values>| {
             if self.raised {
                 part.multiplied_by_primes(special)

@@ -42,11 +42,10 @@ impl FactoredMap {
     }
 
     fn new(engine: &Engine, inverse: bool, levels: usize, options: &Options) -> Result<Self> {
-        let (cube, top) = (
-            engine.hypercube(),
-            options.level.unwrap_or(engine.params().top_level()),
-        );
-        let (stages, exponents) = (cube.slots().ilog2() as usize, cube.exponents());
+        let cube = engine.hypercube();
+        let top = options.level.unwrap_or(engine.params().top_level());
+        let stages = cube.slots().ilog2() as usize;
+        let exponents = cube.exponents();
         if engine.plain_modulus().is_some() || !(1..=stages).contains(&levels) {
             return Err(Error::Invalid(format!(
                 "a factored map is for CKKS, in 1 to {stages} levels"
@@ -118,7 +117,9 @@ impl FactoredMap {
 
 /// The stage that sends slots x and y, which are `half` apart, to x + ω·y and x - ω·y.
 fn butterflies(exponents: &[usize], half: usize, inverse: bool) -> Diagonals {
-    let (slots, one, mut diagonals) = (exponents.len(), Complex64::ONE, Diagonals::new());
+    let slots = exponents.len();
+    let one = Complex64::ONE;
+    let mut diagonals = Diagonals::new();
     for slot in 0..slots {
         let twiddle =
             Complex64::cis(PI * (exponents[slot % half] % (8 * half)) as f64 / (4 * half) as f64);

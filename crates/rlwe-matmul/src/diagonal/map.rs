@@ -56,7 +56,8 @@ impl LinearMap {
     ) -> Result<Self> {
         let level = options.level.unwrap_or(engine.params().top_level());
         let scale = options.scale.unwrap_or(engine.factor_scale(level)?);
-        let (engine, options) = (engine.clone(), *options);
+        let engine = engine.clone();
+        let options = *options;
         let mut map = Self {
             engine,
             schedule,
@@ -82,7 +83,8 @@ impl LinearMap {
             limits::MAP_BYTES,
         )?;
 
-        let (groups, size) = (map.groups(), map.gang_size());
+        let groups = map.groups();
+        let size = map.gang_size();
         let batch = |first: usize, sums: &BTreeMap<usize, Vec<(u8, Shift)>>| {
             let gang = first..inputs.min(first + size);
             let tasks = (0..outputs).flat_map(|output| sums.iter().map(move |sum| (output, sum)));
@@ -112,7 +114,8 @@ impl LinearMap {
             .for_each(|(rank, &node)| ranks[node] = rank);
         let mut groups = vec![BTreeMap::<_, Vec<_>>::new(); order.len().div_ceil(MOST_PAIRS)];
         for &(shift, [baby, giant]) in &self.schedule.routes {
-            let (batch, place) = (ranks[baby] / MOST_PAIRS, ranks[baby] % MOST_PAIRS);
+            let batch = ranks[baby] / MOST_PAIRS;
+            let place = ranks[baby] % MOST_PAIRS;
             groups[batch]
                 .entry(giant)
                 .or_default()
@@ -129,11 +132,13 @@ impl LinearMap {
         terms: &[(u8, Shift)],
         diagonal: &Diagonal,
     ) -> Result<Option<Row>> {
-        let (cube, giants) = (self.engine.hypercube(), &self.schedule.giants.nodes);
+        let cube = self.engine.hypercube();
+        let giants = &self.schedule.giants.nodes;
         // The giant step will move the constant too. Undoing that on the polynomial, and not on
         // the slots, also undoes the Frobenius of a bad dimension.
         let undo = cube.invert(giants[giant].total);
-        let (mut coordinates, mut plaintexts) = (vec![0.0; cube.degree()], Vec::new());
+        let mut coordinates = vec![0.0; cube.degree()];
+        let mut plaintexts = Vec::new();
         for (first_place, input) in (0usize..)
             .step_by(self.schedule.babies.nodes.len())
             .zip(gang)
@@ -147,11 +152,15 @@ impl LinearMap {
                 }
             }
         }
-        let (sum, terms) = (output * giants.len() + giant, plaintexts.len());
-        let constants = match self.options.cached {
-            _ if terms == 0 => return Ok(None),
-            true => Constants::Cached(self.transform(&plaintexts).compacted(self.engine.ring())),
-            false => Constants::Coefficients(plaintexts),
+        let sum = output * giants.len() + giant;
+        let terms = plaintexts.len();
+        if terms == 0 {
+            return Ok(None);
+        }
+        let constants = if self.options.cached {
+            Constants::Cached(self.transform(&plaintexts).compacted(self.engine.ring()))
+        } else {
+            Constants::Coefficients(plaintexts)
         };
         Ok(Some(Row {
             sum,
@@ -161,10 +170,8 @@ impl LinearMap {
     }
 
     pub(super) fn transform(&self, plaintexts: &[(u8, Plaintext)]) -> Factors {
-        let (basis, places) = (
-            self.basis(),
-            plaintexts.iter().map(|&(place, _)| place).collect(),
-        );
+        let basis = self.basis();
+        let places = plaintexts.iter().map(|&(place, _)| place).collect();
         Factors::new(
             self.engine.ring(),
             basis,

@@ -181,11 +181,9 @@ impl<'a> Matrix<'a> {
     }
 
     fn diagonal(&self, shift: Shift, coordinates: &mut [f64]) -> Result<()> {
-        let (len, width, field) = (
-            self.cube.row_len(),
-            self.cube.coordinates(),
-            self.engine.field(),
-        );
+        let len = self.cube.row_len();
+        let width = self.cube.coordinates();
+        let field = self.engine.field();
         // A linear map L on a slot is Σ_j λ_j·σ^j, with λ_j = Σ_k L(e_k)·σ^j(β_k) for the dual basis β.
         let duals = [0, self.wrap_power.unwrap_or(0)].map(|taken| match self.entries {
             Entries::Elements(_) => Vec::new(),
@@ -195,11 +193,10 @@ impl<'a> Matrix<'a> {
         });
         let mut image = vec![0.0; width];
         for (to, out) in coordinates.chunks_exact_mut(width).enumerate() {
-            let (row, column) = (
-                (to / len) ^ usize::from(shift.swapped),
-                to % len + shift.steps,
-            );
-            let (from, wraps) = (row * len + column % len, column >= len);
+            let row = (to / len) ^ usize::from(shift.swapped);
+            let column = to % len + shift.steps;
+            let from = row * len + column % len;
+            let wraps = column >= len;
             if self.wrap_power.is_none() && wraps != shift.wrapped {
                 continue;
             }

@@ -173,10 +173,8 @@ impl Schedule {
 
 impl Router {
     fn schedule(&self, shifts: &[Shift]) -> Schedule {
-        let (mut trees, mut known) = (
-            [Tree::new(), Tree::new()],
-            [BTreeMap::new(), BTreeMap::new()],
-        );
+        let mut trees = [Tree::new(), Tree::new()];
+        let mut known = [BTreeMap::new(), BTreeMap::new()];
         let blocks = shifts.iter().any(|shift| shift.frobenius > 0);
         let route = |&shift: &Shift| {
             let halves = self.halves(shift, blocks);

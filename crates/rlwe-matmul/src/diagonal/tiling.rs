@@ -29,7 +29,8 @@ impl Tiling {
     /// From the counts `[B, lanes, r, m, F]`. There are 1 or 2 lanes, m is at most r, and B·r·F is
     /// at most N/2. BFV needs a plaintext modulus that is 1 modulo 2N.
     pub fn new(cube: Hypercube, counts: [usize; 5]) -> Result<Self> {
-        let ([vectors, lanes, run, diagonals, runs], slots) = (counts, cube.degree() / 2);
+        let [vectors, lanes, run, diagonals, runs] = counts;
+        let slots = cube.degree() / 2;
         if cube.coordinates() > 1 && Hypercube::ckks(cube.degree())? != cube {
             return Err(Error::Unsupported(format!(
                 "a tiling needs a plaintext modulus that is 1 modulo {}",
@@ -64,7 +65,8 @@ impl Tiling {
         let fit = |count: usize, most: usize| count.min(most).next_power_of_two();
         let vectors = fit(vectors, cube.degree());
         let positions = cube.degree() / 2 / vectors;
-        let (lanes, inputs) = (fit(outputs, 2), fit(inputs, positions));
+        let lanes = fit(outputs, 2);
+        let inputs = fit(inputs, positions);
         let run = fit(outputs.div_ceil(lanes), positions);
         let runs = fit(inputs, positions / run);
         Self::new(cube, [vectors, lanes, run, inputs / runs, runs])
@@ -159,7 +161,8 @@ impl Tiling {
         coordinates: &mut [f64],
         value: impl Fn(usize, usize, usize) -> Option<f64>,
     ) {
-        let (log_vectors, slots) = (self.vectors.ilog2(), coordinates.len() / 2);
+        let log_vectors = self.vectors.ilog2();
+        let slots = coordinates.len() / 2;
         for lane in 0..lanes {
             for slot in 0..slots {
                 let value = value(lane, slot >> log_vectors, slot & (self.vectors - 1));
@@ -276,11 +279,9 @@ impl LinearMap {
             tiling.tiles(matrix.dim()),
             options,
             &|[output, input], shift, out| {
-                let (top, left, steps) = (
-                    output * tiling.outputs(),
-                    input * tiling.inputs(),
-                    shift.steps / tiling.vectors,
-                );
+                let top = output * tiling.outputs();
+                let left = input * tiling.inputs();
+                let steps = shift.steps / tiling.vectors;
                 tiling.fill(tiling.lanes, out, |lane, position, _| {
                     matrix
                         .get((

@@ -68,8 +68,10 @@ proptest! {
         let expected = x.dot(&w) + &b;
         let [x, w, b] = [x, w, b].map(|matrix| matrix.mapv(|v| v as f64));
 
-        let (params, norm) = (params(2048, 53), 100.0 * (inner as f64).sqrt());
-        let (mut bounds, mut settings) = (Bounds::new(inner, norm, norm), Settings::new(params, 0));
+        let params = params(2048, 53);
+        let norm = 100.0 * (inner as f64).sqrt();
+        let mut bounds = Bounds::new(inner, norm, norm);
+        let mut settings = Settings::new(params, 0);
         (bounds.bias, bounds.integer_weights, bounds.public_encryption) = (100.0, true, public);
         settings.kept_bits = [30, 23];
         let encoding = blas::integer_encoding(&bounds).unwrap();
@@ -170,7 +172,8 @@ fn measured_noise_is_within_the_estimate_and_near_it() {
         ),
     ] {
         let norm = worst(&w.t().dot(w)).sqrt();
-        let (mut bounds, mut settings) = (Bounds::new(inner, 1.0, norm), Settings::new(params, 0));
+        let mut bounds = Bounds::new(inner, 1.0, norm);
+        let mut settings = Settings::new(params, 0);
         (bounds.integer_weights, bounds.public_encryption) = (true, public);
         (settings.gemms, settings.kept_bits) = (gemms, kept_bits);
         let estimate = blas::noise_deviation(params, &bounds, &settings).unwrap();
@@ -192,7 +195,8 @@ fn measured_noise_is_within_the_estimate_and_near_it() {
 fn the_bound_holds_when_every_rounding_points_one_way() {
     // The longer rows have their weights rounded at random, which no pattern can line up.
     for (inner, least_share) in [(100, 0.99), (1024, 0.1)] {
-        let (params, root) = (params(2048, 53), (inner as f64).sqrt());
+        let params = params(2048, 53);
+        let root = (inner as f64).sqrt();
         let settings = Settings::new(params, 10);
         // Each weight is just under half a unit above an integer, and all signs agree.
         let w = Array2::from_elem((inner, 50), 1000.499 / 1024.0);
@@ -217,7 +221,8 @@ fn the_bound_holds_when_every_rounding_points_one_way() {
 #[test]
 fn nothing_is_promised_when_a_result_could_wrap() {
     let params = params(2048, 53);
-    let (mut bounds, settings) = (Bounds::new(16, 4.0, 4.0), Settings::new(params, 0));
+    let mut bounds = Bounds::new(16, 4.0, 4.0);
+    let settings = Settings::new(params, 0);
     bounds.integer_weights = true;
     let bound = |encoding| blas::error_bound(params, &bounds, &settings, encoding);
     assert_eq!(bound(Encoding::integer(6).unwrap()), Some(0.0));
@@ -229,7 +234,8 @@ fn nothing_is_promised_when_a_result_could_wrap() {
 
 #[test]
 fn operands_that_do_not_fit_are_errors() {
-    let (params, progress) = (params(1024, 26), Progress::new());
+    let params = params(1024, 26);
+    let progress = Progress::new();
     let settings = Settings::new(params, 0);
     let ones = |rows, columns| Array2::from_elem((rows, columns), 1.0);
     let (_, x) = encrypt(params, &ones(3, 2), Encoding::integer(8).unwrap(), false);
@@ -254,11 +260,10 @@ fn operands_that_do_not_fit_are_errors() {
 
 #[test]
 fn blocks_that_share_a_mask_have_unrelated_bodies() {
-    let (mut entropy, progress) = (Entropy::insecure_from_seed(1), Progress::new());
-    let (key, x) = (
-        SecretKey::generate(params(1024, 24), &mut entropy),
-        Array2::ones((18 * 1024, 2)),
-    );
+    let mut entropy = Entropy::insecure_from_seed(1);
+    let progress = Progress::new();
+    let key = SecretKey::generate(params(1024, 24), &mut entropy);
+    let x = Array2::ones((18 * 1024, 2));
     let encoding = Encoding::integer(4).unwrap();
     let secret = EncryptedMatrix::encrypt_shared(
         &key,

@@ -260,11 +260,12 @@ impl Ciphertext {
 
 /// Scales that were computed in different orders may differ in their last few bits.
 pub(super) fn check_scales(one: f64, other: f64) -> Result<()> {
-    match (one - other).abs() <= 4.0 * f64::EPSILON * one {
-        true => Ok(()),
-        false => Err(Error::Mismatch(format!(
+    if (one - other).abs() <= 4.0 * f64::EPSILON * one {
+        Ok(())
+    } else {
+        Err(Error::Mismatch(format!(
             "the summands have the scales {one:e} and {other:e}; encode or rescale them to one scale"
-        ))),
+        )))
     }
 }
 

@@ -36,10 +36,8 @@ impl Engine {
     /// Exact slots in GF(p^d), for an odd prime p below 2^50. If p is 1 modulo 2N, they are N
     /// integers modulo p.
     pub fn bfv(params: Params, plain_modulus: u64) -> Result<Self> {
-        let (cube, plain) = (
-            Hypercube::bfv(params.degree(), plain_modulus)?,
-            plain_prime(plain_modulus)?,
-        );
+        let cube = Hypercube::bfv(params.degree(), plain_modulus)?;
+        let plain = plain_prime(plain_modulus)?;
         if params.primes.contains(&plain)
             || plain_modulus as f64 >= params.product(0..params.top_level() + 1)
         {
@@ -51,7 +49,8 @@ impl Engine {
     }
 
     fn new(params: Params, cube: Hypercube, plain: Option<Modulus>, scale: f64) -> Self {
-        let (degree, mut primes) = (params.degree(), params.primes.clone());
+        let degree = params.degree();
+        let mut primes = params.primes.clone();
         if let Some(plain) = plain {
             let count = auxiliary_count(&params, plain, params.top_level(), usize::MAX);
             let unused = |prime: &Modulus| !params.primes.contains(prime);
@@ -61,7 +60,8 @@ impl Engine {
                     .take(count),
             );
         }
-        let (field, ring) = (SlotField::new(cube, plain), Rns::new(degree, primes));
+        let field = SlotField::new(cube, plain);
+        let ring = Rns::new(degree, primes);
         Self(Arc::new(Tables {
             params,
             plain,
@@ -126,7 +126,8 @@ impl Engine {
 
     /// The primes that BFV needs beside Q for a sum of `terms` products. CKKS needs none.
     pub(super) fn auxiliary(&self, level: usize, terms: usize) -> Basis {
-        let (params, first) = (self.params(), self.params().primes.len());
+        let params = self.params();
+        let first = self.params().primes.len();
         let count = self
             .0
             .plain
@@ -174,11 +175,12 @@ fn auxiliary_count(params: &Params, plain: Modulus, level: usize, terms: usize) 
 }
 
 fn check_scale(scale: f64) -> Result<()> {
-    match scale.is_normal() && scale > 0.0 {
-        true => Ok(()),
-        false => Err(Error::Invalid(format!(
+    if scale.is_normal() && scale > 0.0 {
+        Ok(())
+    } else {
+        Err(Error::Invalid(format!(
             "a scale is a positive number, and {scale:?} is not"
-        ))),
+        )))
     }
 }
 

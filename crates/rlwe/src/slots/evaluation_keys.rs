@@ -80,7 +80,8 @@ impl SecretKey {
         let keys = parallel::map(&mut tasks, |(purpose, entropy)| {
             (*purpose, SwitchingKey::generate(self, *purpose, entropy))
         });
-        let (engine, fingerprint) = (self.engine.clone(), self.fingerprint);
+        let engine = self.engine.clone();
+        let fingerprint = self.fingerprint;
         Ok(EvaluationKeys {
             engine,
             fingerprint,

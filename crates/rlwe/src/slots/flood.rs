@@ -20,10 +20,8 @@ impl Engine {
         chosen: impl Fn(usize) -> bool,
         entropy: &mut Entropy,
     ) -> Poly<Values> {
-        let (mut sampler, mut stream) = (
-            Sampler::new(self.params().degree()),
-            Keystream::new(&entropy.seed(), 0),
-        );
+        let mut sampler = Sampler::new(self.params().degree());
+        let mut stream = Keystream::new(&entropy.seed(), 0);
         let mut sum = Poly::zero(self.ring(), basis).with_secrecy(true);
         for done in (0..bits).step_by(DIGIT_BITS as usize) {
             let width = DIGIT_BITS.min(bits - done);
@@ -31,7 +29,7 @@ impl Engine {
             digit
                 .iter_mut()
                 .enumerate()
-                .for_each(|(at, of)| *of *= f64::from(chosen(at)));
+                .for_each(|(at, value)| *value *= f64::from(chosen(at)));
             sum.scale(|prime| (1 << width) % prime.value());
             sum.add(
                 1.0,
@@ -75,7 +73,8 @@ impl PublicKey {
         bits: u32,
         entropy: &mut Entropy,
     ) -> Result<Ciphertext> {
-        let (engine, scale) = (&ciphertext.engine, ciphertext.scale);
+        let engine = &ciphertext.engine;
+        let scale = ciphertext.scale;
         if bits >= engine.params().log_q() {
             return Err(Error::Invalid(format!(
                 "a flood of {bits} bits passes the modulus"

@@ -149,10 +149,8 @@ impl SecretKey {
     /// Decrypts. Under CKKS the plaintext holds the noise too, which can reveal this key to
     /// anyone who also has the ciphertext.
     pub fn decrypt(&self, ciphertext: &Ciphertext) -> Result<Plaintext> {
-        let (digits, mut coefficients) = (
-            self.remainder(ciphertext)?.into_mixed_radix(),
-            zeros(self.coefficients.len()),
-        );
+        let digits = self.remainder(ciphertext)?.into_mixed_radix();
+        let mut coefficients = zeros(self.coefficients.len());
         match self.engine.plain() {
             None => digits.to_floats(&mut coefficients),
             Some(plain) => {
@@ -190,7 +188,8 @@ impl SecretKey {
     /// The phase modulo Q, times p under BFV.
     fn remainder(&self, ciphertext: &Ciphertext) -> Result<Poly<Coefficients>> {
         ciphertext.check_under(&self.engine, self.fingerprint, "the secret")?;
-        let ([body, mask], secret) = (&ciphertext.pair, &self.secret);
+        let [body, mask] = &ciphertext.pair;
+        let secret = &self.secret;
         let half_done = ciphertext
             .square
             .as_ref()
@@ -223,7 +222,8 @@ pub struct PublicKey(Ciphertext);
 impl PublicKey {
     /// The ciphertext is v times the key plus (m + e0, e1), for a fresh ternary v.
     pub fn encrypt(&self, plain: &Plaintext, entropy: &mut Entropy) -> Result<Ciphertext> {
-        let (engine, basis) = (&self.0.engine, self.0.basis());
+        let engine = &self.0.engine;
+        let basis = self.0.basis();
         let blinding = engine.ternary(basis, &ternary::draw(engine.params().degree(), entropy));
         let starts = [
             engine.noisy_message(plain, entropy)?,

@@ -9,10 +9,8 @@ impl Ciphertext {
     /// The product with a plaintext, slot by slot. The scales multiply.
     pub fn multiply_plain(&self, plain: &Plaintext) -> Result<Self> {
         self.engine.check_same(&plain.engine, "the plaintext")?;
-        let (scale, factor) = (
-            self.product_scale(plain.scale)?,
-            plain.as_factor(self.basis()),
-        );
+        let scale = self.product_scale(plain.scale)?;
+        let factor = plain.as_factor(self.basis());
         Ok(Self {
             scale,
             ..self.map(|part| part.times(&factor))
@@ -69,7 +67,8 @@ impl Ciphertext {
 
     /// BFV's product, after Halevi, Polyakov and Shoup: the tensor over the integers, times p/Q.
     fn scaled_tensor(&self, left: &Pair, right: &Pair, plain: u64) -> [Poly<Values>; 3] {
-        let (chain, auxiliary) = (self.basis(), self.engine.auxiliary(self.level(), 1));
+        let chain = self.basis();
+        let auxiliary = self.engine.auxiliary(self.level(), 1);
         let (left, right) = (widened(left, auxiliary), widened(right, auxiliary));
         self.tensor(&left, &right)
             .map(|part| scaled_down(part, chain, plain))

@@ -292,7 +292,8 @@ impl Model {
     /// A product of ciphertexts under BFV, before relinearisation.
     pub fn bfv_product(&self, left: f64, right: f64, plain_modulus: u64) -> f64 {
         // Each noise meets p times the other phase over Q, which is about as large as a rounding.
-        let (plain, secret) = (plain_modulus as f64, self.secret_square());
+        let plain = plain_modulus as f64;
+        let secret = self.secret_square();
         let phase = PEAK.sqrt() * self.rounding();
         let noises = PEAK.sqrt() * left * right / self.modulus;
         plain * ((left + right) * phase + noises)

@@ -159,22 +159,23 @@ impl Params {
     }
 
     pub(super) fn check_level(&self, level: usize) -> Result<()> {
-        match level <= self.top_level() {
-            true => Ok(()),
-            false => Err(Error::Invalid(format!(
+        if level > self.top_level() {
+            return Err(Error::Invalid(format!(
                 "there is no level {level}; the top level is {}",
                 self.top_level()
-            ))),
+            )));
         }
+        Ok(())
     }
 }
 
 pub(super) fn check_degree(degree: usize) -> Result<()> {
-    match degree.is_power_of_two() && (16..=65536).contains(&degree) {
-        true => Ok(()),
-        false => Err(Error::Invalid(format!(
+    if degree.is_power_of_two() && (16..=65536).contains(&degree) {
+        Ok(())
+    } else {
+        Err(Error::Invalid(format!(
             "a ring degree is a power of two from 16 to 65536, and {degree} is not"
-        ))),
+        )))
     }
 }
 

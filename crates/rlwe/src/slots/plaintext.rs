@@ -92,8 +92,10 @@ impl Engine {
 
     /// The same at another scale.
     pub fn encode_at<T: Slot>(&self, values: &[T], scale: f64) -> Result<Plaintext> {
-        let (stride, mut coordinates) = (self.stride::<T>()?, zeros(self.params().degree()));
-        let (given, room) = (values.len(), coordinates.len() / stride);
+        let stride = self.stride::<T>()?;
+        let mut coordinates = zeros(self.params().degree());
+        let given = values.len();
+        let room = coordinates.len() / stride;
         if given > room {
             return Err(Error::Limit(format!(
                 "a plaintext holds {room} values, not {given}"
@@ -138,7 +140,8 @@ impl Engine {
     }
 
     fn admit(&self, numbers: &[f64]) -> Result<()> {
-        let (given, degree) = (numbers.len(), self.params().degree());
+        let given = numbers.len();
+        let degree = self.params().degree();
         if given != degree {
             return Err(Error::Invalid(format!(
                 "a plaintext has {degree} numbers, not {given}"
@@ -209,7 +212,8 @@ impl Plaintext {
     /// The image under an automorphism.
     #[must_use]
     pub fn apply(&self, map: Automorphism) -> Self {
-        let (degree, mut image) = (self.coefficients.len(), zeros(self.coefficients.len()));
+        let degree = self.coefficients.len();
+        let mut image = zeros(self.coefficients.len());
         for (power, &coefficient) in self.coefficients.iter().enumerate() {
             let power = power.wrapping_mul(map.exponent());
             image[power & (degree - 1)] = if power & degree == 0 {
@@ -241,8 +245,10 @@ impl Plaintext {
     /// What stands for this plaintext in the phase of a ciphertext.
     #[doc(hidden)]
     pub fn as_message(&self, level: usize) -> Result<Poly<Coefficients>> {
-        let (engine, params) = (&self.engine, self.engine.params());
-        let (ring, basis) = (engine.ring(), engine.basis(level));
+        let engine = &self.engine;
+        let params = self.engine.params();
+        let ring = engine.ring();
+        let basis = engine.basis(level);
         let Some(plain) = engine.plain() else {
             let limit = params.product(0..level + 1) / 2.0;
             if self.largest() >= limit {

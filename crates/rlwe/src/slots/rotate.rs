@@ -14,15 +14,14 @@ impl Ciphertext {
     /// part of their key switches, which is Halevi and Shoup's hoisting.
     pub fn apply_hoisted(&self, maps: &[Automorphism], keys: &EvaluationKeys) -> Result<Vec<Self>> {
         keys.check_suit(self)?;
-        let ([body, mask], engine) = (self.linear_pair()?, &self.engine);
+        let [body, mask] = self.linear_pair()?;
+        let engine = &self.engine;
         let keys = maps
             .iter()
             .map(|&map| keys.automorphism(map))
             .collect::<Result<Vec<_>>>()?;
-        let (body, digits) = (
-            body.multiplied_by_primes(engine.special()),
-            engine.digits(mask),
-        );
+        let body = body.multiplied_by_primes(engine.special());
+        let digits = engine.digits(mask);
         let image = |key: &Option<&super::SwitchingKey>| match key {
             None => self.clone(),
             Some(key) => self.with_pair(key.switch_and_lower(&body, &digits), self.scale),
@@ -34,7 +33,8 @@ impl Ciphertext {
     ///
     /// In a bad dimension this takes two key switches and a product with a mask.
     pub fn rotate(&self, steps: isize, keys: &EvaluationKeys) -> Result<Self> {
-        let (engine, cube) = (&self.engine, self.engine.hypercube());
+        let engine = &self.engine;
+        let cube = self.engine.hypercube();
         let steps = steps.rem_euclid(cube.row_len() as isize);
         let shifted = self.apply(cube.shift(steps), keys)?;
         if steps == 0 || cube.is_good() {

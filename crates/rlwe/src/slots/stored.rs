@@ -119,13 +119,13 @@ impl Ciphertext {
             None => [mask(), body()]
                 .iter()
                 .for_each(|part| part.write(&mut bytes)),
-            Some([of_mask, of_body]) => {
-                mask().write_rounded(of_mask, &mut bytes);
+            Some([kept_mask, kept_body]) => {
+                mask().write_rounded(kept_mask, &mut bytes);
                 let mut body = body();
                 if self.engine.plain_modulus().is_none() && matches!(format, Format::Shrunk(_)) {
-                    body.add(1.0, &self.dither(of_body.bits));
+                    body.add(1.0, &self.dither(kept_body.bits));
                 }
-                body.write_rounded(of_body, &mut bytes);
+                body.write_rounded(kept_body, &mut bytes);
             }
         }
         Ok(bytes)
@@ -165,7 +165,9 @@ impl Ciphertext {
     ) -> Result<Self> {
         format.check_len(engine.params(), level, bytes)?;
         engine.check_scale(scale)?;
-        let (ring, basis, mut seed) = (engine.ring(), engine.basis(level), None);
+        let ring = engine.ring();
+        let basis = engine.basis(level);
+        let mut seed = None;
         let read = |part: usize, bytes: &mut &[u8]| match format.kept(ring.degree()) {
             Some(kept) => Poly::read_rounded(ring, basis, kept[part], bytes),
             None => Poly::read(ring, basis, bytes),

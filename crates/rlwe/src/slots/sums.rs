@@ -101,7 +101,8 @@ impl ProductSums {
             Error::Invalid("neither factor is encrypted; multiply them in the clear".into())
         })?;
         let scales = sides.each_ref().map(|side| side.scales()[0]);
-        let (engine, parts) = (&model.engine, parts(sides));
+        let engine = &model.engine;
+        let parts = parts(sides);
         engine.check_scale(scales[0] * scales[1])?;
         model.check_room(scales[0] * scales[1], model.level())?;
         let auxiliary = match parts {
@@ -157,7 +158,7 @@ impl ProductSums {
             if let Factors::Plain(plains) = side {
                 plains
                     .iter()
-                    .try_for_each(|of| engine.check_same(&of.engine, "the plaintext"))?;
+                    .try_for_each(|plain| engine.check_same(&plain.engine, "the plaintext"))?;
             }
         }
         sides
@@ -166,12 +167,11 @@ impl ProductSums {
             .try_for_each(|secret| {
                 secret.linear_pair()?;
                 // Under CKKS, leaving out the upper limbs is a modulus switch.
-                match engine.plain().is_none() && secret.level() > self.model.level() {
-                    true => {
-                        self.model
-                            .check_under(&secret.engine, secret.key, "the other ciphertext")
-                    }
-                    false => self.model.check_compatible(secret),
+                if engine.plain().is_none() && secret.level() > self.model.level() {
+                    self.model
+                        .check_under(&secret.engine, secret.key, "the other ciphertext")
+                } else {
+                    self.model.check_compatible(secret)
                 }
             })
     }

@@ -25,20 +25,18 @@ pub struct Digits(pub Vec<Poly<Values>>);
 
 impl Engine {
     pub(super) fn check_switches(&self) -> Result<()> {
-        match self.special().is_empty() {
-            true => Err(Error::Invalid(
+        if self.special().is_empty() {
+            return Err(Error::Invalid(
                 "key switching needs a special prime; add one to the parameters".into(),
-            )),
-            false => Ok(()),
+            ));
         }
+        Ok(())
     }
 
     #[doc(hidden)]
     pub fn digits(&self, mask: &Poly<Values>) -> Digits {
-        let (groups, raised) = (
-            self.params().digits(mask.basis().len() - 1),
-            mask.basis() | self.special(),
-        );
+        let groups = self.params().digits(mask.basis().len() - 1);
+        let raised = mask.basis() | self.special();
         Digits(
             groups
                 .map(|primes| mask.extended(Basis::of(primes), raised))
@@ -83,7 +81,9 @@ impl SwitchingKey {
         purpose: Option<Automorphism>,
         entropy: &mut Entropy,
     ) -> Self {
-        let (engine, secret, seed) = (&key.engine, &key.secret, *entropy.seed());
+        let engine = &key.engine;
+        let secret = &key.secret;
+        let seed = *entropy.seed();
         let [from, to] = match purpose.map(|map| engine.hypercube().invert(map).exponent()) {
             None => [secret.times(secret), secret.clone()],
             Some(inverse) => [
@@ -143,7 +143,8 @@ impl SwitchingKey {
         purpose: Option<Automorphism>,
         mut bytes: &[u8],
     ) -> Result<Self> {
-        let (params, seed) = (engine.params(), take_seed(&mut bytes)?);
+        let params = engine.params();
+        let seed = take_seed(&mut bytes)?;
         let basis = engine.basis(params.top_level()) | engine.special();
         let pairs = params
             .digits(params.top_level())
@@ -198,18 +199,20 @@ fn key_pairs(
     seed: &Seed,
     entropy: &mut Entropy,
 ) -> Vec<Pair> {
-    let (params, basis) = (engine.params(), to.basis());
+    let params = engine.params();
+    let basis = to.basis();
     let pairs = params
         .digits(params.top_level())
         .enumerate()
         .map(|(digit, primes)| {
             let mut phase = from.clone().with_secrecy(true);
-            phase.scale(
-                |prime| match params.primes[primes.clone()].contains(&prime) {
-                    true => engine.ring().product(engine.special(), prime),
-                    false => 0,
-                },
-            );
+            phase.scale(|prime| {
+                if params.primes[primes.clone()].contains(&prime) {
+                    engine.ring().product(engine.special(), prime)
+                } else {
+                    0
+                }
+            });
             phase.add(1.0, &engine.error(basis, entropy).into_values());
             hide(phase, engine.mask(basis, seed, digit), to)
         });

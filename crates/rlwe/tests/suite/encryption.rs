@@ -31,15 +31,18 @@ proptest! {
         seed: u64,
     ) {
         let (secret, public, mut entropy) = keys(ring, seed);
-        let (params, fingerprint) = (secret.params(), secret.fingerprint());
+        let params = secret.params();
+        let fingerprint = secret.fingerprint();
         let stored_secret = SecretKey::from_bytes(params, fingerprint, &secret.to_bytes()).unwrap();
         let public = PublicKey::from_bytes(params, fingerprint, &public.to_bytes()).unwrap();
 
         let bits = (ring.1 - 14).min(54);
-        let (mut rng, limit) = (fastrand::Rng::with_seed(seed), (1i64 << (bits - 1)) - 1);
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let limit = (1i64 << (bits - 1)) - 1;
         let mut values = Array2::from_shape_fn((len, count), |_| rng.i64(-limit..=limit));
         values[[0, 0]] = if rng.bool() { limit } else { -limit };
-        let (floats, encoding) = (values.mapv(|v| v as f64), Encoding::integer(bits).unwrap());
+        let floats = values.mapv(|v| v as f64);
+        let encoding = Encoding::integer(bits).unwrap();
         for key in [&secret as &dyn EncryptionKey, &public] {
             let sent = key.encrypt(floats.view(), encoding, &mut entropy, &Progress::new()).unwrap();
             let bytes = sent.to_bytes().concat();
@@ -83,7 +86,8 @@ fn fresh_noise_is_present_and_within_its_estimate() {
 #[test]
 fn equal_columns_never_share_a_mask_or_a_body() {
     let (secret, public, mut entropy) = keys(RINGS[1], 2);
-    let (zeros, encoding) = (Array2::zeros((2048, 40)), Encoding::integer(8).unwrap());
+    let zeros = Array2::zeros((2048, 40));
+    let encoding = Encoding::integer(8).unwrap();
     let mut bodies = std::collections::HashSet::new();
     for key in [&secret as &dyn EncryptionKey, &secret, &public, &public] {
         let batch = key

@@ -19,7 +19,8 @@ fn assert_triangular(mut draws: Vec<f64>) {
 #[test]
 fn modulo_a_power_of_two() {
     for (degree, log_q) in [(2048, 53), (4096, 100)] {
-        let (entropy, progress) = (&mut Entropy::insecure_from_seed(1), &Progress::new());
+        let entropy = &mut Entropy::insecure_from_seed(1);
+        let progress = &Progress::new();
         let params = Params::new(degree, log_q, Security::Bits128).unwrap();
         let key = SecretKey::generate(params, entropy);
         let threes = Array2::from_elem((degree, 4), 3.0);
@@ -57,7 +58,8 @@ fn modulo_a_power_of_two() {
 
 #[test]
 fn each_of_many_ciphertexts_keeps_its_value_and_has_its_own_flood() {
-    let (entropy, progress) = (&mut Entropy::insecure_from_seed(1), &Progress::new());
+    let entropy = &mut Entropy::insecure_from_seed(1);
+    let progress = &Progress::new();
     let params = Params::new(2048, 53, Security::Bits128).unwrap();
     let key = SecretKey::generate(params, entropy);
     let values = Array2::from_shape_fn((1, 1000), |(_, column)| column as f64);
@@ -93,10 +95,8 @@ fn each_of_many_ciphertexts_keeps_its_value_and_has_its_own_flood() {
 #[test]
 fn modulo_primes() {
     let params = slots::Params::new(8192, &[50, 50, 50], &[], Security::Bits128).unwrap();
-    let (engine, entropy) = (
-        slots::Engine::ckks(params, 1.0).unwrap(),
-        &mut Entropy::insecure_from_seed(1),
-    );
+    let engine = slots::Engine::ckks(params, 1.0).unwrap();
+    let entropy = &mut Entropy::insecure_from_seed(1);
     let key = slots::SecretKey::generate(&engine, entropy);
     let zero = key
         .encrypt(&engine.encode(&[0.0]).unwrap(), entropy)
@@ -110,7 +110,7 @@ fn modulo_primes() {
             flooded
                 .coefficients()
                 .iter()
-                .map(|of| of / 2f64.powi(bits as i32))
+                .map(|value| value / 2f64.powi(bits as i32))
                 .collect(),
         );
     }

@@ -134,7 +134,8 @@ impl Mul for Field {
     /// prime clears that limb, and carries it into the next.
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
-        let (mut sum, mut top) = ([0; 4], 0);
+        let mut sum = [0; 4];
+        let mut top = 0;
         for factor in other.0 {
             let mut high = 0;
             let row: Limbs =
@@ -181,7 +182,9 @@ mod tests {
         fn property_the_field_agrees_with_big_integers(elements in prop::collection::vec(element(), 24)) {
             let prime = number(PRIME);
             for (&one, &other) in elements.iter().flat_map(|one| elements.iter().map(move |other| (one, other))) {
-                let (a, b, product) = (number(one.0), number(other.0), number((one * other).0));
+                let a = number(one.0);
+                let b = number(other.0);
+                let product = number((one * other).0);
                 prop_assert_eq!(number((one + other).0), (&a + &b) % &prime);
                 prop_assert_eq!(number((one - other).0), (&a + &prime - &b) % &prime);
                 prop_assert!(product < prime);

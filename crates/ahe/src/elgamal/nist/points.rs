@@ -27,7 +27,8 @@ fn thrice(value: Field) -> Field {
 fn combine([xx, yy, zz]: [Field; 3], [xy, yz, xz]: [Field; 3]) -> [Field; 4] {
     let shift = thrice(xz - Field::B * zz);
     let (above, below) = (yy + shift, yy - shift);
-    let (slope, cross) = (thrice(xx - zz), thrice(Field::B * xz - xx - thrice(zz)));
+    let slope = thrice(xx - zz);
+    let cross = thrice(Field::B * xz - xx - thrice(zz));
     [
         xy * above - yz * cross,
         slope * cross + below * above,
@@ -68,7 +69,8 @@ impl Group for Points {
 
     fn double(&self, element: &mut Point) {
         let [x, y, z] = *element;
-        let (yy, two_y) = (y * y, y + y);
+        let yy = y * y;
+        let two_y = y + y;
         let yz = two_y * z;
         let [x, y, ..] = combine([x * x, yy, z * z], [two_y * x, yz, (x + x) * z]);
         // The curve's equation makes Z = 8Y³Z.
@@ -111,7 +113,8 @@ impl CiphertextGroup for Points {
     /// One inversion serves all points, by Montgomery's trick.
     fn encode(&self, elements: &[Point]) -> Result<Vec<u8>> {
         let mut bytes = vec![0; elements.len() * Self::STRIP_BYTES];
-        let (mut all, mut finite) = (Field::ONE, Vec::new());
+        let mut all = Field::ONE;
+        let mut finite = Vec::new();
         for (point, strip) in elements.iter().zip(bytes.chunks_mut(Self::STRIP_BYTES)) {
             if point[2] != Field::ZERO {
                 finite.push((point, all, strip));

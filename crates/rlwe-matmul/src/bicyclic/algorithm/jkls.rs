@@ -150,7 +150,8 @@ impl Algorithm for Jkls {
     }
 
     fn decode(&self, product: &[Slots]) -> Result<Array2<f64>> {
-        let (shape, d) = ([self.shape[0], self.shape[2]], self.side);
+        let shape = [self.shape[0], self.shape[2]];
+        let d = self.side;
         let tiles = arrange(self.cycle, product, self.grid(shape))?;
         let entry = |(i, j): (usize, usize)| tiles[(i / d, j / d)].values()[i % d * d + j % d][0];
         Ok(Array2::from_shape_fn(shape, entry))

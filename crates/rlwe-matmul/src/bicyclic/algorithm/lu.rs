@@ -67,7 +67,9 @@ impl Lu {
         evaluator: &'a E,
         packed: &'a [E::Vector],
     ) -> impl Iterator<Item = Result<Vec<E::Vector>>> + 'a {
-        let ([n, m, _], slots, group) = (self.sizes(), self.cycle.slots(), self.group);
+        let [n, m, _] = self.sizes();
+        let slots = self.cycle.slots();
+        let group = self.group;
         (0..n * m).step_by(group).map(move |first| {
             let own = (first..first + group).map(|at| at % slots);
             let cycled = Self::spread(
@@ -111,16 +113,16 @@ impl Algorithm for Lu {
             values
         };
         let width = values.ncols();
-        Ok(match (side == Side::Left) != self.is_transposed() {
+        let is_copied = (side == Side::Left) != self.is_transposed();
+        if is_copied {
             // O2: the factor that is copied needs no vector for each row.
-            true => segments(self.cycle, values.len(), |at| {
-                values[(at / width, at % width)]
-            }),
-            false => values
-                .outer_iter()
-                .flat_map(|row| segments(self.cycle, width, |at| row[at]))
-                .collect(),
-        })
+            let entry = |at: usize| values[(at / width, at % width)];
+            return Ok(segments(self.cycle, values.len(), entry));
+        }
+        let rows = values.outer_iter();
+        Ok(rows
+            .flat_map(|row| segments(self.cycle, width, |at| row[at]))
+            .collect())
     }
 
     fn multiply<E: Evaluator>(
@@ -139,7 +141,8 @@ impl Algorithm for Lu {
         grid::arrange(packed, [1, (n * m).div_ceil(self.cycle.slots())])?;
         let rows = grid::arrange(rows, [m, segments])?;
 
-        let (mut groups, mut ready) = (self.copies(evaluator, packed), Vec::new());
+        let mut groups = self.copies(evaluator, packed);
+        let mut ready = Vec::new();
         let mut product = Vec::new();
         evaluator.progress().expect(n * m);
         for _ in 0..n {
@@ -163,7 +166,8 @@ impl Algorithm for Lu {
     }
 
     fn decode(&self, product: &[Slots]) -> Result<Array2<f64>> {
-        let ([n, _, segments], slots) = (self.sizes(), self.cycle.slots());
+        let [n, _, segments] = self.sizes();
+        let slots = self.cycle.slots();
         let rows = arrange(self.cycle, product, [n, segments])?;
         Ok(Array2::from_shape_fn(
             (self.shape[0], self.shape[2]),

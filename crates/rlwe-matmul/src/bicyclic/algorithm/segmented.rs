@@ -66,7 +66,8 @@ impl Algorithm for Segmented {
         let segment = |first: usize| {
             let len = (n * p - first).min(self.cycle.slots());
             let moved = |side: usize, term: usize| -> Result<_> {
-                let ((segments, period), shift) = (sides[side], self.shifts.of_factor(side)[term]);
+                let (segments, period) = sides[side];
+                let shift = self.shifts.of_factor(side)[term];
                 let moved = long_rotate(evaluator, segments, period, shift as usize + first, len)?;
                 Ok(Array2::from_elem((1, 1), moved[0].clone()))
             };

@@ -28,7 +28,8 @@ impl Tiled {
         blocks: Blocks,
     ) -> Result<Self> {
         check_shape(shape)?;
-        let (shifts, [n, m, p]) = (schedule.shifts(sizes)?, sizes);
+        let shifts = schedule.shifts(sizes)?;
+        let [n, m, p] = sizes;
         check_lengths(shifts.lengths(n * p), [cycle.slots(); 2], cycle)?;
         let tile = |size| Tile::new(size, Lanes::Same);
         let tiles = [tile([n, m])?, tile([m, p])?, tile([n, p])?];
@@ -67,7 +68,8 @@ impl Algorithm for Tiled {
     ) -> Result<Vec<E::Vector>> {
         self.cycle.check_same(evaluator.cycle())?;
         let factor = |side: Side, vectors: &[E::Vector]| {
-            let (shape, tile) = (factor_shape(self.shape, side), self.tiles[side as usize]);
+            let shape = factor_shape(self.shape, side);
+            let tile = self.tiles[side as usize];
             Matrix::from_vectors(shape, tile, self.cycle.slots(), vectors.to_vec())
         };
         let (left, right) = (factor(Side::Left, left)?, factor(Side::Right, right)?);
@@ -76,7 +78,8 @@ impl Algorithm for Tiled {
     }
 
     fn decode(&self, product: &[Slots]) -> Result<Array2<f64>> {
-        let ([n, _, p], tile) = (self.shape, self.tiles[2]);
+        let [n, _, p] = self.shape;
+        let tile = self.tiles[2];
         Matrix::from_vectors([n, p], tile, tile.period(), product.to_vec())?.decode()
     }
 }

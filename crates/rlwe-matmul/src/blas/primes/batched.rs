@@ -92,15 +92,16 @@ impl Batched {
     }
 
     fn check_fits(&self, shape: &[usize]) -> Result<()> {
-        match shape[0] <= self.capacity() && shape[1] <= self.rows {
-            true => Ok(()),
-            false => Err(Error::Limit(format!(
+        if shape[0] <= self.capacity() && shape[1] <= self.rows {
+            Ok(())
+        } else {
+            Err(Error::Limit(format!(
                 "a batch holds {} matrices of {} rows, not {} of {}",
                 self.capacity(),
                 self.rows,
                 shape[0],
                 shape[1]
-            ))),
+            )))
         }
     }
 }

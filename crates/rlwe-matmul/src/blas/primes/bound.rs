@@ -272,7 +272,8 @@ impl Estimate {
     /// means that a value could wrap around. Under a flooded model, it only tells whether integers
     /// are exact, which they are below 1/2.
     pub fn bound(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> Option<f64> {
-        let ([left, right], scale) = (self.factors, scales[0] * scales[1]);
+        let [left, right] = self.factors;
+        let scale = scales[0] * scales[1];
         let inner = left.len as f64;
         let tail = if self.exact { EXACT_TAIL } else { TAIL };
         // The squares of one noise have a mean, and the chi-square tail adds to it.

@@ -22,12 +22,11 @@ pub fn cc_mm(
     progress: &Progress,
 ) -> Result<Array2<Ciphertext>> {
     check_grids(left.shape(), right.shape())?;
-    let (model, other) = (common_form(left)?, common_form(right)?);
+    let model = common_form(left)?;
+    let other = common_form(right)?;
     model.check_compatible(other)?;
-    let (scale, degree) = (
-        model.product_scale(other.scale())?,
-        model.engine().params().degree(),
-    );
+    let scale = model.product_scale(other.scale())?;
+    let degree = model.engine().params().degree();
     if grid::counts(shape, [degree; 2]) != [left.nrows(), right.ncols()] {
         return Err(Error::Mismatch(format!(
             "the factors' blocks do not make a {shape:?} product"
@@ -40,10 +39,8 @@ pub fn cc_mm(
     for (left, first_row) in left.outer_iter().zip((0..).step_by(degree)) {
         let left = coefficients(left)?;
         for (right, first_column) in right.columns().into_iter().zip((0..).step_by(degree)) {
-            let (rows, width) = (
-                degree.min(shape[0] - first_row),
-                degree.min(shape[1] - first_column),
-            );
+            let rows = degree.min(shape[0] - first_row);
+            let width = degree.min(shape[1] - first_column);
             let right = (
                 parts(right, 0, |body| body.clone().into_coefficients())?,
                 parts(right, 1, |mask| mask)?,
@@ -96,8 +93,8 @@ fn parts<'a, T: Send>(
 }
 
 fn coefficients(lines: ArrayView1<Ciphertext>) -> Result<[Vec<Poly<Coefficients>>; 2]> {
-    let of = |part| parts(lines, part, |values| values.clone().into_coefficients());
-    Ok([of(0)?, of(1)?])
+    let converted = |part| parts(lines, part, |values| values.clone().into_coefficients());
+    Ok([converted(0)?, converted(1)?])
 }
 
 /// The first `rows` rows of a plain matrix in `columns` times an encrypted one in rows, which is

@@ -23,10 +23,11 @@ pub(super) fn common_form<'a>(
 
 /// Refuses grids of blocks that are empty or have no product.
 pub(super) fn check_grids(left: &[usize], right: &[usize]) -> Result<()> {
-    match left[1] == right[0] && !left.contains(&0) && !right.contains(&0) {
-        true => Ok(()),
-        false => Err(Error::Invalid(format!(
+    if left[1] == right[0] && !left.contains(&0) && !right.contains(&0) {
+        Ok(())
+    } else {
+        Err(Error::Invalid(format!(
             "shape mismatch: {left:?} blocks times {right:?} blocks"
-        ))),
+        )))
     }
 }

@@ -53,10 +53,8 @@ pub(super) fn combinations(
             "these weights are whole numbers below 2^50; scale and round them".into(),
         ));
     }
-    let (weights, degree) = (
-        Vec::from_iter(weights.iter().copied()),
-        engine.params().degree(),
-    );
+    let weights = Vec::from_iter(weights.iter().copied());
+    let degree = engine.params().degree();
     let reduced = |index: usize| {
         let mut residues = vec![0.0; weights.len()];
         Isa::best().reduce(
@@ -67,10 +65,8 @@ pub(super) fn combinations(
         );
         (index, residues)
     };
-    let (limbs, outputs) = (
-        BTreeMap::from_iter(lines[0].basis().iter().map(reduced)),
-        weights.len() / lines.len(),
-    );
+    let limbs = BTreeMap::from_iter(lines[0].basis().iter().map(reduced));
+    let outputs = weights.len() / lines.len();
     outer_products(
         |index, at| &limbs[&index][at * outputs..],
         outputs,

@@ -22,20 +22,21 @@ pub struct Mlwe {
 impl Mlwe {
     /// The rank is a power of two up to the ring degree.
     pub fn new(engine: &Engine, rank: usize) -> Result<Self> {
-        match engine.params().degree().is_multiple_of(rank) {
-            true => Ok(Self {
-                cube: engine.hypercube(),
-                rank,
-            }),
-            false => Err(Error::Invalid(format!(
+        if !engine.params().degree().is_multiple_of(rank) {
+            return Err(Error::Invalid(format!(
                 "a rank divides the ring degree, and {rank} does not"
-            ))),
+            )));
         }
+        Ok(Self {
+            cube: engine.hypercube(),
+            rank,
+        })
     }
 
     /// Of one MLWE column, and of the r columns in one RLWE ciphertext.
     pub fn placements(self) -> [Placement; 2] {
-        let (rows, steps) = (self.cube.degree() / self.rank, [self.rank as isize, 1]);
+        let rows = self.cube.degree() / self.rank;
+        let steps = [self.rank as isize, 1];
         [1, self.rank].map(|columns| Placement::new([rows, columns], steps))
     }
 
@@ -92,7 +93,8 @@ impl Mlwe {
     /// The r keys of [`mod_pack`](Self::mod_pack). Key j switches from the coefficients j, j + r, …
     /// of the secret.
     pub fn mod_pack_keys(self, key: &SecretKey, entropy: &mut Entropy) -> Result<KeySet> {
-        let (engine, secret) = (key.engine(), [key.secret().clone().into_coefficients()]);
+        let engine = key.engine();
+        let secret = [key.secret().clone().into_coefficients()];
         self.check_engine(engine)?;
         let switching = (0..self.rank as isize).map(|part| {
             let from = self.interleaved(engine, &secret, -part).into_values();
@@ -109,17 +111,16 @@ impl Mlwe {
     /// Joins r columns by r key switches: the paper's ModPack. It has less noise and more keys.
     pub fn mod_pack(self, columns: &[Ciphertext], keys: &KeySet) -> Result<Ciphertext> {
         let model = self.check_columns(columns)?;
-        let (engine, keys) = (model.engine(), keys.keys_for(&[model], self.rank)?);
+        let engine = model.engine();
+        let keys = keys.keys_for(&[model], self.rank)?;
         let parts = |part: usize| -> Result<Vec<_>> {
             columns
                 .iter()
                 .map(|column| Ok(column.linear_pair()?[part].clone().into_coefficients()))
                 .collect()
         };
-        let (body, masks) = (
-            self.interleaved(engine, &parts(0)?, 0).into_values(),
-            parts(1)?,
-        );
+        let body = self.interleaved(engine, &parts(0)?, 0).into_values();
+        let masks = parts(1)?;
         let raised = body.multiplied_by_primes(engine.special());
         let mut sum = [raised.clone(), Poly::zero(engine.ring(), raised.basis())];
         for (part, key) in (0..).zip(keys) {
@@ -141,10 +142,8 @@ impl Mlwe {
         parts: &[Poly<Coefficients>],
         power: isize,
     ) -> Poly<Coefficients> {
-        let (degree, mut joined) = (
-            self.cube.degree(),
-            Poly::zero(engine.ring(), parts[0].basis()).with_secrecy(true),
-        );
+        let degree = self.cube.degree();
+        let mut joined = Poly::zero(engine.ring(), parts[0].basis()).with_secrecy(true);
         for (index, _, limb) in joined.limbs_mut() {
             for (first, run) in (0..).step_by(self.rank).zip(limb.chunks_mut(self.rank)) {
                 let source = (first - power) as usize;
@@ -158,12 +157,12 @@ impl Mlwe {
     }
 
     fn check_engine(self, engine: &Engine) -> Result<()> {
-        match engine.hypercube() == self.cube {
-            true => Ok(()),
-            false => Err(Error::Mismatch(
+        if engine.hypercube() != self.cube {
+            return Err(Error::Mismatch(
                 "this format belongs to another ring".into(),
-            )),
+            ));
         }
+        Ok(())
     }
 
     fn check_columns(self, columns: &[Ciphertext]) -> Result<&Ciphertext> {
@@ -180,8 +179,10 @@ impl Mlwe {
 
 /// The product with X^`power`.
 fn shifted(ciphertext: &Ciphertext, power: isize) -> Result<Ciphertext> {
-    let (engine, [body, mask]) = (ciphertext.engine(), ciphertext.linear_pair()?);
-    let (mut monomial, power) = (vec![0.0; engine.params().degree()], power as usize);
+    let engine = ciphertext.engine();
+    let [body, mask] = ciphertext.linear_pair()?;
+    let mut monomial = vec![0.0; engine.params().degree()];
+    let power = power as usize;
     let degree = monomial.len();
     monomial[power & (degree - 1)] = if power & degree == 0 { 1.0 } else { -1.0 };
     let monomial = Poly::from_integers(engine.ring(), body.basis(), &monomial, 1).into_values();

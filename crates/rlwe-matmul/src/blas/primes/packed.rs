@@ -24,18 +24,20 @@ pub struct Packed {
 impl Packed {
     /// `tile` is (ρ, κ, γ), whose product is at most the ring degree.
     pub fn new(degree: usize, tile: [usize; 3]) -> Result<Self> {
-        match (1..=degree as u64).contains(&limits::entries(&tile)) {
-            true => Ok(Self { degree, tile }),
-            false => Err(Error::Invalid(format!(
+        if (1..=degree as u64).contains(&limits::entries(&tile)) {
+            Ok(Self { degree, tile })
+        } else {
+            Err(Error::Invalid(format!(
                 "the sizes of a tile multiply to at most the ring degree {degree}, and {tile:?} do not"
-            ))),
+            )))
         }
     }
 
     /// Of the left factor, the right factor and the result.
     pub fn placements(self) -> [Placement; 3] {
         let [rows, inner, columns] = self.tile;
-        let (term, column) = (rows as isize, (rows * inner) as isize);
+        let term = rows as isize;
+        let column = (rows * inner) as isize;
         [
             Placement::new([rows, inner], [1, term]),
             Placement::new([inner, columns], [-term, column]),
@@ -92,8 +94,10 @@ impl PackedWeights {
                 "a scaled weight is too large or not finite".into(),
             ));
         }
-        let ([rows, inner, columns], shape) = (packed.tile, weights.dim().into());
-        let (small, span) = (packed.degree / rows, [inner, columns]);
+        let [rows, inner, columns] = packed.tile;
+        let shape = weights.dim().into();
+        let small = packed.degree / rows;
+        let span = [inner, columns];
         let entry = |at: [usize; 2], coefficients: &mut [f64]| {
             for ((term, column), weight) in weights
                 .slice(grid::block(shape, span, at.into()))
@@ -105,10 +109,8 @@ impl PackedWeights {
             }
             Isa::best().round_scaled(scale, None, coefficients);
         };
-        let (ring, bits) = (
-            (engine.ring(), engine.basis(engine.params().top_level())),
-            largest.log2() as u32 + 2,
-        );
+        let ring = (engine.ring(), engine.basis(engine.params().top_level()));
+        let bits = largest.log2() as u32 + 2;
         let blocks = SubringMatrix::new(ring, grid::counts(shape, span), (rows, bits), entry);
         Ok(Self {
             engine: engine.clone(),
@@ -130,7 +132,8 @@ impl PackedWeights {
         left: ArrayView2<Ciphertext>,
         progress: &Progress,
     ) -> Result<Array2<Ciphertext>> {
-        let ([_, columns], model) = (self.blocks.shape(), common_form(left)?);
+        let [_, columns] = self.blocks.shape();
+        let model = common_form(left)?;
         check_grids(left.shape(), &self.blocks.shape())?;
         self.engine.check_same(model.engine(), "the input")?;
         if model.level() != self.engine.params().top_level() {
@@ -138,7 +141,8 @@ impl PackedWeights {
                 "compact weights take ciphertexts at the top level".into(),
             ));
         }
-        let (scale, mut products) = (model.product_scale(self.scale)?, Vec::new());
+        let scale = model.product_scale(self.scale)?;
+        let mut products = Vec::new();
         progress.expect(left.nrows());
         for row in left.outer_iter() {
             let pairs = row

@@ -48,7 +48,8 @@ impl Precomputed {
     /// Multiplies the keys by whole `weights`, which stand for reals times `weight_scale`. With the
     /// identity, [`apply`](Self::apply) converts from the shared-a format back to shared-s.
     pub fn new(keys: &KeySet, weights: ArrayView2<f64>, weight_scale: f64) -> Result<Self> {
-        let (engine, given) = (keys.engine(), keys.keys());
+        let engine = keys.engine();
+        let given = keys.keys();
         if given.is_empty() || given.len() != keys.names()[0].len() {
             return Err(Error::Mismatch(
                 "these keys were made for another size or purpose".into(),
@@ -83,7 +84,8 @@ impl Precomputed {
     /// The columns of the product, under the target's key: one GEMM for each prime, and a key
     /// switch for each column, all of the same digits.
     pub fn apply(&self, columns: &Shared) -> Result<Vec<Ciphertext>> {
-        let (model, engine) = (&columns.first, self.keys.engine());
+        let model = &columns.first;
+        let engine = self.keys.engine();
         engine.check_same(model.engine(), "the input")?;
         let (names, bodies): (Vec<Fingerprint>, Vec<_>) = columns.bodies().unzip();
         let [sources, target] = self.keys.names();
@@ -92,10 +94,8 @@ impl Precomputed {
                 "wrong key: the columns are under other secrets".into(),
             ));
         }
-        let (scale, digits) = (
-            model.product_scale(self.weight_scale)?,
-            engine.digits(columns.mask()),
-        );
+        let scale = model.product_scale(self.weight_scale)?;
+        let digits = engine.digits(columns.mask());
         let products = combinations(engine, &bodies, self.weights.view())?
             .into_iter()
             .zip(self.keys.keys());

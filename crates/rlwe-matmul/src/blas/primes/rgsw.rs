@@ -44,7 +44,8 @@ impl Rgsw {
         level: usize,
         entropy: &mut Entropy,
     ) -> Result<Self> {
-        let (engine, degree) = (key.engine(), key.engine().params().degree());
+        let engine = key.engine();
+        let degree = key.engine().params().degree();
         let special = Self::special(engine, level)?;
         check_square(matrix.shape(), degree)?;
         let rows = Placement::row(degree).encode(engine, matrix, scale, |row| {
@@ -81,7 +82,8 @@ impl Rgsw {
         progress: &Progress,
     ) -> Result<Self> {
         let given = common_form(columns)?;
-        let (engine, degree) = (given.engine(), given.engine().params().degree());
+        let engine = given.engine();
+        let degree = given.engine().params().degree();
         let special = Self::special(engine, given.level())?;
         check_square(&[1, columns.len()], degree)?;
         let raise = |column: &Ciphertext| {
@@ -138,7 +140,8 @@ impl Rgsw {
 
     /// Algorithm 9: the product with each of the `vectors`. The scales multiply.
     pub fn multiply(&self, vectors: &[Ciphertext], progress: &Progress) -> Result<Vec<Ciphertext>> {
-        let (model, own) = (common_form(vectors)?, &self.columns[0]);
+        let model = common_form(vectors)?;
+        let own = &self.columns[0];
         own.check_under(model.engine(), model.key(), "the vector")?;
         if model.level() != self.level {
             return Err(Error::Mismatch(format!(
@@ -147,15 +150,12 @@ impl Rgsw {
                 model.level()
             )));
         }
-        let (engine, degree) = (model.engine(), model.engine().params().degree());
-        let (scale, special) = (
-            model.product_scale(own.scale())?,
-            Self::special(engine, self.level)?,
-        );
-        let (chain, conjugate) = (
-            engine.basis(self.level),
-            Permutation::new(degree, 2 * degree - 1),
-        );
+        let engine = model.engine();
+        let degree = model.engine().params().degree();
+        let scale = model.product_scale(own.scale())?;
+        let special = Self::special(engine, self.level)?;
+        let chain = engine.basis(self.level);
+        let conjugate = Permutation::new(degree, 2 * degree - 1);
         let mut products = Vec::new();
         for vectors in vectors.chunks(degree) {
             // With 1/X for X, the entries are in order and the secret is s̄.
@@ -210,10 +210,10 @@ impl Rgsw {
 }
 
 fn check_square(shape: &[usize], degree: usize) -> Result<()> {
-    match shape.iter().all(|&len| len <= degree) {
-        true => Ok(()),
-        false => Err(Error::Limit(format!(
+    if !shape.iter().all(|&len| len <= degree) {
+        return Err(Error::Limit(format!(
             "the RGSW form holds up to {degree} rows and columns"
-        ))),
+        )));
     }
+    Ok(())
 }

@@ -43,15 +43,16 @@ impl Shared {
         let rest = ciphertexts[1..].iter().map(|other| {
             first.check_summand(&other.clone().with_key(first.key()))?;
             let [body, own] = other.linear_pair()?;
-            match mask
+            if mask
                 .basis()
                 .iter()
                 .all(|index| mask.limb(index) == own.limb(index))
             {
-                true => Ok((other.key(), body.clone())),
-                false => Err(Error::Mismatch(
+                Ok((other.key(), body.clone()))
+            } else {
+                Err(Error::Mismatch(
                     "these ciphertexts do not share their mask".into(),
-                )),
+                ))
             }
         });
         Ok(Self {
@@ -101,11 +102,12 @@ impl Shared {
     fn check_alike(parts: &[Self]) -> Result<&Self> {
         common_form(parts.iter().map(|part| &part.first))?;
         let names = |part: &Self| part.bodies().map(|(key, _)| key).collect::<Vec<_>>();
-        match parts.iter().all(|part| names(part) == names(&parts[0])) {
-            true => Ok(&parts[0]),
-            false => Err(Error::Mismatch(
+        if parts.iter().all(|part| names(part) == names(&parts[0])) {
+            Ok(&parts[0])
+        } else {
+            Err(Error::Mismatch(
                 "these ciphertexts are under different secrets".into(),
-            )),
+            ))
         }
     }
 
@@ -117,10 +119,8 @@ impl Shared {
         weight_scale: f64,
     ) -> Result<Vec<Self>> {
         let model = Self::check_alike(columns)?;
-        let (engine, scale) = (
-            model.first.engine(),
-            model.first.product_scale(weight_scale)?,
-        );
+        let engine = model.first.engine();
+        let scale = model.first.product_scale(weight_scale)?;
         let mut bodies: Vec<_> = columns.iter().map(Self::bodies).collect();
         let mut products = Vec::new();
         for (key, _) in model.bodies() {
@@ -161,7 +161,8 @@ impl Shared {
                 "the new secrets must all differ, and be a multiple as many as the old".into(),
             ));
         }
-        let (engine, mut keys) = (to[0].engine(), Vec::new());
+        let engine = to[0].engine();
+        let mut keys = Vec::new();
         from.iter()
             .chain(to)
             .try_for_each(|key| engine.check_same(key.engine(), "a secret"))?;
@@ -192,11 +193,10 @@ impl Shared {
     /// pairs of those, is Algorithm 2, with about 4n keys.
     pub fn merge(groups: &[Self], keys: &KeySet) -> Result<Self> {
         let model = Self::check_alike(groups)?;
-        let (sources, count) = (model.ciphertexts(), groups.len() * (model.rest.len() + 1));
-        let (switching, targets) = (
-            keys.keys_for(&Vec::from_iter(&sources), groups.len() * count)?,
-            &keys.names()[1],
-        );
+        let sources = model.ciphertexts();
+        let count = groups.len() * (model.rest.len() + 1);
+        let switching = keys.keys_for(&Vec::from_iter(&sources), groups.len() * count)?;
+        let targets = &keys.names()[1];
         if targets.len() != count {
             return Err(Error::Mismatch(
                 "these keys were made for another size or purpose".into(),

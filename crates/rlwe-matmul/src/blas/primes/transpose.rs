@@ -35,7 +35,8 @@ fn numbered(cube: Hypercube, number: usize) -> Automorphism {
 
 /// For each step, the bits of a map's number that it applies.
 fn step_masks(degree: usize, steps: u32) -> impl Iterator<Item = usize> + Clone {
-    let (bits, steps) = (degree.ilog2(), steps.clamp(1, degree.ilog2()));
+    let bits = degree.ilog2();
+    let steps = steps.clamp(1, degree.ilog2());
     (0..steps).map(move |step| (1 << ((step + 1) * bits / steps)) - (1 << (step * bits / steps)))
 }
 
@@ -115,7 +116,8 @@ impl Transposition {
         keys: &EvaluationKeys,
         progress: &Progress,
     ) -> Result<Vec<Pair>> {
-        let (engine, cube) = (model.engine(), model.engine().hypercube());
+        let engine = model.engine();
+        let cube = model.engine().hypercube();
         let zero = || Poly::zero(engine.ring(), engine.basis(model.level()));
         pairs.resize_with(cube.degree(), || [zero(), zero()]);
         tweak(&mut pairs);
@@ -172,12 +174,12 @@ fn walk(
     progress: &Progress,
 ) -> Result<Vec<Pair>> {
     let model = sources[0].clone();
-    let (engine, cube, level) = (model.engine(), model.engine().hypercube(), model.level());
-    let (ring, raised, special) = (
-        engine.ring(),
-        engine.basis(level + 1),
-        Basis::of(level + 1..level + 2),
-    );
+    let engine = model.engine();
+    let cube = model.engine().hypercube();
+    let level = model.level();
+    let ring = engine.ring();
+    let raised = engine.basis(level + 1);
+    let special = Basis::of(level + 1..level + 2);
     let identity = (0..=level).map(|digit| {
         let mut mask = Poly::<Values>::one(ring, raised);
         mask.scale(|prime| {

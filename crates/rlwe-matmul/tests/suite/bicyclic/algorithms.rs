@@ -32,7 +32,8 @@ fn tightest(
 
 #[test]
 fn every_schedule_of_every_small_coprime_shape_is_right() {
-    let (mut shapes, mut schedules) = (0, 0);
+    let mut shapes = 0;
+    let mut schedules = 0;
     for shape @ [_, m, _] in
         (0..12 * 12 * 12).map(|at| [at / 144 + 1, at / 12 % 12 + 1, at % 12 + 1])
     {

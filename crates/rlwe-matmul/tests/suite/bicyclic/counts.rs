@@ -43,7 +43,8 @@ proptest! {
     /// The paper's Table 3, with its encoding of one period.
     #[test]
     fn property_bmm_i(shape @ [n, m, p] in coprime(14)) {
-        let (cycle, (a, b)) = (cycle(1024, false), (integers(1, [n, m]), integers(2, [m, p])));
+        let cycle = cycle(1024, false);
+        let (a, b) = (integers(1, [n, m]), integers(2, [m, p]));
         let model = Model::new(cycle);
         let [left, right] = [(&a, n * (m + p - 1)), (&b, p * (m + n - 1))].map(|(values, len)| {
             encode(cycle, values).truncated(values.len()).unwrap().repeat(&model, len).unwrap()
@@ -59,7 +60,8 @@ proptest! {
 
     #[test]
     fn property_bmm_ii([n, m, p] in coprime(12)) {
-        let (cycle, (a, b)) = (cycle(4096, true), (integers(1, [n, m]), integers(2, [m, p])));
+        let cycle = cycle(4096, true);
+        let (a, b) = (integers(1, [n, m]), integers(2, [m, p]));
         let model = Model::new(cycle);
         let [left, right] = [&a, &b].map(|values| {
             encode(cycle, values).truncated(values.len()).unwrap().repeat(&model, n * m * p).unwrap()
@@ -73,7 +75,8 @@ proptest! {
     #[test]
     fn property_bmm_iii(shape @ [n, m, p] in coprime(14)) {
         let counts = check_plain(&Segmented::new(cycle(16, false), shape).unwrap());
-        let (segments, wraps) = ((n * p).div_ceil(16), n + p + 2 * m);
+        let segments = (n * p).div_ceil(16);
+        let wraps = n + p + 2 * m;
         assert_eq!([counts.products, counts.relinearisations, counts.depth], [m * segments, segments, 2]);
         assert!(counts.rotations <= 2 * m * segments + wraps && counts.masks <= 4 * m * segments + wraps);
     }
@@ -82,7 +85,8 @@ proptest! {
     #[test]
     fn property_lu([n, m] in [1..7usize, 1..7], p in 7..200usize, log_group in 0..4usize) {
         let counts = check_plain(&Lu::new(cycle(64, false), [n, m, p], 1 << log_group).unwrap());
-        let (groups, grouped) = ((n * m).div_ceil(1 << log_group), usize::from(log_group > 0));
+        let groups = (n * m).div_ceil(1 << log_group);
+        let grouped = usize::from(log_group > 0);
         let rotations = groups * (6 - log_group) + n * m * log_group;
         assert_eq!(totals(counts), [rotations, groups + grouped * n * m, n * m * p.div_ceil(64), 2 + grouped]);
     }
@@ -153,10 +157,8 @@ fn sharing_saves_rotations_and_strassen_products() {
 
 #[test]
 fn long_rotation_wraps_at_the_period() {
-    let (cycle, sequence) = (
-        cycle(4, false),
-        array![0., 6., 2., 8., 4., 5., 1., 7., 3., 9., 77., 77.],
-    );
+    let cycle = cycle(4, false);
+    let sequence = array![0., 6., 2., 8., 4., 5., 1., 7., 3., 9., 77., 77.];
     let segments =
         [0, 4, 8].map(|first| Slots::from_fn(cycle, |slot| [sequence[first + slot], 0.0]));
     let model = Model::new(cycle);

@@ -40,9 +40,12 @@ pub fn encode(cycle: Cycle, values: &Array2<f64>) -> Matrix<Slots> {
 pub fn spoilt(cycle: Cycle, matrix: &Matrix<Slots>, valid: usize) -> Matrix<Slots> {
     let mut rng = fastrand::Rng::with_seed(9);
     let mut spoil = |slots: &Slots| {
-        Slots::from_fn(cycle, |slot| match slot < valid {
-            true => slots.values()[slot],
-            false => [0; 2].map(|_| rng.u8(10..).into()),
+        Slots::from_fn(cycle, |slot| {
+            if slot < valid {
+                slots.values()[slot]
+            } else {
+                [0; 2].map(|_| rng.u8(10..).into())
+            }
         })
     };
     let vectors = matrix.vectors().iter().map(&mut spoil).collect();
@@ -82,7 +85,8 @@ impl Owner {
     }
 
     pub fn with(engine: Result<Engine>) -> Self {
-        let (engine, mut entropy) = (engine.unwrap(), Entropy::insecure_from_seed(1));
+        let engine = engine.unwrap();
+        let mut entropy = Entropy::insecure_from_seed(1);
         Self {
             key: SecretKey::generate(&engine, &mut entropy),
             engine,
@@ -136,7 +140,8 @@ fn factors(algorithm: &impl Algorithm) -> ([Vec<Slots>; 2], Array2<f64>) {
 
 /// Checks a product on the model, and returns its counts.
 pub fn check_plain(algorithm: &impl Algorithm) -> Counts {
-    let (([left, right], want), model) = (factors(algorithm), Model::new(algorithm.cycle()));
+    let ([left, right], want) = factors(algorithm);
+    let model = Model::new(algorithm.cycle());
     let product = algorithm.multiply(&model, &left, &right).unwrap();
     assert_eq!(algorithm.decode(&product).unwrap(), want);
     assert_eq!(algorithm.counts().unwrap(), model.counts());
@@ -145,10 +150,8 @@ pub fn check_plain(algorithm: &impl Algorithm) -> Counts {
 
 /// Checks a product on the model, and then under encryption.
 pub fn check(algorithm: &impl Algorithm, exact: bool) {
-    let (counts, owner) = (
-        check_plain(algorithm),
-        Owner::new(algorithm.cycle().slots(), exact),
-    );
+    let counts = check_plain(algorithm);
+    let owner = Owner::new(algorithm.cycle().slots(), exact);
     let (factors, want) = factors(algorithm);
     let [left, right] = factors.map(|side| {
         side.iter()

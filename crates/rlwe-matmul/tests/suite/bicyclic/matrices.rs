@@ -40,11 +40,10 @@ fn a_small_product_has_these_slots() {
 /// The paper admits (7, 5, 6) in 128 slots, where its 2⌈p/m⌉ copies of 35 slots wrap around.
 #[test]
 fn the_papers_failing_shape_is_right() {
-    let (cycle, (a, b)) = (
-        cycle(128, false),
-        (integers(1, [7, 5]), integers(2, [5, 6])),
-    );
-    let (model, once) = (Model::new(cycle), encode(cycle, &a).truncated(35).unwrap());
+    let cycle = cycle(128, false);
+    let (a, b) = (integers(1, [7, 5]), integers(2, [5, 6]));
+    let model = Model::new(cycle);
+    let once = encode(cycle, &a).truncated(35).unwrap();
     assert!(once.repeat(&model, 4 * 35).is_err());
     let product = bmm_i(
         &model,
@@ -67,7 +66,8 @@ fn a_result_feeds_the_next_product_with_or_without_a_repeat() {
         bmm_i(on, &bmm_i(on, a, b).unwrap().repeat(on, 33).unwrap(), c).unwrap()
     }
     for exact in [false, true] {
-        let (cycle, owner) = (cycle(64, exact), Owner::new(64, exact));
+        let cycle = cycle(64, exact);
+        let owner = Owner::new(64, exact);
         for (valid, costs) in [(64, [14, 0, 2]), (30, [16, 1, 3])] {
             let mut factors = values.each_ref().map(|values| encode(cycle, values));
             factors[0] = spoilt(cycle, &factors[0], valid);
@@ -100,7 +100,8 @@ proptest! {
         lanes in select(vec![Lanes::Same, Lanes::Rows, Lanes::Columns, Lanes::ConjugateRows, Lanes::ConjugateColumns, Lanes::Summed]),
         exact: bool,
     ) {
-        let (values, tile) = (integers(1, shape), Tile::new(sizes, lanes).unwrap());
+        let values = integers(1, shape);
+        let tile = Tile::new(sizes, lanes).unwrap();
         let matrix = Matrix::encode(cycle(64, exact), tile, values.view()).unwrap();
         assert_eq!(matrix.decode().unwrap(), values);
         assert_eq!(matrix.t().decode().unwrap(), values.t());
@@ -109,9 +110,11 @@ proptest! {
     #[test]
     fn property_the_valid_lengths_are_exact(mut shape in [2..11usize, 2..11, 2..11], exact: bool) {
         pad(&mut shape);
-        let ([n, m, p], cycle) = (shape, cycle(512, exact));
+        let [n, m, p] = shape;
+        let cycle = cycle(512, exact);
         let values = [integers(1, [n, m]) + 5.0, integers(2, [m, p]) + 5.0];
-        let (lengths, model) = ([n * (m + p - 1), p * (m + n - 1)], Model::new(cycle));
+        let lengths = [n * (m + p - 1), p * (m + n - 1)];
+        let model = Model::new(cycle);
         let factors = [0, 1].map(|side| spoilt(cycle, &encode(cycle, &values[side]), lengths[side]));
         let want = times(&values[0], &values[1]);
         assert_eq!(bmm_i(&model, &factors[0], &factors[1]).unwrap().decode().unwrap(), want);
@@ -129,8 +132,10 @@ proptest! {
 
     #[test]
     fn property_repeat(sizes in tile_sizes(), len in prop_oneof![1..=64usize, Just(64)], clean: bool, exact: bool) {
-        let (cycle, owner) = (cycle(64, exact), Owner::new(64, exact));
-        let (whole, period) = (encode(cycle, &integers(1, sizes)), sizes[0] * sizes[1]);
+        let cycle = cycle(64, exact);
+        let owner = Owner::new(64, exact);
+        let whole = encode(cycle, &integers(1, sizes));
+        let period = sizes[0] * sizes[1];
         let once = if clean { whole.truncated(period).unwrap() } else { spoilt(cycle, &whole, period) };
         let model = Model::new(cycle);
         let valid = once.repeat(&model, len).unwrap().valid();
@@ -146,9 +151,12 @@ proptest! {
 
     #[test]
     fn property_row_order(shape in [1..7usize, 1..8usize], exact: bool) {
-        let (cycle, owner, mut sizes) = (cycle(64, exact), Owner::new(64, exact), shape);
+        let cycle = cycle(64, exact);
+        let owner = Owner::new(64, exact);
+        let mut sizes = shape;
         pad(&mut sizes);
-        let (values, tile) = (integers(1, shape), Tile::new(sizes, Lanes::Same).unwrap());
+        let values = integers(1, shape);
+        let tile = Tile::new(sizes, Lanes::Same).unwrap();
         let direct = Matrix::encode(cycle, tile, values.view()).unwrap();
         let in_rows = |fill: f64| Slots::from_fn(cycle, |slot| {
             let value = values.as_slice().unwrap().get(slot).copied().unwrap_or(fill);
@@ -159,12 +167,14 @@ proptest! {
             got.values().as_flattened().iter().zip(want.values().as_flattened()).all(|(a, b)| (a - b).abs() < 1e-6)
         };
 
-        let (model, source) = (Model::new(cycle), owner.encrypt(&in_rows(99.0)).unwrap());
+        let model = Model::new(cycle);
+        let source = owner.encrypt(&in_rows(99.0)).unwrap();
         Matrix::from_row_order(&model, &in_rows(99.0), shape, tile).unwrap();
         let converted = owner.serve(&model.counts(), |server| Matrix::from_row_order(server, &source, shape, tile).unwrap());
         assert!(same(&converted.vectors()[(0, 0)], &direct.vectors()[(0, 0)]) && model.counts().depth == 1);
 
-        let (model, source) = (Model::new(cycle), spoilt(cycle, &direct, tile.period()));
+        let model = Model::new(cycle);
+        let source = spoilt(cycle, &direct, tile.period());
         source.to_row_order(&model).unwrap();
         let source = source.try_map(|tile| owner.encrypt(tile)).unwrap();
         assert!(same(&owner.serve(&model.counts(), |server| source.to_row_order(server).unwrap()), &in_rows(0.0)));
@@ -174,7 +184,8 @@ proptest! {
     fn property_chains_with_any_paired_axis(axes in vec((1..9usize, 1..4usize), 3..7), paired in 0..7usize, exact: bool) {
         let (lens, mut sizes): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
         pad(&mut sizes);
-        let (paired, schedules) = (Some(paired).filter(|&axis| axis < lens.len()), vec![Schedule::BMM_I; lens.len() - 2]);
+        let paired = Some(paired).filter(|&axis| axis < lens.len());
+        let schedules = vec![Schedule::BMM_I; lens.len() - 2];
         let in_slots = |log: u32| Some(cycle(1 << log, exact)).and_then(|cycle| Some((cycle, Chain::new(cycle, &sizes, paired, &schedules).ok()?)));
         let (cycle, chain) = (0..9).find_map(in_slots).unwrap();
         let values: Vec<_> = lens.windows(2).zip(1..).map(|(lens, seed)| integers(seed, [lens[0], lens[1]])).collect();

@@ -30,8 +30,10 @@ fn factors(count: usize, magnitude: f64, aligned: bool) -> Vec<Array2<f64>> {
 }
 
 fn estimate(engine: &Engine, encrypted: &[bool], magnitude: f64) -> (Chain, Estimate) {
-    let (sizes, schedules) = ([7, 12, 11, 6], [Schedule::new(2, [2, 1]), Schedule::BMM_I]);
-    let (cycle, count) = (Cycle::of(engine).unwrap(), encrypted.len());
+    let sizes = [7, 12, 11, 6];
+    let schedules = [Schedule::new(2, [2, 1]), Schedule::BMM_I];
+    let cycle = Cycle::of(engine).unwrap();
+    let count = encrypted.len();
     let chain = Chain::new(
         cycle,
         &sizes[..=count],
@@ -57,7 +59,8 @@ fn run(
     encrypted: &[bool],
     scales: &[f64],
 ) -> (Matrix<Operand>, f64) {
-    let (engine, cube) = (&owner.engine, owner.engine.hypercube());
+    let engine = &owner.engine;
+    let cube = owner.engine.hypercube();
     let maps = chain
         .rotations(encrypted)
         .into_iter()

@@ -72,7 +72,8 @@ fn shapes_that_do_not_fit_an_algorithm() {
 
 #[test]
 fn operands_that_do_not_belong_together() {
-    let (slots, values) = (cycle(64, false), integers(1, [3, 3]));
+    let slots = cycle(64, false);
+    let values = integers(1, [3, 3]);
     let model = Model::new(slots);
     let padded = |sizes, lanes| Matrix::encode(slots, Tile::new(sizes, lanes)?, values.view());
     let product =
@@ -124,7 +125,8 @@ fn operands_that_do_not_belong_together() {
 
 #[test]
 fn missing_keys_levels_and_ciphertexts() {
-    let (owner, slots) = (Owner::new(64, false), cycle(64, false));
+    let owner = Owner::new(64, false);
+    let slots = cycle(64, false);
     let algorithm =
         Tiled::new(slots, [2, 3, 5], [2, 3, 5], Schedule::BMM_I, Blocks::SHARED).unwrap();
     let [left, right] =
@@ -135,11 +137,9 @@ fn missing_keys_levels_and_ciphertexts() {
             let server = Homomorphic::new(&owner.engine, &keys)?.with_progress(progress);
             algorithm.multiply(&server, &[as_operand(&left)?], &[as_operand(&right)?])
         };
-    let (all, going, cancelled) = (
-        algorithm.counts().unwrap().keys(owner.engine.hypercube()),
-        Progress::new(),
-        Progress::new(),
-    );
+    let all = algorithm.counts().unwrap().keys(owner.engine.hypercube());
+    let going = Progress::new();
+    let cancelled = Progress::new();
     cancelled.cancel();
     run(&owner, &all, &going, &|slots| owner.encrypt(slots)).unwrap();
     assert_eq!(going.fraction(), 1.0);

@@ -13,11 +13,13 @@ proptest! {
     fn property_thin_and_full_maps_move_the_right_numbers(options in any_options(), seed: u64) {
         for (kind, packing) in KINDS.into_iter().flat_map(|kind| [(kind, Packing::Thin), (kind, Packing::Full)]) {
             let mut f = Fixture::small(kind, &[50], seed);
-            let (engine, numbers) = (f.engine.clone(), f.random(kind.0));
+            let engine = f.engine.clone();
+            let numbers = f.random(kind.0);
             let stride = if packing == Packing::Thin { engine.hypercube().coordinates() } else { 1 };
             let kept: Vec<f64> = (0..kind.0).map(|at| if at % stride == 0 { numbers[at] } else { 0.0 }).collect();
 
-            let (map, input) = (LinearMap::slots_to_coefficients(&engine, packing, &options).unwrap(), f.encrypt(&kept));
+            let map = LinearMap::slots_to_coefficients(&engine, packing, &options).unwrap();
+            let input = f.encrypt(&kept);
             let output = run(&mut f, &map, &input);
             f.assert_close(&f.key.decrypt(&output).unwrap().coefficients(), &kept);
 
@@ -36,7 +38,8 @@ proptest! {
 }
 
 fn check_factored(f: &mut Fixture, levels: usize, options: &Options) -> Vec<usize> {
-    let (engine, slots) = (f.engine.clone(), f.engine.hypercube().slots());
+    let engine = f.engine.clone();
+    let slots = f.engine.hypercube().slots();
     let (values, secret) = f.sample();
     let reversed = |k: usize| k.reverse_bits() >> (usize::BITS - slots.ilog2());
     let coefficients: Vec<f64> = (0..2 * slots)
@@ -58,10 +61,8 @@ fn check_factored(f: &mut Fixture, levels: usize, options: &Options) -> Vec<usiz
     let plain = engine
         .encode_coefficients(&coefficients, engine.scale())
         .unwrap();
-    let (input, keys) = (
-        f.key.encrypt(&plain, &mut f.entropy).unwrap(),
-        f.keys(&back.keys()),
-    );
+    let input = f.key.encrypt(&plain, &mut f.entropy).unwrap();
+    let keys = f.keys(&back.keys());
     f.assert_holds(&back.apply(&input, &keys).unwrap(), &values);
     forward.factors().iter().map(LinearMap::products).collect()
 }

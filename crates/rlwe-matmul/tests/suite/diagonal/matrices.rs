@@ -18,8 +18,11 @@ fn check(
     blocks: bool,
     options: &Options,
 ) -> LinearMap {
-    let (engine, cube) = (f.engine.clone(), f.engine.hypercube());
-    let (degree, width, len) = (cube.degree(), cube.coordinates(), cube.row_len());
+    let engine = f.engine.clone();
+    let cube = f.engine.hypercube();
+    let degree = cube.degree();
+    let width = cube.coordinates();
+    let len = cube.row_len();
     let matrix = f.random(degree * degree);
     let block = |to: usize, from: usize| matrix[to * degree + from];
     let element = |to: usize, from: usize, k: usize| block(to, from * width + k);
@@ -30,7 +33,8 @@ fn check(
         (None, true) => LinearMap::block_matmul_full(&engine, block, options),
     };
 
-    let ((x, secret), mut want) = (f.sample(), Vec::new());
+    let (x, secret) = f.sample();
+    let mut want = Vec::new();
     for to in 0..cube.slots() {
         let in_line = |from: &usize| match dimension {
             Some(Dimension::Along) => from / len == to / len,
@@ -44,9 +48,10 @@ fn check(
                     f.add_product(sum, block(to * width + at, from * width + k), slot[k])
                 })
             };
-            match blocks {
-                true => (0..width).map(dot).collect(),
-                false => f.times(&matrix[to * degree + from * width..][..width], slot),
+            if blocks {
+                (0..width).map(dot).collect()
+            } else {
+                f.times(&matrix[to * degree + from * width..][..width], slot)
             }
         };
         want.extend(
@@ -188,7 +193,8 @@ fn empty_diagonals_cost_nothing() {
 fn the_result_does_not_depend_on_the_threads() {
     let mut f = Fixture::small((256, None), &[50], 1);
     let map = check(&mut f, ALONG, false, &Options::default());
-    let (keys, (_, input)) = (f.keys(&map.schedule().keys()), f.sample());
+    let keys = f.keys(&map.schedule().keys());
+    let (_, input) = f.sample();
     let [one, many] = [1, 5].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
@@ -214,10 +220,8 @@ fn what_is_missing_is_named_before_any_work() {
         &Options::paper(Split::Root, KeyStrategy::Bsgs),
     );
     let cube = f.engine.hypercube();
-    let (partial, (_, input)) = (
-        f.keys(&KeyList::new([1, 2, 3, 4, 8].map(|step| cube.shift(step)))),
-        f.sample(),
-    );
+    let partial = f.keys(&KeyList::new([1, 2, 3, 4, 8].map(|step| cube.shift(step))));
+    let (_, input) = f.sample();
     let message = |result: cipherblas_rlwe::Result<_>| {
         result
             .map(drop::<cipherblas_rlwe::slots::Ciphertext>)
@@ -227,10 +231,8 @@ fn what_is_missing_is_named_before_any_work() {
     assert!(message(map.apply(&input, &partial)).contains("no key for rotation by 12"));
     assert_eq!(partial.switches(), 0);
 
-    let (keys, lowest) = (
-        f.keys(&map.schedule().keys()),
-        (0..3).fold(input, |x, _| x.switch_modulus().unwrap()),
-    );
+    let keys = f.keys(&map.schedule().keys());
+    let lowest = (0..3).fold(input, |x, _| x.switch_modulus().unwrap());
     assert!(
         message(map.apply(&lowest, &keys))
             .contains("level 0, but the map was compiled for level 3")

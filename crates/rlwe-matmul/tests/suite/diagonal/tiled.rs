@@ -73,9 +73,12 @@ proptest! {
         let covering = Tiling::covering(cube, shape, count).unwrap();
         let tiling = Tiling::new(cube, logs.map(|log| 1 << log)).unwrap_or(covering);
         let count = count.min(tiling.vectors());
-        let (matrix, vectors, bias) = (random(&mut f, shape), random(&mut f, (count, shape.1)), random(&mut f, (count, shape.0)));
+        let matrix = random(&mut f, shape);
+        let vectors = random(&mut f, (count, shape.1));
+        let bias = random(&mut f, (count, shape.0));
 
-        let (map, scale) = (LinearMap::tiled(&f.engine, matrix.view(), tiling, &options).unwrap(), f.engine.scale());
+        let map = LinearMap::tiled(&f.engine, matrix.view(), tiling, &options).unwrap();
+        let scale = f.engine.scale();
         let products = multiply(&mut f, &map, tiling, &vectors, scale);
         let sums: Vec<_> = products.iter().zip(bias.axis_chunks_iter(Axis(1), tiling.outputs())).map(|(product, bias)| {
             product.add_plain(&tiling.encode_outputs(&f.engine, bias, product.scale()).unwrap()).unwrap()
@@ -100,10 +103,8 @@ fn rectangles_take_the_shorter_sides_diagonals() {
         ((64, 64), [1, 2, 32, 32, 2], (11, 32)),
         ((8, 16), [1, 2, 4, 1, 16], (4, 1)),
     ] {
-        let (matrix, tiling) = (
-            random(&mut f, shape),
-            Tiling::new(f.engine.hypercube(), counts).unwrap(),
-        );
+        let matrix = random(&mut f, shape);
+        let tiling = Tiling::new(f.engine.hypercube(), counts).unwrap();
         let map = LinearMap::tiled(&f.engine, matrix.view(), tiling, &options).unwrap();
         assert_eq!(
             (map.schedule().steps().key_switches(), map.products()),
@@ -116,7 +117,8 @@ fn rectangles_take_the_shorter_sides_diagonals() {
 #[test]
 fn the_estimate_holds_and_is_close() {
     let params = Params::new(4096, &[34, 34], &[38], Security::Bits128).unwrap();
-    let (model, shape) = (Model::new(&params, 1), (500, 200));
+    let model = Model::new(&params, 1);
+    let shape = (500, 200);
     for (hoisting, keys) in [
         (Hoisting::Double, KeyStrategy::Bsgs),
         (Hoisting::Single, KeyStrategy::Bsgs),

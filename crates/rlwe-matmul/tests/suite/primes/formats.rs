@@ -47,11 +47,10 @@ fn encrypt(owner: &Owner, secrets: &[SecretKey], values: &Array2<f64>) -> Shared
 fn mlwe_columns_split_for_free_and_pack_both_ways() {
     for rank in [1, 2, 16] {
         let owner = owner();
-        let (mlwe, values) = (
-            Mlwe::new(&owner.engine, rank).unwrap(),
-            reals(1, [DEGREE / rank, rank]),
-        );
-        let ([single, packed], shape) = (mlwe.placements(), values.dim().into());
+        let mlwe = Mlwe::new(&owner.engine, rank).unwrap();
+        let values = reals(1, [DEGREE / rank, rank]);
+        let [single, packed] = mlwe.placements();
+        let shape = values.dim().into();
         let columns = mlwe
             .split(&owner.encrypt(packed, &values, SCALE)[(0, 0)])
             .unwrap();
@@ -90,13 +89,15 @@ fn mlwe_columns_split_for_free_and_pack_both_ways() {
 #[test]
 fn shared_s_converts_to_shared_a_at_once_or_by_pairs_and_back() {
     for arities in [&[8][..], &[2, 2, 2]] {
-        let (owner, values) = (owner(), reals(1, [DEGREE, 8]));
+        let owner = owner();
+        let values = reals(1, [DEGREE, 8]);
         let blocks = owner.encrypt(Placement::column(DEGREE), &values, SCALE);
         let mut groups: Vec<_> = blocks
             .into_iter()
             .map(|block| Shared::from_ciphertexts(&[block]).unwrap())
             .collect();
-        let (mut secrets, mut estimate) = (None::<Vec<SecretKey>>, FRESH);
+        let mut secrets = None::<Vec<SecretKey>>;
+        let mut estimate = FRESH;
         for &arity in arities {
             let from = secrets
                 .as_deref()
@@ -135,13 +136,12 @@ fn shared_s_converts_to_shared_a_at_once_or_by_pairs_and_back() {
 
 #[test]
 fn a_tall_matrix_in_shared_a_times_weights() {
-    let (owner, weights) = (owner(), reals(9, [5, 3]).signum() * 100.0);
-    let (secrets, columns) = (
-        owner.secrets(3),
-        (0..5)
-            .map(|seed| reals(seed, [DEGREE, 3]))
-            .collect::<Vec<_>>(),
-    );
+    let owner = owner();
+    let weights = reals(9, [5, 3]).signum() * 100.0;
+    let secrets = owner.secrets(3);
+    let columns = (0..5)
+        .map(|seed| reals(seed, [DEGREE, 3]))
+        .collect::<Vec<_>>();
     let encrypted: Vec<_> = columns
         .iter()
         .map(|column| encrypt(&owner, &secrets, column))
@@ -177,11 +177,9 @@ fn a_tall_matrix_in_shared_a_times_weights() {
 #[test]
 fn precomputation_multiplies_only_the_bodies() {
     let owner = Owner::new(DEGREE, &[25, 25], &[31]);
-    let (secrets, values, weights) = (
-        owner.secrets(20),
-        reals(1, [DEGREE, 20]),
-        reals(2, [20, 7]).signum() * 1000.0,
-    );
+    let secrets = owner.secrets(20);
+    let values = reals(1, [DEGREE, 20]);
+    let weights = reals(2, [20, 7]).signum() * 1000.0;
     let keys = sent(
         &owner,
         Precomputed::keys(&secrets, &owner.key, &mut owner.entropy()).unwrap(),

@@ -32,16 +32,20 @@ fn packed_errors(
     encrypted: [bool; 2],
     scales: [f64; 2],
 ) -> Array2<f64> {
-    let (engine, placements) = (&owner.engine, packed.placements());
-    let [left, right] = [0, 1].map(|side| match encrypted[side] {
-        true => owner
-            .encrypt(placements[side], &factors[side], scales[side])
-            .mapv(Operand::from),
-        false => placements[side]
-            .encode(engine, factors[side].view(), scales[side], |plain| {
-                Ok(plain.into())
-            })
-            .unwrap(),
+    let engine = &owner.engine;
+    let placements = packed.placements();
+    let [left, right] = [0, 1].map(|side| {
+        if encrypted[side] {
+            owner
+                .encrypt(placements[side], &factors[side], scales[side])
+                .mapv(Operand::from)
+        } else {
+            placements[side]
+                .encode(engine, factors[side].view(), scales[side], |plain| {
+                    Ok(plain.into())
+                })
+                .unwrap()
+        }
     });
     let list = if encrypted == [true; 2] {
         KeyList::default().with_relinearisation()
@@ -54,7 +58,8 @@ fn packed_errors(
     let product = Packed::multiply(&server, left.view(), right.view()).unwrap();
 
     // Only the coefficients that hold results are kept.
-    let (result, want) = (placements[2], factors[0].dot(&factors[1]));
+    let result = placements[2];
+    let want = factors[0].dot(&factors[1]);
     let format = result.thinned(KEPT);
     let stored = product.map(|block| {
         let block = block.ciphertext().unwrap();
@@ -80,7 +85,8 @@ proptest! {
         full: bool,
         plain in 0..3usize,
     ) {
-        let (owner, encrypted) = (Owner::new(64, &[30, 30], &[40]), [plain != 0, plain != 1]);
+        let owner = Owner::new(64, &[30, 30], &[40]);
+        let encrypted = [plain != 0, plain != 1];
         let packed = Packed::new(64, [rows, inner, if full { 64 / rows / inner } else { 2 }]).unwrap();
         let estimate = Estimate::packed(owner.model(), packed, bounds(k, encrypted), 0.0);
         let bound = estimate.bound(estimate.scales(), KEPT).unwrap();
@@ -91,23 +97,23 @@ proptest! {
     #[test]
     fn property_cc_mm_of_any_shape([n, k, p] in [1..40usize, 1..40usize, 1..40usize], wide: bool, steps in 1..4u32) {
         let owner = if wide { Owner::new(16, &[50], &[50]) } else { Owner::new(16, &[20, 24, 26], &[35]) };
-        let (steps, (x, y)) = (Transposition::Steps(steps), (reals(1, [n, k]), reals(2, [k, p])));
+        let steps = Transposition::Steps(steps);
+        let (x, y) = (reals(1, [n, k]), reals(2, [k, p]));
         let keys = owner.keys(steps.keys(owner.engine.hypercube()).with_relinearisation());
         let estimate = Estimate::cc_mm(owner.model(), steps, (bounds(k, [true; 2]), false), 0.0);
         let scales = estimate.scales();
         let (left, right) = (owner.encrypt(Placement::column(16), &x, scales[0]), owner.encrypt(Placement::row(16), &y, scales[1]));
         let product = cc_mm([left.view(), right.view()], [n, p], (steps, &keys), &Progress::new()).unwrap();
-        let (errors, bound) = (owner.decrypt(Placement::column(16), [n, p], product.view()) - x.dot(&y), estimate.bound(scales, KEPT).unwrap());
+        let errors = owner.decrypt(Placement::column(16), [n, p], product.view()) - x.dot(&y);
+        let bound = estimate.bound(scales, KEPT).unwrap();
         assert!(bound < 1e-3 && errors.iter().all(|error| error.abs() <= bound));
     }
 }
 
 #[test]
 fn a_small_tile_has_these_coefficients() {
-    let (owner, packed) = (
-        Owner::new(16, &[40], &[]),
-        Packed::new(16, [1, 2, 2]).unwrap(),
-    );
+    let owner = Owner::new(16, &[40], &[]);
+    let packed = Packed::new(16, [1, 2, 2]).unwrap();
     let weights = packed.placements()[1]
         .encode_block(&owner.engine, array![[3., 4.], [5., 6.]].view(), 1.0)
         .unwrap();
@@ -124,11 +130,10 @@ fn compact_weights_give_the_same_product() {
         ([32, 3, 5], &[30, 30], 3),
         ([16, 1, 32], &[47], 2),
     ] {
-        let (owner, packed) = (Owner::new(512, chain, &[]), Packed::new(512, tile).unwrap());
-        let ([left, _, result], (x, w)) = (
-            packed.placements(),
-            (reals(1, [37, 50]), reals(2, [50, 61])),
-        );
+        let owner = Owner::new(512, chain, &[]);
+        let packed = Packed::new(512, tile).unwrap();
+        let [left, _, result] = packed.placements();
+        let (x, w) = (reals(1, [37, 50]), reals(2, [50, 61]));
         let estimate = Estimate::packed(owner.model(), packed, bounds(50, [true, false]), 0.0);
         let scales = estimate.scales();
         let pool = rayon::ThreadPoolBuilder::new()
@@ -142,10 +147,8 @@ fn compact_weights_give_the_same_product() {
         let errors = owner.decrypt(result, [37, 61], product.view()) - x.dot(&w);
         assert_variance(errors, 1.0, estimate.deviation(scales, KEPT).powi(2), 0.15);
     }
-    let (owner, odd) = (
-        Owner::new(512, &[50], &[]),
-        Packed::new(512, [24, 2, 2]).unwrap(),
-    );
+    let owner = Owner::new(512, &[50], &[]);
+    let odd = Packed::new(512, [24, 2, 2]).unwrap();
     assert_refused(
         PackedWeights::new(&owner.engine, odd, reals(1, [2, 2]).view(), 1.0),
         "power of two",
@@ -155,10 +158,8 @@ fn compact_weights_give_the_same_product() {
 #[test]
 fn packed_noise_is_as_estimated() {
     for encrypted in [[true, false], [false, true], [true, true]] {
-        let (owner, packed) = (
-            Owner::new(2048, &[50], &[50]),
-            Packed::new(2048, [8, 16, 16]).unwrap(),
-        );
+        let owner = Owner::new(2048, &[50], &[50]);
+        let packed = Packed::new(2048, [8, 16, 16]).unwrap();
         let estimate = Estimate::packed(owner.model(), packed, bounds(96, encrypted), 0.0);
         let errors = packed_errors(
             &owner,
@@ -189,7 +190,8 @@ fn cc_mm_noise_is_as_estimated() {
         // Here the transpositions' noise is the larger part, and the estimate takes the secret's peak.
         (Transposition::Steps(1), &[26], false, 0.01),
     ] {
-        let (owner, x) = (Owner::new(256, chain, &[28]), signs(1, [200, 50]));
+        let owner = Owner::new(256, chain, &[28]);
+        let x = signs(1, [200, 50]);
         let keys = owner.keys(
             transposition
                 .keys(owner.engine.hypercube())
@@ -201,14 +203,12 @@ fn cc_mm_noise_is_as_estimated() {
             (bounds(50, [true; 2]), twins),
             0.0,
         );
-        let (scales, y) = (
-            estimate.scales(),
-            if twins {
-                x.t().to_owned()
-            } else {
-                signs(2, [50, 200])
-            },
-        );
+        let scales = estimate.scales();
+        let y = if twins {
+            x.t().to_owned()
+        } else {
+            signs(2, [50, 200])
+        };
         let lowered = |lines: Array2<Ciphertext>| match transposition {
             Transposition::Lightweight => lines.map(|line| line.switch_modulus().unwrap()),
             _ => lines,
@@ -239,14 +239,10 @@ fn cc_mm_noise_is_as_estimated() {
 #[test]
 fn rgsw_matrices_multiply_vectors() {
     const DEGREE: usize = 128;
-    let (owner, steps) = (
-        Owner::new(DEGREE, &[25, 25, 25], &[40]),
-        Transposition::Steps(2),
-    );
-    let (matrix, vectors) = (
-        (reals(1, [DEGREE, 100]) * 8.0).round(),
-        (reals(2, [100, 130]) * 1e6).round(),
-    );
+    let owner = Owner::new(DEGREE, &[25, 25, 25], &[40]);
+    let steps = Transposition::Steps(2);
+    let matrix = (reals(1, [DEGREE, 100]) * 8.0).round();
+    let vectors = (reals(2, [100, 130]) * 1e6).round();
     let encrypted = owner.encrypt(Rgsw::vector_placement(DEGREE), &vectors, 1.0);
     let encrypted: Vec<_> = encrypted
         .iter()
@@ -276,8 +272,10 @@ fn rgsw_matrices_multiply_vectors() {
     );
 
     // Algorithm 5 has more noise, so it takes a larger P.
-    let (owner, scale) = (Owner::new(DEGREE, &[30, 30, 45], &[50]), 2f64.powi(25));
-    let (matrix, vectors) = (reals(1, [DEGREE, 100]), reals(2, [100, 40]));
+    let owner = Owner::new(DEGREE, &[30, 30, 45], &[50]);
+    let scale = 2f64.powi(25);
+    let matrix = reals(1, [DEGREE, 100]);
+    let vectors = reals(2, [100, 40]);
     let lower = |lines: Array2<Ciphertext>| {
         Vec::from_iter(lines.iter().map(|line| line.switch_modulus().unwrap()))
     };
@@ -305,8 +303,10 @@ fn rgsw_matrices_multiply_vectors() {
 
 #[test]
 fn a_batch_has_a_different_right_factor_for_each_matrix() {
-    let (owner, [count, rows, inner, columns]) = (Owner::new(256, &[35, 35], &[]), [30, 3, 5, 6]);
-    let (batched, scale) = (Batched::new(&owner.engine, 4).unwrap(), 2f64.powi(30));
+    let owner = Owner::new(256, &[35, 35], &[]);
+    let [count, rows, inner, columns] = [30, 3, 5, 6];
+    let batched = Batched::new(&owner.engine, 4).unwrap();
+    let scale = 2f64.powi(30);
     let stack = |seed, [rows, columns]: [usize; 2]| -> Array3<f64> {
         reals(seed, [count, rows * columns])
             .into_shape_with_order((count, rows, columns))

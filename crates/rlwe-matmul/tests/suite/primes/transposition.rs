@@ -17,7 +17,8 @@ fn every_kind_of_key_transposes_with_the_estimated_noise() {
         (Transposition::Steps(8), &[45], 50, 0.3),
         (Transposition::Lightweight, &[25, 25, 25], 25, 0.1),
     ] {
-        let (owner, values) = (Owner::new(DEGREE, chain, &[special]), reals(1, [DEGREE; 2]));
+        let owner = Owner::new(DEGREE, chain, &[special]);
+        let values = reals(1, [DEGREE; 2]);
         let keys = owner.keys(transposition.keys(owner.engine.hypercube()));
         let mut rows = Vec::from_iter(owner.encrypt(Placement::row(DEGREE), &values, scale));
         if transposition == Transposition::Lightweight {
@@ -47,15 +48,11 @@ fn every_kind_of_key_transposes_with_the_estimated_noise() {
 #[test]
 fn missing_lines_are_zero_on_any_number_of_threads() {
     for (degree, threads) in [(16, 1), (16, 3), (64, 3)] {
-        let (owner, values, steps) = (
-            Owner::new(degree, &[45], &[50]),
-            reals(1, [5, degree]),
-            Transposition::Steps(2),
-        );
-        let (keys, progress) = (
-            owner.keys(steps.keys(owner.engine.hypercube())),
-            Progress::new(),
-        );
+        let owner = Owner::new(degree, &[45], &[50]);
+        let values = reals(1, [5, degree]);
+        let steps = Transposition::Steps(2);
+        let keys = owner.keys(steps.keys(owner.engine.hypercube()));
+        let progress = Progress::new();
         let rows = Vec::from_iter(owner.encrypt(Placement::row(degree), &values, 1e9));
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
@@ -87,18 +84,14 @@ fn key_counts_at_a_real_degree() {
 
 #[test]
 fn bad_lines_and_missing_keys_are_refused_before_any_work() {
-    let (owner, steps, progress) = (
-        Owner::new(16, &[45], &[50]),
-        Transposition::Steps(2),
-        Progress::new(),
-    );
+    let owner = Owner::new(16, &[45], &[50]);
+    let steps = Transposition::Steps(2);
+    let progress = Progress::new();
     let rows = |count, scale| {
         Vec::from_iter(owner.encrypt(Placement::row(16), &reals(1, [count, 3]), scale))
     };
-    let (keys, few) = (
-        owner.keys(steps.keys(owner.engine.hypercube())),
-        owner.keys(KeyList::new([owner.engine.hypercube().shift(1)])),
-    );
+    let keys = owner.keys(steps.keys(owner.engine.hypercube()));
+    let few = owner.keys(KeyList::new([owner.engine.hypercube().shift(1)]));
     assert_refused(steps.apply(rows(2, 1e6), &few, &progress), "no key for");
     assert_eq!(few.switches(), 0);
     assert_refused(steps.apply(rows(17, 1e6), &keys, &progress), "17 lines");

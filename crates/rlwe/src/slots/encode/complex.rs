@@ -40,7 +40,8 @@ impl Embedding {
             .chunks_exact_mut(2 * half)
             .zip(imaginary.chunks_exact_mut(2 * half))
         {
-            let ((a, c), (b, d)) = (re.split_at_mut(half), im.split_at_mut(half));
+            let (a, c) = re.split_at_mut(half);
+            let (b, d) = im.split_at_mut(half);
             for j in 0..half {
                 [a[j], b[j], c[j], d[j]] =
                     butterfly([a[j], b[j], c[j], d[j], cosines[j], sines[j]]);
@@ -49,7 +50,8 @@ impl Embedding {
     }
 
     pub(super) fn to_coordinates(&self, coefficients: &[f64]) -> Numbers {
-        let (slots, mut parts) = (self.sines.len(), zeros(coefficients.len()));
+        let slots = self.sines.len();
+        let mut parts = zeros(coefficients.len());
         for slot in 0..slots {
             let from = self.reversed(slot);
             (parts[slot], parts[slots + slot]) = (coefficients[from], coefficients[slots + from]);
@@ -67,7 +69,8 @@ impl Embedding {
     }
 
     pub(super) fn to_coefficients(&self, coordinates: &[f64]) -> Numbers {
-        let (slots, mut parts) = (self.sines.len(), zeros(coordinates.len()));
+        let slots = self.sines.len();
+        let mut parts = zeros(coordinates.len());
         let share = 1.0 / slots as f64;
         for (slot, [real, imaginary]) in coordinates.as_chunks().0.iter().enumerate() {
             (parts[slot], parts[slots + slot]) = (real * share, imaginary * share);

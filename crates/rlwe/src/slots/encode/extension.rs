@@ -120,10 +120,8 @@ impl Extension {
 
     /// Adds `factor`·ζ^`exponent`.
     fn add_monomial(&self, factor: Base, exponent: usize, element: &mut [f64]) {
-        let (place, term) = (
-            exponent % self.width,
-            self.mul(factor, self.power(exponent / self.width)),
-        );
+        let place = exponent % self.width;
+        let term = self.mul(factor, self.power(exponent / self.width));
         let sum = self.add(self.part(element, place), term);
         for (out, value) in element[place..].iter_mut().step_by(self.width).zip(sum) {
             *out = self.prime.centre(value);
@@ -141,7 +139,8 @@ impl Extension {
             for block in values.chunks_exact_mut(2 * half) {
                 for j in 0..half {
                     let twiddle = self.power(step.wrapping_mul(j * len / (2 * half)));
-                    let (a, b) = (block[j], self.mul(block[half + j], twiddle));
+                    let a = block[j];
+                    let b = self.mul(block[half + j], twiddle);
                     block[j] = self.add(a, b);
                     block[half + j] = self.add(a, b.map(|x| self.prime.negate(x)));
                 }
@@ -150,7 +149,8 @@ impl Extension {
     }
 
     pub(super) fn to_coordinates(&self, coefficients: &[f64]) -> Numbers {
-        let (exponents, mut slots) = (self.cube.exponents(), zeros(coefficients.len()));
+        let exponents = self.cube.exponents();
+        let mut slots = zeros(coefficients.len());
         for r in 0..self.width {
             let twist = |(j, &a)| self.mul([self.prime.canonical(a), 0], self.power(j));
             let twisted = coefficients[r..]
@@ -172,8 +172,10 @@ impl Extension {
     }
 
     pub(super) fn to_coefficients(&self, slots: &[f64]) -> Numbers {
-        let (exponents, mut coefficients) = (self.cube.exponents(), zeros(slots.len()));
-        let (len, frobenius) = (slots.len() / self.width, self.cube.frobenius(1).exponent());
+        let exponents = self.cube.exponents();
+        let mut coefficients = zeros(slots.len());
+        let len = slots.len() / self.width;
+        let frobenius = self.cube.frobenius(1).exponent();
         let share = self.prime.invert(len as u64);
         for r in 0..self.width {
             let mut values = Zeroizing::new(vec![[0; 2]; len]);
@@ -195,11 +197,11 @@ impl Extension {
     }
 
     pub(super) fn root_power(&self, exponent: usize, coordinate: usize) -> f64 {
-        match exponent % self.width == coordinate % self.width {
-            true => self
-                .prime
-                .centre(self.power(exponent / self.width)[coordinate / self.width]),
-            false => 0.0,
+        if exponent % self.width == coordinate % self.width {
+            self.prime
+                .centre(self.power(exponent / self.width)[coordinate / self.width])
+        } else {
+            0.0
         }
     }
 
@@ -224,7 +226,8 @@ impl Extension {
         let mut gamma = [1, 0];
         if self.is_quadratic() {
             // With δ = ω - conj(ω), whose square is in GF(p): γ_1 = 1/δ and γ_0 = -conj(ω)/δ.
-            let (minus_trace, delta) = (p.negate(self.trace), [p.negate(self.trace), 2]);
+            let minus_trace = p.negate(self.trace);
+            let delta = [p.negate(self.trace), 2];
             let inverse = self.mul(delta, [p.invert(self.mul(delta, delta)[0]), 0]);
             gamma = if index < self.width {
                 self.mul([minus_trace, 1], inverse)

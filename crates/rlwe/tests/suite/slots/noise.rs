@@ -79,7 +79,8 @@ fn encryption_and_sums() {
             a: (a, secret_a),
             b: (b, secret_b),
         } = &bench;
-        let (fresh, sum) = (model.secret_encryption(), f.plus(a, 1.0, b));
+        let fresh = model.secret_encryption();
+        let sum = f.plus(a, 1.0, b);
         bench.assert_noise(secret_a, a, fresh, 4.0);
         bench.assert_noise(&by_public_key, b, model.public_encryption(), 30.0);
         bench.assert_noise(
@@ -108,7 +109,8 @@ fn key_switches_and_divisions() {
             a: (a, secret),
             b: (b, _),
         } = &bench;
-        let (fresh, switch) = (model.secret_encryption(), model.key_switch());
+        let fresh = model.secret_encryption();
+        let switch = model.key_switch();
         let there = secret
             .apply_hoisted(&[cube.shift(1), cube.shift(-1)], &keys)
             .unwrap();
@@ -166,7 +168,8 @@ fn products() {
             a: (a, secret_a),
             b: (b, secret_b),
         } = &bench;
-        let (fresh, want) = (model.secret_encryption(), f.times(a, b));
+        let fresh = model.secret_encryption();
+        let want = f.times(a, b);
         let (by_plain, by_secret) = match f.engine.plain_modulus() {
             Some(_) => (
                 model.bfv_plain_product(fresh, PRIME),

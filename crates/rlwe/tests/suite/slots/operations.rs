@@ -32,7 +32,8 @@ proptest! {
     #[test]
     fn property_sums_and_plain_products(seed: u64) {
         for mut f in fixtures(seed) {
-            let ((a, secret_a), (b, secret_b)) = (f.sample(), f.sample());
+            let (a, secret_a) = f.sample();
+            let (b, secret_b) = f.sample();
             let plain_b = f.engine.encode_coordinates(&b, f.engine.scale()).unwrap();
             f.assert_holds(&secret_a.add(&secret_b).unwrap(), &f.plus(&a, 1.0, &b));
             f.assert_holds(&secret_b.negate().add(&secret_a).unwrap(), &f.plus(&a, -1.0, &b));
@@ -50,9 +51,11 @@ proptest! {
     fn property_a_sum_of_products_is_relinearised_once(seed: u64) {
         for mut f in fixtures(seed) {
             let keys = f.keys(&KeyList::default().with_relinearisation());
-            let ((a, secret_a), (b, secret_b)) = (f.sample(), f.sample());
+            let (a, secret_a) = f.sample();
+            let (b, secret_b) = f.sample();
             let [square, mixed] = [&secret_a, &secret_b].map(|other| secret_a.multiply(other).unwrap());
-            let (lazy, want) = (square.subtract(&mixed).unwrap(), f.plus(&f.times(&a, &a), -1.0, &f.times(&a, &b)));
+            let lazy = square.subtract(&mixed).unwrap();
+            let want = f.plus(&f.times(&a, &a), -1.0, &f.times(&a, &b));
             f.assert_holds(&lazy, &want);
             let sum = lazy.rescale().unwrap().relinearise(&keys).unwrap();
             prop_assert_eq!((keys.switches(), sum.level()), (1, 2));
@@ -66,7 +69,8 @@ proptest! {
     fn property_rotations_move_each_row(seed: u64, steps in -40..40isize, drops in 0..2usize) {
         for mut f in fixtures(seed) {
             let cube = f.engine.hypercube();
-            let (keys, (mut want, fresh)) = (f.keys(&KeyList::new(cube.rotation_keys(steps))), f.sample());
+            let keys = f.keys(&KeyList::new(cube.rotation_keys(steps)));
+            let (mut want, fresh) = f.sample();
             let secret = (0..drops).fold(fresh, |secret, _| secret.switch_modulus().unwrap());
             let places = steps.rem_euclid(cube.row_len() as isize) as usize;
             for row in want.chunks_mut(cube.degree() / cube.rows()) {
@@ -81,7 +85,8 @@ proptest! {
     fn property_frobenius_and_conjugation(seed: u64) {
         for mut f in fixtures(seed) {
             let cube = f.engine.hypercube();
-            let (keys, (a, secret)) = (f.keys(&KeyList::new([cube.frobenius(1), cube.conjugation()])), f.sample());
+            let keys = f.keys(&KeyList::new([cube.frobenius(1), cube.conjugation()]));
+            let (a, secret) = f.sample();
             let want = match f.engine.plain_modulus() {
                 Some(prime) => power(&f, &a, prime),
                 None => a.chunks(2).flat_map(|slot| [slot[0], -slot[1]]).collect(),
@@ -99,12 +104,14 @@ proptest! {
     #[test]
     fn property_hoisted_automorphisms_substitute_powers_of_x(seed: u64, halves in [0..64usize, 0..64, 0..64]) {
         for mut f in fixtures(seed) {
-            let (cube, (_, secret)) = (f.engine.hypercube(), f.sample());
+            let cube = f.engine.hypercube();
+            let (_, secret) = f.sample();
             let maps = halves.map(|half| cube.automorphism(2 * half + 1).unwrap());
             let images = secret.apply_hoisted(&maps, &f.keys(&KeyList::new(maps))).unwrap();
             let before = f.key.decrypt(&secret).unwrap().coefficients();
             for (map, image) in maps.iter().zip(&images) {
-                let (degree, mut want) = (cube.degree(), before.clone());
+                let degree = cube.degree();
+                let mut want = before.clone();
                 for (power, coefficient) in (0..).step_by(map.exponent()).zip(&before) {
                     want[power % degree] = coefficient * [1.0, -1.0][power / degree % 2];
                 }
@@ -116,7 +123,8 @@ proptest! {
     #[test]
     fn property_everything_survives_its_bytes(seed: u64) {
         for mut f in fixtures(seed) {
-            let (engine, name) = (f.engine.clone(), f.key.fingerprint());
+            let engine = f.engine.clone();
+            let name = f.key.fingerprint();
             let public = f.key.public_key(&mut f.entropy).unwrap().to_bytes();
             prop_assert_eq!(public.len(), PublicKey::size(engine.params()));
             let public = PublicKey::from_bytes(&engine, name, &public).unwrap();
@@ -127,7 +135,8 @@ proptest! {
             let by_public_key = public.encrypt(&plain, &mut f.entropy).unwrap();
             let lowest = (0..3).fold(fresh.clone(), |secret, _| secret.switch_modulus().unwrap());
             for (secret, format) in [(fresh, Format::Seeded), (by_public_key, Format::Whole), (lowest, Format::Shrunk([44, 40]))] {
-                let (bytes, level) = (secret.to_bytes(format).unwrap(), secret.level());
+                let bytes = secret.to_bytes(format).unwrap();
+                let level = secret.level();
                 format.check(engine.params(), level, &bytes).unwrap();
                 f.assert_holds(&Ciphertext::from_bytes(&engine, name, level, secret.scale(), format, &bytes).unwrap(), &a);
             }
@@ -137,8 +146,10 @@ proptest! {
     #[test]
     fn property_a_slot_is_the_value_at_its_root(seed: u64) {
         for mut f in fixtures(seed) {
-            let (cube, engine) = (f.engine.hypercube(), f.engine.clone());
-            let (width, coefficients) = (cube.coordinates(), f.random(cube.degree()));
+            let cube = f.engine.hypercube();
+            let engine = f.engine.clone();
+            let width = cube.coordinates();
+            let coefficients = f.random(cube.degree());
             let slots = |coefficients: &[f64]| engine.encode_coefficients(coefficients, engine.scale()).unwrap().coordinates();
             let x: Vec<f64> = (0..cube.degree()).map(|power| f64::from(power == 1)).collect();
             let roots = slots(&x);

@@ -37,7 +37,8 @@ impl Fixture {
             None => Engine::ckks(params, 2f64.powi(40)).unwrap(),
             Some(prime) => Engine::bfv(params, prime).unwrap(),
         };
-        let (cube, mut relation) = (engine.hypercube(), vec![-1.0, 0.0]);
+        let cube = engine.hypercube();
+        let mut relation = vec![-1.0, 0.0];
         if plain.is_some() {
             // Slot 0 of X^d holds ζ^d.
             let mut monomial = vec![0.0; cube.degree()];

@@ -49,10 +49,8 @@ fn parameters_are_checked() {
 fn missing_keys_and_levels_are_named() {
     for kind in &KINDS[..2] {
         let mut f = Fixture::small(*kind, &[50], 1);
-        let (keys, (_, x)) = (
-            f.keys(&KeyList::new([f.engine.hypercube().shift(1)])),
-            f.sample(),
-        );
+        let keys = f.keys(&KeyList::new([f.engine.hypercube().shift(1)]));
+        let (_, x) = f.sample();
         assert_refused(x.rotate(3, &keys), "no key for rotation by 3");
         assert_refused(x.conjugate(&keys), "no key for conjugation");
         let square = x.multiply(&x).unwrap();
@@ -96,7 +94,8 @@ fn scales_are_tracked() {
 fn strangers_do_not_mix() {
     let [mut own, mut neighbour] = [1, 2].map(|seed| Fixture::small(KINDS[1], &[50], seed));
     let mut other_prime = Fixture::small(KINDS[2], &[50], 1);
-    let (x, theirs) = (own.sample().1, neighbour.keys(&KeyList::default()));
+    let x = own.sample().1;
+    let theirs = neighbour.keys(&KeyList::default());
     assert_refused(x.add(&neighbour.sample().1), "wrong key");
     assert_refused(neighbour.key.decrypt(&x), "wrong key");
     assert_refused(x.rotate(0, &theirs), "wrong key");
@@ -120,7 +119,8 @@ fn values_and_bytes_are_checked() {
         "only integers",
     );
 
-    let (x, engine) = (ckks.sample().1, ckks.engine.clone());
+    let x = ckks.sample().1;
+    let engine = ckks.engine.clone();
     assert_refused(x.add(&x).unwrap().to_bytes(Format::Seeded), "fresh");
     assert_refused(x.to_bytes(Format::Shrunk([0, 65])), "1 to 64 bits");
     let ones = vec![0xff; x.to_bytes(Format::Whole).unwrap().len()];
