@@ -52,6 +52,11 @@ pub fn matrix_1d(kernel: &[i64], len: usize, mode: Mode) -> Result<Matrix> {
 }
 
 /// The matrix that convolves images of this shape with `kernel`, and the shape of its outputs.
+///
+/// # Errors
+///
+/// [`Error::Invalid`] if the kernel or the image is empty, or the kernel is the larger one in any
+/// mode but [`Mode::Full`]. [`Error::Limit`] if the samples times the taps pass 2^28.
 pub fn matrix_2d(
     kernel: ArrayView2<i64>,
     image: [usize; 2],

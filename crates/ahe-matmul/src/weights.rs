@@ -23,6 +23,11 @@ pub struct Weights {
 
 impl Weights {
     /// Prepares a sparse or dense matrix.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfBounds`] if an entry is outside the schoolbook's range, and [`Error::Limit`]
+    /// if the matrix is too large for an algorithm that holds it densely.
     pub fn new(matrix: &Matrix, algorithm: Algorithm) -> Result<Self> {
         Ok(Self {
             kernel: Kernel::new(matrix, algorithm)?,
@@ -60,6 +65,11 @@ impl Weights {
     }
 
     /// The product, in ciphertexts that cannot be told from fresh ones.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if the inner dimensions differ, and [`Error::Limit`] if the result's
+    /// bound is above the input's capacity.
     pub fn multiply(
         &self,
         input: &Batch,
@@ -69,7 +79,8 @@ impl Weights {
         self.multiply_add(input, aview2(&[[0]]), entropy, progress)
     }
 
-    /// The same, plus a `bias` that broadcasts to the product.
+    /// The product plus a `bias` that broadcasts to it, in ciphertexts that cannot be told from
+    /// fresh ones.
     pub fn multiply_add(
         &self,
         input: &Batch,

@@ -16,8 +16,12 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Reverses [`as_bytes`](Self::as_bytes), and refuses any invalid point or residue.
-    /// It runs on the current rayon pool.
+    /// Reverses [`as_bytes`](Self::as_bytes), on the current rayon pool.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the key is for another scheme, and [`Error::Damaged`] for a wrong
+    /// length or an invalid point or residue.
     pub fn from_bytes(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
         let batch = Self::from_valid_bytes(key, format, bytes)?;
         with_cryptosystem!(key.scheme(), C => {
@@ -29,7 +33,8 @@ impl Batch {
         Ok(batch)
     }
 
-    /// The same for bytes that a [`CiphertextGroup`] has just made.
+    /// Takes bytes that a [`CiphertextGroup`] has just made, and checks only their length and
+    /// scheme.
     #[doc(hidden)]
     pub fn from_valid_bytes(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
         let scheme = format.scheme();
@@ -70,12 +75,17 @@ impl Batch {
 
     /// The entrywise sum with a batch of the same key, shape and capacity. Anyone who has both
     /// can recompute it, until it is [re-randomised](Self::rerandomise).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] for another key, [`Error::Invalid`] for another shape or capacity, and
+    /// [`Error::Limit`] if the two bounds add up to more than the capacity.
     pub fn add(&self, other: &Self) -> Result<Self> {
         let bound = self.format.bounds().values() + other.format.bounds().values();
         self.add_within(other, bound)
     }
 
-    /// The same for a sum that the caller knows to stay within `bound`.
+    /// The entrywise sum, which the caller knows to stay within `bound`.
     #[doc(hidden)]
     pub fn add_within(&self, other: &Self, bound: u64) -> Result<Self> {
         self.key.check_is(&other.key)?;
@@ -91,6 +101,11 @@ impl Batch {
     }
 
     /// The rows of several batches, one below the other. They have one key, row length and bounds.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the keys differ, and [`Error::Invalid`] if the row lengths or bounds
+    /// do, or there is no batch.
     pub fn stack<'a>(batches: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
         let batches = Vec::from_iter(batches);
         let (&first, rest) = batches

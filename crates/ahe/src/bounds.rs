@@ -12,6 +12,10 @@ impl Bounds {
     ///
     /// The capacity sets the width of Paillier's slots. A slot that overflows cannot be noticed
     /// afterwards, so the capacity is fixed at encryption and a larger result is refused.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Limit`] if `values` is above `capacity`.
     pub fn new(values: u64, capacity: u64) -> Result<Self> {
         if values > capacity {
             return Err(Error::Limit(format!(

@@ -32,7 +32,8 @@ pub(crate) trait Cryptosystem {
 
     /// The secret, if it is at hand, makes this faster and changes nothing else.
     fn encrypt(
-        keys: (&Self::Public, Option<&Self::Secret>),
+        key: &Self::Public,
+        secret: Option<&Self::Secret>,
         bounds: Bounds,
         values: &[i64],
         random: &mut Keystream,
@@ -42,7 +43,8 @@ pub(crate) trait Cryptosystem {
 
     /// Does the work that this many `ciphertexts` share, and returns what decrypts some of them.
     fn decryptor(
-        keys: (&Self::Public, &Self::Secret),
+        key: &Self::Public,
+        secret: &Self::Secret,
         bounds: Bounds,
         ciphertexts: usize,
         progress: &Progress,

@@ -9,7 +9,12 @@ use crate::scheme::with_cryptosystem;
 use crate::{Batch, Bounds, Format, PublicKey, SecretKey};
 
 impl PublicKey {
-    /// Encrypts `values` on the current rayon pool, or refuses one that is outside `bounds`.
+    /// Encrypts `values`, on the current rayon pool.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfBounds`] names the place of a value that is outside `bounds`. [`Error::Limit`]
+    /// means that the scheme cannot decrypt up to their capacity.
     pub fn encrypt(
         &self,
         values: ArrayView2<i64>,
@@ -44,7 +49,8 @@ impl PublicKey {
             check_bound(&format, first, &chunk, "fix the data, or raise the bound")?;
             let mut random = Keystream::new(&seed, index as u64);
             C::encrypt(
-                (self.inner::<C>(), secret),
+                self.inner::<C>(),
+                secret,
                 bounds,
                 &chunk,
                 &mut random,
@@ -71,10 +77,15 @@ impl SecretKey {
         })
     }
 
-    /// Decrypts on the current rayon pool. A value outside the batch's bound is an error.
+    /// Decrypts, on the current rayon pool.
     ///
     /// On a curve, the time depends on the values. Let neither it nor the error reach whoever
     /// made the ciphertexts.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the batch is under another key, and [`Error::OutOfBounds`] if a value
+    /// is outside the batch's bound.
     pub fn decrypt(&self, batch: &Batch, progress: &Progress) -> Result<Array2<i64>> {
         self.public_key().check_is(batch.key())?;
         with_cryptosystem!(self.public_key().scheme(), C => self.decrypt_in::<C>(batch, progress))
@@ -89,7 +100,8 @@ impl SecretKey {
         let slots = C::slots(format.bounds());
         progress.expect(format.ciphertexts());
         let decrypt = C::decryptor(
-            (self.public_key().inner::<C>(), self.inner::<C>()),
+            self.public_key().inner::<C>(),
+            self.inner::<C>(),
             format.bounds(),
             format.ciphertexts(),
             progress,
@@ -111,7 +123,7 @@ impl SecretKey {
 }
 
 impl Batch {
-    /// The same values in ciphertexts that cannot be told from fresh ones.
+    /// Adds a fresh encryption of zero, so that the ciphertexts cannot be told from fresh ones.
     pub fn rerandomise(&self, entropy: &mut Entropy, progress: &Progress) -> Result<Self> {
         let zero = aview0(&0);
         let bounds = Bounds::new(0, self.format().bounds().capacity())?;

@@ -14,6 +14,11 @@ pub struct Format {
 
 impl Format {
     /// Rows and columns of values. Either may be 0.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Limit`] for more than 2^32 values, or a capacity above the scheme's [largest
+    /// value](Scheme::largest_value).
     pub fn new(scheme: Scheme, shape: [usize; 2], bounds: Bounds) -> Result<Self> {
         let entries = limits::entries(&shape.map(|len| len.max(1)));
         limits::check("the number of encrypted values", entries, limits::ENTRIES)?;
@@ -36,7 +41,8 @@ impl Format {
         })
     }
 
-    /// The same scheme and capacity, for a result with this many rows and this bound.
+    /// The format of a result with this many rows and this bound. It keeps the scheme, the row
+    /// length and the capacity.
     pub fn for_result(&self, rows: usize, bound: u64) -> Result<Self> {
         Self::new(
             self.scheme,

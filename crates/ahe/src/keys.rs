@@ -20,8 +20,12 @@ pub struct PublicKey {
 }
 
 impl PublicKey {
-    /// Reverses [`as_bytes`](Self::as_bytes). It refuses an invalid point, the identity, and a
-    /// modulus that is even or short.
+    /// Reverses [`as_bytes`](Self::as_bytes).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] for a wrong length, an invalid point, the identity, or a modulus that is
+    /// even or short.
     pub fn from_bytes(scheme: Scheme, bytes: &[u8]) -> Result<Self> {
         let invalid = || Error::malformed(format_args!("this is not a valid {scheme} public key"));
         let bytes = Some(bytes)

@@ -180,6 +180,11 @@ fn read_array<const N: usize>(source: &mut impl Read) -> Result<[u8; N]> {
 
 impl<R: Read> Reader<R> {
     /// Reads and verifies the header.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] if the header is cut short, corrupt or not one of ours, and
+    /// [`Error::Version`] if it is of a later format.
     pub fn new(mut source: R) -> Result<Self> {
         let mut fields = Vec::new();
         (&mut source)
@@ -266,6 +271,10 @@ impl<R: Read> Reader<R> {
     }
 
     /// The next block's verified payload, which may have at most `max_bytes`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] if the block is missing, cut short, corrupt or too long.
     pub fn block(&mut self, max_bytes: u64) -> Result<Vec<u8>> {
         let mut payload = Vec::new();
         self.block_into(max_bytes, &mut payload)?;

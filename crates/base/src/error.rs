@@ -103,7 +103,8 @@ impl Error {
         }
     }
 
-    /// The same refusal, about something that was read from a file.
+    /// Rewords a refusal for something that was read from a file. All but a limit become
+    /// [`Error::Damaged`].
     #[doc(hidden)]
     #[must_use]
     pub fn in_a_file(self) -> Self {

@@ -4,7 +4,8 @@ use crate::{Error, Result};
 
 /// Bytes in a formula, however far a user raises that limit.
 pub const FORMULA_BYTES: u64 = 1 << 16;
-/// The same for the depth of its tree, which bounds every recursion over it.
+/// The depth of a formula's tree, however far a user raises that limit. It bounds every recursion
+/// over the tree.
 pub const FORMULA_DEPTH: u64 = 512;
 /// Axes of an operand.
 pub const RANK: u64 = 8;

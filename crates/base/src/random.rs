@@ -52,6 +52,10 @@ pub struct Entropy(Keystream);
 
 impl Entropy {
     /// A generator seeded by the operating system.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`](cipherblas_base::Error::Io) if the operating system's random source fails.
     pub fn from_os() -> Result<Self> {
         let mut seed = Zeroizing::new([0; 32]);
         getrandom::fill(&mut *seed).map_err(io::Error::from)?;

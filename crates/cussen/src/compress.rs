@@ -71,6 +71,10 @@ fn write_list(entries: impl Iterator<Item = u64>, buffer: &mut [u64]) -> (&[u64]
 impl<V: AsRef<[i64]>, B: AsRef<[u64]>> Compressed<V, B> {
     /// Makes `rounds` lists in `buffer`, which needs at least [`buffer_len`] entries.
     /// The paper uses four rounds.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoRounds`] for 0 rounds, and [`Error::Length`] if the buffer is too short.
     pub fn new(values: V, rounds: usize, mut buffer: B) -> Result<Self, Error>
     where
         B: AsMut<[u64]>,
@@ -117,6 +121,10 @@ impl<V: AsRef<[i64]>, B: AsRef<[u64]>> Compressed<V, B> {
 
     /// Sets each entry of `multiples` to the matching value times `element`. Both slices must be
     /// as long as the values.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] if either slice has another length.
     pub fn multiply<G: Group>(
         &self,
         group: &G,

@@ -21,6 +21,10 @@ pub struct Matrix {
 
 impl Matrix {
     /// Calls `entry` with each row and column.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooLarge`] for more than 2^24 rows or columns.
     pub fn from_fn(
         [rows, columns]: [usize; 2],
         entry: impl Fn(usize, usize) -> i64,
@@ -33,6 +37,12 @@ impl Matrix {
 
     /// Takes compressed sparse rows: row i has `values[starts[i]..starts[i + 1]]` in the columns
     /// that the same part of `indices` gives, in rising order.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] if the slices do not fit the shape or each other, [`Error::MalformedRows`]
+    /// if the starts or the columns are out of order or out of range, and [`Error::TooLarge`] for
+    /// more than 2^24 rows or columns.
     pub fn from_csr(
         [rows, columns]: [usize; 2],
         starts: &[usize],
@@ -50,6 +60,11 @@ impl Matrix {
     }
 
     /// Calls `row` for each row's columns and values, with the columns in rising order.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::MalformedRows`] if the columns of a row are out of order or out of range, and
+    /// [`Error::TooLarge`] for more than 2^24 rows or columns.
     pub fn from_rows<R: IntoIterator<Item = (usize, i64)>>(
         [rows, columns]: [usize; 2],
         mut row: impl FnMut(usize) -> R,

@@ -59,6 +59,10 @@ impl Program {
     }
 
     /// The matrix times `vector`, which has one element for each column.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] if the vector has more or fewer elements than the matrix has columns.
     pub fn run<'a, G: Group>(
         &self,
         group: &G,

@@ -39,7 +39,7 @@ pub fn prefetch<T: ?Sized>(value: &T) {
     }
 }
 
-/// The same for the cache line at any address.
+/// Starts to load the cache line at any address.
 #[inline(always)]
 pub(crate) fn prefetch_line<T>(address: *const T) {
     let line = address.cast::<i8>();

@@ -104,8 +104,11 @@ proptest! {
 
         let mut rest = &bytes[..];
         assert_holds(&ring, &Poly::read(&ring, basis, &mut rest).unwrap(), &original);
-        let want: Vec<_> =
-            original.iter().enumerate().map(|(at, x)| if at % stride < kept.runs[1] && at / stride < kept.runs[0] { nearest(nearest(x << bits, q) * q, 1 << bits) } else { 0 }).collect();
+        let stored = |(at, x): (usize, &i128)| {
+            let is_kept = at % stride < kept.runs[1] && at / stride < kept.runs[0];
+            if is_kept { nearest(nearest(x << bits, q) * q, 1 << bits) } else { 0 }
+        };
+        let want: Vec<_> = original.iter().enumerate().map(stored).collect();
         let rounded = Poly::read_rounded(&ring, basis, kept, &mut rest).unwrap();
         assert_holds(&ring, &rounded, &want);
         prop_assert!(rest.is_empty() && Poly::read(&ring, basis, &mut &[0xff; 1000][..]).is_err());

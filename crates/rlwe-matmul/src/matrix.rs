@@ -34,6 +34,11 @@ pub struct EncryptedMatrix {
 
 impl EncryptedMatrix {
     /// Encrypts `values`, on the current rayon pool.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfBounds`] for a value that `encoding` cannot hold, and [`Error::Invalid`] for
+    /// an empty matrix.
     pub fn encrypt(
         key: &dyn EncryptionKey,
         values: ArrayView2<f64>,
@@ -52,7 +57,8 @@ impl EncryptedMatrix {
         Self::from_blocks(blocks, orientation)
     }
 
-    /// The same in the shared-a format. Every [`Format::MOST_SHARING`] blocks have a new mask.
+    /// Encrypts `values` in the shared-a format, on the current rayon pool. Every
+    /// [`Format::MOST_SHARING`] blocks have a new mask.
     pub fn encrypt_shared(
         key: &SecretKey,
         values: ArrayView2<f64>,
@@ -102,6 +108,11 @@ impl EncryptedMatrix {
     }
 
     /// Decrypts into a row-major array, on the current rayon pool.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the matrix is under another key, and [`Error::Invalid`] if `T` does
+    /// not suit its encoding.
     pub fn decrypt<T: Decoded>(&self, key: &SecretKey, progress: &Progress) -> Result<Array2<T>> {
         limits::check(
             "the number of entries",

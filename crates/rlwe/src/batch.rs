@@ -54,7 +54,7 @@ impl Format {
         .checked()
     }
 
-    /// The same for the batch at this place in the shared-a format. Each place has a secret of its
+    /// The format of the batch at this place in the shared-a format. Each place has a secret of its
     /// own, and all use the masks of place 0, so the others store none.
     pub fn at_place(self, place: usize) -> Result<Self> {
         limits::check(
@@ -65,7 +65,7 @@ impl Format {
         Ok(Self { place, ..self })
     }
 
-    /// That place. It is 0 unless masks are shared.
+    /// Its place among the batches that share one set of masks. It is 0 unless masks are shared.
     pub fn place(&self) -> usize {
         self.place
     }
@@ -248,7 +248,7 @@ impl Batch {
         }
     }
 
-    /// The same for its body.
+    /// Reads the body of ciphertext `index` from coefficient `first` on, a multiple of 8.
     #[doc(hidden)]
     pub fn read_body<W: Word>(&self, isa: Isa, index: usize, first: usize, out: &mut [W]) {
         self.bodies.read(isa, index, first, out);

@@ -7,8 +7,22 @@ use zeroize::{Zeroize, Zeroizing};
 use crate::panel::{PANEL_COLUMNS, Panel, copy_tiled};
 use crate::{Batch, Decoded, SecretKey, with_word};
 
+/// One thread's buffers. Those that can hold a secret are wiped on drop.
+struct Workspace<W: Zeroize, T: Decoded> {
+    mask: Vec<W>,
+    transformed: Transformed,
+    phase: Zeroizing<Vec<W>>,
+    product: Zeroizing<Vec<f64>>,
+    values: Panel<T>,
+}
+
 impl SecretKey {
     /// Decrypts each ciphertext into one column of `out`, on the current rayon pool.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the batch is under another key, or shares the masks of another.
+    /// [`Error::Invalid`] if `out` has another shape, or `T` does not suit the encoding.
     pub fn decrypt<T: Decoded>(
         &self,
         batch: &Batch,
@@ -18,7 +32,7 @@ impl SecretKey {
         self.decrypt_shared(batch, batch, out, progress)
     }
 
-    /// The same for a batch that uses the masks of `first`.
+    /// Decrypts each ciphertext of a batch that uses the masks of `first` into one column of `out`.
     pub fn decrypt_shared<T: Decoded>(
         &self,
         first: &Batch,
@@ -62,36 +76,35 @@ impl SecretKey {
         let isa = Isa::best();
         let degree = self.params.degree();
         let secret = self.secret(batch.format.place());
-        let buffers = || {
-            let mask = (vec![W::default(); degree], Transformed::default());
-            let phase = Zeroizing::new(vec![W::default(); batch.len]);
-            let product = Zeroizing::new(vec![0.0; degree]);
-            (
-                mask,
-                phase,
-                product,
-                Panel::new(batch.len, batch.format.count()),
-            )
+        let workspace = || Workspace {
+            mask: vec![W::default(); degree],
+            transformed: Transformed::default(),
+            phase: Zeroizing::new(vec![W::default(); batch.len]),
+            product: Zeroizing::new(vec![0.0; degree]),
+            values: Panel::new(batch.len, batch.format.count()),
         };
         let tasks = out.axis_chunks_iter_mut(Axis(1), PANEL_COLUMNS).enumerate();
-        parallel::try_for_each_with(
-            tasks,
-            buffers,
-            |((mask, transformed), phase, product, values), (task, out)| {
-                let count = out.ncols();
-                for column in 0..count {
-                    let index = task * PANEL_COLUMNS + column;
-                    first.read_mask(isa, index, 0, mask);
-                    batch.read_body(isa, index, 0, phase);
-                    self.ring
-                        .transform(mask, batch.format.mask_bits(), transformed);
-                    self.ring
-                        .add_product(1.0, transformed, &secret, product, phase);
-                    T::decode(isa, batch.format.encoding(), phase, values.column(column));
-                }
-                copy_tiled(values.leading(count).view(), out);
-                progress.advance(count)
-            },
-        )
+        parallel::try_for_each_with(tasks, workspace, |work, (task, out)| {
+            let Workspace {
+                mask,
+                transformed,
+                phase,
+                product,
+                values,
+            } = work;
+            let count = out.ncols();
+            for column in 0..count {
+                let index = task * PANEL_COLUMNS + column;
+                first.read_mask(isa, index, 0, mask);
+                batch.read_body(isa, index, 0, phase);
+                self.ring
+                    .transform(mask, batch.format.mask_bits(), transformed);
+                self.ring
+                    .add_product(1.0, transformed, &secret, product, phase);
+                T::decode(isa, batch.format.encoding(), phase, values.column(column));
+            }
+            copy_tiled(values.leading(count).view(), out);
+            progress.advance(count)
+        })
     }
 }

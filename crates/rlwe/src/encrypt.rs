@@ -16,6 +16,12 @@ pub trait EncryptionKey: Sync + Sealed {
     fn params(&self) -> Params;
 
     /// Encrypts each column of `values`, which has at most N rows, on the current rayon pool.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfBounds`](cipherblas_base::Error::OutOfBounds) for a value that `encoding`
+    /// cannot hold, and [`Error::Invalid`](cipherblas_base::Error::Invalid) if `values` is empty or
+    /// has more than N rows.
     fn encrypt(
         &self,
         values: ArrayView2<f64>,

@@ -16,6 +16,12 @@ impl PublicKey {
     /// and then keeps the top bits of each mask and body. It runs on the current rayon pool.
     ///
     /// [`flood_width`](crate::noise::flood_width) says how much noise that hides.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the batch is under another key or shares the masks of another, and
+    /// [`Error::Invalid`] unless it holds integers with at least three bits of the modulus below
+    /// them.
     pub fn flood(
         &self,
         batch: &Batch,
@@ -51,7 +57,7 @@ impl PublicKey {
                 .expect("a scalar fits any shape");
             let fresh = self.encrypt(zeros, encoding, entropy, progress)?;
             with_word!(params, W => {
-                add_up::<W>((batch, first), &fresh, (skipped, &entropy.seed()), kept_bits, sums)
+                add_up::<W>(batch, first, &fresh, skipped, &entropy.seed(), kept_bits, sums)
             })?;
         }
         Ok(flooded)
@@ -61,9 +67,11 @@ impl PublicKey {
 /// Sums the ciphertexts from `first` on, the `fresh` ones and a flood, which is the difference of
 /// two numbers that are uniform in all but the `skipped` top bits.
 fn add_up<W: Word + Zeroize>(
-    (batch, first): (&Batch, usize),
+    batch: &Batch,
+    first: usize,
     fresh: &Batch,
-    (skipped, seed): (u32, &Seed),
+    skipped: u32,
+    seed: &Seed,
     [mask_bits, body_bits]: [u32; 2],
     sums: &mut [(&mut [u8], &mut [u8])],
 ) -> Result<()> {

@@ -15,8 +15,13 @@ pub struct Params {
 
 impl Params {
     /// Checks the pair against the security table.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`](cipherblas_base::Error::Invalid) if the pair does not reach `security`.
+    /// The message lists the largest pairs that do.
     pub fn new(degree: usize, log_q: u32, security: Security) -> Result<Self> {
-        let security = security::level((degree, log_q), security, Self::largest)?;
+        let security = security::level(degree, log_q, security, Self::largest)?;
         Ok(Self {
             degree,
             log_q,

@@ -27,7 +27,8 @@ pub(crate) fn largest(security: Security) -> impl Iterator<Item = (usize, u32)> 
 /// The highest level that the pair reaches, if that is at least `required`. `largest` is the part
 /// of the table that the caller supports.
 pub(crate) fn level<T: Iterator<Item = (usize, u32)>>(
-    (degree, log_q): (usize, u32),
+    degree: usize,
+    log_q: u32,
     required: Security,
     largest: impl Fn(Security) -> T,
 ) -> Result<Security> {

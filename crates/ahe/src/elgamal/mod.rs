@@ -65,7 +65,8 @@ impl<C: Curve> Public<C> {
     fn half_ciphertext(
         &self,
         secret: Option<&Secret<C>>,
-        (value, bound): (i64, u64),
+        value: i64,
+        bound: u64,
         blinding: &C::Scalar,
     ) -> [C::Point; 2] {
         let tables = self.tables.get_or_init(|| Tables {
@@ -155,18 +156,15 @@ impl<C: Curve> Cryptosystem for ElGamal<C> {
     }
 
     fn encrypt(
-        (key, secret): (&Public<C>, Option<&Secret<C>>),
+        key: &Public<C>,
+        secret: Option<&Secret<C>>,
         bounds: Bounds,
         values: &[i64],
         random: &mut Keystream,
         ciphertexts: &mut [u8],
     ) {
         let half = |&value| {
-            key.half_ciphertext(
-                secret,
-                (value, bounds.values()),
-                &random_scalar::<C>(random),
-            )
+            key.half_ciphertext(secret, value, bounds.values(), &random_scalar::<C>(random))
         };
         ciphertexts.copy_from_slice(&C::encode_doubles(
             &values.iter().flat_map(half).collect::<Vec<_>>(),
@@ -178,7 +176,8 @@ impl<C: Curve> Cryptosystem for ElGamal<C> {
     }
 
     fn decryptor(
-        (_, secret): (&Public<C>, &Secret<C>),
+        _: &Public<C>,
+        secret: &Secret<C>,
         bounds: Bounds,
         ciphertexts: usize,
         progress: &Progress,
@@ -212,7 +211,7 @@ mod tests {
         let (secret, public) = ElGamal::<C>::load_secret(&key).unwrap();
         let public = ElGamal::<C>::load_public(&public).unwrap();
         for secret in [None, Some(&secret)] {
-            let bytes = C::encode_doubles(&public.half_ciphertext(secret, (-1, 1), &1.into()));
+            let bytes = C::encode_doubles(&public.half_ciphertext(secret, -1, 1, &1.into()));
             let points = bytes
                 .chunks(C::POINT_BYTES)
                 .map(|point| C::decode_point(point).unwrap());

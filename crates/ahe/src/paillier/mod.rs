@@ -91,7 +91,8 @@ impl Cryptosystem for Paillier {
     }
 
     fn encrypt(
-        (key, primes): (&Public, Option<&Primes>),
+        key: &Public,
+        primes: Option<&Primes>,
         bounds: Bounds,
         values: &[i64],
         random: &mut Keystream,
@@ -124,7 +125,8 @@ impl Cryptosystem for Paillier {
     }
 
     fn decryptor(
-        (key, primes): (&Public, &Primes),
+        key: &Public,
+        primes: &Primes,
         bounds: Bounds,
         _: usize,
         _: &Progress,

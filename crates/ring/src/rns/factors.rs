@@ -34,7 +34,8 @@ impl Factors {
         Self { pairs, buffer }
     }
 
-    /// The same in a quarter of the memory, if the constants' slots repeat four times in a row.
+    /// Shrinks the constants to a quarter of their memory, if their slots repeat four times in a
+    /// row.
     #[must_use]
     pub fn compacted(mut self, ring: &Rns) -> Self {
         let quarter = compact(&self.buffer, self.pairs.len()).map(|values| {

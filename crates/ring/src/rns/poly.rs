@@ -121,7 +121,7 @@ impl<F> Poly<F> {
             .for_each(|(_, prime, limb)| isa.combine(prime, factor(prime), [], limb));
     }
 
-    /// The same polynomial times the primes in `by`, with limbs for those too.
+    /// The product with the primes in `by`, which has limbs for those too.
     pub fn multiplied_by_primes(&self, by: Basis) -> Self {
         let mut product = self.derived(self.basis | by);
         for (index, prime, limb) in product.limbs_mut() {

@@ -58,7 +58,7 @@ impl Rns {
         })
     }
 
-    /// The inverse of that product, modulo a prime of the ring outside `basis`.
+    /// The inverse of the product of the primes in `basis`, modulo a prime of the ring outside it.
     pub(super) fn inverse_product(&self, basis: Basis, index: usize) -> u64 {
         let prime = self.prime(index);
         let inverses = &self.0.inverses[index];

@@ -21,6 +21,11 @@ pub struct Chain {
 impl Chain {
     /// `sizes` has a tile's size along each axis, as [`pad`](super::pad) gives them. Along the
     /// `paired` axis, two tiles share the lanes of a vector. Each product has a schedule.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if the sizes of a product are not pairwise coprime or do not suit its
+    /// schedule, and [`Error::Limit`] if the chain reads more slots than the cycle has.
     pub fn new(
         cycle: Cycle,
         sizes: &[usize],

@@ -144,6 +144,12 @@ impl<V: Clone + Send + Sync> Matrix<V> {
 
     /// The product, in one level. It has as many valid slots as the factors allow, so long
     /// factors let it feed the next product with no [`repeat`](Self::repeat).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Limit`] if the schedule reads more slots than there are, which takes smaller tiles.
+    /// [`Error::Invalid`] if it reads more than are valid, which takes a [`repeat`](Self::repeat),
+    /// or if the shapes do not fit. [`Error::Mismatch`] if the tiles have no product.
     pub fn multiply<E: Evaluator<Vector = V>>(
         &self,
         evaluator: &E,

@@ -2,6 +2,17 @@
 //!
 //! A term Rot_γ(Rot_α(a) ⊙ Rot_β(b)) keeps the row if n divides γ + α, keeps the column if p divides
 //! γ + β, and has one inner index if α ≡ β modulo m. The terms and the fold reach each index once.
+//!
+//! For example, take (n, m, p) = (2, 3, 5) under BMM-I, where γ is 0. Slot k of the left tile holds
+//! a(k mod 2, k mod 3), and slot k of the right one holds b(k mod 3, k mod 5).
+//!
+//! | α | β | Slot k of the term, with i = k mod 2 and j = k mod 5 |
+//! |---|---|---|
+//! | 0 | 0 | a(i, k mod 3)·b(k mod 3, j) |
+//! | 4 | 10 | a(i, (k + 1) mod 3)·b((k + 1) mod 3, j) |
+//! | 2 | 5 | a(i, (k + 2) mod 3)·b((k + 2) mod 3, j) |
+//!
+//! Their sum is entry (i, j) of the product, which is again the bicyclic encoding.
 
 use std::num::Saturating;
 
@@ -61,10 +72,8 @@ impl Schedule {
     pub(super) fn shifts(self, sizes: [usize; 3]) -> Result<Shifts> {
         /// No cycle is longer, so this only keeps the arithmetic in range.
         const LONGEST: usize = 1 << 15;
-        let Self {
-            fold,
-            giants: [g1, g2],
-        } = self;
+        let fold = self.fold;
+        let [g1, g2] = self.giants;
         let inner = sizes[1];
         if !sizes.iter().all(|len| (1..=LONGEST).contains(len)) {
             return Err(Error::Limit(format!(

@@ -128,7 +128,8 @@ impl Slots {
         }))
     }
 
-    /// The same number in both lanes of a product: real under CKKS, and in both rows under BFV.
+    /// Slots that multiply both lanes of another by one number: real under CKKS, and in both rows
+    /// under BFV.
     pub(super) fn shared(cycle: Cycle, mut value: impl FnMut(usize) -> f64) -> Self {
         Self::from_fn(cycle, |slot| {
             let value = value(slot);

@@ -16,6 +16,11 @@ const STRIP_VALUES: usize = 1 << 22;
 
 /// CP-MM: a column-wise encrypted matrix times [right](Weights::right) weights, plus their bias.
 /// It runs on the current rayon pool.
+///
+/// # Errors
+///
+/// [`Error::Invalid`] if the orientations, the inner dimensions or the bias do not fit, or if
+/// encrypted integers meet weights or a bias that are not whole.
 pub fn cp_mm(
     x: &EncryptedMatrix,
     weights: &Weights,
@@ -41,6 +46,10 @@ pub fn cp_mm_sum(
 
 /// PC-MM: [left](Weights::left) weights times a row-wise encrypted matrix, plus their bias.
 /// It runs on the current rayon pool.
+///
+/// # Errors
+///
+/// It refuses what [`cp_mm`] does, with rows in place of columns.
 pub fn pc_mm(
     weights: &Weights,
     x: &EncryptedMatrix,
@@ -320,7 +329,7 @@ impl Task<'_> {
         Ok(())
     }
 
-    /// The same exactly, whatever the split says.
+    /// Runs the task by dot-product instructions. Those are exact, so the split is not used.
     fn run_narrow(
         mut self,
         strip: &mut NarrowStrip,

@@ -19,19 +19,26 @@ pub struct Weights {
     pub(super) inner: usize,
     /// Scaled and rounded, with a column for each output ciphertext.
     pub(super) scaled: Grouped,
-    /// The same for dot-product instructions, if they fit a byte and the processor gains by it.
+    /// The scaled weights for dot-product instructions, if they fit a byte and the processor gains
+    /// by it.
     pub(super) narrow: Option<NarrowWeights>,
     /// The largest 1-norm among them.
     pub(super) largest_sum: f64,
     /// Whether rounding changed no weight, and the bias is whole.
     pub(super) whole: bool,
-    /// One row for each output ciphertext, or one for all. The same goes for the columns and
-    /// the coefficients.
+    /// It has a row for each output ciphertext, or one for all, and a column for each coefficient,
+    /// or one for all.
     pub(super) bias: Option<Array2<f64>>,
 }
 
 impl Weights {
     /// Prepares `matrix` as the right factor, for [`cp_mm`](super::cp_mm).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfBounds`] if a scaled weight is too large or not finite, [`Error::Limit`] if
+    /// the inner dimension is too large, and [`Error::Invalid`] if the matrix is empty or the scale
+    /// is out of range.
     pub fn right(matrix: ArrayView2<f64>, settings: Settings) -> Result<Self> {
         Self::new(matrix, Orientation::ColumnWise, settings)
     }

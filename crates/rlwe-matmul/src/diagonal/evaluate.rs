@@ -25,8 +25,13 @@ impl LinearMap {
             .remove(0))
     }
 
-    /// The same for a map with any number of inputs and outputs. A missing key or a wrong level
-    /// is refused before any work.
+    /// The product of a map with any number of input and output ciphertexts, on the current rayon
+    /// pool.
+    ///
+    /// # Errors
+    ///
+    /// Before any work, it returns [`Error::Invalid`] for a wrong number of inputs, and
+    /// [`Error::Mismatch`] for a missing key, a wrong level or inputs of different scales.
     pub fn apply_tiles(
         &self,
         inputs: &[Ciphertext],
@@ -44,16 +49,19 @@ impl LinearMap {
             .iter()
             .map(Ciphertext::linear_pair)
             .collect::<Result<Vec<_>>>()?;
-        for (gang, batches) in pairs.chunks(self.gang_size()).zip(&self.batches) {
+        for (bundle, batches) in pairs.chunks(self.bundle_size()).zip(&self.batches) {
             let mut batches = batches.iter();
             let mut consume = |babies: &[Pair]| {
                 let rows = batches.next().expect("the batches follow the tree");
                 run.inner_sums(babies, rows, &mut sums);
             };
-            let all_of = |input: &&Pair| run.baby_steps(input, |_| unreachable!("a gang fits"));
-            let last = match gang {
+            let all_of = |input: &&Pair| run.baby_steps(input, |_| unreachable!("a bundle fits"));
+            let last = match bundle {
                 [input] => run.baby_steps(input, &mut consume),
-                _ => parallel::map(gang, all_of).into_iter().flatten().collect(),
+                _ => parallel::map(bundle, all_of)
+                    .into_iter()
+                    .flatten()
+                    .collect(),
             };
             consume(&last);
         }

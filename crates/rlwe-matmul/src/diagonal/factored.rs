@@ -32,7 +32,8 @@ impl FactoredMap {
         Self::new(engine, false, levels, options)
     }
 
-    /// Its inverse.
+    /// The map whose result has the input's coefficients in its slots, in `levels` factors. It
+    /// reverses [`slots_to_coefficients`](Self::slots_to_coefficients).
     pub fn coefficients_to_slots(
         engine: &Engine,
         levels: usize,

@@ -27,7 +27,7 @@ pub struct LinearMap {
     pub(super) scale: f64,
     pub(super) outputs: usize,
     pub(super) inputs: usize,
-    /// For each [gang](Self::gang_size) of inputs and each batch of its baby steps, the sums that
+    /// For each [bundle](Self::bundle_size) of inputs and each batch of its baby steps, the sums that
     /// these enter, in order.
     pub(super) batches: Vec<Vec<Vec<Row>>>,
 }
@@ -84,12 +84,12 @@ impl LinearMap {
         )?;
 
         let groups = map.groups();
-        let size = map.gang_size();
+        let size = map.bundle_size();
         let batch = |first: usize, sums: &BTreeMap<usize, Vec<(u8, Shift)>>| {
-            let gang = first..inputs.min(first + size);
+            let bundle = first..inputs.min(first + size);
             let tasks = (0..outputs).flat_map(|output| sums.iter().map(move |sum| (output, sum)));
             let rows = parallel::try_map(tasks, |(output, (&giant, terms))| {
-                map.row(output, gang.clone(), giant, terms, diagonal)
+                map.row(output, bundle.clone(), giant, terms, diagonal)
             })?;
             Ok(rows.into_iter().flatten().collect())
         };
@@ -99,8 +99,9 @@ impl LinearMap {
         Ok(map)
     }
 
-    /// How many inputs' baby steps fit in one batch. They share each pass over the partial sums.
-    pub(super) fn gang_size(&self) -> usize {
+    /// The inputs in one *bundle*, whose baby steps all fit in one batch. They share each pass over
+    /// the partial sums.
+    pub(super) fn bundle_size(&self) -> usize {
         (MOST_PAIRS / self.schedule.babies.nodes.len()).max(1)
     }
 
@@ -127,7 +128,7 @@ impl LinearMap {
     fn row(
         &self,
         output: usize,
-        gang: Range<usize>,
+        bundle: Range<usize>,
         giant: usize,
         terms: &[(u8, Shift)],
         diagonal: &Diagonal,
@@ -141,7 +142,7 @@ impl LinearMap {
         let mut plaintexts = Vec::new();
         for (first_place, input) in (0usize..)
             .step_by(self.schedule.babies.nodes.len())
-            .zip(gang)
+            .zip(bundle)
         {
             for &(place, shift) in terms {
                 coordinates.fill(0.0);

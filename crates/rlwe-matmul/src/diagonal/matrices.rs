@@ -47,7 +47,8 @@ impl LinearMap {
         )
     }
 
-    /// MatMulFull: the same between all slots.
+    /// MatMulFull: a matrix over the slots' field, between all slots. `entry(to, from, k)` is
+    /// coordinate k of the factor from one slot to another.
     pub fn matmul_full(
         engine: &Engine,
         entry: impl Fn(usize, usize, usize) -> f64 + Sync,
@@ -74,7 +75,8 @@ impl LinearMap {
         )
     }
 
-    /// BlockMatMulFull: any such matrix on all N coordinates.
+    /// BlockMatMulFull: a matrix over GF(p), or over the reals, on all N coordinates. `entry(to,
+    /// from)` is the factor from one coordinate to another.
     pub fn block_matmul_full(
         engine: &Engine,
         entry: impl Fn(usize, usize) -> f64 + Sync,

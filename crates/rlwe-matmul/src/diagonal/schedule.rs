@@ -128,22 +128,25 @@ impl Schedule {
         Ok(Self { folds, ..schedule })
     }
 
-    /// In rough units, of which cutting into digits takes 3.
+    /// The work of the key switches, in rough units.
     fn work(&self, hoisting: Hoisting, [outputs, inputs]: [usize; 2]) -> u128 {
+        /// Cutting one ciphertext into digits.
+        const DIGITS_WORK: usize = 3;
         let Steps {
             babies,
             baby_sources,
             giants,
             ..
         } = self.steps();
-        let (switch, sources) = match hoisting {
+        let (switch_work, sources) = match hoisting {
             Hoisting::None => (4, babies),
             Hoisting::Single => (4, baby_sources),
             // Such a switch has little arithmetic, but it still reads a whole key from memory.
             Hoisting::Double => (3, baby_sources),
         };
-        let [early, late] = [switch * babies + 3 * sources, (switch + 3) * giants];
-        inputs as u128 * early as u128 + outputs as u128 * late as u128
+        let input_work = switch_work * babies + DIGITS_WORK * sources;
+        let output_work = (switch_work + DIGITS_WORK) * giants;
+        inputs as u128 * input_work as u128 + outputs as u128 * output_work as u128
     }
 
     /// The keys that the map uses, and no others.

@@ -256,8 +256,8 @@ impl LinearMap {
         Self::tiled_within(engine, matrix, tiling, Some(&offsets), options)
     }
 
-    /// The same with the [schedule](Tiling::schedule) for these offsets, whatever the matrix is.
-    /// The caller has checked that it is zero elsewhere.
+    /// `matrix` times each vector, with the [schedule](Tiling::schedule) for these `offsets`
+    /// whatever the matrix is. The caller has checked that it is zero elsewhere.
     #[doc(hidden)]
     pub fn tiled_within(
         engine: &Engine,

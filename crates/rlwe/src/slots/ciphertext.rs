@@ -44,6 +44,10 @@ impl Ciphertext {
     }
 
     /// The sum, slot by slot.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the two differ in parameters, key, level or scale.
     pub fn add(&self, other: &Self) -> Result<Self> {
         self.add_signed(1.0, other)
     }
@@ -99,6 +103,10 @@ impl Ciphertext {
     }
 
     /// Divides by the last prime, and so goes down a level. Under CKKS that divides the scale too.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Limit`] at level 0, or if the level below cannot hold the plaintext modulus.
     pub fn rescale(&self) -> Result<Self> {
         let level = self.lower_level("rescale")? + 1;
         let quotient = self.map(|part| part.divided_by_primes(Basis::of(level..level + 1)));
@@ -108,6 +116,11 @@ impl Ciphertext {
     }
 
     /// Goes down a level, and keeps the scale.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Limit`] at level 0, or if the level below cannot hold the scale or the plaintext
+    /// modulus.
     pub fn switch_modulus(&self) -> Result<Self> {
         let level = self.lower_level("switch the modulus")?;
         if self.engine.plain().is_some() {
@@ -169,7 +182,7 @@ impl Ciphertext {
         }
     }
 
-    /// The same polynomials, named as under another key.
+    /// Names another key as the one that decrypts it. The polynomials stay as they are.
     #[doc(hidden)]
     #[must_use]
     pub fn with_key(self, key: Fingerprint) -> Self {
@@ -196,7 +209,7 @@ impl Ciphertext {
         ))
     }
 
-    /// The same with this c2.
+    /// Sets c2, which makes it a product that is still to be relinearised.
     #[doc(hidden)]
     #[must_use]
     pub fn with_square(self, square: Poly<Values>) -> Self {

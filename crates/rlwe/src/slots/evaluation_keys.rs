@@ -74,6 +74,11 @@ pub struct EvaluationKeys {
 
 impl SecretKey {
     /// Makes the keys in `list`, on the current rayon pool.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if the parameters have no special prime, and [`Error::Mismatch`] if an
+    /// automorphism belongs to a larger ring.
     pub fn evaluation_keys(&self, list: &KeyList, entropy: &mut Entropy) -> Result<EvaluationKeys> {
         let purposes = list.checked_purposes(&self.engine)?.into_iter();
         let mut tasks: Vec<_> = purposes.map(|purpose| (purpose, entropy.split())).collect();

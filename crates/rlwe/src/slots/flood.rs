@@ -14,9 +14,10 @@ const SPARE_BITS: u32 = 80;
 
 impl Engine {
     /// Uniform integers below 2^`bits` in the `chosen` coefficients, and zeros in the others.
-    fn wide(
+    fn wide_uniform(
         &self,
-        (basis, bits): (Basis, u32),
+        basis: Basis,
+        bits: u32,
         chosen: impl Fn(usize) -> bool,
         entropy: &mut Entropy,
     ) -> Poly<Values> {
@@ -56,8 +57,10 @@ impl Ciphertext {
     /// Makes the phase uniform modulo Q in the `chosen` coefficients, which erases what they hold.
     #[must_use]
     pub fn erased(self, chosen: impl Fn(usize) -> bool, entropy: &mut Entropy) -> Self {
-        let size = (self.basis(), self.engine.params().log_q() + SPARE_BITS);
-        let uniform = self.engine.wide(size, chosen, entropy);
+        let bits = self.engine.params().log_q() + SPARE_BITS;
+        let uniform = self
+            .engine
+            .wide_uniform(self.basis(), bits, chosen, entropy);
         self.plus_phase(&uniform)
     }
 }
@@ -90,7 +93,7 @@ impl PublicKey {
             entropy,
         )?;
         let [mut flood, less] =
-            [(); 2].map(|()| engine.wide((ciphertext.basis(), bits), |_| true, entropy));
+            [(); 2].map(|()| engine.wide_uniform(ciphertext.basis(), bits, |_| true, entropy));
         flood.add(-1.0, &less);
         Ok(ciphertext.add(&zero)?.plus_phase(&flood))
     }

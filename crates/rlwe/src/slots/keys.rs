@@ -126,7 +126,8 @@ impl SecretKey {
         self.encrypt_with_seed(plain, *entropy.seed(), entropy)
     }
 
-    /// The same with a seed that has never been used under this key.
+    /// Encrypts at the top level, with the mask of a `seed` that has never been used under this
+    /// key.
     #[doc(hidden)]
     pub fn encrypt_with_seed(
         &self,
@@ -148,6 +149,11 @@ impl SecretKey {
 
     /// Decrypts. Under CKKS the plaintext holds the noise too, which can reveal this key to
     /// anyone who also has the ciphertext.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`](cipherblas_base::Error::Mismatch) if the ciphertext is under another key
+    /// or other parameters.
     pub fn decrypt(&self, ciphertext: &Ciphertext) -> Result<Plaintext> {
         let digits = self.remainder(ciphertext)?.into_mixed_radix();
         let mut coefficients = zeros(self.coefficients.len());

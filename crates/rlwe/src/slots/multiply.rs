@@ -21,6 +21,13 @@ impl Ciphertext {
     ///
     /// It can be added to, rescaled and decrypted as it is, so a sum of products needs
     /// [`relinearise`](Self::relinearise) only once.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`](cipherblas_base::Error::Mismatch) if the two differ in parameters, key
+    /// or level, [`Error::Limit`](cipherblas_base::Error::Limit) if the modulus has no room for the
+    /// scale of the product, and [`Error::Invalid`](cipherblas_base::Error::Invalid) if a factor is
+    /// still to be relinearised.
     pub fn multiply(&self, other: &Self) -> Result<Self> {
         self.check_compatible(other)?;
         let scale = self.product_scale(other.scale)?;
@@ -36,6 +43,11 @@ impl Ciphertext {
     }
 
     /// Turns a product back into two polynomials, by one key switch.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`](cipherblas_base::Error::Mismatch) if `keys` belong to another secret, or
+    /// have no key for relinearisation.
     pub fn relinearise(&self, keys: &EvaluationKeys) -> Result<Self> {
         keys.check_suit(self)?;
         let Some(square) = &self.square else {
@@ -75,7 +87,7 @@ impl Ciphertext {
     }
 }
 
-/// The same integers, with limbs for the `auxiliary` primes too.
+/// A pair with limbs for the `auxiliary` primes too. Its coefficients stay the same integers.
 pub(super) fn widened(pair: &Pair, auxiliary: Basis) -> Pair {
     pair.each_ref()
         .map(|part| part.extended(part.basis(), part.basis() | auxiliary))

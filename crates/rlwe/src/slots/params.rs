@@ -27,11 +27,17 @@ pub struct Params {
 impl Params {
     /// Takes the largest suitable primes of these widths, which end at 50 bits, and checks their
     /// product against the security table.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if the ring has too few primes of a width, or the primes are too many or
+    /// too large for `security`.
     pub fn new(degree: usize, chain: &[u32], special: &[u32], security: Security) -> Result<Self> {
         Self::insecure(degree, chain, special)?.secured(security)
     }
 
-    /// The same with no check of security, and for degrees from 16 up. It is for tests.
+    /// Takes the largest suitable primes of these widths with no check of security, for degrees
+    /// from 16 up. It is for tests.
     pub fn insecure(degree: usize, chain: &[u32], special: &[u32]) -> Result<Self> {
         check_sizes(degree, chain.len(), special.len())?;
         let mut primes = Vec::new();
@@ -82,7 +88,7 @@ impl Params {
     }
 
     fn secured(self, required: Security) -> Result<Self> {
-        let level = security::level((self.degree, self.log_q()), required, Self::largest)?;
+        let level = security::level(self.degree, self.log_q(), required, Self::largest)?;
         Ok(Self {
             security: Some(level),
             ..self

@@ -86,11 +86,16 @@ impl Engine {
     /// Fills the first slots with `values` and the rest with zeros, at the default scale.
     ///
     /// Under BFV, values have a magnitude below p.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if `T` does not suit the scheme, [`Error::Limit`] for more values than
+    /// slots, and [`Error::OutOfBounds`] for a value that is too large or not finite.
     pub fn encode<T: Slot>(&self, values: &[T]) -> Result<Plaintext> {
         self.encode_at(values, self.scale())
     }
 
-    /// The same at another scale.
+    /// Fills the first slots with `values` and the rest with zeros, at this scale.
     pub fn encode_at<T: Slot>(&self, values: &[T], scale: f64) -> Result<Plaintext> {
         let stride = self.stride::<T>()?;
         let mut coordinates = zeros(self.params().degree());

@@ -6,6 +6,12 @@ use super::{Automorphism, Ciphertext, EvaluationKeys};
 
 impl Ciphertext {
     /// The image under an automorphism.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`](cipherblas_base::Error::Mismatch) if `keys` belong to another secret or
+    /// have no key for `map`, and [`Error::Invalid`](cipherblas_base::Error::Invalid) if the
+    /// ciphertext is still to be relinearised.
     pub fn apply(&self, map: Automorphism, keys: &EvaluationKeys) -> Result<Self> {
         Ok(self.apply_hoisted(&[map], keys)?.remove(0))
     }
@@ -32,6 +38,11 @@ impl Ciphertext {
     /// Rotates every row of slots to the left, or to the right for negative `steps`.
     ///
     /// In a bad dimension this takes two key switches and a product with a mask.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`](cipherblas_base::Error::Mismatch) if `keys` lack one of the
+    /// [`rotation_keys`](super::Hypercube::rotation_keys) for these steps.
     pub fn rotate(&self, steps: isize, keys: &EvaluationKeys) -> Result<Self> {
         let engine = &self.engine;
         let cube = self.engine.hypercube();

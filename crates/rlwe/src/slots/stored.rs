@@ -103,6 +103,11 @@ impl Format {
 
 impl Ciphertext {
     /// The polynomials alone. A reader needs the key's fingerprint, the level and the scale too.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if the ciphertext is still to be relinearised, if it has no seed for
+    /// [`Format::Seeded`], or if the format keeps bits or coefficients that do not exist.
     pub fn to_bytes(&self, format: Format) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(format.bytes(self.engine.params(), self.level())?);
         let [body, mask] = self
@@ -155,6 +160,10 @@ impl Ciphertext {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] for a wrong length, or a residue that is not below its prime.
     pub fn from_bytes(
         engine: &Engine,
         key: Fingerprint,

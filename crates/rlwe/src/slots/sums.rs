@@ -85,7 +85,7 @@ impl Factors<'_> {
 #[derive(Debug)]
 pub struct ProductSums {
     /// A factor of the lowest level, which the sums take their key and their level from.
-    model: Ciphertext,
+    template: Ciphertext,
     scales: [f64; 2],
     auxiliary: Basis,
     /// Two polynomials for each sum, or three if both sides are secret.
@@ -97,22 +97,22 @@ impl ProductSums {
     /// Zeros that will take at most `most_terms` products each, of factors like these.
     pub fn new(count: usize, most_terms: usize, sides: &[Factors; 2]) -> Result<Self> {
         let secrets = sides.iter().flat_map(Factors::secrets);
-        let model = secrets.min_by_key(|secret| secret.level()).ok_or_else(|| {
+        let template = secrets.min_by_key(|secret| secret.level()).ok_or_else(|| {
             Error::Invalid("neither factor is encrypted; multiply them in the clear".into())
         })?;
         let scales = sides.each_ref().map(|side| side.scales()[0]);
-        let engine = &model.engine;
+        let engine = &template.engine;
         let parts = parts(sides);
         engine.check_scale(scales[0] * scales[1])?;
-        model.check_room(scales[0] * scales[1], model.level())?;
+        template.check_room(scales[0] * scales[1], template.level())?;
         let auxiliary = match parts {
-            3 => engine.auxiliary(model.level(), most_terms),
+            3 => engine.auxiliary(template.level(), most_terms),
             _ => Basis::of(0..0),
         };
-        let zero = |_| Poly::zero(engine.ring(), model.basis() | auxiliary);
+        let zero = |_| Poly::zero(engine.ring(), template.basis() | auxiliary);
         let sums = parallel::map(0..count * parts, zero);
         Ok(Self {
-            model: (*model).clone(),
+            template: (*template).clone(),
             scales,
             auxiliary,
             parts,
@@ -145,7 +145,7 @@ impl ProductSums {
     }
 
     fn check(&self, sides: &[Factors; 2]) -> Result<()> {
-        let engine = &self.model.engine;
+        let engine = &self.template.engine;
         if parts(sides) != self.parts {
             return Err(Error::Mismatch(
                 "a matrix mixes ciphertexts and plaintexts".into(),
@@ -167,11 +167,11 @@ impl ProductSums {
             .try_for_each(|secret| {
                 secret.linear_pair()?;
                 // Under CKKS, leaving out the upper limbs is a modulus switch.
-                if engine.plain().is_none() && secret.level() > self.model.level() {
-                    self.model
+                if engine.plain().is_none() && secret.level() > self.template.level() {
+                    self.template
                         .check_under(&secret.engine, secret.key, "the other ciphertext")
                 } else {
-                    self.model.check_compatible(secret)
+                    self.template.check_compatible(secret)
                 }
             })
     }
@@ -179,18 +179,18 @@ impl ProductSums {
     /// The sums, row after row. They are not relinearised.
     pub fn finish(self) -> Vec<Ciphertext> {
         let Self {
-            model,
+            template,
             scales,
             auxiliary,
             parts,
             sums,
         } = self;
-        let plain = model
+        let plain = template
             .engine
             .plain_modulus()
             .filter(|_| !auxiliary.is_empty());
         let sums = match plain {
-            Some(plain) => parallel::map(sums, |part| scaled_down(part, model.basis(), plain)),
+            Some(plain) => parallel::map(sums, |part| scaled_down(part, template.basis(), plain)),
             None => sums,
         };
         let count = sums.len() / parts;
@@ -201,7 +201,7 @@ impl ProductSums {
             let square = (parts == 3).then(&mut next);
             Ciphertext {
                 square,
-                ..model.with_pair(pair, scales[0] * scales[1])
+                ..template.with_pair(pair, scales[0] * scales[1])
             }
         };
         (0..count).map(join).collect()

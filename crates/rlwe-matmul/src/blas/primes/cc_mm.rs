@@ -15,6 +15,12 @@ use crate::grid;
 /// Each block of N×N entries takes four GEMMs for each prime, two transpositions and a
 /// relinearisation for each column. Primes of up to 26 bits are much the fastest. The scales
 /// multiply, and nothing is rescaled. It runs on the current rayon pool.
+///
+/// # Errors
+///
+/// Before any work, it refuses blocks that do not make a product of this `shape`, factors that
+/// differ in key or level, and `keys` that lack relinearisation or one of the
+/// [transposition's](Transposition::keys).
 pub fn cc_mm(
     [left, right]: [ArrayView2<Ciphertext>; 2],
     shape: [usize; 2],
@@ -22,17 +28,17 @@ pub fn cc_mm(
     progress: &Progress,
 ) -> Result<Array2<Ciphertext>> {
     check_grids(left.shape(), right.shape())?;
-    let model = common_form(left)?;
+    let template = common_form(left)?;
     let other = common_form(right)?;
-    model.check_compatible(other)?;
-    let scale = model.product_scale(other.scale())?;
-    let degree = model.engine().params().degree();
+    template.check_compatible(other)?;
+    let scale = template.product_scale(other.scale())?;
+    let degree = template.engine().params().degree();
     if grid::counts(shape, [degree; 2]) != [left.nrows(), right.ncols()] {
         return Err(Error::Mismatch(format!(
             "the factors' blocks do not make a {shape:?} product"
         )));
     }
-    transposition.check(model, keys)?;
+    transposition.check(template, keys)?;
     keys.relinearisation()?;
 
     let mut columns = Vec::new();
@@ -48,13 +54,13 @@ pub fn cc_mm(
             // The columns of B1·M2 and of A1·M2. The product is the first plus s times the second.
             let side = |part: usize, rows: usize| -> Result<_> {
                 let pairs = times_rows(&left[part], rows, &right, width, progress)?;
-                let mut columns = transposition.apply_to_pairs(model, pairs, keys, progress)?;
+                let mut columns = transposition.apply_to_pairs(template, pairs, keys, progress)?;
                 columns.truncate(width);
                 Ok(columns)
             };
             columns.extend(join(
                 [side(0, rows)?, side(1, degree)?],
-                model,
+                template,
                 scale,
                 keys,
             )?);
@@ -64,10 +70,10 @@ pub fn cc_mm(
         .expect("each block has its columns"))
 }
 
-/// Each ciphertext of the first list, plus s times that of the second.
+/// Each ciphertext of the first list, plus s times that of the second, under the key of `template`.
 pub(super) fn join(
     [first, second]: [Vec<Pair>; 2],
-    model: &Ciphertext,
+    template: &Ciphertext,
     scale: f64,
     keys: &EvaluationKeys,
 ) -> Result<Vec<Ciphertext>> {
@@ -75,7 +81,7 @@ pub(super) fn join(
         first.into_iter().zip(second),
         |([body, mut mask], [cross, square])| {
             mask.add(1.0, &cross);
-            model
+            template
                 .with_pair([body, mask], scale)
                 .with_square(square)
                 .relinearise(keys)

@@ -110,9 +110,9 @@ impl Mlwe {
 
     /// Joins r columns by r key switches: the paper's ModPack. It has less noise and more keys.
     pub fn mod_pack(self, columns: &[Ciphertext], keys: &KeySet) -> Result<Ciphertext> {
-        let model = self.check_columns(columns)?;
-        let engine = model.engine();
-        let keys = keys.keys_for(&[model], self.rank)?;
+        let template = self.check_columns(columns)?;
+        let engine = template.engine();
+        let keys = keys.keys_for(&[template], self.rank)?;
         let parts = |part: usize| -> Result<Vec<_>> {
             columns
                 .iter()
@@ -129,9 +129,9 @@ impl Mlwe {
                 .zip(key.switch(None, &digits))
                 .for_each(|(sum, term)| sum.add(1.0, &term));
         }
-        Ok(model.with_pair(
+        Ok(template.with_pair(
             engine.lower(&sum).map(|part| part.with_secrecy(false)),
-            model.scale(),
+            template.scale(),
         ))
     }
 
@@ -173,7 +173,8 @@ impl Mlwe {
                 columns.len()
             )));
         }
-        common_form(columns).and_then(|model| self.check_engine(model.engine()).map(|()| model))
+        common_form(columns)
+            .and_then(|template| self.check_engine(template.engine()).map(|()| template))
     }
 }
 

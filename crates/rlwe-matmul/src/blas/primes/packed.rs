@@ -119,7 +119,8 @@ impl PackedWeights {
         })
     }
 
-    /// The same weights with their scale left in the numbers, so that a product keeps its own.
+    /// Treats the scaled and rounded weights as the true ones, so that a product keeps its input's
+    /// scale.
     #[doc(hidden)]
     #[must_use]
     pub fn unscaled(self) -> Self {
@@ -133,15 +134,15 @@ impl PackedWeights {
         progress: &Progress,
     ) -> Result<Array2<Ciphertext>> {
         let [_, columns] = self.blocks.shape();
-        let model = common_form(left)?;
+        let template = common_form(left)?;
         check_grids(left.shape(), &self.blocks.shape())?;
-        self.engine.check_same(model.engine(), "the input")?;
-        if model.level() != self.engine.params().top_level() {
+        self.engine.check_same(template.engine(), "the input")?;
+        if template.level() != self.engine.params().top_level() {
             return Err(Error::Mismatch(
                 "compact weights take ciphertexts at the top level".into(),
             ));
         }
-        let scale = model.product_scale(self.scale)?;
+        let scale = template.product_scale(self.scale)?;
         let mut products = Vec::new();
         progress.expect(left.nrows());
         for row in left.outer_iter() {
@@ -153,7 +154,7 @@ impl PackedWeights {
                 self.blocks
                     .multiply(&pairs)
                     .into_iter()
-                    .map(|pair| model.with_pair(pair, scale)),
+                    .map(|pair| template.with_pair(pair, scale)),
             );
             progress.advance(1)?;
         }

@@ -84,9 +84,9 @@ impl Precomputed {
     /// The columns of the product, under the target's key: one GEMM for each prime, and a key
     /// switch for each column, all of the same digits.
     pub fn apply(&self, columns: &Shared) -> Result<Vec<Ciphertext>> {
-        let model = &columns.first;
+        let template = &columns.first;
         let engine = self.keys.engine();
-        engine.check_same(model.engine(), "the input")?;
+        engine.check_same(template.engine(), "the input")?;
         let (names, bodies): (Vec<Fingerprint>, Vec<_>) = columns.bodies().unzip();
         let [sources, target] = self.keys.names();
         if names != *sources {
@@ -94,14 +94,14 @@ impl Precomputed {
                 "wrong key: the columns are under other secrets".into(),
             ));
         }
-        let scale = model.product_scale(self.weight_scale)?;
+        let scale = template.product_scale(self.weight_scale)?;
         let digits = engine.digits(columns.mask());
         let products = combinations(engine, &bodies, self.weights.view())?
             .into_iter()
             .zip(self.keys.keys());
         Ok(parallel::map(products, |(body, key)| {
             let pair = key.switch_and_lower(&body.multiplied_by_primes(engine.special()), &digits);
-            model.with_pair(pair, scale).with_key(target[0])
+            template.with_pair(pair, scale).with_key(target[0])
         }))
     }
 

@@ -93,8 +93,8 @@ impl Rgsw {
                 .map(|part| part.multiplied_by_primes(special)))
         };
         let mut raised = columns.iter().map(raise).collect::<Result<Vec<Pair>>>()?;
-        let model = given.with_pair(raised[0].clone(), given.scale());
-        transposition.check(&model, keys)?;
+        let template = given.with_pair(raised[0].clone(), given.scale());
+        transposition.check(&template, keys)?;
         keys.relinearisation()?;
 
         // As masks with no bodies, the rows of P·B and of P·A encrypt themselves times T(s̄).
@@ -107,13 +107,13 @@ impl Rgsw {
             let rows = transposed(engine, &lines, false)
                 .into_iter()
                 .map(|row| [zero(), row.into_values()]);
-            transposition.apply_to_pairs(&model, rows.collect(), keys, progress)
+            transposition.apply_to_pairs(&template, rows.collect(), keys, progress)
         };
-        let mixed = super::cc_mm::join([side(0)?, side(1)?], &model, model.scale(), keys)?;
+        let mixed = super::cc_mm::join([side(0)?, side(1)?], &template, template.scale(), keys)?;
         raised.resize(degree, [zero(), zero()]);
         let plain = raised
             .into_iter()
-            .map(|pair| model.with_pair(pair, model.scale()));
+            .map(|pair| template.with_pair(pair, template.scale()));
         Ok(Self {
             columns: plain.chain(mixed).collect(),
             level: given.level(),
@@ -122,10 +122,10 @@ impl Rgsw {
 
     /// Reverses [`into_ciphertexts`](Self::into_ciphertexts).
     pub fn from_ciphertexts(columns: Vec<Ciphertext>, level: usize) -> Result<Self> {
-        let model = common_form(&columns)?;
-        let params = model.engine().params();
-        Self::special(model.engine(), level)?;
-        if columns.len() != 2 * params.degree() || model.level() != params.top_level() {
+        let template = common_form(&columns)?;
+        let params = template.engine().params();
+        Self::special(template.engine(), level)?;
+        if columns.len() != 2 * params.degree() || template.level() != params.top_level() {
             return Err(Error::Invalid(
                 "the RGSW form is 2N ciphertexts at the top level".into(),
             ));
@@ -140,19 +140,19 @@ impl Rgsw {
 
     /// Algorithm 9: the product with each of the `vectors`. The scales multiply.
     pub fn multiply(&self, vectors: &[Ciphertext], progress: &Progress) -> Result<Vec<Ciphertext>> {
-        let model = common_form(vectors)?;
+        let template = common_form(vectors)?;
         let own = &self.columns[0];
-        own.check_under(model.engine(), model.key(), "the vector")?;
-        if model.level() != self.level {
+        own.check_under(template.engine(), template.key(), "the vector")?;
+        if template.level() != self.level {
             return Err(Error::Mismatch(format!(
                 "the matrix takes vectors at level {}, not {}",
                 self.level,
-                model.level()
+                template.level()
             )));
         }
-        let engine = model.engine();
-        let degree = model.engine().params().degree();
-        let scale = model.product_scale(own.scale())?;
+        let engine = template.engine();
+        let degree = template.engine().params().degree();
+        let scale = template.product_scale(own.scale())?;
         let special = Self::special(engine, self.level)?;
         let chain = engine.basis(self.level);
         let conjugate = Permutation::new(degree, 2 * degree - 1);
@@ -196,7 +196,7 @@ impl Rgsw {
                 part(0)?
                     .into_iter()
                     .zip(part(1)?)
-                    .map(|pair| model.with_pair(pair.into(), scale)),
+                    .map(|pair| template.with_pair(pair.into(), scale)),
             );
         }
         Ok(products)

@@ -118,12 +118,12 @@ impl Shared {
         weights: ArrayView2<f64>,
         weight_scale: f64,
     ) -> Result<Vec<Self>> {
-        let model = Self::check_alike(columns)?;
-        let engine = model.first.engine();
-        let scale = model.first.product_scale(weight_scale)?;
+        let template = Self::check_alike(columns)?;
+        let engine = template.first.engine();
+        let scale = template.first.product_scale(weight_scale)?;
         let mut bodies: Vec<_> = columns.iter().map(Self::bodies).collect();
         let mut products = Vec::new();
-        for (key, _) in model.bodies() {
+        for (key, _) in template.bodies() {
             let lines: Vec<_> = bodies
                 .iter_mut()
                 .filter_map(|column| Some(column.next()?.1))
@@ -139,7 +139,7 @@ impl Shared {
             let bodies = products
                 .iter_mut()
                 .filter_map(|(key, bodies)| Some((*key, bodies.next()?)));
-            model.with_parts(mask, bodies.collect(), scale)
+            template.with_parts(mask, bodies.collect(), scale)
         };
         Ok(masks.into_iter().map(column).collect())
     }
@@ -192,9 +192,9 @@ impl Shared {
     /// Merging n single ciphertexts at once is Algorithm 1, with n² keys. Merging pairs, and then
     /// pairs of those, is Algorithm 2, with about 4n keys.
     pub fn merge(groups: &[Self], keys: &KeySet) -> Result<Self> {
-        let model = Self::check_alike(groups)?;
-        let sources = model.ciphertexts();
-        let count = groups.len() * (model.rest.len() + 1);
+        let template = Self::check_alike(groups)?;
+        let sources = template.ciphertexts();
+        let count = groups.len() * (template.rest.len() + 1);
         let switching = keys.keys_for(&Vec::from_iter(&sources), groups.len() * count)?;
         let targets = &keys.names()[1];
         if targets.len() != count {
@@ -202,7 +202,7 @@ impl Shared {
                 "these keys were made for another size or purpose".into(),
             ));
         }
-        let engine = model.first.engine();
+        let engine = template.first.engine();
         let digits: Vec<_> = groups
             .iter()
             .map(|group| engine.digits(group.mask()))
@@ -215,7 +215,7 @@ impl Shared {
                     .zip(key.pairs())
                     .map(move |(digit, pair)| [digit, &pair[part]])
             });
-            let raised = model.mask().basis() | engine.special();
+            let raised = template.mask().basis() | engine.special();
             Poly::sum_of_products(engine.ring(), raised, None, products)
                 .divided_by_primes(engine.special())
         };
@@ -228,7 +228,7 @@ impl Shared {
                 sum.add(1.0, body);
                 (targets[place], sum)
             });
-        Ok(model.with_parts(switched(0, 1), bodies.collect(), model.first.scale()))
+        Ok(template.with_parts(switched(0, 1), bodies.collect(), template.first.scale()))
     }
 
     /// The variance that merging this many groups adds to a coefficient.

@@ -52,7 +52,7 @@ impl Transposition {
         numbers.map(|number| numbered(cube, number)).collect()
     }
 
-    /// The same as a list.
+    /// The keys for its [automorphisms](Self::automorphisms).
     pub fn keys(self, cube: Hypercube) -> KeyList {
         KeyList::new(self.automorphisms(cube))
     }
@@ -78,47 +78,49 @@ impl Transposition {
         keys: &EvaluationKeys,
         progress: &Progress,
     ) -> Result<Vec<Ciphertext>> {
-        let model = common_form(&lines)?.clone();
-        let degree = model.engine().params().degree();
+        let template = common_form(&lines)?.clone();
+        let degree = template.engine().params().degree();
         if lines.len() > degree {
             return Err(Error::Limit(format!(
                 "{} lines do not fit degree {degree}",
                 lines.len()
             )));
         }
-        self.check(&model, keys)?;
+        self.check(&template, keys)?;
         let pairs = lines.into_iter().map(Ciphertext::into_pair).collect();
-        let pairs = self.apply_to_pairs(&model, pairs, keys, progress)?;
+        let pairs = self.apply_to_pairs(&template, pairs, keys, progress)?;
         Ok(pairs
             .into_iter()
-            .map(|pair| model.with_pair(pair, model.scale()))
+            .map(|pair| template.with_pair(pair, template.scale()))
             .collect())
     }
 
     /// Refuses a level or keys that would fail halfway.
-    pub(super) fn check(self, model: &Ciphertext, keys: &EvaluationKeys) -> Result<()> {
-        keys.check_suit(model)?;
-        if self == Self::Lightweight && model.level() + 1 != model.engine().params().top_level() {
+    pub(super) fn check(self, template: &Ciphertext, keys: &EvaluationKeys) -> Result<()> {
+        keys.check_suit(template)?;
+        if self == Self::Lightweight
+            && template.level() + 1 != template.engine().params().top_level()
+        {
             return Err(Error::Invalid(
                 "lightweight keys need ciphertexts one level below the top".into(),
             ));
         }
-        let maps = self.automorphisms(model.engine().hypercube());
+        let maps = self.automorphisms(template.engine().hypercube());
         maps.into_iter()
             .try_for_each(|map| keys.automorphism(map).map(drop))
     }
 
-    /// Transposes pairs under the key and at the level of `model`.
+    /// Transposes pairs under the key and at the level of `template`.
     pub(super) fn apply_to_pairs(
         self,
-        model: &Ciphertext,
+        template: &Ciphertext,
         mut pairs: Vec<Pair>,
         keys: &EvaluationKeys,
         progress: &Progress,
     ) -> Result<Vec<Pair>> {
-        let engine = model.engine();
-        let cube = model.engine().hypercube();
-        let zero = || Poly::zero(engine.ring(), engine.basis(model.level()));
+        let engine = template.engine();
+        let cube = template.engine().hypercube();
+        let zero = || Poly::zero(engine.ring(), engine.basis(template.level()));
         pairs.resize_with(cube.degree(), || [zero(), zero()]);
         tweak(&mut pairs);
 
@@ -129,7 +131,7 @@ impl Transposition {
             .clone()
             .filter_map(|map| unused[cube.invert(map).exponent() / 2].take());
         let mut sources: Vec<_> = sources
-            .map(|pair| model.with_pair(pair, model.scale()))
+            .map(|pair| template.with_pair(pair, template.scale()))
             .collect();
         progress.expect(cube.degree());
         let images = match self {
@@ -173,10 +175,10 @@ fn walk(
     keys: &EvaluationKeys,
     progress: &Progress,
 ) -> Result<Vec<Pair>> {
-    let model = sources[0].clone();
-    let engine = model.engine();
-    let cube = model.engine().hypercube();
-    let level = model.level();
+    let template = sources[0].clone();
+    let engine = template.engine();
+    let cube = template.engine().hypercube();
+    let level = template.level();
     let ring = engine.ring();
     let raised = engine.basis(level + 1);
     let special = Basis::of(level + 1..level + 2);
@@ -189,7 +191,7 @@ fn walk(
                 0
             }
         });
-        model.with_pair([Poly::zero(ring, raised), mask], 1.0)
+        template.with_pair([Poly::zero(ring, raised), mask], 1.0)
     });
     let advanced = |key: &[Ciphertext], map| {
         key.iter()

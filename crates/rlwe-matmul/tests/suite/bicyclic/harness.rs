@@ -36,7 +36,7 @@ pub fn encode(cycle: Cycle, values: &Array2<f64>) -> Matrix<Slots> {
     Matrix::encode(cycle, tile, values.view()).unwrap()
 }
 
-/// The same matrix with junk in every slot from `valid` on.
+/// A copy of a matrix with junk in every slot from `valid` on.
 pub fn spoilt(cycle: Cycle, matrix: &Matrix<Slots>, valid: usize) -> Matrix<Slots> {
     let mut rng = fastrand::Rng::with_seed(9);
     let mut spoil = |slots: &Slots| {
