@@ -218,7 +218,9 @@ mod tests {
 
     #[test]
     fn the_largest_product_stays_exact() {
-        let carried = |limb: usize| 1.04 * pow2(exponent(limb + 1) - 1);
+        /// The few percent by which a carried limb may pass half the next limb's unit.
+        const CARRY_SLACK: f64 = 1.04;
+        let carried = |limb: usize| CARRY_SLACK * pow2(exponent(limb + 1) - 1);
         for k in 0..LIMBS {
             let term = |i: usize| {
                 carried(i) * carried((k + LIMBS - i) % LIMBS) * if k < i { WRAP } else { 1.0 }
