@@ -77,7 +77,7 @@ impl Job {
     /// Without it, integers are exact. For reals the planner then aims for 0.001 or 2^-18 of the
     /// largest possible result, whichever is less, and takes every further bit that is nearly free.
     /// Where that aim is too dear it takes what it can, and decrypting refuses a result that may be
-    /// [noise](Error::Noise).
+    /// [noise](crate::Error::Noise).
     pub fn tolerance(mut self, tolerance: f64) -> Self {
         self.accuracy = Accuracy::Within(tolerance);
         self

@@ -10,5 +10,4 @@ mod select;
 pub mod slots;
 mod traits;
 
-pub use traits::{Encrypts, Family, Placed, Public, Secret, Value};
-pub(crate) use traits::{downcast, foreign};
+pub use traits::{Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign};

@@ -82,13 +82,13 @@ pub trait Encrypted: Any + Debug + Send + Sync {
 }
 
 /// A value as the type that its plan's steps were audited to give it.
-pub(crate) fn downcast<T: Encrypted>(value: &Value) -> &T {
+pub fn downcast<T: Encrypted>(value: &Value) -> &T {
     (&**value as &dyn Any)
         .downcast_ref()
         .expect("a plan's values have its family's type")
 }
 
 /// The error for a layout, key or step of another family, which only a forged plan has.
-pub(crate) fn foreign() -> Error {
+pub fn foreign() -> Error {
     Error::Invalid("the plan mixes schemes".into())
 }

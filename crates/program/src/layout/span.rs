@@ -83,7 +83,7 @@ impl TensorCopy {
         let mut places = vec![0; self.columns.len()];
         for (place, (span, _)) in places.iter_mut().zip(&self.columns).rev() {
             *place = index % span.count;
-            index = index / span.count;
+            index /= span.count;
         }
         (0..slots).map(move |slot| {
             let mut axes = self.columns.iter().zip(&places);

@@ -26,7 +26,7 @@ mod sanitiser;
 #[cfg(feature = "rlwe")]
 pub mod tensor;
 
-pub use operation::{Context, Prepared, ProductStep};
+pub use operation::{Context, Operation, Prepared, ProductStep};
 pub use registry::Step;
 #[cfg(feature = "rlwe")]
 pub use sanitiser::Sanitiser;

@@ -1,6 +1,6 @@
 //! Any formula as a step, on tables of ciphertexts whose slots are cut into fields of bits.
 //!
-//! Each axis of a value has a [field](crate::schedule::Span), and the value repeats along all other bits. So
+//! Each axis of a value has a [field](crate::layout::Span), and the value repeats along all other bits. So
 //! elementwise operations and broadcasting need no rotations. An axis that is summed over takes the
 //! bits above all others, where rotating and adding leaves the sum in every slot, with no junk to
 //! mask. Layouts are handed down from the result, and the client encrypts each operand in those
