@@ -1,8 +1,8 @@
 //! Coarse loops on the current rayon pool.
 //!
 //! Rayon's iterators are generic, and each loop compiles its own copy of their splitting and
-//! joining. Here the loops go through a few functions that are not generic. That costs a lock and an
-//! indirect call for each item, so an item should take a microsecond or more.
+//! joining. Here the loops go through a few functions that are not generic. That costs a lock and
+//! an indirect call for each item, so an item should take a microsecond or more.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -55,7 +55,7 @@ impl Entropy {
     ///
     /// # Errors
     ///
-    /// [`Error::Io`](cipherblas_base::Error::Io) if the operating system's random source fails.
+    /// [`Error::Io`](crate::Error::Io) if the operating system's random source fails.
     pub fn from_os() -> Result<Self> {
         let mut seed = Zeroizing::new([0; 32]);
         getrandom::fill(&mut *seed).map_err(io::Error::from)?;

@@ -11,7 +11,7 @@ use super::{Packed, Rgsw, Transposition};
 use crate::FactorBounds;
 use crate::bounds::RESULT_SHARE;
 
-/// The deviation of rounding a coefficient at random. A fraction f has the variance f·(1 - f) ≤ 1/4.
+/// The deviation of rounding a coefficient at random. A fraction f has variance f·(1 - f) ≤ 1/4.
 const ROUNDING: f64 = 0.5;
 
 /// The deviations that an exact result allows for. It has no plain reals, whose rounding could fail
