@@ -80,14 +80,14 @@ fn blocks_cannot_be_swapped_dropped_or_borrowed() {
 #[test]
 fn a_later_version_is_not_called_damage() {
     let mut bytes = file(b"1");
-    bytes[8] = 2;
+    bytes[8] = 3;
     let checksum = Fingerprint::of(&bytes[..HEADER - 32]);
     bytes[HEADER - 32..HEADER].copy_from_slice(checksum.as_bytes());
     assert!(matches!(
         read(&bytes[..]),
         Err(Error::Version {
-            found: 2,
-            supported: 1,
+            found: 3,
+            supported: 2,
             ..
         })
     ));

@@ -4,7 +4,7 @@ use cipherblas_base::{Error, Result, limits};
 
 use crate::bounds::{Declared, check_size};
 use crate::error_budget::{ErrorBudget, TOLERANCE_SPENT};
-use crate::graph::{Exponents, Graph, Level, Op, View};
+use crate::graph::{Exponents, Graph, Level, Node, Op, View};
 use crate::interface::{Folding, InputMap, Interface};
 use crate::language::{Formula, printable};
 use crate::limits::Limits;
@@ -273,7 +273,8 @@ fn check_parts(graph: &Graph, root: &View, limits: Limits) -> Result<()> {
             .into_iter()
             .map(|node| &graph[node]),
     );
-    if !nodes.iter().all(|node| node.is_moderate()) || graph[root].roundings > MOST_ROUNDINGS {
+    let is_computable = |node: &&Node| node.is_moderate() && node.roundings <= MOST_ROUNDINGS;
+    if !nodes.iter().all(is_computable) {
         return Err(Error::Limit(
             "the plain parts of the formula are past the range or the precision of f64; scale the data".into(),
         ));

@@ -200,7 +200,7 @@ impl Rounder<'_> {
             _ => Op::Rounded(View::whole(view.node, node.rank), unit.to_bits()),
         };
         let half = Norms::uniform(node.shape(), 0.5);
-        let floats = node.norms.times((node.roundings + 2.0) * f64::EPSILON);
+        let floats = node.norms.of_errors((node.roundings + 2.0) * f64::EPSILON);
         let rounded = self.graph.insert(Node {
             op,
             lens: node.shape().into(),

@@ -132,6 +132,12 @@ impl Norms {
         }
     }
 
+    /// The norms of errors of up to this `share` of each entry. Their signs are unknown, so a
+    /// matrix's spectral norm says nothing about them.
+    pub(crate) fn of_errors(&self, share: f64) -> Self {
+        Self::new(self.times(share).along)
+    }
+
     /// The norm along all axes, which no spectral norm exceeds.
     fn frobenius(&self) -> f64 {
         self.along[self.along.len() - 1]
