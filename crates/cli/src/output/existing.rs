@@ -100,5 +100,7 @@ fn resembles_object(start: &[u8]) -> bool {
         .filter(|framing| framing.len() == 2 * LENGTH_BYTES);
     let is_framed = framing
         .is_some_and(|bytes| (0..LENGTH_BYTES).all(|at| bytes[at] == !bytes[at + LENGTH_BYTES]));
-    matching > MAGIC.len() / 2 || is_framed
+    // The integers 0 and -1 of an array can look like that framing.
+    let is_array = Format::of_content(start) == Some(Format::Npy);
+    matching > MAGIC.len() / 2 || is_framed && !is_array
 }

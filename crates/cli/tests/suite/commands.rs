@@ -186,7 +186,7 @@ fn goals_and_caps_reach_the_planner() {
     assert!(traffic("--least traffic") < traffic("--least time"));
     let capped = folder.ok(&format!("{plan} --least traffic --max-keys 1kB"));
     assert!(capped["bytes"]["keys"].as_u64() <= Some(1000));
-    folder.refused(&format!("{plan} --max-memory 1MB"), "memory within 1.00 MB");
+    folder.refused(&format!("{plan} --max-memory 1MB"), "memory within 1.0 MB");
     let bound = folder.ok(&format!("{plan} --relative-tolerance 1e-3"))["error_bound"].as_f64();
     assert!((0.1..0.769).contains(&bound.unwrap()));
 }

@@ -228,3 +228,12 @@ mod modes {
         assert_eq!(folder.read("secret"), key);
     }
 }
+
+#[test]
+fn an_array_that_looks_like_a_damaged_key_is_replaced() {
+    let folder = Folder::new();
+    // Its bytes from 139 on are eight zeros and then their complement, as a block starts.
+    let data = [&[0; 19][..], &[0xff; 13]].concat();
+    folder.write("y.npy", npy("|i1", false, "(32,)", &data));
+    folder.ok(&format!("run x@w+b {OPERANDS} -o y.npy"));
+}
