@@ -120,7 +120,8 @@ pub fn join<A: Send, B: Send>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    let (first, second) = (Slot::new(first), Slot::new(second));
+    let first = Slot::new(first);
+    let second = Slot::new(second);
     let run = |index| match index {
         0 => first.run(|task| Ok(task())),
         _ => second.run(|task| Ok(task())),

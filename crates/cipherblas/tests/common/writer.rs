@@ -194,7 +194,7 @@ impl Writer {
                 let side = |len: usize| (len - 1) * stride + 3 - 2 * padding;
                 let (image, x) = self.write(&[side(rows), side(columns)], depth);
                 let (kernel, k) = self.write(&[3, 3], 0);
-                let [x, k] = [x, k].map(|of| of.into_dimensionality::<Ix2>().unwrap());
+                let [x, k] = [x, k].map(|array| array.into_dimensionality::<Ix2>().unwrap());
                 let value = convolve(&x, &k, stride, padding).into_dyn();
                 (
                     format!("conv2d({image}, {kernel}, {stride}, padding={padding})"),

@@ -196,7 +196,7 @@ impl Case {
             .iter()
             .chain(self.plain)
             .enumerate()
-            .map(|of| operand(of).unwrap())
+            .map(|name| operand(name).unwrap())
             .collect()
     }
 

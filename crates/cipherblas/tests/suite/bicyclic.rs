@@ -74,9 +74,12 @@ impl Chain {
         let first = Case::new(&formula, &operands.remove(self.x_at).2);
         let case = operands
             .iter()
-            .fold(first, |case, (name, encrypted, matrix)| match encrypted {
-                true => case.encrypted(name, matrix),
-                false => case.plain(name, matrix),
+            .fold(first, |case, (name, encrypted, matrix)| {
+                if encrypted {
+                    case.encrypted(name, matrix)
+                } else {
+                    case.plain(name, matrix)
+                }
             });
         (
             case,

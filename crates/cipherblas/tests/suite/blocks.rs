@@ -247,7 +247,8 @@ fn a_file_with_blocks_lost_moved_or_mixed_is_refused() {
             "row block 1 is of another table",
         ),
     ] {
-        let read = |mut readers: Vec<BlockReader<_>>| readers[0].try_for_each(|of| of.map(drop));
+        let read =
+            |mut readers: Vec<BlockReader<_>>| readers[0].try_for_each(|block| block.map(drop));
         assert_refused!(
             sides.open(&[&file]).and_then(read),
             Damaged,

@@ -17,11 +17,13 @@ fn check(inner: usize, formula: &str, exact: bool, plans: impl Fn(Job) -> Vec<Pl
     };
     let x = Array2::from_elem((1, inner), top);
     let w = Array2::from_elem((inner, 1), weight);
-    let [left, right] =
-        [([1, inner], top), ([inner, 1], -weight)].map(|(shape, end)| match exact {
-            true => Operand::integer(shape, -end as i64..=end as i64),
-            false => Operand::real(shape, -end..=end),
-        });
+    let [left, right] = [([1, inner], top), ([inner, 1], -weight)].map(|(shape, end)| {
+        if exact {
+            Operand::integer(shape, -end as i64..=end as i64)
+        } else {
+            Operand::real(shape, -end..=end)
+        }
+    });
     let job = Job::new(formula).unwrap().encrypted("x", left);
     let case = Case::new(formula, &x);
     let (job, case) = match formula {

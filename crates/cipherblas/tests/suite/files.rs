@@ -6,7 +6,7 @@ use cipherblas::{
 };
 use cipherblas_base::container::{Header, Reader, Writer};
 
-use crate::harness::{Case, RLWE_METHODS, assert_refused, reals, stored, times};
+use crate::harness::{Case, RLWE_METHODS, assert_refused, equal_bytes, reals, stored, times};
 
 struct Files {
     case: Case<f64>,
@@ -238,12 +238,7 @@ fn encrypting_twice_gives_unrelated_bytes() {
 fn encrypt_twice(client: &Client) {
     let zeros = Array2::<f64>::zeros((500, 2));
     let [one, other] = [(); 2].map(|()| stored(|to| client.encrypt("x", &zeros)?.write_to(to)));
-    let equal = one
-        .iter()
-        .zip(&other)
-        .skip(300)
-        .filter(|(one, other)| one == other)
-        .count();
+    let equal = equal_bytes(&one, &other);
     assert!(
         equal < one.len() / 50,
         "{equal} of {} bytes are equal",

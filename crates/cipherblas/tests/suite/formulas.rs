@@ -72,9 +72,12 @@ impl Form {
             bias
         });
 
-        let given = |side: usize| match self.transposed[side] {
-            true => factors[side].t(),
-            false => factors[side].view(),
+        let given = |side: usize| {
+            if self.transposed[side] {
+                factors[side].t()
+            } else {
+                factors[side].view()
+            }
         };
         let x_side = usize::from(!self.x_on_left);
         let case = Case::new(&formula, &given(x_side)).plain("w", &given(1 - x_side));

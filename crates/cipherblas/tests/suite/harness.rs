@@ -196,3 +196,9 @@ macro_rules! assert_refused {
     }};
 }
 pub(crate) use assert_refused;
+
+/// The places at which two files have one byte, past the headers and descriptions that they share.
+pub fn equal_bytes(one: &[u8], other: &[u8]) -> usize {
+    let pairs = one.iter().zip(other).skip(300);
+    pairs.filter(|(one, other)| one == other).count()
+}

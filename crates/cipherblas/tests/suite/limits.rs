@@ -66,21 +66,21 @@ fn a_server_refuses_what_a_stranger_sends_past_its_limits() {
     let few = send(3);
     let many = send(300);
     serve(Limits::default(), &many).unwrap();
-    let entries = limits(|of| of.entries = 2000);
+    let entries = limits(|limits| limits.entries = 2000);
     serve(entries, &few).unwrap();
     assert_refused!(serve(entries, &many), Limit, "entries in the result");
     // The refusal comes from the description, before any data is read.
-    let small = limits(|of| of.file_bytes = many.len() as u64 - 1);
+    let small = limits(|limits| limits.file_bytes = many.len() as u64 - 1);
     assert_refused!(serve(small, &many[..300]), Limit, "the encrypted operand");
-    let fits_the_input = limits(|of| of.file_bytes = many.len() as u64);
+    let fits_the_input = limits(|limits| limits.file_bytes = many.len() as u64);
     assert_refused!(serve(fits_the_input, &many), Limit, "the encrypted result");
     assert_refused!(
-        serve(limits(|of| of.memory_bytes = 1000), &few),
+        serve(limits(|limits| limits.memory_bytes = 1000), &few),
         Limit,
         "memory"
     );
     assert_refused!(
-        serve(limits(|of| of.file_bytes = 100), &few),
+        serve(limits(|limits| limits.file_bytes = 100), &few),
         Limit,
         "the public keys"
     );
@@ -95,7 +95,7 @@ fn a_raised_limit_on_memory_admits_a_larger_job() {
             .plan()
     };
     assert_refused!(plan(Limits::default()), Limit, "memory");
-    let large = plan(limits(|of| of.memory_bytes = 1 << 36)).unwrap();
+    let large = plan(limits(|limits| limits.memory_bytes = 1 << 36)).unwrap();
     assert_refused!(
         Plan::read_from(&stored(|to| large.write_to(to))[..]),
         Limit,

@@ -7,7 +7,9 @@ use cipherblas::{Client, Encryptor, Error, Job, Method, Operand, Scheme};
 use cipherblas_base::container::Reader;
 use rayon::prelude::*;
 
-use crate::harness::{Case, assert_refused, convolve, each_kind, integers, reals, stored, times};
+use crate::harness::{
+    Case, assert_refused, convolve, each_kind, equal_bytes, integers, reals, stored, times,
+};
 
 const OPTIONS: [fn(Job) -> Job; 2] = [Job::hide_plain, Job::share_result];
 
@@ -156,12 +158,7 @@ fn zero_weights_give_a_fresh_reply_and_no_diagonals_are_listed() {
             let reply = || stored(|to| server.eval(client.public_keys(), [&input])?.write_to(to));
             let one = reply();
             let other = reply();
-            let equal = one
-                .iter()
-                .zip(&other)
-                .skip(300)
-                .filter(|(one, other)| one == other)
-                .count();
+            let equal = equal_bytes(&one, &other);
             assert!(
                 equal < one.len() / 30,
                 "{equal} of {} bytes are equal\n{plan}",
@@ -237,7 +234,11 @@ fn nothing_random_repeats_across_calls_threads_or_blocks() {
             while !reader.is_finished() {
                 let block = reader.block(u64::MAX).unwrap();
                 assert!(
-                    block.as_chunks::<16>().0.iter().all(|&of| seen.insert(of)),
+                    block
+                        .as_chunks::<16>()
+                        .0
+                        .iter()
+                        .all(|&chunk| seen.insert(chunk)),
                     "{plan}"
                 );
             }

@@ -31,9 +31,10 @@ fn cover(method: Method) -> Result<[f64; 2]> {
 
     let is_bfv = engine.plain_modulus().is_some();
     let junk = vec![7.0; degree];
-    let plain = match is_bfv {
-        true => engine.encode_coordinates(&junk, 1.0)?,
-        false => engine.encode_coefficients(&junk, sanitiser.grid.scale)?,
+    let plain = if is_bfv {
+        engine.encode_coordinates(&junk, 1.0)?
+    } else {
+        engine.encode_coefficients(&junk, sanitiser.grid.scale)?
     };
     let block = (0..sanitiser.grid.each).map(|_| secret.encrypt(&plain, entropy));
     let block = block.collect::<Result<Vec<_>>>()?;

@@ -7,7 +7,7 @@ use crate::magnitude::{NORM_SLACK, SMALLEST_BOUND};
 /// For each set of an array's axes, a bound on the 2-norm of the entries that differ only along
 /// those axes. The empty set gives the largest magnitude.
 ///
-/// The same rules bound a noise. There the figure for a set is the deviation of any sum along
+/// A noise has norms too, under the rules for values. Its figure for a set is the deviation of any sum along
 /// those axes whose weights have the norm 1, so it does not grow with the set if entries are
 /// independent.
 #[derive(Clone, Debug)]

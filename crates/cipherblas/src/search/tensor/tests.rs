@@ -67,9 +67,10 @@ fn check(formula: &str, shapes: &[(&str, &[usize])]) {
         let mut reference = Reference::new(&plan);
         for (name, data) in &data {
             reference = reference.operand(name, data).unwrap();
-            match *name >= "x" {
-                true => inputs.push(client.encrypt(name, data).unwrap()),
-                false => server = server.plain(name, data).unwrap(),
+            if *name >= "x" {
+                inputs.push(client.encrypt(name, data).unwrap())
+            } else {
+                server = server.plain(name, data).unwrap()
             }
         }
         let result = server
