@@ -165,3 +165,9 @@ pub fn are_labels(row: impl IntoIterator<Item: AsRef<str>>) -> bool {
                 .all(|(cell, label)| cell.as_ref() == label.to_string())
     })
 }
+
+/// Whether the first of several rows may be a header. pandas labels a single column 0, but a single
+/// year is far more often data than a label.
+pub fn are_doubted(row: &[impl AsRef<str>]) -> bool {
+    are_labels(row) && (row.len() > 1 || row[0].as_ref() == "0")
+}

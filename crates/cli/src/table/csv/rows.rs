@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use csv::StringRecord;
 
-use super::cells::{are_labels, bare, cells, could_be_number, is_missing, number, used_len};
+use super::cells::{are_doubted, bare, cells, could_be_number, is_missing, number, used_len};
 use super::hints::{Decimal, Hints};
 use super::points::Points;
 
@@ -16,8 +16,8 @@ pub struct Rows {
     pub points: Points,
     /// Rows with a cell that is not written as an integer.
     real_rows: usize,
-    /// The first cell of the first row, if that row reads like the labels of columns.
-    first_label: Option<String>,
+    /// Whether the first row reads like the labels of columns.
+    may_start_with_labels: bool,
     /// Rows whose first cell is their own number, counting from 0 and from 1.
     numbered_rows: [usize; 2],
 }
@@ -28,7 +28,7 @@ impl Rows {
         if self.count == 0 {
             self.width = used;
             self.first_line = line;
-            self.first_label = are_labels(cells(record).take(used)).then(|| record[0].into());
+            self.may_start_with_labels = are_doubted(&Vec::from_iter(cells(record).take(used)));
         }
         let mut is_real = false;
         for (column, cell) in cells(record).enumerate().take(used.max(self.width)) {
@@ -81,11 +81,8 @@ impl Rows {
     pub fn check_is_unlabelled(&self, hints: Hints) -> Result<()> {
         let line = self.first_line;
         let are_mostly_real = self.real_rows * 2 >= self.count;
-        // A single 0 starts too many columns of integers to be doubted there.
-        let is_doubtful =
-            |first: &String| self.count > 1 && (self.width > 1 || first == "0" && are_mostly_real);
         ensure!(
-            hints.header_row.is_some() || !self.first_label.as_ref().is_some_and(is_doubtful),
+            hints.header_row.is_some() || self.count == 1 || !self.may_start_with_labels,
             "line {line} counts like the labels of columns, so it may be a header; pass {} if it is, or {} if it is data",
             hints.header_option(line),
             hints.header_option("none")

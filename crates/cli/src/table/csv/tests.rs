@@ -80,7 +80,7 @@ fn integers_stay_integers() {
         );
     }
     assert_eq!(
-        parse("0\n1\n1\n").unwrap(),
+        parse("+0\n1\n1\n").unwrap(),
         Table::Integer(array![[0], [1], [1]].into_dyn())
     );
 }
@@ -234,6 +234,7 @@ fn no_row_is_dropped_or_taken_for_a_title() {
         ("about 12\n7\n", "line 1 may be a row"),
         ("１２\n7\n", "line 1, column 1"),
         ("<LOD,-\n80,175\n", "line 1 may be a row"),
+        ("0\n5\n6\n", "line 1 counts like the labels"),
         ("0\n1.5\n2.5\n", "line 1 counts like the labels"),
     ] {
         let message = parse(text).unwrap_err().to_string();

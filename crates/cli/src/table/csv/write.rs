@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use cipherblas::ndarray::ArrayD;
 use csv::{QuoteStyle, WriterBuilder};
 
-use super::cells::{are_labels, looks_like_data, may_be_data};
+use super::cells::{are_doubted, looks_like_data, may_be_data};
 
 /// Writes a matrix row by row. A vector is one column, or one row if its entries have names.
 /// Reals keep a point and every digit.
@@ -28,12 +28,12 @@ pub fn write<T: Debug>(
     if !columns.is_empty() {
         write_header(columns, writer)?;
     }
-    let mut may_pass_for_header = columns.is_empty() && width > 1 && shape[0] > 1;
+    let mut may_pass_for_header = columns.is_empty() && shape.first().is_some_and(|&rows| rows > 1);
     for block in blocks {
         let values = block?;
         // A sign keeps a first row of 0, 1, 2 from being read back as the labels of the columns.
         let first_row = values.iter().take(width).map(|value| format!("{value:?}"));
-        if std::mem::take(&mut may_pass_for_header) && are_labels(first_row) {
+        if std::mem::take(&mut may_pass_for_header) && are_doubted(&Vec::from_iter(first_row)) {
             write!(writer, "+")?;
         }
         for (index, value) in values.iter().enumerate() {
