@@ -75,7 +75,7 @@ impl Chain {
         let case = operands
             .iter()
             .fold(first, |case, (name, encrypted, matrix)| {
-                if encrypted {
+                if *encrypted {
                     case.encrypted(name, matrix)
                 } else {
                     case.plain(name, matrix)
