@@ -26,7 +26,7 @@ use tempfile::TempDir;
 
 const FOLDER: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
-    "/../crates/cipherblas/tests/golden/v1"
+    "/../crates/cipherblas/tests/golden"
 );
 
 /// Keeps all work on the fuzzer's own thread, so that coverage repeats.
@@ -50,19 +50,19 @@ pub fn plan(file: &[u8]) {
         key: none,
         object: none,
     };
-    let sealed = forgery::seal(vec![(header, vec![payload.to_vec()])]);
+    let sealed = forgery::seal(vec![(header, 2, vec![payload.to_vec()])]);
     if let Ok(plan) = Plan::read_within(&sealed[..], forgery::limits()) {
         let fits = |case: &&cases::Case| {
             case.formula == plan.formula() && plan.operand_shape("x") == Some(case.secret[0].1)
         };
         let mut alike = CASES.iter().filter(fits).chain(&CASES[1..2]);
-        alike.any(|case| forgery::check_plan(&plan, &forgery::named(case)).is_ok());
+        alike.any(|case| forgery::check_forged_plan(&plan, case).is_ok());
     }
 }
 
 /// The first byte picks a stored case, and the rest changes its file of this kind.
 pub fn stored(kind: FileKind, data: &[u8]) {
-    static ALL: LazyLock<Vec<Stored>> = LazyLock::new(|| CASES.iter().map(Stored::of).collect());
+    static ALL: LazyLock<Vec<Stored>> = LazyLock::new(Stored::all);
     if let [case, program @ ..] = data
         && !program.is_empty()
     {
@@ -105,7 +105,14 @@ pub fn formula(data: &[u8]) {
         2 => job.relative_tolerance(0.01).hide_plain(),
         _ => job.relative_tolerance(0.01).share_result().any_scheme(),
     };
-    if let Ok(plan) = job.plan() {
+    let planned = job.plan();
+    if let Err(error) = &planned {
+        assert!(
+            !error.to_string().contains("the plan's"),
+            "the checker refuses the planner's own work: {error}"
+        );
+    }
+    if let Some(plan) = planned.ok().filter(|plan| plan.results() == 1) {
         let checked = forgery::check_plan(&plan, &operands);
         // A large exact result does not fit the `f64` that it is compared in.
         assert!(

@@ -17,8 +17,10 @@ pub const INNER_DIMENSION: u64 = 1 << 22;
 pub const BLOCK_BYTES: u64 = 1 << 32;
 /// Bytes in the constants of one linear map on slots.
 pub const MAP_BYTES: u64 = 1 << 34;
-/// Bytes in a plan, or in the description that opens a ciphertext.
+/// The size of the description that opens a ciphertext.
 pub const DESCRIPTION_BYTES: u64 = 1 << 20;
+/// The size of a plan.
+pub const PLAN_BYTES: u64 = 1 << 24;
 /// Magnitude of a real. Products of two such values, and their squares' scales, stay finite.
 pub const REAL_MAGNITUDE: f64 = 1e100;
 /// The bound on a product of any number of factors, and the reciprocal of the least such bound.

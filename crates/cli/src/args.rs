@@ -213,7 +213,7 @@ pub struct Eval {
 
 #[derive(Debug, clap::Args)]
 pub struct Decrypt {
-    /// The plan's file
+    /// The plan's file, or the secret key, which holds a copy of it
     pub plan: PathBuf,
     /// The encrypted result, or all its parts in any order
     #[arg(value_name = "CIPHERTEXT", required = true)]

@@ -39,10 +39,14 @@ impl Warnings {
     /// Shows them at once, since the user may want to stop the work that follows.
     pub fn add(&mut self, warnings: impl IntoIterator<Item = impl Borrow<Warning>>) {
         for warning in warnings {
-            let message = warning.borrow().to_string();
-            note(format_args!("warning: {message}"));
-            self.0.push(message);
+            self.say(warning.borrow());
         }
+    }
+
+    /// Shows one warning.
+    pub fn say(&mut self, message: impl Display) {
+        note(format_args!("warning: {message}"));
+        self.0.push(message.to_string());
     }
 
     pub fn json(self) -> serde_json::Value {

@@ -22,7 +22,24 @@ pub fn load<T>(path: &Path, read: impl FnOnce(&mut File) -> cipherblas::Result<T
 }
 
 pub fn load_plan(path: &Path, limits: Limits) -> Result<Plan> {
-    load(path, |file| Plan::read_within(file, limits))
+    with_one_result(load(path, |file| Plan::read_within(file, limits))?)
+}
+
+/// The copy of its plan in the secret key at `path`. A pipe has none, because it can be read only once.
+pub fn plan_in_key(path: &Path, limits: Limits) -> Result<Plan> {
+    ensure!(path.is_file(), "{} is not a file", path.display());
+    let plan = Plan::read_from_secret_key(File::open(path)?, limits);
+    with_one_result(plan.with_context(|| path.display().to_string())?)
+}
+
+/// Refuses a plan with several results, because each command writes one table.
+pub fn with_one_result(plan: Plan) -> Result<Plan> {
+    let count = plan.results();
+    ensure!(
+        count == 1,
+        "the formula has {count} results, and this program writes one; plan each by itself, or use the Rust library"
+    );
+    Ok(plan)
 }
 
 /// Opens a ciphertext, to read it a row block at a time.

@@ -4,7 +4,6 @@ use std::fmt;
 
 use cipherblas_base::{Error, Result, limits};
 use ndarray::{Array1, ArrayRef, ArrayView2, Axis, CowArray, Ix2, IxDyn};
-use serde::{Deserialize, Serialize};
 
 use crate::diagonals;
 use crate::magnitude::{SMALLEST_BOUND, magnitude_limit};
@@ -49,7 +48,7 @@ pub fn matrix_shape(shape: &[usize]) -> [usize; 2] {
         .map_or([1, 1], |(&last, rest)| [rest.iter().product(), last])
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Bounds {
     pub shape: Vec<usize>,
     pub integer: bool,
@@ -209,7 +208,7 @@ impl fmt::Display for Shape<'_> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Declared {
     pub name: String,
     pub encrypted: bool,

@@ -1,25 +1,25 @@
 //! How the error of the server's computation becomes that of the result.
 
-/// How the error of a step becomes that of the result.
+/// How the error of the ops becomes that of the result.
 #[derive(Clone, Copy, Debug)]
 pub struct ErrorBudget {
     /// What the client multiplies by, at most.
     pub factor: f64,
     /// What computing the plain parts in `f64` adds, before that.
-    pub(crate) rounding: f64,
-    /// What the client's adding of the result's centre adds, last of all.
-    pub(crate) centring: f64,
+    pub rounding: f64,
+    /// What fixed point and the client's adding of the centre add, last of all.
+    pub afterwards: f64,
 }
 
 impl ErrorBudget {
-    pub fn of_result(self, step: f64) -> f64 {
-        (step + self.rounding) * self.factor + self.centring
+    pub fn of_result(self, ops: f64) -> f64 {
+        (ops + self.rounding) * self.factor + self.afterwards
     }
 
-    /// What a step may have, for a result within `tolerance`. It is positive.
+    /// What the ops may have, for a result within `tolerance`. It is positive.
     pub fn allowed(self, tolerance: f64) -> f64 {
-        let share =
-            ((tolerance - self.centring) / self.factor).min(f64::MAX) * (1.0 - 4.0 * f64::EPSILON);
+        let share = ((tolerance - self.afterwards) / self.factor).min(f64::MAX)
+            * (1.0 - 4.0 * f64::EPSILON);
         (share - self.rounding).max(f64::MIN_POSITIVE)
     }
 }

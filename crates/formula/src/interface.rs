@@ -1,19 +1,17 @@
-//! How a client's arrays become the matrices that it encrypts, and a decrypted matrix becomes the
-//! result. It moves entries and multiplies them by public scales, and computes nothing else.
+//! How a client's arrays become the matrices that it encrypts, and a decrypted matrix becomes an
+//! array again.
 
-use cipherblas_base::{Error, Result};
+use cipherblas_base::{Error, Result, limits};
+use cipherblas_ir as ir;
 use ndarray::{Array2, ArrayD, CowArray, Ix2, IxDyn};
 
-use crate::bounds::Shape;
 use crate::element::Numbers;
 use crate::graph::arrays::aligned;
-use crate::graph::{Exponents, Form, FreeAxis, View, Window};
-use crate::limits::Limits;
-use crate::scales::along;
+use crate::graph::{Form, Graph, Op, View, Window};
 
 /// An array as a matrix: the axes that make its rows, and those that make its columns. Any others
 /// have length 1.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Folding(pub [Vec<usize>; 2]);
 
 impl Folding {
@@ -37,10 +35,41 @@ impl Folding {
         let whole = View::whole(0, array.ndim());
         let array = aligned(array, &whole, self.order());
         let fits = "the number of entries is the same";
-        match array.shape() == shape {
-            true => array.into_dimensionality().expect(fits),
-            false if array.is_standard_layout() => array.into_shape_with_order(shape).expect(fits),
-            false => array.to_shape(shape).expect(fits).into_owned().into(),
+        if array.shape() == shape {
+            array.into_dimensionality().expect(fits)
+        } else if array.is_standard_layout() {
+            array.into_shape_with_order(shape).expect(fits)
+        } else {
+            array.to_shape(shape).expect(fits).into_owned().into()
+        }
+    }
+
+    /// Whether it has no axis twice, and every axis of this shape that is longer than 1.
+    pub fn suits(&self, shape: &[usize]) -> bool {
+        let uses = |axis: usize| self.order().filter(|&own| own == axis).count();
+        let is_placed = |axis: usize| uses(axis) == 1 || uses(axis) == 0 && shape[axis] == 1;
+        self.order().all(|axis| axis < shape.len()) && (0..shape.len()).all(is_placed)
+    }
+
+    /// A plain array that broadcasts to this `shape`, as a matrix that broadcasts to that one's.
+    pub(crate) fn fold_term(&self, term: CowArray<f64, IxDyn>, shape: &[usize]) -> Array2<f64> {
+        // If it varies along one of the axes that make the rows, all of those are spelt out.
+        let mut own = term.shape().to_vec();
+        let varies = |axes: &&Vec<usize>| axes.iter().any(|&axis| term.shape()[axis] > 1);
+        for &axis in self.0.iter().filter(varies).flatten() {
+            own[axis] = shape[axis];
+        }
+        let spelt_out = term
+            .broadcast(own)
+            .expect("the term was checked to broadcast");
+        self.fold(spelt_out.into()).into_owned()
+    }
+
+    /// The array of this shape that a decrypted matrix is the folding of.
+    pub fn unfold_numbers(&self, matrix: Numbers, shape: &[usize]) -> Numbers {
+        match matrix {
+            Numbers::Exact(matrix) => Numbers::Exact(self.unfold(matrix, shape)),
+            Numbers::Approximate(matrix) => Numbers::Approximate(self.unfold(matrix, shape)),
         }
     }
 
@@ -64,6 +93,8 @@ impl Folding {
 /// The way of one encrypted operand to its matrix.
 #[derive(Clone, Debug, PartialEq)]
 pub struct InputMap {
+    /// The operand's node in the graph.
+    pub node: usize,
     pub operand: usize,
     /// As it was declared.
     pub shape: Vec<usize>,
@@ -75,6 +106,57 @@ pub struct InputMap {
 }
 
 impl InputMap {
+    /// The operand of this `node` as one matrix. `None` if the node is no encrypted operand.
+    pub fn new(graph: &Graph, node: usize, folding: Folding) -> Option<Self> {
+        let own = graph.nodes().get(node).filter(|own| own.encrypted)?;
+        let Op::Operand(operand, form) = &own.op else {
+            return None;
+        };
+        Some(Self {
+            node,
+            operand: *operand,
+            shape: own.shape().into(),
+            form: form.clone(),
+            window: None,
+            folding,
+            repeats: 1,
+        })
+    }
+
+    /// Checks a stored input.
+    pub fn load(graph: &Graph, stored: &ir::Input) -> Result<Self> {
+        let map = Self::new(graph, stored.node, (&stored.folding).into()).map(|map| Self {
+            window: stored.window.as_ref().map(Into::into),
+            repeats: stored.repeats,
+            ..map
+        });
+        map.filter(Self::is_sound)
+            .ok_or_else(|| Error::Invalid("an input of the plan does not fit its operand".into()))
+    }
+
+    fn is_sound(&self) -> bool {
+        if self.window.is_some_and(|window| !window.suits(&self.shape)) {
+            return false;
+        }
+        let shape = self
+            .window
+            .map_or(self.shape.clone(), |window| window.shape(&self.shape));
+        let entries = limits::entries(&shape).saturating_mul(self.repeats as u64);
+        (1..=limits::ENTRIES).contains(&entries)
+            && self.folding.suits(&shape)
+            && (self.repeats == 1 || self.folding.matrix(&shape)[0] == 1)
+    }
+
+    pub fn stored(&self, layout: ir::Layout) -> ir::Input {
+        ir::Input {
+            node: self.node,
+            window: self.window.as_ref().map(Into::into),
+            folding: (&self.folding).into(),
+            repeats: self.repeats,
+            layout,
+        }
+    }
+
     /// Of an operand of this shape.
     pub fn matrix_shape(&self, shape: &[usize]) -> [usize; 2] {
         let shape = self
@@ -99,195 +181,4 @@ impl InputMap {
             .to_owned()
             .into()
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Interface {
-    /// In the order of the operands.
-    pub inputs: Vec<InputMap>,
-    pub public_encryption: bool,
-    pub hide_plain: bool,
-    pub limits: Limits,
-    pub free: Vec<FreeAxis>,
-    /// Of the result, as it was declared.
-    pub shape: Vec<usize>,
-    pub folding: Folding,
-    /// What the decrypted values are multiplied by: one number, and powers of two along each axis.
-    pub factor: f64,
-    pub exponents: Exponents,
-    /// What 1 stands for, if they are reals in fixed point.
-    pub unit: Option<f64>,
-    /// What is added to every entry, after all those.
-    pub centre: Option<f64>,
-}
-
-impl Interface {
-    /// The place of an encrypted operand among the inputs.
-    pub fn slot(&self, operand: usize) -> Option<usize> {
-        self.inputs
-            .iter()
-            .position(|input| input.operand == operand)
-    }
-
-    /// Takes just the declared shapes, so that each array is one row of its matrix.
-    pub fn fix_rows(&mut self) {
-        let one_row = |rank: usize| Folding([Vec::new(), (0..rank).collect()]);
-        self.free.clear();
-        self.folding = one_row(self.shape.len());
-        for input in &mut self.inputs {
-            input.folding = one_row(input.shape.len());
-        }
-    }
-
-    /// The powers of two for each entry, in an array that broadcasts to the result.
-    pub fn scales(&self) -> ArrayD<f64> {
-        let scaled = self
-            .exponents
-            .iter()
-            .enumerate()
-            .filter(|(_, exponent)| !exponent.is_empty());
-        scaled.fold(
-            ArrayD::ones(vec![1; self.shape.len()]),
-            |scales, (axis, exponents)| {
-                &scales * &along(axis, self.shape.len(), exponents.iter().copied())
-            },
-        )
-    }
-
-    /// The result of this shape, from the decrypted matrix.
-    pub fn result(&self, matrix: Numbers, shape: &[usize]) -> Numbers {
-        self.with_centre(self.scaled_result(matrix, shape))
-    }
-
-    /// Adds the centre that the server leaves out of a result.
-    pub fn with_centre(&self, numbers: Numbers) -> Numbers {
-        match (numbers, self.centre) {
-            (numbers, None) => numbers,
-            // Only a forged reply can wrap.
-            (Numbers::Exact(values), Some(centre)) => {
-                Numbers::Exact(values.mapv_into(|value| value.wrapping_add(centre as i64)))
-            }
-            (Numbers::Approximate(values), Some(centre)) => Numbers::Approximate(values + centre),
-        }
-    }
-
-    fn scaled_result(&self, matrix: Numbers, shape: &[usize]) -> Numbers {
-        let matrix = match (matrix, self.unit) {
-            (Numbers::Exact(counts), Some(unit)) => {
-                Numbers::Approximate(counts.mapv(|count| count as f64 * unit))
-            }
-            (matrix, _) => matrix,
-        };
-        match matrix {
-            Numbers::Exact(matrix) if self.factor == 1.0 => {
-                Numbers::Exact(self.folding.unfold(matrix, shape))
-            }
-            // Only a forged reply can wrap.
-            Numbers::Exact(matrix) => Numbers::Exact(
-                self.folding
-                    .unfold(matrix, shape)
-                    .mapv_into(|entry| entry.wrapping_mul(self.factor as i64)),
-            ),
-            Numbers::Approximate(matrix) => {
-                let mut result = self.folding.unfold(matrix, shape);
-                if self.factor != 1.0 {
-                    result *= self.factor;
-                }
-                if self.exponents.iter().any(|exponent| !exponent.is_empty()) {
-                    result *= &self.scales();
-                }
-                Numbers::Approximate(result)
-            }
-        }
-    }
-
-    /// A plain array that broadcasts to the result, as a matrix that broadcasts to the result's.
-    pub(crate) fn fold_term(&self, term: CowArray<f64, IxDyn>) -> Array2<f64> {
-        // If it varies along one of the axes that make the rows, all of those are spelt out.
-        let mut shape = term.shape().to_vec();
-        for axes in self
-            .folding
-            .0
-            .iter()
-            .filter(|axes| axes.iter().any(|&at| term.shape()[at] > 1))
-        {
-            axes.iter().for_each(|&axis| shape[axis] = self.shape[axis]);
-        }
-        let spelt_out = term
-            .broadcast(shape)
-            .expect("the term was checked to broadcast");
-        self.folding.fold(spelt_out.into()).into_owned()
-    }
-
-    /// Refuses a shape that differs from the `planned` one of an operand along a fixed axis.
-    pub(crate) fn check_operand(
-        &self,
-        operand: usize,
-        name: &str,
-        shape: &[usize],
-        planned: &[usize],
-    ) -> Result<()> {
-        let Some(free) = self.free.iter().find(|free| free.operand == operand) else {
-            return check_fit(&format!("`{name}`"), shape, planned, &[]);
-        };
-        check_fit(&format!("`{name}`"), shape, planned, &[free.axis])?;
-        // Another free axis may be shorter than planned, so it counts as 1.
-        let mut result = self.shape.clone();
-        self.free.iter().for_each(|other| result[other.result] = 1);
-        result[free.result] = shape[free.axis];
-        self.limits.check_entries("the result", &result)
-    }
-
-    /// Refuses a shape that no result has.
-    pub fn check_result(&self, shape: &[usize]) -> Result<()> {
-        let mut free: Vec<_> = self.free.iter().map(|free| free.result).collect();
-        free.dedup();
-        check_fit("the result", shape, &self.shape, &free)?;
-        self.limits.check_entries("the result", shape)
-    }
-
-    /// The shape of the result, when `given` has the name and the shape of an encrypted operand.
-    pub fn result_shape<'a>(
-        &self,
-        given: impl Fn(usize) -> (&'a str, Vec<usize>),
-    ) -> Result<Vec<usize>> {
-        let mut shape = self.shape.clone();
-        for group in self.free.chunk_by(|one, other| one.result == other.result) {
-            let (name, own) = given(group[0].operand);
-            shape[group[0].result] = own[group[0].axis];
-            for free in &group[1..] {
-                let (other_name, other) = given(free.operand);
-                if other[free.axis] != shape[free.result] {
-                    return Err(Error::Invalid(format!(
-                        "shape mismatch: `{name}` is {} and `{other_name}` is {}, but they meet row by row",
-                        Shape(&own),
-                        Shape(&other)
-                    )));
-                }
-            }
-        }
-        self.limits
-            .check_entries("the result", &shape)
-            .map(|()| shape)
-    }
-}
-
-fn check_fit(what: &str, found: &[usize], planned: &[usize], free: &[usize]) -> Result<()> {
-    let fits =
-        |axis: usize| found[axis] == planned[axis] || (free.contains(&axis) && found[axis] > 0);
-    if found.len() == planned.len() && (0..found.len()).all(fits) {
-        return Ok(());
-    }
-    let latitude = match free {
-        [] => "",
-        [0] if planned.len() == 1 => ", or any other length from 1 up",
-        [0] => ", with any number of rows from 1 up",
-        [_] => ", with any number of columns from 1 up",
-        _ => ", with any numbers of rows and columns from 1 up",
-    };
-    Err(Error::Invalid(format!(
-        "shape mismatch: {what} is {}, but the plan is for {}{latitude}",
-        Shape(found),
-        Shape(planned)
-    )))
 }

@@ -1,8 +1,8 @@
 //! Internal to cipherblas: what a job computes, with no cryptography.
 //!
-//! A [`Statement`](statement::Statement) has a formula's text and the bounds on its operands. Reading
-//! it gives a [`graph`] with bounds on every value, and then a [`Problem`](problem::Problem): what
-//! the server computes, and what the client does before and after.
+//! A [`Source`](source::Source) has a formula, the bounds on its operands, and a [`graph`] with
+//! bounds on every value. Loading one derives those bounds again, and has a [`proof`] that what the
+//! server computes equals the formula. This crate rewrites nothing: that is the planner's work.
 //!
 //! Nothing here is a stable interface, except as another cipherblas crate re-exports it.
 
@@ -22,10 +22,12 @@ pub mod language;
 pub mod limits;
 pub mod magnitude;
 pub mod matrix_norms;
-pub mod problem;
 pub mod product;
+pub mod proof;
 pub mod scales;
+pub mod source;
 pub mod statement;
+mod stored;
 pub mod units;
 pub mod values;
 pub mod violation;

@@ -41,12 +41,12 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub(crate) fn check_formula_bytes(&self, bytes: usize) -> Result<()> {
+    pub fn check_formula_bytes(&self, bytes: usize) -> Result<()> {
         let limits = [self.formula_bytes, ceilings::FORMULA_BYTES];
         check("the formula's length in bytes", bytes as u64, limits)
     }
 
-    pub(crate) fn check_formula_depth(&self, depth: u64) -> Result<()> {
+    pub fn check_formula_depth(&self, depth: u64) -> Result<()> {
         check(
             "the formula's depth of nesting",
             depth,

@@ -2,7 +2,6 @@
 
 use cipherblas_base::{Error, Result, limits};
 use ndarray::{Array1, ArrayD, ArrayViewD, Axis};
-use serde::{Deserialize, Serialize};
 
 use crate::magnitude::{exponent_above, power_of_two};
 
@@ -13,7 +12,7 @@ const MOST: usize = 1 << 16;
 const WIDE: i16 = 10;
 
 /// The entries at place i of `axis` have a magnitude up to 2^`exponents[i]`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scales {
     pub axis: usize,
     pub exponents: Vec<i16>,

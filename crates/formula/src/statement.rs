@@ -1,21 +1,18 @@
-//! A job as a plan file states it.
+//! A job as the user states it: the formula, its operands and what is promised.
 
 use cipherblas_base::{Error, Result, limits};
-use serde::{Deserialize, Serialize};
 
 use crate::bounds::Declared;
-use crate::graph::{Graph, Level, Rules, View};
-use crate::language::{Formula, printable};
+use crate::graph::Graph;
+use crate::language::{Formula, Written, printable};
 use crate::limits::Limits;
-use crate::scales::Scales;
 
 /// With no tolerance, a plan aims for this error, and a result with a larger one must stand out.
 pub const USEFUL_ERROR: f64 = 1e-3;
 
 const MOST_OPERANDS: u64 = 4096;
 
-/// A problem as a plan file states it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Statement {
     pub formula: String,
     pub operands: Vec<Declared>,
@@ -26,19 +23,11 @@ pub struct Statement {
     pub public_encryption: bool,
     pub hide_plain: bool,
     pub share_result: bool,
-    /// The fixed point in which reals are computed, if they are.
-    pub fixed_point: Option<Level>,
-    /// What the server leaves out of every entry of the result, and the client adds after decrypting.
-    pub result_centre: Option<f64>,
-    /// The file's format version says which.
-    #[serde(skip)]
-    pub rules: Rules,
 }
 
 impl Statement {
-    /// Checks the operands and the formula, and gives its graph, its value and its shape.
-    pub fn read(&self, limits: Limits) -> Result<(Graph, View, Vec<usize>)> {
-        let formula = Formula::parse(&self.formula, limits)?;
+    /// Checks the operands, and gives a graph that has no nodes yet.
+    pub fn graph(&self, limits: Limits) -> Result<Graph> {
         let operands = &self.operands;
         limits::check(
             "the number of operands",
@@ -61,10 +50,35 @@ impl Statement {
                 )));
             }
         }
-        let (graph, value, shape) = formula.read(operands, self.rules)?;
-        limits
-            .check_entries("the result", &shape)
-            .map(|()| (graph, value, shape))
+        Ok(Graph::new(operands))
+    }
+
+    /// Adds the formula to a [graph](Self::graph) of these operands, and gives its results.
+    pub fn read(&self, graph: &mut Graph, limits: Limits) -> Result<Vec<Written>> {
+        let results = Formula::parse(&self.formula, limits)?.read(graph)?;
+        for result in &results {
+            limits.check_entries("the result", &result.shape)?;
+        }
+        Ok(results)
+    }
+
+    /// Tells where in the formula the bounds grow most, and what to declare.
+    pub fn advice(&self, limits: Limits) -> String {
+        let formula = Formula::parse(&self.formula, limits);
+        let advice = formula.and_then(|formula| formula.advice(&mut Graph::new(&self.operands)));
+        advice.unwrap_or_default()
+    }
+
+    /// The place of the operand `name`.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        let names = || self.operands.iter().map(|operand| &operand.name[..]);
+        names().position(|known| known == name).ok_or_else(|| {
+            let known = names().collect::<Vec<_>>().join(", ");
+            Error::Invalid(format!(
+                "unknown name `{}`; the plan's operands are {known}",
+                printable(name)
+            ))
+        })
     }
 
     /// The tolerance of a result of reals, if the user gave one.
@@ -75,24 +89,5 @@ impl Statement {
     /// Whether a result must hold no noise that depends on the key or on the plain operands.
     pub fn forbids_noise(&self) -> bool {
         self.hide_plain || self.share_result
-    }
-
-    /// The scales to compute with. Encrypted tables with as many lines share the largest of
-    /// theirs, so that parts of one table can be added.
-    pub(crate) fn common_scales(&self) -> Vec<Option<Scales>> {
-        let encrypted = self.operands.iter().filter(|operand| operand.encrypted);
-        let secret = Vec::from_iter(encrypted.filter_map(|operand| operand.bounds.scales.as_ref()));
-        let common = |operand: &Declared| {
-            let mut scales = operand.bounds.scales.clone()?;
-            for other in &secret {
-                if operand.encrypted && other.exponents.len() == scales.exponents.len() {
-                    for (own, &theirs) in scales.exponents.iter_mut().zip(&other.exponents) {
-                        *own = theirs.max(*own);
-                    }
-                }
-            }
-            Some(scales)
-        };
-        self.operands.iter().map(common).collect()
     }
 }

@@ -11,20 +11,20 @@ use crate::element::Element;
 use crate::graph::View;
 use crate::graph::arrays::aligned;
 use crate::interface::Folding;
-use crate::problem::Problem;
-use crate::product::{ChainFactor, Factor, Product};
+use crate::product::{Factor, Piece, Product};
+use crate::source::Source;
 use crate::violation::Labelling;
 
 pub type Widened<'a> = CowArray<'a, f64, IxDyn>;
 
 /// Checks `data` against operand `index`, and gives it as `f64`, without a copy if it is that.
 pub fn admit<'a, T: Element, D: Dimension>(
-    problem: &Problem,
+    source: &Source,
     index: usize,
     data: &'a ArrayRef<T, D>,
 ) -> Result<Widened<'a>> {
-    let operand = problem.operand(index);
-    problem.check_shape(index, data.shape())?;
+    let operand = source.operand(index);
+    source.check_shape(index, data.shape())?;
     let values = T::widen(data.view().into_dyn());
     operand
         .bounds
@@ -33,15 +33,15 @@ pub fn admit<'a, T: Element, D: Dimension>(
 }
 
 pub struct Values<'a> {
-    pub problem: Arc<Problem>,
+    pub source: Arc<Source>,
     given: Vec<Option<Widened<'a>>>,
 }
 
 impl<'a> Values<'a> {
-    pub fn new(problem: &Arc<Problem>) -> Self {
+    pub fn new(source: &Arc<Source>) -> Self {
         Self {
-            problem: problem.clone(),
-            given: vec![None; problem.statement.operands.len()],
+            source: source.clone(),
+            given: vec![None; source.statement.operands.len()],
         }
     }
 
@@ -51,21 +51,21 @@ impl<'a> Values<'a> {
         data: &'a ArrayRef<T, D>,
     ) -> Result<()> {
         self.check_unset(index)?;
-        self.given[index] = Some(admit(&self.problem, index, data)?);
+        self.given[index] = Some(admit(&self.source, index, data)?);
         Ok(())
     }
 
-    /// Sets an operand to data that the caller gives up, so that a step may [`take`](Self::take) it.
+    /// Sets an operand to data that the caller gives up, so that an op may [`take`](Self::take) it.
     pub fn set_owned<D: Dimension>(&mut self, index: usize, data: Array<f64, D>) -> Result<()> {
         self.check_unset(index)?;
-        admit(&self.problem, index, &data)?;
+        admit(&self.source, index, &data)?;
         self.given[index] = Some(data.into_dyn().into());
         Ok(())
     }
 
     fn check_unset(&self, index: usize) -> Result<()> {
         if self.given[index].is_some() {
-            let name = &self.problem.operand(index).name;
+            let name = &self.source.operand(index).name;
             return Err(Error::Invalid(format!("`{name}` is given twice")));
         }
         Ok(())
@@ -73,14 +73,16 @@ impl<'a> Values<'a> {
 
     /// Removes an operand that is held as a copy of its own, which nothing may read afterwards.
     pub fn take(&mut self, index: usize) -> Option<ArrayD<f64>> {
+        // With several results, a later op may read it.
+        let has_one_result = self.source.targets.len() == 1;
         self.given[index]
-            .take_if(|data| data.is_owned())
+            .take_if(|data| data.is_owned() && has_one_result)
             .map(CowArray::into_owned)
     }
 
     /// Fails unless all plain operands are given, and the encrypted ones too if `encrypted`.
     pub fn check_complete(&self, encrypted: bool) -> Result<()> {
-        let mut operands = self.problem.statement.operands.iter().zip(&self.given);
+        let mut operands = self.source.statement.operands.iter().zip(&self.given);
         match operands.find(|(operand, given)| given.is_none() && (encrypted || !operand.encrypted))
         {
             Some((operand, _)) => Err(Error::Invalid(format!(
@@ -100,7 +102,7 @@ impl<'a> Values<'a> {
 
     /// A plain part of the formula, with an axis for each label in `order`.
     pub fn evaluate(&self, view: &View, order: impl IntoIterator<Item = usize>) -> Widened<'_> {
-        self.problem
+        self.source
             .graph
             .evaluate(view, order, &|operand| self.get(operand))
     }
@@ -129,14 +131,14 @@ impl Values<'_> {
         let Some(array) = factor.operand.and_then(|operand| self.take(operand)) else {
             return self.matrix(factor);
         };
-        let ChainFactor { view, folding } = &factor.pieces[0];
+        let Piece { view, folding } = &factor.pieces[0];
         in_label_order(folding).fold(aligned(array, view, folding.order()).into())
     }
 
     /// The plain term of a product, as a matrix that broadcasts to it.
     pub fn bias(&self, product: &Product) -> Option<Array2<f64>> {
-        let bias = self.evaluate(product.bias.as_ref()?, 0..product.interface.shape.len());
-        Some(product.interface.fold_term(bias))
+        let bias = self.evaluate(product.bias.as_ref()?, 0..product.shape.len());
+        Some(product.folding.fold_term(bias, &product.shape))
     }
 }
 

@@ -1,7 +1,8 @@
-//! Internal to cipherblas: how a problem is computed under encryption.
+//! Internal to cipherblas: how a formula is computed under encryption.
 //!
-//! A [`Schedule`](schedule::Schedule) has the parameters, the keys, the layouts and the steps. Its
-//! audit derives the error bound from those alone. This crate has no search and no estimate of cost.
+//! A program is a list of [`ops`] on typed [`value`]s. The [`check`]er derives the type and the noise
+//! of each value from those of the op's arguments, and from those the error bound and the keys. Then
+//! [`exec`] runs the ops on ciphertexts. This crate has no search and no estimate of cost.
 //!
 //! Nothing here is a stable interface, except as another cipherblas crate re-exports it.
 
@@ -15,11 +16,11 @@
 #[cfg(not(any(feature = "rlwe", feature = "additive")))]
 compile_error!("cipherblas needs the feature `rlwe` or `additive`");
 
+pub mod check;
+pub mod exec;
 pub mod family;
-pub mod layout;
 pub mod method;
-pub mod parameters;
-pub mod schedule;
+pub mod operation;
+pub mod ops;
 pub mod scheme;
-pub mod step;
-pub mod stored;
+pub mod value;

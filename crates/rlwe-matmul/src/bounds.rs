@@ -1,3 +1,5 @@
+use cipherblas_rlwe::readout::{Noise, Readout};
+
 /// The share of the modulus Q that the scales give to the largest result.
 ///
 /// Nothing wraps around while (result + error)·scale < Q/2. With result·scale = 0.46·Q, that
@@ -72,4 +74,10 @@ impl FactorBounds {
             public_encryption: false,
         }
     }
+}
+
+/// The bound on a result that is shrunk to these bits, if it has one.
+pub(crate) fn stored_bound(result: Option<(Readout, Noise)>, kept_bits: [u32; 2]) -> Option<f64> {
+    let (readout, noise) = result?;
+    readout.bound(readout.stored(noise, kept_bits)?)
 }

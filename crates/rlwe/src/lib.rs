@@ -35,6 +35,7 @@ mod keys;
 pub mod noise;
 mod panel;
 mod params;
+pub mod readout;
 mod sealed;
 mod security;
 pub mod slots;

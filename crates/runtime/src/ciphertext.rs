@@ -6,7 +6,6 @@ use std::sync::Arc;
 use cipherblas_base::container::{FileKind, Header, Writer};
 use cipherblas_base::{Entropy, Error, Fingerprint, Result, container};
 use cipherblas_program::family::Value;
-use cipherblas_program::stored::encode;
 
 use crate::description::{Description, check_columns};
 use crate::keys;
@@ -25,15 +24,10 @@ pub struct Ciphertext {
 }
 
 impl Ciphertext {
-    pub(crate) fn new(
-        plan: &Plan,
-        operand: Option<&str>,
-        shape: &[usize],
-        value: Value,
-    ) -> Result<Self> {
+    pub(crate) fn new(plan: &Plan, mut description: Description, value: Value) -> Result<Self> {
         let object = Fingerprint::from_bytes(*Entropy::from_os()?.seed());
         let key = value.key();
-        let seeded = value.is_seeded();
+        description.seeded = value.is_seeded();
         Ok(Self {
             header: Header {
                 kind: FileKind::Ciphertext,
@@ -41,7 +35,7 @@ impl Ciphertext {
                 key,
                 object,
             },
-            description: Description::new(operand, shape, seeded),
+            description,
             value,
             survey: None,
         })
@@ -91,8 +85,8 @@ impl Ciphertext {
 
     /// Stores the ciphertext.
     pub fn write_to(&self, writer: impl Write) -> Result<()> {
-        let mut writer = Writer::new(writer, &self.header)?;
-        writer.block(&[&encode(&self.description)?], false)?;
+        let mut writer = Writer::with_version(writer, &self.header, self.description.version())?;
+        writer.block(&[&self.description.to_bytes()?], false)?;
         let blocks = self.value.blocks();
         for (index, block) in blocks.iter().enumerate() {
             writer.block(block, index + 1 == blocks.len())?;
@@ -103,6 +97,11 @@ impl Ciphertext {
     /// The name of the operand that this encrypts, or `None` for a result.
     pub fn operand(&self) -> Option<&str> {
         self.description.operand.as_deref()
+    }
+
+    /// Which of its plan's results this is, counting from 0, or `None` for an operand.
+    pub fn result(&self) -> Option<usize> {
+        self.operand().is_none().then_some(self.description.result)
     }
 
     /// The shape of the array that this encrypts.

@@ -76,10 +76,10 @@ impl Client {
         written
     }
 
-    /// Writes the secret key, unencrypted. Whoever reads it can decrypt everything under it. For a
+    /// Writes the secret key, unencrypted, with a [copy of its plan](Plan::read_from_secret_key). Whoever reads it can decrypt everything under it. For a
     /// file, use [`save_secret_key`](Self::save_secret_key).
     pub fn write_secret_key(&self, writer: impl Write) -> Result<()> {
-        self.keys.write_to(writer)
+        self.keys.write_to(&self.plan, writer)
     }
 
     /// The keys to give to the server.
@@ -155,29 +155,26 @@ impl Client {
                 "this is the encrypted operand `{name}`, not a result; evaluate it first"
             )));
         }
-        let layout = &self.plan.schedule().result;
-        let numbers = self
+        let index = result.result().unwrap_or(0);
+        let output = &self.plan.program().results[index];
+        let matrix = self
             .keys
             .secret
-            .decrypt(layout, &result.value, &self.progress)?;
-        let numbers = self
-            .plan
-            .problem()
-            .interface
-            .result(numbers, result.shape());
-        let warning = self.judge(result, &numbers)?;
+            .decrypt(&output.layout, &result.value, &self.progress)?;
+        let array = output.folding.unfold_numbers(matrix, result.shape());
+        let numbers = self.plan.source().targets[index].result(array, output.factor);
+        let warning = self.judge(result, &numbers, output.error_bound)?;
         Ok((
-            numbers.convert(result.shape(), self.plan.slack())?,
+            numbers.convert(result.shape(), self.plan.slack(index))?,
             Vec::from_iter(warning),
         ))
     }
 
     /// Refuses a table that may be noise, and warns of one that the user's tolerance lets be.
-    fn judge(&self, result: &Ciphertext, numbers: &Numbers) -> Result<Option<Warning>> {
+    fn judge(&self, result: &Ciphertext, numbers: &Numbers, bound: f64) -> Result<Option<Warning>> {
         let Numbers::Approximate(values) = numbers else {
             return Ok(None);
         };
-        let bound = self.plan.error_bound();
         let own = Signal::of(values, bound);
         let whole = match &result.survey {
             Some((index, survey)) => survey.record(*index, own),
@@ -185,13 +182,17 @@ impl Client {
         };
         let Some(signal) = whole else { return Ok(None) };
 
-        let problem = self.plan.problem();
+        let source = self.plan.source();
         let is_accepted = self
             .tolerance
-            .or(problem.statement.given_tolerance())
+            .or(source.statement.given_tolerance())
             .is_some();
         if signal != Signal::Clear && bound > USEFUL_ERROR && !is_accepted {
-            return Err(Error::noise(bound, two_digits_up(bound), problem.advice()));
+            return Err(Error::noise(
+                bound,
+                two_digits_up(bound),
+                source.statement.advice(source.limits),
+            ));
         }
         Ok((signal == Signal::BelowBound).then_some(Warning::SmallResult { error_bound: bound }))
     }
@@ -215,7 +216,7 @@ impl Encryptor {
     pub fn new(plan: &Plan, keys: &PublicKeys) -> Result<Self> {
         plan.check_owns(FileKind::PublicKeys, keys.plan)?;
         // A plan that floods has the same key, but no room for the noise of its ciphertexts.
-        if plan.family().has_seeds() && !plan.problem().interface.public_encryption {
+        if plan.family().has_seeds() && !plan.source().statement.public_encryption {
             return Err(Error::Mismatch(
                 "under this plan only the secret key encrypts; use that, or plan again with public encryption".into(),
             ));
@@ -259,11 +260,11 @@ fn encrypt<T: Element, D: Dimension>(
     progress: &Progress,
 ) -> Result<Ciphertext> {
     let slot = plan.input_slot(name)?;
-    let input = &plan.schedule().inputs[slot];
-    let input_map = &plan.problem().interface.inputs[slot];
-    let values = admit(plan.problem(), input.operand, data)?;
-    plan.check_size(&plan.describe(Some(name), data.shape()))?;
-    let matrix = input_map.matrix(values);
+    let input = &plan.program().inputs[slot];
+    let values = admit(plan.source(), input.map.operand, data)?;
+    let description = plan.describe(Some(name), data.shape());
+    plan.check_size(&description)?;
+    let matrix = input.map.matrix(values);
     let value = key.encrypt(&input.layout, matrix.view(), progress)?;
-    Ciphertext::new(plan, Some(name), data.shape(), value)
+    Ciphertext::new(plan, description, value)
 }

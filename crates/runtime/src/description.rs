@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use cipherblas_base::{Error, Result, container, limits};
-use cipherblas_program::stored::{decode, encode};
+use cipherblas_ir::{decode, encode};
 use serde::{Deserialize, Serialize};
 
 use crate::place::Place;
@@ -19,6 +19,9 @@ pub(crate) struct Description {
     pub(crate) columns: Vec<String>,
     /// `None` for a whole table.
     pub(crate) place: Option<Place>,
+    /// Which result it is. Any but the first has its number after the other fields.
+    #[serde(skip)]
+    pub(crate) result: usize,
 }
 
 impl Description {
@@ -31,11 +34,48 @@ impl Description {
             seeded,
             columns: Vec::new(),
             place: None,
+            result: 0,
+        }
+    }
+
+    pub(crate) fn of_result(result: usize, shape: &[usize]) -> Self {
+        Self {
+            result,
+            ..Self::new(None, shape, false)
+        }
+    }
+
+    /// The first format version that can hold it.
+    pub(crate) fn version(&self) -> u16 {
+        if self.result == 0 { 1 } else { 2 }
+    }
+
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+        if self.result == 0 {
+            encode(self)
+        } else {
+            encode(&(self, self.result))
         }
     }
 
     pub(crate) fn read_from(reader: &mut container::Reader<impl Read>) -> Result<Self> {
-        let description: Self = decode(&reader.block(limits::DESCRIPTION_BYTES)?)?;
+        let bytes = reader.block(limits::DESCRIPTION_BYTES)?;
+        let description = if reader.version() == 1 {
+            decode(&bytes)?
+        } else {
+            let (description, result) = decode(&bytes)?;
+            Self {
+                result,
+                ..description
+            }
+        };
+        if description.version() != reader.version()
+            || description.result > 0 && description.operand.is_some()
+        {
+            return Err(Error::malformed(
+                "it has a result's number that it cannot have",
+            ));
+        }
         check_columns(&description.columns, &description.shape).map_err(Error::malformed)?;
         description
             .place
@@ -44,19 +84,11 @@ impl Description {
         Ok(description)
     }
 
-    /// The size of the file of such a ciphertext.
-    pub(crate) fn file_bytes(
-        operand: Option<&str>,
-        shape: &[usize],
-        (blocks, bytes): (u64, u64),
-    ) -> Result<u64> {
-        Self::new(operand, shape, false).framed((blocks, bytes))
-    }
-
+    /// The size of its file, with this many blocks and bytes of data.
     pub(crate) fn framed(&self, (blocks, bytes): (u64, u64)) -> Result<u64> {
         Ok(container::file_bytes(
             1 + blocks,
-            encode(self)?.len() as u64 + bytes,
+            self.to_bytes()?.len() as u64 + bytes,
         ))
     }
 }

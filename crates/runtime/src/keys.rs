@@ -44,7 +44,7 @@ impl PublicKeys {
     fn from_bytes(plan: &Plan, name: Fingerprint, bytes: &[u8]) -> Result<Self> {
         let inner = plan
             .family()
-            .load_public(&plan.schedule().keys, name, bytes)?;
+            .load_public(&plan.program().keys, name, bytes)?;
         Ok(Self {
             plan: plan.fingerprint(),
             inner,
@@ -62,7 +62,7 @@ impl PublicKeys {
 }
 
 fn payload_bytes(plan: &Plan) -> Result<u64> {
-    plan.family().public_bytes(&plan.schedule().keys)
+    plan.family().public_bytes(&plan.program().keys)
 }
 
 /// Opens a file of this kind that belongs to `plan`.
@@ -72,7 +72,7 @@ pub(crate) fn open<R: Read>(plan: &Plan, reader: R, kind: FileKind) -> Result<Re
     Ok(reader)
 }
 
-/// A client's secret with its public keys. A secret key file holds both.
+/// A client's secret with its public keys. A secret key file holds both, after a copy of their plan.
 #[derive(Debug)]
 pub(crate) struct KeyPair {
     pub(crate) secret: Box<dyn Secret>,
@@ -81,7 +81,7 @@ pub(crate) struct KeyPair {
 
 impl KeyPair {
     pub(crate) fn generate(plan: &Plan) -> Result<Self> {
-        let (secret, inner) = plan.family().generate(&plan.schedule().keys)?;
+        let (secret, inner) = plan.family().generate(&plan.program().keys)?;
         Ok(Self {
             secret,
             public: PublicKeys {
@@ -93,6 +93,11 @@ impl KeyPair {
 
     pub(crate) fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
         let mut reader = open(plan, reader, FileKind::SecretKey)?;
+        if reader.version() > 1 && reader.block(plan.bytes().len() as u64)? != plan.bytes() {
+            return Err(Error::malformed(
+                "its copy of the plan does not match its fingerprint",
+            ));
+        }
         let secret_bytes = plan.family().secret_bytes();
         let name = reader.header().key;
         let bytes = reader.only_block(secret_bytes as u64 + payload_bytes(plan)?)?;
@@ -105,8 +110,9 @@ impl KeyPair {
         })
     }
 
-    pub(crate) fn write_to(&self, writer: impl Write) -> Result<()> {
-        let mut writer = Writer::new(writer, &self.public.header(FileKind::SecretKey))?;
+    pub(crate) fn write_to(&self, plan: &Plan, writer: impl Write) -> Result<()> {
+        let mut writer = Writer::with_version(writer, &self.public.header(FileKind::SecretKey), 2)?;
+        writer.block(&[plan.bytes()], false)?;
         self.secret
             .write(&mut |secret| writer.block(&[secret, &self.public.inner.to_bytes()], true))
     }

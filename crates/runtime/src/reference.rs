@@ -2,7 +2,7 @@
 
 use std::num::Wrapping;
 
-use cipherblas_base::{Result, limits};
+use cipherblas_base::{Error, Result, limits};
 use cipherblas_formula::element::{Element, Numbers};
 use cipherblas_formula::values::Values;
 use ndarray::{Array, ArrayRef, Dimension};
@@ -22,7 +22,7 @@ impl<'a> Reference<'a> {
     pub fn new(plan: &Plan) -> Self {
         Self {
             plan: plan.clone(),
-            values: Values::new(plan.problem()),
+            values: Values::new(plan.source()),
         }
     }
 
@@ -32,7 +32,8 @@ impl<'a> Reference<'a> {
         name: &str,
         data: &'a ArrayRef<T, D>,
     ) -> Result<Self> {
-        self.values.set(self.plan.problem().find(name)?, data)?;
+        self.values
+            .set(self.plan.source().statement.find(name)?, data)?;
         Ok(self)
     }
 
@@ -41,15 +42,28 @@ impl<'a> Reference<'a> {
     /// # Errors
     ///
     /// It fails if an operand has not been given, or if the type or the rank cannot hold the
-    /// result.
+    /// result. It refuses a plan with several results.
     pub fn evaluate<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
+        self.plan.require_one_result("evaluate_result")?;
+        self.evaluate_result(0)
+    }
+
+    /// One of [several results](Plan::results), counting from 0.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`evaluate`](Self::evaluate) does, and if the plan has no such result.
+    pub fn evaluate_result<T: Element, D: Dimension>(&self, index: usize) -> Result<Array<T, D>> {
         let values = &self.values;
         let plan = &self.plan;
-        let problem = plan.problem();
+        let source = plan.source();
         values.check_complete(true)?;
-        let shape = problem.result_shape(|operand| values.get(operand).shape().into())?;
-        let graph = &problem.graph;
-        let value = &problem.centred;
+        let target = source.targets.get(index);
+        let target =
+            target.ok_or_else(|| Error::Invalid(format!("the plan has no result {index}")))?;
+        let shape = source.result_shape(index, |operand| values.get(operand).shape().into())?;
+        let graph = &source.graph;
+        let value = &target.centred;
         let axes = 0..shape.len();
         let is_small = |node: usize| graph[node].partial_sums <= limits::INTEGER_MAGNITUDE;
         let numbers = if !plan.is_exact() {
@@ -61,9 +75,8 @@ impl<'a> Reference<'a> {
             let wide = graph.evaluate(value, axes, &|operand| values.get(operand));
             Numbers::Exact(wide.mapv(|Wrapping(value)| value))
         };
-        problem
-            .interface
+        target
             .with_centre(numbers)
-            .convert(&shape, plan.slack())
+            .convert(&shape, plan.slack(index))
     }
 }

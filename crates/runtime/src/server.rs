@@ -1,16 +1,18 @@
 //! Preparing the plain operands, and evaluating.
 
+use std::fmt;
 use std::sync::Arc;
 
 use cipherblas_base::container::FileKind;
 use cipherblas_base::{Error, Progress, Result};
 use cipherblas_formula::element::Element;
 use cipherblas_formula::values::Values;
+use cipherblas_program::exec::{Prepared, Request};
 use cipherblas_program::method::Method;
-use cipherblas_program::step::Prepared;
 use ndarray::{Array, ArrayRef, Dimension};
 
 use crate::ciphertext::Ciphertext;
+use crate::description::Description;
 use crate::keys::PublicKeys;
 use crate::plan::Plan;
 
@@ -18,10 +20,10 @@ use crate::plan::Plan;
 /// holds no key of theirs. Clones share the prepared data.
 ///
 /// To change the weights, build a new server for the same plan. Keys and ciphertexts stay valid.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Server {
     plan: Plan,
-    steps: Arc<[Box<dyn Prepared>]>,
+    ops: Arc<Prepared>,
     progress: Progress,
 }
 
@@ -61,9 +63,9 @@ impl<'a> ServerBuilder<'a> {
     }
 
     fn find_plain(&self, name: &str) -> Result<usize> {
-        let problem = self.plan.problem();
-        let index = problem.find(name)?;
-        if problem.operand(index).encrypted {
+        let source = self.plan.source();
+        let index = source.statement.find(name)?;
+        if source.operand(index).encrypted {
             return Err(Error::Invalid(format!(
                 "`{name}` is encrypted in this plan, so the server takes it as a ciphertext"
             )));
@@ -79,12 +81,13 @@ impl<'a> ServerBuilder<'a> {
     pub fn prepare(mut self) -> Result<Server> {
         self.plain.check_complete(false)?;
         let plan = &self.plan;
-        let context = plan.schedule().context(plan.problem());
-        let steps = plan.schedule().steps.iter();
-        let steps = steps.map(|step| step.operation().prepare(context, &mut self.plain));
         Ok(Server {
             plan: plan.clone(),
-            steps: steps.collect::<Result<_>>()?,
+            ops: Arc::new(Prepared::new(
+                plan.program(),
+                plan.family(),
+                &mut self.plain,
+            )?),
             progress: Progress::new(),
         })
     }
@@ -95,7 +98,7 @@ impl Server {
     pub fn builder<'a>(plan: &Plan) -> ServerBuilder<'a> {
         ServerBuilder {
             plan: plan.clone(),
-            plain: Values::new(plan.problem()),
+            plain: Values::new(plan.source()),
         }
     }
 
@@ -110,7 +113,7 @@ impl Server {
 
     /// The algorithm that runs. It is the plan's, unless that leaves the choice to the server.
     pub fn method(&self) -> Method {
-        self.steps[0].method()
+        self.ops.method().unwrap_or(self.plan.method())
     }
 
     /// Computes the formula on one client's encrypted operands, given in any order.
@@ -119,34 +122,56 @@ impl Server {
     /// # Errors
     ///
     /// It refuses keys or inputs of another plan or client, an input that is missing or given
-    /// twice, and a result past the limits. It stops if its [`Progress`] is cancelled.
+    /// twice, a plan with several results, and a result past the limits. It stops if its [`Progress`] is cancelled.
     pub fn eval<'a>(
         &self,
         keys: &PublicKeys,
         inputs: impl IntoIterator<Item = &'a Ciphertext>,
     ) -> Result<Ciphertext> {
+        self.plan.require_one_result("eval_all")?;
+        Ok(self.eval_all(keys, inputs)?.swap_remove(0))
+    }
+
+    /// Computes [every result](Plan::results) of the formula, in their order. What they have in common is
+    /// computed once.
+    ///
+    /// # Errors
+    ///
+    /// It refuses the keys and inputs that [`eval`](Self::eval) does.
+    pub fn eval_all<'a>(
+        &self,
+        keys: &PublicKeys,
+        inputs: impl IntoIterator<Item = &'a Ciphertext>,
+    ) -> Result<Vec<Ciphertext>> {
+        let plan = &self.plan;
+        let program = plan.program();
         let inputs = self.arrange(keys, inputs)?;
-        let slot = |operand| {
-            self.plan
-                .schedule()
+        let shape_of = |operand: usize| {
+            let slot = program
                 .inputs
-                .partition_point(|input| input.operand < operand)
+                .partition_point(|input| input.map.operand < operand);
+            inputs[slot].shape().into()
         };
-        let shape = self
-            .plan
-            .problem()
-            .result_shape(|operand| inputs[slot(operand)].shape().into())?;
-        self.plan.check_size(&self.plan.describe(None, &shape))?;
-        let mut values: Vec<_> = inputs.iter().map(|input| input.value.clone()).collect();
-        for step in &*self.steps {
-            values.push(step.run(&values, &*keys.inner, &self.progress)?);
+        let mut shapes = Vec::new();
+        for index in 0..plan.results() {
+            shapes.push(plan.source().result_shape(index, shape_of)?);
+            plan.check_size(&Description::of_result(index, &shapes[index]))?;
         }
-        Ciphertext::new(
-            &self.plan,
-            None,
-            &shape,
-            values.pop().expect("a plan has a step"),
-        )
+        let request = Request {
+            keys: &*keys.inner,
+            inputs: inputs.iter().map(|input| input.value.clone()).collect(),
+            shapes: &shapes,
+            progress: &self.progress,
+        };
+        let values = self
+            .ops
+            .run(program, plan.family(), request)?
+            .into_iter()
+            .enumerate();
+        let ciphertext = |(index, value)| {
+            Ciphertext::new(plan, Description::of_result(index, &shapes[index]), value)
+        };
+        values.map(ciphertext).collect()
     }
 
     /// Checks that keys and inputs belong together, and puts the inputs in the plan's order.
@@ -157,7 +182,7 @@ impl Server {
     ) -> Result<Vec<&'a Ciphertext>> {
         let plan = &self.plan;
         plan.check_owns(FileKind::PublicKeys, keys.plan)?;
-        let mut slots = vec![None; plan.schedule().inputs.len()];
+        let mut slots = vec![None; plan.program().inputs.len()];
         for input in inputs {
             input.check_belongs(plan, keys.fingerprint())?;
             let name = input.operand().ok_or_else(|| {
@@ -169,9 +194,9 @@ impl Server {
         }
         let given = slots
             .into_iter()
-            .zip(&plan.schedule().inputs)
+            .zip(&plan.program().inputs)
             .map(|(slot, input)| {
-                let name = &plan.problem().operand(input.operand).name;
+                let name = &plan.source().operand(input.map.operand).name;
                 slot.ok_or_else(|| {
                     Error::Invalid(format!(
                         "the plan needs the encrypted `{name}`, which is not given"
@@ -179,5 +204,14 @@ impl Server {
                 })
             });
         given.collect()
+    }
+}
+
+/// The plain operands are not shown.
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server")
+            .field("plan", &self.plan)
+            .finish_non_exhaustive()
     }
 }

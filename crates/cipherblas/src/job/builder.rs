@@ -35,7 +35,8 @@ impl Job {
     /// takes an [`Expr`](crate::Expr).
     ///
     /// It may have `@`, `+`, `-`, `*`, `.T`, numbers, division by a plain value, powers up to `** 64`,
-    /// `sum(x, axis)`, `mean(x, axis)` and `conv2d(x, k, stride, padding)`.
+    /// `sum(x, axis)`, `mean(x, axis)` and `conv2d(x, k, stride, padding)`. Commas separate
+    /// [several results](crate::Server::eval_all), as in `mean(x, 0), x.T @ x`.
     ///
     /// # Errors
     ///

@@ -7,8 +7,9 @@
 use cipherblas_base::Result;
 use cipherblas_formula::graph::{Interval, Op};
 use cipherblas_formula::magnitude::{exponent_of, power_of_two};
-use cipherblas_formula::problem::Problem;
+use cipherblas_formula::source::Target;
 use cipherblas_formula::statement::Statement;
+use cipherblas_passes::{Problem, Rewrites};
 
 use super::builder::Job;
 
@@ -25,12 +26,12 @@ impl Job {
     pub(super) fn centred(&self, statement: Statement, exact: bool) -> Result<Problem> {
         let narrowed = self.with_narrow_ranges(&statement);
         let is_narrower = narrowed != statement;
-        let wide = self.with_centres(Problem::new(statement, self.limits)?);
-        let is_exact = exact || wide.is_integral();
+        let wide = self.with_centres(Problem::new(statement, Rewrites::default(), self.limits)?);
+        let is_exact = exact || wide.source.is_integral();
         if !is_narrower || is_exact && wide.largest_result() <= CHEAP_INTEGERS {
             return Ok(wide);
         }
-        let Ok(narrow) = Problem::new(narrowed, self.limits) else {
+        let Ok(narrow) = Problem::new(narrowed, Rewrites::default(), self.limits) else {
             return Ok(wide);
         };
         let narrow = self.with_centres(narrow);
@@ -63,38 +64,46 @@ impl Job {
     }
 
     fn with_centres(&self, problem: Problem) -> Problem {
-        let mut statement = problem.statement.clone();
+        let mut statement = problem.source.statement.clone();
         for declared in &mut statement.operands {
             let bounds = &declared.bounds;
             if declared.encrypted && bounds.scales.is_none() {
                 declared.centre = centre_of(Interval::new(bounds.range), bounds.integer);
             }
         }
-        let problem = self.replaced(problem, statement);
-        let mut statement = problem.statement.clone();
-        statement.result_centre = result_centre(&problem);
-        self.replaced(problem, statement)
+        let problem = self.replaced(problem, statement, Rewrites::default());
+        let statement = problem.statement().clone();
+        let rewrites = Rewrites {
+            result_centre: result_centre(&problem),
+            ..Rewrites::default()
+        };
+        self.replaced(problem, statement, rewrites)
     }
 
     /// The problem of `statement`, unless that rules out a method or a shape that `problem` allows.
-    fn replaced(&self, problem: Problem, statement: Statement) -> Problem {
-        if statement == problem.statement {
+    fn replaced(&self, problem: Problem, statement: Statement, rewrites: Rewrites) -> Problem {
+        if statement == *problem.statement() && rewrites == problem.rewrites {
             return problem;
         }
         let loses_nothing = |new: &Problem| {
             let keeps_product = new.product.is_some() || problem.product.is_none();
-            let stays_exact = !new.is_integral() || new.graph.folds_exactly(&new.root);
-            keeps_product && stays_exact && new.interface.free == problem.interface.free
+            let source = &new.source;
+            let is_exact = |target: &Target| source.graph[&target.root].parts.are_exact;
+            let stays_exact = !source.is_integral() || source.targets.iter().all(is_exact);
+            keeps_product && stays_exact && new.source.free == problem.source.free
         };
-        let centred = Problem::new(statement, self.limits).ok();
+        let centred = Problem::new(statement, rewrites, self.limits).ok();
         centred.filter(loses_nothing).unwrap_or(problem)
     }
 }
 
-/// The middle of a result whose plain term is far from zero.
+/// The middle of a single result whose plain term is far from zero.
 fn result_centre(problem: &Problem) -> Option<f64> {
-    let graph = &problem.graph;
-    let Op::Add(terms) = &graph[&problem.root].op else {
+    let graph = &problem.source.graph;
+    let [target] = &problem.source.targets[..] else {
+        return None;
+    };
+    let Op::Add(terms) = &graph[&target.root].op else {
         return None;
     };
     let [encrypted, plain] = terms.each_ref().map(|term| &graph[term]);
@@ -103,7 +112,7 @@ fn result_centre(problem: &Problem) -> Option<f64> {
     }
     let low = plain.interval.low - encrypted.magnitude();
     let high = plain.interval.high + encrypted.magnitude();
-    centre_of(Interval::new([low, high]), problem.is_integral())
+    centre_of(Interval::new([low, high]), problem.source.is_integral())
 }
 
 /// A round number near the middle of an interval that is far from zero.

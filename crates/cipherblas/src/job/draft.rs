@@ -2,10 +2,10 @@
 
 use cipherblas_base::Result;
 use cipherblas_formula::bounds::Declared;
-use cipherblas_formula::graph::{Labels, Rules};
-use cipherblas_formula::problem::Problem;
+use cipherblas_formula::graph::Labels;
 use cipherblas_formula::scales::Scales;
 use cipherblas_formula::statement::Statement;
+use cipherblas_passes::{Problem, Rewrites};
 use cipherblas_program::method::Method;
 
 use super::builder::Job;
@@ -35,14 +35,16 @@ impl Job {
             hide_plain: self.preferences.hide_plain,
             share_result: self.share_result,
             is_default_tolerance: false,
-            fixed_point: None,
-            result_centre: None,
-            rules: Rules::Signed,
         };
 
-        let (graph, root, _) = statement.read(self.limits)?;
+        let mut graph = statement.graph(self.limits)?;
         let mut summed = vec![0; self.operands.len()];
-        for (index, axes) in graph.summed_axes(&root) {
+        for result in statement.read(&mut graph, self.limits)? {
+            for (index, axes) in graph.summed_axes(&result.view) {
+                summed[index] |= axes;
+            }
+        }
+        for (index, &axes) in summed.iter().enumerate() {
             let (.., operand) = &self.operands[index];
             let declared = &mut statement.operands[index];
             operand.add_norms(axes, &mut declared.bounds);
@@ -53,14 +55,13 @@ impl Job {
             {
                 declared.bounds.diagonals = operand.diagonals();
             }
-            summed[index] = axes;
         }
 
         let statement = self.with_measured_matrix_norms(statement, &summed);
         let scaled = self.with_measured_scales(statement.clone(), &summed);
         if !exact
             && scaled != statement
-            && let Ok(problem) = Problem::new(scaled, self.limits)
+            && let Ok(problem) = Problem::new(scaled, Rewrites::default(), self.limits)
             && problem.is_levelled()
         {
             return Ok(problem);

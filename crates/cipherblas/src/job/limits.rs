@@ -1,7 +1,7 @@
 //! Finds out whether a plan is dear only because of a limit.
 
 use cipherblas_formula::limits::Limits;
-use cipherblas_formula::problem::Problem;
+use cipherblas_passes::Problem;
 use cipherblas_runtime::{LimitKind, Warning};
 
 use super::builder::Job;
@@ -39,7 +39,12 @@ impl Job {
             memory: UNLIMITED,
         };
         preferences.scheme = preferences.scheme.map(|_| chosen.plan.scheme());
-        let problem = Problem::new(chosen.plan.problem().statement.clone(), limits).ok()?;
+        let problem = Problem::new(
+            chosen.plan.source().statement.clone(),
+            chosen.rewrites,
+            limits,
+        )
+        .ok()?;
         let cheaper = choose(problem, preferences).ok()?.cheapest()?;
         let cost_ratio = chosen.cost / cheaper.cost;
         if cost_ratio < FAR_DEARER {

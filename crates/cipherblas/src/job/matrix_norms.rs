@@ -60,8 +60,12 @@ impl Job {
 
     fn gains(&self, tighter: &Statement, before: &Statement) -> bool {
         let largest = |statement: &Statement| {
-            let (graph, value, _) = statement.read(self.limits).ok()?;
-            Some(graph[&value].magnitude())
+            let mut graph = statement.graph(self.limits).ok()?;
+            let results = statement.read(&mut graph, self.limits).ok()?;
+            results
+                .iter()
+                .map(|result| graph[&result.view].magnitude())
+                .reduce(f64::max)
         };
         let both = || Some((largest(tighter)?, largest(before)?));
         tighter != before && both().is_some_and(|(tighter, before)| LEAST_GAIN * tighter < before)

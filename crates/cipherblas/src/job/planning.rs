@@ -1,9 +1,9 @@
 //! Settles the accuracy of a job, and gets its plan.
 
 use cipherblas_base::{Error, Result};
-use cipherblas_formula::problem::Problem;
 use cipherblas_formula::statement::Statement;
 use cipherblas_formula::units::{least_that_works, two_digits_up};
+use cipherblas_passes::{Problem, Rewrites};
 use cipherblas_program::scheme::Scheme;
 use cipherblas_runtime::Plan;
 
@@ -23,10 +23,9 @@ impl Job {
         let (draft, target) = self.settled()?;
         let chosen = self.cheapest(&draft, target)?;
         let warnings = Vec::from_iter(self.costly_limit(&chosen));
-        let mut statement = chosen.plan.problem().statement.clone();
-        statement.is_default_tolerance = matches!(target, Target::Chosen { .. });
-        let problem = Problem::new(statement, self.limits)?;
-        Plan::new(problem, chosen.plan.schedule().clone(), warnings)
+        let mut program = chosen.program;
+        program.source.is_default_tolerance = matches!(target, Target::Chosen { .. });
+        Plan::new(&program, self.limits, warnings)
     }
 
     /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
@@ -136,14 +135,15 @@ impl Job {
         let fixed_point = real
             .map(|tolerance| draft.fixed_point_for(tolerance))
             .transpose()?;
-        Problem::new(
-            Statement {
-                tolerance,
-                fixed_point,
-                ..draft.statement.clone()
-            },
-            self.limits,
-        )
+        let statement = Statement {
+            tolerance,
+            ..draft.statement().clone()
+        };
+        let rewrites = Rewrites {
+            fixed_point,
+            ..draft.rewrites
+        };
+        Problem::new(statement, rewrites, self.limits)
     }
 
     /// The problem that the planner starts from.
@@ -165,16 +165,21 @@ impl Job {
             .filter(|_| !self.takes_fixed_point());
         let exact = self.accuracy == Accuracy::Exact || scheme == Some(Scheme::Bfv);
         let draft = self.draft(exact)?;
+        let source = &draft.source;
+        let roots = source
+            .targets
+            .iter()
+            .map(|target| source.graph[&target.root].magnitude());
         // An entry with a small scale gets its share of its own largest value.
-        let levelled = draft.graph[&draft.root].magnitude() * draft.errors.factor;
+        let levelled = roots.fold(0.0, f64::max) * draft.error_budget().factor;
         let largest = draft.largest_result().min(levelled);
         let largest = if largest > 0.0 { largest } else { 1.0 };
-        let centre = draft.statement.result_centre.unwrap_or(0.0);
+        let centre = draft.rewrites.result_centre.unwrap_or(0.0);
         let target = match self.accuracy {
             _ if exact => Target::Given(None),
             Accuracy::Within(tolerance) => Target::Given(Some(tolerance)),
             Accuracy::Relative(share) => Target::Given(Some(share * (largest + centre.abs()))),
-            _ if draft.is_integral() => Target::Given(None),
+            _ if draft.source.is_integral() => Target::Given(None),
             _ => Target::Chosen { largest },
         };
         if scheme == Some(Scheme::Ckks) && matches!(target, Target::Given(None)) {

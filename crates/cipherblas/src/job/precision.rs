@@ -6,8 +6,8 @@
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::magnitude::{exponent_of, power_of_two};
-use cipherblas_formula::problem::Problem;
 use cipherblas_formula::statement::USEFUL_ERROR;
+use cipherblas_passes::Problem;
 
 use super::builder::Job;
 use crate::planner::Chosen;

@@ -2,9 +2,9 @@
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::limits::memory_refusal;
-use cipherblas_formula::problem::Problem;
-use cipherblas_formula::product::Product;
 use cipherblas_formula::units::byte_size;
+use cipherblas_ir as ir;
+use cipherblas_passes::{Problem, Rewrites};
 use cipherblas_runtime::Plan;
 
 use crate::preferences::{Caps, Preferences};
@@ -23,6 +23,9 @@ pub(crate) struct Choice {
 #[derive(Clone)]
 pub(crate) struct Chosen {
     pub(crate) plan: Plan,
+    /// What the plan was made from.
+    pub(crate) program: ir::Program,
+    pub(crate) rewrites: Rewrites,
     /// The error that it was planned for, or `None` for exact integers.
     pub(crate) tolerance: Option<f64>,
     pub(crate) cost: f64,
@@ -45,7 +48,10 @@ pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choic
         }
     }
     if candidates.is_empty() {
-        let is_mixed_pair = problem.product.as_ref().is_some_and(Product::is_mixed_pair);
+        let is_mixed_pair = problem
+            .product
+            .as_ref()
+            .is_some_and(|found| found.product.is_mixed_pair());
         return Err(Error::Unsupported(match preferences.method.zip(preferences.scheme) {
             _ if !is_mixed_pair => "no method that is left computes this formula. Under ckks or bfv, tensor \
                 computes any, blas one product or a sum with plain matrices, and bicyclic a chain of products. \
@@ -87,13 +93,13 @@ impl Choice {
         if offer.memory > memory {
             return Err(memory_refusal(offer.memory, memory));
         }
-        let plan = Plan::new(self.problem.clone(), offer.schedule.clone(), Vec::new())?;
-        if plan.error_bound() > self.problem.statement.tolerance.unwrap_or(0.0) {
+        let limits = self.problem.source.limits;
+        let plan = offer.plan(&self.problem)?;
+        if plan.error_bound() > self.problem.source.statement.tolerance.unwrap_or(0.0) {
             return Err(Error::Invalid(
-                "the plan's steps do not meet its tolerance".into(),
+                "the plan's ops do not meet its tolerance".into(),
             ));
         }
-        let limits = self.problem.interface.limits;
         limits.check_file("an encrypted operand or result", plan.largest_file()?)?;
         match plan.sizes().keys {
             keys if keys > key_bytes => Err(Error::Limit(format!(
@@ -135,9 +141,11 @@ impl Choice {
             memory,
             ..
         } = *offer;
-        let tolerance = self.problem.statement.tolerance;
+        let tolerance = self.problem.source.statement.tolerance;
         Some(Chosen {
             plan,
+            program: offer.program(&self.problem),
+            rewrites: self.problem.rewrites,
             tolerance,
             cost,
             seconds,

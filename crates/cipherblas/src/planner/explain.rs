@@ -15,7 +15,7 @@ impl fmt::Display for Choice {
             Goal::Time => "time to encrypt, evaluate and decrypt",
             Goal::Traffic => "traffic",
         };
-        let accuracy = match self.problem.statement.tolerance {
+        let accuracy = match self.problem.source.statement.tolerance {
             Some(tolerance) => format!("an error within {tolerance:.2e}"),
             None => "an exact result".into(),
         };
@@ -61,15 +61,7 @@ impl fmt::Display for Choice {
             )?;
             plan.iter()
                 .try_for_each(|plan| write!(f, ", {} of keys", byte_size(plan.sizes().keys)))?;
-            for step in &offer.schedule.steps {
-                write!(
-                    f,
-                    "\n      {}",
-                    step.operation()
-                        .describe(&self.problem, &offer.schedule.parameters)
-                )?;
-            }
-            writeln!(f)?;
+            writeln!(f, "\n      {}", offer.details)?;
         }
         if self.problem.product.is_none() {
             writeln!(

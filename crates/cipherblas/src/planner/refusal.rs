@@ -33,10 +33,7 @@ impl Choice {
                 ..self.preferences
             })
         };
-        let most = self
-            .preferences
-            .uncapped(self.problem.interface.limits)
-            .caps;
+        let most = self.preferences.uncapped(self.problem.source.limits).caps;
         let least = |fails: u64, known: u64, caps_at: &dyn Fn(u64) -> Caps| {
             let works = |bytes: f64| with_caps(caps_at(bytes as u64)).is_some();
             byte_size(
@@ -84,7 +81,7 @@ impl Choice {
             }
         }
         let advice = self.problem.advice();
-        match self.problem.statement.tolerance {
+        match self.problem.source.statement.tolerance {
             Some(requested) if least.is_finite() => {
                 Error::tolerance(requested, two_digits_up(least), advice)
             }

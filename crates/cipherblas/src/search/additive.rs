@@ -7,17 +7,15 @@ use cipherblas_cussen::full_table_operations;
 use cipherblas_formula::error_budget::TOLERANCE_SPENT;
 use cipherblas_formula::magnitude::exponent_of;
 use cipherblas_formula::product::Product;
+use cipherblas_ir::{self as ir, AdditiveScheme, Parameters};
 use cipherblas_program::family::Family;
 use cipherblas_program::family::additive::Additive;
 use cipherblas_program::method::Method;
-use cipherblas_program::parameters::{AdditiveScheme, Parameters};
-use cipherblas_program::schedule::Schedule;
-use cipherblas_program::step::ProductStep;
-use cipherblas_program::step::additive::{AdditiveProduct, METHODS, Reach, weight_bytes};
+use cipherblas_program::ops::additive::{self as op, METHODS, Reach, Settings, weight_bytes};
 
-use super::offer::{Candidate, Offer, Verdict, schedule_of};
+use super::offer::{Candidate, Finished, Offer, Verdict};
+use super::ops::{Ops, ProductTask};
 use super::rates::SETUP_SHARE;
-use crate::preferences::Preferences;
 
 /// Estimated seconds on a nominal core. All but the first are for one ciphertext.
 struct Prices {
@@ -64,7 +62,8 @@ const SCHEMES: [(AdditiveScheme, Prices); 3] = [
 /// One step of the search for a discrete logarithm.
 const SEARCH_STEP: f64 = 1e-6;
 
-pub(crate) fn propose(product: &Product, preferences: &Preferences) -> Vec<Candidate> {
+pub(super) fn propose(task: ProductTask) -> Vec<Candidate> {
+    let preferences = task.task.preferences;
     let Some(method) = METHODS
         .iter()
         .position(|&method| method == preferences.method.unwrap_or(Method::FewestAdditions))
@@ -77,8 +76,7 @@ pub(crate) fn propose(product: &Product, preferences: &Preferences) -> Vec<Candi
         .filter(|(scheme, _)| preferences.admits(name(*scheme), METHODS[method]));
     let weigh = |(scheme, prices): &(AdditiveScheme, Prices)| Candidate {
         label: format!("{}, {}", METHODS[method], name(*scheme)),
-        verdict: verdict(product, preferences, method, *scheme, prices)
-            .unwrap_or_else(Verdict::Refused),
+        verdict: verdict(task, method, *scheme, prices).unwrap_or_else(Verdict::Refused),
     };
     admitted.map(weigh).collect()
 }
@@ -93,20 +91,21 @@ fn fraction_bits(product: &Product, side: usize) -> RangeInclusive<i32> {
     } else {
         0
     };
-    match (product.tolerance, product.factors[side].integer) {
-        (None, _) => 0..=0,
+    match (product.exact, product.factors[side].integer) {
+        (true, _) => 0..=0,
         (_, true) => unit_norm - fewer..=0,
         (_, false) => unit_norm - fewer..=unit_norm + 62,
     }
 }
 
 fn verdict(
-    product: &Product,
-    preferences: &Preferences,
+    task: ProductTask,
     method: usize,
     scheme: AdditiveScheme,
     prices: &Prices,
 ) -> Result<Verdict> {
+    let product = task.product();
+    let preferences = task.task.preferences;
     let name = Additive(scheme).scheme(true);
     if preferences.security > Security::Bits128 {
         return Err(Error::Unsupported(format!(
@@ -115,38 +114,37 @@ fn verdict(
     }
     let pairs = fraction_bits(product, 0)
         .flat_map(|input| fraction_bits(product, 1).map(move |weights| [input, weights]));
-    let steps = pairs.map(|fraction_bits| AdditiveProduct {
+    let all = pairs.map(|fraction_bits| Settings {
         method,
         fraction_bits,
     });
-    let points: Vec<_> = steps
-        .filter_map(|step| Some((step, step.reach(product).ok()?)))
+    let points: Vec<_> = all
+        .filter_map(|settings| Some((settings, settings.reach(product).ok()?)))
         .collect();
     let smallest_within = |share: f64, scheme| {
-        let limit = share * product.tolerance.unwrap_or(0.0);
+        let limit = share * task.task.tolerance.unwrap_or(0.0);
         let meeting = points
             .iter()
-            .filter(|(_, reach)| reach.error <= limit && reach.fits(product, scheme));
+            .filter(|(_, reach)| reach.error <= limit && reach.room().fits(product, scheme));
         meeting.min_by(|one, other| one.1.result.total_cmp(&other.1.result))
     };
 
-    if let Some(&(step, reach)) =
+    if let Some(&(settings, reach)) =
         smallest_within(TOLERANCE_SPENT, scheme).or_else(|| smallest_within(1.0, scheme))
     {
-        let layouts = step.layouts(product, reach);
-        let schedule = schedule_of(step, product, Parameters::Additive(scheme), layouts)?;
-        let [seconds, bytes] = cost(product, &schedule, step, scheme, prices)?;
+        let finished = finished(task, settings, reach, scheme);
+        let [seconds, bytes] = cost(task, &finished.body, settings, scheme, prices)?;
         // A point takes five times its stored size.
         let memory = weight_bytes(product) + 5 * bytes as u64;
         return Ok(Verdict::Feasible(Offer::new(
-            schedule,
-            memory.min(product.interface.limits.memory_bytes),
+            finished,
+            memory.min(task.task.problem.source.limits.memory_bytes),
             preferences.goal,
             |byte| seconds + byte * bytes,
         )));
     }
     if let Some((_, Reach { result, .. })) = smallest_within(1.0, AdditiveScheme::Paillier) {
-        let remedy = if product.tolerance.is_some() {
+        let remedy = if !product.exact {
             "ckks, or raise the tolerance"
         } else {
             "bfv, or narrow the ranges"
@@ -158,7 +156,7 @@ fn verdict(
     }
     let reachable = points
         .iter()
-        .filter(|(_, reach)| reach.fits(product, scheme));
+        .filter(|(_, reach)| reach.room().fits(product, scheme));
     Ok(Verdict::Inaccurate {
         best: reachable
             .map(|(_, reach)| reach.error)
@@ -166,23 +164,63 @@ fn verdict(
     })
 }
 
+/// The one op gives a reply, with nothing to shrink.
+fn finished(
+    task: ProductTask,
+    settings: Settings,
+    reach: Reach,
+    scheme: AdditiveScheme,
+) -> Finished {
+    let product = task.product();
+    let mut layouts = settings.layouts(product, reach.room());
+    let op = op::Additive {
+        product: task.found.stored.clone(),
+        settings,
+        room: reach.room(),
+    };
+    let Ops {
+        free,
+        inputs,
+        ops,
+        results,
+    } = task.ops(&op, &layouts);
+    let result = ir::Output {
+        value: results[0],
+        layout: layouts.swap_remove(inputs.len()),
+        folding: (&product.folding).into(),
+        factor: product.factor,
+    };
+    let body = ir::Body {
+        parameters: Parameters::Additive(scheme),
+        free,
+        inputs,
+        ops,
+        results: vec![result],
+    };
+    Finished {
+        body,
+        details: settings.to_string(),
+    }
+}
+
 /// The seconds of computing, and the bytes that are sent.
 fn cost(
-    product: &Product,
-    schedule: &Schedule,
-    step: AdditiveProduct,
+    task: ProductTask,
+    body: &ir::Body,
+    settings: Settings,
     scheme: AdditiveScheme,
     prices: &Prices,
 ) -> Result<[f64; 2]> {
     let family = Additive(scheme);
-    let placed = schedule.placed_result(&product.interface);
+    let product = task.product();
+    let placed = task.placed_result(body);
     let result = family.format(placed)?;
     let inner = product.inner();
     let [outputs, line_len] = result.shape();
     let weights = &product.factors[1];
-    let span = ((weights.range[1] - weights.range[0]) / step.formats()?[1].unit()) as u64;
+    let span = ((weights.range[1] - weights.range[0]) / settings.formats()?[1].unit()) as u64;
     let bits = u64::BITS - span.leading_zeros();
-    let operations = match step.algorithm() {
+    let operations = match settings.algorithm() {
         Method::Schoolbook | Method::Strassen => (inner * outputs) as f64 * f64::from(2 * bits + 1),
         _ => full_table_operations([outputs, inner], bits).0 as f64,
     };
@@ -196,8 +234,9 @@ fn cost(
         .search_steps((outputs * line_len) as u64, result.bounds().values());
     let seconds = result.row_ciphertexts() as f64 * each_column + search as f64 * SEARCH_STEP;
     let mut bytes = 0.0;
-    for matrix in schedule
-        .placed_inputs(&product.interface, &family)
+    for matrix in task
+        .placed_inputs(body, &family)
+        .into_iter()
         .chain([placed])
     {
         bytes += family.blocks(matrix)?.1 as f64;

@@ -1,23 +1,33 @@
-//! Each method's search for its cheapest schedules, and the estimates of cost that they share.
+//! Each method's offers, and the searches that they share.
+//!
+//! A method drafts ops for a node: `cp_mm`, `coefficients`, `diagonal`, `bicyclic` and `additive` for a
+//! whole product of inputs, and the methods in `tables` for any node. `rings` goes through the ring
+//! degrees, `primes` finds the primes for a draft, and `ending` shrinks its results. What those two
+//! accept is decided by the plan's own checker.
 
 #[cfg(feature = "additive")]
 mod additive;
 #[cfg(feature = "rlwe")]
-pub(crate) mod bicyclic;
+mod bicyclic;
 #[cfg(feature = "rlwe")]
-pub(crate) mod blas;
+mod coefficients;
 #[cfg(feature = "rlwe")]
-pub(crate) mod coefficients;
+mod cp_mm;
 #[cfg(feature = "rlwe")]
-pub(crate) mod diagonal;
+mod diagonal;
+#[cfg(feature = "rlwe")]
+mod ending;
 pub(crate) mod offer;
+mod ops;
 #[cfg(feature = "rlwe")]
 mod prices;
 #[cfg(feature = "rlwe")]
 mod primes;
-pub(crate) mod rates;
+mod rates;
 mod registry;
 #[cfg(feature = "rlwe")]
-pub(crate) mod tensor;
+mod rings;
+#[cfg(feature = "rlwe")]
+mod tables;
 
 pub(crate) use registry::PROPOSERS;

@@ -2,11 +2,9 @@
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::error_budget::ErrorBudget;
-use cipherblas_formula::product::Product;
-use cipherblas_program::layout::Layout;
-use cipherblas_program::parameters::Parameters;
-use cipherblas_program::schedule::Schedule;
-use cipherblas_program::step::{ProductStep, Step};
+use cipherblas_ir as ir;
+use cipherblas_passes::Problem;
+use cipherblas_runtime::Plan;
 
 use crate::preferences::Goal;
 
@@ -25,8 +23,16 @@ pub(crate) enum Verdict {
     Refused(Error),
 }
 
+/// A whole program for a problem.
+pub(crate) struct Finished {
+    pub(crate) body: ir::Body,
+    pub(crate) details: String,
+}
+
 pub(crate) struct Offer {
-    pub(crate) schedule: Schedule,
+    pub(crate) body: ir::Body,
+    /// Its main settings, for experts.
+    pub(crate) details: String,
     /// What the goal makes of the next two.
     pub(crate) cost: f64,
     pub(crate) seconds: f64,
@@ -37,7 +43,7 @@ pub(crate) struct Offer {
 impl Offer {
     /// `cost` gives the seconds of the whole job for any price of a byte.
     pub(crate) fn new(
-        schedule: Schedule,
+        Finished { body, details }: Finished,
         memory: u64,
         goal: Goal,
         cost: impl Fn(f64) -> f64,
@@ -45,12 +51,26 @@ impl Offer {
         let seconds = cost(0.0);
         let traffic = cost(1.0) - seconds;
         Self {
-            schedule,
+            body,
+            details,
             cost: seconds + goal.byte() * traffic,
             seconds,
             traffic,
             memory,
         }
+    }
+
+    /// Its program, for the problem that it was made for.
+    pub(crate) fn program(&self, problem: &Problem) -> ir::Program {
+        ir::Program {
+            source: problem.source.stored(),
+            body: self.body.clone(),
+        }
+    }
+
+    /// Has that program checked.
+    pub(crate) fn plan(&self, problem: &Problem) -> Result<Plan> {
+        Plan::new(&self.program(problem), problem.source.limits, Vec::new())
     }
 
     pub(crate) fn cheapest(offers: impl IntoIterator<Item = Self>) -> Option<Self> {
@@ -61,7 +81,7 @@ impl Offer {
 }
 
 impl Candidate {
-    /// Restates the error of a step as that of the result.
+    /// Restates the error of the ops as that of the result.
     pub(crate) fn with_errors(mut self, errors: ErrorBudget) -> Self {
         if let Verdict::Inaccurate { best } = &mut self.verdict {
             *best = errors.of_result(*best);
@@ -69,7 +89,7 @@ impl Candidate {
         self
     }
 
-    /// Adds memory that the server holds beside the step's own.
+    /// Adds memory that the server holds beside the ops' own.
     pub(crate) fn holding(mut self, bytes: u64) -> Self {
         if let Verdict::Feasible(offer) = &mut self.verdict {
             offer.memory = offer.memory.saturating_add(bytes);
@@ -84,20 +104,4 @@ impl Candidate {
             None
         }
     }
-}
-
-/// The schedule that has just this step. `layouts` are those of the inputs, and then of the result.
-pub(crate) fn schedule_of<S: ProductStep + Into<Step>>(
-    step: S,
-    product: &Product,
-    parameters: Parameters,
-    layouts: impl Into<Vec<Layout>>,
-) -> Result<Schedule> {
-    let keys = step.product_keys(product, &parameters)?;
-    Ok(Schedule::of_one_step(
-        &product.interface,
-        parameters,
-        (step.into(), keys),
-        layouts,
-    ))
 }

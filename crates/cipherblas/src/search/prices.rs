@@ -1,7 +1,8 @@
 //! Estimated seconds for the operations on slots. They are fitted to the planner's benchmark on
 //! one core of a Zen 3 and of a Zen 4.
 
-use super::primes::Widths;
+use cipherblas_ir::KeptBits;
+
 use super::rates::SETUP_SHARE;
 
 /// For one coefficient of one limb: a stage of a transform, and a pass over residues in cache.
@@ -22,6 +23,35 @@ pub(super) const CONVERSION: f64 = 9.5e-9;
 
 /// For one coefficient: moving it to or from the slots, with its error or its rounding.
 pub(super) const ENCODING: f64 = 2.8e-8;
+
+/// The sizes of the parameters.
+#[derive(Clone, Copy)]
+pub(super) struct Widths {
+    pub(super) limbs: usize,
+    /// The mean bits of a prime of the chain.
+    pub(super) prime: u32,
+    /// The number of special primes, which is also that of the primes in a digit, and their bits in all.
+    pub(super) specials: usize,
+    pub(super) special_bits: u32,
+    pub(super) kept: KeptBits,
+    pub(super) flooded: bool,
+}
+
+impl Widths {
+    pub(super) fn keeping(self, kept: KeptBits) -> Self {
+        Self { kept, ..self }
+    }
+
+    /// The parts that a key switch cuts a polynomial into.
+    pub(super) fn digits(&self) -> usize {
+        self.limbs.div_ceil(self.specials.max(1))
+    }
+
+    /// The bits of all primes.
+    pub(super) fn bits(&self) -> usize {
+        self.limbs * self.prime as usize + self.special_bits as usize
+    }
+}
 
 /// What the cost of a product depends on, beyond its shape.
 #[derive(Clone, Copy)]
@@ -66,7 +96,10 @@ impl Prices {
     ) -> Self {
         let size = degree as f64;
         let limbs = widths.limbs as f64;
-        let raised = limbs + f64::from(widths.special.is_some());
+        let raised = limbs + widths.specials as f64;
+        let digits = widths.digits() as f64;
+        // Extending a number to one more prime takes a pass for each prime that it has.
+        let digit_limbs = widths.specials.max(1) as f64;
         let constant_limbs = if double_hoisting { raised } else { limbs };
         let transform = size * f64::from(degree.ilog2()) * STAGE;
         let pass = size * PASS;
@@ -75,18 +108,18 @@ impl Prices {
         let sent = |bits: f64| size * bits / 8.0 * byte;
         let chain_bits = limbs * f64::from(widths.prime);
 
-        let digits = limbs * raised * (transform + pass);
-        let switch = 2.0 * raised * (limbs + 2.0) * pass;
-        let division = raised * (transform + 2.0 * pass);
+        let cutting = digits * raised * (transform + digit_limbs * pass);
+        let switch = 2.0 * raised * (digits + 2.0) * pass;
+        let division = raised * (transform + (digit_limbs + 1.0) * pass);
         let (baby, source) = if double_hoisting {
-            (switch, digits + division)
+            (switch, cutting + division)
         } else {
-            (switch + 2.0 * division, digits)
+            (switch + 2.0 * division, cutting)
         };
         let polynomials = if seeded { 1.0 } else { 2.0 };
         let product = constant_limbs * size * PRODUCT;
         let transformed = constant_limbs * (transform + 3.0 * pass);
-        let key_bits = chain_bits + f64::from(widths.special.unwrap_or(0));
+        let key_bits = chain_bits + f64::from(widths.special_bits);
         let sanitiser = 3.0 * encoding + limbs * (9.0 * transform + 6.0 * conversion);
         let sanitiser = if widths.flooded { sanitiser } else { 0.0 };
         Self {
@@ -103,7 +136,7 @@ impl Prices {
                 + sanitiser
                 + 2.0 * division
                 + limbs * (6.0 * transform + 2.0 * conversion)
-                + sent(f64::from(widths.kept[0] + widths.kept[1])),
+                + sent(f64::from(widths.kept.mask + widths.kept.body)),
             product: [product, product + transformed],
             load: limbs * size * LOAD,
             term: limbs * size * TERM,
@@ -111,7 +144,7 @@ impl Prices {
             transform: limbs * transform,
             widening: (2.0 * limbs + 1.0) * (transform + limbs * pass),
             key: SETUP_SHARE
-                * limbs
+                * digits
                 * (raised * (5.0 * transform + 3.0 * conversion) + sent(key_bits)),
             constant: SETUP_SHARE * (encoding + 2.0 * transformed),
         }

@@ -1,17 +1,23 @@
-//! Chooses the primes of one ring, and the bits that a result keeps, for any method modulo primes.
+//! The search for the primes of one ring, which every method modulo primes shares.
+//!
+//! A method gives a *draft*: ops whose layouts are chosen, but whose scales are open. A draft has a
+//! ladder of *precisions*, each with wider primes and a smaller error than the one before. The search
+//! climbs that ladder until the checker finds the error small enough.
 
-use std::iter::{repeat_n, successors};
+use std::ops::RangeInclusive;
 
-use cipherblas_base::Security;
-use cipherblas_formula::error_budget::TOLERANCE_SPENT;
+use cipherblas_formula::magnitude::{exponent_of, power_of_two};
+use cipherblas_ir::{KeptBits, WIDEST_PRIME};
 use cipherblas_program::family::slots::Ring;
-use cipherblas_program::parameters::WIDEST_PRIME;
-use cipherblas_program::scheme::Scheme;
+use cipherblas_rlwe::readout::{Noise, Readout};
+use cipherblas_rlwe::slots::Params;
 use cipherblas_rlwe::slots::noise::Model;
-use cipherblas_rlwe::slots::{Hypercube, Params};
 
-use super::offer::{Candidate, Offer, Verdict};
-use crate::preferences::{Caps, Goal, Preferences};
+use super::ending::Unshrunk;
+use super::offer::{Offer, Verdict};
+use super::ops::Ops;
+use super::prices::Widths;
+use super::rings::Budget;
 
 /// A special prime that is this much wider than a digit makes the keys' errors negligible.
 const SPECIAL_MARGIN: u32 = 10;
@@ -19,228 +25,214 @@ const SPECIAL_MARGIN: u32 = 10;
 /// Real primes are up to 2% smaller than the powers of two that stand in for them, and errors are
 /// that much larger.
 const NOMINAL_MARGIN: f64 = 1.02;
-/// The share of the tolerance for the product, if the ring allows. The rest shrinks the result.
-pub(super) const PRODUCT_SHARE: f64 = 0.6;
 
-/// The widths of the parameters.
-#[derive(Clone, Copy)]
-pub(super) struct Widths {
-    pub(super) limbs: usize,
-    pub(super) prime: u32,
-    /// Of the one special prime, if there are key switches.
-    pub(super) special: Option<u32>,
-    pub(super) kept: [u32; 2],
-    pub(super) flooded: bool,
+/// The share of the tolerance for the ops, if the ring allows. The rest shrinks the result.
+const OPS_SHARE: f64 = 0.6;
+
+/// The steps that a leaping search takes from a precision that has no bound at all.
+const BLIND_LEAP: i32 = 3;
+
+/// The bits of each prime.
+#[derive(Clone)]
+pub(super) struct Moduli {
+    pub(super) chain: Vec<u32>,
+    pub(super) special: Vec<u32>,
 }
 
-/// The scheme on slots that an accuracy calls for.
-pub(super) fn scheme(tolerance: Option<f64>) -> Scheme {
-    if tolerance.is_none() {
-        Scheme::Bfv
-    } else {
-        Scheme::Ckks
+/// The precisions of a draft.
+pub(super) struct Ladder {
+    pub(super) steps: RangeInclusive<i32>,
+    /// If each step about halves the error, a guess from which the search leaps to the right one.
+    /// Otherwise it takes the steps in turn.
+    pub(super) guess: Option<i32>,
+}
+
+/// A draft at one precision, with real primes.
+pub(super) struct Settled<'a> {
+    pub(super) ops: Ops,
+    pub(super) memory: u64,
+    /// The seconds of the whole job, from the bits that its results keep and the price of a byte.
+    pub(super) cost: Box<dyn Fn(KeptBits, f64) -> f64 + 'a>,
+}
+
+pub(super) trait Draft {
+    fn ladder(&self) -> Ladder;
+
+    /// `None` if they would pass the ring's bits, as those of every higher precision then do.
+    fn moduli(&self, precision: i32) -> Option<Moduli>;
+
+    /// A quick estimate of the error under stand-ins for the primes, which spares finding real ones
+    /// where it is too large. `None` means that there is no bound.
+    fn screen(&self, _: Model) -> Option<f64> {
+        Some(0.0)
+    }
+
+    /// `None` if the draft passes a cap or a limit.
+    fn settle(&self, precision: i32, moduli: &Moduli, ring: &Ring) -> Option<Settled<'_>>;
+}
+
+/// The offers that the drafts for one ring have given so far.
+pub(super) struct Search<'a> {
+    budget: Budget<'a>,
+    plain_modulus: Option<u64>,
+    pub(super) cheapest: Option<Offer>,
+    /// The least error of any draft, whether or not that met the accuracy.
+    pub(super) least_error: f64,
+}
+
+impl<'a> Search<'a> {
+    /// BFV has a `plain_modulus`.
+    pub(super) fn new(budget: Budget<'a>, plain_modulus: Option<u64>) -> Self {
+        Self {
+            budget,
+            plain_modulus,
+            cheapest: None,
+            least_error: f64::INFINITY,
+        }
+    }
+
+    /// Whether an offer of this cost would be the cheapest so far.
+    pub(super) fn could_win(&self, cost: f64) -> bool {
+        self.cheapest.as_ref().is_none_or(|offer| cost < offer.cost)
+    }
+
+    /// Finds the least precision at which `draft` meets the accuracy. Returns whether there is one.
+    pub(super) fn add(&mut self, draft: &dyn Draft) -> bool {
+        let Ladder { steps, guess } = draft.ladder();
+        let (mut low, mut high) = steps.into_inner();
+        let mut precision = guess.unwrap_or(low);
+        let aim = OPS_SHARE * self.budget.tolerance();
+        let mut found = false;
+        while low <= high {
+            precision = precision.clamp(low, high);
+            let Some(moduli) = draft.moduli(precision) else {
+                high = precision - 1;
+                precision -= 1 + (precision - low) / 4;
+                continue;
+            };
+            let (error, offer) = self.attempt(draft, precision, &moduli);
+            let is_done = offer.is_some() && error.is_some_and(|error| error <= aim);
+            found |= offer.is_some();
+            self.least_error = self.least_error.min(error.unwrap_or(f64::INFINITY));
+            self.cheapest = Offer::cheapest(self.cheapest.take().into_iter().chain(offer));
+
+            let excess = error.map_or(BLIND_LEAP, |error| bits_between(aim, error));
+            if is_done && (guess.is_none() || excess >= 0) {
+                break;
+            } else if is_done {
+                high = precision - 1;
+            } else {
+                low = precision + 1;
+            }
+            precision += if guess.is_some() { excess } else { 1 };
+        }
+        found
+    }
+
+    /// The error at one precision, if it has a bound, and the offer if that is small enough.
+    fn attempt(
+        &self,
+        draft: &dyn Draft,
+        precision: i32,
+        moduli: &Moduli,
+    ) -> (Option<f64>, Option<Offer>) {
+        let budget = &self.budget;
+        let estimate = draft.screen(moduli.nominal_model(budget));
+        if estimate.is_none_or(|error| error > budget.tolerance()) {
+            return (estimate.map(|error| NOMINAL_MARGIN * error), None);
+        }
+        // A draft that passes a cap has no offer, but its error tells that the accuracy is not to blame.
+        let screened = estimate.filter(|_| draft.ladder().guess.is_none());
+        let checked = || {
+            let security = budget.task.preferences.security;
+            let params = Params::new(budget.degree, &moduli.chain, &moduli.special, security);
+            let ring = Ring::new(params.ok()?, self.plain_modulus).ok()?;
+            let Settled { ops, memory, cost } = draft.settle(precision, moduli, &ring)?;
+            let unshrunk = Unshrunk::check(&budget.task, ring.parameters(), ops).ok()?;
+            let error = unshrunk.error(KeptBits::MOST);
+            let offer = unshrunk.fewest_bits(budget.tolerance()).map(|bits| {
+                Offer::new(unshrunk.shrunk(bits), memory, budget.goal(), |byte| {
+                    cost(bits, byte)
+                })
+            });
+            Some((error, offer))
+        };
+        checked().unwrap_or((screened, None))
+    }
+
+    /// The cheapest offer, or else the least error.
+    pub(super) fn verdict(self) -> Verdict {
+        let best = self.least_error;
+        self.cheapest
+            .map_or(Verdict::Inaccurate { best }, Verdict::Feasible)
     }
 }
 
-/// One ring degree, and the accuracy that its primes must give.
-#[derive(Clone, Copy)]
-pub(super) struct Budget {
-    pub(super) degree: usize,
-    pub(super) most_bits: u32,
-    pub(super) security: Security,
-    /// Zero for an exact result.
-    pub(super) tolerance: f64,
-    pub(super) goal: Goal,
-    pub(super) caps: Caps,
-    pub(super) flooded: bool,
+/// The bound on a result with this noise, if it keeps every bit.
+pub(super) fn estimated_error(result: Option<(Readout, Noise)>) -> Option<f64> {
+    let (readout, noise) = result?;
+    readout.bound(readout.stored(noise, KeptBits::MOST.into())?)
 }
 
-impl Budget {
-    /// One for each degree from 2048 to `largest_degree`.
-    pub(super) fn all(
-        tolerance: Option<f64>,
-        preferences: &Preferences,
-        largest_degree: usize,
-    ) -> impl Iterator<Item = Self> {
-        let Preferences {
-            security,
-            goal,
-            caps,
-            hide_plain: flooded,
-            ..
-        } = *preferences;
-        let tolerance = tolerance.unwrap_or(0.0);
-        Params::largest(security)
-            .filter(move |(degree, _)| (2048..=largest_degree).contains(degree))
-            .map(move |(degree, most_bits)| Self {
-                degree,
-                most_bits,
-                security,
-                tolerance,
-                goal,
-                caps,
-                flooded,
+/// How often `aim` must be doubled to reach `error`. It is negative for an error under half the aim,
+/// and 0 for integers, which have neither.
+fn bits_between(aim: f64, error: f64) -> i32 {
+    if aim == 0.0 || error == 0.0 {
+        return 0;
+    }
+    exponent_of((error / aim).clamp(1e-30, 1e30).next_down()) + 1
+}
+
+impl Moduli {
+    /// Primes of one width, with the widest useful special one if there are key `switches`. `None` if
+    /// they do not fit the ring.
+    pub(super) fn uniform(
+        budget: &Budget,
+        limbs: usize,
+        switches: bool,
+        width: u32,
+    ) -> Option<Self> {
+        let spare = budget.most_bits.checked_sub(limbs as u32 * width)?;
+        let special = switches.then_some(spare.min(width + SPECIAL_MARGIN).min(WIDEST_PRIME));
+        special
+            .is_none_or(|bits| bits >= budget.narrowest_prime())
+            .then(|| Self {
+                chain: vec![width; limbs],
+                special: Vec::from_iter(special),
             })
     }
 
-    pub(super) fn label(&self, method: &str) -> String {
-        format!(
-            "{method}, N = {:>5}, up to {:>3} bits",
-            self.degree, self.most_bits
-        )
+    pub(super) fn bits(&self) -> u32 {
+        self.chain.iter().chain(&self.special).sum()
     }
 
-    /// Whether this many switching keys stay within the cap.
-    pub(super) fn admits_keys(&self, count: usize, widths: Widths) -> bool {
-        let bits = widths.limbs * widths.prime as usize + widths.special.unwrap_or(0) as usize;
-        (count * widths.limbs * bits * self.degree / 8) as u64 <= self.caps.key_bytes
+    /// The model for powers of two in place of the primes.
+    pub(super) fn nominal_model(&self, budget: &Budget) -> Model {
+        let sizes =
+            |widths: &[u32]| Vec::from_iter(widths.iter().map(|&bits| power_of_two(bits as i32)));
+        let model = Model::of_sizes(budget.degree, &sizes(&self.chain), &sizes(&self.special));
+        model.flooded(budget.task.is_flooded())
     }
 
-    /// Narrower primes of the right form are rare.
-    pub(super) fn narrowest_prime(&self) -> u32 {
-        self.degree.ilog2() + 8
-    }
-
-    pub(super) fn most_limbs(&self) -> usize {
-        (self.most_bits / self.narrowest_prime()) as usize
-    }
-
-    /// The least prime that splits into N slots and holds every number up to `largest`.
-    pub(super) fn plain_modulus(&self, largest: f64) -> Option<u64> {
-        let step = 2 * self.degree as u64;
-        let multiples = ((2.0 * largest) as u64).div_ceil(step)..(1 << WIDEST_PRIME) / step;
-        multiples
-            .map(|multiple| multiple * step + 1)
-            .find(|&prime| Hypercube::bfv(self.degree, prime).is_ok())
-    }
-
-    /// Primes of this width and the widest useful special one, as powers of two, if they fit.
-    fn nominal(&self, limbs: usize, prime: u32, switches: bool) -> Option<(Widths, Model)> {
-        let spare = self.most_bits.checked_sub(limbs as u32 * prime)?;
-        let special = switches.then_some(spare.min(prime + SPECIAL_MARGIN).min(WIDEST_PRIME));
-        let size = |bits: u32| (1u64 << bits) as f64;
-        let model = Model::of_sizes(
-            self.degree,
-            repeat_n(size(prime), limbs),
-            size(special.unwrap_or(0)),
-        );
-        let widths = Widths {
-            limbs,
-            prime,
-            special,
-            kept: [64; 2],
-            flooded: self.flooded,
-        };
-        let model = model.flooded(self.flooded);
-        special
-            .is_none_or(|bits| bits >= self.narrowest_prime())
-            .then_some((widths, model))
-    }
-
-    /// The widest such primes.
-    pub(super) fn widest(&self, limbs: usize, switches: bool) -> Option<(Widths, Model)> {
-        (self.narrowest_prime()..=WIDEST_PRIME)
-            .rev()
-            .find_map(|prime| self.nominal(limbs, prime, switches))
-    }
-
-    /// The widths under which `error` should meet the accuracy, best first. A special prime is
-    /// added if there are key `switches`.
-    pub(super) fn widths(
-        &self,
-        (limbs, switches): (usize, bool),
-        least_error: &mut f64,
-        error: impl Fn(Model) -> Option<f64>,
-    ) -> Vec<Widths> {
-        let with_error = |prime: u32| {
-            let (widths, model) = self.nominal(limbs, prime, switches)?;
-            Some((widths, error(model)?))
-        };
-        let mut found: Vec<_> = (self.narrowest_prime()..=WIDEST_PRIME)
-            .filter_map(with_error)
-            .collect();
-        *least_error = found
-            .iter()
-            .fold(*least_error, |least, &(_, error)| least.min(error));
-        found.retain(|&(_, error)| error <= self.tolerance);
-        let excess = |error: f64| error.max(PRODUCT_SHARE * self.tolerance);
-        found.sort_by(|one, other| excess(one.1).total_cmp(&excess(other.1)));
-        found.into_iter().map(|(widths, _)| widths).collect()
-    }
-
-    /// Real primes of these widths.
-    pub(super) fn ring(&self, widths: Widths, plain_modulus: Option<u64>) -> Option<Ring> {
-        let chain = vec![widths.prime; widths.limbs];
-        let params = Params::new(
-            self.degree,
-            &chain,
-            widths.special.as_slice(),
-            self.security,
-        );
-        Ring::new(params.ok()?, plain_modulus).ok()
-    }
-
-    /// The fewest bits of a result's masks and bodies under which `error` meets the accuracy.
-    pub(super) fn kept_bits(&self, error: impl Fn([u32; 2]) -> Option<f64>) -> Option<[u32; 2]> {
-        let within = |limit: f64, bits| error(bits).is_some_and(|error| error <= limit);
-        let holds = |bits: &[u32; 2]| within(TOLERANCE_SPENT * self.tolerance, *bits);
-        // The secret multiplies a mask's rounding by about 2^8.
-        match (8..=64).map(|mask| [mask, mask - 7]).find(holds) {
-            Some([mask, _]) => (1..mask).map(|body| [mask, body]).find(holds),
-            None => within(self.tolerance, [64; 2]).then_some([64; 2]),
+    /// What prices depend on, for results that keep these bits.
+    pub(super) fn widths(&self, budget: &Budget, kept: KeptBits) -> Widths {
+        Widths {
+            limbs: self.chain.len(),
+            prime: self.chain.iter().sum::<u32>() / self.chain.len() as u32,
+            specials: self.special.len(),
+            special_bits: self.special.iter().sum(),
+            kept,
+            flooded: budget.task.is_flooded(),
         }
     }
 }
 
-/// The verdict on a ring, from its cheapest offer or else the least error that its widths gave.
-pub(super) fn verdict(cheapest: Option<Offer>, least_error: f64) -> Verdict {
-    cheapest.map_or(
-        Verdict::Inaccurate {
-            best: NOMINAL_MARGIN * least_error,
-        },
-        Verdict::Feasible,
-    )
-}
-
-/// Weighs the rings from the smallest, until one is dearer than the one before it.
-pub(super) fn up_to_the_cheapest(rings: impl Iterator<Item = Candidate>) -> Vec<Candidate> {
-    let mut candidates = Vec::<Candidate>::new();
-    for candidate in rings {
-        let costs = candidates
-            .last()
-            .and_then(Candidate::offer)
-            .zip(candidate.offer());
-        let is_dearer = costs.is_some_and(|(before, own)| own.cost > before.cost);
-        candidates.push(candidate);
-        if is_dearer {
-            break;
+impl Ladder {
+    /// That of a draft whose precision is the width of all its primes.
+    pub(super) fn of_widths(budget: &Budget) -> Self {
+        Self {
+            steps: budget.narrowest_prime() as i32..=WIDEST_PRIME as i32,
+            guess: None,
         }
     }
-    candidates
-}
-
-/// A limit explains a refusal only if no ring is free of it, and if the method is to `explain`.
-pub(super) fn without_needless_refusals(
-    mut candidates: Vec<Candidate>,
-    explain: bool,
-) -> Vec<Candidate> {
-    let refused = |candidate: &Candidate| matches!(candidate.verdict, Verdict::Refused(_));
-    let is_ruled_out = |candidate: &Candidate| {
-        refused(candidate)
-            || matches!(candidate.verdict, Verdict::Inaccurate { best } if best.is_infinite())
-    };
-    if !(explain && candidates.iter().all(is_ruled_out)) {
-        candidates.retain(|candidate| !refused(candidate));
-    }
-    candidates
-}
-
-/// Sizes that cut `len` into equal tiles of at most `most`, from the largest down to 1.
-pub(super) fn ladder(len: usize, most: usize) -> Vec<usize> {
-    let counts = successors(Some(len.div_ceil(most)), |&count| {
-        (count < len).then(|| (count + 1).max(count + count / 6))
-    });
-    let mut sizes: Vec<_> = counts.map(|count| len.div_ceil(count)).collect();
-    sizes.dedup();
-    sizes
 }

@@ -1,21 +1,12 @@
-//! Every search that the planner asks for offers.
+//! Every method that the planner asks for offers.
 
-use cipherblas_formula::problem::Problem;
+use cipherblas_formula::error_budget::ErrorBudget;
 use cipherblas_formula::product::Product;
-use cipherblas_program::step::ProductStep;
-#[cfg(feature = "additive")]
-use cipherblas_program::step::additive::AdditiveProduct;
-#[cfg(feature = "rlwe")]
-use cipherblas_program::step::{
-    bicyclic::BicyclicProduct, blas::PlainProduct, coefficients::CoefficientProduct,
-    diagonal::DiagonalProduct,
-};
+use cipherblas_passes::Problem;
+use cipherblas_program::ops;
 
-#[cfg(feature = "additive")]
-use super::additive;
 use super::offer::Candidate;
-#[cfg(feature = "rlwe")]
-use super::{bicyclic, blas, coefficients, diagonal, tensor};
+use super::ops::{ProductTask, Task};
 use crate::preferences::Preferences;
 
 /// Weighs each set of parameters that the preferences admit.
@@ -23,62 +14,109 @@ pub(crate) type Proposer = fn(&Problem, &Preferences) -> Vec<Candidate>;
 
 pub(crate) const PROPOSERS: &[Proposer] = &[
     #[cfg(feature = "rlwe")]
-    |problem, preferences| offers::<PlainProduct>(problem, preferences, blas::propose),
+    |problem, preferences| CP_MM.offers(problem, preferences),
     #[cfg(feature = "rlwe")]
-    |problem, preferences| offers::<DiagonalProduct>(problem, preferences, diagonal::propose),
+    |problem, preferences| DIAGONAL.offers(problem, preferences),
+    #[cfg(feature = "rlwe")]
+    |problem, preferences| COEFFICIENTS.offers(problem, preferences),
+    #[cfg(feature = "rlwe")]
+    |problem, preferences| BICYCLIC.offers(problem, preferences),
     #[cfg(feature = "rlwe")]
     |problem, preferences| {
-        offers::<CoefficientProduct>(problem, preferences, coefficients::propose)
+        let held = problem.source.plain_bytes();
+        offers(
+            problem,
+            preferences,
+            problem.error_budget(),
+            held,
+            &super::tables::propose,
+        )
     },
-    #[cfg(feature = "rlwe")]
-    |problem, preferences| offers::<BicyclicProduct>(problem, preferences, bicyclic::propose),
-    #[cfg(feature = "rlwe")]
-    tensor_offers,
     #[cfg(feature = "additive")]
-    |problem, preferences| offers::<AdditiveProduct>(problem, preferences, additive::propose),
+    |problem, preferences| ADDITIVE.offers(problem, preferences),
 ];
 
-pub(crate) fn offers<Step: ProductStep>(
-    problem: &Problem,
-    preferences: &Preferences,
-    propose: fn(&Product, &Preferences) -> Vec<Candidate>,
-) -> Vec<Candidate> {
-    let Some(product) = problem
-        .product
-        .as_ref()
-        .filter(|product| Step::computes(product))
-    else {
-        return Vec::new();
-    };
-    let held = problem.plain_bytes() - Step::freed_bytes(product);
-    let offers = beside_plain_operands(held, preferences, |preferences| {
-        propose(product, preferences)
-    });
-    offers
-        .into_iter()
-        .map(|offer| offer.with_errors(product.errors))
-        .collect()
+/// A method whose one op computes a whole product of inputs.
+struct ProductMethod {
+    computes: fn(&Product) -> bool,
+    /// The bytes of a plain operand that the op frees as it prepares them.
+    freed_bytes: fn(&Product) -> u64,
+    propose: fn(ProductTask) -> Vec<Candidate>,
 }
 
 #[cfg(feature = "rlwe")]
-fn tensor_offers(problem: &Problem, preferences: &Preferences) -> Vec<Candidate> {
-    beside_plain_operands(problem.plain_bytes(), preferences, |preferences| {
-        tensor::propose(problem, preferences)
-    })
+const CP_MM: ProductMethod = ProductMethod {
+    computes: ops::cp_mm::CpMm::computes,
+    freed_bytes: |_| 0,
+    propose: super::cp_mm::propose,
+};
+
+#[cfg(feature = "rlwe")]
+const DIAGONAL: ProductMethod = ProductMethod {
+    computes: ops::diagonal::Diagonal::computes,
+    freed_bytes: |_| 0,
+    propose: super::diagonal::propose,
+};
+
+#[cfg(feature = "rlwe")]
+const COEFFICIENTS: ProductMethod = ProductMethod {
+    computes: ops::coefficients::Coefficients::computes,
+    freed_bytes: ops::coefficients::Coefficients::freed_bytes,
+    propose: super::coefficients::propose,
+};
+
+#[cfg(feature = "rlwe")]
+const BICYCLIC: ProductMethod = ProductMethod {
+    computes: ops::bicyclic::Bicyclic::computes,
+    freed_bytes: |_| 0,
+    propose: super::bicyclic::propose,
+};
+
+#[cfg(feature = "additive")]
+const ADDITIVE: ProductMethod = ProductMethod {
+    computes: ops::additive::Additive::computes,
+    freed_bytes: |_| 0,
+    propose: super::additive::propose,
+};
+
+impl ProductMethod {
+    fn offers(&self, problem: &Problem, preferences: &Preferences) -> Vec<Candidate> {
+        let Some(found) = problem
+            .product
+            .as_ref()
+            .filter(|found| (self.computes)(&found.product))
+        else {
+            return Vec::new();
+        };
+        let product = &found.product;
+        let errors = problem
+            .source
+            .error_budget(0, product.factor, product.rounding);
+        let held = problem.source.plain_bytes() - (self.freed_bytes)(product);
+        offers(problem, preferences, errors, held, &|task| {
+            (self.propose)(ProductTask { task, found })
+        })
+    }
 }
 
-/// A user's cap on memory counts the bytes of plain operands that are `held` while a step is
-/// prepared, so the step gets only the rest.
-fn beside_plain_operands(
-    held: u64,
+/// A user's cap on memory counts the bytes of plain operands that are `held` while the ops are
+/// prepared, so those get only the rest.
+fn offers<'a>(
+    problem: &'a Problem,
     preferences: &Preferences,
-    propose: impl Fn(&Preferences) -> Vec<Candidate>,
+    errors: ErrorBudget,
+    held: u64,
+    propose: &dyn Fn(Task<'a>) -> Vec<Candidate>,
 ) -> Vec<Candidate> {
     let held = if preferences.caps_memory { held } else { 0 };
-    let mut rest = *preferences;
-    rest.caps.memory = preferences.caps.memory.saturating_sub(held);
-    propose(&rest)
-        .into_iter()
-        .map(|candidate| candidate.holding(held))
+    let mut task = Task {
+        problem,
+        preferences: *preferences,
+        tolerance: problem.allowed_error(errors),
+    };
+    task.preferences.caps.memory = preferences.caps.memory.saturating_sub(held);
+    let candidates = propose(task).into_iter();
+    candidates
+        .map(|candidate| candidate.holding(held).with_errors(errors))
         .collect()
 }

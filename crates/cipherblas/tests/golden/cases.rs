@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use cipherblas::ndarray::{Array2, ArrayD, ArrayView2, Axis, s, stack};
 use cipherblas::{Goal, Job, Scheme};
 
+/// The folder of each format version, from the first.
+pub const VERSIONS: [&str; 2] = ["v1", "v2"];
+
 type Shapes = &'static [(&'static str, &'static [usize])];
 
 pub struct Case {
@@ -200,11 +203,11 @@ impl Case {
             .collect()
     }
 
-    pub fn path(&self, file: &str) -> PathBuf {
-        [super::FOLDER, self.name, file].iter().collect()
+    pub fn path(&self, version: &str, file: &str) -> PathBuf {
+        [super::FOLDER, version, self.name, file].iter().collect()
     }
 
-    pub fn read(&self, file: &str) -> Vec<u8> {
-        std::fs::read(self.path(file)).unwrap()
+    pub fn read(&self, version: &str, file: &str) -> Vec<u8> {
+        std::fs::read(self.path(version, file)).unwrap()
     }
 }

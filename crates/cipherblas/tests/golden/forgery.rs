@@ -12,7 +12,7 @@ use cipherblas::{
 };
 use cipherblas_base::container::{Header, Reader, Writer};
 
-use super::cases::Case;
+use super::cases::{CASES, Case, VERSIONS};
 
 /// The largest log2 q at 128 bits, from N = 1024 up.
 const SECURE_BITS: [u32; 7] = [26, 53, 106, 214, 430, 868, 1747];
@@ -23,8 +23,8 @@ pub fn limits() -> Limits {
     limits
 }
 
-/// The header and the payloads of each object in a file.
-type Objects = Vec<(Header, Vec<Vec<u8>>)>;
+/// The header, the format version and the payloads of each object in a file.
+type Objects = Vec<(Header, u16, Vec<Vec<u8>>)>;
 
 fn open(mut file: &[u8]) -> Objects {
     let object = || {
@@ -33,18 +33,18 @@ fn open(mut file: &[u8]) -> Objects {
         while !reader.is_finished() {
             blocks.push(reader.block(u64::MAX).unwrap());
         }
-        Some((*reader.header(), blocks))
+        Some((*reader.header(), reader.version(), blocks))
     };
     std::iter::from_fn(object).collect()
 }
 
 pub fn seal(objects: Objects) -> Vec<u8> {
     let mut file = Vec::new();
-    for (mut header, blocks) in objects {
+    for (mut header, version, blocks) in objects {
         if header.kind == FileKind::Plan {
             header.plan = Fingerprint::of(&blocks[0]);
         }
-        let mut writer = Writer::new(&mut file, &header).unwrap();
+        let mut writer = Writer::with_version(&mut file, &header, version).unwrap();
         for (at, block) in blocks.iter().enumerate() {
             writer.block(&[block], at + 1 == blocks.len()).unwrap();
         }
@@ -75,6 +75,7 @@ fn change(bytes: &mut Vec<u8>, &[action, high, low, value]: &[u8; 4]) {
 /// A case's files, loaded.
 pub struct Stored {
     pub case: &'static Case,
+    pub version: &'static str,
     pub plan: Plan,
     pub client: Client,
     pub keys: PublicKeys,
@@ -83,16 +84,27 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub fn of(case: &'static Case) -> Self {
-        let plan = Plan::read_from(&case.read("plan")[..]).unwrap();
+    /// Each small case, in each version.
+    pub fn all() -> Vec<Self> {
+        let of_version = |version| CASES.iter().map(move |case| Self::of(case, version));
+        VERSIONS.into_iter().flat_map(of_version).collect()
+    }
+
+    pub fn read(&self, file: &str) -> Vec<u8> {
+        self.case.read(self.version, file)
+    }
+
+    pub fn of(case: &'static Case, version: &'static str) -> Self {
+        let plan = Plan::read_from(&case.read(version, "plan")[..]).unwrap();
         Self {
             case,
-            client: Client::read_secret_key(&plan, &case.read("secret")[..]).unwrap(),
-            keys: PublicKeys::read_from(&plan, &case.read("public")[..]).unwrap(),
+            version,
+            client: Client::read_secret_key(&plan, &case.read(version, "secret")[..]).unwrap(),
+            keys: PublicKeys::read_from(&plan, &case.read(version, "public")[..]).unwrap(),
             inputs: case
                 .secret
                 .iter()
-                .map(|(name, _)| case.read(name))
+                .map(|(name, _)| case.read(version, name))
                 .collect(),
             server: server(&plan, &named(case)).unwrap(),
             plan,
@@ -132,7 +144,7 @@ impl Stored {
     /// A reader stops at the end of its object, so bytes after that are no damage.
     pub fn damage(&self, kind: FileKind, program: &[u8]) {
         let name = self.name(kind, program[0]);
-        let original = self.case.read(name);
+        let original = self.read(name);
         let (steps, _) = program[1..].as_chunks::<5>();
         let mut file = original.clone();
         steps
@@ -144,10 +156,10 @@ impl Stored {
     /// Returns whether the file was accepted.
     pub fn forge(&self, kind: FileKind, program: &[u8]) -> bool {
         let name = self.name(kind, program[0]);
-        let mut objects = open(&self.case.read(name));
+        let mut objects = open(&self.read(name));
         for [target, step @ ..] in program[1..].as_chunks::<5>().0 {
             let object = usize::from(target >> 7) % objects.len();
-            let (header, blocks) = &mut objects[object];
+            let (header, _, blocks) = &mut objects[object];
             let block =
                 usize::from(if target & 0x40 == 0 { 0 } else { target % 32 }) % blocks.len();
             match target % 64 {
@@ -165,11 +177,11 @@ impl Stored {
             drop(cipherblas::inspect(file, limits()));
         }
         match name {
-            "plan" => return check_plan(&Plan::read_within(file, limits())?, &named(self.case)),
+            "plan" => return check_forged_plan(&Plan::read_within(file, limits())?, self.case),
             "public" => drop(self.eval(&PublicKeys::read_from(&self.plan, file)?, &self.inputs)?),
             "secret" => {
                 let client = Client::read_secret_key(&self.plan, file)?;
-                self.decrypt(&client, &self.case.read("reply"))?;
+                self.decrypt(&client, &self.read("reply"))?;
             }
             "reply" => drop(self.decrypt(&self.client, file)?),
             _ => drop(self.eval(&self.keys, &[&[file.to_vec()], &self.inputs[1..]].concat())?),
@@ -196,6 +208,31 @@ fn server(plan: &Plan, operands: &Operands) -> Result<Server> {
         .prepare()
 }
 
+/// Also holds a plan that still states the formula of `case` to that formula's own value. Its graph
+/// may have been changed, and a reference is computed from the graph.
+pub fn check_forged_plan(plan: &Plan, case: &Case) -> Result<()> {
+    let operands = named(case);
+    check_plan(plan, &operands)?;
+    if plan.formula() == case.formula {
+        let got = reference(plan, &operands)?;
+        let want = (case.want)(&case.operands());
+        let mut pairs = got.iter().zip(&want);
+        assert!(
+            pairs.all(|(got, want)| (got - want).abs() <= 1e-9 * (1.0 + want.abs())),
+            "{got} is not {want}\n{plan}"
+        );
+    }
+    Ok(())
+}
+
+fn reference(plan: &Plan, operands: &Operands) -> Result<ArrayD<f64>> {
+    let mut reference = Reference::new(plan);
+    for (name, _, data) in operands {
+        reference = reference.operand(name, data)?;
+    }
+    reference.evaluate()
+}
+
 /// Holds a plan to the security table and, if it takes this data, to its bound.
 pub fn check_plan(plan: &Plan, operands: &Operands) -> Result<()> {
     if let Some((degree, log_q)) = plan.ring_degree().zip(plan.log_q()) {
@@ -205,11 +242,8 @@ pub fn check_plan(plan: &Plan, operands: &Operands) -> Result<()> {
         plan.error_bound() >= 0.0 && plan.to_string().contains("privacy"),
         "{plan}"
     );
-    let mut reference = Reference::new(plan);
-    for (name, _, data) in operands {
-        reference = reference.operand(name, data)?;
-    }
-    let (want, server) = (reference.evaluate::<f64, IxDyn>()?, server(plan, operands)?);
+    let want = reference(plan, operands)?;
+    let server = server(plan, operands)?;
     // Its keys take seconds to make.
     if plan.scheme() == Scheme::Paillier {
         return Ok(());

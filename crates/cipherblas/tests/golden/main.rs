@@ -13,7 +13,7 @@ use std::fs;
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cases::{CASES, Case};
+use cases::{CASES, Case, VERSIONS};
 use cipherblas::ndarray::{ArrayD, Axis, Slice};
 use cipherblas::{Client, Cut, Encryptor, FileKind, Job, Method, Operand, Plan};
 use flate2::read::GzDecoder;
@@ -21,17 +21,17 @@ use forgery::Stored;
 use larger::LARGER_CASES;
 use rayon::prelude::*;
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/v1");
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden");
 
 #[test]
 fn stored_files_load_evaluate_and_decrypt() {
-    CASES.par_iter().for_each(|case| check(&Stored::of(case)));
+    Stored::all().par_iter().for_each(check);
 }
 
 #[test]
 fn larger_files_load_evaluate_and_decrypt() {
     LARGER_CASES.par_iter().for_each(|case| {
-        let mut stored = Stored::of(case);
+        let mut stored = Stored::of(case, VERSIONS[0]);
         // An RGSW matrix takes tens of megabytes. Its ciphertexts were made with one mask and one
         // error between them, so that they compress.
         if case.name == "rgsw" {
@@ -52,14 +52,14 @@ fn check(stored: &Stored) {
     let case = stored.case;
     let mut file = Vec::new();
     stored.plan.write_to(&mut file).unwrap();
-    assert_eq!(file, case.read("plan"), "{}", case.name);
+    assert_eq!(file, stored.read("plan"), "{}", case.name);
 
     let want = (case.want)(&case.operands());
     let bounds = stored.plan.error_bounds();
     let bounds = bounds.broadcast(want.shape()).unwrap();
     let fresh = encrypt(case, &stored.plan, &stored.client);
     let replies = [&stored.inputs, &fresh].map(|inputs| stored.eval(&stored.keys, inputs).unwrap());
-    for reply in replies.iter().chain([&case.read("reply")]) {
+    for reply in replies.iter().chain([&stored.read("reply")]) {
         let got = stored.decrypt(&stored.client, reply).unwrap();
         assert_eq!(got.len(), want.len(), "{}", case.name);
         for ((got, want), bound) in got.iter().zip(&want).zip(&bounds) {
@@ -75,7 +75,7 @@ fn check(stored: &Stored) {
 #[test]
 fn property_ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answer() {
     let seed: u64 = std::env::var("PROPTEST_RNG_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let all = Vec::from_iter(CASES.iter().map(Stored::of));
+    let all = Stored::all();
     for kind in [
         FileKind::Plan,
         FileKind::PublicKeys,
@@ -91,7 +91,12 @@ fn property_ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answe
                 stored.damage(kind, program);
                 stored.forge(kind, program)
             }));
-            outcome.unwrap_or_else(|_| panic!("{kind} of {}, round {round}", stored.case.name))
+            outcome.unwrap_or_else(|_| {
+                panic!(
+                    "{kind} of {} in {}, round {round}",
+                    stored.case.name, stored.version
+                )
+            })
         };
         let accepted = (0..10_000).into_par_iter().filter(is_accepted).count();
         // Forgeries must get past the checksums, and loaders must still refuse many.
@@ -164,16 +169,14 @@ fn plan(case: &Case) -> Plan {
 #[test]
 #[ignore = "it adds the files of new cases"]
 fn write_missing_files() {
-    plans::write_if_missing();
-    for case in CASES
-        .iter()
-        .chain(&LARGER_CASES)
-        .filter(|case| !case.path("").exists())
-    {
+    let version = VERSIONS[VERSIONS.len() - 1];
+    fs::create_dir_all([FOLDER, version].join("/")).unwrap();
+    plans::write_if_missing(version);
+    for case in CASES.iter().filter(|case| !case.path(version, "").exists()) {
         let plan = plan(case);
-        let create = |name| fs::File::create(case.path(name)).unwrap();
+        let create = |name| fs::File::create(case.path(version, name)).unwrap();
         let client = Client::generate(&plan).unwrap();
-        fs::create_dir_all(case.path("")).unwrap();
+        fs::create_dir_all(case.path(version, "")).unwrap();
         plan.write_to(create("plan")).unwrap();
         client.write_secret_key(create("secret")).unwrap();
         client.public_keys().write_to(create("public")).unwrap();
@@ -181,10 +184,10 @@ fn write_missing_files() {
         inputs
             .iter()
             .zip(case.names())
-            .for_each(|(file, name)| fs::write(case.path(name), file).unwrap());
-        let stored = Stored::of(case);
+            .for_each(|(file, name)| fs::write(case.path(version, name), file).unwrap());
+        let stored = Stored::of(case, version);
         fs::write(
-            case.path("reply"),
+            case.path(version, "reply"),
             stored.eval(&stored.keys, &inputs).unwrap(),
         )
         .unwrap();

@@ -1,7 +1,7 @@
 //! Stored plans of random formulas, under every method, scheme and option.
 //!
-//! Loading derives layouts, steps and the client's multipliers from a plan's formula. Each plan is
-//! stored with a digest of those, and with data and the right result.
+//! Each is stored with data and the right result. Loading one of version 1 derives its layouts, its
+//! ops and the client's multipliers from its formula, so it is also stored with a digest of those.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,11 +10,13 @@ use std::path::PathBuf;
 
 use cipherblas::ndarray::{ArrayD, IxDyn};
 use cipherblas::{Client, Goal, Job, Method, Operand, Plan, Scheme, Security, Server};
+use cipherblas_base::container::Reader;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::cases::VERSIONS;
 use crate::writer::{Lengths, Sample, Style, write};
 
 const COUNT: usize = 400;
@@ -24,6 +26,7 @@ struct Pinned {
     /// The method, the variant and the scheme, as the planner labelled them.
     kind: String,
     plan: Vec<u8>,
+    /// Zeros from version 2 on.
     digest: [u8; 32],
     /// The bound that the plan had when it was stored.
     error_bound: f64,
@@ -51,27 +54,43 @@ impl Table {
     }
 }
 
-fn path() -> PathBuf {
-    [crate::FOLDER, "plans.gz"].iter().collect()
+fn path(version: &str) -> PathBuf {
+    [crate::FOLDER, version, "plans.gz"].iter().collect()
 }
 
-fn read() -> Vec<Pinned> {
+fn read_version(version: &str) -> Vec<Pinned> {
     let all: Vec<Pinned> =
-        postcard::from_bytes(&crate::inflate(&fs::read(path()).unwrap())).unwrap();
+        postcard::from_bytes(&crate::inflate(&fs::read(path(version)).unwrap())).unwrap();
     assert_eq!(all.len(), COUNT);
     all
 }
 
+fn read() -> Vec<Pinned> {
+    VERSIONS.into_iter().flat_map(read_version).collect()
+}
+
 #[test]
-fn stored_files_of_random_plans_derive_what_they_did() {
+fn stored_files_of_version_1_derive_what_they_did() {
+    for (index, pinned) in read_version("v1").iter().enumerate() {
+        let block = Reader::new(&pinned.plan[..])
+            .unwrap()
+            .block(u64::MAX)
+            .unwrap();
+        let digest = cipherblas_version1::digest(&block).unwrap();
+        assert_eq!(
+            digest.as_bytes(),
+            &pinned.digest,
+            "plan {index}, {}",
+            pinned.kind
+        );
+    }
+}
+
+#[test]
+fn stored_files_of_random_plans_keep_their_bytes_and_their_bounds() {
     read().par_iter().enumerate().for_each(|(index, pinned)| {
         let plan = Plan::read_from(&pinned.plan[..]);
         let plan = plan.unwrap_or_else(|error| panic!("plan {index}, {}: {error}", pinned.kind));
-        assert_eq!(
-            plan.derivation_digest().unwrap().as_bytes(),
-            &pinned.digest,
-            "{index}: {plan}"
-        );
         let mut file = Vec::new();
         plan.write_to(&mut file).unwrap();
         assert_eq!(file, pinned.plan, "{index}: {plan}");
@@ -171,8 +190,8 @@ fn job(sample: &Sample, exact: bool, rng: &mut fastrand::Rng) -> Job {
 }
 
 /// Draws formulas until there are enough plans. Of each job's plans it keeps the rarest kind.
-pub fn write_if_missing() {
-    if path().exists() {
+pub fn write_if_missing(version: &str) {
+    if path(version).exists() {
         return;
     }
     let mut rng = fastrand::Rng::with_seed(1);
@@ -235,7 +254,7 @@ pub fn write_if_missing() {
         all.push(Pinned {
             kind,
             plan: file,
-            digest: *plan.derivation_digest().unwrap().as_bytes(),
+            digest: [0; 32],
             error_bound: plan.error_bound(),
             operands: operands
                 .map(|(name, encrypted, data)| (name.to_string(), *encrypted, Table::of(data)))
@@ -244,7 +263,10 @@ pub fn write_if_missing() {
         });
     }
     println!("{counts:#?}");
-    let mut file = GzEncoder::new(fs::File::create(path()).unwrap(), Compression::best());
+    let mut file = GzEncoder::new(
+        fs::File::create(path(version)).unwrap(),
+        Compression::best(),
+    );
     file.write_all(&postcard::to_stdvec(&all).unwrap()).unwrap();
     file.finish().unwrap();
 }

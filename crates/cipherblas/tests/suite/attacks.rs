@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use cipherblas::ndarray::{Array1, Array2, ArrayD, array};
-use cipherblas::{Ciphertext, Client, Job, Method, Operand, Plan, Progress, Server};
+use cipherblas::{Ciphertext, Client, Job, Limits, Method, Operand, Plan, Progress, Server};
 use cipherblas_base::container::Reader;
-use cipherblas_formula::problem::Problem;
 use cipherblas_formula::values::Values;
+use cipherblas_ir::{Layout, Scale};
+use cipherblas_program::exec::{Prepared, Request};
 use cipherblas_program::family::{Public, Value};
-use cipherblas_program::layout::{Layout, Scale};
 
-use crate::harness::stored;
+use crate::harness::{program_of, stored};
 
 /// The cheapest plan whose label starts so.
 fn plan_by(job: &Job, label: &str) -> Plan {
@@ -21,25 +21,21 @@ fn plan_by(job: &Job, label: &str) -> Plan {
         .2
 }
 
-/// The problem as an attacker runs it on its own input, with nothing added to the product.
-fn unsanitised(plan: &Plan) -> Arc<Problem> {
-    let mut problem = Problem::clone(plan.problem());
-    problem.interface.hide_plain = false;
-    if let Some(product) = &mut problem.product {
-        product.interface.hide_plain = false;
+/// The plan as an attacker runs it on its own input, with nothing added to the product.
+fn unsanitised(plan: &Plan) -> Plan {
+    let mut program = program_of(plan);
+    let body = &mut program.body;
+    if let Some(at) = body.ops.iter().position(|op| op.kind == "sanitise") {
+        body.ops[at + 1].args = body.ops[at].args.clone();
+        body.ops.remove(at);
+        body.results[0].value -= 1;
     }
-    Arc::new(problem)
+    program.source.hide_plain = false;
+    Plan::new(&program, Limits::default(), Vec::new()).unwrap()
 }
 
 fn kept_bits(plan: &Plan) -> [u32; 2] {
-    match plan.schedule().result {
-        Layout::Coefficients { kept_bits, .. } => kept_bits,
-        Layout::Slots { kept_bits, .. }
-        | Layout::Tiles { kept_bits, .. }
-        | Layout::Powers { kept_bits, .. }
-        | Layout::Tensor { kept_bits, .. } => kept_bits.unwrap(),
-        Layout::Entries { .. } => unreachable!(),
-    }
+    plan.program().results[0].layout.kept_bits().unwrap().into()
 }
 
 /// The numbers of this width in a bit stream.
@@ -81,26 +77,33 @@ impl Curious {
             job
         };
         let plan = plan_by(&if hidden { job.hide_plain() } else { job }, label);
-        let schedule = plan.schedule();
-        let (secret, keys) = plan.family().generate(&schedule.keys).unwrap();
+        let program = plan.program();
+        let (secret, keys) = plan.family().generate(&program.keys).unwrap();
         let row = array![[1.0, 1.0, 1.0]];
         let input = secret
-            .encrypt(&schedule.inputs[0].layout, row.view(), &Progress::new())
+            .encrypt(&program.inputs[0].layout, row.view(), &Progress::new())
             .unwrap();
         Self { plan, keys, input }
     }
 
-    fn mask_under(&self, problem: &Arc<Problem>, weights: [i64; 3]) -> Array1<f64> {
+    fn mask_under(&self, plan: &Plan, weights: [i64; 3]) -> Array1<f64> {
         let weights = Array2::from_shape_vec((3, 1), weights.into()).unwrap();
-        let mut plain = Values::new(problem);
-        plain.set(problem.find("w").unwrap(), &weights).unwrap();
-        let schedule = self.plan.schedule();
-        let step = schedule.steps[0].operation();
-        let prepared = step.prepare(schedule.context(problem), &mut plain).unwrap();
-        let inputs = std::slice::from_ref(&self.input);
+        let mut plain = Values::new(plan.source());
+        plain
+            .set(plan.source().statement.find("w").unwrap(), &weights)
+            .unwrap();
+        let prepared = Prepared::new(plan.program(), plan.family(), &mut plain).unwrap();
+        let request = Request {
+            keys: &*self.keys,
+            inputs: vec![self.input.clone()],
+            shapes: &[vec![1, 1]],
+            progress: &Progress::new(),
+        };
         mask(
-            &self.plan,
-            &prepared.run(inputs, &*self.keys, &Progress::new()).unwrap(),
+            plan,
+            &prepared
+                .run(plan.program(), plan.family(), request)
+                .unwrap()[0],
         )
     }
 
@@ -137,7 +140,7 @@ fn least_squares_recovers_the_weights_from_one_row_unless_they_are_hidden() {
     for label in ["blas, N", "blas, polynomial"] {
         for hidden in [false, true] {
             let curious = Curious::new(label, hidden);
-            let reply = curious.mask_under(curious.plan.problem(), weights);
+            let reply = curious.mask_under(&curious.plan, weights);
             assert_eq!(
                 curious.solve(&reply) == weights,
                 !hidden,
@@ -158,7 +161,7 @@ fn a_reply_on_slots_confirms_a_guess_unless_the_weights_are_hidden() {
     for label in ["diagonal", "bicyclic", "tensor"] {
         for hidden in [false, true] {
             let curious = Curious::new(label, hidden);
-            let reply = curious.mask_under(curious.plan.problem(), [5, -7, 6]);
+            let reply = curious.mask_under(&curious.plan, [5, -7, 6]);
             let own = unsanitised(&curious.plan);
             let confirmed = [[6, -7, 5], [5, -7, 6], [4, 0, 0]].map(|guess| {
                 let distances = (curious.mask_under(&own, guess) - &reply)
@@ -191,13 +194,13 @@ fn times(left: &[u8], right: &[u8]) -> Vec<u8> {
 fn solve_for_the_key(plan: &Plan, reply: &Ciphertext, result: &ArrayD<f64>) -> Vec<u8> {
     let degree = plan.ring_degree().unwrap();
     let [mask_bits, body_bits] = kept_bits(plan);
-    let Layout::Coefficients { scale, .. } = plan.schedule().result else {
+    let Layout::Coefficients { scale, .. } = plan.program().results[0].layout else {
         unreachable!()
     };
     let scale = match scale {
         Scale::Real(scale) => scale,
         Scale::Integer { bits } => {
-            0.5f64.powi(bits as i32) / plan.problem().interface.unit.unwrap()
+            0.5f64.powi(bits as i32) / plan.source().targets[0].unit.unwrap()
         }
     };
     let file = stored(|to| reply.write_to(to));
@@ -242,7 +245,8 @@ fn a_decrypted_result_gives_the_key_away_unless_it_is_made_to_be_shared() {
         let client = Client::generate(&plan).unwrap();
         let mut file = Vec::new();
         client.write_secret_key(&mut file).unwrap();
-        let secret = Reader::new(&file[..]).unwrap().block(u64::MAX).unwrap();
+        let mut reader = Reader::new(&file[..]).unwrap();
+        let [_plan, secret] = [(); 2].map(|()| reader.block(u64::MAX).unwrap());
 
         let server = Server::builder(&plan)
             .plain("w", &w)

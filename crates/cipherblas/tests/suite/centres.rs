@@ -4,7 +4,7 @@ use cipherblas::ndarray::{Array1, Array2, Axis, IxDyn, arr0, array};
 use cipherblas::{Client, Job, Method, Operand, Plan, Reference, Scheme};
 use proptest::prelude::*;
 
-use crate::harness::{Case, assert_refused, reals, stored, times};
+use crate::harness::{Case, assert_refused, largest_result, reals, stored, times};
 
 const EPOCH: f64 = 1.7e9;
 
@@ -115,11 +115,7 @@ fn a_square_is_not_negative_and_a_zero_factor_is_zero() {
         let job = Job::new(formula)
             .unwrap()
             .encrypted("x", Operand::real([4], -1.0..=1.0));
-        job.tolerance(1e-3)
-            .plan()
-            .unwrap()
-            .problem()
-            .largest_result()
+        largest_result(&job.tolerance(1e-3).plan().unwrap())
     };
     assert!(largest("x * x - 1") < 1.01 && largest("x * x + 1") > 2.0);
     assert!(largest("x * 0 + 0.25") < 0.26);

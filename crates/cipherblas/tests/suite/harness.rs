@@ -4,6 +4,8 @@ use cipherblas::ndarray::{Array, Array2, ArrayD, ArrayRef, ArrayRef2, Dimension,
 use cipherblas::{
     Ciphertext, Client, Element, Encryptor, Job, Method, Operand, Plan, PublicKeys, Result, Server,
 };
+use cipherblas_base::container::Reader;
+use cipherblas_ir as ir;
 
 pub use crate::writer::convolve;
 
@@ -13,6 +15,19 @@ pub fn stored(write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Vec<u8> {
     let mut bytes = Vec::new();
     write(&mut bytes).unwrap();
     bytes
+}
+
+/// The program in a plan's file.
+pub fn program_of(plan: &Plan) -> ir::Program {
+    let file = stored(|bytes| plan.write_to(bytes));
+    let block = Reader::new(&file[..]).unwrap().block(u64::MAX).unwrap();
+    ir::decode(&block[2..]).unwrap()
+}
+
+/// The bound on the size of a plan's result.
+pub fn largest_result(plan: &Plan) -> f64 {
+    let source = plan.source();
+    source.targets[0].largest(&source.graph)
 }
 
 /// A formula, with the data of all its operands.

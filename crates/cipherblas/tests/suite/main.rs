@@ -18,6 +18,8 @@ mod limits;
 mod matrix_norms;
 mod planner;
 mod privacy;
+mod programs;
+mod proofs;
 mod random;
 mod refusals;
 mod sanitiser;

@@ -3,7 +3,7 @@
 use cipherblas::ndarray::{Array1, Array2, Axis};
 use cipherblas::{Job, Operand, Plan, Server};
 
-use crate::harness::{Case, assert_refused, reals, times};
+use crate::harness::{Case, assert_refused, largest_result, reals, times};
 
 const LAYERS: &str = "((((x @ a)**2 @ b)**2 @ c)**2 @ d)**2";
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
@@ -87,7 +87,7 @@ fn columns_that_sum_to_one_keep_a_range() {
     let plan = job(Operand::real([32, 32], 0.0..=1.0).column_one_norm(1.0))
         .plan()
         .unwrap();
-    assert!(plan.problem().largest_result() < 1.001, "{plan}");
+    assert!(largest_result(&plan) < 1.001, "{plan}");
     let w = reals(1, (32, 32), 1.0).abs();
     let w = &w / &w.sum_axis(Axis(0));
     let x = Array2::ones((2, 32));

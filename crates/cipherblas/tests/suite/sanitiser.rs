@@ -3,8 +3,9 @@
 use std::any::Any;
 
 use cipherblas::{Job, Operand};
+use cipherblas_program::family::slots::Bundle;
 use cipherblas_program::method::Method;
-use cipherblas_program::step::Sanitiser;
+use cipherblas_program::ops::sanitise::Sanitiser;
 use cipherblas_rlwe::slots::{Ciphertext, SecretKey};
 use cipherblas_rlwe::{Entropy, Result};
 use ndarray::Array2;
@@ -22,11 +23,12 @@ fn cover(method: Method) -> Result<[f64; 2]> {
         .into_iter()
         .find(|(label, ..)| !label.starts_with("blas, N"))
         .unwrap();
-    let (secret, public) = plan.family().generate(&plan.schedule().keys)?;
+    let (secret, public) = plan.family().generate(&plan.program().keys)?;
     let secret: &SecretKey = (&*secret as &dyn Any).downcast_ref().unwrap();
     let engine = secret.engine();
     let entropy = &mut Entropy::from_os()?;
-    let sanitiser = Sanitiser::new(engine, plan.schedule().context(plan.problem()))?;
+    let sanitiser = Sanitiser::new(engine, &plan.program().results[0].layout, 0)?;
+    let key = Bundle::of(&*public).encryption.as_ref().unwrap();
     let degree = engine.params().degree();
 
     let is_bfv = engine.plain_modulus().is_some();
@@ -38,7 +40,7 @@ fn cover(method: Method) -> Result<[f64; 2]> {
     };
     let block = (0..sanitiser.grid.each).map(|_| secret.encrypt(&plain, entropy));
     let block = block.collect::<Result<Vec<_>>>()?;
-    let covered = sanitiser.sanitise(&*public, ([1, 2], [0, 0]), block.clone())?;
+    let covered = sanitiser.sanitise(key, [1, 2], [0, 0], block.clone())?;
     let read = |block: &[Ciphertext]| {
         let mut values = Array2::zeros((1, sanitiser.grid.span[1].min(2)));
         for (index, ciphertext) in block.iter().enumerate() {
@@ -68,8 +70,7 @@ fn cover(method: Method) -> Result<[f64; 2]> {
             secret.measure_noise(&covered[0])? * prime as f64 / modulus
         }
         None => {
-            let again =
-                (0..200).map(|_| sanitiser.sanitise(&*public, ([1, 2], [0, 0]), block.clone()));
+            let again = (0..200).map(|_| sanitiser.sanitise(key, [1, 2], [0, 0], block.clone()));
             let first = |of: Result<Vec<_>>| Ok(secret.decrypt(&of?[0])?.coefficients()[0]);
             let firsts = again.map(first).collect::<Result<Vec<_>>>()?;
             firsts

@@ -150,11 +150,8 @@ fn a_chain_is_ordered_by_cost_and_a_repeated_part_is_computed_once() {
             .encrypted("x", unit(&[60, 60]))
             .encrypted("y", unit(&[60]));
         let summary = format!("{:#}", job.method(Method::Tensor).plan().unwrap());
-        summary
-            .lines()
-            .find(|line| line.contains("rotations"))
-            .unwrap()
-            .to_owned()
+        let ops = summary.lines().filter(|line| line.contains(" = "));
+        Vec::from_iter(ops).join("\n")
     };
     assert_eq!(summary("x @ x @ y"), summary("x @ (x @ y)"));
     assert_eq!(summary("(x @ y) * (x @ y)"), summary("(x @ y) ** 2"));

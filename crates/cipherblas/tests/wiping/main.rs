@@ -12,8 +12,8 @@ use cipherblas::{Client, Job, Method, Operand, Plan, Result, Scheme, Server};
 
 use heap::Recording;
 
-/// The bytes of a secret key's file before its payload, which starts with the secret.
-const PREAMBLE: usize = 155;
+/// The bytes between the start of a block and its payload.
+const BLOCK_PREFIX: usize = 16;
 /// The length of the shortest secret, a curve's scalar. No piece this long recurs by chance.
 const PIECE: usize = 32;
 const PAILLIER_PRIME_BYTES: usize = 192;
@@ -104,7 +104,8 @@ fn check_wiping(plan: &Plan, x: &Array2<i64>) -> Result<()> {
     drop(client);
     let after = heap.bytes();
 
-    let secret = &key_file[PREAMBLE..];
+    // A key's file starts as a plan's does, and the secret follows the prefix of its next block.
+    let secret = &key_file[plan_file.len() + BLOCK_PREFIX..];
     let stored = vec![secret[..PIECE].to_vec()];
     assert!(
         contains_any(&before, &stored),

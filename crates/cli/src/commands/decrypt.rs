@@ -6,22 +6,44 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cipherblas::{Client, Element, Limits, Parts};
+use cipherblas::{Client, Element, FileKind, Limits, Parts, Plan};
 use npyz::AutoSerialize;
 use serde_json::json;
 
 use super::stages;
 use crate::console::{Report, Warnings};
-use crate::files::{load, load_plan, open_blocks};
+use crate::files::{self, load, load_plan, open_blocks, plan_in_key};
 use crate::output::Output;
 use crate::table::Format;
 use crate::{args, memory};
+
+/// The plan of the result. If its file has been replaced or lost, the secret key's copy stands in.
+fn plan_of(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) -> Result<Plan> {
+    if files::kind(&args.plan) == Some(FileKind::SecretKey) {
+        return plan_in_key(&args.plan, limits);
+    }
+    let given = load_plan(&args.plan, limits);
+    let result = &args.parts[0];
+    let opens = |plan: &Plan| result.is_file() && open_blocks(plan, result).is_ok();
+    let is_lost = given
+        .as_ref()
+        .map_or_else(|_| !args.plan.exists(), |plan| !opens(plan));
+    if is_lost && let Some(copy) = plan_in_key(&args.secret, limits).ok().filter(opens) {
+        warnings.say(format_args!(
+            "{} is not the plan of this result, so the secret key's copy of plan {} is used",
+            args.plan.display(),
+            copy.fingerprint()
+        ));
+        return Ok(copy);
+    }
+    given
+}
 
 pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let inputs = args.parts.iter().chain([&args.plan, &args.secret]);
     let inputs = Vec::from_iter(inputs.map(PathBuf::as_path));
     let (output, format) = Output::table(&args.output, &inputs, args.force)?;
-    let plan = load_plan(&args.plan, limits)?;
+    let plan = plan_of(args, limits, warnings)?;
     let parts = args.parts.iter().map(|path| open_blocks(&plan, path));
     let parts = Parts::new(parts.collect::<Result<Vec<_>>>()?)?;
     memory::check(

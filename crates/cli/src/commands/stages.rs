@@ -88,7 +88,7 @@ pub fn plan(
     if options.explain {
         console::note(job.explain()?);
     }
-    let plan = job.plan()?;
+    let plan = crate::files::with_one_result(job.plan()?)?;
     warnings.add(plan.warnings());
     Ok(plan)
 }

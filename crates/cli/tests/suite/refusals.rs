@@ -35,6 +35,17 @@ fn bad_jobs_name_their_cause_and_leave_the_output_alone() {
 }
 
 #[test]
+fn a_result_opens_with_the_plan_in_its_secret_key() {
+    let folder = Folder::evaluated();
+    folder.ok("decrypt plan y.ct --secret secret -o want.csv");
+    folder.ok(&format!("plan x@w-b {OPERANDS} -o plan2"));
+    for plan in ["plan2", "lost", "secret"] {
+        folder.ok(&format!("decrypt {plan} y.ct --secret secret -o got.csv"));
+        assert_eq!(folder.read("got.csv"), folder.read("want.csv"));
+    }
+}
+
+#[test]
 fn files_of_another_key_plan_or_kind_are_refused() {
     let folder = Folder::evaluated();
     folder.ok("keygen plan --secret secret2 --public public2");
@@ -42,7 +53,9 @@ fn files_of_another_key_plan_or_kind_are_refused() {
     folder.write("large.csv", "0,0,0\n0,0,9.5\n");
     let eval = |files| format!("eval {files} -p w=w.csv -p b=b.csv -o out");
     folder.refused("decrypt plan y.ct --secret secret2 -o y.csv", "wrong key");
-    folder.refused("decrypt plan2 y.ct --secret secret -o y.csv", "wrong plan");
+    folder.ok("keygen plan2 --secret secret3 --public public3");
+    folder.refused("decrypt plan2 y.ct --secret secret3 -o y.csv", "wrong plan");
+    folder.refused(&format!("plan x@w,x@w+b {OPERANDS} -o plan3"), "2 results");
     folder.refused(
         "decrypt plan y.ct --secret public -o y.csv",
         "a secret key is needed",

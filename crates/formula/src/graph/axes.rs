@@ -83,15 +83,11 @@ impl Graph {
         Vec::from_iter(BTreeSet::from_iter(sources.map(|(operand, _)| operand)))
     }
 
-    /// An axis of the result is free if all that becomes it is the rows of encrypted operands,
-    /// the columns of matrices, or vectors if the result is one, and becomes nothing else. An operand has one at most, which is
-    /// its rows if they qualify. `is_fixed` rules out an axis of an operand.
-    pub(crate) fn free_axes(
-        &self,
-        root: &View,
-        rank: usize,
-        is_fixed: impl Fn(usize, usize) -> bool,
-    ) -> Vec<FreeAxis> {
+    /// For each axis of the result that may have any length, the axes of operands that become it.
+    ///
+    /// Such an axis comes only from the rows of encrypted operands, from the columns of matrices, or
+    /// from vectors if the result is one. Those become nothing else, and have no scales.
+    pub fn free_axes(&self, root: &View, rank: usize) -> Vec<Vec<FreeAxis>> {
         let mut possible = first(rank);
         let mut found = Vec::new();
         for (at, fates) in self.fates(root) {
@@ -104,7 +100,8 @@ impl Graph {
                         2 => true,
                         _ => axis == 0,
                     };
-                    qualifies &= may_vary && !is_fixed(operand, axis);
+                    let scales = self.operands()[operand].bounds.scales.as_ref();
+                    qualifies &= may_vary && scales.is_none_or(|scales| scales.axis != axis);
                     let results = members(fate & first(rank));
                     found.extend(results.map(|result| FreeAxis {
                         operand,
@@ -115,24 +112,10 @@ impl Graph {
                 possible &= if qualifies { !0 } else { !fate };
             }
         }
-        let mut groups: Vec<Vec<FreeAxis>> = members(possible)
-            .map(|result| {
-                found
-                    .iter()
-                    .filter(|free| free.result == result)
-                    .copied()
-                    .collect()
-            })
-            .collect();
-        groups.sort_by_key(|group| group.iter().map(|free| free.axis).max());
-        groups.into_iter().fold(Vec::new(), |mut chosen, group| {
-            if group
-                .iter()
-                .all(|new| chosen.iter().all(|old| old.operand != new.operand))
-            {
-                chosen.extend(group);
-            }
-            chosen
-        })
+        found.sort_by_key(|free| (free.operand, free.axis));
+        let group =
+            |result| Vec::from_iter(found.iter().filter(|free| free.result == result).copied());
+        let groups = members(possible).map(group);
+        groups.filter(|group| !group.is_empty()).collect()
     }
 }

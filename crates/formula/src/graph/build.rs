@@ -1,37 +1,34 @@
-//! The graph, and the operations that add a node to it with its bounds.
+//! The graph, and the operations that add a node to it.
 
 use std::collections::HashMap;
 use std::ops::Index;
+use std::sync::Arc;
 
 use cipherblas_base::limits;
 
 use super::facts;
 use super::form::Form;
-use super::interval::Interval;
 use super::node::{Node, Op, is_moderate};
-use super::norms::Norms;
-use super::view::{Labels, View, first, members, volume};
+use super::view::{Exponents, Labels, View, first, members, volume};
 use super::window::Window;
 use crate::bounds::Declared;
-use crate::magnitude::power_of_two;
-
-/// The rules by which bounds are derived. A plan's scales and units follow from its bounds, so a
-/// stored plan must be read under the rules that it was made with.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Rules {
-    /// Those of format version 1: every term counts by its magnitude, and a zero factor as 1.
-    Magnitudes,
-    /// Signs count, so terms may cancel.
-    #[default]
-    Signed,
-}
 
 /// A node comes after all that it reads.
 #[derive(Clone, Debug)]
 pub struct Graph {
-    rules: Rules,
+    operands: Arc<[Declared]>,
     nodes: Vec<Node>,
     known: HashMap<(Op, Vec<usize>, usize), usize>,
+    /// What has been rewritten as what, in order. A [`Prover`](crate::proof::Prover) follows them.
+    pub equations: Vec<Equation>,
+}
+
+/// The claim that `node` equals `value` times powers of two along its axes.
+#[derive(Clone, Debug)]
+pub struct Equation {
+    pub node: usize,
+    pub value: View,
+    pub exponents: Exponents,
 }
 
 impl Index<usize> for Graph {
@@ -51,58 +48,66 @@ impl Index<&View> for Graph {
 }
 
 impl Graph {
-    pub(crate) fn new(rules: Rules) -> Self {
+    pub(crate) fn new(operands: &[Declared]) -> Self {
         Self {
-            rules,
+            operands: operands.into(),
             nodes: Vec::new(),
             known: HashMap::new(),
+            equations: Vec::new(),
         }
     }
 
-    pub(crate) fn is_signed(&self) -> bool {
-        self.rules == Rules::Signed
+    pub fn operands(&self) -> &[Declared] {
+        &self.operands
     }
 
-    /// Adds a node whose norms hold for every partial sum, unless the graph has an equal one.
-    pub fn insert(&mut self, mut node: Node) -> View {
-        let key = (node.op.clone(), node.lens.clone(), node.rank);
-        let rank = node.rank;
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The node with this operation and shape, which sums over nothing.
+    pub(crate) fn find(&self, op: Op, shape: &[usize]) -> Option<usize> {
+        self.known.get(&(op, shape.into(), shape.len())).copied()
+    }
+
+    /// Adds a node and derives its bounds, unless the graph has an equal one.
+    pub fn insert(&mut self, op: Op, lens: &[usize], rank: usize) -> View {
+        let key = (op.clone(), lens.to_vec(), rank);
         let at = *self.known.entry(key).or_insert(self.nodes.len());
         if at == self.nodes.len() {
-            node.partial_sums = node.magnitude();
-            node.interval = facts::interval(&node, &self.nodes);
-            if self.is_signed() {
-                facts::tighten(&mut node, &self.nodes);
-            }
+            let node = facts::derive(op, lens, rank, &self.nodes, &self.operands);
             self.nodes.push(node);
         }
         View::whole(at, rank)
     }
 
+    /// Records that `node` has been rewritten as `value` times these powers of two.
+    pub fn equate(&mut self, node: usize, value: &View, exponents: &Exponents) {
+        if value.node != node {
+            self.equations.push(Equation {
+                node,
+                value: value.clone(),
+                exponents: exponents.clone(),
+            });
+        }
+    }
+
     /// The value of an operand. One that has a centre is the sum of that number and of what the
     /// client encrypts.
-    pub(crate) fn operand(&mut self, index: usize, declared: &Declared) -> View {
-        let bounds = declared.centred_bounds();
+    pub(crate) fn operand(&mut self, index: usize) -> View {
+        let Declared { centre, bounds, .. } = &self.operands[index];
+        let centre = *centre;
+        let shape = bounds.shape.clone();
         let form = Form {
-            centre: declared.centre.map(f64::to_bits),
+            centre: centre.map(f64::to_bits),
             ..Form::default()
         };
-        let leaf = leaf(
-            Op::Operand(index, form),
-            &bounds.shape,
-            Norms::of_operand(&bounds),
-        );
-        let operand = self.insert(Node {
-            encrypted: declared.encrypted,
-            integer: bounds.integer,
-            interval: Interval::new(bounds.range),
-            ..leaf
-        });
-        let Some(centre) = declared.centre else {
+        let operand = self.insert(Op::Operand(index, form), &shape, shape.len());
+        let Some(centre) = centre else {
             return operand;
         };
         let centre = self.number(centre);
-        self.add(&bounds.shape, [operand, centre])
+        self.add(&shape, [operand, centre])
     }
 
     pub fn number(&mut self, value: f64) -> View {
@@ -110,7 +115,7 @@ impl Graph {
     }
 
     /// The reciprocal of a number that is not zero.
-    pub(crate) fn reciprocal(&mut self, number: &View) -> Option<View> {
+    pub fn reciprocal(&mut self, number: &View) -> Option<View> {
         let value = self[number]
             .number()
             .map(f64::recip)
@@ -121,71 +126,34 @@ impl Graph {
 
     /// A number that this many roundings of `f64` went into. It is an integer only with none.
     pub(crate) fn rounded_number(&mut self, value: f64, roundings: u32) -> View {
-        let op = Op::Number(value.to_bits(), roundings);
-        self.insert(Node {
-            integer: roundings == 0 && value.fract() == 0.0,
-            roundings: roundings.into(),
-            ..leaf(op, &[], Norms::uniform(&[], value.abs()))
-        })
+        self.insert(Op::Number(value.to_bits(), roundings), &[], 0)
     }
 
     /// Ones along these labels.
     pub fn ones(&mut self, lens: &[usize], labels: Labels) -> View {
         let shape: Vec<_> = members(labels).map(|label| lens[label]).collect();
-        let ones = self.insert(leaf(Op::Ones, &shape, Norms::uniform(&shape, 1.0)));
+        let ones = self.insert(Op::Ones, &shape, shape.len());
         ones.within(&Vec::from_iter(members(labels).map(Some)))
     }
 
-    pub(crate) fn identity(&mut self, len: usize, labels: [usize; 2]) -> View {
-        let norms = Norms::from_fn(2, |axes| if axes == 3 { (len as f64).sqrt() } else { 1.0 });
-        let norms = if self.is_signed() {
-            norms.with_spectral(1.0)
-        } else {
-            norms
-        };
-        self.insert(leaf(Op::Identity, &[len; 2], norms))
+    pub fn identity(&mut self, len: usize, labels: [usize; 2]) -> View {
+        self.insert(Op::Identity, &[len; 2], 2)
             .within(&labels.map(Some))
     }
 
     pub fn powers(&mut self, exponents: Vec<i32>, label: usize) -> View {
-        let largest = exponents.iter().copied().max().unwrap_or(0);
-        let squares: f64 = exponents
-            .iter()
-            .map(|exponent| power_of_two(2 * (exponent - largest)))
-            .sum();
-        let share = |axes| if axes == 0 { 1.0 } else { squares.sqrt() };
-        let norms = Norms::from_fn(1, |axes| power_of_two(largest) * share(axes));
         let len = exponents.len();
-        self.insert(Node {
-            integer: false,
-            ..leaf(Op::Powers(exponents), &[len], norms)
-        })
-        .within(&[Some(label)])
+        self.insert(Op::Powers(exponents), &[len], 1)
+            .within(&[Some(label)])
     }
 
     pub fn add(&mut self, lens: &[usize], terms: [View; 2]) -> View {
         let (terms, lens, outer) = own_labels(lens, Labels::MAX, terms);
-        let [left, right] = terms.each_ref().map(|term| &self[term]);
-        if self.is_signed()
-            && let Some(sum) = exact_sum(left, right)
-        {
+        if let Some(sum) = exact_sum(&self[&terms[0]], &self[&terms[1]]) {
             return self.number(sum);
         }
-        let encrypted = left.encrypted || right.encrypted;
-        let node = Node {
-            rank: lens.len(),
-            encrypted,
-            integer: left.integer && right.integer,
-            norms: left
-                .norms
-                .seen(&terms[0], &lens)
-                .plus(&right.norms.seen(&terms[1], &lens)),
-            roundings: left.roundings.max(right.roundings) + f64::from(!encrypted),
-            op: Op::Add(terms),
-            lens,
-            ..*left
-        };
-        self.insert(node).within(&outer)
+        self.insert(Op::Add(terms), &lens, lens.len())
+            .within(&outer)
     }
 
     /// The product, summed over every label of either side that is not `kept`.
@@ -193,19 +161,12 @@ impl Graph {
         let (sides, lens, outer) = own_labels(lens, kept, sides);
         let [left, right] = sides.each_ref().map(|side| &self[side]);
         let rank = outer.len();
-        let encrypted = left.encrypted || right.encrypted;
         let integer = left.integer && right.integer;
         let roundings = left.roundings + right.roundings;
         let terms = volume(&lens, first(lens.len()) & !first(rank));
         // Ones that are summed over are the number of them.
         let number = |side: &Node| match side.op {
-            Op::Ones
-                if rank == 0
-                    && self.is_signed()
-                    && (left.op == Op::Ones) != (right.op == Op::Ones) =>
-            {
-                Some(terms)
-            }
+            Op::Ones if rank == 0 && (left.op == Op::Ones) != (right.op == Op::Ones) => Some(terms),
             _ => side.number(),
         };
         if let Some((one, other)) = number(left).zip(number(right))
@@ -215,21 +176,7 @@ impl Graph {
         {
             return self.rounded_number(one * other, roundings as u32 + u32::from(!integer));
         }
-        let norms = [left, right].map(|side| match self.rules {
-            Rules::Magnitudes => side.norms.nonzero(),
-            Rules::Signed => side.norms.clone(),
-        });
-        let node = Node {
-            rank,
-            encrypted,
-            integer,
-            norms: Norms::by_cauchy_schwarz(&lens, rank, &sides, norms.each_ref()),
-            roundings: roundings + if encrypted { 0.0 } else { terms },
-            op: Op::Product(sides),
-            lens,
-            ..*left
-        };
-        self.insert(node).within(&outer)
+        self.insert(Op::Product(sides), &lens, rank).within(&outer)
     }
 
     /// The windows of an image whose labels have these lengths.
@@ -243,19 +190,12 @@ impl Graph {
             image = self.product(lens, !0, [image, ones]);
         }
         let shape = window.shape(lens);
-        let source = &self[&image];
-        self.insert(Node {
-            rank: shape.len(),
-            norms: source.norms.seen(&image, lens).of_windows(&shape),
-            op: Op::Windows(image, window),
-            lens: shape,
-            ..*source
-        })
+        self.insert(Op::Windows(image, window), &shape, shape.len())
     }
 
     /// The sides of the node that `view` shows, under its labels. Labels for what the node sums
     /// over are added to `lens`.
-    pub(crate) fn opened(&self, view: &View, lens: &mut Vec<usize>) -> [View; 2] {
+    pub fn opened(&self, view: &View, lens: &mut Vec<usize>) -> [View; 2] {
         let node = &self[view];
         let mut outer = view.axes.clone();
         outer.extend((lens.len()..).map(Some).take(node.lens.len() - node.rank));
@@ -265,26 +205,23 @@ impl Graph {
 
     /// `root` and all that it depends on, in order.
     pub fn reached(&self, root: usize) -> Vec<usize> {
-        let mut reached = vec![false; root + 1];
-        reached[root] = true;
-        for node in (0..=root).rev() {
-            if reached[node] {
-                self[node]
-                    .op
-                    .reads()
-                    .iter()
-                    .for_each(|read| reached[read.node] = true);
-            }
-        }
-        (0..=root).filter(|&node| reached[node]).collect()
+        self.reached_from([root])
     }
 
-    /// Whether `f64` computes every plain part of an integer formula exactly.
-    pub fn folds_exactly(&self, root: &View) -> bool {
-        let nodes = self.reached(root.node).into_iter().map(|node| &self[node]);
-        nodes
-            .filter(|node| !node.encrypted && node.integer)
-            .all(|node| node.partial_sums <= limits::INTEGER_MAGNITUDE)
+    /// The `roots` and all that they depend on, in order.
+    pub fn reached_from(&self, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut reached = vec![false; self.nodes.len()];
+        for root in roots {
+            reached[root] = true;
+        }
+        for node in (0..reached.len()).rev() {
+            if reached[node] {
+                for read in self[node].op.reads() {
+                    reached[read.node] = true;
+                }
+            }
+        }
+        (0..reached.len()).filter(|&node| reached[node]).collect()
     }
 }
 
@@ -299,23 +236,6 @@ fn exact_sum(left: &Node, right: &Node) -> Option<f64> {
     let keeps_kind = (left.integer && right.integer) == (sum.fract() == 0.0);
     (is_exact && is_moderate && keeps_kind && left.roundings + right.roundings == 0.0)
         .then_some(sum)
-}
-
-/// A plain array of integers that reads nothing.
-fn leaf(op: Op, shape: &[usize], norms: Norms) -> Node {
-    let lens = shape.to_vec();
-    let rank = shape.len();
-    Node {
-        op,
-        lens,
-        rank,
-        encrypted: false,
-        integer: true,
-        interval: Interval::symmetric(norms.magnitude()),
-        partial_sums: norms.magnitude(),
-        norms,
-        roundings: 0.0,
-    }
 }
 
 /// Renumbers the labels that `sides` use in order of appearance, with the kept ones first, so that

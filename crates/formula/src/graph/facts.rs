@@ -1,4 +1,4 @@
-//! Derives a node's interval, and tightens its norms by that and by the norms of plain matrices.
+//! Derives what is known of a node from its operation, and from what is known of the nodes that it reads.
 //!
 //! A node starts with the norms that hold when every term is replaced by its magnitude. Signs and
 //! spectral norms show where terms must cancel. A rounding error does not cancel with them, so
@@ -6,18 +6,127 @@
 
 use cipherblas_base::limits;
 
+use super::form::Form;
 use super::interval::Interval;
-use super::node::{Node, Op};
+use super::node::{Node, Op, Parts};
 use super::norms::Norms;
 use super::view::{View, volume};
-use crate::magnitude::{NORM_SLACK, SMALLEST_BOUND};
+use crate::bounds::Declared;
+use crate::magnitude::{NORM_SLACK, SMALLEST_BOUND, power_of_two};
 
 /// Cancellation is believed only until a node has this many roundings of its bound. Its rounding
 /// error then stays far inside the slack of its norms.
 const MOST_CANCELLED_ROUNDINGS: f64 = (1 << 24) as f64;
 
+/// The node for an operation on `earlier` nodes.
+pub(super) fn derive(
+    op: Op,
+    lens: &[usize],
+    rank: usize,
+    earlier: &[Node],
+    operands: &[Declared],
+) -> Node {
+    let reads = Vec::from_iter(op.reads().iter().map(|read| &earlier[read.node]));
+    let mut node = Node {
+        op: op.clone(),
+        lens: lens.into(),
+        rank,
+        encrypted: reads.iter().any(|read| read.encrypted),
+        integer: reads.iter().all(|read| read.integer),
+        norms: Norms::uniform(&lens[..rank], 1.0),
+        interval: Interval::ZERO,
+        partial_sums: 0.0,
+        roundings: 0.0,
+        parts: Parts::NONE,
+    };
+    // An operation on encrypted values rounds nothing in `f64`.
+    let own_roundings = f64::from(!node.encrypted);
+    match &op {
+        Op::Operand(index, form) => set_operand(&mut node, &operands[*index], form),
+        Op::Number(bits, roundings) => {
+            let value = f64::from_bits(*bits);
+            node.integer = *roundings == 0 && value.fract() == 0.0;
+            node.roundings = f64::from(*roundings);
+            node.norms = Norms::uniform(&[], value.abs());
+        }
+        Op::Ones => {}
+        Op::Identity => {
+            let frobenius = (lens[0] as f64).sqrt();
+            let norms = Norms::from_fn(2, |axes| if axes == 0b11 { frobenius } else { 1.0 });
+            node.norms = norms.with_spectral(1.0);
+        }
+        Op::Powers(exponents) => {
+            node.integer = false;
+            node.norms = norms_of_powers(exponents);
+        }
+        Op::Add(terms) => {
+            let [left, right] = [0, 1].map(|side| reads[side].norms.seen(&terms[side], lens));
+            node.norms = left.plus(&right);
+            node.roundings = reads[0].roundings.max(reads[1].roundings) + own_roundings;
+        }
+        Op::Product(sides) => {
+            let norms = [&reads[0].norms, &reads[1].norms];
+            let terms = volume(lens, node.summed());
+            node.norms = Norms::by_cauchy_schwarz(lens, rank, sides, norms);
+            node.roundings = reads[0].roundings + reads[1].roundings + own_roundings * terms;
+        }
+        Op::Windows(image, window) => {
+            let norms = reads[0].norms.seen(image, &window.image_shape(lens));
+            node.norms = norms.of_windows(lens);
+            node.roundings = reads[0].roundings;
+        }
+        Op::Rounded(_, unit) => {
+            node.norms = reads[0].norms.clone();
+            set_rounded(&mut node, *unit);
+        }
+        Op::Reciprocal(_) => {
+            let divisor = reads[0];
+            let least = divisor.least_magnitude();
+            node.integer = false;
+            node.norms = Norms::uniform(lens, least.recip().next_up());
+            // An error e in a divisor of at least d moves its reciprocal by at most e/d².
+            node.roundings = divisor.roundings * (divisor.magnitude() / least) + 1.0;
+        }
+    }
+    node.partial_sums = node.magnitude();
+    node.interval = interval(&node, earlier);
+    tighten(&mut node, earlier);
+    node.parts = Parts::of(&node, &reads);
+    node
+}
+
+fn set_operand(node: &mut Node, declared: &Declared, form: &Form) {
+    node.encrypted = declared.encrypted;
+    // Dividing by the scales leaves entries within ±1, which is what the node starts with.
+    node.integer = form.scales.is_none() && declared.bounds.integer;
+    if form.scales.is_none() {
+        let bounds = declared.centred_bounds();
+        node.norms = Norms::of_operand(&bounds);
+        node.interval = Interval::new(bounds.range);
+    }
+    if let Some(unit) = form.unit {
+        set_rounded(node, unit);
+    }
+}
+
+/// Counts the node's values in whole multiples of the number with these bits.
+fn set_rounded(node: &mut Node, unit: u64) {
+    let counts = node.norms.times(NORM_SLACK / f64::from_bits(unit).abs());
+    node.norms = counts.plus(&Norms::uniform(node.shape(), 0.5));
+    node.integer = true;
+}
+
+fn norms_of_powers(exponents: &[i32]) -> Norms {
+    let largest = exponents.iter().copied().max().unwrap_or(0);
+    // A power that is 2^500 times smaller than the largest counts as that much, so its square is a float.
+    let square = |exponent: &i32| power_of_two(2 * (exponent - largest).max(-500));
+    let squares: f64 = exponents.iter().map(square).sum();
+    let share = |axes| if axes == 0 { 1.0 } else { squares.sqrt() };
+    Norms::from_fn(1, |axes| power_of_two(largest) * share(axes))
+}
+
 /// The interval of a new `node`. It reads only from `earlier` ones.
-pub(super) fn interval(node: &Node, earlier: &[Node]) -> Interval {
+fn interval(node: &Node, earlier: &[Node]) -> Interval {
     // A ciphertext has spare slots, in which any side may be zero. They must not overflow either.
     let read = |view: &View| match earlier[view.node].interval {
         interval if node.encrypted => interval.with_zero(),
@@ -53,7 +162,7 @@ pub(super) fn interval(node: &Node, earlier: &[Node]) -> Interval {
 }
 
 /// Tightens the norms of a new sum or product, whose interval has been derived.
-pub(super) fn tighten(node: &mut Node, earlier: &[Node]) {
+fn tighten(node: &mut Node, earlier: &[Node]) {
     let (Op::Add(views) | Op::Product(views)) = node.op.clone() else {
         return;
     };

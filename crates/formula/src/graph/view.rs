@@ -3,6 +3,18 @@
 /// A set of labels or of axes, with a bit for each.
 pub type Labels = u64;
 
+/// For each axis, the exponents of the powers of two that multiply the entries along it. An axis
+/// with none has an empty list.
+pub type Exponents = Vec<Vec<i32>>;
+
+/// Keeps every power of two, and every product of those of a result's axes, inside `f64`.
+pub const LARGEST_EXPONENT: i32 = 120;
+
+/// The set of these labels.
+pub fn set_of(labels: &[usize]) -> Labels {
+    labels.iter().fold(0, |set, label| set | 1 << label)
+}
+
 /// The labels below `count`.
 pub fn first(count: usize) -> Labels {
     (1 << count) - 1
@@ -18,7 +30,7 @@ pub fn volume(lens: &[usize], labels: Labels) -> f64 {
 }
 
 /// A node's value under the labels of whatever reads it. It is constant along all other labels.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct View {
     pub node: usize,
     /// The label of each axis. One of length 1 may have none.

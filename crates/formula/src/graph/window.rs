@@ -1,5 +1,6 @@
 //! The windows of a convolution.
 
+use cipherblas_base::limits;
 use ndarray::{ArrayD, ArrayViewD, Axis, Slice};
 
 /// How a kernel slides over the last two axes of an image, which has zeros around it.
@@ -14,6 +15,20 @@ pub struct Window {
 impl Window {
     pub fn padded(&self) -> [usize; 2] {
         [0, 1].map(|axis| self.image[axis] + 2 * self.padding[axis])
+    }
+
+    /// Whether it can slide over an image of this shape.
+    pub fn suits(&self, image: &[usize]) -> bool {
+        let numbers = [self.image, self.kernel, self.stride, self.padding].concat();
+        let fits = |axis: usize| {
+            self.stride[axis] > 0 && (1..=self.padded()[axis]).contains(&self.kernel[axis])
+        };
+        numbers
+            .iter()
+            .all(|&number| number as u64 <= limits::ENTRIES)
+            && image.ends_with(&self.image)
+            && fits(0)
+            && fits(1)
     }
 
     /// The shape of the windows of an image of this shape. The kernel must fit the padded image.

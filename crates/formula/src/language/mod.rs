@@ -9,4 +9,6 @@ mod reader;
 mod syntax;
 
 pub use parse::is_name_char;
+pub(crate) use reader::MOST_RESULTS;
+pub use reader::Written;
 pub use syntax::{Formula, printable};

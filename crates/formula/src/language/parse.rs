@@ -14,7 +14,7 @@ pub fn parse(text: &str, limits: Limits) -> Result<Node> {
         nesting: 0,
         limits,
     };
-    let root = parser.sum()?;
+    let root = parser.results()?;
     match parser.peek() {
         None => Ok(root),
         Some('^') => Err(parser.error(parser.position(), "syntax error: a power is written `**`")),
@@ -107,6 +107,19 @@ impl<'a> Parser<'a> {
             )?;
         }
         Ok(left)
+    }
+
+    /// One value, or several with commas between them.
+    fn results(&mut self) -> Result<Node> {
+        let first = self.sum()?;
+        let Some(at) = self.eat(",") else {
+            return Ok(first);
+        };
+        let mut items = vec![first, self.sum()?];
+        while self.eat(",").is_some() {
+            items.push(self.sum()?);
+        }
+        node(self.limits, at, Kind::Tuple(items))
     }
 
     fn sum(&mut self) -> Result<Node> {

@@ -6,10 +6,12 @@ use cipherblas_base::{Error, Result, limits};
 
 use super::advice::Growth;
 use super::syntax::{Formula, Kind, Node, Operator, point_at, printable};
-use crate::bounds::{Declared, Shape};
-use crate::graph::{Graph, Interval, Rules, View, first};
+use crate::bounds::Shape;
+use crate::graph::{Graph, Interval, View, first};
 
 const LARGEST_POWER: i64 = 64;
+
+pub(crate) const MOST_RESULTS: u64 = 64;
 
 /// A part of a formula. The labels of its view are its axes.
 #[derive(Clone, Debug)]
@@ -46,58 +48,85 @@ impl Array {
     }
 }
 
+/// One result of a formula. The labels of its view are its axes.
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub view: View,
+    pub shape: Vec<usize>,
+}
+
 impl Formula {
-    /// The graph, the formula's value in it, and its shape. It fails unless every declared
-    /// operand is used, and every name is declared.
-    pub fn read(&self, operands: &[Declared], rules: Rules) -> Result<(Graph, View, Vec<usize>)> {
-        let mut reader = Reader::new(&self.text, operands, rules);
-        let Array { view, shape, .. } = reader.read(&self.root)?;
+    /// Adds the formula to `graph`, and gives its results. It fails unless every operand of the
+    /// graph is used, and every name is one of them.
+    pub fn read(&self, graph: &mut Graph) -> Result<Vec<Written>> {
+        let mut reader = Reader::new(&self.text, graph);
+        let results = reader.results(&self.root)?;
         if let Some(unused) = reader.used.iter().position(|used| !used) {
-            let name = printable(&operands[unused].name);
+            let name = printable(&graph.operands()[unused].name);
             return Err(Error::Invalid(format!(
                 "`{name}` is given, but the formula does not use it"
             )));
         }
-        if !reader.graph[&view].encrypted {
-            return Err(Error::Invalid(
-                "the formula has no encrypted operand; give one, or compute it in the clear".into(),
-            ));
+        if results.iter().any(|result| !graph[&result.view].encrypted) {
+            let subject = if results.len() == 1 {
+                "the formula"
+            } else {
+                "a result of the formula"
+            };
+            return Err(Error::Invalid(format!(
+                "{subject} has no encrypted operand; give one, or compute it in the clear"
+            )));
         }
-        Ok((reader.graph, view, shape))
+        Ok(results)
     }
 
-    /// Tells where the bounds of these operands grow most, and what to declare.
-    pub fn advice(&self, operands: &[Declared], rules: Rules) -> Result<String> {
-        let mut reader = Reader::new(&self.text, operands, rules);
-        reader.read(&self.root)?;
-        Ok(reader
-            .steepest
-            .map(|growth| growth.advice(&self.text, operands))
-            .unwrap_or_default())
+    /// Tells where the bounds of the graph's operands grow most, and what to declare.
+    pub fn advice(&self, graph: &mut Graph) -> Result<String> {
+        let mut reader = Reader::new(&self.text, graph);
+        reader.results(&self.root)?;
+        let steepest = reader.steepest;
+        let advice = steepest.map(|growth| growth.advice(&self.text, graph.operands()));
+        Ok(advice.unwrap_or_default())
     }
 }
 
 pub struct Reader<'a> {
     text: &'a str,
-    operands: &'a [Declared],
     used: Vec<bool>,
-    pub graph: Graph,
+    pub graph: &'a mut Graph,
     /// The largest bound among the arguments that have been read for the part at hand.
     largest_argument: f64,
     steepest: Option<Growth>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, operands: &'a [Declared], rules: Rules) -> Self {
-        let used = vec![false; operands.len()];
+    fn new(text: &'a str, graph: &'a mut Graph) -> Self {
         Self {
             text,
-            operands,
-            used,
-            graph: Graph::new(rules),
+            used: vec![false; graph.operands().len()],
+            graph,
             largest_argument: 0.0,
             steepest: None,
         }
+    }
+
+    /// A whole formula that is a tuple has a result for each item.
+    fn results(&mut self, root: &Node) -> Result<Vec<Written>> {
+        let items = match &root.kind {
+            Kind::Tuple(items) => &items[..],
+            _ => std::slice::from_ref(root),
+        };
+        self.check(
+            root.at,
+            "the number of results",
+            items.len() as u64,
+            MOST_RESULTS,
+        )?;
+        let result = |item| {
+            let Array { view, shape, .. } = self.read(item)?;
+            Ok(Written { view, shape })
+        };
+        items.iter().map(result).collect()
     }
 
     pub(crate) fn invalid(&self, at: usize, message: impl Display) -> Error {
@@ -132,9 +161,10 @@ impl<'a> Reader<'a> {
             }
             Kind::Call(function, arguments) => self.call(node.at, function, arguments)?,
             Kind::Tuple(_) => {
-                return Err(
-                    self.invalid(node.at, "a list stands only for axes, strides or padding")
-                );
+                return Err(self.invalid(
+                    node.at,
+                    "a list stands only for axes, strides, padding or a formula's results",
+                ));
             }
         };
         let entries = limits::entries(&array.shape);
@@ -179,7 +209,8 @@ impl<'a> Reader<'a> {
 
     fn name(&mut self, at: usize, name: &str) -> Result<Array> {
         let Some(index) = self
-            .operands
+            .graph
+            .operands()
             .iter()
             .position(|operand| operand.name == name)
         else {
@@ -188,11 +219,8 @@ impl<'a> Reader<'a> {
             return Err(self.invalid(at, message));
         };
         self.used[index] = true;
-        let declared = &self.operands[index];
-        Ok(Array::new(
-            self.graph.operand(index, declared),
-            declared.bounds.shape.clone(),
-        ))
+        let shape = self.graph.operands()[index].bounds.shape.clone();
+        Ok(Array::new(self.graph.operand(index), shape))
     }
 
     pub fn number(&mut self, value: f64) -> Array {

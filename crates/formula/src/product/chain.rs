@@ -1,337 +1,142 @@
-//! Finds a chain of matrices in a graph.
+//! One chain of a stored product: whether its labels make it a product of matrices.
 
-use crate::graph::{Graph, Labels, Op, View, first, members, volume};
-use crate::interface::{Folding, Interface};
+use cipherblas_base::{Error, Result};
+use cipherblas_ir as ir;
 
-/// The most factors, and labels, that are looked at.
-const MOST_FACTORS: usize = 24;
+use crate::graph::{Graph, Labels, Op, View, Window, first, set_of, volume};
+use crate::interface::Folding;
 
-const MOST_LABELS: usize = 40;
-
-/// A plain vector that multiplies or shifts each row becomes a diagonal matrix up to this size.
-const LARGEST_DIAGONAL: f64 = 1024.0;
+const MOST_FACTORS: usize = 32;
 
 /// A factor, with the labels of its rows and of its columns.
 #[derive(Clone, Debug)]
-pub struct ChainFactor {
+pub struct Piece {
     pub view: View,
     pub folding: Folding,
 }
 
-impl ChainFactor {
+impl Piece {
     /// The factor's folding in its node's own axes, and not in labels.
-    pub(crate) fn own_folding(&self) -> Folding {
+    pub fn own_folding(&self) -> Folding {
         let axis = |label: &usize| self.view.axes.iter().position(|own| *own == Some(*label));
-        Folding(
-            self.folding
-                .0
-                .each_ref()
-                .map(|labels| labels.iter().filter_map(axis).collect()),
-        )
+        let axes = |labels: &Vec<usize>| labels.iter().filter_map(axis).collect();
+        Folding(self.folding.0.each_ref().map(axes))
+    }
+
+    /// The node that the client encrypts for this factor, and the windows that it copies out of that.
+    pub fn encrypted_as(&self, graph: &Graph) -> (usize, Option<Window>) {
+        let node = &graph[&self.view];
+        match &node.op {
+            Op::Windows(image, window) if *image == View::whole(image.node, node.rank - 2) => {
+                (image.node, Some(*window))
+            }
+            _ => (self.view.node, None),
+        }
     }
 }
 
-/// `factor`·(the product of `pieces` + `bias`). The first labels are the result's axes.
-pub struct Chain {
-    pub lens: Vec<usize>,
-    pub(crate) pieces: Vec<ChainFactor>,
-    pub batch: Labels,
-    pub bias: Option<View>,
-    pub factor: f64,
-    /// Those in `factor`.
-    pub(crate) roundings: f64,
-    /// Whether it takes no other numbers of rows or columns than the declared ones.
-    pub fixes_rows: bool,
-    /// Whether the product has every axis of the result. If not, it is broadcast to those.
-    pub(crate) covers: bool,
+/// A chain whose labels have been checked.
+pub(super) struct Chain<'a> {
+    pub(super) lens: &'a [usize],
+    pub(super) batch: Labels,
+    pub(super) pieces: Vec<Piece>,
 }
 
-/// A product of any number of factors, summed over every label from `rank` on.
-struct Network<'a> {
-    graph: &'a mut Graph,
-    rank: usize,
-    lens: Vec<usize>,
-    factors: Vec<View>,
+pub(super) fn require(holds: bool) -> Result<()> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Error::Invalid(
+            "an op's factors do not make a product of matrices".into(),
+        ))
+    }
 }
 
-impl Chain {
-    /// An elementwise product gets these axes among its `columns`.
-    pub fn of(
-        graph: &mut Graph,
-        root: &View,
-        interface: &Interface,
-        columns: Labels,
-    ) -> Option<Self> {
-        let mut lens = interface.shape.clone();
-        let rank = interface.shape.len();
-        let mut core = root.clone();
-        let mut bias = None;
-        if let Op::Add(_) = graph[root].op {
-            let [secret, plain] = graph.opened(root, &mut lens);
-            core = secret;
-            bias = Some(Some(plain).filter(|term| !graph[term].encrypted)?);
-        }
-        let mut network = Network {
-            graph,
-            rank,
+impl<'a> Chain<'a> {
+    /// `shape` is that of the result.
+    pub(super) fn load(stored: &'a ir::Chain, graph: &Graph, shape: &[usize]) -> Result<Self> {
+        let ir::Chain {
             lens,
-            factors: Vec::new(),
-        };
-        network.expand(core)?;
-        let number = network.take_numbers();
-        network.join_plain_neighbours();
-
-        let free = interface
-            .free
-            .iter()
-            .fold(0, |labels: Labels, free| labels | 1 << free.result);
-        let varying = bias.as_ref().map_or(0, View::labels);
-        let (factor, roundings) = match network
-            .factors
-            .iter()
-            .position(|factor| !network.graph[factor].encrypted)
-        {
-            None if network.factors.len() > 1 => {
-                let factor = network.graph[&number].number()?;
-                let roundings = network.graph[&number].roundings;
-                if let Some(bias) = bias.as_mut().filter(|_| factor != 1.0) {
-                    let reciprocal = network.graph.reciprocal(&number)?;
-                    let scaled =
-                        network
-                            .graph
-                            .product(&network.lens, !0, [bias.clone(), reciprocal]);
-                    // An exact formula has no use for a fraction.
-                    let is_integral = network.graph[root].integer;
-                    *bias =
-                        Some(scaled).filter(|term| network.graph[term].integer || !is_integral)?;
-                }
-                (Some(factor).filter(|factor| factor.is_normal())?, roundings)
-            }
-            plain => {
-                network.absorb(number, plain);
-                network.spread_diagonally(columns | if free == 0 { 0 } else { varying })?;
-                (1.0, 0.0)
-            }
-        };
-
-        let (pieces, batch) = network.pieces()?;
-        let lens = network.lens;
-        let chain = Self {
-            lens,
-            pieces,
             batch,
-            bias,
-            factor,
-            roundings,
-            fixes_rows: false,
-            covers: true,
-        };
-        let sides = chain
-            .result()
-            .0
-            .map(|labels| labels.iter().fold(0, |all: Labels, at| all | 1 << at));
-        // Free rows are the leading axis of a side along which the bias is constant.
-        let stays_free = |side: Labels| {
-            side & free == 0
-                || side & varying == 0 && (side & free).trailing_zeros() == side.trailing_zeros()
-        };
-        let fixes_rows = batch != 0 || !sides.into_iter().all(stays_free);
-        let covers = volume(&chain.lens, first(rank) & !(sides[0] | sides[1])) == 1.0;
-        Some(Self {
-            fixes_rows,
-            covers,
-            ..chain
+            factors,
+        } = stored;
+        require(lens.starts_with(shape) && (2..=MOST_FACTORS).contains(&factors.len()))?;
+        require(batch.is_empty() || factors.len() == 2)?;
+
+        // The labels of the batch, of the first rows, and then of each factor's columns.
+        let first_rows = factors[0]
+            .folding
+            .rows
+            .get(batch.len()..)
+            .unwrap_or_default();
+        let mut groups = vec![&batch[..], first_rows];
+        let mut pieces = Vec::new();
+        for ir::Factor { view, folding } in factors {
+            let view = View::from(view);
+            graph.check_view(&view, lens)?;
+            require(folding.rows == [&batch[..], groups[groups.len() - 1]].concat())?;
+            groups.push(&folding.columns);
+            pieces.push(Piece {
+                view,
+                folding: folding.into(),
+            });
+        }
+        let all = groups.concat();
+        require(all.iter().all(|&label| label < lens.len()))?;
+        require(set_of(&all).count_ones() as usize == all.len())?;
+        let summed = set_of(&groups[2..groups.len() - 1].concat());
+        require(set_of(&all) & !first(shape.len()) == summed)?;
+
+        for piece in &pieces {
+            let placed = set_of(&piece.folding.0.concat());
+            require(volume(lens, piece.view.labels() ^ placed) == 1.0)?;
+        }
+        let is_plain = |piece: &Piece| !graph[&piece.view].encrypted;
+        require(!pieces.windows(2).any(|pair| pair.iter().all(is_plain)))?;
+        require(pieces.len() > 2 || !is_plain(&pieces[0]))?;
+        Ok(Self {
+            lens,
+            batch: set_of(batch),
+            pieces,
         })
     }
 
-    /// The product's rows and columns.
-    pub fn result(&self) -> Folding {
-        let [first, last] = [0, self.pieces.len() - 1].map(|at| &self.pieces[at].folding.0);
-        Folding([first[0].clone(), last[1].clone()])
+    /// The labels of the product's rows and columns.
+    pub(super) fn result(&self) -> Folding {
+        let last = self.pieces.len() - 1;
+        Folding([
+            self.pieces[0].folding.0[0].clone(),
+            self.pieces[last].folding.0[1].clone(),
+        ])
     }
 
     /// The rows of the first piece, and the columns of each.
-    pub(crate) fn matrix_lens(&self) -> Vec<usize> {
-        let shapes = self
+    pub(super) fn matrix_lens(&self) -> Vec<usize> {
+        let [rows, _] = self.result().matrix(self.lens);
+        let columns = self
             .pieces
             .iter()
-            .map(|piece| piece.folding.matrix(&self.lens));
-        [self.result().matrix(&self.lens)[0]]
-            .into_iter()
-            .chain(shapes.map(|[_, columns]| columns))
-            .collect()
-    }
-}
-
-impl Network<'_> {
-    fn expand(&mut self, view: View) -> Option<()> {
-        let node = &self.graph[&view];
-        if !(node.encrypted && matches!(node.op, Op::Product(_))) {
-            self.factors.push(view);
-            return (self.factors.len() <= MOST_FACTORS).then_some(());
-        }
-        (self.lens.len() + node.lens.len() <= MOST_LABELS).then_some(())?;
-        self.graph
-            .opened(&view, &mut self.lens)
-            .into_iter()
-            .try_for_each(|side| self.expand(side))
+            .map(|piece| piece.folding.matrix(self.lens)[1]);
+        [rows].into_iter().chain(columns).collect()
     }
 
-    /// Removes the factors that are numbers, and gives their product.
-    fn take_numbers(&mut self) -> View {
-        let numbers: Vec<_> = self
-            .factors
-            .extract_if(.., |factor| self.graph[&*factor].number().is_some())
-            .collect();
-        let product = numbers
-            .into_iter()
-            .reduce(|one, other| self.graph.product(&[], 0, [one, other]));
-        product.unwrap_or_else(|| self.graph.number(1.0))
-    }
-
-    /// Multiplies the `plain` factor by a number, which becomes that factor if there is none.
-    fn absorb(&mut self, number: View, plain: Option<usize>) {
-        match plain {
-            None => self.factors.push(number),
-            Some(_) if self.graph[&number].op == Op::Number(1f64.to_bits(), 0) => {}
-            Some(at) => {
-                self.factors[at] =
-                    self.graph
-                        .product(&self.lens, !0, [self.factors[at].clone(), number])
-            }
-        }
-    }
-
-    /// The labels of the result, and of all factors but these.
-    fn labels_beside(&self, these: [usize; 2]) -> Labels {
-        let others = self
-            .factors
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| !these.contains(at));
-        others.fold(first(self.rank), |labels, (_, factor)| {
-            labels | factor.labels()
-        })
-    }
-
-    /// Two plain factors that share a label become one, if that has no more axes than a matrix
-    /// product would leave.
-    fn join_plain_neighbours(&mut self) {
-        loop {
-            let plain = |&at: &usize| !self.graph[&self.factors[at]].encrypted;
-            let later = |one| {
-                (one + 1..self.factors.len())
-                    .filter(plain)
-                    .map(move |other| [one, other])
-            };
-            let joins = |pair: &[usize; 2]| {
-                let [one, other] = pair.map(|at| self.factors[at].labels());
-                let kept = (one | other) & self.labels_beside(*pair);
-                one & other != 0 && kept.count_ones() <= one.count_ones().max(other.count_ones())
-            };
-            let Some(pair) = (0..self.factors.len())
-                .filter(plain)
-                .flat_map(later)
-                .find(joins)
-            else {
-                return;
-            };
-            let kept = self.labels_beside(pair);
-            let other = self.factors.remove(pair[1]);
-            self.factors[pair[0]] =
-                self.graph
-                    .product(&self.lens, kept, [self.factors[pair[0]].clone(), other]);
-        }
-    }
-
-    /// RotationBits an elementwise product with a plain array into one with a diagonal matrix. Axes in
-    /// `also` go into that matrix too.
-    fn spread_diagonally(&mut self, also: Labels) -> Option<()> {
-        let [one, other] = &mut self.factors[..] else {
-            return Some(());
+    /// Whether this axis of the result may have any length. It must come from an encrypted factor
+    /// at one end alone, and the `bias` must be constant along that side of the product.
+    pub(super) fn keeps_free(&self, graph: &Graph, axis: usize, bias: Labels) -> bool {
+        let has_axis = |piece: &&Piece| piece.view.labels() >> axis & 1 == 1;
+        let comes_from = |(piece, side): (&Piece, usize)| {
+            let labels = &piece.folding.0[side];
+            graph[&piece.view].encrypted
+                && has_axis(&piece)
+                && labels.contains(&axis)
+                && set_of(labels) & bias == 0
         };
-        let [secret, plain] = if self.graph[&*one].encrypted {
-            [one, other]
-        } else {
-            [other, one]
-        };
-        let kept = first(self.rank);
-        let has_sums = self.lens.len() > self.rank;
-        // Two stacks of matrices have a method of their own.
-        if has_sums && plain.labels() & kept & !secret.labels() != 0 {
-            return Some(());
-        }
-        let moved = secret.labels() & kept & (plain.labels() | if has_sums { 0 } else { also });
-        (volume(&self.lens, moved) <= LARGEST_DIAGONAL && moved.count_ones() <= 2).then_some(())?;
-        for label in members(moved) {
-            let inner = self.lens.len();
-            let len = self.lens[label];
-            self.lens.push(len);
-            secret
-                .axes
-                .iter_mut()
-                .filter(|axis| **axis == Some(label))
-                .for_each(|axis| *axis = Some(inner));
-            let identity = self.graph.identity(len, [inner, label]);
-            *plain = self
-                .graph
-                .product(&self.lens, !0, [identity, plain.clone()]);
-        }
-        Some(())
-    }
-
-    /// The factors in the order of a chain, and the labels that count the matrices of two stacks.
-    fn pieces(&self) -> Option<(Vec<ChainFactor>, Labels)> {
-        let kept = first(self.rank);
-        let mut rest = self.factors.clone();
-        let neighbours = |factor: &View| {
-            self.factors
-                .iter()
-                .filter(|other| other.labels() & factor.labels() & !kept != 0)
-                .count()
-        };
-        // A pair starts with an encrypted factor, and any chain with the result's first axes.
-        let ends = (0..rest.len()).filter(|&at| neighbours(&rest[at]) <= 2);
-        let start = ends.min_by_key(|&at| {
-            let is_late = rest.len() == 2 && !self.graph[&rest[at]].encrypted;
-            (is_late, (rest[at].labels() & kept).trailing_zeros())
-        })?;
-        let mut path = vec![rest.remove(start)];
-        while !rest.is_empty() {
-            let last = path[path.len() - 1].labels();
-            let next = rest
-                .iter()
-                .position(|factor| factor.labels() & last & !kept != 0);
-            path.push(rest.remove(next.or((self.factors.len() == 2).then_some(0))?));
-        }
-
-        let labels: Vec<_> = path.iter().map(View::labels).collect();
-        let ends = [labels[0] & kept, labels[labels.len() - 1] & kept];
-        let batch = ends[0] & ends[1];
-        let inner = labels.windows(2).map(|pair| pair[0] & pair[1] & !kept);
-        let axes: Vec<_> = [ends[0] & !batch]
-            .into_iter()
-            .chain(inner)
-            .chain([ends[1] & !batch])
-            .collect();
-        // Each label belongs to one axis of the chain, and each factor has just its two axes.
-        let disjoint = axes
-            .iter()
-            .try_fold(0, |seen, axis| (seen & axis == 0).then_some(seen | axis));
-        let exact = (0..path.len())
-            .all(|at| volume(&self.lens, labels[at] ^ (batch | axes[at] | axes[at + 1])) == 1.0);
-        let plain = |pair: &[View]| pair.iter().all(|factor| !self.graph[factor].encrypted);
-        let is_stack = path.len() == 2 && axes[1] != 0;
-        if disjoint.is_none() || !exact || path.windows(2).any(plain) || batch != 0 && !is_stack {
-            return None;
-        }
-        let piece = |(at, view): (usize, View)| {
-            let rows = members(batch).chain(members(axes[at])).collect();
-            ChainFactor {
-                view,
-                folding: Folding([rows, members(axes[at + 1]).collect()]),
-            }
-        };
-        Some((path.into_iter().enumerate().map(piece).collect(), batch))
+        let ends = [
+            (&self.pieces[0], 0),
+            (&self.pieces[self.pieces.len() - 1], 1),
+        ];
+        self.batch == 0
+            && self.pieces.iter().filter(has_axis).count() == 1
+            && ends.into_iter().any(comes_from)
     }
 }

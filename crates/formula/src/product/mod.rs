@@ -1,11 +1,9 @@
-//! A formula that is one chain of matrix products plus a plain term. Every method but `tensor`
-//! works from this form.
+//! A result as one chain of matrix products plus a plain term, which is what the ops on whole inputs
+//! compute. The planner states it, and here it is checked and its factors are bounded.
 
+mod bounded;
 mod chain;
-mod factors;
-mod recognise;
-mod sum;
+mod derive;
 
-pub use chain::ChainFactor;
-pub use factors::{Factor, Product, Source};
-pub use recognise::Subject;
+pub use bounded::{Factor, Product, Use};
+pub use chain::Piece;

@@ -11,24 +11,23 @@ use ndarray::{Array2, ArrayView2};
 use zeroize::Zeroize;
 
 use super::traits::{
-    Encrypted, Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign,
+    Encrypted, Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign, lines_as_rows,
 };
-use crate::layout::Layout;
-use crate::parameters::{AdditiveScheme, Key};
 use crate::scheme::Scheme;
+use cipherblas_ir::Layout;
+use cipherblas_ir::{AdditiveScheme, Key};
 
 /// A block of a file has this many ciphertexts of each line. Files depend on it.
 const BLOCK_CIPHERTEXTS: usize = 64;
 
 pub struct Additive(pub AdditiveScheme);
 
-impl From<AdditiveScheme> for ahe::Scheme {
-    fn from(scheme: AdditiveScheme) -> Self {
-        match scheme {
-            AdditiveScheme::Ristretto => Self::Ristretto,
-            AdditiveScheme::P256 => Self::P256,
-            AdditiveScheme::Paillier => Self::Paillier,
-        }
+/// The scheme as its own crate names it.
+pub fn scheme_of(scheme: AdditiveScheme) -> ahe::Scheme {
+    match scheme {
+        AdditiveScheme::Ristretto => ahe::Scheme::Ristretto,
+        AdditiveScheme::P256 => ahe::Scheme::P256,
+        AdditiveScheme::Paillier => ahe::Scheme::Paillier,
     }
 }
 
@@ -51,7 +50,7 @@ pub fn parts(layout: &Layout) -> Result<(FixedPoint, Bounds)> {
 
 impl Additive {
     fn inner(&self) -> ahe::Scheme {
-        self.0.into()
+        scheme_of(self.0)
     }
 
     pub fn format(&self, matrix: Placed) -> Result<Format> {
@@ -187,7 +186,7 @@ fn encrypt(
 ) -> Result<Value> {
     let (fixed, bounds) = parts(layout)?;
     let mut entropy = Entropy::from_os()?;
-    let mut integers = fixed.encode(layout.packing().lines_as_rows(values))?;
+    let mut integers = fixed.encode(lines_as_rows(layout.packing(), values))?;
     let batch = with(integers.view(), bounds, &mut entropy);
     integers.iter_mut().for_each(Zeroize::zeroize);
     Ok(Arc::new(batch?))
@@ -212,9 +211,7 @@ impl Secret for SecretKey {
     }
 
     fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers> {
-        let integers = layout
-            .packing()
-            .lines_as_rows(self.decrypt(downcast(value), progress)?);
+        let integers = lines_as_rows(layout.packing(), self.decrypt(downcast(value), progress)?);
         let integers = integers.as_standard_layout().into_owned();
         Ok(if layout.is_exact() {
             Numbers::Exact(integers.into_dyn())

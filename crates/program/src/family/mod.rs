@@ -10,4 +10,5 @@ mod select;
 pub mod slots;
 mod traits;
 
+pub use select::{check_feature, family_of};
 pub use traits::{Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign};

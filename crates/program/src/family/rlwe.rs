@@ -13,13 +13,13 @@ use ndarray::ArrayView2;
 use super::traits::{
     Encrypted, Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign,
 };
-use crate::layout::{Layout, Packing, Scale};
-use crate::parameters::{Key, Parameters};
 use crate::scheme::Scheme;
+use cipherblas_ir::{KeptBits, Layout, Packing, Scale};
+use cipherblas_ir::{Key, Parameters};
 
 /// The values that a flood covers, for a result of this shape. The modulus has too few bits to cover
 /// the most that any result has.
-pub(crate) fn flooded_values(shape: &[usize]) -> u64 {
+pub fn flooded_values(shape: &[usize]) -> u64 {
     limits::entries(shape).max(1 << 20)
 }
 
@@ -33,7 +33,7 @@ pub fn params(parameters: &Parameters) -> Result<Params> {
     Params::new(degree, log_q, Security::default())
 }
 
-pub fn layout(packing: Packing, encoding: Encoding, kept_bits: [u32; 2], sharing: usize) -> Layout {
+pub fn layout(packing: Packing, encoding: Encoding, kept_bits: KeptBits, sharing: usize) -> Layout {
     let scale = encoding
         .integer_bits()
         .map_or(Scale::Real(encoding.scale()), |bits| Scale::Integer {
@@ -48,7 +48,7 @@ pub fn layout(packing: Packing, encoding: Encoding, kept_bits: [u32; 2], sharing
 }
 
 /// Reverses [`layout`].
-pub fn parts(layout: &Layout) -> Result<(Orientation, Encoding, [u32; 2])> {
+pub fn parts(layout: &Layout) -> Result<(Orientation, Encoding, KeptBits)> {
     let &Layout::Coefficients {
         packing,
         scale,
@@ -85,7 +85,7 @@ impl Rlwe {
         let format = if matrix.seeded {
             Format::seeded(self.0, encoding, count)
         } else {
-            Format::stored(self.0, encoding, count, kept_bits)
+            Format::stored(self.0, encoding, count, kept_bits.into())
         };
         Ok((format?, line_len))
     }
@@ -249,7 +249,7 @@ struct Bundle {
     encryption: Option<PublicKey>,
 }
 
-/// The key of a plan that was audited to have one.
+/// The key of a plan that was checked to have one.
 pub(crate) fn encryption_key(keys: &dyn Public) -> &PublicKey {
     let bundle = (keys as &dyn Any).downcast_ref::<Bundle>();
     bundle

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use cipherblas_base::{Error, Fingerprint, Progress, Result, Security};
 use cipherblas_formula::element::Numbers;
-use ndarray::ArrayView2;
+use ndarray::{ArrayBase, ArrayView2, Ix2, RawData};
 
-use crate::layout::Layout;
-use crate::parameters::Key;
 use crate::scheme::Scheme;
+use cipherblas_ir::Key;
+use cipherblas_ir::{Layout, Packing};
 
 /// A matrix as it lies in a ciphertext's file.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub struct Placed<'a> {
 }
 
 /// One parameter set. It prints as the parameters in a plan's summary, after the scheme's name.
-pub trait Family: Display + Send + Sync {
+pub trait Family: Any + Display + Send + Sync {
     fn scheme(&self, exact: bool) -> Scheme;
     fn security(&self) -> Security;
     /// The ring degree and log2 q.
@@ -81,14 +81,26 @@ pub trait Encrypted: Any + Debug + Send + Sync {
     fn blocks(&self) -> Vec<Vec<&[u8]>>;
 }
 
-/// A value as the type that its plan's steps were audited to give it.
+/// A value as the type that its plan's ops were checked to give it.
 pub fn downcast<T: Encrypted>(value: &Value) -> &T {
     (&**value as &dyn Any)
         .downcast_ref()
         .expect("a plan's values have its family's type")
 }
 
-/// The error for a layout, key or step of another family, which only a forged plan has.
+/// The error for a layout, key or op of another family, which only a forged plan has.
 pub fn foreign() -> Error {
     Error::Invalid("the plan mixes schemes".into())
+}
+
+/// Transposes `matrix` if its lines are columns. Doing it again undoes it.
+pub(crate) fn lines_as_rows<S: RawData>(
+    packing: Packing,
+    matrix: ArrayBase<S, Ix2>,
+) -> ArrayBase<S, Ix2> {
+    if packing == Packing::Rows {
+        matrix
+    } else {
+        matrix.reversed_axes()
+    }
 }

@@ -7,11 +7,12 @@ use std::f64::consts::SQRT_2;
 
 use cipherblas_base::{Error, Result};
 use cipherblas_kernels::pow2;
+use cipherblas_rlwe::readout::{Noise, Readout};
 use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
 
 use super::Chain;
 use crate::FactorBounds;
-use crate::bounds::RESULT_SHARE;
+use crate::bounds::{RESULT_SHARE, stored_bound};
 
 /// The search for the scales starts with a ratio of 2^1000 between its ends, and each step takes
 /// the square root of that ratio. These steps leave 2^(1000/2^24) < 1.0001.
@@ -65,8 +66,8 @@ struct Product {
 
 /// The largest slots of the result, without the bias.
 struct Peaks {
-    /// Among those that hold entries.
-    valid: f64,
+    /// How many times as large as an entry a slot of junk can be. So can its error.
+    junk_gain: f64,
     /// Among all, the junk after the entries included.
     any: f64,
 }
@@ -224,13 +225,13 @@ impl Estimate {
     /// By the Cauchy–Schwarz inequality. A junk slot's rotations wrap around, so it reads parts of
     /// two lines of each factor, which makes each norm up to √2 times as large.
     fn peaks(&self) -> Peaks {
-        let mut valid = self.factors[0].norm;
-        let mut any = SQRT_2 * valid;
+        let mut junk_gain = SQRT_2;
+        let mut any = SQRT_2 * self.factors[0].norm;
         for (product, right) in self.steps() {
-            valid = valid * product.row_gain * right.norm;
+            junk_gain *= SQRT_2 * product.padded_row_gain / product.row_gain;
             any = any * product.padded_row_gain * SQRT_2 * right.norm;
         }
-        Peaks { valid, any }
+        Peaks { junk_gain, any }
     }
 
     /// The scale of each factor under CKKS, such that all add the same error.
@@ -261,7 +262,7 @@ impl Estimate {
     }
 
     /// Whether the factors and the result fit the modulus under CKKS, if they have no noise.
-    pub fn values_fit(&self, scales: &[f64]) -> bool {
+    fn values_fit(&self, scales: &[f64]) -> bool {
         // Rounding into the ring adds up to 1 to a coefficient.
         let factor_fits = |(factor, &scale): (&Factor, &f64)| {
             scale.is_normal()
@@ -277,9 +278,9 @@ impl Estimate {
                 .holds((self.peaks().any + self.bias) * result_scale)
     }
 
-    /// The largest error under CKKS. It holds for all entries at once, except with probability
-    /// 2^-40. `None` means that a value could wrap around.
-    pub fn real_bound(&self, scales: &[f64], kept_bits: [u32; 2]) -> Option<f64> {
+    /// The noise of the result under CKKS, and how that is decrypted. `None` means that a value
+    /// would wrap around even with no noise.
+    pub fn real_noise(&self, scales: &[f64]) -> Option<(Readout, Noise)> {
         if !self.values_fit(scales) {
             return None;
         }
@@ -295,25 +296,40 @@ impl Estimate {
             result = product.apply(model, result, right, right_scale);
         }
 
-        // The bias is rounded into the ring, and the sum is shrunk.
-        let last_noise = in_squares([model.encoding(), model.shrinking(kept_bits)]) / result.scale;
-        let random = model.slot_bound(in_squares([result.noise, last_noise]));
+        // The bias is rounded into the ring.
+        let deviation = in_squares([result.noise, model.encoding() / result.scale]);
         let peaks = self.peaks();
-        // The bias is encoded, and the result decoded, by an FFT over all slots.
-        let floats = 2.0 * model.float_share() * (peaks.any + self.bias);
-        let error = random + result.drift + floats;
-        // The slots past the result have errors in proportion to their values.
-        let largest = peaks.any + self.bias + error * (peaks.any / peaks.valid);
-        model.holds(largest * result.scale).then_some(error)
+        let mut noise = Noise::new(deviation, result.drift, peaks.any + self.bias);
+        noise.junk_gain = peaks.junk_gain;
+        let readout = Readout::RealSlots {
+            model: self.model,
+            scale: result.scale,
+        };
+        Some((readout, noise))
+    }
+
+    /// The noise of the result under BFV, and how that is decrypted. Its peak is 0, because slots
+    /// are right modulo p however large they are.
+    pub fn exact_noise(&self, plain_modulus: u64) -> Option<(Readout, Noise)> {
+        let readout = Readout::ExactSlots {
+            model: self.model,
+            plain_modulus,
+        };
+        let step = readout.scale();
+        // Rounding the bias into the ring adds less than 1.
+        let noise = Noise::new(self.bfv_noise(plain_modulus)? / step, 1.0 / step, 0.0);
+        Some((readout, noise))
+    }
+
+    /// The largest error under CKKS. It holds for all entries at once, except with probability
+    /// 2^-40. `None` means that a value could wrap around.
+    pub fn real_bound(&self, scales: &[f64], kept_bits: [u32; 2]) -> Option<f64> {
+        stored_bound(self.real_noise(scales), kept_bits)
     }
 
     /// Whether the noise under BFV leaves every slot right modulo p, except with probability 2^-40.
     pub fn is_exact(&self, plain_modulus: u64, kept_bits: [u32; 2]) -> bool {
-        self.bfv_noise(plain_modulus).is_some_and(|deviation| {
-            // Rounding the bias into the ring adds less than 1.
-            let noise = self.model.coefficient_bound(deviation) + 1.0;
-            self.model.is_exact(noise, kept_bits, plain_modulus)
-        })
+        stored_bound(self.exact_noise(plain_modulus), kept_bits).is_some()
     }
 
     /// The deviation of the result under BFV, unless a product has two plain sides.

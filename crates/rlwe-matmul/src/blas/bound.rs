@@ -5,18 +5,16 @@
 
 use cipherblas_kernels::{Split, pow2};
 use cipherblas_rlwe::noise::{self, TAIL};
+use cipherblas_rlwe::readout::{Noise, Readout};
 use cipherblas_rlwe::{Encoding, Params};
 
 use super::Settings;
 use crate::Bounds;
+use crate::bounds::stored_bound;
 
 /// The share of the room below 1/2 that the largest result takes. The 2^-20 that it leaves is far
-/// above [`FLOAT_SHARE`], so an encoding passes the check in [`error_bound`] however `f64` rounds.
+/// above what `f64` adds, so an encoding passes the check in [`error_bound`] however `f64` rounds.
 const ROOM_SHARE: f64 = 1.0 - pow2(-20);
-
-/// What `f64` adds, as a share of the largest result. Scaling the input and the bias and decoding
-/// the phase take fewer than 16 roundings, and 16·2^-53 = 2^-49.
-const FLOAT_SHARE: f64 = pow2(-49);
 
 /// The sources of error, each as it stands in one entry of the result.
 struct Budget {
@@ -112,23 +110,40 @@ pub fn survives_flood(
     settings: &Settings,
     (encoding, values): (Encoding, f64),
 ) -> bool {
-    if error_bound(params, bounds, settings, encoding) != Some(0.0) {
-        return false;
-    }
+    let bound = || {
+        let (readout, noise) = result_noise(params, bounds, settings, encoding)?;
+        let flooded = readout.flooded(noise, values as u64)?;
+        readout.bound(readout.shrunk(flooded, settings.kept_bits)?)
+    };
+    bound().is_some()
+}
+
+/// The noise of a product of a fresh input in this `encoding`, before it is shrunk, and how that is
+/// decrypted. `None` means that the input would wrap around, or that integers would be rounded.
+pub fn result_noise(
+    params: Params,
+    bounds: &Bounds,
+    settings: &Settings,
+    encoding: Encoding,
+) -> Option<(Readout, Noise)> {
     let unshrunk = Settings {
         kept_bits: [params.log_q(); 2],
         ..*settings
     };
-    let Some(deviation) = noise_deviation(params, bounds, &unshrunk) else {
-        return false;
+    let budget = Budget::new(params, bounds, &unshrunk)?;
+    let readout = Readout::PowerOfTwo {
+        params,
+        encoding: encoding.scaled(settings.weight_scale_log2).ok()?,
     };
-    // The flood comes with a fresh encryption of zero.
-    let variance = deviation * deviation + noise::public_encryption(params);
-    let shrunk_variance = variance + noise::shrinking(params, settings.kept_bits);
-    let needed_width = noise::flood_width(variance.sqrt(), values, params.log_q());
-    // An integer is right within half a step. The flood takes a quarter, and the noise the other.
-    let quarter_step = encoding.scale() / 4.0;
-    needed_width.max(TAIL * shrunk_variance.sqrt()) < quarter_step
+    let scale = readout.scale();
+    let drift = if readout.is_exact() {
+        // Integers enter the ring without rounding, so only the random noise is left.
+        (bounds.integer_weights && settings.weight_scale_log2 == 0).then_some(0.0)?
+    } else {
+        budget.encoding / scale + budget.weights
+    };
+    let noise = Noise::new(budget.deviation / scale, drift, bounds.largest_result());
+    (bounds.input_norm * encoding.scale() < 0.5).then_some((readout, noise))
 }
 
 /// The largest error in a product of a fresh input in this `encoding`. It holds for all entries
@@ -141,22 +156,8 @@ pub fn error_bound(
     settings: &Settings,
     encoding: Encoding,
 ) -> Option<f64> {
-    let budget = Budget::new(params, bounds, settings)?;
-    let largest = bounds.largest_result() + budget.weights;
-    let result_scale = encoding.scale() * settings.weight_scale()?;
-    if bounds.input_norm * encoding.scale() >= 0.5 {
-        return None;
-    }
-    if let Some(bits) = encoding.integer_bits() {
-        // Integers enter the ring without rounding, so only the random noise is left.
-        let exact = bounds.integer_weights
-            && settings.weight_scale_log2 == 0
-            && settings.kept_bits.iter().all(|&kept| kept >= bits)
-            && largest * result_scale < 0.5
-            && TAIL * budget.deviation < result_scale / 2.0;
-        return exact.then_some(0.0);
-    }
-    let floats = FLOAT_SHARE * largest;
-    let fits = (largest + floats) * result_scale + budget.real_noise() < 0.5;
-    fits.then(|| budget.real_noise() / result_scale + budget.weights + floats)
+    stored_bound(
+        result_noise(params, bounds, settings, encoding),
+        settings.kept_bits,
+    )
 }

@@ -3,11 +3,12 @@
 //! `docs/error-bound.md` derives these terms. Only IEEE 754 operations are used, so that every
 //! platform computes the same bound.
 
+use cipherblas_rlwe::readout::{Noise, Readout};
 use cipherblas_rlwe::slots::noise::{Model, in_squares};
 
 use super::{Hoisting, Steps, Tiling};
 use crate::Bounds;
-use crate::bounds::RESULT_SHARE;
+use crate::bounds::{RESULT_SHARE, stored_bound};
 
 /// The noise of one tiled map, with a bias added and the result shrunk.
 #[derive(Clone, Copy, Debug)]
@@ -84,7 +85,7 @@ impl Estimate {
     }
 
     /// Whether the input and the result fit the modulus under CKKS, if they have no noise.
-    pub fn values_fit(&self, [input_scale, weight_scale]: [f64; 2]) -> bool {
+    fn values_fit(&self, [input_scale, weight_scale]: [f64; 2]) -> bool {
         let scale = input_scale * weight_scale;
         let is_usable = |scale: f64| scale.is_normal() && scale > 0.0;
         let largest_result = self.lane_factor * self.bounds.largest_result() * scale;
@@ -97,10 +98,10 @@ impl Estimate {
             && self.model.holds(largest_input)
     }
 
-    /// The largest error under CKKS. It holds for all entries at once, except with probability
-    /// 2^-40. `None` means that a value could wrap around.
-    pub fn real_bound(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> Option<f64> {
-        let model = &self.model;
+    /// The noise of the result under CKKS, and how that is decrypted. `None` means that a value
+    /// would wrap around even with no noise.
+    pub fn real_noise(&self, scales: [f64; 2]) -> Option<(Readout, Noise)> {
+        let model = self.model;
         let [input_scale, weight_scale] = scales;
         let scale = input_scale * weight_scale;
         let Bounds {
@@ -111,36 +112,52 @@ impl Estimate {
 
         // The input's noise meets the weights together with their rounding.
         let rounding = model.encoding_norm(self.terms);
-        let noise = model.slot_bound(in_squares([
+        let deviation = in_squares([
             self.baby_noise * (weight_scale * weight_norm + rounding),
             self.giant_noise + model.encoding(),
-            model.shrinking(kept_bits),
-        ]));
-        // Each factor's error meets the other's 1-norm. Then come the bias and the decoding.
-        let floats = 2.0
-            * model.float_share()
-            * ((inner as f64).sqrt() * input_norm * weight_norm + largest);
-        let error = noise / scale + input_norm * rounding / weight_scale + floats;
-        (self.values_fit(scales) && model.holds((largest + error) * scale)).then_some(error)
+        ]);
+        // The error of each factor's FFT meets the other's 1-norm.
+        let floats = 2.0 * model.float_share() * (inner as f64).sqrt() * input_norm * weight_norm;
+        let drift = input_norm * rounding / weight_scale + floats;
+        let noise = Noise::new(deviation / scale, drift, largest);
+        self.values_fit(scales)
+            .then_some((Readout::RealSlots { model, scale }, noise))
     }
 
-    /// Whether every result under BFV is right, except with probability 2^-40.
-    pub fn is_exact(&self, plain_modulus: u64, kept_bits: [u32; 2]) -> bool {
-        let model = &self.model;
-        let plain = plain_modulus as f64;
+    /// The noise of the result under BFV, and how that is decrypted. The weights must be integers.
+    pub fn exact_noise(&self, plain_modulus: u64) -> Option<(Readout, Noise)> {
+        let model = self.model;
+        let readout = Readout::ExactSlots {
+            model,
+            plain_modulus,
+        };
         // The weights can line up the noise of all terms, and the roundings of the input.
         let products = self.terms * model.bfv_plain_product(self.baby_noise, plain_modulus);
         // An input errs by 1/2 in each of N coefficients, and those of the weights are below p/2.
         // Rounding the bias adds less than 1.
-        let roundings = self.terms * model.degree() * plain / 4.0 + 1.0;
-        let noise = model.coefficient_bound(products + self.giant_noise) + roundings;
+        let roundings = self.terms * model.degree() * plain_modulus as f64 / 4.0 + 1.0;
         let largest = self
             .bounds
             .largest_result()
             .max(self.bounds.input_norm)
             .max(self.bounds.weight_norm);
-        self.bounds.integer_weights
-            && 2.0 * largest < plain
-            && model.is_exact(noise, kept_bits, plain_modulus)
+        let step = readout.scale();
+        let noise = Noise::new(
+            (products + self.giant_noise) / step,
+            roundings / step,
+            largest,
+        );
+        self.bounds.integer_weights.then_some((readout, noise))
+    }
+
+    /// The largest error under CKKS. It holds for all entries at once, except with probability
+    /// 2^-40. `None` means that a value could wrap around.
+    pub fn real_bound(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> Option<f64> {
+        stored_bound(self.real_noise(scales), kept_bits)
+    }
+
+    /// Whether every result under BFV is right, except with probability 2^-40.
+    pub fn is_exact(&self, plain_modulus: u64, kept_bits: [u32; 2]) -> bool {
+        stored_bound(self.exact_noise(plain_modulus), kept_bits).is_some()
     }
 }

@@ -33,6 +33,7 @@ mod flood;
 mod hypercube;
 mod key_set;
 mod keys;
+mod magnitude;
 mod multiply;
 pub mod noise;
 mod numbers;

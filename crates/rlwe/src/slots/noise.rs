@@ -15,6 +15,7 @@ use cipherblas_kernels::pow2;
 use cipherblas_ring::sample::ERROR_VARIANCE;
 
 use super::Params;
+use super::magnitude::Magnitude;
 use crate::noise::{TAIL, flood_width, secret_weight_at};
 
 /// How far a fixed polynomial's squared value at one root may pass its mean. That ratio has an
@@ -31,7 +32,7 @@ const RANDOM_VARIANCE: f64 = 0.25;
 const KEY_NORM_PEAK: f64 = 1.5;
 /// The share by which a value stays clear of a limit, far above the roundings of `f64` in these
 /// estimates.
-const MARGIN: f64 = pow2(-20);
+pub(crate) const MARGIN: f64 = pow2(-20);
 
 // A division by 12 below is the variance of a number that is uniform over one step, such as a
 // rounding error or a digit. It stays a division, since 1/12 is not a float and stored plans depend
@@ -41,7 +42,7 @@ const MARGIN: f64 = pow2(-20);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Model {
     degree: f64,
-    modulus: f64,
+    modulus: Magnitude,
     /// The sum over the digits of (Q_k/P)².
     digit_squares: f64,
     /// The last two digits, from the end.
@@ -54,30 +55,35 @@ pub struct Model {
 impl Model {
     /// A level past the top counts as the top.
     pub fn new(params: &Params, level: usize) -> Self {
-        let level = level.min(params.top_level());
-        let special = params.product(params.special_range());
-        let digits = params.digits(level).map(|primes| params.product(primes));
-        Self::of_sizes(params.degree(), digits, special)
+        let sizes = |primes: Vec<u64>| Vec::from_iter(primes.into_iter().map(|prime| prime as f64));
+        let chain = sizes(params.chain());
+        let limbs = level.min(params.top_level()) + 1;
+        Self::of_sizes(params.degree(), &chain[..limbs], &sizes(params.special()))
     }
 
-    /// For digits and a special modulus of these sizes, before any primes are chosen.
+    /// For primes of these sizes, before any are chosen. A digit has as many primes of the `chain`
+    /// as there are `special` ones.
     #[doc(hidden)]
-    pub fn of_sizes(degree: usize, digits: impl Iterator<Item = f64>, special: f64) -> Self {
-        let empty = Self {
+    pub fn of_sizes(degree: usize, chain: &[f64], special: &[f64]) -> Self {
+        let special_modulus = Magnitude::product(special.iter().copied());
+        let mut model = Self {
             degree: degree as f64,
-            modulus: 1.0,
+            modulus: Magnitude::ONE,
             digit_squares: 0.0,
             last_digits: [0.0; 2],
             earlier_squares: 0.0,
             flooded: false,
         };
-        digits.fold(empty, |model, digit| Self {
-            modulus: model.modulus * digit,
-            digit_squares: model.digit_squares + (digit / special) * (digit / special),
-            last_digits: [digit, model.last_digits[0]],
-            earlier_squares: model.earlier_squares + model.last_digits[0] * model.last_digits[0],
-            ..model
-        })
+        for primes in chain.chunks(special.len().max(1)) {
+            let digit = Magnitude::product(primes.iter().copied());
+            let ratio = digit.over(special_modulus).value();
+            let [previous, _] = model.last_digits;
+            model.modulus = model.modulus.times(digit);
+            model.digit_squares += ratio * ratio;
+            model.earlier_squares += previous * previous;
+            model.last_digits = [digit.value(), previous];
+        }
+        model
     }
 
     /// For ciphertexts one level down, whose keys have the last prime as their special one. It
@@ -87,7 +93,7 @@ impl Model {
     pub fn below_last_prime(&self) -> Self {
         let [last, before] = self.last_digits;
         Self {
-            modulus: self.modulus / last,
+            modulus: self.modulus.over(Magnitude::of(last.max(1.0))),
             digit_squares: self.earlier_squares / (last * last),
             last_digits: [before, 0.0],
             earlier_squares: self.earlier_squares - before * before,
@@ -113,22 +119,29 @@ impl Model {
         if !self.flooded {
             return noise + later;
         }
-        // Clearing the unused slots rounds twice more.
-        let noise = noise + self.coefficient_bound(self.public_encryption()) + 1.0;
-        // The bits of Q, from the exponent of the float, whose bias is 1023.
-        let log_q = (self.modulus.to_bits() >> 52).saturating_sub(1022) as u32;
+        let noise = noise + self.clearing();
         // The flood is at least a quarter of the half step, which must hide the noise. It is at most
         // half of it, which leaves the other half for the noise itself.
-        let hides_noise = 4.0 * flood_width(noise, limits::ENTRIES as f64, log_q);
+        let hides_noise = 4.0 * flood_width(noise, limits::ENTRIES as f64, self.modulus_bits());
         hides_noise.max(2.0 * (noise + later))
+    }
+
+    /// A bound on what sanitising adds to a coefficient beside its flood: a fresh encryption of
+    /// zero, and two roundings in clearing the unused slots.
+    pub(crate) fn clearing(&self) -> f64 {
+        self.coefficient_bound(self.public_encryption()) + 1.0
+    }
+
+    /// A bound on what shrinking adds to a coefficient under BFV.
+    pub(crate) fn exact_shrinking(&self, kept_bits: [u32; 2]) -> f64 {
+        self.coefficient_bound(self.shrinking_with(kept_bits, NEAREST_VARIANCE))
     }
 
     /// Whether BFV decrypts rightly, if a coefficient has up to this `noise` and is then shrunk to
     /// these bits. That needs the [half step](Self::half_step) to be below Q/2p.
     pub fn is_exact(&self, noise: f64, kept_bits: [u32; 2], plain_modulus: u64) -> bool {
-        let shrinking = self.shrinking_with(kept_bits, NEAREST_VARIANCE);
-        let needed = self.half_step(noise, self.coefficient_bound(shrinking));
-        needed * (1.0 + MARGIN) < self.modulus / (2.0 * plain_modulus as f64)
+        let needed = self.half_step(noise, self.exact_shrinking(kept_bits));
+        needed * (1.0 + MARGIN) < self.modulus() / (2.0 * plain_modulus as f64)
     }
 
     /// N.
@@ -136,9 +149,14 @@ impl Model {
         self.degree
     }
 
-    /// Q.
+    /// Q, which is infinite past 1,024 bits.
     pub fn modulus(&self) -> f64 {
-        self.modulus
+        self.modulus.value()
+    }
+
+    /// The bits of Q.
+    pub fn modulus_bits(&self) -> u32 {
+        self.modulus.bits()
     }
 
     /// The error in the real or the imaginary part of a slot, times the scale. It fails with
@@ -224,7 +242,7 @@ impl Model {
 
     /// The steps that a mask and a body are rounded to. No format keeps more than 64 bits.
     fn shrunk_steps(&self, kept_bits: [u32; 2]) -> [f64; 2] {
-        kept_bits.map(|bits| self.modulus * pow2(-(bits.min(64) as i32)))
+        kept_bits.map(|bits| self.modulus.shifted(-(bits.min(64) as i32)).value())
     }
 
     fn shrinking_with(&self, kept_bits: [u32; 2], body_variance: f64) -> f64 {
@@ -237,7 +255,7 @@ impl Model {
     /// Whether no coefficient wraps around under CKKS, if the slots times their scale stay within
     /// this magnitude. No coefficient is larger than the largest slot.
     pub fn holds(&self, magnitude: f64) -> bool {
-        magnitude < self.modulus / 2.0 * (1.0 - MARGIN)
+        magnitude < self.modulus() / 2.0 * (1.0 - MARGIN)
     }
 
     /// A bound on the number of non-zero coefficients of the secret.
@@ -295,7 +313,7 @@ impl Model {
         let plain = plain_modulus as f64;
         let secret = self.secret_square();
         let phase = PEAK.sqrt() * self.rounding();
-        let noises = PEAK.sqrt() * left * right / self.modulus;
+        let noises = PEAK.sqrt() * left * right / self.modulus();
         plain * ((left + right) * phase + noises)
             + self.of_variance((1.0 + secret + secret * secret) / 12.0)
     }

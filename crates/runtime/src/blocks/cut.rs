@@ -31,8 +31,8 @@ impl Cut {
     /// It refuses a shape that the plan does not take, and a name that is not an encrypted operand.
     pub fn new(plan: &Plan, name: &str, shape: &[usize]) -> Result<Self> {
         plan.input_slot(name)?;
-        plan.problem()
-            .check_shape(plan.problem().find(name)?, shape)?;
+        plan.source()
+            .check_shape(plan.source().statement.find(name)?, shape)?;
         let rows = shape.first().copied().unwrap_or(1);
         let block_rows = if plan.is_row_wise(name) {
             plan.block_rows()?

@@ -151,14 +151,17 @@ impl<R: Read> Iterator for BlockReader<R> {
 
 fn read_head(plan: &Plan, source: impl Read) -> Result<Head> {
     let head = Head::first(&mut keys::open(plan, source, FileKind::Ciphertext)?)?;
-    let problem = plan.problem();
     let operand = head.description.operand.as_deref();
     // The limits, and so the bound's union over entries, apply to the whole table.
     match operand {
-        Some(name) => problem
+        Some(name) => plan
+            .source()
+            .statement
             .find(name)
-            .and_then(|index| problem.check_shape(index, &head.shape)),
-        None => problem.interface.check_result(&head.shape),
+            .and_then(|index| plan.source().check_shape(index, &head.shape)),
+        None => plan
+            .source()
+            .check_result(head.description.result, &head.shape),
     }
     .map_err(Error::in_a_file)?;
     if head.place.count() > 1 && operand.is_some_and(|name| !plan.is_row_wise(name)) {

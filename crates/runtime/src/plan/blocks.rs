@@ -23,8 +23,8 @@ type Table<'a> = (Option<&'a str>, Vec<usize>);
 impl Plan {
     /// The row-wise operands and then the result, or nothing if there are no such operands.
     fn row_wise_tables(&self) -> Result<Vec<Table<'_>>> {
-        let problem = self.problem();
-        let operands = problem
+        let source = self.source();
+        let operands = source
             .statement
             .operands
             .iter()
@@ -33,7 +33,7 @@ impl Plan {
             .map(|operand| (Some(&operand.name[..]), operand.bounds.shape.clone()))
             .collect();
         if !tables.is_empty() {
-            tables.push((None, problem.interface.shape.clone()));
+            tables.push((None, source.targets[0].shape.clone()));
         }
         Ok(tables)
     }

@@ -8,10 +8,11 @@ use cipherblas_base::container::{FileKind, Header, Reader, Writer};
 use cipherblas_base::{Error, Fingerprint, Result, Security, container, limits};
 use cipherblas_formula::error_budget::TOLERANCE_SPENT;
 use cipherblas_formula::limits::Limits;
-use cipherblas_formula::problem::Problem;
-use cipherblas_program::family::Family;
+use cipherblas_formula::source::Source;
+use cipherblas_ir as ir;
+use cipherblas_program::check::Checked;
+use cipherblas_program::family::{Family, family_of};
 use cipherblas_program::method::Method;
-use cipherblas_program::schedule::Schedule;
 use cipherblas_program::scheme::Scheme;
 use ndarray::ArrayD;
 
@@ -23,15 +24,12 @@ use crate::warning::Warning;
 ///
 /// A plan is public, and the client and the server hold the same one. It prints as a summary.
 #[derive(Clone)]
-pub struct Plan(Arc<Checked>);
+pub struct Plan(Arc<Contents>);
 
-pub(crate) struct Checked {
-    problem: Arc<Problem>,
-    schedule: Schedule,
+struct Contents {
+    source: Arc<Source>,
+    program: Checked,
     family: Box<dyn Family>,
-    method: Method,
-    error_bound: f64,
-    sizes: Sizes,
     bytes: Vec<u8>,
     fingerprint: Fingerprint,
     warnings: Vec<Warning>,
@@ -45,75 +43,49 @@ pub struct Sizes {
     pub keys: u64,
     /// All encrypted operands, made with the public key if the plan allows that.
     pub input: u64,
-    /// The encrypted result.
+    /// The encrypted results.
     pub output: u64,
 }
 
 impl Plan {
-    /// Audits a schedule that the planner has made, as one from a file is audited.
+    /// Checks a program that the planner has made, just as one from a file is checked.
     #[doc(hidden)]
-    pub fn new(problem: Problem, schedule: Schedule, warnings: Vec<Warning>) -> Result<Self> {
-        let bytes = payload::encode(&problem.statement, &schedule)?;
-        Self::audited(problem, schedule, bytes, warnings)
+    pub fn new(program: &ir::Program, limits: Limits, warnings: Vec<Warning>) -> Result<Self> {
+        Self::checked(payload::encode(program)?, limits, warnings)
     }
 
     /// The only way to a plan. Keys and ciphertexts carry the hash of its `bytes`, so it keeps them.
-    fn audited(
-        mut problem: Problem,
-        schedule: Schedule,
-        bytes: Vec<u8>,
-        warnings: Vec<Warning>,
-    ) -> Result<Self> {
-        // The formula may allow a vector of any length where a stored layout does not.
-        if schedule.result.fixes_rows() {
-            problem.interface.fix_rows();
-        }
-        schedule
-            .steps
-            .iter()
-            .for_each(|step| step.operation().adapt(&mut problem));
-        // The audit comes first, because a family's tables can be large.
-        let error_bound = schedule.audit(&problem)?;
-        let family = schedule.parameters.family()?;
-        let method = schedule.steps[0].operation().method();
-
-        let mut input = 0;
-        for (placed, slot) in schedule
-            .placed_inputs(&problem.interface, &*family)
-            .zip(&schedule.inputs)
-        {
-            let operand = problem.operand(slot.operand);
-            input += Description::file_bytes(
-                Some(&operand.name),
-                &operand.bounds.shape,
-                family.blocks(placed)?,
-            )?;
-        }
-        let result_blocks = family.blocks(schedule.placed_result(&problem.interface))?;
-        let output = Description::file_bytes(None, &problem.interface.shape, result_blocks)?;
-        let keys = container::file_bytes(1, family.public_bytes(&schedule.keys)?);
-        problem
-            .interface
-            .limits
-            .check_file("the public keys", keys)?;
-        let sizes = Sizes {
-            keys,
-            input,
-            output,
-        };
-
-        let fingerprint = Fingerprint::of(&bytes);
-        Ok(Self(Arc::new(Checked {
-            problem: Arc::new(problem),
-            schedule,
-            family,
-            method,
-            error_bound,
-            sizes,
+    fn checked(bytes: Vec<u8>, limits: Limits, warnings: Vec<Warning>) -> Result<Self> {
+        // The checker comes first, because a family's tables can be large.
+        let (source, program) = payload::load(&bytes, limits)?;
+        let plan = Self(Arc::new(Contents {
+            source: Arc::new(source),
+            family: family_of(&program.parameters)?,
+            program,
+            fingerprint: Fingerprint::of(&bytes),
             bytes,
-            fingerprint,
             warnings,
-        })))
+        }));
+        limits.check_file("the public keys", plan.whole_sizes()?.keys)?;
+        Ok(plan)
+    }
+
+    /// The sizes if each table is one ciphertext.
+    fn whole_sizes(&self) -> Result<Sizes> {
+        let source = self.source();
+        let mut sizes = Sizes {
+            keys: container::file_bytes(1, self.family().public_bytes(&self.program().keys)?),
+            input: 0,
+            output: 0,
+        };
+        for input in &self.program().inputs {
+            let name = &source.operand(input.map.operand).name;
+            sizes.input += self.stored_bytes(&self.describe(Some(name), &input.map.shape))?;
+        }
+        for (index, target) in source.targets.iter().enumerate() {
+            sizes.output += self.stored_bytes(&Description::of_result(index, &target.shape))?;
+        }
+        Ok(sizes)
     }
 
     /// Loads a plan, and recomputes its security level and its bound. It trusts nothing that the
@@ -121,7 +93,7 @@ impl Plan {
     ///
     /// # Errors
     ///
-    /// It refuses a file that is damaged, of a later release or past the limits, and steps that do
+    /// It refuses a file that is damaged, of a later release or past the limits, and ops that do
     /// not compute its formula.
     pub fn read_from(reader: impl Read) -> Result<Self> {
         Self::read_within(reader, Limits::default())
@@ -133,14 +105,38 @@ impl Plan {
     }
 
     pub(crate) fn read_rest(reader: &mut Reader<impl Read>, limits: Limits) -> Result<Self> {
-        let bytes = reader.only_block(limits::DESCRIPTION_BYTES)?;
-        if Fingerprint::of(&bytes) != reader.header().plan {
+        let bytes = reader.only_block(limits::PLAN_BYTES)?;
+        Self::from_block(&bytes, reader.header(), limits)
+    }
+
+    /// Loads the copy of its plan that a secret key's file holds, and reads no further. So results stay
+    /// readable if the plan's own file is lost.
+    ///
+    /// # Errors
+    ///
+    /// It refuses what [`read_from`](Self::read_from) does, and a key of format version 1, which has
+    /// no copy.
+    pub fn read_from_secret_key(reader: impl Read, limits: Limits) -> Result<Self> {
+        let mut reader = Reader::expecting(reader, FileKind::SecretKey)?;
+        if reader.version() == 1 {
+            return Err(Error::Mismatch(
+                "this secret key is of format version 1, and holds no copy of its plan; give the plan's own file".into(),
+            ));
+        }
+        let bytes = reader.block(limits::PLAN_BYTES)?;
+        Self::from_block(&bytes, reader.header(), limits)
+    }
+
+    fn from_block(bytes: &[u8], header: &Header, limits: Limits) -> Result<Self> {
+        if Fingerprint::of(bytes) != header.plan {
             return Err(Error::malformed("the plan does not match its fingerprint"));
         }
-        let (statement, schedule) = payload::decode(&bytes)?;
-        Problem::new(statement, limits)
-            .and_then(|problem| Self::audited(problem, schedule, bytes.to_vec(), Vec::new()))
-            .map_err(Error::in_a_file)
+        Self::checked(bytes.into(), limits, Vec::new()).map_err(Error::in_a_file)
+    }
+
+    /// Its one block.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.0.bytes
     }
 
     /// Stores the plan.
@@ -201,7 +197,7 @@ impl Plan {
     /// Whether a reply reveals only its values: under `Job::hide_plain` or an
     /// additive scheme.
     pub fn hides_plain(&self) -> bool {
-        self.problem().interface.hide_plain || self.scheme().is_additive()
+        self.source().statement.hide_plain || self.scheme().is_additive()
     }
 
     /// Whether a decrypted result says nothing about the key, which is so under every scheme but
@@ -210,17 +206,17 @@ impl Plan {
         self.scheme() != Scheme::Ckks
     }
 
-    /// The largest error in any entry of the result, for any data inside the declared bounds.
+    /// The largest error in any entry of any result, for any data inside the declared bounds.
     ///
     /// It fails with probability at most 2^-40 in each evaluation. It is 0 for an exact plan.
     pub fn error_bound(&self) -> f64 {
-        self.0.error_bound
+        self.program().error_bound()
     }
 
     /// The error bound of each entry, in an array that broadcasts to the result. Entries differ where
     /// an operand has limits for its columns (`Operand::column_limits`).
     pub fn error_bounds(&self) -> ArrayD<f64> {
-        let scales = self.problem().interface.scales();
+        let scales = self.source().targets[0].scales();
         let largest = scales.fold(0.0, |largest, scale| scale.max(largest));
         scales.mapv_into(|scale| scale / largest * self.error_bound())
     }
@@ -233,7 +229,7 @@ impl Plan {
 
     /// Whether the result is exact integers.
     pub fn is_exact(&self) -> bool {
-        self.0.problem.statement.tolerance.is_none()
+        self.0.source.statement.tolerance.is_none()
     }
 
     /// The highest level that the parameters reach, which may be more than was asked for.
@@ -241,14 +237,29 @@ impl Plan {
         self.family().security()
     }
 
-    /// The algorithm for the product.
+    /// The algorithm for the product, or [`Method::Tensor`] if the formula is computed node by node.
     pub fn method(&self) -> Method {
-        self.0.method
+        self.program().headline().0
+    }
+
+    /// The algorithm of each product, in the order in which they run. Under [`Method::Tensor`], each
+    /// has its own.
+    pub fn product_methods(&self) -> Vec<Method> {
+        self.program()
+            .steps
+            .iter()
+            .filter_map(|step| step.note.method)
+            .collect()
+    }
+
+    /// The number of results. A formula has several if it lists them with commas.
+    pub fn results(&self) -> usize {
+        self.program().results.len()
     }
 
     /// The encryption scheme. Reals in fixed point are under BFV.
     pub fn scheme(&self) -> Scheme {
-        self.family().scheme(self.schedule().result.is_exact())
+        self.family().scheme(self.source().computes_integers())
     }
 
     /// The ring degree N, for a scheme that has one.
@@ -263,13 +274,13 @@ impl Plan {
 
     /// The formula, as it was written. A client that is sent a plan can check it here.
     pub fn formula(&self) -> &str {
-        &self.problem().statement.formula
+        &self.source().statement.formula
     }
 
     /// The declared shape of the operand `name`, if the plan has one of that name.
     pub fn operand_shape(&self, name: &str) -> Option<&[usize]> {
-        let index = self.problem().find(name).ok()?;
-        Some(&self.problem().operand(index).bounds.shape)
+        let index = self.source().statement.find(name).ok()?;
+        Some(&self.source().operand(index).bounds.shape)
     }
 
     /// Whether each row of the result comes from the same row of the encrypted table `name` and
@@ -277,34 +288,32 @@ impl Plan {
     ///
     /// A vector has no rows to cut, so it never does, and nor does a table that meets one.
     pub fn is_row_wise(&self, name: &str) -> bool {
-        let problem = self.problem();
-        let operand = problem.find(name).ok();
-        let along_rows = || {
-            problem
-                .interface
-                .free
-                .iter()
-                .filter(|free| free.result == 0)
-        };
+        let source = self.source();
+        let operand = source.statement.find(name).ok();
+        let along_rows = || source.free.iter().filter(|free| free.result == 0);
         along_rows().any(|free| Some(free.operand) == operand && free.axis == 0)
-            && along_rows().all(|free| problem.operand(free.operand).bounds.shape.len() > 1)
+            && along_rows().all(|free| source.operand(free.operand).bounds.shape.len() > 1)
     }
 
     /// The operands whose last axis is the result's last axis, so that their columns keep their
     /// meaning in it: `x` in `x.T @ x`, and `w` and `b` in `x @ w + b`.
     pub fn column_sources(&self) -> impl Iterator<Item = &str> {
-        let problem = self.problem();
-        let last = problem.interface.shape.len().checked_sub(1);
+        let source = self.source();
+        let target = &source.targets[0];
+        let last = target.shape.len().checked_sub(1);
         let sources = last
             .into_iter()
-            .flat_map(|last| problem.graph.column_sources(&problem.written, last));
-        sources.map(|operand| &problem.operand(operand).name[..])
+            .flat_map(|last| source.graph.column_sources(&target.written, last));
+        sources.map(|operand| &source.operand(operand).name[..])
     }
 
     /// The sizes of the keys, the input and the result. A tall table counts as the row blocks of
     /// its [`Cut`](crate::Cut). Column names are extra.
     pub fn sizes(&self) -> Sizes {
-        self.sizes_in_blocks(self.0.sizes)
+        self.sizes_in_blocks(
+            self.whole_sizes()
+                .expect("the plan was sized when it was checked"),
+        )
     }
 
     /// A hash of the whole plan. Keys and ciphertexts carry it.
@@ -313,13 +322,13 @@ impl Plan {
     }
 
     #[doc(hidden)]
-    pub fn problem(&self) -> &Arc<Problem> {
-        &self.0.problem
+    pub fn source(&self) -> &Arc<Source> {
+        &self.0.source
     }
 
     #[doc(hidden)]
-    pub fn schedule(&self) -> &Schedule {
-        &self.0.schedule
+    pub fn program(&self) -> &Checked {
+        &self.0.program
     }
 
     #[doc(hidden)]
@@ -327,14 +336,14 @@ impl Plan {
         &*self.0.family
     }
 
-    /// The place of an encrypted operand among the schedule's inputs.
+    /// The place of an encrypted operand among the program's inputs.
     pub(crate) fn input_slot(&self, name: &str) -> Result<usize> {
-        let operand = self.problem().find(name)?;
+        let operand = self.source().statement.find(name)?;
         let slot = self
-            .schedule()
+            .program()
             .inputs
             .iter()
-            .position(|input| input.operand == operand);
+            .position(|input| input.map.operand == operand);
         slot.ok_or_else(|| {
             Error::Invalid(format!(
                 "`{name}` is plain in this plan, so it is not encrypted"
@@ -343,15 +352,28 @@ impl Plan {
     }
 
     /// How far rounding to a narrower type may move an entry: what the bound leaves of the tolerance.
-    pub(crate) fn slack(&self) -> f64 {
-        let problem = self.problem();
-        let bound = self.error_bound();
-        match problem.statement.given_tolerance() {
+    pub(crate) fn slack(&self, result: usize) -> f64 {
+        let source = self.source();
+        let bound = self.program().results[result].error_bound;
+        match source.statement.given_tolerance() {
             Some(tolerance) if bound <= tolerance => tolerance - bound,
             // The bound of a stored plan has been corrected, and keeps the share that it left.
             Some(_) => bound / TOLERANCE_SPENT - bound,
             None if self.is_exact() => 0.0,
-            None => f64::from(f32::EPSILON) * (problem.graph[&problem.written].magnitude() + bound),
+            None => {
+                f64::from(f32::EPSILON)
+                    * (source.graph[&source.targets[result].written].magnitude() + bound)
+            }
+        }
+    }
+
+    /// Refuses a plan with several results, and names the function that takes those.
+    pub(crate) fn require_one_result(&self, remedy: &str) -> Result<()> {
+        match self.results() {
+            1 => Ok(()),
+            count => Err(Error::Invalid(format!(
+                "this plan has {count} results; use `{remedy}`"
+            ))),
         }
     }
 
@@ -370,7 +392,7 @@ impl Plan {
 impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Plan")
-            .field("formula", &self.problem().statement.formula)
+            .field("formula", &self.source().statement.formula)
             .field("fingerprint", &self.fingerprint())
             .field("error_bound", &self.error_bound())
             .finish_non_exhaustive()

@@ -7,9 +7,9 @@ use super::checked::Plan;
 use crate::description::Description;
 
 impl Plan {
-    /// Describes the largest form that the plan gives to an operand or a result of this shape.
+    /// Describes the largest form that the plan gives to an operand or the first result of this shape.
     pub(crate) fn describe(&self, operand: Option<&str>, shape: &[usize]) -> Description {
-        let by_secret_key = operand.is_some() && !self.problem().statement.public_encryption;
+        let by_secret_key = operand.is_some() && !self.source().statement.public_encryption;
         Description::new(operand, shape, by_secret_key && self.family().has_seeds())
     }
 
@@ -24,34 +24,33 @@ impl Plan {
             .operand
             .as_ref()
             .map_or("the encrypted result", |_| "the encrypted operand");
-        self.problem()
-            .interface
+        self.source()
             .limits
             .check_file(what, self.stored_bytes(description)?)
     }
 
     /// Checks the description against the plan, and works out the matrix that must follow.
     pub(crate) fn placed(&self, description: &Description) -> Result<Placed<'_>> {
-        let problem = self.problem();
-        let schedule = self.schedule();
+        let source = self.source();
         let seeded = description.seeded;
         let (layout, shape, allowed) = match &description.operand {
             Some(name) => {
                 let slot = self.input_slot(name)?;
-                let input = &schedule.inputs[slot];
-                problem.check_shape(input.operand, &description.shape)?;
-                let by_public_key = !seeded && problem.statement.public_encryption;
+                let input = &self.program().inputs[slot];
+                source.check_shape(input.map.operand, &description.shape)?;
+                let by_public_key = !seeded && source.statement.public_encryption;
                 (
                     &input.layout,
-                    problem.interface.inputs[slot].matrix_shape(&description.shape),
+                    input.map.matrix_shape(&description.shape),
                     by_public_key || seeded == self.family().has_seeds(),
                 )
             }
             None => {
-                problem.interface.check_result(&description.shape)?;
+                source.check_result(description.result, &description.shape)?;
+                let result = &self.program().results[description.result];
                 (
-                    &schedule.result,
-                    problem.interface.folding.matrix(&description.shape),
+                    &result.layout,
+                    result.folding.matrix(&description.shape),
                     !seeded,
                 )
             }

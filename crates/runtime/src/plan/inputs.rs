@@ -14,15 +14,14 @@ const FAR_RATIO: usize = 10;
 impl Plan {
     /// Tells of an encrypted operand of this shape whose row count is far from the planned one.
     pub fn input_warnings(&self, name: &str, shape: &[usize]) -> Vec<Warning> {
-        let problem = self.problem();
-        let operand = problem.find(name).ok();
-        let free = problem
-            .interface
+        let source = self.source();
+        let operand = source.statement.find(name).ok();
+        let free = source
             .free
             .iter()
             .filter(|free| Some(free.operand) == operand);
         let warnings = free.filter_map(|free| {
-            let planned = problem.operand(free.operand).bounds.shape[free.axis];
+            let planned = source.operand(free.operand).bounds.shape[free.axis];
             let rows = *shape.get(free.axis)?;
             let is_far = rows.max(planned) / rows.min(planned).max(1) >= FAR_RATIO;
             is_far.then(|| Warning::RowCount {
@@ -48,11 +47,11 @@ impl Plan {
         first_row: usize,
         columns: &[String],
     ) -> Result<()> {
-        let problem = self.problem();
-        let index = problem.find(name)?;
-        problem.check_shape(index, rows.shape())?;
+        let source = self.source();
+        let index = source.statement.find(name)?;
+        source.check_shape(index, rows.shape())?;
         let values = T::widen(rows.view().into_dyn());
-        problem.operand(index).bounds.enforce(
+        source.operand(index).bounds.enforce(
             Labelling {
                 name,
                 first_row,

@@ -3,6 +3,7 @@
 use cipherblas_base::{Result, limits};
 
 use super::checked::Plan;
+use crate::description::Description;
 
 /// Loaded keys take up to this many times their stored size.
 const KEY_EXPANSION: u64 = 4;
@@ -51,17 +52,12 @@ impl Plan {
 
         let key_file = self.sizes().keys;
         let client_keys = (KEY_EXPANSION + 1) * key_file;
-        let mut server = 0;
-        for step in &self.schedule().steps {
-            server += step
-                .operation()
-                .memory(self.schedule().context(self.problem()))?;
-        }
+        let server = self.program().memory();
         let evaluation = server + inputs_loaded + result_loaded;
         Ok(Memory {
             keygen: client_keys + key_file,
             encrypt: client_keys + largest_input.max().unwrap_or(0),
-            eval: key_file + self.problem().plain_bytes() + evaluation,
+            eval: key_file + self.source().plain_bytes() + evaluation,
             decrypt: client_keys + result_loaded + 2 * result.table,
             all: evaluation + 3 * result.table,
         })
@@ -70,13 +66,13 @@ impl Plan {
     /// The size of the largest key bundle, ciphertext or row block at the declared shapes.
     #[doc(hidden)]
     pub fn largest_file(&self) -> Result<u64> {
-        let declared = self.problem().interface.shape.first().copied().unwrap_or(1);
+        let declared = self.source().targets[0].shape.first().copied().unwrap_or(1);
         let (inputs, result) = self.held(Some(declared.min(self.block_rows()?)))?;
         let stored = inputs.iter().chain([&result]).map(|held| held.stored);
         Ok(stored.fold(self.sizes().keys, u64::max))
     }
 
-    /// Each encrypted operand, and the result.
+    /// Each encrypted operand, and all results together.
     fn held(&self, rows: Option<usize>) -> Result<(Vec<Held>, Held)> {
         let held = |operand: Option<&str>, declared: &[usize], is_row_wise: bool| -> Result<_> {
             let mut shape = declared.to_vec();
@@ -89,10 +85,10 @@ impl Plan {
                 stored,
             })
         };
-        let problem = self.problem();
+        let source = self.source();
         let mut inputs = Vec::new();
         let mut any_row_wise = false;
-        for operand in problem
+        for operand in source
             .statement
             .operands
             .iter()
@@ -106,6 +102,11 @@ impl Plan {
                 is_row_wise,
             )?);
         }
-        Ok((inputs, held(None, &problem.interface.shape, any_row_wise)?))
+        let mut results = held(None, &source.targets[0].shape, any_row_wise)?;
+        for (index, target) in source.targets.iter().enumerate().skip(1) {
+            results.table += 8 * limits::entries(&target.shape);
+            results.stored += self.stored_bytes(&Description::of_result(index, &target.shape))?;
+        }
+        Ok((inputs, results))
     }
 }

@@ -5,18 +5,18 @@ use std::fmt;
 use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::language::printable;
 use cipherblas_formula::units::byte_size;
+use cipherblas_program::method::Method;
 use cipherblas_program::scheme::Scheme;
 
 use super::checked::Plan;
 
-/// The summary. The alternate form, `{:#}`, adds each step's settings for experts.
+/// The summary. The alternate form, `{:#}`, adds the ops' settings for experts.
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let problem = self.problem();
-        let schedule = self.schedule();
+        let source = self.source();
         let family = self.family();
         let sizes = self.sizes();
-        let statement = &problem.statement;
+        let statement = &source.statement;
         writeln!(
             f,
             "Plan {} for {}",
@@ -31,18 +31,9 @@ impl fmt::Display for Plan {
             };
             writeln!(f, "  {role:<10} {}: {}", operand.name, operand.bounds)?;
         }
-        write!(f, "  result     {}, ", Shape(&problem.interface.shape))?;
-        let bound = self.error_bound();
-        match statement.given_tolerance() {
-            None if self.is_exact() => writeln!(f, "exact")?,
-            None => writeln!(f, "error at most {bound:.2e} (no tolerance was given)")?,
-            Some(tolerance) if bound <= tolerance => {
-                writeln!(f, "error at most {bound:.2e} (tolerance {tolerance:.2e})")?
-            }
-            Some(tolerance) => writeln!(
-                f,
-                "error at most {bound:.2e}, which misses its tolerance of {tolerance:.2e}"
-            )?,
+        for (target, result) in source.targets.iter().zip(&self.program().results) {
+            write!(f, "  result     {}, ", Shape(&target.shape))?;
+            self.write_accuracy(f, result.error_bound)?;
         }
         let bits = self.security().bits();
         let senders = if statement.public_encryption {
@@ -50,7 +41,7 @@ impl fmt::Display for Plan {
         } else {
             ""
         };
-        let fixed = if statement.fixed_point.is_some() {
+        let fixed = if source.is_fixed_point() {
             " in fixed point"
         } else {
             ""
@@ -60,22 +51,7 @@ impl fmt::Display for Plan {
             "  scheme     {}{fixed}, {family}, {bits}-bit security{senders}",
             self.scheme()
         )?;
-        for step in &schedule.steps {
-            let operation = step.operation();
-            writeln!(
-                f,
-                "  method     {}: {}",
-                operation.method(),
-                operation.summary()
-            )?;
-            if f.alternate() {
-                writeln!(
-                    f,
-                    "             {}",
-                    operation.describe(problem, &schedule.parameters)
-                )?;
-            }
-        }
+        self.write_methods(f)?;
         let [keys, input, output] = [sizes.keys, sizes.input, sizes.output].map(byte_size);
         writeln!(
             f,
@@ -88,12 +64,60 @@ impl fmt::Display for Plan {
 }
 
 impl Plan {
+    fn write_accuracy(&self, f: &mut fmt::Formatter<'_>, bound: f64) -> fmt::Result {
+        match self.source().statement.given_tolerance() {
+            None if self.is_exact() => writeln!(f, "exact"),
+            None => writeln!(f, "error at most {bound:.2e} (no tolerance was given)"),
+            Some(tolerance) if bound <= tolerance => {
+                writeln!(f, "error at most {bound:.2e} (tolerance {tolerance:.2e})")
+            }
+            Some(tolerance) => writeln!(
+                f,
+                "error at most {bound:.2e}, which misses its tolerance of {tolerance:.2e}"
+            ),
+        }
+    }
+
+    fn write_methods(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let program = self.program();
+        let (method, summary) = program.headline();
+        writeln!(f, "  method     {method}: {summary}")?;
+        if !f.alternate() {
+            return Ok(());
+        }
+        writeln!(f, "             {}", program.details())?;
+        if method != Method::Tensor {
+            return Ok(());
+        }
+        // Each op is listed as the value that it gives. An input goes by its operand's name.
+        let name = |value: usize| match program.inputs.get(value) {
+            Some(input) => printable(&self.source().operand(input.map.operand).name),
+            None => format!("%{}", value - program.inputs.len()),
+        };
+        for (index, step) in program.steps.iter().enumerate() {
+            let args = Vec::from_iter(step.args.iter().copied().map(name)).join(", ");
+            write!(f, "             %{index} = {}({args})", step.kind)?;
+            match step.note.method {
+                Some(method) => writeln!(f, " by {method}, in {}", step.note.detail)?,
+                None => writeln!(f)?,
+            }
+        }
+        Ok(())
+    }
+
     fn leak_to_the_client(&self) -> String {
-        let problem = self.problem();
-        let result = self.schedule().placed_result(&self.problem().interface);
-        match self.family().flooded_replies(result) {
+        let source = self.source();
+        let results = self.program().results.iter().zip(&source.targets);
+        let replies = results
+            .map(|(result, target)| self.family().flooded_replies(result.placed(&target.shape)));
+        // Several results share the replies that a flood covers.
+        match replies
+            .min()
+            .flatten()
+            .map(|replies| (replies / self.results() as u64).max(1))
+        {
             None => "a reply is re-randomised, and reveals only its values".into(),
-            Some(replies) if problem.interface.hide_plain => format!(
+            Some(replies) if source.statement.hide_plain => format!(
                 "a reply reveals only its values, within a distance of 2^-40 over {replies} such {}",
                 if replies == 1 { "reply" } else { "replies" }
             ),

@@ -1,11 +1,11 @@
 //! The cheapest tiles and schedule for one ring, whatever the noise.
 
 use cipherblas_formula::product::Product;
-use cipherblas_program::step::bicyclic::{MOST_KEYS, Tiling};
+use cipherblas_program::ops::bicyclic::{MOST_KEYS, Tiling};
 use cipherblas_rlwe_matmul::bicyclic::{Homomorphic, Schedule, pad};
 
-use crate::search::prices::Prices;
-use crate::search::primes::{Budget, Widths, ladder};
+use crate::search::prices::{Prices, Widths};
+use crate::search::rings::{Budget, ladder};
 
 /// The giant steps g1 and g2 that are tried.
 const GIANTS: [[usize; 2]; 7] = [[1, 1], [2, 1], [1, 2], [2, 2], [3, 3], [4, 4], [8, 8]];
@@ -14,7 +14,7 @@ const GIANTS: [[usize; 2]; 7] = [[1, 1], [2, 1], [1, 2], [2, 2], [3, 3], [4, 4],
 pub(super) struct Drafter<'a> {
     pub(super) product: &'a Product,
     pub(super) prices: Prices,
-    pub(super) budget: Budget,
+    pub(super) budget: Budget<'a>,
     pub(super) widths: Widths,
     pub(super) exact: bool,
 }
@@ -172,7 +172,7 @@ impl Drafter<'_> {
         }
         let bytes = tiling.bytes(lens, prices.degree, self.widths.limbs, keys);
         (keys <= MOST_KEYS
-            && bytes <= self.budget.caps.memory
+            && bytes <= self.budget.caps().memory
             && self.budget.admits_keys(keys, self.widths))
         .then_some((cost + keys as f64 * prices.key, bytes))
     }

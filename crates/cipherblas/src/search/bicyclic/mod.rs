@@ -1,6 +1,6 @@
-//! The search for a step of `bicyclic`.
+//! The search for an op of `bicyclic`.
 
 mod draft;
 mod space;
 
-pub(crate) use space::propose;
+pub(super) use space::propose;

@@ -1,182 +1,197 @@
-//! Chooses a chain in one ring: the cheapest tilings, and then the fewest and narrowest primes
-//! under which one meets the accuracy.
+//! Drafts chains in one ring: the cheapest tilings, each with the fewest primes that will do.
 
 use cipherblas_base::Error;
-use cipherblas_formula::product::Product;
+use cipherblas_ir::KeptBits;
+use cipherblas_program::family::slots::Ring;
 use cipherblas_program::method::Method;
-use cipherblas_program::step::bicyclic::{
-    BicyclicProduct, LARGEST_DEGREE, MOST_LIMBS, MOST_LINKS, Tiling,
+use cipherblas_program::ops::bicyclic::{
+    Bicyclic, LARGEST_DEGREE, MOST_FACTORS, MOST_LIMBS, Settings, Tiling,
 };
-use cipherblas_program::step::factors::ProductBounds;
+use cipherblas_program::ops::factors::ProductBounds;
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe_matmul::bicyclic::{Chain, Cycle, Estimate};
 
 use super::draft::Drafter;
-use crate::preferences::Preferences;
-use crate::search::offer::{Candidate, Offer, Verdict, schedule_of};
-use crate::search::prices::Prices;
-use crate::search::primes;
-use crate::search::primes::{Budget, Widths};
+use crate::search::offer::{Candidate, Verdict};
+use crate::search::ops::ProductTask;
+use crate::search::prices::{Prices, Widths};
+use crate::search::primes::{Draft, Ladder, Moduli, Search, Settled, estimated_error};
+use crate::search::rings::{Budget, Sweep};
 
-pub(crate) fn propose(product: &Product, preferences: &Preferences) -> Vec<Candidate> {
+pub(in crate::search) fn propose(task: ProductTask) -> Vec<Candidate> {
     // With one plain factor, `diagonal` packs the slots more densely and prepares its rotations.
-    let competes = preferences.method.is_some() || !product.is_mixed_pair();
-    if !competes || !preferences.admits(primes::scheme(product.tolerance), Method::Bicyclic) {
+    if task.task.preferences.method.is_none() && task.product().is_mixed_pair() {
         return Vec::new();
     }
-    let weigh = |budget: Budget| Candidate {
-        label: budget.label("bicyclic"),
-        verdict: Space { product, budget }.verdict(),
+    let sweep = Sweep {
+        method: Method::Bicyclic,
+        name: "bicyclic",
+        largest_degree: LARGEST_DEGREE,
+        stops_early: true,
+        explains: true,
     };
-    primes::without_needless_refusals(
-        primes::up_to_the_cheapest(
-            Budget::all(product.tolerance, preferences, LARGEST_DEGREE).map(weigh),
-        ),
-        true,
-    )
+    sweep.candidates(task.task, &|budget| Space { task, budget }.verdict())
 }
 
 struct Space<'a> {
-    product: &'a Product,
-    budget: Budget,
+    task: ProductTask<'a>,
+    budget: Budget<'a>,
+}
+
+fn refusal(cause: String) -> Verdict {
+    Verdict::Refused(Error::Limit(cause))
+}
+
+fn too_large(preface: &str) -> Verdict {
+    refusal(format!(
+        "{preface}the bicyclic method would pass its limits on memory or keys; multiply the matrices in parts"
+    ))
 }
 
 impl Space<'_> {
     fn verdict(&self) -> Verdict {
-        let refuse = |cause: String| Verdict::Refused(Error::Limit(cause));
-        let too_large = |preface: &str| {
-            refuse(format!(
-                "{preface}the bicyclic method would pass its limits on memory or keys; multiply the matrices in parts"
-            ))
-        };
-        let count = self.product.factors.len();
-        if count > MOST_LINKS {
-            return refuse(format!(
-                "the chain has {count} factors, and the limit is {MOST_LINKS}"
+        let budget = self.budget;
+        let product = self.task.product();
+        let count = product.factors.len();
+        if count > MOST_FACTORS {
+            return refusal(format!(
+                "the chain has {count} factors, and the limit is {MOST_FACTORS}"
             ));
         }
-        let largest = self.product.largest_number();
-        let plain_modulus = self
-            .budget
-            .plain_modulus(largest)
-            .filter(|_| self.is_exact());
-        if self.is_exact() && plain_modulus.is_none() {
-            return refuse(format!(
+        let largest = product.largest_number();
+        let plain_modulus = budget.plain_modulus(largest).filter(|_| product.exact);
+        if product.exact && plain_modulus.is_none() {
+            return refusal(format!(
                 "results can reach {largest:.1e}, but the bicyclic method is exact only below 2^49; \
                  narrow the ranges, declare norms, or give a tolerance"
             ));
         }
-        let kept = [30, 22];
-        let flooded = self.budget.flooded;
-        let nominal = Widths {
+        // Tilings are compared at typical widths, since theirs are not known yet.
+        let typical = Widths {
             limbs: count,
             prime: 32,
-            special: Some(40),
-            kept,
-            flooded,
+            specials: 1,
+            special_bits: 40,
+            kept: KeptBits { mask: 30, body: 22 },
+            flooded: budget.task.is_flooded(),
         };
-        let drafts = self.drafter(nominal, self.budget.goal.byte()).drafts();
-        if drafts.is_empty() {
+        let tilings = self.drafter(typical, budget.goal().byte()).drafts();
+        if tilings.is_empty() {
             return too_large("");
         }
-        let mut least_error = f64::INFINITY;
-        let offers = drafts
-            .iter()
-            .filter_map(|tiling| self.narrowest(tiling, plain_modulus, &mut least_error));
-        match Offer::cheapest(offers) {
-            None if least_error <= self.budget.tolerance => too_large("at this accuracy, "),
-            cheapest => primes::verdict(cheapest, least_error),
-        }
-    }
 
-    fn is_exact(&self) -> bool {
-        self.product.tolerance.is_none()
+        let mut search = Search::new(budget, plain_modulus);
+        for tiling in &tilings {
+            let Ok(chain) = Cycle::ckks(budget.degree / 2).and_then(|cycle| tiling.chain(cycle))
+            else {
+                continue;
+            };
+            let switches =
+                product.relinearises() || !chain.rotations(&product.encrypted()).is_empty();
+            for limbs in 1..=MOST_LIMBS.min(budget.most_limbs()) {
+                let chain = &chain;
+                if search.add(&ChainDraft {
+                    space: self,
+                    tiling,
+                    chain,
+                    limbs,
+                    switches,
+                    plain_modulus,
+                }) {
+                    break;
+                }
+            }
+        }
+        if search.cheapest.is_none() && search.least_error <= budget.tolerance() {
+            return too_large("at this accuracy, ");
+        }
+        search.verdict()
     }
 
     fn drafter(&self, widths: Widths, byte: f64) -> Drafter<'_> {
-        let seeded = !self.product.interface.public_encryption;
-        let prices = Prices::new(self.budget.degree, byte, widths, false, seeded);
+        let product = self.task.product();
         Drafter {
-            product: self.product,
-            prices,
+            product,
+            prices: Prices::new(
+                self.budget.degree,
+                byte,
+                widths,
+                false,
+                !product.public_encryption,
+            ),
             budget: self.budget,
             widths,
-            exact: self.is_exact(),
+            exact: product.exact,
         }
     }
+}
 
-    /// The step with its best scales, and its noise.
-    fn scaled(
-        &self,
-        tiling: &Tiling,
-        chain: &Chain,
-        model: Model,
-    ) -> Option<(BicyclicProduct, Estimate)> {
-        let bias = self.product.largest_bias;
-        let estimate = Estimate::new(model, chain, &self.product.factor_bounds(), bias).ok()?;
-        let scales = if self.is_exact() {
-            Vec::new()
-        } else {
-            estimate.scales()
-        };
-        Some((
-            BicyclicProduct {
-                tiling: tiling.clone(),
-                scales,
-                kept_bits: [64; 2],
+struct ChainDraft<'a> {
+    space: &'a Space<'a>,
+    tiling: &'a Tiling,
+    chain: &'a Chain,
+    limbs: usize,
+    switches: bool,
+    plain_modulus: Option<u64>,
+}
+
+impl ChainDraft<'_> {
+    /// The settings with their best scales, and their noise.
+    fn scaled(&self, model: Model) -> Option<(Settings, Estimate)> {
+        let product = self.space.task.product();
+        let estimate = Estimate::new(
+            model,
+            self.chain,
+            &product.factor_bounds(),
+            product.largest_bias,
+        )
+        .ok()?;
+        let settings = Settings {
+            tiling: self.tiling.clone(),
+            scales: if product.exact {
+                Vec::new()
+            } else {
+                estimate.scales()
             },
-            estimate,
-        ))
+        };
+        Some((settings, estimate))
+    }
+}
+
+impl Draft for ChainDraft<'_> {
+    fn ladder(&self) -> Ladder {
+        Ladder::of_widths(&self.space.budget)
     }
 
-    /// The offer for a tiling with the fewest primes.
-    fn narrowest(
-        &self,
-        tiling: &Tiling,
-        plain_modulus: Option<u64>,
-        least_error: &mut f64,
-    ) -> Option<Offer> {
-        let chain = tiling
-            .chain(Cycle::ckks(self.budget.degree / 2).ok()?)
-            .ok()?;
-        let switches =
-            self.product.relinearises() || !chain.rotations(&self.product.encrypted()).is_empty();
-        (1..=MOST_LIMBS.min(self.budget.most_limbs())).find_map(|limbs| {
-            let widths = self.budget.widths((limbs, switches), least_error, |model| {
-                let (step, estimate) = self.scaled(tiling, &chain, model)?;
-                step.error_bound(self.product, &estimate, plain_modulus, step.kept_bits)
-            });
-            widths
-                .into_iter()
-                .find_map(|widths| self.offer(tiling, &chain, widths, plain_modulus))
+    fn moduli(&self, width: i32) -> Option<Moduli> {
+        Moduli::uniform(&self.space.budget, self.limbs, self.switches, width as u32)
+    }
+
+    fn screen(&self, model: Model) -> Option<f64> {
+        let (settings, estimate) = self.scaled(model)?;
+        estimated_error(settings.noise(self.space.task.product(), &estimate, self.plain_modulus))
+    }
+
+    fn settle(&self, _: i32, moduli: &Moduli, ring: &Ring) -> Option<Settled<'_>> {
+        let Space { task, budget } = self.space;
+        let widths = moduli.widths(budget, KeptBits::MOST);
+        let (_, memory) = self.space.drafter(widths, 0.0).cost(self.tiling)?;
+        let (settings, _) = self.scaled(ring.model_at(0))?;
+        let layouts = settings.layouts(task.product(), self.chain);
+        let op = Bicyclic {
+            product: task.found.stored.clone(),
+            settings,
+        };
+        Some(Settled {
+            ops: task.ops(&op, &layouts),
+            memory,
+            cost: Box::new(move |kept, byte| {
+                let cost = self
+                    .space
+                    .drafter(widths.keeping(kept), byte)
+                    .cost(self.tiling);
+                cost.map_or(f64::INFINITY, |(seconds, _)| seconds)
+            }),
         })
-    }
-
-    /// The tiling with real primes, if it still meets the accuracy.
-    fn offer(
-        &self,
-        tiling: &Tiling,
-        chain: &Chain,
-        widths: Widths,
-        plain_modulus: Option<u64>,
-    ) -> Option<Offer> {
-        let (_, memory) = self.drafter(widths, 0.0).cost(tiling)?;
-        let ring = self.budget.ring(widths, plain_modulus)?;
-        let (mut step, estimate) = self.scaled(tiling, chain, ring.model(widths.flooded))?;
-        step.kept_bits = self
-            .budget
-            .kept_bits(|bits| step.error_bound(self.product, &estimate, plain_modulus, bits))?;
-        let widths = Widths {
-            kept: step.kept_bits,
-            ..widths
-        };
-        let cost = |byte| {
-            self.drafter(widths, byte)
-                .cost(tiling)
-                .map_or(f64::INFINITY, |(cost, _)| cost)
-        };
-        let layouts = step.layouts(self.product, chain);
-        let schedule = schedule_of(step, self.product, ring.parameters(), layouts).ok()?;
-        Some(Offer::new(schedule, memory, self.budget.goal, cost))
     }
 }

@@ -1,10 +1,9 @@
 //! Estimated seconds for a product in coefficient encoding, modulo primes.
 
-use cipherblas_program::step::coefficients::{Pair, Variant};
+use cipherblas_program::ops::coefficients::{Pair, Variant};
 use cipherblas_rlwe_matmul::bicyclic::Homomorphic;
 
-use crate::search::prices::{CONVERSION, ENCODING, Prices};
-use crate::search::primes::Widths;
+use crate::search::prices::{CONVERSION, ENCODING, Prices, Widths};
 use crate::search::rates::{MULTIPLY_ADD, SETUP_SHARE};
 
 /// How much longer than GEMM a product modulo a prime of this width takes.
@@ -59,7 +58,7 @@ pub(super) fn job(
     } else {
         1.0
     };
-    let [mask_bits, body_bits] = widths.kept.map(f64::from);
+    let [mask_bits, body_bits] = [widths.kept.mask, widths.kept.body].map(f64::from);
     let output = encoding
         + prices.sanitiser
         + 6.0 * prices.transform

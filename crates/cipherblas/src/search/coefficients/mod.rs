@@ -5,4 +5,4 @@ mod space;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use space::propose;
+pub(super) use space::propose;

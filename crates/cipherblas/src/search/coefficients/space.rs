@@ -1,78 +1,82 @@
-//! Chooses, for each kind of variant and each ring, the cheapest one that meets the accuracy.
+//! Drafts products in the coefficients, for each kind of variant and each ring.
 
 use std::collections::HashMap;
 
 use cipherblas_base::Error;
 use cipherblas_formula::limits::memory_refusal;
-use cipherblas_formula::product::Product;
+use cipherblas_ir::{KeptBits, WIDEST_PRIME};
+use cipherblas_program::family::slots::Ring;
 use cipherblas_program::method::Method;
-use cipherblas_program::step::ProductStep;
-use cipherblas_program::step::coefficients::{
-    CoefficientProduct, LARGEST_DEGREE, MOST_LIMBS, Pair, Variant, promise,
+use cipherblas_program::ops::coefficients::{
+    Coefficients, LARGEST_DEGREE, MOST_LIMBS, Pair, Settings, Variant,
 };
 use cipherblas_rlwe::slots::Hypercube;
 use cipherblas_rlwe::slots::noise::Model;
 
 use super::cost;
-use crate::preferences::Preferences;
-use crate::search::offer::{Candidate, Offer, Verdict, schedule_of};
-use crate::search::primes;
-use crate::search::primes::{Budget, Widths, ladder};
+use crate::search::offer::{Candidate, Verdict};
+use crate::search::ops::ProductTask;
+use crate::search::prices::Widths;
+use crate::search::primes::{Draft, Ladder, Moduli, Search, Settled};
+use crate::search::rings::{Budget, Sweep, ladder};
 
 /// Real primes are a little smaller than the powers of two that stand in for them.
 const PRIME_MARGIN: f64 = 1.015;
 
-pub(crate) fn propose(product: &Product, preferences: &Preferences) -> Vec<Candidate> {
-    if !preferences.admits(primes::scheme(product.tolerance), Method::Blas) {
-        return Vec::new();
-    }
-    let pair = Pair::of(product);
-    type Kind = fn(&Space, usize) -> Vec<Variant>;
+/// The variants of one kind, for some number of primes.
+type Kind = fn(&Space, usize) -> Vec<Variant>;
+
+pub(in crate::search) fn propose(task: ProductTask) -> Vec<Candidate> {
+    let pair = Pair::of(task.product(), task.task.is_flooded());
     let kinds: [(&str, bool, Kind); 4] = [
-        ("polynomial", pair.batch == 1, |space, limbs| {
-            space.cheapest_tile(limbs).into_iter().collect()
+        ("blas, polynomial", pair.batch == 1, |space, limbs| {
+            Vec::from_iter(space.cheapest_tile(limbs))
         }),
         (
-            "CC-MM",
+            "blas, CC-MM",
             pair.batch == 1 && pair.is_secret() && !pair.flooded,
             |_, _| [Some(1), Some(2), Some(3), None].map(Variant::CcMm).into(),
         ),
         (
-            "RGSW",
+            "blas, RGSW",
             Variant::Rgsw(1).check(&pair, LARGEST_DEGREE, 2).is_ok(),
             |_, _| [1, 2].map(Variant::Rgsw).into(),
         ),
-        ("batch", pair.batch > 1 && !pair.flooded, |_, _| {
+        ("blas, batch", pair.batch > 1 && !pair.flooded, |_, _| {
             vec![Variant::Batched]
         }),
     ];
     let mut candidates = Vec::new();
     for (name, _, kind) in kinds.into_iter().filter(|&(_, applies, _)| applies) {
-        candidates.extend(
-            Budget::all(product.tolerance, preferences, LARGEST_DEGREE).map(|budget| {
-                let space = Space {
-                    product,
-                    pair: &pair,
-                    budget,
-                    counts_plain: preferences.caps_memory,
-                };
-                Candidate {
-                    label: budget.label(&format!("blas, {name}")),
-                    verdict: space.verdict(|limbs| kind(&space, limbs)),
-                }
-            }),
-        );
+        let sweep = Sweep {
+            method: Method::Blas,
+            name,
+            largest_degree: LARGEST_DEGREE,
+            stops_early: false,
+            // With one plain factor, CP-MM has wider limits, and so explains a refusal better.
+            explains: !task.product().is_mixed_pair(),
+        };
+        candidates.extend(sweep.candidates(task.task, &|budget| {
+            let space = Space { task, pair, budget };
+            space.verdict(|limbs| kind(&space, limbs))
+        }));
     }
-    // With one plain factor, CP-MM has wider limits, and so explains a refusal better.
-    primes::without_needless_refusals(candidates, !product.is_mixed_pair())
+    // One kind's limits explain nothing while another kind has a bound.
+    let has_bound = |candidate: &Candidate| match candidate.verdict {
+        Verdict::Feasible(_) => true,
+        Verdict::Inaccurate { best } => best.is_finite(),
+        Verdict::Refused(_) => false,
+    };
+    if candidates.iter().any(has_bound) {
+        candidates.retain(|candidate| !matches!(candidate.verdict, Verdict::Refused(_)));
+    }
+    candidates
 }
 
 pub(super) struct Space<'a> {
-    pub(super) product: &'a Product,
-    pub(super) pair: &'a Pair,
-    pub(super) budget: Budget,
-    /// Whether the cap on memory counts the plain operands.
-    pub(super) counts_plain: bool,
+    pub(super) task: ProductTask<'a>,
+    pub(super) pair: Pair,
+    pub(super) budget: Budget<'a>,
 }
 
 impl Space<'_> {
@@ -80,115 +84,101 @@ impl Space<'_> {
     /// table is not freed meanwhile.
     fn bytes(&self, variant: Variant, limbs: usize, keys: usize) -> u64 {
         let degree = self.budget.degree;
-        let holds_table = self.counts_plain && variant.compact(self.pair, degree).is_some();
+        let holds_table =
+            self.task.task.preferences.caps_memory && variant.compact(&self.pair, degree).is_some();
         let table = if holds_table {
-            CoefficientProduct::freed_bytes(self.product)
+            Coefficients::freed_bytes(self.task.product())
         } else {
             0
         };
         variant
-            .bytes(self.pair, degree, limbs, keys)
+            .bytes(&self.pair, degree, limbs, keys)
             .saturating_add(table)
+    }
+
+    fn cost(&self, variant: Variant, widths: Widths, keys: usize, byte: f64) -> f64 {
+        cost::job(variant, &self.pair, self.budget.degree, byte, widths, keys)
     }
 
     /// The cheapest of the `variants` for each number of primes.
     pub(super) fn verdict(&self, variants: impl Fn(usize) -> Vec<Variant>) -> Verdict {
-        let degree = self.budget.degree;
-        let largest = self.product.largest_result;
-        if self.pair.batch > 1 && Variant::Batched.check(self.pair, degree, 1).is_err() {
-            let rows = self.pair.lens[0];
+        let Self { pair, budget, .. } = self;
+        let degree = budget.degree;
+        let largest = self.task.product().largest_result;
+        if pair.batch > 1 && Variant::Batched.check(pair, degree, 1).is_err() {
+            let rows = pair.lens[0];
             let most = LARGEST_DEGREE / 16;
             return Verdict::Refused(Error::Limit(format!(
                 "each matrix of the stack has {rows} rows, and the limit is {most}; multiply them one by one"
             )));
         }
-        if self.product.tolerance.is_none() && largest >= (1u64 << 47) as f64 {
+        if pair.exact && largest >= (1u64 << 47) as f64 {
             return Verdict::Refused(Error::Limit(format!(
                 "results can reach {largest:.1e}, but this product is exact only below 2^47 under blas, and below \
                  2^49 under bicyclic; narrow the ranges, declare norms, or give a tolerance"
             )));
         }
-        let mut offers = Vec::<Offer>::new();
-        let mut least_error = f64::INFINITY;
+        let mut search = Search::new(*budget, None);
         let mut least_bytes = u64::MAX;
         // Listing the keys of a transposition takes a while, so it is done once.
         let cube = Hypercube::ckks(degree).expect("the degree is from the table");
         let mut counted = HashMap::new();
-        for limbs in 1..=MOST_LIMBS.min(self.budget.most_limbs()) {
-            for variant in variants(limbs)
-                .into_iter()
-                .filter(|variant| variant.check(self.pair, degree, limbs).is_ok())
-            {
+        for limbs in 1..=MOST_LIMBS.min(budget.most_limbs()) {
+            let suits = |variant: &Variant| variant.check(pair, degree, limbs).is_ok();
+            for variant in variants(limbs).into_iter().filter(suits) {
                 let keys = *counted
                     .entry(variant)
-                    .or_insert_with(|| variant.keys(self.pair, cube).len());
-                let mut error = f64::INFINITY;
-                let widths = self.budget.widths((limbs, keys > 0), &mut error, |model| {
-                    self.error(variant, model, 1.0)
-                });
+                    .or_insert_with(|| variant.keys(pair, cube).len());
+                let draft = VariantDraft {
+                    space: self,
+                    variant,
+                    limbs,
+                    keys,
+                };
                 let bytes = self.bytes(variant, limbs, keys);
-                if bytes > self.budget.caps.memory {
-                    least_bytes = if widths.is_empty() {
-                        least_bytes
-                    } else {
-                        least_bytes.min(bytes)
-                    };
+                let narrowest = draft.narrowest_accurate();
+                if bytes > budget.caps().memory {
+                    least_bytes = narrowest.map_or(least_bytes, |_| least_bytes.min(bytes));
                     continue;
                 }
-                least_error = least_error.min(error);
-                let widths: Vec<_> = widths
-                    .into_iter()
-                    .filter(|widths| self.budget.admits_keys(keys, *widths))
-                    .collect();
-                // Primes are searched for only if the offer could win.
-                let nominal = |widths: &Widths| {
-                    cost::job(
-                        variant,
-                        self.pair,
-                        degree,
-                        self.budget.goal.byte(),
-                        Widths {
-                            kept: [16; 2],
-                            ..*widths
-                        },
-                        keys,
-                    )
-                };
-                if widths
-                    .first()
-                    .is_some_and(|widths| offers.iter().all(|offer| nominal(widths) < offer.cost))
-                {
-                    offers.extend(
-                        widths
-                            .into_iter()
-                            .find_map(|widths| self.offer(variant, widths, keys)),
-                    );
+                // Primes are searched for only if the offer could win, even with few bits kept.
+                let least_cost = narrowest.map_or(f64::MAX, |moduli| {
+                    let widths = moduli.widths(budget, KeptBits::both(16));
+                    self.cost(variant, widths, keys, budget.goal().byte())
+                });
+                if search.could_win(least_cost) {
+                    search.add(&draft);
                 }
             }
         }
-        match Offer::cheapest(offers) {
-            None if least_bytes < u64::MAX => {
-                Verdict::Refused(memory_refusal(least_bytes, self.budget.caps.memory))
-            }
-            cheapest => primes::verdict(cheapest, least_error),
+        if search.cheapest.is_none() && least_bytes < u64::MAX {
+            return Verdict::Refused(memory_refusal(least_bytes, budget.caps().memory));
         }
+        search.verdict()
     }
 
-    /// The bound of a variant at its best scales, if it is that far inside the accuracy.
+    /// The bound of a variant at its best scales, if its error is this `margin` times as large.
     fn error(&self, variant: Variant, model: Model, margin: f64) -> Option<f64> {
-        let estimate = variant.estimate(self.pair, model);
-        promise(
-            self.product,
-            margin * estimate.bound(estimate.scales(), [64; 2])?,
-        )
+        let estimate = variant.estimate(&self.pair, model);
+        let error = margin * estimate.bound(estimate.scales(), KeptBits::MOST.into())?;
+        // Integers are rounded, and so are exact.
+        if self.pair.exact {
+            (error < 0.5).then_some(0.0)
+        } else {
+            Some(error)
+        }
     }
 
     /// The cheapest tile that the widest primes make accurate enough, or else the most accurate.
     fn cheapest_tile(&self, limbs: usize) -> Option<Variant> {
-        let degree = self.budget.degree;
+        let budget = &self.budget;
+        let degree = budget.degree;
         let [n, k, p] = self.pair.lens;
         let keys = usize::from(self.pair.is_secret());
-        let (widths, model) = self.budget.widest(limbs, keys > 0)?;
+        let mut widths = (budget.narrowest_prime()..=WIDEST_PRIME).rev();
+        let widest = widths.find_map(|width| Moduli::uniform(budget, limbs, keys > 0, width))?;
+        let model = widest.nominal_model(budget);
+        let typical = widest.widths(budget, KeptBits { mask: 30, body: 24 });
         // Powers of two are tried as well, since they make a plain factor compact.
         let sizes = |len: usize, most: usize| {
             let powers = (4..=len.next_power_of_two().min(most).ilog2()).map(|log| 1 << log);
@@ -204,64 +194,86 @@ impl Space<'_> {
             };
             sizes(p, degree / rows).map(tile)
         });
-        let accurate = |&variant: &Variant| {
+        let is_accurate = |&variant: &Variant| {
             self.error(variant, model, PRIME_MARGIN)
-                .is_some_and(|error| error <= self.budget.tolerance)
+                .is_some_and(|error| error <= budget.tolerance())
         };
         let price = |variant: Variant| {
-            let too_large = self.bytes(variant, limbs, keys) > self.budget.caps.memory;
+            let too_large = self.bytes(variant, limbs, keys) > budget.caps().memory;
             (
                 too_large,
-                cost::job(
-                    variant,
-                    self.pair,
-                    degree,
-                    self.budget.goal.byte(),
-                    Widths {
-                        kept: [30, 24],
-                        ..widths
-                    },
-                    keys,
-                ),
+                self.cost(variant, typical, keys, budget.goal().byte()),
                 variant,
             )
         };
-        let cheapest = tiles.map(Variant::Packed).filter(accurate).map(price);
+        let priced = tiles.map(Variant::Packed).filter(is_accurate).map(price);
         let cheapest =
-            cheapest.min_by(|one, other| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
+            priced.min_by(|one, other| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
         Some(
             cheapest.map_or(Variant::Packed([1, k.min(degree), 1]), |(.., variant)| {
                 variant
             }),
         )
     }
+}
 
-    /// The variant with real primes, if it still meets the accuracy.
-    fn offer(&self, variant: Variant, widths: Widths, keys: usize) -> Option<Offer> {
-        let ring = self.budget.ring(widths, None)?;
-        let estimate = variant.estimate(self.pair, ring.model(widths.flooded));
-        let scales = estimate.scales();
-        let kept_bits = self
-            .budget
-            .kept_bits(|bits| promise(self.product, estimate.bound(scales, bits)?))?;
-        let step = CoefficientProduct {
+struct VariantDraft<'a> {
+    space: &'a Space<'a>,
+    variant: Variant,
+    limbs: usize,
+    keys: usize,
+}
+
+impl VariantDraft<'_> {
+    /// The narrowest primes that should meet the accuracy.
+    fn narrowest_accurate(&self) -> Option<Moduli> {
+        let budget = &self.space.budget;
+        let is_accurate = |moduli: &Moduli| {
+            self.screen(moduli.nominal_model(budget))
+                .is_some_and(|error| error <= budget.tolerance())
+        };
+        self.ladder()
+            .steps
+            .map_while(|width| self.moduli(width))
+            .find(is_accurate)
+    }
+}
+
+impl Draft for VariantDraft<'_> {
+    fn ladder(&self) -> Ladder {
+        Ladder::of_widths(&self.space.budget)
+    }
+
+    fn moduli(&self, width: i32) -> Option<Moduli> {
+        Moduli::uniform(&self.space.budget, self.limbs, self.keys > 0, width as u32)
+    }
+
+    fn screen(&self, model: Model) -> Option<f64> {
+        self.space.error(self.variant, model, 1.0)
+    }
+
+    fn settle(&self, _: i32, moduli: &Moduli, ring: &Ring) -> Option<Settled<'_>> {
+        let Self {
+            space,
             variant,
-            scales,
-            kept_bits,
+            limbs,
+            keys,
+        } = *self;
+        let widths = moduli.widths(&space.budget, KeptBits::MOST);
+        space.budget.admits_keys(keys, widths).then_some(())?;
+        let scales = variant
+            .estimate(&space.pair, ring.model(space.pair.flooded))
+            .scales();
+        let settings = Settings { variant, scales };
+        let op = Coefficients {
+            product: space.task.found.stored.clone(),
+            settings,
         };
-        let layouts = step.layouts(self.product, self.pair, &ring.params);
-        let schedule = schedule_of(step, self.product, ring.parameters(), layouts).ok()?;
-        let degree = self.budget.degree;
-        let widths = Widths {
-            kept: kept_bits,
-            ..widths
-        };
-        let cost = |byte| cost::job(variant, self.pair, degree, byte, widths, keys);
-        Some(Offer::new(
-            schedule,
-            self.bytes(variant, widths.limbs, keys),
-            self.budget.goal,
-            cost,
-        ))
+        let layouts = settings.layouts(space.task.product(), &space.pair, &ring.params);
+        Some(Settled {
+            ops: space.task.ops(&op, &layouts),
+            memory: space.bytes(variant, limbs, keys),
+            cost: Box::new(move |kept, byte| space.cost(variant, widths.keeping(kept), keys, byte)),
+        })
     }
 }

@@ -1,15 +1,15 @@
 //! The variants that win only at sizes too large for a test, forced onto small products.
 
-use cipherblas_program::step::coefficients::{LARGEST_DEGREE, Pair, Variant};
-use cipherblas_runtime::{Ciphertext, Client, Plan, Server};
+use cipherblas_program::ops::coefficients::{LARGEST_DEGREE, Pair, Variant};
+use cipherblas_runtime::{Ciphertext, Client, Server};
 use ndarray::{Array2, ArrayView2};
 
 use super::space::Space;
 use crate::job::Job;
 use crate::operand::Operand;
-use crate::preferences::Preferences;
 use crate::search::offer::Verdict;
-use crate::search::primes::Budget;
+use crate::search::ops::{ProductTask, Task};
+use crate::search::rings::Budget;
 
 fn matrix(seed: u64, shape: [usize; 2], limit: i8) -> Array2<f64> {
     let mut rng = fastrand::Rng::with_seed(seed);
@@ -35,23 +35,22 @@ fn check(
         .map_or(job.clone().exact(), |tolerance| job.tolerance(tolerance))
         .problem()
         .unwrap();
-    let product = problem.product.as_ref().unwrap();
-    let pair = Pair::of(product);
-    let schedule = Budget::all(product.tolerance, &Preferences::default(), LARGEST_DEGREE)
-        .find_map(|budget| {
-            match (Space {
-                product,
-                pair: &pair,
-                budget,
-                counts_plain: false,
-            })
-            .verdict(|_| vec![variant])
-            {
-                Verdict::Feasible(offer) => Some(offer.schedule),
-                _ => None,
-            }
-        });
-    let plan = Plan::new(problem, schedule.unwrap(), Vec::new()).unwrap();
+    let found = problem.product.as_ref().unwrap();
+    let errors = problem
+        .source
+        .error_budget(0, found.product.factor, found.product.rounding);
+    let task = ProductTask {
+        task: Task::with_defaults(&problem, errors),
+        found,
+    };
+    let pair = Pair::of(&found.product, false);
+    let offer = Budget::all(task.task, LARGEST_DEGREE).find_map(|budget| {
+        match (Space { task, pair, budget }).verdict(|_| vec![variant]) {
+            Verdict::Feasible(offer) => Some(offer),
+            _ => None,
+        }
+    });
+    let plan = offer.unwrap().plan(&problem).unwrap();
     assert!(format!("{plan:#}").contains(&variant.to_string()));
 
     let client = Client::generate(&plan).unwrap();

@@ -1,6 +1,6 @@
 //! Estimated seconds for a tiled map on slots.
 
-use cipherblas_program::step::diagonal::{MOST_CACHED_BYTES, MapShape};
+use cipherblas_program::ops::diagonal::{MOST_CACHED_BYTES, MapShape};
 use cipherblas_rlwe_matmul::diagonal::{Steps, Tiling};
 
 use crate::search::prices::Prices;

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use cipherblas_formula::product::Product;
-use cipherblas_program::step::diagonal::{
-    DiagonalProduct, MOST_CONSTANT_BYTES, MOST_KEYS, MapShape, RotationKeys, working_bytes,
+use cipherblas_ir::KeptBits;
+use cipherblas_program::ops::diagonal::{
+    MOST_CONSTANT_BYTES, MOST_KEYS, MapShape, RotationKeys, Settings, working_bytes,
 };
 use cipherblas_rlwe::slots::Hypercube;
 use cipherblas_rlwe_matmul::Bounds;
 use cipherblas_rlwe_matmul::diagonal::{Steps, Tiling};
 
 use super::cost;
-use crate::search::primes::{Budget, Widths};
+use crate::search::ops::ProductTask;
+use crate::search::prices::{Prices, Widths};
+use crate::search::rings::Budget;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Keys {
@@ -23,10 +25,10 @@ pub(super) enum Keys {
 
 /// A map whose primes and scales are still open.
 #[derive(Clone, Copy)]
-pub(super) struct Draft {
+pub(super) struct Map {
     pub(super) tiling: Tiling,
     pub(super) used: usize,
-    pub(super) step: DiagonalProduct,
+    pub(super) settings: Settings,
     /// Estimated, if the diagonals are sparse.
     pub(super) steps: Steps,
     pub(super) cost: f64,
@@ -34,13 +36,18 @@ pub(super) struct Draft {
 
 /// A product, and the ring in which its maps are searched.
 pub(super) struct Space<'a> {
-    pub(super) product: &'a Product,
+    pub(super) task: ProductTask<'a>,
     pub(super) shape: &'a MapShape,
     pub(super) bounds: Bounds,
-    pub(super) budget: Budget,
+    pub(super) budget: Budget<'a>,
 }
 
 impl Space<'_> {
+    pub(super) fn prices(&self, widths: Widths, double_hoisting: bool, byte: f64) -> Prices {
+        let seeded = !self.bounds.public_encryption;
+        Prices::new(self.budget.degree, byte, widths, double_hoisting, seeded)
+    }
+
     /// Every tiling that is not needlessly large, with the number of its diagonals that are used.
     pub(super) fn tilings(&self) -> Vec<(Tiling, usize)> {
         let slots = self.budget.degree / 2;
@@ -89,17 +96,19 @@ impl Space<'_> {
         limbs: usize,
         keys: Keys,
         double_hoisting: bool,
-    ) -> Option<Draft> {
+    ) -> Option<Map> {
         let prime =
             (self.budget.most_bits / (limbs as u32 + 1)).clamp(self.budget.narrowest_prime(), 30);
+        let specials = usize::from(keys != Keys::None);
         let widths = Widths {
             limbs,
             prime,
-            special: (keys != Keys::None).then_some(prime),
-            kept: [prime; 2],
-            flooded: self.budget.flooded,
+            specials,
+            special_bits: specials as u32 * prime,
+            kept: KeptBits::both(prime),
+            flooded: self.budget.task.is_flooded(),
         };
-        let prices = self.prices(widths, double_hoisting, self.budget.goal.byte());
+        let prices = self.prices(widths, double_hoisting, self.budget.goal().byte());
         let baby = prices.baby
             + if keys == Keys::Minimal {
                 prices.source
@@ -122,13 +131,11 @@ impl Space<'_> {
         let drafts = drafts.filter_map(|(tiling, used, babies)| {
             let (rotations, steps, key_count) = self.rotations(&tiling, used, babies, keys);
             let scales = [1.0; 2];
-            let kept_bits = [64; 2];
-            let step = DiagonalProduct {
+            let settings = Settings {
                 tiling: tiling.counts(),
                 rotations,
                 double_hoisting,
                 scales,
-                kept_bits,
             };
             let suits = (key_count == 0) == (keys == Keys::None)
                 && key_count <= MOST_KEYS
@@ -141,11 +148,11 @@ impl Space<'_> {
                     used,
                     steps,
                     key_count,
-                ) <= self.budget.caps.memory;
-            suits.then(|| Draft {
+                ) <= self.budget.caps().memory;
+            suits.then(|| Map {
                 tiling,
                 used,
-                step,
+                settings,
                 steps,
                 cost: cost::job(&prices, self.shape, &tiling, used, steps, key_count),
             })

@@ -1,7 +1,7 @@
-//! The search for a step of `diagonal`.
+//! The search for an op of `diagonal`.
 
 mod cost;
 mod draft;
 mod space;
 
-pub(crate) use space::propose;
+pub(super) use space::propose;

@@ -7,7 +7,7 @@ use cipherblas_rlwe_matmul::diagonal::Tiling;
 
 use super::grid::{Encoding, Grid};
 use crate::family::traits::foreign;
-use crate::layout::{Layout, PowerCopy, TileCopy};
+use cipherblas_ir::{Layout, PowerCopy, TileCopy};
 
 /// Files store the lanes' use by its place here, so new ones go at the end.
 const LANES: [Lanes; 6] = [
@@ -33,6 +33,8 @@ pub(crate) fn tile_copy(tile: Tile, scale: Option<f64>) -> TileCopy {
 pub struct Arrangement {
     pub(crate) copies: Vec<Grid>,
     pub format: Format,
+    /// The level of its ciphertexts.
+    pub level: usize,
 }
 
 impl Arrangement {
@@ -87,8 +89,17 @@ impl Arrangement {
         } else {
             Format::Whole
         };
-        let format = kept_bits.map_or(whole, |kept_bits| copies[0].result_format(kept_bits));
-        Ok(Self { copies, format })
+        let format = kept_bits.map_or(whole, |kept_bits| copies[0].result_format(kept_bits.into()));
+        let depth = match *layout {
+            Layout::Tensor { depth, .. } => depth,
+            _ => 0,
+        };
+        let level = engine.params().top_level() - depth;
+        Ok(Self {
+            copies,
+            format,
+            level,
+        })
     }
 
     /// The ciphertexts of a matrix with these lines. The failure probability is a union bound over
@@ -108,7 +119,9 @@ impl Arrangement {
 impl Grid {
     /// The one copy of a result, and its format.
     pub fn of_result(engine: &Engine, layout: &Layout) -> Result<(Self, Format)> {
-        let Arrangement { mut copies, format } = Arrangement::new(engine, layout, false)?;
+        let Arrangement {
+            mut copies, format, ..
+        } = Arrangement::new(engine, layout, false)?;
         Ok((copies.pop().ok_or_else(foreign)?, format))
     }
 }

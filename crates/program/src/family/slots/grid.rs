@@ -12,7 +12,7 @@ use ndarray::{
 
 use super::tensor;
 use crate::family::traits::foreign;
-use crate::layout::{Spread, TensorCopy};
+use cipherblas_ir::{Spread, TensorCopy};
 
 /// A plain matrix that is given away is freed in this many steps.
 const BANDS: usize = 32;

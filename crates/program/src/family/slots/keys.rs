@@ -10,27 +10,34 @@ use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, Plaintext, Publ
 use cipherblas_rlwe_matmul::blas::primes::Rgsw;
 use ndarray::{Array2, ArrayView2, Axis};
 
+use super::arrangement::Arrangement;
 use super::grid::{Encoding, Grid};
 use super::matrix::SlotMatrix;
-use crate::family::traits::{Encrypts, Public, Secret, Value, downcast};
-use crate::layout::Layout;
+use crate::family::traits::{Encrypts, Public, Secret, Value, downcast, lines_as_rows};
+use cipherblas_ir::Layout;
+
+/// A key that encrypts, as a matrix's file needs to know it.
+struct Sender<'a> {
+    engine: &'a Engine,
+    key: Fingerprint,
+    seeded: bool,
+}
 
 /// `block` encrypts the entries of one block of one copy.
 fn encrypt(
-    (engine, key, seeded): (&Engine, Fingerprint, bool),
+    sender: Sender,
     layout: &Layout,
     values: ArrayView2<f64>,
     progress: &Progress,
     block: impl Fn(&Grid, ArrayView2<f64>, &mut Entropy) -> Result<Vec<Ciphertext>> + Sync,
 ) -> Result<Value> {
-    let lines = layout.packing().lines_as_rows(values);
-    SlotMatrix::from_blocks(
-        (engine, key),
-        (layout, seeded),
-        lines.dim().into(),
-        progress,
-        |copy, at| block(copy, copy.block(lines, at), &mut Entropy::from_os()?),
-    )
+    let lines = lines_as_rows(layout.packing(), values);
+    let shape = lines.dim().into();
+    let arrangement = Arrangement::new(sender.engine, layout, sender.seeded)?;
+    arrangement.count(sender.engine.params().degree(), shape)?;
+    SlotMatrix::from_blocks(arrangement, sender.key, shape, progress, |copy, at| {
+        block(copy, copy.block(lines, at), &mut Entropy::from_os()?)
+    })
 }
 
 /// On the current rayon pool.
@@ -50,8 +57,12 @@ impl Encrypts for SecretKey {
         values: ArrayView2<f64>,
         progress: &Progress,
     ) -> Result<Value> {
-        let key = (self.engine(), self.fingerprint(), true);
-        encrypt(key, layout, values, progress, |copy, block, entropy| {
+        let sender = Sender {
+            engine: self.engine(),
+            key: self.fingerprint(),
+            seeded: true,
+        };
+        encrypt(sender, layout, values, progress, |copy, block, entropy| {
             let Encoding::Rgsw { level, transposed } = copy.encoding else {
                 let plain = copy.encode(self.engine(), block, copy.scale)?;
                 return encrypt_each(plain, entropy, |plain, entropy| {
@@ -73,7 +84,7 @@ impl Secret for SecretKey {
         let (matrix, packing): (&SlotMatrix, _) = (downcast(value), layout.packing());
         let copy = &matrix.arrangement.copies[0];
         let mut values = Array2::zeros(packing.lines(matrix.lines));
-        let mut vectors = packing.lines_as_rows(values.view_mut());
+        let mut vectors = lines_as_rows(packing, values.view_mut());
         let groups = vectors.axis_chunks_iter_mut(Axis(0), copy.span[0]);
         progress.expect(groups.len());
         parallel::try_for_each(groups.enumerate(), |(index, mut group)| {
@@ -120,8 +131,12 @@ impl Encrypts for Bundle {
         progress: &Progress,
     ) -> Result<Value> {
         let public = self.encryption.as_ref().expect("an encryptor has a key");
-        let key = (&self.engine, self.fingerprint(), false);
-        encrypt(key, layout, values, progress, |copy, block, entropy| {
+        let sender = Sender {
+            engine: &self.engine,
+            key: self.fingerprint(),
+            seeded: false,
+        };
+        encrypt(sender, layout, values, progress, |copy, block, entropy| {
             let plain = copy.encode(&self.engine, block, copy.scale)?;
             encrypt_each(plain, entropy, |plain, entropy| {
                 public.encrypt(plain, entropy)

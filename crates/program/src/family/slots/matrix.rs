@@ -10,7 +10,6 @@ use cipherblas_rlwe::slots::{Ciphertext, Engine, Format};
 use super::arrangement::Arrangement;
 use super::grid::Grid;
 use crate::family::traits::{Encrypted, Value};
-use crate::layout::Layout;
 
 /// Encrypted vectors as they are stored: one block for each ciphertext, group after group and
 /// copy after copy.
@@ -23,76 +22,23 @@ pub struct SlotMatrix {
 }
 
 impl SlotMatrix {
-    /// Stores the ciphertexts that `group` gives for each group of a result.
-    pub(crate) fn from_groups(
-        key: (&Engine, Fingerprint),
-        layout: &Layout,
-        lines: [usize; 2],
-        progress: &Progress,
-        group: impl Fn(usize) -> Result<Vec<Ciphertext>> + Sync,
-    ) -> Result<Value> {
-        Self::from_parts(
-            key,
-            (layout, false),
-            lines,
-            progress,
-            |[groups, _]| [groups, 1],
-            |_, (at, _)| group(at),
-        )
-    }
-
-    /// Stores those that `block` gives for each block of each copy.
-    pub(crate) fn from_blocks(
-        key: (&Engine, Fingerprint),
-        form: (&Layout, bool),
+    /// Stores the ciphertexts that `block` gives for each block of each copy, on the current rayon pool.
+    pub(super) fn from_blocks(
+        arrangement: Arrangement,
+        key: Fingerprint,
         lines: [usize; 2],
         progress: &Progress,
         block: impl Fn(&Grid, (usize, usize)) -> Result<Vec<Ciphertext>> + Sync,
     ) -> Result<Value> {
-        Self::from_parts(key, form, lines, progress, |counts| counts, block)
-    }
-
-    /// Joins the stored ciphertexts of a result.
-    pub(crate) fn from_stored(
-        engine: &Engine,
-        key: Fingerprint,
-        layout: &Layout,
-        lines: [usize; 2],
-        blocks: Vec<Vec<u8>>,
-    ) -> Result<Value> {
-        let arrangement = Arrangement::new(engine, layout, false)?;
-        assert_eq!(
-            arrangement.count(engine.params().degree(), lines)?,
-            blocks.len() as u64
-        );
-        Ok(Arc::new(Self {
-            key,
-            arrangement,
-            lines,
-            blocks,
-        }))
-    }
-
-    /// Makes the parts on the current rayon pool. `cut` gives their grid from that of the blocks.
-    fn from_parts(
-        (engine, key): (&Engine, Fingerprint),
-        (layout, seeded): (&Layout, bool),
-        lines: [usize; 2],
-        progress: &Progress,
-        cut: fn([usize; 2]) -> [usize; 2],
-        part: impl Fn(&Grid, (usize, usize)) -> Result<Vec<Ciphertext>> + Sync,
-    ) -> Result<Value> {
-        let arrangement = Arrangement::new(engine, layout, seeded)?;
-        arrangement.count(engine.params().degree(), lines)?;
         let places = |copy| {
-            ndarray::indices(cut(Grid::counts(copy, lines)))
+            ndarray::indices(Grid::counts(copy, lines))
                 .into_iter()
                 .map(move |at| (copy, at))
         };
         let places: Vec<_> = arrangement.copies.iter().flat_map(places).collect();
         progress.expect(places.len());
         let store = |(copy, at)| {
-            let ciphertexts = part(copy, at)?;
+            let ciphertexts = block(copy, at)?;
             progress.advance(1)?;
             parallel::try_map(ciphertexts, |ciphertext| {
                 ciphertext.to_bytes(arrangement.format)
@@ -140,8 +86,7 @@ impl SlotMatrix {
     }
 
     fn expand(&self, engine: &Engine, index: usize, scale: f64) -> Result<Ciphertext> {
-        let format = self.arrangement.format;
-        let level = engine.params().top_level();
+        let Arrangement { format, level, .. } = self.arrangement;
         Ciphertext::from_bytes(engine, self.key, level, scale, format, &self.blocks[index])
     }
 }

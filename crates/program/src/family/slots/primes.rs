@@ -1,5 +1,6 @@
 //! The family of CKKS and BFV modulo primes.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,12 +12,20 @@ use super::arrangement::Arrangement;
 use super::keys::Bundle;
 use super::matrix::SlotMatrix;
 use crate::family::traits::{Family, Placed, Public, Secret, Value};
-use crate::parameters::Key;
 use crate::scheme::Scheme;
+use cipherblas_ir::Key;
 
 pub struct Slots(pub Engine);
 
 impl Slots {
+    /// The engine of a plan whose ops were checked to work modulo primes.
+    pub(crate) fn engine_of(family: &dyn Family) -> &Engine {
+        let slots = (family as &dyn Any).downcast_ref::<Self>();
+        &slots
+            .expect("the ops were checked against the parameters")
+            .0
+    }
+
     fn key_list(&self, keys: &[Key]) -> Result<KeyList> {
         let maps = keys.iter().filter_map(|key| match *key {
             Key::Automorphism(exponent) => Some(self.0.hypercube().automorphism(exponent)),
@@ -137,7 +146,7 @@ impl Family for Slots {
             arrangement.count(params.degree(), matrix.layout.packing().lines(matrix.shape))?;
         Ok((
             count,
-            count * arrangement.format.bytes(params, params.top_level())? as u64,
+            count * arrangement.format.bytes(params, arrangement.level)? as u64,
         ))
     }
 
@@ -154,7 +163,7 @@ impl Family for Slots {
             let block = next_block(bytes / count)?;
             arrangement
                 .format
-                .check(params, params.top_level(), &block)
+                .check(params, arrangement.level, &block)
                 .map(|()| block)
         };
         let blocks = (0..count).map(block).collect::<Result<_>>()?;

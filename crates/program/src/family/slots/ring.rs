@@ -5,7 +5,7 @@ use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Engine, Hypercube, Params};
 
 use crate::family::traits::foreign;
-use crate::parameters::Parameters;
+use cipherblas_ir::Parameters;
 
 /// Parameters that have been looked up in the security table, with no tables built yet.
 #[derive(Clone)]
@@ -66,6 +66,28 @@ impl Ring {
     /// That of the top level, for a result that may be `flooded`.
     pub fn model(&self, flooded: bool) -> Model {
         Model::new(&self.params, self.params.top_level()).flooded(flooded)
+    }
+
+    /// That of a value that this many primes have been divided out of.
+    pub fn model_at(&self, depth: usize) -> Model {
+        Model::new(&self.params, self.params.top_level() - depth)
+    }
+
+    /// The primes of the chain.
+    pub fn limbs(&self) -> usize {
+        self.params.top_level() + 1
+    }
+
+    /// The memory for one polynomial modulo one prime.
+    pub fn limb_bytes(&self) -> f64 {
+        (self.params.degree() * size_of::<f64>()) as f64
+    }
+
+    /// The memory for this many switching keys. Each has two polynomials modulo QP for each digit.
+    pub fn key_bytes(&self, keys: usize) -> u64 {
+        let special = self.params.special().len().max(1);
+        let limbs = 2 * keys * self.limbs().div_ceil(special) * (self.limbs() + special);
+        (limbs as f64 * self.limb_bytes()) as u64
     }
 
     pub fn engine(self) -> Result<Engine> {

@@ -6,7 +6,7 @@ use cipherblas_rlwe::slots::{Engine, Plaintext};
 use ndarray::{ArrayView2, ArrayViewMut2};
 use zeroize::Zeroizing;
 
-use crate::layout::TensorCopy;
+use cipherblas_ir::TensorCopy;
 
 /// The coordinates of one slot, of which the first holds its value.
 fn stride(engine: &Engine) -> usize {

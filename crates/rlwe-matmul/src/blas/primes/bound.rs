@@ -5,6 +5,7 @@
 
 use cipherblas_kernels::pow2;
 use cipherblas_rlwe::noise::TAIL;
+use cipherblas_rlwe::readout::{Noise, Readout};
 use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
 
 use super::{Packed, Rgsw, Transposition};
@@ -13,10 +14,6 @@ use crate::bounds::RESULT_SHARE;
 
 /// The deviation of rounding a coefficient at random. A fraction f has variance f·(1 - f) ≤ 1/4.
 const ROUNDING: f64 = 0.5;
-
-/// The deviations that an exact result allows for. It has no plain reals, whose rounding could fail
-/// its bound. That leaves each of 2^32 entries 2·exp(-10.15²/2) < 2^-73.3, and the whole under 2^-40.
-const EXACT_TAIL: f64 = 10.15;
 
 /// What `f64` adds, as a share of the largest result. Scaling both factors and the bias, and
 /// decoding, take fewer than 32 roundings, and 32·2^-53 = 2^-48.
@@ -247,7 +244,7 @@ impl Estimate {
     }
 
     /// Whether the factors and the result fit the modulus at these scales, if they have no noise.
-    pub fn values_fit(&self, scales: [f64; 2]) -> bool {
+    fn values_fit(&self, scales: [f64; 2]) -> bool {
         let admits = |side: usize| {
             let factor = self.factors[side];
             let scale = scales[side];
@@ -268,37 +265,49 @@ impl Estimate {
             && self.model.holds(self.largest_result() * scale)
     }
 
-    /// The largest error. It holds for all entries at once, except with probability 2^-40. `None`
-    /// means that a value could wrap around. Under a flooded model, it only tells whether integers
-    /// are exact, which they are below 1/2.
-    pub fn bound(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> Option<f64> {
+    /// The noise of the result, and how that is decrypted. `None` means that a value would wrap
+    /// around even with no noise.
+    pub fn noise(&self, scales: [f64; 2]) -> Option<(Readout, Noise)> {
         let [left, right] = self.factors;
         let scale = scales[0] * scales[1];
         let inner = left.len as f64;
-        let tail = if self.exact { EXACT_TAIL } else { TAIL };
         // The squares of one noise have a mean, and the chi-square tail adds to it.
         let squares = if self.twins {
             self.noises[0] * self.noises[1] * (2.0 * inner + 3.0 * PEAK)
         } else {
             0.0
         };
-        let floats = self.float_share * self.largest_result();
         // Each factor's own error meets the other's 1-norm, and then the other's error.
         let inherited = inner.sqrt() * (left.error * right.norm + right.error * left.norm)
             + inner * left.error * right.error;
         let rounding =
             self.roundings[0] / scales[0] * right.norm + self.roundings[1] / scales[1] * left.norm;
-        let drift = inherited + rounding;
-        let error = if self.model.is_flooded() {
-            let noise = (tail * self.deviation_with(scales, 0.0) + drift) * scale + squares;
-            let later = tail * self.model.shrinking_deviation(kept_bits) + floats * scale;
-            self.model.half_step(noise, later) / scale
-        } else {
-            tail * self.deviation(scales, kept_bits) + squares / scale + drift + floats
+        let drift = inherited + rounding + squares / scale;
+        let noise = Noise::new(
+            self.deviation_with(scales, 0.0),
+            drift,
+            self.largest_result(),
+        );
+        let readout = Readout::Coefficients {
+            model: self.model,
+            scale,
+            gain: self.gain,
+            float_share: self.float_share,
+            exact: self.exact,
         };
-        let fits =
-            self.values_fit(scales) && self.model.holds((self.largest_result() + error) * scale);
-        fits.then_some(error)
+        self.values_fit(scales).then_some((readout, noise))
+    }
+
+    /// The largest error. It holds for all entries at once, except with probability 2^-40. `None`
+    /// means that a value could wrap around. Under a flooded model, it only tells whether integers
+    /// are exact, which they are below 1/2.
+    pub fn bound(&self, scales: [f64; 2], kept_bits: [u32; 2]) -> Option<f64> {
+        let estimate = Self {
+            exact: self.exact || self.model.is_flooded(),
+            ..*self
+        };
+        let (readout, noise) = estimate.noise(scales)?;
+        readout.error(readout.stored(noise, kept_bits)?)
     }
 }
 

@@ -1,6 +1,0 @@
-//! The search for CP-MM modulo a power of two.
-
-mod cost;
-mod space;
-
-pub(crate) use space::propose;

@@ -1,8 +1,0 @@
-//! The search for a step of `tensor`.
-
-mod cost;
-mod space;
-#[cfg(test)]
-mod tests;
-
-pub(crate) use space::propose;

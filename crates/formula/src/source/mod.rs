@@ -1,0 +1,11 @@
+//! What a plan computes: a statement, its graph, and the way from each result to what the server
+//! computes for it.
+
+mod checked;
+mod file;
+mod shapes;
+mod target;
+
+pub use checked::{Source, too_wide_for_fixed_point};
+pub use file::Origin;
+pub use target::{Target, fixed_error, scale_span};

@@ -1,0 +1,126 @@
+//! The shapes that a source takes beside the declared ones.
+
+use cipherblas_base::{Error, Result};
+
+use super::checked::Source;
+use crate::bounds::{Declared, Shape, check_size};
+use crate::graph::FreeAxis;
+
+impl Source {
+    /// The groups of axes that the formula lets have any length. Each becomes one axis of the result.
+    pub fn free_groups(&self) -> Vec<Vec<FreeAxis>> {
+        let [target] = &self.targets[..] else {
+            return Vec::new();
+        };
+        let rank = target.shape.len();
+        // Two values that are equal at the declared shapes need not be at others. So an axis must
+        // be free both as the formula is written and as it is computed.
+        let [written, centred, mut groups] = [&target.written, &target.centred, &target.root]
+            .map(|value| self.graph.free_axes(value, rank));
+        let has_no_scales = |group: &[FreeAxis]| {
+            target
+                .exponents
+                .get(group[0].result)
+                .is_none_or(Vec::is_empty)
+        };
+        groups.retain(|group| {
+            written.contains(group) && centred.contains(group) && has_no_scales(group)
+        });
+        groups
+    }
+
+    /// Lets these axes have any length. They must be whole groups, with one axis of an operand at most.
+    pub fn set_free(&mut self, free: Vec<FreeAxis>) -> Result<()> {
+        let possible = self.free_groups();
+        let mut groups = free.chunk_by(|one, other| one.result == other.result);
+        let is_first_use = |(at, own): (usize, &FreeAxis)| {
+            free[..at]
+                .iter()
+                .all(|earlier| earlier.operand != own.operand)
+        };
+        if !groups.all(|group| possible.iter().any(|own| own == group))
+            || !free.iter().enumerate().all(is_first_use)
+        {
+            return Err(Error::Invalid(
+                "the plan frees an axis whose length its formula fixes".into(),
+            ));
+        }
+        self.free = free;
+        Ok(())
+    }
+
+    /// Refuses a shape that operand `index` may not have.
+    pub fn check_shape(&self, index: usize, shape: &[usize]) -> Result<()> {
+        let Declared { name, bounds, .. } = self.operand(index);
+        let free = self.free.iter().find(|free| free.operand == index);
+        let axis = free.map(|free| free.axis);
+        check_fit(&format!("`{name}`"), shape, &bounds.shape, axis.as_slice())?;
+        if let Some(free) = free {
+            // Another free axis may be shorter than planned, so it counts as 1.
+            let mut result = self.targets[0].shape.clone();
+            self.free.iter().for_each(|other| result[other.result] = 1);
+            result[free.result] = shape[free.axis];
+            self.limits.check_entries("the result", &result)?;
+        }
+        check_size(name, shape)?;
+        self.limits.check_entries(format_args!("`{name}`"), shape)
+    }
+
+    /// Refuses a shape that the result of this `target` cannot have.
+    pub fn check_result(&self, target: usize, shape: &[usize]) -> Result<()> {
+        let target = self.targets.get(target);
+        let target = target.ok_or_else(|| Error::Invalid("the plan has no such result".into()))?;
+        let mut free: Vec<_> = self.free.iter().map(|free| free.result).collect();
+        free.dedup();
+        check_fit("the result", shape, &target.shape, &free)?;
+        self.limits.check_entries("the result", shape)
+    }
+
+    /// The shape of the result of this `target`, when `given` has that of an encrypted operand.
+    pub fn result_shape(
+        &self,
+        target: usize,
+        given: impl Fn(usize) -> Vec<usize>,
+    ) -> Result<Vec<usize>> {
+        let mut shape = self.targets[target].shape.clone();
+        for group in self.free.chunk_by(|one, other| one.result == other.result) {
+            let first = group[0];
+            let own = given(first.operand);
+            shape[first.result] = own[first.axis];
+            for free in &group[1..] {
+                let other = given(free.operand);
+                if other[free.axis] != shape[free.result] {
+                    return Err(Error::Invalid(format!(
+                        "shape mismatch: `{}` is {} and `{}` is {}, but they meet row by row",
+                        self.operand(first.operand).name,
+                        Shape(&own),
+                        self.operand(free.operand).name,
+                        Shape(&other)
+                    )));
+                }
+            }
+        }
+        self.limits.check_entries("the result", &shape)?;
+        Ok(shape)
+    }
+}
+
+fn check_fit(what: &str, found: &[usize], planned: &[usize], free: &[usize]) -> Result<()> {
+    let fits =
+        |axis: usize| found[axis] == planned[axis] || (free.contains(&axis) && found[axis] > 0);
+    if found.len() == planned.len() && (0..found.len()).all(fits) {
+        return Ok(());
+    }
+    let latitude = match free {
+        [] => "",
+        [0] if planned.len() == 1 => ", or any other length from 1 up",
+        [0] => ", with any number of rows from 1 up",
+        [_] => ", with any number of columns from 1 up",
+        _ => ", with any numbers of rows and columns from 1 up",
+    };
+    Err(Error::Invalid(format!(
+        "shape mismatch: {what} is {}, but the plan is for {}{latitude}",
+        Shape(found),
+        Shape(planned)
+    )))
+}

@@ -1,0 +1,184 @@
+//! How a matrix lies in the ciphertexts of a file.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::span::TensorCopy;
+use crate::spread::Spread;
+
+/// How many top bits a file keeps of each coefficient of a ciphertext.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeptBits {
+    pub mask: u32,
+    pub body: u32,
+}
+
+impl KeptBits {
+    /// The most that a result modulo primes can keep.
+    pub const MOST: Self = Self::both(64);
+
+    pub const fn both(bits: u32) -> Self {
+        Self {
+            mask: bits,
+            body: bits,
+        }
+    }
+}
+
+impl From<[u32; 2]> for KeptBits {
+    fn from([mask, body]: [u32; 2]) -> Self {
+        Self { mask, body }
+    }
+}
+
+impl From<KeptBits> for [u32; 2] {
+    fn from(bits: KeptBits) -> Self {
+        [bits.mask, bits.body]
+    }
+}
+
+impl fmt::Display for KeptBits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "keeping {} + {} bits", self.mask, self.body)
+    }
+}
+
+/// How a matrix lies in ciphertexts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Layout {
+    /// The coefficients of a ciphertext hold up to N values of one line.
+    Coefficients {
+        packing: Packing,
+        scale: Scale,
+        kept_bits: KeptBits,
+        /// The blocks of N values that share a mask: 1, or all that may in the shared-a format.
+        sharing: usize,
+    },
+    /// Each line is a run of an additive scheme's ciphertexts.
+    Entries {
+        packing: Packing,
+        /// `None` for exact integers.
+        fraction_bits: Option<i32>,
+        /// The largest magnitude of the encrypted integers, and of any computed from them.
+        bound: u64,
+        capacity: u64,
+    },
+    /// The slots of a ciphertext hold a part of each of several lines.
+    Slots {
+        packing: Packing,
+        tiling: [usize; 5],
+        /// `None` for exact integers.
+        scale: Option<f64>,
+        /// `None` for an input, which is stored whole.
+        kept_bits: Option<KeptBits>,
+    },
+    /// The slots of a ciphertext hold one or two tiles, under bicyclic encoding.
+    Tiles {
+        /// An operand is encrypted once for each factor that it is.
+        copies: Vec<TileCopy>,
+        kept_bits: Option<KeptBits>,
+    },
+    /// The coefficients of a ciphertext modulo primes hold a block.
+    Powers {
+        /// An operand is encrypted once for each factor that it is, unless one copy serves for two.
+        copies: Vec<PowerCopy>,
+        /// Whether values are rounded to integers when they are decrypted.
+        exact: bool,
+        kept_bits: Option<KeptBits>,
+    },
+    /// Each axis has a field in the slots' numbers.
+    Tensor {
+        /// An operand is encrypted once for each layout that the formula needs it in.
+        copies: Vec<TensorCopy>,
+        exact: bool,
+        /// The primes that have been divided out of a result.
+        depth: usize,
+        kept_bits: Option<KeptBits>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PowerCopy {
+    pub spread: Spread,
+    pub scale: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TileCopy {
+    pub size: [usize; 2],
+    /// The number of the lanes' use.
+    pub lanes: usize,
+    /// `None` for exact integers.
+    pub scale: Option<f64>,
+}
+
+/// Which lines of a matrix its ciphertexts hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Packing {
+    Columns,
+    Rows,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Scale {
+    Real(f64),
+    Integer { bits: u32 },
+}
+
+impl Packing {
+    /// The number of lines in a matrix of this shape, and their length.
+    pub fn lines(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
+        if self == Self::Rows {
+            [rows, columns]
+        } else {
+            [columns, rows]
+        }
+    }
+}
+
+impl Layout {
+    pub fn packing(&self) -> Packing {
+        match *self {
+            Self::Coefficients { packing, .. }
+            | Self::Entries { packing, .. }
+            | Self::Slots { packing, .. } => packing,
+            Self::Tiles { .. } | Self::Powers { .. } | Self::Tensor { .. } => Packing::Rows,
+        }
+    }
+
+    /// This layout, with only these bits kept.
+    pub fn keeping(mut self, bits: KeptBits) -> Self {
+        match &mut self {
+            Self::Coefficients { kept_bits, .. } => *kept_bits = bits,
+            Self::Entries { .. } => {}
+            Self::Slots { kept_bits, .. }
+            | Self::Tiles { kept_bits, .. }
+            | Self::Powers { kept_bits, .. }
+            | Self::Tensor { kept_bits, .. } => *kept_bits = Some(bits),
+        }
+        self
+    }
+
+    /// `None` if its ciphertexts are stored whole.
+    pub fn kept_bits(&self) -> Option<KeptBits> {
+        match *self {
+            Self::Coefficients { kept_bits, .. } => Some(kept_bits),
+            Self::Entries { .. } => None,
+            Self::Slots { kept_bits, .. }
+            | Self::Tiles { kept_bits, .. }
+            | Self::Powers { kept_bits, .. }
+            | Self::Tensor { kept_bits, .. } => kept_bits,
+        }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        match self {
+            Self::Coefficients { scale, .. } => matches!(scale, Scale::Integer { .. }),
+            Self::Entries { fraction_bits, .. } => fraction_bits.is_none(),
+            Self::Slots { scale, .. } => scale.is_none(),
+            Self::Tiles { copies, .. } => copies.iter().all(|copy| copy.scale.is_none()),
+            Self::Powers { exact, .. } | Self::Tensor { exact, .. } => *exact,
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Internal to cipherblas: a plan as plain data.
+//!
+//! These types are format version 2. A file stores a struct's fields in order, and a variant by its
+//! position, so new variants go at the end. Nothing here has been checked: the crates `formula` and
+//! `program` turn it into the live types, and refuse what does not hold.
+
+#![allow(missing_docs, reason = "the crate is internal")]
+
+mod encoding;
+mod layout;
+mod parameters;
+mod product;
+mod program;
+mod source;
+mod span;
+mod spread;
+
+pub use encoding::{decode, encode};
+pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, TileCopy};
+pub use parameters::{AdditiveScheme, Key, Parameters, WIDEST_PRIME};
+pub use product::{Chain, Factor, Product};
+pub use program::{Body, Folding, FreeAxis, Input, Op, Output, Program, ValueId};
+pub use source::{Equation, Node, NodeOp, Operand, Scales, Source, Target, View, Window};
+pub use span::{Span, TensorCopy};
+pub use spread::Spread;

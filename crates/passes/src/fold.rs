@@ -1,0 +1,233 @@
+//! Moves work from encrypted values to plain ones.
+//!
+//! Plain terms gather in one last addition, plain factors in a row become one, and numbers leave
+//! products of encrypted values. So `(x + v) * g @ w - x @ u` becomes one product and a bias.
+
+use std::collections::{HashMap, HashSet};
+
+use cipherblas_base::limits;
+use cipherblas_formula::graph::{Graph, Labels, Node, Op, View, first, volume};
+
+/// Merging terms can leave a node with one reader, which a further round then opens.
+const ROUNDS: usize = 3;
+
+/// Keeps labels inside a [`Labels`].
+const MOST_LABELS: usize = 32;
+
+/// A plain factor up to this size is cheap, however small its parts were.
+const SMALL: f64 = 4096.0;
+
+/// Views that equal the `roots`, and take less encrypted work.
+pub(crate) fn folded_together(graph: &mut Graph, roots: &[View]) -> Vec<View> {
+    let mut roots = roots.to_vec();
+    for _ in 0..ROUNDS {
+        let mut folder = Folder {
+            graph,
+            shared: HashSet::new(),
+        };
+        roots = folder.rewrite(&roots);
+    }
+    roots
+}
+
+/// A view that equals `root`, and takes less encrypted work.
+pub(crate) fn folded(graph: &mut Graph, root: &View) -> View {
+    folded_together(graph, std::slice::from_ref(root)).swap_remove(0)
+}
+
+struct Folder<'a> {
+    graph: &'a mut Graph,
+    /// Nodes with several readers. Opening one would compute it again.
+    shared: HashSet<usize>,
+}
+
+impl Folder<'_> {
+    fn rewrite(&mut self, roots: &[View]) -> Vec<View> {
+        let nodes = self.graph.reached_from(roots.iter().map(|root| root.node));
+        let mut readers = vec![0; self.graph.nodes().len()];
+        let reads = nodes.iter().flat_map(|&node| self.graph[node].op.reads());
+        for read in reads.chain(roots) {
+            readers[read.node] += 1;
+        }
+        let mut done: HashMap<usize, View> = HashMap::new();
+        for at in nodes {
+            let node = self.graph[at].clone();
+            let new = |read: &View| done[&read.node].within(&read.axes);
+            let view = match &node.op {
+                _ if !node.encrypted => View::whole(at, node.rank),
+                Op::Add(terms) => self.plus(&node.lens, terms.each_ref().map(new)),
+                Op::Product(sides) => {
+                    self.times(&node.lens, first(node.rank), sides.each_ref().map(new))
+                }
+                Op::Windows(image, window) => {
+                    self.graph
+                        .windows(&window.image_shape(&node.lens), new(image), *window)
+                }
+                _ => View::whole(at, node.rank),
+            };
+            // The centre of an operand must meet the plain terms of each reader, to cancel there.
+            if readers[at] > 1 && !self.adds_a_centre(&node) {
+                self.shared.insert(view.node);
+            }
+            self.graph.equate(at, &view, &Vec::new());
+            done.insert(at, view);
+        }
+        let new = |root: &View| done[&root.node].within(&root.axes);
+        roots.iter().map(new).collect()
+    }
+
+    fn adds_a_centre(&self, node: &Node) -> bool {
+        let is_centred = |read: &View| matches!(&self.graph[read].op, Op::Operand(_, form) if form.centre.is_some());
+        matches!(node.op, Op::Add(_)) && node.op.reads().iter().any(is_centred)
+    }
+
+    /// The encrypted side and the plain side of a sum or a `product` that has one of each.
+    fn mixed(&self, view: &View, product: bool, lens: &mut Vec<usize>) -> Option<[View; 2]> {
+        let node = &self.graph[view];
+        let ((Op::Add(sides), false) | (Op::Product(sides), true)) = (&node.op, product) else {
+            return None;
+        };
+        let secret = sides.each_ref().map(|side| self.graph[side].encrypted);
+        let opens = !self.shared.contains(&view.node) && lens.len() + node.lens.len() < MOST_LABELS;
+        (opens && secret[0] != secret[1]).then(|| self.secret_first(self.graph.opened(view, lens)))
+    }
+
+    fn secret_first(&self, [one, other]: [View; 2]) -> [View; 2] {
+        if self.graph[&one].encrypted {
+            [one, other]
+        } else {
+            [other, one]
+        }
+    }
+
+    fn plus(&mut self, lens: &[usize], terms: [View; 2]) -> View {
+        let parts = terms.into_iter().flat_map(|term| {
+            self.mixed(&term, false, &mut lens.to_vec())
+                .map_or(vec![term], Vec::from)
+        });
+        let (secret, plain): (Vec<_>, Vec<_>) = parts.partition(|part| self.graph[part].encrypted);
+        let secret = secret
+            .into_iter()
+            .reduce(|one, other| self.plus_secret(lens, [one, other]));
+        let plain = plain
+            .into_iter()
+            .reduce(|one, other| self.graph.add(lens, [one, other]));
+        let sum = secret
+            .into_iter()
+            .chain(plain)
+            .reduce(|a, b| self.graph.add(lens, [a, b]));
+        sum.expect("there are terms")
+    }
+
+    /// Two products of one encrypted value become one.
+    fn plus_secret(&mut self, lens: &[usize], terms: [View; 2]) -> View {
+        let one = self.graph.number(1.0);
+        let mut parts = terms.each_ref().map(|term| {
+            let mut lens = lens.to_vec();
+            let sides = self.mixed(term, true, &mut lens);
+            (lens, sides.unwrap_or_else(|| [term.clone(), one.clone()]))
+        });
+        parts.sort_by_key(|(lens, _)| lens.len());
+        let [
+            (mut left_lens, [mut left, mut left_by]),
+            (right_lens, [right, right_by]),
+        ] = parts;
+        // In `x + x @ w`, the first term is a product with the identity.
+        let inner =
+            Some(lens.len()).filter(|&inner| left_lens == lens && right_lens.len() == inner + 1);
+        let axis = right
+            .axes
+            .iter()
+            .position(|axis| axis.is_some() && *axis == inner);
+        if let Some((inner, axis)) = inner.zip(axis).filter(|_| left.node == right.node)
+            && let Some(label) =
+                left.axes[axis].filter(|&label| right_by.labels() >> label & 1 == 1)
+        {
+            let identity = self.graph.identity(lens[label], [inner, label]);
+            left_lens.push(lens[label]);
+            left.axes[axis] = Some(inner);
+            left_by = self.graph.product(&left_lens, !0, [identity, left_by]);
+        }
+        let factors = [left_by, right_by];
+        if left != right || left_lens != right_lens || !self.stays_small(&left_lens, &factors, !0) {
+            return self.graph.add(lens, terms);
+        }
+        let factor = self.graph.add(&left_lens, factors);
+        self.times(&left_lens, first(lens.len()), [left, factor])
+    }
+
+    /// Whether a plain array with the `kept` labels of two others is about as small as they are.
+    fn stays_small(&self, lens: &[usize], parts: &[View; 2], kept: Labels) -> bool {
+        let [one, other] = parts.each_ref().map(View::labels);
+        let labels = (one | other) & kept;
+        let before = volume(lens, one) + volume(lens, other);
+        u64::from(labels.count_ones()) <= limits::RANK
+            && volume(lens, labels) <= (2.0 * before).max(SMALL)
+    }
+
+    /// An encrypted value without the number that multiplies it.
+    fn without_number(&self, view: View, lens: &[usize]) -> (View, Option<View>) {
+        let mut inner = lens.to_vec();
+        match self.mixed(&view, true, &mut inner) {
+            Some([secret, by]) if inner == lens && self.graph[&by].number().is_some() => {
+                (secret, Some(by))
+            }
+            _ => (view, None),
+        }
+    }
+
+    fn times(&mut self, lens: &[usize], kept: Labels, sides: [View; 2]) -> View {
+        let [secret, other] = self.secret_first(sides);
+        let encrypted = self.graph[&other].encrypted;
+        let is_sum = self.graph[&other].op == Op::Ones;
+        if !encrypted && let Some([secret, bias]) = self.mixed(&secret, false, &mut lens.to_vec()) {
+            let bias = self.graph.product(lens, kept, [bias, other.clone()]);
+            let product = self.times(lens, kept, [secret, other]);
+            return self.plus(lens, [product, bias]);
+        }
+        if encrypted || is_sum {
+            let [(left, one), (right, another)] =
+                [secret, other].map(|side| self.without_number(side, lens));
+            let product = if encrypted {
+                self.graph.product(lens, kept, [left, right])
+            } else {
+                self.times_plain(lens, kept, [left, right])
+            };
+            let number = one.into_iter().chain(another);
+            return match number.reduce(|one, other| self.graph.product(lens, kept, [one, other])) {
+                Some(number) => self.times_plain(lens, kept, [product, number]),
+                None => product,
+            };
+        }
+        self.times_plain(lens, kept, [secret, other])
+    }
+
+    fn times_plain(&mut self, lens: &[usize], kept: Labels, [secret, plain]: [View; 2]) -> View {
+        let mut all = lens.to_vec();
+        if let Some([inner, earlier]) = self.mixed(&secret, true, &mut all) {
+            // A sum is made of additions alone, and a number after it costs nothing.
+            let is_mean =
+                self.graph[&earlier].op == Op::Ones && self.graph[&plain].number().is_some();
+            let needed = kept | inner.labels();
+            let factors = [earlier, plain.clone()];
+            let [of_earlier, of_plain] = factors.each_ref().map(View::labels);
+            let work = |labels| volume(&all, labels);
+            let merged = work(inner.labels() | (of_earlier | of_plain) & needed);
+            let apart = work(inner.labels() | of_earlier) + work(secret.labels() | of_plain);
+            // In `u @ (x @ y) @ v`, one factor for both ends would close the chain into a ring.
+            let closes_chain = matches!(self.graph[&inner].op, Op::Product(_))
+                && of_earlier & of_plain == 0
+                && of_earlier & inner.labels() & !secret.labels() != 0
+                && of_plain & inner.labels() & !kept != 0;
+            if !is_mean
+                && !closes_chain
+                && merged <= apart
+                && self.stays_small(&all, &factors, needed)
+            {
+                let factor = self.graph.product(&all, needed, factors);
+                return self.times_plain(&all, kept, [inner, factor]);
+            }
+        }
+        self.graph.product(lens, kept, [secret, plain])
+    }
+}

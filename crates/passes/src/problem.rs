@@ -1,0 +1,222 @@
+//! Runs the passes on a statement, in their order: centre, level, fold and round.
+
+use cipherblas_base::Result;
+use cipherblas_formula::error_budget::{ErrorBudget, TOLERANCE_SPENT};
+use cipherblas_formula::graph::{Exponents, FreeAxis, Graph, Op, View};
+use cipherblas_formula::language::Written;
+use cipherblas_formula::limits::Limits;
+use cipherblas_formula::source::{
+    Source, Target, fixed_error, scale_span, too_wide_for_fixed_point,
+};
+use cipherblas_formula::statement::Statement;
+
+use crate::fixed_point::Level;
+use crate::fold::{folded, folded_together};
+use crate::levelling::levelled;
+use crate::product::Recognised;
+
+/// Scales are not used if they raise the bound on the largest entry by more than this.
+const SCALES_OVERHEAD: f64 = 256.0;
+
+/// The rewrites that the planner decides on, beyond those that always gain.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rewrites {
+    /// What the server leaves out of every entry of a single result, and the client adds.
+    pub result_centre: Option<f64>,
+    /// The fixed point in which reals are computed, if they are.
+    pub fixed_point: Option<Level>,
+}
+
+/// What the planner finds ops for.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// Its free axes are all that the formula allows. The ops may take fewer.
+    pub source: Source,
+    pub rewrites: Rewrites,
+    /// The formula as one product of matrices, if it is that.
+    pub product: Option<Recognised>,
+}
+
+impl Problem {
+    pub fn new(statement: Statement, rewrites: Rewrites, limits: Limits) -> Result<Self> {
+        let mut graph = statement.graph(limits)?;
+        let results = statement.read(&mut graph, limits)?;
+        // Scales change how an operand is encrypted, which several results might not agree on.
+        let may_level = statement.tolerance.is_some() && results.len() == 1;
+        let target =
+            |result| unfolded_target(&mut graph, result, rewrites.result_centre, may_level);
+        let mut targets = Vec::from_iter(results.into_iter().map(target));
+
+        let values = Vec::from_iter(targets.iter().map(|target| target.levelled.clone()));
+        let reals = folded_together(&mut graph, &values);
+        for (target, real) in targets.iter_mut().zip(&reals) {
+            target.levelled = real.clone();
+            target.root = real.clone();
+        }
+
+        let mut units = None;
+        if let Some(level) = rewrites.fixed_point {
+            let (fixed, own) = level
+                .round(&mut graph, &reals)
+                .ok_or_else(too_wide_for_fixed_point)?;
+            let integers = Vec::from_iter(fixed.iter().map(|fixed| fixed.view.clone()));
+            let roots = folded_together(&mut graph, &integers);
+            for ((target, fixed), root) in targets.iter_mut().zip(fixed).zip(roots) {
+                target.unit = Some(fixed.unit);
+                target.root = root;
+            }
+            units = Some(own);
+        }
+
+        let mut source = Source::new(statement, graph, targets, units, limits)?;
+        source.set_free(one_axis_of_each_operand(source.free_groups()))?;
+        let product = Recognised::find(&mut source);
+        Ok(Self {
+            source,
+            rewrites,
+            product,
+        })
+    }
+
+    /// The coarsest fixed point that computes this problem of reals within `tolerance`.
+    pub fn fixed_point_for(&self, tolerance: f64) -> Result<Level> {
+        let source = &self.source;
+        let reals = Vec::from_iter(source.targets.iter().map(|target| target.levelled.clone()));
+        let suffices = |level: Level| {
+            let mut graph = source.graph.clone();
+            let Some((all, _)) = level.round(&mut graph, &reals) else {
+                return false;
+            };
+            all.iter().enumerate().all(|(index, fixed)| {
+                let error = fixed_error(&graph, &reals[index], fixed);
+                source.error_budget(index, 1.0, 0.0).of_result(error) <= TOLERANCE_SPENT * tolerance
+            })
+        };
+        let levels = Level::all();
+        let coarsest = levels.partition_point(|&level| !suffices(level));
+        levels
+            .get(coarsest)
+            .copied()
+            .ok_or_else(too_wide_for_fixed_point)
+    }
+
+    pub fn statement(&self) -> &Statement {
+        &self.source.statement
+    }
+
+    /// Tells where in the formula the bounds grow most, and what to declare.
+    pub fn advice(&self) -> String {
+        self.statement().advice(self.source.limits)
+    }
+
+    /// Whether the operands' scales shape the computation.
+    pub fn is_levelled(&self) -> bool {
+        let graph = &self.source.graph;
+        let has_scales = |node: usize| {
+            graph[node].encrypted
+                && matches!(&graph[node].op, Op::Operand(_, form) if form.scales.is_some())
+        };
+        self.source.computed_nodes().into_iter().any(has_scales)
+    }
+
+    /// The largest magnitude of any result without its centre, or in fixed point of the integer that
+    /// stands for it.
+    pub fn largest_result(&self) -> f64 {
+        let targets = self.source.targets.iter();
+        targets
+            .map(|target| target.largest(&self.source.graph))
+            .fold(0.0, f64::max)
+    }
+
+    /// How the error of ops that follow the graph node by node becomes that of a result, at worst.
+    pub fn error_budget(&self) -> ErrorBudget {
+        let source = &self.source;
+        let roots = source
+            .targets
+            .iter()
+            .map(|target| &source.graph[&target.root]);
+        let rounding = roots.map(|root| root.rounding_error()).fold(0.0, f64::max);
+        source.error_budget(0, 1.0, rounding)
+    }
+
+    /// The error that ops may have under this `budget`, or `None` if they compute exact integers.
+    pub fn allowed_error(&self, budget: ErrorBudget) -> Option<f64> {
+        let tolerance = self
+            .statement()
+            .tolerance
+            .filter(|_| !self.source.is_fixed_point());
+        tolerance.map(|tolerance| budget.allowed(tolerance))
+    }
+}
+
+/// A result less its centre, and with its scales taken out if it gains by that.
+fn unfolded_target(
+    graph: &mut Graph,
+    result: Written,
+    centre: Option<f64>,
+    may_level: bool,
+) -> Target {
+    let Written {
+        view: written,
+        shape,
+    } = result;
+    let centred = if let Some(centre) = centre {
+        let negated = graph.number(-centre);
+        let difference = graph.add(&shape, [written.clone(), negated]);
+        folded(graph, &difference)
+    } else if graph
+        .operands()
+        .iter()
+        .any(|operand| operand.centre.is_some())
+    {
+        folded(graph, &written)
+    } else {
+        written.clone()
+    };
+    let scaled = may_level
+        .then(|| gainful_scales(graph, &centred, shape.len()))
+        .flatten();
+    let (levelled, exponents) = scaled.unwrap_or_else(|| (centred.clone(), Vec::new()));
+    Target {
+        shape,
+        written,
+        centre,
+        centred,
+        exponents,
+        root: levelled.clone(),
+        levelled,
+        unit: None,
+    }
+}
+
+/// What the server would compute with the operands' scales taken out, and the exponents that make
+/// `value` of it. `None` unless some entry gains by that.
+fn gainful_scales(graph: &mut Graph, value: &View, rank: usize) -> Option<(View, Exponents)> {
+    let mut operands = graph.operands().iter();
+    operands.find(|operand| operand.encrypted && operand.bounds.scales.is_some())?;
+    // A plan stores every node of its graph, so a rewrite that may be dropped works on a copy.
+    let mut trial = graph.clone();
+    let (view, exponents) = levelled(&mut trial, value, rank)?;
+    let ratio = trial[&view].magnitude() / trial[value].magnitude();
+    let [least, most] = scale_span(&exponents);
+    (least * ratio < 0.5 && most * ratio <= SCALES_OVERHEAD).then(|| {
+        *graph = trial;
+        (view, exponents)
+    })
+}
+
+/// An operand has one free axis at most, which is its rows if they qualify.
+fn one_axis_of_each_operand(mut groups: Vec<Vec<FreeAxis>>) -> Vec<FreeAxis> {
+    groups.sort_by_key(|group| group.iter().map(|free| free.axis).max());
+    let mut chosen = Vec::<FreeAxis>::new();
+    for group in groups {
+        let is_new = |(at, own): (usize, &FreeAxis)| {
+            let mut earlier = chosen.iter().chain(&group[..at]);
+            earlier.all(|other| other.operand != own.operand)
+        };
+        if group.iter().enumerate().all(is_new) {
+            chosen.extend(group);
+        }
+    }
+    chosen
+}

@@ -1,0 +1,108 @@
+//! A program that has passed the checker, and what follows from it.
+
+use cipherblas_formula::interface::Folding;
+use cipherblas_ir::{KeptBits, Key, Layout, Parameters, ValueId};
+
+use crate::family::Placed;
+use crate::method::Method;
+use crate::operation::{Footprint, Note, Prepare};
+use crate::value::Input;
+
+pub struct Checked {
+    pub parameters: Parameters,
+    /// One for each encrypted operand, in their order.
+    pub inputs: Vec<Input>,
+    pub steps: Vec<Step>,
+    pub results: Vec<Output>,
+    /// What the public bundle holds, in order.
+    pub keys: Vec<Key>,
+    /// The memory for those keys at the server.
+    pub(crate) key_bytes: u64,
+}
+
+/// An op that has been checked.
+pub struct Step {
+    pub kind: String,
+    pub args: Vec<ValueId>,
+    pub note: Note,
+    pub(crate) prepare: Box<dyn Prepare>,
+    pub(crate) footprint: Footprint,
+    pub(crate) reader_keeps: Option<KeptBits>,
+}
+
+/// A result, and how the client decodes it.
+pub struct Output {
+    pub value: ValueId,
+    pub layout: Layout,
+    pub folding: Folding,
+    /// What the client multiplies every entry by.
+    pub factor: f64,
+    pub error_bound: f64,
+}
+
+impl Output {
+    /// The result as its file holds it, if it has this shape.
+    pub fn placed(&self, shape: &[usize]) -> Placed<'_> {
+        Placed {
+            layout: &self.layout,
+            shape: self.folding.matrix(shape),
+            seeded: false,
+        }
+    }
+}
+
+impl Checked {
+    /// The largest bound of any result.
+    pub fn error_bound(&self) -> f64 {
+        self.results
+            .iter()
+            .map(|result| result.error_bound)
+            .fold(0.0, f64::max)
+    }
+
+    /// The method that stands for the program, with a description in plain words.
+    pub fn headline(&self) -> (Method, &'static str) {
+        let headline = self.steps.iter().find_map(|step| step.note.headline);
+        headline.expect("some op gives each result")
+    }
+
+    /// The settings that matter most: those of the ops that give the results and send them.
+    pub fn details(&self) -> String {
+        let from_headline = self
+            .steps
+            .iter()
+            .skip_while(|step| step.note.headline.is_none());
+        let details = from_headline.map(|step| &step.note.detail[..]);
+        Vec::from_iter(details.filter(|detail| !detail.is_empty())).join(", ")
+    }
+
+    /// How many ops and results read each value.
+    pub(crate) fn readers(&self) -> Vec<usize> {
+        let mut readers = vec![0; self.inputs.len() + self.steps.len()];
+        let args = self.steps.iter().flat_map(|step| &step.args);
+        for &value in args.chain(self.results.iter().map(|result| &result.value)) {
+            readers[value] += 1;
+        }
+        readers
+    }
+
+    /// An estimate of the server's memory for the keys, the prepared operands and one pass.
+    pub fn memory(&self) -> u64 {
+        let mut readers = self.readers();
+        let mut kept = self.key_bytes;
+        let mut alive = 0u64;
+        let mut peak = 0;
+        for step in &self.steps {
+            kept = kept.saturating_add(step.footprint.kept);
+            alive = alive.saturating_add(step.footprint.value);
+            peak = alive.saturating_add(step.footprint.working).max(peak);
+            for &arg in &step.args {
+                readers[arg] -= 1;
+                if let (0, Some(maker)) = (readers[arg], arg.checked_sub(self.inputs.len())) {
+                    alive = alive.saturating_sub(self.steps[maker].footprint.value);
+                }
+            }
+        }
+        kept.saturating_add(peak)
+    }
+}

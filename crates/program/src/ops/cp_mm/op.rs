@@ -1,0 +1,80 @@
+//! Checks the op, and derives its noise.
+
+use cipherblas_base::{Result, limits};
+use cipherblas_formula::product::Product;
+use cipherblas_ir as ir;
+use cipherblas_rlwe_matmul::blas;
+use serde::{Deserialize, Serialize};
+
+use super::prepared::CheckedProduct;
+use super::settings::{MOST_GEMMS, Settings};
+use super::shortening;
+use crate::family::rlwe;
+use crate::method::Method;
+use crate::operation::{Operation, Outcome, Site, require};
+use crate::ops::factors::ProductBounds;
+use crate::ops::product;
+use crate::value::Type;
+
+const SUMMARY: &str = "CP-MM, which runs ordinary matrix multiplications on the encrypted numbers";
+
+/// All inputs, side by side, times one plain matrix.
+#[derive(Serialize, Deserialize)]
+pub struct CpMm {
+    pub product: ir::Product,
+    pub settings: Settings,
+    /// Whether the longest columns of weights are shortened, to make room for their rounding.
+    pub shortens: bool,
+}
+
+impl CpMm {
+    pub fn computes(product: &Product) -> bool {
+        // A repeated row would fix the number of rows, which ops on tables leave free.
+        product.is_linear() && !product.repeats_a_row
+    }
+}
+
+impl Operation for CpMm {
+    const NAME: &'static str = "cp-mm";
+
+    fn check(self, site: &Site, args: &[&Type]) -> Result<Outcome> {
+        let settings = self.settings;
+        let product = product::load(&self.product, site, args)?;
+        let flooded = site.source.statement.hide_plain;
+        require(Self::computes(&product) && !(self.shortens && product.exact))?;
+        require(
+            settings
+                .gemms
+                .iter()
+                .all(|gemms| (1..=MOST_GEMMS).contains(gemms)),
+        )?;
+        require(!settings.shared || Settings::may_share(&product, flooded))?;
+        let weight_bytes = limits::entries(&product.lens[1..]).saturating_mul(8);
+        site.source.limits.check_memory(weight_bytes)?;
+
+        let params = rlwe::params(site.parameters)?;
+        let (_, encoding, _) = rlwe::parts(&args[0].input()?.layout)?;
+        let noise = if self.shortens {
+            shortening::noise(&settings, &product, params, encoding)
+        } else {
+            blas::result_noise(
+                params,
+                &product.pair_bounds(),
+                &settings.unshrunk(params),
+                encoding,
+            )
+        };
+        let layout = product::result_layout(settings.layouts(&product, params, encoding)?, args)?;
+        let checked = CheckedProduct {
+            product: product.clone(),
+            settings,
+            params,
+            shortens: self.shortens,
+        };
+        let mut outcome = Outcome::new(product::matrix(&product, layout, noise)?, checked);
+        outcome.footprint.kept = settings.bytes(&product, params, flooded);
+        outcome.claim = Some(product.claim(&self.product, site.source));
+        outcome.note = product::note(Method::Blas, SUMMARY, settings);
+        Ok(outcome)
+    }
+}

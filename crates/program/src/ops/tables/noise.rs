@@ -1,0 +1,132 @@
+//! The noise of a product of tables, for all data inside the declared bounds.
+
+use cipherblas_formula::graph::{Graph, Norms, View, volume};
+use cipherblas_ir::Span;
+use cipherblas_rlwe::noise::TAIL;
+use cipherblas_rlwe::slots::noise::Model;
+
+use super::plain::Plain;
+use super::rotations::Rotations;
+use crate::value::RealErrors;
+
+/// One side of a product under CKKS.
+pub(super) struct Factor {
+    /// Its axes, as the product's labels.
+    pub(super) axes: View,
+    pub(super) values: Norms,
+    pub(super) errors: RealErrors,
+}
+
+/// A plain side is rounded once for many evaluations, so none of its error counts as random.
+pub(super) fn plain_factor(graph: &Graph, model: &Model, plain: &Plain) -> Factor {
+    let axes = plain.axes();
+    let shape = plain.shape();
+    let values = match &plain.view {
+        None => Norms::uniform(&shape, 1.0),
+        Some(view) => {
+            let axis_of = |label| axes.axes.iter().position(|&own| own == Some(label));
+            let own = Vec::from_iter((0..plain.lens.len()).map(axis_of));
+            graph[view].norms.seen(&view.within(&own), &shape)
+        }
+    };
+    let drift = if plain.is_exact {
+        Norms::uniform(&shape, 0.0)
+    } else if plain.is_scalar {
+        Norms::uniform(&shape, 0.5 / plain.scale)
+    } else {
+        let rounding = |axes| model.encoding_norm(volume(&shape, axes)) / plain.scale;
+        let floats = Norms::uniform(&shape, model.float_share() * values.magnitude());
+        Norms::from_fn(shape.len(), rounding).plus(&floats)
+    };
+    let noise = Norms::uniform(&shape, 0.0);
+    Factor {
+        axes,
+        values,
+        errors: RealErrors { noise, drift },
+    }
+}
+
+/// The errors that the two sides bring into a product, whose first `rank` labels are kept.
+pub(super) fn real_product(
+    lens: &[usize],
+    spans: &[Span],
+    rank: usize,
+    sides: [Factor; 2],
+) -> RealErrors {
+    let [left, right] = sides;
+    let axes = [left.axes.clone(), right.axes.clone()];
+    let times = |one: &Norms, other: &Norms| Norms::of_product(lens, rank, &axes, [one, other]);
+    // A bound on both parts of an error, which fails with probability far below that of a result's.
+    let worst = |side: &Factor| {
+        let len = |label: &Option<usize>| label.map_or(1, |label| lens[label]);
+        let shape = Vec::from_iter(side.axes.axes.iter().map(len));
+        let random = Norms::uniform(&shape, 2.0 * TAIL * side.errors.noise.magnitude());
+        side.errors.drift.plus(&random)
+    };
+    let mut errors = left.errors.map(|norms| times(norms, &right.values));
+    errors = errors.plus(&right.errors.map(|norms| times(&left.values, norms)));
+    errors.drift = errors.drift.plus(&times(&worst(&left), &worst(&right)));
+    // Padding has noise too, and one side may have values there.
+    let summed = spans.iter().zip(lens).skip(rank);
+    let padding: f64 = summed
+        .map(|(span, &len)| span.room() as f64 / len as f64)
+        .product();
+    errors.map(|norms| norms.times(padding))
+}
+
+/// The deviation of this many key switches that may line up.
+pub(super) fn switches(model: &Model, count: f64) -> f64 {
+    if count == 0.0 {
+        0.0
+    } else {
+        count * model.key_switch()
+    }
+}
+
+/// Under BFV, rounding a message into the ring is not random, so it counts at its worst.
+pub fn exact_rounding(model: &Model) -> f64 {
+    model.degree() / 2.0
+}
+
+/// The deviation of an input under BFV.
+pub fn exact_fresh(model: &Model, public_encryption: bool) -> f64 {
+    let fresh = if public_encryption {
+        model.public_encryption()
+    } else {
+        model.secret_encryption()
+    };
+    fresh + exact_rounding(model)
+}
+
+/// What a ciphertext is multiplied by under BFV.
+#[derive(Clone, Copy)]
+pub enum ExactFactor {
+    /// A ciphertext with this deviation.
+    Secret(f64),
+    /// A number up to this magnitude.
+    Number(f64),
+    Plaintext,
+}
+
+/// The deviation of a sum of `terms` products under BFV, which is then folded. Plain factors could
+/// line up all noises, so they add as they are.
+pub fn exact_product(
+    model: &Model,
+    plain_modulus: u64,
+    deviation: f64,
+    factor: ExactFactor,
+    terms: f64,
+    rotations: &Rotations,
+) -> f64 {
+    let left = deviation + switches(model, rotations.babies.len() as f64);
+    let term = match factor {
+        ExactFactor::Secret(right) => model.bfv_product(left, right, plain_modulus),
+        ExactFactor::Number(magnitude) => left * magnitude,
+        // A plaintext's value at a root is at most N·p/2.
+        ExactFactor::Plaintext => {
+            model.degree().sqrt() * model.bfv_plain_product(left, plain_modulus)
+        }
+    };
+    let late = rotations.late_switches(matches!(factor, ExactFactor::Secret(_)));
+    terms * f64::from(1 << rotations.folds.len()) * term + switches(model, late)
+}

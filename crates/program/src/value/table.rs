@@ -1,0 +1,84 @@
+//! What the checker knows of a table of ciphertexts.
+
+use cipherblas_formula::graph::{Labels, Norms, View, members};
+use cipherblas_ir::Span;
+
+/// The value of one node, with a [span](Span) for each axis. Its interval and its norms are the node's.
+#[derive(Clone)]
+pub struct Table {
+    pub node: usize,
+    pub spans: Vec<Span>,
+    /// The axes whose padding holds zeros.
+    pub clean: Labels,
+    /// The primes that have been divided out.
+    pub depth: usize,
+    /// What the values are multiplied by in the slots. It is 1 under BFV.
+    pub scale: f64,
+    pub errors: Errors,
+}
+
+#[derive(Clone)]
+pub enum Errors {
+    /// Under CKKS.
+    Real(RealErrors),
+    /// Under BFV, the deviation of the noise in the ring.
+    Exact(f64),
+}
+
+/// The error of a value along each set of its axes, in the units of that value.
+#[derive(Clone)]
+pub struct RealErrors {
+    /// The deviation of its random part.
+    pub noise: Norms,
+    /// A bound on the rest.
+    pub drift: Norms,
+}
+
+impl RealErrors {
+    pub fn map(&self, each: impl Fn(&Norms) -> Norms) -> Self {
+        Self {
+            noise: each(&self.noise),
+            drift: each(&self.drift),
+        }
+    }
+
+    pub fn plus(&self, other: &Self) -> Self {
+        Self {
+            noise: self.noise.plus(&other.noise),
+            drift: self.drift.plus(&other.drift),
+        }
+    }
+
+    /// These errors as `view` shows their value, with an axis for each label.
+    pub fn seen(&self, view: &View, lens: &[usize]) -> Self {
+        self.map(|norms| norms.seen(view, lens))
+    }
+}
+
+impl Table {
+    pub fn ciphertexts(&self) -> f64 {
+        self.spans.iter().map(|span| span.count as f64).product()
+    }
+
+    /// The places of the table along each axis.
+    pub fn counts(&self) -> Vec<usize> {
+        self.spans.iter().map(|span| span.count).collect()
+    }
+
+    /// The labels whose padding holds zeros, where `view` shows the table.
+    pub fn clean_labels(&self, view: &View) -> Labels {
+        let labels = members(self.clean).filter_map(|axis| view.axes[axis]);
+        labels.fold(0, |labels, label| labels | 1 << label)
+    }
+
+    /// The noise of a rounding or a key switch of each ciphertext. Slots are independent, but equal
+    /// weights make equal ciphertexts, whose noises are then the same.
+    pub fn noise_in_each(&self, deviation: f64) -> Norms {
+        Norms::from_fn(self.spans.len(), |axes| {
+            let count: f64 = members(axes)
+                .map(|axis| self.spans[axis].count as f64)
+                .product();
+            deviation * count.sqrt()
+        })
+    }
+}

@@ -1,0 +1,108 @@
+//! What the checker knows of a value.
+
+use cipherblas_base::{Error, Result};
+use cipherblas_formula::interface::{Folding, InputMap};
+use cipherblas_ir::Layout;
+#[cfg(feature = "rlwe")]
+use cipherblas_rlwe::readout::{Noise, Readout};
+
+#[cfg(feature = "rlwe")]
+use super::table::Table;
+
+/// A value goes from an input, perhaps through tables, to a matrix and then to a reply.
+pub enum Type {
+    Input(Input),
+    #[cfg(feature = "rlwe")]
+    Table(Table),
+    #[cfg(feature = "rlwe")]
+    Matrix(Matrix),
+    Reply(Reply),
+}
+
+/// An operand as the client has encrypted it. Its noise is fresh.
+#[derive(Clone)]
+pub struct Input {
+    pub map: InputMap,
+    pub layout: Layout,
+}
+
+/// Which result a matrix stands for, and how.
+#[derive(Clone)]
+pub struct Meaning {
+    pub target: usize,
+    pub folding: Folding,
+    /// The root of the target is the matrix times this.
+    pub factor: f64,
+    /// The most that computing the plain parts in `f64` has moved an entry.
+    pub rounding: f64,
+}
+
+/// A result whose ciphertexts still have all their bits.
+#[cfg(feature = "rlwe")]
+#[derive(Clone)]
+pub struct Matrix {
+    pub meaning: Meaning,
+    pub layout: Layout,
+    pub readout: Readout,
+    pub noise: Noise,
+    /// Whether it shows the key's holder nothing but its entries.
+    pub is_sanitised: bool,
+}
+
+/// A result in the form in which it is sent.
+pub struct Reply {
+    pub meaning: Meaning,
+    pub layout: Layout,
+    /// A bound on the error of each decrypted entry.
+    pub error: f64,
+    pub is_sanitised: bool,
+    /// Whether that error depends on the secret key.
+    pub is_noisy: bool,
+}
+
+/// The error for an op whose arguments or settings do not fit, which only a forged plan has.
+pub fn mistyped() -> Error {
+    Error::Invalid("an op does not fit its arguments".into())
+}
+
+impl Type {
+    pub fn input(&self) -> Result<&Input> {
+        match self {
+            Self::Input(input) => Ok(input),
+            _ => Err(mistyped()),
+        }
+    }
+
+    #[cfg(feature = "rlwe")]
+    pub fn table(&self) -> Result<&Table> {
+        match self {
+            Self::Table(table) => Ok(table),
+            _ => Err(mistyped()),
+        }
+    }
+
+    #[cfg(feature = "rlwe")]
+    pub fn matrix(&self) -> Result<&Matrix> {
+        match self {
+            Self::Matrix(matrix) => Ok(matrix),
+            _ => Err(mistyped()),
+        }
+    }
+
+    pub fn reply(&self) -> Result<&Reply> {
+        match self {
+            Self::Reply(reply) => Ok(reply),
+            _ => Err(mistyped()),
+        }
+    }
+
+    /// The layout of a value that is on its way out. Such a value has one reader.
+    pub fn result_layout(&self) -> Option<&Layout> {
+        match self {
+            #[cfg(feature = "rlwe")]
+            Self::Matrix(matrix) => Some(&matrix.layout),
+            Self::Reply(reply) => Some(&reply.layout),
+            _ => None,
+        }
+    }
+}

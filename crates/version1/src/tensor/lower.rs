@@ -1,0 +1,440 @@
+//! Turns a graph into a program, by handing layouts down from the result to the operands.
+
+use std::collections::HashMap;
+
+use cipherblas_formula::graph::{Labels, Op, View, Window, first, members};
+use cipherblas_ir::Span;
+use cipherblas_program::ops::tables::padded;
+use cipherblas_program::ops::tables::windows::image_spans;
+
+use super::choices::LayoutChoices;
+use super::instruction::{Instruction, Kind, Plain, Program, RotationBits, Side};
+use super::levels::Levels;
+use crate::graph::{Graph, Node};
+use crate::problem::Problem;
+use crate::stored::Parameters;
+
+const MOST_INSTRUCTIONS: usize = 2048;
+
+const MOST_PRECISION: i32 = 46;
+
+/// `None` if the settings do not fit the problem. `values` are the step's choices.
+pub fn lower(
+    problem: &Problem,
+    parameters: &Parameters,
+    values: &[u8],
+    precision: i32,
+) -> Option<Program> {
+    let Parameters::Primes {
+        degree,
+        chain,
+        plain_modulus,
+        ..
+    } = parameters
+    else {
+        return None;
+    };
+    let is_ring = (2048..=32768).contains(degree)
+        && !chain.is_empty()
+        && chain.iter().all(|&prime| prime > 1);
+    (is_ring && (0..=MOST_PRECISION).contains(&precision)).then_some(())?;
+    let slots = if plain_modulus.is_some() {
+        *degree
+    } else {
+        degree / 2
+    };
+    let choices = &LayoutChoices::of(problem, slots);
+    choices.admit(values).then_some(())?;
+    let levels = Levels::new(problem, *degree, precision, chain);
+
+    let free = problem.free.first().map(|free| free.result);
+    let top = usize::from(values[0]);
+    let shape = &problem.shape;
+    let mut shift = 0;
+    let mut spans = vec![Span::new(1, 0, 0); shape.len()];
+    for axis in (0..shape.len())
+        .filter(|&axis| axis != top)
+        .chain((top..shape.len()).take(1))
+    {
+        let width = u32::from(values[1 + axis]).min(choices.slot_bits - shift);
+        spans[axis] = if free == Some(axis) {
+            Span::of_free_axis(shift, width)
+        } else {
+            Span::new(shape[axis], shift, width)
+        };
+        shift += width;
+    }
+    let mut lowering = Lowering {
+        graph: &problem.graph,
+        choices,
+        values,
+        levels,
+        known: HashMap::new(),
+    };
+    let result = lowering.read(&problem.root, &spans, 0)?;
+    let result = View {
+        node: lowering.levels.finish(result.node),
+        ..result
+    };
+    Some(Program {
+        instructions: lowering.levels.instructions,
+        result,
+        spans,
+        free,
+    })
+}
+
+struct Lowering<'a> {
+    graph: &'a Graph,
+    choices: &'a LayoutChoices,
+    values: &'a [u8],
+    levels: Levels,
+    /// A node is computed once for each layout that it is asked for in.
+    known: HashMap<(usize, Vec<Span>, Labels), usize>,
+}
+
+impl Lowering<'_> {
+    fn at(&self, view: &View) -> &Instruction {
+        &self.levels.instructions[view.node]
+    }
+
+    /// The labels whose padding holds zeros in an instruction's view.
+    fn clean(&self, view: &View) -> Labels {
+        let labels = members(self.at(view).clean).filter_map(|axis| view.axes[axis]);
+        labels.fold(0, |labels, label| labels | 1 << label)
+    }
+
+    /// Computes a view of the graph under the spans of its labels. The padding of the `wanted`
+    /// labels holds zeros if that comes cheap.
+    fn read(&mut self, view: &View, spans: &[Span], wanted: Labels) -> Option<View> {
+        let span = |label: &Option<usize>| label.map_or(Span::new(1, 0, 0), |label| spans[label]);
+        let key = (
+            view.node,
+            Vec::from_iter(view.axes.iter().map(span)),
+            view.axes_in(wanted),
+        );
+        let node = match self.known.get(&key) {
+            Some(&known) => known,
+            None if self.levels.instructions.len() > MOST_INSTRUCTIONS => return None,
+            None => {
+                let instruction = self.compute(view.node, key.1.clone(), key.2)?;
+                let at = self.levels.push(instruction);
+                self.known.insert(key, at);
+                at
+            }
+        };
+        Some(View {
+            node,
+            axes: view.axes.clone(),
+        })
+    }
+
+    fn compute(&mut self, at: usize, spans: Vec<Span>, wanted: Labels) -> Option<Instruction> {
+        let node = &self.graph[at];
+        let magnitude = node.norms.nonzero().magnitude();
+        let input = Instruction {
+            kind: Kind::Input,
+            node: at,
+            spans,
+            lens: node.lens.clone(),
+            rank: node.rank,
+            clean: first(node.rank),
+            depth: 0,
+            scale: self.levels.input_scale(magnitude),
+            magnitude,
+        };
+        let secret_first = |[one, other]: &'_ [View; 2]| {
+            if self.graph[one].encrypted {
+                [one.clone(), other.clone()]
+            } else {
+                [other.clone(), one.clone()]
+            }
+        };
+        match &node.op {
+            Op::Add(terms) => self.add(input, secret_first(terms), wanted),
+            Op::Product(sides) => match secret_first(sides) {
+                [secret, by] if node.summed() == 0 && self.graph[&by].number().is_some() => {
+                    self.multiple(input, &secret, &self.graph[&by], wanted)
+                }
+                sides => self.product(input, sides, wanted),
+            },
+            Op::Windows(image, window) => self.windows(input, image, *window),
+            _ => Some(input),
+        }
+    }
+
+    /// `own` as a value that is held like `from`.
+    fn like(&self, own: Instruction, from: &View) -> Instruction {
+        let Instruction { depth, scale, .. } = *self.at(from);
+        Instruction {
+            depth,
+            scale,
+            clean: self.clean(from),
+            ..own
+        }
+    }
+
+    fn add(
+        &mut self,
+        own: Instruction,
+        [secret, other]: [View; 2],
+        wanted: Labels,
+    ) -> Option<Instruction> {
+        let mut left = self.read(&secret, &own.spans, wanted)?;
+        if !self.graph[&other].encrypted {
+            let sum = self.like(own, &left);
+            let labels = other.labels() | wanted;
+            let plain = Plain {
+                is_ones: false,
+                labels,
+                scale: sum.scale,
+                is_exact: false,
+            };
+            let kind = Kind::Add(left, Side::Plain(plain));
+            return Some(Instruction {
+                kind,
+                clean: sum.clean & labels,
+                ..sum
+            });
+        }
+        let mut right = self.read(&other, &own.spans, wanted)?;
+        [left.node, right.node] = self.levels.matched([left.node, right.node]);
+        let sum = self.like(own, &left);
+        let other = self.at(&right);
+        let depth = sum.depth.max(other.depth);
+        let clean = sum.clean & self.clean(&right);
+        Some(Instruction {
+            kind: Kind::Add(left, Side::Secret(right)),
+            depth,
+            clean,
+            ..sum
+        })
+    }
+
+    /// A number multiplies as it is if it is a small integer, and otherwise changes the scale.
+    fn multiple(
+        &mut self,
+        own: Instruction,
+        secret: &View,
+        number: &Node,
+        wanted: Labels,
+    ) -> Option<Instruction> {
+        let from = self.read(secret, &own.spans, wanted)?;
+        let gain = number.number()?;
+        let product = self.like(own, &from);
+        let is_whole = gain.fract() == 0.0;
+        let (by, scale) = if is_whole && self.levels.takes_integers(gain.abs()) {
+            (gain, product.scale)
+        } else {
+            (gain.signum(), product.scale / gain.abs())
+        };
+        Some(Instruction {
+            kind: Kind::Multiply(from, by),
+            scale,
+            ..product
+        })
+    }
+
+    fn factor(&mut self, view: View) -> View {
+        View {
+            node: self.levels.factor(view.node),
+            ..view
+        }
+    }
+
+    /// Sets the padding of these labels to zero, by a product with ones.
+    fn masked(&mut self, view: View, labels: Labels) -> View {
+        let axes = view.axes_in(labels & !self.clean(&view));
+        if axes == 0 {
+            return view;
+        }
+        let view = self.factor(view);
+        let source = self.at(&view);
+        let spans = source.spans[..source.rank].to_vec();
+        let lens = source.lens[..source.rank].to_vec();
+        let is_scalar = members(axes).all(|axis| spans[axis].width == 0);
+        let scale = if is_scalar {
+            1.0
+        } else {
+            self.levels.plain_scale(1.0, false)
+        };
+        let ones = Plain {
+            is_ones: true,
+            labels: axes,
+            scale,
+            is_exact: is_scalar,
+        };
+        let kind = Kind::Product(
+            View::whole(view.node, source.rank),
+            Side::Plain(ones),
+            RotationBits::default(),
+        );
+        let masked = Instruction {
+            kind,
+            spans,
+            lens,
+            clean: source.clean | axes,
+            scale: source.scale * scale,
+            ..*source
+        };
+        View {
+            node: self.levels.push(masked),
+            ..view
+        }
+    }
+
+    /// A window's entries are further places of the image's table, so nothing is rotated.
+    fn windows(&mut self, own: Instruction, image: &View, window: Window) -> Option<Instruction> {
+        let rank = own.rank - 2;
+        let (spans, zeros) = image_spans(&own.spans, &own.lens, window)?;
+        let from = self.read(image, &spans, zeros)?;
+        (zeros & !from.labels() == 0).then_some(())?;
+        let from = self.masked(from, zeros);
+        let from = self.factor(from);
+        let windows = self.like(own, &from);
+        Some(Instruction {
+            kind: Kind::Windows(from),
+            clean: windows.clean & first(rank - 2),
+            ..windows
+        })
+    }
+
+    /// Gives each summed label a field above all others, or else one of them the top field.
+    fn place_sums(&self, own: &mut Instruction, [secret, other]: &[View; 2]) -> RotationBits {
+        let (by_diagonals, widths) = self.choices.of_node(self.values, own.node);
+        let top = own.spans.iter().map(Span::top).max().unwrap_or(0);
+        let summed = Vec::from_iter(
+            (own.rank..own.lens.len()).zip(widths.iter().map(|&width| u32::from(width))),
+        );
+        let upper = members(other.labels() & !secret.labels() & first(own.rank)).find(|&label| {
+            by_diagonals && own.spans[label].width > 0 && own.spans[label].top() == top
+        });
+        let widest = summed
+            .iter()
+            .filter(|(label, _)| (secret.labels() & other.labels()) >> label & 1 == 1);
+        let sharing = widest
+            .max_by_key(|(_, width)| *width)
+            .filter(|(_, width)| *width > 0)
+            .zip(upper);
+
+        let mut end = top;
+        for &(label, width) in &summed {
+            let (shift, width) = match sharing {
+                Some((&(shared, _), upper)) if shared == label => (own.spans[upper].shift, width),
+                Some(_) => (0, 0),
+                None => (end, width),
+            };
+            own.spans.push(Span::new(
+                own.lens[label],
+                shift,
+                width.min(self.choices.slot_bits - shift),
+            ));
+            end = end.max(own.spans[label].top());
+        }
+        let Some((&(shared, _), upper)) = sharing else {
+            return RotationBits {
+                folds: top..end,
+                ..RotationBits::default()
+            };
+        };
+        let start = own.spans[upper].shift;
+        let stop = own.spans[shared].top().min(top);
+        let switches = |split: &u32| {
+            own.count(secret.labels()) * f64::from(1 << (split - start))
+                + own.ciphertexts() * f64::from(1 << (stop - split))
+        };
+        let split = (start..=stop).min_by(|one, other| switches(one).total_cmp(&switches(other)));
+        let split = split.unwrap_or(start);
+        RotationBits {
+            babies: start..split,
+            giants: split..stop,
+            folds: top..end,
+            sharing: Some([shared, upper]),
+        }
+    }
+
+    fn product(
+        &mut self,
+        mut own: Instruction,
+        sides: [View; 2],
+        wanted: Labels,
+    ) -> Option<Instruction> {
+        let rotation_bits = self.place_sums(&mut own, &sides);
+        let [secret, other] = &sides;
+        let summed = self.graph[own.node].summed();
+        // Padding must add nothing to a sum, so one side has zeros there. A plain side always does.
+        let zeros = summed & padded(&own.spans, &own.lens);
+        let (mut left, side, clean);
+        if self.graph[other].encrypted {
+            let mut right = self.read(other, &own.spans, wanted | zeros)?;
+            left = self.read(secret, &own.spans, wanted | zeros)?;
+            left = self.masked(left, zeros & !self.clean(&right));
+            right = self.masked(right, zeros & !self.clean(&left));
+            left = self.factor(left);
+            right = self.factor(right);
+            own.depth = self.at(&right).depth;
+            own.scale = self.at(&right).scale;
+            clean = self.clean(&right);
+            side = Side::Secret(right);
+        } else {
+            let is_sum = self.graph[other].op == Op::Ones && summed & !secret.labels() == 0;
+            left = self.read(
+                secret,
+                &own.spans,
+                wanted & !other.labels() | if is_sum { zeros } else { 0 },
+            )?;
+            let plain = if is_sum && other.labels() == summed && zeros & !self.clean(&left) == 0 {
+                Plain {
+                    is_ones: true,
+                    labels: 0,
+                    scale: 1.0,
+                    is_exact: true,
+                }
+            } else {
+                self.plain_factor(&own, other)
+            };
+            if !plain.is_exact {
+                left = self.factor(left);
+            }
+            if !rotation_bits.babies.is_empty() {
+                left.node = self.levels.rotatable(left.node);
+            }
+            own.scale = plain.scale;
+            clean = plain.labels;
+            side = Side::Plain(plain);
+        }
+        let Instruction { depth, scale, .. } = *self.at(&left);
+        Some(Instruction {
+            depth: depth.max(own.depth),
+            scale: scale * own.scale,
+            clean: (clean | self.clean(&left)) & first(own.rank),
+            kind: Kind::Product(left, side, rotation_bits),
+            ..own
+        })
+    }
+
+    fn plain_factor(&self, own: &Instruction, view: &View) -> Plain {
+        let node = &self.graph[view];
+        let labels = view.labels();
+        let is_scalar = members(labels).all(|label| own.spans[label].width == 0);
+        let is_exact = is_scalar && node.integer && self.levels.takes_integers(node.magnitude());
+        // Numbers are rounded to the nearest, so all their errors may line up.
+        let line = if is_scalar {
+            0
+        } else {
+            labels & !first(own.rank)
+        };
+        let norm = node.norms.nonzero().over(view, &own.lens, line);
+        let scale = if is_exact {
+            1.0
+        } else {
+            self.levels.plain_scale(norm, is_scalar)
+        };
+        Plain {
+            is_ones: false,
+            labels,
+            scale,
+            is_exact,
+        }
+    }
+}
