@@ -66,7 +66,7 @@ def exchange(case: Case, client: str, server: str, folder: Path) -> None:
     np.save(folder / "w.npy", w)
 
     side = "-e" if case.w_is_secret else "-p"
-    planning = f"plan '{case.formula}' -e x=x.npy {side} w=w.npy {case.options}"
+    planning = f"plan '{case.formula}' -e x=x.npy {side} w=w.npy --public-bounds {case.options}"
     bound = run(client, f"{planning} -o plan")["error_bound"]
     run(server, f"{planning} -o twin")
     if (folder / "plan").read_bytes() != (folder / "twin").read_bytes():

@@ -1,7 +1,7 @@
 //! Fetches one row of a table, while the server learns nothing about which.
 //!
 //! The query is an encrypted vector with a single 1, so its product with the table is that row.
-//! The table is not hidden from the client: one reply can reveal other rows too.
+//! A reply shows the client only the row that it asked for.
 
 use cipherblas::ndarray::{Array1, Array2};
 use cipherblas::{Client, Job, Method, Operand, Server};

@@ -98,7 +98,7 @@ pub fn formula(data: &[u8]) {
             Job::plain
         })(job, name, Operand::like(data))
     };
-    let job = operands.iter().fold(job, declare);
+    let job = operands.iter().fold(job.public_bounds(), declare);
     let job = match option % 4 {
         0 => job,
         1 => job.exact(),

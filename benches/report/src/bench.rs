@@ -55,6 +55,11 @@ impl<'a> Side<'a> {
         Self::new("cipherblas", run)
     }
 
+    /// Ours with its default protections, which no peer has.
+    pub fn protected(run: impl FnMut() -> Result<Run> + 'a) -> Self {
+        Self::new("cipherblas, by default", run)
+    }
+
     /// Lends this side to one job, and keeps it for the next.
     pub fn borrowed(&mut self) -> Side<'_> {
         Side::new(&self.name, &mut self.run)

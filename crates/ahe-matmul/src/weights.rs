@@ -46,8 +46,8 @@ impl Weights {
     /// Vouches that no result, with its bias, is above `bound` in magnitude. Under Paillier, a
     /// result past the ciphertexts' capacity would silently spoil its neighbour.
     ///
-    /// Without this, a result's public bound is the input's times the largest sum of magnitudes
-    /// in a row, plus the largest bias. That is always safe, but it reveals those numbers.
+    /// Without this, the weights are checked against the capacity, and a result states the capacity
+    /// as its bound. That reveals nothing of them, but leaves no room to compute on with the result.
     #[must_use]
     pub fn with_result_bound(self, bound: u64) -> Self {
         Self {
@@ -138,7 +138,9 @@ impl Weights {
         let safe = u64::try_from(product)
             .unwrap_or(u64::MAX)
             .saturating_add(bias);
-        let result = format.for_result(rows, self.result_bound.unwrap_or(safe))?;
+        // A bound is public. This one is refused if it passes the capacity, and is otherwise that.
+        let unrevealing = safe.max(format.bounds().capacity());
+        let result = format.for_result(rows, self.result_bound.unwrap_or(unrevealing))?;
         progress.expect(rows * result.row_ciphertexts());
         Ok(result)
     }

@@ -18,7 +18,9 @@ pub const BLOCK_BYTES: u64 = 1 << 32;
 /// Bytes in the constants of one linear map on slots.
 pub const MAP_BYTES: u64 = 1 << 34;
 /// The size of the description that opens a ciphertext.
-pub const DESCRIPTION_BYTES: u64 = 1 << 20;
+pub const DESCRIPTION_BYTES: u64 = 1 << 22;
+/// The size of the names of one table's columns.
+pub const NAME_BYTES: u64 = 1 << 19;
 /// The size of a plan.
 pub const PLAN_BYTES: u64 = 1 << 24;
 /// Magnitude of a real. Products of two such values, and their squares' scales, stay finite.

@@ -9,10 +9,17 @@ use crate::Result;
 /// The key of a family of [`Keystream`]s.
 pub type Seed = [u8; 32];
 
-/// A secret seed for one `purpose`, from secret `material` with enough entropy.
-pub fn derive_seed(purpose: &str, material: &[u8]) -> Zeroizing<Seed> {
+/// A secret seed for one `purpose`, from some `material` of which a part is secret and has enough
+/// entropy. The parts are hashed end to end.
+pub fn derive_seed<'a>(
+    purpose: &str,
+    material: impl IntoIterator<Item = &'a [u8]>,
+) -> Zeroizing<Seed> {
     let mut hasher = Zeroizing::new(blake3::Hasher::new_derive_key(purpose));
-    Zeroizing::new(hasher.update(material).finalize().into())
+    for part in material {
+        hasher.update(part);
+    }
+    Zeroizing::new(hasher.finalize().into())
 }
 
 /// The ChaCha20 keystream that a seed and an index name. Distinct indices are independent.

@@ -34,9 +34,9 @@
 //! [`Plan`], [`PublicKeys`] and [`Ciphertext`] each have `write_to` and `read_from` for crossing
 //! a network or a disk. A table too tall for memory goes in row blocks: see [`Cut`].
 //!
-//! The server is trusted to follow the protocol: results are not verified. One RLWE result
-//! can reveal the plain operands to the client, unless the job has [`Job::hide_plain`]. One that is
-//! decrypted and shown to the server can reveal the key, unless it has [`Job::share_result`].
+//! The server is trusted to follow the protocol: results are not verified. By default a reply shows
+//! the client only the result, and a decrypted result may be shown to the server. [`Job::public_plain`]
+//! and [`Job::private_result`] give those up for speed.
 //!
 //! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
 //! `gmp` runs Paillier on GMP. A program that makes no plans can depend on `cipherblas-runtime`,
@@ -57,7 +57,7 @@ mod search;
 /// use cipherblas::{BlockReader, Client, Cut, InputBlocks, Job, Operand, Server};
 ///
 /// let (x, w) = (Array2::<i64>::ones((70_000, 2)), array![[3], [4]]);
-/// let job = Job::new("x @ w")?.encrypted("x", Operand::like(&x));
+/// let job = Job::new("x @ w")?.encrypted("x", Operand::integer([70_000, 2], 0..=1));
 /// let plan = job.plain("w", Operand::like(&w)).plan()?;
 /// let client = Client::generate(&plan)?;
 /// let server = Server::builder(&plan).plain("w", &w)?.prepare()?;

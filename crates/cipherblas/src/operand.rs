@@ -92,6 +92,9 @@ impl Operand {
     /// Data like `sample`, with its largest magnitude and norm rounded up to powers of two.
     /// Integer types declare integers. Planning reports a NaN or the like in the sample.
     ///
+    /// Bounds are public, so an encrypted operand needs [`Job::public_bounds`](crate::Job::public_bounds)
+    /// for this. The range of a plain one with up to 64 entries is widened as far as that is free.
+    ///
     /// If the columns of an encrypted table of 16 rows or more differ in size by a factor of 1,000,
     /// it gets [limits for them](Self::column_limits) where the formula gains by that. So do the
     /// plain operands that meet those columns. An operand in a divisor keeps its sign, and its
@@ -273,6 +276,25 @@ impl Operand {
             sample.weights = None;
         }
         self
+    }
+
+    /// Whether its bounds were read from data.
+    pub(crate) fn is_sample(&self) -> bool {
+        self.sample.is_some()
+    }
+
+    /// Widens a measured range to ±`end` if it is narrower, and drops the norms that were measured.
+    pub(crate) fn widen(&self, end: f64, bounds: &mut Bounds) {
+        let end = if bounds.integer { end.floor() } else { end };
+        if end <= bounds.range[1] {
+            return;
+        }
+        bounds.range = [-end, end];
+        for (norm, declared) in bounds.norms.iter_mut().zip(self.bounds.norms) {
+            *norm = norm.filter(|_| declared.or(self.inner_norm).is_some());
+        }
+        bounds.spectral_norm = self.bounds.spectral_norm;
+        bounds.column_one_norm = self.bounds.column_one_norm;
     }
 
     /// The sampled matrix of a plain operand.

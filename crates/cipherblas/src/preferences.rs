@@ -66,6 +66,8 @@ pub(crate) struct Preferences {
     /// Whether the cap on memory is the user's own. It then counts the plain operands too.
     pub(crate) caps_memory: bool,
     pub(crate) hide_plain: bool,
+    /// Whether fixed point need not be weighed against CKKS.
+    pub(crate) skips_fixed_point: bool,
     /// The methods that need not be asked, with a bit for each of the `PROPOSERS`.
     pub(crate) ruled_out: u32,
 }
@@ -83,11 +85,6 @@ impl Preferences {
             caps_memory: false,
             ..self
         }
-    }
-
-    /// Whether the plan may hide the plain operands, as every additive one does.
-    pub(crate) fn may_hide_plain(&self) -> bool {
-        self.hide_plain || self.any_scheme || !self.admits_rlwe()
     }
 
     pub(crate) fn admits_rlwe(&self) -> bool {

@@ -17,7 +17,10 @@ fn resident_kilobytes() -> u64 {
 fn memory_stays_flat_over_ten_thousand_evaluations() {
     let x = array![3, -1, 4];
     let w = array![[1, 5], [9, -2], [6, 5]];
-    let job = Job::new("x @ w").unwrap().encrypted("x", Operand::like(&x));
+    let job = Job::new("x @ w")
+        .unwrap()
+        .encrypted("x", Operand::like(&x))
+        .public_bounds();
     let plan = job.plain("w", Operand::like(&w)).plan().unwrap();
     let server = Server::builder(&plan)
         .plain("w", &w)

@@ -24,7 +24,7 @@ pub struct Args {
     /// Print one JSON object on standard output
     #[arg(long, global = true)]
     pub json: bool,
-    /// Move a limit: file=8GiB, memory=8GiB, entries=4294967296, formula=4096 or nesting=128
+    /// Move a limit: file=8GiB, memory=8GiB, entries=4294967296, rows=N, formula=4096 or nesting=128
     #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = limit)]
     limit: Vec<Limit>,
 }
@@ -112,7 +112,7 @@ pub struct Run {
 #[command(
     after_help = "A SPEC is a table to take bounds from, or DIMS:LO..HI[:norm=R], such as \
     2048x768:-2.0..2.0:norm=8. It declares integers when both ends are written as integers. \
-    R limits the 2-norm of each vector that the product sums over. A plain matrix may also have \
+    R limits the 2-norm of each vector that the product sums over. A table may have :limits=A,B,... for the magnitude in each column. A plain matrix may also have \
     :spectral=S for its spectral norm, and :norm1=L for the sum of the magnitudes in each column."
 )]
 pub struct Plan {
@@ -131,6 +131,9 @@ pub struct Plan {
     /// Replace a different plan or another kind of file, but never a secret key or an input
     #[arg(long)]
     pub force: bool,
+    /// Take an encrypted operand's bounds from its table, although the plan makes them public
+    #[arg(long)]
+    pub public_bounds: bool,
     #[command(flatten)]
     pub options: PlanOptions,
     #[command(flatten)]
@@ -150,6 +153,9 @@ pub struct Keygen {
     /// Replace existing files, and lose whatever is encrypted under the old secret key
     #[arg(long)]
     pub force: bool,
+    /// Accept a plan under which a decrypted result must never be shown or encrypted again
+    #[arg(long)]
+    pub private_result: bool,
     #[command(flatten, next_help_heading = "Refuse a plan that is weaker than")]
     pub required: Guarantees,
 }
@@ -171,9 +177,15 @@ pub struct Encrypt {
     /// Replace an output that is another kind of file, but never a secret key or an input
     #[arg(long)]
     pub force: bool,
-    /// Leave a CSV table's column names out, so that the server does not see them
+    /// Leave a CSV table's column names out. Otherwise they are sealed, if the key is the secret one
     #[arg(long)]
     pub no_header: bool,
+    /// Accept a plan under which a reply can reveal this operand to the key's holder
+    #[arg(long)]
+    pub public_plain: bool,
+    /// For a key of format version 1, accept a plan under which a decrypted result must never be shown or encrypted again
+    #[arg(long)]
+    pub private_result: bool,
     #[command(flatten)]
     pub tables: TableOptions,
 }
@@ -204,8 +216,14 @@ pub struct Eval {
     /// Leave column names out, so that the client does not see those of plain operands
     #[arg(long)]
     pub no_header: bool,
-    /// Refuse a plan under which one reply can reveal the plain operands
+    /// For --blocks, any file of 32 random bytes that only the server's processes have
+    #[arg(long, value_name = "FILE", requires = "blocks")]
+    pub parts_key: Option<PathBuf>,
+    /// Accept a plan under which a reply can reveal the plain operands to the key's holder
     #[arg(long)]
+    pub public_plain: bool,
+    /// Refuse a plan whose replies are not exact and flooded
+    #[arg(long, conflicts_with = "public_plain")]
     pub hide_plain: bool,
     #[command(flatten)]
     pub tables: TableOptions,
@@ -269,7 +287,7 @@ pub struct Guarantees {
     /// Bits of security: 128, 192 or 256
     #[arg(long, value_name = "BITS", default_value = "128", value_parser = security)]
     pub security: Security,
-    /// A decrypted result that is safe to show to the server
+    /// A decrypted result with no noise, which depends on the operands alone
     #[arg(long)]
     pub share_result: bool,
 }
@@ -300,7 +318,13 @@ pub struct PlanOptions {
     /// Let anyone who has the public keys encrypt
     #[arg(long)]
     pub public_encryption: bool,
-    /// Keep a reply from revealing more of the plain operands than its values do
+    /// The key's holder may learn all other operands, which saves sanitising the replies
+    #[arg(long, conflicts_with = "hide_plain")]
+    pub public_plain: bool,
+    /// No result is ever shown to the server or encrypted again, which saves the noise that protects the key
+    #[arg(long, conflicts_with = "share_result")]
+    pub private_result: bool,
+    /// Make replies exact, and flood them, so that not even their errors depend on the plain operands
     #[arg(long)]
     pub hide_plain: bool,
     /// List the candidates with their estimates and why each lost, on standard error
@@ -446,9 +470,14 @@ fn limit(text: &str) -> Result<Limit, &'static str> {
         "file" => |limits| &mut limits.file_bytes,
         "memory" => |limits| &mut limits.memory_bytes,
         "entries" => |limits| &mut limits.entries,
+        "rows" => |limits| &mut limits.rows,
         "formula" => |limits| &mut limits.formula_bytes,
         "nesting" => |limits| &mut limits.formula_depth,
-        _ => return Err("give file, memory, entries, formula or nesting, then `=` and a number"),
+        _ => {
+            return Err(
+                "give file, memory, entries, rows, formula or nesting, then `=` and a number",
+            );
+        }
     };
     Ok((field, size(value)?))
 }

@@ -65,11 +65,21 @@ fn declared(text: &str) -> Result<Spec> {
     };
     for norm in norms {
         let (kind, limit) = norm.split_once('=').unwrap_or_default();
+        if kind == "limits" {
+            let limits = limit
+                .split(',')
+                .map(str::parse)
+                .collect::<Result<Vec<_>, _>>();
+            operand = operand.column_limits(limits.context("bad limits")?);
+            continue;
+        }
         let declare = match kind {
             "norm" => Operand::norm,
             "spectral" => Operand::spectral_norm,
             "norm1" => Operand::column_one_norm,
-            _ => bail!("a part after the range must start with norm=, spectral= or norm1="),
+            _ => {
+                bail!("a part after the range must start with norm=, limits=, spectral= or norm1=")
+            }
         };
         operand = declare(operand, limit.parse().context("bad norm")?);
     }

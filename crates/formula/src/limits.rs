@@ -18,6 +18,8 @@ pub struct Limits {
     pub file_bytes: u64,
     /// The entries of an operand or a result. The default, and the most, is 2^32.
     pub entries: u64,
+    /// The rows of one encrypted operand, over all its row blocks. By default there is no limit.
+    pub rows: u64,
     /// The length of a formula. The default is 4,096, and the most is 65,536.
     pub formula_bytes: u64,
     /// The nesting of a formula, where each `+` in a row counts. The default is 128, and the most
@@ -33,6 +35,7 @@ impl Default for Limits {
         Self {
             file_bytes: 1 << 33,
             entries: ceilings::ENTRIES,
+            rows: u64::MAX,
             formula_bytes: 4096,
             formula_depth: 128,
             memory_bytes: 1 << 33,
@@ -61,6 +64,11 @@ impl Limits {
             ceilings::entries(shape),
             [self.entries, ceilings::ENTRIES],
         )
+    }
+
+    pub fn check_rows(&self, name: &str, rows: u64) -> Result<()> {
+        let what = format_args!("the number of rows of `{name}`");
+        check(what, rows, [self.rows, u64::MAX])
     }
 
     pub fn check_file(&self, what: &str, bytes: u64) -> Result<()> {

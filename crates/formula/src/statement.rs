@@ -23,6 +23,10 @@ pub struct Statement {
     pub public_encryption: bool,
     pub hide_plain: bool,
     pub share_result: bool,
+    /// Whether a reply may show the operands that the key's holder does not have.
+    pub public_plain: bool,
+    /// Whether a decrypted result may show the key.
+    pub private_result: bool,
 }
 
 impl Statement {
@@ -84,6 +88,16 @@ impl Statement {
     /// The tolerance of a result of reals, if the user gave one.
     pub fn given_tolerance(&self) -> Option<f64> {
         self.tolerance.filter(|_| !self.is_default_tolerance)
+    }
+
+    /// Whether anyone but the key's holder may give an operand.
+    pub fn has_other_parties(&self) -> bool {
+        self.public_encryption || self.operands.iter().any(|operand| !operand.encrypted)
+    }
+
+    /// Whether a reply must show nothing but its entries.
+    pub fn needs_sanitising(&self) -> bool {
+        self.hide_plain || self.has_other_parties() && !self.public_plain
     }
 
     /// Whether a result must hold no noise that depends on the key or on the plain operands.

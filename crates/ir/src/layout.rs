@@ -54,6 +54,9 @@ pub enum Layout {
         kept_bits: KeptBits,
         /// The blocks of N values that share a mask: 1, or all that may in the shared-a format.
         sharing: usize,
+        /// Whether each run of such blocks is under secrets of its own, which follow from the key and
+        /// a nonce.
+        own_secrets: bool,
     },
     /// Each line is a run of an additive scheme's ciphertexts.
     Entries {
@@ -170,6 +173,17 @@ impl Layout {
             | Self::Powers { kept_bits, .. }
             | Self::Tensor { kept_bits, .. } => kept_bits,
         }
+    }
+
+    /// Whether a request is under secrets of its own, and not under the key's.
+    pub fn has_own_secrets(&self) -> bool {
+        matches!(
+            self,
+            Self::Coefficients {
+                own_secrets: true,
+                ..
+            }
+        )
     }
 
     pub fn is_exact(&self) -> bool {

@@ -13,6 +13,10 @@ pub struct Source {
     pub public_encryption: bool,
     pub hide_plain: bool,
     pub share_result: bool,
+    /// Whether a reply may show the operands that the key's holder does not have.
+    pub public_plain: bool,
+    /// Whether a decrypted result may show the key.
+    pub private_result: bool,
     /// Each node comes after those that it reads.
     pub nodes: Vec<Node>,
     /// The steps by which the planner rewrote the formula. The checker proves each in turn.

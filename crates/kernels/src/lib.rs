@@ -19,6 +19,7 @@
 mod bits;
 mod edwards;
 mod elementwise;
+mod gaussian;
 mod gemm;
 mod inner_sums;
 mod isa;

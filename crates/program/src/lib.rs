@@ -17,6 +17,8 @@
 compile_error!("cipherblas needs the feature `rlwe` or `additive`");
 
 pub mod check;
+#[cfg(feature = "rlwe")]
+pub mod defences;
 pub mod exec;
 pub mod family;
 pub mod method;

@@ -1,7 +1,7 @@
 //! Uniform, ternary and error polynomials, drawn from ChaCha20 without branches.
 
 use cipherblas_base::{Keystream, Seed};
-use cipherblas_kernels::{BINOMIAL_PAIRS, Isa, Word};
+use cipherblas_kernels::{BINOMIAL_PAIRS, Isa, Word, pow2};
 use zeroize::Zeroizing;
 
 /// The variance of an error coefficient. Its root, 3.24, exceeds the 3.19 of the security table.
@@ -24,9 +24,20 @@ pub fn round_at_random(scale: f64, values: &mut [f64]) -> (f64, bool) {
     Isa::best().round_scaled(scale, Some(fastrand::Rng::new().u64(..)), values)
 }
 
+/// A Gaussian number is trusted to this many bits below its deviation. If integers are finer than
+/// that, a uniform number of that size is added, so that every low bit is random too.
+const GAUSSIAN_BITS: i32 = 30;
+
+/// The bits of that uniform number, for a Gaussian integer with this deviation.
+pub fn fine_bits(width: f64) -> u32 {
+    let exponent = (width.to_bits() >> 52) as i32 - 1023;
+    (exponent - GAUSSIAN_BITS).max(0) as u32
+}
+
 /// Draws secret polynomials, and wipes the random words that they came from.
 pub struct Sampler {
     random: Zeroizing<Vec<u64>>,
+    normals: Zeroizing<Vec<f64>>,
 }
 
 impl Sampler {
@@ -34,6 +45,7 @@ impl Sampler {
     pub fn new(degree: usize) -> Self {
         Self {
             random: Zeroizing::new(vec![0; degree]),
+            normals: Zeroizing::default(),
         }
     }
 
@@ -80,6 +92,39 @@ impl Sampler {
         poly: &mut [W],
     ) {
         isa.add_errors(self.draw(stream, poly.len()), bits, poly);
+    }
+
+    /// This many standard normal numbers, in constant time.
+    pub fn normals(&mut self, stream: &mut Keystream, len: usize) -> &[f64] {
+        let even = len.next_multiple_of(2);
+        self.normals.resize(self.random.len(), 0.0);
+        self.draw(stream, even);
+        Isa::best().gaussians(&self.random[..even], &mut self.normals[..even]);
+        &self.normals[..len]
+    }
+
+    /// Adds Gaussian noise to each coefficient modulo 2^`bits`. Its deviation is `width` units of
+    /// that modulus, and it is not rounded to them.
+    pub fn add_gaussian<W: Word>(
+        &mut self,
+        stream: &mut Keystream,
+        width: f64,
+        bits: u32,
+        poly: &mut [W],
+    ) {
+        let normals = self.normals(stream, poly.len());
+        Isa::best().add_fractions(normals, width * pow2(-(bits as i32)), poly);
+        let fine = fine_bits(width).min(bits);
+        if fine == 0 {
+            return;
+        }
+        for half in (0..W::BITS).step_by(u64::BITS as usize) {
+            let random = self.draw(stream, poly.len());
+            for (word, &random) in poly.iter_mut().zip(random) {
+                let uniform = (W::from(random) << half).signed_shr(bits - fine);
+                *word = word.wrapping_add(uniform);
+            }
+        }
     }
 
     /// Errors as integers, one for each coefficient.
@@ -180,6 +225,27 @@ mod tests {
         };
         assert!(moment(0).sqrt() > 3.19 && (moment(0) / ERROR_VARIANCE - 1.0).abs() < 0.02);
         assert!((1..9).all(|lag| moment(lag).abs() < 0.02 * ERROR_VARIANCE));
+    }
+
+    #[test]
+    fn gaussians_have_their_width_their_shape_and_uniform_low_bits() {
+        // The chance of each half deviation from 0 up, and of all beyond 3.
+        let half = [
+            0.191462, 0.149882, 0.091848, 0.044057, 0.016540, 0.004860, 0.001350,
+        ];
+        let chances = Vec::from_iter(half.iter().rev().chain(&half).copied());
+        for width in [1400.0, 1e12, 1e33] {
+            let mut words = vec![0u128; DRAWS];
+            let stream = &mut Keystream::new(&[5; 32], 0);
+            Sampler::new(DRAWS).add_gaussian(stream, width, 120, &mut words);
+            let class = |word: &u128| {
+                let halves = 2.0 * (*word as i128 >> 8) as f64 / width;
+                (halves.floor().clamp(-7.0, 6.0) + 7.0) as usize
+            };
+            assert_follows(words.iter().map(class), &chances);
+            let low = words.iter().map(|word| (word >> 8) as usize % 64);
+            assert_follows(low, &[1.0 / 64.0; 64]);
+        }
     }
 
     #[test]

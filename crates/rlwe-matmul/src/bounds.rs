@@ -81,3 +81,23 @@ pub(crate) fn stored_bound(result: Option<(Readout, Noise)>, kept_bits: [u32; 2]
     let (readout, noise) = result?;
     readout.bound(readout.stored(noise, kept_bits)?)
 }
+
+/// A cover may take this share of the largest result before the scales are lowered for it.
+const COVER_SHARE: f64 = 0.04;
+
+/// The scales for results up to `largest`, lowered until they leave room for the result's cover.
+/// That grows with the error, but only as the root of what the scales are lowered by.
+pub(crate) fn leaving_room<Scales>(
+    mut largest: f64,
+    scales: impl Fn(f64) -> Scales,
+    noise: impl Fn(&Scales) -> Option<(Readout, Noise)>,
+) -> Scales {
+    for _ in 0..12 {
+        let tried = scales(largest);
+        match noise(&tried).map(|(readout, noise)| readout.covered_peak(noise)) {
+            Some(needed) if needed > (1.0 + COVER_SHARE) * largest => largest = 1.25 * needed,
+            _ => return tried,
+        }
+    }
+    scales(largest)
+}

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use cipherblas_base::{Entropy, Error, Progress, Result, limits, parallel};
+use cipherblas_rlwe::defence::Blur;
 use cipherblas_rlwe::{Batch, Decoded, Encoding, EncryptionKey, Format, PublicKey, SecretKey};
 use ndarray::{Array2, ArrayBase, ArrayView2, Axis, Ix2, RawData};
 
@@ -114,6 +115,17 @@ impl EncryptedMatrix {
     /// [`Error::Mismatch`] if the matrix is under another key, and [`Error::Invalid`] if `T` does
     /// not suit its encoding.
     pub fn decrypt<T: Decoded>(&self, key: &SecretKey, progress: &Progress) -> Result<Array2<T>> {
+        self.decrypt_blurred(&|_| key, None, progress)
+    }
+
+    /// Decrypts as [`decrypt`](Self::decrypt) does, with a `blur` added to each phase. `key` gives
+    /// the key for each block by its number.
+    pub fn decrypt_blurred<'a, T: Decoded>(
+        &self,
+        key: &(dyn Fn(usize) -> &'a SecretKey + Sync),
+        blur: Option<&Blur>,
+        progress: &Progress,
+    ) -> Result<Array2<T>> {
         limits::check(
             "the number of entries",
             limits::entries(&self.shape()),
@@ -126,9 +138,10 @@ impl EncryptedMatrix {
         let chunks = columns.axis_chunks_iter_mut(Axis(0), self.format().params().degree());
         let tasks = chunks.zip(&self.blocks[..]).enumerate();
         parallel::try_for_each(tasks, |(index, (chunk, block))| {
-            key.decrypt_shared(
+            key(index).decrypt_blurred(
                 &self.blocks[index - block.format().place()],
                 block,
+                blur.map(|blur| blur.part(index)).as_ref(),
                 chunk,
                 progress,
             )

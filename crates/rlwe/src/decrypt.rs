@@ -1,9 +1,11 @@
 use cipherblas_base::{Error, Progress, Result, parallel};
 use cipherblas_kernels::{Isa, Word};
 use cipherblas_ring::Transformed;
+use cipherblas_ring::sample::Sampler;
 use ndarray::{ArrayViewMut2, Axis};
 use zeroize::{Zeroize, Zeroizing};
 
+use crate::defence::Blur;
 use crate::panel::{PANEL_COLUMNS, Panel, copy_tiled};
 use crate::{Batch, Decoded, SecretKey, with_word};
 
@@ -14,6 +16,7 @@ struct Workspace<W: Zeroize, T: Decoded> {
     phase: Zeroizing<Vec<W>>,
     product: Zeroizing<Vec<f64>>,
     values: Panel<T>,
+    sampler: Sampler,
 }
 
 impl SecretKey {
@@ -40,6 +43,18 @@ impl SecretKey {
         out: ArrayViewMut2<T>,
         progress: &Progress,
     ) -> Result<()> {
+        self.decrypt_blurred(first, batch, None, out, progress)
+    }
+
+    /// Decrypts as [`decrypt_shared`](Self::decrypt_shared) does, with a `blur` added to each phase.
+    pub fn decrypt_blurred<T: Decoded>(
+        &self,
+        first: &Batch,
+        batch: &Batch,
+        blur: Option<&Blur>,
+        out: ArrayViewMut2<T>,
+        progress: &Progress,
+    ) -> Result<()> {
         if first.format != batch.format.at_place(0)? || first.key != batch.key {
             return Err(Error::Mismatch(
                 "this batch needs the masks of the one at place 0".into(),
@@ -63,13 +78,14 @@ impl SecretKey {
                 out.dim()
             )));
         }
-        with_word!(self.params, W => self.decrypt_in::<W, T>(first, batch, out, progress))
+        with_word!(self.params, W => self.decrypt_in::<W, T>(first, batch, blur, out, progress))
     }
 
     fn decrypt_in<W: Word + Zeroize, T: Decoded>(
         &self,
         first: &Batch,
         batch: &Batch,
+        blur: Option<&Blur>,
         mut out: ArrayViewMut2<T>,
         progress: &Progress,
     ) -> Result<()> {
@@ -82,6 +98,7 @@ impl SecretKey {
             phase: Zeroizing::new(vec![W::default(); batch.len]),
             product: Zeroizing::new(vec![0.0; degree]),
             values: Panel::new(batch.len, batch.format.count()),
+            sampler: Sampler::new(degree),
         };
         let tasks = out.axis_chunks_iter_mut(Axis(1), PANEL_COLUMNS).enumerate();
         parallel::try_for_each_with(tasks, workspace, |work, (task, out)| {
@@ -91,6 +108,7 @@ impl SecretKey {
                 phase,
                 product,
                 values,
+                sampler,
             } = work;
             let count = out.ncols();
             for column in 0..count {
@@ -101,6 +119,10 @@ impl SecretKey {
                     .transform(mask, batch.format.mask_bits(), transformed);
                 self.ring
                     .add_product(1.0, transformed, &secret, product, phase);
+                if let Some(blur) = blur {
+                    let stream = &mut blur.stream(index);
+                    sampler.add_gaussian(stream, blur.width, self.params.log_q(), phase);
+                }
                 T::decode(isa, batch.format.encoding(), phase, values.column(column));
             }
             copy_tiled(values.leading(count).view(), out);

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use cipherblas_base::{Entropy, Fingerprint, Result};
+use cipherblas_base::{Entropy, Fingerprint, Result, Seed};
 use cipherblas_kernels::Isa;
 use cipherblas_ring::{Ring, Ternary, Transformed};
 
@@ -34,6 +34,14 @@ impl SecretKey {
             ring: Ring::new(params.degree()),
             coefficients,
         }
+    }
+
+    /// A key for one request, which has this key's fingerprint. Whoever learns it learns nothing of
+    /// this one. The `nonce` is public, and must be random.
+    #[must_use]
+    pub fn for_request(&self, nonce: &Seed) -> Self {
+        let coefficients = ternary::for_request(&self.coefficients, nonce);
+        Self::new(self.params, self.fingerprint, coefficients)
     }
 
     /// The secret of a batch at this place among those that share a mask, transformed.

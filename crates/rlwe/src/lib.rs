@@ -28,6 +28,7 @@
 
 mod batch;
 mod decrypt;
+pub mod defence;
 mod encoding;
 mod encrypt;
 mod flood;
@@ -36,6 +37,7 @@ pub mod noise;
 mod panel;
 mod params;
 pub mod readout;
+mod refresh;
 mod sealed;
 mod security;
 pub mod slots;
@@ -50,3 +52,6 @@ pub use ndarray;
 #[doc(hidden)]
 pub use panel::copy_tiled;
 pub use params::Params;
+pub use refresh::ZeroKey;
+#[doc(hidden)]
+pub use security::security_of;

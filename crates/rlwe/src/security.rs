@@ -46,3 +46,8 @@ pub(crate) fn level<T: Iterator<Item = (usize, u32)>>(
         ))
     })
 }
+
+/// The highest level that a ring degree reaches with a modulus of this many bits.
+pub fn security_of(degree: usize, log_q: u32) -> Result<Security> {
+    level(degree, log_q, Security::default(), largest)
+}

@@ -12,8 +12,15 @@ pub(crate) fn draw(degree: usize, entropy: &mut Entropy) -> Coefficients {
 
 /// Further secret number `index` of a key, for the shared-a format. Files depend on this.
 pub(crate) fn sibling(coefficients: &[i8], index: usize) -> Coefficients {
-    let seed = derive_seed("cipherblas shared-a secrets", &to_bytes(coefficients));
+    let seed = derive_seed("cipherblas shared-a secrets", [&to_bytes(coefficients)[..]]);
     expand(coefficients.len(), &seed, index)
+}
+
+/// The secret of a key for the request with this `nonce`. Files depend on this.
+pub(crate) fn for_request(coefficients: &[i8], nonce: &Seed) -> Coefficients {
+    let secret = to_bytes(coefficients);
+    let seed = derive_seed("cipherblas request secrets", [&secret[..], nonce]);
+    expand(coefficients.len(), &seed, 0)
 }
 
 fn expand(degree: usize, seed: &Seed, index: usize) -> Coefficients {

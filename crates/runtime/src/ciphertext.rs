@@ -17,7 +17,8 @@ use crate::survey::Survey;
 #[derive(Clone, Debug)]
 pub struct Ciphertext {
     header: Header,
-    description: Description,
+    pub(crate) description: Description,
+    rows: u64,
     pub(crate) value: Value,
     /// For a row block that was read with others, its index and what they all share.
     pub(crate) survey: Option<(usize, Arc<Survey>)>,
@@ -35,6 +36,7 @@ impl Ciphertext {
                 key,
                 object,
             },
+            rows: plan.rows(description.operand.as_deref(), &description.shape)?,
             description,
             value,
             survey: None,
@@ -68,6 +70,7 @@ impl Ciphertext {
     ) -> Result<Self> {
         let header = *reader.header();
         plan.check_size(&description).map_err(Error::in_a_file)?;
+        let rows = plan.rows(description.operand.as_deref(), &description.shape)?;
         let placed = plan.placed(&description)?;
         let value = plan
             .family()
@@ -78,6 +81,7 @@ impl Ciphertext {
         Ok(Self {
             header,
             description,
+            rows,
             value,
             survey: None,
         })
@@ -109,18 +113,31 @@ impl Ciphertext {
         &self.description.shape
     }
 
-    /// The names of the last axis, or none. They come from whoever made the ciphertext.
+    /// The rows that this encrypts, as [`Limits::rows`](crate::Limits::rows) counts them. A service can
+    /// keep a quota by them, before it evaluates.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The names of the last axis that are stored in the clear, or none. They come from whoever made
+    /// the ciphertext. [`Client::sealed_columns`](crate::Client::sealed_columns) has the others.
     pub fn columns(&self) -> &[String] {
         &self.description.columns
     }
 
-    /// Names each place along the last axis, or none. The names are stored in the clear, so the
-    /// other side sees them. [`Plan::column_sources`] tells whose names suit a result.
+    /// Names each place along the last axis of a result, or none. The names are stored in the clear.
+    /// [`Plan::column_sources`] tells whose names suit a result.
     ///
     /// # Errors
     ///
     /// It refuses a number of names that does not fit the last axis, and more than 512 KiB of them.
+    /// It refuses an operand, whose names [must be sealed](crate::Client::seal_columns).
     pub fn with_columns(mut self, names: &[String]) -> Result<Self> {
+        if self.operand().is_some() && !names.is_empty() {
+            return Err(Error::Invalid(
+                "the server would see an operand's column names; use `Client::seal_columns`".into(),
+            ));
+        }
         check_columns(names, self.shape())?;
         self.description.columns = names.into();
         Ok(self)

@@ -12,14 +12,20 @@ use cipherblas_formula::element::{Element, Numbers};
 use cipherblas_formula::statement::USEFUL_ERROR;
 use cipherblas_formula::units::two_digits_up;
 use cipherblas_formula::values::admit;
-use cipherblas_program::family::{Encrypts, Public};
+use cipherblas_ir::encode;
+use cipherblas_program::family::{Blurring, Encrypts, Public};
 use ndarray::{Array, ArrayRef, Dimension};
 
 use crate::ciphertext::Ciphertext;
+use crate::description::check_columns;
 use crate::keys::{KeyPair, PublicKeys};
+use crate::names::SealedNames;
 use crate::plan::Plan;
 use crate::survey::Signal;
 use crate::warning::Warning;
+
+/// What the key that seals column names is derived for. Files depend on it.
+const NAMES_PURPOSE: &str = "cipherblas column names";
 
 /// The holder of a secret key. Clones share the key, which is wiped when the last is dropped.
 #[derive(Clone, Debug)]
@@ -33,6 +39,11 @@ pub struct Client {
 
 impl Client {
     /// Makes new keys for `plan`, from the operating system's randomness.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a plan that does not [protect results](Plan::protects_results), unless that has
+    /// been accepted.
     pub fn generate(plan: &Plan) -> Result<Self> {
         KeyPair::generate(plan).map(|keys| Self::new(plan, keys))
     }
@@ -121,12 +132,47 @@ impl Client {
         name: &str,
         data: &ArrayRef<T, D>,
     ) -> Result<Ciphertext> {
+        if self.keys.version == 1 {
+            self.plan.check_results()?;
+        }
         encrypt(&self.plan, &*self.keys.secret, name, data, &self.progress)
+    }
+
+    /// Gives an encrypted `operand` names for its last axis, which only this key can read. They come
+    /// back with a result [whose columns they name](Plan::column_sources). Of a table in row blocks,
+    /// the first block needs them.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a number of names that does not fit the last axis, and more than 512 KiB of them.
+    pub fn seal_columns(&self, mut operand: Ciphertext, names: &[String]) -> Result<Ciphertext> {
+        operand.check_belongs(&self.plan, self.keys.public.fingerprint())?;
+        check_columns(names, operand.shape())?;
+        let name = operand.operand();
+        let name =
+            name.ok_or_else(|| Error::Mismatch("this is a result, not an operand".into()))?;
+        let key = self.keys.derive_seed(NAMES_PURPOSE, &[])?;
+        let sealed = (!names.is_empty()).then(|| SealedNames::new(&key, name, names));
+        operand.description.sealed = Vec::from_iter(sealed.transpose()?);
+        Ok(operand)
+    }
+
+    /// The [sealed names](Self::seal_columns) in a ciphertext, each list after its operand's name.
+    pub fn sealed_columns(&self, ciphertext: &Ciphertext) -> Result<Vec<(String, Vec<String>)>> {
+        ciphertext.check_belongs(&self.plan, self.keys.public.fingerprint())?;
+        let key = self.keys.derive_seed(NAMES_PURPOSE, &[])?;
+        let open = |sealed: &SealedNames| {
+            let names = sealed.open(&key)?;
+            check_columns(&names, ciphertext.shape()).map_err(Error::malformed)?;
+            Ok((sealed.operand.clone(), names))
+        };
+        ciphertext.description.sealed.iter().map(open).collect()
     }
 
     /// Decrypts a result into the element type and rank asked for.
     ///
-    /// `f64` is within the plan's error bound. `f32` is within its tolerance, or if it has none,
+    /// Reals get the noise that makes them [safe to show](Plan::protects_results), which is the same
+    /// each time. `f64` is within the plan's error bound. `f32` is within its tolerance, or if it has none,
     /// the nearest to the `f64`. An exact result goes into any type that holds every entry exactly,
     /// and `i64` always does.
     ///
@@ -157,10 +203,14 @@ impl Client {
         }
         let index = result.result().unwrap_or(0);
         let output = &self.plan.program().results[index];
-        let matrix = self
-            .keys
-            .secret
-            .decrypt(&output.layout, &result.value, &self.progress)?;
+        let blur = output.blur.map(|width| self.blurring(width, result));
+        let secret = &self.keys.secret;
+        let matrix = secret.decrypt(
+            &output.layout,
+            &result.value,
+            blur.transpose()?,
+            &self.progress,
+        )?;
         let array = output.folding.unfold_numbers(matrix, result.shape());
         let numbers = self.plan.source().targets[index].result(array, output.factor);
         let warning = self.judge(result, &numbers, output.error_bound)?;
@@ -168,6 +218,25 @@ impl Client {
             numbers.convert(result.shape(), self.plan.slack(index))?,
             Vec::from_iter(warning),
         ))
+    }
+
+    /// The noise of this `width` for a `result`. It is the same each time, so that decrypting again shows
+    /// nothing new. It is new if anything in the reply is, since two results with the same noise would
+    /// show the difference of their own errors.
+    fn blurring(&self, width: f64, result: &Ciphertext) -> Result<Blurring> {
+        let index = result.result().unwrap_or(0);
+        let context = encode(&(
+            self.plan.fingerprint().as_bytes(),
+            index,
+            result.shape(),
+            width,
+        ))?;
+        let mut parts = vec![&context[..]];
+        parts.extend(result.value.blocks().into_iter().flatten());
+        let seed = self
+            .keys
+            .derive_seed("cipherblas blur of a result", &parts)?;
+        Ok(Blurring { width, seed })
     }
 
     /// Refuses a table that may be noise, and warns of one that the user's tolerance lets be.
@@ -212,15 +281,17 @@ impl Encryptor {
     /// # Errors
     ///
     /// It refuses keys of another plan, and an RLWE plan that was made without
-    /// `Job::public_encryption`.
+    /// `Job::public_encryption`. It refuses a plan that does not
+    /// [protect replies](Plan::protects_replies), unless that has been accepted.
     pub fn new(plan: &Plan, keys: &PublicKeys) -> Result<Self> {
         plan.check_owns(FileKind::PublicKeys, keys.plan)?;
-        // A plan that floods has the same key, but no room for the noise of its ciphertexts.
+        // A plan that sanitises has the same key, but no room for the noise of its ciphertexts.
         if plan.family().has_seeds() && !plan.source().statement.public_encryption {
             return Err(Error::Mismatch(
                 "under this plan only the secret key encrypts; use that, or plan again with public encryption".into(),
             ));
         }
+        plan.check_replies()?;
         Ok(Self {
             plan: plan.clone(),
             key: keys.inner.clone(),

@@ -6,7 +6,11 @@ use cipherblas_base::{Error, Result, container, limits};
 use cipherblas_ir::{decode, encode};
 use serde::{Deserialize, Serialize};
 
+use crate::names::SealedNames;
 use crate::place::Place;
+
+/// A result has the sealed names of at most this many operands, which then fit its description.
+pub(crate) const MOST_SEALED: usize = 3;
 
 /// The first block of a ciphertext's file. With the plan, it fixes the size of every other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,9 +23,11 @@ pub(crate) struct Description {
     pub(crate) columns: Vec<String>,
     /// `None` for a whole table.
     pub(crate) place: Option<Place>,
-    /// Which result it is. Any but the first has its number after the other fields.
+    /// Which result it is. Format version 2 has this and the next after the other fields.
     #[serde(skip)]
     pub(crate) result: usize,
+    #[serde(skip)]
+    pub(crate) sealed: Vec<SealedNames>,
 }
 
 impl Description {
@@ -35,6 +41,7 @@ impl Description {
             columns: Vec::new(),
             place: None,
             result: 0,
+            sealed: Vec::new(),
         }
     }
 
@@ -47,14 +54,18 @@ impl Description {
 
     /// The first format version that can hold it.
     pub(crate) fn version(&self) -> u16 {
-        if self.result == 0 { 1 } else { 2 }
+        if self.result == 0 && self.sealed.is_empty() {
+            1
+        } else {
+            2
+        }
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
-        if self.result == 0 {
+        if self.version() == 1 {
             encode(self)
         } else {
-            encode(&(self, self.result))
+            encode(&(self, self.result, &self.sealed))
         }
     }
 
@@ -63,9 +74,10 @@ impl Description {
         let description = if reader.version() == 1 {
             decode(&bytes)?
         } else {
-            let (description, result) = decode(&bytes)?;
+            let (description, result, sealed) = decode(&bytes)?;
             Self {
                 result,
+                sealed,
                 ..description
             }
         };
@@ -75,6 +87,9 @@ impl Description {
             return Err(Error::malformed(
                 "it has a result's number that it cannot have",
             ));
+        }
+        if description.sealed.len() > MOST_SEALED {
+            return Err(Error::malformed("it has too many sealed names"));
         }
         check_columns(&description.columns, &description.shape).map_err(Error::malformed)?;
         description
@@ -101,11 +116,11 @@ pub(crate) fn check_columns(names: &[String], shape: &[usize]) -> Result<()> {
             names.len()
         )));
     }
-    // A name's length takes up to three bytes. The other half is for the rest of the description.
+    // A name's length takes up to three bytes.
     let bytes = names.iter().map(|name| name.len() as u64 + 3).sum();
     limits::check(
         "the size of the column names in bytes",
         bytes,
-        limits::DESCRIPTION_BYTES / 2,
+        limits::NAME_BYTES,
     )
 }

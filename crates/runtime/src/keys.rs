@@ -4,8 +4,9 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use cipherblas_base::container::{FileKind, Header, Reader, Writer};
-use cipherblas_base::{Error, Fingerprint, Result};
+use cipherblas_base::{Error, Fingerprint, Result, Seed, derive_seed};
 use cipherblas_program::family::{Public, Secret};
+use zeroize::Zeroizing;
 
 use crate::plan::Plan;
 
@@ -77,10 +78,13 @@ pub(crate) fn open<R: Read>(plan: &Plan, reader: R, kind: FileKind) -> Result<Re
 pub(crate) struct KeyPair {
     pub(crate) secret: Box<dyn Secret>,
     pub(crate) public: PublicKeys,
+    /// The format version of its file. Whoever made a key of version 2 has accepted its plan's risks.
+    pub(crate) version: u16,
 }
 
 impl KeyPair {
     pub(crate) fn generate(plan: &Plan) -> Result<Self> {
+        plan.check_results()?;
         let (secret, inner) = plan.family().generate(&plan.program().keys)?;
         Ok(Self {
             secret,
@@ -88,6 +92,7 @@ impl KeyPair {
                 plan: plan.fingerprint(),
                 inner,
             },
+            version: 2,
         })
     }
 
@@ -107,12 +112,26 @@ impl KeyPair {
         Ok(Self {
             secret: plan.family().load_secret(name, secret)?,
             public: PublicKeys::from_bytes(plan, name, public)?,
+            version: reader.version(),
         })
     }
 
+    /// A secret seed for one `purpose`, from the secret and some public `parts`.
+    pub(crate) fn derive_seed(&self, purpose: &str, parts: &[&[u8]]) -> Result<Zeroizing<Seed>> {
+        let mut seed = Zeroizing::default();
+        self.secret.write(&mut |secret| {
+            seed = derive_seed(purpose, [secret].into_iter().chain(parts.iter().copied()));
+            Ok(())
+        })?;
+        Ok(seed)
+    }
+
     pub(crate) fn write_to(&self, plan: &Plan, writer: impl Write) -> Result<()> {
-        let mut writer = Writer::with_version(writer, &self.public.header(FileKind::SecretKey), 2)?;
-        writer.block(&[plan.bytes()], false)?;
+        let header = self.public.header(FileKind::SecretKey);
+        let mut writer = Writer::with_version(writer, &header, self.version)?;
+        if self.version > 1 {
+            writer.block(&[plan.bytes()], false)?;
+        }
         self.secret
             .write(&mut |secret| writer.block(&[secret, &self.public.inner.to_bytes()], true))
     }

@@ -26,6 +26,7 @@ mod client;
 mod description;
 mod inspect;
 mod keys;
+mod names;
 mod place;
 mod plan;
 mod reference;

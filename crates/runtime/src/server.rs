@@ -12,8 +12,9 @@ use cipherblas_program::method::Method;
 use ndarray::{Array, ArrayRef, Dimension};
 
 use crate::ciphertext::Ciphertext;
-use crate::description::Description;
+use crate::description::{Description, MOST_SEALED};
 use crate::keys::PublicKeys;
+use crate::names::SealedNames;
 use crate::plan::Plan;
 
 /// A plan with its plain operands prepared. One server evaluates for any number of clients and
@@ -77,8 +78,10 @@ impl<'a> ServerBuilder<'a> {
     ///
     /// # Errors
     ///
-    /// It fails if a plain operand has not been given.
+    /// It fails if a plain operand has not been given. It refuses a plan that does not
+    /// [protect replies](Plan::protects_replies), unless that has been accepted.
     pub fn prepare(mut self) -> Result<Server> {
+        self.plan.check_replies()?;
         self.plain.check_complete(false)?;
         let plan = &self.plan;
         Ok(Server {
@@ -169,7 +172,11 @@ impl Server {
             .into_iter()
             .enumerate();
         let ciphertext = |(index, value)| {
-            Ciphertext::new(plan, Description::of_result(index, &shapes[index]), value)
+            let mut description = Description::of_result(index, &shapes[index]);
+            if index == 0 {
+                description.sealed = sealed_names(plan, &inputs, &shapes[0]);
+            }
+            Ciphertext::new(plan, description, value)
         };
         values.map(ciphertext).collect()
     }
@@ -188,6 +195,7 @@ impl Server {
             let name = input.operand().ok_or_else(|| {
                 Error::Mismatch("this ciphertext is a result, not an operand".into())
             })?;
+            plan.rows(Some(name), input.shape())?;
             if slots[plan.input_slot(name)?].replace(input).is_some() {
                 return Err(Error::Invalid(format!("`{name}` is given twice")));
             }
@@ -205,6 +213,19 @@ impl Server {
             });
         given.collect()
     }
+}
+
+/// The names that came with those `inputs` whose columns are the columns of a result of this shape.
+fn sealed_names(plan: &Plan, inputs: &[&Ciphertext], shape: &[usize]) -> Vec<SealedNames> {
+    let is_source = |input: &&&Ciphertext| {
+        input.shape().last() == shape.last()
+            && plan
+                .column_sources()
+                .any(|name| input.operand() == Some(name))
+    };
+    let all = inputs.iter().filter(is_source);
+    let names = all.filter_map(|input| input.description.sealed.first().cloned());
+    names.take(MOST_SEALED).collect()
 }
 
 /// The plain operands are not shown.

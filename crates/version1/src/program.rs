@@ -228,6 +228,8 @@ fn stored_source(problem: &Problem, numbers: &Renumbering) -> ir::Source {
         public_encryption: statement.public_encryption,
         hide_plain: statement.hide_plain,
         share_result: statement.share_result,
+        public_plain: statement.public_plain,
+        private_result: statement.private_result,
         nodes: numbers.nodes(&problem.graph),
         equations: Vec::new(),
         units,
@@ -280,6 +282,7 @@ fn product_op(schedule: &Schedule, product: ir::Product, shortens: bool) -> Resu
         } => {
             let settings = ops::cp_mm::Settings {
                 shared,
+                own_secrets: false,
                 narrow,
                 weight_scale_log2,
                 gemms,

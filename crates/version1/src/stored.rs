@@ -222,6 +222,9 @@ impl From<&Statement> for statement::Statement {
             public_encryption: stored.public_encryption,
             hide_plain: stored.hide_plain,
             share_result: stored.share_result,
+            // That version defended nothing unless it was asked to.
+            public_plain: !stored.hide_plain,
+            private_result: true,
         }
     }
 }
@@ -289,6 +292,7 @@ impl From<&Layout> for ir::Layout {
                 },
                 kept_bits: kept_bits.into(),
                 sharing,
+                own_secrets: false,
             },
             Layout::Entries {
                 packing,

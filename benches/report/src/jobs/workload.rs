@@ -55,24 +55,34 @@ impl Task {
         [&self.operands[0].1, &self.operands[1].1]
     }
 
-    /// The job, with bounds from the data.
+    /// The job under both opt-outs, which is how the peers and the papers run theirs.
     pub fn job(&self) -> Result<Job> {
-        Ok(self
-            .operands
-            .iter()
-            .fold(Job::new(self.formula)?, |job, (name, data)| {
+        Ok(self.default_job()?.public_plain().private_result())
+    }
+
+    /// The job as users get it, with bounds from the data.
+    pub fn default_job(&self) -> Result<Job> {
+        Ok(self.operands.iter().fold(
+            Job::new(self.formula)?.public_bounds(),
+            |job, (name, data)| {
                 let declare = if is_encrypted(name) {
                     Job::encrypted
                 } else {
                     Job::plain
                 };
                 declare(job, name, Operand::like(data))
-            }))
+            },
+        ))
     }
 
     /// Plans it with whatever `options` adds to the job, and sets it up.
     pub fn planned(&self, options: impl FnOnce(Job) -> Job) -> Result<Workload<'_>> {
         self.under(options(self.job()?).plan()?)
+    }
+
+    /// Plans it as [`planned`](Self::planned) does, but with the default protections.
+    pub fn protected(&self, options: impl FnOnce(Job) -> Job) -> Result<Workload<'_>> {
+        self.under(options(self.default_job()?).plan()?)
     }
 
     /// Makes the keys and prepares the plain operands.

@@ -67,7 +67,8 @@ fn compose(setting: &str, sections: &[(&Suite, Section)]) -> String {
         "# Performance
 
 `benches/scoreboard` writes this page. [Benchmarks](benchmarks.md) gives the method and the peers'
-settings. Times are medians on one thread, and every decrypted answer is checked.
+settings. Times are medians on one thread, and every decrypted answer is checked. The peers protect
+neither replies nor results, so ours are under `--public-plain --private-result` unless they say \"by default\".
 
 {setting}
 

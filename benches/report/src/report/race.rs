@@ -32,7 +32,7 @@ impl Race {
     pub fn encrypted_peers(&self) -> impl Iterator<Item = &(String, Run)> {
         self.entries[1..]
             .iter()
-            .filter(|(_, run)| run.security.is_some())
+            .filter(|(name, run)| run.security.is_some() && !name.starts_with("cipherblas"))
     }
 
     /// The names and the runs of the others that compute in the clear.

@@ -13,8 +13,8 @@ pub const SUITE: Suite = Suite {
     name: "layer",
     title: "A GPT-2 layer",
     about: "\
-`x @ w + b` at 2048×768×3072, with `x` encrypted and a tolerance of 0.001. The plan is two GEMMs of
-that shape, so twice `dgemm` is its floor. It spends the tolerance on smaller ciphertexts.",
+`x @ w + b` at 2048×768×3072, with `x` encrypted and a tolerance of 0.001. Under both opt-outs the
+plan is two GEMMs of that shape, so twice `dgemm` is its floor. It spends the tolerance on smaller ciphertexts.",
     from: Set::Default,
     run,
 };
@@ -24,6 +24,7 @@ const TOLERANCE: f64 = 1e-3;
 fn run(bench: &mut Bench) -> Result<()> {
     let task = Task::layer(data::gpt2_layer()?);
     let workload = task.planned(|job| job.tolerance(TOLERANCE))?;
+    let protected = task.protected(|job| job.tolerance(TOLERANCE))?;
     let [x, w] = task.factors();
     let lattigo = bench.rival(
         "lattigo",
@@ -37,7 +38,10 @@ fn run(bench: &mut Bench) -> Result<()> {
             stages.eval
         })
     });
-    let others = [bench.dgemm(x, w)?].into_iter().chain(lattigo);
+    let others = [bench.dgemm(x, w)?]
+        .into_iter()
+        .chain(lattigo)
+        .chain([Side::protected(|| protected.run())]);
     let race = bench.race("GPT-2 layer, 2048×768×3072", TOLERANCE, ours, others)?;
 
     let eval = race.ours().seconds;

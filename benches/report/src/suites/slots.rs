@@ -244,7 +244,9 @@ fn dense(bench: &mut Bench) -> Result<()> {
 fn gpt2_row(bench: &mut Bench) -> Result<()> {
     let [x, w, b] = data::gpt2_layer()?;
     let task = Task::layer([x.slice(s![..1, ..]).to_owned(), w, b]);
-    let workload = task.planned(|job| job.tolerance(TOLERANCE).method(Method::Diagonal))?;
+    let options = |job: cipherblas::Job| job.tolerance(TOLERANCE).method(Method::Diagonal);
+    let workload = task.planned(options)?;
+    let protected = task.protected(options)?;
     let mut peers = [
         peer(bench, "lattigo", "product", LATTIGO_ROW, &task.factors())?,
         peer(bench, "seal.py", "product", SEAL_ROW, &task.factors())?,
@@ -253,7 +255,7 @@ fn gpt2_row(bench: &mut Bench) -> Result<()> {
         "One row of the GPT-2 layer",
         TOLERANCE,
         Side::ours(|| workload.run()),
-        sides(&mut peers, ""),
+        sides(&mut peers, "").chain([Side::protected(|| protected.run())]),
     )?;
     let report = &mut bench.report;
     report.target(

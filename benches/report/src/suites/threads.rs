@@ -123,7 +123,7 @@ fn run(bench: &mut Bench) -> Result<()> {
         .chain(large.into_iter().map(|(case, _)| case))
     {
         let task = (case.task)();
-        let workload = task.planned(case.options)?;
+        let workload = task.protected(case.options)?;
         let rounds = if case.name == CC_MM.name { 3 } else { rounds };
         let pair = |_| Ok([workload.stages()?, two.install(|| workload.stages())?]);
         // The first pair maps the memory that the others use.

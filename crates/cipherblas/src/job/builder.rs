@@ -20,6 +20,9 @@ pub struct Job {
     pub(super) limits: Limits,
     pub(super) public_encryption: bool,
     pub(super) share_result: bool,
+    pub(super) public_plain: bool,
+    pub(super) private_result: bool,
+    pub(super) public_bounds: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +60,9 @@ impl Job {
             limits,
             public_encryption: false,
             share_result: false,
+            public_plain: false,
+            private_result: false,
+            public_bounds: false,
         })
     }
 
@@ -132,8 +138,34 @@ impl Job {
         self
     }
 
+    /// Lets the bounds of encrypted operands be [read from their data](Operand::like). They are in the
+    /// plan, so whoever has that learns roughly how large the data is, and of a single outlier too.
+    pub fn public_bounds(mut self) -> Self {
+        self.public_bounds = true;
+        self
+    }
+
+    /// Declares that the key's holder may learn the server's operands and those of other senders. The
+    /// server then sends its results as they are, which saves time and traffic.
+    ///
+    /// A party that loads the plan must [accept that too](crate::Plan::accept_public_plain).
+    pub fn public_plain(mut self) -> Self {
+        self.public_plain = true;
+        self
+    }
+
+    /// Declares that no decrypted result is ever shown to the server or encrypted again. Decrypting
+    /// then adds no noise to protect the key, so the same tolerance takes smaller parameters.
+    ///
+    /// A client that loads the plan must [accept that too](crate::Plan::accept_private_result).
+    pub fn private_result(mut self) -> Self {
+        self.private_result = true;
+        self
+    }
+
     /// Makes a reply reveal no more than its values to a client that encrypts honestly, within a
-    /// statistical distance of 2^-40. The plan's summary says how many replies that covers.
+    /// statistical distance of 2^-40. The plan's summary says how many replies that covers. By default,
+    /// a reply shows only its entries too, but their errors may depend on the plain operands.
     ///
     /// Under RLWE the result is computed exactly, with reals in fixed point, and is then cleared
     /// and flooded. That takes a modulus about 60 bits wider. The values themselves still determine
@@ -143,11 +175,11 @@ impl Job {
         self
     }
 
-    /// Makes a decrypted result safe to show to the server, which could otherwise work out the
-    /// secret key from its noise.
+    /// Makes a decrypted result depend on the operands alone. By default it may be shown too, but its
+    /// error can say a little about its own inputs.
     ///
     /// Reals are computed in fixed point, so that the result has no noise, except with probability
-    /// 2^-40 for each reply. Exact and additive plans are safe without it.
+    /// 2^-40 for each reply. Exact and additive plans have none without it.
     pub fn share_result(mut self) -> Self {
         self.share_result = true;
         self

@@ -13,6 +13,12 @@ use super::builder::Job;
 impl Job {
     /// The problem under a stand-in tolerance, with those measured bounds that the formula can use.
     pub(super) fn draft(&self, exact: bool) -> Result<Problem> {
+        let draft = self.with_measured_bounds(exact)?;
+        self.check_disclosures()?;
+        Ok(self.with_stretch(self.with_small_operands_widened(draft), exact))
+    }
+
+    pub(super) fn with_measured_bounds(&self, exact: bool) -> Result<Problem> {
         let divisors = self.formula.names_in_divisors();
         let mut operands = Vec::new();
         for (name, encrypted, operand) in &self.operands {
@@ -34,6 +40,8 @@ impl Job {
             public_encryption: self.public_encryption,
             hide_plain: self.preferences.hide_plain,
             share_result: self.share_result,
+            public_plain: self.public_plain,
+            private_result: self.private_result,
             is_default_tolerance: false,
         };
 
@@ -86,8 +94,8 @@ impl Job {
             }
             let (.., operand) = &self.operands[index];
             let mut scales = operand.measured_scales(&lens, summed[index]);
-            // Measured scales would publish the size of each entry of a hidden vector.
-            if self.preferences.may_hide_plain() {
+            // Measured scales would publish the size of each entry of a protected vector.
+            if !self.public_plain {
                 scales = scales.and_then(|own| {
                     let mut meeting = public.iter();
                     own.following(meeting.find(|met| met.exponents.len() == own.exponents.len())?)

@@ -1,17 +1,26 @@
 //! Decides whether the spectral norms and 1-norms of sampled weights go into a plan.
 //!
-//! They matter only where one product feeds another. Elsewhere they would be made public, and be
+//! They matter where one product feeds another, and where a tall product is blurred. Elsewhere they would be made public, and be
 //! checked for every server, for nothing.
 
 use cipherblas_formula::bounds::Bounds;
 use cipherblas_formula::graph::Labels;
 use cipherblas_formula::statement::Statement;
+use cipherblas_passes::Problem;
+use cipherblas_program::method::Method;
+use cipherblas_program::scheme::Scheme;
 
-use super::builder::Job;
+use super::builder::{Accuracy, Job};
 use crate::sample::Weights;
 
 /// A kind of norm is measured if it makes the bound on the result this many times smaller.
 const LEAST_GAIN: f64 = 2.0;
+
+/// With fewer rows than this, a product is not computed by CP-MM.
+const TALL_ROWS: usize = 512;
+
+/// A spectral norm is kept for the blur if it saves that this factor, which is three bits of modulus.
+const LEAST_STRETCH_GAIN: f64 = 8.0;
 
 /// One kind of norm of a matrix.
 struct Kind {
@@ -56,6 +65,43 @@ impl Job {
             }
         }
         statement
+    }
+
+    /// Adds the spectral norms of the weights of a tall product whose results are blurred. CP-MM's blur
+    /// grows with the most that the weights stretch the errors of an input.
+    pub(super) fn with_stretch(&self, problem: Problem, exact: bool) -> Problem {
+        let is_blurred = !exact
+            && !self.private_result
+            && !self.takes_fixed_point()
+            && self.preferences.admits(Scheme::Ckks, Method::Blas)
+            && (matches!(self.accuracy, Accuracy::Within(_) | Accuracy::Relative(_))
+                || !problem.source.is_integral());
+        let Some(product) = problem.product.as_ref().map(|found| &found.product) else {
+            return problem;
+        };
+        let has_own_secrets = product.is_mixed_pair() && !self.public_encryption;
+        if !is_blurred || !has_own_secrets || product.lens[0] < TALL_ROWS {
+            return problem;
+        }
+        let mut statement = problem.statement().clone();
+        for (declared, (.., operand)) in statement.operands.iter_mut().zip(&self.operands) {
+            if let Some(weights) = operand.weights() {
+                declared
+                    .bounds
+                    .spectral_norm
+                    .get_or_insert_with(|| weights.spectral_norm());
+            }
+        }
+        let undeclared = product.factors[1].norm * (product.lens[2] as f64).sqrt();
+        let gains = |tighter: &Problem| {
+            let norm = tighter
+                .product
+                .as_ref()
+                .and_then(|found| found.product.factors[1].spectral_norm);
+            norm.is_some_and(|norm| LEAST_STRETCH_GAIN * norm < undeclared)
+        };
+        let tighter = Problem::new(statement, problem.rewrites, self.limits);
+        tighter.ok().filter(gains).unwrap_or(problem)
     }
 
     fn gains(&self, tighter: &Statement, before: &Statement) -> bool {

@@ -2,6 +2,7 @@
 
 mod builder;
 mod centring;
+mod disclosure;
 mod draft;
 mod limits;
 mod matrix_norms;

@@ -31,22 +31,29 @@ impl Job {
     /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
     /// why each lost.
     pub fn explain(&self) -> Result<String> {
-        Ok(self.final_choice()?.to_string())
+        let choices = self.final_choices()?;
+        Ok(Vec::from_iter(choices.iter().map(Choice::to_string)).join("\n"))
     }
 
     /// Every plan that the planner finds, from the cheapest, with its label and its estimated
     /// cost. It is for the benchmark that checks the planner, and is not a stable interface.
     #[doc(hidden)]
     pub fn alternatives(&self) -> Result<Vec<(String, f64, Plan)>> {
-        let choice = self.final_choice()?;
-        let plans = choice
-            .plans()
-            .filter_map(|(label, cost, plan)| Some((label.into(), cost, plan.ok()?)));
-        Ok(plans.collect())
+        let mut all = Vec::new();
+        for choice in self.final_choices()? {
+            let is_rival = choice.problem.source.is_fixed_point() && !self.takes_fixed_point();
+            let kind = if is_rival { "fixed point, " } else { "" };
+            let labelled = |(label, cost, plan): (&str, f64, Result<Plan>)| {
+                Some((format!("{kind}{label}"), cost, plan.ok()?))
+            };
+            all.extend(choice.plans().filter_map(labelled));
+        }
+        all.sort_by(|one, other| one.1.total_cmp(&other.1));
+        Ok(all)
     }
 
     /// All candidates for the tolerance that the job comes to.
-    pub(super) fn final_choice(&self) -> Result<Choice> {
+    fn final_choices(&self) -> Result<Vec<Choice>> {
         let (draft, target) = self.settled()?;
         let tolerance = match target {
             Target::Given(tolerance) => tolerance,
@@ -55,7 +62,7 @@ impl Job {
                 Err(_) => Some(LEAST_PRECISION * largest),
             },
         };
-        self.choose(&draft, tolerance, self.preferences)
+        self.choices(&draft, tolerance, self.preferences)
     }
 
     fn cheapest(&self, draft: &Problem, target: Target) -> Result<Chosen> {
@@ -108,30 +115,73 @@ impl Job {
         })
     }
 
-    /// Whether reals are computed exactly, so that no noise reaches the result.
+    /// Whether reals must be computed exactly, so that no noise reaches the result.
     pub(super) fn takes_fixed_point(&self) -> bool {
         (self.preferences.hide_plain || self.share_result) && self.preferences.admits_rlwe()
     }
 
+    /// The candidates of which one is the cheapest.
     pub(super) fn choose(
         &self,
         draft: &Problem,
         tolerance: Option<f64>,
-        mut preferences: Preferences,
+        preferences: Preferences,
     ) -> Result<Choice> {
-        if self.takes_fixed_point() {
-            preferences.scheme = preferences.scheme.map(|_| Scheme::Bfv);
-        }
-        choose(self.problem_within(draft, tolerance)?, preferences)
+        Ok(self.choices(draft, tolerance, preferences)?.swap_remove(0))
     }
 
-    /// The draft under its real tolerance, which is `None` for exact integers.
-    pub(super) fn problem_within(
+    /// All candidates. A result in fixed point needs no blur, so where one under CKKS would, those in
+    /// fixed point are a second choice. The choice with the cheapest plan comes first.
+    fn choices(
         &self,
         draft: &Problem,
         tolerance: Option<f64>,
+        mut preferences: Preferences,
+    ) -> Result<Vec<Choice>> {
+        let must = self.takes_fixed_point();
+        if must {
+            preferences.scheme = preferences.scheme.map(|_| Scheme::Bfv);
+        }
+        let first = choose(self.problem_within(draft, tolerance, must)?, preferences)?;
+        let has_rival = tolerance.is_some()
+            && !must
+            && !self.private_result
+            && !preferences.skips_fixed_point
+            && preferences.scheme.is_none()
+            && preferences.admits_rlwe();
+        let rival = || {
+            let preferences = Preferences {
+                any_scheme: false,
+                ..preferences
+            };
+            let choice = choose(
+                self.problem_within(draft, tolerance, true).ok()?,
+                preferences,
+            )
+            .ok()?;
+            choice.problem.source.is_fixed_point().then_some(choice)
+        };
+        let mut choices = vec![first];
+        choices.extend(has_rival.then(rival).flatten());
+        if let [first, rival] = &choices[..]
+            && rival.least_cost() < first.least_cost()
+        {
+            choices.reverse();
+        }
+        choices[1..]
+            .iter_mut()
+            .for_each(|choice| choice.has_lost = true);
+        Ok(choices)
+    }
+
+    /// The draft under its real tolerance, which is `None` for exact integers.
+    fn problem_within(
+        &self,
+        draft: &Problem,
+        tolerance: Option<f64>,
+        in_fixed_point: bool,
     ) -> Result<Problem> {
-        let real = tolerance.filter(|&tolerance| tolerance > 0.0 && self.takes_fixed_point());
+        let real = tolerance.filter(|&tolerance| tolerance > 0.0 && in_fixed_point);
         let fixed_point = real
             .map(|tolerance| draft.fixed_point_for(tolerance))
             .transpose()?;
@@ -154,7 +204,7 @@ impl Job {
             Target::Given(tolerance) => tolerance,
             Target::Chosen { largest } => Some(LEAST_PRECISION * largest),
         };
-        self.problem_within(&draft, tolerance)
+        self.problem_within(&draft, tolerance, self.takes_fixed_point())
     }
 
     /// The draft, and the error that its plan may have.

@@ -43,6 +43,12 @@ const NEARLY_FREE: Allowance = Allowance {
     bytes: 40e3,
 };
 
+/// To someone who asks for the least traffic, a tenth more of it is not free.
+const FREE_OF_TRAFFIC: Allowance = Allowance {
+    ratio: 1.02,
+    ..NEARLY_FREE
+};
+
 /// The price of reaching the aim.
 const MODERATE: Allowance = Allowance {
     ratio: 8.0,
@@ -99,7 +105,12 @@ impl Job {
         } else {
             return Ok(self.tightened(draft, base, aim.max(FLOAT_PRECISION * largest), FAIR));
         };
-        Ok(self.tightened(draft, base, MOST_PRECISION * largest, NEARLY_FREE))
+        let free = if self.preferences.goal == Goal::Traffic {
+            FREE_OF_TRAFFIC
+        } else {
+            NEARLY_FREE
+        };
+        Ok(self.tightened(draft, base, MOST_PRECISION * largest, free))
     }
 
     /// The least precise plan that is of any use, for a job that has none at the usual precision.
@@ -147,6 +158,8 @@ impl Job {
             tolerance,
             Preferences {
                 ruled_out,
+                // Fixed point takes as many more bits as CKKS does, so it would lose again.
+                skips_fixed_point: base.rewrites.fixed_point.is_none(),
                 ..self.preferences
             },
         )?;

@@ -17,6 +17,8 @@ pub(crate) struct Choice {
     pub(crate) preferences: Preferences,
     /// Each with the index of its proposer. The feasible ones come first, from the cheapest.
     pub(crate) candidates: Vec<(usize, Candidate)>,
+    /// Whether another choice for the same job has a cheaper plan.
+    pub(crate) has_lost: bool,
 }
 
 /// The cheapest plan of a choice, with its estimates.
@@ -83,6 +85,7 @@ pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choic
         problem,
         preferences,
         candidates,
+        has_lost: false,
     })
 }
 
@@ -122,6 +125,12 @@ impl Choice {
     fn offers(&self) -> impl Iterator<Item = (usize, &Offer)> {
         let all = self.candidates.iter();
         all.filter_map(|(proposer, candidate)| Some((*proposer, candidate.offer()?)))
+    }
+
+    /// The cost of the cheapest plan, which is infinite if there is none.
+    pub(crate) fn least_cost(&self) -> f64 {
+        let found = self.plans().find(|(.., plan)| plan.is_ok());
+        found.map_or(f64::INFINITY, |(_, cost, _)| cost)
     }
 
     /// The cheapest plan within the caps and the limits. If there is none,

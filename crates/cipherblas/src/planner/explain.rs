@@ -19,7 +19,15 @@ impl fmt::Display for Choice {
             Some(tolerance) => format!("an error within {tolerance:.2e}"),
             None => "an exact result".into(),
         };
-        writeln!(f, "Candidates, by their estimated {goal}, for {accuracy}:")?;
+        let kind = if self.problem.source.is_fixed_point() {
+            " in fixed point"
+        } else {
+            ""
+        };
+        writeln!(
+            f,
+            "Candidates{kind}, by their estimated {goal}, for {accuracy}:"
+        )?;
         let mut least = None;
         for (_, Candidate { label, verdict }) in &self.candidates {
             let offer = match verdict {
@@ -50,7 +58,15 @@ impl fmt::Display for Choice {
                 )?,
                 (Ok(_), None) => {
                     least = Some(offer.cost);
-                    writeln!(f, "  {label}: chosen")?
+                    writeln!(
+                        f,
+                        "  {label}: {}",
+                        if self.has_lost {
+                            "lost, though the cheapest of these"
+                        } else {
+                            "chosen"
+                        }
+                    )?
                 }
             }
             let [traffic, memory] = [offer.traffic as u64, offer.memory].map(byte_size);

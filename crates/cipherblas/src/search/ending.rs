@@ -1,7 +1,8 @@
-//! Ends a program under RLWE: it sanitises the results if the job asks for that, and shrinks them.
+//! Ends a program under RLWE: it sanitises the results if they need that, and shrinks them.
 
 use cipherblas_base::Result;
 use cipherblas_formula::error_budget::TOLERANCE_SPENT;
+use cipherblas_formula::magnitude::exponent_of;
 use cipherblas_ir::{self as ir, KeptBits, Parameters, ValueId};
 use cipherblas_program::check::Checker;
 use cipherblas_program::operation::Operation;
@@ -15,12 +16,25 @@ use super::ops::{Ops, Task};
 /// The secret multiplies a mask's rounding by about 2^8, so a mask needs this many bits more than a body.
 const MASK_EXTRA_BITS: u32 = 7;
 
+/// The bits by which a blur magnifies the roundings of a mask. It is as wide as their mean, which is
+/// some bits below the peak that their own error counts.
+fn blur_bits(task: &Task, parameters: &Parameters) -> u32 {
+    match (task.defences().budget, parameters) {
+        (Some(budget), &Parameters::Primes { degree, .. }) => {
+            exponent_of(budget.gain(degree as f64)) as u32 - 2
+        }
+        _ => 0,
+    }
+}
+
 /// A program that lacks only the shrinking of its results.
 pub(super) struct Unshrunk {
     body: ir::Body,
     /// Each result, with what the checker knows of it.
     matrices: Vec<(ValueId, Matrix)>,
     details: Vec<String>,
+    /// The bits that a mask keeps beyond a body, if both are to add about the same error.
+    mask_lead: u32,
 }
 
 impl Unshrunk {
@@ -42,12 +56,13 @@ impl Unshrunk {
             .collect();
         let mut matrices = Vec::new();
         for mut value in results {
-            if task.is_flooded() {
+            if task.defences().sanitising.is_some() {
                 ops.push(Sanitise.on([value]));
                 value = checker.push(&ops[ops.len() - 1])?;
             }
             matrices.push((value, checker.type_of(value)?.matrix()?.clone()));
         }
+        let mask_lead = MASK_EXTRA_BITS + blur_bits(task, &parameters);
         let body = ir::Body {
             parameters,
             free,
@@ -59,6 +74,7 @@ impl Unshrunk {
             body,
             matrices,
             details,
+            mask_lead,
         })
     }
 
@@ -77,17 +93,13 @@ impl Unshrunk {
         let suffice = |bits: &KeptBits| is_within(TOLERANCE_SPENT * tolerance, *bits);
         let balanced = |mask| KeptBits {
             mask,
-            body: mask - MASK_EXTRA_BITS,
+            body: mask - self.mask_lead,
         };
-        match (MASK_EXTRA_BITS + 1..=KeptBits::MOST.mask)
-            .map(balanced)
-            .find(suffice)
-        {
-            Some(KeptBits { mask, .. }) => {
-                (1..mask).map(|body| KeptBits { mask, body }).find(suffice)
-            }
-            None => is_within(tolerance, KeptBits::MOST).then_some(KeptBits::MOST),
-        }
+        let most = KeptBits::MOST;
+        let found = (self.mask_lead + 1..=most.mask).map(balanced).find(suffice);
+        let mask = found.map_or(most.mask, |bits| bits.mask);
+        let fewest = (1..mask).map(|body| KeptBits { mask, body }).find(suffice);
+        fewest.or_else(|| is_within(tolerance, most).then_some(most))
     }
 
     pub(super) fn shrunk(self, bits: KeptBits) -> Finished {
@@ -95,6 +107,7 @@ impl Unshrunk {
             mut body,
             matrices,
             mut details,
+            ..
         } = self;
         for (value, matrix) in matrices {
             body.results.push(ir::Output {

@@ -46,9 +46,21 @@ impl<'a> Task<'a> {
         }
     }
 
+    /// What the results get, if they are under the client's one secret.
+    #[cfg(feature = "rlwe")]
+    pub(super) fn defences(&self) -> cipherblas_rlwe::defence::Defences {
+        cipherblas_program::defences::of_source(&self.problem.source)
+    }
+
     /// Whether the results are flooded.
     pub(super) fn is_flooded(&self) -> bool {
         self.problem.statement().hide_plain
+    }
+
+    /// The bits by which a modulus stays below the security table, for the hints in shown results.
+    #[cfg(feature = "rlwe")]
+    pub(super) fn reserved_bits(&self) -> u32 {
+        self.defences().budget.is_some().into()
     }
 }
 

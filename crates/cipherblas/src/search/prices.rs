@@ -2,6 +2,7 @@
 //! one core of a Zen 3 and of a Zen 4.
 
 use cipherblas_ir::KeptBits;
+use cipherblas_rlwe::defence::Sanitising;
 
 use super::rates::SETUP_SHARE;
 
@@ -34,7 +35,7 @@ pub(super) struct Widths {
     pub(super) specials: usize,
     pub(super) special_bits: u32,
     pub(super) kept: KeptBits,
-    pub(super) flooded: bool,
+    pub(super) sanitising: Option<Sanitising>,
 }
 
 impl Widths {
@@ -67,7 +68,7 @@ pub(super) struct Prices {
     /// A ciphertext's way from the client's values to the map, or back.
     pub(super) input: f64,
     pub(super) output: f64,
-    /// The part of that which clears and floods it.
+    /// The part of that which sanitises it.
     pub(super) sanitiser: f64,
     /// A product with one constant, cached and not.
     pub(super) product: [f64; 2],
@@ -120,8 +121,13 @@ impl Prices {
         let product = constant_limbs * size * PRODUCT;
         let transformed = constant_limbs * (transform + 3.0 * pass);
         let key_bits = chain_bits + f64::from(widths.special_bits);
-        let sanitiser = 3.0 * encoding + limbs * (9.0 * transform + 6.0 * conversion);
-        let sanitiser = if widths.flooded { sanitiser } else { 0.0 };
+        let sanitiser = match widths.sanitising {
+            None => 0.0,
+            Some(Sanitising::Refresh { .. }) => encoding + limbs * (3.0 * transform + 12.0 * pass),
+            Some(Sanitising::Flood { .. }) => {
+                3.0 * encoding + limbs * (9.0 * transform + 6.0 * conversion)
+            }
+        };
         Self {
             degree,
             sanitiser,

@@ -147,6 +147,7 @@ impl<'a> Search<'a> {
             let security = budget.task.preferences.security;
             let params = Params::new(budget.degree, &moduli.chain, &moduli.special, security);
             let ring = Ring::new(params.ok()?, self.plain_modulus).ok()?;
+            let ring = ring.defended(budget.task.defences());
             let Settled { ops, memory, cost } = draft.settle(precision, moduli, &ring)?;
             let unshrunk = Unshrunk::check(&budget.task, ring.parameters(), ops).ok()?;
             let error = unshrunk.error(KeptBits::MOST);
@@ -211,7 +212,7 @@ impl Moduli {
         let sizes =
             |widths: &[u32]| Vec::from_iter(widths.iter().map(|&bits| power_of_two(bits as i32)));
         let model = Model::of_sizes(budget.degree, &sizes(&self.chain), &sizes(&self.special));
-        model.flooded(budget.task.is_flooded())
+        model.defended(budget.task.defences())
     }
 
     /// What prices depend on, for results that keep these bits.
@@ -222,7 +223,7 @@ impl Moduli {
             specials: self.special.len(),
             special_bits: self.special.iter().sum(),
             kept,
-            flooded: budget.task.is_flooded(),
+            sanitising: budget.task.defences().sanitising,
         }
     }
 }

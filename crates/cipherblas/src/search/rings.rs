@@ -95,10 +95,10 @@ impl<'a> Budget<'a> {
     pub(super) fn all(task: Task<'a>, largest_degree: usize) -> impl Iterator<Item = Self> {
         Params::largest(task.preferences.security)
             .filter(move |(degree, _)| (SMALLEST_DEGREE..=largest_degree).contains(degree))
-            .map(move |(degree, most_bits)| Self {
+            .map(move |(degree, table_bits)| Self {
                 task,
                 degree,
-                most_bits,
+                most_bits: table_bits - task.reserved_bits(),
             })
     }
 

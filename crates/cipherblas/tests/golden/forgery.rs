@@ -96,6 +96,7 @@ impl Stored {
 
     pub fn of(case: &'static Case, version: &'static str) -> Self {
         let plan = Plan::read_from(&case.read(version, "plan")[..]).unwrap();
+        let plan = plan.accept_public_plain().accept_private_result();
         Self {
             case,
             version,
@@ -248,6 +249,7 @@ pub fn check_plan(plan: &Plan, operands: &Operands) -> Result<()> {
     if plan.scheme() == Scheme::Paillier {
         return Ok(());
     }
+    let plan = &plan.clone().accept_public_plain().accept_private_result();
     let client = Client::generate(plan).unwrap();
     let secret = operands.iter().filter(|(_, encrypted, _)| *encrypted);
     let inputs = secret.map(|(name, _, data)| client.encrypt(name, data));

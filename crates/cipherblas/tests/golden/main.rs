@@ -122,12 +122,8 @@ fn encrypt(case: &Case, plan: &Plan, client: &Client) -> Vec<Vec<u8>> {
                 Err(_) => client.encrypt_block(&cut, index, &rows),
             };
             let names = (0..*data.shape().last().unwrap()).map(|at| format!("c{at}"));
-            block
-                .unwrap()
-                .with_columns(&Vec::from_iter(names))
-                .unwrap()
-                .write_to(&mut file)
-                .unwrap();
+            let block = client.seal_columns(block.unwrap(), &Vec::from_iter(names));
+            block.unwrap().write_to(&mut file).unwrap();
         }
         file
     };
@@ -135,7 +131,7 @@ fn encrypt(case: &Case, plan: &Plan, client: &Client) -> Vec<Vec<u8>> {
 }
 
 fn plan(case: &Case) -> Plan {
-    let mut job = (case.options)(Job::new(case.formula).unwrap());
+    let mut job = (case.options)(Job::new(case.formula).unwrap().public_bounds());
     for (at, (data, name)) in case.operands().iter().zip(case.names()).enumerate() {
         let declare = if at < case.secret.len() {
             Job::encrypted
@@ -149,20 +145,22 @@ fn plan(case: &Case) -> Plan {
     } else {
         job
     };
-    let plans = job
-        .alternatives()
-        .unwrap()
-        .into_iter()
-        .map(|(.., plan)| plan);
     let suits = |plan: &Plan| {
         case.shows
             .split('&')
             .all(|part| format!("{plan:#}").contains(part))
     };
-    plans
-        .filter(suits)
-        .min_by_key(|plan| plan.sizes().keys + plan.sizes().input)
-        .expect(case.name)
+    let smallest = |job: Job| {
+        let all = job.alternatives().unwrap().into_iter();
+        let plans =
+            all.filter_map(|(label, _, plan)| (!label.starts_with("fixed")).then_some(plan));
+        plans
+            .filter(suits)
+            .min_by_key(|plan| plan.sizes().keys + plan.sizes().input)
+    };
+    // The smallest ring has no room for the defences.
+    let plan = smallest(job.clone()).or_else(|| smallest(job.public_plain().private_result()));
+    plan.expect(case.name)
 }
 
 /// Files that have been released are never written again.

@@ -115,6 +115,7 @@ fn stored_random_plans_give_their_results() {
         .filter(|pinned| !is_slow(&pinned.kind))
         .for_each(|pinned| {
             let plan = Plan::read_from(&pinned.plan[..]).unwrap();
+            let plan = plan.accept_public_plain().accept_private_result();
             let client = Client::generate(&plan).unwrap();
             let tables = Vec::from_iter(pinned.operands.iter().map(|(.., table)| table.array()));
             let mut server = Server::builder(&plan);
@@ -148,7 +149,7 @@ fn job(sample: &Sample, exact: bool, rng: &mut fastrand::Rng) -> Job {
         } else {
             Job::plain
         };
-        job = declare(job, name, Operand::like(data));
+        job = declare(job.public_bounds(), name, Operand::like(data));
     }
     job = match rng.u8(..5) {
         _ if exact => job.exact(),

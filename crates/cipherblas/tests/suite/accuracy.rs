@@ -5,6 +5,16 @@ use cipherblas::{Client, Error, Job, Method, Operand, Scheme, Security};
 
 use crate::harness::{Case, RLWE_METHODS, assert_refused, integers, reals, times};
 
+/// Covering the junk of a bicyclic product limits its precision, so its weights are public here.
+fn named(job: Job, method: Method) -> Job {
+    if method == Method::Bicyclic {
+        job.public_plain()
+    } else {
+        job
+    }
+    .method(method)
+}
+
 #[test]
 fn the_bound_holds_when_every_entry_is_at_the_same_corner() {
     // Equal signs make the largest result, and weights just under a half step round worst.
@@ -12,21 +22,19 @@ fn the_bound_holds_when_every_entry_is_at_the_same_corner() {
         let x = Array2::from_elem((9, 1500), 2.0);
         let w = Array2::from_elem((1500, 3), weight);
         let case = Case::new("x @ w", &x).plain("w", &w);
-        for (tolerance, method) in [1.0, 0.03, 1e-6]
+        for (tolerance, method) in [1.0, 0.03, 1e-5, 1e-6]
             .into_iter()
             .flat_map(|t| RLWE_METHODS.map(|m| (t, m)))
         {
-            let tolerance: f64 = if method == Method::Diagonal {
-                f64::max(tolerance, 1e-5)
-            } else {
-                tolerance
+            let job = named(case.job(), method).tolerance(tolerance);
+            // The finest tolerance leaves the slot methods no room for a blur.
+            let plan = match method {
+                _ if tolerance > 1e-6 => job.plan(),
+                Method::Blas => job.plan(),
+                Method::Bicyclic => job.private_result().plan(),
+                _ => continue,
             };
-            let plan = case
-                .job()
-                .method(method)
-                .tolerance(tolerance)
-                .plan()
-                .unwrap();
+            let plan = plan.unwrap();
             case.check(&plan, &Array2::from_elem((9, 3), 3000.0 * weight));
         }
     }
@@ -185,9 +193,7 @@ fn each_security_level_stays_inside_its_table() {
             (diagonal, 1e-7),
             (bicyclic, 1e-7),
         ] {
-            let plan = case
-                .job()
-                .method(method)
+            let plan = named(case.job(), method)
                 .security(level)
                 .tolerance(tolerance)
                 .plan()
@@ -259,6 +265,7 @@ fn a_gpt2_layer_takes_two_gemms_and_no_more_bytes_than_f64() {
             Operand::real([768, 3072], -8.0..=8.0).column_norm(16.0),
         )
         .plain("b", Operand::real([3072], -1.0..=1.0));
+    let job = crate::harness::unprotected(job);
     for plan in [job.plan().unwrap(), job.tolerance(1e-3).plan().unwrap()] {
         assert!(format!("{plan:#}").contains("1 + 1 GEMMs"), "{plan:#}");
         assert!(plan.sizes().input <= 2048 * 768 * 8 && plan.sizes().output <= 2048 * 3072 * 8);

@@ -1,38 +1,25 @@
-//! The attacks that `hide_plain` and `share_result` stop. Each must work without its option.
+//! Attacks by algebra on masks. Each must work under its opt-out, and fail by default.
 
 use std::sync::Arc;
 
 use cipherblas::ndarray::{Array1, Array2, ArrayD, array};
-use cipherblas::{Ciphertext, Client, Job, Limits, Method, Operand, Plan, Progress, Server};
+use cipherblas::{Ciphertext, Client, Job, Method, Operand, Plan, Progress, Server};
 use cipherblas_base::container::Reader;
 use cipherblas_formula::values::Values;
 use cipherblas_ir::{Layout, Scale};
 use cipherblas_program::exec::{Prepared, Request};
 use cipherblas_program::family::{Public, Value};
 
-use crate::harness::{program_of, stored};
+use crate::harness::{plan_by, stored, unsanitised};
 
-/// The cheapest plan whose label starts so.
-fn plan_by(job: &Job, label: &str) -> Plan {
-    let mut plans = job.alternatives().unwrap().into_iter();
-    plans
-        .find(|(own, ..)| own.starts_with(label))
-        .expect(label)
-        .2
-}
+type Setting = fn(Job) -> Job;
 
-/// The plan as an attacker runs it on its own input, with nothing added to the product.
-fn unsanitised(plan: &Plan) -> Plan {
-    let mut program = program_of(plan);
-    let body = &mut program.body;
-    if let Some(at) = body.ops.iter().position(|op| op.kind == "sanitise") {
-        body.ops[at + 1].args = body.ops[at].args.clone();
-        body.ops.remove(at);
-        body.results[0].value -= 1;
-    }
-    program.source.hide_plain = false;
-    Plan::new(&program, Limits::default(), Vec::new()).unwrap()
-}
+/// Each way to plan a job, and whether it stops the attacks on replies.
+const OPTIONS: [(Setting, bool); 3] = [
+    (Job::public_plain, false),
+    (|job| job, true),
+    (Job::hide_plain, true),
+];
 
 fn kept_bits(plan: &Plan) -> [u32; 2] {
     plan.program().results[0].layout.kept_bits().unwrap().into()
@@ -49,7 +36,7 @@ fn unpack(bytes: &[u8], width: u32) -> impl Iterator<Item = u128> {
 /// The first mask of a reply, in fractions of the modulus.
 fn mask(plan: &Plan, reply: &Value) -> Array1<f64> {
     let [bits, _] = kept_bits(plan);
-    let numbers = unpack(reply.blocks()[0][0], bits).take(plan.ring_degree().unwrap());
+    let numbers = unpack(reply.blocks().last().unwrap()[0], bits).take(plan.ring_degree().unwrap());
     numbers
         .map(|number| number as f64 / 2f64.powi(bits as i32))
         .collect()
@@ -67,7 +54,7 @@ struct Curious {
 }
 
 impl Curious {
-    fn new(label: &str, hidden: bool) -> Self {
+    fn new(label: &str, option: Setting) -> Self {
         let job = Job::new("x @ w").unwrap();
         let job = job.encrypted("x", Operand::integer([1, 3], -7..=7));
         let job = job.plain("w", Operand::integer([3, 1], -7..=7));
@@ -76,7 +63,7 @@ impl Curious {
         } else {
             job
         };
-        let plan = plan_by(&if hidden { job.hide_plain() } else { job }, label);
+        let plan = plan_by(&option(job), label);
         let program = plan.program();
         let (secret, keys) = plan.family().generate(&program.keys).unwrap();
         let row = array![[1.0, 1.0, 1.0]];
@@ -138,8 +125,8 @@ impl Curious {
 fn least_squares_recovers_the_weights_from_one_row_unless_they_are_hidden() {
     let weights = [5, -7, 6];
     for label in ["blas, N", "blas, polynomial"] {
-        for hidden in [false, true] {
-            let curious = Curious::new(label, hidden);
+        for (option, hidden) in OPTIONS {
+            let curious = Curious::new(label, option);
             let reply = curious.mask_under(&curious.plan, weights);
             assert_eq!(
                 curious.solve(&reply) == weights,
@@ -159,8 +146,8 @@ fn least_squares_recovers_the_weights_from_one_row_unless_they_are_hidden() {
 #[test]
 fn a_reply_on_slots_confirms_a_guess_unless_the_weights_are_hidden() {
     for label in ["diagonal", "bicyclic", "tensor"] {
-        for hidden in [false, true] {
-            let curious = Curious::new(label, hidden);
+        for (option, hidden) in OPTIONS {
+            let curious = Curious::new(label, option);
             let reply = curious.mask_under(&curious.plan, [5, -7, 6]);
             let own = unsanitised(&curious.plan);
             let confirmed = [[6, -7, 5], [5, -7, 6], [4, 0, 0]].map(|guess| {
@@ -227,21 +214,23 @@ fn solve_for_the_key(plan: &Plan, reply: &Ciphertext, result: &ArrayD<f64>) -> V
 }
 
 #[test]
-fn a_decrypted_result_gives_the_key_away_unless_it_is_made_to_be_shared() {
+fn a_decrypted_result_gives_the_key_away_only_if_it_is_declared_private() {
     let mut rng = fastrand::Rng::with_seed(1);
     let [x, w] =
         [(4096, 2), (2, 40)].map(|shape| Array2::from_shape_simple_fn(shape, || rng.f64()));
-    let job = Job::new("x @ w").unwrap().encrypted("x", Operand::like(&x));
+    let job = Job::new("x @ w + y @ w").unwrap().public_bounds();
+    let job = job
+        .encrypted("x", Operand::like(&x))
+        .encrypted("y", Operand::like(&x));
     let job = job.plain("w", Operand::like(&w)).tolerance(1e-3);
-    for shared in [false, true] {
-        let plan = plan_by(
-            &if shared {
-                job.clone().share_result()
-            } else {
-                job.clone()
-            },
-            "blas, N",
-        );
+    // With two inputs, no request has secrets of its own, so only the blur protects the key.
+    let options: [(Setting, bool); 3] = [
+        (Job::private_result, false),
+        (|job| job, true),
+        (Job::share_result, true),
+    ];
+    for (option, shared) in options {
+        let plan = plan_by(&option(job.clone().public_plain()), "blas, N");
         let client = Client::generate(&plan).unwrap();
         let mut file = Vec::new();
         client.write_secret_key(&mut file).unwrap();
@@ -254,7 +243,10 @@ fn a_decrypted_result_gives_the_key_away_unless_it_is_made_to_be_shared() {
             .prepare()
             .unwrap();
         let reply = server
-            .eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()])
+            .eval(
+                client.public_keys(),
+                &["x", "y"].map(|name| client.encrypt(name, &x).unwrap()),
+            )
             .unwrap();
         let guess = solve_for_the_key(&plan, &reply, &client.decrypt(&reply).unwrap());
         let right = guess

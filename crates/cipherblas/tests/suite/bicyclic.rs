@@ -103,7 +103,11 @@ proptest! {
     #[test]
     fn property_real_chains_stay_within_the_bound(chain in chains(4), seed: u32, digits in -6..7, public: bool) {
         let (case, want) = chain.build(|at, shape| reals(u64::from(seed) + at, shape, 10f64.powi(digits)));
-        case.check(&plan(&case, public), &want);
+        let plan = plan(&case, public);
+        let (client, reply) = case.evaluate(&plan);
+        // A long chain with a cover may not reach a useful default tolerance.
+        let client = client.with_tolerance(plan.error_bound()).unwrap();
+        crate::harness::largest_error(&plan, &client.decrypt::<f64, cipherblas::ndarray::IxDyn>(&reply).unwrap(), &want);
     }
 
     #[test]

@@ -186,6 +186,7 @@ fn an_operand_that_is_not_row_wise_goes_with_every_block() {
     let gram = Job::new("x.T @ x")
         .unwrap()
         .encrypted("x", Operand::like(&x))
+        .public_bounds()
         .plan()
         .unwrap();
     assert_eq!(Cut::new(&gram, "x", x.shape()).unwrap().blocks().len(), 1);
@@ -316,20 +317,16 @@ fn column_names_are_stored_if_they_fit() {
     let (sides, ..) = tall();
     let input = sides.client.encrypt("x", &integers(1, (2, 3), 8)).unwrap();
     let names = ["a", "b,\n", "é"].map(String::from);
-    let file = stored(|to| input.clone().with_columns(&names)?.write_to(to));
-    assert_eq!(
-        Ciphertext::read_from(&sides.plan, &file[..])
+    let seal = |names: &[String]| sides.client.seal_columns(input.clone(), names);
+    let file = stored(|to| seal(&names)?.write_to(to));
+    let loaded = Ciphertext::read_from(&sides.plan, &file[..]).unwrap();
+    assert_eq!(sides.client.sealed_columns(&loaded).unwrap()[0].1, names);
+    assert!(
+        inspect(&file[..], Limits::default())
             .unwrap()
-            .columns(),
-        names
+            .columns
+            .is_empty()
     );
-    assert_eq!(
-        inspect(&file[..], Limits::default()).unwrap().columns,
-        names
-    );
-    assert_refused!(input.clone().with_columns(&names[..2]), Invalid, "2 names");
-    assert_refused!(
-        input.with_columns(&names.map(|name| name.repeat(1 << 18))),
-        Limit
-    );
+    assert_refused!(seal(&names[..2]), Invalid, "2 names");
+    assert_refused!(seal(&names.map(|name| name.repeat(1 << 18))), Limit);
 }

@@ -115,7 +115,7 @@ fn a_square_is_not_negative_and_a_zero_factor_is_zero() {
         let job = Job::new(formula)
             .unwrap()
             .encrypted("x", Operand::real([4], -1.0..=1.0));
-        largest_result(&job.tolerance(1e-3).plan().unwrap())
+        largest_result(&job.tolerance(1e-3).private_result().plan().unwrap())
     };
     assert!(largest("x * x - 1") < 1.01 && largest("x * x + 1") > 2.0);
     assert!(largest("x * 0 + 0.25") < 0.26);

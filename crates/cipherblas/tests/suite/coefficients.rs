@@ -135,7 +135,11 @@ fn stacks_that_do_not_pair_up_are_refused() {
 
 #[test]
 fn the_planner_takes_the_variant_that_suits_the_shape() {
-    let plan = |shape, both| declared("x @ y", shape, both).plan().unwrap();
+    let plan = |shape, both| {
+        crate::harness::unprotected(declared("x @ y", shape, both))
+            .plan()
+            .unwrap()
+    };
     let thin = plan([1, 768, 3072], false);
     assert_names(&thin, "polynomial products");
     assert!(

@@ -194,7 +194,7 @@ fn a_table_in_row_blocks_is_judged_whole() {
 
 #[test]
 fn a_cap_may_cost_a_few_bits() {
-    let job = Job::new("x @ w").unwrap();
+    let job = crate::harness::unprotected(Job::new("x @ w").unwrap());
     let job = job.encrypted("x", Operand::real([1, 7680], -8.0..=8.0).norm(128.0));
     let job = job.plain("w", Operand::real([7680, 1024], -0.125..=0.125).norm(2.0));
     let plan = job.clone().max_memory_bytes(70_000_000).plan().unwrap();

@@ -87,7 +87,8 @@ fn a_diagonal_matrix_needs_no_rotation_keys() {
     let case = Case::new("x @ w", &x).plain("w", &w);
     let plan = case.job().method(Method::Diagonal).plan().unwrap();
     assert!(
-        plan.sizes().keys < 200 && plan.to_string().contains("diagonals in use: 1"),
+        plan.program().keys == [cipherblas_ir::Key::Encryption]
+            && plan.to_string().contains("diagonals in use: 1"),
         "{plan}"
     );
     case.check_exact(&plan, &array![[2, -6, 15, -28, 55]]);

@@ -98,6 +98,8 @@ proptest! {
         let (case, want) = form.build(|index, shape| reals(u64::from(seed) + index, shape, limit));
         let tolerance = (limit * limit).max(limit) * 10f64.powi(-precision.min(if method == Method::Blas { 9 } else { 8 }));
         let job = case.job().tolerance(tolerance).method(method);
+        // Covering the junk of a bicyclic product limits its precision.
+        let job = if method == Method::Bicyclic && precision > 2 { job.public_plain() } else { job };
         let plan = if public { job.public_encryption() } else { job }.plan().unwrap();
         prop_assert!(plan.error_bound() <= tolerance);
         case.check(&plan, &want);
@@ -257,7 +259,10 @@ fn memory_order_and_element_type_do_not_matter() {
     let x = wide.slice(s![..;-2, 1..;3]);
     let w = integers(2, (4, 5), 100).mapv(|value| value as i8);
     let w = w.t();
-    let job = Job::new("x @ w").unwrap().encrypted("x", Operand::like(&x));
+    let job = Job::new("x @ w")
+        .unwrap()
+        .encrypted("x", Operand::like(&x))
+        .public_bounds();
     let plan = job.plain("w", Operand::like(&w)).plan().unwrap();
     let server = cipherblas::Server::builder(&plan)
         .plain("w", &w)

@@ -2,10 +2,15 @@
 
 use cipherblas::ndarray::{Array, Array2, ArrayD, ArrayRef, ArrayRef2, Dimension, ShapeBuilder};
 use cipherblas::{
-    Ciphertext, Client, Element, Encryptor, Job, Method, Operand, Plan, PublicKeys, Result, Server,
+    Ciphertext, Client, Element, Encryptor, Job, Limits, Method, Operand, Plan, PublicKeys, Result,
+    Server,
 };
 use cipherblas_base::container::Reader;
 use cipherblas_ir as ir;
+use cipherblas_program::check::Checker;
+use cipherblas_program::operation::Operation;
+use cipherblas_program::ops::shrink::Shrink;
+use cipherblas_program::value::Matrix;
 
 pub use crate::writer::convolve;
 
@@ -22,6 +27,57 @@ pub fn program_of(plan: &Plan) -> ir::Program {
     let file = stored(|bytes| plan.write_to(bytes));
     let block = Reader::new(&file[..]).unwrap().block(u64::MAX).unwrap();
     ir::decode(&block[2..]).unwrap()
+}
+
+/// The job under both opt-outs.
+pub fn unprotected(job: Job) -> Job {
+    job.public_plain().private_result()
+}
+
+/// The cheapest plan whose label starts so.
+pub fn plan_by(job: &Job, label: &str) -> Plan {
+    let mut plans = job.alternatives().unwrap().into_iter();
+    plans
+        .find(|(own, ..)| own.starts_with(label))
+        .expect(label)
+        .2
+}
+
+/// The plan as an attacker runs it on its own input, with nothing added to the result.
+pub fn unsanitised(plan: &Plan) -> Plan {
+    let mut program = program_of(plan);
+    let body = &mut program.body;
+    if let Some(at) = body.ops.iter().position(|op| op.kind == "sanitise") {
+        body.ops[at + 1].args = body.ops[at].args.clone();
+        body.ops.remove(at);
+        body.results[0].value -= 1;
+    }
+    program.source.hide_plain = false;
+    program.source.public_plain = true;
+    Plan::new(&program, Limits::default(), Vec::new()).unwrap()
+}
+
+/// The plan with other bits kept of its result.
+pub fn reshrunk(plan: &Plan, bits: ir::KeptBits) -> Plan {
+    let mut program = program_of(plan);
+    let body = &mut program.body;
+    let last = body.ops.last_mut().unwrap();
+    *last = Shrink(bits).on(last.args.clone());
+    body.results[0].layout = body.results[0].layout.clone().keeping(bits);
+    Plan::new(&program, Limits::default(), Vec::new()).unwrap()
+}
+
+/// What the checker knows of a plan's result before it is sanitised.
+pub fn unsanitised_result(plan: &Plan) -> Matrix {
+    let body = program_of(plan).body;
+    let mut checker =
+        Checker::new(plan.source(), &body.parameters, &body.free, &body.inputs).unwrap();
+    let computing = body
+        .ops
+        .iter()
+        .take_while(|op| !["sanitise", "shrink"].contains(&&op.kind[..]));
+    let value = computing.fold(0, |_, op| checker.push(op).unwrap());
+    checker.type_of(value).unwrap().matrix().unwrap().clone()
 }
 
 /// The bound on the size of a plan's result.
@@ -62,7 +118,7 @@ impl<T: Element> Case<T> {
     }
 
     pub fn job(&self) -> Job {
-        let job = Job::new(&self.formula).unwrap();
+        let job = Job::new(&self.formula).unwrap().public_bounds();
         let job = self.secret.iter().fold(job, |job, (name, data)| {
             job.encrypted(name, Operand::like(data))
         });
@@ -103,6 +159,7 @@ impl<T: Element> Case<T> {
         let secret = stored(|bytes| client.write_secret_key(bytes));
 
         let theirs = Plan::read_from(&stored(|bytes| plan.write_to(bytes))[..]).unwrap();
+        let theirs = theirs.accept_public_plain();
         let reply = stored(|bytes| {
             let keys = PublicKeys::read_from(&theirs, &keys[..])?;
             let mut stream = &inputs[..];
@@ -150,6 +207,7 @@ pub fn each_kind(job: &Job) -> Vec<Plan> {
             .into_iter()
             .flatten(),
     );
+    all.retain(|(label, ..)| !label.starts_with("fixed point"));
     let kind = |label: &String| label.split("N =").next().unwrap().to_owned();
     all.sort_by_key(|(label, ..)| kind(label));
     all.dedup_by_key(|(label, ..)| kind(label));

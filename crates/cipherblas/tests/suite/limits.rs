@@ -23,7 +23,11 @@ fn the_deepest_formulas_need_raised_limits_on_both_sides() {
     ] {
         assert_refused!(Job::new(&formula), Limit, "can be raised");
         let job = Job::within(&formula, raised).unwrap();
-        let plan = job.encrypted("x", Operand::like(&x)).plan().unwrap();
+        let plan = job
+            .encrypted("x", Operand::like(&x))
+            .public_bounds()
+            .plan()
+            .unwrap();
         let file = stored(|to| plan.write_to(to));
         assert_refused!(Plan::read_from(&file[..]), Limit, "the formula's");
         let plan = Plan::read_within(&file[..], raised).unwrap();
@@ -46,7 +50,8 @@ fn a_server_refuses_what_a_stranger_sends_past_its_limits() {
     let x = reals(1, (3, 2), 1.0);
     let w = reals(2, (2, 400), 1.0);
     let case = Case::new("x @ w", &x).plain("w", &w);
-    let theirs = case.job().tolerance(1e-5).plan().unwrap();
+    let job = case.job().public_plain().private_result();
+    let theirs = job.tolerance(1e-5).plan().unwrap();
     let client = Client::generate(&theirs).unwrap();
     let file = stored(|to| theirs.write_to(to));
     let send = |rows| {
@@ -57,7 +62,7 @@ fn a_server_refuses_what_a_stranger_sends_past_its_limits() {
         })
     };
     let serve = |limits: Limits, input: &[u8]| {
-        let plan = Plan::read_within(&file[..], limits)?;
+        let plan = Plan::read_within(&file[..], limits)?.accept_public_plain();
         case.server(&plan)?.eval(
             client.public_keys(),
             [&Ciphertext::read_from(&plan, input)?],

@@ -74,7 +74,9 @@ fn keys_stay_under_their_cap() {
 
 #[test]
 fn a_cap_on_memory_changes_the_plan_or_is_blamed() {
-    let large = job("x @ w", [2048; 3], true).tolerance(0.05);
+    let large = job("x @ w", [2048; 3], true)
+        .tolerance(0.05)
+        .private_result();
     let capped = large.clone().max_memory_bytes(700_000_000);
     assert_ne!(
         large.plan().unwrap().fingerprint(),
@@ -93,7 +95,7 @@ fn a_cap_on_memory_counts_the_product_that_waits_for_its_flood() {
     // 3,072 masks of 8,192 coefficients take 300 MB at 100 bits, and the weights take 2 MB.
     let capped = job("x @ w", [2048, 64, 3072], false).method(Method::Blas);
     let capped = capped.max_memory_bytes(30_000_000);
-    assert!(capped.clone().share_result().plan().is_ok());
+    assert!(capped.clone().public_plain().share_result().plan().is_ok());
     assert_refused!(capped.hide_plain().plan(), Limit, "memory within 30.0 MB");
 }
 

@@ -28,7 +28,7 @@ fn one_plan_multiplies_by_gemm_squares_and_ends_by_diagonals() {
     let case = Case::new("a @ (x @ w) ** 2", &x)
         .plain("w", &w)
         .plain("a", &a);
-    let plan = case.job().tolerance(1e-2).plan().unwrap();
+    let plan = case.job().tolerance(1e-2).private_result().plan().unwrap();
     assert_eq!(
         plan.product_methods(),
         [Method::Blas, Method::Tensor, Method::Diagonal],

@@ -161,7 +161,7 @@ fn property_every_rewrite_of_a_random_formula_is_proved() {
             } else {
                 Job::plain
             };
-            job = declare(job, name, Operand::like(data));
+            job = declare(job.public_bounds(), name, Operand::like(data));
         }
         let job = if style.exact {
             job.exact()

@@ -27,7 +27,7 @@ fn cover(method: Method) -> Result<[f64; 2]> {
     let secret: &SecretKey = (&*secret as &dyn Any).downcast_ref().unwrap();
     let engine = secret.engine();
     let entropy = &mut Entropy::from_os()?;
-    let sanitiser = Sanitiser::new(engine, &plan.program().results[0].layout, 0)?;
+    let sanitiser = Sanitiser::new(engine, &plan.program().results[0].layout, 0, None)?;
     let key = Bundle::of(&*public).encryption.as_ref().unwrap();
     let degree = engine.params().degree();
 

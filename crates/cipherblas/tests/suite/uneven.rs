@@ -39,7 +39,8 @@ fn zero_and_tiny_weights_leave_a_sparse_bias_under_every_method() {
     let x = reals(1, (1, 4), 1.0);
     let job = Job::new("x @ w + b")
         .unwrap()
-        .encrypted("x", Operand::like(&x));
+        .encrypted("x", Operand::like(&x))
+        .public_bounds();
     let job = job.plain("w", Operand::real([4, 2048], -1.0..=1.0));
     let plans = each_kind(
         &job.plain("b", Operand::real([2048], -1.0..=1.0))
@@ -66,7 +67,8 @@ fn a_stack_of_zero_weights_leaves_a_sparse_bias() {
     let w = Array3::zeros((1024, 2, 1));
     let job = Job::new("x @ w + b")
         .unwrap()
-        .encrypted("x", Operand::like(&x));
+        .encrypted("x", Operand::like(&x))
+        .public_bounds();
     let job = job.plain("w", Operand::real([1024, 2, 1], -1.0..=1.0));
     let job = job.plain("b", Operand::real([1024, 1, 1], -1.0..=1.0));
     let plan = job.method(Method::Blas).tolerance(1e-3).plan().unwrap();

@@ -22,7 +22,7 @@ fn query() -> Job {
 
 #[test]
 fn a_plan_that_a_limit_makes_far_dearer_names_the_limit() {
-    let free = product(Limits::default(), [2048; 3]);
+    let free = product(Limits::default(), [2048; 3]).private_result();
     assert_eq!(free.plan().unwrap().warnings(), []);
     let mut low = Limits::default();
     low.memory_bytes = 1 << 29;
@@ -38,7 +38,7 @@ fn a_plan_that_a_limit_makes_far_dearer_names_the_limit() {
             "--max-memory",
         ),
         (
-            product(low, [2048; 3]),
+            product(low, [2048; 3]).private_result(),
             LimitKind::Memory,
             "--limit memory=",
         ),
@@ -208,7 +208,8 @@ fn weights_that_are_given_away_give_the_same_result() {
     let by_columns = w.t().as_standard_layout().into_owned().reversed_axes();
     let job = Job::new("x @ w + sum(w, 0)")
         .unwrap()
-        .encrypted("x", Operand::like(&x));
+        .encrypted("x", Operand::like(&x))
+        .public_bounds();
     let plan = job
         .plain("w", Operand::like(&w))
         .method(Method::Blas)

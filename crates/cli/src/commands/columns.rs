@@ -1,7 +1,7 @@
 //! What the operands' headers say: whether their columns are in one order, and which of them names
 //! the columns of a result.
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow};
 use cipherblas::Plan;
 
 use super::tables::Outline;
@@ -29,18 +29,21 @@ pub fn check_order(formula: &str, operands: &[Outline]) -> Result<()> {
             if meetings.is_some_and(|meetings| !meetings.columns_meet(first, second)) {
                 continue;
             }
-            let [one, other] = [first, second].map(|index| &operands[index]);
-            bail!(
-                "`{}` and `{}` have the same column names in different orders: column {} is {} in one and {} in the other. Columns are matched by position, so put them in one order, or remove one header if this order is meant",
-                one.name,
-                other.name,
-                column + 1,
-                quoted(&one.columns[column]),
-                quoted(&other.columns[column])
-            );
+            return Err(swapped(&operands[first], &operands[second], column));
         }
     }
     Ok(())
+}
+
+fn swapped(one: &Outline, other: &Outline, column: usize) -> Error {
+    anyhow!(
+        "`{}` and `{}` have the same column names in different orders: column {} is {} in one and {} in the other. Columns are matched by position, so put them in one order, or remove one header if this order is meant",
+        one.name,
+        other.name,
+        column + 1,
+        quoted(&one.columns[column]),
+        quoted(&other.columns[column])
+    )
 }
 
 /// Names without their case, numpy's `# ` and the apostrophe that marks text.
@@ -67,11 +70,29 @@ pub fn is_source(plan: &Plan, operand: &str) -> bool {
     plan.column_sources().any(|source| source == operand)
 }
 
+/// Refuses a result whose columns have the same names in two orders, in the `headers` of its operands.
+pub fn check_result_order(headers: &[Outline]) -> Result<()> {
+    for (second, other) in headers.iter().enumerate() {
+        for one in &headers[..second] {
+            if let Some(column) =
+                first_swapped(&comparable(&one.columns), &comparable(&other.columns))
+            {
+                return Err(swapped(one, other, column));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// The names for a result of this shape. There are none if two headers that apply to it disagree.
 pub fn kept<'a>(plan: &Plan, operands: &'a [Outline], shape: &[usize]) -> &'a [String] {
-    let mut fitting = operands.iter().filter(|operand| {
+    agreed(operands.iter().filter(|operand| {
         is_source(plan, operand.name) && shape.last() == Some(&operand.columns.len())
-    });
+    }))
+}
+
+/// The names that all these headers of a result have, or none if they disagree.
+pub fn agreed<'a>(mut fitting: impl Iterator<Item = &'a Outline<'a>>) -> &'a [String] {
     let Some(first) = fitting.next() else {
         return &[];
     };

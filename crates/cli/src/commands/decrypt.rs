@@ -1,16 +1,17 @@
 //! `decrypt`, which holds one row block at a time.
 
 use std::fmt::Debug;
-use std::fs::File;
 use std::io::Write;
+use std::iter::once;
 use std::path::PathBuf;
 
-use anyhow::Result;
-use cipherblas::{Client, Element, FileKind, Limits, Parts, Plan};
+use anyhow::{Context, Result};
+use cipherblas::{Ciphertext, Client, Element, FileKind, Limits, Parts, Plan};
 use npyz::AutoSerialize;
 use serde_json::json;
 
-use super::stages;
+use super::tables::Outline;
+use super::{columns, stages};
 use crate::console::{Report, Warnings};
 use crate::files::{self, load, load_plan, open_blocks, plan_in_key};
 use crate::output::Output;
@@ -45,7 +46,7 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
     let (output, format) = Output::table(&args.output, &inputs, args.force)?;
     let plan = plan_of(args, limits, warnings)?;
     let parts = args.parts.iter().map(|path| open_blocks(&plan, path));
-    let parts = Parts::new(parts.collect::<Result<Vec<_>>>()?)?;
+    let mut parts = Parts::new(parts.collect::<Result<Vec<_>>>()?)?;
     memory::check(
         "decrypting",
         plan.memory(Some(parts.block_rows()))?.decrypt,
@@ -59,18 +60,21 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
     let shape = parts.shape().to_vec();
     let blocks = parts.total();
     let mut seconds = 0.0;
-    let names = if args.no_header {
-        Vec::new()
-    } else {
-        parts.columns().to_vec()
-    };
+    let mut names = Vec::new();
     let decrypt = if plan.is_exact() {
         decrypt_as::<i64>
     } else {
         decrypt_as::<f64>
     };
     output.write(|writer| {
-        decrypt(&client, parts, format, &names, writer, warnings).map(|taken| seconds = taken)
+        let first = parts.next().context("the result has no row blocks")??;
+        names = result_names(&client, &first, args.no_header)?;
+        let table = RowBlocks {
+            shape: &shape,
+            total: blocks,
+            blocks: &mut once(Ok(first)).chain(&mut parts),
+        };
+        decrypt(&client, table, format, &names, writer, warnings).map(|taken| seconds = taken)
     })?;
     let accuracy = if plan.is_exact() {
         "exact".into()
@@ -89,24 +93,56 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
     })
 }
 
+/// The names that the server gave and those that came back sealed, if they agree. Only the client
+/// sees both, so it is here that their order is checked.
+fn result_names(client: &Client, first: &Ciphertext, no_header: bool) -> Result<Vec<String>> {
+    let sealed = client.sealed_columns(first)?;
+    let given =
+        Some(("the server's table", first.columns())).filter(|(_, names)| !names.is_empty());
+    let all = sealed
+        .iter()
+        .map(|(operand, names)| (&operand[..], &names[..]))
+        .chain(given);
+    let headers = Vec::from_iter(all.map(|(name, columns)| Outline {
+        columns: columns.into(),
+        ..Outline::new(name, first.shape())
+    }));
+    columns::check_result_order(&headers)?;
+    Ok(if no_header {
+        Vec::new()
+    } else {
+        columns::agreed(headers.iter()).into()
+    })
+}
+
+/// An encrypted result, as it is read.
+struct RowBlocks<'a> {
+    shape: &'a [usize],
+    total: usize,
+    blocks: &'a mut dyn Iterator<Item = cipherblas::Result<Ciphertext>>,
+}
+
 /// Writes the table, and returns the seconds spent on decrypting it.
 fn decrypt_as<T: Element + AutoSerialize + Debug>(
     client: &Client,
-    parts: Parts<File>,
+    table: RowBlocks,
     format: Format,
     names: &[String],
     writer: &mut dyn Write,
     warnings: &mut Warnings,
 ) -> Result<f64> {
-    let shape = parts.shape().to_vec();
-    let total = parts.total();
+    let RowBlocks {
+        shape,
+        total,
+        blocks,
+    } = table;
     let mut seconds = 0.0;
-    let mut blocks = parts.enumerate().map(|(index, block)| {
+    let mut blocks = blocks.enumerate().map(|(index, block)| {
         let label = stages::label("decrypt", index, total);
         let (rows, taken) = stages::decrypt::<T>(label, client, &block?, warnings)?;
         seconds += taken;
         Ok(rows)
     });
-    format.write(&shape, names, &mut blocks, writer)?;
+    format.write(shape, names, &mut blocks, writer)?;
     Ok(seconds)
 }

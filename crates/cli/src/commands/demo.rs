@@ -49,7 +49,9 @@ fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
         ("w", table(include_str!("../../data/digits_w.csv"))?),
         ("b", table(include_str!("../../data/digits_b.csv"))?),
     ];
-    let job = Job::new("x @ w + b")?.encrypted("x", like(&encrypted[0].1)?);
+    let job = Job::new("x @ w + b")?
+        .public_bounds()
+        .encrypted("x", like(&encrypted[0].1)?);
     let plan = job
         .plain("w", like(&plain[0].1)?)
         .plain("b", like(&plain[1].1)?)
@@ -140,6 +142,7 @@ fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     let encrypted = [("x", Table::Real(x.into_dyn()))];
     let plain = [("w", Table::Real(w.into_dyn()))];
     let job = Job::new("x @ w")?
+        .public_bounds()
         .encrypted("x", like(&encrypted[0].1)?)
         .plain("w", like(&plain[0].1)?);
     let plan = job.tolerance(1e-3).plan()?;

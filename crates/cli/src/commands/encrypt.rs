@@ -7,7 +7,7 @@ use serde_json::json;
 use super::columns;
 use super::stages::{self, Sender};
 use super::tables::Tables;
-use crate::console::{self, Report, Warnings};
+use crate::console::{Report, Warnings};
 use crate::files::{self, load, load_plan};
 use crate::output::Output;
 use crate::{args, memory};
@@ -16,7 +16,13 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
     let name = &args.operand.name;
     let inputs = [&args.plan, &args.key, args.operand.file()];
     let output = Output::new(&args.output, FileKind::Ciphertext, &inputs, args.force)?;
-    let plan = load_plan(&args.plan, limits)?;
+    let mut plan = load_plan(&args.plan, limits)?;
+    if args.public_plain {
+        plan = plan.accept_public_plain();
+    }
+    if args.private_result {
+        plan = plan.accept_private_result();
+    }
     let tables = Tables::new([&args.operand], &args.tables, Some(&plan), limits)?;
     let mut source = tables.open(&args.operand)?;
     let cut = Cut::new(&plan, name, &source.shape)?;
@@ -40,7 +46,7 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
 
     let blocks = cut.blocks().len();
     let mut seconds = 0.0;
-    // The server sees the names, so they go only where the result can use them.
+    // Names go only where the result can use them.
     let is_cut_across = blocks > 1 && source.shape.len() == 1;
     let sends_names = !args.no_header && columns::is_source(&plan, name) && !is_cut_across;
     let sent_names = if sends_names {
@@ -57,20 +63,18 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
                 &source.columns[..]
             };
             tables.check_named_columns(name, &rows, range.start, known_names)?;
-            let (block, taken) = stages::encrypt_block(&sender, &cut, index, &rows)?;
-            block
-                .with_columns(&sent_names)
-                .context(columns::HEADER_REFUSED)?
-                .write_to(&mut *writer)?;
+            let (mut block, taken) = stages::encrypt_block(&sender, &cut, index, &rows)?;
+            // A sender with only the public keys cannot seal names, and so sends none.
+            if let (Sender::Owner(client), 0) = (&sender, index) {
+                block = client
+                    .seal_columns(block, &sent_names)
+                    .context(columns::HEADER_REFUSED)?;
+            }
+            block.write_to(&mut *writer)?;
             seconds += taken;
         }
         Ok(())
     })?;
-    if !sent_names.is_empty() {
-        console::note(
-            "note: the server sees the column names. Pass --no-header to leave them out.",
-        );
-    }
     let noun = if blocks == 1 {
         "row block"
     } else {

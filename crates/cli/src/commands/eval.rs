@@ -1,6 +1,7 @@
 //! `eval`, which holds one row block at a time.
 
 use std::fs::File;
+use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 use cipherblas::{BlockReader, FileKind, InputBlocks, Limits, Plan, PublicKeys};
@@ -16,14 +17,30 @@ use crate::memory;
 use crate::output::Output;
 use crate::table::Table;
 
+/// The rest of a longer file is no part of a key for parts.
+const MOST_KEY_BYTES: u64 = 4096;
+
 pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     let operands = args.encrypted.iter().chain(&args.plain).map(Named::file);
-    let inputs = Vec::from_iter(operands.chain([&*args.plan, &args.public]));
+    let inputs = Vec::from_iter(
+        operands
+            .chain([&*args.plan, &args.public])
+            .chain(args.parts_key.as_deref()),
+    );
     let output = Output::new(&args.output, FileKind::Ciphertext, &inputs, args.force)?;
     let mut plan = load_plan(&args.plan, limits)?;
     if args.hide_plain {
         plan = plan.require_hidden_plain()?;
     }
+    if args.public_plain {
+        plan = plan.accept_public_plain();
+    }
+    plan.check_replies()?;
+    let hasher = args
+        .blocks
+        .is_some()
+        .then(|| version_hasher(args))
+        .transpose()?;
     let tables = Tables::new(&args.plain, &args.tables, Some(&plan), limits)?;
     let mut readers = Vec::new();
     let mut outlines = Vec::new();
@@ -39,6 +56,7 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     let row_wise = readers
         .iter()
         .filter(|reader| reader.operand().is_some_and(|name| plan.is_row_wise(name)));
+    let rows = readers.iter().map(BlockReader::rows).max();
     let block_rows = row_wise.map(BlockReader::block_rows).max();
     memory::check(
         "evaluating",
@@ -51,8 +69,10 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     if args.no_header {
         outlines.clear();
     }
-    let inputs = match args.blocks.clone() {
-        Some(blocks) => InputBlocks::share(readers, blocks, &version(&plan, &plain))?,
+    let inputs = match args.blocks.clone().zip(hasher) {
+        Some((blocks, hasher)) => {
+            InputBlocks::share(readers, blocks, version(hasher, &plain).as_bytes())?
+        }
         None => InputBlocks::new(readers)?,
     };
     let (server, prepare) = stages::prepare(&plan, plain)?;
@@ -84,10 +104,14 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     };
     Ok(Report {
         text: format!(
-            "Prepared in {prepare:.3} s, and evaluated{share} in {eval:.3} s. Wrote {output}"
+            "{}\nPrepared in {prepare:.3} s, and evaluated{share} in {eval:.3} s. Wrote {output}",
+            stages::terms(&plan)
         ),
         json: json!({
             "method": server.method().to_string(),
+            "formula": plan.formula(),
+            "error_bound": plan.error_bound(),
+            "rows": rows,
             "blocks": total,
             "part": [part.start, part.end],
             "seconds": { "prepare": prepare, "eval": eval },
@@ -108,17 +132,38 @@ fn open_operand(plan: &Plan, Named { name, value: path }: &Named) -> Result<Bloc
     Ok(reader)
 }
 
+/// The hash for the plain operands' version. The client could test guesses against one with no key.
+fn version_hasher(args: &args::Eval) -> Result<blake3::Hasher> {
+    let Some(path) = &args.parts_key else {
+        ensure!(
+            args.public_plain || args.plain.is_empty(),
+            "parts carry a hash of the plain operands, so that only those from the same operands are \
+             joined. It needs a secret key: make one with `head -c 32 /dev/urandom > parts.key`, and \
+             pass --parts-key parts.key to every process"
+        );
+        return Ok(blake3::Hasher::new());
+    };
+    let secret = load(path, |file| {
+        let mut bytes = Vec::new();
+        file.take(MOST_KEY_BYTES).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    })?;
+    ensure!(
+        secret.len() >= blake3::KEY_LEN,
+        "{} has {} bytes, but a key for parts needs 32 random ones",
+        path.display(),
+        secret.len()
+    );
+    Ok(blake3::Hasher::new_keyed(&blake3::derive_key(
+        "cipherblas versions of parts",
+        &secret,
+    )))
+}
+
 /// A hash of the plain operands' values, on which the parts of one result must agree.
-///
-/// It would let the client test guesses at them. So it is left out where results do not reveal
-/// them already.
-fn version(plan: &Plan, plain: &Operands<Table>) -> Vec<u8> {
-    if plan.hides_plain() {
-        return Vec::new();
-    }
+fn version(mut hasher: blake3::Hasher, plain: &Operands<Table>) -> blake3::Hash {
     let mut tables = Vec::from_iter(plain);
     tables.sort_by_key(|(name, _)| name);
-    let mut hasher = blake3::Hasher::new();
     // Integers hash as reals, and -0 as 0, so that the format of a table does not matter.
     let mut add = |value: f64| {
         hasher.update(&(value + 0.0).to_le_bytes());
@@ -129,5 +174,5 @@ fn version(plan: &Plan, plain: &Operands<Table>) -> Vec<u8> {
             Table::Integer(values) => values.iter().for_each(|&value| add(value as f64)),
         }
     }
-    hasher.finalize().as_bytes().into()
+    hasher.finalize()
 }

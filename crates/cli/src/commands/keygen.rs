@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use cipherblas::{Client, FileKind, Limits};
 use serde_json::json;
 
+use super::stages;
 use crate::console::{Report, timed};
 use crate::files::load_plan;
 use crate::output::{self, Output};
@@ -30,6 +31,9 @@ pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
     if args.required.share_result {
         plan = plan.require_shareable()?;
     }
+    if args.private_result {
+        plan = plan.accept_private_result();
+    }
     memory::check(
         "making the keys",
         plan.memory(None)?.keygen,
@@ -45,8 +49,14 @@ pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
     let key = keys.fingerprint().to_string();
     Ok(Report {
         text: format!(
-            "Made key {key}. Keep {secret} to yourself, and give {public} to the server."
+            "{}\nMade key {key}. Keep {secret} to yourself, and give {public} to the server.",
+            stages::terms(&plan)
         ),
-        json: json!({ "key": key, "seconds": { "keygen": seconds } }),
+        json: json!({
+            "key": key,
+            "formula": plan.formula(),
+            "error_bound": plan.error_bound(),
+            "seconds": { "keygen": seconds },
+        }),
     })
 }

@@ -1,6 +1,6 @@
 //! `plan`, which takes bounds from declarations or from sample tables.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use cipherblas::{FileKind, Job, Limits, Operand};
 
 use super::tables::{Outline, Tables};
@@ -23,7 +23,13 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
     let plain = declare(&args.plain, &tables, &mut outlines, &mut sampled)?;
     vectors::check(&args.formula, &outlines)?;
     columns::check_order(&args.formula, &outlines)?;
-    let plan = stages::plan(job, &encrypted, &plain, &args.options, warnings)?;
+    let mut job = stages::describe(job, &encrypted, &plain, &args.options);
+    if args.public_bounds {
+        job = job.public_bounds();
+    } else if encrypted.iter().any(|(name, _)| sampled.contains(name)) {
+        bail!(secret_bounds(&job)?);
+    }
+    let plan = stages::plan(&job, &args.options, warnings)?;
     let mut bytes = Vec::new();
     plan.write_to(&mut bytes)?;
     ensure!(
@@ -43,6 +49,17 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
         text: format!("{plan}\nWrote {output}"),
         json,
     })
+}
+
+/// The refusal to publish bounds that were read from secret tables, with what to write instead.
+fn secret_bounds(job: &Job) -> Result<String> {
+    let option = |(name, spec)| format!("-e {name}={spec}");
+    let options = Vec::from_iter(job.declarations()?.into_iter().map(option)).join(" ");
+    Ok(format!(
+        "a plan is public, so bounds that are read from a secret table would tell everyone about it. \
+         Declare bounds that suit any data from its source. These hold for the table that you gave:\n\n  \
+         {options}\n\nIf they may be public as they are, use them, or pass --public-bounds."
+    ))
 }
 
 /// Reads each SPEC, and adds it to `outlines`. The names of those that are tables go to `sampled`.

@@ -32,7 +32,14 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
     columns::check_order(&args.formula, &outlines)?;
     let secret_bounds = measure(&encrypted)?;
     let plain_bounds = measure(&plain)?;
-    let plan = stages::plan(job, &secret_bounds, &plain_bounds, &args.options, warnings)?;
+    // This plan goes nowhere, so its bounds tell nobody anything.
+    let job = stages::describe(
+        job.public_bounds(),
+        &secret_bounds,
+        &plain_bounds,
+        &args.options,
+    );
+    let plan = stages::plan(&job, &args.options, warnings)?;
     let trial = Trial::play(
         &plan,
         &encrypted,

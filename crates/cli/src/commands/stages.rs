@@ -22,13 +22,13 @@ pub fn like(table: &Table) -> Result<Operand> {
     Ok(with_array!(table, array => Operand::like(array)))
 }
 
-pub fn plan(
+/// The job with its operands and its options.
+pub fn describe(
     mut job: Job,
     encrypted: &Operands<Operand>,
     plain: &Operands<Operand>,
     options: &PlanOptions,
-    warnings: &mut Warnings,
-) -> Result<Plan> {
+) -> Job {
     for (name, operand) in encrypted {
         job = job.encrypted(name, operand.clone());
     }
@@ -44,6 +44,8 @@ pub fn plan(
         (options.guarantees.share_result, Job::share_result),
         (options.public_encryption, Job::public_encryption),
         (options.hide_plain, Job::hide_plain),
+        (options.public_plain, Job::public_plain),
+        (options.private_result, Job::private_result),
     ];
     job = switches.into_iter().fold(
         job,
@@ -85,6 +87,10 @@ pub fn plan(
             Method::Table => cipherblas::Method::Table,
         });
     }
+    job
+}
+
+pub fn plan(job: &Job, options: &PlanOptions, warnings: &mut Warnings) -> Result<Plan> {
     if options.explain {
         console::note(job.explain()?);
     }
@@ -103,10 +109,27 @@ pub fn plan_json(plan: &Plan) -> Value {
         "log_q": plan.log_q(),
         "security_bits": plan.security().bits(),
         "error_bound": plan.error_bound(),
+        "formula": plan.formula(),
+        "protects_replies": plan.protects_replies(),
+        "protects_results": plan.protects_results(),
         "hides_plain": plan.hides_plain(),
         "shareable": plan.is_shareable(),
         "bytes": { "keys": sizes.keys, "input": sizes.input, "output": sizes.output },
     })
+}
+
+/// What a side agrees to when it uses a plan that it may not have made.
+pub fn terms(plan: &Plan) -> String {
+    let accuracy = if plan.is_exact() {
+        "exactly".into()
+    } else {
+        format!("within {:.2e}", plan.error_bound())
+    };
+    format!(
+        "Plan {} computes {}, {accuracy}.",
+        plan.fingerprint(),
+        plan.formula().escape_debug()
+    )
 }
 
 /// Whoever encrypts.

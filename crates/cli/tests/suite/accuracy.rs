@@ -74,7 +74,9 @@ fn an_ordinary_job_has_no_warning() {
 fn a_costly_limit_and_a_far_row_count_are_warnings() {
     let folder = Folder::new();
     let square = "2048x2048:-1.0..1.0";
-    let job = format!("x@y -e x={square} -e y={square} --tolerance 0.03 --max-memory 500MB");
+    let job = format!(
+        "x@y -e x={square} -e y={square} --tolerance 0.03 --max-memory 500MB --private-result"
+    );
     warned(&folder, &format!("plan {job} -o large"), "--max-memory");
 
     folder.ok("plan x*3 -e x=500x3:-2.0..2.0 -o plan");

@@ -31,6 +31,7 @@ impl Tall {
         let folder = Folder::new();
         let mut rng = fastrand::Rng::with_seed(1);
         let x = Vec::from_iter((0..ROWS).map(|_| [(); 3].map(|()| rng.i8(-9..=9))));
+        folder.write("parts.key", [7; 32]);
         folder.write("x.csv", csv(&x));
         folder.write("w.csv", "1,0\n10,-1\n100,2\n");
         let plan = folder.ok(&format!("plan x@w -e x={ROWS}x3:-9..9 -p w=w.csv -o plan"));
@@ -118,20 +119,38 @@ fn parts_are_decrypted_in_any_order_and_only_if_they_fit() {
     let tall = Tall::new();
     let folder = &tall.folder;
     for (blocks, name) in [("0..1", "a"), ("1..2", "b"), ("2..", "c"), ("..2", "ab")] {
-        folder.ok(&format!("{EVAL} --blocks {blocks} -o {name}.ct"));
+        folder.ok(&format!(
+            "{EVAL} --blocks {blocks} --parts-key parts.key -o {name}.ct"
+        ));
     }
     assert_eq!(folder.ok("inspect c.ct")["part"], json!([2, tall.blocks]));
     folder.write("same.csv", "1.0,-0.0\n10,-1\n100,2\n");
-    folder.ok("eval plan --public public -e x=x.ct -p w=same.csv --blocks 1..2 -o same.ct");
+    folder.ok("eval plan --public public -e x=x.ct -p w=same.csv --blocks 1..2 --parts-key parts.key -o same.ct");
     for parts in ["c.ct a.ct b.ct", "c.ct ab.ct", "same.ct c.ct a.ct"] {
         folder.ok(&format!("{DECRYPT} {parts}"));
         tall.assert_csv_answer();
     }
 
+    folder.refused(
+        &format!("{EVAL} --blocks 1..2 -o key.ct"),
+        "head -c 32 /dev/urandom",
+    );
+    folder.write("other.key", [8; 31]);
+    let with_other_key = format!("{EVAL} --blocks 1..2 --parts-key other.key -o key.ct");
+    folder.refused(&with_other_key, "has 31 bytes");
+    folder.write("other.key", [8; 32]);
+    folder.ok(&with_other_key);
+    folder.refused(
+        &format!("{DECRYPT} a.ct key.ct c.ct"),
+        "not parts of one result",
+    );
+
     folder.write("other.csv", "1,0\n10,-1\n100,3\n");
-    folder.ok("eval plan --public public -e x=x.ct -p w=other.csv --blocks 1..2 -o weights.ct");
+    folder.ok("eval plan --public public -e x=x.ct -p w=other.csv --blocks 1..2 --parts-key parts.key -o weights.ct");
     folder.ok("encrypt plan x=x.csv --key secret -o x.ct");
-    folder.ok(&format!("{EVAL} --blocks 1..2 -o again.ct"));
+    folder.ok(&format!(
+        "{EVAL} --blocks 1..2 --parts-key parts.key -o again.ct"
+    ));
     for (parts, cause) in [
         ("a.ct c.ct", "row blocks 1..2 of"),
         ("a.ct b.ct c.ct b.ct", "repeated, in b.ct and b.ct"),
@@ -148,11 +167,13 @@ fn parts_are_decrypted_in_any_order_and_only_if_they_fit() {
         folder.refused(&format!("{DECRYPT} {parts}"), cause);
     }
     folder.refused(
-        &format!("{EVAL} --blocks 90.. -o y.ct"),
+        &format!("{EVAL} --blocks 90.. --parts-key parts.key -o y.ct"),
         &format!("are 0..{}", tall.blocks),
     );
     for blocks in ["2..1", "1..1", "1", "a..b", "0..=1"] {
-        let output = folder.call(&format!("{EVAL} --blocks {blocks} -o y.ct"));
+        let output = folder.call(&format!(
+            "{EVAL} --blocks {blocks} --parts-key parts.key -o y.ct"
+        ));
         assert_eq!(output.status.code(), Some(2), "{blocks}");
     }
 }
@@ -175,7 +196,7 @@ fn a_file_that_is_cut_between_blocks_is_refused() {
         "error: x.ct: the file is truncated",
     );
     folder.refused(
-        &format!("{EVAL} --blocks 0..1 -o z.ct"),
+        &format!("{EVAL} --blocks 0..1 --parts-key parts.key -o z.ct"),
         "x.ct: the file is truncated",
     );
     folder.refused(&format!("{DECRYPT} y.ct"), "y.ct: the file is truncated");
@@ -195,7 +216,10 @@ fn a_refusal_names_the_place_in_the_whole_table() {
 #[test]
 fn a_small_table_is_block_0() {
     let folder = Folder::evaluated();
-    let report = folder.ok(&format!("{EVAL} -p b=b.csv --blocks 0..1 -o y.ct"));
+    folder.write("parts.key", [7; 32]);
+    let report = folder.ok(&format!(
+        "{EVAL} -p b=b.csv --blocks 0..1 --parts-key parts.key -o y.ct"
+    ));
     assert!(
         report["blocks"] == 1 && report["part"] == json!([0, 1]),
         "{report}"

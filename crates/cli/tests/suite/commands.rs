@@ -197,7 +197,7 @@ fn each_side_can_ask_for_its_privacy_and_insist_on_it() {
     let eval = "eval plan --public public -e x=x.ct -p w=w.csv -p b=b.csv -o y.ct --hide-plain";
     let keygen = "keygen plan --secret secret --public public --force --share-result";
     folder.refused(eval, "can reveal the plain operands");
-    folder.refused(keygen, "can reveal the key");
+    folder.refused(keygen, "noise that depends on the key");
     let shared = folder.ok(&format!("run x@w+b {OPERANDS} --share-result"));
     assert!(shared["shareable"] == true && shared["hides_plain"] == false);
 

@@ -66,8 +66,16 @@ impl Folder {
         files
     }
 
-    /// Arguments are separated by spaces.
+    /// Arguments are separated by spaces. No table here is a secret, so `plan` may read bounds from all.
     pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.bare_command(arguments);
+        if arguments.starts_with("plan ") {
+            command.arg("--public-bounds");
+        }
+        command
+    }
+
+    pub fn bare_command(&self, arguments: &str) -> Command {
         let mut command = Command::new(PROGRAM);
         command
             .args(arguments.split(' '))

@@ -46,22 +46,26 @@ fn the_weights_name_a_products_columns() {
 }
 
 #[test]
-fn an_encrypted_operands_names_go_through_the_server_unless_withheld() {
+fn an_encrypted_operands_names_go_sealed_through_the_server_unless_withheld() {
     let folder = folder("cat,dog", "");
     assert_eq!(
         result(&folder, "w@x", "-p w=w.csv"),
         "age,dose\n1,2\n13,24\n"
     );
-    assert_eq!(folder.ok("inspect x.ct")["columns"], json!(["age", "dose"]));
+    for file in ["x.ct", "y.ct"] {
+        assert!(!folder.read(file).windows(4).any(|bytes| bytes == b"dose"));
+    }
 
     folder.ok("decrypt plan y.ct --secret secret -o y.csv --no-header");
     assert_eq!(folder.read("y.csv"), b"1,2\n13,24\n");
     folder.ok("run w@x -e x=x.csv -p w=w.csv -o y.csv --no-header");
     assert_eq!(folder.read("y.csv"), b"1,2\n13,24\n");
-    folder.ok("eval plan --public public -e x=x.ct -p w=w.csv -o y.ct --no-header");
-    assert_eq!(folder.ok("inspect y.ct")["columns"], json!([]));
     folder.ok("encrypt plan x=x.csv --key secret -o x.ct --no-header");
-    assert!(!folder.read("x.ct").windows(4).any(|bytes| bytes == b"dose"));
+    folder.ok("eval plan --public public -e x=x.ct -p w=w.csv -o y.ct");
+    assert_eq!(
+        folder.ok("decrypt plan y.ct --secret secret -o y.csv")["columns"],
+        json!([])
+    );
 }
 
 #[test]

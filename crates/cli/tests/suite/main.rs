@@ -4,6 +4,7 @@ mod accuracy;
 mod blocks;
 mod commands;
 #[cfg(target_os = "linux")]
+mod defaults;
 mod faults;
 mod harness;
 mod headers;

@@ -150,8 +150,9 @@ fn the_same_names_in_another_order_are_refused_where_the_columns_meet() {
     folder.ok("plan x*w -e x=x.csv -p w=1x2:0..1 -o plan");
     folder.ok("keygen plan --secret secret --public public");
     folder.ok("encrypt plan x=x.csv --key secret -o x.ct");
+    folder.ok("eval plan --public public -e x=x.ct -p w=w.csv -o y.ct");
     folder.refused(
-        "eval plan --public public -e x=x.ct -p w=w.csv -o y.ct --no-header",
+        "decrypt plan y.ct --secret secret -o y.csv --no-header",
         cause,
     );
 

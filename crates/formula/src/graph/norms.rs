@@ -75,6 +75,11 @@ impl Norms {
         }
     }
 
+    /// The spectral norm of a matrix, if one is known.
+    pub(crate) fn spectral(&self) -> Option<f64> {
+        self.spectral
+    }
+
     pub(crate) fn has_matrix_norms(&self) -> bool {
         self.spectral.is_some() || self.one_norms != [None; 2]
     }

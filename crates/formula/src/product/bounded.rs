@@ -41,6 +41,8 @@ pub struct Factor {
     pub range: [f64; 2],
     /// A positive bound on the 2-norm of each row of the first factor, or column of any other.
     pub norm: f64,
+    /// A bound on its spectral norm, if one is known.
+    pub spectral_norm: Option<f64>,
     /// If given, all other [diagonals](crate::diagonals) are zero.
     pub diagonals: Option<Vec<i64>>,
     /// The plain operand that it is, if nothing is computed from that first.
@@ -72,6 +74,7 @@ impl Factor {
         self.norm = (self.norm * self.norm + other.norm * other.norm)
             .sqrt()
             .next_up();
+        self.spectral_norm = None;
         self.diagonals = None;
         self.operand = None;
         self.pieces.extend(other.pieces);

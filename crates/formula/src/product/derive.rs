@@ -5,7 +5,7 @@ use cipherblas_ir as ir;
 
 use super::bounded::{Factor, Product, Use};
 use super::chain::{Chain, Piece, require};
-use crate::graph::{Form, Op, View, set_of, volume};
+use crate::graph::{Form, Op, View, first, set_of, volume};
 use crate::interface::{Folding, InputMap};
 use crate::magnitude::{NORM_SLACK, SMALLEST_BOUND};
 use crate::proof::{Claim, Term};
@@ -229,6 +229,10 @@ fn bounded_factor(source: &Source, chain: &Chain, at: usize) -> Factor {
     let diagonals = declared
         .and_then(|bounds| bounds.diagonals.as_ref())
         .zip(sign);
+    // That of the node holds for the factor if the two have the same entries.
+    let entries = volume(chain.lens, set_of(&piece.folding.0.concat()));
+    let is_whole_node = sign.is_some() && entries == volume(node.shape(), first(node.rank));
+    let spectral_norm = node.norms.spectral().filter(|_| is_whole_node);
     let largest = node.magnitude() * if node.integer { 1.0 } else { NORM_SLACK };
     Factor {
         source: None,
@@ -236,6 +240,7 @@ fn bounded_factor(source: &Source, chain: &Chain, at: usize) -> Factor {
         range: declared.map_or([-largest, largest], |bounds| bounds.range),
         // The slack covers the roundings in computing a norm, and in computing a plain factor.
         norm: norm.max(floor) * NORM_SLACK,
+        spectral_norm: spectral_norm.map(|norm| norm * NORM_SLACK),
         diagonals: diagonals
             .map(|(offsets, sign)| offsets.iter().map(|offset| sign * offset).collect()),
         operand,

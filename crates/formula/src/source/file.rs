@@ -42,6 +42,8 @@ impl Source {
             public_encryption: stored.public_encryption,
             hide_plain: stored.hide_plain,
             share_result: stored.share_result,
+            public_plain: stored.public_plain,
+            private_result: stored.private_result,
         };
         limits.check_formula_bytes(statement.formula.len())?;
         let mut graph = statement.graph(limits)?;
@@ -133,6 +135,8 @@ impl Source {
             public_encryption: statement.public_encryption,
             hide_plain: statement.hide_plain,
             share_result: statement.share_result,
+            public_plain: statement.public_plain,
+            private_result: statement.private_result,
             nodes: self.graph.nodes().iter().map(Into::into).collect(),
             equations: self.graph.equations.iter().map(Into::into).collect(),
             units: self.fixed_point.as_ref().map(|fixed| fixed.units.clone()),

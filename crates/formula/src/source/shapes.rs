@@ -66,6 +66,20 @@ impl Source {
         self.limits.check_entries(format_args!("`{name}`"), shape)
     }
 
+    /// The rows of operand `index`, if it has this shape. In `w @ x`, the columns of `x` count as its
+    /// rows, and so do the entries of a vector of any length.
+    pub fn rows(&self, index: usize, shape: &[usize]) -> u64 {
+        let rank = shape.len();
+        let is_last_free = |free: &FreeAxis| free.operand == index && free.axis + 1 == rank;
+        let along = rank.wrapping_sub(if self.free.iter().any(is_last_free) {
+            2
+        } else {
+            1
+        });
+        let others = shape.iter().enumerate().filter(|&(axis, _)| axis != along);
+        others.fold(1, |rows: u64, (_, &len)| rows.saturating_mul(len as u64))
+    }
+
     /// Refuses a shape that the result of this `target` cannot have.
     pub fn check_result(&self, target: usize, shape: &[usize]) -> Result<()> {
         let target = self.targets.get(target);

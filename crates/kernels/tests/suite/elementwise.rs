@@ -137,6 +137,26 @@ proptest! {
     }
 
     #[test]
+    fn property_gaussians_follow_box_and_muller(radius in any::<u64>(), shift in 0..64u32, angle in any::<u64>()) {
+        let unit = |word: u64| (word >> 12 | 1) as f64 / 2f64.powi(52);
+        for radius in [radius >> shift, !(radius >> shift)] {
+            let random = [[radius; 19], [angle; 19]].concat();
+            let length = (-2.0 * unit(radius).ln()).sqrt();
+            let (sine, cosine) = ((unit(angle) - 0.5) * std::f64::consts::PI).sin_cos();
+            let mirror = if angle & 1 == 1 { -1.0 } else { 1.0 };
+            let mut twin = [0.0; 38];
+            Isa::PORTABLE.gaussians(&random, &mut twin);
+            prop_assert!((twin[0] - mirror * length * cosine).abs() <= 1e-12 * length);
+            prop_assert!((twin[19] - length * sine).abs() <= 1e-12 * length);
+            for isa in Isa::available() {
+                let mut out = [0.0; 38];
+                isa.gaussians(&random, &mut out);
+                prop_assert_eq!(out, twin);
+            }
+        }
+    }
+
+    #[test]
     fn property_packing_round_trips_at_every_width(fractions in fractions()) {
         (1..=64).for_each(|bits| packing_is_a_bit_stream::<u64>(&fractions, bits));
         (1..=128).for_each(|bits| packing_is_a_bit_stream::<u128>(&fractions, bits));

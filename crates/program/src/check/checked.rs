@@ -38,6 +38,12 @@ pub struct Output {
     /// What the client multiplies every entry by.
     pub factor: f64,
     pub error_bound: f64,
+    /// The deviation of the noise that the client adds to each coefficient as it decrypts.
+    pub blur: Option<f64>,
+    /// Whether the key's holder learns nothing else of the operands that it does not have.
+    pub shows_only_entries: bool,
+    /// Whether the key stays safe if the server sees the decrypted result.
+    pub may_be_shown: bool,
 }
 
 impl Output {

@@ -79,7 +79,8 @@ impl<'a> Checker<'a> {
             #[cfg(feature = "rlwe")]
             ring: matches!(parameters, Parameters::Primes { .. })
                 .then(|| Ring::of(parameters))
-                .transpose()?,
+                .transpose()?
+                .map(|ring| ring.defended(crate::defences::of_source(source))),
         };
         let senders = source
             .statement
@@ -208,9 +209,9 @@ impl<'a> Checker<'a> {
                 "the plan's ops leave noise in a result that must have none",
             ));
         }
-        if statement.hide_plain && !reply.is_sanitised {
+        if statement.needs_sanitising() && !reply.is_sanitised {
             return Err(refusal(
-                "the plan hides its plain operands, but does not sanitise a result",
+                "the plan promises to protect its replies, but does not sanitise a result",
             ));
         }
         let budget = source.error_budget(target, meaning.factor, meaning.rounding);
@@ -225,6 +226,9 @@ impl<'a> Checker<'a> {
             folding: meaning.folding.clone(),
             factor: meaning.factor,
             error_bound,
+            blur: reply.blur,
+            shows_only_entries: reply.is_sanitised || !statement.has_other_parties(),
+            may_be_shown: !reply.is_noisy || reply.blur.is_some(),
         })
     }
 

@@ -11,7 +11,8 @@ use ndarray::{Array2, ArrayView2};
 use zeroize::Zeroize;
 
 use super::traits::{
-    Encrypted, Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign, lines_as_rows,
+    Blurring, Encrypted, Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign,
+    lines_as_rows,
 };
 use crate::scheme::Scheme;
 use cipherblas_ir::Layout;
@@ -104,8 +105,8 @@ impl Family for Additive {
         }
     }
 
-    fn security(&self) -> Security {
-        Security::Bits128
+    fn security(&self, _: bool) -> Result<Security> {
+        Ok(Security::Bits128)
     }
 
     fn ring(&self) -> Option<(usize, u32)> {
@@ -210,7 +211,13 @@ impl Secret for SecretKey {
         sink(self.as_bytes())
     }
 
-    fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers> {
+    fn decrypt(
+        &self,
+        layout: &Layout,
+        value: &Value,
+        _: Option<Blurring>,
+        progress: &Progress,
+    ) -> Result<Numbers> {
         let integers = lines_as_rows(layout.packing(), self.decrypt(downcast(value), progress)?);
         let integers = integers.as_standard_layout().into_owned();
         Ok(if layout.is_exact() {

@@ -11,4 +11,4 @@ pub mod slots;
 mod traits;
 
 pub use select::{check_feature, family_of};
-pub use traits::{Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign};
+pub use traits::{Blurring, Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign};

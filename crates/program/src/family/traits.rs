@@ -4,9 +4,10 @@ use std::any::Any;
 use std::fmt::{Debug, Display};
 use std::sync::Arc;
 
-use cipherblas_base::{Error, Fingerprint, Progress, Result, Security};
+use cipherblas_base::{Error, Fingerprint, Progress, Result, Security, Seed};
 use cipherblas_formula::element::Numbers;
 use ndarray::{ArrayBase, ArrayView2, Ix2, RawData};
+use zeroize::Zeroizing;
 
 use crate::scheme::Scheme;
 use cipherblas_ir::Key;
@@ -24,7 +25,9 @@ pub struct Placed<'a> {
 /// One parameter set. It prints as the parameters in a plan's summary, after the scheme's name.
 pub trait Family: Any + Display + Send + Sync {
     fn scheme(&self, exact: bool) -> Scheme;
-    fn security(&self) -> Security;
+    /// The level that holds if results are `blurred` and then shown. Those give hints of the key, which
+    /// cost as much as one more bit of modulus.
+    fn security(&self, blurred: bool) -> Result<Security>;
     /// The ring degree and log2 q.
     fn ring(&self) -> Option<(usize, u32)>;
     /// How many replies like this a flood covers, for a scheme that needs one to hide anything.
@@ -63,7 +66,21 @@ pub trait Encrypts: Debug + Send + Sync {
 pub trait Secret: Encrypts + Any {
     fn write(&self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
     /// Gives a row-major matrix.
-    fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers>;
+    fn decrypt(
+        &self,
+        layout: &Layout,
+        value: &Value,
+        blur: Option<Blurring>,
+        progress: &Progress,
+    ) -> Result<Numbers>;
+}
+
+/// The noise that decrypting adds under CKKS, so that the result may be shown.
+pub struct Blurring {
+    /// Its deviation in each coefficient.
+    pub width: f64,
+    /// A secret hash of the whole reply.
+    pub seed: Zeroizing<Seed>,
 }
 
 pub trait Public: Encrypts + Any {

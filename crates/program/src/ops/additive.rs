@@ -205,6 +205,7 @@ impl Operation for Additive {
             error: reach.error,
             is_sanitised: true,
             is_noisy: false,
+            blur: None,
         };
         let checked = CheckedProduct {
             product: product.clone(),

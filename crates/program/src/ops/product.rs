@@ -64,6 +64,7 @@ pub(super) fn overflow() -> cipherblas_base::Error {
 pub(super) fn matrix(
     product: &Product,
     layout: Layout,
+    defences: cipherblas_rlwe::defence::Defences,
     result: Option<(
         cipherblas_rlwe::readout::Readout,
         cipherblas_rlwe::readout::Noise,
@@ -76,6 +77,7 @@ pub(super) fn matrix(
         layout,
         readout,
         noise,
+        defences,
         is_sanitised: false,
     }))
 }

@@ -2,6 +2,8 @@
 
 use cipherblas_base::{Result, parallel};
 use cipherblas_ir::{KeptBits, Layout};
+use cipherblas_rlwe::defence::Defences;
+use cipherblas_rlwe::readout::Noise;
 use cipherblas_rlwe::slots::Format;
 use serde::{Deserialize, Serialize};
 
@@ -15,11 +17,19 @@ use crate::value::{Live, Matrix, Produced, Reply, Type};
 pub struct Shrink(pub KeptBits);
 
 impl Shrink {
+    /// The noise of `matrix` once it is shrunk and decrypted, and the width of its blur if it has one.
+    fn decrypted(&self, matrix: &Matrix) -> Option<(Noise, Option<f64>)> {
+        let noise = matrix.readout.shrunk(matrix.noise, self.0.into())?;
+        let Some(budget) = matrix.defences.budget else {
+            return Some((noise, None));
+        };
+        let (blurred, width) = matrix.readout.blurred(noise, budget);
+        Some((blurred, Some(width)))
+    }
+
     /// The bound on the decrypted entries of `matrix` once it is shrunk, if nothing wraps around.
     pub fn error(&self, matrix: &Matrix) -> Option<f64> {
-        matrix
-            .readout
-            .bound(matrix.readout.shrunk(matrix.noise, self.0.into())?)
+        matrix.readout.bound(self.decrypted(matrix)?.0)
     }
 }
 
@@ -33,15 +43,16 @@ impl Operation for Shrink {
         require(site.ring.is_none() || bits.iter().all(|bits| (1..=64).contains(bits)))?;
         // The planner offers no op whose noise could wrap around. But a stored plan with a very wide
         // tolerance may have left room only for an older, smaller bound, and it must still open.
-        let error = self
-            .error(matrix)
-            .or_else(|| matrix.readout.bound_of_any_value(matrix.noise));
+        let of_any_value = matrix.readout.bound_of_any_value(matrix.noise);
+        let is_bare = matrix.defences == Defences::default();
+        let error = self.error(matrix).or(of_any_value.filter(|_| is_bare));
         let layout = matrix.layout.clone().keeping(self.0);
         let reply = Reply {
             meaning: matrix.meaning.clone(),
             layout: layout.clone(),
             error: error.ok_or_else(overflow)?,
             is_sanitised: matrix.is_sanitised,
+            blur: self.decrypted(matrix).and_then(|(_, blur)| blur),
             is_noisy: !matrix.readout.is_exact(),
         };
         let mut outcome = Outcome::new(Type::Reply(reply), Shrinking(layout));

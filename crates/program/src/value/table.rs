@@ -18,6 +18,10 @@ pub struct Table {
 }
 
 #[derive(Clone)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "all tables of a program have the same variant"
+)]
 pub enum Errors {
     /// Under CKKS.
     Real(RealErrors),
@@ -32,13 +36,25 @@ pub struct RealErrors {
     pub noise: Norms,
     /// A bound on the rest.
     pub drift: Norms,
+    /// A bound on the part of that rest which depends on secrets, as products of two errors do.
+    pub keyed_drift: Norms,
 }
 
 impl RealErrors {
+    /// Errors whose drift depends on no secret.
+    pub fn new(noise: Norms, drift: Norms) -> Self {
+        Self {
+            keyed_drift: drift.times(0.0),
+            noise,
+            drift,
+        }
+    }
+
     pub fn map(&self, each: impl Fn(&Norms) -> Norms) -> Self {
         Self {
             noise: each(&self.noise),
             drift: each(&self.drift),
+            keyed_drift: each(&self.keyed_drift),
         }
     }
 
@@ -46,6 +62,7 @@ impl RealErrors {
         Self {
             noise: self.noise.plus(&other.noise),
             drift: self.drift.plus(&other.drift),
+            keyed_drift: self.keyed_drift.plus(&other.keyed_drift),
         }
     }
 

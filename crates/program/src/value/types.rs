@@ -4,6 +4,8 @@ use cipherblas_base::{Error, Result};
 use cipherblas_formula::interface::{Folding, InputMap};
 use cipherblas_ir::Layout;
 #[cfg(feature = "rlwe")]
+use cipherblas_rlwe::defence::Defences;
+#[cfg(feature = "rlwe")]
 use cipherblas_rlwe::readout::{Noise, Readout};
 
 #[cfg(feature = "rlwe")]
@@ -45,6 +47,8 @@ pub struct Matrix {
     pub layout: Layout,
     pub readout: Readout,
     pub noise: Noise,
+    /// What it has to go through, by its statement and its layout.
+    pub defences: Defences,
     /// Whether it shows the key's holder nothing but its entries.
     pub is_sanitised: bool,
 }
@@ -58,6 +62,8 @@ pub struct Reply {
     pub is_sanitised: bool,
     /// Whether that error depends on the secret key.
     pub is_noisy: bool,
+    /// The deviation of the noise that decrypting adds to each coefficient. The error counts it.
+    pub blur: Option<f64>,
 }
 
 /// The error for an op whose arguments or settings do not fit, which only a forged plan has.

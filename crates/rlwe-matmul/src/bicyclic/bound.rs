@@ -12,7 +12,7 @@ use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
 
 use super::Chain;
 use crate::FactorBounds;
-use crate::bounds::{RESULT_SHARE, stored_bound};
+use crate::bounds::{RESULT_SHARE, leaving_room, stored_bound};
 
 /// The search for the scales starts with a ratio of 2^1000 between its ends, and each step takes
 /// the square root of that ratio. These steps leave 2^(1000/2^24) < 1.0001.
@@ -30,6 +30,8 @@ pub struct Estimate {
     products: Vec<Product>,
     /// The largest slot of the bias.
     bias: f64,
+    /// Whether the key's holder has every factor.
+    are_factors_known: bool,
 }
 
 /// One factor, as the product that reads it sees it.
@@ -214,6 +216,9 @@ impl Estimate {
             factors: (0..bounds.len()).map(factor).collect(),
             products: (0..bounds.len() - 1).map(product).collect(),
             bias: SQRT_2 * bias,
+            are_factors_known: bounds
+                .iter()
+                .all(|own| own.encrypted && !own.public_encryption),
         })
     }
 
@@ -236,11 +241,21 @@ impl Estimate {
 
     /// The scale of each factor under CKKS, such that all add the same error.
     pub fn scales(&self) -> Vec<f64> {
-        let result_scale = RESULT_SHARE * self.model.modulus() / (self.peaks().any + self.bias);
+        leaving_room(
+            self.peaks().any + self.bias,
+            |largest| self.scales_for(largest),
+            |scales| self.real_noise(scales),
+        )
+    }
+
+    fn scales_for(&self, largest: f64) -> Vec<f64> {
+        let result_scale = RESULT_SHARE * self.model.modulus() / largest;
         // A factor adds this relative error, divided by its scale. So the scales are one multiple
         // of these: the largest for which their product stays within that of the result.
-        let relative_error =
-            |factor: &Factor| (self.model.slot_bound(factor.noise) + factor.rounding) / factor.norm;
+        let relative_error = |factor: &Factor| {
+            let noise = factor.noise * self.model.blur_gain();
+            (self.model.slot_bound(noise) + factor.rounding) / factor.norm
+        };
         let scales = |multiple: f64| {
             self.factors
                 .iter()
@@ -301,6 +316,9 @@ impl Estimate {
         let peaks = self.peaks();
         let mut noise = Noise::new(deviation, result.drift, peaks.any + self.bias);
         noise.junk_gain = peaks.junk_gain;
+        if self.are_factors_known {
+            noise.junk = self.bias;
+        }
         let readout = Readout::RealSlots {
             model: self.model,
             scale: result.scale,

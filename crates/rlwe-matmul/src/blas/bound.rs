@@ -6,6 +6,7 @@
 use cipherblas_kernels::{Split, pow2};
 use cipherblas_rlwe::noise::{self, TAIL};
 use cipherblas_rlwe::readout::{Noise, Readout};
+use cipherblas_rlwe::slots::noise::in_squares;
 use cipherblas_rlwe::{Encoding, Params};
 
 use super::Settings;
@@ -20,6 +21,12 @@ const ROOM_SHARE: f64 = 1.0 - pow2(-20);
 struct Budget {
     /// The deviation of all random noise, as a fraction of the modulus.
     deviation: f64,
+    /// Two parts of that: the deviation of an input's errors, and what the secret makes of the
+    /// roundings in a mask's GEMM.
+    fresh: f64,
+    mask_gemm: f64,
+    /// The 2-norm of a column of the rounded weights.
+    scaled_norm: f64,
     /// Rounding the input and the bias into the ring, at worst, as a fraction of the modulus.
     encoding: f64,
     /// The bound on rounding the weights, in the result's own units.
@@ -70,6 +77,9 @@ impl Budget {
         let per_value = pow2(-(params.log_q() as i32) - 1) + pow2(-(word_bits as i32));
         Some(Self {
             deviation: variance.sqrt(),
+            fresh: fresh.sqrt(),
+            mask_gemm: (noise::secret_weight(params) * mask_variance).sqrt(),
+            scaled_norm,
             // The weights multiply the errors of the input, and the bias adds one more.
             encoding: per_value * (scaled_sum + 1.0),
             weights: bounds.input_norm * displacement / scale,
@@ -102,22 +112,6 @@ pub fn integer_encoding(bounds: &Bounds) -> Option<Encoding> {
     Encoding::integer(bits).ok()
 }
 
-/// Whether a product of integers stays exact, and has its noise hidden in this many `values`, if it
-/// keeps every bit until it is [flooded](crate::EncryptedMatrix::flooded) to the settings' bits.
-pub fn survives_flood(
-    params: Params,
-    bounds: &Bounds,
-    settings: &Settings,
-    (encoding, values): (Encoding, f64),
-) -> bool {
-    let bound = || {
-        let (readout, noise) = result_noise(params, bounds, settings, encoding)?;
-        let flooded = readout.flooded(noise, values as u64)?;
-        readout.bound(readout.shrunk(flooded, settings.kept_bits)?)
-    };
-    bound().is_some()
-}
-
 /// The noise of a product of a fresh input in this `encoding`, before it is shrunk, and how that is
 /// decrypted. `None` means that the input would wrap around, or that integers would be rounded.
 pub fn result_noise(
@@ -142,8 +136,34 @@ pub fn result_noise(
     } else {
         budget.encoding / scale + budget.weights
     };
-    let noise = Noise::new(budget.deviation / scale, drift, bounds.largest_result());
+    let mut noise = Noise::new(budget.deviation / scale, drift, bounds.largest_result());
+    noise.keyed = in_squares([budget.mask_gemm, budget.fresh * budget.scaled_norm]) / scale;
     (bounds.input_norm * encoding.scale() < 0.5).then_some((readout, noise))
+}
+
+/// The [noise of a product](result_noise) whose input is under secrets of its own. The weights have
+/// this many `outputs`, and perhaps a `spectral_norm`.
+///
+/// All columns of the result show the same errors of the input. So what counts for those is the most
+/// that the weights stretch them, which is usually far less than the sum over the columns.
+#[doc(hidden)]
+pub fn request_noise(
+    params: Params,
+    bounds: &Bounds,
+    settings: &Settings,
+    encoding: Encoding,
+    outputs: usize,
+    spectral_norm: Option<f64>,
+) -> Option<(Readout, Noise)> {
+    let (readout, mut noise) = result_noise(params, bounds, settings, encoding)?;
+    let budget = Budget::new(params, bounds, settings)?;
+    // Rounding moves each weight by at most 1/2, and no spectral norm passes the Frobenius norm.
+    let rounding = (bounds.inner as f64 * outputs as f64).sqrt() / 2.0;
+    let declared = spectral_norm.unwrap_or(f64::INFINITY) * settings.weight_scale()? + rounding;
+    let stretch = declared.min(budget.scaled_norm * (outputs as f64).sqrt());
+    noise.keyed = budget.mask_gemm / readout.scale();
+    noise.stretched = budget.fresh * stretch / readout.scale();
+    Some((readout, noise))
 }
 
 /// The largest error in a product of a fresh input in this `encoding`. It holds for all entries

@@ -18,7 +18,7 @@ mod weights;
 
 pub use bound::{error_bound, integer_encoding, real_encoding};
 #[doc(hidden)]
-pub use bound::{noise_deviation, result_noise, survives_flood};
+pub use bound::{noise_deviation, request_noise, result_noise};
 pub use product::{cp_mm, cp_mm_sum, pc_mm};
 pub use settings::Settings;
 pub use weights::Weights;

@@ -8,7 +8,7 @@ use cipherblas_rlwe::slots::noise::{Model, in_squares};
 
 use super::{Hoisting, Steps, Tiling};
 use crate::Bounds;
-use crate::bounds::{RESULT_SHARE, stored_bound};
+use crate::bounds::{RESULT_SHARE, leaving_room, stored_bound};
 
 /// The noise of one tiled map, with a bias added and the result shrunk.
 #[derive(Clone, Copy, Debug)]
@@ -69,15 +69,23 @@ impl Estimate {
 
     /// The scales of the input and of the weights under CKKS that leave the least error.
     pub fn scales(&self) -> [f64; 2] {
+        leaving_room(
+            self.lane_factor * self.bounds.largest_result(),
+            |largest| self.scales_for(largest),
+            |&scales| self.real_noise(scales),
+        )
+    }
+
+    fn scales_for(&self, largest: f64) -> [f64; 2] {
         let Bounds {
             input_norm,
             weight_norm,
             ..
         } = self.bounds;
-        let largest = self.lane_factor * self.bounds.largest_result();
         let result_scale = RESULT_SHARE * self.model.modulus() / largest;
         // The error is input_error/A + weight_error/B. For a fixed A·B it is least when the two are equal.
-        let input_error = self.model.slot_bound(self.baby_noise) * self.lane_factor * weight_norm;
+        let input_noise = self.baby_noise * self.model.blur_gain();
+        let input_error = self.model.slot_bound(input_noise) * self.lane_factor * weight_norm;
         let weight_error = self.model.encoding_norm(self.terms) * input_norm;
         let mean_scale = result_scale.sqrt();
         let tilt = (input_error / weight_error).sqrt();
@@ -119,7 +127,9 @@ impl Estimate {
         // The error of each factor's FFT meets the other's 1-norm.
         let floats = 2.0 * model.float_share() * (inner as f64).sqrt() * input_norm * weight_norm;
         let drift = input_norm * rounding / weight_scale + floats;
-        let noise = Noise::new(deviation / scale, drift, largest);
+        let mut noise = Noise::new(deviation / scale, drift, largest);
+        // Spare outputs are zeros and spare slots copies, if spare vectors repeat one that is shown.
+        noise.junk = 0.0;
         self.values_fit(scales)
             .then_some((Readout::RealSlots { model, scale }, noise))
     }

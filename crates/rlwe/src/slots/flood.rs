@@ -1,43 +1,24 @@
 //! Hides how a ciphertext was computed, even from the holder of the secret.
 
 use cipherblas_base::{Entropy, Error, Keystream, Result};
-use cipherblas_ring::rns::{Basis, Poly, Values};
+use cipherblas_ring::rns::Poly;
 use cipherblas_ring::sample::Sampler;
+use zeroize::Zeroizing;
 
 use super::numbers::zeros;
 use super::{Ciphertext, Engine, Plaintext, PublicKey};
+use crate::ternary;
 
-/// The bits of a wide random number that are drawn at once.
-const DIGIT_BITS: u32 = 48;
 /// A number with this many bits more than Q is within 2^-80 of uniform modulo Q.
 const SPARE_BITS: u32 = 80;
 
 impl Engine {
-    /// Uniform integers below 2^`bits` in the `chosen` coefficients, and zeros in the others.
-    fn wide_uniform(
-        &self,
-        basis: Basis,
-        bits: u32,
-        chosen: impl Fn(usize) -> bool,
-        entropy: &mut Entropy,
-    ) -> Poly<Values> {
-        let mut sampler = Sampler::new(self.params().degree());
-        let mut stream = Keystream::new(&entropy.seed(), 0);
-        let mut sum = Poly::zero(self.ring(), basis).with_secrecy(true);
-        for done in (0..bits).step_by(DIGIT_BITS as usize) {
-            let width = DIGIT_BITS.min(bits - done);
-            let mut digit = sampler.below(&mut stream, 1 << width);
-            digit
-                .iter_mut()
-                .enumerate()
-                .for_each(|(at, value)| *value *= f64::from(chosen(at)));
-            sum.scale(|prime| (1 << width) % prime.value());
-            sum.add(
-                1.0,
-                &Poly::from_integers(self.ring(), basis, &digit, width).with_secrecy(true),
-            );
-        }
-        sum.into_values()
+    /// Standard normal numbers, one for each coordinate of the slots.
+    #[doc(hidden)]
+    pub fn normal_coordinates(&self, entropy: &mut Entropy) -> Zeroizing<Vec<f64>> {
+        let degree = self.params().degree();
+        let stream = &mut Keystream::new(&entropy.seed(), 0);
+        Zeroizing::new(Sampler::new(degree).normals(stream, degree).into())
     }
 
     /// A uniform plaintext under BFV. Added to slots that hold no result, it erases what they hold.
@@ -58,10 +39,9 @@ impl Ciphertext {
     #[must_use]
     pub fn erased(self, chosen: impl Fn(usize) -> bool, entropy: &mut Entropy) -> Self {
         let bits = self.engine.params().log_q() + SPARE_BITS;
-        let uniform = self
-            .engine
-            .wide_uniform(self.basis(), bits, chosen, entropy);
-        self.plus_phase(&uniform)
+        let stream = &mut Keystream::new(&entropy.seed(), 0);
+        let uniform = self.engine.wide_uniform(self.basis(), bits, chosen, stream);
+        self.plus_phase(&uniform.into_values())
     }
 }
 
@@ -92,9 +72,48 @@ impl PublicKey {
             },
             entropy,
         )?;
+        let stream = &mut Keystream::new(&entropy.seed(), 0);
         let [mut flood, less] =
-            [(); 2].map(|()| engine.wide_uniform(ciphertext.basis(), bits, |_| true, entropy));
+            [(); 2].map(|()| engine.wide_uniform(ciphertext.basis(), bits, |_| true, stream));
         flood.add(-1.0, &less);
-        Ok(ciphertext.add(&zero)?.plus_phase(&flood))
+        Ok(ciphertext.add(&zero)?.plus_phase(&flood.into_values()))
+    }
+
+    /// Adds a fresh encryption of `plain`, or else of zero, to a ciphertext at any level. The mask
+    /// then tells nothing of how it was computed.
+    ///
+    /// The error of the body has the deviation `width`, which should be at least the
+    /// [`hint_width`](crate::defence::hint_width). The scale of `plain` is taken to be the
+    /// ciphertext's.
+    pub fn refresh(
+        &self,
+        ciphertext: &Ciphertext,
+        plain: Option<&Plaintext>,
+        width: f64,
+        entropy: &mut Entropy,
+    ) -> Result<Ciphertext> {
+        let engine = &ciphertext.engine;
+        let basis = ciphertext.basis();
+        ciphertext.check_under(&self.0.engine, self.0.key, "the public key")?;
+        if !(0.0..engine.params().product(0..basis.len()).min(1e300)).contains(&width) {
+            return Err(Error::Invalid(format!(
+                "an error of width {width:e} does not fit the modulus"
+            )));
+        }
+        let mut body = engine.gaussian(basis, width, &mut Keystream::new(&entropy.seed(), 0));
+        if let Some(plain) = plain {
+            engine.check_same(&plain.engine, "the plaintext")?;
+            body.add(1.0, &plain.as_message(ciphertext.level())?);
+        }
+        let blinding = engine.ternary(basis, &ternary::draw(engine.params().degree(), entropy));
+        let mut errors = [body, engine.error(basis, entropy)].map(Poly::into_values);
+        for (error, old) in errors.iter_mut().zip(ciphertext.linear_pair()?) {
+            error.add(1.0, old);
+        }
+        let pair = [0, 1].map(|part| {
+            let product = [[&self.0.pair[part], &blinding]];
+            Poly::sum_of_products(engine.ring(), basis, Some(&errors[part]), product)
+        });
+        Ok(ciphertext.with_pair(pair, ciphertext.scale))
     }
 }

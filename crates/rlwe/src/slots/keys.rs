@@ -10,6 +10,7 @@ use zeroize::Zeroizing;
 
 use super::numbers::{Numbers, zeros};
 use super::{Ciphertext, Engine, Format, Params, Plaintext};
+use crate::defence::Blur;
 use crate::ternary;
 
 /// A uniform ternary secret. It is wiped on drop and hidden from `Debug`.
@@ -26,7 +27,7 @@ impl Engine {
         Poly::from_integers(self.ring(), basis, coefficients, u8::BITS).with_secrecy(true)
     }
 
-    fn ternary(&self, basis: Basis, coefficients: &[i8]) -> Poly<Values> {
+    pub(super) fn ternary(&self, basis: Basis, coefficients: &[i8]) -> Poly<Values> {
         let floats = Numbers::new(coefficients.iter().map(|&value| value.into()).collect());
         self.small(basis, &floats).into_values()
     }
@@ -148,14 +149,30 @@ impl SecretKey {
     }
 
     /// Decrypts. Under CKKS the plaintext holds the noise too, which can reveal this key to
-    /// anyone who also has the ciphertext.
+    /// anyone who also has the ciphertext. [`decrypt_blurred`](Self::decrypt_blurred) prevents that.
     ///
     /// # Errors
     ///
     /// [`Error::Mismatch`](cipherblas_base::Error::Mismatch) if the ciphertext is under another key
     /// or other parameters.
     pub fn decrypt(&self, ciphertext: &Ciphertext) -> Result<Plaintext> {
-        let digits = self.remainder(ciphertext)?.into_mixed_radix();
+        self.decrypt_blurred(ciphertext, None)
+    }
+
+    /// Decrypts as [`decrypt`](Self::decrypt) does, with a `blur` added to the phase. BFV needs none.
+    pub fn decrypt_blurred(
+        &self,
+        ciphertext: &Ciphertext,
+        blur: Option<&Blur>,
+    ) -> Result<Plaintext> {
+        let mut phase = self.remainder(ciphertext)?;
+        if let Some(blur) = blur.filter(|_| self.engine.plain().is_none()) {
+            let noise = self
+                .engine
+                .gaussian(phase.basis(), blur.width, &mut blur.stream(0));
+            phase.add(1.0, &noise);
+        }
+        let digits = phase.into_mixed_radix();
         let mut coefficients = zeros(self.coefficients.len());
         match self.engine.plain() {
             None => digits.to_floats(&mut coefficients),
@@ -223,7 +240,7 @@ impl fmt::Debug for SecretKey {
 
 /// A seeded encryption of zero, with which anyone can encrypt.
 #[derive(Clone, Debug)]
-pub struct PublicKey(Ciphertext);
+pub struct PublicKey(pub(super) Ciphertext);
 
 impl PublicKey {
     /// The ciphertext is v times the key plus (m + e0, e1), for a fresh ternary v.

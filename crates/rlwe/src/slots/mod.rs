@@ -43,6 +43,7 @@ mod rotate;
 mod stored;
 mod sums;
 mod switching;
+mod wide;
 
 pub use ciphertext::Ciphertext;
 #[doc(hidden)]

@@ -16,6 +16,7 @@ use cipherblas_ring::sample::ERROR_VARIANCE;
 
 use super::Params;
 use super::magnitude::Magnitude;
+use crate::defence::{COVER_GAIN, Defences, Sanitising, hint_width};
 use crate::noise::{TAIL, flood_width, secret_weight_at};
 
 /// How far a fixed polynomial's squared value at one root may pass its mean. That ratio has an
@@ -49,7 +50,7 @@ pub struct Model {
     last_digits: [f64; 2],
     /// The sum of the squares of all digits but the last.
     earlier_squares: f64,
-    flooded: bool,
+    defences: Defences,
 }
 
 impl Model {
@@ -72,7 +73,7 @@ impl Model {
             digit_squares: 0.0,
             last_digits: [0.0; 2],
             earlier_squares: 0.0,
-            flooded: false,
+            defences: Defences::default(),
         };
         for primes in chain.chunks(special.len().max(1)) {
             let digit = Magnitude::product(primes.iter().copied());
@@ -104,26 +105,64 @@ impl Model {
     /// For an exact result that is [flooded](super::PublicKey::flood) before it is shrunk, by
     /// between an eighth and a quarter of the step between its integers.
     #[must_use]
-    pub fn flooded(self, flooded: bool) -> Self {
-        Self { flooded, ..self }
+    pub fn flooded(mut self, flooded: bool) -> Self {
+        let values = limits::ENTRIES;
+        self.defences.sanitising = flooded.then_some(Sanitising::Flood { values });
+        self
     }
 
     /// Whether the result is [flooded](Self::flooded) before it is shrunk.
     pub fn is_flooded(&self) -> bool {
-        self.flooded
+        matches!(self.defences.sanitising, Some(Sanitising::Flood { .. }))
+    }
+
+    /// For a result that gets these defences.
+    #[must_use]
+    pub fn defended(self, defences: Defences) -> Self {
+        Self { defences, ..self }
+    }
+
+    /// What is done to the result.
+    pub fn defences(&self) -> Defences {
+        self.defences
+    }
+
+    /// About how many times as much a noise that depends on the secret weighs in a decrypted result.
+    pub fn blur_gain(&self) -> f64 {
+        let budget = self.defences.budget;
+        budget.map_or(1.0, |budget| budget.gain(self.degree))
     }
 
     /// The half step that an exact result needs, if a coefficient has up to this `noise` from its
-    /// computation and gets up to `later` from shrinking. A flood covers 2^32 coefficients.
+    /// computation and gets up to `later` from shrinking.
     pub fn half_step(&self, noise: f64, later: f64) -> f64 {
-        if !self.flooded {
-            return noise + later;
+        match self.defences.sanitising {
+            None => noise + later,
+            Some(Sanitising::Refresh { secrets }) => {
+                let width = (COVER_GAIN * noise).max(TAIL * hint_width(self.degree, secrets));
+                noise + width + self.clearing() + later
+            }
+            Some(Sanitising::Flood { values }) => {
+                let noise = noise + self.clearing();
+                // The flood is at least a quarter of the half step, which must hide the noise. It
+                // is at most half of it, which leaves the other half for the noise itself.
+                let hides_noise = 4.0 * flood_width(noise, values as f64, self.modulus_bits());
+                hides_noise.max(2.0 * (noise + later))
+            }
         }
-        let noise = noise + self.clearing();
-        // The flood is at least a quarter of the half step, which must hide the noise. It is at most
-        // half of it, which leaves the other half for the noise itself.
-        let hides_noise = 4.0 * flood_width(noise, limits::ENTRIES as f64, self.modulus_bits());
-        hides_noise.max(2.0 * (noise + later))
+    }
+
+    /// The variance of e·u + e1·s in one coefficient of a fresh encryption of zero.
+    pub(crate) fn zero_variance(&self) -> f64 {
+        ERROR_VARIANCE * (KEY_NORM_PEAK * self.degree * 2.0 / 3.0 + self.secret_weight())
+    }
+
+    /// The deviation that the secret times the roundings of a shrunk mask has in one coefficient, as
+    /// a mean over keys.
+    pub(crate) fn mask_rounding(&self, kept_bits: [u32; 2]) -> f64 {
+        let [step, _] = self.shrunk_steps(kept_bits);
+        // A reader rounds once more, back into the ring.
+        in_squares([step, 1.0]) * (self.degree * 2.0 / 3.0 * NEAREST_VARIANCE).sqrt()
     }
 
     /// A bound on what sanitising adds to a coefficient beside its flood: a fresh encryption of

@@ -73,7 +73,8 @@ impl<R: Read + Seek> InputBlocks<R> {
     /// work. The range may reach past the last block. [`Parts`](crate::Parts) joins the results.
     ///
     /// `version` stands for the plain operands: parts join only if they agree on it. The client
-    /// sees a hash of it.
+    /// sees a hash of it, and could test guesses. So for secret operands, give a release number, or
+    /// their hash under a key that only the servers have.
     pub fn share(
         operands: impl IntoIterator<Item = BlockReader<R>>,
         blocks: Range<usize>,

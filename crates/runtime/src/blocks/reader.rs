@@ -25,6 +25,7 @@ pub struct BlockReader<R> {
     pub(super) label: String,
     pub(super) head: Head,
     pub(super) survey: Arc<Survey>,
+    rows: u64,
     source: R,
     /// What was read of the first block to learn the head, until that block is loaded.
     opening: Vec<u8>,
@@ -48,6 +49,8 @@ impl<R: Read> BlockReader<R> {
         let label = label.to_string();
         let mut recorder = Recorder(source, Vec::new());
         let head = read_head(plan, &mut recorder).map_err(|error| labelled(&label, error))?;
+        let rows = plan.rows(head.description.operand.as_deref(), &head.shape);
+        let rows = rows.map_err(|error| labelled(&label, error))?;
         let Recorder(source, opening) = recorder;
         let remaining = head.place.part();
         let survey = Arc::new(Survey::new(remaining.len()));
@@ -56,6 +59,7 @@ impl<R: Read> BlockReader<R> {
             label,
             head,
             survey,
+            rows,
             source,
             opening,
             remaining,
@@ -70,6 +74,11 @@ impl<R: Read> BlockReader<R> {
     /// The shape of the whole table, even if this is a part of it.
     pub fn shape(&self) -> &[usize] {
         &self.head.shape
+    }
+
+    /// The [rows](Ciphertext::rows) of the whole table. They are known before any data is read.
+    pub fn rows(&self) -> u64 {
+        self.rows
     }
 
     /// The length of the largest block along the first axis.

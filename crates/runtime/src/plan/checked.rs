@@ -24,12 +24,23 @@ use crate::warning::Warning;
 ///
 /// A plan is public, and the client and the server hold the same one. It prints as a summary.
 #[derive(Clone)]
-pub struct Plan(Arc<Contents>);
+pub struct Plan {
+    contents: Arc<Contents>,
+    pub(super) accepted: Accepted,
+}
+
+/// The risks that the holder of a plan has accepted. No file can accept them for anyone.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Accepted {
+    pub(super) public_plain: bool,
+    pub(super) private_result: bool,
+}
 
 struct Contents {
     source: Arc<Source>,
     program: Checked,
     family: Box<dyn Family>,
+    security: Security,
     bytes: Vec<u8>,
     fingerprint: Fingerprint,
     warnings: Vec<Warning>,
@@ -51,21 +62,34 @@ impl Plan {
     /// Checks a program that the planner has made, just as one from a file is checked.
     #[doc(hidden)]
     pub fn new(program: &ir::Program, limits: Limits, warnings: Vec<Warning>) -> Result<Self> {
-        Self::checked(payload::encode(program)?, limits, warnings)
+        let plan = Self::checked(payload::encode(program)?, limits, warnings)?;
+        // Whoever plans has asked for these.
+        let accepted = Accepted {
+            public_plain: program.source.public_plain,
+            private_result: program.source.private_result,
+        };
+        Ok(Self { accepted, ..plan })
     }
 
     /// The only way to a plan. Keys and ciphertexts carry the hash of its `bytes`, so it keeps them.
     fn checked(bytes: Vec<u8>, limits: Limits, warnings: Vec<Warning>) -> Result<Self> {
         // The checker comes first, because a family's tables can be large.
         let (source, program) = payload::load(&bytes, limits)?;
-        let plan = Self(Arc::new(Contents {
+        let family = family_of(&program.parameters)?;
+        let is_blurred = program.results.iter().any(|result| result.blur.is_some());
+        let contents = Contents {
             source: Arc::new(source),
-            family: family_of(&program.parameters)?,
+            security: family.security(is_blurred)?,
+            family,
             program,
             fingerprint: Fingerprint::of(&bytes),
             bytes,
             warnings,
-        }));
+        };
+        let plan = Self {
+            contents: Arc::new(contents),
+            accepted: Accepted::default(),
+        };
         limits.check_file("the public keys", plan.whole_sizes()?.keys)?;
         Ok(plan)
     }
@@ -136,7 +160,7 @@ impl Plan {
 
     /// Its one block.
     pub(crate) fn bytes(&self) -> &[u8] {
-        &self.0.bytes
+        &self.contents.bytes
     }
 
     /// Stores the plan.
@@ -148,8 +172,8 @@ impl Plan {
             key: none,
             object: none,
         };
-        Writer::with_version(writer, &header, payload::version(&self.0.bytes))?
-            .block(&[&self.0.bytes], true)
+        Writer::with_version(writer, &header, payload::version(&self.contents.bytes))?
+            .block(&[&self.contents.bytes], true)
     }
 
     /// Refuses the plan if its security is below `level`.
@@ -175,37 +199,6 @@ impl Plan {
         )))
     }
 
-    /// Refuses the plan unless it [hides the plain operands](Self::hides_plain). It is for a server
-    /// that is sent a plan.
-    pub fn require_hidden_plain(self) -> Result<Self> {
-        Some(self).filter(Self::hides_plain).ok_or_else(|| {
-            Error::Mismatch(
-                "under this plan one reply can reveal the plain operands; ask for a plan that hides them".into(),
-            )
-        })
-    }
-
-    /// Refuses the plan unless its [result can be shared](Self::is_shareable).
-    pub fn require_shareable(self) -> Result<Self> {
-        Some(self).filter(Self::is_shareable).ok_or_else(|| {
-            Error::Mismatch(
-                "under this plan a decrypted result can reveal the key; ask for a plan whose result can be shared".into(),
-            )
-        })
-    }
-
-    /// Whether a reply reveals only its values: under `Job::hide_plain` or an
-    /// additive scheme.
-    pub fn hides_plain(&self) -> bool {
-        self.source().statement.hide_plain || self.scheme().is_additive()
-    }
-
-    /// Whether a decrypted result says nothing about the key, which is so under every scheme but
-    /// CKKS. `Job::share_result` asks for that.
-    pub fn is_shareable(&self) -> bool {
-        self.scheme() != Scheme::Ckks
-    }
-
     /// The largest error in any entry of any result, for any data inside the declared bounds.
     ///
     /// It fails with probability at most 2^-40 in each evaluation. It is 0 for an exact plan.
@@ -224,17 +217,17 @@ impl Plan {
     /// What the planner has to say about this plan's cost. They are not stored, so a loaded plan has
     /// none.
     pub fn warnings(&self) -> &[Warning] {
-        &self.0.warnings
+        &self.contents.warnings
     }
 
     /// Whether the result is exact integers.
     pub fn is_exact(&self) -> bool {
-        self.0.source.statement.tolerance.is_none()
+        self.contents.source.statement.tolerance.is_none()
     }
 
     /// The highest level that the parameters reach, which may be more than was asked for.
     pub fn security(&self) -> Security {
-        self.family().security()
+        self.contents.security
     }
 
     /// The algorithm for the product, or [`Method::Tensor`] if the formula is computed node by node.
@@ -318,22 +311,22 @@ impl Plan {
 
     /// A hash of the whole plan. Keys and ciphertexts carry it.
     pub fn fingerprint(&self) -> Fingerprint {
-        self.0.fingerprint
+        self.contents.fingerprint
     }
 
     #[doc(hidden)]
     pub fn source(&self) -> &Arc<Source> {
-        &self.0.source
+        &self.contents.source
     }
 
     #[doc(hidden)]
     pub fn program(&self) -> &Checked {
-        &self.0.program
+        &self.contents.program
     }
 
     #[doc(hidden)]
     pub fn family(&self) -> &dyn Family {
-        &*self.0.family
+        &*self.contents.family
     }
 
     /// The place of an encrypted operand among the program's inputs.

@@ -1,6 +1,6 @@
 //! The forms and the sizes that a plan gives to ciphertexts.
 
-use cipherblas_base::{Error, Result};
+use cipherblas_base::{Error, Result, limits};
 use cipherblas_program::family::Placed;
 
 use super::checked::Plan;
@@ -27,6 +27,16 @@ impl Plan {
         self.source()
             .limits
             .check_file(what, self.stored_bytes(description)?)
+    }
+
+    /// The rows of an operand or a result of this shape. It refuses an operand past the limit on them.
+    pub(crate) fn rows(&self, operand: Option<&str>, shape: &[usize]) -> Result<u64> {
+        let source = self.source();
+        let Some(name) = operand else {
+            return Ok(limits::entries(&shape[..shape.len().saturating_sub(1)]));
+        };
+        let rows = source.rows(source.statement.find(name)?, shape);
+        source.limits.check_rows(name, rows).map(|()| rows)
     }
 
     /// Checks the description against the plan, and works out the matrix that must follow.

@@ -6,6 +6,7 @@ mod ciphertexts;
 mod inputs;
 mod memory;
 mod payload;
+mod protection;
 mod summary;
 
 pub use checked::{Plan, Sizes};

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use cipherblas_base::limits;
 use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::language::printable;
 use cipherblas_formula::units::byte_size;
@@ -59,6 +60,9 @@ impl fmt::Display for Plan {
         )?;
         writeln!(f, "  privacy    the server sees no encrypted value")?;
         writeln!(f, "             {}", self.leak_to_the_client())?;
+        if let Some(line) = self.leak_by_values() {
+            writeln!(f, "             {line}")?;
+        }
         write!(f, "             {}", self.leak_to_the_server())
     }
 }
@@ -121,13 +125,62 @@ impl Plan {
                 "a reply reveals only its values, within a distance of 2^-40 over {replies} such {}",
                 if replies == 1 { "reply" } else { "replies" }
             ),
-            Some(_) => "one reply can reveal the plain operands to the client".into(),
+            Some(_) if !source.statement.has_other_parties() => {
+                "the client has every operand, so a reply has nothing to reveal".into()
+            }
+            Some(_) if self.protects_replies() => "a reply shows only the result's entries".into(),
+            Some(_) => "one reply can reveal the other parties' operands to the client".into(),
         }
+    }
+
+    /// Each entry of a result is one equation in the plain operands, which no cryptography hides.
+    fn leak_by_values(&self) -> Option<String> {
+        let source = self.source();
+        let shown = source
+            .targets
+            .iter()
+            .map(|target| limits::entries(&target.shape));
+        let shown: u64 = shown.sum();
+        let plain = source
+            .statement
+            .operands
+            .iter()
+            .filter(|operand| !operand.encrypted);
+        let (exposed, others): (Vec<_>, Vec<_>) = plain
+            .map(|operand| {
+                (
+                    limits::entries(&operand.bounds.shape),
+                    printable(&operand.name),
+                )
+            })
+            .partition(|&(entries, _)| entries <= shown);
+        let names = Vec::from_iter(exposed.into_iter().map(|(_, name)| name)).join(", ");
+        let next = others.into_iter().min();
+        let next = next.map(|(entries, name)| (entries.div_ceil(shown), name));
+        let line = match (names.is_empty(), next) {
+            (true, None) => return None,
+            (true, Some((results, name))) => {
+                format!("the values of {results} results can determine {name}")
+            }
+            (false, None) => format!("the values of one result can determine {names}"),
+            (false, Some((results, name))) => {
+                format!(
+                    "the values of one result can determine {names}, and those of {results} can determine {name}"
+                )
+            }
+        };
+        self.protects_replies().then_some(line)
     }
 
     fn leak_to_the_server(&self) -> &'static str {
         match self.scheme() {
-            Scheme::Ckks => "a decrypted result that reaches the server can reveal the key",
+            Scheme::Ckks if !self.protects_results() => {
+                "a decrypted result that reaches the server can reveal the key"
+            }
+            Scheme::Ckks if self.program().inputs[0].layout.has_own_secrets() => {
+                "decrypted results may be shown, for up to 64 replies to each request"
+            }
+            Scheme::Ckks => "decrypted results may be shown, up to 2^40 values for each key",
             Scheme::Bfv => {
                 "a decrypted result can be shared, but for a chance of 2^-40 for each reply"
             }

@@ -91,6 +91,7 @@ fn priced(seal: &mut Peer, shape: [usize; 3]) -> Result<(&'static str, f64)> {
 fn against_openfhe(bench: &mut Bench) -> Result<()> {
     let task = Task::of_two_secrets([1, 2].map(|seed| data::reals(seed, [64, 64], 1.0)));
     let workload = task.planned(|job| job.tolerance(1e-3))?;
+    let protected = task.protected(|job| job.tolerance(1e-3))?;
     let settings = [["35", "45", "FIXEDAUTO"], ["50", "60", "FLEXIBLEAUTO"]];
     let peers = settings
         .iter()
@@ -100,7 +101,7 @@ fn against_openfhe(bench: &mut Bench) -> Result<()> {
         "Both encrypted, 64³",
         1e-3,
         Side::ours(|| workload.run()),
-        peers,
+        peers.chain([Side::protected(|| protected.run())]),
     )?;
     bench.report.target(
         "Both encrypted, 64³: faster than OpenFHE",
@@ -129,8 +130,15 @@ fn against_seal(bench: &mut Bench) -> Result<()> {
         let job = format!("Both encrypted, {}", units::shape(shape));
         let workload = planned(&task)?;
         let seal = bench.rival(SCRIPT, &["product", degree, width], &task.factors())?;
+        let protected = task.protected(|job| {
+            job.tolerance(TOLERANCE)
+                .method(cipherblas::Method::Bicyclic)
+        })?;
+        let others = seal
+            .into_iter()
+            .chain([Side::protected(|| protected.run())]);
         let lead = bench
-            .race(&job, TOLERANCE, Side::ours(|| workload.run()), seal)?
+            .race(&job, TOLERANCE, Side::ours(|| workload.run()), others)?
             .lead_over("");
         bench.report.target(
             &format!("{job}: faster than BMM-I on SEAL"),

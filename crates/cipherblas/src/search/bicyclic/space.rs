@@ -73,7 +73,7 @@ impl Space<'_> {
             specials: 1,
             special_bits: 40,
             kept: KeptBits { mask: 30, body: 22 },
-            flooded: budget.task.is_flooded(),
+            sanitising: budget.task.defences().sanitising,
         };
         let tilings = self.drafter(typical, budget.goal().byte()).drafts();
         if tilings.is_empty() {

@@ -261,9 +261,7 @@ impl Draft for VariantDraft<'_> {
         } = *self;
         let widths = moduli.widths(&space.budget, KeptBits::MOST);
         space.budget.admits_keys(keys, widths).then_some(())?;
-        let scales = variant
-            .estimate(&space.pair, ring.model(space.pair.flooded))
-            .scales();
+        let scales = variant.estimate(&space.pair, ring.model_at(0)).scales();
         let settings = Settings { variant, scales };
         let op = Coefficients {
             product: space.task.found.stored.clone(),

@@ -25,7 +25,7 @@ fn check(
     want: &Array2<f64>,
 ) {
     let job = operands.iter().fold(
-        Job::new(formula).unwrap(),
+        Job::new(formula).unwrap().public_bounds(),
         |job, (name, data)| match *name {
             "b" => job.plain(name, Operand::like(data)),
             _ => job.encrypted(name, Operand::like(data)),

@@ -5,6 +5,7 @@ use cipherblas_ir::{self as ir, Key};
 use cipherblas_program::family::Family;
 use cipherblas_program::family::rlwe::Rlwe;
 use cipherblas_rlwe::Params;
+use cipherblas_rlwe::defence::Sanitising;
 
 use crate::search::ops::ProductTask;
 use crate::search::rates::{MULTIPLY_ADD, SETUP_SHARE};
@@ -51,22 +52,25 @@ pub(super) fn around_the_product(
     let fresh = ring_product(params, params.log_q());
     let inputs = task.placed_inputs(body, &family).into_iter();
     let inputs = inputs.map(|input| (input, if input.seeded { fresh } else { 2.0 * fresh }));
-    let flood = if task.task.is_flooded() {
-        3.0 * fresh
-    } else {
-        0.0
+    let sanitising = task.task.defences().sanitising;
+    let sanitiser = match sanitising {
+        None => 0.0,
+        Some(Sanitising::Refresh { .. }) => 1.5 * fresh,
+        Some(Sanitising::Flood { .. }) => 3.0 * fresh,
     };
     let result = (
         task.placed_result(body),
-        ring_product(params, mask_bits) + flood,
+        ring_product(params, mask_bits) + sanitiser,
     );
-    let needs_key = task.product().public_encryption || task.task.is_flooded();
+    let needs_key = task.product().public_encryption
+        || sanitising.is_some() && !body.inputs[0].layout.has_own_secrets();
     let keys = Vec::from_iter(needs_key.then_some(Key::Encryption));
     let mut seconds = SETUP_SHARE * keys.len() as f64 * fresh;
     let mut traffic = SETUP_SHARE * family.public_bytes(&keys)? as f64;
     for (matrix, each) in inputs.chain([result]) {
-        let (blocks, bytes) = family.blocks(matrix)?;
-        seconds += blocks as f64 * family.format(matrix)?.0.count() as f64 * each;
+        let (format, line_len) = family.format(matrix)?;
+        let (_, bytes) = family.blocks(matrix)?;
+        seconds += line_len.div_ceil(params.degree()) as f64 * format.count() as f64 * each;
         traffic += bytes as f64;
     }
     Ok([seconds, traffic])

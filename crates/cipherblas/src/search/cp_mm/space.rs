@@ -8,10 +8,12 @@ use cipherblas_formula::error_budget::TOLERANCE_SPENT;
 use cipherblas_formula::product::Product;
 use cipherblas_ir::{KeptBits, Parameters};
 use cipherblas_program::family::Family;
-use cipherblas_program::family::rlwe::{Rlwe, flooded_values};
+use cipherblas_program::family::rlwe::Rlwe;
 use cipherblas_program::method::Method;
 use cipherblas_program::ops::cp_mm::{CpMm, MOST_GEMMS, Settings};
 use cipherblas_program::ops::factors::ProductBounds;
+use cipherblas_rlwe::defence::Defences;
+use cipherblas_rlwe::readout::{Noise, Readout};
 use cipherblas_rlwe::{Encoding, Params};
 use cipherblas_rlwe_matmul::{Bounds, blas};
 
@@ -20,11 +22,14 @@ use crate::search::ending::Unshrunk;
 use crate::search::offer::{Candidate, Offer, Verdict};
 use crate::search::ops::ProductTask;
 
+/// The share of its room that the largest result takes. What it leaves is far above what `f64` adds.
+const ROOM_SHARE: f64 = 1.0 - 1.0 / (1 << 20) as f64;
+
 pub(in crate::search) fn propose(task: ProductTask) -> Vec<Candidate> {
     let space = Space::new(task);
     let preferences = task.task.preferences;
     let exact = task.product().exact;
-    let admitted = rings(preferences.security)
+    let admitted = rings(preferences.security, task.task.reserved_bits())
         .filter(|&ring| preferences.admits(Rlwe(ring).scheme(exact), Method::Blas));
     let weigh = |ring: Params| Candidate {
         label: format!(
@@ -39,8 +44,9 @@ pub(in crate::search) fn propose(task: ProductTask) -> Vec<Candidate> {
 
 /// The largest modulus of each ring degree. One that needs two machine words is slower, so the
 /// largest that fits one word competes as well.
-fn rings(security: Security) -> impl Iterator<Item = Params> {
+fn rings(security: Security, reserved_bits: u32) -> impl Iterator<Item = Params> {
     Params::largest(security).flat_map(move |(degree, log_q)| {
+        let log_q = log_q - reserved_bits;
         let narrow = (log_q > u64::BITS).then_some(u64::BITS);
         narrow
             .into_iter()
@@ -118,33 +124,66 @@ impl<'a> Space<'a> {
         }
     }
 
+    /// The noise of a decrypted result, if its input has this encoding.
+    fn noise(
+        &self,
+        params: Params,
+        settings: Settings,
+        kept_bits: KeptBits,
+        input: Encoding,
+    ) -> Option<(Readout, Noise)> {
+        let (readout, noise) = settings.noise(self.product, params, input)?;
+        let defences = settings.defences(self.product, self.task.task.defences());
+        Some((
+            readout,
+            readout.defended(noise, defences, kept_bits.into())?,
+        ))
+    }
+
+    /// The finest encoding of reals that leaves room for the error of a decrypted result.
+    fn real_encoding(
+        &self,
+        params: Params,
+        settings: Settings,
+        kept_bits: KeptBits,
+    ) -> Option<Encoding> {
+        let bare = blas::real_encoding(params, &self.bounds, &settings.unshrunk(params))?;
+        let (readout, noise) = self.noise(params, settings, kept_bits, bare)?;
+        // As a share of the modulus, the error does not grow when the scale is lowered.
+        let room = 0.5 - readout.worst(noise) * readout.scale();
+        let share = room * ROOM_SHARE / (noise.peak * readout.scale());
+        let lowered = (share > 0.0).then(|| Encoding::real(bare.scale() * share.min(1.0)));
+        lowered?.ok()
+    }
+
     fn point(&self, params: Params, settings: Settings, kept_bits: KeptBits) -> Option<Point> {
-        let mut shrunk = settings.unshrunk(params);
-        shrunk.kept_bits = kept_bits.into();
         let encoding = match self.task.task.tolerance {
             None => blas::integer_encoding(&self.bounds)?,
-            Some(_) => blas::real_encoding(params, &self.bounds, &shrunk)?,
+            Some(_) => self.real_encoding(params, settings, kept_bits)?,
         };
-        let error = if self.task.task.is_flooded() {
-            let values = flooded_values(&self.product.shape) as f64;
-            blas::survives_flood(params, &self.bounds, &shrunk, (encoding, values))
-                .then_some(0.0)?
-        } else {
-            blas::error_bound(params, &self.bounds, &shrunk, encoding)?
-        };
-        let strain = if error > 0.0 {
-            error
-        } else {
-            blas::noise_deviation(params, &self.bounds, &shrunk)?
-        };
+        let (readout, noise) = self.noise(params, settings, kept_bits, encoding)?;
+        let error = readout.bound(noise)?;
         Some(Point {
             params,
             settings,
             kept_bits,
             encoding,
             error,
-            strain,
+            strain: if error > 0.0 { error } else { noise.deviation },
         })
+    }
+
+    /// Masks are shared where they may be. A request has its own secrets if a defence gains by that.
+    fn sharing(&self, settings: Settings) -> Settings {
+        let defences = self.task.task.defences();
+        let own_secrets = defences != Defences::default();
+        let options = [(true, own_secrets), (true, false)].map(|(shared, own_secrets)| Settings {
+            shared,
+            own_secrets,
+            ..settings
+        });
+        let suits = |option: &Settings| option.suits(self.product, defences);
+        options.into_iter().find(suits).unwrap_or(settings)
     }
 
     fn best_scale(
@@ -157,12 +196,13 @@ impl<'a> Space<'a> {
         scales
             .filter(|scale| self.scales().contains(scale))
             .map(|weight_scale_log2| Settings {
-                shared: Settings::may_share(self.product, self.task.task.is_flooded()),
+                shared: false,
+                own_secrets: false,
                 narrow: self.small_weights && weight_scale_log2 <= 0 && !params.is_wide(),
                 weight_scale_log2,
                 gemms,
             })
-            .filter_map(|settings| self.point(params, settings, kept_bits))
+            .filter_map(|settings| self.point(params, self.sharing(settings), kept_bits))
             .min_by(|one, other| one.strain.total_cmp(&other.strain))
     }
 
@@ -262,7 +302,7 @@ impl<'a> Space<'a> {
             cost::modular_gemm(params, rows, self.bounds.inner as f64, self.outputs as f64);
         let [around, bytes] =
             cost::around_the_product(self.task, &finished.body, params, kept_bits.mask)?;
-        let memory = settings.bytes(self.product, params, task.is_flooded());
+        let memory = settings.bytes(self.product, params, task.defences().sanitising.is_some());
         let cost = |byte: f64| product + around + byte * bytes;
         Ok(Verdict::Feasible(Offer::new(
             finished,

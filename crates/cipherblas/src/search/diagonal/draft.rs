@@ -106,7 +106,7 @@ impl Space<'_> {
             specials,
             special_bits: specials as u32 * prime,
             kept: KeptBits::both(prime),
-            flooded: self.budget.task.is_flooded(),
+            sanitising: self.budget.task.defences().sanitising,
         };
         let prices = self.prices(widths, double_hoisting, self.budget.goal().byte());
         let baby = prices.baby

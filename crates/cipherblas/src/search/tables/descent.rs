@@ -81,7 +81,7 @@ impl<'a> Layouts<'a> {
     pub(super) fn point(&self, choices: Vec<u8>, precision: i32) -> Option<Point> {
         let budget = &self.budget;
         let source = &budget.task.problem.source;
-        let levels = Levels::without_primes(source, budget.degree, precision);
+        let levels = Levels::without_primes(budget, precision);
         let program = lower(source, &self.choices, &choices, levels)?;
         let moduli = moduli(budget, &program, precision);
         let widths = moduli.widths(

@@ -30,6 +30,8 @@ pub struct Instruction {
     pub scale: f64,
     /// A positive bound on its values.
     pub magnitude: f64,
+    /// What the cover of a result adds to its magnitude.
+    pub headroom: f64,
 }
 
 /// The nodes in these views are instructions.
@@ -65,6 +67,11 @@ pub struct Plain {
 }
 
 impl Instruction {
+    /// What its modulus must hold.
+    pub fn room(&self) -> f64 {
+        (self.magnitude + self.headroom) * self.scale
+    }
+
     /// The places of its table along these labels.
     pub fn count(&self, labels: Labels) -> f64 {
         members(labels)

@@ -4,7 +4,8 @@
 //! *Rescaling* divides a ciphertext by the top prime of its modulus, which makes the scale small
 //! again and uses that prime up. A value's *depth* is the number of primes that it has used up.
 //!
-//! The *precision* is the number of bits by which each factor is larger than its noise. A value is
+//! The *precision* is the number of bits by which each factor is larger than its noise. A noise
+//! that depends on the secret counts as wide as the blur that will hide it. A value is
 //! rescaled only when it is about to be multiplied. Under BFV every scale is 1, and nothing is
 //! rescaled.
 //!
@@ -14,11 +15,13 @@ use std::collections::HashMap;
 
 use cipherblas_formula::graph::View;
 use cipherblas_formula::magnitude::{exponent_of, power_of_two};
-use cipherblas_formula::source::Source;
 use cipherblas_ir::WIDEST_PRIME;
-use cipherblas_rlwe::slots::noise::Model;
+use cipherblas_rlwe::defence::{COVER_GAIN, Sanitising};
+use cipherblas_rlwe::noise::TAIL;
+use cipherblas_rlwe::slots::noise::{Model, PEAK};
 
 use super::instruction::{Instruction, Kind};
+use crate::search::rings::Budget;
 
 /// [`bits`] steps up at 2^(k − 0.3), since 1.23 ≈ 2^0.3. Bounds are often powers of two or their
 /// square roots, and primes lie just under a power of two. None of those is near a step, so a small
@@ -26,6 +29,8 @@ use super::instruction::{Instruction, Kind};
 const STEP_OFFSET: f64 = 1.23;
 /// The result fills this share of its modulus. It must stay under 1/2 with its noise.
 const RESULT_SHARE: f64 = 0.48;
+/// The FFTs of a cover may take this share of the tolerance.
+const FLOATS_SHARE: f64 = 0.125;
 /// A prime has at least this many bits more than the ring degree. Narrower ones that are 1 modulo
 /// 2N are rare.
 const NARROWEST_MARGIN: i32 = 8;
@@ -57,6 +62,8 @@ pub struct Levels {
     exact: bool,
     public_encryption: bool,
     precision: i32,
+    /// The error that a result may have.
+    tolerance: f64,
     model: Model,
     /// For each value that has been rescaled to be a factor, the instruction that holds the outcome.
     factors: HashMap<usize, usize>,
@@ -64,7 +71,8 @@ pub struct Levels {
 
 impl Levels {
     /// For the search, which lowers a formula before it has chosen any primes.
-    pub fn without_primes(source: &Source, degree: usize, precision: i32) -> Self {
+    pub fn without_primes(budget: &Budget, precision: i32) -> Self {
+        let source = &budget.task.problem.source;
         Self {
             instructions: Vec::new(),
             primes: Vec::new(),
@@ -72,18 +80,19 @@ impl Levels {
             exact: source.computes_integers(),
             public_encryption: source.statement.public_encryption,
             precision,
-            model: Model::of_sizes(degree, &[], &[]),
+            tolerance: budget.tolerance(),
+            model: Model::of_sizes(budget.degree, &[], &[]).defended(budget.task.defences()),
             factors: HashMap::new(),
         }
     }
 
     /// For real primes.
-    pub fn with_primes(source: &Source, degree: usize, precision: i32, chain: &[u64]) -> Self {
+    pub fn with_primes(budget: &Budget, precision: i32, chain: &[u64]) -> Self {
         let primes = chain.iter().rev().map(|&prime| prime as f64).collect();
         Self {
             primes,
             invents_primes: false,
-            ..Self::without_primes(source, degree, precision)
+            ..Self::without_primes(budget, precision)
         }
     }
 
@@ -102,16 +111,12 @@ impl Levels {
     }
 
     pub fn input_scale(&self, magnitude: f64) -> f64 {
-        let model = &self.model;
-        let public = self.public_encryption;
-        self.scale(
-            magnitude,
-            if public {
-                model.public_encryption()
-            } else {
-                model.secret_encryption()
-            },
-        )
+        let fresh = if self.public_encryption {
+            self.model.public_encryption()
+        } else {
+            self.model.secret_encryption()
+        };
+        self.scale(magnitude, fresh * self.model.blur_gain())
     }
 
     /// Whether integers up to this magnitude multiply a ciphertext as they are.
@@ -168,7 +173,8 @@ impl Levels {
     /// The bits that a value can lose to a rescaling, and still be larger than the rescaling's noise
     /// by the precision.
     fn spare(&self, at: usize) -> i32 {
-        bits(self.instructions[at].size()) - bits(self.model.rounding()) - self.precision
+        let rounding = self.model.rounding() * self.model.blur_gain();
+        bits(self.instructions[at].size()) - bits(rounding) - self.precision
     }
 
     /// Makes a value ready to be multiplied, by rescaling it as often as keeps the precision.
@@ -241,11 +247,33 @@ impl Levels {
         terms
     }
 
-    /// Makes a result fill its modulus, so that its top bits are those worth keeping.
-    pub fn finish(&mut self, at: usize) -> usize {
+    /// Whether the slots of a result that hold no entry get a cover.
+    pub fn covers(&self) -> bool {
+        let sanitising = self.model.defences().sanitising;
+        !self.exact && matches!(sanitising, Some(Sanitising::Refresh { .. }))
+    }
+
+    /// Whether padding of this magnitude can be covered as it is. The FFT of a wider cover would err
+    /// too much, so the padding must then be set to zero.
+    pub fn can_cover(&self, junk: f64) -> bool {
+        4.0 * self.model.float_share() * COVER_GAIN * junk <= FLOATS_SHARE * self.tolerance
+    }
+
+    /// Makes a result fill its modulus, so that its top bits are those worth keeping. Its padding holds
+    /// up to this `junk`.
+    pub fn finish(&mut self, mut at: usize, junk: f64) -> usize {
+        if self.covers() {
+            // The fresh encryption of zero has more noise than an input or a rescaling.
+            let zero = self.model.public_encryption() * self.model.blur_gain() / PEAK.sqrt();
+            let lacking = bits(zero) + self.precision - bits(self.instructions[at].size());
+            at = self.lifted(at, lacking);
+            let error = self.tolerance.min(self.instructions[at].magnitude);
+            let cover = COVER_GAIN * (junk + 2.0 * error);
+            self.instructions[at].headroom = TAIL * cover / (self.model.degree() / 2.0).sqrt();
+        }
         let result = &self.instructions[at];
         let modulus: f64 = self.primes[result.depth..].iter().product();
-        let by = (RESULT_SHARE * modulus / result.size()).floor();
+        let by = (RESULT_SHARE * modulus / result.room()).floor();
         if self.invents_primes || self.exact || by < 2.0 {
             at
         } else {

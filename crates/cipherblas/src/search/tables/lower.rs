@@ -38,8 +38,7 @@ pub fn lower(
     let mut results = Vec::new();
     for (index, target) in source.targets.iter().enumerate() {
         let spans = lowering.result_spans(index, &target.shape, free_axis(source));
-        let table = lowering.read(&target.root, &spans, 0)?;
-        results.push(lowering.levels.finish(table.node));
+        results.push(lowering.result(&target.root, &spans, &target.shape)?);
     }
     let Levels {
         instructions,
@@ -86,6 +85,26 @@ impl Lowering<'_> {
             shift += width;
         }
         spans
+    }
+
+    /// Computes the `root` of a result. Padding that is not zero takes a wide cover, or else a mask.
+    fn result(&mut self, root: &View, spans: &[Span], shape: &[usize]) -> Option<usize> {
+        let exposed = if self.levels.covers() {
+            padded(spans, shape)
+        } else {
+            0
+        };
+        let mut table = self.read(root, spans, exposed)?;
+        let magnitude = self.at(&table).magnitude;
+        if !self.levels.can_cover(magnitude) {
+            table = self.masked(table, exposed);
+        }
+        let junk = if exposed & !self.clean(&table) == 0 {
+            0.0
+        } else {
+            magnitude
+        };
+        Some(self.levels.finish(table.node, junk))
     }
 
     fn at(&self, view: &View) -> &Instruction {
@@ -136,6 +155,7 @@ impl Lowering<'_> {
             depth: 0,
             scale: self.levels.input_scale(magnitude),
             magnitude,
+            headroom: 0.0,
         };
         let secret_first = |[one, other]: &'_ [View; 2]| {
             if self.graph[one].encrypted {

@@ -32,7 +32,7 @@ pub(super) fn moduli(budget: &Budget, program: &Program, spare_bits: i32) -> Mod
         let each = program
             .instructions
             .iter()
-            .map(|own| bits(own.size()) + HEADROOM_BITS - above(own.depth));
+            .map(|own| bits(own.room()) + HEADROOM_BITS - above(own.depth));
         each.max().unwrap_or(0)
     };
     let needed = needed.clamp(1, 2000) as u32;
@@ -111,7 +111,7 @@ fn exact_bits(budget: &Budget, program: &Program) -> i32 {
     bits(
         4.0 * prime
             * model
-                .flooded(budget.task.is_flooded())
+                .defended(budget.task.defences())
                 .half_step(noise, later),
     )
 }

@@ -153,7 +153,7 @@ impl Draft for ProgramDraft<'_> {
     fn settle(&self, precision: i32, moduli: &Moduli, ring: &Ring) -> Option<Settled<'_>> {
         let budget = &self.layouts.budget;
         let source = &budget.task.problem.source;
-        let levels = Levels::with_primes(source, budget.degree, precision, &ring.params.chain());
+        let levels = Levels::with_primes(budget, precision, &ring.params.chain());
         let program = lower(source, &self.layouts.choices, &self.point.choices, levels)?;
         let widths = moduli.widths(budget, KeptBits::MOST);
         Some(Settled {

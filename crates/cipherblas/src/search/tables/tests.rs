@@ -36,7 +36,7 @@ fn check(formula: &str, shapes: &[(&str, &[usize])]) {
                 } else {
                     Job::plain
                 };
-                declare(job, name, Operand::like(data))
+                declare(job.public_bounds(), name, Operand::like(data))
             });
         let problem = if exact {
             job.exact()

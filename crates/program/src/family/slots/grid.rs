@@ -10,6 +10,8 @@ use ndarray::{
     Array2, ArrayView2, ArrayViewMut2, Axis, CowArray, Ix2, ShapeBuilder, concatenate, s,
 };
 
+use zeroize::Zeroizing;
+
 use super::tensor;
 use crate::family::traits::foreign;
 use cipherblas_ir::{Spread, TensorCopy};
@@ -128,7 +130,16 @@ impl Grid {
         scale: f64,
     ) -> Result<Vec<Plaintext>> {
         Ok(vec![match &self.encoding {
-            Encoding::Lines(tiling) => tiling.encode_inputs(engine, block, scale)?,
+            Encoding::Lines(tiling) => {
+                // Spare vectors repeat the last one. With zeros, their results would show the bias.
+                let rows = (0..tiling.vectors()).map(|row| row.min(block.nrows() - 1));
+                let entries = rows.flat_map(|row| block.row(row)).copied();
+                let mut filled =
+                    Zeroizing::new(Vec::with_capacity(tiling.vectors() * block.ncols()));
+                filled.extend(entries);
+                let filled = ArrayView2::from_shape((tiling.vectors(), block.ncols()), &filled);
+                tiling.encode_inputs(engine, filled.expect("the length fits"), scale)?
+            }
             Encoding::Bicyclic(tile) => tile
                 .encode(Cycle::of(engine)?, block)?
                 .encode(engine, scale)?,
@@ -141,6 +152,19 @@ impl Grid {
             }
             Encoding::Tensor(copy) => return tensor::encode(engine, copy, block, scale),
         }])
+    }
+
+    /// The plaintext with these N numbers in the slots that this grid uses.
+    pub(crate) fn encode_coordinates(
+        &self,
+        engine: &Engine,
+        coordinates: &[f64],
+        scale: f64,
+    ) -> Result<Plaintext> {
+        match &self.encoding {
+            Encoding::Batch(batched, _) => batched.encode_coordinates(coordinates, scale),
+            _ => engine.encode_coordinates(coordinates, scale),
+        }
     }
 
     /// The plaintexts of a plain matrix, with the scale in the numbers, so that the engine sees a

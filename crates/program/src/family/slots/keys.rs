@@ -6,6 +6,7 @@ use cipherblas_base::parallel;
 use cipherblas_base::{Fingerprint, Progress, Result};
 use cipherblas_formula::element::Numbers;
 use cipherblas_rlwe::Entropy;
+use cipherblas_rlwe::defence::Blur;
 use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, Plaintext, PublicKey, SecretKey};
 use cipherblas_rlwe_matmul::blas::primes::Rgsw;
 use ndarray::{Array2, ArrayView2, Axis};
@@ -13,7 +14,7 @@ use ndarray::{Array2, ArrayView2, Axis};
 use super::arrangement::Arrangement;
 use super::grid::{Encoding, Grid};
 use super::matrix::SlotMatrix;
-use crate::family::traits::{Encrypts, Public, Secret, Value, downcast, lines_as_rows};
+use crate::family::traits::{Blurring, Encrypts, Public, Secret, Value, downcast, lines_as_rows};
 use cipherblas_ir::Layout;
 
 /// A key that encrypts, as a matrix's file needs to know it.
@@ -80,7 +81,14 @@ impl Secret for SecretKey {
         sink(&self.to_bytes())
     }
 
-    fn decrypt(&self, layout: &Layout, value: &Value, progress: &Progress) -> Result<Numbers> {
+    fn decrypt(
+        &self,
+        layout: &Layout,
+        value: &Value,
+        blur: Option<Blurring>,
+        progress: &Progress,
+    ) -> Result<Numbers> {
+        let blur = blur.map(|blur| Blur::new(blur.width, blur.seed));
         let (matrix, packing): (&SlotMatrix, _) = (downcast(value), layout.packing());
         let copy = &matrix.arrangement.copies[0];
         let mut values = Array2::zeros(packing.lines(matrix.lines));
@@ -90,7 +98,13 @@ impl Secret for SecretKey {
         parallel::try_for_each(groups.enumerate(), |(index, mut group)| {
             let parts = group.axis_chunks_iter_mut(Axis(1), copy.span[1]);
             parallel::try_for_each(parts.enumerate(), |(at, mut part)| {
-                let decrypt = |own| self.decrypt(&matrix.block(self.engine(), [index, at, own])?);
+                let decrypt = |own| {
+                    let ciphertext = matrix.block(self.engine(), [index, at, own])?;
+                    let blur = blur
+                        .as_ref()
+                        .map(|blur| blur.part(index).part(at).part(own));
+                    self.decrypt_blurred(&ciphertext, blur.as_ref())
+                };
                 let plain = parallel::try_map(0..copy.each, decrypt)?;
                 plain
                     .iter()

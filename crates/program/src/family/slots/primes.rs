@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use cipherblas_base::{Fingerprint, Result, Security, limits};
-use cipherblas_rlwe::Entropy;
 use cipherblas_rlwe::slots::{Engine, EvaluationKeys, KeyList, PublicKey, SecretKey};
+use cipherblas_rlwe::{Entropy, security_of};
 
 use super::arrangement::Arrangement;
 use super::keys::Bundle;
@@ -74,11 +74,9 @@ impl Family for Slots {
         if exact { Scheme::Bfv } else { Scheme::Ckks }
     }
 
-    fn security(&self) -> Security {
-        self.0
-            .params()
-            .security()
-            .expect("a plan's parameters are from the table")
+    fn security(&self, blurred: bool) -> Result<Security> {
+        let params = self.0.params();
+        security_of(params.degree(), params.log_q() + u32::from(blurred))
     }
 
     fn ring(&self) -> Option<(usize, u32)> {

@@ -1,6 +1,7 @@
 //! Parameters modulo primes that have been checked.
 
 use cipherblas_base::{Error, Result, Security};
+use cipherblas_rlwe::defence::Defences;
 use cipherblas_rlwe::slots::noise::Model;
 use cipherblas_rlwe::slots::{Engine, Hypercube, Params};
 
@@ -13,6 +14,8 @@ pub struct Ring {
     pub params: Params,
     pub plain_modulus: Option<u64>,
     pub cube: Hypercube,
+    /// What its models count on.
+    pub defences: Defences,
 }
 
 impl Ring {
@@ -46,7 +49,13 @@ impl Ring {
             params,
             plain_modulus,
             cube,
+            defences: Defences::default(),
         })
+    }
+
+    /// For results that get these defences.
+    pub fn defended(self, defences: Defences) -> Self {
+        Self { defences, ..self }
     }
 
     pub fn parameters(&self) -> Parameters {
@@ -63,14 +72,9 @@ impl Ring {
         }
     }
 
-    /// That of the top level, for a result that may be `flooded`.
-    pub fn model(&self, flooded: bool) -> Model {
-        Model::new(&self.params, self.params.top_level()).flooded(flooded)
-    }
-
     /// That of a value that this many primes have been divided out of.
     pub fn model_at(&self, depth: usize) -> Model {
-        Model::new(&self.params, self.params.top_level() - depth)
+        Model::new(&self.params, self.params.top_level() - depth).defended(self.defences)
     }
 
     /// The primes of the chain.

@@ -28,7 +28,8 @@ pub(crate) fn encode_slots(
     engine.encode_coordinates(&coordinates, scale)
 }
 
-/// The plaintexts of one block of rows.
+/// The plaintexts of one block of rows. Spare rows repeat the last one, so that their results are copies.
+/// With zeros, they would show what the formula makes of a row of zeros.
 pub fn encode(
     engine: &Engine,
     copy: &TensorCopy,
@@ -36,12 +37,9 @@ pub fn encode(
     scale: f64,
 ) -> Result<Vec<Plaintext>> {
     let one = |index: usize| {
-        let entries = copy.entries(index, block.nrows(), engine.hypercube().slots());
-        encode_slots(
-            engine,
-            entries.map(|entry| entry.map_or(0.0, |entry| block[entry])),
-            scale,
-        )
+        let entries = copy.entries(index, copy.rows.room(), engine.hypercube().slots());
+        let value = |(row, column): (usize, usize)| block[(row.min(block.nrows() - 1), column)];
+        encode_slots(engine, entries.map(|entry| entry.map_or(0.0, value)), scale)
     };
     parallel::try_map(0..copy.count(), one)
 }

@@ -60,7 +60,7 @@ impl Operation for Bicyclic {
         let estimate = Estimate::new(ring.model_at(0), &chain, &bounds, product.largest_bias)?;
         let noise = settings.noise(&product, &estimate, ring.plain_modulus);
         let layout = product::result_layout(settings.layouts(&product, &chain), args)?;
-        let value = product::matrix(&product, layout.clone(), noise)?;
+        let value = product::matrix(&product, layout.clone(), ring.defences, noise)?;
         let checked = CheckedChain {
             product: product.clone(),
             settings: settings.clone(),

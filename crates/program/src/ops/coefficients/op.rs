@@ -75,11 +75,9 @@ impl Operation for Coefficients {
         require(scales[0] == scales[1] || !variant.has_twins(&pair))?;
         require(settings.result_scale(params).is_normal())?;
 
-        let noise = variant
-            .estimate(&pair, ring.model(pair.flooded))
-            .noise(scales);
+        let noise = variant.estimate(&pair, ring.model_at(0)).noise(scales);
         let layout = product::result_layout(settings.layouts(&product, &pair, params), args)?;
-        let value = product::matrix(&product, layout.clone(), noise)?;
+        let value = product::matrix(&product, layout.clone(), ring.defences, noise)?;
         let checked = CheckedProduct {
             product: product.clone(),
             settings,

@@ -3,16 +3,15 @@
 use cipherblas_base::{Result, limits};
 use cipherblas_formula::product::Product;
 use cipherblas_ir as ir;
-use cipherblas_rlwe_matmul::blas;
 use serde::{Deserialize, Serialize};
 
 use super::prepared::CheckedProduct;
 use super::settings::{MOST_GEMMS, Settings};
 use super::shortening;
+use crate::defences;
 use crate::family::rlwe;
 use crate::method::Method;
 use crate::operation::{Operation, Outcome, Site, require};
-use crate::ops::factors::ProductBounds;
 use crate::ops::product;
 use crate::value::Type;
 
@@ -40,7 +39,7 @@ impl Operation for CpMm {
     fn check(self, site: &Site, args: &[&Type]) -> Result<Outcome> {
         let settings = self.settings;
         let product = product::load(&self.product, site, args)?;
-        let flooded = site.source.statement.hide_plain;
+        let general = defences::of_source(site.source);
         require(Self::computes(&product) && !(self.shortens && product.exact))?;
         require(
             settings
@@ -48,7 +47,7 @@ impl Operation for CpMm {
                 .iter()
                 .all(|gemms| (1..=MOST_GEMMS).contains(gemms)),
         )?;
-        require(!settings.shared || Settings::may_share(&product, flooded))?;
+        require(settings.suits(&product, general))?;
         let weight_bytes = limits::entries(&product.lens[1..]).saturating_mul(8);
         site.source.limits.check_memory(weight_bytes)?;
 
@@ -57,12 +56,7 @@ impl Operation for CpMm {
         let noise = if self.shortens {
             shortening::noise(&settings, &product, params, encoding)
         } else {
-            blas::result_noise(
-                params,
-                &product.pair_bounds(),
-                &settings.unshrunk(params),
-                encoding,
-            )
+            settings.noise(&product, params, encoding)
         };
         let layout = product::result_layout(settings.layouts(&product, params, encoding)?, args)?;
         let checked = CheckedProduct {
@@ -71,8 +65,14 @@ impl Operation for CpMm {
             params,
             shortens: self.shortens,
         };
-        let mut outcome = Outcome::new(product::matrix(&product, layout, noise)?, checked);
-        outcome.footprint.kept = settings.bytes(&product, params, flooded);
+        let value = product::matrix(
+            &product,
+            layout,
+            settings.defences(&product, general),
+            noise,
+        )?;
+        let mut outcome = Outcome::new(value, checked);
+        outcome.footprint.kept = settings.bytes(&product, params, general.sanitising.is_some());
         outcome.claim = Some(product.claim(&self.product, site.source));
         outcome.note = product::note(Method::Blas, SUMMARY, settings);
         Ok(outcome)

@@ -10,6 +10,7 @@ use cipherblas_rlwe_matmul::blas::{self, Weights};
 use super::settings::Settings;
 use super::shortening;
 use crate::family::downcast;
+use crate::family::rlwe::Lines;
 use crate::operation::{Evaluation, Prepare, Run, Setup};
 use crate::value::{Live, Produced};
 
@@ -40,8 +41,9 @@ struct PreparedProduct(Weights);
 
 impl Run for PreparedProduct {
     fn run<'a>(&'a self, args: Vec<Live>, at: Evaluation<'a>) -> Result<Produced<'a>> {
-        let terms = Vec::from_iter(args.iter().map(|arg| downcast(arg.stored())));
+        let inputs: Vec<&Lines> = args.iter().map(|arg| downcast(arg.stored())).collect();
+        let terms = Vec::from_iter(inputs.iter().map(|input| &input.matrix));
         let product = blas::cp_mm_sum(&terms, &self.0, at.progress)?;
-        Ok(Live::Stored(Arc::new(product)).into())
+        Ok(Live::Stored(Arc::new(inputs[0].with_matrix(product))).into())
     }
 }

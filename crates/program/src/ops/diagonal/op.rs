@@ -79,7 +79,10 @@ impl Operation for Diagonal {
             product: product.clone(),
             settings,
         };
-        let mut outcome = Outcome::new(product::matrix(&product, layout, noise)?, checked);
+        let mut outcome = Outcome::new(
+            product::matrix(&product, layout, ring.defences, noise)?,
+            checked,
+        );
         let limbs = settings.constant_limbs(&ring.params);
         outcome.keys = Vec::from_iter(keys);
         outcome.footprint.kept = working_bytes(degree, limbs, &shape, &tiling, used, steps, 0);

@@ -184,13 +184,12 @@ impl Settings {
         bias: &Array2<f64>,
     ) -> Result<Vec<Vec<Plaintext>>> {
         let tiling = Tiling::new(engine.hypercube(), self.tiling)?;
-        let vectors = if bias.nrows() == 1 {
-            tiling.vectors()
-        } else {
-            bias.nrows()
-        };
+        // Spare vectors repeat the last one, so they get its bias too.
+        let vectors = 0..bias.nrows().next_multiple_of(tiling.vectors());
+        let rows = Vec::from_iter(vectors.map(|vector| vector.min(bias.nrows() - 1)));
+        let bias = bias.select(Axis(0), &rows);
         let lines = bias
-            .broadcast((vectors, shape.matrix.0))
+            .broadcast((rows.len(), shape.matrix.0))
             .expect("the bias was checked to broadcast");
         let encode = |tile: ArrayView2<f64>| {
             tiling.encode_outputs(engine, tile, self.scales[0] * self.scales[1])

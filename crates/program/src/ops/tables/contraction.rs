@@ -177,10 +177,10 @@ impl Contraction<'_> {
         let late = product.rotations.late_switches(product.relinearises());
         let late = switches(&ring.model_at(result.depth), late) / result.scale;
         // The product of the two scales is rounded.
-        let added = RealErrors {
-            noise: Norms::uniform(node.shape(), late),
-            drift: node.norms.times(f64::EPSILON),
-        };
+        let added = RealErrors::new(
+            Norms::uniform(node.shape(), late),
+            node.norms.times(f64::EPSILON),
+        );
         Ok(real_product(self.lens, self.spans, node.rank, [left, right]).plus(&added))
     }
 

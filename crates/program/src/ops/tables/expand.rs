@@ -122,10 +122,10 @@ impl Operation for Expand {
             } else {
                 model.secret_encryption()
             };
-            Errors::Real(RealErrors {
-                noise: Norms::from_fn(node.rank, |_| fresh / scale),
-                drift: Norms::uniform(node.shape(), model.float_share() * node.magnitude()),
-            })
+            Errors::Real(RealErrors::new(
+                Norms::from_fn(node.rank, |_| fresh / scale),
+                Norms::uniform(node.shape(), model.float_share() * node.magnitude()),
+            ))
         };
         let table = Table {
             node: input.map.node,

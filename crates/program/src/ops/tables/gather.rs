@@ -1,5 +1,7 @@
 //! Makes the matrix of a result from the table of its root.
 
+use std::f64::consts::SQRT_2;
+
 use cipherblas_base::Result;
 use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::graph::View;
@@ -10,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arrays::seen;
 use super::expand::{copy_of, folding};
+use super::placement::padded;
 use crate::method::Method;
 use crate::operation::{Evaluation, Operation, Outcome, Run, Site, arguments, require};
 use crate::value::{Block, Errors, Live, Matrix, Meaning, Produced, Type, mistyped};
@@ -54,11 +57,15 @@ impl Operation for Gather {
             (Errors::Real(errors), None) => {
                 let [deviation, drift, peak] = [&errors.noise, &errors.drift, &root.norms]
                     .map(|norms| norms.magnitude() * NORM_SLACK);
+                let mut noise = Noise::new(deviation, drift, peak);
+                // A deviation is that of a whole slot, which is √2 times that of an entry.
+                noise.keyed += SQRT_2 * errors.keyed_drift.magnitude() * NORM_SLACK;
+                // Every other slot holds a copy of an entry, and so does each spare row.
+                if padded(&table.spans, root.shape()) & !table.clean == 0 {
+                    noise.junk = 0.0;
+                }
                 let scale = table.scale;
-                (
-                    Readout::RealSlots { model, scale },
-                    Noise::new(deviation, drift, peak),
-                )
+                (Readout::RealSlots { model, scale }, noise)
             }
             (Errors::Exact(deviation), Some(plain_modulus)) => {
                 let readout = Readout::ExactSlots {
@@ -87,6 +94,7 @@ impl Operation for Gather {
             },
             readout,
             noise,
+            defences: ring.defences,
             is_sanitised: false,
         };
         let gathering = Gathering {

@@ -42,7 +42,7 @@ pub(super) fn plain_factor(graph: &Graph, model: &Model, plain: &Plain) -> Facto
     Factor {
         axes,
         values,
-        errors: RealErrors { noise, drift },
+        errors: RealErrors::new(noise, drift),
     }
 }
 
@@ -56,16 +56,21 @@ pub(super) fn real_product(
     let [left, right] = sides;
     let axes = [left.axes.clone(), right.axes.clone()];
     let times = |one: &Norms, other: &Norms| Norms::of_product(lens, rank, &axes, [one, other]);
-    // A bound on both parts of an error, which fails with probability far below that of a result's.
-    let worst = |side: &Factor| {
+    // A bound on the random part of an error, which fails with probability far below that of a result's.
+    let random = |side: &Factor| {
         let len = |label: &Option<usize>| label.map_or(1, |label| lens[label]);
         let shape = Vec::from_iter(side.axes.axes.iter().map(len));
-        let random = Norms::uniform(&shape, 2.0 * TAIL * side.errors.noise.magnitude());
-        side.errors.drift.plus(&random)
+        Norms::uniform(&shape, 2.0 * TAIL * side.errors.noise.magnitude())
     };
+    let worst = |side: &Factor| side.errors.drift.plus(&random(side));
+    let keyed = |side: &Factor| side.errors.keyed_drift.plus(&random(side));
     let mut errors = left.errors.map(|norms| times(norms, &right.values));
     errors = errors.plus(&right.errors.map(|norms| times(&left.values, norms)));
     errors.drift = errors.drift.plus(&times(&worst(&left), &worst(&right)));
+    errors.keyed_drift = errors
+        .keyed_drift
+        .plus(&times(&keyed(&left), &worst(&right)))
+        .plus(&times(&worst(&left), &keyed(&right)));
     // Padding has noise too, and one side may have values there.
     let summed = spans.iter().zip(lens).skip(rank);
     let padding: f64 = summed

@@ -27,10 +27,10 @@ impl Operation for Rescale {
         let scale = table.scale / ring.params.chain()[ring.limbs() - depth] as f64;
 
         // Both polynomials are rounded, and so is the scale.
-        let added = RealErrors {
-            noise: table.noise_in_each(ring.model_at(depth).rounding() / scale),
-            drift: site.source.graph[table.node].norms.times(f64::EPSILON),
-        };
+        let added = RealErrors::new(
+            table.noise_in_each(ring.model_at(depth).rounding() / scale),
+            site.source.graph[table.node].norms.times(f64::EPSILON),
+        );
         let rescaled = Table {
             depth,
             scale,

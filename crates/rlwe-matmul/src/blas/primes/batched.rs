@@ -57,6 +57,21 @@ impl Batched {
         self.engine.encode_coefficients(&coefficients, scale)
     }
 
+    /// The plaintext with all N of these coordinates: for each row, both parts of each slot.
+    #[doc(hidden)]
+    pub fn encode_coordinates(&self, coordinates: &[f64], scale: f64) -> Result<Plaintext> {
+        let degree = self.engine.params().degree();
+        let mut coefficients = Zeroizing::new(vec![0.0; degree]);
+        for (row, own) in coordinates.chunks(degree / self.rows).enumerate() {
+            let part = Zeroizing::new(self.subring.encode_coordinates(own, scale)?.coefficients());
+            let places = coefficients.iter_mut().skip(row).step_by(self.rows);
+            places
+                .zip(part.iter())
+                .for_each(|(out, value)| *out = *value);
+        }
+        self.engine.encode_coefficients(&coefficients, scale)
+    }
+
     /// Reverses [`encode`](Self::encode).
     pub fn decode(&self, plain: &Plaintext, mut columns: ArrayViewMut2<f64>) -> Result<()> {
         self.check_fits(columns.shape())?;

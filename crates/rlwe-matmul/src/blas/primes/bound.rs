@@ -3,6 +3,8 @@
 //! `docs/error-bound.md` derives these terms. Only IEEE 754 operations are used, so that every
 //! platform computes the same bound.
 
+use std::f64::consts::SQRT_2;
+
 use cipherblas_kernels::pow2;
 use cipherblas_rlwe::noise::TAIL;
 use cipherblas_rlwe::readout::{Noise, Readout};
@@ -10,7 +12,7 @@ use cipherblas_rlwe::slots::noise::{Model, PEAK, in_squares};
 
 use super::{Packed, Rgsw, Transposition};
 use crate::FactorBounds;
-use crate::bounds::RESULT_SHARE;
+use crate::bounds::{RESULT_SHARE, leaving_room};
 
 /// The deviation of rounding a coefficient at random. A fraction f has variance f·(1 - f) ≤ 1/4.
 const ROUNDING: f64 = 0.5;
@@ -39,8 +41,12 @@ pub struct Estimate {
     switch_noise: f64,
     /// Whether one ciphertext is both factors, so that their noises are the same.
     twins: bool,
-    /// What decoding multiplies the deviation of a coefficient by.
+    /// The most that decoding multiplies the deviation of a coefficient by, and what it multiplies
+    /// that of independent ones by.
     gain: f64,
+    spread: f64,
+    /// Whether the result is multiplied by spare primes, so that its scale is no power of two.
+    is_lifted: bool,
     /// What `f64` adds to the result, as a share of the largest.
     float_share: f64,
     /// The largest magnitude that is added.
@@ -73,6 +79,8 @@ impl Estimate {
             switch_noise: relinearisation_noise(&model, factors),
             twins: false,
             gain: 1.0,
+            spread: 1.0,
+            is_lifted: false,
             float_share: FLOAT_SHARE,
             bias,
         }
@@ -105,6 +113,8 @@ impl Estimate {
             switch_noise: switch_variance.sqrt(),
             twins,
             gain: 1.0,
+            spread: 1.0,
+            is_lifted: transposition == Transposition::Lightweight,
             float_share: FLOAT_SHARE,
             bias,
         }
@@ -128,6 +138,8 @@ impl Estimate {
             switch_noise: (blocks * Rgsw::variance(&model, own * own, ratio)).sqrt(),
             twins: false,
             gain: 1.0,
+            spread: 1.0,
+            is_lifted: true,
             float_share: FLOAT_SHARE,
             bias,
         }
@@ -163,6 +175,9 @@ impl Estimate {
             switch_noise: relinearisation_noise(&model, factors),
             twins: false,
             gain: slot_gain * PEAK.sqrt(),
+            // An entry is the real part of a slot.
+            spread: slot_gain / SQRT_2,
+            is_lifted: false,
             float_share: 2.0 * model.float_share(),
             bias,
         }
@@ -187,18 +202,37 @@ impl Estimate {
 
     /// The scales of the two factors that leave the least error. Plain integers need none.
     pub fn scales(&self) -> [f64; 2] {
-        let product = RESULT_SHARE * self.model.modulus() / self.largest_result();
+        leaving_room(
+            self.largest_result(),
+            |largest| self.scales_for(largest),
+            |&scales| self.noise(scales),
+        )
+    }
+
+    /// Whether the noise under the integers of the result is hidden.
+    fn hides_noise(&self) -> bool {
+        self.model.is_flooded() || self.exact && self.model.defences().sanitising.is_some()
+    }
+
+    fn scales_for(&self, largest: f64) -> [f64; 2] {
+        let product = RESULT_SHARE * self.model.modulus() / largest;
         // Each factor adds this relative error, divided by its scale. For a fixed product of the
         // scales, the sum is least when the two are equal.
         let [left, right] = [0, 1].map(|side| {
-            (self.noises[side] + self.roundings[side] / TAIL) / self.factors[side].norm
+            let factor = self.factors[side];
+            let gain = if factor.encrypted {
+                self.model.blur_gain()
+            } else {
+                1.0
+            };
+            (gain * self.noises[side] + self.roundings[side] / TAIL) / factor.norm
         });
         let scales = match self.noises {
             [0.0, _] => [1.0, product],
             [_, 0.0] => [product, 1.0],
             _ => [left / right, right / left].map(|ratio| product.sqrt() * ratio.sqrt()),
         };
-        if self.model.is_flooded() {
+        if self.hides_noise() {
             scales.map(power_of_two_below)
         } else {
             scales
@@ -210,12 +244,27 @@ impl Estimate {
         self.deviation_with(scales, self.model.shrinking_deviation(kept_bits))
     }
 
-    fn deviation_with(&self, scales: [f64; 2], shrinking: f64) -> f64 {
-        let [left, right] = [0, 1].map(|side| {
+    /// The deviation that each factor's noise gives, as it meets the other factor.
+    fn first_order(&self, scales: [f64; 2]) -> [f64; 2] {
+        [0, 1].map(|side| {
             let other = self.factors[1 - side];
             self.noises[side] / scales[side]
                 * (other.norm + other.error * (other.len as f64).sqrt())
-        });
+        })
+    }
+
+    fn deviation_with(&self, scales: [f64; 2], shrinking: f64) -> f64 {
+        let scale = scales[0] * scales[1];
+        // Rounding the bias into the ring and shrinking come after the product.
+        let after_product = self.gain * in_squares([ROUNDING, shrinking]) / scale;
+        in_squares([
+            self.of_product(scales, self.first_order(scales)),
+            after_product,
+        ])
+    }
+
+    /// The deviation of the product with its key switches, from the terms of the first order.
+    fn of_product(&self, scales: [f64; 2], [left, right]: [f64; 2]) -> f64 {
         let first_order = if self.twins {
             left + right
         } else {
@@ -223,10 +272,11 @@ impl Estimate {
         };
         let scale = scales[0] * scales[1];
         let second_order = self.second_order(left, self.noise_product / scale);
-        // Key switches, rounding the bias into the ring, and shrinking come after the product.
-        let after_product =
-            self.gain * in_squares([self.switch_noise, ROUNDING, shrinking]) / scale;
-        in_squares([first_order, second_order, after_product])
+        in_squares([
+            first_order,
+            second_order,
+            self.gain * self.switch_noise / scale,
+        ])
     }
 
     /// What the product of the two noises adds in squares, where the left noise alone gives the
@@ -282,16 +332,31 @@ impl Estimate {
             + inner * left.error * right.error;
         let rounding =
             self.roundings[0] / scales[0] * right.norm + self.roundings[1] / scales[1] * left.norm;
-        let drift = inherited + rounding + squares / scale;
-        let noise = Noise::new(
+        let mut drift = inherited + rounding + squares / scale;
+        // Scaling an integer by anything but a power of two rounds it, and that must be hidden too.
+        let is_clean = !self.is_lifted && scales == scales.map(power_of_two_below);
+        if self.hides_noise() && !is_clean {
+            drift += FLOAT_SHARE * self.largest_result();
+        }
+        let mut noise = Noise::new(
             self.deviation_with(scales, 0.0),
             drift,
             self.largest_result(),
         );
+        // The server knows how it has rounded a plain factor.
+        let [of_left, of_right] = self.first_order(scales);
+        let secret_parts = [
+            of_left * f64::from(left.encrypted),
+            of_right * f64::from(right.encrypted),
+        ];
+        noise.keyed = self.of_product(scales, secret_parts) + squares / scale;
+        // Spare rows and matrices of a batch are zeros, so they give the bias alone.
+        noise.junk = self.bias;
         let readout = Readout::Coefficients {
             model: self.model,
             scale,
             gain: self.gain,
+            spread: self.spread,
             float_share: self.float_share,
             exact: self.exact,
         };

@@ -1,15 +1,10 @@
-//! From the noise in a result to the error of its decrypted entries.
-//!
-//! A computation states its [`Noise`]. Flooding, shrinking and decrypting then follow the rules
-//! here, whichever computation it was. Only IEEE 754 operations are used, so that every platform
-//! computes the same bound.
+//! The noise of a result, what shrinking adds to it, and the bound that follows.
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use cipherblas_base::limits;
 use cipherblas_kernels::pow2;
 
-use crate::noise::{self, TAIL, flood_width};
+use crate::noise::{self, TAIL};
 use crate::slots::noise::{MARGIN, Model, in_squares};
 use crate::{Encoding, Params};
 
@@ -21,9 +16,6 @@ const EXACT_TAIL: f64 = 10.15;
 /// What `f64` adds modulo a power of two, as a share of the largest result. Scaling the input and
 /// the bias and decoding the phase take fewer than 16 roundings, and 16·2^-53 = 2^-49.
 const POWER_OF_TWO_FLOAT_SHARE: f64 = pow2(-49);
-
-/// A flood takes at most this share of the step between two integers.
-const FLOOD_SHARE: f64 = 0.25;
 
 /// What is known of the error in every entry of an encrypted value, in the units of its entries.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,6 +29,17 @@ pub struct Noise {
     pub peak: f64,
     /// How many times as large the error may be where there is no entry.
     pub junk_gain: f64,
+    /// The most that a slot with no entry differs from what the key's holder can work out from the
+    /// entries and its own operands, errors aside.
+    pub junk: f64,
+    /// What a cover of those slots adds to a coefficient.
+    pub cover: f64,
+    /// The root mean square of all error that depends on the secret or on the errors of keys and
+    /// inputs, but for [`stretched`](Self::stretched).
+    pub keyed: f64,
+    /// The deviation of an input's errors, times the most that the computation stretches any vector
+    /// of them. It is 0 if they count as [`keyed`](Self::keyed).
+    pub stretched: f64,
 }
 
 impl Noise {
@@ -47,17 +50,29 @@ impl Noise {
             drift,
             peak,
             junk_gain: 1.0,
+            junk: peak,
+            cover: 0.0,
+            keyed: deviation,
+            stretched: 0.0,
         }
     }
 
-    fn with_random(self, deviation: f64) -> Self {
+    pub(super) fn with_random(self, deviation: f64) -> Self {
         Self {
             deviation: in_squares([self.deviation, deviation]),
             ..self
         }
     }
 
-    fn with_drift(self, drift: f64) -> Self {
+    /// Counts a part of the random noise as [`keyed`](Self::keyed) too.
+    pub(super) fn with_keyed(self, deviation: f64) -> Self {
+        Self {
+            keyed: in_squares([self.keyed, deviation]),
+            ..self
+        }
+    }
+
+    pub(super) fn with_drift(self, drift: f64) -> Self {
         Self {
             drift: self.drift + drift,
             ..self
@@ -96,8 +111,10 @@ pub enum Readout {
         model: Model,
         /// What the entries are multiplied by in the ring.
         scale: f64,
-        /// What decoding multiplies the deviation of a coefficient by.
+        /// The most that decoding multiplies the deviation of a coefficient by.
         gain: f64,
+        /// What it multiplies that of independent coefficients by.
+        spread: f64,
         /// What `f64` adds to an entry, as a share of the largest.
         float_share: f64,
         /// Whether the entries are rounded to integers.
@@ -128,8 +145,17 @@ impl Readout {
         }
     }
 
+    /// The [deviation](Noise::deviation) of independent coefficients, over their own.
+    pub(super) fn spread(&self) -> f64 {
+        match *self {
+            Self::PowerOfTwo { .. } => 1.0,
+            Self::RealSlots { model, .. } | Self::ExactSlots { model, .. } => model.degree().sqrt(),
+            Self::Coefficients { spread, .. } => spread,
+        }
+    }
+
     /// A bound on the error in every entry, before `f64` adds to it.
-    fn worst(&self, noise: Noise) -> f64 {
+    pub fn worst(&self, noise: Noise) -> f64 {
         let tail = match *self {
             Self::RealSlots { .. } => TAIL * FRAC_1_SQRT_2,
             Self::ExactSlots { model, .. } => model.coefficient_bound(1.0),
@@ -137,33 +163,6 @@ impl Readout {
             Self::PowerOfTwo { .. } | Self::Coefficients { .. } => TAIL,
         };
         tail * noise.deviation + noise.drift
-    }
-
-    /// The noise once a fresh encryption of zero and a flood have been added. `None` means that
-    /// the flood would not hide the old noise in this many `values`. Only integers can be flooded.
-    pub fn flooded(&self, noise: Noise, values: u64) -> Option<Noise> {
-        let scale = self.scale();
-        let values = values as f64;
-        let (noise, hides) = match *self {
-            Self::PowerOfTwo { params, .. } => {
-                let noise = noise.with_random(noise::public_encryption(params).sqrt() / scale);
-                let needed = flood_width(noise.deviation, values, params.log_q());
-                (noise, needed < FLOOD_SHARE)
-            }
-            Self::RealSlots { .. } => return None,
-            Self::ExactSlots { model, .. } | Self::Coefficients { model, .. } => {
-                let drift = self.worst(noise) + model.clearing() / scale;
-                let needed = flood_width(drift, values, model.modulus_bits());
-                let noise = Noise {
-                    deviation: 0.0,
-                    drift,
-                    ..noise
-                };
-                // The flood's width is a power of two, so it may be only half of its share.
-                (noise, needed * (1.0 + MARGIN) < FLOOD_SHARE / 2.0)
-            }
-        };
-        (hides && self.is_exact()).then(|| noise.with_drift(FLOOD_SHARE))
     }
 
     /// The noise once only the top bits of each mask and body are kept. `None` means that no format
@@ -176,16 +175,21 @@ impl Readout {
                 if !kept_bits.iter().all(|bits| widths.contains(bits)) {
                     return None;
                 }
-                noise.with_random(noise::shrinking(params, kept_bits).sqrt() / scale)
+                let of_masks = noise::shrinking(params, [kept_bits[0], params.log_q()]);
+                noise
+                    .with_random(noise::shrinking(params, kept_bits).sqrt() / scale)
+                    .with_keyed(of_masks.sqrt() / scale)
             }
-            Self::RealSlots { model, .. } => noise.with_random(model.shrinking(kept_bits) / scale),
+            Self::RealSlots { model, .. } => noise
+                .with_random(model.shrinking(kept_bits) / scale)
+                .with_keyed(self.spread() * model.mask_rounding(kept_bits) / scale),
             // A body is rounded to the nearest here, which is not independent of its noise.
             Self::ExactSlots { model, .. } => {
                 noise.with_drift(model.exact_shrinking(kept_bits) / scale)
             }
-            Self::Coefficients { model, gain, .. } => {
-                noise.with_random(gain * model.shrinking_deviation(kept_bits) / scale)
-            }
+            Self::Coefficients { model, gain, .. } => noise
+                .with_random(gain * model.shrinking_deviation(kept_bits) / scale)
+                .with_keyed(self.spread() * model.mask_rounding(kept_bits) / scale),
         })
     }
 
@@ -203,7 +207,7 @@ impl Readout {
         let largest = match self {
             // These integers are right modulo their range, so their noise may wrap around.
             Self::PowerOfTwo { .. } | Self::ExactSlots { .. } if self.is_exact() => noise.peak,
-            _ => noise.peak + noise.junk_gain * error,
+            _ => noise.peak + noise.cover + noise.junk_gain * error,
         };
         (error.is_finite() && self.holds(largest)).then_some(error)
     }
@@ -239,15 +243,5 @@ impl Readout {
         };
         (!self.is_exact() && self.holds(noise.peak))
             .then(|| model.degree() * (model.modulus() / scale))
-    }
-
-    /// The noise of a result as it is stored: flooded if its model says so, and then shrunk.
-    pub fn stored(&self, mut noise: Noise, kept_bits: [u32; 2]) -> Option<Noise> {
-        if let Self::ExactSlots { model, .. } | Self::Coefficients { model, .. } = self
-            && model.is_flooded()
-        {
-            noise = self.flooded(noise, limits::ENTRIES)?;
-        }
-        self.shrunk(noise, kept_bits)
     }
 }
