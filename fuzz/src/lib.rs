@@ -8,8 +8,6 @@
 
 #[path = "../../crates/cipherblas/tests/golden/cases.rs"]
 mod cases;
-#[path = "../../crates/cli/src/console.rs"]
-mod console;
 #[path = "../../crates/cipherblas/tests/golden/forgery.rs"]
 mod forgery;
 #[path = "../../crates/cli/src/table/mod.rs"]

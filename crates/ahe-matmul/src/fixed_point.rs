@@ -40,11 +40,15 @@ impl FixedPoint {
         let fits = |value| scaled(value).abs() < -(i64::MIN as f64);
         match values.indexed_iter().find(|(_, value)| !fits(value)) {
             None => Ok(values.map(|value| scaled(value) as i64)),
-            Some(((row, column), _)) => Err(Error::OutOfBounds(format!(
-                "the value at row {row}, column {column} (counting from 0) is not finite, or too \
+            Some(((row, column), _)) => Err(Error::out_of_bounds_at(
+                Some(row),
+                Some(column),
+                format!(
+                    "the value at row {row}, column {column} (counting from 0) is not finite, or too \
                  large for {} fraction bits",
-                self.0
-            ))),
+                    self.0
+                ),
+            )),
         }
     }
 

@@ -78,7 +78,7 @@ impl Kernel {
                 if !(range.contains(&least) && range.contains(&greatest)
                     || matrix.shape().contains(&0))
                 {
-                    return Err(Error::OutOfBounds(format!(
+                    return Err(Error::out_of_bounds(format!(
                         "a plain entry is outside {range:?}"
                     )));
                 }

@@ -238,7 +238,7 @@ fn fixed_point_reaches_its_bound_and_stays_inside_it() {
 
     for value in [f64::NAN, f64::INFINITY, 1e305, 2f64.powi(59)] {
         assert!(
-            matches!(left.encode(array![[0.0, value]].view()), Err(Error::OutOfBounds(text)) if text.contains("column 1"))
+            matches!(left.encode(array![[0.0, value]].view()), Err(Error::OutOfBounds(text)) if text.to_string().contains("column 1"))
         );
     }
 }

@@ -141,7 +141,7 @@ fn check_bound(format: &Format, first_slot: usize, values: &[i64], remedy: &str)
         return Ok(());
     };
     let [row, column] = format.place(first_slot + slot);
-    Err(Error::OutOfBounds(format!(
+    Err(Error::out_of_bounds(format!(
         "the value at row {row}, column {column} (counting from 0) is outside ±{bound}; {remedy}"
     )))
 }

@@ -91,7 +91,7 @@ fn bounds_are_enforced(key: &SecretKey) {
     let values = array![[5, 100], [-101, 0]];
     let refusal = encrypt(public, &values, 100, 200).unwrap_err();
     assert!(
-        matches!(&refusal, Error::OutOfBounds(text) if text.contains("row 1, column 0") && !text.contains("101"))
+        matches!(&refusal, Error::OutOfBounds(text) if text.to_string().contains("row 1, column 0") && !text.to_string().contains("101"))
     );
     assert!(matches!(
         encrypt(public, &array![[i64::MIN]], 1 << 63, 1 << 63),
@@ -112,7 +112,7 @@ fn bounds_are_enforced(key: &SecretKey) {
     let understated = batch.format().for_result(2, 100).unwrap();
     let understated = Batch::from_bytes(public, understated, batch.as_bytes().into()).unwrap();
     assert!(
-        matches!(decrypt(key, &understated), Err(Error::OutOfBounds(text)) if text.contains("row 1, column 0"))
+        matches!(decrypt(key, &understated), Err(Error::OutOfBounds(text)) if text.to_string().contains("row 1, column 0"))
     );
 }
 

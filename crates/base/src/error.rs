@@ -17,7 +17,7 @@ pub enum Error {
 
     /// An operand holds data that its declared bounds exclude.
     #[error("{0}")]
-    OutOfBounds(String),
+    OutOfBounds(BadEntry),
 
     /// No parameters reach the requested tolerance.
     #[error(
@@ -84,7 +84,39 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
+/// Where data is outside its bounds. It prints as the refusal, which does not show the value.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct BadEntry {
+    /// The place along the first axis of a table, counting from 0, if one row is at fault.
+    pub row: Option<usize>,
+    /// The place along the last axis, counting from 0, if one column or one entry of a vector is at fault.
+    pub column: Option<usize>,
+    message: String,
+}
+
 impl Error {
+    /// Data that is out of bounds as a whole, or at a place that the caller does not know.
+    #[doc(hidden)]
+    pub fn out_of_bounds(message: impl Into<String>) -> Self {
+        Self::out_of_bounds_at(None, None, message)
+    }
+
+    #[doc(hidden)]
+    pub fn out_of_bounds_at(
+        row: Option<usize>,
+        column: Option<usize>,
+        message: impl Into<String>,
+    ) -> Self {
+        let message = message.into();
+        Self::OutOfBounds(BadEntry {
+            row,
+            column,
+            message,
+        })
+    }
+
     #[doc(hidden)]
     pub fn tolerance(requested: f64, best: f64, advice: String) -> Self {
         Self::Tolerance {

@@ -18,7 +18,7 @@ mod progress;
 mod random;
 mod security;
 
-pub use error::{Error, Result};
+pub use error::{BadEntry, Error, Result};
 pub use fingerprint::Fingerprint;
 pub use progress::Progress;
 pub use random::{Entropy, Keystream, Seed, derive_seed};

@@ -46,6 +46,7 @@
 
 mod expr;
 mod job;
+mod measurement;
 mod operand;
 mod planner;
 mod preferences;
@@ -97,12 +98,14 @@ pub use cipherblas_runtime::Cut;
 pub use cipherblas_runtime::Limits;
 #[doc(inline)]
 pub use cipherblas_runtime::{
-    BlockReader, Ciphertext, Client, Element, Encryptor, Error, FileInfo, FileKind, Fingerprint,
-    InputBlock, InputBlocks, LimitKind, Memory, Method, Parts, Plan, Progress, PublicKeys,
-    Reference, Result, Scheme, Security, Server, ServerBuilder, Sizes, Warning, file_kind, inspect,
+    BadEntry, BadRows, BlockReader, Ciphertext, Client, Element, Encryptor, Error, FileInfo,
+    FileKind, Fingerprint, InputBlock, InputBlocks, LimitKind, Memory, Method, OperandBounds,
+    Parts, Plan, Progress, PublicKeys, Reference, Result, Scheme, Security, Selection, Server,
+    ServerBuilder, Sizes, SkippedRows, Warning, file_kind, inspect,
 };
 pub use expr::Expr;
 pub use job::Job;
+pub use measurement::Measurement;
 pub use ndarray;
 pub use operand::Operand;
 pub use preferences::Goal;

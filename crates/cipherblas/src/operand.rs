@@ -1,22 +1,21 @@
 //! What a job declares about an operand, or measures in a sample of it.
 
-use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use cipherblas_base::{Error, Result, limits};
-use cipherblas_formula::bounds::{Bounds, Line, as_matrix};
-use cipherblas_formula::diagonals;
+use cipherblas_formula::bounds::{Bounds, Line};
 use cipherblas_formula::element::Element;
 use cipherblas_formula::graph::{Labels, first};
 use cipherblas_formula::magnitude::{
     NORM_SLACK, SMALLEST_BOUND, exponent_above, exponent_of, magnitude_limit, power_of_two,
 };
+use cipherblas_formula::names::Names;
+use cipherblas_formula::naming::Named;
 use cipherblas_formula::scales::Scales;
-use cipherblas_formula::violation::{Labelling, Violation};
-use ndarray::{ArrayRef, ArrayViewD, Dimension};
+use cipherblas_formula::violation::Labelling;
+use ndarray::{ArrayRef, Dimension};
 
-use crate::sample::Weights;
+use crate::sample::{Sample, Tally, Weights};
 
 /// Fewer rows than this say too little about the size of each column.
 const LEAST_ROWS_FOR_SCALES: usize = 16;
@@ -32,29 +31,7 @@ pub struct Operand {
     bounds: Bounds,
     inner_norm: Option<f64>,
     sample: Option<Sample>,
-}
-
-/// What was learnt from data, beyond its range.
-#[derive(Clone)]
-struct Sample {
-    /// The least entry and the largest.
-    extremes: [f64; 2],
-    /// By [`Line`]. Only those that a product uses go into a plan.
-    norms: [f64; 2],
-    diagonals: Option<Vec<i64>>,
-    /// Of the columns and of a matrix's rows, where those differ widely.
-    scales: [Option<Scales>; 2],
-    /// A matrix that may turn out to be plain.
-    weights: Option<Arc<Weights>>,
-    unusable: Option<Violation>,
-    not_integer: Option<Violation>,
-}
-
-/// A vector's scales are the sizes of its entries, so none of this is shown.
-impl fmt::Debug for Sample {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sample").finish_non_exhaustive()
-    }
+    columns: Names,
 }
 
 impl Operand {
@@ -74,16 +51,8 @@ impl Operand {
 
     fn new(shape: Vec<usize>, integer: bool, range: [f64; 2]) -> Self {
         Self {
-            bounds: Bounds {
-                shape,
-                integer,
-                range,
-                norms: [None; 2],
-                diagonals: None,
-                scales: None,
-                spectral_norm: None,
-                column_one_norm: None,
-            },
+            bounds: Bounds::new(shape, integer, range),
+            columns: Names::default(),
             inner_norm: None,
             sample: None,
         }
@@ -104,51 +73,48 @@ impl Operand {
     /// range around it, and a plain matrix of up to 2^22 entries gets its
     /// [spectral norm](Self::spectral_norm) and [column 1-norm](Self::column_one_norm).
     pub fn like<T: Element, D: Dimension>(sample: &ArrayRef<T, D>) -> Self {
-        Self::measure(T::widen(sample.view().into_dyn()).view(), T::IS_INTEGER)
+        Self::measured(Tally::new(
+            T::widen(sample.view().into_dyn()).view(),
+            T::IS_INTEGER,
+        ))
     }
 
-    fn measure(values: ArrayViewD<f64>, integer: bool) -> Self {
-        let violation = |integer| {
-            let limit = magnitude_limit(integer).0;
-            Violation::find(values.view(), [-limit, limit], integer)
-        };
-        let extremes = values.fold(
-            [f64::INFINITY, f64::NEG_INFINITY],
-            |[least, most], &value| [least.min(value), most.max(value)],
-        );
-        let largest = (-extremes[0]).max(extremes[1]).max(0.0);
-        let end = if largest == 0.0 {
-            0.0
-        } else {
-            round_up(largest).min(magnitude_limit(integer).0)
-        };
-        let matrix = as_matrix(&values);
-        let norms = Line::BOTH.map(|line| {
-            let square = line
-                .squared_norms(matrix.view())
-                .fold(0.0, |largest, sum| sum.max(largest));
-            round_up(square.sqrt() / NORM_SLACK.sqrt())
-        });
-        let sample = Sample {
-            extremes,
-            norms,
-            diagonals: diagonals::measure(matrix.view()),
-            scales: [
-                values.ndim().wrapping_sub(1),
-                if values.ndim() == 2 { 0 } else { usize::MAX },
-            ]
-            .map(|axis| Scales::measure(values.view(), axis).filter(|_| !integer)),
-            weights: (values.ndim() == 2)
-                .then(|| Weights::copy(matrix.view(), largest))
-                .flatten()
-                .map(Arc::new),
-            unusable: violation(integer),
-            not_integer: violation(true),
-        };
-        Self {
-            sample: Some(sample),
-            ..Self::new(values.shape().to_vec(), integer, [0.0 - end, end])
+    pub(crate) fn measured(tally: Tally) -> Self {
+        let mut operand = Self::new(tally.shape.clone(), tally.integer, [0.0; 2]);
+        operand.sample = Some(tally.finish());
+        operand.margin(0.0)
+    }
+
+    /// Widens all bounds that were [read from data](Self::like) by this share, before they are rounded
+    /// up. With a margin of 1, later data may be twice as large as the sample. Declared bounds stay.
+    #[must_use]
+    pub fn margin(mut self, share: f64) -> Self {
+        if let Some(sample) = &mut self.sample {
+            sample.set_margin(share);
+            let largest = sample.largest();
+            let end = if largest > 0.0 {
+                round_up(largest).min(magnitude_limit(self.bounds.integer).0)
+            } else {
+                0.0
+            };
+            self.bounds.range = [0.0 - end, end];
         }
+        self
+    }
+
+    /// Names the columns, or the entries of a vector, in the order in which the data will be given.
+    /// The names become public.
+    ///
+    /// Where two named axes meet, as the columns do in `x @ w.T` and `x - m`, they are matched by name.
+    /// If they share no name, they go by position. [`Plan::select_columns`](crate::Plan::select_columns)
+    /// finds the columns in a table that has them in another order, or has more.
+    #[must_use]
+    pub fn column_names(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.columns = names
+            .into_iter()
+            .map(|name| name.as_ref().trim().into())
+            .collect();
+        self
     }
 
     /// Limits the 2-norm of each vector that a product sums over: the rows of `x` and the
@@ -225,10 +191,35 @@ impl Operand {
         self
     }
 
+    pub(crate) fn named<'a>(&'a self, name: &'a str) -> Named<'a> {
+        Named {
+            name,
+            shape: &self.bounds.shape,
+            columns: &self.columns,
+        }
+    }
+
+    /// Moves what is known of the given column `order[i]` to place i. The names stay as they are given.
+    pub(crate) fn reorder(&mut self, order: &[usize]) {
+        self.bounds = self.bounds.clone().reordered(order);
+        if let Some(sample) = &mut self.sample {
+            let sizes = order
+                .iter()
+                .filter_map(|&given| sample.column_sizes.get(given));
+            sample.column_sizes = sizes.copied().collect();
+            sample.diagonals = None;
+        }
+    }
+
     /// The declared bounds, as integers if `exact`.
     pub(crate) fn bounds(&self, name: &str, exact: bool) -> Result<Bounds> {
         let mut bounds = self.bounds.clone();
         match &self.sample {
+            Some(Sample { margin, .. }) if !(0.0..=limits::REAL_MAGNITUDE).contains(margin) => {
+                return Err(Error::Invalid(format!(
+                    "`{name}` has the margin {margin:?}; give a share from 0 up, such as 0.5 for half as much again"
+                )));
+            }
             Some(sample) => {
                 bounds.integer |= exact;
                 let violation = if bounds.integer {
@@ -237,9 +228,11 @@ impl Operand {
                     &sample.unusable
                 };
                 if let Some(violation) = violation {
-                    return Err(violation
-                        .clone()
-                        .into_error(Labelling::whole(name), &bounds));
+                    let labelling = Labelling {
+                        columns: &self.columns,
+                        ..Labelling::whole(name)
+                    };
+                    return Err(violation.clone().into_error(labelling, &bounds));
                 }
                 let limit = magnitude_limit(bounds.integer).0;
                 bounds.range = bounds.range.map(|end| end.clamp(-limit, limit));
@@ -258,15 +251,16 @@ impl Operand {
     pub(crate) fn keep_sign(&self, bounds: &mut Bounds) {
         let Some(Sample {
             extremes: [least, most],
+            margin,
             ..
         }) = self.sample
         else {
             return;
         };
         if least >= 0.0 {
-            bounds.range[0] = round_down(least);
+            bounds.range[0] = round_down(least / (1.0 + margin));
         } else if most <= 0.0 {
-            bounds.range[1] = 0.0 - round_down(-most);
+            bounds.range[1] = 0.0 - round_down(-most / (1.0 + margin));
         }
     }
 
@@ -299,15 +293,16 @@ impl Operand {
 
     /// The sampled matrix of a plain operand.
     pub(crate) fn weights(&self) -> Option<&Weights> {
-        self.sample.as_ref()?.weights.as_deref()
+        self.sample.as_ref()?.weights.as_ref()
     }
 
     /// A coarse range around a sample that is far from zero. Its ends are multiples of a power of two
     /// above the spread, and it leaves at least that much room on each side.
     pub(crate) fn narrow_range(&self) -> Option<[f64; 2]> {
-        let [least, most] = self.sample.as_ref()?.extremes;
+        let sample = self.sample.as_ref()?;
+        let [least, most] = sample.extremes;
         let middle = least.midpoint(most);
-        let spread = most - least;
+        let spread = (most - least) * (1.0 + sample.margin);
         let step = round_up(spread);
         let centre = (middle / step).round() * step;
         let range = [centre - 2.0 * step, centre + 2.0 * step];
@@ -331,16 +326,24 @@ impl Operand {
     /// The scales of a table's columns, if it was read from enough rows and they differ widely.
     pub(crate) fn measured_column_scales(&self) -> Option<Scales> {
         let enough = self.bounds.line_len(Line::Column) >= LEAST_ROWS_FOR_SCALES;
-        self.sample.as_ref().filter(|_| enough)?.scales[0].clone()
+        let [of_columns, _] = self
+            .sample
+            .as_ref()
+            .filter(|_| enough)?
+            .scales(self.bounds.shape.len());
+        of_columns
     }
 
     /// Measured scales along an axis of one of these lengths. A `summed` axis goes first.
     pub(crate) fn measured_scales(&self, lens: &[usize], summed: Labels) -> Option<Scales> {
-        let all = self.sample.as_ref()?.scales.iter().flatten();
+        let all = self
+            .sample
+            .as_ref()?
+            .scales(self.bounds.shape.len())
+            .into_iter()
+            .flatten();
         let meeting = all.filter(|scales| lens.contains(&scales.exponents.len()));
-        meeting
-            .min_by_key(|scales| summed >> scales.axis & 1 == 0)
-            .cloned()
+        meeting.min_by_key(|scales| summed >> scales.axis & 1 == 0)
     }
 
     /// Adds the norms of the lines along `summed` axes, or of rows if there are none. A column
@@ -359,7 +362,7 @@ impl Operand {
                 line,
                 self.sample
                     .as_ref()
-                    .map(|sample| sample.norms[line as usize]),
+                    .map(|sample| round_up(sample.norms[line as usize] / NORM_SLACK.sqrt())),
                 bounds,
             );
         }

@@ -59,33 +59,6 @@ pub fn note(message: impl Display) {
     writeln!(io::stderr(), "{message}").ok();
 }
 
-/// A name from a file, cut short and with its control characters escaped.
-pub fn quoted(name: &str) -> String {
-    const MOST: usize = 120;
-    let shown: String = name.chars().take(MOST).collect();
-    format!(
-        "`{}{}`",
-        shown.escape_debug(),
-        if shown.len() < name.len() { "…" } else { "" }
-    )
-}
-
-/// The first few of some names from a file, each of them [`quoted`].
-pub fn listed(names: &[String]) -> String {
-    const MOST: usize = 20;
-    let shown = names
-        .iter()
-        .take(MOST)
-        .map(|name| quoted(name))
-        .collect::<Vec<_>>()
-        .join(", ");
-    if names.len() > MOST {
-        format!("{shown} and {} more", names.len() - MOST)
-    } else {
-        shown
-    }
-}
-
 /// Runs `work`, and returns its result with the seconds that it took.
 pub fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, f64), E> {
     let start = Instant::now();

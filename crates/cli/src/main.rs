@@ -1,11 +1,11 @@
 //! The `cipherblas` program: arguments, tables and files around the library of the same name.
 
 mod args;
-mod axes;
 mod commands;
 mod console;
 mod files;
 mod memory;
+mod operands;
 mod output;
 mod spec;
 mod table;

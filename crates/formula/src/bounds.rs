@@ -7,6 +7,7 @@ use ndarray::{Array1, ArrayRef, ArrayView2, Axis, CowArray, Ix2, IxDyn};
 
 use crate::diagonals;
 use crate::magnitude::{SMALLEST_BOUND, magnitude_limit};
+use crate::names::{self, Names};
 use crate::scales::Scales;
 
 /// Which vectors of a matrix a norm applies to.
@@ -65,6 +66,33 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// Bounds with nothing but a range.
+    pub fn new(shape: Vec<usize>, integer: bool, range: [f64; 2]) -> Self {
+        Self {
+            shape,
+            integer,
+            range,
+            norms: [None; 2],
+            diagonals: None,
+            scales: None,
+            spectral_norm: None,
+            column_one_norm: None,
+        }
+    }
+
+    /// The bounds once the given column `order[i]` has moved to place i.
+    #[must_use]
+    pub fn reordered(mut self, order: &[usize]) -> Self {
+        let is_of_columns = |scales: &&mut Scales| {
+            scales.axis + 1 == self.shape.len() && scales.exponents.len() == order.len()
+        };
+        if let Some(scales) = self.scales.as_mut().filter(is_of_columns) {
+            scales.exponents = order.iter().map(|&given| scales.exponents[given]).collect();
+        }
+        self.diagonals = None;
+        self
+    }
+
     pub fn magnitude(&self) -> f64 {
         self.range[0].abs().max(self.range[1].abs())
     }
@@ -215,13 +243,30 @@ pub struct Declared {
     pub bounds: Bounds,
     /// What the client subtracts from every entry before it encrypts them.
     pub centre: Option<f64>,
+    /// The names of its columns, in the order in which its data is given.
+    pub columns: Names,
 }
 
 impl Declared {
+    /// An operand with no centre and no names.
+    pub fn new(name: &str, encrypted: bool, bounds: Bounds) -> Self {
+        Self {
+            name: name.into(),
+            encrypted,
+            bounds,
+            centre: None,
+            columns: Names::default(),
+        }
+    }
+
     /// Refuses bounds that no operand of this kind can have. `name` is fit to be printed.
     pub(crate) fn validate(&self, name: &str) -> Result<()> {
         let bounds = &self.bounds;
         bounds.validate(name)?;
+        names::check_fit(&self.columns, &bounds.shape).map_err(|error| match error {
+            Error::Limit(cause) => Error::Limit(format!("`{name}` cannot keep its names: {cause}")),
+            other => Error::Invalid(format!("`{name}` cannot have these names: {other}")),
+        })?;
         if bounds.has_matrix_norms() && (self.encrypted || bounds.shape.len() != 2) {
             return Err(Error::Invalid(format!(
                 "`{name}` is not a plain matrix, so it takes no spectral norm and no column 1-norm; declare the norms of its rows or columns"

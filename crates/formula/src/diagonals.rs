@@ -16,12 +16,29 @@ fn used(matrix: ArrayView2<'_, f64>) -> impl Iterator<Item = (i64, (usize, usize
         .map(|((row, column), _)| (column as i64 - row as i64, (row, column)))
 }
 
-/// The diagonals of `matrix` that are not empty, if they are so few that this is no accident.
-pub fn measure(matrix: ArrayView2<f64>) -> Option<Vec<i64>> {
-    let most = (matrix.nrows().min(matrix.ncols()) / 2).min(MOST);
-    let mut found = BTreeSet::new();
-    let few = used(matrix).all(|(offset, _)| !found.insert(offset) || found.len() <= most);
-    (few && !found.is_empty()).then(|| found.into_iter().collect())
+/// The diagonals that are not empty in the rows of a matrix so far, while they are few.
+#[derive(Clone, Debug, Default)]
+pub struct Used(BTreeSet<i64>);
+
+impl Used {
+    /// Adds `rows`, the first of which has this place in the matrix.
+    pub fn add(&mut self, first_row: usize, rows: ArrayView2<f64>) {
+        let most = (rows.ncols() / 2).min(MOST);
+        for (offset, _) in used(rows) {
+            if self.0.len() > most {
+                return;
+            }
+            self.0.insert(offset - first_row as i64);
+        }
+    }
+
+    /// The diagonals, if they are so few in a matrix of this shape that it is no accident.
+    pub fn if_few(self, [rows, columns]: [usize; 2]) -> Option<Vec<i64>> {
+        let most = (rows.min(columns) / 2).min(MOST);
+        (1..=most)
+            .contains(&self.0.len())
+            .then(|| self.0.into_iter().collect())
+    }
 }
 
 /// Refuses a list that no matrix of this shape has.
@@ -42,9 +59,13 @@ pub(crate) fn validate(name: &str, offsets: &[i64], [rows, columns]: [usize; 2])
 pub fn enforce(name: &str, offsets: &[i64], matrix: ArrayView2<f64>) -> Result<()> {
     match used(matrix).find(|(offset, _)| offsets.binary_search(offset).is_err()) {
         None => Ok(()),
-        Some((_, (row, column))) => Err(Error::OutOfBounds(format!(
-            "`{name}` at row {row}, column {column} (counting from 0) is not zero, but the plan has \
+        Some((_, (row, column))) => Err(Error::out_of_bounds_at(
+            Some(row),
+            Some(column),
+            format!(
+                "`{name}` at row {row}, column {column} (counting from 0) is not zero, but the plan has \
              that diagonal empty; plan again from this data, or from its range alone"
-        ))),
+            ),
+        )),
     }
 }

@@ -13,6 +13,7 @@ pub(crate) mod sealed {
     pub trait Convert: Sized {
         const NAME: &'static str;
         const IS_INTEGER: bool;
+        const NOT_A_NUMBER: Option<Self>;
         /// Exact, except for integers from 2^53 on, which stay at least that large.
         fn widen(values: ArrayViewD<'_, Self>) -> CowArray<'_, f64, IxDyn>;
         /// `None` if the type would change the value by more than `slack`.
@@ -29,6 +30,7 @@ macro_rules! integer_elements {
         impl sealed::Convert for $integer {
             const NAME: &'static str = stringify!($integer);
             const IS_INTEGER: bool = true;
+            const NOT_A_NUMBER: Option<Self> = None;
 
             fn widen(values: ArrayViewD<'_, Self>) -> CowArray<'_, f64, IxDyn> {
                 values.mapv(|value| value as f64).into()
@@ -53,6 +55,7 @@ macro_rules! float_element {
         impl sealed::Convert for $float {
             const NAME: &'static str = stringify!($float);
             const IS_INTEGER: bool = false;
+            const NOT_A_NUMBER: Option<Self> = Some(Self::NAN);
 
             fn widen(values: ArrayViewD<'_, Self>) -> CowArray<'_, f64, IxDyn> {
                 $widen(values).into()

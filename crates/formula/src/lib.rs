@@ -12,6 +12,7 @@
     reason = "the crate is internal"
 )]
 
+mod bad_rows;
 pub mod bounds;
 pub mod diagonals;
 pub mod element;
@@ -22,9 +23,13 @@ pub mod language;
 pub mod limits;
 pub mod magnitude;
 pub mod matrix_norms;
+pub mod meetings;
+pub mod names;
+pub mod naming;
 pub mod product;
 pub mod proof;
 pub mod scales;
+pub mod skipping;
 pub mod source;
 pub mod statement;
 mod stored;

@@ -6,7 +6,7 @@ use ndarray::{Array1, ArrayD, ArrayViewD, Axis};
 use crate::magnitude::{exponent_above, power_of_two};
 
 /// The most lines that a plan lists.
-const MOST: usize = 1 << 16;
+pub const MOST: usize = 1 << 16;
 
 /// Data gets scales if its lines differ by this many bits.
 const WIDE: i16 = 10;
@@ -27,33 +27,17 @@ impl Scales {
         Self { axis, exponents }
     }
 
-    /// Those of `values`, if they differ widely. A line of zeros says nothing about later data, so
-    /// it gets the largest.
-    pub fn measure(values: ArrayViewD<f64>, axis: usize) -> Option<Self> {
-        let len = values
-            .shape()
-            .get(axis)
-            .copied()
-            .filter(|len| (2..=MOST).contains(len))?;
-        let mut magnitudes = Array1::zeros(len);
-        if axis + 1 == values.ndim() {
-            values.rows().into_iter().for_each(|row| {
-                magnitudes
-                    .zip_mut_with(&row, |most: &mut f64, value| *most = value.abs().max(*most))
-            })
-        } else {
-            magnitudes
-                .iter_mut()
-                .zip(values.axis_iter(Axis(axis)))
-                .for_each(|(most, line)| {
-                    *most = line.fold(0.0, |most, value| value.abs().max(most))
-                })
+    /// Those of lines with these largest `magnitudes`, if they differ widely. A line of zeros says
+    /// nothing about later data, so it gets the largest.
+    pub fn if_uneven(axis: usize, magnitudes: &[f64]) -> Option<Self> {
+        if !(2..=MOST).contains(&magnitudes.len()) {
+            return None;
         }
-        let largest = magnitudes.fold(0.0, |most, magnitude| magnitude.max(most));
-        let scales = Self::above(
-            axis,
-            magnitudes.mapv(|magnitude| if magnitude == 0.0 { largest } else { magnitude }),
-        );
+        let largest = magnitudes
+            .iter()
+            .fold(0.0, |most, magnitude| magnitude.max(most));
+        let or_largest = |&magnitude: &f64| if magnitude == 0.0 { largest } else { magnitude };
+        let scales = Self::above(axis, magnitudes.iter().map(or_largest));
         let [least, most] = scales.span();
         (most - least >= WIDE).then_some(scales)
     }
@@ -110,7 +94,7 @@ impl Scales {
     }
 
     /// 2^(`sign`·exponent) for each line, in an array that broadcasts to one of this rank.
-    fn powers(&self, sign: i32, rank: usize) -> ArrayD<f64> {
+    pub(crate) fn powers(&self, sign: i32, rank: usize) -> ArrayD<f64> {
         along(
             self.axis,
             rank,

@@ -6,6 +6,7 @@ use crate::bounds::Declared;
 use crate::graph::Graph;
 use crate::language::{Formula, Written, printable};
 use crate::limits::Limits;
+use crate::naming::{Named, Naming};
 
 /// With no tolerance, a plan aims for this error, and a result with a larger one must stand out.
 pub const USEFUL_ERROR: f64 = 1e-3;
@@ -64,6 +65,33 @@ impl Statement {
             limits.check_entries("the result", &result.shape)?;
         }
         Ok(results)
+    }
+
+    /// The names of all axes, for operands whose [graph](Self::graph) has been made.
+    pub fn naming(&self, limits: Limits) -> Result<Naming> {
+        let operands = &self.operands;
+        if operands.iter().all(|operand| operand.columns.is_empty()) {
+            return Ok(Naming::default());
+        }
+        let named = operands.iter().map(|operand| Named {
+            name: &operand.name,
+            shape: &operand.bounds.shape,
+            columns: &operand.columns,
+        });
+        let naming = Naming::of(
+            &Formula::parse(&self.formula, limits)?,
+            &Vec::from_iter(named),
+        )?;
+        // Data is checked in the order in which it is given, and diagonals have no meaning there.
+        let is_moved = |index: usize| {
+            naming.order(index).is_some() && operands[index].bounds.diagonals.is_some()
+        };
+        if (0..operands.len()).any(is_moved) {
+            return Err(Error::Invalid(
+                "the plan lists the diagonals of a matrix whose columns it moves".into(),
+            ));
+        }
+        Ok(naming)
     }
 
     /// Tells where in the formula the bounds grow most, and what to declare.

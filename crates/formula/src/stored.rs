@@ -79,6 +79,7 @@ impl From<&Declared> for ir::Operand {
             diagonals: bounds.diagonals.clone(),
             scales: bounds.scales.as_ref().map(Into::into),
             centre: live.centre,
+            columns: live.columns.to_vec(),
         }
     }
 }
@@ -99,6 +100,7 @@ impl From<&ir::Operand> for Declared {
                 column_one_norm: stored.column_one_norm,
             },
             centre: stored.centre,
+            columns: stored.columns[..].into(),
         }
     }
 }

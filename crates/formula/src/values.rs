@@ -17,19 +17,35 @@ use crate::violation::Labelling;
 
 pub type Widened<'a> = CowArray<'a, f64, IxDyn>;
 
-/// Checks `data` against operand `index`, and gives it as `f64`, without a copy if it is that.
+/// Checks `data` against operand `index`, and gives it as `f64` with its columns in the order in which
+/// they are computed. There is no copy if it is that already.
 pub fn admit<'a, T: Element, D: Dimension>(
     source: &Source,
     index: usize,
     data: &'a ArrayRef<T, D>,
 ) -> Result<Widened<'a>> {
-    let operand = source.operand(index);
     source.check_shape(index, data.shape())?;
-    let values = T::widen(data.view().into_dyn());
-    operand
-        .bounds
-        .enforce(Labelling::whole(&operand.name), values.view())?;
-    Ok(values)
+    admit_widened(source, index, T::widen(data.view().into_dyn()))
+}
+
+fn admit_widened<'a>(source: &Source, index: usize, values: Widened<'a>) -> Result<Widened<'a>> {
+    let operand = source.operand(index);
+    let has_planned_columns = values.shape().last() == Some(&operand.columns.len());
+    let labelling = Labelling {
+        columns: if has_planned_columns {
+            &operand.columns
+        } else {
+            &[]
+        },
+        ..Labelling::whole(&operand.name)
+    };
+    source
+        .given_bounds(index)
+        .enforce(labelling, values.view())?;
+    Ok(match source.naming.order(index) {
+        Some(order) => values.select(Axis(values.ndim() - 1), order).into(),
+        None => values,
+    })
 }
 
 pub struct Values<'a> {
@@ -58,8 +74,8 @@ impl<'a> Values<'a> {
     /// Sets an operand to data that the caller gives up, so that an op may [`take`](Self::take) it.
     pub fn set_owned<D: Dimension>(&mut self, index: usize, data: Array<f64, D>) -> Result<()> {
         self.check_unset(index)?;
-        admit(&self.source, index, &data)?;
-        self.given[index] = Some(data.into_dyn().into());
+        self.source.check_shape(index, data.shape())?;
+        self.given[index] = Some(admit_widened(&self.source, index, data.into_dyn().into())?);
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use crate::bounds::{Bounds, Line, as_matrix};
 use crate::diagonals;
 use crate::magnitude::{NORM_SLACK, magnitude_limit};
 use crate::matrix_norms::{Gram, column_one_norms};
+use crate::names::quoted;
 
 /// Entries that one task checks.
 const SHARE: usize = 1 << 16;
@@ -33,9 +34,9 @@ impl<'a> Labelling<'a> {
 
     /// A column's name, or else its number.
     pub fn column(&self, index: usize) -> String {
-        self.columns.get(index).map_or(index.to_string(), |name| {
-            format!("`{}`", name.escape_debug())
-        })
+        self.columns
+            .get(index)
+            .map_or(index.to_string(), |name| quoted(name))
     }
 }
 
@@ -98,11 +99,18 @@ impl Violation {
         })
     }
 
+    /// The violation in rows that start at this place along the first axis.
+    #[must_use]
+    pub fn below(mut self, first_row: usize) -> Self {
+        if let Some(row) = self.index.first_mut() {
+            *row += first_row;
+        }
+        self
+    }
+
     pub fn into_error(mut self, labelling: Labelling, bounds: &Bounds) -> Error {
         let name = labelling.name;
-        if let Some(row) = self.index.first_mut() {
-            *row += labelling.first_row;
-        }
+        self = self.below(labelling.first_row);
         let place = match self.index[..] {
             [] => format!("`{name}`"),
             [column] if !labelling.columns.is_empty() => {
@@ -116,32 +124,37 @@ impl Violation {
             }
             _ => format!("`{name}` at index {:?} (counting from 0)", self.index),
         };
-        Error::OutOfBounds(match self.cause {
-            Cause::NotFinite => format!("{place} is NaN or infinite; replace it with a number"),
-            Cause::PastLimit => {
-                format!(
-                    "{place} is past the limit of {}; scale the data down",
-                    magnitude_limit(bounds.integer).1
-                )
-            }
-            Cause::OutOfRange => format!(
-                "{place} is outside the plan's range {}; fix the data, or plan again with a wider range",
-                bounds.range_text()
-            ),
-            Cause::AboveScale(limit, axis) => {
-                let line = if axis + 1 == self.index.len() {
-                    format!("column {}", labelling.column(self.index[axis]))
-                } else {
-                    format!("row {}", self.index[axis])
-                };
-                format!(
-                    "{place} is above the plan's limit of {limit:?} for {line}; fix the data, or plan again with wider limits"
-                )
-            }
-            Cause::Fraction => format!(
-                "{place} is a fraction, but the plan is for integers; round the data, or plan for reals"
-            ),
-        })
+        let row_index = self.index.first().filter(|_| self.index.len() > 1).copied();
+        Error::out_of_bounds_at(
+            row_index,
+            self.index.last().copied(),
+            match self.cause {
+                Cause::NotFinite => format!("{place} is NaN or infinite; replace it with a number"),
+                Cause::PastLimit => {
+                    format!(
+                        "{place} is past the limit of {}; scale the data down",
+                        magnitude_limit(bounds.integer).1
+                    )
+                }
+                Cause::OutOfRange => format!(
+                    "{place} is outside the plan's range {}; fix the data, or plan again with a wider range",
+                    bounds.range_text()
+                ),
+                Cause::AboveScale(limit, axis) => {
+                    let line = if axis + 1 == self.index.len() {
+                        format!("column {}", labelling.column(self.index[axis]))
+                    } else {
+                        format!("row {}", self.index[axis])
+                    };
+                    format!(
+                        "{place} is above the plan's limit of {limit:?} for {line}; fix the data, or plan again with wider limits"
+                    )
+                }
+                Cause::Fraction => format!(
+                    "{place} is a fraction, but the plan is for integers; round the data, or plan for reals"
+                ),
+            },
+        )
     }
 }
 
@@ -176,9 +189,17 @@ impl Bounds {
                     ..=1 => format!("`{name}`"),
                     _ => format!("{} {label} (counting from 0) of `{name}`", line.name()),
                 };
-                return Err(Error::OutOfBounds(format!(
-                    "{place} has a 2-norm above the plan's limit of {limit:?}; fix the data, or plan again with a larger norm"
-                )));
+                let is_table = values.ndim() > 1;
+                let row =
+                    (is_table && line == Line::Row).then_some(labelling.first_row + index / height);
+                let column = (line == Line::Column).then_some(index);
+                return Err(Error::out_of_bounds_at(
+                    row,
+                    column,
+                    format!(
+                        "{place} has a 2-norm above the plan's limit of {limit:?}; fix the data, or plan again with a larger norm"
+                    ),
+                ));
             }
         }
         self.enforce_matrix_norms(labelling, matrix.view())?;
@@ -195,15 +216,19 @@ impl Bounds {
                 .iter()
                 .position(|&sum| sum > limit * NORM_SLACK)
         {
-            return Err(Error::OutOfBounds(format!(
-                "column {} (counting from 0) of `{name}` has a 1-norm above the plan's limit of {limit:?}; {REMEDY}",
-                labelling.column(index)
-            )));
+            return Err(Error::out_of_bounds_at(
+                None,
+                Some(index),
+                format!(
+                    "column {} (counting from 0) of `{name}` has a 1-norm above the plan's limit of {limit:?}; {REMEDY}",
+                    labelling.column(index)
+                ),
+            ));
         }
         if let Some(limit) = self.spectral_norm
             && !Gram::of(matrix).is_within(limit * NORM_SLACK)
         {
-            return Err(Error::OutOfBounds(format!(
+            return Err(Error::out_of_bounds(format!(
                 "`{name}` has a spectral norm above the plan's limit of {limit:?}; {REMEDY}"
             )));
         }

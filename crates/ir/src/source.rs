@@ -43,6 +43,9 @@ pub struct Operand {
     pub scales: Option<Scales>,
     /// What the client subtracts from every entry before it encrypts them.
     pub centre: Option<f64>,
+    /// The names of its columns in the order in which they are given, or none. Its bounds have them in
+    /// the order of the first operand that it meets with those names.
+    pub columns: Vec<String>,
 }
 
 /// The entries at place i of `axis` have a magnitude up to 2^`exponents[i]`.

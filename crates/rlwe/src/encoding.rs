@@ -71,7 +71,7 @@ impl Encoding {
         });
         if !fits {
             let kind = if reals { "finite numbers" } else { "integers" };
-            return Err(Error::OutOfBounds(format!(
+            return Err(Error::out_of_bounds(format!(
                 "this encoding holds only {kind} below {limit:e} in magnitude"
             )));
         }

@@ -1,27 +1,30 @@
 //! Encrypted operands and results, and their files.
 
+use std::fmt;
 use std::io::{Read, Write};
 use std::sync::Arc;
 
 use cipherblas_base::container::{FileKind, Header, Writer};
 use cipherblas_base::{Entropy, Error, Fingerprint, Result, container};
+use cipherblas_formula::names;
 use cipherblas_program::family::Value;
 
-use crate::description::{Description, check_columns};
+use crate::description::Description;
 use crate::keys;
 use crate::place::Place;
 use crate::plan::Plan;
 use crate::survey::Survey;
 
 /// An encrypted operand, or an encrypted result. Clones share their data.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Ciphertext {
     header: Header,
     pub(crate) description: Description,
     rows: u64,
     pub(crate) value: Value,
-    /// For a row block that was read with others, its index and what they all share.
+    /// For one of several row blocks, its index and what they all share.
     pub(crate) survey: Option<(usize, Arc<Survey>)>,
+    pub(crate) bad_rows: Arc<[usize]>,
 }
 
 impl Ciphertext {
@@ -40,6 +43,7 @@ impl Ciphertext {
             description,
             value,
             survey: None,
+            bad_rows: Arc::default(),
         })
     }
 
@@ -84,6 +88,7 @@ impl Ciphertext {
             rows,
             value,
             survey: None,
+            bad_rows: Arc::default(),
         })
     }
 
@@ -119,6 +124,12 @@ impl Ciphertext {
         self.rows
     }
 
+    /// The rows that encrypting [skipped or clipped](crate::BadRows), counting from 0 in the whole table.
+    /// The list is not stored, so a ciphertext that has been loaded has none.
+    pub fn bad_rows(&self) -> &[usize] {
+        &self.bad_rows
+    }
+
     /// The names of the last axis that are stored in the clear, or none. They come from whoever made
     /// the ciphertext. [`Client::sealed_columns`](crate::Client::sealed_columns) has the others.
     pub fn columns(&self) -> &[String] {
@@ -138,7 +149,7 @@ impl Ciphertext {
                 "the server would see an operand's column names; use `Client::seal_columns`".into(),
             ));
         }
-        check_columns(names, self.shape())?;
+        names::check_fit(names, self.shape())?;
         self.description.columns = names.into();
         Ok(self)
     }
@@ -159,5 +170,16 @@ impl Ciphertext {
             )));
         }
         Ok(())
+    }
+}
+
+/// The bad rows say something about the data, and are not shown.
+impl fmt::Debug for Ciphertext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ciphertext")
+            .field("header", &self.header)
+            .field("operand", &self.operand())
+            .field("shape", &self.shape())
+            .finish_non_exhaustive()
     }
 }

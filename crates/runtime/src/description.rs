@@ -3,11 +3,12 @@
 use std::io::Read;
 
 use cipherblas_base::{Error, Result, container, limits};
+use cipherblas_formula::names;
 use cipherblas_ir::{decode, encode};
 use serde::{Deserialize, Serialize};
 
-use crate::names::SealedNames;
 use crate::place::Place;
+use crate::sealed::Sealed;
 
 /// A result has the sealed names of at most this many operands, which then fit its description.
 pub(crate) const MOST_SEALED: usize = 3;
@@ -23,11 +24,15 @@ pub(crate) struct Description {
     pub(crate) columns: Vec<String>,
     /// `None` for a whole table.
     pub(crate) place: Option<Place>,
-    /// Which result it is. Format version 2 has this and the next after the other fields.
+    /// Which result it is. Format version 2 has this and the rest after the other fields.
     #[serde(skip)]
     pub(crate) result: usize,
+    /// The column names of the operand, or of those whose columns a result has.
     #[serde(skip)]
-    pub(crate) sealed: Vec<SealedNames>,
+    pub(crate) sealed: Vec<Sealed>,
+    /// The record of skipped rows, for each operand that was encrypted with one.
+    #[serde(skip)]
+    pub(crate) skipped: Vec<Sealed>,
 }
 
 impl Description {
@@ -42,6 +47,7 @@ impl Description {
             place: None,
             result: 0,
             sealed: Vec::new(),
+            skipped: Vec::new(),
         }
     }
 
@@ -54,7 +60,7 @@ impl Description {
 
     /// The first format version that can hold it.
     pub(crate) fn version(&self) -> u16 {
-        if self.result == 0 && self.sealed.is_empty() {
+        if self.result == 0 && self.sealed.is_empty() && self.skipped.is_empty() {
             1
         } else {
             2
@@ -65,7 +71,7 @@ impl Description {
         if self.version() == 1 {
             encode(self)
         } else {
-            encode(&(self, self.result, &self.sealed))
+            encode(&(self, self.result, &self.sealed, &self.skipped))
         }
     }
 
@@ -74,10 +80,11 @@ impl Description {
         let description = if reader.version() == 1 {
             decode(&bytes)?
         } else {
-            let (description, result, sealed) = decode(&bytes)?;
+            let (description, result, sealed, skipped) = decode(&bytes)?;
             Self {
                 result,
                 sealed,
+                skipped,
                 ..description
             }
         };
@@ -91,36 +98,31 @@ impl Description {
         if description.sealed.len() > MOST_SEALED {
             return Err(Error::malformed("it has too many sealed names"));
         }
-        check_columns(&description.columns, &description.shape).map_err(Error::malformed)?;
+        names::check_fit(&description.columns, &description.shape).map_err(Error::malformed)?;
         description
             .place
             .iter()
             .try_for_each(|place| place.check(&description.shape, description.operand.is_some()))?;
+        let block = description.place.map(|place| place.name());
+        let is_own = |record: &Sealed| {
+            Some(&record.operand) == description.operand.as_ref() && record.block == block
+        };
+        if description.operand.is_some() && !description.skipped.iter().all(is_own) {
+            return Err(Error::malformed(
+                "its skipped rows are those of another table",
+            ));
+        }
         Ok(description)
     }
 
     /// The size of its file, with this many blocks and bytes of data.
     pub(crate) fn framed(&self, (blocks, bytes): (u64, u64)) -> Result<u64> {
-        Ok(container::file_bytes(
-            1 + blocks,
-            self.to_bytes()?.len() as u64 + bytes,
-        ))
+        let own = self.to_bytes()?.len() as u64;
+        limits::check(
+            "the size of a ciphertext's description in bytes",
+            own,
+            limits::DESCRIPTION_BYTES,
+        )?;
+        Ok(container::file_bytes(1 + blocks, own + bytes))
     }
-}
-
-pub(crate) fn check_columns(names: &[String], shape: &[usize]) -> Result<()> {
-    let columns = shape.last().copied().unwrap_or(0);
-    if !names.is_empty() && names.len() != columns {
-        return Err(Error::Invalid(format!(
-            "{} names do not fit {columns} columns",
-            names.len()
-        )));
-    }
-    // A name's length takes up to three bytes.
-    let bytes = names.iter().map(|name| name.len() as u64 + 3).sum();
-    limits::check(
-        "the size of the column names in bytes",
-        bytes,
-        limits::NAME_BYTES,
-    )
 }

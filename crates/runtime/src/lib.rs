@@ -20,33 +20,39 @@
 //! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
 //! `gmp` runs Paillier on GMP.
 
+mod bad_rows;
 mod blocks;
 mod ciphertext;
 mod client;
+mod decryption;
 mod description;
+mod encryption;
+mod encryptor;
 mod inspect;
 mod keys;
-mod names;
 mod place;
 mod plan;
 mod reference;
+mod sealed;
 mod server;
 mod survey;
 mod warning;
 
+pub use bad_rows::{BadRows, SkippedRows};
 pub use blocks::{BlockReader, Cut, InputBlock, InputBlocks, Parts};
 pub use cipherblas_base::container::FileKind;
-pub use cipherblas_base::{Error, Fingerprint, Progress, Result, Security};
+pub use cipherblas_base::{BadEntry, Error, Fingerprint, Progress, Result, Security};
 pub use cipherblas_formula::element::Element;
 pub use cipherblas_formula::limits::Limits;
 pub use cipherblas_program::method::Method;
 pub use cipherblas_program::scheme::Scheme;
 pub use ciphertext::Ciphertext;
-pub use client::{Client, Encryptor};
+pub use client::Client;
+pub use encryptor::Encryptor;
 pub use inspect::{FileInfo, file_kind, inspect};
 pub use keys::PublicKeys;
 pub use ndarray;
-pub use plan::{Memory, Plan, Sizes};
+pub use plan::{Memory, OperandBounds, Plan, Selection, Sizes};
 pub use reference::Reference;
 pub use server::{Server, ServerBuilder};
 pub use warning::{LimitKind, Warning};

@@ -19,7 +19,22 @@ pub(crate) struct Place {
     index: u64,
 }
 
+/// Tells one row block of an operand from every other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct BlockName {
+    table: [u8; 32],
+    #[serde(with = "postcard::fixint::le")]
+    pub(crate) index: u64,
+}
+
 impl Place {
+    pub(crate) fn name(&self) -> BlockName {
+        BlockName {
+            table: self.table,
+            index: self.index,
+        }
+    }
+
     /// The first block of a file that holds the whole table.
     pub(crate) fn new(table: [u8; 32], rows: usize, block_rows: usize) -> Self {
         let block_rows = block_rows.min(rows).max(1);

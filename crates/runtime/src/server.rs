@@ -14,8 +14,8 @@ use ndarray::{Array, ArrayRef, Dimension};
 use crate::ciphertext::Ciphertext;
 use crate::description::{Description, MOST_SEALED};
 use crate::keys::PublicKeys;
-use crate::names::SealedNames;
 use crate::plan::Plan;
+use crate::sealed::Sealed;
 
 /// A plan with its plain operands prepared. One server evaluates for any number of clients and
 /// holds no key of theirs. Clones share the prepared data.
@@ -176,7 +176,14 @@ impl Server {
             if index == 0 {
                 description.sealed = sealed_names(plan, &inputs, &shapes[0]);
             }
-            Ciphertext::new(plan, description, value)
+            let records = inputs
+                .iter()
+                .filter_map(|input| input.description.skipped.first());
+            description.skipped = records.cloned().collect();
+            plan.check_size(&description)?;
+            let mut result = Ciphertext::new(plan, description, value)?;
+            result.survey = inputs.iter().find_map(|input| input.survey.clone());
+            Ok(result)
         };
         values.map(ciphertext).collect()
     }
@@ -216,7 +223,7 @@ impl Server {
 }
 
 /// The names that came with those `inputs` whose columns are the columns of a result of this shape.
-fn sealed_names(plan: &Plan, inputs: &[&Ciphertext], shape: &[usize]) -> Vec<SealedNames> {
+fn sealed_names(plan: &Plan, inputs: &[&Ciphertext], shape: &[usize]) -> Vec<Sealed> {
     let is_source = |input: &&&Ciphertext| {
         input.shape().last() == shape.last()
             && plan

@@ -248,6 +248,7 @@ impl From<&Operand> for Declared {
                 column_one_norm: None,
             },
             centre: None,
+            columns: Default::default(),
         }
     }
 }

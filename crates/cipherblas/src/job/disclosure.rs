@@ -1,7 +1,7 @@
 //! Keeps a plan, which is public, from showing the data that its bounds were read from.
 
 use cipherblas_base::{Error, Result, limits};
-use cipherblas_formula::bounds::{Bounds, Declared};
+use cipherblas_formula::bounds::Bounds;
 use cipherblas_formula::language::printable;
 use cipherblas_formula::magnitude::{exponent_of, power_of_two};
 use cipherblas_passes::Problem;
@@ -49,18 +49,18 @@ impl Job {
         }
     }
 
-    /// Each encrypted operand that was read from data, with a declaration of its bounds as the program
-    /// takes one.
+    /// Each encrypted operand, with a declaration of its bounds as the program takes one.
     #[doc(hidden)]
     pub fn declarations(&self) -> Result<Vec<(String, String)>> {
         let problem = self.with_measured_bounds(self.accuracy == Accuracy::Exact)?;
-        let all = problem.statement().operands.iter().zip(&self.operands);
-        let sampled =
-            all.filter(|(declared, (.., operand))| declared.encrypted && operand.is_sample());
-        let declare = |(Declared { name, bounds, .. }, _): (&Declared, _)| {
-            (name.clone(), declaration(bounds))
-        };
-        Ok(sampled.map(declare).collect())
+        let encrypted = problem
+            .statement()
+            .operands
+            .iter()
+            .filter(|declared| declared.encrypted);
+        Ok(encrypted
+            .map(|declared| (declared.name.clone(), declaration(&declared.bounds)))
+            .collect())
     }
 
     /// Widens the ranges that were read from small protected operands, as far as that is free. The range

@@ -3,6 +3,8 @@
 use cipherblas_base::Result;
 use cipherblas_formula::bounds::Declared;
 use cipherblas_formula::graph::Labels;
+use cipherblas_formula::names::check_fit;
+use cipherblas_formula::naming::Naming;
 use cipherblas_formula::scales::Scales;
 use cipherblas_formula::statement::Statement;
 use cipherblas_passes::{Problem, Rewrites};
@@ -11,6 +13,30 @@ use cipherblas_program::method::Method;
 use super::builder::Job;
 
 impl Job {
+    /// The job with the bounds of all named columns in the order in which they are computed.
+    pub(super) fn matched_by_name(&self) -> Result<Self> {
+        let named = Vec::from_iter(
+            self.operands
+                .iter()
+                .map(|(name, _, operand)| operand.named(name)),
+        );
+        let mut job = self.clone();
+        // Names that do not fit their columns are refused with the other bounds.
+        if named
+            .iter()
+            .all(|own| check_fit(own.columns, own.shape).is_ok())
+        {
+            let naming = Naming::of(&self.formula, &named)?;
+            for (index, (.., operand)) in job.operands.iter_mut().enumerate() {
+                naming
+                    .order(index)
+                    .into_iter()
+                    .for_each(|order| operand.reorder(order));
+            }
+        }
+        Ok(job)
+    }
+
     /// The problem under a stand-in tolerance, with those measured bounds that the formula can use.
     pub(super) fn draft(&self, exact: bool) -> Result<Problem> {
         let draft = self.with_measured_bounds(exact)?;
@@ -27,10 +53,8 @@ impl Job {
                 operand.keep_sign(&mut bounds);
             }
             operands.push(Declared {
-                name: name.clone(),
-                encrypted: *encrypted,
-                bounds,
-                centre: None,
+                columns: operand.named(name).columns.clone(),
+                ..Declared::new(name, *encrypted, bounds)
             });
         }
         let mut statement = Statement {

@@ -20,9 +20,10 @@ impl Job {
     /// It refuses a formula that does not fit its operands, and a job past a cap or a limit.
     /// [`Error::Tolerance`] has the best tolerance that can be met.
     pub fn plan(&self) -> Result<Plan> {
-        let (draft, target) = self.settled()?;
-        let chosen = self.cheapest(&draft, target)?;
-        let warnings = Vec::from_iter(self.costly_limit(&chosen));
+        let job = self.matched_by_name()?;
+        let (draft, target) = job.settled()?;
+        let chosen = job.cheapest(&draft, target)?;
+        let warnings = Vec::from_iter(job.costly_limit(&chosen));
         let mut program = chosen.program;
         program.source.is_default_tolerance = matches!(target, Target::Chosen { .. });
         Plan::new(&program, self.limits, warnings)
@@ -31,7 +32,7 @@ impl Job {
     /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
     /// why each lost.
     pub fn explain(&self) -> Result<String> {
-        let choices = self.final_choices()?;
+        let choices = self.matched_by_name()?.final_choices()?;
         Ok(Vec::from_iter(choices.iter().map(Choice::to_string)).join("\n"))
     }
 
@@ -40,7 +41,7 @@ impl Job {
     #[doc(hidden)]
     pub fn alternatives(&self) -> Result<Vec<(String, f64, Plan)>> {
         let mut all = Vec::new();
-        for choice in self.final_choices()? {
+        for choice in self.matched_by_name()?.final_choices()? {
             let is_rival = choice.problem.source.is_fixed_point() && !self.takes_fixed_point();
             let kind = if is_rival { "fixed point, " } else { "" };
             let labelled = |(label, cost, plan): (&str, f64, Result<Plan>)| {

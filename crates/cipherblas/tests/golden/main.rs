@@ -15,7 +15,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cases::{CASES, Case, VERSIONS};
 use cipherblas::ndarray::{ArrayD, Axis, Slice};
-use cipherblas::{Client, Cut, Encryptor, FileKind, Job, Method, Operand, Plan};
+use cipherblas::{BadRows, Client, Cut, Encryptor, FileKind, Job, Method, Operand, Plan};
 use flate2::read::GzDecoder;
 use forgery::Stored;
 use larger::LARGER_CASES;
@@ -107,6 +107,13 @@ fn property_ten_thousand_mutations_of_each_kind_give_no_panic_and_no_wrong_answe
 /// Each input's file, in row blocks.
 fn encrypt(case: &Case, plan: &Plan, client: &Client) -> Vec<Vec<u8>> {
     let sender = Encryptor::new(plan, client.public_keys());
+    // These files then hold a record of skipped rows, with none in it.
+    let has_record = ["diagonal", "cp-mm-row-blocks"].contains(&case.name);
+    let client = &client.with_bad_rows(if has_record {
+        BadRows::Skip
+    } else {
+        BadRows::Refuse
+    });
     let operands = case
         .operands()
         .into_iter()
@@ -138,7 +145,9 @@ fn plan(case: &Case) -> Plan {
         } else {
             Job::plain
         };
-        job = declare(job, name, Operand::like(data));
+        let named = data.shape().last().filter(|_| case.name == "diagonal");
+        let names = (0..named.copied().unwrap_or(0)).map(|at| format!("{name}{at}"));
+        job = declare(job, name, Operand::like(data).column_names(names));
     }
     let job = if case.shows.contains("bicyclic") {
         job.method(Method::Bicyclic)

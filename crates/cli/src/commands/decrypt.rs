@@ -1,21 +1,20 @@
 //! `decrypt`, which holds one row block at a time.
 
-use std::fmt::Debug;
-use std::io::Write;
+use std::collections::BTreeMap;
 use std::iter::once;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cipherblas::{Ciphertext, Client, Element, FileKind, Limits, Parts, Plan};
-use npyz::AutoSerialize;
+use cipherblas::{BadRows, Ciphertext, Client, FileKind, Limits, Parts, Plan};
 use serde_json::json;
 
-use super::tables::Outline;
-use super::{columns, stages};
+use super::headers::{self, Header};
+use super::{ids, stages};
 use crate::console::{Report, Warnings};
 use crate::files::{self, load, load_plan, open_blocks, plan_in_key};
+use crate::operands::note_bad_rows;
 use crate::output::Output;
-use crate::table::Format;
+use crate::table::Heading;
 use crate::{args, memory};
 
 /// The plan of the result. If its file has been replaced or lost, the secret key's copy stands in.
@@ -42,9 +41,18 @@ fn plan_of(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) -> Res
 
 pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let inputs = args.parts.iter().chain([&args.plan, &args.secret]);
-    let inputs = Vec::from_iter(inputs.map(PathBuf::as_path));
+    let mut inputs = Vec::from_iter(inputs.map(PathBuf::as_path));
+    for argument in &args.id {
+        inputs.push(ids::locate(argument)?.0);
+    }
     let (output, format) = Output::table(&args.output, &inputs, args.force)?;
+    ids::check_format(&args.id, format)?;
     let plan = plan_of(args, limits, warnings)?;
+    let ids = args
+        .id
+        .iter()
+        .map(|argument| ids::of_file(argument, &plan, &args.text, limits));
+    let ids = ids.collect::<Result<Vec<_>>>()?;
     let parts = args.parts.iter().map(|path| open_blocks(&plan, path));
     let mut parts = Parts::new(parts.collect::<Result<Vec<_>>>()?)?;
     memory::check(
@@ -59,27 +67,48 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
 
     let shape = parts.shape().to_vec();
     let blocks = parts.total();
-    let mut seconds = 0.0;
     let mut names = Vec::new();
-    let decrypt = if plan.is_exact() {
-        decrypt_as::<i64>
-    } else {
-        decrypt_as::<f64>
+    let mut seconds = 0.0;
+    let mut bound = 0.0f64;
+    let mut skipped = BTreeMap::<String, Vec<usize>>::new();
+    let decrypt_block = |(index, block): (usize, cipherblas::Result<Ciphertext>)| {
+        let block = block?;
+        let (rows, taken) = stages::decrypt(
+            stages::label("decrypt", index, blocks),
+            &plan,
+            &client,
+            &block,
+            warnings,
+        )?;
+        seconds += taken;
+        bound = bound.max(client.error_bound(&block)?);
+        for own in client.skipped_rows(&block)? {
+            // An operand that is not cut comes back with every block.
+            if index == 0 || plan.is_row_wise(&own.operand) {
+                skipped.entry(own.operand).or_default().extend(own.rows);
+            }
+        }
+        Ok(rows)
     };
     output.write(|writer| {
         let first = parts.next().context("the result has no row blocks")??;
-        names = result_names(&client, &first, args.no_header)?;
-        let table = RowBlocks {
+        names = result_names(&plan, &client, &first, args)?;
+        let heading = Heading {
             shape: &shape,
-            total: blocks,
-            blocks: &mut once(Ok(first)).chain(&mut parts),
+            columns: &names,
+            ids,
+            has_header: !args.no_header,
         };
-        decrypt(&client, table, format, &names, writer, warnings).map(|taken| seconds = taken)
+        let mut decrypted = once(Ok(first)).chain(parts).enumerate().map(decrypt_block);
+        format.write(heading, &mut decrypted, writer)
     })?;
+    for (operand, rows) in &skipped {
+        note_bad_rows(operand, BadRows::Skip, rows);
+    }
     let accuracy = if plan.is_exact() {
         "exact".into()
     } else {
-        format!("within {:.2e}", plan.error_bound())
+        format!("within {bound:.2e}")
     };
     Ok(Report {
         text: format!("Decrypted in {seconds:.3} s; the result is {accuracy}. Wrote {output}"),
@@ -87,62 +116,31 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
             "shape": shape,
             "columns": names,
             "blocks": blocks,
-            "error_bound": plan.error_bound(),
+            "error_bound": bound,
+            "bad_rows": skipped,
             "seconds": { "decrypt": seconds },
         }),
     })
 }
 
-/// The names that the server gave and those that came back sealed, if they agree. Only the client
-/// sees both, so it is here that their order is checked.
-fn result_names(client: &Client, first: &Ciphertext, no_header: bool) -> Result<Vec<String>> {
-    let sealed = client.sealed_columns(first)?;
-    let given =
-        Some(("the server's table", first.columns())).filter(|(_, names)| !names.is_empty());
-    let all = sealed
-        .iter()
-        .map(|(operand, names)| (&operand[..], &names[..]))
-        .chain(given);
-    let headers = Vec::from_iter(all.map(|(name, columns)| Outline {
-        columns: columns.into(),
-        ..Outline::new(name, first.shape())
-    }));
-    columns::check_result_order(&headers)?;
-    Ok(if no_header {
+/// The names in the plan, those that the server gave and those that came back sealed, if they agree. Only
+/// the client sees the last two, so it is here that their order is checked.
+fn result_names(
+    plan: &Plan,
+    client: &Client,
+    first: &Ciphertext,
+    args: &args::Decrypt,
+) -> Result<Vec<String>> {
+    let given = Some(("the server's table".into(), first.columns().to_vec()))
+        .filter(|(_, names)| !names.is_empty());
+    let all = client.sealed_columns(first)?.into_iter().chain(given);
+    let unplanned = Vec::from_iter(all.map(|(operand, names)| Header { operand, names }));
+    if !args.by_position {
+        headers::check_order(&unplanned)?;
+    }
+    Ok(if args.no_header {
         Vec::new()
     } else {
-        columns::agreed(headers.iter()).into()
+        headers::of_result(plan, unplanned, first.shape())
     })
-}
-
-/// An encrypted result, as it is read.
-struct RowBlocks<'a> {
-    shape: &'a [usize],
-    total: usize,
-    blocks: &'a mut dyn Iterator<Item = cipherblas::Result<Ciphertext>>,
-}
-
-/// Writes the table, and returns the seconds spent on decrypting it.
-fn decrypt_as<T: Element + AutoSerialize + Debug>(
-    client: &Client,
-    table: RowBlocks,
-    format: Format,
-    names: &[String],
-    writer: &mut dyn Write,
-    warnings: &mut Warnings,
-) -> Result<f64> {
-    let RowBlocks {
-        shape,
-        total,
-        blocks,
-    } = table;
-    let mut seconds = 0.0;
-    let mut blocks = blocks.enumerate().map(|(index, block)| {
-        let label = stages::label("decrypt", index, total);
-        let (rows, taken) = stages::decrypt::<T>(label, client, &block?, warnings)?;
-        seconds += taken;
-        Ok(rows)
-    });
-    format.write(shape, names, &mut blocks, writer)?;
-    Ok(seconds)
 }

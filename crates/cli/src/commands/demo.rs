@@ -2,17 +2,18 @@
 
 use std::fmt::Write;
 
-use anyhow::{Result, bail};
-use cipherblas::Job;
+use anyhow::{Context, Result, bail};
 use cipherblas::ndarray::{Array2, ArrayD, ArrayView2, Axis};
+use cipherblas::{BadRows, Job, Plan};
 use cipherblas_base::parallel;
 use cipherblas_kernels::{Grouped, Isa};
 use serde_json::{Value, json};
 
-use super::stages::{like, plan_json};
+use super::stages::plan_json;
 use super::trial::Trial;
 use crate::console::{Report, Warnings, timed};
-use crate::table::{Table, csv};
+use crate::operands::Sampled;
+use crate::table::{Hints, Rows, Source};
 
 const CREDIT: &str = "E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0";
 /// Digits drawn side by side.
@@ -26,6 +27,8 @@ const LARGE: [usize; 3] = [2048, 768, 3072];
 /// Uniform entries in a range of this width have the mean square of that layer's real ones.
 const ENTRY_RANGE: f64 = 0.49;
 
+type Plain<'a> = Vec<(&'a str, ArrayD<f64>)>;
+
 pub fn demo(warnings: &mut Warnings) -> Result<Report> {
     let mut text = String::new();
     let digits = digits(&mut text, warnings)?;
@@ -34,48 +37,62 @@ pub fn demo(warnings: &mut Warnings) -> Result<Report> {
     Ok(Report { text, json })
 }
 
-fn integers(table: &Table) -> Result<&ArrayD<i64>> {
-    match table {
-        Table::Integer(array) => Ok(array),
-        Table::Real(_) => bail!("the digits are not integers"),
+/// The job on these tables, of which the first is encrypted. Returns its plan, and the tables as a trial takes them.
+fn planned<'a>(job: Job, tables: Vec<(&'a str, Source)>) -> Result<(Plan, Sampled<'a>, Plain<'a>)> {
+    let mut tables = tables
+        .into_iter()
+        .map(|(name, source)| Sampled::new(name, source, BadRows::Refuse, None));
+    let mut secret = tables.next().context("the job has no operand")??;
+    let mut job = job
+        .public_bounds()
+        .encrypted(secret.name, secret.measure_kept()?);
+    let mut plain = Vec::new();
+    for table in tables {
+        let mut table = table?;
+        job = job.plain(table.name, table.measure_kept()?);
+        plain.push((table.name, table.source.into_array()?));
     }
+    Ok((job.plan()?, secret, plain))
 }
 
 fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
-    let table = |text| csv::read(text, csv::Hints::default(), &mut drop);
-    let labels = table(include_str!("../../data/digits_labels.csv"))?;
-    let encrypted = [("x", table(include_str!("../../data/digits_x.csv"))?)];
-    let plain = [
-        ("w", table(include_str!("../../data/digits_w.csv"))?),
-        ("b", table(include_str!("../../data/digits_b.csv"))?),
+    let table = |text| Source::of_text(text, Hints::default(), &mut drop);
+    let labels = table(include_bytes!("../../data/digits_labels.csv"))?.into_array()?;
+    let mut images = table(include_bytes!("../../data/digits_x.csv"))?;
+    let pixels = Vec::from_iter(
+        images
+            .read_all()?
+            .iter()
+            .map(|&pixel| (pixel as i64 * PIXEL_TO_GREY) as u8),
+    );
+    let tables = vec![
+        ("x", images),
+        ("w", table(include_bytes!("../../data/digits_w.csv"))?),
+        ("b", table(include_bytes!("../../data/digits_b.csv"))?),
     ];
-    let job = Job::new("x @ w + b")?
-        .public_bounds()
-        .encrypted("x", like(&encrypted[0].1)?);
-    let plan = job
-        .plain("w", like(&plain[0].1)?)
-        .plain("b", like(&plain[1].1)?)
-        .plan()?;
-    let trial = Trial::play(&plan, &encrypted, plain.into(), false, warnings)?;
+    let (plan, secret, plain) = planned(Job::new("x @ w + b")?, tables)?;
+    let mut trial = Trial::new(&plan, vec![secret], plain, false)?;
+    let Some(Rows::Integer(scores)) = trial.next_block(warnings).transpose()? else {
+        bail!("the scores are not integers");
+    };
     let max_error = trial.max_error;
 
-    let scores = integers(&trial.result)?.axis_iter(Axis(0));
+    let scores = scores.axis_iter(Axis(0));
     let guesses: Vec<usize> = scores
         .filter_map(|row| (0..row.len()).rev().max_by_key(|&digit| row[digit]))
         .collect();
     let right = guesses
         .iter()
-        .zip(integers(&labels)?)
-        .filter(|&(&guess, &label)| guess as i64 == label)
+        .zip(&labels)
+        .filter(|&(&guess, &label)| guess as f64 == label)
         .count();
     let total = guesses.len();
 
-    let pixels: Vec<u8> = integers(&encrypted[0].1)?
-        .iter()
-        .map(|&pixel| (pixel * PIXEL_TO_GREY) as u8)
-        .collect();
     let mut sent = Vec::new();
-    trial.inputs[0].write_to(&mut sent)?;
+    trial.inputs[0]
+        .ciphertext
+        .iter()
+        .try_for_each(|input| input.write_to(&mut sent))?;
     writeln!(
         text,
         "1. A server classifies {total} handwritten digits that it cannot see."
@@ -139,14 +156,11 @@ fn large_product(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     let w = random((inner, columns));
     let plain_seconds = time_plain_product(&x, &w)?;
 
-    let encrypted = [("x", Table::Real(x.into_dyn()))];
-    let plain = [("w", Table::Real(w.into_dyn()))];
-    let job = Job::new("x @ w")?
-        .public_bounds()
-        .encrypted("x", like(&encrypted[0].1)?)
-        .plain("w", like(&plain[0].1)?);
-    let plan = job.tolerance(1e-3).plan()?;
-    let trial = Trial::play(&plan, &encrypted, plain.into(), false, warnings)?;
+    let tables =
+        [("x", x), ("w", w)].map(|(name, values)| (name, Source::of_array(values.into_dyn())));
+    let (plan, secret, plain) = planned(Job::new("x @ w")?.tolerance(1e-3), tables.into())?;
+    let mut trial = Trial::new(&plan, vec![secret], plain, false)?;
+    while trial.next_block(warnings).transpose()?.is_some() {}
     let max_error = trial.max_error;
 
     let eval = trial.seconds.eval;

@@ -1,14 +1,14 @@
 //! `encrypt`, which holds one row block at a time.
 
 use anyhow::{Context, Result};
-use cipherblas::{Client, Cut, Encryptor, FileKind, Limits, PublicKeys};
+use cipherblas::{BadRows, Client, Cut, Encryptor, Error, FileKind, Limits, PublicKeys};
 use serde_json::json;
 
-use super::columns;
+use super::headers;
 use super::stages::{self, Sender};
-use super::tables::Tables;
 use crate::console::{Report, Warnings};
 use crate::files::{self, load, load_plan};
+use crate::operands::{Tables, left_out_json, note_bad_rows};
 use crate::output::Output;
 use crate::{args, memory};
 
@@ -24,9 +24,18 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
         plan = plan.accept_private_result();
     }
     let tables = Tables::new([&args.operand], &args.tables, Some(&plan), limits)?;
-    let mut source = tables.open(&args.operand)?;
-    let cut = Cut::new(&plan, name, &source.shape)?;
-    warnings.add(plan.input_warnings(name, &source.shape));
+    let policy = args.rows.bad_rows;
+    let operands = [tables.secret(&args.operand, policy)?];
+    tables.check_names(&operands)?;
+    let left_out = left_out_json(&operands);
+    let [given] = operands;
+    given.settle()?;
+    let shape = given.shape();
+    let names = given.names();
+    let mut source = given.into_source().context("the operand is no table")?;
+
+    let cut = Cut::new(&plan, name, &shape)?;
+    warnings.add(plan.input_warnings(name, &shape));
     let block_rows = cut
         .blocks()
         .next()
@@ -43,38 +52,38 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
         }
         _ => Client::read_secret_key(&plan, file).map(Sender::Owner),
     })?;
+    let sender = match sender {
+        Sender::Owner(client) => Sender::Owner(client.with_bad_rows(policy)),
+        Sender::Anyone(encryptor) => Sender::Anyone(encryptor.with_bad_rows(policy)?),
+    };
 
     let blocks = cut.blocks().len();
     let mut seconds = 0.0;
-    // Names go only where the result can use them.
-    let is_cut_across = blocks > 1 && source.shape.len() == 1;
-    let sends_names = !args.no_header && columns::is_source(&plan, name) && !is_cut_across;
-    let sent_names = if sends_names {
-        source.columns.clone()
-    } else {
-        Vec::new()
-    };
+    let mut bad_rows = Vec::new();
+    let header = headers::unplanned(&plan, name, names.clone()).filter(|_| !args.no_header);
     output.write(|writer| {
         for (index, range) in cut.blocks().enumerate() {
             let rows = source.read(range.clone())?;
-            let known_names = if is_cut_across {
-                &[]
-            } else {
-                &source.columns[..]
-            };
-            tables.check_named_columns(name, &rows, range.start, known_names)?;
-            let (mut block, taken) = stages::encrypt_block(&sender, &cut, index, &rows)?;
+            let encrypted = stages::encrypt_block(&sender, &cut, index, &rows);
+            if policy == BadRows::Refuse && matches!(encrypted, Err(Error::OutOfBounds(_))) {
+                // The table's own names may say more than the plan's.
+                plan.check_rows(name, &rows, range.start, &names)
+                    .map_err(stages::with_remedy_for_rows)?;
+            }
+            let (mut block, taken) = encrypted?;
             // A sender with only the public keys cannot seal names, and so sends none.
-            if let (Sender::Owner(client), 0) = (&sender, index) {
+            if let (Sender::Owner(client), Some(header), 0) = (&sender, &header, index) {
                 block = client
-                    .seal_columns(block, &sent_names)
-                    .context(columns::HEADER_REFUSED)?;
+                    .seal_columns(block, &header.names)
+                    .context(headers::HEADER_REFUSED)?;
             }
             block.write_to(&mut *writer)?;
+            bad_rows.extend_from_slice(block.bad_rows());
             seconds += taken;
         }
         Ok(())
     })?;
+    note_bad_rows(name, policy, &bad_rows);
     let noun = if blocks == 1 {
         "row block"
     } else {
@@ -82,6 +91,11 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
     };
     Ok(Report {
         text: format!("Encrypted {name} as {blocks} {noun} in {seconds:.3} s. Wrote {output}"),
-        json: json!({ "blocks": blocks, "seconds": { "encrypt": seconds } }),
+        json: json!({
+            "blocks": blocks,
+            "left_out": left_out,
+            "bad_rows": { name: bad_rows },
+            "seconds": { "encrypt": seconds },
+        }),
     })
 }

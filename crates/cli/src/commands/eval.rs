@@ -4,18 +4,19 @@ use std::fs::File;
 use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
+use cipherblas::ndarray::ArrayD;
 use cipherblas::{BlockReader, FileKind, InputBlocks, Limits, Plan, PublicKeys};
+use cipherblas_formula::language::Formula;
 use serde_json::json;
 
-use super::columns;
+use super::headers;
 use super::stages::{self, Operands};
-use super::tables::{Outline, Tables};
 use crate::args::{self, Named};
 use crate::console::{Report, with_bar};
 use crate::files::{load, load_plan, open_blocks};
 use crate::memory;
+use crate::operands::{Content, Given, Tables, expand_bundles, left_out_json, read_whole, settle};
 use crate::output::Output;
-use crate::table::Table;
 
 /// The rest of a longer file is no part of a key for parts.
 const MOST_KEY_BYTES: u64 = 4096;
@@ -41,15 +42,20 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
         .is_some()
         .then(|| version_hasher(args))
         .transpose()?;
-    let tables = Tables::new(&args.plain, &args.tables, Some(&plan), limits)?;
+    let formula = Formula::parse(plan.formula(), limits)?;
+    let plain_files = expand_bundles(&formula, &args.encrypted, &args.plain, limits)?;
+    let tables = Tables::new(&plain_files, &args.tables, Some(&plan), limits)?;
     let mut readers = Vec::new();
-    let mut outlines = Vec::new();
-    for operand in &args.encrypted {
-        let reader = open_operand(&plan, operand)?;
-        let columns = reader.columns().to_vec();
-        outlines.push(Outline {
-            columns,
-            ..Outline::new(&operand.name, reader.shape())
+    let mut operands = Vec::new();
+    for named in &args.encrypted {
+        let reader = open_operand(&plan, named)?;
+        operands.push(Given {
+            name: &named.name,
+            encrypted: true,
+            content: Content::Encrypted {
+                shape: reader.shape().into(),
+                names: reader.columns().into(),
+            },
         });
         readers.push(reader);
     }
@@ -64,11 +70,16 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
         memory::PLAN_FOR_LESS,
     )?;
     let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
-    let plain = tables.read_all(&args.plain, &mut outlines)?;
-    columns::check_order(plan.formula(), &outlines)?;
-    if args.no_header {
-        outlines.clear();
+    for named in &plain_files {
+        operands.push(tables.plain(named)?);
     }
+    settle(&formula, &tables, &mut operands)?;
+    let left_out = left_out_json(&operands);
+    let unplanned = operands
+        .iter()
+        .filter_map(|given| headers::unplanned(&plan, given.name, given.names()));
+    let unplanned = Vec::from_iter(unplanned.filter(|_| !args.no_header));
+    let plain = read_plain(&plan, operands)?;
     let inputs = match args.blocks.clone().zip(hasher) {
         Some((blocks, hasher)) => {
             InputBlocks::share(readers, blocks, version(hasher, &plain).as_bytes())?
@@ -87,11 +98,10 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
             let (result, taken) = with_bar(stages::label("eval", index, total), |progress| {
                 server.with_progress(progress).eval_block(&keys, &block)
             })?;
-            let names =
-                names.get_or_insert_with(|| columns::kept(&plan, &outlines, result.shape()));
+            let names = names.get_or_insert_with(|| headers::agreed(&unplanned, result.shape()));
             result
                 .with_columns(names)
-                .context(columns::HEADER_REFUSED)?
+                .context(headers::HEADER_REFUSED)?
                 .write_to(&mut *writer)?;
             eval += taken;
         }
@@ -112,11 +122,31 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
             "formula": plan.formula(),
             "error_bound": plan.error_bound(),
             "rows": rows,
+            "left_out": left_out,
             "blocks": total,
             "part": [part.start, part.end],
             "seconds": { "prepare": prepare, "eval": eval },
         }),
     })
+}
+
+/// Reads those of the `operands` that are tables.
+fn read_plain<'a>(plan: &Plan, operands: Vec<Given<'a>>) -> Result<Vec<(&'a str, ArrayD<f64>)>> {
+    let mut plain = Vec::new();
+    for given in operands {
+        let name = given.name;
+        let names = given.names();
+        let Some(source) = given.into_source() else {
+            continue;
+        };
+        let values = read_whole(&format!("`{name}`"), source)?;
+        // The server checks them too, but could not call a column by a name that the plan lacks.
+        if !names.is_empty() && plan.own_computed_names(name).is_none() {
+            plan.check_rows(name, &values, 0, &names)?;
+        }
+        plain.push((name, values));
+    }
+    Ok(plain)
 }
 
 fn open_operand(plan: &Plan, Named { name, value: path }: &Named) -> Result<BlockReader<File>> {
@@ -161,18 +191,12 @@ fn version_hasher(args: &args::Eval) -> Result<blake3::Hasher> {
 }
 
 /// A hash of the plain operands' values, on which the parts of one result must agree.
-fn version(mut hasher: blake3::Hasher, plain: &Operands<Table>) -> blake3::Hash {
+fn version(mut hasher: blake3::Hasher, plain: &Operands<ArrayD<f64>>) -> blake3::Hash {
     let mut tables = Vec::from_iter(plain);
     tables.sort_by_key(|(name, _)| name);
-    // Integers hash as reals, and -0 as 0, so that the format of a table does not matter.
-    let mut add = |value: f64| {
+    for value in tables.into_iter().flat_map(|(_, values)| values) {
+        // -0 hashes as 0, so that the format of a table does not matter.
         hasher.update(&(value + 0.0).to_le_bytes());
-    };
-    for (_, table) in tables {
-        match table {
-            Table::Real(values) => values.iter().for_each(|&value| add(value)),
-            Table::Integer(values) => values.iter().for_each(|&value| add(value as f64)),
-        }
     }
     hasher.finalize()
 }

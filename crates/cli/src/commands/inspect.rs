@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use cipherblas::Limits;
+use cipherblas_formula::names::listed;
 use serde_json::json;
 
 use super::stages;
-use crate::console::{Report, listed};
+use crate::console::Report;
 use crate::files::load;
 
 pub fn inspect(path: &Path, limits: Limits) -> Result<Report> {

@@ -1,18 +1,18 @@
 //! The subcommands. `run` and `demo` go through the same stages as the separate ones.
 
-mod columns;
 mod decrypt;
 mod demo;
 mod encrypt;
 mod eval;
+mod gaps;
+mod headers;
+mod ids;
 mod inspect;
 mod keygen;
 mod plan;
 mod run;
 mod stages;
-mod tables;
 mod trial;
-mod vectors;
 
 pub use decrypt::decrypt;
 pub use demo::demo;

@@ -1,35 +1,89 @@
 //! `plan`, which takes bounds from declarations or from sample tables.
 
-use anyhow::{Result, bail, ensure};
-use cipherblas::{FileKind, Job, Limits, Operand};
+use anyhow::{Context, Result, bail, ensure};
+use cipherblas::{BadRows, FileKind, Job, Limits, Operand};
+use cipherblas_formula::language::Formula;
 
-use super::tables::{Outline, Tables};
-use super::{columns, stages, vectors};
+use super::stages;
 use crate::args::{self, Named};
 use crate::console::{self, Report, Warnings};
+use crate::operands::{
+    ColumnLimits, Content, Given, Sampled, Tables, expand_bundles, left_out_json, settle,
+};
 use crate::output::Output;
 use crate::spec;
 
 pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
-    let job = Job::within(&args.formula, limits)?;
-    let given = args.encrypted.iter().chain(&args.plain);
-    let inputs = Vec::from_iter(given.clone().map(Named::file));
+    let mut job = Job::within(&args.formula, limits)?;
+    let formula = Formula::parse(&args.formula, limits)?;
+    let plain = expand_bundles(&formula, &args.encrypted, &args.plain, limits)?;
+    let specs = args.encrypted.iter().chain(&plain);
+    let inputs = Vec::from_iter(
+        specs
+            .clone()
+            .chain(&args.bounds.column_limits)
+            .map(Named::file),
+    );
     let output = Output::new(&args.output, FileKind::Plan, &inputs, args.force)?;
 
-    let tables = Tables::new(given, &args.tables, None, limits)?;
-    let mut outlines = Vec::new();
+    let policy = args.rows.bad_rows;
+    let by_position = args.tables.by_position;
+    let tables = Tables::new(specs, &args.tables, None, limits)?;
+    let secret = args
+        .encrypted
+        .iter()
+        .map(|named| open(named, Some(policy), &tables));
+    let all = secret.chain(plain.iter().map(|named| open(named, None, &tables)));
+    let (mut operands, declarations): (Vec<_>, Vec<_>) = all.collect::<Result<_>>()?;
+    let mut column_limits = ColumnLimits::open(&args.bounds.column_limits, &mut operands, limits)?;
+    settle(&formula, &tables, &mut operands)?;
+    let left_out = left_out_json(&operands);
+
     let mut sampled = Vec::new();
-    let encrypted = declare(&args.encrypted, &tables, &mut outlines, &mut sampled)?;
-    let plain = declare(&args.plain, &tables, &mut outlines, &mut sampled)?;
-    vectors::check(&args.formula, &outlines)?;
-    columns::check_order(&args.formula, &outlines)?;
-    let mut job = stages::describe(job, &encrypted, &plain, &args.options);
+    let mut secret_tables = Vec::new();
+    for (given, declaration) in operands.into_iter().zip(declarations) {
+        let name = given.name;
+        let is_secret = given.encrypted;
+        let columns = if by_position {
+            Vec::new()
+        } else {
+            given.names()
+        };
+        let operand = match (declaration, column_limits.take(&given, by_position)?) {
+            (Some(operand), Some(limits)) if limits.len() > 1 => operand.column_limits(limits),
+            (Some(_), Some(_)) => bail!(
+                "`{name}` has one column, so its range is its limit; leave out --column-limits"
+            ),
+            (Some(operand), None) => operand,
+            (None, limits) => {
+                sampled.extend(limits.is_none().then_some(name));
+                secret_tables.extend(is_secret.then(|| (name, columns.clone())));
+                let source = given.into_source().context("the operand is no table")?;
+                Sampled::new(
+                    name,
+                    source,
+                    if is_secret { policy } else { BadRows::Refuse },
+                    limits,
+                )?
+                .measure_all()?
+            }
+        };
+        let operand = operand.margin(args.bounds.margin).column_names(columns);
+        job = if is_secret {
+            job.encrypted(name, operand)
+        } else {
+            job.plain(name, operand)
+        };
+    }
     if args.public_bounds {
         job = job.public_bounds();
-    } else if encrypted.iter().any(|(name, _)| sampled.contains(name)) {
-        bail!(secret_bounds(&job)?);
+    } else if !secret_tables.is_empty() {
+        bail!(secret_bounds(
+            &stages::with_options(job, &args.options),
+            &secret_tables
+        )?);
     }
-    let plan = stages::plan(&job, &args.options, warnings)?;
+    let plan = stages::plan(job, &args.options, warnings)?;
     let mut bytes = Vec::new();
     plan.write_to(&mut bytes)?;
     ensure!(
@@ -44,6 +98,7 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
         ));
     }
     let mut json = stages::plan_json(&plan);
+    json["left_out"] = left_out;
     json["summary"] = plan.to_string().into();
     Ok(Report {
         text: format!("{plan}\nWrote {output}"),
@@ -51,35 +106,49 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
     })
 }
 
-/// The refusal to publish bounds that were read from secret tables, with what to write instead.
-fn secret_bounds(job: &Job) -> Result<String> {
-    let option = |(name, spec)| format!("-e {name}={spec}");
-    let options = Vec::from_iter(job.declarations()?.into_iter().map(option)).join(" ");
+/// The refusal to publish what was read from the secret `tables`, which have these names, with what to write
+/// instead.
+fn secret_bounds(job: &Job, tables: &[(&str, Vec<String>)]) -> Result<String> {
+    let mut options = Vec::new();
+    for (name, bounds) in job.declarations()? {
+        if let Some((_, columns)) = tables.iter().find(|(own, _)| *own == name) {
+            options.push(format!("-e {}", spec::argument(&name, &bounds, columns)?));
+        }
+    }
     Ok(format!(
-        "a plan is public, so bounds that are read from a secret table would tell everyone about it. \
-         Declare bounds that suit any data from its source. These hold for the table that you gave:\n\n  \
-         {options}\n\nIf they may be public as they are, use them, or pass --public-bounds."
+        "a plan is public, so bounds and names that are read from a secret table would tell everyone about it. \
+         Declare ones that suit any data from its source. These hold for the table that you gave:\n\n  \
+         {}\n\nIf they may be public as they are, use them, or pass --public-bounds.",
+        options.join(" ")
     ))
 }
 
-/// Reads each SPEC, and adds it to `outlines`. The names of those that are tables go to `sampled`.
-fn declare<'a>(
-    specs: &'a [Named],
+/// Opens a SPEC, and gives its operand too if it is a declaration. A secret one has a `policy` for bad rows.
+fn open<'a>(
+    named: &'a Named,
+    policy: Option<BadRows>,
     tables: &Tables,
-    outlines: &mut Vec<Outline<'a>>,
-    sampled: &mut Vec<&'a str>,
-) -> Result<Vec<(&'a str, Operand)>> {
-    let mut operands = Vec::new();
-    for named in specs {
-        let name = &named.name[..];
-        if let Some(spec) = spec::parse(&named.value)? {
-            tables.check_vector(name, &spec.shape)?;
-            outlines.push(Outline::new(name, &spec.shape));
-            operands.push((name, spec.operand));
-        } else {
-            sampled.push(name);
-            operands.push((name, stages::like(&tables.read(named, outlines)?)?));
-        }
-    }
-    Ok(operands)
+) -> Result<(Given<'a>, Option<Operand>)> {
+    let name = &named.name[..];
+    let Some(spec) = spec::parse(&named.value)? else {
+        let given = policy.map_or_else(
+            || tables.plain(named),
+            |policy| tables.secret(named, policy),
+        )?;
+        return Ok((given, None));
+    };
+    tables.check_vector(name, &spec.shape)?;
+    let given = Given {
+        name,
+        encrypted: policy.is_some(),
+        content: Content::Declared {
+            shape: spec.shape,
+            names: if spec.names.is_empty() {
+                tables.declared_names(name)
+            } else {
+                spec.names
+            },
+        },
+    };
+    Ok((given, Some(spec.operand)))
 }

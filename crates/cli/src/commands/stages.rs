@@ -1,40 +1,22 @@
 //! Each stage of a job, on objects in memory. Those that take time return their seconds too.
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 use cipherblas::ndarray::ArrayD;
-use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Operand, Plan, Server};
+use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Plan, Server};
 use serde_json::{Value, json};
 
 use crate::args::{Goal, Method, PlanOptions, Scheme};
 use crate::console::{self, Warnings, timed, with_bar};
-use crate::memory;
-use crate::table::{Table, with_array};
+use crate::table::Rows;
+
+pub const NEEDS_FLOATS: &str =
+    "under --bad-rows skip, integers are written as f64, which must hold them all";
 
 /// Operands by name.
 pub type Operands<'a, T> = [(&'a str, T)];
 
-pub fn like(table: &Table) -> Result<Operand> {
-    memory::check(
-        "measuring a table",
-        table.widened_bytes(),
-        "use a smaller table",
-    )?;
-    Ok(with_array!(table, array => Operand::like(array)))
-}
-
-/// The job with its operands and its options.
-pub fn describe(
-    mut job: Job,
-    encrypted: &Operands<Operand>,
-    plain: &Operands<Operand>,
-    options: &PlanOptions,
-) -> Job {
-    for (name, operand) in encrypted {
-        job = job.encrypted(name, operand.clone());
-    }
-    for (name, operand) in plain {
-        job = job.plain(name, operand.clone());
-    }
+/// The job with its options.
+pub fn with_options(mut job: Job, options: &PlanOptions) -> Job {
     job = job.security(options.guarantees.security);
     if let Some(tolerance) = options.guarantees.tolerance {
         job = job.tolerance(tolerance);
@@ -90,7 +72,8 @@ pub fn describe(
     job
 }
 
-pub fn plan(job: &Job, options: &PlanOptions, warnings: &mut Warnings) -> Result<Plan> {
+pub fn plan(job: Job, options: &PlanOptions, warnings: &mut Warnings) -> Result<Plan> {
+    let job = with_options(job, options);
     if options.explain {
         console::note(job.explain()?);
     }
@@ -138,30 +121,29 @@ pub enum Sender {
     Anyone(Encryptor),
 }
 
-pub fn encrypt(sender: &Sender, name: &str, table: &Table) -> Result<(Ciphertext, f64)> {
-    Ok(with_bar("encrypt".into(), |progress| {
-        with_array!(table, array => match sender {
-            Sender::Owner(client) => client.with_progress(progress).encrypt(name, array),
-            Sender::Anyone(encryptor) => encryptor.with_progress(progress).encrypt(name, array),
-        })
-    })?)
-}
-
 pub fn encrypt_block(
     sender: &Sender,
     cut: &Cut,
     index: usize,
-    rows: &Table,
-) -> Result<(Ciphertext, f64)> {
-    Ok(with_bar(
+    rows: &ArrayD<f64>,
+) -> cipherblas::Result<(Ciphertext, f64)> {
+    with_bar(
         label("encrypt", index, cut.blocks().len()),
-        |progress| {
-            with_array!(rows, rows => match sender {
-                Sender::Owner(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
-                Sender::Anyone(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
-            })
+        |progress| match sender {
+            Sender::Owner(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
+            Sender::Anyone(key) => key.with_progress(progress).encrypt_block(cut, index, rows),
         },
-    )?)
+    )
+}
+
+/// Adds the option that would let a refused row pass.
+pub fn with_remedy_for_rows(error: cipherblas::Error) -> anyhow::Error {
+    match error {
+        cipherblas::Error::OutOfBounds(entry) if entry.row.is_some() => {
+            anyhow!("{entry}. To go on without it, pass --bad-rows skip")
+        }
+        other => other.into(),
+    }
 }
 
 /// Names the progress bar of one row block.
@@ -174,17 +156,42 @@ pub fn label(stage: &str, index: usize, total: usize) -> String {
 }
 
 /// The server takes the tables over, so that they are not held twice.
-pub fn prepare(plan: &Plan, plain: Vec<(&str, Table)>) -> Result<(Server, f64)> {
+pub fn prepare(plan: &Plan, plain: Vec<(&str, ArrayD<f64>)>) -> Result<(Server, f64)> {
     timed(|| {
         let mut builder = Server::builder(plan);
         for (name, table) in plain {
-            builder = builder.plain_owned(name, table.into_reals()?)?;
+            builder = builder.plain_owned(name, table)?;
         }
         Ok(builder.prepare()?)
     })
 }
 
-pub fn decrypt<T: Element>(
+/// Decrypts as integers if the plan is exact.
+pub fn decrypt(
+    label: String,
+    plan: &Plan,
+    client: &Client,
+    result: &Ciphertext,
+    warnings: &mut Warnings,
+) -> Result<(Rows, f64)> {
+    if !plan.is_exact() {
+        let (values, seconds) = decrypt_as(label, client, result, warnings)?;
+        return Ok((Rows::Real(values), seconds));
+    }
+    if client
+        .skipped_rows(result)?
+        .iter()
+        .any(|skipped| skipped.are_nan)
+    {
+        let (values, seconds) =
+            decrypt_as(label, client, result, warnings).context(NEEDS_FLOATS)?;
+        return Ok((Rows::IntegerOrNan(values), seconds));
+    }
+    let (values, seconds) = decrypt_as(label, client, result, warnings)?;
+    Ok((Rows::Integer(values), seconds))
+}
+
+fn decrypt_as<T: Element>(
     label: String,
     client: &Client,
     result: &Ciphertext,

@@ -1,29 +1,24 @@
-//! Both sides of a job, played in one process and checked against the plain computation.
+//! Both sides of a job, played in one process and checked against the plain computation. A tall table
+//! goes through a row block at a time.
 
 use std::fmt;
+use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use cipherblas::ndarray::Zip;
-use cipherblas::{Ciphertext, Client, Encryptor, Method, Plan, Reference};
+use cipherblas::ndarray::{ArrayD, Zip};
+use cipherblas::{Ciphertext, Client, Cut, Encryptor, Method, Plan, Reference, Server};
 use serde_json::Value;
 
-use super::stages::{self, Operands, Sender};
+use super::stages::{self, Sender};
 use crate::console::{Warnings, timed, with_bar};
 use crate::memory;
-use crate::table::{Table, with_array};
+use crate::operands::Sampled;
+use crate::table::{self, Rows};
 
 const NEEDS_LESS_MEMORY: &str =
-    "pass --max-memory, or use the separate commands, which hold one row block at a time";
+    "pass --max-memory, or use the separate commands, which hold one stage at a time";
 
-pub struct Trial {
-    pub method: Method,
-    pub inputs: Vec<Ciphertext>,
-    pub result: Table,
-    /// The largest error against the plain computation.
-    pub max_error: f64,
-    pub seconds: Seconds,
-}
-
+#[derive(Default)]
 pub struct Seconds {
     keygen: f64,
     encrypt: f64,
@@ -57,27 +52,64 @@ impl fmt::Display for Seconds {
     }
 }
 
-impl Trial {
-    /// Runs every stage, and times it. It fails if the result breaks the plan's promise.
-    pub fn play(
-        plan: &Plan,
-        encrypted: &Operands<Table>,
-        plain: Vec<(&str, Table)>,
+/// An encrypted operand, with its block that is at hand.
+pub struct Input<'a> {
+    pub table: Sampled<'a>,
+    cut: Cut,
+    /// The range of that block among the rows that are kept.
+    pub rows: Range<usize>,
+    values: ArrayD<f64>,
+    pub ciphertext: Option<Ciphertext>,
+}
+
+pub struct Trial<'a> {
+    plan: &'a Plan,
+    client: Client,
+    sender: Sender,
+    pub inputs: Vec<Input<'a>>,
+    plain: Vec<(&'a str, ArrayD<f64>)>,
+    server: Option<Server>,
+    /// The row blocks that have not been played.
+    remaining: Range<usize>,
+    /// The largest error against the plain computation so far.
+    pub max_error: f64,
+    pub seconds: Seconds,
+}
+
+impl<'a> Trial<'a> {
+    /// Makes the keys, for `encrypted` tables that have been measured.
+    pub fn new(
+        plan: &'a Plan,
+        encrypted: Vec<Sampled<'a>>,
+        plain: Vec<(&'a str, ArrayD<f64>)>,
         public_encryption: bool,
-        warnings: &mut Warnings,
     ) -> Result<Self> {
-        let copies = encrypted
-            .iter()
-            .chain(&plain)
-            .map(|(_, table)| table.widened_bytes())
-            .sum();
+        let mut inputs = Vec::new();
+        let mut table_bytes = 0;
+        let mut block_rows = None;
+        let mut blocks = 1;
+        for table in encrypted {
+            let mut shape = table.shape();
+            let cut = Cut::new(plan, table.name, &shape)?;
+            if cut.blocks().len() > 1 {
+                blocks = cut.blocks().len();
+                shape[0] = cut.blocks().map(|rows| rows.len()).max().unwrap_or(0);
+                block_rows = Some(shape[0]);
+            }
+            table_bytes += table::bytes(&shape);
+            inputs.push(Input {
+                table,
+                cut,
+                rows: 0..0,
+                values: ArrayD::zeros(Vec::new()),
+                ciphertext: None,
+            });
+        }
         memory::check(
             "this job",
-            plan.memory(None)?.all.max(copies),
+            plan.memory(block_rows)?.all + table_bytes,
             NEEDS_LESS_MEMORY,
         )?;
-        // This comes first, because the server takes the plain tables over.
-        let expected = plain_result(plan, encrypted, &plain)?;
 
         let (client, keygen) = timed(|| Client::generate(plan))?;
         let sender = if public_encryption {
@@ -85,71 +117,119 @@ impl Trial {
         } else {
             Sender::Owner(client.clone())
         };
-        let inputs = encrypted
-            .iter()
-            .map(|(name, table)| stages::encrypt(&sender, name, table));
-        let (inputs, each): (Vec<_>, Vec<f64>) = inputs.collect::<Result<_>>()?;
-        let (server, prepare) = stages::prepare(plan, plain)?;
-        let (reply, eval) = with_bar("eval".into(), |progress| {
+        Ok(Self {
+            plan,
+            client,
+            sender,
+            inputs,
+            plain,
+            server: None,
+            remaining: 0..blocks,
+            max_error: 0.0,
+            seconds: Seconds {
+                keygen,
+                ..Seconds::default()
+            },
+        })
+    }
+
+    /// The algorithm that runs.
+    pub fn method(&self) -> Method {
+        self.server
+            .as_ref()
+            .map_or(self.plan.method(), Server::method)
+    }
+
+    /// Takes the next row block through every stage, and times each. It fails if the result breaks the
+    /// plan's promise.
+    pub fn next_block(&mut self, warnings: &mut Warnings) -> Option<Result<Rows>> {
+        let index = self.remaining.next()?;
+        Some(self.play(index, warnings))
+    }
+
+    fn play(&mut self, index: usize, warnings: &mut Warnings) -> Result<Rows> {
+        let plan = self.plan;
+        let total = self.remaining.end;
+        for input in &mut self.inputs {
+            // An operand that is not cut has only a first block, which goes with every block of the others.
+            if let Some(rows) = input.cut.blocks().nth(index) {
+                input.values = input.table.read(&rows)?;
+                input.rows = rows;
+                let encrypted =
+                    stages::encrypt_block(&self.sender, &input.cut, index, &input.values);
+                let (ciphertext, seconds) = encrypted.map_err(stages::with_remedy_for_rows)?;
+                input.ciphertext = Some(ciphertext);
+                self.seconds.encrypt += seconds;
+            }
+        }
+        // This comes first, because the server takes the plain tables over if nothing else needs them.
+        let expected = self.plain_result()?;
+        let server = match &mut self.server {
+            Some(server) => server,
+            empty => {
+                let plain = if total == 1 {
+                    std::mem::take(&mut self.plain)
+                } else {
+                    self.plain.clone()
+                };
+                let (server, seconds) = stages::prepare(plan, plain)?;
+                self.seconds.prepare = seconds;
+                empty.insert(server)
+            }
+        };
+        let ciphertexts = self.inputs.iter().flat_map(|input| &input.ciphertext);
+        let (reply, seconds) = with_bar(stages::label("eval", index, total), |progress| {
             server
                 .with_progress(progress)
-                .eval(client.public_keys(), &inputs)
+                .eval(self.client.public_keys(), ciphertexts)
         })?;
-        let (result, decrypt) = if plan.is_exact() {
-            let (values, seconds) = stages::decrypt("decrypt".into(), &client, &reply, warnings)?;
-            (Table::Integer(values), seconds)
-        } else {
-            let (values, seconds) = stages::decrypt("decrypt".into(), &client, &reply, warnings)?;
-            (Table::Real(values), seconds)
-        };
+        self.seconds.eval += seconds;
+        let (result, seconds) = stages::decrypt(
+            stages::label("decrypt", index, total),
+            plan,
+            &self.client,
+            &reply,
+            warnings,
+        )?;
+        self.seconds.decrypt += seconds;
 
-        let max_error = largest_error(&result, &expected)?;
+        let error = largest_error(&result, &expected)?;
         let bound = plan.error_bound();
         ensure!(
-            max_error <= bound,
-            "the largest error, {max_error:e}, breaks the promised bound of {bound:e}; this is a fault in cipherblas, so please report it"
+            error <= bound,
+            "the largest error, {error:e}, breaks the promised bound of {bound:e}; this is a fault in cipherblas, so please report it"
         );
-        let seconds = Seconds {
-            keygen,
-            encrypt: each.iter().sum(),
-            prepare,
-            eval,
-            decrypt,
-        };
-        Ok(Self {
-            method: server.method(),
-            inputs,
-            result,
-            max_error,
-            seconds,
+        self.max_error = self.max_error.max(error);
+        Ok(result)
+    }
+
+    fn plain_result(&self) -> Result<Rows> {
+        let mut reference = Reference::new(self.plan);
+        let encrypted = self
+            .inputs
+            .iter()
+            .map(|input| (input.table.name, &input.values));
+        for (name, values) in
+            encrypted.chain(self.plain.iter().map(|(name, values)| (*name, values)))
+        {
+            reference = reference.operand(name, values)?;
+        }
+        Ok(if self.plan.is_exact() {
+            Rows::Integer(reference.evaluate()?)
+        } else {
+            Rows::Real(reference.evaluate()?)
         })
     }
 }
 
-fn plain_result(
-    plan: &Plan,
-    encrypted: &Operands<Table>,
-    plain: &Operands<Table>,
-) -> Result<Table> {
-    let mut reference = Reference::new(plan);
-    for (name, table) in encrypted.iter().chain(plain) {
-        reference = with_array!(table, array => reference.operand(name, array))?;
-    }
-    Ok(if plan.is_exact() {
-        Table::Integer(reference.evaluate()?)
-    } else {
-        Table::Real(reference.evaluate()?)
-    })
-}
-
-fn largest_error(got: &Table, expected: &Table) -> Result<f64> {
+fn largest_error(got: &Rows, expected: &Rows) -> Result<f64> {
     // Unlike `max`, this order lets a NaN through, which then fails any bound.
     let worst = |worst: f64, error: f64| std::cmp::max_by(worst, error.abs(), f64::total_cmp);
     Ok(match (got, expected) {
-        (Table::Real(got), Table::Real(expected)) => Zip::from(got)
+        (Rows::Real(got), Rows::Real(expected)) => Zip::from(got)
             .and(expected)
             .fold(0.0, |largest, got, want| worst(largest, got - want)),
-        (Table::Integer(got), Table::Integer(expected)) => Zip::from(got)
+        (Rows::Integer(got), Rows::Integer(expected)) => Zip::from(got)
             .and(expected)
             .fold(0.0, |largest, got, want| {
                 worst(largest, got.abs_diff(*want) as f64)

@@ -7,7 +7,6 @@ use anyhow::{Result, ensure};
 use cipherblas::ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use npyz::half::{bf16, f16};
 
-use super::array::Table;
 use super::size::{entries, reserve};
 
 #[derive(Clone, Copy)]
@@ -57,40 +56,43 @@ impl Layout {
         check_size(found, self.entries().saturating_mul(self.element.bytes()))
     }
 
-    /// Reads the whole array, whose size has been checked.
-    pub fn read(&self, input: &mut dyn Read) -> Result<Table> {
-        macro_rules! table {
-            ($kind:ident, $stored:ty) => {
-                table!($kind, $stored, Into::into)
-            };
-            ($kind:ident, $stored:ty, $convert:expr) => {
-                Table::$kind(self.decode(input, |bytes| $convert(<$stored>::from_le_bytes(bytes)))?)
-            };
-        }
-        Ok(match self.element {
-            Element::F64 => table!(Real, f64),
-            Element::F32 => table!(Real, f32),
-            Element::F16 => table!(Real, f16),
-            Element::Bf16 => table!(Real, bf16),
-            Element::I64 => table!(Integer, i64),
-            Element::I32 => table!(Integer, i32),
-            Element::I16 => table!(Integer, i16),
-            Element::I8 => table!(Integer, i8),
-            // A saturated value is past the library's limit too, and is refused there by its place.
-            Element::U64 => table!(Integer, u64, |value| i64::try_from(value)
-                .unwrap_or(i64::MAX)),
-            Element::U32 => table!(Integer, u32),
-            Element::U16 => table!(Integer, u16),
-            Element::U8 => table!(Integer, u8),
-            Element::Bool => table!(Integer, u8, |value| i64::from(value != 0)),
-        })
+    pub fn is_integer(&self) -> bool {
+        !matches!(
+            self.element,
+            Element::F64 | Element::F32 | Element::F16 | Element::Bf16
+        )
     }
 
-    fn decode<const N: usize, T>(
+    /// Reads the whole array, whose size has been checked.
+    pub fn read(&self, input: &mut dyn Read) -> Result<ArrayD<f64>> {
+        macro_rules! decoded {
+            ($stored:ty) => {
+                self.decode(input, |bytes| <$stored>::from_le_bytes(bytes).into())
+            };
+        }
+        match self.element {
+            Element::F64 => decoded!(f64),
+            Element::F32 => decoded!(f32),
+            Element::F16 => decoded!(f16),
+            Element::Bf16 => decoded!(bf16),
+            // An integer that f64 rounds is past the library's limit, and is refused there by its place.
+            Element::I64 => self.decode(input, |bytes| i64::from_le_bytes(bytes) as f64),
+            Element::U64 => self.decode(input, |bytes| u64::from_le_bytes(bytes) as f64),
+            Element::I32 => decoded!(i32),
+            Element::I16 => decoded!(i16),
+            Element::I8 => decoded!(i8),
+            Element::U32 => decoded!(u32),
+            Element::U16 => decoded!(u16),
+            Element::U8 => decoded!(u8),
+            Element::Bool => self.decode(input, |[byte]| f64::from(byte != 0)),
+        }
+    }
+
+    fn decode<const N: usize>(
         &self,
         input: &mut dyn Read,
-        convert: impl Fn([u8; N]) -> T,
-    ) -> Result<ArrayD<T>> {
+        convert: impl Fn([u8; N]) -> f64,
+    ) -> Result<ArrayD<f64>> {
         const CHUNK: usize = 1 << 14;
         let count = usize::try_from(self.entries())?;
         let mut values = reserve(count)?;
@@ -131,7 +133,7 @@ pub struct Stored<R> {
 
 impl<R: Read + Seek> Stored<R> {
     /// Reads a range of the first axis.
-    pub fn read(&mut self, rows: Range<usize>) -> Result<Table> {
+    pub fn read(&mut self, rows: Range<usize>) -> Result<ArrayD<f64>> {
         let Self {
             input,
             start,

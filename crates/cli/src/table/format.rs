@@ -1,13 +1,11 @@
 //! The formats of results.
 
-use std::fmt::Debug;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use cipherblas::ndarray::ArrayD;
-use npyz::AutoSerialize;
 
+use super::result::{Blocks, Heading};
 use super::{csv, npy};
 
 /// A kind of file that results are written to.
@@ -42,17 +40,11 @@ impl Format {
         (is_utf16 || !start.iter().any(is_binary)).then_some(Self::Csv)
     }
 
-    /// Writes an array of this shape from its row blocks. Only CSV keeps the column names.
-    pub fn write<T: AutoSerialize + Copy + Debug>(
-        self,
-        shape: &[usize],
-        columns: &[String],
-        blocks: &mut dyn Iterator<Item = Result<ArrayD<T>>>,
-        writer: &mut dyn Write,
-    ) -> Result<()> {
+    /// Writes a result from its row blocks.
+    pub fn write(self, heading: Heading, blocks: Blocks, writer: &mut dyn Write) -> Result<()> {
         match self {
-            Self::Npy => npy::write(shape, blocks, writer),
-            Self::Csv => csv::write(shape, columns, blocks, writer),
+            Self::Npy => npy::write(heading.shape, blocks, writer),
+            Self::Csv => csv::write(heading, blocks, writer),
         }
     }
 }

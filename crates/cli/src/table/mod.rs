@@ -1,23 +1,29 @@
-//! Arrays in `.npy` and `.csv` files, and among the tensors of `.safetensors` and `.npz` files.
+//! Tables in files: arrays of numbers, and sheets whose columns have names and may hold text.
 
-mod array;
 mod binary;
 pub mod csv;
 mod format;
+mod frame;
+mod hints;
 mod input;
 mod npy;
 mod npz;
 #[cfg(any(test, fuzzing))]
 pub mod oracle;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod result;
 mod safetensors;
+mod sheet;
 mod size;
 mod source;
 mod tensors;
 
-pub use array::Table;
-pub(crate) use array::with_array;
-pub use csv::is_integer;
 pub use format::Format;
+pub use frame::Frame;
+pub use hints::{Decimal, HeaderRow, Hints, Separator};
+pub use input::STDIN;
+pub use result::{Heading, Ids, Rows};
 pub use size::bytes;
-pub use source::{Request, Source, is_csv};
-pub use tensors::locate;
+pub use source::{Request, Source, is_text, tensor_names};
+pub use tensors::{holds_tensors, locate};

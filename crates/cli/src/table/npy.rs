@@ -7,6 +7,7 @@ use cipherblas::ndarray::ArrayD;
 use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::binary::{Element, Layout, Stored};
+use super::result::{Blocks, Rows};
 
 /// The first bytes of every `.npy` file.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -17,6 +18,8 @@ const HEADER_BYTES: usize = 10_000;
 const TEXT_START_V1: usize = MAGIC.len() + 2 + 2;
 const TEXT_START: usize = MAGIC.len() + 2 + 4;
 const DAMAGED: &str = "this is not a whole .npy file";
+const MIXED_BLOCKS: &str =
+    "rows were skipped in only some blocks of these integers; write the result as CSV";
 const NAMED_FIELDS: &str = "the array has named fields; save a plain array of numbers";
 
 pub fn open<R: Read + Seek>(mut input: R) -> Result<Stored<R>> {
@@ -130,9 +133,26 @@ fn header_bytes(mut input: impl Read) -> Option<(Vec<u8>, usize)> {
     Some((bytes, text_start))
 }
 
-pub fn write<T: AutoSerialize + Copy>(
+/// Writes integers as `i64`, unless they may be NaN.
+pub fn write(shape: &[usize], blocks: Blocks, writer: &mut dyn Write) -> Result<()> {
+    let mut blocks = blocks.peekable();
+    if matches!(blocks.peek(), Some(Ok(Rows::Integer(_)))) {
+        let integers = blocks.map(|block| match block? {
+            Rows::Integer(values) => Ok(values),
+            _ => bail!(MIXED_BLOCKS),
+        });
+        return write_as(shape, integers, writer);
+    }
+    let reals = blocks.map(|block| match block? {
+        Rows::Real(values) | Rows::IntegerOrNan(values) => Ok(values),
+        Rows::Integer(_) => bail!(MIXED_BLOCKS),
+    });
+    write_as(shape, reals, writer)
+}
+
+fn write_as<T: AutoSerialize + Copy>(
     shape: &[usize],
-    blocks: &mut dyn Iterator<Item = Result<ArrayD<T>>>,
+    blocks: impl Iterator<Item = Result<ArrayD<T>>>,
     writer: &mut dyn Write,
 ) -> Result<()> {
     let shape: Vec<u64> = shape.iter().map(|&len| len as u64).collect();

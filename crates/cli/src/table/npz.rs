@@ -4,28 +4,43 @@ use std::io::{BufReader, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, ensure};
 use cipherblas::Limits;
+use cipherblas::ndarray::ArrayD;
+use cipherblas_formula::names::quoted;
 use zip::ZipArchive;
 
-use super::array::Table;
+use super::binary::Layout;
 use super::npy;
 use super::size::{check_entries, check_memory};
 use super::tensors::Wanted;
-use crate::console::quoted;
 
 /// An array may have this many entries however well it is compressed: a sparse 8192×8192 matrix.
 const FREE_ENTRIES: u64 = 1 << 26;
 /// A larger one may have this many for each byte that it takes in the archive.
 const ENTRIES_PER_BYTE: u64 = 16;
 
-/// Unpacks one array, and no other.
-pub fn read(mut input: impl Read + Seek, wanted: Wanted, limits: Limits) -> Result<Table> {
-    let file_bytes = input.seek(SeekFrom::End(0))?;
-    let mut archive =
+fn open<R: Read + Seek>(input: R) -> Result<(ZipArchive<BufReader<R>>, Vec<String>)> {
+    let archive =
         ZipArchive::new(BufReader::new(input)).context("this is not a whole .npz file")?;
     let names = archive
         .file_names()
-        .filter_map(|name| Some(name.ok()?.strip_suffix(".npy")?.into()));
-    let name = wanted.choose(names.collect())?;
+        .filter_map(|name| Some(name.ok()?.strip_suffix(".npy")?.into()))
+        .collect();
+    Ok((archive, names))
+}
+
+pub fn names(input: impl Read + Seek) -> Result<Vec<String>> {
+    open(input).map(|(_, names)| names)
+}
+
+/// Unpacks one array, and no other.
+pub fn read(
+    mut input: impl Read + Seek,
+    wanted: Wanted,
+    limits: Limits,
+) -> Result<(Layout, ArrayD<f64>)> {
+    let file_bytes = input.seek(SeekFrom::End(0))?;
+    let (mut archive, names) = open(input)?;
+    let name = wanted.choose(names)?;
     unpack(&mut archive, &name, file_bytes, limits)
         .with_context(|| format!("cannot unpack {}", quoted(&name)))
 }
@@ -35,7 +50,7 @@ fn unpack(
     name: &str,
     file_bytes: u64,
     limits: Limits,
-) -> Result<Table> {
+) -> Result<(Layout, ArrayD<f64>)> {
     let mut member = archive.by_name(&format!("{name}.npy"))?;
     let (layout, start) = npy::read_header(&mut member)?;
     layout.check_size(member.size().saturating_sub(start))?;
@@ -50,5 +65,5 @@ fn unpack(
     let table = layout.read(&mut member)?;
     // The checksum is verified by the read that finds the end.
     ensure!(member.read(&mut [0])? == 0, "more bytes follow the array");
-    Ok(table)
+    Ok((layout, table))
 }

@@ -4,20 +4,9 @@ use std::path::Path;
 
 use cipherblas::Limits;
 
-use super::array::Table;
-use super::csv::Hints;
+use super::hints::Hints;
 use super::size::entries;
 use super::source::{Request, Source};
-
-/// An `f64` holds every integer below this, and may round larger ones.
-const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-
-fn values(table: &Table) -> Vec<f64> {
-    match table {
-        Table::Real(array) => array.iter().copied().collect(),
-        Table::Integer(array) => array.iter().map(|&value| value as f64).collect(),
-    }
-}
 
 /// Writes `bytes` to `path`, and gives the entries of the table `x` there, if it is accepted.
 pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
@@ -26,24 +15,25 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
     std::fs::write(path, bytes).unwrap();
     let mut limits = Limits::default();
     limits.entries = 1 << 16;
-    let hints = Hints {
-        operand: "x",
-        ..Hints::default()
+    let open = || {
+        let request = Request {
+            argument: path,
+            hints: Hints {
+                operand: Some("x".into()),
+                ..Hints::default()
+            },
+            operands: &["x"],
+            shares_file: false,
+        };
+        Source::open(request, limits, &mut drop).ok()
     };
-    let request = Request {
-        argument: path,
-        hints,
-        operands: &["x"],
-        shares_file: false,
-    };
-    let open = || Source::open(request, limits, &mut drop).ok();
     let mut source = open()?;
-    let whole = values(&source.read_all().ok()?);
-    assert_eq!(whole.len() as u64, entries(&source.shape));
+    let whole = Vec::from_iter(source.read_all().ok()?);
+    assert_eq!(whole.len() as u64, entries(&source.shape()));
 
-    if let Some(&rows @ 2..) = source.shape.first() {
+    if let Some(&rows @ 2..) = source.shape().first() {
         let mut again = open().unwrap();
-        let blocks = [0..1, 1..rows].map(|rows| values(&again.read(rows).unwrap()));
+        let blocks = [0..1, 1..rows].map(|rows| Vec::from_iter(again.read(rows).unwrap()));
         assert!(
             blocks
                 .concat()
@@ -52,21 +42,28 @@ pub fn read(path: &Path, bytes: &[u8]) -> Option<Vec<f64>> {
                 .eq(whole.iter().map(|value| value.to_bits()))
         );
     }
-    // The numbers of a CSV table are the last ones in its text, with none left out between them.
+    // Where a text has nothing but plain numbers, those of the table are the last ones in it.
+    let is_whole = source
+        .frame()
+        .is_some_and(|frame| frame.left_out().is_empty());
     if let Some(text) = str::from_utf8(bytes)
         .ok()
-        .filter(|_| path.extension().unwrap() == "csv")
+        .filter(|_| is_whole && path.extension().unwrap() == "csv")
     {
         let text = text.replace(['"', '\u{feff}'], "");
-        let words = text.rsplit(|c: char| c.is_whitespace() || c == ',' || c == ';');
-        let mut numbers = words
-            .filter(|word| !word.is_empty())
-            .map(|word| word.parse::<f64>());
-        for &value in whole.iter().rev() {
-            let written = numbers.next().unwrap().unwrap();
+        let cells = text
+            .rsplit(['\n', '\r', ';'])
+            .map(str::trim)
+            .filter(|cell| !cell.is_empty());
+        let numbers = cells.take(whole.len()).map(|cell| cell.parse::<f64>().ok());
+        if let Some(written) = numbers.collect::<Option<Vec<_>>>() {
+            // A point before three digits may separate thousands.
+            let is_right = |(value, written): (&f64, &f64)| {
+                value == written || *value == (written * 1000.0).round()
+            };
             assert!(
-                value == written || value.abs() >= EXACT_INTEGERS,
-                "{value} in {text:?}"
+                whole.iter().rev().zip(&written).all(is_right),
+                "{whole:?} in {text:?}"
             );
         }
     }
@@ -82,6 +79,8 @@ fn ten_thousand_mutations_of_each_format_give_no_panic_and_no_wrong_table() {
         "sample.npy",
         "sample.npz",
         "sample.safetensors",
+        #[cfg(feature = "parquet")]
+        "sample.parquet",
     ] {
         let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tables");
         let path = folder.path().join(name);

@@ -3,19 +3,19 @@
 use std::io::{BufReader, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, bail, ensure};
+use cipherblas_formula::names::quoted;
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
 use super::binary::{Element, Layout, Stored, check_size};
 use super::tensors::Wanted;
-use crate::console::quoted;
 
 /// An entry takes about 130 bytes, so this is room for 30,000 tensors.
 const INDEX_BYTES: u64 = 4_000_000;
 const DAMAGED: &str = "this is not a whole .safetensors file";
 
-/// Finds one tensor, and reads only the index.
-pub fn open<R: Read + Seek>(mut input: R, wanted: Wanted) -> Result<Stored<R>> {
+/// The index, and where the tensors' bytes start.
+fn read_index(mut input: impl Read + Seek) -> Result<(Metadata, u64)> {
     let mut length = [0; 8];
     input.read_exact(&mut length).context(DAMAGED)?;
     let length = u64::from_le_bytes(length);
@@ -31,7 +31,16 @@ pub fn open<R: Read + Seek>(mut input: R, wanted: Wanted) -> Result<Stored<R>> {
         .checked_sub(8 + length)
         .context(DAMAGED)?;
     check_size(data, index.data_len() as u64)?;
+    Ok((index, 8 + length))
+}
 
+pub fn names(input: impl Read + Seek) -> Result<Vec<String>> {
+    read_index(input).map(|(index, _)| index.offset_keys())
+}
+
+/// Finds one tensor, and reads only the index.
+pub fn open<R: Read + Seek>(mut input: R, wanted: Wanted) -> Result<Stored<R>> {
+    let (index, data_start) = read_index(&mut input)?;
     let name = wanted.choose(index.offset_keys())?;
     let tensor = index.info(&name).context(DAMAGED)?;
     let element = match tensor.dtype {
@@ -61,7 +70,7 @@ pub fn open<R: Read + Seek>(mut input: R, wanted: Wanted) -> Result<Stored<R>> {
     };
     Ok(Stored {
         input,
-        start: 8 + length + tensor.data_offsets.0 as u64,
+        start: data_start + tensor.data_offsets.0 as u64,
         layout,
     })
 }

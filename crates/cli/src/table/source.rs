@@ -5,155 +5,336 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use cipherblas::Limits;
-use cipherblas::ndarray::{Axis, Slice};
+use cipherblas::ndarray::{ArrayD, Axis, Slice};
+use cipherblas_formula::names::listed;
 
-use super::array::Table;
 use super::binary::Stored;
-use super::csv::{Csv, Hints};
-use super::input::{self, Input};
-use super::size::{check_entries, check_memory};
+use super::csv::Csv;
+use super::frame::Frame;
+use super::hints::Hints;
+use super::input::{Input, Seekable};
+use super::sheet::{Numbers, Sheet};
+use super::size::{check_entries, check_memory, reserve};
 use super::tensors::{Wanted, locate};
 use super::{npy, npz, safetensors};
 
 /// A table to open for one operand.
-#[derive(Clone, Copy)]
 pub struct Request<'a> {
     /// A file, with perhaps a colon and a tensor's name after it.
     pub argument: &'a Path,
-    pub hints: Hints<'a>,
+    pub hints: Hints,
     /// The names of all the job's operands.
     pub operands: &'a [&'a str],
     /// Whether another operand is read from the same file.
     pub shares_file: bool,
 }
 
-/// Whether a table is text, by its file's name.
-pub fn is_csv(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    extension.eq_ignore_ascii_case("csv") || extension.eq_ignore_ascii_case("tsv")
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Npy,
+    Npz,
+    Safetensors,
+    Parquet,
+    Text,
 }
 
-pub struct Source {
-    pub shape: Vec<usize>,
-    /// The names in a CSV header, or none.
-    pub columns: Vec<String>,
-    shown: String,
-    limits: Limits,
-    body: Body,
-}
-
-enum Body {
-    Stored(Stored<Box<dyn Input>>),
-    Csv(Box<Csv>),
-    /// `None` once the whole table has been given out.
-    Unpacked(Option<Table>),
-}
-
-impl Source {
-    /// Opens the table that `request` names. `note` is told of what is skipped.
-    pub fn open(request: Request, limits: Limits, note: &mut dyn FnMut(String)) -> Result<Self> {
-        let shown = request.argument.display().to_string();
-        let (path, name) = locate(request.argument);
-        let wanted = Wanted {
-            name,
-            operand: request.hints.operand,
-            operands: request.operands,
-            shares_file: request.shares_file,
-        };
-        let mut body = Body::open(path, wanted, request.hints, limits, note)
-            .with_context(|| path.display().to_string())?;
-        let (shape, columns): (Vec<_>, _) = match &mut body {
-            Body::Stored(stored) => (stored.layout.shape.clone(), Vec::new()),
-            Body::Csv(csv) => (csv.shape.into(), std::mem::take(&mut csv.columns)),
-            Body::Unpacked(table) => (
-                table.iter().flat_map(Table::shape).copied().collect(),
-                Vec::new(),
-            ),
-        };
-        check_entries(&shape, limits).with_context(|| shown.clone())?;
-        Ok(Self {
-            shape,
-            columns,
-            shown,
-            limits,
-            body,
-        })
-    }
-
-    /// Whether this is one row or one column of a CSV file, which is how CSV holds a vector too.
-    pub fn may_be_vector(&self) -> bool {
-        matches!(self.body, Body::Csv(_)) && matches!(self.shape[..], [1, _] | [_, 1])
-    }
-
-    /// Reads one row or one column of a CSV file as a vector. Any other table keeps its shape.
-    pub fn flatten(&mut self) {
-        if self.may_be_vector() {
-            self.reshape(vec![self.shape.iter().product()]);
+impl Kind {
+    fn by_name(path: &Path) -> Option<Self> {
+        let name = path.to_string_lossy().to_lowercase();
+        match name.trim_end_matches(".gz").rsplit_once('.')?.1 {
+            "npy" => Some(Self::Npy),
+            "npz" => Some(Self::Npz),
+            "safetensors" => Some(Self::Safetensors),
+            "parquet" | "pq" => Some(Self::Parquet),
+            _ => None,
         }
     }
 
-    /// Reads a CSV table as the vector or the scalar that a plan has `declared`, if it can be one.
+    fn by_content(start: &[u8]) -> Result<Self> {
+        Ok(match start {
+            _ if start.starts_with(npy::MAGIC) => Self::Npy,
+            // A row group's first page follows, which starts with the byte 0x15 and never with text.
+            [b'P', b'A', b'R', b'1', 0x15, ..] => Self::Parquet,
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                bail!(
+                    "this is a workbook or an archive; save the table as CSV, or end an .npz file's name in .npz"
+                )
+            }
+            _ => Self::Text,
+        })
+    }
+}
+
+/// Whether a table may be text, by its file's name.
+pub fn is_text(path: &Path) -> bool {
+    Kind::by_name(path).is_none()
+}
+
+/// The names of the tensors in a `.safetensors` or `.npz` file.
+pub fn tensor_names(path: &Path, limits: Limits) -> Result<Vec<String>> {
+    let names = || {
+        let input = Input::open(path, limits)?.seekable(limits)?;
+        match Kind::by_name(path) {
+            Some(Kind::Npz) => npz::names(input),
+            _ => safetensors::names(input),
+        }
+    };
+    names().with_context(|| path.display().to_string())
+}
+
+pub struct Source {
+    /// As the user wrote it.
+    pub shown: String,
+    limits: Limits,
+    body: Body,
+    /// The rank of a sheet, which is 1 or 0 if its single row or column stands for a vector or a number.
+    rank: usize,
+    /// The rows that are read, if they are picked by their labels.
+    picked_rows: Option<Vec<usize>>,
+}
+
+enum Body {
+    Stored(Stored<Box<dyn Seekable>>),
+    Unpacked {
+        values: ArrayD<f64>,
+        is_integer: bool,
+    },
+    /// With the rows that follow those that were read last.
+    Sheet(Frame, Option<Numbers>),
+}
+
+impl Source {
+    /// Opens the table that `request` names. `note` is told of the lines that are not data.
+    pub fn open(request: Request, limits: Limits, note: &mut dyn FnMut(String)) -> Result<Self> {
+        let shown = request.argument.display().to_string();
+        let path = locate(request.argument).0;
+        let body = Body::open(request, limits, note).with_context(|| path.display().to_string())?;
+        let source = Self::new(shown, limits, body);
+        check_entries(&source.shape(), limits).with_context(|| source.shown.clone())?;
+        Ok(source)
+    }
+
+    /// A table of text that is in memory.
+    pub fn of_text(text: &[u8], hints: Hints, note: &mut dyn FnMut(String)) -> Result<Self> {
+        let limits = Limits::default();
+        let sheet = Csv::open(Input::of_bytes(text), hints, limits, note)?;
+        Ok(Self::new("the table".into(), limits, Body::of_sheet(sheet)))
+    }
+
+    /// A table whose values are in memory.
+    pub fn of_array(values: ArrayD<f64>) -> Self {
+        let is_integer = false;
+        Self::new(
+            "the table".into(),
+            Limits::default(),
+            Body::Unpacked { values, is_integer },
+        )
+    }
+
+    fn new(shown: String, limits: Limits, body: Body) -> Self {
+        Self {
+            shown,
+            limits,
+            body,
+            rank: 2,
+            picked_rows: None,
+        }
+    }
+
+    /// Its columns, unless it is an array.
+    pub fn frame(&self) -> Option<&Frame> {
+        match &self.body {
+            Body::Sheet(frame, _) => Some(frame),
+            _ => None,
+        }
+    }
+
+    pub fn frame_mut(&mut self) -> Option<&mut Frame> {
+        match &mut self.body {
+            Body::Sheet(frame, _) => Some(frame),
+            _ => None,
+        }
+    }
+
+    pub fn shape(&self) -> Vec<usize> {
+        match &self.body {
+            Body::Stored(stored) => stored.layout.shape.clone(),
+            Body::Unpacked { values, .. } => values.shape().into(),
+            Body::Sheet(frame, _) => {
+                let [all_rows, columns] = frame.shape();
+                let rows = self.picked_rows.as_ref().map_or(all_rows, Vec::len);
+                match self.rank {
+                    0 => Vec::new(),
+                    1 => vec![rows * columns],
+                    _ => vec![rows, columns],
+                }
+            }
+        }
+    }
+
+    /// The axis that a sheet's rows lie along. A single row that is read as a vector has none.
+    pub fn row_axis(&self) -> Option<usize> {
+        let [rows, _] = self.frame()?.shape();
+        (self.rank == 2 || rows > 1).then_some(0)
+    }
+
+    /// The names of the last axis, or none.
+    pub fn names(&self) -> Vec<String> {
+        let has_columns = self.rank == 2 || self.rank == 1 && self.row_axis().is_none();
+        self.frame()
+            .filter(|_| has_columns)
+            .map(Frame::names)
+            .unwrap_or_default()
+    }
+
+    /// Reads only these rows of a sheet, in this order. `note` is told of that, with the `labels` of the others.
+    pub fn pick_rows(&mut self, rows: Vec<usize>, labels: &[String], note: &mut dyn FnMut(String)) {
+        let mut others = Vec::from_iter(labels.iter().map(Some));
+        rows.iter().for_each(|&row| others[row] = None);
+        let others = Vec::from_iter(others.into_iter().flatten().cloned());
+        let rest = if others.is_empty() {
+            String::new()
+        } else {
+            format!(", and left out {}", listed(&others))
+        };
+        note(format!(
+            "note: {}: matched the rows by their labels{rest}",
+            self.shown
+        ));
+        self.picked_rows = Some(rows);
+    }
+
+    /// Whether this is one row or one column of a sheet, which is how a sheet holds a vector too.
+    pub fn may_be_vector(&self) -> bool {
+        self.frame().is_some() && matches!(self.shape()[..], [1, _] | [_, 1])
+    }
+
+    /// Reads one row or one column of a sheet as a vector. Any other table keeps its shape.
+    pub fn flatten(&mut self) {
+        if self.may_be_vector() {
+            self.rank = 1;
+        }
+    }
+
+    /// Reads a sheet as the vector or the scalar that a plan has `declared`, if it can be one.
     pub fn fit(&mut self, declared: &[usize]) {
         match declared {
-            [] if self.may_be_vector() && self.shape == [1, 1] => self.reshape(Vec::new()),
+            [] if self.may_be_vector() && self.shape() == [1, 1] => self.rank = 0,
             [_] => self.flatten(),
             _ => {}
         }
     }
 
-    fn reshape(&mut self, shape: Vec<usize>) {
-        self.shape = shape;
-        if self.shape.last() != Some(&self.columns.len()) {
-            self.columns.clear();
+    /// Whether all values are written or stored as integers. It refuses a sheet whose columns cannot be read.
+    pub fn is_integer(&self) -> Result<bool> {
+        Ok(match &self.body {
+            Body::Stored(stored) => stored.layout.is_integer(),
+            Body::Unpacked { is_integer, .. } => *is_integer,
+            Body::Sheet(frame, _) => {
+                frame
+                    .numbers()
+                    .with_context(|| self.shown.clone())?
+                    .are_integers
+            }
+        })
+    }
+
+    /// Whether its rows are read as they stand in the file.
+    pub fn has_all_rows(&self) -> bool {
+        self.picked_rows.is_none()
+    }
+
+    /// Whether it can be read a block at a time.
+    pub fn streams(&self) -> bool {
+        self.shape().len() > 1 && self.has_all_rows()
+    }
+
+    pub fn read_all(&mut self) -> Result<ArrayD<f64>> {
+        self.read(0..self.shape().first().copied().unwrap_or(1))
+    }
+
+    /// Reads it whole, for the last time.
+    pub fn into_array(mut self) -> Result<ArrayD<f64>> {
+        match self.body {
+            Body::Unpacked { values, .. } => Ok(values),
+            _ => self.read_all(),
         }
     }
 
-    pub fn read_all(&mut self) -> Result<Table> {
-        self.read(0..self.shape.first().copied().unwrap_or(1))
+    /// Reads a range of the first axis, which starts at 0 or where the one before it ended.
+    pub fn read(&mut self, rows: Range<usize>) -> Result<ArrayD<f64>> {
+        self.read_range(rows).with_context(|| self.shown.clone())
     }
 
-    /// Reads a range of the first axis. Each range starts where the one before it ended.
-    pub fn read(&mut self, rows: Range<usize>) -> Result<Table> {
-        let mut shape = self.shape.clone();
+    fn read_range(&mut self, rows: Range<usize>) -> Result<ArrayD<f64>> {
+        let mut shape = self.shape();
         shape.iter_mut().take(1).for_each(|len| *len = rows.len());
-        check_memory(&shape, self.limits).with_context(|| self.shown.clone())?;
-        let read = match &mut self.body {
+        check_memory(&shape, self.limits)?;
+        let streams = self.streams();
+        match &mut self.body {
             Body::Stored(stored) => stored.read(rows),
-            Body::Csv(csv) => csv.read(&shape),
-            Body::Unpacked(Some(table)) if shape != self.shape => Ok(copy_rows(table, rows)),
-            Body::Unpacked(table) => table.take().context("it has been read already"),
-        };
-        read.with_context(|| self.shown.clone())
-    }
-}
-
-fn copy_rows(table: &Table, rows: Range<usize>) -> Table {
-    match table {
-        Table::Real(all) => Table::Real(all.slice_axis(Axis(0), Slice::from(rows)).to_owned()),
-        Table::Integer(all) => {
-            Table::Integer(all.slice_axis(Axis(0), Slice::from(rows)).to_owned())
+            Body::Unpacked { values, .. } if shape.is_empty() => Ok(values.clone()),
+            Body::Unpacked { values, .. } => {
+                Ok(values.slice_axis(Axis(0), Slice::from(rows)).to_owned())
+            }
+            Body::Sheet(frame, numbers) => {
+                let numbers = match numbers {
+                    Some(numbers) if rows.start > 0 => numbers,
+                    _ => numbers.insert(frame.numbers()?),
+                };
+                let [all_rows, columns] = frame.shape();
+                let count = if streams { rows.len() } else { all_rows };
+                let mut values = reserve(count * columns)?;
+                for _ in 0..count {
+                    (numbers.next_row)(&mut values)?;
+                }
+                if let Some(picked) = &self.picked_rows {
+                    let row = |&row: &usize| &values[row * columns..][..columns];
+                    values = picked.iter().flat_map(row).copied().collect();
+                }
+                Ok(ArrayD::from_shape_vec(shape, values)?)
+            }
         }
     }
 }
 
 impl Body {
-    fn open(
-        path: &Path,
-        wanted: Wanted,
-        hints: Hints,
-        limits: Limits,
-        note: &mut dyn FnMut(String),
-    ) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let input = || input::open(path, limits);
-        Ok(match extension.to_str() {
-            Some("npy") => Self::Stored(npy::open(input()?)?),
-            _ if is_csv(path) => Self::Csv(Csv::open(input()?, hints, limits, note)?.into()),
-            Some("safetensors") => Self::Stored(safetensors::open(input()?, wanted)?),
-            Some("npz") => Self::Unpacked(Some(npz::read(input()?, wanted, limits)?)),
-            _ => bail!(
-                "a table's name must end in .npy or .csv, or in .safetensors or .npz with perhaps a colon and a tensor's name"
-            ),
+    fn of_sheet(sheet: impl Sheet + 'static) -> Self {
+        Self::Sheet(Frame::new(Box::new(sheet)), None)
+    }
+
+    fn open(request: Request, limits: Limits, note: &mut dyn FnMut(String)) -> Result<Self> {
+        let (path, name) = locate(request.argument);
+        let operand = request.hints.operand.clone().unwrap_or_default();
+        let wanted = Wanted {
+            name,
+            operand: &operand,
+            operands: request.operands,
+            shares_file: request.shares_file,
+        };
+        let input = Input::open(path, limits)?;
+        let kind = match Kind::by_name(path) {
+            Some(kind) => kind,
+            None => Kind::by_content(&input.start()?)?,
+        };
+        Ok(match kind {
+            Kind::Text => Self::of_sheet(Csv::open(input, request.hints, limits, note)?),
+            Kind::Npy => Self::Stored(npy::open(input.seekable(limits)?)?),
+            Kind::Safetensors => Self::Stored(safetensors::open(input.seekable(limits)?, wanted)?),
+            Kind::Npz => {
+                let (layout, values) = npz::read(input.seekable(limits)?, wanted, limits)?;
+                let is_integer = layout.is_integer();
+                Self::Unpacked { values, is_integer }
+            }
+            #[cfg(feature = "parquet")]
+            Kind::Parquet => Self::of_sheet(super::parquet::Parquet::open(
+                input.seekable(limits)?,
+                request.hints,
+            )?),
+            #[cfg(not(feature = "parquet"))]
+            Kind::Parquet => {
+                bail!("this program was built without the feature `parquet`; save the table as CSV")
+            }
         })
     }
 }

@@ -4,8 +4,13 @@ use std::cmp::Reverse;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use cipherblas_formula::names::{listed, quoted};
 
-use crate::console::{listed, quoted};
+/// Whether a file holds tensors with names, by its own name.
+pub fn holds_tensors(file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+    extension == "safetensors" || extension == "npz"
+}
 
 /// Splits `model.safetensors:layer.weight` into a file and a name. Either may hold a colon too.
 pub fn locate(argument: &Path) -> (&Path, Option<&str>) {
@@ -14,8 +19,7 @@ pub fn locate(argument: &Path) -> (&Path, Option<&str>) {
     };
     for (colon, _) in text.match_indices(':') {
         let file = Path::new(&text[..colon]);
-        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-        if (extension == "safetensors" || extension == "npz") && !file.is_dir() {
+        if holds_tensors(file) && !file.is_dir() {
             return (file, Some(&text[colon + 1..]));
         }
     }

@@ -116,7 +116,7 @@ fn each_side_opts_out_for_itself() {
 fn a_sender_with_the_public_keys_sends_no_names() {
     let folder = Folder::new();
     folder.write("x.csv", "age,dose\n1,2\n");
-    folder.ok("plan 2*x -e x=x.csv -o plan --public-encryption");
+    folder.ok("plan 2*x -e x=1x2:0..9 -o plan --public-encryption");
     folder.ok("keygen plan --secret secret --public public");
     for (key, want) in [("public", "2,4\n"), ("secret", "age,dose\n2,4\n")] {
         folder.ok(&format!("encrypt plan x=x.csv --key {key} -o x.ct"));

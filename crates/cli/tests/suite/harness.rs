@@ -54,6 +54,34 @@ impl Folder {
             .collect()
     }
 
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// The CSV result that `run` gives for a job.
+    pub fn run(&self, job: &str) -> String {
+        self.ok(&format!("run {job} -o result.csv"));
+        self.text("result.csv")
+    }
+
+    /// Makes a plan and its keys.
+    pub fn plan(&self, job: &str) {
+        self.ok(&format!("plan {job} -o plan --force"));
+        self.ok("keygen plan --secret secret --public public --force");
+    }
+
+    /// The CSV result of the separate commands for the operand `x`, with further arguments for each.
+    pub fn request(&self, encrypt: &str, eval: &str, decrypt: &str) -> String {
+        for command in [
+            format!("encrypt plan --key secret -o x.ct {encrypt}"),
+            format!("eval plan --public public -e x=x.ct -o y.ct {eval}"),
+            format!("decrypt plan y.ct --secret secret -o result.csv {decrypt}"),
+        ] {
+            self.ok(command.trim_end());
+        }
+        self.text("result.csv")
+    }
+
     /// Every file, with its content.
     pub fn snapshot(&self) -> Vec<(PathBuf, Vec<u8>)> {
         let paths = fs::read_dir(self.0.path())

@@ -49,10 +49,10 @@ fn the_weights_name_a_products_columns() {
 fn an_encrypted_operands_names_go_sealed_through_the_server_unless_withheld() {
     let folder = folder("cat,dog", "");
     assert_eq!(
-        result(&folder, "w@x", "-p w=w.csv"),
+        result(&folder, "w@x", "-p w=w.csv --by-position"),
         "age,dose\n1,2\n13,24\n"
     );
-    for file in ["x.ct", "y.ct"] {
+    for file in ["plan", "x.ct", "y.ct"] {
         assert!(!folder.read(file).windows(4).any(|bytes| bytes == b"dose"));
     }
 
@@ -65,16 +65,6 @@ fn an_encrypted_operands_names_go_sealed_through_the_server_unless_withheld() {
     assert_eq!(
         folder.ok("decrypt plan y.ct --secret secret -o y.csv")["columns"],
         json!([])
-    );
-}
-
-#[test]
-fn a_row_of_units_is_the_header_only_if_the_user_says_so() {
-    let folder = folder("mass,length\nkg,m", "");
-    folder.refused("run x@w -e x=x.csv -p w=w.csv -o y.csv", "--header-row w=2");
-    assert_eq!(
-        result(&folder, "x@w", "-p w=w.csv --header-row w=2"),
-        "kg,m\n21,2\n43,4\n"
     );
 }
 
@@ -107,12 +97,12 @@ fn names_stay_text() {
 
 #[test]
 fn headers_that_disagree_give_a_note_and_no_names() {
-    let folder = folder("cat,dog", "dog,hen");
+    let folder = folder("cat,dog", "fox,hen");
     assert_eq!(result(&folder, "x@w+b", OPERANDS), "121,202\n143,204\n");
     let output = folder.call(&format!("run x@w+b -e x=x.csv {OPERANDS} -o y.csv"));
     let notes = String::from_utf8(output.stderr).unwrap();
     assert!(
-        notes.contains("`w` has the column `cat` where `b` has `dog`"),
+        notes.contains("`w` has the column `cat` where `b` has `fox`"),
         "{notes}"
     );
 }

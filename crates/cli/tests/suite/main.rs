@@ -1,10 +1,13 @@
 //! The program as a script calls it.
 
 mod accuracy;
+mod bad_rows;
 mod blocks;
+mod columns;
 mod commands;
 #[cfg(target_os = "linux")]
 mod defaults;
+mod exports;
 mod faults;
 mod harness;
 mod headers;

@@ -139,25 +139,17 @@ fn a_row_or_column_needs_no_option_where_its_meaning_is_clear() {
 }
 
 #[test]
-fn the_same_names_in_another_order_are_refused_where_the_columns_meet() {
+fn two_orders_that_only_the_client_sees_are_refused_by_it() {
     let folder = Folder::new();
     folder.write("x.csv", "age,weight\n30,70\n");
     folder.write("w.csv", "Weight,Age\n1,0\n");
-    let cause = "column 1 is `age` in one and `Weight` in the other";
-    folder.refused("run x@w.T -e x=x.csv -p w=w.csv", cause);
-    folder.refused("plan x@w.T -e x=x.csv -p w=w.csv -o plan", cause);
-
-    folder.ok("plan x*w -e x=x.csv -p w=1x2:0..1 -o plan");
-    folder.ok("keygen plan --secret secret --public public");
-    folder.ok("encrypt plan x=x.csv --key secret -o x.ct");
-    folder.ok("eval plan --public public -e x=x.ct -p w=w.csv -o y.ct");
+    folder.plan("x*w -e x=1x2:0..99 -p w=1x2:0..1");
+    assert_eq!(
+        folder.request("x=x.csv", "-p w=w.csv", "--by-position"),
+        "30,0\n"
+    );
     folder.refused(
         "decrypt plan y.ct --secret secret -o y.csv --no-header",
-        cause,
+        "column 1 is `age` in one and `Weight` in the other",
     );
-
-    folder.write("w.csv", "age,weight\n0,1\n");
-    assert_eq!(result(&folder, "x@w.T -e x=x.csv -p w=w.csv"), [70.0]);
-    folder.write("w.csv", "weight,age\n0,1\n1,0\n");
-    assert_eq!(result(&folder, "x@w -e x=x.csv -p w=w.csv"), [70.0, 30.0]);
 }

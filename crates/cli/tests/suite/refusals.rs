@@ -13,7 +13,6 @@ fn bad_jobs_name_their_cause_and_leave_the_output_alone() {
             "line 2, column 2: the cell is empty or marked as missing",
         ),
         ("x@w -e x=absent.csv -p w=w.csv", "absent.csv"),
-        ("x@w -e x=x.txt -p w=w.csv", ".npy or .csv"),
         ("x@w -e x=x.csv -p w=w.csv --exact", "fraction"),
         (
             "x@w -e x=x.csv -p w=w.csv --tolerance 1e-40",

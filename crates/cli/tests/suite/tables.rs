@@ -129,8 +129,6 @@ fn a_spreadsheet_export_gives_the_clean_answer() {
         let report = folder.ok("run x@w+b -e x=x.tsv -p w=w.csv -p b=b.csv -o y.csv");
         folder.assert_answer("y.csv", &report["error_bound"]);
     }
-    folder.write("latin.csv", b"Title\ngr\xf6\xdfe,b,c\n1,2,3\n");
-    folder.refused("run x@w -e x=latin.csv -p w=w.csv", "line 2 is not UTF-8");
 }
 
 #[test]

@@ -92,12 +92,10 @@ impl Reader<'_> {
 
     fn axes(&self, given: Option<&Node>, array: &Array) -> Result<Labels> {
         let rank = array.shape.len() as i64;
-        let Some(given) =
-            given.filter(|argument| !matches!(&argument.kind, Kind::Name(name) if name == "None"))
-        else {
+        let Some(given) = given.filter(|argument| !argument.is_word(&["None"])) else {
             return Ok(first(array.shape.len()));
         };
-        items(given).iter().try_fold(0, |axes: Labels, item| {
+        given.items().iter().try_fold(0, |axes: Labels, item| {
             let axis = item.integer().filter(|axis| (-rank..rank).contains(axis));
             let new = axis
                 .map(|axis| 1 << axis.rem_euclid(rank))
@@ -120,7 +118,7 @@ impl Reader<'_> {
             item.integer()
                 .filter(|step| (least..=LARGEST_STEP).contains(step))
         };
-        match items(given).iter().map(step).collect::<Vec<_>>()[..] {
+        match given.items().iter().map(step).collect::<Vec<_>>()[..] {
             [Some(both)] => Ok([both as usize; 2]),
             [Some(down), Some(across)] => Ok([down as usize, across as usize]),
             _ => Err(self.invalid(
@@ -227,14 +225,5 @@ impl Reader<'_> {
             .graph
             .product(&lens, first(rank), [windows, kernel.view.within(&labels)]);
         Ok(Array::new(view, lens[..rank].into()))
-    }
-}
-
-/// The items of a list, or the one that stands alone.
-fn items(node: &Node) -> &[Node] {
-    if let Kind::Tuple(items) = &node.kind {
-        items
-    } else {
-        std::slice::from_ref(node)
     }
 }

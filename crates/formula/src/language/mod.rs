@@ -6,6 +6,7 @@ mod chain;
 mod constant;
 mod parse;
 mod reader;
+pub mod skeleton;
 mod syntax;
 
 pub use parse::is_name_char;

@@ -112,10 +112,7 @@ impl<'a> Reader<'a> {
 
     /// A whole formula that is a tuple has a result for each item.
     fn results(&mut self, root: &Node) -> Result<Vec<Written>> {
-        let items = match &root.kind {
-            Kind::Tuple(items) => &items[..],
-            _ => std::slice::from_ref(root),
-        };
+        let items = root.items();
         self.check(
             root.at,
             "the number of results",

@@ -42,6 +42,11 @@ impl Formula {
         &self.text
     }
 
+    /// Every name in the text, as often as it is written.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.root.names()
+    }
+
     /// The operands that some divisor is computed from.
     pub fn names_in_divisors(&self) -> Vec<&str> {
         let divisors = self
@@ -57,6 +62,19 @@ impl Formula {
 }
 
 impl Node {
+    /// The items of a list, or this part if it stands alone.
+    pub fn items(&self) -> &[Self] {
+        match &self.kind {
+            Kind::Tuple(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// Whether this part is one of these names.
+    pub fn is_word(&self, words: &[&str]) -> bool {
+        matches!(&self.kind, Kind::Name(name) if words.contains(&&name[..]))
+    }
+
     /// This part of the formula, and all inside it.
     pub fn parts(&self) -> Vec<&Self> {
         let inner: Vec<&Self> = match &self.kind {

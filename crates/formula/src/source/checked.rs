@@ -3,11 +3,12 @@
 use cipherblas_base::{Error, Result, limits};
 
 use super::target::{Target, fixed_error, scale_span};
-use crate::bounds::Declared;
+use crate::bounds::{Bounds, Declared};
 use crate::error_budget::ErrorBudget;
 use crate::graph::{FreeAxis, Graph, Node, Rounding, View};
 use crate::limits::Limits;
 use crate::magnitude::NORM_SLACK;
+use crate::naming::Naming;
 use crate::statement::Statement;
 
 #[derive(Clone, Debug)]
@@ -19,6 +20,8 @@ pub struct Source {
     /// The axes that may have any length. Only a source with one result has any.
     pub free: Vec<FreeAxis>,
     pub limits: Limits,
+    /// Only a source that has been loaded has names.
+    pub naming: Naming,
     pub(super) fixed_point: Option<FixedPoint>,
 }
 
@@ -57,6 +60,7 @@ impl Source {
             targets,
             free: Vec::new(),
             limits,
+            naming: Naming::default(),
             fixed_point: None,
         };
         for target in &source.targets {
@@ -165,6 +169,17 @@ impl Source {
 
     pub fn operand(&self, index: usize) -> &Declared {
         &self.statement.operands[index]
+    }
+
+    /// The bounds of an operand, with its columns in the order in which they are given.
+    pub fn given_bounds(&self, index: usize) -> Bounds {
+        let bounds = self.operand(index).bounds.clone();
+        let Some(order) = self.naming.order(index) else {
+            return bounds;
+        };
+        let mut inverse = Vec::from_iter(0..order.len());
+        inverse.sort_by_key(|&place| order[place]);
+        bounds.reordered(&inverse)
     }
 
     /// The nodes that the server's values depend on.

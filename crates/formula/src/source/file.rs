@@ -84,7 +84,8 @@ impl Source {
             }
             read.extend(results.into_iter().map(|result| result.view));
         }
-        let source = Self::new(statement, graph, targets, stored.units.clone(), limits)?;
+        let mut source = Self::new(statement, graph, targets, stored.units.clone(), limits)?;
+        source.naming = source.statement.naming(limits)?;
         Ok((source, read))
     }
 

@@ -53,7 +53,12 @@ impl Source {
     pub fn check_shape(&self, index: usize, shape: &[usize]) -> Result<()> {
         let Declared { name, bounds, .. } = self.operand(index);
         let free = self.free.iter().find(|free| free.operand == index);
-        let axis = free.map(|free| free.axis);
+        // Columns that are put in another order must all be there.
+        let is_reordered =
+            |axis: &usize| axis + 1 == bounds.shape.len() && self.naming.order(index).is_some();
+        let axis = free
+            .map(|free| free.axis)
+            .filter(|axis| !is_reordered(axis));
         check_fit(&format!("`{name}`"), shape, &bounds.shape, axis.as_slice())?;
         if let Some(free) = free {
             // Another free axis may be shorter than planned, so it counts as 1.

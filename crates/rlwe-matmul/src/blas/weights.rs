@@ -75,8 +75,8 @@ impl Weights {
         });
         let (largest_sum, whole) = summaries.into_iter().fold((0.0, true), merge);
         if largest_sum > limits::REAL_MAGNITUDE {
-            return Err(Error::OutOfBounds(
-                "a scaled weight is too large or not finite".into(),
+            return Err(Error::out_of_bounds(
+                "a scaled weight is too large or not finite",
             ));
         }
         let narrow = Dot::best().and_then(|dot| NarrowWeights::new(dot, &scaled, inner));
@@ -102,7 +102,7 @@ impl Weights {
             ));
         }
         if !bias.iter().all(|value| value.is_finite()) {
-            return Err(Error::OutOfBounds("the bias is not finite".into()));
+            return Err(Error::out_of_bounds("the bias is not finite"));
         }
         self.whole &= bias.iter().all(|value| value.fract() == 0.0);
         self.bias = Some(bias.as_standard_layout().into_owned());

@@ -135,11 +135,11 @@ impl Engine {
         let all = |test: &dyn Fn(f64) -> bool| numbers.iter().fold(true, |all, &x| all & test(x));
         match self.plain_modulus() {
             Some(p) if !all(&|x| (x.abs() < p as f64) & (x as i64 as f64 == x)) => Err(
-                Error::OutOfBounds(format!("a slot holds only integers below {p} in magnitude")),
+                Error::out_of_bounds(format!("a slot holds only integers below {p} in magnitude")),
             ),
-            None if !all(&f64::is_finite) => Err(Error::OutOfBounds(
-                "a slot holds only finite numbers".into(),
-            )),
+            None if !all(&f64::is_finite) => {
+                Err(Error::out_of_bounds("a slot holds only finite numbers"))
+            }
             _ => Ok(()),
         }
     }
@@ -160,7 +160,7 @@ impl Engine {
         // Rounding to the nearest could lose every coefficient of one small slot, an error √N times
         // as large.
         if self.plain().is_none() && round_at_random(scale, &mut coefficients).0.is_infinite() {
-            return Err(Error::OutOfBounds(format!(
+            return Err(Error::out_of_bounds(format!(
                 "a value is too large for the scale {scale:e}"
             )));
         }
@@ -257,7 +257,7 @@ impl Plaintext {
         let Some(plain) = engine.plain() else {
             let limit = params.product(0..level + 1) / 2.0;
             if self.largest() >= limit {
-                return Err(Error::OutOfBounds(format!(
+                return Err(Error::out_of_bounds(format!(
                     "a value times the scale {:e} does not fit the modulus at level {level}",
                     self.scale
                 )));

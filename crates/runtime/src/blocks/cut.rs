@@ -1,6 +1,7 @@
 //! Encrypting a table block by block.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use cipherblas_base::{Entropy, Error, Result};
 use cipherblas_formula::bounds::Shape;
@@ -8,18 +9,22 @@ use cipherblas_formula::element::Element;
 use ndarray::{ArrayRef, Dimension};
 
 use crate::ciphertext::Ciphertext;
-use crate::client::{Client, Encryptor};
+use crate::client::Client;
+use crate::encryption::Encryption;
+use crate::encryptor::Encryptor;
 use crate::place::{Place, with_rows};
 use crate::plan::Plan;
+use crate::survey::Survey;
 
 /// How one encryption of an operand is cut into row blocks, so that each side needs memory for
 /// one block. Only a tall operand that [is row-wise](Plan::is_row_wise) has more than one.
 #[derive(Clone, Debug)]
 pub struct Cut {
-    plan: Plan,
     name: String,
     shape: Vec<usize>,
     place: Place,
+    /// Results that are evaluated straight from these blocks are judged together.
+    survey: Arc<Survey>,
 }
 
 impl Cut {
@@ -41,10 +46,10 @@ impl Cut {
         };
         let place = Place::new(*Entropy::from_os()?.seed(), rows, block_rows);
         Ok(Self {
-            plan: plan.clone(),
             name: name.into(),
             shape: shape.into(),
             place,
+            survey: Arc::new(Survey::new(place.count())),
         })
     }
 
@@ -58,7 +63,7 @@ impl Cut {
         &self,
         index: usize,
         data: &ArrayRef<T, D>,
-        encrypt: impl FnOnce(&str) -> Result<Ciphertext>,
+        encryption: &Encryption,
     ) -> Result<Ciphertext> {
         let name = &self.name;
         let count = self.place.count();
@@ -77,12 +82,9 @@ impl Cut {
                 Shape(data.shape())
             )));
         }
-        let block = encrypt(name);
-        if let Err(Error::OutOfBounds(_)) = block {
-            // That refusal counts rows from the block's start, and this one from the table's.
-            self.plan.check_rows(name, data, rows.start, &[])?;
-        }
-        Ok(block?.at(place.stored()))
+        let mut block = encryption.encrypt(name, data, place.stored())?;
+        block.survey = place.stored().map(|_| (index, self.survey.clone()));
+        Ok(block)
     }
 }
 
@@ -94,7 +96,7 @@ impl Client {
         index: usize,
         data: &ArrayRef<T, D>,
     ) -> Result<Ciphertext> {
-        cut.encrypt(index, data, |name| self.encrypt(name, data))
+        cut.encrypt(index, data, &self.encryption()?)
     }
 }
 
@@ -106,6 +108,6 @@ impl Encryptor {
         index: usize,
         data: &ArrayRef<T, D>,
     ) -> Result<Ciphertext> {
-        cut.encrypt(index, data, |name| self.encrypt(name, data))
+        cut.encrypt(index, data, &self.encryption())
     }
 }

@@ -96,7 +96,9 @@ impl<R: Read> BlockReader<R> {
         let mut reader = Reader::new(opening.chain(&mut self.source))?;
         let description = self.head.expect(&mut reader, index)?;
         let mut block = Ciphertext::read_rest(&self.plan, &mut reader, description)?;
-        block.survey = Some((index, self.survey.clone()));
+        if block.operand().is_none() {
+            block.survey = Some((index, self.survey.clone()));
+        }
         if index + 1 == self.head.place.part().end
             && io::copy(&mut (&mut self.source).take(1), &mut io::sink())? > 0
         {

@@ -51,7 +51,7 @@ impl Plan {
         let index = source.statement.find(name)?;
         source.check_shape(index, rows.shape())?;
         let values = T::widen(rows.view().into_dyn());
-        source.operand(index).bounds.enforce(
+        source.given_bounds(index).enforce(
             Labelling {
                 name,
                 first_row,

@@ -1,13 +1,17 @@
 //! A plan, and all that follows from it alone.
 
 mod blocks;
+mod bounds;
 mod checked;
 mod ciphertexts;
 mod inputs;
 mod memory;
+mod names;
 mod payload;
 mod protection;
 mod summary;
 
+pub use bounds::OperandBounds;
 pub use checked::{Plan, Sizes};
 pub use memory::Memory;
+pub use names::Selection;

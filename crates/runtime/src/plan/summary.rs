@@ -5,6 +5,7 @@ use std::fmt;
 use cipherblas_base::limits;
 use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::language::printable;
+use cipherblas_formula::names::listed;
 use cipherblas_formula::units::byte_size;
 use cipherblas_program::method::Method;
 use cipherblas_program::scheme::Scheme;
@@ -31,6 +32,13 @@ impl fmt::Display for Plan {
                 "plain"
             };
             writeln!(f, "  {role:<10} {}: {}", operand.name, operand.bounds)?;
+            if !operand.columns.is_empty() {
+                writeln!(
+                    f,
+                    "             with the columns {}",
+                    listed(&operand.columns)
+                )?;
+            }
         }
         for (target, result) in source.targets.iter().zip(&self.program().results) {
             write!(f, "  result     {}, ", Shape(&target.shape))?;

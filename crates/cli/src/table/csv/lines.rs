@@ -20,8 +20,16 @@ pub struct Lines<R> {
     number: usize,
     /// The last two bytes.
     previous: [u8; 2],
-    /// The offset and number of each line with content that is read but not yet asked for.
-    starts: VecDeque<(u64, usize)>,
+    /// The lines with content that are read but not yet asked for.
+    starts: VecDeque<Start>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Start {
+    offset: u64,
+    pub number: usize,
+    /// Whether the line starts with a quote.
+    pub is_quoted: bool,
 }
 
 impl<R> Lines<R> {
@@ -39,14 +47,16 @@ impl<R> Lines<R> {
     }
 
     /// The line of the record that has just been read, and that starts at `offset`.
-    pub fn at(&mut self, offset: u64) -> usize {
+    pub fn at(&mut self, offset: u64) -> Start {
         self.pending_bytes = 0;
         self.pending_cells = 0;
         self.starts
-            .drain(..self.starts.partition_point(|&(start, _)| start < offset));
-        self.starts
-            .front()
-            .map_or(self.number, |&(_, number)| number)
+            .drain(..self.starts.partition_point(|start| start.offset < offset));
+        self.starts.front().copied().unwrap_or(Start {
+            offset,
+            number: self.number,
+            is_quoted: false,
+        })
     }
 }
 
@@ -59,7 +69,11 @@ impl<R: Read> Read for Lines<R> {
                 ([b'\r', b'\r'], b'\n') => self.number -= 1,
                 ([_, b'\r'], b'\n') => {}
                 (_, b'\r' | b'\n') => self.number += 1,
-                ([_, b'\r' | b'\n'], _) => self.starts.push_back((offset, self.number)),
+                ([_, b'\r' | b'\n'], _) => self.starts.push_back(Start {
+                    offset,
+                    number: self.number,
+                    is_quoted: byte == b'"',
+                }),
                 _ => {}
             }
             self.previous = [self.previous[1], byte];

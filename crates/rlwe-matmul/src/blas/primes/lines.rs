@@ -49,8 +49,8 @@ pub(super) fn combinations(
         .iter()
         .all(|weight| weight.fract() == 0.0 && weight.abs() < (1u64 << Modulus::MOST_BITS) as f64)
     {
-        return Err(Error::OutOfBounds(
-            "these weights are whole numbers below 2^50; scale and round them".into(),
+        return Err(Error::out_of_bounds(
+            "these weights are whole numbers below 2^50; scale and round them",
         ));
     }
     let weights = Vec::from_iter(weights.iter().copied());

@@ -90,8 +90,8 @@ impl PackedWeights {
             std::cmp::max_by(largest, (weight * scale).abs(), f64::total_cmp)
         });
         if !largest.is_finite() {
-            return Err(Error::OutOfBounds(
-                "a scaled weight is too large or not finite".into(),
+            return Err(Error::out_of_bounds(
+                "a scaled weight is too large or not finite",
             ));
         }
         let [rows, inner, columns] = packed.tile;

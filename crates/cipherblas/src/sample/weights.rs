@@ -4,7 +4,7 @@ use cipherblas_base::limits;
 use cipherblas_formula::bounds::Line;
 use cipherblas_formula::magnitude::{SMALLEST_BOUND, exponent_of, power_of_two};
 use cipherblas_formula::matrix_norms::{Gram, column_one_norms};
-use ndarray::{Array2, ArrayView2};
+use ndarray::{ArcArray2, ArrayView2};
 
 /// A larger matrix is not kept, so its norms must be declared.
 const MOST_ENTRIES: usize = 1 << 22;
@@ -15,8 +15,9 @@ const STEPS: i32 = 16;
 const COPY_MARGIN: f64 = 1.0 + 1.0 / (1 << 16) as f64;
 
 /// A matrix in `f32`, in units of a power of two so that any magnitude fits.
+#[derive(Clone)]
 pub(crate) struct Weights {
-    entries: Array2<f32>,
+    entries: ArcArray2<f32>,
     unit: f64,
     /// The largest 2-norm of a column.
     longest_column: f64,
@@ -33,12 +34,18 @@ impl Weights {
         let per_unit = unit.recip();
         let squares = Line::Column.squared_norms(matrix);
         Some(Self {
-            entries: matrix.mapv(|value| (value * per_unit) as f32),
+            entries: matrix.mapv(|value| (value * per_unit) as f32).into(),
             unit,
             longest_column: squares
                 .fold(0.0, |most: f64, square| most.max(*square))
                 .sqrt(),
         })
+    }
+
+    /// Makes every entry this many times as large.
+    pub(crate) fn scale(&mut self, factor: f64) {
+        self.unit *= factor;
+        self.longest_column *= factor;
     }
 
     /// Neither the spectral norm nor the column 1-norm is below this.

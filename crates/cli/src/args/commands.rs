@@ -1,0 +1,276 @@
+//! The subcommands and their arguments.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use cipherblas::Limits;
+use clap::{Parser, Subcommand, value_parser};
+
+use super::planning::{Guarantees, PlanOptions};
+use super::tables::{BadRowsOption, BoundsOptions, TableOptions, TextOptions};
+use super::values::{Limit, Named, blocks, limit, named, named_or_tensors, tolerance};
+
+/// Linear algebra on encrypted data, with a promised error bound.
+#[derive(Debug, Parser)]
+#[command(
+    name = "cipherblas",
+    version,
+    after_help = "Start with `cipherblas demo`."
+)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// Print one JSON object on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Move a limit: file=8GiB, memory=8GiB, entries=4294967296, rows=N, formula=4096 or nesting=128
+    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = limit)]
+    limit: Vec<Limit>,
+}
+
+impl Args {
+    pub fn limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        self.limit
+            .iter()
+            .for_each(|(field, value)| *field(&mut limits) = *value);
+        limits
+    }
+
+    /// The files that the command is asked to write.
+    pub fn outputs(&self) -> Vec<&PathBuf> {
+        match &self.command {
+            Command::Run(args) => args.output.iter().collect(),
+            Command::Keygen(args) => vec![&args.secret, &args.public],
+            Command::Plan(Plan { output, .. })
+            | Command::Encrypt(Encrypt { output, .. })
+            | Command::Eval(Eval { output, .. })
+            | Command::Decrypt(Decrypt { output, .. }) => vec![output],
+            Command::Inspect { .. } | Command::Demo => Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Play both sides in one process, and check the answer against the plain computation
+    Run(Run),
+    /// Choose the cryptography for a formula, and write the public plan
+    Plan(Plan),
+    /// Make a client's keys for a plan
+    Keygen(Keygen),
+    /// Encrypt one operand
+    Encrypt(Encrypt),
+    /// Compute the formula on encrypted operands, with no secret key
+    Eval(Eval),
+    /// Decrypt a result into a table
+    Decrypt(Decrypt),
+    /// Describe a plan, key or ciphertext, and verify its checksums
+    Inspect {
+        /// Any file that cipherblas wrote, other than a table
+        file: PathBuf,
+    },
+    /// Classify handwritten digits under encryption, and time a large product
+    Demo,
+}
+
+const TABLES: &str = "A table is a .npy or Parquet file, text such as CSV, or a tensor of a .safetensors or .npz file, \
+    such as model.safetensors:layer.weight. It may be compressed by gzip, and - is standard input. \
+    `-p model.npz` with no name gives every plain operand that the file has.";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = TABLES)]
+pub struct Run {
+    /// A formula in numpy's notation, such as 'x @ w + b'
+    #[arg(allow_hyphen_values = true)]
+    pub formula: String,
+    /// An operand to encrypt, as a table
+    #[arg(short, long, value_name = "NAME=FILE", value_parser = named, required = true)]
+    pub encrypted: Vec<Named>,
+    /// A plain operand, as a table
+    #[arg(short, long, value_name = "NAME=FILE", value_parser = named_or_tensors)]
+    pub plain: Vec<Named>,
+    /// The .npy or .csv table to write the result to, or - for CSV on standard output
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Replace an output that is another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
+    /// Write a CSV result without column names
+    #[arg(long)]
+    pub no_header: bool,
+    /// Put this column beside a CSV result. It is not encrypted
+    #[arg(long, value_name = "[NAME:]COLUMN", requires = "output")]
+    pub id: Vec<String>,
+    #[command(flatten)]
+    pub options: PlanOptions,
+    #[command(flatten)]
+    pub tables: TableOptions,
+    #[command(flatten)]
+    pub bounds: BoundsOptions,
+    #[command(flatten)]
+    pub rows: BadRowsOption,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "A SPEC is a table to take bounds from, or DIMS:LO..HI[:norm=R], such as \
+    2048x768:-2.0..2.0:norm=8. It declares integers when both ends are written as integers. \
+    R limits the 2-norm of each vector that the product sums over. A table may have :limits=A,B,... for the magnitude in each column. A plain matrix may also have \
+    :spectral=S for its spectral norm, and :norm1=L for the sum of the magnitudes in each column. \
+    Last may come :names=A,B,... for the names of the columns."
+)]
+pub struct Plan {
+    /// A formula in numpy's notation, such as 'x @ w + b'
+    #[arg(allow_hyphen_values = true)]
+    pub formula: String,
+    /// An operand that the client encrypts
+    #[arg(short, long, value_name = "NAME=SPEC", value_parser = named, required = true)]
+    pub encrypted: Vec<Named>,
+    /// An operand that the server holds in the clear
+    #[arg(short, long, value_name = "NAME=SPEC", value_parser = named_or_tensors)]
+    pub plain: Vec<Named>,
+    /// The file to write the plan to, or - for standard output
+    #[arg(short, long, value_name = "PLAN")]
+    pub output: PathBuf,
+    /// Replace a different plan or another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
+    /// Take an encrypted operand's bounds and column names from its table, although the plan makes them public
+    #[arg(long)]
+    pub public_bounds: bool,
+    #[command(flatten)]
+    pub options: PlanOptions,
+    #[command(flatten)]
+    pub tables: TableOptions,
+    #[command(flatten)]
+    pub bounds: BoundsOptions,
+    #[command(flatten)]
+    pub rows: BadRowsOption,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Keygen {
+    /// The plan's file
+    pub plan: PathBuf,
+    /// The file for the secret key, which stays with the client
+    #[arg(long, value_name = "FILE")]
+    pub secret: PathBuf,
+    /// The file for the public keys, which go to the server
+    #[arg(long, value_name = "FILE")]
+    pub public: PathBuf,
+    /// Replace existing files, and lose whatever is encrypted under the old secret key
+    #[arg(long)]
+    pub force: bool,
+    /// Accept a plan under which a decrypted result must never be shown or encrypted again
+    #[arg(long)]
+    pub private_result: bool,
+    #[command(flatten, next_help_heading = "Refuse a plan that is weaker than")]
+    pub required: Guarantees,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = TABLES)]
+pub struct Encrypt {
+    /// The plan's file
+    pub plan: PathBuf,
+    /// The operand, as a table
+    #[arg(value_name = "NAME=FILE", value_parser = named)]
+    pub operand: Named,
+    /// The secret key, or the public keys if the plan is additive or has --public-encryption
+    #[arg(long, value_name = "FILE")]
+    pub key: PathBuf,
+    /// The file to write the ciphertext to, or - for standard output
+    #[arg(short, long, value_name = "CIPHERTEXT")]
+    pub output: PathBuf,
+    /// Replace an output that is another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
+    /// Send no column names. Otherwise those that the plan lacks are sealed, if the key is the secret one
+    #[arg(long)]
+    pub no_header: bool,
+    /// Accept a plan under which a reply can reveal this operand to the key's holder
+    #[arg(long)]
+    pub public_plain: bool,
+    /// For a key of format version 1, accept a plan under which a decrypted result must never be shown or encrypted again
+    #[arg(long)]
+    pub private_result: bool,
+    #[command(flatten)]
+    pub tables: TableOptions,
+    #[command(flatten)]
+    pub rows: BadRowsOption,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = TABLES)]
+pub struct Eval {
+    /// The plan's file
+    pub plan: PathBuf,
+    /// The client's public keys
+    #[arg(long, value_name = "FILE")]
+    pub public: PathBuf,
+    /// An encrypted operand
+    #[arg(short, long, value_name = "NAME=CIPHERTEXT", value_parser = named, required = true)]
+    pub encrypted: Vec<Named>,
+    /// A plain operand, as a table
+    #[arg(short, long, value_name = "NAME=FILE", value_parser = named_or_tensors)]
+    pub plain: Vec<Named>,
+    /// The file to write the encrypted result to, or - for standard output
+    #[arg(short, long, value_name = "CIPHERTEXT")]
+    pub output: PathBuf,
+    /// Replace an output that is another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
+    /// Evaluate only the row blocks from A up to but not including B, counting from 0
+    #[arg(long, value_name = "A..B", value_parser = blocks)]
+    pub blocks: Option<Range<usize>>,
+    /// Send no column names, so that the client sees only those in the plan
+    #[arg(long)]
+    pub no_header: bool,
+    /// For --blocks, any file of 32 random bytes that only the server's processes have
+    #[arg(long, value_name = "FILE", requires = "blocks")]
+    pub parts_key: Option<PathBuf>,
+    /// Accept a plan under which a reply can reveal the plain operands to the key's holder
+    #[arg(long)]
+    pub public_plain: bool,
+    /// Refuse a plan whose replies are not exact and flooded
+    #[arg(long, conflicts_with = "public_plain")]
+    pub hide_plain: bool,
+    #[command(flatten)]
+    pub tables: TableOptions,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Decrypt {
+    /// The plan's file, or the secret key, which holds a copy of it
+    pub plan: PathBuf,
+    /// The encrypted result, or all its parts in any order
+    #[arg(value_name = "CIPHERTEXT", required = true)]
+    pub parts: Vec<PathBuf>,
+    /// The secret key
+    #[arg(long, value_name = "FILE")]
+    pub secret: PathBuf,
+    /// The .npy or .csv table to write the result to, or - for CSV on standard output
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// Replace an output that is another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
+    /// Write a CSV result without column names
+    #[arg(long)]
+    pub no_header: bool,
+    /// Accept an error up to this, even if the result is no larger
+    #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = tolerance)]
+    pub tolerance: Option<f64>,
+    /// Put this column of the table that was encrypted beside a CSV result
+    #[arg(long, value_name = "FILE:COLUMN")]
+    pub id: Vec<String>,
+    /// Accept a result whose operands had the same column names in different orders
+    #[arg(long)]
+    pub by_position: bool,
+    #[command(flatten)]
+    pub text: TextOptions,
+}

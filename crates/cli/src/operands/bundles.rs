@@ -1,0 +1,57 @@
+//! Files of tensors that give several plain operands at once.
+
+use anyhow::{Result, ensure};
+use cipherblas::Limits;
+use cipherblas_formula::language::Formula;
+use cipherblas_formula::names::listed;
+
+use crate::args::Named;
+use crate::table::tensor_names;
+
+/// The `plain` operands, with each file that has no name replaced by those of its tensors that the formula
+/// names. An operand that is given by name keeps its own table.
+pub fn expand_bundles(
+    formula: &Formula,
+    encrypted: &[Named],
+    plain: &[Named],
+    limits: Limits,
+) -> Result<Vec<Named>> {
+    let is_given = |name: &str| {
+        encrypted
+            .iter()
+            .chain(plain)
+            .any(|named| named.name == name)
+    };
+    let mut expanded = Vec::<Named>::new();
+    for named in plain {
+        if !named.name.is_empty() {
+            expanded.push(named.clone());
+            continue;
+        }
+        let file = named.value.display();
+        let tensors = tensor_names(&named.value, limits)?;
+        let before = expanded.len();
+        for name in formula
+            .names()
+            .filter(|name| !is_given(name) && tensors.iter().any(|tensor| tensor == name))
+        {
+            match expanded.iter().position(|earlier| earlier.name == name) {
+                Some(earlier) => ensure!(
+                    earlier >= before,
+                    "{} and {file} both hold `{name}`; choose one, as in -p {name}={file}",
+                    expanded[earlier].value.display()
+                ),
+                None => expanded.push(Named {
+                    name: name.into(),
+                    value: named.value.clone(),
+                }),
+            }
+        }
+        ensure!(
+            expanded.len() > before,
+            "{file} holds no plain operand of the formula; name its tensors as in -p NAME={file}:TENSOR. It has {}",
+            listed(&tensors)
+        );
+    }
+    Ok(expanded)
+}
