@@ -35,8 +35,10 @@ class Run:
 
 def read_operand() -> Values:
     rows, columns = map(int, sys.stdin.buffer.readline().split())
-    data = sys.stdin.buffer.read(8 * rows * columns)
-    return np.frombuffer(data, np.float64).reshape(rows, columns).copy()
+    operand = np.empty((rows, columns))
+    for row in operand:
+        row[:] = np.frombuffer(sys.stdin.buffer.read(row.nbytes), np.float64)
+    return operand
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:

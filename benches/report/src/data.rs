@@ -26,6 +26,15 @@ pub fn unsigned(seed: u64, shape: [usize; 2], bits: u32) -> Array2<f64> {
     integers(seed, shape, bits) + f64::from(1 << (bits - 1))
 }
 
+/// Rows of the norm 1.
+pub fn unit_vectors(seed: u64, shape: [usize; 2]) -> Array2<f64> {
+    let mut vectors = reals(seed, shape, 1.0);
+    for mut row in vectors.rows_mut() {
+        row /= row.dot(&row).sqrt();
+    }
+    vectors
+}
+
 /// A line for the report.
 pub fn describe() -> String {
     let [layer, search] = ["GPT2_DATA", "MINILM_DATA"].map(|name| std::env::var_os(name).is_some());
@@ -56,10 +65,7 @@ pub fn gpt2_layer() -> Result<[Array2<f64>; 3]> {
 /// at random.
 pub fn embeddings() -> Result<[Array2<f64>; 2]> {
     let Some(folder) = std::env::var_os("MINILM_DATA") else {
-        return Ok([(1, [1, 384]), (2, [4096, 384])].map(|(seed, shape)| {
-            let vectors = reals(seed, shape, 1.0);
-            &vectors / &vectors.pow2().sum_axis(Axis(1)).sqrt().insert_axis(Axis(1))
-        }));
+        return Ok([unit_vectors(1, [1, 384]), unit_vectors(2, [4096, 384])]);
     };
     let read = |name| read_f32(&Path::new(&folder).join(format!("minilm_{name}.npy")));
     Ok([read("queries")?.select(Axis(0), &[0]), read("docs")?])

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use crate::timing::Run;
 
 /// The scripts whose libraries have no current build for a newer Python.
-const ON_OLDER_PYTHON: [&str; 2] = ["heu_product.py", "openfhe_product.py"];
+const ON_OLDER_PYTHON: [&str; 3] = ["concrete_row.py", "heu_product.py", "openfhe_product.py"];
 
 /// Another library, in a process that stays alive so that its runs can alternate with ours.
 ///
@@ -64,7 +64,11 @@ impl Peer {
         }
         let mut process = command
             .args(arguments)
-            .envs([("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")])
+            .envs([
+                ("OMP_NUM_THREADS", "1"),
+                ("OPENBLAS_NUM_THREADS", "1"),
+                ("RAYON_NUM_THREADS", "1"),
+            ])
             // Either would keep OpenBLAS from its best kernel.
             .env_remove("OPENBLAS_CORETYPE")
             .env_remove("OPENBLAS_L2_SIZE")
@@ -80,9 +84,11 @@ impl Peer {
         };
         peer.name = peer.answer()?;
         for operand in operands {
-            let values: Vec<f64> = operand.iter().copied().collect();
+            let values = operand.as_standard_layout();
             peer.send(format!("{} {}\n", operand.nrows(), operand.ncols()).as_bytes())?;
-            peer.send(bytemuck::cast_slice(&values))?;
+            peer.send(bytemuck::cast_slice(
+                values.as_slice().expect("its layout is standard"),
+            ))?;
         }
         // The peer's setup must not overlap a run of ours.
         ensure!(peer.answer()? == "ready", "{} is out of step", peer.name);

@@ -36,6 +36,8 @@ pub enum FileKind {
     PublicKeys = 3,
     /// An encrypted operand or result.
     Ciphertext = 4,
+    /// A server's prepared plain operands.
+    Prepared = 5,
 }
 
 impl FileKind {
@@ -45,6 +47,7 @@ impl FileKind {
             Self::SecretKey,
             Self::PublicKeys,
             Self::Ciphertext,
+            Self::Prepared,
         ]
         .into_iter()
         .find(|&kind| kind as u8 == tag)
@@ -58,6 +61,7 @@ impl fmt::Display for FileKind {
             Self::SecretKey => "secret key",
             Self::PublicKeys => "public key bundle",
             Self::Ciphertext => "ciphertext",
+            Self::Prepared => "file of prepared weights",
         })
     }
 }

@@ -1,7 +1,9 @@
 use std::{fmt, io};
 
+use aes::Aes256Enc;
 use chacha20::ChaCha20;
 use chacha20::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
+use ctr::Ctr64LE;
 use zeroize::Zeroizing;
 
 use crate::Result;
@@ -22,25 +24,47 @@ pub fn derive_seed<'a>(
     Zeroizing::new(hasher.finalize().into())
 }
 
-/// The ChaCha20 keystream that a seed and an index name. Distinct indices are independent.
-pub struct Keystream(ChaCha20);
+/// The keystream that a seed and an index name. Distinct indices are independent.
+pub struct Keystream(Cipher);
+
+enum Cipher {
+    ChaCha(ChaCha20),
+    Aes(Box<Ctr64LE<Aes256Enc>>),
+}
 
 impl Keystream {
-    /// The nonce is `index` in little-endian order, padded with zeros.
+    /// The ChaCha20 stream, which files depend on. Its nonce is `index` in little-endian order, padded with zeros.
     pub fn new(seed: &Seed, index: u64) -> Self {
         let mut nonce = [0; 12];
         nonce[..8].copy_from_slice(&index.to_le_bytes());
-        Self(ChaCha20::new(seed.into(), &nonce.into()))
+        Self(Cipher::ChaCha(ChaCha20::new(seed.into(), &nonce.into())))
+    }
+
+    /// AES-256 in counter mode, for noise that no other party expands. Processors with instructions for it
+    /// run it several times as fast.
+    pub fn for_noise(seed: &Seed, index: u64) -> Self {
+        // The low half of a block counts, so streams with different indices never share a block.
+        let first_block = (u128::from(index) << u64::BITS).to_le_bytes();
+        Self(Cipher::Aes(Box::new(Ctr64LE::new(
+            seed.into(),
+            &first_block.into(),
+        ))))
     }
 
     /// Moves to this byte of the stream.
     pub fn seek(&mut self, offset: usize) {
-        self.0.seek(offset as u64);
+        match &mut self.0 {
+            Cipher::ChaCha(cipher) => cipher.seek(offset as u64),
+            Cipher::Aes(cipher) => cipher.seek(offset as u64),
+        }
     }
 
     /// Overwrites `bytes` with the next bytes of the stream.
     pub fn fill(&mut self, bytes: &mut [u8]) {
-        self.0.write_keystream(bytes);
+        match &mut self.0 {
+            Cipher::ChaCha(cipher) => cipher.write_keystream(bytes),
+            Cipher::Aes(cipher) => cipher.write_keystream(bytes),
+        }
     }
 }
 
@@ -98,6 +122,19 @@ mod tests {
         let mut bytes = [0; 8];
         Keystream::new(&[0; 32], 0).fill(&mut bytes);
         assert_eq!(bytes, [0x76, 0xb8, 0xe0, 0xad, 0xa0, 0xf1, 0x3d, 0x90]);
+    }
+
+    #[test]
+    fn noise_is_aes_256_and_its_streams_share_no_block() {
+        let blocks = |index| {
+            let mut blocks = [[0; 16]; 64];
+            Keystream::for_noise(&[0; 32], index).fill(blocks.as_flattened_mut());
+            blocks
+        };
+        // The well-known image of the zero block under the all-zero key.
+        assert_eq!(blocks(0)[0][..4], [0xdc, 0x95, 0xc0, 0x78]);
+        let distinct = std::collections::HashSet::<_>::from_iter((0..4).flat_map(blocks));
+        assert_eq!(distinct.len(), 4 * 64);
     }
 
     #[test]

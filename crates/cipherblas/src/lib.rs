@@ -100,8 +100,8 @@ pub use cipherblas_runtime::Limits;
 pub use cipherblas_runtime::{
     BadEntry, BadRows, BlockReader, Ciphertext, Client, Element, Encryptor, Error, FileInfo,
     FileKind, Fingerprint, InputBlock, InputBlocks, LimitKind, Memory, Method, OperandBounds,
-    Parts, Plan, Progress, PublicKeys, Reference, Result, Scheme, Security, Selection, Server,
-    ServerBuilder, Sizes, SkippedRows, Warning, file_kind, inspect,
+    Parts, Plan, Prepared, Progress, PublicKeys, Reference, Result, Scheme, Security, Selection,
+    Server, ServerBuilder, Sizes, SkippedRows, Warning, file_kind, inspect,
 };
 pub use expr::Expr;
 pub use job::Job;

@@ -142,7 +142,7 @@ impl Operand {
         self.line_norm(line, limit)
     }
 
-    /// Limits the spectral norm of a plain matrix, which is the most that it stretches any vector.
+    /// Limits the spectral norm of a matrix, which is the most that it stretches any vector.
     ///
     /// It matters where a product feeds another one, as in a network. Without it, each layer can
     /// raise the bound by the square root of its width.
@@ -152,8 +152,8 @@ impl Operand {
         self
     }
 
-    /// Limits the sum of the magnitudes in each column of a plain matrix. It suits weights that
-    /// average their inputs: with the limit 1, `x @ w` is no larger than `x`.
+    /// Limits the sum of the magnitudes in each column of a matrix. It suits weights that
+    /// average their inputs: with the limit 1, `x @ w` is no larger than `x`, and `w @ v` has no larger a sum than `v`.
     #[must_use]
     pub fn column_one_norm(mut self, limit: f64) -> Self {
         self.bounds.column_one_norm = Some(limit);

@@ -1,5 +1,7 @@
 //! The user's goals and caps, and the schemes and methods that are allowed.
 
+use std::num::NonZeroU64;
+
 use cipherblas_base::Security;
 use cipherblas_formula::limits::Limits;
 use cipherblas_program::method::Method;
@@ -11,8 +13,7 @@ const BYTE: f64 = 8e-9;
 /// Larger keys are a last resort, unless the user sets a cap. Expanded, they take four times as much.
 pub(crate) const DEFAULT_KEY_BYTES: u64 = 128 << 20;
 
-/// What the planner makes as small as it can. Work and keys that serve many evaluations count a
-/// hundredth.
+/// What the planner makes as small as it can for each request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Goal {
@@ -60,6 +61,8 @@ pub(crate) struct Preferences {
     pub(crate) any_scheme: bool,
     pub(crate) method: Option<Method>,
     pub(crate) goal: Goal,
+    /// The requests that share one preparing of the plain operands, if the user has said.
+    pub(crate) requests: Option<NonZeroU64>,
     pub(crate) caps: Caps,
     /// Whether the cap on keys is the user's own.
     pub(crate) caps_keys: bool,
@@ -73,6 +76,10 @@ pub(crate) struct Preferences {
 }
 
 impl Preferences {
+    pub(crate) fn requests(&self) -> u64 {
+        self.requests.map_or(100, NonZeroU64::get)
+    }
+
     /// These preferences with the default caps, under these limits.
     pub(crate) fn uncapped(self, limits: Limits) -> Self {
         let caps = Caps {

@@ -63,6 +63,7 @@ fn execute(args: &Args) -> Result<Report> {
         Command::Plan(args) => commands::plan(args, limits, &mut warnings),
         Command::Keygen(args) => commands::keygen(args, limits),
         Command::Encrypt(args) => commands::encrypt(args, limits, &mut warnings),
+        Command::Prepare(args) => commands::prepare(args, limits),
         Command::Eval(args) => commands::eval(args, limits),
         Command::Decrypt(args) => commands::decrypt(args, limits, &mut warnings),
         Command::Inspect { file } => commands::inspect(file, limits),

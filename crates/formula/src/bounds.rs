@@ -59,9 +59,9 @@ pub struct Bounds {
     /// If given, all other [`diagonals`] are zero.
     pub diagonals: Option<Vec<i64>>,
     pub scales: Option<Scales>,
-    /// For a plain matrix, the most that it stretches any vector in the 2-norm.
+    /// For a matrix, the most that it stretches any vector in the 2-norm.
     pub spectral_norm: Option<f64>,
-    /// For a plain matrix, the largest sum of the magnitudes in a column.
+    /// For a matrix, the largest sum of the magnitudes in a column.
     pub column_one_norm: Option<f64>,
 }
 
@@ -267,9 +267,9 @@ impl Declared {
             Error::Limit(cause) => Error::Limit(format!("`{name}` cannot keep its names: {cause}")),
             other => Error::Invalid(format!("`{name}` cannot have these names: {other}")),
         })?;
-        if bounds.has_matrix_norms() && (self.encrypted || bounds.shape.len() != 2) {
+        if bounds.has_matrix_norms() && bounds.shape.len() != 2 {
             return Err(Error::Invalid(format!(
-                "`{name}` is not a plain matrix, so it takes no spectral norm and no column 1-norm; declare the norms of its rows or columns"
+                "`{name}` is not a matrix, so it takes no spectral norm and no column 1-norm; declare the norms of its rows or columns"
             )));
         }
         let Some(centre) = self.centre else {
@@ -293,6 +293,8 @@ impl Declared {
         if let Some(centre) = self.centre {
             bounds.range = bounds.range.map(|end| end - centre);
             bounds.norms = [None; 2];
+            bounds.spectral_norm = None;
+            bounds.column_one_norm = None;
         }
         bounds
     }

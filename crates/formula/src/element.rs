@@ -1,6 +1,6 @@
 //! The number types of operands and results.
 
-use ndarray::{Array, ArrayD, ArrayViewD, CowArray, Dimension, IxDyn};
+use ndarray::{Array, ArrayD, ArrayViewD, Axis, CowArray, Dimension, IxDyn};
 
 use cipherblas_base::{Error, Result};
 
@@ -98,6 +98,19 @@ fn in_place<A: Copy, B>(values: ArrayD<A>, convert: impl FnMut(A) -> B) -> Vec<B
 }
 
 impl Numbers {
+    /// Keeps the first `len` places along an axis.
+    pub fn truncate(&mut self, axis: usize, len: usize) {
+        fn leading<T: Clone>(values: &mut ArrayD<T>, axis: Axis, len: usize) {
+            if values.len_of(axis) > len {
+                *values = values.slice_axis(axis, (..len).into()).to_owned();
+            }
+        }
+        match self {
+            Self::Exact(values) => leading(values, Axis(axis), len),
+            Self::Approximate(values) => leading(values, Axis(axis), len),
+        }
+    }
+
     /// Converts in place where the width is the same, and refuses a type that loses more than
     /// `slack`. The numbers are row-major, and `shape` has as many entries.
     pub fn convert<T: Element, D: Dimension>(

@@ -1,4 +1,4 @@
-//! The spectral norm and the column 1-norm of a plain matrix.
+//! The spectral norm and the column 1-norm of a matrix.
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 

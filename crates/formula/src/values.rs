@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use cipherblas_base::{Error, Result};
 use ndarray::{
-    Array, Array2, ArrayD, ArrayRef, ArrayViewD, Axis, CowArray, Dimension, Ix2, IxDyn, concatenate,
+    Array, Array1, Array2, ArrayD, ArrayRef, ArrayViewD, Axis, CowArray, Dimension, Ix2, IxDyn,
+    concatenate,
 };
 
 use crate::element::Element;
@@ -109,11 +110,46 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// The rows of the source's [index](Source::index), if it has one. Its operands have been given.
+    pub fn count(&self) -> Result<Option<usize>> {
+        let rows = |operand: usize| self.get(operand).len_of(Axis(0));
+        let index = self.source.index.as_ref();
+        index
+            .map(|index| index.count(&self.source.graph, rows))
+            .transpose()
+    }
+
+    /// Repeats the last row of each operand of the index until it has the declared rows. The results of those are
+    /// copies, so they show nothing new.
+    pub fn fill_index(&mut self) -> Result<()> {
+        let source = self.source.clone();
+        let Some((index, count)) = source.index.as_ref().zip(self.count()?) else {
+            return Ok(());
+        };
+        let rows = Vec::from_iter((0..index.capacity).map(|row| row.min(count - 1)));
+        for &operand in index.operands.iter().filter(|_| count < index.capacity) {
+            let filled = self.get(operand).select(Axis(0), &rows);
+            let declared = source.operand(operand);
+            let name = &declared.name;
+            declared.bounds.enforce(Labelling::whole(name), filled.view()).map_err(|_| {
+                Error::Invalid(format!(
+                    "`{name}` has {count} rows, and filling it up to {} would pass its norms; plan again for its own rows",
+                    index.capacity
+                ))
+            })?;
+            self.given[operand] = Some(filled.into());
+        }
+        Ok(())
+    }
+
+    /// The operand `index`, if it has been given.
+    pub fn given(&self, index: usize) -> Option<ArrayViewD<'_, f64>> {
+        self.given[index].as_ref().map(|values| values.view())
+    }
+
     pub fn get(&self, index: usize) -> ArrayViewD<'_, f64> {
-        self.given[index]
-            .as_ref()
+        self.given(index)
             .expect("the operands were checked to be complete")
-            .view()
     }
 
     /// A plain part of the formula, with an axis for each label in `order`.
@@ -133,13 +169,53 @@ impl std::fmt::Debug for Values<'_> {
 impl Values<'_> {
     /// The matrix of a plain factor.
     pub fn matrix(&self, factor: &Factor) -> CowArray<'_, f64, Ix2> {
-        let parts = factor.pieces.iter().map(|piece| {
+        self.stacked(&factor.pieces).expect("a factor has a piece")
+    }
+
+    /// Those pieces of a plain factor that are not diagonal, one above the other.
+    pub fn dense_part(&self, factor: &Factor) -> Option<CowArray<'_, f64, Ix2>> {
+        self.stacked(
+            factor
+                .pieces
+                .iter()
+                .filter(|piece| piece.diagonal.is_none()),
+        )
+    }
+
+    fn stacked<'p>(
+        &self,
+        pieces: impl IntoIterator<Item = &'p Piece>,
+    ) -> Option<CowArray<'_, f64, Ix2>> {
+        let parts = pieces.into_iter().map(|piece| {
             let array = self.evaluate(&piece.view, piece.folding.order());
             in_label_order(&piece.folding).fold(array)
         });
-        let stacked =
-            parts.reduce(|above, below| concatenate![Axis(0), above.view(), below.view()].into());
-        stacked.expect("a factor has a piece")
+        parts.reduce(|above, below| concatenate![Axis(0), above.view(), below.view()].into())
+    }
+
+    /// The diagonal of each piece of a product's plain factor that is diagonal.
+    pub fn diagonals(&self, product: &Product) -> Vec<Array1<f64>> {
+        let columns = &product.folding.0[1];
+        let shape = Vec::from_iter(columns.iter().map(|&axis| product.shape[axis]));
+        let entries = |view: &View| {
+            let values = self.evaluate(view, columns.iter().copied());
+            let values = values
+                .broadcast(&shape[..])
+                .expect("a diagonal varies only along the columns");
+            values.iter().copied().collect()
+        };
+        let pieces = product.factors[1].pieces.iter();
+        pieces
+            .filter_map(|piece| piece.diagonal.as_ref().map(entries))
+            .collect()
+    }
+
+    /// The plain term that is added to an encrypted factor, as a matrix that broadcasts to it.
+    pub fn offset(&self, factor: &Factor) -> Option<Array2<f64>> {
+        let piece = &factor.pieces[0];
+        let sum = &self.source.graph[&piece.view];
+        let term = self.evaluate(piece.offset(&self.source.graph)?, 0..sum.rank);
+        Some(piece.own_folding().fold_term(term, sum.shape()))
     }
 
     /// The matrix of a plain factor, which uses up an operand that was given away.
@@ -147,14 +223,18 @@ impl Values<'_> {
         let Some(array) = factor.operand.and_then(|operand| self.take(operand)) else {
             return self.matrix(factor);
         };
-        let Piece { view, folding } = &factor.pieces[0];
+        let Piece { view, folding, .. } = &factor.pieces[0];
         in_label_order(folding).fold(aligned(array, view, folding.order()).into())
     }
 
     /// The plain term of a product, as a matrix that broadcasts to it.
     pub fn bias(&self, product: &Product) -> Option<Array2<f64>> {
         let bias = self.evaluate(product.bias.as_ref()?, 0..product.shape.len());
-        Some(product.folding.fold_term(bias, &product.shape))
+        let mut shape = product.shape.clone();
+        if let Some(index) = self.source.index.as_ref().filter(|_| product.follows_index) {
+            shape[index.axis] = bias.len_of(Axis(index.axis));
+        }
+        Some(product.folding.fold_term(bias, &shape))
     }
 }
 

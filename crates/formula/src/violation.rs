@@ -191,7 +191,7 @@ impl Bounds {
                 };
                 let is_table = values.ndim() > 1;
                 let row =
-                    (is_table && line == Line::Row).then_some(labelling.first_row + index / height);
+                    (is_table && line == Line::Row).then(|| labelling.first_row + index / height);
                 let column = (line == Line::Column).then_some(index);
                 return Err(Error::out_of_bounds_at(
                     row,

@@ -15,8 +15,11 @@ pub struct KeptBits {
 }
 
 impl KeptBits {
-    /// The most that a result modulo primes can keep.
+    /// All that a result modulo primes needs, unless it is of very wide integers.
     pub const MOST: Self = Self::both(64);
+
+    /// The most that it can keep.
+    pub const WIDEST: Self = Self::both(96);
 
     pub const fn both(bits: u32) -> Self {
         Self {
@@ -44,6 +47,41 @@ impl fmt::Display for KeptBits {
     }
 }
 
+/// Which secrets the blocks of a matrix are under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Secrets {
+    OfKey,
+    /// Each run of blocks that share a mask has its own, which follow from the key and a nonce.
+    OfRequest {
+        /// Whether each run of a request brings an encryption of zero, for the server to sanitise with.
+        zero_keys: bool,
+        /// Whether the masks of every request follow from the plan's hash.
+        fixed_masks: bool,
+    },
+}
+
+impl Secrets {
+    pub fn has_zero_keys(self) -> bool {
+        matches!(
+            self,
+            Self::OfRequest {
+                zero_keys: true,
+                ..
+            }
+        )
+    }
+
+    pub fn has_fixed_masks(self) -> bool {
+        matches!(
+            self,
+            Self::OfRequest {
+                fixed_masks: true,
+                ..
+            }
+        )
+    }
+}
+
 /// How a matrix lies in ciphertexts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Layout {
@@ -54,9 +92,7 @@ pub enum Layout {
         kept_bits: KeptBits,
         /// The blocks of N values that share a mask: 1, or all that may in the shared-a format.
         sharing: usize,
-        /// Whether each run of such blocks is under secrets of its own, which follow from the key and
-        /// a nonce.
-        own_secrets: bool,
+        secrets: Secrets,
     },
     /// Each line is a run of an additive scheme's ciphertexts.
     Entries {
@@ -175,15 +211,11 @@ impl Layout {
         }
     }
 
-    /// Whether a request is under secrets of its own, and not under the key's.
-    pub fn has_own_secrets(&self) -> bool {
-        matches!(
-            self,
-            Self::Coefficients {
-                own_secrets: true,
-                ..
-            }
-        )
+    pub fn secrets(&self) -> Secrets {
+        match *self {
+            Self::Coefficients { secrets, .. } => secrets,
+            _ => Secrets::OfKey,
+        }
     }
 
     pub fn is_exact(&self) -> bool {

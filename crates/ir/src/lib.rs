@@ -16,7 +16,7 @@ mod span;
 mod spread;
 
 pub use encoding::{decode, encode};
-pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, TileCopy};
+pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, Secrets, TileCopy};
 pub use parameters::{AdditiveScheme, Key, Parameters, WIDEST_PRIME};
 pub use product::{Chain, Factor, Product};
 pub use program::{Body, Folding, FreeAxis, Input, Op, Output, Program, ValueId};

@@ -18,6 +18,9 @@ pub enum Parameters {
         chain: Vec<u64>,
         special: Vec<u64>,
         plain_modulus: Option<u64>,
+        /// A smaller plaintext modulus, under which the whole program runs again. The two residues give
+        /// integers that neither prime holds.
+        second_modulus: Option<u64>,
     },
 }
 

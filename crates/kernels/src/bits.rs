@@ -13,22 +13,16 @@ pub fn packed_bytes(count: usize, bits: u32) -> usize {
 pub fn pack<W: Word>(isa: Isa, words: &[W], bits: u32, bytes: &mut [u8]) {
     assert!((1..=W::BITS).contains(&bits) && bytes.len() == packed_bytes(words.len(), bits));
     dispatch!(isa, {
+        let octets = Octets::new(bits, words.len(), bytes.len());
+        let (bulk, rest) = words.split_at(8 * octets.count);
+        octets.pack(bulk.as_chunks().0, bytes);
         let mut stream = BitWriter {
-            bytes,
+            bytes: &mut bytes[octets.bytes()..],
             written: 0,
             pending: 0,
             pending_bits: 0,
         };
         let value = |word: W| word >> (W::BITS - bits);
-        let mut rest = words;
-        if bits <= 32 {
-            // Shrunk results are this narrow, and two at a time halves the serial work.
-            let (pairs, odd) = words.as_chunks();
-            for &[first, second] in pairs {
-                stream.push((value(first) | value(second) << bits).low_u64(), 2 * bits);
-            }
-            rest = odd;
-        }
         for &word in rest {
             stream.push(value(word).low_u64(), bits.min(64));
             if W::BITS > 64 && bits > 64 {
@@ -43,27 +37,86 @@ pub fn pack<W: Word>(isa: Isa, words: &[W], bits: u32, bytes: &mut [u8]) {
 pub fn unpack<W: Word>(isa: Isa, bytes: &[u8], bits: u32, words: &mut [W]) {
     assert!((1..=W::BITS).contains(&bits) && bytes.len() >= packed_bytes(words.len(), bits));
     dispatch!(isa, {
-        let positions = (0..).step_by(bits as usize);
-        if bits <= 57 {
-            // After any shift within a byte, one 8-byte load still holds the whole value.
-            for (word, bit) in words.iter_mut().zip(positions) {
-                let value = u64::from_le_bytes(window(bytes, bit / 8)) >> (bit % 8);
-                *word = W::from(value) << (W::BITS - bits);
-            }
-        } else {
-            let limb = |bit: usize| {
-                W::from((u128::from_le_bytes(window(bytes, bit / 8)) >> (bit % 8)) as u64)
+        let octets = Octets::new(bits, words.len(), bytes.len());
+        let (bulk, rest) = words.split_at_mut(8 * octets.count);
+        octets.unpack(bytes, bulk.as_chunks_mut().0);
+        let limb =
+            |bit: usize| W::from((u128::from_le_bytes(window(bytes, bit / 8)) >> (bit % 8)) as u64);
+        for (word, bit) in rest
+            .iter_mut()
+            .zip((8 * octets.bytes()..).step_by(bits as usize))
+        {
+            let high = if W::BITS > 64 {
+                limb(bit + 64) << 64
+            } else {
+                W::from(0)
             };
-            for (word, bit) in words.iter_mut().zip(positions) {
-                let high = if W::BITS > 64 {
-                    limb(bit + 64) << 64
-                } else {
-                    W::from(0)
-                };
-                *word = (high | limb(bit)) << (W::BITS - bits);
-            }
+            *word = (high | limb(bit)) << (W::BITS - bits);
         }
     })
+}
+
+/// Runs of eight values, which fill whole bytes. Each value is moved by one access of 8 bytes.
+struct Octets {
+    bits: u32,
+    count: usize,
+}
+
+impl Octets {
+    /// More than the accesses for any one run reach.
+    const REACH: usize = 72;
+
+    /// The runs of `len` values that stay inside this many `bytes`.
+    #[inline(always)]
+    fn new(bits: u32, len: usize, bytes: usize) -> Self {
+        // After any shift within a byte, 8 bytes still hold a value of 57 bits. A byte has parts of two at most.
+        let count = if (8..=57).contains(&bits) {
+            (len / 8).min(bytes.saturating_sub(Self::REACH) / bits as usize)
+        } else {
+            0
+        };
+        Self { bits, count }
+    }
+
+    #[inline(always)]
+    fn bytes(&self) -> usize {
+        self.count * self.bits as usize
+    }
+
+    /// The byte at which value `at` of a run starts, and its first bit there.
+    #[inline(always)]
+    fn start(&self, at: usize) -> (usize, u32) {
+        let bit = at * self.bits as usize;
+        // The remainder changes no index. It lets the compiler drop the bounds check.
+        (bit / 8 % 64, bit as u32 % 8)
+    }
+
+    #[inline(always)]
+    fn pack<W: Word>(&self, runs: &[[W; 8]], bytes: &mut [u8]) {
+        for (index, run) in runs.iter().enumerate() {
+            let bytes = &mut bytes[index * self.bits as usize..][..Self::REACH];
+            let mut previous = 0;
+            for (at, &word) in run.iter().enumerate() {
+                let (byte, shift) = self.start(at);
+                let value = (word >> (W::BITS - 64)).low_u64() >> (64 - self.bits);
+                let joined = value << shift | previous >> (self.bits - shift);
+                bytes[byte..][..8].copy_from_slice(&joined.to_le_bytes());
+                previous = value;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn unpack<W: Word>(&self, bytes: &[u8], runs: &mut [[W; 8]]) {
+        for (index, run) in runs.iter_mut().enumerate() {
+            let bytes = &bytes[index * self.bits as usize..][..Self::REACH];
+            for (at, word) in run.iter_mut().enumerate() {
+                let (byte, shift) = self.start(at);
+                let value = u64::from_le_bytes(window(bytes, byte)) >> shift << (64 - self.bits);
+                *word = W::from(value) << (W::BITS - 64);
+            }
+        }
+    }
 }
 
 /// `N` bytes from `start` on, with zeros past the end.

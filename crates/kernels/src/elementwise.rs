@@ -6,6 +6,9 @@ use crate::{Isa, Word, pow2};
 /// Pairs of coins in one error sample. The variance is 21/2, so the width is 3.24.
 pub const BINOMIAL_PAIRS: u32 = 21;
 
+/// Ternary values that one random word gives.
+pub const TRITS_PER_WORD: usize = 8;
+
 /// One balanced digit of a fraction: `width` bits, after the first `skip`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Digit {
@@ -58,6 +61,46 @@ impl Isa {
         dispatch!(self, {
             for (word, &value) in words.iter_mut().zip(values) {
                 *word = word.wrapping_add(W::fraction_of(value * scale));
+            }
+        })
+    }
+
+    /// Adds each value, rounded to an integer and in the place of this `digit`, to its word. With
+    /// `subtracts`, it is taken away. The values are below 2^51 in magnitude.
+    pub fn add_integers<W: Word>(
+        self,
+        values: &[f64],
+        digit: Digit,
+        subtracts: bool,
+        words: &mut [W],
+    ) {
+        assert_eq!(values.len(), words.len());
+        // Adding this rounds to the nearest integer, and leaves that in the low bits.
+        const SHIFTER: f64 = 3.0 * pow2(51);
+        let sign = if subtracts { -1.0 } else { 1.0 };
+        let shift = W::BITS - digit.skip - digit.width;
+        dispatch!(self.with_four_lanes(), {
+            for (word, &value) in words.iter_mut().zip(values) {
+                let integer = W::from((sign * value + SHIFTER).to_bits())
+                    .wrapping_sub(W::from(SHIFTER.to_bits()));
+                *word = word.wrapping_add(integer << shift);
+            }
+        })
+    }
+
+    /// Sets each output to −`unit`, 0 or `unit`. Output j·n + i is digit j in base 3 of word i of n, read as
+    /// a fraction of 62 bits. So the chance of any outcome of a word is within a share of 2^-49 of 3^-8.
+    pub fn trits(self, random: &[u64], unit: f64, out: &mut [f64]) {
+        assert_eq!(random.len() * TRITS_PER_WORD, out.len());
+        const FRACTION: u64 = (1 << 62) - 1;
+        dispatch!(self.with_four_lanes(), {
+            for (digit, out) in out.chunks_exact_mut(random.len()).enumerate() {
+                let power = 3u32.pow(digit as u32);
+                for (out, &random) in out.iter_mut().zip(random) {
+                    let rest = random.wrapping_mul(power.into()) & FRACTION;
+                    let trit = f64::from_bits(pow2(52).to_bits() | (3 * rest) >> 62);
+                    *out = (trit - (pow2(52) + 1.0)) * unit;
+                }
             }
         })
     }

@@ -16,14 +16,16 @@ fn unit_interval(random: u64) -> f64 {
     f64::from_bits(1f64.to_bits() | random >> 12 | 1) - 1.0
 }
 
-/// The polynomial with these coefficients, from the constant one up.
+/// The polynomial with these coefficients, from the constant one up. Its even and its odd terms are summed apart,
+/// which halves the chain of dependent operations.
 #[inline(always)]
 fn horner<const COUNT: usize>(coefficients: [f64; COUNT], at: f64) -> f64 {
-    let mut sum = coefficients[COUNT - 1];
-    for index in (0..COUNT - 1).rev() {
-        sum = sum * at + coefficients[index];
+    let square = at * at;
+    let mut sums = coefficients;
+    for index in (0..COUNT - 2).rev() {
+        sums[index] += sums[index + 2] * square;
     }
-    sum
+    sums[0] + sums[1] * at
 }
 
 /// The natural logarithm of a positive normal number.
@@ -103,8 +105,15 @@ impl Isa {
         let (radii, angles) = random.split_at(out.len() / 2);
         let (firsts, seconds) = out.split_at_mut(radii.len());
         dispatch!(self, {
+            // Each step is one long chain of operations. In a loop of its own, several of its turns overlap.
+            for (square, &random) in firsts.iter_mut().zip(radii) {
+                *square = -2.0 * logarithm(unit_interval(random));
+            }
+            for radius in &mut *firsts {
+                *radius = square_root(*radius);
+            }
             for index in 0..radii.len() {
-                let radius = square_root(-2.0 * logarithm(unit_interval(radii[index])));
+                let radius = firsts[index];
                 let half_angle = (unit_interval(angles[index]) - 0.5) * FRAC_PI_2;
                 let [cosine, sine] = on_the_circle(half_angle);
                 // Those angles fill the right half of the circle, and the lowest bit mirrors it.

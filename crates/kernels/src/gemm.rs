@@ -3,13 +3,13 @@
 //! A general GEMM copies both factors into its own order on every call. Here the weights are put in
 //! that order once, and the left factor is written in it as it is made.
 
-use std::fmt;
 use std::ops::Range;
+use std::{fmt, io};
 
 use crate::isa::dispatch;
 use crate::lanes::Lanes;
 use crate::memory::Aligned;
-use crate::{Isa, prefetch};
+use crate::{ArrayReader, ArrayWriter, Isa, Storage, prefetch};
 
 /// Columns whose sums stay in registers together.
 pub(crate) const GROUP: usize = 6;
@@ -49,7 +49,7 @@ pub(crate) fn add_terms<L: Lanes, const VECTORS: usize, const COLUMNS: usize>(
 pub struct Grouped {
     inner: usize,
     /// Each whole group of columns term after term, and then the other columns one by one.
-    values: Vec<f64>,
+    values: Storage<f64>,
 }
 
 impl Grouped {
@@ -63,7 +63,41 @@ impl Grouped {
                 *factors = std::array::from_fn(|column| columns[column * inner + term]);
             }
         }
-        Self { inner, values }
+        Self {
+            inner,
+            values: values.into(),
+        }
+    }
+
+    /// Reverses [`new`](Self::new).
+    pub fn to_column_major(&self) -> Vec<f64> {
+        let mut values = self.values.to_vec();
+        let groups = self.values.chunks_exact(GROUP * self.inner);
+        for (columns, group) in values.chunks_exact_mut(GROUP * self.inner).zip(groups) {
+            for (at, value) in group.iter().enumerate() {
+                columns[at % GROUP * self.inner + at / GROUP] = *value;
+            }
+        }
+        values
+    }
+
+    /// Writes it to a cache.
+    pub fn store(&self, writer: &mut ArrayWriter) -> io::Result<()> {
+        writer.value(self.inner)?;
+        writer.array(&self.values)
+    }
+
+    /// Reverses [`store`](Self::store).
+    pub fn restore(reader: &mut ArrayReader) -> io::Result<Self> {
+        Ok(Self {
+            inner: reader.value()?,
+            values: reader.array()?,
+        })
+    }
+
+    /// The number of rows.
+    pub fn inner(&self) -> usize {
+        self.inner
     }
 
     /// The number of columns.

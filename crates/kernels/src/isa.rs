@@ -50,6 +50,15 @@ impl Isa {
         sets
     }
 
+    /// This set, or AVX2 in place of AVX-512, for kernels that gain nothing by wider vectors.
+    pub(crate) fn with_four_lanes(self) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 == Level::Avx512 {
+            return Self(Level::Avx2);
+        }
+        self
+    }
+
     /// A name for reports.
     pub fn name(self) -> &'static str {
         match self.0 {

@@ -19,6 +19,7 @@
 mod bits;
 mod edwards;
 mod elementwise;
+mod fft;
 mod gaussian;
 mod gemm;
 mod inner_sums;
@@ -32,15 +33,19 @@ mod ntt;
 mod peak;
 mod residue_gemm;
 mod residues;
+mod storage;
+mod strassen;
 mod subring_sums;
 mod tensor_sums;
 mod word;
+mod word_sums;
 
 pub use bits::{pack, packed_bytes, unpack};
 #[cfg(target_arch = "x86_64")]
 pub use edwards::Ifma;
 pub use edwards::{Addends, PointLanes, Points};
-pub use elementwise::{BINOMIAL_PAIRS, Digit};
+pub use elementwise::{BINOMIAL_PAIRS, Digit, TRITS_PER_WORD};
+pub use fft::Fft;
 pub use gemm::{Grouped, Panels};
 pub use inner_sums::{InnerSum, MOST_PAIRS, compact, interleave};
 pub use isa::Isa;
@@ -50,5 +55,7 @@ pub use modulus::Modulus;
 pub use narrow::{Dot, NarrowStrip, NarrowWeights};
 pub use ntt::Ntt;
 pub use residues::Start;
+pub use storage::{ArrayReader, ArrayWriter, Storage};
 pub use subring_sums::SUBRING_GROUP;
 pub use word::{Word, pow2};
+pub use word_sums::{BitField, WORD_GROUP, WordBlock};

@@ -1,6 +1,7 @@
 //! Arithmetic modulo one prime: on single public constants, and on lanes of residues.
 
 use crate::lanes::Lanes;
+use crate::pow2;
 
 /// An odd modulus p below 2^50.
 ///
@@ -142,5 +143,47 @@ impl<L: Lanes> Field<L> {
         let rounded = a.mul(b);
         let excess = rounded.sub_product(a, b);
         self.reduce(rounded).sub(excess)
+    }
+}
+
+/// Keeps sums of narrow products inside 2^53, with one multiplication for each reduction.
+///
+/// For a prime of b bits, it subtracts p times the nearest integer to x/2^b. That leaves up to
+/// 2^(b − 1) + 2^(53 − b)·(2^b − p), which is far from reduced but small beside 2^53.
+#[derive(Clone, Copy)]
+pub(crate) struct Trimmer<L> {
+    /// 1.5·2^(52 + b): adding it rounds to a multiple of 2^b.
+    rounder: L,
+    /// p/2^b.
+    share: L,
+}
+
+impl Modulus {
+    /// How many products of up to this magnitude can be added exactly to a [trimmed](Trimmer) sum.
+    pub(crate) fn run_of(self, product: u128) -> usize {
+        let bits = self.bits();
+        let left_over = (1 << bits) + (((1 << bits) - self.0) << (53 - bits));
+        (u128::from((1 << 53) - left_over) / product.max(1)).min(1 << 16) as usize
+    }
+
+    /// The largest magnitude of a reduced residue.
+    pub(crate) fn largest_residue(self) -> u64 {
+        self.0 / 2 + 1 + (self.0 >> 40)
+    }
+}
+
+impl<L: Lanes> Trimmer<L> {
+    #[inline(always)]
+    pub(crate) fn new(modulus: Modulus) -> Self {
+        let bits = modulus.bits() as i32;
+        Self {
+            rounder: L::splat(1.5 * pow2(52 + bits)),
+            share: L::splat(modulus.0 as f64 * pow2(-bits)),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn trim(self, value: L) -> L {
+        value.sub_product(value.add(self.rounder).sub(self.rounder), self.share)
     }
 }

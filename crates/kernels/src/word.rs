@@ -38,6 +38,8 @@ pub trait Word:
     fn wrapping_add(self, other: Self) -> Self;
     /// The difference modulo 1.
     fn wrapping_sub(self, other: Self) -> Self;
+    /// The product with an integer, modulo 1.
+    fn wrapping_mul(self, other: Self) -> Self;
     /// Shifts right, copying the sign.
     fn signed_shr(self, shift: u32) -> Self;
     /// Converts from little-endian storage.
@@ -62,6 +64,11 @@ macro_rules! shared_methods {
         #[inline(always)]
         fn wrapping_sub(self, other: Self) -> Self {
             self.wrapping_sub(other)
+        }
+
+        #[inline(always)]
+        fn wrapping_mul(self, other: Self) -> Self {
+            self.wrapping_mul(other)
         }
 
         #[inline(always)]

@@ -17,6 +17,9 @@ const MOST_LABELS: usize = 32;
 /// A plain factor up to this size is cheap, however small its parts were.
 const SMALL: f64 = 4096.0;
 
+/// A sum is multiplied out if its plain term repeats its encrypted one this often.
+const LEAST_BROADCAST: f64 = 64.0;
+
 /// Views that equal the `roots`, and take less encrypted work.
 pub(crate) fn folded_together(graph: &mut Graph, roots: &[View]) -> Vec<View> {
     let mut roots = roots.to_vec();
@@ -176,8 +179,75 @@ impl Folder<'_> {
         }
     }
 
+    /// The encrypted and the plain term of a sum in which the plain one is far larger. Both have the `summed`
+    /// labels.
+    fn broadcast_sum(&self, view: &View, lens: &[usize], summed: Labels) -> Option<[View; 2]> {
+        matches!(self.graph[view].op, Op::Add(_)).then_some(())?;
+        let [secret, plain] = self.secret_first(self.graph.opened(view, &mut lens.to_vec()));
+        let is_broadcast = volume(lens, plain.labels() & !secret.labels()) >= LEAST_BROADCAST;
+        let is_summed = summed != 0 && summed & !(secret.labels() & plain.labels()) == 0;
+        (is_broadcast && is_summed && !self.graph[&plain].encrypted).then_some([secret, plain])
+    }
+
+    /// Multiplies out a product of two such sums that is then summed over, as in the squared distances from one
+    /// encrypted row to many plain ones. The large differences are then never formed under encryption.
+    fn multiplied_out(
+        &mut self,
+        lens: &[usize],
+        kept: Labels,
+        secret: &View,
+        other: &View,
+    ) -> Option<View> {
+        let node = &self.graph[secret];
+        let is_elementwise = matches!(node.op, Op::Product(_)) && node.summed() == 0;
+        let (sides, weight) = if self.graph[other].encrypted {
+            ([secret.clone(), other.clone()], None)
+        } else if is_elementwise
+            && !self.shared.contains(&secret.node)
+            && other.labels() & kept == 0
+        {
+            (self.graph.opened(secret, &mut lens.to_vec()), Some(other))
+        } else {
+            return None;
+        };
+        let summed = (secret.labels() | other.labels()) & !kept;
+        let [lefts, rights] = sides.map(|side| self.broadcast_sum(&side, lens, summed));
+        let [lefts, rights] = [lefts?, rights?];
+        let mut terms = Vec::new();
+        for pair in lefts.iter().flat_map(|left| {
+            rights
+                .iter()
+                .map(move |right| [left.clone(), right.clone()])
+        }) {
+            terms.push(match weight {
+                None => self.any_times(lens, kept, pair),
+                Some(weight) => {
+                    let product = self.any_times(lens, first(lens.len()), pair);
+                    self.any_times(lens, kept, [product, weight.clone()])
+                }
+            });
+        }
+        // The two mixed terms meet first, since they may be products of one encrypted value.
+        let [square, one, another, plain] = <[View; 4]>::try_from(terms).ok()?;
+        let mixed = self.plus(lens, [one, another]);
+        let secret = self.plus(lens, [square, mixed]);
+        Some(self.plus(lens, [secret, plain]))
+    }
+
+    /// A product whose sides may both be plain.
+    fn any_times(&mut self, lens: &[usize], kept: Labels, sides: [View; 2]) -> View {
+        if sides.iter().any(|side| self.graph[side].encrypted) {
+            self.times(lens, kept, sides)
+        } else {
+            self.graph.product(lens, kept, sides)
+        }
+    }
+
     fn times(&mut self, lens: &[usize], kept: Labels, sides: [View; 2]) -> View {
         let [secret, other] = self.secret_first(sides);
+        if let Some(sum) = self.multiplied_out(lens, kept, &secret, &other) {
+            return sum;
+        }
         let encrypted = self.graph[&other].encrypted;
         let is_sum = self.graph[&other].op == Op::Ones;
         if !encrypted && let Some([secret, bias]) = self.mixed(&secret, false, &mut lens.to_vec()) {

@@ -35,6 +35,8 @@ pub struct Problem {
     pub rewrites: Rewrites,
     /// The formula as one product of matrices, if it is that.
     pub product: Option<Recognised>,
+    /// If that multiplies by a plain stack, the same product by a block-diagonal matrix.
+    pub unstacked: Option<Recognised>,
 }
 
 impl Problem {
@@ -71,10 +73,14 @@ impl Problem {
         let mut source = Source::new(statement, graph, targets, units, limits)?;
         source.set_free(one_axis_of_each_operand(source.free_groups()))?;
         let product = Recognised::find(&mut source);
+        let unstacked = product
+            .as_ref()
+            .and_then(|found| found.unstacked(&mut source));
         Ok(Self {
             source,
             rewrites,
             product,
+            unstacked,
         })
     }
 

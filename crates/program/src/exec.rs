@@ -6,14 +6,16 @@
 use cipherblas_base::{Error, Progress, Result, parallel};
 use cipherblas_formula::values::Values;
 
-use crate::check::Checked;
+use crate::cache::Cache;
+use crate::check::{Checked, Step};
+use crate::family::paired::{self, Paired};
 use crate::family::{Family, Public, Value};
 use crate::method::Method;
 use crate::operation::{Evaluation, Run, Setup};
 use crate::value::{Live, Passes, Produced};
 
-/// The ops of a program, with its plain operands prepared.
-pub struct Prepared(Vec<Box<dyn Run>>);
+/// The ops of a program, with its plain operands prepared. Under [two plaintext moduli](Paired), it has them for each.
+pub struct Prepared(Vec<Vec<Box<dyn Run>>>);
 
 /// One client's part in an evaluation.
 pub struct Request<'a> {
@@ -26,23 +28,33 @@ pub struct Request<'a> {
 }
 
 impl Prepared {
-    /// Does the work that depends on the `plain` operands alone.
-    pub fn new(program: &Checked, family: &dyn Family, plain: &mut Values) -> Result<Self> {
-        let mut ops = Vec::new();
-        for step in &program.steps {
-            ops.push(step.prepare.prepare(&mut Setup {
-                plain,
-                family,
-                reader_keeps: step.reader_keeps,
-                key_bytes: program.key_bytes,
-            })?);
-        }
-        Ok(Self(ops))
+    /// Does the work that depends on the `plain` operands alone, or takes it from the `cache`.
+    pub fn new(
+        program: &Checked,
+        family: &dyn Family,
+        plain: &mut Values,
+        cache: &mut dyn Cache,
+    ) -> Result<Self> {
+        let source = plain.source.clone();
+        let prepare_all = |family| {
+            let mut setup = Setup::new(&source, plain, cache, family, program.key_bytes);
+            let prepare = |step: &Step| {
+                setup.reader_keeps = step.reader_keeps;
+                step.prepare.prepare(&mut setup)
+            };
+            program.steps.iter().map(prepare).collect()
+        };
+        let families = Paired::of(family).map_or(vec![family], |paired| paired.families().into());
+        families
+            .into_iter()
+            .map(prepare_all)
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     /// The method that runs, if the plain operands have decided that.
     pub fn method(&self) -> Option<Method> {
-        self.0.iter().find_map(|op| op.method())
+        self.0[0].iter().find_map(|op| op.method())
     }
 
     /// Computes every result, on the current rayon pool.
@@ -52,12 +64,40 @@ impl Prepared {
         family: &dyn Family,
         request: Request,
     ) -> Result<Vec<Value>> {
+        let Some(paired) = Paired::of(family) else {
+            return Self::run_ops(&self.0[0], program, family, request);
+        };
+        let half = |at: usize| {
+            let request = Request {
+                keys: paired::keys(request.keys, at),
+                inputs: request
+                    .inputs
+                    .iter()
+                    .map(|input| paired::half(input, at).clone())
+                    .collect(),
+                ..request
+            };
+            Self::run_ops(&self.0[at], program, paired.families()[at], request)
+        };
+        Ok(half(0)?
+            .into_iter()
+            .zip(half(1)?)
+            .map(|halves| paired::joined(halves.into()))
+            .collect())
+    }
+
+    fn run_ops(
+        ops: &[Box<dyn Run>],
+        program: &Checked,
+        family: &dyn Family,
+        request: Request,
+    ) -> Result<Vec<Value>> {
         let results = || program.results.iter().zip(request.shapes);
         let placed = Vec::from_iter(results().map(|(result, shape)| result.placed(shape)));
         let shapes = Vec::from_iter(placed.iter().map(|matrix| matrix.shape));
         let mut runner = Runner {
             program,
-            ops: &self.0,
+            ops,
             evaluation: Evaluation {
                 family,
                 keys: request.keys,

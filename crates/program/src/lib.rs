@@ -16,6 +16,7 @@
 #[cfg(not(any(feature = "rlwe", feature = "additive")))]
 compile_error!("cipherblas needs the feature `rlwe` or `additive`");
 
+pub mod cache;
 pub mod check;
 #[cfg(feature = "rlwe")]
 pub mod defences;
@@ -24,5 +25,6 @@ pub mod family;
 pub mod method;
 pub mod operation;
 pub mod ops;
+pub mod reserve;
 pub mod scheme;
 pub mod value;

@@ -1,10 +1,13 @@
 //! What every kind of op provides: a check, a preparation and an evaluation.
 
+use std::io;
+
 use cipherblas_base::{Progress, Result};
 use cipherblas_formula::proof::Claim;
 use cipherblas_formula::source::Source;
 use cipherblas_formula::values::Values;
 use cipherblas_ir::{self as ir, FreeAxis, KeptBits, Key, Parameters, ValueId};
+use cipherblas_kernels::{ArrayReader, ArrayWriter};
 #[cfg(feature = "rlwe")]
 use cipherblas_rlwe::slots::Engine;
 #[cfg(feature = "rlwe")]
@@ -12,6 +15,7 @@ use cipherblas_rlwe_matmul::bicyclic::Homomorphic;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::cache::{Cache, Cached};
 #[cfg(feature = "rlwe")]
 use crate::family::slots::{Bundle, Ring, Slots};
 use crate::family::{Family, Public};
@@ -74,6 +78,8 @@ pub struct Outcome {
     pub footprint: Footprint,
     /// What must be proved for its value to be right, if it does not follow a node as that stands.
     pub claim: Option<Claim>,
+    /// Whether it takes an [index](Source::index) with fewer rows as it is. Otherwise that is filled up.
+    pub follows_index: bool,
     pub note: Note,
 }
 
@@ -86,6 +92,7 @@ impl Outcome {
             keys: Vec::new(),
             footprint: Footprint::default(),
             claim: None,
+            follows_index: false,
             note: Note::default(),
         }
     }
@@ -129,13 +136,59 @@ impl<Ready: Run + Clone + 'static> Prepare for Ready {
 
 /// What an op is prepared with.
 pub struct Setup<'a, 'data> {
-    pub plain: &'a mut Values<'data>,
+    pub source: &'a Source,
+    /// They are given only to what is [cached](Self::cached).
+    plain: &'a mut Values<'data>,
+    cache: &'a mut dyn Cache,
     pub family: &'a dyn Family,
     /// The bits of its value that its reader keeps. An op that drops the others itself, while they
     /// are in cache, saves a pass over memory.
     pub reader_keeps: Option<KeptBits>,
     /// The memory for the keys of the whole program.
     pub key_bytes: u64,
+}
+
+impl<'a, 'data> Setup<'a, 'data> {
+    pub(crate) fn new(
+        source: &'a Source,
+        plain: &'a mut Values<'data>,
+        cache: &'a mut dyn Cache,
+        family: &'a dyn Family,
+        key_bytes: u64,
+    ) -> Self {
+        Self {
+            source,
+            plain,
+            cache,
+            family,
+            reader_keeps: None,
+            key_bytes,
+        }
+    }
+
+    /// What `make` computes from the plain operands, unless the cache has it.
+    pub fn cached<T: Cached>(
+        &mut self,
+        make: impl FnOnce(&mut Values<'data>) -> Result<T>,
+    ) -> Result<T> {
+        let family = self.family;
+        self.cached_by(make, T::store, |reader| Ok(T::restore(family, reader)?))
+    }
+
+    /// As [`cached`](Self::cached), for a part that only its op can read again.
+    pub fn cached_by<T>(
+        &mut self,
+        make: impl FnOnce(&mut Values<'data>) -> Result<T>,
+        store: impl Fn(&T, &mut ArrayWriter) -> io::Result<()>,
+        restore: impl FnOnce(&mut ArrayReader) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(reader) = self.cache.reader() {
+            return restore(reader);
+        }
+        let part = make(self.plain)?;
+        self.cache.write(&|writer| store(&part, writer))?;
+        Ok(part)
+    }
 }
 
 /// An op that is ready to run for any client.

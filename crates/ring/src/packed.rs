@@ -1,12 +1,14 @@
-use cipherblas_kernels::{Isa, Word, packed_bytes, unpack};
+use std::io;
+
+use cipherblas_kernels::{ArrayReader, ArrayWriter, Isa, Storage, Word, packed_bytes, unpack};
 
 /// The leading coefficients of several polynomials, stored with only their top bits.
 /// Each polynomial starts on a byte of its own.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Packed {
     bits: u32,
     stride: usize,
-    bytes: Vec<u8>,
+    bytes: Storage<u8>,
 }
 
 impl Packed {
@@ -24,8 +26,34 @@ impl Packed {
         Self {
             bits,
             stride: packed_bytes(len, bits),
-            bytes,
+            bytes: bytes.into(),
         }
+    }
+
+    /// The first `len` coefficients of each polynomial.
+    pub fn truncated(&self, len: usize) -> Self {
+        let stride = packed_bytes(len, self.bits);
+        let leading = self
+            .bytes
+            .chunks(self.stride)
+            .map(|polynomial| &polynomial[..stride]);
+        Self::from_bytes(Vec::from_iter(leading).concat(), len, self.bits)
+    }
+
+    /// Writes them to a cache.
+    pub fn store(&self, writer: &mut ArrayWriter) -> io::Result<()> {
+        writer.value(self.bits)?;
+        writer.value(self.stride)?;
+        writer.array(&self.bytes)
+    }
+
+    /// Reverses [`store`](Self::store).
+    pub fn restore(reader: &mut ArrayReader) -> io::Result<Self> {
+        Ok(Self {
+            bits: reader.value()?,
+            stride: reader.value()?,
+            bytes: reader.array()?,
+        })
     }
 
     /// Bits kept of each coefficient.
@@ -40,7 +68,7 @@ impl Packed {
 
     /// The bytes of each polynomial, for writers that share them out among threads.
     pub fn polynomials_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
-        self.bytes.chunks_exact_mut(self.stride)
+        self.bytes.to_mut().chunks_exact_mut(self.stride)
     }
 
     /// Reads polynomial `index` from coefficient `first` on, which must be a multiple of 8.

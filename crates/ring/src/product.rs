@@ -1,22 +1,23 @@
 //! Exact products with a ternary polynomial, which is all that keys and encryption need.
 //!
-//! A power-of-two modulus has no transform of its own. So the large factor is cut into digits,
-//! and each digit's product is computed over the integers through one auxiliary prime.
+//! A power-of-two modulus has no transform of its own. So the large factor is cut into digits, which are
+//! narrow enough for a floating-point transform to give each one's product as exact integers.
 
 use std::fmt;
+use std::sync::Arc;
 
-use cipherblas_kernels::{Digit, Isa, Modulus, Ntt, Word};
+use cipherblas_base::Keystream;
+use cipherblas_kernels::{Digit, Fft, Isa, Word};
 use zeroize::Zeroizing;
 
-/// The largest prime below 2^50 that is 1 modulo 2^17.
-const AUXILIARY_PRIME: u64 = 0x3_ffff_ffd2_0001;
+use crate::sample::Sampler;
 
-/// The tables for one ring degree.
-#[derive(Debug)]
+/// The tables for one ring degree. Clones share them.
+#[derive(Clone, Debug)]
 pub struct Ring {
     degree: usize,
     isa: Isa,
-    ntt: Ntt,
+    fft: Arc<Fft>,
 }
 
 /// A secret polynomial with coefficients -1, 0 and 1, transformed. It is wiped on drop.
@@ -36,28 +37,38 @@ pub struct Transformed {
 }
 
 impl Ring {
-    /// `degree` is a power of two from 16 to 2^16.
+    /// `degree` is a power of two from 32 to 2^16.
     pub fn new(degree: usize) -> Self {
-        let prime = Modulus::prime(AUXILIARY_PRIME).expect("the constant is a prime");
         Self {
             degree,
             isa: Isa::best(),
-            ntt: Ntt::new(degree, prime),
+            fft: Arc::new(Fft::new(degree)),
         }
     }
 
-    /// The widest digit whose product is exact. N terms of 2^(width - 1) sum to 2^48 at most,
-    /// which is well inside half the prime.
-    fn digit_width(degree: usize) -> u32 {
-        49 - degree.ilog2()
+    /// The digits of a polynomial with this many `bits`, in a ring of this `degree`.
+    pub fn digits(degree: usize, bits: u32) -> u32 {
+        bits.div_ceil(Fft::exact_bits(degree))
+    }
+
+    /// What a coefficient of 1 is in a [`Ternary`]. It undoes the factor that a product leaves.
+    fn unit(&self) -> f64 {
+        2.0 / self.degree as f64
     }
 
     /// Overwrites `out` with the transform of `coefficients`.
     pub fn set_ternary(&self, coefficients: &[i8], out: &mut Ternary) {
+        let unit = self.unit();
         for (value, &coefficient) in out.0.iter_mut().zip(coefficients) {
-            *value = coefficient.into();
+            *value = f64::from(coefficient) * unit;
         }
-        self.ntt.forward(self.isa, &mut out.0);
+        self.fft.forward(self.isa, &mut out.0);
+    }
+
+    /// Overwrites `out` with a new random polynomial, for one encryption.
+    pub fn draw_ternary(&self, sampler: &mut Sampler, stream: &mut Keystream, out: &mut Ternary) {
+        sampler.trits(stream, self.unit(), &mut out.0);
+        self.fft.forward(self.isa, &mut out.0);
     }
 
     /// The zero polynomial, as room for [`set_ternary`](Self::set_ternary).
@@ -67,7 +78,7 @@ impl Ring {
 
     /// Transforms a polynomial whose coefficients have only their top `bits` set.
     pub fn transform<W: Word>(&self, poly: &[W], bits: u32, out: &mut Transformed) {
-        let width = Self::digit_width(self.degree);
+        let width = Fft::exact_bits(self.degree);
         let skips = (0..bits).step_by(width as usize);
         out.digits.clear();
         out.digits.extend(skips.map(|skip| Digit {
@@ -77,7 +88,7 @@ impl Ring {
         out.values.resize(out.digits.len() * self.degree, 0.0);
         for (values, &digit) in out.values.chunks_exact_mut(self.degree).zip(&out.digits) {
             self.isa.digits(poly, digit, 1.0, values);
-            self.ntt.forward(self.isa, values);
+            self.fft.forward(self.isa, values);
         }
     }
 
@@ -92,9 +103,9 @@ impl Ring {
         sum: &mut [W],
     ) {
         for (values, digit) in large.values.chunks_exact(self.degree).zip(&large.digits) {
-            self.ntt.product(self.isa, values, &small.0, scratch);
+            self.fft.product(self.isa, values, &small.0, scratch);
             self.isa
-                .add_fractions(&scratch[..sum.len()], sign * digit.unit(), sum);
+                .add_integers(&scratch[..sum.len()], *digit, sign < 0.0, sum);
         }
     }
 }
@@ -132,7 +143,7 @@ mod tests {
     #[test]
     fn random_products_are_exact() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for (degree, bits) in [(16, 128), (1024, 26), (2048, 53), (4096, 106)] {
+        for (degree, bits) in [(32, 128), (64, 64), (1024, 26), (2048, 53), (4096, 106)] {
             let large: Vec<u128> = (0..degree).map(|_| rng.u128(..) << (128 - bits)).collect();
             let small: Vec<i8> = (0..degree).map(|_| rng.i8(-1..=1)).collect();
             assert_matches_schoolbook(&large, bits, &small);

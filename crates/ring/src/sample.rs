@@ -1,7 +1,7 @@
-//! Uniform, ternary and error polynomials, drawn from ChaCha20 without branches.
+//! Uniform, ternary and error polynomials, drawn from a keystream without branches.
 
 use cipherblas_base::{Keystream, Seed};
-use cipherblas_kernels::{BINOMIAL_PAIRS, Isa, Word, pow2};
+use cipherblas_kernels::{BINOMIAL_PAIRS, Isa, TRITS_PER_WORD, Word, pow2};
 use zeroize::Zeroizing;
 
 /// The variance of an error coefficient. Its root, 3.24, exceeds the 3.19 of the security table.
@@ -68,6 +68,12 @@ impl Sampler {
         }
     }
 
+    /// Fills `out` with −`unit`, 0 and `unit`, from an eighth of the stream that [`ternary`](Self::ternary)
+    /// takes. Keys are derived by that one, so files depend on it.
+    pub fn trits(&mut self, stream: &mut Keystream, unit: f64, out: &mut [f64]) {
+        Isa::best().trits(self.draw(stream, out.len() / TRITS_PER_WORD), unit, out);
+    }
+
     /// An integer below `limit` for each coefficient, within `limit`/2^128 of uniform.
     pub fn below(&mut self, stream: &mut Keystream, limit: u64) -> Zeroizing<Vec<f64>> {
         let len = self.random.len();
@@ -123,6 +129,29 @@ impl Sampler {
             for (word, &random) in poly.iter_mut().zip(random) {
                 let uniform = (W::from(random) << half).signed_shr(bits - fine);
                 *word = word.wrapping_add(uniform);
+            }
+        }
+    }
+
+    /// Adds to each coefficient modulo 2^`bits` the difference of two numbers that are uniform in all but its
+    /// `skipped` top bits.
+    pub fn add_flood<W: Word>(
+        &mut self,
+        stream: &mut Keystream,
+        skipped: u32,
+        bits: u32,
+        poly: &mut [W],
+    ) {
+        let kept = !W::from(0) << (W::BITS - bits);
+        let width = bits - skipped;
+        for join in [W::wrapping_add, W::wrapping_sub] {
+            // The pieces of 64 bits lie side by side, so their sum is uniform.
+            for above in (0..width).step_by(u64::BITS as usize) {
+                let random = self.draw(stream, poly.len());
+                for (word, &random) in poly.iter_mut().zip(random) {
+                    let piece = W::from(random) << (W::BITS - u64::BITS) >> (skipped + above);
+                    *word = join(*word, piece & kept);
+                }
             }
         }
     }
@@ -200,6 +229,25 @@ mod tests {
                 .fold(0, |class, value| 3 * class + (value + 1) as usize)
         };
         assert_follows(values.chunks(4).map(class), &[1.0 / 81.0; 81]);
+    }
+
+    #[test]
+    fn the_trits_of_one_word_are_equally_likely_and_independent() {
+        let mut values = vec![9.0; 2 * DRAWS];
+        Sampler::new(DRAWS).trits(&mut Keystream::new(&[1; 32], 0), 1.0, &mut values);
+        let words = values.len() / TRITS_PER_WORD;
+        let class = |word: usize, digits: [usize; 4]| {
+            let trits = digits
+                .into_iter()
+                .map(|digit| (values[digit * words + word] + 1.0) as usize);
+            trits.fold(0, |class, trit| 3 * class + trit)
+        };
+        for digits in [[0, 1, 2, 3], [4, 5, 6, 7], [0, 3, 4, 7]] {
+            assert_follows(
+                (0..words).map(|word| class(word, digits)),
+                &[1.0 / 81.0; 81],
+            );
+        }
     }
 
     #[test]

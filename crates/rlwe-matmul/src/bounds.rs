@@ -54,6 +54,8 @@ pub struct FactorBounds {
     pub norm: f64,
     /// The largest error that an entry has before it is encoded.
     pub error: f64,
+    /// The largest magnitude of a plain term that is added to its ciphertexts, or else 0. The norm is that of the sum.
+    pub offset: f64,
     /// Whether its entries are integers.
     pub integer: bool,
     /// Whether it is a ciphertext.
@@ -69,6 +71,7 @@ impl FactorBounds {
             len,
             norm,
             error: 0.0,
+            offset: 0.0,
             integer: false,
             encrypted: true,
             public_encryption: false,

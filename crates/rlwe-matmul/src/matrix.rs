@@ -165,6 +165,17 @@ impl EncryptedMatrix {
         Self::from_blocks(blocks.collect::<Result<_>>()?, self.orientation)
     }
 
+    /// Its first block, which is full, again and again until a line has `line_len` values.
+    #[doc(hidden)]
+    pub fn repeated(&self, line_len: usize) -> Result<Self> {
+        let block = &self.blocks[0];
+        let each = block.values_each();
+        let blocks = (0..line_len)
+            .step_by(each)
+            .map(|first| block.truncated(each.min(line_len - first)));
+        Self::from_blocks(blocks.collect(), self.orientation)
+    }
+
     /// The transpose. It costs nothing, and has the other orientation.
     pub fn t(&self) -> Self {
         let orientation = match self.orientation {

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use cipherblas_base::{Error, Fingerprint, Result, Seed, limits};
 use cipherblas_kernels::{Isa, Word, packed_bytes};
@@ -149,7 +150,8 @@ impl Format {
 #[derive(Clone, PartialEq)]
 pub(crate) enum Masks {
     Seeded(Seed),
-    Stored(Packed),
+    /// Results of fixed masks all have the same, and so share them.
+    Stored(Arc<Packed>),
     /// They are those of the batch at place 0.
     Shared,
 }
@@ -174,7 +176,9 @@ impl Batch {
         let masks = match format.mask_bits {
             _ if format.place > 0 => Masks::Shared,
             None => Masks::Seeded(Seed::default()),
-            Some(bits) => Masks::Stored(Packed::zeros(format.count, format.params.degree(), bits)),
+            Some(bits) => {
+                Masks::Stored(Packed::zeros(format.count, format.params.degree(), bits).into())
+            }
         };
         Ok(Self {
             format,
@@ -198,11 +202,9 @@ impl Batch {
         let masks = match format.mask_bits {
             _ if format.place > 0 => Masks::Shared,
             None => Masks::Seeded(masks.try_into().map_err(Error::malformed)?),
-            Some(bits) => Masks::Stored(Packed::from_bytes(
-                masks.to_vec(),
-                format.params.degree(),
-                bits,
-            )),
+            Some(bits) => Masks::Stored(
+                Packed::from_bytes(masks.to_vec(), format.params.degree(), bits).into(),
+            ),
         };
         let bodies = Packed::from_bytes(bodies.to_vec(), len, format.body_bits);
         Ok(Self {
@@ -238,6 +240,18 @@ impl Batch {
         self.len
     }
 
+    /// These ciphertexts with only their first `len` values.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn truncated(&self, len: usize) -> Self {
+        Self {
+            len,
+            masks: self.masks.clone(),
+            bodies: self.bodies.truncated(len),
+            ..*self
+        }
+    }
+
     /// Reads the mask of ciphertext `index` from coefficient `first` on, a multiple of 8.
     #[doc(hidden)]
     pub fn read_mask<W: Word>(&self, isa: Isa, index: usize, first: usize, out: &mut [W]) {
@@ -254,12 +268,38 @@ impl Batch {
         self.bodies.read(isa, index, first, out);
     }
 
+    /// The seed of its masks, if it has one.
+    pub fn seed(&self) -> Option<&Seed> {
+        match &self.masks {
+            Masks::Seeded(seed) => Some(seed),
+            _ => None,
+        }
+    }
+
+    /// Its masks, if it stores them.
+    #[doc(hidden)]
+    pub fn masks(&self) -> Option<&Arc<Packed>> {
+        match &self.masks {
+            Masks::Stored(masks) => Some(masks),
+            _ => None,
+        }
+    }
+
+    /// Replaces the masks that it stores by others of the same format.
+    #[doc(hidden)]
+    pub fn set_masks(&mut self, masks: &Arc<Packed>) {
+        if let Masks::Stored(own) = &mut self.masks {
+            assert!(own.bits() == masks.bits() && own.bytes().len() == masks.bytes().len());
+            *own = masks.clone();
+        }
+    }
+
     /// The masks, unless they are seeded or shared, and the bodies.
     #[doc(hidden)]
     pub fn parts_mut(&mut self) -> (Option<&mut Packed>, &mut Packed) {
         match &mut self.masks {
             Masks::Seeded(_) | Masks::Shared => (None, &mut self.bodies),
-            Masks::Stored(masks) => (Some(masks), &mut self.bodies),
+            Masks::Stored(masks) => (Some(Arc::make_mut(masks)), &mut self.bodies),
         }
     }
 }

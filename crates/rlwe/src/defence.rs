@@ -109,7 +109,7 @@ impl Blur {
     }
 
     pub(crate) fn stream(&self, index: usize) -> Keystream {
-        Keystream::new(&self.seed, index as u64)
+        Keystream::for_noise(&self.seed, index as u64)
     }
 }
 

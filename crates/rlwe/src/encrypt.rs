@@ -31,6 +31,23 @@ pub trait EncryptionKey: Sync + Sealed {
     ) -> Result<Batch>;
 }
 
+/// The masks that a seed stands for.
+#[derive(Clone, Copy)]
+pub(crate) struct SeededMasks<'a> {
+    pub(crate) seed: Seed,
+    /// Those of the first columns, which may be none.
+    pub(crate) transforms: &'a [Transformed],
+}
+
+impl SeededMasks<'_> {
+    fn fresh(entropy: &mut Entropy) -> Self {
+        Self {
+            seed: *entropy.seed(),
+            transforms: &[],
+        }
+    }
+}
+
 impl Sealed for SecretKey {}
 
 impl EncryptionKey for SecretKey {
@@ -48,7 +65,13 @@ impl EncryptionKey for SecretKey {
         progress: &Progress,
     ) -> Result<Batch> {
         let format = Format::seeded(self.params, encoding, values.ncols())?;
-        self.encrypt_at(format, *entropy.seed(), values, entropy, progress)
+        self.encrypt_at(
+            format,
+            SeededMasks::fresh(entropy),
+            values,
+            entropy,
+            progress,
+        )
     }
 }
 
@@ -70,14 +93,31 @@ impl SecretKey {
         entropy: &mut Entropy,
         progress: &Progress,
     ) -> Result<Vec<Batch>> {
+        self.encrypt_run(
+            SeededMasks::fresh(entropy),
+            values,
+            encoding,
+            entropy,
+            progress,
+        )
+    }
+
+    /// Encrypts each N rows under the secret of their place, all with these `masks`.
+    pub(crate) fn encrypt_run(
+        &self,
+        masks: SeededMasks,
+        values: ArrayView2<f64>,
+        encoding: Encoding,
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Vec<Batch>> {
         let format = Format::seeded(self.params, encoding, values.ncols())?;
-        let mask_seed = *entropy.seed();
         let parts = values
             .axis_chunks_iter(Axis(0), self.params.degree())
             .enumerate();
         parts
             .map(|(place, part)| {
-                self.encrypt_at(format.at_place(place)?, mask_seed, part, entropy, progress)
+                self.encrypt_at(format.at_place(place)?, masks, part, entropy, progress)
             })
             .collect()
     }
@@ -86,23 +126,26 @@ impl SecretKey {
     fn encrypt_at(
         &self,
         format: Format,
-        mask_seed: Seed,
+        masks: SeededMasks,
         values: ArrayView2<f64>,
         entropy: &mut Entropy,
         progress: &Progress,
     ) -> Result<Batch> {
         let mut batch = Batch::zeros(format, self.fingerprint, values.nrows())?;
         if let Masks::Seeded(seed) = &mut batch.masks {
-            *seed = mask_seed;
+            *seed = masks.seed;
         }
         let ring = &self.ring;
         let log_q = self.params.log_q();
         let secret = self.secret(format.place());
         with_word!(self.params, W => {
             fill::<W>(&mut batch, ring, values, &entropy.seed(), progress, |work, index, _| {
-                sample::mask(&mask_seed, index, 0, log_q, &mut work.mask);
-                ring.transform(&work.mask, log_q, &mut work.transformed);
-                ring.add_product(-1.0, &work.transformed, &secret, &mut work.product, &mut work.body);
+                let mask = masks.transforms.get(index).unwrap_or_else(|| {
+                    sample::mask(&masks.seed, index, 0, log_q, &mut work.mask);
+                    ring.transform(&work.mask, log_q, &mut work.transformed);
+                    &work.transformed
+                });
+                ring.add_product(-1.0, mask, &secret, &mut work.product, &mut work.body);
             })
         })?;
         Ok(batch)
@@ -130,8 +173,7 @@ impl EncryptionKey for PublicKey {
         let mut batch = Batch::zeros(format, self.zero.key, values.nrows())?;
         with_word!(params, W => {
             fill::<W>(&mut batch, ring, values, &entropy.seed(), progress, |work, _, stream| {
-                work.sampler.ternary(stream, &mut work.blinding);
-                ring.set_ternary(&work.blinding, &mut work.ternary);
+                ring.draw_ternary(&mut work.sampler, stream, &mut work.ternary);
                 work.mask.fill(0);
                 work.sampler.add_error(Isa::best(), stream, params.log_q(), &mut work.mask);
                 ring.add_product(1.0, &self.mask, &work.ternary, &mut work.product, &mut work.mask);
@@ -148,7 +190,6 @@ struct Workspace<W: Zeroize> {
     mask: Zeroizing<Vec<W>>,
     body: Zeroizing<Vec<W>>,
     product: Zeroizing<Vec<f64>>,
-    blinding: Zeroizing<Vec<i8>>,
     ternary: Ternary,
     transformed: Transformed,
     sampler: Sampler,
@@ -174,7 +215,6 @@ fn fill<W: Word + Zeroize>(
         mask: Zeroizing::new(vec![W::default(); degree]),
         body: Zeroizing::new(vec![W::default(); len]),
         product: Zeroizing::new(vec![0.0; degree]),
-        blinding: Zeroizing::new(vec![0; degree]),
         ternary: ring.zero_ternary(),
         transformed: Transformed::default(),
         sampler: Sampler::new(degree),
@@ -192,7 +232,7 @@ fn fill<W: Word + Zeroize>(
         copy_tiled(values, work.values.leading(outputs.len()));
         for (column, (mask, body)) in outputs.iter_mut().enumerate() {
             let index = task * PANEL_COLUMNS + column;
-            let mut stream = Keystream::new(noise_seed, index as u64);
+            let mut stream = Keystream::for_noise(noise_seed, index as u64);
             let values = work.values.column(column);
             encoding.admit(&*values)?;
             work.body.fill(W::default());

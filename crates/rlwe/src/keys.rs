@@ -41,7 +41,12 @@ impl SecretKey {
     #[must_use]
     pub fn for_request(&self, nonce: &Seed) -> Self {
         let coefficients = ternary::for_request(&self.coefficients, nonce);
-        Self::new(self.params, self.fingerprint, coefficients)
+        Self {
+            params: self.params,
+            fingerprint: self.fingerprint,
+            ring: self.ring.clone(),
+            coefficients,
+        }
     }
 
     /// The secret of a batch at this place among those that share a mask, transformed.

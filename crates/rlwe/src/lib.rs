@@ -31,7 +31,7 @@ mod decrypt;
 pub mod defence;
 mod encoding;
 mod encrypt;
-mod flood;
+mod fixed;
 mod keys;
 pub mod noise;
 mod panel;
@@ -47,6 +47,7 @@ pub use batch::{Batch, Format};
 pub use cipherblas_base::{Entropy, Error, Fingerprint, Progress, Result, Security};
 pub use encoding::{Decoded, Encoding};
 pub use encrypt::EncryptionKey;
+pub use fixed::FixedMasks;
 pub use keys::{PublicKey, SecretKey};
 pub use ndarray;
 #[doc(hidden)]

@@ -1,4 +1,4 @@
-//! Gives ciphertexts new masks, by adding fresh encryptions of zero.
+//! Gives ciphertexts new masks, and hides how they were computed, by adding fresh encryptions of zero.
 
 use cipherblas_base::{Entropy, Error, Fingerprint, Keystream, Progress, Result, Seed, parallel};
 use cipherblas_kernels::{Isa, Word, pack};
@@ -83,6 +83,58 @@ impl ZeroKey {
         entropy: &mut Entropy,
         progress: &Progress,
     ) -> Result<Vec<Batch>> {
+        self.add_zeros(
+            run,
+            BodyNoise::Gaussian(width),
+            kept_bits,
+            entropy,
+            progress,
+        )
+    }
+
+    /// Adds a fresh encryption of zero and a flood of up to a quarter of the step between integers,
+    /// and then keeps the top bits of each mask and body. It runs on the current rayon pool.
+    ///
+    /// [`flood_width`](crate::noise::flood_width) says how much noise that hides.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the batch is under another key or shares the masks of another, and
+    /// [`Error::Invalid`] unless it holds integers with at least three bits of the modulus below
+    /// them.
+    pub fn flood(
+        &self,
+        batch: &Batch,
+        kept_bits: [u32; 2],
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Batch> {
+        let skipped = batch.format.encoding().integer_bits().map(|bits| bits + 2);
+        let skipped = skipped
+            .filter(|&bits| bits < batch.format.params().log_q())
+            .ok_or_else(|| {
+                Error::Invalid("a flood needs integers with at least three bits below them".into())
+            })?;
+        let run = std::slice::from_ref(batch);
+        Ok(self
+            .add_zeros(
+                run,
+                BodyNoise::Flood { skipped },
+                kept_bits,
+                entropy,
+                progress,
+            )?
+            .swap_remove(0))
+    }
+
+    fn add_zeros(
+        &self,
+        run: &[Batch],
+        noise: BodyNoise,
+        kept_bits: [u32; 2],
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Vec<Batch>> {
         let params = self.0[0].format.params();
         let suits = |(place, batch): (usize, &Batch)| {
             batch.key == self.0[0].key
@@ -106,7 +158,7 @@ impl ZeroKey {
             .collect::<Result<Vec<_>>>()?;
         let refreshing = Refreshing {
             run,
-            width,
+            noise,
             kept_bits,
             seed: entropy.seed(),
             ring: Ring::new(params.degree()),
@@ -117,9 +169,31 @@ impl ZeroKey {
     }
 }
 
+impl PublicKey {
+    /// [Floods](ZeroKey::flood) a batch that is under this key.
+    pub fn flood(
+        &self,
+        batch: &Batch,
+        kept_bits: [u32; 2],
+        entropy: &mut Entropy,
+        progress: &Progress,
+    ) -> Result<Batch> {
+        ZeroKey::from(self).flood(batch, kept_bits, entropy, progress)
+    }
+}
+
+/// The error in the body of a fresh encryption of zero.
+#[derive(Clone, Copy)]
+enum BodyNoise {
+    /// With this deviation.
+    Gaussian(f64),
+    /// The difference of two numbers that are uniform in all but the `skipped` top bits.
+    Flood { skipped: u32 },
+}
+
 struct Refreshing<'a> {
     run: &'a [Batch],
-    width: f64,
+    noise: BodyNoise,
     kept_bits: [u32; 2],
     seed: Zeroizing<Seed>,
     ring: Ring,
@@ -129,7 +203,6 @@ struct Refreshing<'a> {
 struct Workspace<W: Zeroize> {
     sum: Zeroizing<Vec<W>>,
     product: Zeroizing<Vec<f64>>,
-    coefficients: Zeroizing<Vec<i8>>,
     blinding: Ternary,
     sampler: Sampler,
 }
@@ -174,7 +247,6 @@ impl Refreshing<'_> {
         let workspace = || Workspace {
             sum: Zeroizing::new(vec![W::default(); degree]),
             product: Zeroizing::new(vec![0.0; degree]),
-            coefficients: Zeroizing::new(vec![0; degree]),
             blinding: self.ring.zero_ternary(),
             sampler: Sampler::new(degree),
         };
@@ -196,10 +268,9 @@ impl Refreshing<'_> {
         let isa = Isa::best();
         let log_q = self.run[0].format.params().log_q();
         let [mask_bits, body_bits] = self.kept_bits;
-        let stream = &mut Keystream::new(&self.seed, index as u64);
-        work.sampler.ternary(stream, &mut work.coefficients);
+        let stream = &mut Keystream::for_noise(&self.seed, index as u64);
         self.ring
-            .set_ternary(&work.coefficients, &mut work.blinding);
+            .draw_ternary(&mut work.sampler, stream, &mut work.blinding);
 
         let mask = &mut work.sum[..];
         self.run[0].read_mask(isa, index, 0, mask);
@@ -212,7 +283,12 @@ impl Refreshing<'_> {
         for (place, batch) in self.run.iter().enumerate() {
             let body = &mut work.sum[..batch.len];
             batch.read_body(isa, index, 0, body);
-            work.sampler.add_gaussian(stream, self.width, log_q, body);
+            match self.noise {
+                BodyNoise::Gaussian(width) => work.sampler.add_gaussian(stream, width, log_q, body),
+                BodyNoise::Flood { skipped } => {
+                    work.sampler.add_flood(stream, skipped, log_q, body)
+                }
+            }
             self.ring.add_product(
                 1.0,
                 &key[1 + place],

@@ -53,7 +53,12 @@ impl Client {
             blur.transpose()?,
             &self.progress,
         )?;
-        let array = output.folding.unfold_numbers(matrix, result.shape());
+        let mut array = output
+            .folding
+            .unfold_numbers(matrix, &output.computed_shape(result.shape()));
+        if let Some((axis, _)) = output.filled {
+            array.truncate(axis, result.shape()[axis]);
+        }
         let source = self.plan.source();
         let mut numbers = source.targets[index].result(array, output.factor);
 

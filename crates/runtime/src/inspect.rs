@@ -10,6 +10,7 @@ use cipherblas_formula::limits::Limits;
 
 use crate::blocks::Head;
 use crate::plan::Plan;
+use crate::prepared::verify_arrays;
 
 /// What a file says about itself. It holds nothing secret.
 #[derive(Clone, Debug)]
@@ -23,7 +24,7 @@ pub struct FileInfo {
     pub bytes: u64,
     /// The plan that it is, or that it belongs to.
     pub plan_fingerprint: Fingerprint,
-    /// The key that it is, or that it belongs to. A plan has none.
+    /// The key that it is, or that it belongs to. A plan and prepared weights have none.
     pub key_fingerprint: Option<Fingerprint>,
     /// The plan itself, for a plan's file.
     pub plan: Option<Plan>,
@@ -53,7 +54,8 @@ pub fn inspect(mut source: impl Read, limits: Limits) -> Result<FileInfo> {
         version: reader.version(),
         bytes: 0,
         plan_fingerprint: header.plan,
-        key_fingerprint: (header.kind != FileKind::Plan).then_some(header.key),
+        key_fingerprint: (![FileKind::Plan, FileKind::Prepared].contains(&header.kind))
+            .then_some(header.key),
         plan: None,
         operand: None,
         shape: None,
@@ -67,6 +69,9 @@ pub fn inspect(mut source: impl Read, limits: Limits) -> Result<FileInfo> {
     let head = (header.kind == FileKind::Ciphertext).then(|| Head::first(&mut reader));
     let head = head.transpose()?;
     info.bytes = verify_rest(reader)?;
+    if header.kind == FileKind::Prepared {
+        info.bytes += verify_arrays(&mut source)?;
+    }
     if let Some(head) = head {
         for index in head.place.part().skip(1) {
             let mut reader = Reader::new(&mut source)?;

@@ -61,7 +61,11 @@ impl<'a> Reference<'a> {
         let target = source.targets.get(index);
         let target =
             target.ok_or_else(|| Error::Invalid(format!("the plan has no result {index}")))?;
-        let shape = source.result_shape(index, |operand| values.get(operand).shape().into())?;
+        let shape = source.result_shape(
+            index,
+            |operand| values.get(operand).shape().into(),
+            values.count()?,
+        )?;
         let graph = &source.graph;
         let value = &target.centred;
         let axes = 0..shape.len();

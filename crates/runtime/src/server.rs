@@ -1,13 +1,15 @@
 //! Preparing the plain operands, and evaluating.
 
 use std::fmt;
+use std::io::Write;
 use std::sync::Arc;
 
 use cipherblas_base::container::FileKind;
 use cipherblas_base::{Error, Progress, Result};
 use cipherblas_formula::element::Element;
 use cipherblas_formula::values::Values;
-use cipherblas_program::exec::{Prepared, Request};
+use cipherblas_program::cache::Cache;
+use cipherblas_program::exec::{self, Request};
 use cipherblas_program::method::Method;
 use ndarray::{Array, ArrayRef, Dimension};
 
@@ -15,6 +17,7 @@ use crate::ciphertext::Ciphertext;
 use crate::description::{Description, MOST_SEALED};
 use crate::keys::PublicKeys;
 use crate::plan::Plan;
+use crate::prepared::{self, Contents, Prepared};
 use crate::sealed::Sealed;
 
 /// A plan with its plain operands prepared. One server evaluates for any number of clients and
@@ -24,7 +27,9 @@ use crate::sealed::Sealed;
 #[derive(Clone)]
 pub struct Server {
     plan: Plan,
-    ops: Arc<Prepared>,
+    ops: Arc<exec::Prepared>,
+    /// The rows of the plan's index.
+    count: Option<usize>,
     progress: Progress,
 }
 
@@ -34,10 +39,12 @@ pub struct Server {
 pub struct ServerBuilder<'a> {
     plan: Plan,
     plain: Values<'a>,
+    notes: Vec<u8>,
 }
 
 impl<'a> ServerBuilder<'a> {
-    /// Gives the plain operand `name`.
+    /// Gives the plain operand `name`. A table whose rows each give one row or column of the result, as the
+    /// documents of a search do, may have fewer rows than the plan declares.
     ///
     /// # Errors
     ///
@@ -80,17 +87,75 @@ impl<'a> ServerBuilder<'a> {
     ///
     /// It fails if a plain operand has not been given. It refuses a plan that does not
     /// [protect replies](Plan::protects_replies), unless that has been accepted.
-    pub fn prepare(mut self) -> Result<Server> {
+    pub fn prepare(self) -> Result<Server> {
+        self.check()?;
+        self.prepare_given(&mut ())
+    }
+
+    /// Prepares as [`prepare`](Self::prepare) does, and writes the outcome for [`Prepared::map`]. Give it a buffered
+    /// `writer` at the start of a file.
+    ///
+    /// # Errors
+    ///
+    /// It fails as `prepare` does, and if writing fails.
+    pub fn prepare_to(mut self, mut writer: impl Write) -> Result<Server> {
+        self.check()?;
+        let contents = Contents::of(&self.plain, std::mem::take(&mut self.notes))?;
+        prepared::write(&self.plan.clone(), &contents, &mut writer, |arrays| {
+            self.prepare_given(arrays)
+        })
+    }
+
+    /// Takes the prepared operands from a mapped file. No plain operand needs to be given, and any that is must be
+    /// the one that the file was prepared from.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the file is stale or of another plan. It refuses the plans that
+    /// [`prepare`](Self::prepare) does.
+    pub fn prepare_from(self, prepared: &Prepared) -> Result<Server> {
         self.plan.check_replies()?;
-        self.plain.check_complete(false)?;
-        let plan = &self.plan;
+        prepared.check_current(&self.plan, &self.plain)?;
+        self.finish(prepared.contents.count, &mut prepared.arrays.clone())
+    }
+
+    /// Keeps these bytes in the file that [`prepare_to`](Self::prepare_to) writes.
+    #[doc(hidden)]
+    pub fn with_notes(self, notes: Vec<u8>) -> Self {
+        Self { notes, ..self }
+    }
+
+    /// The [hash](Prepared::version) of the plain operands, which must all have been given.
+    #[doc(hidden)]
+    pub fn version(&self) -> Result<[u8; 32]> {
+        self.check()?;
+        Ok(Contents::of(&self.plain, Vec::new())?.version())
+    }
+
+    fn check(&self) -> Result<()> {
+        self.plan.check_replies()?;
+        self.plain.check_complete(false)
+    }
+
+    fn prepare_given(mut self, cache: &mut dyn Cache) -> Result<Server> {
+        let count = self.plain.count()?;
+        if !self.plan.program().follows_index {
+            self.plain.fill_index()?;
+        }
+        self.finish(count, cache)
+    }
+
+    fn finish(mut self, count: Option<usize>, cache: &mut dyn Cache) -> Result<Server> {
+        let ops = exec::Prepared::new(
+            self.plan.program(),
+            self.plan.family(),
+            &mut self.plain,
+            cache,
+        )?;
         Ok(Server {
-            plan: plan.clone(),
-            ops: Arc::new(Prepared::new(
-                plan.program(),
-                plan.family(),
-                &mut self.plain,
-            )?),
+            plan: self.plan,
+            ops: Arc::new(ops),
+            count,
             progress: Progress::new(),
         })
     }
@@ -102,6 +167,7 @@ impl Server {
         ServerBuilder {
             plan: plan.clone(),
             plain: Values::new(plan.source()),
+            notes: Vec::new(),
         }
     }
 
@@ -157,7 +223,7 @@ impl Server {
         };
         let mut shapes = Vec::new();
         for index in 0..plan.results() {
-            shapes.push(plan.source().result_shape(index, shape_of)?);
+            shapes.push(plan.source().result_shape(index, shape_of, self.count)?);
             plan.check_size(&Description::of_result(index, &shapes[index]))?;
         }
         let request = Request {

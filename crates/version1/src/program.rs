@@ -282,7 +282,7 @@ fn product_op(schedule: &Schedule, product: ir::Product, shortens: bool) -> Resu
         } => {
             let settings = ops::cp_mm::Settings {
                 shared,
-                own_secrets: false,
+                secrets: ir::Secrets::OfKey,
                 narrow,
                 weight_scale_log2,
                 gemms,

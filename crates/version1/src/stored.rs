@@ -272,6 +272,7 @@ impl From<&Parameters> for ir::Parameters {
                 chain: chain.clone(),
                 special: special.clone(),
                 plain_modulus,
+                second_modulus: None,
             },
         }
     }
@@ -293,7 +294,7 @@ impl From<&Layout> for ir::Layout {
                 },
                 kept_bits: kept_bits.into(),
                 sharing,
-                own_secrets: false,
+                secrets: ir::Secrets::OfKey,
             },
             Layout::Entries {
                 packing,

@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use cipherblas::ndarray::Array2;
-use cipherblas::{Ciphertext, Client, Job, Operand, Plan, Server};
+use cipherblas::{Ciphertext, Client, Job, Operand, Plan, Server, ServerBuilder};
 
 use crate::timing::{Run, largest_error, timed};
 
@@ -85,16 +85,22 @@ impl Task {
         self.under(options(self.default_job()?).plan()?)
     }
 
+    /// A server for `plan` that has been given the plain operands.
+    pub fn builder(&self, plan: &Plan) -> Result<ServerBuilder<'_>> {
+        let mut plain = self.operands.iter().filter(|(name, _)| !is_encrypted(name));
+        Ok(
+            plain.try_fold(Server::builder(plan), |builder, (name, data)| {
+                builder.plain(name, data)
+            })?,
+        )
+    }
+
     /// Makes the keys and prepares the plain operands.
     pub fn under(&self, plan: Plan) -> Result<Workload<'_>> {
-        let mut plain = self.operands.iter().filter(|(name, _)| !is_encrypted(name));
-        let server = plain.try_fold(Server::builder(&plan), |builder, (name, data)| {
-            builder.plain(name, data)
-        });
         Ok(Workload {
             task: self,
             client: Client::generate(&plan)?,
-            server: server?.prepare()?,
+            server: self.builder(&plan)?.prepare()?,
             plan,
         })
     }
@@ -126,6 +132,16 @@ impl Stages {
 }
 
 impl Workload<'_> {
+    /// The same keys and server, for the encrypted operands of another `task`.
+    pub fn for_task<'b>(&self, task: &'b Task) -> Workload<'b> {
+        Workload {
+            task,
+            plan: self.plan.clone(),
+            client: self.client.clone(),
+            server: self.server.clone(),
+        }
+    }
+
     /// The client's first stage.
     pub fn encrypt(&self) -> Result<Vec<Ciphertext>> {
         let secret = self
@@ -176,6 +192,16 @@ impl Workload<'_> {
             traffic: sizes.input + sizes.output,
             security: Some(self.plan.security().bits()),
         })
+    }
+
+    /// A run on a new server, in which checking and preparing the plain operands count beside `eval`.
+    pub(crate) fn first_run(&self) -> Result<Run> {
+        let (server, preparing) = timed(|| anyhow::Ok(self.task.builder(&self.plan)?.prepare()?))?;
+        let fresh = Workload {
+            server,
+            ..self.for_task(self.task)
+        };
+        fresh.run_counting(|stages| preparing + stages.eval)
     }
 
     /// A run in which `eval` counts.

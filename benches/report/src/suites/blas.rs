@@ -138,11 +138,12 @@ fn run(bench: &mut Bench) -> Result<()> {
         compare(bench, &name, case.target, &mut dgemm, || workload.run())?;
     }
     thin(bench)?;
+    integer_row(bench)?;
     if bench.takes_large("CC-MM at 4096³", 5.5) {
         let task = Task::of_two_secrets([1, 2].map(|seed| data::reals(seed, [SIDE; 2], 1.0)));
         let workload = task.planned(blas)?;
         let mut dgemm = bench.dgemm(task.factors()[0], task.factors()[1])?;
-        compare(bench, "CC-MM, 4096³", Some(14.0), &mut dgemm, || {
+        compare(bench, "CC-MM, 4096³", Some(10.0), &mut dgemm, || {
             workload.run()
         })?;
         bench.report.target(
@@ -151,7 +152,41 @@ fn run(bench: &mut Bench) -> Result<()> {
             AtMost(25e6),
             size,
         );
+        drop(workload);
+        let x = task.factors()[0];
+        let gram = Task::new("x.T @ x", vec![("x", x.clone())], x.t().dot(x));
+        let workload = gram.planned(blas)?;
+        compare(bench, "The same for `x.T @ x`", None, &mut dgemm, || {
+            workload.run()
+        })?;
     }
+    Ok(())
+}
+
+/// One row of the layer's shape in 8-bit integers, which is the product that Concrete ML has.
+fn integer_row(bench: &mut Bench) -> Result<()> {
+    let task = Task::product([
+        data::integers(1, [1, 768], 7),
+        data::integers(2, [768, 3072], 7),
+    ]);
+    let Some(concrete) = bench.rival("concrete_row.py", &[], &task.factors())? else {
+        return Ok(());
+    };
+    let open = task.planned(Job::exact)?;
+    let protected = task.protected(Job::exact)?;
+    // Its packing of the result costs the lowest bits.
+    let tolerance = 0.05
+        * task
+            .want
+            .abs()
+            .fold(0.0, |largest: f64, &entry| largest.max(entry));
+    let others = [concrete, Side::protected(|| protected.run())];
+    bench.race(
+        "1×768×3072, 8-bit integers",
+        tolerance,
+        Side::ours(|| open.run()),
+        others,
+    )?;
     Ok(())
 }
 

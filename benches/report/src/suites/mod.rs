@@ -8,8 +8,10 @@ mod formats;
 mod halevi_shoup;
 mod kernels;
 mod layer;
+mod neighbours;
 mod planner;
 mod privacy;
+mod search;
 mod slots;
 mod threads;
 
@@ -18,6 +20,7 @@ use crate::suite::Suite;
 /// Every suite, in the order of the report.
 pub const SUITES: &[Suite] = &[
     layer::SUITE,
+    search::SUITE,
     bicyclic::SUITE,
     slots::SUITE,
     additive::SUITE,
@@ -28,6 +31,7 @@ pub const SUITES: &[Suite] = &[
     planner::BOUNDS,
     planner::SUITE,
     privacy::SUITE,
+    neighbours::SUITE,
     threads::SUITE,
     kernels::SUITE,
     bicyclic::PAPER,

@@ -157,11 +157,13 @@ fn compare(
 }
 
 fn stronger_options(bench: &mut Bench, task: &Task) -> Result<()> {
-    let options: [(_, Setting); 2] = [
-        ("`--share-result`", Job::share_result),
-        ("`--hide-plain`", Job::hide_plain),
+    let options: [(_, Setting, _); 2] = [
+        ("`--share-result`", Job::share_result, 3.0),
+        ("`--hide-plain`", Job::hide_plain, 15.0),
     ];
-    for (name, option) in options {
+    let [x, w] = task.factors();
+    let mut dgemm = bench.dgemm(x, w)?;
+    for (name, option, most) in options {
         let workload = task.protected(|job| option(job.tolerance(TOLERANCE)))?;
         let mut client = Vec::new();
         let side = Side::ours(|| {
@@ -170,7 +172,15 @@ fn stronger_options(bench: &mut Bench, task: &Task) -> Result<()> {
                 stages.eval
             })
         });
-        let run = bench.measure(TOLERANCE, &mut [side])?[0];
+        let runs = bench.measure(TOLERANCE, &mut [side, dgemm.borrowed()])?;
+        let run = runs[0];
+        let figure = format!("GPT-2 layer, {name}: `eval` against `dgemm`");
+        bench.report.target(
+            &figure,
+            run.seconds / runs[1].seconds,
+            AtMost(most),
+            units::times,
+        );
         let plan = &workload.plan;
         bench.report.row(
             &[

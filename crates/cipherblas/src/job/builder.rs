@@ -191,6 +191,13 @@ impl Job {
         self
     }
 
+    /// Says how many requests a server answers each time it has prepared its plain operands. The default is 100.
+    /// With fewer, the planner favours methods that prepare quickly. 0 counts as 1.
+    pub fn requests(mut self, count: u64) -> Self {
+        self.preferences.requests = std::num::NonZeroU64::new(count.max(1));
+        self
+    }
+
     /// Caps the size of the public keys. Without a cap, they pass 128 MiB only if nothing else works.
     pub fn max_key_bytes(mut self, bytes: u64) -> Self {
         self.preferences.caps.key_bytes = bytes;

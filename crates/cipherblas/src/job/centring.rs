@@ -86,7 +86,13 @@ impl Job {
             return problem;
         }
         let loses_nothing = |new: &Problem| {
-            let keeps_product = new.product.is_some() || problem.product.is_none();
+            // Only some methods take a factor with an offset, and those gain nothing by its centre.
+            let rank = |own: &Problem| {
+                own.product
+                    .as_ref()
+                    .map(|found| !found.product.has_offsets())
+            };
+            let keeps_product = rank(new) >= rank(&problem);
             let source = &new.source;
             let is_exact = |target: &Target| source.graph[&target.root].parts.are_exact;
             let stays_exact = !source.is_integral() || source.targets.iter().all(is_exact);

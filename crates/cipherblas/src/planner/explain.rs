@@ -72,13 +72,19 @@ impl fmt::Display for Choice {
             let [traffic, memory] = [offer.traffic as u64, offer.memory].map(byte_size);
             write!(
                 f,
-                "      {:.2} ms of computing, {traffic} of traffic, {memory} of memory",
-                offer.seconds * 1e3
+                "      {:.2} ms of computing after {:.2} ms of preparing, {traffic} of traffic, {memory} of memory",
+                offer.seconds * 1e3,
+                offer.preparing * 1e3
             )?;
             plan.iter()
                 .try_for_each(|plan| write!(f, ", {} of keys", byte_size(plan.sizes().keys)))?;
             writeln!(f, "\n      {}", offer.details)?;
         }
+        writeln!(
+            f,
+            "Requests that share one preparing: {}.",
+            self.preferences.requests()
+        )?;
         if self.problem.product.is_none() {
             writeln!(
                 f,

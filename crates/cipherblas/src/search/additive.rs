@@ -15,7 +15,10 @@ use cipherblas_program::ops::additive::{self as op, METHODS, Reach, Settings, we
 
 use super::offer::{Candidate, Finished, Offer, Verdict};
 use super::ops::{Ops, ProductTask};
-use super::rates::SETUP_SHARE;
+use super::rates::{Rates, SETUP_SHARE};
+
+/// About the seconds to compile one weight into additions.
+const SCHEDULED_WEIGHT: f64 = 1e-7;
 
 /// Estimated seconds on a nominal core. All but the first are for one ciphertext.
 struct Prices {
@@ -135,12 +138,13 @@ fn verdict(
         let finished = finished(task, settings, reach, scheme);
         let [seconds, bytes] = cost(task, &finished.body, settings, scheme, prices)?;
         // A point takes five times its stored size.
+        let preparing = product.inner() as f64 * product.lens[2] as f64 * SCHEDULED_WEIGHT;
         let memory = weight_bytes(product) + 5 * bytes as u64;
         return Ok(Verdict::Feasible(Offer::new(
             finished,
             memory.min(task.task.problem.source.limits.memory_bytes),
-            preferences.goal,
-            |byte| seconds + byte * bytes,
+            Rates::of(&preferences),
+            |rates| seconds + rates.byte * bytes + rates.preparing * preparing,
         )));
     }
     if let Some((_, Reach { result, .. })) = smallest_within(1.0, AdditiveScheme::Paillier) {

@@ -88,14 +88,13 @@ impl Unshrunk {
     }
 
     /// The fewest bits under which results modulo primes are within `tolerance`, which is 0 for integers.
-    pub(super) fn fewest_bits(&self, tolerance: f64) -> Option<KeptBits> {
+    pub(super) fn fewest_bits(&self, tolerance: f64, most: KeptBits) -> Option<KeptBits> {
         let is_within = |limit: f64, bits| self.error(bits).is_some_and(|error| error <= limit);
         let suffice = |bits: &KeptBits| is_within(TOLERANCE_SPENT * tolerance, *bits);
         let balanced = |mask| KeptBits {
             mask,
             body: mask - self.mask_lead,
         };
-        let most = KeptBits::MOST;
         let found = (self.mask_lead + 1..=most.mask).map(balanced).find(suffice);
         let mask = found.map_or(most.mask, |bits| bits.mask);
         let fewest = (1..mask).map(|body| KeptBits { mask, body }).find(suffice);

@@ -6,7 +6,7 @@ use cipherblas_ir as ir;
 use cipherblas_passes::Problem;
 use cipherblas_runtime::Plan;
 
-use crate::preferences::Goal;
+use super::rates::Rates;
 
 pub(crate) struct Candidate {
     /// The method, and the parameters that it was offered.
@@ -33,28 +33,39 @@ pub(crate) struct Offer {
     pub(crate) body: ir::Body,
     /// Its main settings, for experts.
     pub(crate) details: String,
-    /// What the goal makes of the next two.
+    /// What the goal makes of the next three.
     pub(crate) cost: f64,
+    /// Of one request.
     pub(crate) seconds: f64,
+    /// The seconds to prepare the plain operands.
+    pub(crate) preparing: f64,
     pub(crate) traffic: f64,
     pub(crate) memory: u64,
 }
 
 impl Offer {
-    /// `cost` gives the seconds of the whole job for any price of a byte.
+    /// `cost` gives the seconds of the whole job at any rates.
     pub(crate) fn new(
         Finished { body, details }: Finished,
         memory: u64,
-        goal: Goal,
-        cost: impl Fn(f64) -> f64,
+        rates: Rates,
+        cost: impl Fn(Rates) -> f64,
     ) -> Self {
-        let seconds = cost(0.0);
-        let traffic = cost(1.0) - seconds;
+        let seconds = cost(Rates::NONE);
+        let traffic = cost(Rates {
+            byte: 1.0,
+            ..Rates::NONE
+        }) - seconds;
+        let preparing = cost(Rates {
+            preparing: 1.0,
+            ..Rates::NONE
+        }) - seconds;
         Self {
             body,
             details,
-            cost: seconds + goal.byte() * traffic,
+            cost: seconds + rates.byte * traffic + rates.preparing * preparing,
             seconds,
+            preparing,
             traffic,
             memory,
         }

@@ -1,5 +1,6 @@
 //! What a method is asked for, and the ops that it answers with.
 
+use cipherblas_formula::interface::InputMap;
 use cipherblas_formula::product::Product;
 use cipherblas_ir::{self as ir, Layout, ValueId};
 use cipherblas_passes::{Problem, Recognised};
@@ -52,6 +53,17 @@ impl<'a> Task<'a> {
         cipherblas_program::defences::of_source(&self.problem.source)
     }
 
+    /// The most bits that a result modulo primes may keep.
+    #[cfg(feature = "rlwe")]
+    pub(super) fn most_bits(&self) -> ir::KeptBits {
+        let wide = cipherblas_rlwe_matmul::blas::primes::Estimate::WIDE_INTEGER;
+        if self.tolerance.is_none() && self.problem.largest_result() >= wide {
+            ir::KeptBits::WIDEST
+        } else {
+            ir::KeptBits::MOST
+        }
+    }
+
     /// Whether the results are flooded.
     pub(super) fn is_flooded(&self) -> bool {
         self.problem.statement().hide_plain
@@ -60,7 +72,7 @@ impl<'a> Task<'a> {
     /// The bits by which a modulus stays below the security table, for the hints in shown results.
     #[cfg(feature = "rlwe")]
     pub(super) fn reserved_bits(&self) -> u32 {
-        self.defences().budget.is_some().into()
+        cipherblas_program::reserve::reserved_bits(self.defences().budget.is_some(), false)
     }
 }
 
@@ -69,16 +81,37 @@ impl<'a> ProductTask<'a> {
         &self.found.product
     }
 
-    /// The one op for the product. `layouts` starts with those of the inputs.
+    /// The one op for the product. `layouts` starts with those of the inputs. An input of a single row is repeated
+    /// for each row of the result, which fixes their number.
     pub(super) fn ops(&self, op: &impl Operation, layouts: &[Layout]) -> Ops {
+        let mut ops = self.ops_repeating(op, layouts, self.product().lens[0]);
+        if self.product().single_rows.contains(&true) {
+            ops.free.clear();
+        }
+        ops
+    }
+
+    /// The one op for the product, if it takes an input of a single row with this many `repeats` for any result.
+    pub(super) fn ops_repeating(
+        &self,
+        op: &impl Operation,
+        layouts: &[Layout],
+        repeats: usize,
+    ) -> Ops {
         let Recognised { inputs, free, .. } = self.found;
-        let stored = inputs
-            .iter()
-            .zip(layouts)
-            .map(|(map, layout)| map.stored(layout.clone()));
+        let stored = |((map, layout), &is_single): ((&InputMap, &Layout), &bool)| ir::Input {
+            repeats: if is_single { repeats } else { 1 },
+            ..map.stored(layout.clone())
+        };
+        let single_rows = self.product().single_rows.iter();
         Ops {
             free: free.iter().map(Into::into).collect(),
-            inputs: stored.collect(),
+            inputs: inputs
+                .iter()
+                .zip(layouts)
+                .zip(single_rows)
+                .map(stored)
+                .collect(),
             ops: vec![op.on(Vec::from_iter(0..inputs.len()))],
             results: vec![inputs.len()],
         }
@@ -97,7 +130,11 @@ impl<'a> ProductTask<'a> {
             .zip(&self.found.inputs)
             .map(|(input, map)| Placed {
                 layout: &input.layout,
-                shape: map.matrix_shape(&map.shape),
+                shape: InputMap {
+                    repeats: input.repeats,
+                    ..map.clone()
+                }
+                .matrix_shape(&map.shape),
                 seeded,
             });
         placed.collect()

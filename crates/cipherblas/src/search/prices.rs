@@ -4,7 +4,7 @@
 use cipherblas_ir::KeptBits;
 use cipherblas_rlwe::defence::Sanitising;
 
-use super::rates::SETUP_SHARE;
+use super::rates::{Rates, SETUP_SHARE};
 
 /// For one coefficient of one limb: a stage of a transform, and a pass over residues in cache.
 const STAGE: f64 = 2e-10;
@@ -87,10 +87,9 @@ pub(super) struct Prices {
 }
 
 impl Prices {
-    /// A `byte` on the wire is worth that many seconds.
     pub(super) fn new(
         degree: usize,
-        byte: f64,
+        rates: Rates,
         widths: Widths,
         double_hoisting: bool,
         seeded: bool,
@@ -106,7 +105,7 @@ impl Prices {
         let pass = size * PASS;
         let conversion = size * CONVERSION;
         let encoding = size * ENCODING;
-        let sent = |bits: f64| size * bits / 8.0 * byte;
+        let sent = |bits: f64| size * bits / 8.0 * rates.byte;
         let chain_bits = limbs * f64::from(widths.prime);
 
         let cutting = digits * raised * (transform + digit_limbs * pass);
@@ -152,7 +151,7 @@ impl Prices {
             key: SETUP_SHARE
                 * digits
                 * (raised * (5.0 * transform + 3.0 * conversion) + sent(key_bits)),
-            constant: SETUP_SHARE * (encoding + 2.0 * transformed),
+            constant: rates.preparing * (encoding + 2.0 * transformed),
         }
     }
 }

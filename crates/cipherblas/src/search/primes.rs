@@ -17,6 +17,7 @@ use super::ending::Unshrunk;
 use super::offer::{Offer, Verdict};
 use super::ops::Ops;
 use super::prices::Widths;
+use super::rates::Rates;
 use super::rings::Budget;
 
 /// A special prime that is this much wider than a digit makes the keys' errors negligible.
@@ -51,8 +52,8 @@ pub(super) struct Ladder {
 pub(super) struct Settled<'a> {
     pub(super) ops: Ops,
     pub(super) memory: u64,
-    /// The seconds of the whole job, from the bits that its results keep and the price of a byte.
-    pub(super) cost: Box<dyn Fn(KeptBits, f64) -> f64 + 'a>,
+    /// The seconds of the whole job, from the bits that its results keep.
+    pub(super) cost: Box<dyn Fn(KeptBits, Rates) -> f64 + 'a>,
 }
 
 pub(super) trait Draft {
@@ -75,6 +76,8 @@ pub(super) trait Draft {
 pub(super) struct Search<'a> {
     budget: Budget<'a>,
     plain_modulus: Option<u64>,
+    /// Under this one, the program runs again.
+    pub(super) second_modulus: Option<u64>,
     pub(super) cheapest: Option<Offer>,
     /// The least error of any draft, whether or not that met the accuracy.
     pub(super) least_error: f64,
@@ -86,6 +89,7 @@ impl<'a> Search<'a> {
         Self {
             budget,
             plain_modulus,
+            second_modulus: None,
             cheapest: None,
             least_error: f64::INFINITY,
         }
@@ -147,15 +151,24 @@ impl<'a> Search<'a> {
             let security = budget.task.preferences.security;
             let params = Params::new(budget.degree, &moduli.chain, &moduli.special, security);
             let ring = Ring::new(params.ok()?, self.plain_modulus).ok()?;
-            let ring = ring.defended(budget.task.defences());
+            let ring = ring
+                .paired(self.second_modulus)
+                .ok()?
+                .defended(budget.task.defences());
             let Settled { ops, memory, cost } = draft.settle(precision, moduli, &ring)?;
             let unshrunk = Unshrunk::check(&budget.task, ring.parameters(), ops).ok()?;
-            let error = unshrunk.error(KeptBits::MOST);
-            let offer = unshrunk.fewest_bits(budget.tolerance()).map(|bits| {
-                Offer::new(unshrunk.shrunk(bits), memory, budget.goal(), |byte| {
-                    cost(bits, byte)
-                })
-            });
+            let error = unshrunk.error(budget.task.most_bits());
+            let runs = 1 + u8::from(self.second_modulus.is_some());
+            let offer = unshrunk
+                .fewest_bits(budget.tolerance(), budget.task.most_bits())
+                .map(|bits| {
+                    Offer::new(
+                        unshrunk.shrunk(bits),
+                        u64::from(runs) * memory,
+                        budget.rates(),
+                        |rates| f64::from(runs) * cost(bits, rates),
+                    )
+                });
             Some((error, offer))
         };
         checked().unwrap_or((screened, None))

@@ -81,11 +81,8 @@ const ADDITIVE: ProductMethod = ProductMethod {
 
 impl ProductMethod {
     fn offers(&self, problem: &Problem, preferences: &Preferences) -> Vec<Candidate> {
-        let Some(found) = problem
-            .product
-            .as_ref()
-            .filter(|found| (self.computes)(&found.product))
-        else {
+        let mut forms = problem.product.iter().chain(&problem.unstacked);
+        let Some(found) = forms.find(|found| (self.computes)(&found.product)) else {
             return Vec::new();
         };
         let product = &found.product;

@@ -10,7 +10,8 @@ use cipherblas_rlwe::slots::{Hypercube, Params};
 use super::offer::{Candidate, Verdict};
 use super::ops::Task;
 use super::prices::Widths;
-use crate::preferences::{Caps, Goal};
+use super::rates::Rates;
+use crate::preferences::Caps;
 
 /// A smaller ring has no room for a product.
 const SMALLEST_DEGREE: usize = 2048;
@@ -111,8 +112,8 @@ impl<'a> Budget<'a> {
         self.task.tolerance.is_none()
     }
 
-    pub(super) fn goal(&self) -> Goal {
-        self.task.preferences.goal
+    pub(super) fn rates(&self) -> Rates {
+        Rates::of(&self.task.preferences)
     }
 
     pub(super) fn caps(&self) -> Caps {
@@ -145,6 +146,16 @@ impl<'a> Budget<'a> {
         multiples
             .map(|multiple| multiple * step + 1)
             .find(|&prime| Hypercube::bfv(self.degree, prime).is_ok())
+    }
+
+    /// One [plaintext modulus](Self::plain_modulus) for these numbers, or else two that hold them together, of
+    /// which the first is the larger.
+    pub(super) fn plain_moduli(&self, largest: f64) -> Option<(u64, Option<u64>)> {
+        if let Some(only) = self.plain_modulus(largest) {
+            return Some((only, None));
+        }
+        let second = self.plain_modulus((largest / 2.0).sqrt() + 1.0)?;
+        Some((self.plain_modulus(second as f64 / 2.0 + 1.0)?, Some(second)))
     }
 }
 

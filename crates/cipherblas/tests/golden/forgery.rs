@@ -257,7 +257,11 @@ pub fn check_plan(plan: &Plan, operands: &Operands) -> Result<()> {
         Err(refusal @ (Error::Limit(_) | Error::Invalid(_))) => return Err(refusal),
         reply => reply.unwrap(),
     };
-    let got = client.decrypt::<f64, IxDyn>(&reply).unwrap();
+    let got = match client.decrypt::<f64, IxDyn>(&reply) {
+        // A plan with a wide bound is weak, but it states nothing false.
+        Err(refusal @ Error::Noise { .. }) => return Err(refusal),
+        got => got.unwrap(),
+    };
     assert_eq!(got.shape(), want.shape(), "{plan}");
     for (got, want) in got.iter().zip(&want) {
         // The reference has roundings of its own.

@@ -256,7 +256,7 @@ fn a_result_goes_only_into_a_type_that_holds_it() {
 }
 
 #[test]
-fn a_gpt2_layer_takes_two_gemms_and_no_more_bytes_than_f64() {
+fn a_gpt2_layer_takes_one_gemm_for_each_request_and_no_more_bytes_than_f64() {
     let job = Job::new("x @ w + b")
         .unwrap()
         .encrypted("x", Operand::real([2048, 768], -2.0..=2.0).row_norm(8.0))
@@ -267,7 +267,11 @@ fn a_gpt2_layer_takes_two_gemms_and_no_more_bytes_than_f64() {
         .plain("b", Operand::real([3072], -1.0..=1.0));
     let job = crate::harness::unprotected(job);
     for plan in [job.plan().unwrap(), job.tolerance(1e-3).plan().unwrap()] {
-        assert!(format!("{plan:#}").contains("1 + 1 GEMMs"), "{plan:#}");
+        let summary = format!("{plan:#}");
+        assert!(
+            summary.contains("fixed masks") && summary.contains("+ 1 GEMMs"),
+            "{summary}"
+        );
         assert!(plan.sizes().input <= 2048 * 768 * 8 && plan.sizes().output <= 2048 * 3072 * 8);
     }
 }

@@ -79,7 +79,7 @@ impl Curious {
         plain
             .set(plan.source().statement.find("w").unwrap(), &weights)
             .unwrap();
-        let prepared = Prepared::new(plan.program(), plan.family(), &mut plain).unwrap();
+        let prepared = Prepared::new(plan.program(), plan.family(), &mut plain, &mut ()).unwrap();
         let request = Request {
             keys: &*self.keys,
             inputs: vec![self.input.clone()],

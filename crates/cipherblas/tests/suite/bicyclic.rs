@@ -346,7 +346,9 @@ fn what_the_method_cannot_do_is_refused_with_a_remedy() {
     };
     let real = |len: usize, limit: f64| Operand::real([len, len], -limit..=limit);
     assert_refused!(
-        power(2, Operand::integer([2, 2], 0..=1 << 25)).plan(),
+        power(2, Operand::integer([2, 2], 0..=1 << 25))
+            .method(Method::Bicyclic)
+            .plan(),
         Limit,
         "2^49",
         "tolerance"

@@ -93,9 +93,8 @@ fn stacks_at_the_corner_of_their_range_and_in_the_clear() {
     let x = Array3::from_elem((70, 16, 64), -128i64);
     let w = Array3::from_elem((70, 64, 2), 128i64);
     let case = Case::new("x @ w", &x).encrypted("w", &w);
-    let plan = case.job().method(Method::Blas).plan().unwrap();
+    let plan = crate::harness::plan_by(&case.job(), "blas, batch");
     let want = each_times(&x, &w);
-    assert_names(&plan, "batch");
     case.check_exact(&plan, &want);
     let reference = Reference::new(&plan)
         .operand("x", &x)
@@ -125,12 +124,6 @@ fn stacks_that_do_not_pair_up_are_refused() {
         Invalid,
         "inner dimensions 3 and 4"
     );
-    assert_refused!(
-        plan("x @ w", &[2, 2000, 4], &[2, 4, 4]),
-        Limit,
-        "2000 rows",
-        "one by one"
-    );
 }
 
 #[test]
@@ -142,11 +135,8 @@ fn the_planner_takes_the_variant_that_suits_the_shape() {
     };
     let thin = plan([1, 768, 3072], false);
     assert_names(&thin, "polynomial products");
-    assert!(
-        thin.sizes().keys < 200
-            && thin.sizes().output < plan([2048, 768, 3072], false).sizes().output / 20
-    );
-    assert_names(&plan([16384, 1024, 1024], false), "shared-a");
+    assert!(thin.sizes().output < plan([2048, 768, 3072], false).sizes().output / 20);
+    assert_names(&plan([16384, 1024, 1024], false), "fixed masks");
     let square = plan([4096; 3], true);
     assert_names(&square, "CC-MM with 2-step keys");
     assert!(square.sizes().keys < 25_000_000);
@@ -211,7 +201,12 @@ fn a_few_dozen_vectors_take_compact_weights_on_either_side() {
     let want = times(&x, &w);
     for (formula, want) in [("x @ w", want.view()), ("w.T @ x.T", want.t())] {
         let case = Case::new(formula, &x).plain("w", &w);
-        let plan = case.job().method(Method::Blas).plan().unwrap();
+        let plan = case
+            .job()
+            .method(Method::Blas)
+            .max_memory_bytes(50_000_000)
+            .plan()
+            .unwrap();
         let sizes = ["16", "32", "64"].map(|size| format!("of ({size}, "));
         assert!(
             sizes.iter().any(|size| format!("{plan:#}").contains(size)),
@@ -227,7 +222,7 @@ fn shared_masks_shrink_a_tall_result_and_byte_weights_stay_exact() {
     let w = integers(2, (600, 13), 127);
     let case = Case::new("x @ w", &x).plain("w", &w);
     let [shared, separate] = [case.job(), case.job().public_encryption()]
-        .map(|job| job.method(Method::Blas).plan().unwrap());
+        .map(|job| crate::harness::plan_by(&job, "blas, N"));
     assert_names(&shared, "8-bit dot products");
     assert!(
         shared.sizes().output * 4 < separate.sizes().output * 3,

@@ -125,7 +125,7 @@ impl Session {
         for (index, operand) in self.operands.iter().enumerate().skip(1) {
             plain.set(index, operand).unwrap();
         }
-        let prepared = Prepared::new(plan.program(), plan.family(), &mut plain).unwrap();
+        let prepared = Prepared::new(plan.program(), plan.family(), &mut plain, &mut ()).unwrap();
         let request = Request {
             keys: &*self.keys,
             inputs: vec![self.input.clone()],

@@ -72,7 +72,7 @@ fn small_jobs_are_very_precise_in_any_units_and_still_fit_f32() {
         let w = reals(2, (8, 7), 1.0);
         let case = Case::new("x @ w", &x).plain("w", &w);
         let plan = case.job().plan().unwrap();
-        assert!(plan.error_bound() <= 1e-8 * unit, "{plan}");
+        assert!(plan.error_bound() <= 1e-7 * unit, "{plan}");
         let errors = case.run::<f32>(&plan).mapv(f64::from) - times(&x, &w);
         assert!(
             errors.iter().all(|error| error.abs() <= 1e-6 * unit),

@@ -39,7 +39,7 @@ fn each_opt_out_gives_up_one_protection_in_every_method() {
         job = if replies { job } else { job.public_plain() };
         job = if results { job } else { job.private_result() };
         let plans = each_kind(&job);
-        assert_eq!(plans.len(), 5);
+        assert_eq!(plans.len(), 6);
         for plan in plans {
             assert_eq!(
                 [plan.protects_replies(), plan.protects_results()],

@@ -1,9 +1,11 @@
 //! Runs jobs through their stored bytes, and computes the same answers with plain loops.
 
+use std::io::BufWriter;
+
 use cipherblas::ndarray::{Array, Array2, ArrayD, ArrayRef, ArrayRef2, Dimension, ShapeBuilder};
 use cipherblas::{
-    Ciphertext, Client, Element, Encryptor, Job, Limits, Method, Operand, Plan, PublicKeys, Result,
-    Server,
+    Ciphertext, Client, Element, Encryptor, Job, Limits, Method, Operand, Plan, Prepared,
+    PublicKeys, Result, Server, ServerBuilder,
 };
 use cipherblas_base::container::Reader;
 use cipherblas_ir as ir;
@@ -127,12 +129,22 @@ impl<T: Element> Case<T> {
         })
     }
 
+    pub fn builder(&self, plan: &Plan) -> Result<ServerBuilder<'_>> {
+        let mut plain = self.plain.iter();
+        plain.try_fold(Server::builder(plan), |builder, (name, data)| {
+            builder.plain(name, data)
+        })
+    }
+
     pub fn server(&self, plan: &Plan) -> Result<Server> {
-        let mut builder = Server::builder(plan);
-        for (name, data) in &self.plain {
-            builder = builder.plain(name, data)?;
-        }
-        builder.prepare()
+        self.builder(plan)?.prepare()
+    }
+
+    /// A server that is given only the file of its prepared operands.
+    pub fn mapped_server(&self, plan: &Plan) -> Result<Server> {
+        let file = tempfile::NamedTempFile::new()?;
+        self.builder(plan)?.prepare_to(BufWriter::new(&file))?;
+        Server::builder(plan).prepare_from(&Prepared::map(plan, file.path())?)
     }
 
     /// Everything crosses from one side to the other as bytes.
@@ -168,14 +180,20 @@ impl<T: Element> Case<T> {
                 .iter()
                 .map(|_| Ciphertext::read_from(&theirs, &mut stream));
             let inputs = inputs.collect::<Result<Vec<_>>>()?;
-            self.server(&theirs)?
-                .eval(&keys, inputs.iter().rev())?
-                .write_to(bytes)
+            // A quarter of all plans take the way through a file, so that every op meets it.
+            let is_mapped = plan.fingerprint().as_bytes()[0].is_multiple_of(4);
+            let server = if is_mapped {
+                self.mapped_server(&theirs)
+            } else {
+                self.server(&theirs)
+            };
+            server?.eval(&keys, inputs.iter().rev())?.write_to(bytes)
         });
 
         if self
             .secret
             .iter()
+            .chain(&self.plain)
             .all(|(name, data)| plan.operand_shape(name) == Some(data.shape()))
         {
             let sizes = plan.sizes();

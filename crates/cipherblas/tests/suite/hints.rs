@@ -342,13 +342,10 @@ fn blocks_that_share_a_mask_give_its_blinding_away_unless_their_errors_are_wide(
             (of_v * dot(errors, hints) - cross * dot(secrets, hints))
                 / (of_u * of_v - cross.norm_sqr())
         });
-        let mut blinding = vec![0; degree];
-        let stream = &mut Keystream::new(&Entropy::insecure_from_seed(2).seed(), 0);
-        Sampler::new(degree).ternary(stream, &mut blinding);
-        explained(
-            &guess,
-            &spectra.of(&blinding.into_iter().map(f64::from).collect()),
-        )
+        let mut blinding = vec![0.0; degree];
+        let stream = &mut Keystream::for_noise(&Entropy::insecure_from_seed(2).seed(), 0);
+        Sampler::new(degree).trits(stream, 1.0, &mut blinding);
+        explained(&guess, &spectra.of(&blinding.into()))
     });
     assert!(ordinary > 0.95 && wide < 0.03, "{ordinary} and {wide}");
 }

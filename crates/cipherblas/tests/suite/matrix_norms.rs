@@ -127,8 +127,31 @@ fn weights_past_their_spectral_norm_are_refused() {
 }
 
 #[test]
-fn only_a_plain_matrix_takes_these_norms() {
+fn only_a_matrix_takes_these_norms() {
     let job = Job::new("x * 2").unwrap();
-    let job = job.encrypted("x", Operand::real([4, 4], -1.0..=1.0).spectral_norm(1.0));
-    assert_refused!(job.plan(), Invalid, "not a plain matrix");
+    let job = job.encrypted("x", Operand::real([4], -1.0..=1.0).spectral_norm(1.0));
+    assert_refused!(job.plan(), Invalid, "not a matrix");
+}
+
+#[test]
+fn columns_that_sum_to_one_keep_a_markov_chain_small() {
+    let weights = reals(1, (20, 20), 1.0).abs().powi(8);
+    let m = &weights / &weights.sum_axis(cipherblas::ndarray::Axis(0));
+    let v = reals(2, 20, 1.0).abs();
+    let job = Job::new("m @ m @ m @ v")
+        .unwrap()
+        .encrypted("v", Operand::real([20], 0.0..=1.0));
+    let stochastic = Operand::real([20, 20], 0.0..=1.0).column_one_norm(1.0);
+    let plan = job
+        .encrypted("m", stochastic)
+        .relative_tolerance(1e-5)
+        .plan()
+        .unwrap();
+    // The result sums to at most 20. By the ranges alone, an entry could reach 8,000.
+    assert!(plan.error_bound() < 21e-5, "{plan}");
+    let case = Case::of("").encrypted("m", &m).encrypted("v", &v);
+    case.check(&plan, &m.dot(&m.dot(&m.dot(&v))));
+
+    let client = cipherblas::Client::generate(&plan).unwrap();
+    assert_refused!(client.encrypt("m", &(m * 1.001)), OutOfBounds, "1-norm");
 }

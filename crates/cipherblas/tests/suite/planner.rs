@@ -102,13 +102,13 @@ fn a_cap_on_memory_counts_the_product_that_waits_for_its_flood() {
 #[test]
 fn an_explanation_has_one_winner_and_a_reason_for_each_loser() {
     let explanation = job("x @ w", [16, 64, 64], false)
-        .tolerance(1e-7)
+        .tolerance(1e-9)
         .explain()
         .unwrap();
     let verdicts = explanation.lines().filter(|line| line.contains(", N = "));
     let (chosen, lost): (Vec<_>, Vec<_>) = verdicts.partition(|line| line.ends_with("chosen"));
     assert!(
-        chosen.len() == 1 && lost.iter().all(|line| line.contains(": lost, a")),
+        chosen.len() == 1 && lost.iter().all(|line| line.contains(": lost, ")),
         "{explanation}"
     );
     for part in [

@@ -21,8 +21,8 @@ fn every_method_hides_reals_within_the_bound_and_integers_exactly() {
     let case = Case::new("x @ w + b", &x).plain("w", &w).plain("b", &b);
     let want = times(&x, &w) + &b;
     for option in OPTIONS {
-        let plans = each_kind(&option(case.job()));
-        assert_eq!(plans.len(), 5);
+        let plans = each_kind(&option(case.job().tolerance(1e-3)));
+        assert!(plans.len() >= 6, "{}", plans.len());
         for plan in plans {
             assert!(plan.scheme() == Scheme::Bfv && !plan.is_exact() && plan.is_shareable());
             case.check(&plan, &want);
@@ -125,7 +125,7 @@ fn a_shared_result_is_the_same_under_every_key() {
 fn a_tolerance_past_fixed_point_is_refused_with_one_that_works() {
     let x = reals(1, (2, 2), 1.0);
     let case = Case::new("x ** 4", &x);
-    let refusal = case.job().share_result().tolerance(1e-6).plan();
+    let refusal = case.job().share_result().tolerance(1e-9).plan();
     let Err(Error::Tolerance { best, .. }) = refusal else {
         panic!("{refusal:?}")
     };
@@ -226,6 +226,11 @@ fn nothing_random_repeats_across_calls_threads_or_blocks() {
         let files: Vec<_> = (0..4).into_par_iter().map(encrypt).collect();
         // A mask that is used twice repeats its seed, or else its own bytes.
         let mut seen = HashSet::new();
+        // Only the seed of fixed masks may.
+        let fixed = cipherblas_base::derive_seed(
+            "cipherblas fixed masks",
+            [&plan.fingerprint().as_bytes()[..]],
+        );
         for file in files {
             let mut reader = Reader::new(&file[..]).unwrap();
             // The description and an additive public key are the same each time.
@@ -233,14 +238,11 @@ fn nothing_random_repeats_across_calls_threads_or_blocks() {
                 .for_each(|_| reader.skip_block().unwrap());
             while !reader.is_finished() {
                 let block = reader.block(u64::MAX).unwrap();
-                assert!(
-                    block
-                        .as_chunks::<16>()
-                        .0
-                        .iter()
-                        .all(|&chunk| seen.insert(chunk)),
-                    "{plan}"
-                );
+                let mut chunks = block.as_chunks::<16>().0.iter();
+                let is_new = |chunk: &[u8; 16]| {
+                    seen.insert(*chunk) || fixed.chunks(16).any(|own| own == chunk)
+                };
+                assert!(chunks.all(is_new), "{plan}");
             }
         }
     }

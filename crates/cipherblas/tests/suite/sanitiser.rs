@@ -21,7 +21,7 @@ fn cover(method: Method) -> Result<[f64; 2]> {
     let plans = plan.alternatives()?.into_iter();
     let (.., plan) = plans
         .into_iter()
-        .find(|(label, ..)| !label.starts_with("blas, N"))
+        .find(|(label, ..)| !label.starts_with("blas, N") && !label.contains("fixed masks"))
         .unwrap();
     let (secret, public) = plan.family().generate(&plan.program().keys)?;
     let secret: &SecretKey = (&*secret as &dyn Any).downcast_ref().unwrap();

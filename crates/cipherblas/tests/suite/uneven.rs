@@ -46,7 +46,7 @@ fn zero_and_tiny_weights_leave_a_sparse_bias_under_every_method() {
         &job.plain("b", Operand::real([2048], -1.0..=1.0))
             .tolerance(1e-4),
     );
-    assert_eq!(plans.len(), 5);
+    assert_eq!(plans.len(), 6);
     for plan in plans
         .iter()
         .filter(|plan| !plan.to_string().contains("CP-MM"))

@@ -25,7 +25,7 @@ fn a_plan_that_a_limit_makes_far_dearer_names_the_limit() {
     let free = product(Limits::default(), [2048; 3]).private_result();
     assert_eq!(free.plan().unwrap().warnings(), []);
     let mut low = Limits::default();
-    low.memory_bytes = 1 << 29;
+    low.memory_bytes = 330_000_000;
     let limited = [
         (
             free.clone().max_key_bytes(10_000),
@@ -33,7 +33,7 @@ fn a_plan_that_a_limit_makes_far_dearer_names_the_limit() {
             "--max-keys",
         ),
         (
-            free.max_memory_bytes(1 << 29),
+            free.max_memory_bytes(330_000_000),
             LimitKind::MaxMemory,
             "--max-memory",
         ),

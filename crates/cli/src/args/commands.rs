@@ -47,6 +47,7 @@ impl Args {
             Command::Keygen(args) => vec![&args.secret, &args.public],
             Command::Plan(Plan { output, .. })
             | Command::Encrypt(Encrypt { output, .. })
+            | Command::Prepare(Prepare { output, .. })
             | Command::Eval(Eval { output, .. })
             | Command::Decrypt(Decrypt { output, .. }) => vec![output],
             Command::Inspect { .. } | Command::Demo => Vec::new(),
@@ -64,6 +65,8 @@ pub enum Command {
     Keygen(Keygen),
     /// Encrypt one operand
     Encrypt(Encrypt),
+    /// Do the server's work on the plain operands once, and store it for `eval --prepared`
+    Prepare(Prepare),
     /// Compute the formula on encrypted operands, with no secret key
     Eval(Eval),
     /// Decrypt a result into a table
@@ -206,6 +209,27 @@ pub struct Encrypt {
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = TABLES)]
+pub struct Prepare {
+    /// The plan's file
+    pub plan: PathBuf,
+    /// A plain operand, as a table
+    #[arg(short, long, value_name = "NAME=FILE", value_parser = named_or_tensors)]
+    pub plain: Vec<Named>,
+    /// The file to write the prepared weights to. It is as secret as the plain operands
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Replace an output that is another kind of file, but never a secret key or an input
+    #[arg(long)]
+    pub force: bool,
+    /// Accept a plan under which a reply can reveal the plain operands to the key's holder
+    #[arg(long)]
+    pub public_plain: bool,
+    #[command(flatten)]
+    pub tables: TableOptions,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = TABLES)]
 pub struct Eval {
     /// The plan's file
     pub plan: PathBuf,
@@ -218,6 +242,9 @@ pub struct Eval {
     /// A plain operand, as a table
     #[arg(short, long, value_name = "NAME=FILE", value_parser = named_or_tensors)]
     pub plain: Vec<Named>,
+    /// What `prepare` wrote. Plain operands are then not needed, and any that is given must be the same
+    #[arg(long, value_name = "FILE")]
+    pub prepared: Option<PathBuf>,
     /// The file to write the encrypted result to, or - for standard output
     #[arg(short, long, value_name = "CIPHERTEXT")]
     pub output: PathBuf,

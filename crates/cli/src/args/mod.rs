@@ -5,7 +5,7 @@ mod planning;
 mod tables;
 mod values;
 
-pub use commands::{Args, Command, Decrypt, Encrypt, Eval, Keygen, Plan, Run};
+pub use commands::{Args, Command, Decrypt, Encrypt, Eval, Keygen, Plan, Prepare, Run};
 pub use planning::{Goal, Method, PlanOptions, Scheme};
 pub use tables::{Setting, TableOptions, TextOptions};
 pub use values::Named;

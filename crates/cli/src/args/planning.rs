@@ -33,6 +33,9 @@ pub struct PlanOptions {
     /// What to spend the least of [default: time, with traffic counted at 1 Gbit/s]
     #[arg(long, value_enum, value_name = "GOAL")]
     pub least: Option<Goal>,
+    /// The requests that share one preparing of the plain operands [default: 100]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub requests: Option<u64>,
     /// The largest size of the public keys, such as 500kB
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_keys: Option<u64>,

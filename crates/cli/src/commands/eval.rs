@@ -2,20 +2,19 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use cipherblas::ndarray::ArrayD;
-use cipherblas::{BlockReader, FileKind, InputBlocks, Limits, Plan, PublicKeys};
-use cipherblas_formula::language::Formula;
+use cipherblas::{BlockReader, FileKind, InputBlocks, Limits, Plan, Prepared, PublicKeys};
 use serde_json::json;
 
-use super::headers;
-use super::stages::{self, Operands};
+use super::prepare::{Plain, PlainFiles, noted_headers};
+use super::{headers, stages};
 use crate::args::{self, Named};
-use crate::console::{Report, with_bar};
+use crate::console::{Report, timed, with_bar};
 use crate::files::{load, load_plan, open_blocks};
 use crate::memory;
-use crate::operands::{Content, Given, Tables, expand_bundles, left_out_json, read_whole, settle};
+use crate::operands::{Content, Given};
 use crate::output::Output;
 
 /// The rest of a longer file is no part of a key for parts.
@@ -26,7 +25,8 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     let inputs = Vec::from_iter(
         operands
             .chain([&*args.plan, &args.public])
-            .chain(args.parts_key.as_deref()),
+            .chain(args.parts_key.as_deref())
+            .chain(args.prepared.as_deref()),
     );
     let output = Output::new(&args.output, FileKind::Ciphertext, &inputs, args.force)?;
     let mut plan = load_plan(&args.plan, limits)?;
@@ -42,9 +42,6 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
         .is_some()
         .then(|| version_hasher(args))
         .transpose()?;
-    let formula = Formula::parse(plan.formula(), limits)?;
-    let plain_files = expand_bundles(&formula, &args.encrypted, &args.plain, limits)?;
-    let tables = Tables::new(&plain_files, &args.tables, Some(&plan), limits)?;
     let mut readers = Vec::new();
     let mut operands = Vec::new();
     for named in &args.encrypted {
@@ -70,23 +67,47 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
         memory::PLAN_FOR_LESS,
     )?;
     let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
-    for named in &plain_files {
-        operands.push(tables.plain(named)?);
+    let has_named_input = readers.iter().any(|reader| !reader.columns().is_empty());
+    let files = PlainFiles {
+        files: &args.plain,
+        options: &args.tables,
+        limits,
+    };
+    let Plain {
+        builder,
+        headers: mut unplanned,
+        left_out,
+    } = files.read(&plan, operands)?;
+
+    let map = |path: &Path| Prepared::map(&plan, path).with_context(|| path.display().to_string());
+    let (prepared, mapping) = timed(|| args.prepared.as_deref().map(map).transpose())?;
+    if let Some(prepared) = prepared.as_ref().filter(|_| args.plain.is_empty()) {
+        ensure!(
+            !has_named_input || args.tables.by_position,
+            "an input has column names that the plan lacks, so give the plain operands too, or pass --by-position"
+        );
+        unplanned.extend(noted_headers(prepared.notes())?);
     }
-    settle(&formula, &tables, &mut operands)?;
-    let left_out = left_out_json(&operands);
-    let unplanned = operands
-        .iter()
-        .filter_map(|given| headers::unplanned(&plan, given.name, given.names()));
-    let unplanned = Vec::from_iter(unplanned.filter(|_| !args.no_header));
-    let plain = read_plain(&plan, operands)?;
+    unplanned.retain(|_| !args.no_header);
     let inputs = match args.blocks.clone().zip(hasher) {
-        Some((blocks, hasher)) => {
-            InputBlocks::share(readers, blocks, version(hasher, &plain).as_bytes())?
+        Some((blocks, mut hasher)) => {
+            // The parts of one result must agree on the plain operands.
+            let version = prepared
+                .as_ref()
+                .map_or_else(|| builder.version(), |own| Ok(own.version()))?;
+            InputBlocks::share(
+                readers,
+                blocks,
+                hasher.update(&version).finalize().as_bytes(),
+            )?
         }
         None => InputBlocks::new(readers)?,
     };
-    let (server, prepare) = stages::prepare(&plan, plain)?;
+    let (server, preparing) = timed(|| match &prepared {
+        Some(prepared) => builder.prepare_from(prepared),
+        None => builder.prepare(),
+    })?;
+    let prepare = mapping + preparing;
 
     let part = inputs.part();
     let total = inputs.total();
@@ -130,25 +151,6 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     })
 }
 
-/// Reads those of the `operands` that are tables.
-fn read_plain<'a>(plan: &Plan, operands: Vec<Given<'a>>) -> Result<Vec<(&'a str, ArrayD<f64>)>> {
-    let mut plain = Vec::new();
-    for given in operands {
-        let name = given.name;
-        let names = given.names();
-        let Some(source) = given.into_source() else {
-            continue;
-        };
-        let values = read_whole(&format!("`{name}`"), source)?;
-        // The server checks them too, but could not call a column by a name that the plan lacks.
-        if !names.is_empty() && plan.own_computed_names(name).is_none() {
-            plan.check_rows(name, &values, 0, &names)?;
-        }
-        plain.push((name, values));
-    }
-    Ok(plain)
-}
-
 fn open_operand(plan: &Plan, Named { name, value: path }: &Named) -> Result<BlockReader<File>> {
     let reader = open_blocks(plan, path)?;
     let holds = reader
@@ -166,7 +168,7 @@ fn open_operand(plan: &Plan, Named { name, value: path }: &Named) -> Result<Bloc
 fn version_hasher(args: &args::Eval) -> Result<blake3::Hasher> {
     let Some(path) = &args.parts_key else {
         ensure!(
-            args.public_plain || args.plain.is_empty(),
+            args.public_plain || args.plain.is_empty() && args.prepared.is_none(),
             "parts carry a hash of the plain operands, so that only those from the same operands are \
              joined. It needs a secret key: make one with `head -c 32 /dev/urandom > parts.key`, and \
              pass --parts-key parts.key to every process"
@@ -188,15 +190,4 @@ fn version_hasher(args: &args::Eval) -> Result<blake3::Hasher> {
         "cipherblas versions of parts",
         &secret,
     )))
-}
-
-/// A hash of the plain operands' values, on which the parts of one result must agree.
-fn version(mut hasher: blake3::Hasher, plain: &Operands<ArrayD<f64>>) -> blake3::Hash {
-    let mut tables = Vec::from_iter(plain);
-    tables.sort_by_key(|(name, _)| name);
-    for value in tables.into_iter().flat_map(|(_, values)| values) {
-        // -0 hashes as 0, so that the format of a table does not matter.
-        hasher.update(&(value + 0.0).to_le_bytes());
-    }
-    hasher.finalize()
 }

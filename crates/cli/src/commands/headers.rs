@@ -10,6 +10,7 @@ use crate::console;
 pub const HEADER_REFUSED: &str = "the header cannot be kept, so pass --no-header";
 
 /// The names of an operand's columns.
+#[derive(Clone)]
 pub struct Header {
     pub operand: String,
     pub names: Vec<String>,

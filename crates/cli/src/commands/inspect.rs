@@ -21,12 +21,10 @@ pub fn inspect(path: &Path, limits: Limits) -> Result<Report> {
         info.version
     )];
     lines.extend(info.plan.as_ref().map(ToString::to_string));
-    if let Some(key) = info.key_fingerprint {
-        lines.push(format!(
-            "  plan   {}\n  key    {key}",
-            info.plan_fingerprint
-        ));
+    if info.plan.is_none() {
+        lines.push(format!("  plan   {}", info.plan_fingerprint));
     }
+    lines.extend(info.key_fingerprint.map(|key| format!("  key    {key}")));
     if let Some(shape) = &info.shape {
         let content = info
             .operand

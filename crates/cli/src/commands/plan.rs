@@ -16,7 +16,8 @@ use crate::spec;
 pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let mut job = Job::within(&args.formula, limits)?;
     let formula = Formula::parse(&args.formula, limits)?;
-    let plain = expand_bundles(&formula, &args.encrypted, &args.plain, limits)?;
+    let is_encrypted = |name: &str| args.encrypted.iter().any(|named| named.name == name);
+    let plain = expand_bundles(&formula, &is_encrypted, &args.plain, limits)?;
     let specs = args.encrypted.iter().chain(&plain);
     let inputs = Vec::from_iter(
         specs

@@ -21,7 +21,8 @@ use crate::table::{Format, Heading};
 pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let job = Job::within(&args.formula, limits)?;
     let formula = Formula::parse(&args.formula, limits)?;
-    let plain_files = expand_bundles(&formula, &args.encrypted, &args.plain, limits)?;
+    let is_encrypted = |name: &str| args.encrypted.iter().any(|named| named.name == name);
+    let plain_files = expand_bundles(&formula, &is_encrypted, &args.plain, limits)?;
     let files = args.encrypted.iter().chain(&plain_files);
     let inputs = Vec::from_iter(
         files

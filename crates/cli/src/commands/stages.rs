@@ -12,9 +12,6 @@ use crate::table::Rows;
 pub const NEEDS_FLOATS: &str =
     "under --bad-rows skip, integers are written as f64, which must hold them all";
 
-/// Operands by name.
-pub type Operands<'a, T> = [(&'a str, T)];
-
 /// The job with its options.
 pub fn with_options(mut job: Job, options: &PlanOptions) -> Job {
     job = job.security(options.guarantees.security);
@@ -37,6 +34,7 @@ pub fn with_options(mut job: Job, options: &PlanOptions) -> Job {
         .relative_tolerance
         .into_iter()
         .fold(job, Job::relative_tolerance);
+    job = options.requests.into_iter().fold(job, Job::requests);
     job = options.max_keys.into_iter().fold(job, Job::max_key_bytes);
     job = options
         .max_memory

@@ -12,16 +12,11 @@ use crate::table::tensor_names;
 /// names. An operand that is given by name keeps its own table.
 pub fn expand_bundles(
     formula: &Formula,
-    encrypted: &[Named],
+    is_encrypted: &dyn Fn(&str) -> bool,
     plain: &[Named],
     limits: Limits,
 ) -> Result<Vec<Named>> {
-    let is_given = |name: &str| {
-        encrypted
-            .iter()
-            .chain(plain)
-            .any(|named| named.name == name)
-    };
+    let is_given = |name: &str| is_encrypted(name) || plain.iter().any(|named| named.name == name);
     let mut expanded = Vec::<Named>::new();
     for named in plain {
         if !named.name.is_empty() {

@@ -36,7 +36,10 @@ impl Kind {
 
     /// Whether only its owner may read such a file. A table is always a decrypted result.
     pub fn is_private(self) -> bool {
-        self == Self::SECRET_KEY || matches!(self, Self::Table(_))
+        matches!(
+            self,
+            Self::Object(FileKind::SecretKey | FileKind::Prepared) | Self::Table(_)
+        )
     }
 }
 

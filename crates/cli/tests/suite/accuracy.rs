@@ -75,7 +75,7 @@ fn a_costly_limit_and_a_far_row_count_are_warnings() {
     let folder = Folder::new();
     let square = "2048x2048:-1.0..1.0";
     let job = format!(
-        "x@y -e x={square} -e y={square} --tolerance 0.03 --max-memory 500MB --private-result"
+        "x@y -e x={square} -e y={square} --tolerance 0.03 --max-memory 330MB --private-result"
     );
     warned(&folder, &format!("plan {job} -o large"), "--max-memory");
 

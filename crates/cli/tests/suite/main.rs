@@ -15,6 +15,7 @@ mod headers;
 mod memory;
 mod misreads;
 mod outputs;
+mod prepared;
 mod refusals;
 mod tables;
 mod tensors;

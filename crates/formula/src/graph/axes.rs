@@ -83,6 +83,45 @@ impl Graph {
         Vec::from_iter(BTreeSet::from_iter(sources.map(|(operand, _)| operand)))
     }
 
+    /// The plain operands whose rows become this `label` of `value` and nothing else, if nothing else has it. Such a
+    /// value is computed row by row, so it is right for fewer rows too.
+    pub fn listed_operands(&self, value: &View, label: usize) -> Option<Vec<usize>> {
+        let apart = value
+            .axes
+            .iter()
+            .map(|axis| axis.map(|own| usize::from(own != label)));
+        let value = View {
+            node: value.node,
+            axes: apart.collect(),
+        };
+        let mut operands = BTreeSet::new();
+        for (at, fates) in self.fates(&value) {
+            let Some(axis) = fates.iter().position(|fate| fate & 1 == 1) else {
+                continue;
+            };
+            let node = &self[at];
+            (fates[axis] == 1 && fates[axis + 1..].iter().all(|fate| fate & 1 == 0))
+                .then_some(())?;
+            if !node.op.reads().is_empty() {
+                continue;
+            }
+            let Op::Operand(index, _) = node.op else {
+                return None;
+            };
+            let operand = &self.operands()[index];
+            let has_scales = operand
+                .bounds
+                .scales
+                .as_ref()
+                .is_some_and(|scales| scales.axis == 0);
+            let has_names = node.rank == 1 && !operand.columns.is_empty();
+            let is_list = axis == 0 && node.rank <= 2 && operand.bounds.diagonals.is_none();
+            (is_list && !(node.encrypted || has_scales || has_names)).then_some(())?;
+            operands.insert(index);
+        }
+        Some(Vec::from_iter(operands))
+    }
+
     /// For each axis of the result that may have any length, the axes of operands that become it.
     ///
     /// Such an axis comes only from the rows of encrypted operands, from the columns of matrices, or

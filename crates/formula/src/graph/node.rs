@@ -81,7 +81,9 @@ impl Parts {
 
     /// Those of a new `node`, which reads these others.
     pub(super) fn of(node: &Node, reads: &[&Node]) -> Self {
-        let is_plain_integer = !node.encrypted && node.integer;
+        // Rounding gives a whole float however large it is, and fixed point counts its error.
+        let is_plain_integer =
+            !node.encrypted && node.integer && !matches!(node.op, Op::Rounded(..));
         let own = Self {
             largest_bytes: if node.is_plain_part() {
                 node.bytes()

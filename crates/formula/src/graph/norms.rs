@@ -13,10 +13,18 @@ use crate::magnitude::{NORM_SLACK, SMALLEST_BOUND};
 #[derive(Clone, Debug)]
 pub struct Norms {
     along: Vec<f64>,
-    /// For a plain matrix, the most that it stretches any vector in the 2-norm.
+    /// For a matrix, the most that it stretches any vector in the 2-norm.
     spectral: Option<f64>,
-    /// For a plain matrix, the largest 1-norm of a line along each of its axes.
+    /// For a matrix, the largest 1-norm of a line along each of its axes.
     one_norms: [Option<f64>; 2],
+    total: Option<Total>,
+}
+
+/// A bound on the 1-norm of a vector. For a noise, it is the deviation of any sum whose weights lie within ±1.
+#[derive(Clone, Copy, Debug)]
+struct Total {
+    one_norm: f64,
+    len: usize,
 }
 
 impl Norms {
@@ -29,6 +37,7 @@ impl Norms {
             along,
             spectral: None,
             one_norms: [None; 2],
+            total: None,
         }
     }
 
@@ -110,6 +119,9 @@ impl Norms {
             seen.one_norms[*rows] = self.one_norms[0];
             seen.one_norms[*columns] = self.one_norms[1];
         }
+        seen.total = self
+            .total
+            .filter(|_| view.axes == [Some(0)] && lens.len() == 1);
         seen
     }
 
@@ -125,7 +137,17 @@ impl Norms {
             sum.spectral = Some(spectral(self) + spectral(other));
         }
         sum.one_norms = [0, 1].map(|axis| Some(self.one_norms[axis]? + other.one_norms[axis]?));
+        sum.total = self.total.or(other.total).map(|Total { len, .. }| Total {
+            one_norm: self.one_norm(len) + other.one_norm(len),
+            len,
+        });
         sum
+    }
+
+    /// A bound on the 1-norm of a vector of this length.
+    fn one_norm(&self, len: usize) -> f64 {
+        let known = self.total.map_or(f64::INFINITY, |total| total.one_norm);
+        known.min(self.frobenius() * (len as f64).sqrt())
     }
 
     pub fn times(&self, factor: f64) -> Self {
@@ -134,6 +156,10 @@ impl Norms {
             along: self.along.iter().map(|norm| norm * factor).collect(),
             spectral: scaled(self.spectral),
             one_norms: self.one_norms.map(scaled),
+            total: self.total.map(|total| Total {
+                one_norm: total.one_norm * factor,
+                ..total
+            }),
         }
     }
 
@@ -172,6 +198,7 @@ impl Norms {
     pub(crate) fn covering_errors(mut self, shape: &[usize], share: f64) -> Self {
         self.spectral = self.spectral.map(|norm| norm + share * self.frobenius());
         let entry_error = share * self.magnitude();
+        self.total = self.total.filter(|_| share == 0.0);
         for (norm, &len) in self.one_norms.iter_mut().zip(shape) {
             *norm = norm.map(|norm| norm + entry_error * len as f64);
         }
@@ -199,6 +226,19 @@ impl Norms {
                     spectral.map(|spectral| spectral * over(labels & !outer | summed))
                 };
                 *norm = bound.map_or(*norm, |bound| bound.min(*norm));
+            }
+            // Each entry of a vector is shared out over the result, by weights that have this 1-norm.
+            let is_vector = rank == 1 && vectors.axes == [Some(1)] && summed == 2;
+            if let Some(sharing) = matrix.one_norms[1 - axis].filter(|_| is_vector) {
+                let one_norm = sharing * norms[1 - own].one_norm(lens[1]);
+                product
+                    .along
+                    .iter_mut()
+                    .for_each(|norm| *norm = norm.min(one_norm));
+                product.total = Some(Total {
+                    one_norm,
+                    len: lens[0],
+                });
             }
         }
         product

@@ -4,6 +4,8 @@ use super::chain::Piece;
 use crate::graph::View;
 use crate::interface::Folding;
 
+const LONGEST_DENSE_DIAGONAL: usize = 1024;
+
 #[derive(Clone, Debug)]
 pub struct Product {
     /// No two neighbours are plain. Of two, the first is encrypted.
@@ -26,8 +28,16 @@ pub struct Product {
     pub rounding: f64,
     /// The number of encrypted operands.
     pub inputs: usize,
-    /// Whether the client repeats the one row of an input, which fixes the number of rows.
-    pub repeats_a_row: bool,
+    /// For each input, whether it is one row that counts for every row of the product. The op checks how often the
+    /// client repeats that.
+    pub single_rows: Vec<bool>,
+    /// The terms of the first inner dimension that do not belong to a diagonal matrix.
+    pub dense_inner: usize,
+    /// The blocks of a plain factor that is block-diagonal, or else 1. The factor then stands for its blocks side by
+    /// side, and [`dense_inner`](Self::dense_inner) and the norms are those of one block.
+    pub blocks: usize,
+    /// Whether its columns are the rows of the source's index, so that it is right for fewer of them.
+    pub follows_index: bool,
     /// Whether the product is computed as integers, with no error.
     pub exact: bool,
     pub public_encryption: bool,
@@ -37,6 +47,8 @@ pub struct Product {
 pub struct Factor {
     /// `None` for a plain factor.
     pub source: Option<Use>,
+    /// If it is an input plus a plain term, the largest magnitude of that term.
+    pub offset: Option<f64>,
     pub integer: bool,
     pub range: [f64; 2],
     /// A positive bound on the 2-norm of each row of the first factor, or column of any other.
@@ -48,7 +60,7 @@ pub struct Factor {
     /// The plain operand that it is, if nothing is computed from that first.
     pub operand: Option<usize>,
     /// One, or in a sum of products one for each input.
-    pub(crate) pieces: Vec<Piece>,
+    pub pieces: Vec<Piece>,
 }
 
 /// Where the ciphertexts of an encrypted factor are.
@@ -66,9 +78,15 @@ impl Factor {
         self.range[0].abs().max(self.range[1].abs())
     }
 
+    /// The node of its first piece.
+    pub fn node(&self) -> usize {
+        self.pieces[0].view.node
+    }
+
     /// Makes this factor the left part of one with `other` beside it.
     pub(super) fn append(&mut self, other: Self) {
         self.integer &= other.integer;
+        self.offset = self.offset.or(other.offset);
         self.range[0] = self.range[0].min(other.range[0]);
         self.range[1] = self.range[1].max(other.range[1]);
         self.norm = (self.norm * self.norm + other.norm * other.norm)
@@ -84,7 +102,27 @@ impl Factor {
 impl Product {
     /// Whether all inputs, side by side, meet one plain matrix.
     pub fn is_linear(&self) -> bool {
-        self.batch == 1 && matches!(self.factors[..], [_, Factor { source: None, .. }])
+        self.batch == 1
+            && !self.has_offsets()
+            && matches!(self.factors[..], [_, Factor { source: None, .. }])
+    }
+
+    pub fn has_offsets(&self) -> bool {
+        self.factors.iter().any(|factor| factor.offset.is_some())
+    }
+
+    /// For each input of a linear product, whether it meets a diagonal matrix.
+    pub fn meets_a_diagonal(&self) -> impl Iterator<Item = bool> {
+        self.factors[1]
+            .pieces
+            .iter()
+            .map(|piece| piece.diagonal.is_some())
+    }
+
+    /// Whether writing out its diagonal matrices, with all their zeros, takes little time and memory.
+    pub fn may_be_dense(&self) -> bool {
+        self.blocks == 1
+            && (self.dense_inner == self.inner() || self.lens[2] <= LONGEST_DENSE_DIAGONAL)
     }
 
     /// Whether the first factor is several inputs side by side.

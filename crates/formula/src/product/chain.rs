@@ -13,9 +13,77 @@ const MOST_FACTORS: usize = 32;
 pub struct Piece {
     pub view: View,
     pub folding: Folding,
+    /// If it is a diagonal matrix, the value along its columns that lies on the diagonal.
+    pub diagonal: Option<View>,
+}
+
+/// The value that an identity for each of the `pairs` of a row's and a column's label multiplies in `view`.
+fn under_identities(graph: &Graph, view: View, pairs: &[[usize; 2]]) -> Option<View> {
+    if pairs.is_empty() {
+        return Some(view);
+    }
+    let node = &graph[&view];
+    (matches!(node.op, Op::Product(_)) && node.summed() == 0).then_some(())?;
+    let [identity, rest] = graph.opened(&view, &mut Vec::new());
+    let is_its_pair =
+        |pair: &[usize; 2]| graph[&identity].op == Op::Identity && identity.axes == pair.map(Some);
+    let mut pairs = pairs.to_vec();
+    pairs.remove(pairs.iter().position(is_its_pair)?);
+    under_identities(graph, rest, &pairs)
 }
 
 impl Piece {
+    pub fn new(graph: &Graph, view: View, folding: Folding) -> Self {
+        let Folding([rows, columns]) = &folding;
+        let pairs = Vec::from_iter(
+            rows.iter()
+                .zip(columns)
+                .map(|(&row, &column)| [row, column]),
+        );
+        let may_be_diagonal =
+            !graph[&view].encrypted && rows.len() == columns.len() && !rows.is_empty();
+        let diagonal = may_be_diagonal
+            .then(|| under_identities(graph, view.clone(), &pairs))
+            .flatten();
+        Self {
+            diagonal: diagonal.filter(|value| value.labels() & !set_of(columns) == 0),
+            view,
+            folding,
+        }
+    }
+
+    /// If it is a plain block-diagonal matrix, the number of its leading labels that count the blocks, and the blocks
+    /// side by side.
+    pub(super) fn blocks(&self, graph: &Graph) -> Option<(usize, Self)> {
+        let Folding([rows, columns]) = &self.folding;
+        let with_leading = |count: usize| {
+            let pairs = Vec::from_iter((0..count).map(|at| [rows[at], columns[at]]));
+            let view = under_identities(graph, self.view.clone(), &pairs)?;
+            let blocks = Self {
+                folding: Folding([rows[count..].into(), columns.clone()]),
+                diagonal: None,
+                view,
+            };
+            (blocks.view.labels() & set_of(&rows[..count]) == 0).then_some((count, blocks))
+        };
+        let is_dense = !graph[&self.view].encrypted && self.diagonal.is_none();
+        (1..rows.len().min(columns.len()))
+            .rev()
+            .filter(|_| is_dense)
+            .find_map(with_leading)
+    }
+
+    /// If it is an encrypted operand plus a plain term, that term under the labels of the sum.
+    pub fn offset<'a>(&self, graph: &'a Graph) -> Option<&'a View> {
+        let node = &graph[&self.view];
+        let Op::Add([operand, term]) = &node.op else {
+            return None;
+        };
+        let is_operand = matches!(graph[operand].op, Op::Operand(..))
+            && *operand == View::whole(operand.node, node.rank);
+        (is_operand && node.encrypted && !graph[term].encrypted).then_some(term)
+    }
+
     /// The factor's folding in its node's own axes, and not in labels.
     pub fn own_folding(&self) -> Folding {
         let axis = |label: &usize| self.view.axes.iter().position(|own| *own == Some(*label));
@@ -30,6 +98,7 @@ impl Piece {
             Op::Windows(image, window) if *image == View::whole(image.node, node.rank - 2) => {
                 (image.node, Some(*window))
             }
+            Op::Add([operand, _]) if self.offset(graph).is_some() => (operand.node, None),
             _ => (self.view.node, None),
         }
     }
@@ -76,10 +145,7 @@ impl<'a> Chain<'a> {
             graph.check_view(&view, lens)?;
             require(folding.rows == [&batch[..], groups[groups.len() - 1]].concat())?;
             groups.push(&folding.columns);
-            pieces.push(Piece {
-                view,
-                folding: folding.into(),
-            });
+            pieces.push((view, Folding::from(folding)));
         }
         let all = groups.concat();
         require(all.iter().all(|&label| label < lens.len()))?;
@@ -87,6 +153,11 @@ impl<'a> Chain<'a> {
         let summed = set_of(&groups[2..groups.len() - 1].concat());
         require(set_of(&all) & !first(shape.len()) == summed)?;
 
+        let pieces = Vec::from_iter(
+            pieces
+                .into_iter()
+                .map(|(view, folding)| Piece::new(graph, view, folding)),
+        );
         for piece in &pieces {
             let placed = set_of(&piece.folding.0.concat());
             require(volume(lens, piece.view.labels() ^ placed) == 1.0)?;
@@ -121,15 +192,18 @@ impl<'a> Chain<'a> {
     }
 
     /// Whether this axis of the result may have any length. It must come from an encrypted factor
-    /// at one end alone, and the `bias` must be constant along that side of the product.
+    /// at one end alone, and the `bias` and that factor's offset must be constant along that side of the product.
     pub(super) fn keeps_free(&self, graph: &Graph, axis: usize, bias: Labels) -> bool {
         let has_axis = |piece: &&Piece| piece.view.labels() >> axis & 1 == 1;
         let comes_from = |(piece, side): (&Piece, usize)| {
             let labels = &piece.folding.0[side];
+            let offset = piece
+                .offset(graph)
+                .map_or(0, |term| term.within(&piece.view.axes).labels());
             graph[&piece.view].encrypted
                 && has_axis(&piece)
                 && labels.contains(&axis)
-                && set_of(labels) & bias == 0
+                && set_of(labels) & (bias | offset) == 0
         };
         let ends = [
             (&self.pieces[0], 0),

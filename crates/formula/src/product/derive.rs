@@ -5,11 +5,11 @@ use cipherblas_ir as ir;
 
 use super::bounded::{Factor, Product, Use};
 use super::chain::{Chain, Piece, require};
-use crate::graph::{Form, Op, View, first, set_of, volume};
+use crate::graph::{Form, Graph, Op, View, first, set_of, volume};
 use crate::interface::{Folding, InputMap};
 use crate::magnitude::{NORM_SLACK, SMALLEST_BOUND};
 use crate::proof::{Claim, Term};
-use crate::source::Source;
+use crate::source::{Index, Source};
 
 impl Product {
     /// The product that `stored` states, on these `inputs`. The `free` axes of the result must be
@@ -50,32 +50,43 @@ impl Product {
             folding,
             factor: factor.unwrap_or(f64::NAN),
             inputs: inputs.len(),
-            repeats_a_row: inputs.iter().any(|input| input.repeats > 1),
+            single_rows: Vec::new(),
+            dense_inner: 0,
+            blocks: 1,
+            follows_index: false,
             exact: source.computes_integers(),
             public_encryption: source.statement.public_encryption,
         };
 
         let is_sum = stored.terms.len() > 1;
-        require(if is_sum {
-            stored.terms.len() == inputs.len()
-        } else {
-            !product.repeats_a_row
-        })?;
+        require(!is_sum || stored.terms.len() == inputs.len())?;
         for (index, term) in stored.terms.iter().enumerate() {
             let chain = Chain::load(term, graph, shape)?;
             let varying = product.bias.as_ref().map_or(0, View::labels);
-            require(
-                free.iter()
-                    .all(|&axis| chain.keeps_free(graph, axis, varying)),
-            )?;
+            let rows = &product.folding.0[0];
+            let is_single = chain.result().0[0] != *rows && product.folding.matrix(shape)[0] > 1;
+            let keeps_free = |axis: &usize| {
+                is_single && rows.contains(axis) || chain.keeps_free(graph, *axis, varying)
+            };
+            require(free.iter().all(keeps_free) && (is_sum || !is_single))?;
             let own_inputs = if is_sum {
                 &inputs[index..=index]
             } else {
                 inputs
             };
-            product.add_term(source, &chain, own_inputs)?;
+            require(is_single || own_inputs.iter().all(|input| input.repeats == 1))?;
+            product
+                .single_rows
+                .extend(own_inputs.iter().map(|_| is_single));
+            product.add_term(source, &chain, own_inputs, is_sum)?;
             require(!is_sum || product.is_linear() && chain.pieces.len() == 2)?;
         }
+
+        require(product.single_rows.contains(&false))?;
+        product.follows_index = source
+            .index
+            .as_ref()
+            .is_some_and(|index| product.follows(graph, index));
 
         if product.factor.abs() != 1.0 {
             let roundings = number.flatten().map_or(0.0, |node| node.roundings) + 2.0;
@@ -89,8 +100,35 @@ impl Product {
         Ok(product)
     }
 
-    fn add_term(&mut self, source: &Source, chain: &Chain, inputs: &[&InputMap]) -> Result<()> {
+    /// Whether each column is computed from its own row of the `index` alone.
+    fn follows(&self, graph: &Graph, index: &Index) -> bool {
+        let is_index = |&axis: &usize| axis == index.axis || self.shape[axis] == 1;
+        let operands = |value: &View| graph.listed_operands(value, index.axis);
+        let is_listed = |value: &View| {
+            operands(value).is_some_and(|own| own.iter().all(|own| index.operands.contains(own)))
+        };
+        let pieces = &self.factors[self.factors.len() - 1].pieces;
+        let columns = &self.folding.0[1];
+        self.is_linear()
+            && self.blocks == 1
+            && columns.contains(&index.axis)
+            && columns.iter().all(is_index)
+            && pieces
+                .iter()
+                .all(|piece| piece.view.labels() >> index.axis & 1 == 1 && is_listed(&piece.view))
+            && self.bias.iter().all(is_listed)
+    }
+
+    fn add_term(
+        &mut self,
+        source: &Source,
+        chain: &Chain,
+        inputs: &[&InputMap],
+        is_sum: bool,
+    ) -> Result<()> {
         let graph = &source.graph;
+        let is_one_pair = !is_sum && chain.pieces.len() == 2 && chain.batch == 0;
+        let blocks = chain.pieces[1].blocks(graph).filter(|_| is_one_pair);
         let mut factors = Vec::<Factor>::new();
         for (at, piece) in chain.pieces.iter().enumerate() {
             let mut factor = bounded_factor(source, chain, at);
@@ -98,8 +136,15 @@ impl Product {
                 factor.source = Some(find_use(source, piece, inputs, &factors)?);
                 factor.operand = None;
                 require(factor.integer || !self.exact)?;
+                if let Some(term) = piece.offset(graph) {
+                    check_plain(source, term)?;
+                    factor.offset = Some(graph[term].magnitude() * NORM_SLACK);
+                }
+            } else if let Some((_, blocks)) = &blocks {
+                check_plain(source, &blocks.view)?;
+                factor.pieces = vec![blocks.clone()];
             } else {
-                check_plain(source, &piece.view)?;
+                check_plain(source, piece.diagonal.as_ref().unwrap_or(&piece.view))?;
             }
             factors.push(factor);
         }
@@ -109,15 +154,27 @@ impl Product {
         let mut lens = chain.matrix_lens();
         let [rows, _] = self.folding.matrix(&self.shape);
         let Folding([own_rows, own_columns]) = chain.result();
-        // The client stacks a single row on itself, once for each row of the result.
-        let repeats = if own_rows == self.folding.0[0] {
-            1
+        require(
+            own_columns == self.folding.0[1] && (own_rows == self.folding.0[0] || lens[0] == 1),
+        )?;
+        self.dense_inner += if chain.pieces[1].diagonal.is_some() {
+            0
         } else {
-            rows
+            lens[1]
         };
-        require(own_columns == self.folding.0[1] && lens[0] * repeats == rows)?;
-        require(own_rows == self.folding.0[0] || lens[0] == 1)?;
-        require(inputs.iter().all(|input| input.repeats == repeats))?;
+        if let Some((leading, _)) = blocks {
+            // Each column of the product reads only the terms of its own block.
+            let [counting, terms] =
+                <[_; 2]>::from(chain.pieces[1].folding.0[0].split_at(leading)).map(set_of);
+            let input = &chain.pieces[0].view;
+            let norm = graph[input]
+                .norms
+                .over(input, chain.lens, terms)
+                .max(least_norm(source));
+            factors[0].norm = factors[0].norm.min(norm * NORM_SLACK);
+            self.blocks = volume(chain.lens, counting) as usize;
+            self.dense_inner /= self.blocks;
+        }
         lens[0] = rows;
 
         // A row of k entries has at most √k times their bound as its norm.
@@ -204,18 +261,21 @@ fn find_use(
     })
 }
 
+/// A noise estimate needs a positive norm, even for a factor of zeros.
+fn least_norm(source: &Source) -> f64 {
+    if source.computes_integers() {
+        1.0
+    } else {
+        SMALLEST_BOUND
+    }
+}
+
 /// The factor `at` this place in a chain, as if it were plain.
 fn bounded_factor(source: &Source, chain: &Chain, at: usize) -> Factor {
     let piece = chain.pieces[at].clone();
     let node = &source.graph[&piece.view];
     let line = set_of(&piece.folding.0[usize::from(at == 0)]) & !chain.batch;
     let norm = node.norms.over(&piece.view, chain.lens, line);
-    // A noise estimate needs a positive norm, even for a factor of zeros.
-    let floor = if source.computes_integers() {
-        1.0
-    } else {
-        SMALLEST_BOUND
-    };
     let operand = match &node.op {
         Op::Operand(operand, form) if *form == Form::default() => Some(*operand),
         _ => None,
@@ -236,10 +296,11 @@ fn bounded_factor(source: &Source, chain: &Chain, at: usize) -> Factor {
     let largest = node.magnitude() * if node.integer { 1.0 } else { NORM_SLACK };
     Factor {
         source: None,
+        offset: None,
         integer: node.integer,
         range: declared.map_or([-largest, largest], |bounds| bounds.range),
         // The slack covers the roundings in computing a norm, and in computing a plain factor.
-        norm: norm.max(floor) * NORM_SLACK,
+        norm: norm.max(least_norm(source)) * NORM_SLACK,
         spectral_norm: spectral_norm.map(|norm| norm * NORM_SLACK),
         diagonals: diagonals
             .map(|(offsets, sign)| offsets.iter().map(|offset| sign * offset).collect()),

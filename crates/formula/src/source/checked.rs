@@ -2,6 +2,7 @@
 
 use cipherblas_base::{Error, Result, limits};
 
+use super::index::Index;
 use super::target::{Target, fixed_error, scale_span};
 use crate::bounds::{Bounds, Declared};
 use crate::error_budget::ErrorBudget;
@@ -19,6 +20,7 @@ pub struct Source {
     pub targets: Vec<Target>,
     /// The axes that may have any length. Only a source with one result has any.
     pub free: Vec<FreeAxis>,
+    pub index: Option<Index>,
     pub limits: Limits,
     /// Only a source that has been loaded has names.
     pub naming: Naming,
@@ -55,6 +57,7 @@ impl Source {
         limits: Limits,
     ) -> Result<Self> {
         let mut source = Self {
+            index: Index::find(&graph, &targets),
             statement,
             graph,
             targets,

@@ -4,6 +4,7 @@ use cipherblas_base::{Error, Result, limits};
 use cipherblas_ir as ir;
 
 use super::checked::Source;
+use super::index::Index;
 use super::target::Target;
 use crate::graph::{Equation, Graph, View};
 use crate::language::MOST_RESULTS;
@@ -97,7 +98,12 @@ impl Source {
             let rank = target.shape.len();
             // Values that are equal at the declared shapes need not be at others.
             let free_in_text = self.graph.free_axes(read, rank).concat();
-            if !self.free.iter().all(|free| free_in_text.contains(free)) {
+            let is_in_text = |index: &Index| {
+                self.graph.listed_operands(read, index.axis).as_ref() == Some(&index.operands)
+            };
+            if !self.free.iter().all(|free| free_in_text.contains(free))
+                || !self.index.iter().all(is_in_text)
+            {
                 return Err(mismatch());
             }
             let written = Term::of(&target.written);

@@ -3,9 +3,11 @@
 
 mod checked;
 mod file;
+mod index;
 mod shapes;
 mod target;
 
 pub use checked::{Source, too_wide_for_fixed_point};
 pub use file::Origin;
+pub use index::Index;
 pub use target::{Target, fixed_error, scale_span};

@@ -59,7 +59,17 @@ impl Source {
         let axis = free
             .map(|free| free.axis)
             .filter(|axis| !is_reordered(axis));
-        check_fit(&format!("`{name}`"), shape, &bounds.shape, axis.as_slice())?;
+        let is_listed = self
+            .index
+            .as_ref()
+            .is_some_and(|own| own.operands.contains(&index));
+        check_fit(
+            &format!("`{name}`"),
+            shape,
+            &bounds.shape,
+            axis.as_slice(),
+            is_listed.then_some(0),
+        )?;
         if let Some(free) = free {
             // Another free axis may be shorter than planned, so it counts as 1.
             let mut result = self.targets[0].shape.clone();
@@ -91,17 +101,28 @@ impl Source {
         let target = target.ok_or_else(|| Error::Invalid("the plan has no such result".into()))?;
         let mut free: Vec<_> = self.free.iter().map(|free| free.result).collect();
         free.dedup();
-        check_fit("the result", shape, &target.shape, &free)?;
+        check_fit(
+            "the result",
+            shape,
+            &target.shape,
+            &free,
+            self.index.as_ref().map(|index| index.axis),
+        )?;
         self.limits.check_entries("the result", shape)
     }
 
-    /// The shape of the result of this `target`, when `given` has that of an encrypted operand.
+    /// The shape of the result of this `target`, when `given` has that of an encrypted operand, and the
+    /// [index](Self::index) has this `count` of rows.
     pub fn result_shape(
         &self,
         target: usize,
         given: impl Fn(usize) -> Vec<usize>,
+        count: Option<usize>,
     ) -> Result<Vec<usize>> {
         let mut shape = self.targets[target].shape.clone();
+        if let Some((index, count)) = self.index.as_ref().zip(count) {
+            shape[index.axis] = count;
+        }
         for group in self.free.chunk_by(|one, other| one.result == other.result) {
             let first = group[0];
             let own = given(first.operand);
@@ -124,13 +145,24 @@ impl Source {
     }
 }
 
-fn check_fit(what: &str, found: &[usize], planned: &[usize], free: &[usize]) -> Result<()> {
-    let fits =
-        |axis: usize| found[axis] == planned[axis] || (free.contains(&axis) && found[axis] > 0);
+/// The `free` axes may have any length, and the `capped` one any up to the planned.
+fn check_fit(
+    what: &str,
+    found: &[usize],
+    planned: &[usize],
+    free: &[usize],
+    capped: Option<usize>,
+) -> Result<()> {
+    let fits = |axis: usize| {
+        let may_differ =
+            free.contains(&axis) || capped == Some(axis) && found[axis] < planned[axis];
+        found[axis] == planned[axis] || may_differ && found[axis] > 0
+    };
     if found.len() == planned.len() && (0..found.len()).all(fits) {
         return Ok(());
     }
     let latitude = match free {
+        [] if capped == Some(0) => ", or fewer rows",
         [] => "",
         [0] if planned.len() == 1 => ", or any other length from 1 up",
         [0] => ", with any number of rows from 1 up",

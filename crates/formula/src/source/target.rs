@@ -58,6 +58,8 @@ impl Target {
             (Numbers::Exact(counts), Some(unit)) => {
                 Numbers::Approximate(counts.mapv(|count| count as f64 * unit))
             }
+            // These counts are too large for `i64`.
+            (Numbers::Approximate(counts), Some(unit)) => Numbers::Approximate(counts * unit),
             (values, _) => values,
         };
         self.with_centre(match values {

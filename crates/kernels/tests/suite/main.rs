@@ -3,6 +3,7 @@
 
 mod edwards;
 mod elementwise;
+mod fft;
 mod modular_gemm;
 mod narrow;
 mod ntt;

@@ -1,7 +1,8 @@
 //! Vector arithmetic on residues against 128-bit integers, on every instruction set.
 
 use cipherblas_kernels::{
-    InnerSum, Isa, MOST_PAIRS, Modulus, SUBRING_GROUP, Start, compact, interleave,
+    BitField, InnerSum, Isa, MOST_PAIRS, Modulus, SUBRING_GROUP, Start, WORD_GROUP, WordBlock,
+    compact, interleave,
 };
 use proptest::prelude::*;
 
@@ -145,23 +146,55 @@ proptest! {
     }
 
     #[test]
-    fn property_residue_gemm(seed: u64, extreme: bool, rows in 1..=LEN / 4, columns in 1..20usize, terms in prop_oneof![1..40usize, Just(300)]) {
+    fn property_residue_gemm(seed: u64, extreme: bool, rows in 1..=LEN / 4, columns in 1..40usize, terms in prop_oneof![1..40usize, Just(300)], small_right: bool, halves: bool) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
-        // The first two have the shortest runs between reductions, and the last is too wide for any.
-        for prime in [(1 << 26) - 5, (1 << 24) - 3, 65537, PRIMES[0]] {
+        // The first two have the shortest runs between reductions, and the last three are cut into digits.
+        for prime in [(1 << 26) - 5, (1 << 25) + 35, (1 << 24) - 3, 65537, (1 << 26) + 15, (1 << 31) - 1, PRIMES[0]] {
             let mut long = |count| Vec::from_iter((0..count).map(|_| source.vectors(prime, 2).concat()[..8 * rows].to_vec()));
             let left = long(terms);
             let before = long(columns);
-            let right = source.vectors(prime, terms);
+            let right = source.vectors(if small_right { 65537 } else { prime }, terms);
             let [a, b] = [&left, &right].map(|side| side.iter().map(Vec::as_slice).collect::<Vec<_>>());
             for isa in Isa::available() {
                 let mut after = before.clone();
                 let mut sums: Vec<_> = after.iter_mut().map(Vec::as_mut_slice).collect();
-                isa.residue_gemm(Modulus::prime(prime).unwrap(), &a, &b, &mut sums);
+                isa.strassen_gemm(Modulus::prime(prime).unwrap(), if halves { 8 } else { 1024 }, &a, &b, &mut sums);
                 for (column, sum) in after.iter().enumerate() {
                     assert_reduced_to(prime, sum, |at| {
                         let products = a.iter().zip(&b).map(|(a, b)| a[at] as i128 * b[column] as i128);
                         before[column][at] as i128 + products.sum::<i128>()
+                    });
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn property_word_sums(seed: u64, extreme: bool, terms in 1..=WordBlock::TERMS, is_group: bool, rows in 1..4usize) {
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
+        let count = if is_group { WORD_GROUP } else { 1 };
+        let primes = [786_433, (1 << 24) - 63, 786_433, (1 << 26) - 27, 2_013_265_921, PRIMES[0]];
+        let fields = BitField::all(primes.map(|prime| Modulus::prime(prime).unwrap()));
+        prop_assert_eq!(Vec::from_iter(fields.iter().map(|field| field.word)), [0, 0, 0, 1, 1, 2]);
+        let mut lines = |prime, count| Vec::from_iter(source.vectors(prime, count).iter().map(|vector| *vector.first_chunk::<8>().unwrap()));
+        let constants = primes.map(|prime| lines(prime, terms * count));
+        let mut words = vec![vec![[0; 8]; terms * count]; 3];
+        for (field, constants) in fields.iter().zip(&constants) {
+            constants.iter().zip(&mut words[field.word]).for_each(|(residues, words)| field.fill(residues, words));
+        }
+        for (&field, constants) in fields.iter().zip(&constants) {
+            let prime = field.modulus.value();
+            let pairs: Vec<[f64; 8]> = lines(prime, 2 * rows * terms);
+            let before = lines(prime, 2 * rows * count);
+            for isa in Isa::available() {
+                let mut after: Vec<[f64; 8]> = before.clone();
+                let block = WordBlock { field, sums: count, words: &words[field.word], upcoming: &words[0] };
+                isa.word_sums(block, pairs.as_chunks().0.chunks(terms).zip(after.as_chunks_mut().0.chunks_mut(count)));
+                for (index, sum) in after.iter().enumerate() {
+                    let [row, column, part] = [index / 2 / count, index / 2 % count, index % 2];
+                    assert_reduced_to(prime, sum, |at| {
+                        let product = |term: usize| pairs[2 * (row * terms + term) + part][at] as i128 * constants[term * count + column][at] as i128;
+                        before[index][at] as i128 + (0..terms).map(product).sum::<i128>()
                     });
                 }
             }

@@ -10,13 +10,15 @@ const MOST_FACTORS: usize = 24;
 const MOST_LABELS: usize = 40;
 
 /// A plain vector that multiplies or shifts each row becomes a diagonal matrix up to this size.
-const LARGEST_DIAGONAL: f64 = 1024.0;
+const LARGEST_DIAGONAL: f64 = 65536.0;
 
 /// The result that a chain is looked for in.
 pub(super) struct Outline {
     pub(super) shape: Vec<usize>,
     /// The axes that may have any length.
     pub(super) free: Labels,
+    /// Whether a plain stack becomes a block-diagonal matrix, which the encrypted matrices meet side by side.
+    pub(super) unstacks: bool,
 }
 
 /// `factor`·(the product of `pieces` + `bias`). The first labels are the result's axes.
@@ -37,6 +39,8 @@ struct Network<'a> {
     rank: usize,
     lens: Vec<usize>,
     factors: Vec<View>,
+    /// The summed labels that an identity matrix ties to one of the result's.
+    tied: Labels,
 }
 
 impl Chain {
@@ -61,6 +65,7 @@ impl Chain {
             rank,
             lens,
             factors: Vec::new(),
+            tied: 0,
         };
         network.expand(core)?;
         let number = network.take_numbers();
@@ -89,7 +94,8 @@ impl Chain {
             }
             plain => {
                 network.absorb(number, plain);
-                network.spread_diagonally(columns | if outline.free == 0 { 0 } else { varying })?;
+                let also = columns | if outline.free == 0 { 0 } else { varying };
+                network.spread_diagonally(also, outline.unstacks)?;
                 None
             }
         };
@@ -198,7 +204,7 @@ impl Network<'_> {
 
     /// Turns an elementwise product with a plain array into one with a diagonal matrix. Axes in
     /// `also` go into that matrix too.
-    fn spread_diagonally(&mut self, also: Labels) -> Option<()> {
+    fn spread_diagonally(&mut self, also: Labels, unstacks: bool) -> Option<()> {
         let [one, other] = &mut self.factors[..] else {
             return Some(());
         };
@@ -210,7 +216,7 @@ impl Network<'_> {
         let kept = first(self.rank);
         let has_sums = self.lens.len() > self.rank;
         // Two stacks of matrices have a method of their own.
-        if has_sums && plain.labels() & kept & !secret.labels() != 0 {
+        if !unstacks && has_sums && plain.labels() & kept & !secret.labels() != 0 {
             return Some(());
         }
         let moved = secret.labels() & kept & (plain.labels() | if has_sums { 0 } else { also });
@@ -219,6 +225,7 @@ impl Network<'_> {
             let inner = self.lens.len();
             let len = self.lens[label];
             self.lens.push(len);
+            self.tied |= Labels::from(unstacks) << inner;
             secret
                 .axes
                 .iter_mut()
@@ -277,12 +284,14 @@ impl Network<'_> {
         if disjoint.is_none() || !exact || path.windows(2).any(plain) || batch != 0 && !is_stack {
             return None;
         }
+        let ordered = |axis: Labels| members(axis & self.tied).chain(members(axis & !self.tied));
         let piece = |(at, view): (usize, View)| {
-            let rows = members(batch).chain(members(axes[at])).collect();
-            Piece {
+            let rows = members(batch).chain(ordered(axes[at])).collect();
+            Piece::new(
+                self.graph,
                 view,
-                folding: Folding([rows, members(axes[at + 1]).collect()]),
-            }
+                Folding([rows, ordered(axes[at + 1]).collect()]),
+            )
         };
         Some((path.into_iter().enumerate().map(piece).collect(), batch))
     }

@@ -30,12 +30,23 @@ pub struct Recognised {
 impl Recognised {
     /// Adds the plain factors of the product to the graph, if there is one.
     pub(crate) fn find(source: &mut Source) -> Option<Self> {
+        Self::find_with(source, false)
+    }
+
+    /// This product of an encrypted stack and a plain one, as one of a block-diagonal matrix.
+    pub(crate) fn unstacked(&self, source: &mut Source) -> Option<Self> {
+        (self.product.batch > 1 && self.product.factors[1].source.is_none()).then_some(())?;
+        Self::find_with(source, true).filter(|found| found.product.blocks > 1)
+    }
+
+    fn find_with(source: &mut Source, unstacks: bool) -> Option<Self> {
         let [target] = &source.targets[..] else {
             return None;
         };
         let root = target.root.clone();
         let outline = Outline {
             shape: target.shape.clone(),
+            unstacks,
             free: set_of(&Vec::from_iter(source.free.iter().map(|free| free.result))),
         };
         let as_input = |node| InputMap::new(&source.graph, node, Folding::default());
@@ -80,11 +91,6 @@ impl Recognised {
                 input.repeats = if chain.covers { 1 } else { rows };
             }
         }
-        let pieces = chains.iter().flat_map(|chain| &chain.pieces);
-        let mut parts = pieces.map(|piece| &piece.view).chain(&chains[0].bias);
-        if parts.any(|part| is_too_large(graph, part)) {
-            return None;
-        }
         let stored = ir::Product {
             target: 0,
             folding: (&folding).into(),
@@ -100,6 +106,13 @@ impl Recognised {
         };
         let (mut product, free) =
             with_free(source.free.clone()).or_else(|| with_free(Vec::new()))?;
+        let pieces = product.factors.iter().flat_map(|factor| &factor.pieces);
+        let mut parts = pieces
+            .map(|piece| piece.diagonal.as_ref().unwrap_or(&piece.view))
+            .chain(&product.bias);
+        if parts.any(|part| is_too_large(graph, part)) {
+            return None;
+        }
         // Integers take the scale 1. Zeros among reals must not, or they would count as ones.
         for factor in &mut product.factors {
             factor.integer &= factor.norm > 2.0 * SMALLEST_BOUND * NORM_SLACK;

@@ -16,6 +16,9 @@ pub struct Checked {
     pub results: Vec<Output>,
     /// What the public bundle holds, in order.
     pub keys: Vec<Key>,
+    /// Whether the ops take an index with fewer rows as it is. Otherwise they compute, and a reply holds, all
+    /// declared rows.
+    pub follows_index: bool,
     /// The memory for those keys at the server.
     pub(crate) key_bytes: u64,
 }
@@ -38,6 +41,8 @@ pub struct Output {
     /// What the client multiplies every entry by.
     pub factor: f64,
     pub error_bound: f64,
+    /// The axis of an index that is filled up, and its length then.
+    pub filled: Option<(usize, usize)>,
     /// The deviation of the noise that the client adds to each coefficient as it decrypts.
     pub blur: Option<f64>,
     /// Whether the key's holder learns nothing else of the operands that it does not have.
@@ -47,11 +52,20 @@ pub struct Output {
 }
 
 impl Output {
+    /// The shape that is computed for a result of this `shape`.
+    pub fn computed_shape(&self, shape: &[usize]) -> Vec<usize> {
+        let mut shape = shape.to_vec();
+        if let Some((axis, capacity)) = self.filled {
+            shape[axis] = capacity;
+        }
+        shape
+    }
+
     /// The result as its file holds it, if it has this shape.
     pub fn placed(&self, shape: &[usize]) -> Placed<'_> {
         Placed {
             layout: &self.layout,
-            shape: self.folding.matrix(shape),
+            shape: self.folding.matrix(&self.computed_shape(shape)),
             seeded: false,
         }
     }
@@ -92,6 +106,20 @@ impl Checked {
         readers
     }
 
+    /// The memory that a client keeps from one request to the next.
+    pub fn client_bytes(&self) -> u64 {
+        #[cfg(feature = "rlwe")]
+        if let ([input], Ok(params)) = (
+            &self.inputs[..],
+            crate::family::rlwe::params(&self.parameters),
+        ) && input.layout.secrets().has_fixed_masks()
+        {
+            let [_, columns] = input.map.matrix_shape(&input.map.shape);
+            return cipherblas_rlwe::FixedMasks::kept_bytes(params, columns);
+        }
+        0
+    }
+
     /// An estimate of the server's memory for the keys, the prepared operands and one pass.
     pub fn memory(&self) -> u64 {
         let mut readers = self.readers();
@@ -109,6 +137,15 @@ impl Checked {
                 }
             }
         }
-        kept.saturating_add(peak)
+        // The second run has prepared operands and keys of its own, and starts when the first has ended.
+        let is_paired = matches!(
+            self.parameters,
+            Parameters::Primes {
+                second_modulus: Some(_),
+                ..
+            }
+        );
+        kept.saturating_mul(1 + u64::from(is_paired))
+            .saturating_add(peak)
     }
 }

@@ -46,6 +46,7 @@ pub struct Checker<'a> {
     types: Vec<Type>,
     steps: Vec<Step>,
     keys: BTreeSet<Key>,
+    follows_index: bool,
 }
 
 fn refusal(cause: &str) -> Error {
@@ -93,6 +94,7 @@ impl<'a> Checker<'a> {
             inputs,
             steps: Vec::new(),
             keys: senders.into_iter().collect(),
+            follows_index: false,
         })
     }
 
@@ -129,6 +131,7 @@ impl<'a> Checker<'a> {
             self.steps[maker].reader_keeps = keeps;
         }
         self.keys.extend(outcome.keys);
+        self.follows_index |= outcome.follows_index;
         self.types.push(outcome.value);
         self.steps.push(Step {
             kind: op.kind.clone(),
@@ -165,6 +168,7 @@ impl<'a> Checker<'a> {
 
         let checked = Checked {
             key_bytes: self.key_bytes()?,
+            follows_index: self.follows_index,
             parameters: self.site.parameters.clone(),
             inputs: self.inputs,
             steps: self.steps,
@@ -226,6 +230,11 @@ impl<'a> Checker<'a> {
             folding: meaning.folding.clone(),
             factor: meaning.factor,
             error_bound,
+            filled: source
+                .index
+                .as_ref()
+                .filter(|_| !self.follows_index)
+                .map(|index| (index.axis, index.capacity)),
             blur: reply.blur,
             shows_only_entries: reply.is_sanitised || !statement.has_other_parties(),
             may_be_shown: !reply.is_noisy || reply.blur.is_some(),

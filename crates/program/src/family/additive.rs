@@ -105,7 +105,7 @@ impl Family for Additive {
         }
     }
 
-    fn security(&self, _: bool) -> Result<Security> {
+    fn security(&self, _: u32) -> Result<Security> {
         Ok(Security::Bits128)
     }
 

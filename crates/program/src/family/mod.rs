@@ -3,6 +3,7 @@
 
 #[cfg(feature = "additive")]
 pub mod additive;
+pub(crate) mod paired;
 #[cfg(feature = "rlwe")]
 pub mod rlwe;
 mod select;

@@ -1,6 +1,6 @@
 //! Finds the family of a set of parameters.
 
-use cipherblas_base::{Error, Result};
+use cipherblas_base::{Error, Fingerprint, Result};
 
 #[cfg(feature = "additive")]
 use super::additive;
@@ -9,20 +9,38 @@ use super::traits::Family;
 use super::{rlwe, slots};
 use cipherblas_ir::Parameters;
 
-/// Checks the parameters, and gives their family.
-pub fn family_of(parameters: &Parameters) -> Result<Box<dyn Family>> {
+/// Checks the parameters, and gives their family for the `plan` with this hash.
+#[cfg_attr(not(feature = "rlwe"), expect(unused_variables))]
+pub fn family_of(parameters: &Parameters, plan: Fingerprint) -> Result<Box<dyn Family>> {
     match *parameters {
         #[cfg(feature = "rlwe")]
-        Parameters::PowerOfTwo { .. } => Ok(Box::new(rlwe::Rlwe(rlwe::params(parameters)?))),
+        Parameters::PowerOfTwo { .. } => {
+            Ok(Box::new(rlwe::Rlwe::new(rlwe::params(parameters)?, plan)))
+        }
         #[cfg(feature = "rlwe")]
-        Parameters::Primes { .. } => Ok(Box::new(slots::Slots(
-            slots::Ring::of(parameters)?.engine()?,
-        ))),
+        Parameters::Primes { .. } => family_of_primes(slots::Ring::of(parameters)?),
         #[cfg(feature = "additive")]
         Parameters::Additive(scheme) => Ok(Box::new(additive::Additive(scheme))),
         #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
         _ => Err(missing_feature()),
     }
+}
+
+#[cfg(feature = "rlwe")]
+fn family_of_primes(ring: slots::Ring) -> Result<Box<dyn Family>> {
+    let family = |ring: slots::Ring| -> Result<Box<dyn Family>> {
+        Ok(Box::new(slots::Slots(ring.engine()?)))
+    };
+    let Some((first, second)) = ring.plain_modulus.zip(ring.second_modulus) else {
+        return family(ring);
+    };
+    let other = slots::Ring::new(ring.params.clone(), Some(second))?;
+    Ok(Box::new(super::paired::Paired {
+        families: [family(ring)?, family(other)?],
+        moduli: [first, second].map(|prime| {
+            cipherblas_kernels::Modulus::prime(prime).expect("the ring has checked it")
+        }),
+    }))
 }
 
 /// Refuses parameters of a family that is turned off.

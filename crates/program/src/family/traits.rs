@@ -25,9 +25,8 @@ pub struct Placed<'a> {
 /// One parameter set. It prints as the parameters in a plan's summary, after the scheme's name.
 pub trait Family: Any + Display + Send + Sync {
     fn scheme(&self, exact: bool) -> Scheme;
-    /// The level that holds if results are `blurred` and then shown. Those give hints of the key, which
-    /// cost as much as one more bit of modulus.
-    fn security(&self, blurred: bool) -> Result<Security>;
+    /// The level that holds if the modulus counts as this many [bits](crate::reserve::reserved_bits) wider.
+    fn security(&self, reserved_bits: u32) -> Result<Security>;
     /// The ring degree and log2 q.
     fn ring(&self) -> Option<(usize, u32)>;
     /// How many replies like this a flood covers, for a scheme that needs one to hide anything.

@@ -173,7 +173,7 @@ pub fn weight_bytes(product: &Product) -> u64 {
 
 impl Additive {
     pub fn computes(product: &Product) -> bool {
-        product.is_linear()
+        product.is_linear() && product.may_be_dense()
     }
 }
 
@@ -188,6 +188,8 @@ impl Operation for Additive {
         let product = product::load(&self.product, site, args)?;
         require(Self::computes(&product) && settings.method < METHODS.len())?;
         require(!product.exact || settings.fraction_bits == [0, 0])?;
+        product::check_repeats(&product, args, product.lens[0])?;
+        require(site.free.is_empty() || !product.single_rows.contains(&true))?;
         let reach = settings.reach(&product)?;
         let room = self.room;
         let needed = reach.room();
@@ -236,11 +238,14 @@ impl Prepare for CheckedProduct {
         } = self;
         let [_, format, result] = settings.formats()?;
         // Each column of the result is a row of the prepared weights and of the bias.
-        let factor = format.encode(setup.plain.matrix(&product.factors[1]).view())?;
-        let weights = Weights::dense(factor.t(), settings.schedule_for(product, format))?;
+        let factor: Array2<f64> =
+            setup.cached(|plain| Ok(plain.matrix(&product.factors[1]).into_owned()))?;
+        let weights = Weights::dense(
+            format.encode(factor.view())?.t(),
+            settings.schedule_for(product, format),
+        )?;
         let bias = setup
-            .plain
-            .bias(product)
+            .cached(|plain| Ok(plain.bias(product)))?
             .unwrap_or_else(|| Array2::zeros((1, 1)));
         Ok(Box::new(PreparedProduct {
             weights: weights.with_result_bound(parts(&self.layout)?.1.values()),

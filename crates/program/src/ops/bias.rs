@@ -24,18 +24,19 @@ impl Bias {
         product: &Product,
         layout: &Layout,
         lacks_primes: bool,
-        setup: &Setup,
+        setup: &mut Setup,
     ) -> Result<Self> {
         let engine = setup.engine();
         let (grid, _) = Grid::of_result(engine, layout)?;
-        let plaintexts = setup.plain.bias(product).map(|bias| {
+        let encode = |bias: Array2<f64>| {
+            let block = [grid.stacked_rows.unwrap_or(grid.span[0]), grid.span[1]];
             let len = |axis| Some(bias.shape()[axis]).filter(|&len| len > 1);
-            let shape = [0, 1].map(|axis| len(axis).unwrap_or(grid.span[axis]));
+            let shape = [0, 1].map(|axis| len(axis).unwrap_or(block[axis]));
             let spread = bias.broadcast(shape).expect("only axes of length 1 grow");
             grid.encode_unscaled(engine, spread, |plain| plain)
-        });
+        };
         Ok(Self {
-            plaintexts: plaintexts.transpose()?,
+            plaintexts: setup.cached(|plain| plain.bias(product).map(encode).transpose())?,
             lacks_primes,
         })
     }

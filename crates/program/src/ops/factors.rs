@@ -27,6 +27,10 @@ impl ProductBounds for Product {
             let mut bounds = FactorBounds::new(self.lens[at.max(1)], factor.norm);
             bounds.encrypted = factor.source.is_some();
             bounds.integer = factor.integer;
+            // Even a term of zeros is encoded.
+            bounds.offset = factor
+                .offset
+                .map_or(0.0, |largest| largest.max(f64::MIN_POSITIVE));
             bounds.public_encryption = self.public_encryption;
             bounds
         });
@@ -34,7 +38,11 @@ impl ProductBounds for Product {
     }
 
     fn pair_bounds(&self) -> Bounds {
-        let mut bounds = Bounds::new(self.inner(), self.factors[0].norm, self.factors[1].norm);
+        let mut bounds = Bounds::new(
+            self.inner() / self.blocks,
+            self.factors[0].norm,
+            self.factors[1].norm,
+        );
         bounds.bias = self.largest_bias;
         bounds.integer_weights = self.factors[1].integer;
         bounds.public_encryption = self.public_encryption;

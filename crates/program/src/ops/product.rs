@@ -21,6 +21,14 @@ pub(super) fn load(stored: &ir::Product, site: &Site, args: &[&Type]) -> Result<
     )
 }
 
+/// Refuses inputs of a single row that the client does not repeat this often.
+pub(super) fn check_repeats(product: &Product, args: &[&Type], repeats: usize) -> Result<()> {
+    for (arg, &is_single) in args.iter().zip(&product.single_rows) {
+        require(!is_single || arg.input()?.map.repeats == repeats)?;
+    }
+    Ok(())
+}
+
 /// The last of an op's `layouts`, if the others are those of its arguments.
 pub(super) fn result_layout(mut layouts: Vec<Layout>, args: &[&Type]) -> Result<Layout> {
     let result = layouts.pop().ok_or_else(mistyped)?;

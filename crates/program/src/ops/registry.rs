@@ -33,6 +33,7 @@ const RLWE: &[Kind] = &[
     kind::<super::tables::multiply_plain::MultiplyPlain>(),
     kind::<super::tables::rescale::Rescale>(),
     kind::<super::tables::scale::Scale>(),
+    kind::<super::tables::shift::Shift>(),
     kind::<super::tables::sum::Sum>(),
     kind::<super::tables::windows::Windows>(),
 ];

@@ -40,7 +40,12 @@ impl Operation for Shrink {
         let [matrix] = arguments(args)?;
         let matrix = matrix.matrix()?;
         let bits: [u32; 2] = self.0.into();
-        require(site.ring.is_none() || bits.iter().all(|bits| (1..=64).contains(bits)))?;
+        require(
+            site.ring.is_none()
+                || bits
+                    .iter()
+                    .all(|bits| (1..=KeptBits::WIDEST.mask).contains(bits)),
+        )?;
         // The planner offers no op whose noise could wrap around. But a stored plan with a very wide
         // tolerance may have left room only for an older, smaller bound, and it must still open.
         let of_any_value = matrix.readout.bound_of_any_value(matrix.noise);

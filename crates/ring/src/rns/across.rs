@@ -9,7 +9,7 @@ use super::{Pair, Poly};
 /// Positions that are transformed across the polynomials at once: two cache lines of each.
 const POSITIONS: usize = 16;
 /// Products in one task, between reports of progress.
-const TASK_LINES: usize = 2048;
+const TASK_LINES: usize = 4096;
 
 /// The first `rows` rows of a matrix product. Modulo prime i, `columns(i, t)` is column t of the
 /// left factor, and `lines[t]` is row t of the right one. Only the first `width` numbers of each

@@ -4,6 +4,7 @@
 //! has the given residues. So an extension is exact, and a division rounds to the nearest.
 
 use cipherblas_kernels::Modulus;
+use cipherblas_kernels::Word;
 
 use super::{Basis, Coefficients, Poly, Values};
 
@@ -66,13 +67,15 @@ impl Poly<MixedRadix> {
         }
     }
 
-    /// The coefficients modulo 2^64.
-    pub(super) fn to_words(&self) -> Vec<u64> {
-        let mut words = vec![0u64; self.ring.degree()];
+    /// The coefficients modulo the size of a word.
+    pub(super) fn to_words<W: Word>(&self) -> Vec<W> {
+        let mut words = vec![W::default(); self.ring.degree()];
+        let spare = W::BITS - u64::BITS;
         for index in self.basis().iter().rev() {
-            let radix = self.ring.prime(index).value();
+            let radix = W::from(self.ring.prime(index).value());
             for (sum, &digit) in words.iter_mut().zip(self.limb(index)) {
-                *sum = sum.wrapping_mul(radix).wrapping_add_signed(digit as i64);
+                let digit = (W::from(digit as i64 as u64) << spare).signed_shr(spare);
+                *sum = sum.wrapping_mul(radix).wrapping_add(digit);
             }
         }
         words

@@ -1,7 +1,9 @@
 //! Sums of products of constant polynomials with ciphertexts.
 
+use std::io;
+
 use cipherblas_base::parallel;
-use cipherblas_kernels::{InnerSum, compact, interleave};
+use cipherblas_kernels::{ArrayReader, ArrayWriter, InnerSum, compact, interleave};
 
 use super::pool::Buffer;
 use super::{Basis, Poly, Rns, Values};
@@ -52,6 +54,20 @@ impl Factors {
                 .give_back(std::mem::replace(&mut self.buffer, quarter));
         }
         self
+    }
+
+    /// Writes them to a cache.
+    pub fn store(&self, writer: &mut ArrayWriter) -> io::Result<()> {
+        writer.array(&self.pairs)?;
+        writer.array(&self.buffer)
+    }
+
+    /// Reverses [`store`](Self::store).
+    pub fn restore(reader: &mut ArrayReader) -> io::Result<Self> {
+        Ok(Self {
+            pairs: reader.array()?.to_vec(),
+            buffer: Buffer::restore(reader)?,
+        })
     }
 
     /// Gives the memory to the next constants that are made.

@@ -13,6 +13,7 @@ mod stored;
 mod subring;
 mod tables;
 mod tensor;
+mod words;
 
 pub use across::{outer_products, tweak, untweak};
 pub use basis::Basis;
@@ -23,3 +24,4 @@ pub use stored::{Kept, check_limb, limb_bytes};
 pub use subring::SubringMatrix;
 pub use tables::{Rns, primes};
 pub use tensor::add_tensor_sums;
+pub use words::WordMatrix;

@@ -1,8 +1,9 @@
 //! Polynomials, and the operations that treat each limb on its own.
 
+use std::io;
 use std::marker::PhantomData;
 
-use cipherblas_kernels::{Isa, Modulus, Ntt, Start};
+use cipherblas_kernels::{ArrayReader, ArrayWriter, Isa, Modulus, Ntt, Start};
 use zeroize::Zeroize;
 
 use super::pool::Buffer;
@@ -63,6 +64,22 @@ impl<F> Poly<F> {
         let mut poly = Self::unset(ring, basis);
         poly.buffer.fill(0.0);
         poly
+    }
+
+    /// Writes a public polynomial to a cache.
+    pub fn store(&self, writer: &mut ArrayWriter) -> io::Result<()> {
+        writer.array(&self.buffer)
+    }
+
+    /// Reverses [`store`](Self::store).
+    pub fn restore(ring: &Rns, basis: Basis, reader: &mut ArrayReader) -> io::Result<Self> {
+        Ok(Self {
+            ring: ring.clone(),
+            basis,
+            buffer: Buffer::restore(reader)?,
+            secret: false,
+            form: PhantomData,
+        })
     }
 
     /// Says whether this polynomial, and every copy or conversion of it, is wiped on drop.

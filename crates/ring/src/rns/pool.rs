@@ -1,7 +1,10 @@
 //! Buffers that are used again, so that a hot loop neither allocates nor touches new pages.
 
+use std::io;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use cipherblas_kernels::{ArrayReader, Storage};
 
 /// Values in a cache line.
 const LINE: usize = 8;
@@ -11,7 +14,7 @@ const MOST_IDLE: usize = 1 << 24;
 /// Values that start on a cache line.
 #[derive(Default)]
 pub(super) struct Buffer {
-    storage: Vec<f64>,
+    storage: Storage<f64>,
     start: usize,
     len: usize,
 }
@@ -24,10 +27,20 @@ impl Buffer {
             .align_offset(LINE * size_of::<f64>())
             .min(LINE);
         Self {
-            storage,
+            storage: storage.into(),
             start,
             len,
         }
+    }
+
+    /// The next array of a cache.
+    pub(super) fn restore(reader: &mut ArrayReader) -> io::Result<Self> {
+        let storage = reader.array()?;
+        Ok(Self {
+            start: 0,
+            len: storage.len(),
+            storage,
+        })
     }
 }
 
@@ -41,7 +54,7 @@ impl Deref for Buffer {
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [f64] {
-        &mut self.storage[self.start..][..self.len]
+        &mut self.storage.to_mut()[self.start..][..self.len]
     }
 }
 
@@ -79,7 +92,7 @@ impl Pool {
     /// The oldest buffers make room, so that the pool follows the sizes in use.
     pub(super) fn give_back(&self, buffer: Buffer) {
         let mut idle = self.idle();
-        if buffer.len > 0 {
+        if buffer.len > 0 && !buffer.storage.is_mapped() {
             idle.values += buffer.len;
             idle.buffers.push(buffer);
         }

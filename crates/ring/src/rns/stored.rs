@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cipherblas_base::{Error, Keystream, Result};
-use cipherblas_kernels::{Isa, Modulus, pack, packed_bytes, unpack};
+use cipherblas_kernels::{Isa, Modulus, Word, pack, packed_bytes, unpack};
 
 use super::{Basis, Coefficients, Poly, Rns};
 
@@ -39,6 +39,9 @@ pub struct Kept {
 }
 
 impl Kept {
+    /// The most bits that a coefficient can keep.
+    pub const MOST_BITS: u32 = 96;
+
     /// The number of coefficients.
     pub fn count(self) -> usize {
         self.runs[0] * self.runs[1]
@@ -49,7 +52,7 @@ impl Kept {
     }
 }
 
-fn append(isa: Isa, words: &[u64], bits: u32, bytes: &mut Vec<u8>) {
+fn append<W: Word>(isa: Isa, words: &[W], bits: u32, bytes: &mut Vec<u8>) {
     let start = bytes.len();
     bytes.resize(start + packed_bytes(words.len(), bits), 0);
     pack(isa, words, bits, &mut bytes[start..]);
@@ -108,18 +111,26 @@ impl Poly<Coefficients> {
         Ok(poly)
     }
 
-    /// Appends each kept coefficient x as the nearest integer to x·2^`bits`/Q, for 1 to 64 bits.
-    pub fn write_rounded(mut self, kept @ Kept { bits, .. }: Kept, bytes: &mut Vec<u8>) {
+    /// Appends each kept coefficient x as the nearest integer to x·2^`bits`/Q.
+    pub fn write_rounded(self, kept: Kept, bytes: &mut Vec<u8>) {
+        if kept.bits <= u64::BITS {
+            self.write_rounded_in::<u64>(kept, bytes);
+        } else {
+            self.write_rounded_in::<u128>(kept, bytes);
+        }
+    }
+
+    fn write_rounded_in<W: Word>(mut self, kept @ Kept { bits, .. }: Kept, bytes: &mut Vec<u8>) {
         // That integer is (x·2^bits - r)/Q for the remainder r, so it is -r/Q modulo 2^bits.
-        let modulus = self.modulus_word();
+        let modulus: W = self.modulus_word();
         // Each of Newton's steps doubles the bits that are right, from 3.
-        let inverse = (0..5).fold(modulus, |x, _| {
-            x.wrapping_mul(2u64.wrapping_sub(modulus.wrapping_mul(x)))
+        let inverse = (0..6).fold(modulus, |x, _| {
+            x.wrapping_mul(W::from(2).wrapping_sub(modulus.wrapping_mul(x)))
         });
         self.scale(|prime| prime.pow(2, bits.into()));
         let isa = self.isa();
-        let factor = inverse.wrapping_neg() << (u64::BITS - bits);
-        let all = self.into_mixed_radix().to_words();
+        let factor = W::from(0).wrapping_sub(inverse) << (W::BITS - bits);
+        let all: Vec<W> = self.into_mixed_radix().to_words();
         let mut words = Vec::with_capacity(kept.count());
         kept.ranges()
             .for_each(|run| words.extend(all[run].iter().map(|word| word.wrapping_mul(factor))));
@@ -128,46 +139,49 @@ impl Poly<Coefficients> {
 
     /// Reverses [`write_rounded`](Self::write_rounded), to the nearest integer. Coefficients that
     /// were not kept are zero.
-    pub fn read_rounded(
-        ring: &Rns,
-        basis: Basis,
-        kept @ Kept { bits, .. }: Kept,
-        bytes: &mut &[u8],
-    ) -> Result<Self> {
+    pub fn read_rounded(ring: &Rns, basis: Basis, kept: Kept, bytes: &mut &[u8]) -> Result<Self> {
+        let bytes = take(bytes, packed_bytes(kept.count(), kept.bits))?;
         let mut poly = Self::unset(ring, basis);
-        let mut words = vec![0u64; ring.degree()];
-        let mut stored = vec![0u64; kept.count()];
-        unpack(
-            ring.0.isa,
-            take(bytes, packed_bytes(kept.count(), bits))?,
-            bits,
-            &mut stored,
-        );
-        kept.ranges()
-            .zip(stored.chunks(kept.runs[1]))
-            .for_each(|(run, stored)| words[run].copy_from_slice(stored));
-        // The same identity, with the two moduli swapped. The remainder is split to fit floats.
-        let modulus = poly.modulus_word();
-        let remainder = |word: &u64| word.wrapping_mul(modulus) as i64 >> (u64::BITS - bits);
-        let (high, low): (Vec<f64>, Vec<f64>) = words
-            .iter()
-            .map(remainder)
-            .map(|r| ((r >> 32) as f64, f64::from(r as u32)))
-            .unzip();
-        for (_, prime, limb) in poly.limbs_mut() {
-            let factor = prime.negate(prime.invert(prime.pow(2, bits.into())));
-            let terms = [(&high[..], prime.mul(factor, 1 << 32)), (&low, factor)];
-            ring.0.isa.combine(prime, 0, terms, limb);
+        if kept.bits <= u64::BITS {
+            poly.read_rounded_in::<u64>(kept, bytes);
+        } else {
+            poly.read_rounded_in::<u128>(kept, bytes);
         }
         Ok(poly)
     }
 
-    /// Q modulo 2^64.
-    fn modulus_word(&self) -> u64 {
-        self.basis()
+    fn read_rounded_in<W: Word>(&mut self, kept @ Kept { bits, .. }: Kept, bytes: &[u8]) {
+        const HALF: u32 = Kept::MOST_BITS / 2;
+        let isa = self.isa();
+        let mut words = vec![W::default(); self.ring.degree()];
+        let mut stored = vec![W::default(); kept.count()];
+        unpack(isa, bytes, bits, &mut stored);
+        kept.ranges()
+            .zip(stored.chunks(kept.runs[1]))
+            .for_each(|(run, stored)| words[run].copy_from_slice(stored));
+        // The same identity, with the two moduli swapped. The remainder is split to fit floats.
+        let modulus: W = self.modulus_word();
+        let halves = |word: &W| {
+            let remainder = word.wrapping_mul(modulus).signed_shr(W::BITS - bits);
+            let high = remainder.signed_shr(HALF).low_u64() as i64;
+            let low = remainder.low_u64() as i64 & ((1 << HALF) - 1);
+            (high as f64, low as f64)
+        };
+        let (high, low): (Vec<f64>, Vec<f64>) = words.iter().map(halves).unzip();
+        for (_, prime, limb) in self.limbs_mut() {
+            let factor = prime.negate(prime.invert(prime.pow(2, bits.into())));
+            let terms = [(&high[..], prime.mul(factor, 1 << HALF)), (&low, factor)];
+            isa.combine(prime, 0, terms, limb);
+        }
+    }
+
+    /// Q modulo the size of a word.
+    fn modulus_word<W: Word>(&self) -> W {
+        let primes = self
+            .basis()
             .iter()
-            .map(|index| self.ring.prime(index).value())
-            .fold(1, u64::wrapping_mul)
+            .map(|index| W::from(self.ring.prime(index).value()));
+        primes.fold(W::from(1), W::wrapping_mul)
     }
 }
 

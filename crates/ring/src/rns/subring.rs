@@ -1,7 +1,9 @@
 //! Matrices of constants that are polynomials in X^r. Each takes 1/r of a polynomial's memory.
 
+use std::io;
+
 use cipherblas_base::parallel;
-use cipherblas_kernels::{Modulus, Ntt, SUBRING_GROUP};
+use cipherblas_kernels::{ArrayReader, ArrayWriter, Modulus, Ntt, SUBRING_GROUP, Storage};
 
 use super::{Basis, Pair, Poly, Rns};
 
@@ -13,7 +15,7 @@ pub struct SubringMatrix {
     shape: [usize; 2],
     repeat: usize,
     /// For each prime, as [`subring_sums`](cipherblas_kernels::Isa::subring_sums) reads them.
-    limbs: Vec<Vec<[f64; SUBRING_GROUP]>>,
+    limbs: Vec<Storage<[f64; SUBRING_GROUP]>>,
 }
 
 impl SubringMatrix {
@@ -78,8 +80,29 @@ impl SubringMatrix {
             basis,
             shape,
             repeat,
-            limbs,
+            limbs: limbs.into_iter().map(Into::into).collect(),
         }
+    }
+
+    /// Writes it to a cache.
+    pub fn store(&self, writer: &mut ArrayWriter) -> io::Result<()> {
+        writer.value(self.shape)?;
+        writer.value(self.repeat)?;
+        self.limbs.iter().try_for_each(|limb| writer.array(limb))
+    }
+
+    /// Reverses [`store`](Self::store).
+    pub fn restore(ring: &Rns, basis: Basis, reader: &mut ArrayReader) -> io::Result<Self> {
+        Ok(Self {
+            ring: ring.clone(),
+            basis,
+            shape: reader.value()?,
+            repeat: reader.value()?,
+            limbs: basis
+                .iter()
+                .map(|_| reader.array())
+                .collect::<io::Result<_>>()?,
+        })
     }
 
     /// Terms and sums.

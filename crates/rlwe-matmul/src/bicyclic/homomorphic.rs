@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cipherblas_base::{Error, Progress, Result};
+use cipherblas_kernels::{ArrayReader, ArrayWriter};
 use cipherblas_ring::rns::Permutation;
 use cipherblas_rlwe::slots::{
     Automorphism, Ciphertext, Engine, EvaluationKeys, Factors, Multiplier, Plaintext, ProductSums,
@@ -42,6 +44,21 @@ impl From<Plaintext> for Operand {
 impl Operand {
     fn plain(multiplier: Multiplier) -> Self {
         Self(Kind::Plain(Arc::new(multiplier)))
+    }
+
+    /// Writes a plaintext to a cache.
+    #[doc(hidden)]
+    pub fn store(&self, writer: &mut ArrayWriter) -> io::Result<()> {
+        match &self.0 {
+            Kind::Plain(plain) => plain.store(writer),
+            Kind::Secret(_) => Err(io::ErrorKind::InvalidInput.into()),
+        }
+    }
+
+    /// Reverses [`store`](Self::store).
+    #[doc(hidden)]
+    pub fn restore(engine: &Engine, reader: &mut ArrayReader) -> io::Result<Self> {
+        Multiplier::restore(engine, reader).map(Self::plain)
     }
 
     /// The ciphertext, unless this is a plaintext.

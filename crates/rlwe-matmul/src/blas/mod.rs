@@ -14,6 +14,7 @@ mod bound;
 pub mod primes;
 mod product;
 mod settings;
+mod strips;
 mod weights;
 
 pub use bound::{error_bound, integer_encoding, real_encoding};

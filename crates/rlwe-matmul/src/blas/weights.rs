@@ -1,9 +1,11 @@
-use std::fmt;
+use std::sync::Arc;
+use std::{fmt, io};
 
-use cipherblas_base::{Error, Result, limits, parallel};
-use cipherblas_kernels::{Dot, Grouped, Isa, NarrowWeights, Word, zeros};
-use cipherblas_rlwe::copy_tiled;
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
+use cipherblas_base::{Error, Result, Seed, limits, parallel};
+use cipherblas_kernels::{ArrayReader, ArrayWriter, Dot, Grouped, Isa, NarrowWeights, Word, zeros};
+use cipherblas_ring::Packed;
+use cipherblas_rlwe::{Params, copy_tiled};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 
 use super::Settings;
 use crate::Orientation;
@@ -16,9 +18,13 @@ pub struct Weights {
     /// The orientation of the encrypted factor that these weights can multiply.
     pub(super) orientation: Orientation,
     pub(super) settings: Settings,
-    pub(super) inner: usize,
-    /// Scaled and rounded, with a column for each output ciphertext.
-    pub(super) scaled: Grouped,
+    /// Ciphertexts in each block of a product.
+    pub(super) outputs: usize,
+    /// Scaled and rounded, with a column for each output ciphertext. Several are the blocks of a block-diagonal
+    /// matrix, and there is none if all terms are diagonal.
+    pub(super) scaled: Vec<Grouped>,
+    /// The scaled and rounded diagonal for each of the last terms of a sum.
+    pub(super) diagonals: Vec<Vec<f64>>,
     /// The scaled weights for dot-product instructions, if they fit a byte and the processor gains
     /// by it.
     pub(super) narrow: Option<NarrowWeights>,
@@ -29,6 +35,14 @@ pub struct Weights {
     /// It has a row for each output ciphertext, or one for all, and a column for each coefficient,
     /// or one for all.
     pub(super) bias: Option<Array2<f64>>,
+    pub(super) fixed: Option<MultipliedMasks>,
+}
+
+/// Fixed masks times the weights.
+pub(super) struct MultipliedMasks {
+    pub(super) params: Params,
+    pub(super) seed: Seed,
+    pub(super) product: Arc<Packed>,
 }
 
 impl Weights {
@@ -48,6 +62,26 @@ impl Weights {
         Self::new(matrix, Orientation::RowWise, settings)
     }
 
+    /// Right weights with `count` equal blocks along their diagonal, which lie side by side in `blocks`.
+    #[doc(hidden)]
+    pub fn block_diagonal(
+        blocks: ArrayView2<f64>,
+        count: usize,
+        settings: Settings,
+    ) -> Result<Self> {
+        let each = blocks.axis_chunks_iter(Axis(1), blocks.ncols() / count);
+        let all = parallel::try_map(each, |block| Self::right(block, settings))?;
+        let join = |mut joined: Self, block: Self| {
+            joined.outputs += block.outputs;
+            joined.scaled.extend(block.scaled);
+            joined.narrow = None;
+            joined.largest_sum = joined.largest_sum.max(block.largest_sum);
+            joined.whole &= block.whole;
+            joined
+        };
+        Ok(all.into_iter().reduce(join).expect("there is a block"))
+    }
+
     fn new(matrix: ArrayView2<f64>, orientation: Orientation, settings: Settings) -> Result<Self> {
         let matrix = orientation.as_columns(matrix);
         let inner = matrix.nrows();
@@ -55,9 +89,7 @@ impl Weights {
             return Err(Error::Invalid("the weights are empty".into()));
         }
         limits::check("the inner dimension", inner as u64, limits::INNER_DIMENSION)?;
-        let scale = settings.weight_scale();
-        let scale =
-            scale.ok_or_else(|| Error::Invalid("the weight scale is out of range".into()))?;
+        let scale = scale_of(settings)?;
 
         let mut scaled = zeros(matrix.len());
         let sources = matrix.axis_chunks_iter(Axis(1), CHUNK_COLUMNS);
@@ -74,29 +106,110 @@ impl Weights {
                 .fold((0.0, true), merge)
         });
         let (largest_sum, whole) = summaries.into_iter().fold((0.0, true), merge);
-        if largest_sum > limits::REAL_MAGNITUDE {
-            return Err(Error::out_of_bounds(
-                "a scaled weight is too large or not finite",
-            ));
-        }
-        let narrow = Dot::best().and_then(|dot| NarrowWeights::new(dot, &scaled, inner));
-        let scaled = Grouped::new(scaled, inner);
+        check_rounded(largest_sum)?;
         Ok(Self {
             orientation,
-            settings,
-            inner,
-            scaled,
-            narrow,
+            narrow: Dot::best().and_then(|dot| NarrowWeights::new(dot, &scaled, inner)),
+            scaled: vec![Grouped::new(scaled, inner)],
             largest_sum,
             whole,
+            ..Self::of_no_terms(matrix.ncols(), settings)
+        })
+    }
+
+    /// Right weights with this many columns and no rows, which are of use only [with a
+    /// diagonal](Self::with_diagonal).
+    #[doc(hidden)]
+    pub fn of_no_terms(outputs: usize, settings: Settings) -> Self {
+        Self {
+            orientation: Orientation::ColumnWise,
+            settings,
+            outputs,
+            scaled: Vec::new(),
+            diagonals: Vec::new(),
+            narrow: None,
+            largest_sum: 0.0,
+            whole: true,
             bias: None,
+            fixed: None,
+        }
+    }
+
+    /// Stacks a matrix with this `diagonal` below the weights. It meets one more term of a
+    /// [sum](super::cp_mm_sum), which then takes an exact product for each entry and no GEMM.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] unless it has an entry for each column, and [`Error::OutOfBounds`] if a scaled one is
+    /// too large or not finite.
+    pub fn with_diagonal(mut self, diagonal: ArrayView1<f64>) -> Result<Self> {
+        if diagonal.len() != self.outputs {
+            return Err(Error::Invalid(
+                "a diagonal has one entry for each column of the weights".into(),
+            ));
+        }
+        let mut scaled = diagonal.to_vec();
+        let (sum, whole) = Isa::best().round_scaled(scale_of(self.settings)?, None, &mut scaled);
+        check_rounded(sum / scaled.len() as f64)?;
+        self.whole &= whole;
+        self.diagonals.push(scaled);
+        self.fixed = None;
+        Ok(self)
+    }
+
+    /// Writes right weights to a cache, without their bias.
+    #[doc(hidden)]
+    pub fn store(&self, writer: &mut ArrayWriter) -> io::Result<()> {
+        writer.value([
+            self.outputs,
+            self.whole.into(),
+            self.narrow.is_some().into(),
+        ])?;
+        writer.value(self.largest_sum)?;
+        writer.list(&self.scaled, |writer, scaled| scaled.store(writer))?;
+        writer.list(&self.diagonals, |writer, diagonal| writer.array(diagonal))?;
+        writer.list(self.fixed.as_slice(), |writer, fixed| {
+            writer.value(fixed.seed)?;
+            fixed.product.store(writer)
+        })
+    }
+
+    /// Reverses [`store`](Self::store).
+    #[doc(hidden)]
+    pub fn restore(
+        params: Params,
+        settings: Settings,
+        reader: &mut ArrayReader,
+    ) -> io::Result<Self> {
+        let [outputs, whole, is_narrow]: [usize; 3] = reader.value()?;
+        let largest_sum = reader.value()?;
+        let scaled = reader.list(Grouped::restore)?;
+        let fixed = |reader: &mut ArrayReader| {
+            Ok(MultipliedMasks {
+                params,
+                seed: reader.value()?,
+                product: Packed::restore(reader)?.into(),
+            })
+        };
+        // The order of narrow weights depends on the processor, so the cache does not hold them.
+        let narrow = scaled.first().zip(Dot::best()).filter(|_| is_narrow == 1);
+        Ok(Self {
+            narrow: narrow.and_then(|(scaled, dot)| {
+                NarrowWeights::new(dot, &scaled.to_column_major(), scaled.inner())
+            }),
+            scaled,
+            diagonals: reader.list(|reader| Ok(reader.array()?.to_vec()))?,
+            fixed: reader.list(fixed)?.pop(),
+            largest_sum,
+            whole: whole == 1,
+            ..Self::of_no_terms(outputs, settings)
         })
     }
 
     /// Adds `bias` to every product. Each of its dimensions is that of the result, or 1.
     pub fn with_bias(mut self, bias: ArrayView2<f64>) -> Result<Self> {
         let bias = self.orientation.as_columns(bias).reversed_axes();
-        if bias.is_empty() || ![1, self.outputs()].contains(&bias.nrows()) {
+        if bias.is_empty() || ![1, self.outputs].contains(&bias.nrows()) {
             return Err(Error::Invalid(
                 "the bias does not broadcast to the result".into(),
             ));
@@ -109,9 +222,14 @@ impl Weights {
         Ok(self)
     }
 
-    /// Ciphertexts in each block of a product.
-    pub(super) fn outputs(&self) -> usize {
-        self.scaled.columns()
+    /// The columns of each block, if the weights are block-diagonal.
+    pub(super) fn block_width(&self) -> Option<usize> {
+        (self.scaled.len() > 1).then(|| self.outputs / self.scaled.len())
+    }
+
+    /// The rows that GEMMs sum over, in all blocks.
+    pub(super) fn inner(&self) -> usize {
+        self.scaled.iter().map(Grouped::inner).sum()
     }
 
     /// Adds the bias to the body of output `index`, whose first value is at `first` in its line.
@@ -136,6 +254,21 @@ impl Weights {
     }
 }
 
+fn scale_of(settings: Settings) -> Result<f64> {
+    let scale = settings.weight_scale();
+    scale.ok_or_else(|| Error::Invalid("the weight scale is out of range".into()))
+}
+
+/// `size` is a sum or a mean of the magnitudes of rounded weights.
+fn check_rounded(size: f64) -> Result<()> {
+    if size > limits::REAL_MAGNITUDE {
+        return Err(Error::out_of_bounds(
+            "a scaled weight is too large or not finite",
+        ));
+    }
+    Ok(())
+}
+
 fn merge(one: (f64, bool), other: (f64, bool)) -> (f64, bool) {
     (one.0.max(other.0), one.1 && other.1)
 }
@@ -143,8 +276,8 @@ fn merge(one: (f64, bool), other: (f64, bool)) -> (f64, bool) {
 impl fmt::Debug for Weights {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Weights")
-            .field("inner", &self.inner)
-            .field("outputs", &self.outputs())
+            .field("inner", &self.inner())
+            .field("outputs", &self.outputs)
             .field("settings", &self.settings)
             .finish_non_exhaustive()
     }

@@ -37,7 +37,7 @@ pub(super) struct Row {
     /// The output times the number of giant nodes, plus the giant node.
     pub(super) sum: usize,
     pub(super) constants: Constants,
-    terms: usize,
+    pub(super) terms: usize,
 }
 
 pub(super) enum Constants {
@@ -47,6 +47,26 @@ pub(super) enum Constants {
 }
 
 impl LinearMap {
+    /// A map that has no constants yet.
+    pub(super) fn empty(
+        engine: &Engine,
+        schedule: Schedule,
+        [outputs, inputs]: [usize; 2],
+        options: &Options,
+    ) -> Result<Self> {
+        let level = options.level.unwrap_or(engine.params().top_level());
+        Ok(Self {
+            engine: engine.clone(),
+            schedule,
+            options: *options,
+            level,
+            scale: options.scale.unwrap_or(engine.factor_scale(level)?),
+            outputs,
+            inputs,
+            batches: Vec::new(),
+        })
+    }
+
     pub(super) fn compile(
         engine: &Engine,
         schedule: Schedule,
@@ -54,20 +74,7 @@ impl LinearMap {
         options: &Options,
         diagonal: &Diagonal,
     ) -> Result<Self> {
-        let level = options.level.unwrap_or(engine.params().top_level());
-        let scale = options.scale.unwrap_or(engine.factor_scale(level)?);
-        let engine = engine.clone();
-        let options = *options;
-        let mut map = Self {
-            engine,
-            schedule,
-            options,
-            level,
-            scale,
-            outputs,
-            inputs,
-            batches: Vec::new(),
-        };
+        let mut map = Self::empty(engine, schedule, [outputs, inputs], options)?;
         let limbs = if options.cached { map.basis().len() } else { 1 };
         let shape = [
             outputs,

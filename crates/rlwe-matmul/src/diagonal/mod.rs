@@ -29,6 +29,7 @@
 //! ```
 
 mod bound;
+mod cache;
 mod coefficients;
 mod evaluate;
 mod factored;

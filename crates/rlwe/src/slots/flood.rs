@@ -17,7 +17,7 @@ impl Engine {
     #[doc(hidden)]
     pub fn normal_coordinates(&self, entropy: &mut Entropy) -> Zeroizing<Vec<f64>> {
         let degree = self.params().degree();
-        let stream = &mut Keystream::new(&entropy.seed(), 0);
+        let stream = &mut Keystream::for_noise(&entropy.seed(), 0);
         Zeroizing::new(Sampler::new(degree).normals(stream, degree).into())
     }
 
@@ -26,7 +26,7 @@ impl Engine {
         let prime = self.plain_modulus();
         let prime =
             prime.ok_or_else(|| Error::Invalid("only BFV has uniform plaintexts".into()))?;
-        let mut stream = Keystream::new(&entropy.seed(), 0);
+        let mut stream = Keystream::for_noise(&entropy.seed(), 0);
         self.encode_coefficients(
             &Sampler::new(self.params().degree()).below(&mut stream, prime),
             1.0,
@@ -39,7 +39,7 @@ impl Ciphertext {
     #[must_use]
     pub fn erased(self, chosen: impl Fn(usize) -> bool, entropy: &mut Entropy) -> Self {
         let bits = self.engine.params().log_q() + SPARE_BITS;
-        let stream = &mut Keystream::new(&entropy.seed(), 0);
+        let stream = &mut Keystream::for_noise(&entropy.seed(), 0);
         let uniform = self.engine.wide_uniform(self.basis(), bits, chosen, stream);
         self.plus_phase(&uniform.into_values())
     }
@@ -72,7 +72,7 @@ impl PublicKey {
             },
             entropy,
         )?;
-        let stream = &mut Keystream::new(&entropy.seed(), 0);
+        let stream = &mut Keystream::for_noise(&entropy.seed(), 0);
         let [mut flood, less] =
             [(); 2].map(|()| engine.wide_uniform(ciphertext.basis(), bits, |_| true, stream));
         flood.add(-1.0, &less);
@@ -100,7 +100,7 @@ impl PublicKey {
                 "an error of width {width:e} does not fit the modulus"
             )));
         }
-        let mut body = engine.gaussian(basis, width, &mut Keystream::new(&entropy.seed(), 0));
+        let mut body = engine.gaussian(basis, width, &mut Keystream::for_noise(&entropy.seed(), 0));
         if let Some(plain) = plain {
             engine.check_same(&plain.engine, "the plaintext")?;
             body.add(1.0, &plain.as_message(ciphertext.level())?);

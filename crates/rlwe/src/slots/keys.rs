@@ -33,7 +33,7 @@ impl Engine {
     }
 
     pub(super) fn error(&self, basis: Basis, entropy: &mut Entropy) -> Poly<Coefficients> {
-        let mut stream = Keystream::new(&entropy.seed(), 0);
+        let mut stream = Keystream::for_noise(&entropy.seed(), 0);
         self.small(
             basis,
             &Sampler::new(self.params().degree()).errors(&mut stream),

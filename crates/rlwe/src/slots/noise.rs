@@ -281,7 +281,11 @@ impl Model {
 
     /// The steps that a mask and a body are rounded to. No format keeps more than 64 bits.
     fn shrunk_steps(&self, kept_bits: [u32; 2]) -> [f64; 2] {
-        kept_bits.map(|bits| self.modulus.shifted(-(bits.min(64) as i32)).value())
+        kept_bits.map(|bits| {
+            self.modulus
+                .shifted(-(bits.min(cipherblas_ring::rns::Kept::MOST_BITS) as i32))
+                .value()
+        })
     }
 
     fn shrinking_with(&self, kept_bits: [u32; 2], body_variance: f64) -> f64 {

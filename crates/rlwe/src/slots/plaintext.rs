@@ -1,9 +1,9 @@
 //! Plaintexts: from slots to a polynomial, and from there into the ring.
 
-use std::fmt;
+use std::{fmt, io};
 
 use cipherblas_base::{Error, Result};
-use cipherblas_kernels::Isa;
+use cipherblas_kernels::{ArrayReader, ArrayWriter, Isa};
 use cipherblas_ring::rns::{Basis, Coefficients, Poly, Values};
 use cipherblas_ring::sample::round_at_random;
 use num_complex::Complex64;
@@ -129,6 +129,14 @@ impl Engine {
         self.plaintext(copy, scale)
     }
 
+    /// Under BFV, reduces integers below 2^100 modulo p.
+    #[doc(hidden)]
+    pub fn wrap(&self, integers: &mut [f64]) {
+        if let Some(prime) = self.plain() {
+            Isa::best().reduce(prime, &Numbers::new(integers.to_vec()), 100, integers);
+        }
+    }
+
     /// Refuses numbers that this scheme has no place for. It does not branch on any one of them.
     #[doc(hidden)]
     pub fn admit_numbers(&self, numbers: &[f64]) -> Result<()> {
@@ -232,6 +240,23 @@ impl Plaintext {
             coefficients: image,
             scale: self.scale,
         }
+    }
+
+    /// Writes it to a cache.
+    #[doc(hidden)]
+    pub fn store(&self, writer: &mut ArrayWriter) -> io::Result<()> {
+        writer.value(self.scale)?;
+        writer.array(&self.coefficients)
+    }
+
+    /// Reverses [`store`](Self::store).
+    #[doc(hidden)]
+    pub fn restore(engine: &Engine, reader: &mut ArrayReader) -> io::Result<Self> {
+        Ok(Self {
+            engine: engine.clone(),
+            scale: reader.value()?,
+            coefficients: Numbers::new(reader.array()?.to_vec()),
+        })
     }
 
     fn largest(&self) -> f64 {

@@ -14,7 +14,7 @@ pub enum Format {
     Seeded,
     /// Every residue.
     Whole,
-    /// The top bits of each coefficient of the mask and of the body, from 1 to 64. It adds noise.
+    /// The top bits of each coefficient of the mask and of the body, from 1 to 96. It adds noise.
     /// Under CKKS the body is rounded at random, so the bytes differ from one call to the next.
     Shrunk([u32; 2]),
     /// The top bits of the mask, and of only some coefficients of the body, rounded to the
@@ -60,7 +60,9 @@ impl Format {
                 .wrapping_sub(1)
                 .saturating_mul(stride)
                 .saturating_add(len);
-            (1..=64).contains(&bits) && (1..=stride).contains(&len) && end <= params.degree()
+            (1..=Kept::MOST_BITS).contains(&bits)
+                && (1..=stride).contains(&len)
+                && end <= params.degree()
         };
         match self.kept(params.degree()) {
             None if self == Self::Seeded => Ok(size_of::<Seed>() + params.poly_bytes(level + 1)),
@@ -70,7 +72,7 @@ impl Format {
                 .map(|kept| packed_bytes(kept.count(), kept.bits))
                 .sum()),
             Some(_) => Err(Error::Invalid(
-                "a polynomial keeps 1 to 64 bits of 1 to N coefficients".into(),
+                "a polynomial keeps 1 to 96 bits of 1 to N coefficients".into(),
             )),
         }
     }

@@ -1,8 +1,9 @@
 //! A grid of sums of products. Under BFV, each sum is scaled by p/Q only once.
 
-use std::fmt;
+use std::{fmt, io};
 
 use cipherblas_base::{Error, Result, parallel};
+use cipherblas_kernels::{ArrayReader, ArrayWriter};
 use cipherblas_ring::rns::{Basis, Pair, Permutation, Poly, Values, add_tensor_sums};
 
 use super::ciphertext::check_scales;
@@ -27,6 +28,27 @@ impl Multiplier {
             values,
             scale: plain.scale,
         }
+    }
+
+    /// Writes it to a cache.
+    #[doc(hidden)]
+    pub fn store(&self, writer: &mut ArrayWriter) -> io::Result<()> {
+        writer.value(self.scale)?;
+        self.values.store(writer)
+    }
+
+    /// Reverses [`store`](Self::store).
+    #[doc(hidden)]
+    pub fn restore(engine: &Engine, reader: &mut ArrayReader) -> io::Result<Self> {
+        Ok(Self {
+            engine: engine.clone(),
+            scale: reader.value()?,
+            values: Poly::restore(
+                engine.ring(),
+                engine.basis(engine.params().top_level()),
+                reader,
+            )?,
+        })
     }
 
     /// The image under an automorphism of `engine`'s ring.

@@ -13,6 +13,7 @@ use cipherblas_ir as ir;
 use cipherblas_program::check::Checked;
 use cipherblas_program::family::{Family, family_of};
 use cipherblas_program::method::Method;
+use cipherblas_program::reserve::reserved_bits;
 use cipherblas_program::scheme::Scheme;
 use ndarray::ArrayD;
 
@@ -75,14 +76,19 @@ impl Plan {
     fn checked(bytes: Vec<u8>, limits: Limits, warnings: Vec<Warning>) -> Result<Self> {
         // The checker comes first, because a family's tables can be large.
         let (source, program) = payload::load(&bytes, limits)?;
-        let family = family_of(&program.parameters)?;
+        let fingerprint = Fingerprint::of(&bytes);
+        let family = family_of(&program.parameters, fingerprint)?;
         let is_blurred = program.results.iter().any(|result| result.blur.is_some());
+        let has_fixed_masks = program
+            .inputs
+            .iter()
+            .any(|input| input.layout.secrets().has_fixed_masks());
         let contents = Contents {
             source: Arc::new(source),
-            security: family.security(is_blurred)?,
+            security: family.security(reserved_bits(is_blurred, has_fixed_masks))?,
             family,
             program,
-            fingerprint: Fingerprint::of(&bytes),
+            fingerprint,
             bytes,
             warnings,
         };

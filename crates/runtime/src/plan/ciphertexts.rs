@@ -60,7 +60,7 @@ impl Plan {
                 let result = &self.program().results[description.result];
                 (
                     &result.layout,
-                    result.folding.matrix(&description.shape),
+                    result.placed(&description.shape).shape,
                     !seeded,
                 )
             }

@@ -56,7 +56,7 @@ impl Plan {
         let evaluation = server + inputs_loaded + result_loaded;
         Ok(Memory {
             keygen: client_keys + key_file,
-            encrypt: client_keys + largest_input.max().unwrap_or(0),
+            encrypt: client_keys + self.program().client_bytes() + largest_input.max().unwrap_or(0),
             eval: key_file + self.source().plain_bytes() + evaluation,
             decrypt: client_keys + result_loaded + 2 * result.table,
             all: evaluation + 3 * result.table,

@@ -7,6 +7,7 @@ use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::language::printable;
 use cipherblas_formula::names::listed;
 use cipherblas_formula::units::byte_size;
+use cipherblas_ir::Secrets;
 use cipherblas_program::method::Method;
 use cipherblas_program::scheme::Scheme;
 
@@ -67,6 +68,12 @@ impl fmt::Display for Plan {
             "  sizes      keys {keys}, input {input}, result {output}"
         )?;
         writeln!(f, "  privacy    the server sees no encrypted value")?;
+        if self.program().inputs[0].layout.secrets().has_fixed_masks() {
+            writeln!(
+                f,
+                "             all requests have the same masks, and each has new secrets"
+            )?;
+        }
         writeln!(f, "             {}", self.leak_to_the_client())?;
         if let Some(line) = self.leak_by_values() {
             writeln!(f, "             {line}")?;
@@ -185,7 +192,7 @@ impl Plan {
             Scheme::Ckks if !self.protects_results() => {
                 "a decrypted result that reaches the server can reveal the key"
             }
-            Scheme::Ckks if self.program().inputs[0].layout.has_own_secrets() => {
+            Scheme::Ckks if self.program().inputs[0].layout.secrets() != Secrets::OfKey => {
                 "decrypted results may be shown, for up to 64 replies to each request"
             }
             Scheme::Ckks => "decrypted results may be shown, up to 2^40 values for each key",

@@ -298,6 +298,7 @@ impl Network<'_> {
         let piece = |(at, view): (usize, View)| {
             let rows = members(batch).chain(members(axes[at])).collect();
             Piece {
+                diagonal: None,
                 view,
                 folding: Folding([rows, members(axes[at + 1]).collect()]),
             }

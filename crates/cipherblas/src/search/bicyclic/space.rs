@@ -16,6 +16,7 @@ use crate::search::offer::{Candidate, Verdict};
 use crate::search::ops::ProductTask;
 use crate::search::prices::{Prices, Widths};
 use crate::search::primes::{Draft, Ladder, Moduli, Search, Settled, estimated_error};
+use crate::search::rates::Rates;
 use crate::search::rings::{Budget, Sweep};
 
 pub(in crate::search) fn propose(task: ProductTask) -> Vec<Candidate> {
@@ -75,7 +76,7 @@ impl Space<'_> {
             kept: KeptBits { mask: 30, body: 22 },
             sanitising: budget.task.defences().sanitising,
         };
-        let tilings = self.drafter(typical, budget.goal().byte()).drafts();
+        let tilings = self.drafter(typical, budget.rates()).drafts();
         if tilings.is_empty() {
             return too_large("");
         }
@@ -108,13 +109,13 @@ impl Space<'_> {
         search.verdict()
     }
 
-    fn drafter(&self, widths: Widths, byte: f64) -> Drafter<'_> {
+    fn drafter(&self, widths: Widths, rates: Rates) -> Drafter<'_> {
         let product = self.task.product();
         Drafter {
             product,
             prices: Prices::new(
                 self.budget.degree,
-                byte,
+                rates,
                 widths,
                 false,
                 !product.public_encryption,
@@ -175,7 +176,7 @@ impl Draft for ChainDraft<'_> {
     fn settle(&self, _: i32, moduli: &Moduli, ring: &Ring) -> Option<Settled<'_>> {
         let Space { task, budget } = self.space;
         let widths = moduli.widths(budget, KeptBits::MOST);
-        let (_, memory) = self.space.drafter(widths, 0.0).cost(self.tiling)?;
+        let (_, memory) = self.space.drafter(widths, Rates::NONE).cost(self.tiling)?;
         let (settings, _) = self.scaled(ring.model_at(0))?;
         let layouts = settings.layouts(task.product(), self.chain);
         let op = Bicyclic {
@@ -185,10 +186,10 @@ impl Draft for ChainDraft<'_> {
         Some(Settled {
             ops: task.ops(&op, &layouts),
             memory,
-            cost: Box::new(move |kept, byte| {
+            cost: Box::new(move |kept, rates| {
                 let cost = self
                     .space
-                    .drafter(widths.keeping(kept), byte)
+                    .drafter(widths.keeping(kept), rates)
                     .cost(self.tiling);
                 cost.map_or(f64::INFINITY, |(seconds, _)| seconds)
             }),

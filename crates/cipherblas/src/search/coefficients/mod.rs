@@ -4,5 +4,6 @@ mod cost;
 mod space;
 #[cfg(test)]
 mod tests;
+mod tiles;
 
 pub(super) use space::propose;

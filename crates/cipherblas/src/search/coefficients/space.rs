@@ -8,17 +8,18 @@ use cipherblas_ir::{KeptBits, WIDEST_PRIME};
 use cipherblas_program::family::slots::Ring;
 use cipherblas_program::method::Method;
 use cipherblas_program::ops::coefficients::{
-    Coefficients, LARGEST_DEGREE, MOST_LIMBS, Pair, Settings, Variant,
+    Coefficients, LARGEST_DEGREE, Limbs, MOST_LIMBS, Pair, Settings, Variant,
 };
 use cipherblas_rlwe::slots::Hypercube;
 use cipherblas_rlwe::slots::noise::Model;
 
-use super::cost;
+use super::{cost, tiles};
 use crate::search::offer::{Candidate, Verdict};
 use crate::search::ops::ProductTask;
 use crate::search::prices::Widths;
 use crate::search::primes::{Draft, Ladder, Moduli, Search, Settled};
-use crate::search::rings::{Budget, Sweep, ladder};
+use crate::search::rates::Rates;
+use crate::search::rings::{Budget, Sweep};
 
 /// Real primes are a little smaller than the powers of two that stand in for them.
 const PRIME_MARGIN: f64 = 1.015;
@@ -29,8 +30,8 @@ type Kind = fn(&Space, usize) -> Vec<Variant>;
 pub(in crate::search) fn propose(task: ProductTask) -> Vec<Candidate> {
     let pair = Pair::of(task.product(), task.task.is_flooded());
     let kinds: [(&str, bool, Kind); 4] = [
-        ("blas, polynomial", pair.batch == 1, |space, limbs| {
-            Vec::from_iter(space.cheapest_tile(limbs))
+        ("blas, polynomial", true, |space, limbs| {
+            space.cheapest_tiles(limbs)
         }),
         (
             "blas, CC-MM",
@@ -61,15 +62,6 @@ pub(in crate::search) fn propose(task: ProductTask) -> Vec<Candidate> {
             space.verdict(|limbs| kind(&space, limbs))
         }));
     }
-    // One kind's limits explain nothing while another kind has a bound.
-    let has_bound = |candidate: &Candidate| match candidate.verdict {
-        Verdict::Feasible(_) => true,
-        Verdict::Inaccurate { best } => best.is_finite(),
-        Verdict::Refused(_) => false,
-    };
-    if candidates.iter().any(has_bound) {
-        candidates.retain(|candidate| !matches!(candidate.verdict, Verdict::Refused(_)));
-    }
     candidates
 }
 
@@ -80,24 +72,23 @@ pub(super) struct Space<'a> {
 }
 
 impl Space<'_> {
-    /// The memory that counts against the cap. Compact weights are prepared all at once, so their
+    /// The memory that counts against the cap. Compact weights and stacks are prepared all at once, so their
     /// table is not freed meanwhile.
-    fn bytes(&self, variant: Variant, limbs: usize, keys: usize) -> u64 {
+    fn bytes(&self, variant: Variant, moduli: &Moduli, keys: usize) -> u64 {
         let degree = self.budget.degree;
-        let holds_table =
-            self.task.task.preferences.caps_memory && variant.compact(&self.pair, degree).is_some();
-        let table = if holds_table {
+        let is_held = variant.is_compact(&self.pair, degree) || self.pair.batch > 1;
+        let table = if self.task.task.preferences.caps_memory && is_held {
             Coefficients::freed_bytes(self.task.product())
         } else {
             0
         };
         variant
-            .bytes(&self.pair, degree, limbs, keys)
+            .bytes(&self.pair, degree, Limbs::of_widths(&moduli.chain), keys)
             .saturating_add(table)
     }
 
-    fn cost(&self, variant: Variant, widths: Widths, keys: usize, byte: f64) -> f64 {
-        cost::job(variant, &self.pair, self.budget.degree, byte, widths, keys)
+    fn cost(&self, variant: Variant, widths: Widths, keys: usize, rates: Rates) -> f64 {
+        cost::job(variant, &self.pair, self.budget.degree, rates, widths, keys)
     }
 
     /// The cheapest of the `variants` for each number of primes.
@@ -105,17 +96,10 @@ impl Space<'_> {
         let Self { pair, budget, .. } = self;
         let degree = budget.degree;
         let largest = self.task.product().largest_result;
-        if pair.batch > 1 && Variant::Batched.check(pair, degree, 1).is_err() {
-            let rows = pair.lens[0];
-            let most = LARGEST_DEGREE / 16;
+        if pair.exact && largest >= Coefficients::LARGEST_INTEGER {
             return Verdict::Refused(Error::Limit(format!(
-                "each matrix of the stack has {rows} rows, and the limit is {most}; multiply them one by one"
-            )));
-        }
-        if pair.exact && largest >= (1u64 << 47) as f64 {
-            return Verdict::Refused(Error::Limit(format!(
-                "results can reach {largest:.1e}, but this product is exact only below 2^47 under blas, and below \
-                 2^49 under bicyclic; narrow the ranges, declare norms, or give a tolerance"
+                "results can reach {largest:.1e}, but this product is exact only below 2^62; narrow the ranges, \
+                 declare norms, or give a tolerance"
             )));
         }
         let mut search = Search::new(*budget, None);
@@ -135,16 +119,18 @@ impl Space<'_> {
                     limbs,
                     keys,
                 };
-                let bytes = self.bytes(variant, limbs, keys);
                 let narrowest = draft.narrowest_accurate();
+                let bytes = narrowest
+                    .as_ref()
+                    .map_or(0, |moduli| self.bytes(variant, moduli, keys));
                 if bytes > budget.caps().memory {
-                    least_bytes = narrowest.map_or(least_bytes, |_| least_bytes.min(bytes));
+                    least_bytes = least_bytes.min(bytes);
                     continue;
                 }
                 // Primes are searched for only if the offer could win, even with few bits kept.
                 let least_cost = narrowest.map_or(f64::MAX, |moduli| {
                     let widths = moduli.widths(budget, KeptBits::both(16));
-                    self.cost(variant, widths, keys, budget.goal().byte())
+                    self.cost(variant, widths, keys, budget.rates())
                 });
                 if search.could_win(least_cost) {
                     search.add(&draft);
@@ -160,7 +146,8 @@ impl Space<'_> {
     /// The bound of a variant at its best scales, if its error is this `margin` times as large.
     fn error(&self, variant: Variant, model: Model, margin: f64) -> Option<f64> {
         let estimate = variant.estimate(&self.pair, model);
-        let error = margin * estimate.bound(estimate.scales(), KeptBits::MOST.into())?;
+        let error =
+            margin * estimate.bound(estimate.scales(), self.task.task.most_bits().into())?;
         // Integers are rounded, and so are exact.
         if self.pair.exact {
             (error < 0.5).then_some(0.0)
@@ -169,51 +156,57 @@ impl Space<'_> {
         }
     }
 
-    /// The cheapest tile that the widest primes make accurate enough, or else the most accurate.
-    fn cheapest_tile(&self, limbs: usize) -> Option<Variant> {
+    /// The cheapest polynomial products with results that are merged, and with ones that are not.
+    fn cheapest_tiles(&self, limbs: usize) -> Vec<Variant> {
+        let degree = self.budget.degree;
+        let lens = self.pair.lens;
+        // The most accurate tile stands in if none is accurate enough.
+        let apart = self.cheapest(limbs, tiles::apart(lens, degree));
+        let apart = apart.unwrap_or(Variant::Packed([1, lens[1].min(degree), 1]));
+        let merged =
+            (self.pair.batch == 1).then(|| self.cheapest(limbs, tiles::merged(lens, degree)));
+        [apart].into_iter().chain(merged.flatten()).collect()
+    }
+
+    /// The cheapest of some `variants` that the widest primes make accurate enough. All need keys, or none do.
+    fn cheapest(&self, limbs: usize, variants: Vec<Variant>) -> Option<Variant> {
         let budget = &self.budget;
-        let degree = budget.degree;
-        let [n, k, p] = self.pair.lens;
-        let keys = usize::from(self.pair.is_secret());
-        let mut widths = (budget.narrowest_prime()..=WIDEST_PRIME).rev();
-        let widest = widths.find_map(|width| Moduli::uniform(budget, limbs, keys > 0, width))?;
-        let model = widest.nominal_model(budget);
-        let typical = widest.widths(budget, KeptBits { mask: 30, body: 24 });
-        // Powers of two are tried as well, since they make a plain factor compact.
-        let sizes = |len: usize, most: usize| {
-            let powers = (4..=len.next_power_of_two().min(most).ilog2()).map(|log| 1 << log);
-            ladder(len, most).into_iter().chain(powers)
+        let keys = |variant: Variant| {
+            let [rows, columns] = variant.merged();
+            usize::from(self.pair.is_secret()) + (rows * columns).ilog2() as usize
         };
-        let tiles = sizes(n, degree).flat_map(|rows| {
-            let tile = move |columns| {
-                [
-                    rows,
-                    k.div_ceil(k.div_ceil(degree / rows / columns)),
-                    columns,
-                ]
-            };
-            sizes(p, degree / rows).map(tile)
-        });
+        let switches = keys(*variants.first()?) > 0;
+        let mut widths = (budget.narrowest_prime()..=WIDEST_PRIME).rev();
+        let widest = widths.find_map(|width| Moduli::uniform(budget, limbs, switches, width))?;
+        let model = widest.nominal_model(budget);
         let is_accurate = |&variant: &Variant| {
             self.error(variant, model, PRIME_MARGIN)
                 .is_some_and(|error| error <= budget.tolerance())
         };
+        // Tiles differ little in the primes that they need, so the first that is accurate sets the prices.
+        let probe = variants.iter().copied().find(is_accurate)?;
+        let draft = VariantDraft {
+            space: self,
+            variant: probe,
+            limbs,
+            keys: keys(probe),
+        };
+        let moduli = draft.narrowest_accurate().unwrap_or(widest);
+        let typical = moduli.widths(budget, KeptBits { mask: 30, body: 24 });
         let price = |variant: Variant| {
-            let too_large = self.bytes(variant, limbs, keys) > budget.caps().memory;
+            let too_large = self.bytes(variant, &moduli, keys(variant)) > budget.caps().memory;
             (
                 too_large,
-                self.cost(variant, typical, keys, budget.goal().byte()),
+                self.cost(variant, typical, keys(variant), budget.rates()),
                 variant,
             )
         };
-        let priced = tiles.map(Variant::Packed).filter(is_accurate).map(price);
-        let cheapest =
-            priced.min_by(|one, other| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
-        Some(
-            cheapest.map_or(Variant::Packed([1, k.min(degree), 1]), |(.., variant)| {
-                variant
-            }),
-        )
+        let mut priced = Vec::from_iter(variants.into_iter().map(price));
+        priced.sort_by(|one, other| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
+        priced
+            .into_iter()
+            .map(|(.., variant)| variant)
+            .find(is_accurate)
     }
 }
 
@@ -256,8 +249,8 @@ impl Draft for VariantDraft<'_> {
         let Self {
             space,
             variant,
-            limbs,
             keys,
+            ..
         } = *self;
         let widths = moduli.widths(&space.budget, KeptBits::MOST);
         space.budget.admits_keys(keys, widths).then_some(())?;
@@ -270,8 +263,10 @@ impl Draft for VariantDraft<'_> {
         let layouts = settings.layouts(space.task.product(), &space.pair, &ring.params);
         Some(Settled {
             ops: space.task.ops(&op, &layouts),
-            memory: space.bytes(variant, limbs, keys),
-            cost: Box::new(move |kept, byte| space.cost(variant, widths.keeping(kept), keys, byte)),
+            memory: space.bytes(variant, moduli, keys),
+            cost: Box::new(move |kept, rates| {
+                space.cost(variant, widths.keeping(kept), keys, rates)
+            }),
         })
     }
 }

@@ -90,10 +90,10 @@ fn cc_mm_makes_a_gram_matrix_from_one_copy() {
     let operands = [("x", x.view()), ("b", b.view())];
     check(
         Variant::CcMm(Some(2)),
-        "b - x.T @ x",
+        "b - (x - b.T).T @ (x - b.T)",
         &operands,
         None,
-        &(&b - x.t().dot(&x)),
+        &(&b - (&x - &b.t()).t().dot(&(&x - &b.t()))),
     );
 }
 
@@ -129,4 +129,27 @@ fn an_rgsw_matrix_may_span_blocks_and_be_transposed() {
         Some(0.05),
         &(x.t().dot(&y) - 1.0),
     );
+}
+
+#[test]
+fn merged_tiles_may_be_missing_at_the_edges_and_span_several_blocks() {
+    let x = matrix(1, [11, 37], 9);
+    let y = matrix(2, [37, 23], 9);
+    for counts in [[2, 4], [1, 16], [4, 1]] {
+        let variant = Variant::Merged([2, 16, 5], counts);
+        check(
+            variant,
+            "x @ y + 7",
+            &[("x", x.view()), ("y", y.view())],
+            None,
+            &(x.dot(&y) + 7.0),
+        );
+        check(
+            variant,
+            "x @ b",
+            &[("x", x.view()), ("b", y.view())],
+            Some(1e-3),
+            &x.dot(&y),
+        );
+    }
 }

@@ -5,7 +5,6 @@ use cipherblas_ir::{self as ir, Key};
 use cipherblas_program::family::Family;
 use cipherblas_program::family::rlwe::Rlwe;
 use cipherblas_rlwe::Params;
-use cipherblas_rlwe::defence::Sanitising;
 
 use crate::search::ops::ProductTask;
 use crate::search::rates::{MULTIPLY_ADD, SETUP_SHARE};
@@ -14,10 +13,10 @@ use crate::search::rates::{MULTIPLY_ADD, SETUP_SHARE};
 const COEFFICIENT: f64 = 1.8e-9;
 
 /// One coefficient through one stage of a transform and of its inverse.
-const TRANSFORM_STAGE: f64 = 4.6e-10;
+const TRANSFORM_STAGE: f64 = 1.9e-10;
 
 /// Bits of a coefficient that one transform carries, roughly.
-const TRANSFORM_BITS: u32 = 37;
+const TRANSFORM_BITS: u32 = 32;
 
 fn coefficient(params: Params) -> f64 {
     if params.is_wide() {
@@ -25,6 +24,14 @@ fn coefficient(params: Params) -> f64 {
     } else {
         COEFFICIENT
     }
+}
+
+/// Checking, rounding and reordering one weight.
+pub(super) const WEIGHT: f64 = 1e-8;
+
+/// Adding this many entries of inputs, each times a weight from a diagonal.
+pub(super) fn diagonal_terms(params: Params, entries: f64) -> f64 {
+    entries * coefficient(params)
 }
 
 /// A product of digits with this many rows in all.
@@ -48,22 +55,18 @@ pub(super) fn around_the_product(
     params: Params,
     mask_bits: u32,
 ) -> Result<[f64; 2]> {
-    let family = Rlwe(params);
+    let family = Rlwe::unplanned(params);
     let fresh = ring_product(params, params.log_q());
     let inputs = task.placed_inputs(body, &family).into_iter();
     let inputs = inputs.map(|input| (input, if input.seeded { fresh } else { 2.0 * fresh }));
     let sanitising = task.task.defences().sanitising;
-    let sanitiser = match sanitising {
-        None => 0.0,
-        Some(Sanitising::Refresh { .. }) => 1.5 * fresh,
-        Some(Sanitising::Flood { .. }) => 3.0 * fresh,
-    };
+    let sanitiser = sanitising.map_or(0.0, |_| 2.0 * fresh);
     let result = (
         task.placed_result(body),
         ring_product(params, mask_bits) + sanitiser,
     );
     let needs_key = task.product().public_encryption
-        || sanitising.is_some() && !body.inputs[0].layout.has_own_secrets();
+        || sanitising.is_some() && !body.inputs[0].layout.secrets().has_zero_keys();
     let keys = Vec::from_iter(needs_key.then_some(Key::Encryption));
     let mut seconds = SETUP_SHARE * keys.len() as f64 * fresh;
     let mut traffic = SETUP_SHARE * family.public_bytes(&keys)? as f64;

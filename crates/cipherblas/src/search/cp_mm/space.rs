@@ -6,12 +6,13 @@ use std::ops::RangeInclusive;
 use cipherblas_base::{Result, Security, limits};
 use cipherblas_formula::error_budget::TOLERANCE_SPENT;
 use cipherblas_formula::product::Product;
-use cipherblas_ir::{KeptBits, Parameters};
+use cipherblas_ir::{KeptBits, Parameters, Secrets};
 use cipherblas_program::family::Family;
 use cipherblas_program::family::rlwe::Rlwe;
 use cipherblas_program::method::Method;
 use cipherblas_program::ops::cp_mm::{CpMm, MOST_GEMMS, Settings};
 use cipherblas_program::ops::factors::ProductBounds;
+use cipherblas_program::reserve::reserved_bits;
 use cipherblas_rlwe::defence::Defences;
 use cipherblas_rlwe::readout::{Noise, Readout};
 use cipherblas_rlwe::{Encoding, Params};
@@ -21,25 +22,33 @@ use super::cost;
 use crate::search::ending::Unshrunk;
 use crate::search::offer::{Candidate, Offer, Verdict};
 use crate::search::ops::ProductTask;
+use crate::search::rates::Rates;
 
 /// The share of its room that the largest result takes. What it leaves is far above what `f64` adds.
 const ROOM_SHARE: f64 = 1.0 - 1.0 / (1 << 20) as f64;
 
 pub(in crate::search) fn propose(task: ProductTask) -> Vec<Candidate> {
-    let space = Space::new(task);
     let preferences = task.task.preferences;
-    let exact = task.product().exact;
-    let admitted = rings(preferences.security, task.task.reserved_bits())
-        .filter(|&ring| preferences.admits(Rlwe(ring).scheme(exact), Method::Blas));
-    let weigh = |ring: Params| Candidate {
-        label: format!(
-            "blas, N = {:>5}, up to {:>3} bits",
-            ring.degree(),
-            ring.log_q()
-        ),
-        verdict: space.verdict(ring),
-    };
-    admitted.map(weigh).collect()
+    let product = task.product();
+    let may_fix = product.inputs == 1 && !product.public_encryption;
+    let mut candidates = Vec::new();
+    for fixed_masks in [false].into_iter().chain(may_fix.then_some(true)) {
+        let space = Space::new(task, fixed_masks);
+        let reserved = reserved_bits(task.task.defences().budget.is_some(), fixed_masks);
+        let admitted = rings(preferences.security, reserved).filter(|&ring| {
+            preferences.admits(Rlwe::unplanned(ring).scheme(product.exact), Method::Blas)
+        });
+        let masks = if fixed_masks { " on fixed masks" } else { "" };
+        candidates.extend(admitted.map(|ring| Candidate {
+            label: format!(
+                "blas{masks}, N = {:>5}, up to {:>3} bits",
+                ring.degree(),
+                ring.log_q()
+            ),
+            verdict: space.verdict(ring),
+        }));
+    }
+    candidates
 }
 
 /// The largest modulus of each ring degree. One that needs two machine words is slower, so the
@@ -72,12 +81,13 @@ struct Space<'a> {
     task: ProductTask<'a>,
     bounds: Bounds,
     small_weights: bool,
+    fixed_masks: bool,
     /// The columns of the result.
     outputs: usize,
 }
 
 impl<'a> Space<'a> {
-    fn new(task: ProductTask<'a>) -> Self {
+    fn new(task: ProductTask<'a>, fixed_masks: bool) -> Self {
         let product = task.product();
         let bounds = product.pair_bounds();
         let small_weights = bounds.integer_weights && product.factors[1].magnitude() <= 128.0;
@@ -86,6 +96,7 @@ impl<'a> Space<'a> {
             task,
             bounds,
             small_weights,
+            fixed_masks,
             outputs: product.lens[2],
         }
     }
@@ -93,9 +104,7 @@ impl<'a> Space<'a> {
     /// The cheapest settings in the ring of `largest`, with a modulus up to its own.
     fn verdict(&self, largest: Params) -> Verdict {
         let mut best = f64::INFINITY;
-        for total in 2..=2 * MOST_GEMMS {
-            // Noise in a mask is multiplied by the secret, so a spare digit goes to the mask.
-            let gemms = [total.div_ceil(2), total / 2];
+        for gemms in self.gemm_counts(largest) {
             let Some(point) = self.best_scale(
                 largest,
                 gemms,
@@ -112,6 +121,20 @@ impl<'a> Space<'a> {
             best = best.min(point.error);
         }
         Verdict::Inaccurate { best }
+    }
+
+    /// The GEMMs for a mask and for a body that are worth trying, from the cheapest.
+    fn gemm_counts(&self, largest: Params) -> Vec<[u32; 2]> {
+        // Noise in a mask is multiplied by the secret, so a spare digit goes to the mask. Fixed masks are
+        // multiplied only once, so they may take several before a body takes one more.
+        let spare = if self.fixed_masks {
+            largest.log_q().div_ceil(32)
+        } else {
+            1
+        };
+        let counts =
+            (1..=MOST_GEMMS).flat_map(|body| (body..=body + spare).map(move |mask| [mask, body]));
+        counts.filter(|&[mask, _]| mask <= MOST_GEMMS).collect()
     }
 
     /// The weight scales worth trying: those that bring a column's norm between 1 and 2^53.
@@ -176,10 +199,20 @@ impl<'a> Space<'a> {
     /// Masks are shared where they may be. A request has its own secrets if a defence gains by that.
     fn sharing(&self, settings: Settings) -> Settings {
         let defences = self.task.task.defences();
-        let own_secrets = defences != Defences::default();
-        let options = [(true, own_secrets), (true, false)].map(|(shared, own_secrets)| Settings {
+        let own = Secrets::OfRequest {
+            zero_keys: defences.sanitising.is_some(),
+            fixed_masks: self.fixed_masks,
+        };
+        let options = if self.fixed_masks {
+            [(true, own), (false, own)]
+        } else if defences == Defences::default() {
+            [(true, Secrets::OfKey); 2]
+        } else {
+            [(true, own), (true, Secrets::OfKey)]
+        };
+        let options = options.map(|(shared, secrets)| Settings {
             shared,
-            own_secrets,
+            secrets,
             ..settings
         });
         let suits = |option: &Settings| option.suits(self.product, defences);
@@ -197,7 +230,7 @@ impl<'a> Space<'a> {
             .filter(|scale| self.scales().contains(scale))
             .map(|weight_scale_log2| Settings {
                 shared: false,
-                own_secrets: false,
+                secrets: Secrets::OfKey,
                 narrow: self.small_weights && weight_scale_log2 <= 0 && !params.is_wide(),
                 weight_scale_log2,
                 gemms,
@@ -273,7 +306,7 @@ impl<'a> Space<'a> {
             ..
         } = point;
         let task = self.task.task;
-        let weights = limits::entries(&[self.bounds.inner, self.outputs, size_of::<f64>()]);
+        let weights = limits::entries(&[self.product.dense_inner, self.outputs, size_of::<f64>()]);
         let limits = task.problem.source.limits;
         limits.check_memory(weights)?;
         let parameters = Parameters::PowerOfTwo {
@@ -286,8 +319,12 @@ impl<'a> Space<'a> {
             settings,
             shortens: false,
         };
-        let finished =
-            Unshrunk::check(&task, parameters, self.task.ops(&op, &layouts))?.shrunk(kept_bits);
+        let finished = Unshrunk::check(
+            &task,
+            parameters,
+            self.task.ops_repeating(&op, &layouts, params.degree()),
+        )?
+        .shrunk(kept_bits);
         let [masks, bodies] = self.coefficients(params, &settings);
         // A dot-product instruction takes a byte of a residue in an eighth of the time.
         let gemms = settings.gemms.map(|gemms| {
@@ -297,17 +334,33 @@ impl<'a> Space<'a> {
                 f64::from(gemms)
             }
         });
-        let rows = masks * gemms[0] + bodies * gemms[1];
-        let product =
-            cost::modular_gemm(params, rows, self.bounds.inner as f64, self.outputs as f64);
+        let inner = self.product.dense_inner as f64;
+        let outputs = self.outputs as f64;
+        let diagonals = self
+            .product
+            .meets_a_diagonal()
+            .filter(|&meets| meets)
+            .count() as f64;
+        let times_weights = |rows: f64, gemms: f64| {
+            cost::modular_gemm(params, rows * gemms, inner, outputs)
+                + cost::diagonal_terms(params, diagonals * rows * outputs)
+        };
+        let mut preparing = inner * outputs * cost::WEIGHT;
+        let mut product = times_weights(bodies, gemms[1]);
+        if self.fixed_masks {
+            preparing += times_weights(params.degree() as f64, gemms[0]);
+        } else {
+            product += times_weights(masks, gemms[0]);
+        }
         let [around, bytes] =
             cost::around_the_product(self.task, &finished.body, params, kept_bits.mask)?;
         let memory = settings.bytes(self.product, params, task.defences().sanitising.is_some());
-        let cost = |byte: f64| product + around + byte * bytes;
+        let cost =
+            |rates: Rates| product + around + rates.byte * bytes + rates.preparing * preparing;
         Ok(Verdict::Feasible(Offer::new(
             finished,
             memory.min(limits.memory_bytes),
-            task.preferences.goal,
+            Rates::of(&task.preferences),
             cost,
         )))
     }

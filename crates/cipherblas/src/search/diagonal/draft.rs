@@ -13,6 +13,7 @@ use cipherblas_rlwe_matmul::diagonal::{Steps, Tiling};
 use super::cost;
 use crate::search::ops::ProductTask;
 use crate::search::prices::{Prices, Widths};
+use crate::search::rates::Rates;
 use crate::search::rings::Budget;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,9 +44,9 @@ pub(super) struct Space<'a> {
 }
 
 impl Space<'_> {
-    pub(super) fn prices(&self, widths: Widths, double_hoisting: bool, byte: f64) -> Prices {
+    pub(super) fn prices(&self, widths: Widths, double_hoisting: bool, rates: Rates) -> Prices {
         let seeded = !self.bounds.public_encryption;
-        Prices::new(self.budget.degree, byte, widths, double_hoisting, seeded)
+        Prices::new(self.budget.degree, rates, widths, double_hoisting, seeded)
     }
 
     /// Every tiling that is not needlessly large, with the number of its diagonals that are used.
@@ -108,7 +109,7 @@ impl Space<'_> {
             kept: KeptBits::both(prime),
             sanitising: self.budget.task.defences().sanitising,
         };
-        let prices = self.prices(widths, double_hoisting, self.budget.goal().byte());
+        let prices = self.prices(widths, double_hoisting, self.budget.rates());
         let baby = prices.baby
             + if keys == Keys::Minimal {
                 prices.source

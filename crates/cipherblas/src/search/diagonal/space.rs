@@ -167,10 +167,10 @@ impl Draft for MapDraft<'_> {
         Some(Settled {
             ops: task.ops(&op, &op.settings.layouts(task.product())),
             memory: working_bytes(budget.degree, limbs, shape, &tiling, used, steps, keys),
-            cost: Box::new(move |kept, byte| {
+            cost: Box::new(move |kept, rates| {
                 let prices =
                     self.space
-                        .prices(widths.keeping(kept), settings.double_hoisting, byte);
+                        .prices(widths.keeping(kept), settings.double_hoisting, rates);
                 cost::job(&prices, shape, &tiling, used, steps, keys)
             }),
         })

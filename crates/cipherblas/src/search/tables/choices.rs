@@ -15,6 +15,8 @@ pub(super) enum Role {
     TopAxis,
     AxisWidth,
     Method,
+    /// Whether the sides of a product of two tables are computed on lower bits, and then shifted.
+    Shift,
     SumWidth,
 }
 
@@ -67,13 +69,17 @@ impl LayoutChoices {
             let sides = node.op.reads();
             let has_plain_side = sides.iter().any(|side| !graph[side].encrypted);
             node_starts.insert(at, all.len());
-            all.push(Choice {
-                role: Role::Method,
-                largest: if has_plain_side {
-                    METHODS.len() as u8 - 1
-                } else {
-                    0
-                },
+            let is_computed = |side: &View| !graph[side].op.reads().is_empty();
+            all.push(if has_plain_side {
+                Choice {
+                    role: Role::Method,
+                    largest: METHODS.len() as u8 - 1,
+                }
+            } else {
+                Choice {
+                    role: Role::Shift,
+                    largest: sides.iter().any(is_computed).into(),
+                }
             });
             // The places in a window are ciphertexts of their own, so their labels get no field.
             let is_in_a_window = |label: usize| {

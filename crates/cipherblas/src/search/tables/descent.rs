@@ -11,6 +11,7 @@ use super::memory::working_bytes;
 use super::moduli::moduli;
 use crate::search::prices::{Prices, Widths};
 use crate::search::primes::Moduli;
+use crate::search::rates::Rates;
 use crate::search::rings::Budget;
 
 /// The most moves that are listed, which bounds the time to plan a long formula.
@@ -74,7 +75,17 @@ impl<'a> Layouts<'a> {
             };
             self.choices.all.iter().map(value).collect()
         };
-        raised.map(start).into()
+        let mut starts = Vec::from(raised.map(start));
+
+        // A chain with shifts gives half of the bits to the result, and the others to each sum in turn.
+        let all = &self.choices.all;
+        let may_shift = all
+            .iter()
+            .any(|choice| choice.role == Role::Shift && choice.largest > 0);
+        let half = (self.choices.slot_bits / 2) as u8;
+        let halved = |choice: &Choice| choice.largest.min(half);
+        starts.extend(may_shift.then(|| all.iter().map(halved).collect()));
+        starts
     }
 
     /// `None` if the program would be too long.
@@ -105,7 +116,7 @@ impl<'a> Layouts<'a> {
             1.0
         };
         Some(Point {
-            score: self.cost(&program, widths, budget.goal().byte()) * penalty,
+            score: self.cost(&program, widths, budget.rates()) * penalty,
             choices,
             precision,
             program,
@@ -113,8 +124,8 @@ impl<'a> Layouts<'a> {
         })
     }
 
-    /// The seconds of the whole job, if a `byte` on the wire is worth that many.
-    pub(super) fn cost(&self, program: &Program, widths: Widths, byte: f64) -> f64 {
+    /// The seconds of the whole job.
+    pub(super) fn cost(&self, program: &Program, widths: Widths, rates: Rates) -> f64 {
         let source = &self.budget.task.problem.source;
         let at_depth = |depth: usize| {
             let widths = Widths {
@@ -123,7 +134,7 @@ impl<'a> Layouts<'a> {
             };
             Prices::new(
                 self.budget.degree,
-                byte,
+                rates,
                 widths,
                 false,
                 !source.statement.public_encryption,

@@ -14,6 +14,7 @@ use cipherblas_program::ops::tables::multiply::Multiply;
 use cipherblas_program::ops::tables::multiply_plain::MultiplyPlain;
 use cipherblas_program::ops::tables::rescale::Rescale;
 use cipherblas_program::ops::tables::scale::Scale;
+use cipherblas_program::ops::tables::shift::Shift;
 use cipherblas_program::ops::tables::sum::Sum;
 use cipherblas_program::ops::tables::windows::Windows;
 
@@ -100,7 +101,18 @@ fn op(program: &Program, instruction: &Instruction, inputs: usize) -> ir::Op {
         Kind::Product(_, Side::Secret(_), _) => Multiply(placement).on(args),
         Kind::Product(ref left, Side::Plain(ref plain), ref rotations) => {
             let scale = plain.scale;
-            if program.instructions[left.node].node == instruction.node {
+            let from = &program.instructions[left.node];
+            let shifted = (0..instruction.rank)
+                .find(|&axis| from.spans.get(axis) != Some(&instruction.spans[axis]));
+            if let Some(axis) = shifted.filter(|_| from.node == instruction.node) {
+                Shift {
+                    axis,
+                    to: instruction.spans[axis].shift,
+                    split: rotations.giants.start,
+                    scale,
+                }
+                .on(args)
+            } else if from.node == instruction.node {
                 Mask {
                     axes: plain.labels,
                     scale,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use cipherblas_formula::graph::{Graph, Labels, Node, Op, View, Window, first, members};
 use cipherblas_formula::source::Source;
 use cipherblas_ir::Span;
+use cipherblas_program::ops::tables::shift::Shift;
 use cipherblas_program::ops::tables::windows::image_spans;
 use cipherblas_program::ops::tables::{Rotations, padded};
 
@@ -299,6 +300,51 @@ impl Lowering<'_> {
         }
     }
 
+    /// Computes a view with its top field on the unused bits below that, and then shifts the field. That leaves
+    /// more bits for the view's own sums.
+    fn shifted(&mut self, view: &View, spans: &[Span], wanted: Labels) -> Option<View> {
+        let mut fields =
+            Vec::from_iter(members(view.labels()).filter(|&label| spans[label].width > 0));
+        fields.sort_by_key(|&label| spans[label].shift);
+        let top = fields.pop();
+        let below = fields.last().map_or(0, |&label| spans[label].top());
+        let is_computed = !self.graph[view].op.reads().is_empty();
+        let Some(label) =
+            top.filter(|&label| is_computed && !spans[label].free && spans[label].shift > below)
+        else {
+            return self.read(view, spans, wanted);
+        };
+        let mut lower = spans.to_vec();
+        lower[label].shift = below;
+        let from = self.read(view, &lower, wanted)?;
+        let from = self.levels.factor(from.node);
+        let from = self.levels.rotatable(from);
+
+        let source = &self.levels.instructions[from];
+        let mut own_spans = source.spans[..source.rank].to_vec();
+        own_spans[view.axes.iter().position(|&axis| axis == Some(label))?] = spans[label];
+        let scale = self.levels.plain_scale(1.0, false);
+        let ones = Plain {
+            view: None,
+            labels: 0,
+            scale,
+            is_scalar: false,
+            is_exact: false,
+        };
+        let rotations = Shift::rotations(lower[label], source.rank, below + lower[label].width / 2);
+        let shifted = Instruction {
+            kind: Kind::Product(View::whole(from, source.rank), Side::Plain(ones), rotations),
+            spans: own_spans,
+            lens: source.lens[..source.rank].to_vec(),
+            scale: source.scale * scale,
+            ..*source
+        };
+        Some(View {
+            node: self.levels.push(shifted),
+            axes: view.axes.clone(),
+        })
+    }
+
     /// A window's entries are further places of the image's table, so nothing is rotated.
     fn windows(&mut self, own: Instruction, image: &View, window: Window) -> Option<Instruction> {
         let rank = own.rank - 2;
@@ -326,6 +372,11 @@ impl Lowering<'_> {
             other: other.labels(),
             slot_bits: self.choices.slot_bits,
         };
+        let method = if self.graph[other].encrypted {
+            0
+        } else {
+            method
+        };
         let (spans, diagonals) = METHODS[method](&product).or_else(|| METHODS[0](&product))?;
         own.spans = spans;
         Rotations::new(&own.spans, own.rank, diagonals)
@@ -344,8 +395,14 @@ impl Lowering<'_> {
         let zeros = summed & padded(&own.spans, &own.lens);
         let (mut left, side, clean);
         if self.graph[other].encrypted {
-            let mut right = self.read(other, &own.spans, wanted | zeros)?;
-            left = self.read(secret, &own.spans, wanted | zeros)?;
+            let (shifts, _) = self.choices.of_node(self.values, own.node);
+            let read = if shifts == 1 {
+                Self::shifted
+            } else {
+                Self::read
+            };
+            let mut right = read(self, other, &own.spans, wanted | zeros)?;
+            left = read(self, secret, &own.spans, wanted | zeros)?;
             left = self.masked(left, zeros & !self.clean(&right));
             right = self.masked(right, zeros & !self.clean(&left));
             left = self.factor(left);

@@ -68,7 +68,7 @@ fn special_primes(budget: &Budget, program: &Program, chain: &[u32]) -> Vec<u32>
             special: special.clone(),
         };
         let widths = moduli.widths(budget, KeptBits::MOST);
-        let prices = Prices::new(budget.degree, budget.goal().byte(), widths, false, true);
+        let prices = Prices::new(budget.degree, budget.rates(), widths, false, true);
         prices.giant + prices.key
     };
     let most = ((spare / full) as usize)
@@ -102,9 +102,10 @@ pub(super) fn largest_integer(budget: &Budget, program: &Program) -> f64 {
 /// About the bits of a modulus under which BFV decrypts rightly. The checker has the last word.
 fn exact_bits(budget: &Budget, program: &Program) -> i32 {
     let widest = nominal_prime(WIDEST_PRIME as i32, 0);
-    let prime = (2.0 * largest_integer(budget, program))
-        .max(8.0 * budget.degree as f64)
-        .min(widest);
+    let range = 2.0 * largest_integer(budget, program);
+    // Past the widest prime, two share the range.
+    let prime = if range < widest { range } else { range.sqrt() };
+    let prime = prime.clamp(8.0 * budget.degree as f64, widest);
     let model = Model::of_sizes(budget.degree, &[widest; 16], &[2.0 * widest]);
     let deviation = exact_deviation(budget, program, &model, prime as u64);
     let [noise, later] = [deviation, model.rounding()].map(|own| model.coefficient_bound(own));

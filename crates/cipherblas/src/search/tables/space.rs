@@ -94,13 +94,20 @@ pub(super) fn verdict(layouts: &Layouts, starts: Vec<Vec<u8>>, effort: usize) ->
         return refusal("the formula needs too many operations; compute it in parts");
     };
     let largest = largest_integer(&budget, &first.program);
-    let plain_modulus = budget.is_exact().then(|| budget.plain_modulus(largest));
-    if plain_modulus == Some(None) {
+    let moduli = budget.is_exact().then(|| budget.plain_moduli(largest));
+    let is_fixed_point = budget.task.problem.source.is_fixed_point();
+    if moduli == Some(None) || budget.is_exact() && !is_fixed_point && largest >= i64::MAX as f64 {
+        let (most, remedy) = if is_fixed_point {
+            (98, "loosen the tolerance")
+        } else {
+            (63, "give a tolerance")
+        };
         return refusal(format!(
-            "values can reach {largest:.1e}, but this formula is exact only below 2^49; narrow the \
-             ranges, declare norms, or give a tolerance"
+            "values can reach {largest:.1e}, but this formula is exact only below 2^{most}; narrow the \
+             ranges, declare norms, or {remedy}"
         ));
     }
+    let moduli = moduli.flatten();
     // No descent saves a fifth of the modulus.
     if !is_largest
         && starts
@@ -119,7 +126,8 @@ pub(super) fn verdict(layouts: &Layouts, starts: Vec<Vec<u8>>, effort: usize) ->
     let point = ends
         .min_by(|one, other| one.score.total_cmp(&other.score))
         .expect("there is a start");
-    let mut search = Search::new(budget, plain_modulus.flatten());
+    let mut search = Search::new(budget, moduli.map(|(first, _)| first));
+    search.second_modulus = moduli.and_then(|(_, second)| second);
     search.add(&ProgramDraft { layouts, point });
     if is_largest && search.cheapest.is_none() && search.least_error.is_infinite() {
         return refusal(
@@ -159,8 +167,8 @@ impl Draft for ProgramDraft<'_> {
         Some(Settled {
             ops: emit::ops(source, &program),
             memory: working_bytes(&program, budget.degree, widths),
-            cost: Box::new(move |kept, byte| {
-                self.layouts.cost(&program, widths.keeping(kept), byte)
+            cost: Box::new(move |kept, rates| {
+                self.layouts.cost(&program, widths.keeping(kept), rates)
             }),
         })
     }

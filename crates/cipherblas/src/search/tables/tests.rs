@@ -124,6 +124,15 @@ fn padding_adds_nothing_to_a_sum() {
 }
 
 #[test]
+fn fields_shift_between_products_of_tables() {
+    check("x @ x @ x @ y", &[("x", &[5, 5]), ("y", &[5])]);
+    check(
+        "(x @ w + b) @ (x @ v).T",
+        &[("x", &[6, 7]), ("w", &[7, 3]), ("b", &[3]), ("v", &[7, 3])],
+    );
+}
+
+#[test]
 fn windows_nest() {
     let shapes: [(_, &[_]); 3] = [("x", &[2, 5, 6]), ("k", &[3, 2, 2, 3]), ("y", &[2, 2])];
     check(

@@ -1,13 +1,13 @@
 //! What the keys do: encrypting and decrypting matrices.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use cipherblas_base::{Fingerprint, Progress, Result};
+use cipherblas_base::{Fingerprint, Progress, Result, Seed};
 use cipherblas_formula::element::Numbers;
-use cipherblas_ir::Layout;
+use cipherblas_ir::{Layout, Secrets};
 use cipherblas_rlwe::defence::Blur;
-use cipherblas_rlwe::{Entropy, PublicKey, SecretKey};
+use cipherblas_rlwe::{EncryptionKey, Entropy, FixedMasks, PublicKey, SecretKey};
 use cipherblas_rlwe_matmul::EncryptedMatrix;
 use ndarray::ArrayView2;
 
@@ -15,31 +15,57 @@ use super::layouts::{parts, sharing};
 use super::lines::Lines;
 use crate::family::traits::{Blurring, Encrypts, Public, Secret, Value, downcast};
 
-impl Encrypts for SecretKey {
+/// The secret key, with what it keeps from one request to the next.
+#[derive(Debug)]
+pub(super) struct ClientKey {
+    key: SecretKey,
+    /// The seed of the plan's fixed masks.
+    seed: Seed,
+    /// Those masks, once they have been used. Only a plan with one encrypted operand has them.
+    masks: OnceLock<FixedMasks>,
+}
+
+impl ClientKey {
+    pub(super) fn new(key: SecretKey, seed: Seed) -> Self {
+        Self {
+            key,
+            seed,
+            masks: OnceLock::new(),
+        }
+    }
+}
+
+impl Encrypts for ClientKey {
     fn encrypt(
         &self,
         layout: &Layout,
         values: ArrayView2<f64>,
         progress: &Progress,
     ) -> Result<Value> {
-        let (lines, encoding, _) = parts(layout)?;
-        if layout.has_own_secrets() {
+        let key = &self.key;
+        if layout.secrets() != Secrets::OfKey {
+            let masks = || {
+                self.masks
+                    .get_or_init(|| FixedMasks::new(key.params(), self.seed, values.ncols()))
+            };
+            let fixed = layout.secrets().has_fixed_masks().then(masks);
             return Ok(Arc::new(Lines::with_own_secrets(
-                self, values, encoding, progress,
+                key, layout, fixed, values, progress,
             )?));
         }
+        let (lines, encoding, _) = parts(layout)?;
         let entropy = &mut Entropy::from_os()?;
         let matrix = match sharing(layout) {
-            1 => EncryptedMatrix::encrypt(self, values, lines, encoding, entropy, progress)?,
-            _ => EncryptedMatrix::encrypt_shared(self, values, lines, encoding, entropy, progress)?,
+            1 => EncryptedMatrix::encrypt(key, values, lines, encoding, entropy, progress)?,
+            _ => EncryptedMatrix::encrypt_shared(key, values, lines, encoding, entropy, progress)?,
         };
         Ok(Arc::new(Lines::new(matrix, None)))
     }
 }
 
-impl Secret for SecretKey {
+impl Secret for ClientKey {
     fn write(&self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        sink(&self.to_bytes())
+        sink(&self.key.to_bytes())
     }
 
     fn decrypt(
@@ -52,9 +78,13 @@ impl Secret for SecretKey {
         let lines: &Lines = downcast(value);
         let blur = blur.map(|blur| Blur::new(blur.width, blur.seed));
         Ok(if layout.is_exact() {
-            Numbers::Exact(lines.decrypt(self, None, progress)?.into_dyn())
+            Numbers::Exact(lines.decrypt(&self.key, None, progress)?.into_dyn())
         } else {
-            Numbers::Approximate(lines.decrypt(self, blur.as_ref(), progress)?.into_dyn())
+            Numbers::Approximate(
+                lines
+                    .decrypt(&self.key, blur.as_ref(), progress)?
+                    .into_dyn(),
+            )
         })
     }
 }

@@ -1,29 +1,26 @@
 //! Which entries of a matrix lie where in which ciphertext.
 
-use cipherblas_base::parallel;
-use cipherblas_base::{Result, limits};
+use std::ops::Range;
+
+use cipherblas_base::{Result, limits, parallel};
 use cipherblas_rlwe::slots::{Engine, Format, Plaintext};
 use cipherblas_rlwe_matmul::bicyclic::{Cycle, Slots, Tile};
 use cipherblas_rlwe_matmul::blas::primes::{Batched, Placement};
 use cipherblas_rlwe_matmul::diagonal::Tiling;
-use ndarray::{
-    Array2, ArrayView2, ArrayViewMut2, Axis, CowArray, Ix2, ShapeBuilder, concatenate, s,
-};
-
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use zeroize::Zeroizing;
 
 use super::tensor;
 use crate::family::traits::foreign;
 use cipherblas_ir::{Spread, TensorCopy};
 
-/// A plain matrix that is given away is freed in this many steps.
-const BANDS: usize = 32;
-
 /// One copy of a matrix, cut into blocks. A row of blocks is a *group*.
 #[derive(Clone, Debug)]
 pub struct Grid {
     /// The lines in a block, and the entries of each.
     pub span: [usize; 2],
+    /// In a stack whose matrices each start a new group, the lines of one matrix.
+    pub stacked_rows: Option<usize>,
     /// The ciphertexts of a block.
     pub each: usize,
     pub scale: f64,
@@ -49,6 +46,7 @@ impl Grid {
     pub fn new(span: [usize; 2], scale: Option<f64>, encoding: Encoding) -> Self {
         Self {
             span,
+            stacked_rows: None,
             each: 1,
             scale: scale.unwrap_or(1.0),
             encoding,
@@ -66,6 +64,7 @@ impl Grid {
         ];
         Self {
             span,
+            stacked_rows: None,
             each: copy.count(),
             scale: copy.scale,
             encoding: Encoding::Tensor(copy.clone()),
@@ -75,7 +74,15 @@ impl Grid {
     pub(crate) fn of_spread(engine: &Engine, spread: Spread, scale: f64) -> Result<Self> {
         let params = engine.params();
         let encoding = match spread {
-            Spread::Powers { span, steps } => Encoding::Powers(Placement::new(span, steps)),
+            Spread::Powers { span, steps } | Spread::Stack { span, steps, .. } => {
+                Encoding::Powers(Placement::new(span, steps))
+            }
+            Spread::Merged {
+                span,
+                steps,
+                counts,
+                gap,
+            } => Encoding::Powers(Placement::new(span, steps).interleaved(counts, gap)),
             Spread::Rgsw { primes, transposed } => Encoding::Rgsw {
                 level: params.top_level() - primes,
                 transposed,
@@ -87,6 +94,11 @@ impl Grid {
         };
         Ok(Self {
             span: spread.span(params.degree()),
+            stacked_rows: if let Spread::Stack { rows, .. } = spread {
+                Some(rows)
+            } else {
+                None
+            },
             each: spread.each(params.degree()),
             scale,
             encoding,
@@ -95,7 +107,23 @@ impl Grid {
 
     /// The groups, and the blocks in each.
     pub fn counts(&self, lines: [usize; 2]) -> [usize; 2] {
-        [0, 1].map(|axis| lines[axis].div_ceil(self.span[axis]))
+        let rows = self.stacked_rows.unwrap_or(lines[0]);
+        [
+            lines[0] / rows * rows.div_ceil(self.span[0]),
+            lines[1].div_ceil(self.span[1]),
+        ]
+    }
+
+    /// The lines of one block, and its entries in each. Those at the edges have fewer.
+    pub(crate) fn ranges(&self, lines: [usize; 2], [group, at]: [usize; 2]) -> [Range<usize>; 2] {
+        let rows = self.stacked_rows.unwrap_or(lines[0]);
+        let groups = rows.div_ceil(self.span[0]);
+        let matrix = group / groups * rows;
+        let first = matrix + group % groups * self.span[0];
+        [
+            first..(first + self.span[0]).min(matrix + rows),
+            at * self.span[1]..lines[1].min((at + 1) * self.span[1]),
+        ]
     }
 
     pub fn ciphertexts(&self, lines: [usize; 2]) -> u64 {
@@ -110,16 +138,14 @@ impl Grid {
         }
     }
 
-    /// The entries of one block. Those at the edges have fewer.
+    /// The entries of one block.
     pub fn block<'a>(
         &self,
         lines: ArrayView2<'a, f64>,
         (group, at): (usize, usize),
     ) -> ArrayView2<'a, f64> {
-        let range = |axis: usize, at: usize| {
-            at * self.span[axis]..lines.len_of(Axis(axis)).min((at + 1) * self.span[axis])
-        };
-        lines.slice_move(s![range(0, group), range(1, at)])
+        let [rows, columns] = self.ranges(lines.dim().into(), [group, at]);
+        lines.slice_move(s![rows, columns])
     }
 
     /// The plaintexts of one block of an operand.
@@ -194,40 +220,6 @@ impl Grid {
             all.into_iter().flatten().collect(),
         );
         Ok(all.expect("every block has its plaintexts"))
-    }
-
-    /// Encodes a plain matrix as [`encode_unscaled`](Self::encode_unscaled) does. One that is owned
-    /// goes in bands from its end, each of which is then freed, so that the matrix and its
-    /// plaintexts are never held whole together.
-    pub(crate) fn encode_and_free<T: Clone + Send>(
-        &self,
-        engine: &Engine,
-        lines: CowArray<f64, Ix2>,
-        finish: impl Fn(Plaintext) -> T + Sync,
-    ) -> Result<Array2<T>> {
-        let by_columns = !lines.is_standard_layout();
-        if !lines.is_owned() || by_columns && !lines.t().is_standard_layout() {
-            return self.encode_unscaled(engine, lines.view(), finish);
-        }
-        let axis = usize::from(by_columns);
-        let mut shape: [usize; 2] = lines.dim().into();
-        let band = self.counts(shape)[axis].div_ceil(BANDS) * self.span[axis];
-        let (mut entries, offset) = lines.into_owned().into_raw_vec_and_offset();
-        entries.drain(..offset.unwrap_or(0));
-
-        let mut bands = Vec::new();
-        for start in (0..shape[axis]).step_by(band).rev() {
-            let rest = ArrayView2::from_shape(shape.set_f(by_columns), &entries);
-            let (_, last) = rest
-                .expect("the entries fill the shape")
-                .split_at(Axis(axis), start);
-            bands.push(self.encode_unscaled(engine, last, &finish)?);
-            shape[axis] = start;
-            entries.truncate(shape[0] * shape[1]);
-            entries.shrink_to_fit();
-        }
-        let in_order = Vec::from_iter(bands.iter().rev().map(|band| band.view()));
-        Ok(concatenate(Axis(axis), &in_order).expect("the bands are equally wide"))
     }
 
     /// The part of one block of a result that its plaintext number `index` holds.

@@ -5,10 +5,11 @@ use std::any::Any;
 use cipherblas_base::parallel;
 use cipherblas_base::{Fingerprint, Progress, Result};
 use cipherblas_formula::element::Numbers;
+use cipherblas_formula::magnitude::{exponent_of, power_of_two};
 use cipherblas_rlwe::Entropy;
 use cipherblas_rlwe::defence::Blur;
 use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, Plaintext, PublicKey, SecretKey};
-use cipherblas_rlwe_matmul::blas::primes::Rgsw;
+use cipherblas_rlwe_matmul::blas::primes::{Estimate, Rgsw};
 use ndarray::{Array2, ArrayView2, Axis};
 
 use super::arrangement::Arrangement;
@@ -89,36 +90,91 @@ impl Secret for SecretKey {
         progress: &Progress,
     ) -> Result<Numbers> {
         let blur = blur.map(|blur| Blur::new(blur.width, blur.seed));
-        let (matrix, packing): (&SlotMatrix, _) = (downcast(value), layout.packing());
+        let matrix: &SlotMatrix = downcast(value);
+        let decrypt = |[group, at, own]: [usize; 3], ciphertext: &Ciphertext| {
+            let blur = blur
+                .as_ref()
+                .map(|blur| blur.part(group).part(at).part(own));
+            self.decrypt_blurred(ciphertext, blur.as_ref())
+        };
+        let values = decode(self.engine(), layout, matrix, progress, decrypt)?;
+        if !layout.is_exact() {
+            return Ok(Numbers::Approximate(values.into_dyn()));
+        }
         let copy = &matrix.arrangement.copies[0];
-        let mut values = Array2::zeros(packing.lines(matrix.lines));
-        let mut vectors = lines_as_rows(packing, values.view_mut());
-        let groups = vectors.axis_chunks_iter_mut(Axis(0), copy.span[0]);
-        progress.expect(groups.len());
-        parallel::try_for_each(groups.enumerate(), |(index, mut group)| {
-            let parts = group.axis_chunks_iter_mut(Axis(1), copy.span[1]);
-            parallel::try_for_each(parts.enumerate(), |(at, mut part)| {
-                let decrypt = |own| {
-                    let ciphertext = matrix.block(self.engine(), [index, at, own])?;
-                    let blur = blur
-                        .as_ref()
-                        .map(|blur| blur.part(index).part(at).part(own));
-                    self.decrypt_blurred(&ciphertext, blur.as_ref())
-                };
-                let plain = parallel::try_map(0..copy.each, decrypt)?;
-                plain
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|plain| copy.decode(plain, part.view_mut()))
-            })?;
-            progress.advance(1)
-        })?;
-        Ok(if layout.is_exact() {
-            Numbers::Exact(values.mapv(|value| value.round() as i64).into_dyn())
-        } else {
-            Numbers::Approximate(values.into_dyn())
-        })
+        let mut integers = values.mapv(|value| value.round() as i64);
+        if has_wide_integers(self.engine(), copy) {
+            // Floats have the leading bits of each integer. With those taken away, they have the rest too.
+            let leading = integers.mapv(|integer| -(integer as f64));
+            let rest = decode(
+                self.engine(),
+                layout,
+                matrix,
+                progress,
+                |[group, at, _], ciphertext| {
+                    let negated = copy.encode(
+                        self.engine(),
+                        copy.block(leading.view(), (group, at)),
+                        copy.scale,
+                    )?;
+                    self.decrypt(&ciphertext.add_plain(&negated[0])?)
+                },
+            )?;
+            integers.zip_mut_with(&rest, |integer, rest| {
+                *integer = integer.wrapping_add(rest.round() as i64)
+            });
+        }
+        Ok(Numbers::Exact(integers.into_dyn()))
     }
+}
+
+/// Whether the coefficients of an exact result may hold integers that one `f64` does not decode. Their scale is
+/// then a power of two.
+fn has_wide_integers(engine: &Engine, copy: &Grid) -> bool {
+    let modulus: f64 = engine
+        .params()
+        .chain()
+        .into_iter()
+        .map(|prime| prime as f64)
+        .product();
+    matches!(copy.encoding, Encoding::Powers(_))
+        && copy.scale == power_of_two(exponent_of(copy.scale))
+        && modulus / copy.scale >= Estimate::WIDE_INTEGER
+}
+
+/// The entries of a result. `decrypt` gets each ciphertext with its group, its block there and its number in that.
+fn decode(
+    engine: &Engine,
+    layout: &Layout,
+    matrix: &SlotMatrix,
+    progress: &Progress,
+    decrypt: impl Fn([usize; 3], &Ciphertext) -> Result<Plaintext> + Sync,
+) -> Result<Array2<f64>> {
+    let copy = &matrix.arrangement.copies[0];
+    let mut values = Array2::zeros(layout.packing().lines(matrix.lines));
+    let mut rest = lines_as_rows(layout.packing(), values.view_mut());
+    let mut groups = Vec::new();
+    for group in 0..copy.counts(matrix.lines)[0] {
+        let (own, later) = rest.split_at(Axis(0), copy.ranges(matrix.lines, [group, 0])[0].len());
+        groups.push((group, own));
+        rest = later;
+    }
+    progress.expect(groups.len());
+    parallel::try_for_each(groups, |(group, mut lines)| {
+        let parts = lines.axis_chunks_iter_mut(Axis(1), copy.span[1]);
+        parallel::try_for_each(parts.enumerate(), |(at, mut part)| {
+            let places = (0..copy.each).map(|own| [group, at, own]);
+            let plain = parallel::try_map(places, |place| {
+                decrypt(place, &matrix.block(engine, place)?)
+            })?;
+            plain
+                .iter()
+                .enumerate()
+                .try_for_each(|plain| copy.decode(plain, part.view_mut()))
+        })?;
+        progress.advance(1)
+    })?;
+    Ok(values)
 }
 
 #[derive(Debug)]

@@ -74,9 +74,9 @@ impl Family for Slots {
         if exact { Scheme::Bfv } else { Scheme::Ckks }
     }
 
-    fn security(&self, blurred: bool) -> Result<Security> {
+    fn security(&self, reserved_bits: u32) -> Result<Security> {
         let params = self.0.params();
-        security_of(params.degree(), params.log_q() + u32::from(blurred))
+        security_of(params.degree(), params.log_q() + reserved_bits)
     }
 
     fn ring(&self) -> Option<(usize, u32)> {

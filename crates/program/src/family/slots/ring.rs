@@ -13,6 +13,8 @@ use cipherblas_ir::Parameters;
 pub struct Ring {
     pub params: Params,
     pub plain_modulus: Option<u64>,
+    /// A smaller one, under which the program runs [again](crate::exec).
+    pub second_modulus: Option<u64>,
     pub cube: Hypercube,
     /// What its models count on.
     pub defences: Defences,
@@ -25,6 +27,7 @@ impl Ring {
             chain,
             special,
             plain_modulus,
+            second_modulus,
         } = parameters
         else {
             return Err(foreign());
@@ -32,7 +35,25 @@ impl Ring {
         Self::new(
             Params::with_primes(*degree, chain, special, Security::default())?,
             *plain_modulus,
-        )
+        )?
+        .paired(*second_modulus)
+    }
+
+    /// With this second plaintext modulus, if one is given. It has as many slots as the first and is smaller, so
+    /// all that is derived for the first holds for it too.
+    pub fn paired(self, second_modulus: Option<u64>) -> Result<Self> {
+        if let Some(prime) = second_modulus {
+            let slots = Self::new(self.params.clone(), second_modulus)?.cube.slots();
+            if Some(prime) >= self.plain_modulus || slots != self.params.degree() {
+                return Err(Error::Invalid(
+                    "the second plaintext modulus does not suit the first".into(),
+                ));
+            }
+        }
+        Ok(Self {
+            second_modulus,
+            ..self
+        })
     }
 
     pub fn new(params: Params, plain_modulus: Option<u64>) -> Result<Self> {
@@ -48,6 +69,7 @@ impl Ring {
         Ok(Self {
             params,
             plain_modulus,
+            second_modulus: None,
             cube,
             defences: Defences::default(),
         })
@@ -69,6 +91,7 @@ impl Ring {
             chain: params.chain(),
             special: params.special(),
             plain_modulus: *plain_modulus,
+            second_modulus: self.second_modulus,
         }
     }
 

@@ -25,6 +25,7 @@ pub(crate) fn encode_slots(
         .step_by(stride(engine))
         .zip(values)
         .for_each(|(slot, value)| *slot = value);
+    engine.wrap(&mut coordinates);
     engine.encode_coordinates(&coordinates, scale)
 }
 

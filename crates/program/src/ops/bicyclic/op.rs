@@ -25,7 +25,7 @@ pub struct Bicyclic {
 
 impl Bicyclic {
     pub fn computes(product: &Product) -> bool {
-        product.batch == 1 && !product.is_sum()
+        product.batch == 1 && !product.is_sum() && !product.has_offsets() && product.may_be_dense()
     }
 }
 
@@ -35,7 +35,7 @@ impl Operation for Bicyclic {
     fn check(self, site: &Site, args: &[&Type]) -> Result<Outcome> {
         let settings = self.settings;
         let product = product::load(&self.product, site, args)?;
-        require(Self::computes(&product))?;
+        require(Self::computes(&product) && site.ring()?.second_modulus.is_none())?;
         let ring = site.ring()?;
         let degree = ring.params.degree();
         limits::check("the ring degree", degree as u64, LARGEST_DEGREE as u64)?;

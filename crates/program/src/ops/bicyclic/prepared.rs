@@ -34,12 +34,13 @@ impl Prepare for CheckedChain {
                 return Ok(Factor::Secret(source));
             }
             let tile = self.chain.tiles()[at];
-            let matrix = setup.plain.matrix(&factors[at]);
             let grid = Grid::of_tile(tile, self.settings.scales.get(at).copied());
-            let tiles =
-                Vec::from_iter(grid.encode_unscaled(engine, matrix.view(), Operand::from)?);
+            let tiles = setup.cached(|plain| {
+                grid.encode_unscaled(engine, plain.matrix(&factors[at]).view(), Operand::from)
+            })?;
+            let shape = [self.product.lens[at], self.product.lens[at + 1]];
             let slots = engine.params().degree() / 2;
-            Matrix::from_vectors(matrix.dim().into(), tile, slots, tiles).map(Factor::Plain)
+            Matrix::from_vectors(shape, tile, slots, Vec::from_iter(tiles)).map(Factor::Plain)
         };
         Ok(Box::new(PreparedChain {
             factors: (0..factors.len()).map(factor).collect::<Result<_>>()?,
@@ -47,7 +48,7 @@ impl Prepare for CheckedChain {
             tiling: self.settings.tiling.clone(),
             chain: self.chain.clone(),
             key_bytes: setup.key_bytes,
-            limits: setup.plain.source.limits,
+            limits: setup.source.limits,
         }))
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::pair::Pair;
 use super::prepared::CheckedProduct;
 use super::settings::{LARGEST_DEGREE, MOST_LIMBS, Settings};
-use super::variant::Variant;
+use super::variant::{Limbs, Variant};
 use crate::method::Method;
 use crate::operation::{Operation, Outcome, Site, require};
 use crate::ops::product;
@@ -22,8 +22,11 @@ pub struct Coefficients {
 }
 
 impl Coefficients {
+    /// Exact results stay below this, so that `i64` holds even the float nearest to one.
+    pub const LARGEST_INTEGER: f64 = (1u64 << 62) as f64;
+
     pub fn computes(product: &Product) -> bool {
-        product.factors.len() == 2 && !product.is_sum()
+        product.factors.len() == 2 && !product.is_sum() && product.may_be_dense()
     }
 
     /// The bytes of a plain operand that it frees as it prepares them, if it is given them.
@@ -41,7 +44,9 @@ impl Coefficients {
 
 fn summary(variant: Variant) -> &'static str {
     match variant {
-        Variant::Packed(_) => "polynomial products, each of which multiplies two whole tiles",
+        Variant::Packed(_) | Variant::Merged(..) => {
+            "polynomial products, each of which multiplies two whole tiles"
+        }
         Variant::CcMm(_) => {
             "CC-MM, which runs ordinary matrix multiplications on two encrypted matrices"
         }
@@ -73,6 +78,7 @@ impl Operation for Coefficients {
         require(params.special().len() <= 1 || variant.spare_primes() == 0)?;
         require(ring.plain_modulus.is_none() && degree >= 2048)?;
         require(scales[0] == scales[1] || !variant.has_twins(&pair))?;
+        require(!pair.exact || product.largest_result < Self::LARGEST_INTEGER)?;
         require(settings.result_scale(params).is_normal())?;
 
         let noise = variant.estimate(&pair, ring.model_at(0)).noise(scales);
@@ -86,7 +92,8 @@ impl Operation for Coefficients {
         };
         let mut outcome = Outcome::new(value, checked);
         outcome.keys = variant.keys(&pair, ring.cube);
-        outcome.footprint.kept = variant.bytes(&pair, degree, ring.limbs(), 0);
+        outcome.footprint.kept = variant.bytes(&pair, degree, Limbs::of(params), 0);
+        outcome.follows_index = product.follows_index;
         outcome.claim = Some(product.claim(&self.product, site.source));
         outcome.note = product::note(Method::Blas, summary(variant), variant);
         Ok(outcome)

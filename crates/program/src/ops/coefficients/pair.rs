@@ -34,7 +34,8 @@ impl Pair {
             exact: product.exact,
             flooded,
             is_gram: sources
-                .is_some_and(|(a, b)| a.input == b.input && a.transposed != b.transposed),
+                .is_some_and(|(a, b)| a.input == b.input && a.transposed != b.transposed)
+                && product.factors[0].node() == product.factors[1].node(),
         }
     }
 

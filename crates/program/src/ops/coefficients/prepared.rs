@@ -1,21 +1,19 @@
-//! Prepares the plain factor of a product, and runs it.
-
-use std::ops::Range;
+//! Runs a product in the coefficients.
 
 use cipherblas_base::{Progress, Result};
 use cipherblas_formula::limits::Limits;
-use cipherblas_formula::product::{Product, Use};
-use cipherblas_ir::{Layout, Spread};
+use cipherblas_formula::product::Product;
+use cipherblas_ir::Layout;
 use cipherblas_rlwe::slots::{Ciphertext, Engine};
 use cipherblas_rlwe_matmul::bicyclic::{Homomorphic, Operand};
-use cipherblas_rlwe_matmul::blas::primes::{Packed, PackedWeights, Rgsw, cc_mm};
-use ndarray::{Array2, ArrayView2, Axis, indices, s};
+use cipherblas_rlwe_matmul::blas::primes::{Packed, Rgsw, cc_mm, gram};
+use ndarray::{Array2, ArrayView2, Axis, s};
 
+use super::factor::{Factor, Secret};
 use super::pair::Pair;
 use super::settings::Settings;
-use super::variant::{Variant, transposition};
+use super::variant::{Limbs, Variant, transposition};
 use crate::family::Value;
-use crate::family::slots::Grid;
 use crate::operation::{Evaluation, Prepare, Run, Setup};
 use crate::ops::bias::Bias;
 use crate::ops::factors::UsedCiphertexts;
@@ -40,128 +38,99 @@ struct PreparedProduct {
     limits: Limits,
 }
 
-/// Blocks are in rows and columns as the factor stands in the product. Where a block takes several
-/// ciphertexts, they lie side by side.
-enum Factor {
-    Plain(Array2<Operand>),
-    Compact(PackedWeights),
-    Secret(Use, Spread),
-}
-
 impl Prepare for CheckedProduct {
     fn prepare(&self, setup: &mut Setup) -> Result<Box<dyn Run>> {
         let Self { product, pair, .. } = self;
-        let Settings { variant, scales } = self.settings;
-        let engine = setup.engine();
-        let degree = engine.params().degree();
-        let spreads = variant.spreads(pair, degree);
-        // The bias comes first, because it may read an operand that the weights use up.
+        let variant = self.settings.variant;
+        // The weights come last, because they may use up an operand that the others read.
         let bias = Bias::new(product, &self.layout, variant.spare_primes() > 0, setup)?;
-        let mut factor = |side: usize| -> Result<_> {
-            if let Some(source) = product.factors[side].source {
-                let copy = if variant.has_twins(pair) {
-                    0
-                } else {
-                    source.copy
-                };
-                return Ok(Factor::Secret(Use { copy, ..source }, spreads[side]));
-            }
-            let weights = setup.plain.take_matrix(&product.factors[side]);
-            if let Some(packed) = variant.compact(pair, degree) {
-                let compact = PackedWeights::new(engine, packed, weights.view(), scales[side])?;
-                return Ok(Factor::Compact(compact.unscaled()));
-            }
-            let grid = Grid::of_spread(engine, spreads[side], scales[side])?;
-            grid.encode_and_free(engine, weights, Operand::from)
-                .map(Factor::Plain)
-        };
+        let mut factor = |side: usize| Factor::new(product, self.settings, pair, side, setup);
         Ok(Box::new(PreparedProduct {
             factors: [factor(0)?, factor(1)?],
             bias,
-            engine: engine.clone(),
+            engine: setup.engine().clone(),
             variant,
             pair: *pair,
             key_bytes: setup.key_bytes,
-            limits: setup.plain.source.limits,
+            limits: setup.source.limits,
         }))
     }
 }
 
 impl PreparedProduct {
-    /// Expands the blocks of an encrypted factor in a band of its free axis, or else all of them.
-    fn ciphertexts(
-        &self,
-        side: usize,
-        values: &[Value],
-        band: Option<Range<usize>>,
-    ) -> Result<Array2<Ciphertext>> {
-        let Factor::Secret(source, spread) = self.factors[side] else {
-            unreachable!("the plan was checked to have this factor encrypted")
-        };
-        let degree = self.engine.params().degree();
-        let [rows, columns] = spread.blocks(degree, source.shape(values));
-        let each = spread.each(degree);
-        let mut ranges = [0..rows, 0..columns];
-        ranges[side] = band.unwrap_or(ranges[side].clone());
-        // The file has the operand's own rows of blocks.
-        let place = |(row, at): (usize, usize)| {
-            let row = ranges[0].start + row;
-            let column = ranges[1].start + at / each;
-            each * if source.transposed {
-                column * rows + row
-            } else {
-                row * columns + column
-            } + at % each
-        };
-        let shape = (ranges[0].len(), ranges[1].len() * each);
-        let places = Vec::from_iter(indices(shape).into_iter().map(place));
-        let mut blocks = source
-            .matrix(values)
-            .unscaled(&self.engine, source.copy, places)?;
-        if !matches!(spread, Spread::Rgsw { .. }) {
-            for _ in 0..self.variant.spare_primes() {
-                blocks = blocks
-                    .into_iter()
-                    .map(|block| block.switch_modulus())
-                    .collect::<Result<_>>()?;
-            }
+    fn secret(&self, side: usize) -> &Secret {
+        match &self.factors[side] {
+            Factor::Secret(secret) => secret,
+            _ => unreachable!("the plan was checked to have this factor encrypted"),
         }
-        Ok(Array2::from_shape_vec(shape, blocks).expect("each place has a ciphertext"))
     }
 
-    /// All blocks of any factor. Compact weights have none of this kind.
+    /// All blocks of a factor that does not consist of weights.
     fn operands(&self, side: usize, values: &[Value]) -> Result<Array2<Operand>> {
         match &self.factors[side] {
             Factor::Plain(blocks) => Ok(blocks.clone()),
-            Factor::Compact(_) => Ok(Vec::<[Operand; 0]>::new().into()),
-            Factor::Secret(..) => self.ciphertexts(side, values, None).map(into_operands),
+            _ => self
+                .secret(side)
+                .whole(&self.engine, values)
+                .map(into_operands),
         }
     }
 
     /// Works through the left factor in bands, so that memory does not grow with its length.
     fn in_bands<'a>(
         &'a self,
+        packed: Packed,
         pair: &Pair,
         values: Vec<Value>,
         at: Evaluation<'a>,
     ) -> Result<Passes<'a>> {
-        let params = self.engine.params();
+        let engine = &self.engine;
+        let params = engine.params();
         let [lines, band] = self
             .variant
             .band(pair, params.degree(), params.top_level() + 1);
-        let right = self.operands(1, &values)?;
+        let batch = pair.batch;
+        // Those of one matrix of a stack.
+        let lines = lines / batch;
+        let bands = lines.div_ceil(band);
+        let left_rows = self.secret(0).block_rows(&values) / batch;
+        let [merged_rows, _] = self.variant.merged();
+
+        let right_of = move |matrix: usize, values: &[Value]| {
+            let terms = self.secret(1).block_rows(values) / batch;
+            self.secret(1)
+                .band(engine, values, matrix * terms..(matrix + 1) * terms)
+                .map(into_operands)
+        };
+        let only_right = (pair.is_secret() && batch == 1)
+            .then(|| right_of(0, &values))
+            .transpose()?;
         let evaluator = at.evaluator()?;
         let multiply = move |pass: usize| {
-            let first = pass * band;
-            let left = self.ciphertexts(0, &values, Some(first..lines.min(first + band)))?;
-            let product = match &self.factors[1] {
-                Factor::Compact(weights) => into_operands(weights.apply(left.view(), at.progress)?),
-                _ => Packed::multiply(&evaluator, into_operands(left).view(), right.view())?,
+            let matrix = pass / bands;
+            let first = pass % bands * band;
+            let [start, end] = [first, first + band]
+                .map(|line| matrix * left_rows + left_rows.min(line * merged_rows));
+            let left = self.secret(0).band(engine, &values, start..end)?;
+            let mut product = if let Factor::Weights(weights) = &self.factors[1] {
+                into_operands(weights[matrix].apply(left.view(), at.progress)?)
+            } else {
+                let right = only_right
+                    .clone()
+                    .map_or_else(|| right_of(matrix, &values), Ok)?;
+                Packed::multiply(&evaluator, into_operands(left).view(), right.view())?
             };
-            self.bias.added(first, product)
+            if let Variant::Merged(..) = self.variant {
+                let tiles =
+                    product.map(|tile| tile.ciphertext().expect("the left factor is encrypted"));
+                let merged = packed.merge(tiles.view(), &at.bundle().evaluation, at.progress)?;
+                drop(tiles);
+                product = into_operands(merged);
+            }
+            self.bias.added(matrix * lines + first, product)
         };
         Ok(Passes {
-            count: lines.div_ceil(band),
+            count: batch * bands,
             at_once: 1,
             make: Box::new(multiply),
         })
@@ -226,32 +195,41 @@ impl Run for PreparedProduct {
         // The inputs may be larger than planned.
         let mut pair = self.pair;
         for (side, factor) in self.factors.iter().enumerate() {
-            if let (Factor::Secret(source, _), 1) = (factor, pair.batch) {
-                pair.lens[2 * side] = source.shape(&values)[side];
+            if let (Factor::Secret(secret), 1) = (factor, pair.batch) {
+                pair.lens[2 * side] = secret.source.shape(&values)[side];
             }
         }
         let bytes = self
             .variant
-            .bytes(&pair, params.degree(), params.top_level() + 1, 0);
+            .bytes(&pair, params.degree(), Limbs::of(params), 0);
         self.limits
             .check_memory(bytes.saturating_add(self.key_bytes))?;
 
-        let whole = |side| self.ciphertexts(side, &values, None);
+        let whole = |side| self.secret(side).whole(&self.engine, &values);
         let product = match self.variant {
-            Variant::Packed(_) => return self.in_bands(&pair, values, at).map(Produced::Passes),
+            Variant::Packed(_) | Variant::Merged(..) => {
+                let packed = self
+                    .variant
+                    .packed(params.degree())
+                    .expect("it was checked");
+                return self
+                    .in_bands(packed, &pair, values, at)
+                    .map(Produced::Passes);
+            }
             Variant::Batched => self.multiply_batches(&values, &at.evaluator()?)?,
             Variant::CcMm(steps) => {
-                let left = whole(0)?;
-                let right = (!self.variant.has_twins(&pair))
-                    .then(|| whole(1))
-                    .transpose()?;
-                let sides = [
-                    left.view(),
-                    right.as_ref().map_or(left.t(), |right| right.view()),
-                ];
-                let shape = [pair.lens[0], pair.lens[2]];
+                let [rows, _, columns] = pair.lens;
                 let keys = (transposition(steps), &at.bundle().evaluation);
-                into_operands(cc_mm(sides, shape, keys, at.progress)?)
+                into_operands(if self.variant.has_twins(&pair) {
+                    gram(whole(0)?.view(), rows, keys, at.progress)?
+                } else {
+                    cc_mm(
+                        [whole(0)?.view(), whole(1)?.view()],
+                        [rows, columns],
+                        keys,
+                        at.progress,
+                    )?
+                })
             }
             Variant::Rgsw(_) => {
                 into_operands(self.multiply_rgsw(whole(0)?, whole(1)?.view(), at.progress)?)

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use cipherblas_base::{Result, limits};
-use cipherblas_rlwe::slots::Hypercube;
 use cipherblas_rlwe::slots::noise::Model;
+use cipherblas_rlwe::slots::{Hypercube, Params};
 use cipherblas_rlwe_matmul::blas::primes::{Estimate, Packed, Placement, Rgsw, Transposition};
 use serde::{Deserialize, Serialize};
 
@@ -24,14 +24,35 @@ pub enum Variant {
     Rgsw(usize),
     /// One pair of matrices in each slot of a subring.
     Batched,
+    /// Polynomial products on tiles of these sizes, with these rows and columns of tiles in each block of the result.
+    Merged([usize; 3], [usize; 2]),
+}
+
+/// The primes of a chain, and the 64-bit words that a number modulo all of them takes in a plain factor.
+#[derive(Clone, Copy)]
+pub struct Limbs {
+    pub count: usize,
+    pub words: usize,
+}
+
+impl Limbs {
+    pub fn of(params: &Params) -> Self {
+        Self::of_widths(&Vec::from_iter(
+            params.chain().into_iter().map(|prime| prime.ilog2() + 1),
+        ))
+    }
+
+    pub fn of_widths(bits: &[u32]) -> Self {
+        let widest = bits.iter().copied().max().unwrap_or(u64::BITS);
+        Self {
+            count: bits.len(),
+            words: bits.len().div_ceil((u64::BITS / widest) as usize),
+        }
+    }
 }
 
 pub fn transposition(steps: Option<u32>) -> Transposition {
     steps.map_or(Transposition::Lightweight, Transposition::Steps)
-}
-
-fn packed(degree: usize, tile: [usize; 3]) -> Packed {
-    Packed::new(degree, tile).expect("it was checked")
 }
 
 fn powers(placement: Placement) -> Spread {
@@ -45,22 +66,48 @@ impl Variant {
     /// Refuses a variant that does not compute this product in this ring. The other methods rely
     /// on it.
     pub fn check(self, pair: &Pair, degree: usize, limbs: usize) -> Result<()> {
+        let is_single = pair.batch == 1;
+        let has_offset = pair.bounds.iter().any(|factor| factor.offset > 0.0);
         let suits = match self {
-            Self::Packed(tile) => Packed::new(degree, tile).is_ok(),
+            Self::Packed(_) => self.packed(degree).is_some(),
+            Self::Merged(_, counts) => {
+                is_single && counts != [1; 2] && self.packed(degree).is_some()
+            }
             Self::CcMm(steps) => {
-                pair.is_secret() && steps.is_none_or(|steps| (1..=degree.ilog2()).contains(&steps))
+                is_single
+                    && pair.is_secret()
+                    && steps.is_none_or(|steps| (1..=degree.ilog2()).contains(&steps))
             }
             Self::Rgsw(primes) => {
-                pair.is_secret() && !pair.bounds[0].public_encryption && (1..=2).contains(&primes)
+                let by_secret_key = pair.is_secret() && !pair.bounds[0].public_encryption;
+                is_single && by_secret_key && !has_offset && (1..=2).contains(&primes)
             }
-            Self::Batched => pair.lens[0] <= degree / 16,
+            Self::Batched => !is_single && !has_offset && pair.lens[0] <= degree / 16,
         };
         // A flood takes a ring too large for N ciphertexts at once, and cannot cover an FFT's roundings.
-        let suits = suits && (matches!(self, Self::Packed(_)) || !pair.flooded);
-        if suits && self.spare_primes() < limbs && (self == Self::Batched) == (pair.batch > 1) {
+        let may_flood = matches!(self, Self::Packed(_) | Self::Merged(..));
+        if suits && (may_flood || !pair.flooded) && self.spare_primes() < limbs {
             Ok(())
         } else {
             Err(mistyped())
+        }
+    }
+
+    /// Its polynomial products, if it has any.
+    pub fn packed(self, degree: usize) -> Option<Packed> {
+        match self {
+            Self::Packed(tile) => Packed::new(degree, tile).ok(),
+            Self::Merged(tile, counts) => Packed::new(degree, tile).ok()?.merging(counts).ok(),
+            _ => None,
+        }
+    }
+
+    /// The rows and columns of products that make one block of the result.
+    pub fn merged(self) -> [usize; 2] {
+        if let Self::Merged(_, counts) = self {
+            counts
+        } else {
+            [1; 2]
         }
     }
 
@@ -83,10 +130,10 @@ impl Variant {
     }
 
     pub fn keys(self, pair: &Pair, cube: Hypercube) -> Vec<Key> {
-        let maps = if let Self::CcMm(steps) = self {
-            transposition(steps).automorphisms(cube)
-        } else {
-            Vec::new()
+        let maps = match (self, self.packed(cube.degree())) {
+            (Self::CcMm(steps), _) => transposition(steps).automorphisms(cube),
+            (_, Some(packed)) => packed.automorphisms(cube).expect("their exponents are odd"),
+            _ => Vec::new(),
         };
         let keys = maps
             .into_iter()
@@ -98,8 +145,24 @@ impl Variant {
     /// Of the left factor, the right factor and the result.
     pub(crate) fn spreads(self, pair: &Pair, degree: usize) -> [Spread; 3] {
         let [column, row] = [Placement::column(degree), Placement::row(degree)].map(powers);
+        let placements = || self.packed(degree).expect("it was checked").placements();
         match self {
-            Self::Packed(tile) => packed(degree, tile).placements().map(powers),
+            Self::Packed(_) if pair.batch == 1 => placements().map(powers),
+            Self::Packed(_) => [0, 1, 2].map(|at| Spread::Stack {
+                span: placements()[at].span(),
+                steps: placements()[at].steps(),
+                rows: pair.lens[at % 2],
+            }),
+            Self::Merged([rows, inner, columns], counts) => {
+                let [left, right, result] = placements();
+                let merged = Spread::Merged {
+                    span: [rows, columns],
+                    steps: result.steps(),
+                    counts,
+                    gap: inner / counts[0] / counts[1],
+                };
+                [powers(left), powers(right), merged]
+            }
             Self::CcMm(_) => [column, row, column],
             Self::Rgsw(primes) => [
                 Spread::Rgsw {
@@ -132,71 +195,79 @@ impl Variant {
         [0, 1, 2].map(|at| spreads[at].count(degree, shapes[at]) as f64)
     }
 
-    /// The product that has [compact weights](Packed::has_compact_weights), if this is one.
-    pub fn compact(self, pair: &Pair, degree: usize) -> Option<Packed> {
-        let Self::Packed(tile) = self else {
-            return None;
-        };
-        Some(packed(degree, tile))
-            .filter(|packed| packed.has_compact_weights() && !pair.is_secret())
+    /// Whether its plain factor has [compact weights](Packed::has_compact_weights).
+    pub fn is_compact(self, pair: &Pair, degree: usize) -> bool {
+        !pair.is_secret() && self.packed(degree).is_some_and(Packed::has_compact_weights)
     }
 
     /// The polynomials' worth of memory that one block of a plain factor takes.
-    pub fn plain_share(self, pair: &Pair, degree: usize) -> f64 {
-        self.compact(pair, degree)
-            .map_or(1.0, |packed| 1.0 / packed.placements()[0].span()[0] as f64)
+    pub fn plain_share(self, pair: &Pair, degree: usize, limbs: Limbs) -> f64 {
+        match self {
+            Self::Packed([rows, ..]) if self.is_compact(pair, degree) => 1.0 / rows as f64,
+            Self::Packed(_) | Self::Merged(..) => limbs.words as f64 / limbs.count as f64,
+            _ => 1.0,
+        }
     }
 
-    /// The rows of blocks of the result, and how many of them are computed at once.
-    /// Only polynomial products take them in bands.
+    /// The ciphertexts of the result before any are merged.
+    pub fn products(self, pair: &Pair, degree: usize) -> f64 {
+        if let Self::Merged(tile, _) = self {
+            pair.lens[0].div_ceil(tile[0]) as f64 * pair.lens[2].div_ceil(tile[2]) as f64
+        } else {
+            self.counts(pair, degree)[2]
+        }
+    }
+
+    /// The rows of blocks of the result, and how many of them are computed at once. Only polynomial products take
+    /// them in bands, each of which lies in one matrix of a stack.
     pub fn band(self, pair: &Pair, degree: usize, limbs: usize) -> [usize; 2] {
         /// The memory for one band.
         const BYTES: f64 = (1 << 28) as f64;
-        let counts = self.counts(pair, degree);
         let shape = [pair.batch * pair.lens[0], pair.lens[2]];
         let lines = self.spreads(pair, degree)[2].blocks(degree, shape)[0];
-        let bytes =
-            (2.0 * counts[0] + 3.0 * counts[2]) * (limbs * degree * size_of::<f64>()) as f64;
-        let most = if let Self::Packed(_) = self {
-            (lines as f64 * BYTES / bytes) as usize
-        } else {
-            lines
-        };
-        [lines, most.clamp(1, lines)]
+        if self.packed(degree).is_none() {
+            return [lines, lines];
+        }
+        let polynomials = 2.0 * self.counts(pair, degree)[0] + 3.0 * self.products(pair, degree);
+        let bytes = polynomials * (limbs * degree * size_of::<f64>()) as f64;
+        [
+            lines,
+            ((lines as f64 * BYTES / bytes) as usize).clamp(1, lines / pair.batch),
+        ]
     }
 
     /// An estimate of the memory that an evaluation takes.
-    pub fn bytes(self, pair: &Pair, degree: usize, limbs: usize, keys: usize) -> u64 {
+    pub fn bytes(self, pair: &Pair, degree: usize, limbs: Limbs, keys: usize) -> u64 {
         let [left, right, result] = self.counts(pair, degree);
-        let [lines, band] = self.band(pair, degree, limbs);
+        let [lines, band] = self.band(pair, degree, limbs.count);
         let open = band as f64 / lines as f64;
-        let parts = [
-            2.0 * open,
-            if pair.is_secret() {
-                2.0
-            } else {
-                self.plain_share(pair, degree)
-            },
-        ];
+        let right_share = match self {
+            _ if !pair.is_secret() => self.plain_share(pair, degree, limbs),
+            Self::Packed(_) => 2.0 / pair.batch as f64,
+            _ => 2.0,
+        };
         let working = match self {
             Self::CcMm(_) => 3 * pair.lens[1] + 5 * degree,
             Self::Rgsw(_) => 4 * pair.lens[2].min(degree),
             _ => 0,
         };
-        let expanded = left * parts[0]
-            + right * parts[1]
-            + 3.0 * open * result
-            + (working + 2 * keys * (limbs + 1)) as f64;
+        let expanded = 2.0 * open * left
+            + right * right_share
+            + 3.0 * open * self.products(pair, degree)
+            + (working + 2 * keys * (limbs.count + 1)) as f64;
         // A shrunk ciphertext is about as large as one limb.
-        ((expanded * limbs as f64 + result) * limits::entries(&[degree, size_of::<f64>()]) as f64)
-            as u64
+        ((expanded * limbs.count as f64 + result)
+            * limits::entries(&[degree, size_of::<f64>()]) as f64) as u64
     }
 
     pub fn estimate(self, pair: &Pair, model: Model) -> Estimate {
         let Pair { bounds, bias, .. } = *pair;
         let estimate = match self {
-            Self::Packed(tile) => {
-                Estimate::packed(model, packed(model.degree() as usize, tile), bounds, bias)
+            Self::Packed(_) | Self::Merged(..) => {
+                let packed = self
+                    .packed(model.degree() as usize)
+                    .expect("it was checked");
+                Estimate::packed(model, packed, bounds, bias)
             }
             Self::CcMm(steps) => Estimate::cc_mm(
                 model,
@@ -224,6 +295,12 @@ impl fmt::Display for Variant {
                 write!(
                     f,
                     "polynomial products on tiles of ({rows}, {inner}, {columns}), giving MLWE"
+                )
+            }
+            Self::Merged([rows, inner, columns], [down, across]) => {
+                write!(
+                    f,
+                    "polynomial products on tiles of ({rows}, {inner}, {columns}), merged {down}x{across}"
                 )
             }
             Self::CcMm(None) => write!(f, "CC-MM with lightweight keys"),

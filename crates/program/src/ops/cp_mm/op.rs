@@ -16,6 +16,8 @@ use crate::ops::product;
 use crate::value::Type;
 
 const SUMMARY: &str = "CP-MM, which runs ordinary matrix multiplications on the encrypted numbers";
+const FIXED_SUMMARY: &str =
+    "CP-MM on fixed masks, which runs ordinary matrix multiplications on the encrypted numbers";
 
 /// All inputs, side by side, times one plain matrix.
 #[derive(Serialize, Deserialize)]
@@ -28,8 +30,7 @@ pub struct CpMm {
 
 impl CpMm {
     pub fn computes(product: &Product) -> bool {
-        // A repeated row would fix the number of rows, which ops on tables leave free.
-        product.is_linear() && !product.repeats_a_row
+        product.is_linear()
     }
 }
 
@@ -48,10 +49,14 @@ impl Operation for CpMm {
                 .all(|gemms| (1..=MOST_GEMMS).contains(gemms)),
         )?;
         require(settings.suits(&product, general))?;
-        let weight_bytes = limits::entries(&product.lens[1..]).saturating_mul(8);
+        let weight_bytes =
+            limits::entries(&[product.dense_inner, product.lens[2], size_of::<f64>()]);
         site.source.limits.check_memory(weight_bytes)?;
 
         let params = rlwe::params(site.parameters)?;
+        // One block of a repeated row serves for every block of the result.
+        product::check_repeats(&product, args, params.degree())?;
+        require(!self.shortens || product.may_be_dense())?;
         let (_, encoding, _) = rlwe::parts(&args[0].input()?.layout)?;
         let noise = if self.shortens {
             shortening::noise(&settings, &product, params, encoding)
@@ -73,8 +78,14 @@ impl Operation for CpMm {
         )?;
         let mut outcome = Outcome::new(value, checked);
         outcome.footprint.kept = settings.bytes(&product, params, general.sanitising.is_some());
+        outcome.follows_index = product.follows_index;
         outcome.claim = Some(product.claim(&self.product, site.source));
-        outcome.note = product::note(Method::Blas, SUMMARY, settings);
+        let summary = if settings.secrets.has_fixed_masks() {
+            FIXED_SUMMARY
+        } else {
+            SUMMARY
+        };
+        outcome.note = product::note(Method::Blas, summary, settings);
         Ok(outcome)
     }
 }

@@ -5,6 +5,7 @@ use std::iter::repeat_n;
 
 use cipherblas_base::{Result, limits};
 use cipherblas_formula::product::Product;
+use cipherblas_kernels::Panels;
 use cipherblas_rlwe::defence::{Budget, Defences, Sanitising};
 use cipherblas_rlwe::readout::{Noise, Readout};
 use cipherblas_rlwe::{Encoding, Format, Params};
@@ -13,14 +14,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::family::rlwe;
 use crate::ops::factors::ProductBounds;
-use cipherblas_ir::{KeptBits, Layout, Packing};
+use cipherblas_ir::{KeptBits, Layout, Packing, Secrets};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// Whether blocks share their masks.
     pub shared: bool,
-    /// Whether each request is under secrets of its own.
-    pub own_secrets: bool,
+    pub secrets: Secrets,
     /// Whether the weights are integers within ±128, which usually fit a byte.
     pub narrow: bool,
     pub weight_scale_log2: i32,
@@ -38,14 +38,20 @@ impl Settings {
 
     /// Whether the masks and the secrets suit a product whose result gets these defences under one key.
     pub fn suits(&self, product: &Product, defences: Defences) -> bool {
+        let is_own = self.secrets != Secrets::OfKey;
         let may_share = match defences.sanitising {
             None => true,
-            // Blocks that share a mask have further secrets, and only a request brings keys for those.
-            Some(Sanitising::Refresh { .. }) => self.own_secrets,
+            // Blocks that share a mask have further secrets, and only a request brings keys for those. Under
+            // fixed masks, each block of a protected reply gets a mask of its own.
+            Some(Sanitising::Refresh { .. }) => is_own && !self.secrets.has_fixed_masks(),
             Some(Sanitising::Flood { .. }) => false,
         };
-        (!self.shared || may_share && !product.public_encryption)
-            && (!self.own_secrets || self.shared && product.inputs == 1)
+        let may_own = product.inputs == 1
+            && !product.public_encryption
+            && (self.secrets.has_zero_keys() || defences.sanitising.is_none());
+        // A repeated row is under the secret of the first block alone.
+        let has_one_secret = product.public_encryption || product.single_rows.contains(&true);
+        (!self.shared || may_share && !has_one_secret) && (!is_own || may_own)
     }
 
     /// Fits the defences of a result under one key to these settings.
@@ -61,9 +67,13 @@ impl Settings {
         let of_request = Budget::Request {
             ciphertexts: product.lens[2],
         };
-        let budget = general
-            .budget
-            .map(|of_key| if self.own_secrets { of_request } else { of_key });
+        let budget = general.budget.map(|of_key| {
+            if self.secrets == Secrets::OfKey {
+                of_key
+            } else {
+                of_request
+            }
+        });
         Defences { sanitising, budget }
     }
 
@@ -76,7 +86,7 @@ impl Settings {
     ) -> Option<(Readout, Noise)> {
         let bounds = product.pair_bounds();
         let settings = self.unshrunk(params);
-        if !self.own_secrets {
+        if self.secrets == Secrets::OfKey {
             return blas::result_noise(params, &bounds, &settings, input);
         }
         let spectral_norm = product.factors[1].spectral_norm;
@@ -106,15 +116,19 @@ impl Settings {
     /// An estimate of the memory for the prepared weights and one evaluation.
     pub fn bytes(&self, product: &Product, params: Params, sanitised: bool) -> u64 {
         let outputs = product.lens[2];
-        // Beside the weights, the digits of one mask for each column of the input are open at once.
-        let open = limits::entries(&[outputs + params.degree(), product.inner(), size_of::<f64>()]);
-        if !sanitised {
-            return open;
-        }
+        // Beside the weights, the digits of one strip of each column of the input are open at once.
+        let strip = Panels::ROWS * self.gemms[0] as usize;
+        let open = limits::entries(&[outputs + strip, product.dense_inner, size_of::<f64>()]);
+        let width = params.log_q().div_ceil(8) as usize;
+        let fixed = self.secrets.has_fixed_masks().then_some(params.degree());
         // The product keeps every bit until it is sanitised.
         let [masks, bodies] = self.coefficients(product, params);
-        let width = params.log_q().div_ceil(8) as usize;
-        open.saturating_add(limits::entries(&[outputs, masks + bodies, width]))
+        let coefficients = if sanitised {
+            fixed.unwrap_or(masks) + bodies
+        } else {
+            fixed.unwrap_or(0)
+        };
+        open.saturating_add(limits::entries(&[outputs, coefficients, width]))
     }
 
     /// Of each input, and then of the result.
@@ -132,7 +146,7 @@ impl Settings {
             scale: rlwe::scale(encoding),
             kept_bits: whole,
             sharing: self.sharing(),
-            own_secrets: self.own_secrets,
+            secrets: self.secrets,
         };
         Ok(encodings.map(layout).collect())
     }
@@ -141,7 +155,11 @@ impl Settings {
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [mask_gemms, body_gemms] = self.gemms;
-        let format = if self.shared { "shared-a" } else { "shared-s" };
+        let format = match (self.secrets.has_fixed_masks(), self.shared) {
+            (true, _) => "fixed masks",
+            (false, true) => "shared-a blocks",
+            (false, false) => "shared-s blocks",
+        };
         let narrow = if self.narrow {
             " or in 8-bit dot products"
         } else {
@@ -149,7 +167,7 @@ impl fmt::Display for Settings {
         };
         write!(
             f,
-            "CP-MM on {format} blocks in {mask_gemms} + {body_gemms} GEMMs{narrow}, weights scaled by 2^{}",
+            "CP-MM on {format} in {mask_gemms} + {body_gemms} GEMMs{narrow}, weights scaled by 2^{}",
             self.weight_scale_log2
         )
     }

@@ -29,7 +29,7 @@ pub struct Diagonal {
 
 impl Diagonal {
     pub fn computes(product: &Product) -> bool {
-        product.is_mixed_pair()
+        product.is_mixed_pair() && product.may_be_dense()
     }
 }
 
@@ -39,7 +39,7 @@ impl Operation for Diagonal {
     fn check(self, site: &Site, args: &[&Type]) -> Result<Outcome> {
         let settings = self.settings;
         let product = product::load(&self.product, site, args)?;
-        require(Self::computes(&product))?;
+        require(Self::computes(&product) && site.ring()?.second_modulus.is_none())?;
         let ring = site.ring()?;
         let degree = ring.params.degree();
         limits::check("the ring degree", degree as u64, LARGEST_DEGREE as u64)?;

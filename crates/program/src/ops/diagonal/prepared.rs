@@ -27,16 +27,24 @@ impl Prepare for CheckedMap {
         let mut options = settings.options();
         options.cached = settings.constant_limbs(params) as u64 * limb_bytes <= MOST_CACHED_BYTES;
 
-        let weights = setup.plain.matrix(&product.factors[1]);
         let offsets = shape.offsets.as_deref();
-        let map = LinearMap::tiled_within(engine, weights.t(), tiling, offsets, &options)?;
-        let bias = setup
-            .plain
-            .bias(product)
-            .map(|bias| settings.bias(engine, &shape, &bias));
+        let map = setup.cached_by(
+            |plain| {
+                LinearMap::tiled_within(
+                    engine,
+                    plain.matrix(&product.factors[1]).t(),
+                    tiling,
+                    offsets,
+                    &options,
+                )
+            },
+            LinearMap::store,
+            |reader| LinearMap::restore(engine, shape.matrix, tiling, offsets, &options, reader),
+        )?;
+        let encode = |bias| settings.bias(engine, &shape, &bias);
         Ok(Box::new(PreparedMap {
             map,
-            bias: bias.transpose()?.unwrap_or_default(),
+            bias: setup.cached(|plain| plain.bias(product).map_or(Ok(Vec::new()), encode))?,
             vectors: tiling.vectors(),
         }))
     }

@@ -91,9 +91,8 @@ impl Sanitiser {
         block: Vec<Ciphertext>,
     ) -> Result<Vec<Ciphertext>> {
         let grid = &self.grid;
-        let span = grid.span;
         let entropy = &mut Entropy::from_os()?;
-        let shape = [0, 1].map(|axis| span[axis].min(lines[axis] - at[axis] * span[axis]));
+        let shape = grid.ranges(lines, at).map(|range| range.len());
         let cleared = match grid.encoding {
             Encoding::Powers(_) => clear_coefficients(grid, shape, block, entropy)?,
             _ if self.cover.is_some() => block,

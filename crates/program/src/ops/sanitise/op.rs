@@ -51,7 +51,7 @@ impl Operation for Sanitise {
         };
         let mut outcome = Outcome::new(Type::Matrix(sanitised), checked);
         // A request with secrets of its own brings their key along.
-        if !matrix.layout.has_own_secrets() {
+        if !matrix.layout.secrets().has_zero_keys() {
             outcome.keys.push(Key::Encryption);
         }
         Ok(outcome)
@@ -93,14 +93,8 @@ impl Run for LineSanitiser {
     fn run<'a>(&'a self, args: Vec<Live>, at: Evaluation<'a>) -> Result<Produced<'a>> {
         let lines: &Lines = downcast(args[0].stored());
         let key = rlwe::encryption_key(at.keys);
-        let sanitised = match self.refresh {
-            Some(widths) => lines.refreshed(key, widths.error_width, self.kept_bits, at.progress),
-            None => lines.flooded(
-                key.expect("the op lists this key"),
-                self.kept_bits,
-                at.progress,
-            ),
-        };
+        let width = self.refresh.map(|widths| widths.error_width);
+        let sanitised = lines.sanitised(key, width, self.kept_bits, at.progress);
         Ok(Live::Stored(Arc::new(sanitised?)).into())
     }
 }

@@ -44,6 +44,7 @@ impl Operation for AddPlain {
             scale: table.scale,
             is_scalar: false,
             is_exact: false,
+            is_identity: false,
         };
 
         let ring = site.ring()?;

@@ -75,6 +75,7 @@ impl Contraction<'_> {
 
         let product = Product {
             counts: spans[..rank].iter().map(|span| span.count).collect(),
+            kept: rank,
             labels: lens.len(),
             left: left_view.clone(),
             right,
@@ -115,6 +116,7 @@ impl Contraction<'_> {
             spans: self.spans.into(),
             scale,
             is_scalar,
+            is_identity: false,
             is_exact: is_scalar && scale == 1.0 && node.is_none_or(|node| node.integer),
         })
     }

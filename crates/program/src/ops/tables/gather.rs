@@ -74,7 +74,10 @@ impl Operation for Gather {
                 };
                 // Rounding a plain term into the ring adds less than 1 to a coefficient.
                 let step = readout.scale();
-                let peak = target.largest(graph) * NORM_SLACK;
+                let largest = target.largest(graph) * NORM_SLACK;
+                require(largest < i64::MAX as f64 || site.source.is_fixed_point())?;
+                // Two residues give each integer whose magnitude is under p₁·(p₂ − 1)/2.
+                let peak = largest / ring.second_modulus.map_or(1, |prime| prime - 1) as f64;
                 (readout, Noise::new(deviation / step, 1.0 / step, peak))
             }
             _ => return Err(mistyped()),

@@ -25,6 +25,7 @@ pub mod rescale;
 mod rotations;
 mod run;
 pub mod scale;
+pub mod shift;
 pub mod sum;
 pub mod windows;
 

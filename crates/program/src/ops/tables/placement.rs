@@ -109,10 +109,13 @@ pub(super) fn secret_and_plain<'a>(
 }
 
 /// Refuses numbers that are to be encoded under BFV, unless they are integers that its plaintext
-/// modulus holds. Values on the way may wrap around.
+/// moduli hold. Values on the way may wrap around.
 pub(super) fn check_encoded(site: &Site, node: &Node) -> Result<()> {
-    let holds = |prime: u64| node.integer && 2.0 * node.magnitude() * NORM_SLACK < prime as f64;
-    if site.ring()?.plain_modulus.is_none_or(holds) {
+    let ring = site.ring()?;
+    let second = ring.second_modulus.unwrap_or(1) as f64;
+    let holds =
+        |prime: u64| node.integer && 2.0 * node.magnitude() * NORM_SLACK < prime as f64 * second;
+    if ring.plain_modulus.is_none_or(holds) {
         Ok(())
     } else {
         Err(overflow())

@@ -2,7 +2,7 @@
 
 use cipherblas_base::Result;
 use cipherblas_formula::graph::{Labels, View, members};
-use cipherblas_formula::values::Widened;
+use cipherblas_formula::values::{Values, Widened};
 use cipherblas_ir::Span;
 use cipherblas_rlwe::slots::{Engine, Plaintext};
 use cipherblas_rlwe_matmul::bicyclic::Operand;
@@ -28,6 +28,8 @@ pub(super) struct Plain {
     pub(super) is_scalar: bool,
     /// Whether those numbers are integers before any rounding.
     pub(super) is_exact: bool,
+    /// Whether it is zero wherever its two labels differ.
+    pub(super) is_identity: bool,
 }
 
 /// The table of a plain factor. It ends in an axis of giant steps and one of baby steps.
@@ -63,56 +65,39 @@ impl Plain {
             .product()
     }
 
-    fn values<'a>(&self, setup: &'a Setup) -> Widened<'a> {
+    fn values<'a>(&self, plain: &'a Values) -> Widened<'a> {
         match &self.view {
-            Some(view) => setup.plain.evaluate(view, members(self.labels)),
+            Some(view) => plain.evaluate(view, members(self.labels)),
             None => ArrayD::ones(vec![1; self.labels.count_ones() as usize]).into(),
         }
     }
 
     /// The plaintexts of a term.
-    pub(super) fn terms(&self, setup: &Setup) -> Result<ArrayD<Plaintext>> {
-        let values = self.values(setup);
-        let encoder = Encoder::new(self, &values, setup.engine());
-        table(&self.counts(), |place| {
-            encoder.plaintext(place, |slot, _| slot)
+    pub(super) fn terms(&self, setup: &mut Setup) -> Result<ArrayD<Plaintext>> {
+        let engine = setup.engine();
+        setup.cached(|plain| {
+            let values = self.values(plain);
+            let encoder = Encoder::new(self, &values, engine);
+            table(&self.counts(), |place| {
+                encoder.plaintext(place, |slot, _| slot)
+            })
         })
     }
 
     /// The plaintexts or the numbers of a factor.
-    pub(super) fn factors(&self, rotations: &Rotations, setup: &Setup) -> Result<Factors> {
-        let values = self.values(setup);
-        let encoder = Encoder::new(self, &values, setup.engine());
+    pub(super) fn factors(&self, rotations: &Rotations, setup: &mut Setup) -> Result<Factors> {
+        let engine = setup.engine();
         let mut shape = self.counts();
-        let rank = shape.len();
         shape.extend(rotations.steps().into_iter().rev());
-        if self.is_scalar {
-            let mut index = vec![0; rank];
-            let number = |place: IxDyn| encoder.entry(place.slice(), |_| 0, &mut index).round();
-            return Ok(Factors::Numbers(ArrayD::from_shape_fn(shape, number)));
+        if !self.is_scalar {
+            let polynomials = setup.cached(|plain| {
+                Encoder::new(self, &self.values(plain), engine).diagonals(&shape, rotations)
+            });
+            return polynomials.map(Factors::Polynomials);
         }
-
-        // Rotations wrap around inside each row of slots, and the bit above tells the rows apart.
-        let inside = setup.engine().hypercube().row_len() - 1;
-        let moved = |slot: usize, steps: usize, by: fn(usize, usize) -> usize| {
-            by(slot, steps) & inside | (slot ^ steps) & !inside
-        };
-        let diagonal = |place: &[usize]| {
-            let giant = place[rank] << rotations.giants.start;
-            let baby = place[rank + 1] << rotations.babies.start;
-            // This slot meets the factor after its baby step, and is then moved by the giant step.
-            let read = |slot: usize, label: usize| match rotations.diagonals {
-                Some(Diagonals { summed, .. }) if summed == label => {
-                    moved(slot, baby, usize::wrapping_add)
-                }
-                Some(Diagonals { kept, .. }) if kept == label => {
-                    moved(slot, giant, usize::wrapping_sub)
-                }
-                _ => slot,
-            };
-            encoder.plaintext(place, read).map(Operand::from)
-        };
-        table(&shape, diagonal).map(Factors::Polynomials)
+        let numbers = setup
+            .cached(|plain| Ok(Encoder::new(self, &self.values(plain), engine).numbers(&shape)));
+        numbers.map(Factors::Numbers)
     }
 }
 
@@ -144,6 +129,9 @@ impl<'a> Encoder<'a> {
                 None => return 0.0,
             }
         }
+        if self.plain.is_identity && index[0] != index[1] {
+            return 0.0;
+        }
         self.values[&*index] * self.plain.scale
     }
 
@@ -157,5 +145,39 @@ impl<'a> Encoder<'a> {
         let slots = 0..self.engine.hypercube().slots();
         let values = slots.map(|slot| self.entry(place, |label| read(slot, label), &mut index));
         encode_slots(self.engine, values, 1.0)
+    }
+
+    /// The one number at each place of a factor's table, which has this shape.
+    fn numbers(&self, shape: &[usize]) -> ArrayD<f64> {
+        let mut index = vec![0; self.labels.len()];
+        ArrayD::from_shape_fn(shape, |place: IxDyn| {
+            self.entry(place.slice(), |_| 0, &mut index).round()
+        })
+    }
+
+    /// The plaintext at each place of a factor's table, which has this shape.
+    fn diagonals(&self, shape: &[usize], rotations: &Rotations) -> Result<ArrayD<Operand>> {
+        let rank = self.labels.len();
+        // Rotations wrap around inside each row of slots, and the bit above tells the rows apart.
+        let inside = self.engine.hypercube().row_len() - 1;
+        let moved = |slot: usize, steps: usize, by: fn(usize, usize) -> usize| {
+            by(slot, steps) & inside | (slot ^ steps) & !inside
+        };
+        let diagonal = |place: &[usize]| {
+            let giant = place[rank] << rotations.giants.start;
+            let baby = place[rank + 1] << rotations.babies.start;
+            // This slot meets the factor after its baby step, and is then moved by the giant step.
+            let read = |slot: usize, label: usize| match rotations.diagonals {
+                Some(Diagonals { summed, .. }) if summed == label => {
+                    moved(slot, baby, usize::wrapping_add)
+                }
+                Some(Diagonals { kept, .. }) if kept == label => {
+                    moved(slot, giant, usize::wrapping_sub)
+                }
+                _ => slot,
+            };
+            self.plaintext(place, read).map(Operand::from)
+        };
+        table(shape, diagonal)
     }
 }

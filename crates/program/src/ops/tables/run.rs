@@ -16,8 +16,10 @@ use crate::value::{Live, Produced};
 /// A product that has been checked.
 #[derive(Clone)]
 pub(super) struct Product {
-    /// The places of its table along each kept label.
+    /// The places of its table along each axis.
     pub(super) counts: Vec<usize>,
+    /// The number of its labels that are not summed. Any past the axes have one place.
+    pub(super) kept: usize,
     /// The number of its labels, with the summed ones.
     pub(super) labels: usize,
     pub(super) left: View,
@@ -101,7 +103,7 @@ impl PreparedProduct {
         }
 
         // Giant steps become the last label that is kept, and baby steps the last that is summed.
-        let giant = self.product.counts.len();
+        let giant = self.product.kept;
         let baby = self.product.labels + 1;
         let renamed =
             (0..self.product.labels).map(|label| Some(label + usize::from(label >= giant)));

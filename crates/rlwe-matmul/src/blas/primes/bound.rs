@@ -54,20 +54,24 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// Exact results from this size on have scales that are powers of two, and are decoded in two steps.
+    #[doc(hidden)]
+    pub const WIDE_INTEGER: f64 = pow2(46);
+
     /// The estimate for [`Packed`] tiles. `model` is that of the top level, and `bias` the largest
     /// magnitude that is added.
     pub fn packed(model: Model, packed: Packed, factors: [FactorBounds; 2], bias: f64) -> Self {
-        let [left, _, result] = packed.placements().map(|placement| placement.span());
+        let [rows, inner, columns] = packed.tile;
         let own = factors.map(|factor| fresh_deviation(&model, factor));
         // Encryption noise fills every coefficient, so it meets all lines in a tile of the other.
         let lines = |side: usize| {
             if factors[side].encrypted {
-                result[1 - side] as f64
+                [columns, rows][side] as f64
             } else {
                 1.0
             }
         };
-        let terms = factors[0].len.div_ceil(left[1]) as f64 * model.degree();
+        let terms = factors[0].len.div_ceil(inner) as f64 * model.degree();
         Self {
             model,
             factors,
@@ -76,7 +80,10 @@ impl Estimate {
             terms,
             roundings: factors.map(coefficient_rounding),
             exact: false,
-            switch_noise: relinearisation_noise(&model, factors),
+            switch_noise: in_squares([
+                relinearisation_noise(&model, factors),
+                packed.merge_variance(&model).sqrt(),
+            ]),
             twins: false,
             gain: 1.0,
             spread: 1.0,
@@ -214,6 +221,11 @@ impl Estimate {
         self.model.is_flooded() || self.exact && self.model.defences().sanitising.is_some()
     }
 
+    /// Whether the integers of the result are too large for `f64` to scale and decode them.
+    fn is_wide(&self) -> bool {
+        self.exact && self.largest_result() >= Self::WIDE_INTEGER
+    }
+
     fn scales_for(&self, largest: f64) -> [f64; 2] {
         let product = RESULT_SHARE * self.model.modulus() / largest;
         // Each factor adds this relative error, divided by its scale. For a fixed product of the
@@ -232,7 +244,7 @@ impl Estimate {
             [_, 0.0] => [product, 1.0],
             _ => [left / right, right / left].map(|ratio| product.sqrt() * ratio.sqrt()),
         };
-        if self.hides_noise() {
+        if self.hides_noise() || self.is_wide() {
             scales.map(power_of_two_below)
         } else {
             scales
@@ -306,7 +318,9 @@ impl Estimate {
                 && (is_clean || !self.model.is_flooded())
                 && scale.is_normal()
                 && scale > 0.0
-                && self.model.holds((factor.norm + factor.error) * scale + 1.0)
+                && self
+                    .model
+                    .holds((factor.norm + factor.error + factor.offset) * scale + 1.0)
         };
         let scale = scales[0] * scales[1];
         admits(0)
@@ -338,6 +352,13 @@ impl Estimate {
         if self.hides_noise() && !is_clean {
             drift += FLOAT_SHARE * self.largest_result();
         }
+        // An input and its offset are scaled apart, and may both be far larger than their sum.
+        if !(self.exact && is_clean) {
+            drift +=
+                FLOAT_SHARE * inner.sqrt() * (left.offset * right.norm + right.offset * left.norm);
+        }
+        // Only a subring's slots are decoded by an FFT.
+        let is_decoded_exactly = self.is_wide() && is_clean && self.gain == 1.0;
         let mut noise = Noise::new(
             self.deviation_with(scales, 0.0),
             drift,
@@ -357,7 +378,11 @@ impl Estimate {
             scale,
             gain: self.gain,
             spread: self.spread,
-            float_share: self.float_share,
+            float_share: if is_decoded_exactly {
+                0.0
+            } else {
+                self.float_share
+            },
             exact: self.exact,
         };
         self.values_fit(scales).then_some((readout, noise))
@@ -405,7 +430,13 @@ fn fresh_deviation(model: &Model, factor: FactorBounds) -> f64 {
     } else {
         model.secret_encryption()
     };
-    in_slots / model.degree().sqrt()
+    let fresh = in_slots / model.degree().sqrt();
+    // An offset is rounded at random, and anew for each product.
+    if factor.offset > 0.0 {
+        in_squares([fresh, ROUNDING])
+    } else {
+        fresh
+    }
 }
 
 /// The deviation that relinearising adds, which only a product of two encrypted factors needs.

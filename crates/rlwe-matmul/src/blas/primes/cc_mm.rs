@@ -41,33 +41,62 @@ pub fn cc_mm(
     transposition.check(template, keys)?;
     keys.relinearisation()?;
 
+    let finish = Finish {
+        template,
+        scale,
+        transposition,
+        keys,
+        progress,
+    };
     let mut columns = Vec::new();
     for (left, first_row) in left.outer_iter().zip((0..).step_by(degree)) {
         let left = coefficients(left)?;
         for (right, first_column) in right.columns().into_iter().zip((0..).step_by(degree)) {
-            let rows = degree.min(shape[0] - first_row);
+            let rows = [degree.min(shape[0] - first_row), degree];
             let width = degree.min(shape[1] - first_column);
             let right = (
                 parts(right, 0, |body| body.clone().into_coefficients())?,
                 parts(right, 1, |mask| mask)?,
             );
-            // The columns of B1·M2 and of A1·M2. The product is the first plus s times the second.
-            let side = |part: usize, rows: usize| -> Result<_> {
-                let pairs = times_rows(&left[part], rows, &right, width, progress)?;
-                let mut columns = transposition.apply_to_pairs(template, pairs, keys, progress)?;
-                columns.truncate(width);
-                Ok(columns)
-            };
-            columns.extend(join(
-                [side(0, rows)?, side(1, degree)?],
-                template,
-                scale,
-                keys,
-            )?);
+            columns.extend(finish.block(width, |part| {
+                times_rows(&left[part], rows[part], &right, width, progress)
+            })?);
         }
     }
     Ok(Array2::from_shape_vec((left.nrows(), shape[1]), columns)
         .expect("each block has its columns"))
+}
+
+/// The steps after the GEMMs.
+pub(super) struct Finish<'a> {
+    pub(super) template: &'a Ciphertext,
+    /// That of the product.
+    pub(super) scale: f64,
+    pub(super) transposition: Transposition,
+    pub(super) keys: &'a EvaluationKeys,
+    pub(super) progress: &'a Progress,
+}
+
+impl Finish<'_> {
+    /// The first `width` columns of one block. `rows` gives those of B1·M2 for part 0 and of A1·M2 for part 1. The
+    /// product is the first plus s times the second.
+    pub(super) fn block(
+        &self,
+        width: usize,
+        mut rows: impl FnMut(usize) -> Result<Vec<Pair>>,
+    ) -> Result<Vec<Ciphertext>> {
+        let mut side = |part: usize| -> Result<_> {
+            let mut columns = self.transposition.apply_to_pairs(
+                self.template,
+                rows(part)?,
+                self.keys,
+                self.progress,
+            )?;
+            columns.truncate(width);
+            Ok(columns)
+        };
+        join([side(0)?, side(1)?], self.template, self.scale, self.keys)
+    }
 }
 
 /// Each ciphertext of the first list, plus s times that of the second, under the key of `template`.
@@ -98,7 +127,8 @@ fn parts<'a, T: Send>(
     parallel::try_map(lines, |line| Ok(each(&line.linear_pair()?[part])))
 }
 
-fn coefficients(lines: ArrayView1<Ciphertext>) -> Result<[Vec<Poly<Coefficients>>; 2]> {
+/// The bodies and the masks of some lines.
+pub(super) fn coefficients(lines: ArrayView1<Ciphertext>) -> Result<[Vec<Poly<Coefficients>>; 2]> {
     let converted = |part| parts(lines, part, |values| values.clone().into_coefficients());
     Ok([converted(0)?, converted(1)?])
 }

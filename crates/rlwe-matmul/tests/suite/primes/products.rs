@@ -4,7 +4,7 @@ use cipherblas_rlwe::slots::{Ciphertext, Format, KeyList};
 use cipherblas_rlwe_matmul::FactorBounds;
 use cipherblas_rlwe_matmul::bicyclic::{Homomorphic, Operand};
 use cipherblas_rlwe_matmul::blas::primes::{
-    Batched, Estimate, Packed, PackedWeights, Placement, Rgsw, Transposition, cc_mm,
+    Batched, Estimate, Packed, PackedWeights, Placement, Rgsw, Transposition, cc_mm, gram,
 };
 use proptest::prelude::*;
 
@@ -95,6 +95,21 @@ proptest! {
     }
 
     #[test]
+    fn property_gram_of_any_shape([n, k] in [1..50usize, 1..40usize], wide: bool) {
+        let owner = if wide { Owner::new(16, &[50], &[50]) } else { Owner::new(16, &[20, 24, 26], &[35]) };
+        let steps = Transposition::Steps(2);
+        let x = reals(1, [n, k]);
+        let keys = owner.keys(steps.keys(owner.engine.hypercube()).with_relinearisation());
+        let estimate = Estimate::cc_mm(owner.model(), steps, (bounds(k, [true; 2]), true), 0.0);
+        let scales = estimate.scales();
+        let columns = owner.encrypt(Placement::column(16), &x, scales[0]);
+        let product = gram(columns.view(), n, (steps, &keys), &Progress::new()).unwrap();
+        let errors = owner.decrypt(Placement::column(16), [n, n], product.view()) - x.dot(&x.t());
+        let bound = estimate.bound(scales, KEPT).unwrap();
+        assert!(bound < 1e-3 && errors.iter().all(|error| error.abs() <= bound));
+    }
+
+    #[test]
     fn property_cc_mm_of_any_shape([n, k, p] in [1..40usize, 1..40usize, 1..40usize], wide: bool, steps in 1..4u32) {
         let owner = if wide { Owner::new(16, &[50], &[50]) } else { Owner::new(16, &[20, 24, 26], &[35]) };
         let steps = Transposition::Steps(steps);
@@ -124,11 +139,14 @@ fn a_small_tile_has_these_coefficients() {
 }
 
 #[test]
-fn compact_weights_give_the_same_product() {
+fn packed_weights_give_the_same_product() {
     for (tile, chain, threads) in [
         ([16, 4, 8], &[50][..], 1),
         ([32, 3, 5], &[30, 30], 3),
         ([16, 1, 32], &[47], 2),
+        ([1, 1, 5], &[20, 20, 21], 2),
+        ([3, 7, 6], &[50], 1),
+        ([2, 1, 13], &[30, 30, 30], 3),
     ] {
         let owner = Owner::new(512, chain, &[]);
         let packed = Packed::new(512, tile).unwrap();
@@ -140,18 +158,57 @@ fn compact_weights_give_the_same_product() {
             .num_threads(threads)
             .build()
             .unwrap();
-        let weights = PackedWeights::new(&owner.engine, packed, w.view(), scales[1]).unwrap();
-        let product = pool
-            .install(|| weights.apply(owner.encrypt(left, &x, scales[0]).view(), &Progress::new()))
-            .unwrap();
-        let errors = owner.decrypt(result, [37, 61], product.view()) - x.dot(&w);
-        assert_variance(errors, 1.0, estimate.deviation(scales, KEPT).powi(2), 0.15);
+        let columns_first = w.t().as_standard_layout().into_owned().reversed_axes();
+        for weights in [
+            PackedWeights::new(&owner.engine, packed, w.view(), scales[1]),
+            PackedWeights::consuming(&owner.engine, packed, w.clone(), scales[1]),
+            PackedWeights::consuming(&owner.engine, packed, columns_first, scales[1]),
+        ] {
+            let product = pool.install(|| {
+                weights?.apply(owner.encrypt(left, &x, scales[0]).view(), &Progress::new())
+            });
+            let errors = owner.decrypt(result, [37, 61], product.unwrap().view()) - x.dot(&w);
+            assert_variance(errors, 1.0, estimate.deviation(scales, KEPT).powi(2), 0.15);
+        }
     }
-    let owner = Owner::new(512, &[50], &[]);
-    let odd = Packed::new(512, [24, 2, 2]).unwrap();
+}
+
+#[test]
+fn merging_adds_the_noise_of_its_key_switches() {
+    // With a special prime this narrow, the switches are nearly all of the noise.
+    let owner = Owner::new(256, &[45], &[32]);
+    let packed = Packed::new(256, [2, 32, 4])
+        .unwrap()
+        .merging([4, 8])
+        .unwrap();
+    let [left, _, result] = packed.placements();
+    let x = reals(1, [64, 32]);
+    let w = signs(2, [32, 64]);
+    let weights = PackedWeights::new(&owner.engine, packed, w.view(), 1.0).unwrap();
+    let scale = 2f64.powi(38);
+    let products = weights
+        .apply(owner.encrypt(left, &x, scale).view(), &Progress::new())
+        .unwrap();
+    let keys = owner.keys(KeyList::new(
+        packed.automorphisms(owner.engine.hypercube()).unwrap(),
+    ));
+    let merged = packed
+        .merge(
+            products.map(|product| product).view(),
+            &keys,
+            &Progress::new(),
+        )
+        .unwrap();
+    assert_eq!(merged.dim(), (8, 2));
+    let errors = owner.decrypt(result, [64, 64], merged.view()) - x.dot(&w);
+    let mut factors = bounds(32, [true, false]);
+    factors[1].integer = true;
+    let estimate = Estimate::packed(owner.model(), packed, factors, 0.0);
+    let share = errors.pow2().mean().unwrap() / estimate.deviation([scale, 1.0], KEPT).powi(2);
+    assert!((0.05..1.1).contains(&share), "{share}");
     assert_refused(
-        PackedWeights::new(&owner.engine, odd, reals(1, [2, 2]).view(), 1.0),
-        "power of two",
+        Packed::new(256, [2, 24, 4]).unwrap().merging([2, 2]),
+        "cannot be merged",
     );
 }
 

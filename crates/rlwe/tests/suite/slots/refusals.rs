@@ -122,7 +122,7 @@ fn values_and_bytes_are_checked() {
     let x = ckks.sample().1;
     let engine = ckks.engine.clone();
     assert_refused(x.add(&x).unwrap().to_bytes(Format::Seeded), "fresh");
-    assert_refused(x.to_bytes(Format::Shrunk([0, 65])), "1 to 64 bits");
+    assert_refused(x.to_bytes(Format::Shrunk([0, 97])), "1 to 96 bits");
     let ones = vec![0xff; x.to_bytes(Format::Whole).unwrap().len()];
     assert_refused(
         Format::Whole.check(engine.params(), 3, &ones),
