@@ -31,3 +31,7 @@ mod weights;
 pub use cipherblas_cussen::{Matrix, Schedule};
 pub use kernel::Algorithm;
 pub use weights::Weights;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/additive.md")]
+struct ManualExamples;

@@ -104,12 +104,16 @@ impl Weights {
         let mut encrypt = || input.key().encrypt(bias, bounds, entropy, progress);
         let threads = parallel::threads();
         if threads == 1 || result.row_ciphertexts() > 4 * threads {
-            return self.finish(input, Some(&encrypt()?), result, progress);
+            return self
+                .finish(input, Some(&encrypt()?), result, progress)
+                .map(Batch::marked_fresh);
         }
         // A row has too few strips to share out evenly, so the idle threads encrypt meanwhile.
         let (product, addend) =
             parallel::join(|| self.finish(input, None, result, progress), encrypt);
-        product?.add_within(&addend?, result.bounds().values())
+        product?
+            .add_within(&addend?, result.bounds().values())
+            .map(Batch::marked_fresh)
     }
 
     /// The product alone. Whoever has the input can test guesses of the weights against it, and

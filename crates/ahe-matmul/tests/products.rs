@@ -42,7 +42,8 @@ fn encrypt(key: &SecretKey, values: &Array2<i64>, capacity: u64) -> Batch {
 }
 
 fn decrypt(key: &SecretKey, batch: &Batch) -> Array2<i64> {
-    let loaded = Batch::from_bytes(key.public_key(), *batch.format(), batch.as_bytes().into());
+    let loaded =
+        Batch::from_bytes_unchecked(key.public_key(), *batch.format(), batch.as_bytes().into());
     key.decrypt(&loaded.unwrap(), &Progress::new()).unwrap()
 }
 

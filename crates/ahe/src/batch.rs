@@ -13,16 +13,19 @@ pub struct Batch {
     key: PublicKey,
     format: Format,
     bytes: Arc<Vec<u8>>,
+    /// Whether its ciphertexts are known to look like fresh ones.
+    pub(crate) is_fresh: bool,
 }
 
 impl Batch {
-    /// Reverses [`as_bytes`](Self::as_bytes), on the current rayon pool.
+    /// Reverses [`as_bytes`](Self::as_bytes), on the current rayon pool. Nothing shows whether the key and the format are
+    /// right, so prefer [`write_to`](Self::write_to).
     ///
     /// # Errors
     ///
     /// [`Error::Mismatch`] if the key is for another scheme, and [`Error::Damaged`] for a wrong
     /// length or an invalid point or residue.
-    pub fn from_bytes(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
+    pub fn from_bytes_unchecked(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
         let batch = Self::from_valid_bytes(key, format, bytes)?;
         with_cryptosystem!(key.scheme(), C => {
             parallel::try_for_each(batch.bytes.chunks(64 * C::CIPHERTEXT_BYTES), |chunk| {
@@ -55,7 +58,18 @@ impl Batch {
             key: key.clone(),
             format,
             bytes: Arc::new(bytes),
+            is_fresh: false,
         })
+    }
+
+    /// Says that a fresh encryption has just been added to each ciphertext.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn marked_fresh(self) -> Self {
+        Self {
+            is_fresh: true,
+            ..self
+        }
     }
 
     /// All ciphertexts, row by row.

@@ -58,7 +58,7 @@ impl PublicKey {
             );
             progress.advance(count)
         })?;
-        Batch::from_valid_bytes(self, format, bytes)
+        Batch::from_valid_bytes(self, format, bytes).map(Batch::marked_fresh)
     }
 }
 
@@ -131,6 +131,7 @@ impl Batch {
             .broadcast(self.format().shape())
             .expect("the shape was checked");
         self.add(&self.key().encrypt(zeros, bounds, entropy, progress)?)
+            .map(Self::marked_fresh)
     }
 }
 

@@ -25,6 +25,7 @@ mod bounds;
 mod cryptosystem;
 mod elgamal;
 mod encryption;
+mod files;
 mod format;
 mod group;
 mod keys;

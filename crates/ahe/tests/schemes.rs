@@ -60,7 +60,8 @@ fn property_sums_decrypt_through_stored_bytes(key: &SecretKey) {
         let sum = by_secret
             .add(&encrypt(&public, &right, bound, 2 * bound).unwrap())
             .unwrap();
-        let loaded = Batch::from_bytes(&public, *sum.format(), sum.as_bytes().into()).unwrap();
+        let loaded =
+            Batch::from_bytes_unchecked(&public, *sum.format(), sum.as_bytes().into()).unwrap();
         prop_assert_eq!(decrypt(&stored, &loaded).unwrap(), left + right);
         Ok(())
     });
@@ -110,7 +111,8 @@ fn bounds_are_enforced(key: &SecretKey) {
         Err(Error::Invalid(_))
     ));
     let understated = batch.format().for_result(2, 100).unwrap();
-    let understated = Batch::from_bytes(public, understated, batch.as_bytes().into()).unwrap();
+    let understated =
+        Batch::from_bytes_unchecked(public, understated, batch.as_bytes().into()).unwrap();
     assert!(
         matches!(decrypt(key, &understated), Err(Error::OutOfBounds(text)) if text.to_string().contains("row 1, column 0"))
     );
@@ -127,7 +129,7 @@ fn another_key_never_gives_a_number(key: &SecretKey) {
     assert!(matches!(decrypt(key, &theirs), Err(Error::Mismatch(_))));
     assert!(matches!(ours.add(&theirs), Err(Error::Mismatch(_))));
     let relabelled =
-        Batch::from_bytes(key.public_key(), *theirs.format(), theirs.as_bytes().into());
+        Batch::from_bytes_unchecked(key.public_key(), *theirs.format(), theirs.as_bytes().into());
     assert!(matches!(
         relabelled.and_then(|batch| decrypt(key, &batch)),
         Err(Error::OutOfBounds(_) | Error::Damaged(_))
@@ -150,8 +152,11 @@ fn invalid_bytes_are_refused(key: &SecretKey) {
         _ => vec![[&[good[0] ^ 1], &good[1..size]].concat()],
     });
     for last in bad {
-        let loaded =
-            Batch::from_bytes(public, *batch.format(), [&good[..2 * size], &last].concat());
+        let loaded = Batch::from_bytes_unchecked(
+            public,
+            *batch.format(),
+            [&good[..2 * size], &last].concat(),
+        );
         assert!(matches!(loaded, Err(Error::Damaged(_))), "{last:?}");
     }
     for len in [0, scheme.public_key_bytes(), scheme.secret_key_bytes()] {
@@ -207,8 +212,12 @@ fn the_identity_is_a_valid_part_of_a_ciphertext() {
     for key in [&*ristretto::KEY, &*p256::KEY] {
         let scheme = key.public_key().scheme();
         let format = Format::new(scheme, [1, 1], Bounds::new(5, 10).unwrap()).unwrap();
-        let zero = Batch::from_bytes(key.public_key(), format, vec![0; scheme.ciphertext_bytes()])
-            .unwrap();
+        let zero = Batch::from_bytes_unchecked(
+            key.public_key(),
+            format,
+            vec![0; scheme.ciphertext_bytes()],
+        )
+        .unwrap();
         assert_eq!(zero.add(&zero).unwrap().as_bytes(), zero.as_bytes());
         assert_eq!(decrypt(key, &zero).unwrap(), array![[0]]);
     }
@@ -242,4 +251,51 @@ fn paillier_ciphertexts_decrypt_by_the_textbook() {
     let mut composite = key.as_bytes().to_vec();
     composite[5] ^= 1;
     assert!(SecretKey::from_bytes(Scheme::Paillier, &composite).is_err());
+}
+
+#[test]
+fn files_name_their_key_and_a_sum_is_rerandomised_as_it_is_written() {
+    fn written(write: impl FnOnce(&mut Vec<u8>) -> cipherblas_ahe::Result<()>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        write(&mut bytes).unwrap();
+        bytes
+    }
+    let entropy = &mut Entropy::from_os().unwrap();
+    let progress = &Progress::new();
+    for scheme in [Scheme::Ristretto, Scheme::P256] {
+        let key = SecretKey::generate(scheme, entropy).unwrap();
+        let public =
+            PublicKey::read_from(&written(|file| key.public_key().write_to(file))[..]).unwrap();
+        let key = SecretKey::read_from(&written(|file| key.write_to(file))[..]).unwrap();
+        let values = cipherblas_ahe::ndarray::array![[-7, 8]];
+        let batch = public
+            .encrypt(
+                values.view(),
+                Bounds::new(10, 100).unwrap(),
+                entropy,
+                progress,
+            )
+            .unwrap();
+        let sum = batch.add(&batch).unwrap();
+
+        let mut file = written(|file| sum.write_to(file));
+        let reply = Batch::read_from(&public, &file[..]).unwrap();
+        assert_ne!(reply.as_bytes(), sum.as_bytes());
+        assert_eq!(key.decrypt(&reply, progress).unwrap(), values * 2);
+        let bare =
+            Batch::read_from(&public, &written(|file| sum.write_unprotected_to(file))[..]).unwrap();
+        assert_eq!(bare.as_bytes(), sum.as_bytes());
+
+        let stranger = SecretKey::generate(scheme, entropy).unwrap();
+        assert!(matches!(
+            Batch::read_from(stranger.public_key(), &file[..]),
+            Err(cipherblas_ahe::Error::Mismatch(_))
+        ));
+        let middle = file.len() - 100;
+        file[middle] ^= 1;
+        assert!(matches!(
+            Batch::read_from(&public, &file[..]),
+            Err(cipherblas_ahe::Error::Damaged(_))
+        ));
+    }
 }

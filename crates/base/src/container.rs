@@ -38,6 +38,8 @@ pub enum FileKind {
     Ciphertext = 4,
     /// A server's prepared plain operands.
     Prepared = 5,
+    /// Any object of the scheme and matrix crates but a secret key. It belongs to no plan.
+    Standalone = 6,
 }
 
 impl FileKind {
@@ -48,6 +50,7 @@ impl FileKind {
             Self::PublicKeys,
             Self::Ciphertext,
             Self::Prepared,
+            Self::Standalone,
         ]
         .into_iter()
         .find(|&kind| kind as u8 == tag)
@@ -62,6 +65,7 @@ impl fmt::Display for FileKind {
             Self::PublicKeys => "public key bundle",
             Self::Ciphertext => "ciphertext",
             Self::Prepared => "file of prepared weights",
+            Self::Standalone => "file of a scheme crate",
         })
     }
 }

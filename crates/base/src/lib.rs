@@ -10,6 +10,7 @@
 //! ```
 
 pub mod container;
+pub mod encoding;
 mod error;
 mod fingerprint;
 pub mod limits;
@@ -17,6 +18,7 @@ pub mod parallel;
 mod progress;
 mod random;
 mod security;
+pub mod standalone;
 
 pub use error::{BadEntry, Error, Result};
 pub use fingerprint::Fingerprint;

@@ -39,7 +39,7 @@
 //! and [`Job::private_result`] give those up for speed.
 //!
 //! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
-//! `gmp` runs Paillier on GMP. A program that makes no plans can depend on `cipherblas-runtime`,
+//! `gmp` runs Paillier on GMP, and `proptest` adds strategies for data inside a plan's bounds. A program that makes no plans can depend on `cipherblas-runtime`,
 //! which is this crate without the planner.
 
 #![cfg_attr(not(all(feature = "rlwe", feature = "additive")), allow(dead_code))]
@@ -52,6 +52,8 @@ mod planner;
 mod preferences;
 mod sample;
 mod search;
+#[cfg(feature = "proptest")]
+pub mod strategy;
 
 /// ```
 /// use cipherblas::ndarray::{Array2, array, s};
@@ -117,3 +119,7 @@ struct ReadmeExamples;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/guide.md")]
 struct GuideExamples;
+
+#[cfg(all(doctest, feature = "proptest"))]
+#[doc = include_str!("../../../docs/testing.md")]
+struct TestingExamples;

@@ -45,3 +45,7 @@ pub use {
     program::{Program, Registers},
     schedule::Schedule,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/cussen.md")]
+struct ManualExamples;

@@ -6,7 +6,6 @@
 
 #![allow(missing_docs, reason = "the crate is internal")]
 
-mod encoding;
 mod layout;
 mod parameters;
 mod product;
@@ -15,7 +14,7 @@ mod source;
 mod span;
 mod spread;
 
-pub use encoding::{decode, encode};
+pub use cipherblas_base::encoding::{decode, encode};
 pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, Secrets, TileCopy};
 pub use parameters::{AdditiveScheme, Key, Parameters, WIDEST_PRIME};
 pub use product::{Chain, Factor, Product};

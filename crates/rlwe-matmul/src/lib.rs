@@ -1,41 +1,43 @@
 //! Products of RLWE-encrypted matrices, as plain functions: [`blas`] for
 //! many rows at once, [`diagonal`] for a few vectors, and [`bicyclic`] for two encrypted factors.
 //!
-//! Nothing here checks your data against bounds. The `cipherblas` crate does, and it also picks
-//! the parameters and settings.
+//! Each has one call that chooses its own tiles and scales: [`blas::Product`], [`diagonal::TiledMap`] and
+//! [`bicyclic::Product`]. A result knows a bound on its error, and a product that could be wrong is refused.
 //!
 //! ```
 //! use cipherblas_rlwe::ndarray::array;
-//! use cipherblas_rlwe::{Entropy, Params, Progress, SecretKey, Security};
-//! use cipherblas_rlwe_matmul::blas::{self, Settings, Weights};
-//! use cipherblas_rlwe_matmul::{Bounds, EncryptedMatrix, Orientation::ColumnWise};
+//! use cipherblas_rlwe::{Entropy, Progress, SecretKey};
+//! use cipherblas_rlwe_matmul::blas::Product;
 //!
 //! let (x, w) = (array![[1.0, 2.0], [3.0, 4.0]], array![[0.5], [-0.25]]);
 //!
-//! // Rows of x have a 2-norm up to 5, and columns of w up to 1.
-//! let params = Params::new(2048, 53, Security::Bits128)?;
-//! let (bounds, settings) = (Bounds::new(2, 5.0, 1.0), Settings::new(params, 20));
-//! let encoding = blas::real_encoding(params, &bounds, &settings).expect("the noise fits");
-//! let bound = blas::error_bound(params, &bounds, &settings, encoding).expect("nothing wraps");
+//! // Entries of x reach 5, and the result may err by 0.0001.
+//! let product = Product::reals(w.view(), 5.0, 1e-4)?;
+//! let key = SecretKey::generate(product.input().params(), &mut Entropy::from_os()?);
+//! let secret_y = product.multiply(&product.input().encrypt(&key, x.view())?)?;
 //!
-//! let (mut entropy, progress) = (Entropy::from_os()?, Progress::new());
-//! let key = SecretKey::generate(params, &mut entropy);
-//! let secret_x = EncryptedMatrix::encrypt(&key, x.view(), ColumnWise, encoding, &mut entropy, &progress)?;
-//! let secret_y = blas::cp_mm(&secret_x, &Weights::right(w.view(), settings)?, &progress)?;
-//!
-//! let y = secret_y.decrypt::<f64>(&key, &progress)?;
-//! assert!((y - x.dot(&w)).iter().all(|error| error.abs() <= bound) && bound < 1e-4);
+//! let y = secret_y.decrypt::<f64>(&key, &Progress::new())?;
+//! assert!((y - x.dot(&w)).iter().all(|error| error.abs() <= secret_y.error_bound()));
 //! # Ok::<(), cipherblas_rlwe::Error>(())
 //! ```
 
+mod arrangement;
 pub mod bicyclic;
 pub mod blas;
 mod bounds;
 pub mod diagonal;
 mod grid;
 mod matrix;
+mod slot_matrix;
 
 pub use bounds::Bounds;
 #[doc(hidden)]
 pub use bounds::FactorBounds;
 pub use matrix::{EncryptedMatrix, Orientation};
+pub use slot_matrix::SlotMatrix;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/linear-maps.md")]
+#[doc = include_str!("../../../docs/bicyclic.md")]
+#[doc = include_str!("../../../docs/blas.md")]
+struct ManualExamples;

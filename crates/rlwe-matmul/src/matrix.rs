@@ -1,9 +1,15 @@
+use std::io::{Read, Write};
 use std::sync::Arc;
 
+use cipherblas_base::standalone::ObjectType;
 use cipherblas_base::{Entropy, Error, Progress, Result, limits, parallel};
 use cipherblas_rlwe::defence::Blur;
-use cipherblas_rlwe::{Batch, Decoded, Encoding, EncryptionKey, Format, PublicKey, SecretKey};
+use cipherblas_rlwe::{
+    Batch, Decoded, Encoding, EncryptionKey, Facts, Format, PublicKey, SecretKey, ZeroKey,
+};
 use ndarray::{Array2, ArrayBase, ArrayView2, Axis, Ix2, RawData};
+
+const FILE: ObjectType = ObjectType::public("a matrix in coefficients");
 
 /// Which lines of a matrix its ciphertexts hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,10 +102,11 @@ impl EncryptedMatrix {
                     .at_place(place)
                     .is_ok_and(|own| own == *block.format())
                 && block.key() == last.key()
+                && block.facts() == last.facts()
         };
         if !blocks.iter().all(fits) || full.iter().any(|block| block.values_each() != degree) {
             return Err(Error::Mismatch(
-                "the blocks differ in key or format, are out of order, or one before the last is not full".into(),
+                "the blocks differ in key, format or bounds, are out of order, or one before the last is not full".into(),
             ));
         }
         Ok(Self {
@@ -108,18 +115,113 @@ impl EncryptedMatrix {
         })
     }
 
-    /// Decrypts into a row-major array, on the current rayon pool.
+    /// Decrypts into a row-major array, to within the [`error_bound`](Self::error_bound), on the current rayon pool.
+    ///
+    /// The values may be shown to anyone, up to 2^40 of them for each key. For that, reals get noise of their own.
     ///
     /// # Errors
     ///
     /// [`Error::Mismatch`] if the matrix is under another key, and [`Error::Invalid`] if `T` does
-    /// not suit its encoding.
+    /// not suit its encoding. [`Error::Limit`] if the error could pass the [tolerance](Encoding::with_tolerance).
     pub fn decrypt<T: Decoded>(&self, key: &SecretKey, progress: &Progress) -> Result<Array2<T>> {
+        self.decrypt_blurred(&|_| key, self.blocks[0].blur(true)?.as_ref(), progress)
+    }
+
+    /// Decrypts values that are never shown or encrypted again. Reals are some 15 bits more precise than those of
+    /// [`decrypt`](Self::decrypt), but with the ciphertexts they can reveal the key.
+    pub fn decrypt_private<T: Decoded>(
+        &self,
+        key: &SecretKey,
+        progress: &Progress,
+    ) -> Result<Array2<T>> {
+        self.decrypt_blurred(&|_| key, self.blocks[0].blur(false)?.as_ref(), progress)
+    }
+
+    /// Decrypts any matrix under this key, even to garbage. Reals and their ciphertexts can reveal the key.
+    pub fn decrypt_unchecked<T: Decoded>(
+        &self,
+        key: &SecretKey,
+        progress: &Progress,
+    ) -> Result<Array2<T>> {
         self.decrypt_blurred(&|_| key, None, progress)
     }
 
-    /// Decrypts as [`decrypt`](Self::decrypt) does, with a `blur` added to each phase. `key` gives
-    /// the key for each block by its number.
+    /// The largest error in any entry that [`decrypt`](Self::decrypt) gives, except with probability 2^-40. It is 0 for
+    /// integers, and infinite for an unchecked matrix.
+    pub fn error_bound(&self) -> f64 {
+        self.blocks[0].error_bound()
+    }
+
+    /// How often its values can still double. It is 0 for an unchecked matrix.
+    pub fn bits_left(&self) -> f64 {
+        self.blocks[0].bits_left()
+    }
+
+    pub(crate) fn facts(&self) -> Option<Facts> {
+        self.blocks[0].facts()
+    }
+
+    /// Writes a matrix as it was encrypted or read, with its key's name, its format and its bounds.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] for a product, which could reveal its weights. That takes
+    /// [`write_reply_to`](Self::write_reply_to).
+    pub fn write_to(&self, sink: impl Write) -> Result<()> {
+        self.blocks[0].check_is_safe()?;
+        self.write_unprotected_to(sink)
+    }
+
+    /// Writes a product for the holder of the secret, who learns its entries and nothing else of the weights. `key` is
+    /// a `&PublicKey`, or a [`ZeroKey`] if blocks share their masks.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Limit`] if there is no room for the noise that this adds, and [`Error::Mismatch`] for another key.
+    pub fn write_reply_to(&self, key: impl Into<ZeroKey>, sink: impl Write) -> Result<()> {
+        let key = key.into();
+        let runs = self.blocks.chunk_by(|_, next| next.format().place() > 0);
+        let mut blocks = runs
+            .map(|run| key.protect(run))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        // The longest run has the most noise, and its bounds then stand for all.
+        let facts = blocks
+            .iter()
+            .filter_map(Batch::facts)
+            .max_by(|one, other| one.deviation.total_cmp(&other.deviation));
+        blocks = blocks
+            .into_iter()
+            .map(|block| block.with_facts(facts))
+            .collect();
+        Self::from_blocks(blocks, self.orientation)?.write_unprotected_to(sink)
+    }
+
+    /// Writes any matrix as it is. From a product, the key's holder can learn the weights.
+    pub fn write_unprotected_to(&self, sink: impl Write) -> Result<()> {
+        Batch::write_all_to(
+            FILE,
+            &(self.orientation == Orientation::RowWise),
+            &self.blocks,
+            sink,
+        )
+    }
+
+    /// Reads what any of the three forms of [`write_to`](Self::write_to) has written. It refuses a file that is
+    /// damaged or of another kind.
+    pub fn read_from(source: impl Read) -> Result<Self> {
+        let (is_row_wise, blocks) = Batch::read_all_from(FILE, source)?;
+        let orientation = if is_row_wise {
+            Orientation::RowWise
+        } else {
+            Orientation::ColumnWise
+        };
+        Self::from_blocks(blocks, orientation).map_err(Error::in_a_file)
+    }
+
+    /// Decrypts with no checks on the values, and with a `blur` added to each phase. `key` gives the key for each block
+    /// by its number.
+    #[doc(hidden)]
     pub fn decrypt_blurred<'a, T: Decoded>(
         &self,
         key: &(dyn Fn(usize) -> &'a SecretKey + Sync),

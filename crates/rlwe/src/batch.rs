@@ -5,6 +5,8 @@ use cipherblas_base::{Error, Fingerprint, Result, Seed, limits};
 use cipherblas_kernels::{Isa, Word, packed_bytes};
 use cipherblas_ring::{Packed, sample};
 
+use crate::facts::Facts;
+use crate::readout::Readout;
 use crate::{Encoding, Params};
 
 /// What a reader must know to make sense of a [`Batch`]'s bytes.
@@ -14,8 +16,8 @@ pub struct Format {
     encoding: Encoding,
     count: usize,
     /// `None` when a seed stands for the masks.
-    mask_bits: Option<u32>,
-    body_bits: u32,
+    pub(crate) mask_bits: Option<u32>,
+    pub(crate) body_bits: u32,
     /// Its place among the batches that share one set of masks.
     place: usize,
 }
@@ -91,7 +93,18 @@ impl Format {
                 "the integers are wider than the {log_q}-bit modulus"
             )));
         }
-        Ok(self)
+        Ok(Self {
+            encoding: self.encoding.unchecked(),
+            ..self
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn readout(&self) -> Readout {
+        Readout::PowerOfTwo {
+            params: self.params,
+            encoding: self.encoding,
+        }
     }
 
     /// The ring and modulus.
@@ -159,13 +172,22 @@ pub(crate) enum Masks {
 /// Ciphertexts under one key that each hold the same number of values.
 ///
 /// A body keeps only the coefficients that hold values. A mask needs all N.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Batch {
     pub(crate) format: Format,
     pub(crate) key: Fingerprint,
     pub(crate) len: usize,
     pub(crate) masks: Masks,
     pub(crate) bodies: Packed,
+    pub(crate) facts: Option<Facts>,
+}
+
+/// Two batches are equal if their ciphertexts are, whatever is known of their values.
+impl PartialEq for Batch {
+    fn eq(&self, other: &Self) -> bool {
+        (self.format, self.key, self.len) == (other.format, other.key, other.len)
+            && self.to_bytes_unchecked() == other.to_bytes_unchecked()
+    }
 }
 
 impl Batch {
@@ -186,11 +208,18 @@ impl Batch {
             len,
             masks,
             bodies: Packed::zeros(format.count, len, format.body_bits),
+            facts: None,
         })
     }
 
-    /// Reverses [`to_bytes`](Self::to_bytes), given its two parts joined.
-    pub fn from_bytes(format: Format, key: Fingerprint, len: usize, bytes: &[u8]) -> Result<Self> {
+    /// Reverses [`to_bytes_unchecked`](Self::to_bytes_unchecked), given its two parts joined. Nothing shows whether the format and the
+    /// key are right, and the batch is unchecked.
+    pub fn from_bytes_unchecked(
+        format: Format,
+        key: Fingerprint,
+        len: usize,
+        bytes: &[u8],
+    ) -> Result<Self> {
         let expected = format.bytes(len)?;
         if bytes.len() as u64 != expected {
             let found = bytes.len();
@@ -213,11 +242,13 @@ impl Batch {
             len,
             masks,
             bodies,
+            facts: None,
         })
     }
 
-    /// The masks or their seed, then the bodies.
-    pub fn to_bytes(&self) -> [&[u8]; 2] {
+    /// The masks or their seed, then the bodies, with no checksum. Those of a product can reveal its weights, so prefer
+    /// [`write_to`](Self::write_to).
+    pub fn to_bytes_unchecked(&self) -> [&[u8]; 2] {
         match &self.masks {
             Masks::Seeded(seed) => [seed, self.bodies.bytes()],
             Masks::Stored(masks) => [masks.bytes(), self.bodies.bytes()],
@@ -233,6 +264,40 @@ impl Batch {
     /// The fingerprint of the key that decrypts this batch.
     pub fn key(&self) -> Fingerprint {
         self.key
+    }
+
+    /// The largest error in any value that `decrypt` gives, except with probability 2^-40. It is 0 for integers, and
+    /// infinite for an unchecked batch.
+    pub fn error_bound(&self) -> f64 {
+        self.facts.map_or(f64::INFINITY, |facts| {
+            facts.decryption(self.format.readout(), true).0
+        })
+    }
+
+    /// How often its values can still double. It is 0 for an unchecked batch.
+    pub fn bits_left(&self) -> f64 {
+        self.facts
+            .map_or(0.0, |facts| facts.bits_left(self.format.readout()))
+    }
+
+    #[doc(hidden)]
+    pub fn facts(&self) -> Option<Facts> {
+        self.facts
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_facts(self, facts: Option<Facts>) -> Self {
+        Self { facts, ..self }
+    }
+
+    /// Its facts, for what no unchecked batch may do. `raw` is the call that takes one.
+    pub(crate) fn known(&self, raw: &str) -> Result<Facts> {
+        self.facts.ok_or_else(|| {
+            Error::Invalid(format!(
+                "these ciphertexts are unchecked, so nothing is known of their values; call `{raw}`"
+            ))
+        })
     }
 
     /// The number of values in each ciphertext.

@@ -1,4 +1,4 @@
-use cipherblas_base::{Error, Progress, Result, parallel};
+use cipherblas_base::{Entropy, Error, Progress, Result, parallel};
 use cipherblas_kernels::{Isa, Word};
 use cipherblas_ring::Transformed;
 use cipherblas_ring::sample::Sampler;
@@ -7,6 +7,7 @@ use zeroize::{Zeroize, Zeroizing};
 
 use crate::defence::Blur;
 use crate::panel::{PANEL_COLUMNS, Panel, copy_tiled};
+use crate::security::check_spare_bit;
 use crate::{Batch, Decoded, SecretKey, with_word};
 
 /// One thread's buffers. Those that can hold a secret are wiped on drop.
@@ -19,13 +20,39 @@ struct Workspace<W: Zeroize, T: Decoded> {
     sampler: Sampler,
 }
 
+impl Batch {
+    /// The blur to decrypt it with, unless its error could pass its tolerance.
+    #[doc(hidden)]
+    pub fn blur(&self, may_be_shown: bool) -> Result<Option<Blur>> {
+        let facts = self.known("decrypt_unchecked")?;
+        let (error, width) = facts.decryption(self.format.readout(), may_be_shown);
+        let params = self.format.params();
+        if width.is_some() {
+            check_spare_bit(params.degree(), params.log_q(), params.security())?;
+        }
+        let allowed = facts.allowed_error();
+        if error > allowed {
+            let (private, _) = facts.decryption(self.format.readout(), false);
+            return Err(Error::Limit(format!(
+                "too much noise: the error could reach {error:.2e}, and {allowed:.1e} is allowed. If no result ever leaves the \
+                 key's holder, `decrypt_private` errs by at most {private:.1e}; `blas::Product` chooses parameters that serve"
+            )));
+        }
+        let seed = Entropy::from_os()?.seed();
+        Ok(width.map(|width| Blur::new(width, seed)))
+    }
+}
+
 impl SecretKey {
     /// Decrypts each ciphertext into one column of `out`, on the current rayon pool.
+    ///
+    /// The values may be shown to anyone, up to 2^40 of them for each key. For that, reals get noise of their own.
     ///
     /// # Errors
     ///
     /// [`Error::Mismatch`] if the batch is under another key, or shares the masks of another.
-    /// [`Error::Invalid`] if `out` has another shape, or `T` does not suit the encoding.
+    /// [`Error::Invalid`] if `out` has another shape, or `T` does not suit the encoding, and [`Error::Limit`] if the
+    /// error could pass the [tolerance](crate::Encoding::with_tolerance).
     pub fn decrypt<T: Decoded>(
         &self,
         batch: &Batch,
@@ -43,10 +70,32 @@ impl SecretKey {
         out: ArrayViewMut2<T>,
         progress: &Progress,
     ) -> Result<()> {
-        self.decrypt_blurred(first, batch, None, out, progress)
+        self.decrypt_blurred(first, batch, batch.blur(true)?.as_ref(), out, progress)
     }
 
-    /// Decrypts as [`decrypt_shared`](Self::decrypt_shared) does, with a `blur` added to each phase.
+    /// Decrypts values that are never shown or encrypted again. Reals are some 15 bits more precise than those of
+    /// [`decrypt`](Self::decrypt), but with the ciphertexts they can reveal this key.
+    pub fn decrypt_private<T: Decoded>(
+        &self,
+        batch: &Batch,
+        out: ArrayViewMut2<T>,
+        progress: &Progress,
+    ) -> Result<()> {
+        self.decrypt_blurred(batch, batch, batch.blur(false)?.as_ref(), out, progress)
+    }
+
+    /// Decrypts any batch under this key, even to garbage. Reals and their ciphertexts can reveal this key.
+    pub fn decrypt_unchecked<T: Decoded>(
+        &self,
+        batch: &Batch,
+        out: ArrayViewMut2<T>,
+        progress: &Progress,
+    ) -> Result<()> {
+        self.decrypt_blurred(batch, batch, None, out, progress)
+    }
+
+    /// Decrypts with no checks on the values, and with a `blur` added to each phase.
+    #[doc(hidden)]
     pub fn decrypt_blurred<T: Decoded>(
         &self,
         first: &Batch,

@@ -5,11 +5,29 @@ use crate::sealed::Sealed;
 
 /// How a value maps to a coefficient: the value v becomes round(v · scale · q).
 ///
-/// Values must stay below 1/(2 · scale) in magnitude, or they wrap around.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Values would wrap around at 1/(2 · scale). By default, reals may reach half of that and integers all of it, which
+/// leaves no room for a product. For that, declare a lower [limit](Self::with_limit).
+#[derive(Clone, Copy, Debug)]
 pub struct Encoding {
     scale: f64,
     integer_bits: Option<u32>,
+    /// `None` if it is unchecked.
+    pub(crate) declared: Option<Declared>,
+}
+
+/// What the user has said of the values.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Declared {
+    pub(crate) limit: Option<f64>,
+    pub(crate) norm: Option<f64>,
+    pub(crate) tolerance: Option<f64>,
+}
+
+/// Two encodings are equal if they give the same coefficients, whatever their limits are.
+impl PartialEq for Encoding {
+    fn eq(&self, other: &Self) -> bool {
+        self.scale == other.scale && self.integer_bits == other.integer_bits
+    }
 }
 
 impl Encoding {
@@ -24,6 +42,7 @@ impl Encoding {
         Ok(Self {
             scale,
             integer_bits: None,
+            declared: Some(Declared::default()),
         })
     }
 
@@ -37,7 +56,54 @@ impl Encoding {
         Ok(Self {
             scale: pow2(-(bits as i32)),
             integer_bits: Some(bits),
+            declared: Some(Declared::default()),
         })
+    }
+
+    /// Declares the largest magnitude of a value. It is public, and encrypting refuses a value past it.
+    #[must_use]
+    pub fn with_limit(self, limit: f64) -> Self {
+        Self {
+            declared: Some(Declared {
+                limit: Some(limit),
+                ..self.declared.unwrap_or_default()
+            }),
+            ..self
+        }
+    }
+
+    /// Declares the largest 2-norm of the values at one place in all ciphertexts, which is what a product sums over.
+    #[must_use]
+    pub fn with_norm(self, norm: f64) -> Self {
+        Self {
+            declared: Some(Declared {
+                norm: Some(norm),
+                ..self.declared.unwrap_or_default()
+            }),
+            ..self
+        }
+    }
+
+    /// Declares the largest error that a decrypted result may have. By default it is 1% of the result's bound.
+    #[must_use]
+    pub fn with_tolerance(self, tolerance: f64) -> Self {
+        Self {
+            declared: Some(Declared {
+                tolerance: Some(tolerance),
+                ..self.declared.unwrap_or_default()
+            }),
+            ..self
+        }
+    }
+
+    /// This encoding for ciphertexts that carry no bounds. Their products may overflow unnoticed, and only
+    /// `decrypt_unchecked` takes them.
+    #[must_use]
+    pub fn unchecked(self) -> Self {
+        Self {
+            declared: None,
+            ..self
+        }
     }
 
     /// The fraction of the modulus that stands for 1.

@@ -6,6 +6,7 @@ use ndarray::{Array2, ArrayView2, Axis};
 use zeroize::{Zeroize, Zeroizing};
 
 use crate::batch::Masks;
+use crate::facts::{Facts, Origin};
 use crate::panel::{PANEL_COLUMNS, Panel, copy_tiled};
 use crate::sealed::Sealed;
 use crate::{Batch, Encoding, Format, Params, PublicKey, SecretKey, with_word};
@@ -65,13 +66,15 @@ impl EncryptionKey for SecretKey {
         progress: &Progress,
     ) -> Result<Batch> {
         let format = Format::seeded(self.params, encoding, values.ncols())?;
-        self.encrypt_at(
+        let facts = Facts::of_fresh(self.params, encoding, values, Origin::SecretKey)?;
+        let batch = self.encrypt_at(
             format,
             SeededMasks::fresh(entropy),
             values,
             entropy,
             progress,
-        )
+        )?;
+        Ok(batch.with_facts(facts))
     }
 }
 
@@ -112,12 +115,15 @@ impl SecretKey {
         progress: &Progress,
     ) -> Result<Vec<Batch>> {
         let format = Format::seeded(self.params, encoding, values.ncols())?;
+        let facts = Facts::of_fresh(self.params, encoding, values, Origin::SecretKey)?;
         let parts = values
             .axis_chunks_iter(Axis(0), self.params.degree())
             .enumerate();
         parts
             .map(|(place, part)| {
-                self.encrypt_at(format.at_place(place)?, masks, part, entropy, progress)
+                Ok(self
+                    .encrypt_at(format.at_place(place)?, masks, part, entropy, progress)?
+                    .with_facts(facts))
             })
             .collect()
     }
@@ -170,7 +176,8 @@ impl EncryptionKey for PublicKey {
         let ring = &self.ring;
         let params = self.params();
         let format = Format::stored(params, encoding, values.ncols(), [params.log_q(); 2])?;
-        let mut batch = Batch::zeros(format, self.zero.key, values.nrows())?;
+        let facts = Facts::of_fresh(params, encoding, values, Origin::PublicKey)?;
+        let mut batch = Batch::zeros(format, self.zero.key, values.nrows())?.with_facts(facts);
         with_word!(params, W => {
             fill::<W>(&mut batch, ring, values, &entropy.seed(), progress, |work, _, stream| {
                 ring.draw_ternary(&mut work.sampler, stream, &mut work.ternary);

@@ -103,6 +103,7 @@ impl SecretKey {
     /// # Errors
     ///
     /// [`Error::Mismatch`] if the masks are for other parameters or another number of columns.
+    #[doc(hidden)]
     pub fn encrypt_with_fixed_masks(
         &self,
         masks: &FixedMasks,

@@ -38,6 +38,7 @@ impl SecretKey {
 
     /// A key for one request, which has this key's fingerprint. Whoever learns it learns nothing of
     /// this one. The `nonce` is public, and must be random.
+    #[doc(hidden)]
     #[must_use]
     pub fn for_request(&self, nonce: &Seed) -> Self {
         let coefficients = ternary::for_request(&self.coefficients, nonce);
@@ -61,7 +62,11 @@ impl SecretKey {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).
-    pub fn from_bytes(params: Params, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
+    pub fn from_bytes_unchecked(
+        params: Params,
+        fingerprint: Fingerprint,
+        bytes: &[u8],
+    ) -> Result<Self> {
         Ok(Self::new(
             params,
             fingerprint,
@@ -126,13 +131,18 @@ impl PublicKey {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes). `fingerprint` is the secret key's.
-    pub fn from_bytes(params: Params, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
-        Batch::from_bytes(Self::format(params)?, fingerprint, params.degree(), bytes).map(Self::new)
+    pub fn from_bytes_unchecked(
+        params: Params,
+        fingerprint: Fingerprint,
+        bytes: &[u8],
+    ) -> Result<Self> {
+        Batch::from_bytes_unchecked(Self::format(params)?, fingerprint, params.degree(), bytes)
+            .map(Self::new)
     }
 
     /// The seed of the mask, then the body.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.zero.to_bytes().concat()
+        self.zero.to_bytes_unchecked().concat()
     }
 }
 

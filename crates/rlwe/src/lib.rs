@@ -5,8 +5,8 @@
 //! one scaled value in each coefficient. Reals come back approximately, as in CKKS, and integers
 //! exactly, as in BFV.
 //!
-//! This crate leaves parameters and scales to you, and [`noise`] has the estimates for choosing
-//! them. The `cipherblas` crate chooses them for you and promises a bound.
+//! A ciphertext carries a bound on its values and on its noise, so what could give a wrong number is refused.
+//! Only calls with `unchecked` in their names skip that. To compute on ciphertexts, start with [`slots`].
 //!
 //! ```
 //! use cipherblas_rlwe::ndarray::{Array2, array};
@@ -28,25 +28,36 @@
 
 mod batch;
 mod decrypt;
+#[doc(hidden)]
 pub mod defence;
 mod encoding;
 mod encrypt;
+mod facts;
+mod files;
 mod fixed;
 mod keys;
+mod magnitude;
+mod model;
 pub mod noise;
 mod panel;
 mod params;
+#[doc(hidden)]
 pub mod readout;
 mod refresh;
 mod sealed;
 mod security;
 pub mod slots;
 mod ternary;
+#[doc(hidden)]
+pub mod usefulness;
 
 pub use batch::{Batch, Format};
 pub use cipherblas_base::{Entropy, Error, Fingerprint, Progress, Result, Security};
 pub use encoding::{Decoded, Encoding};
 pub use encrypt::EncryptionKey;
+#[doc(hidden)]
+pub use facts::{Facts, Origin};
+#[doc(hidden)]
 pub use fixed::FixedMasks;
 pub use keys::{PublicKey, SecretKey};
 pub use ndarray;
@@ -56,3 +67,7 @@ pub use params::Params;
 pub use refresh::ZeroKey;
 #[doc(hidden)]
 pub use security::security_of;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rlwe.md")]
+struct ManualExamples;

@@ -7,11 +7,13 @@ use cipherblas_ring::{Ring, Ternary, Transformed};
 use ndarray::Array2;
 use zeroize::{Zeroize, Zeroizing};
 
+use crate::facts::{Facts, Origin};
+use crate::readout::Noise;
 use crate::{Batch, Format, Params, PublicKey, SecretKey, with_word};
 
 /// One mask, with an encryption of zero under each of the secrets that share it.
 #[derive(Clone, Debug)]
-pub struct ZeroKey(Vec<Batch>);
+pub struct ZeroKey(pub(crate) Vec<Batch>);
 
 impl SecretKey {
     /// Makes a key that refreshes batches at the first `places` of the shared-a format.
@@ -35,6 +37,7 @@ impl ZeroKey {
     }
 
     /// The length of [`to_bytes`](Self::to_bytes).
+    #[doc(hidden)]
     pub fn size(params: Params, places: usize) -> Result<u64> {
         Self::formats(params, places)
             .map(|format| format?.bytes(params.degree()))
@@ -42,6 +45,7 @@ impl ZeroKey {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes) at the start of `bytes`, and moves past that.
+    #[doc(hidden)]
     pub fn read(
         params: Params,
         key: Fingerprint,
@@ -52,7 +56,7 @@ impl ZeroKey {
             let format = format?;
             let own = bytes.split_off(..format.bytes(params.degree())? as usize);
             let own = own.ok_or_else(|| Error::malformed("a key is cut short"))?;
-            Batch::from_bytes(format, key, params.degree(), own)
+            Batch::from_bytes_unchecked(format, key, params.degree(), own)
         };
         Ok(Self(
             Self::formats(params, places)
@@ -62,19 +66,20 @@ impl ZeroKey {
     }
 
     /// The seed of the mask, then each body.
+    #[doc(hidden)]
     pub fn to_bytes(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.iter().flat_map(Batch::to_bytes)
+        self.0.iter().flat_map(Batch::to_bytes_unchecked)
     }
 
     /// Adds a fresh encryption of zero to each ciphertext of a `run` of batches that share their
     /// masks, and then keeps the top bits of each mask and body. It runs on the current rayon pool.
     ///
-    /// The error of each body has the deviation `width`, which should be at least the
-    /// [`hint_width`](crate::defence::hint_width).
+    /// The error of each body has the deviation `width`.
     ///
     /// # Errors
     ///
     /// [`Error::Mismatch`] unless the batches are under this key's secrets, in their order.
+    #[doc(hidden)]
     pub fn refresh(
         &self,
         run: &[Batch],
@@ -115,6 +120,24 @@ impl ZeroKey {
             .ok_or_else(|| {
                 Error::Invalid("a flood needs integers with at least three bits below them".into())
             })?;
+        let flooded = |facts: Facts| {
+            let readout = batch.format.readout();
+            let fresh =
+                crate::noise::public_encryption(batch.format.params()).sqrt() / readout.scale();
+            // The flood takes up to a quarter of the step between integers.
+            let noise = Noise::new(facts.deviation + fresh, facts.drift + 0.25, facts.limit);
+            let noise = readout
+                .shrunk(noise, kept_bits)
+                .ok_or_else(|| Error::Invalid("too few or too many bits are kept".into()))?;
+            Facts {
+                deviation: noise.deviation,
+                drift: noise.drift,
+                origin: Origin::Reply,
+                ..facts
+            }
+            .admit(readout)
+        };
+        let facts = batch.facts.map(flooded).transpose()?;
         let run = std::slice::from_ref(batch);
         Ok(self
             .add_zeros(
@@ -124,7 +147,29 @@ impl ZeroKey {
                 entropy,
                 progress,
             )?
-            .swap_remove(0))
+            .swap_remove(0)
+            .with_facts(facts))
+    }
+
+    /// Gives a `run` of results that share their masks fresh ones, so that they show only their values.
+    #[doc(hidden)]
+    pub fn protect(&self, run: &[Batch]) -> Result<Vec<Batch>> {
+        let format = run[0].format;
+        let (facts, width) = run[0]
+            .known("write_unprotected_to")?
+            .protected(format.readout(), run.len())?;
+        let kept_bits = [format.params().log_q(); 2];
+        let refreshed = self.refresh(
+            run,
+            width,
+            kept_bits,
+            &mut Entropy::from_os()?,
+            &Progress::new(),
+        )?;
+        Ok(refreshed
+            .into_iter()
+            .map(|batch| batch.with_facts(Some(facts)))
+            .collect())
     }
 
     fn add_zeros(
@@ -143,7 +188,7 @@ impl ZeroKey {
         };
         if !(1..=self.0.len()).contains(&run.len()) || !run.iter().enumerate().all(suits) {
             return Err(Error::Mismatch(
-                "only batches under this key's secrets can be refreshed".into(),
+                "only batches under this key's secrets can be refreshed; those that share masks need `SecretKey::zero_key`".into(),
             ));
         }
         let first = run[0].format;

@@ -51,3 +51,16 @@ pub(crate) fn level<T: Iterator<Item = (usize, u32)>>(
 pub fn security_of(degree: usize, log_q: u32) -> Result<Security> {
     level(degree, log_q, Security::default(), largest)
 }
+
+/// Refuses a ring whose level of security would fall if the server were shown blurred results. Those cost as much as
+/// one bit of modulus.
+pub(crate) fn check_spare_bit(degree: usize, log_q: u32, level: Security) -> Result<()> {
+    if security_of(degree, log_q + 1).is_ok_and(|reached| reached >= level) {
+        return Ok(());
+    }
+    Err(Error::Limit(format!(
+        "a result that may be shown needs a modulus one bit below the security table, and these {log_q} bits leave \
+         none; take {} bits, or call `decrypt_private` if no result ever leaves the key's holder",
+        log_q - 1
+    )))
+}

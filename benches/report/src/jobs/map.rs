@@ -37,7 +37,10 @@ impl MapJob {
         let params = self.key.engine().params();
         Ok(Run {
             seconds,
-            error: largest_error(&self.key.decrypt(&result)?.coordinates(), &self.want),
+            error: largest_error(
+                &self.key.decrypt_unchecked(&result)?.coordinates(),
+                &self.want,
+            ),
             keys: self.map.schedule().keys().bytes(params) as u64,
             traffic: (self.input.to_bytes(Format::Whole)?.len()
                 + result.to_bytes(Format::Whole)?.len()) as u64,

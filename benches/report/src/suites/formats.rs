@@ -38,7 +38,8 @@ struct Owner {
 
 impl Owner {
     fn new(chain: &[u32], special: &[u32]) -> Result<Self> {
-        let engine = Engine::ckks(Params::new(SIDE, chain, special, Security::Bits128)?, 1.0)?;
+        let engine =
+            Engine::ckks_unchecked(Params::new(SIDE, chain, special, Security::Bits128)?, 1.0)?;
         let key = SecretKey::generate(&engine, &mut Entropy::from_os()?);
         Ok(Self { key })
     }
@@ -84,7 +85,9 @@ impl Owner {
         want: ArrayView2<f64>,
     ) -> Result<f64> {
         let blocks = ArrayView2::from_shape((1, blocks.len()), blocks)?;
-        let got = placement.decode(want.dim().into(), blocks, |block| self.key.decrypt(block))?;
+        let got = placement.decode(want.dim().into(), blocks, |block| {
+            self.key.decrypt_unchecked(block)
+        })?;
         Ok(largest_error(&got, want))
     }
 }

@@ -24,7 +24,7 @@ baseline leaves empty, so it is not the paper's layout.",
 };
 
 fn engine(degree: usize, plain_modulus: u64) -> Result<Engine> {
-    Ok(Engine::bfv(
+    Ok(Engine::bfv_unchecked(
         Params::new(degree, &[33, 33], &[40], Security::Bits128)?,
         plain_modulus,
     )?)

@@ -2,7 +2,7 @@ use anyhow::Result;
 use cipherblas::Method;
 use cipherblas::ndarray::{Array2, s};
 use cipherblas_kernels::{Isa, Modulus, Ntt};
-use cipherblas_rlwe::slots::{Ciphertext, Engine, KeyList, Params, SecretKey};
+use cipherblas_rlwe::slots::{Ciphertext, Engine, KeyList, Needs, Params, SecretKey};
 use cipherblas_rlwe::{Entropy, Security};
 use cipherblas_rlwe_matmul::diagonal::{LinearMap, Options, Tiling};
 
@@ -75,6 +75,7 @@ fn run(bench: &mut Bench) -> Result<()> {
     if bench.takes_large("the dense product", 1.5) {
         dense(bench)?;
     }
+    checks(bench)?;
     primitives(bench, SHALLOW)?;
     primitives(bench, DEEP)
 }
@@ -87,7 +88,7 @@ fn engine(ring: Ring) -> Result<Engine> {
         ring.special_bits,
         Security::Bits128,
     )?;
-    Ok(Engine::ckks(
+    Ok(Engine::ckks_unchecked(
         params,
         2f64.powi(chain[chain.len() - 1] as i32),
     )?)
@@ -153,7 +154,7 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
                 .try_for_each(|_| operation().map(drop))
                 .and_then(|()| operation())
         })?;
-        let error = largest_error(&key.decrypt(&result)?.decode::<f64>()?, want);
+        let error = largest_error(&key.decrypt_unchecked(&result)?.decode::<f64>()?, want);
         // Either operation needs one key.
         let keys = rotation.bytes(engine.params()) as u64;
         Ok(Run {
@@ -191,6 +192,73 @@ fn primitives(bench: &mut Bench, ring: Ring) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// The time of each operation on ciphertexts that carry their facts, against that on unchecked ones.
+fn checks(bench: &mut Bench) -> Result<()> {
+    let engine = Engine::new(Needs::reals(1, 1.0, TOLERANCE).largest(64.0))?;
+    let mut entropy = Entropy::from_os()?;
+    let key = SecretKey::generate(&engine, &mut entropy);
+    let x = data::reals(1, [1, 64], 1.0);
+    let w = data::reals(2, [64, 64], 1.0);
+    let tiling = Tiling::covering(engine.hypercube(), w.dim(), 1)?;
+    let map = LinearMap::tiled(&engine, w.t(), tiling, &Options::default())?;
+    let rotation = KeyList::new([engine.hypercube().shift(1)]).with_relinearisation();
+    let keys = key.evaluation_keys(&rotation.with(map.schedule().keys()), &mut entropy)?;
+    let slots = key.encrypt(&engine.encode(&x.row(0).to_vec())?, &mut entropy)?;
+    let tile = key.encrypt(
+        &tiling.encode_inputs(&engine, x.view(), engine.scale())?,
+        &mut entropy,
+    )?;
+
+    let mut compare =
+        |name: &str,
+         input: &Ciphertext,
+         operation: &(dyn Fn(&Ciphertext) -> cipherblas::Result<Ciphertext> + Sync),
+         want: &[f64]| {
+            let time = |input: &Ciphertext| {
+                let (result, seconds) =
+                    timed(|| (1..OPERATIONS).try_fold(operation(input)?, |_, _| operation(input)))?;
+                let coordinates = key.decrypt_unchecked(&result)?.coordinates();
+                let got = Vec::from_iter(coordinates.into_iter().step_by(2).take(want.len()));
+                Ok(Run {
+                    seconds,
+                    error: largest_error(&got, want),
+                    ..Run::default()
+                })
+            };
+            let raw = input.clone().unchecked();
+            let runs = bench.measure(
+                TOLERANCE,
+                &mut [Side::ours(|| time(input)), Side::ours(|| time(&raw))],
+            )?;
+            let name = format!("{name} with its checks, against an unchecked one");
+            bench.report.target(
+                &name,
+                runs[0].seconds / runs[1].seconds,
+                AtMost(1.02),
+                |ratio| format!("{ratio:.3}×"),
+            );
+            anyhow::Ok(())
+        };
+    compare(
+        "A rotation",
+        &slots,
+        &|x| x.rotate(1, &keys),
+        &x.slice(s![0, 1..]).to_vec(),
+    )?;
+    compare(
+        "A product",
+        &slots,
+        &|x| x.multiply(x)?.relinearise(&keys),
+        &x.row(0).pow2().to_vec(),
+    )?;
+    compare(
+        "A 64×64 map",
+        &tile,
+        &|x| map.apply(x, &keys),
+        &x.row(0).dot(&w).to_vec(),
+    )
 }
 
 fn dense(bench: &mut Bench) -> Result<()> {

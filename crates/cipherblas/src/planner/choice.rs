@@ -62,31 +62,31 @@ pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choic
             _ => "this needs a feature of the cipherblas crate that is turned off; turn it on, or name another scheme".into(),
         }));
     }
-    let limited = !preferences.caps_keys && preferences.caps.key_bytes < u64::MAX;
-    if limited
-        && candidates
-            .iter()
-            .all(|(_, candidate)| candidate.offer().is_none())
-    {
-        return choose(
-            problem,
-            Preferences {
-                caps: Caps {
-                    key_bytes: u64::MAX,
-                    ..preferences.caps
-                },
-                ..preferences
-            },
-        );
-    }
     let cost = |candidate: &Candidate| candidate.offer().map_or(f64::INFINITY, |offer| offer.cost);
     candidates.sort_by(|(_, one), (_, other)| cost(one).total_cmp(&cost(other)));
-    Ok(Choice {
+    let choice = Choice {
         problem,
         preferences,
         candidates,
         has_lost: false,
-    })
+    };
+
+    // The default cap on keys gives way if nothing else works.
+    let may_lift = !preferences.caps_keys && preferences.caps.key_bytes < u64::MAX;
+    if may_lift && choice.least_cost().is_infinite() {
+        let caps = Caps {
+            key_bytes: u64::MAX,
+            ..preferences.caps
+        };
+        return choose(
+            choice.problem,
+            Preferences {
+                caps,
+                ..preferences
+            },
+        );
+    }
+    Ok(choice)
 }
 
 impl Choice {

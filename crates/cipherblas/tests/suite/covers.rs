@@ -146,7 +146,7 @@ impl Session {
         let ciphertexts =
             (0..matrix.count(0)).map(|own| matrix.block(key.engine(), [0, 0, own]).unwrap());
         ciphertexts
-            .flat_map(|own| key.decrypt(&own).unwrap().coordinates())
+            .flat_map(|own| key.decrypt_unchecked(&own).unwrap().coordinates())
             .collect()
     }
 

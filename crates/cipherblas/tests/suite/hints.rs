@@ -23,7 +23,7 @@ struct Spectra(Engine);
 impl Spectra {
     fn new(degree: usize) -> Self {
         let params = slots::Params::insecure(degree, &[30], &[]).unwrap();
-        Self(Engine::ckks(params, 1.0).unwrap())
+        Self(Engine::ckks_unchecked(params, 1.0).unwrap())
     }
 
     fn of(&self, coefficients: &Array1<f64>) -> Array1<Complex64> {
@@ -72,8 +72,8 @@ fn phases(
     };
     let format = format.unwrap();
     let [first, own] = [0, place].map(|at| {
-        let bytes = run[at].to_bytes().concat();
-        Batch::from_bytes(
+        let bytes = run[at].to_bytes_unchecked().concat();
+        Batch::from_bytes_unchecked(
             format.at_place(at).unwrap(),
             key.fingerprint(),
             params.degree(),
@@ -296,7 +296,7 @@ fn blocks_that_share_a_mask_give_its_blinding_away_unless_their_errors_are_wide(
     let parts = Vec::from_iter(zero.to_bytes());
     let public = [0, 1].map(|place| {
         let bytes = parts[2 * place..][..2].concat();
-        Batch::from_bytes(
+        Batch::from_bytes_unchecked(
             seeded.at_place(place).unwrap(),
             key.fingerprint(),
             degree,

@@ -34,6 +34,8 @@ mod refusals;
 mod samples;
 mod sanitiser;
 mod service;
+#[cfg(feature = "proptest")]
+mod strategies;
 mod uneven;
 mod warnings;
 mod whole;

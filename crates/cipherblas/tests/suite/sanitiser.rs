@@ -44,15 +44,16 @@ fn cover(method: Method) -> Result<[f64; 2]> {
     let read = |block: &[Ciphertext]| {
         let mut values = Array2::zeros((1, sanitiser.grid.span[1].min(2)));
         for (index, ciphertext) in block.iter().enumerate() {
-            sanitiser
-                .grid
-                .decode((index, &secret.decrypt(ciphertext)?), values.view_mut())?;
+            sanitiser.grid.decode(
+                (index, &secret.decrypt_unchecked(ciphertext)?),
+                values.view_mut(),
+            )?;
         }
         Result::<_>::Ok(values.round())
     };
     assert_eq!(read(&covered)?, read(&block)?, "{plan}");
 
-    let after = secret.decrypt(&covered[0])?;
+    let after = secret.decrypt_unchecked(&covered[0])?;
     let after = if is_bfv {
         after.coordinates()
     } else {
@@ -71,7 +72,8 @@ fn cover(method: Method) -> Result<[f64; 2]> {
         }
         None => {
             let again = (0..200).map(|_| sanitiser.sanitise(key, [1, 2], [0, 0], block.clone()));
-            let first = |of: Result<Vec<_>>| Ok(secret.decrypt(&of?[0])?.coefficients()[0]);
+            let first =
+                |of: Result<Vec<_>>| Ok(secret.decrypt_unchecked(&of?[0])?.coefficients()[0]);
             let firsts = again.map(first).collect::<Result<Vec<_>>>()?;
             firsts
                 .iter()

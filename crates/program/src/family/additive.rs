@@ -176,7 +176,7 @@ impl Family for Additive {
                 .iter()
                 .for_each(|block| bytes.extend(block.row(line)));
         }
-        Ok(Arc::new(Batch::from_bytes(&key, format, bytes)?))
+        Ok(Arc::new(Batch::from_bytes_unchecked(&key, format, bytes)?))
     }
 }
 

@@ -77,9 +77,14 @@ impl Factors {
 }
 
 /// Adds to each sum its factors times the `pairs`, of which there are at most
-/// [`MOST_PAIRS`](cipherblas_kernels::MOST_PAIRS). All have one basis. It runs on the current
+/// [`MOST_PAIRS`](cipherblas_kernels::MOST_PAIRS). The pairs and the sums have one basis, which is a part of the one that the
+/// factors were `made_for`. It runs on the current
 /// rayon pool.
-pub fn add_inner_sums<'a>(pairs: &[Pair], sums: impl Iterator<Item = (&'a Factors, &'a mut Pair)>) {
+pub fn add_inner_sums<'a>(
+    pairs: &[Pair],
+    made_for: Basis,
+    sums: impl Iterator<Item = (&'a Factors, &'a mut Pair)>,
+) {
     let Some([first, _]) = pairs.first() else {
         return;
     };
@@ -87,7 +92,11 @@ pub fn add_inner_sums<'a>(pairs: &[Pair], sums: impl Iterator<Item = (&'a Factor
     let basis = first.basis();
     let mut limbs: Vec<(usize, Vec<InnerSum>)> = basis.iter().map(|at| (at, Vec::new())).collect();
     for (Factors { pairs, buffer }, [bodies, masks]) in sums {
-        let constants = buffer.chunks_exact(buffer.len() / basis.len());
+        let all = buffer
+            .chunks_exact(buffer.len() / made_for.len())
+            .zip(made_for.iter());
+        let constants =
+            all.filter_map(|(limb, prime)| basis.iter().any(|own| own == prime).then_some(limb));
         let parts = constants.zip(bodies.limbs_mut().zip(masks.limbs_mut()));
         for ((_, tasks), (constants, (body, mask))) in limbs.iter_mut().zip(parts) {
             tasks.push(InnerSum {

@@ -144,7 +144,7 @@ impl Factor {
     /// Its deviation under BFV, if it is encrypted. Rounding a message into the ring is not random
     /// there, so it counts at its worst: 1/2 in each of N coefficients.
     fn bfv_noise(&self, model: &Model) -> Option<f64> {
-        self.encrypted.then_some(self.noise + model.degree() / 2.0)
+        self.encrypted.then_some(self.noise + model.bfv_encoding())
     }
 }
 

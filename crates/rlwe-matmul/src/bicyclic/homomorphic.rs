@@ -1,6 +1,5 @@
 //! The slots' operations on ciphertexts.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -176,14 +175,6 @@ fn factors<'a>(side: ArrayView2<'a, Operand>) -> Result<Factors<'a>> {
     }
 }
 
-fn at_level(secret: &Ciphertext, level: usize) -> Result<Cow<'_, Ciphertext>> {
-    let mut lowered = Cow::Borrowed(secret);
-    while lowered.level() > level {
-        lowered = Cow::Owned(lowered.switch_modulus()?);
-    }
-    Ok(lowered)
-}
-
 impl Sealed for Homomorphic {}
 
 impl Evaluator for Homomorphic {
@@ -216,8 +207,8 @@ impl Evaluator for Homomorphic {
         }
         let (first, second) = (first.ciphertext()?, second.ciphertext()?);
         let (first, second) = (
-            at_level(first, second.level())?,
-            at_level(second, first.level())?,
+            first.at_level(second.level())?,
+            second.at_level(first.level())?,
         );
         if sign > 0.0 {
             first.add(&second)
@@ -230,7 +221,7 @@ impl Evaluator for Homomorphic {
     fn select(&self, vector: &Operand, slots: &[usize]) -> Result<Operand> {
         let secret = vector.ciphertext()?;
         let scale = self.engine.factor_scale(secret.level())?;
-        let mask = Slots::mask(self.cycle, slots).encode(&self.engine, scale)?;
+        let mask = Slots::mask(self.cycle, slots).encode(&self.engine.for_constants(1.0), scale)?;
         secret.multiply_plain(&mask).map(Into::into)
     }
 

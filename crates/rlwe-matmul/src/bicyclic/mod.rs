@@ -4,7 +4,7 @@
 //! For coprime n and m, slot k holds the entry in row k mod n and column k mod m. A matrix and its
 //! transpose then have the same slots, and a product takes only rotations and one level.
 //!
-//! A [`Matrix`] can be transposed, multiplied, repeated and converted to row order, and a
+//! [`Product`] chooses the tiles for you. Below it, a [`Matrix`] can be transposed, multiplied, repeated and converted to row order, and a
 //! [`Chain`] lays out several products at once. An
 //! [`Algorithm`] is one whole product: [`Tiled`] for BMM-I and BMM-II, [`Segmented`] for BMM-III,
 //! and the baselines [`Jkls`] and [`Lu`]. All run on any [`Evaluator`], so a run on the plain
@@ -51,6 +51,7 @@ mod homomorphic;
 mod matrix;
 mod model;
 mod moves;
+mod product;
 mod schedule;
 mod slots;
 mod tile;
@@ -66,6 +67,7 @@ pub use homomorphic::{Homomorphic, Operand};
 pub use matrix::Matrix;
 pub use model::{Counts, Model};
 pub use moves::long_rotate;
+pub use product::Product;
 pub use schedule::Schedule;
 pub use slots::{Cycle, Slots};
 pub use tile::{Lanes, Tile, pad};

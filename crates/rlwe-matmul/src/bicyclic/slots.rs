@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use cipherblas_base::{Error, Result};
-use cipherblas_rlwe::slots::{Engine, Plaintext};
+use cipherblas_rlwe::slots::{Engine, Layout, Plaintext};
 use zeroize::Zeroizing;
 
 /// One cycle of ℓ slots, each with two *lanes* that rotate together: the real and the imaginary
@@ -83,6 +83,11 @@ impl Cycle {
     }
 }
 
+/// That of all vectors that the algorithms work on. A [`Matrix`](super::Matrix) knows where its entries lie.
+pub(super) fn layout() -> Layout {
+    Layout::tile("a bicyclic algorithm", true, true)
+}
+
 /// The numbers in one cycle. Clones share them, and they are wiped on drop.
 #[derive(Clone)]
 pub struct Slots {
@@ -90,6 +95,8 @@ pub struct Slots {
     values: Arc<Zeroizing<Vec<[f64; 2]>>>,
     /// The products and masks on the longest path that led here.
     pub(super) depth: usize,
+    /// It is 1 if the slots were made real, whatever their values, and else 2.
+    pub(super) parts: usize,
 }
 
 impl Slots {
@@ -100,6 +107,7 @@ impl Slots {
             cycle,
             values: Arc::new(values),
             depth: 0,
+            parts: 2,
         }
     }
 
@@ -116,12 +124,13 @@ impl Slots {
             coordinates[self.cycle.coordinate(slot, 0)] = first;
             coordinates[self.cycle.coordinate(slot, 1)] = second;
         }
-        engine.encode_coordinates(&coordinates, scale)
+        engine.encode_as(&coordinates, scale, layout(), self.parts)
     }
 
     /// Reverses [`encode`](Self::encode).
     pub fn decode(plain: &Plaintext) -> Result<Self> {
         let cycle = Cycle::of(plain.engine())?;
+        plain.check_layout(&layout())?;
         let coordinates = Zeroizing::new(plain.coordinates());
         Ok(Self::from_fn(cycle, |slot| {
             [0, 1].map(|lane| coordinates[cycle.coordinate(slot, lane)])
@@ -131,10 +140,11 @@ impl Slots {
     /// Slots that multiply both lanes of another by one number: real under CKKS, and in both rows
     /// under BFV.
     pub(super) fn shared(cycle: Cycle, mut value: impl FnMut(usize) -> f64) -> Self {
-        Self::from_fn(cycle, |slot| {
+        let slots = Self::from_fn(cycle, |slot| {
             let value = value(slot);
             [value, if cycle.complex { 0.0 } else { value }]
-        })
+        });
+        Self { parts: 1, ..slots }
     }
 
     /// One in these slots, and zero in the others.

@@ -103,13 +103,14 @@ pub fn real_encoding(params: Params, bounds: &Bounds, settings: &Settings) -> Op
     let room = (0.5 - budget.real_noise()) * ROOM_SHARE;
     let result_scale = room / (bounds.largest_result() + budget.weights);
     let scale = result_scale / settings.weight_scale()?;
-    (scale > 0.0).then(|| Encoding::real(scale).ok())?
+    let encoding = (scale > 0.0).then(|| Encoding::real(scale).ok())??;
+    Some(encoding.with_norm(bounds.input_norm))
 }
 
 /// The narrowest integer encoding that holds every result, if 64 bits are enough.
 pub fn integer_encoding(bounds: &Bounds) -> Option<Encoding> {
     let bits = (1..=i64::BITS).find(|&bits| bounds.largest_result() < pow2(bits as i32 - 1))?;
-    Encoding::integer(bits).ok()
+    Some(Encoding::integer(bits).ok()?.with_norm(bounds.input_norm))
 }
 
 /// The noise of a product of a fresh input in this `encoding`, before it is shrunk, and how that is

@@ -4,6 +4,7 @@ use cipherblas_base::{Error, Progress, Result, limits, parallel};
 use cipherblas_kernels::{Isa, NarrowStrip, Split, Strip};
 use cipherblas_rlwe::{Batch, FixedMasks, Format, with_word};
 
+use super::facts;
 use super::strips::{Bias, Columns, cut_strips, share_out};
 use super::weights::{MultipliedMasks, Weights};
 use crate::{EncryptedMatrix, Orientation};
@@ -14,7 +15,8 @@ use crate::{EncryptedMatrix, Orientation};
 /// # Errors
 ///
 /// [`Error::Invalid`] if the orientations, the inner dimensions or the bias do not fit, or if
-/// encrypted integers meet weights or a bias that are not whole.
+/// encrypted integers meet weights or a bias that are not whole. [`Error::Limit`] if the result could overflow or drown
+/// in noise, for inputs within their [declared limits](cipherblas_rlwe::Encoding::with_limit).
 pub fn cp_mm(
     x: &EncryptedMatrix,
     weights: &Weights,
@@ -61,6 +63,7 @@ impl Weights {
     /// # Errors
     ///
     /// [`Error::Invalid`] unless there is one mask for each term of the inner dimension.
+    #[doc(hidden)]
     pub fn with_fixed_masks(mut self, masks: &FixedMasks) -> Result<Self> {
         let input = EncryptedMatrix::from_blocks(vec![masks.batch()?], self.orientation)?;
         let bias = self.bias.take();
@@ -89,12 +92,14 @@ fn multiply(
     let settings = weights.settings;
     let encoding = x.format().encoding().scaled(settings.weight_scale_log2)?;
     let format = Format::stored(params, encoding, weights.outputs, settings.kept_bits)?;
+    let facts = facts::of_product(terms, weights)?;
     let zeros = |input: &Batch| {
-        Batch::zeros(
+        let zeros = Batch::zeros(
             format.at_place(input.format().place())?,
             input.key(),
             input.values_each(),
-        )
+        )?;
+        Ok(zeros.with_facts(facts))
     };
     let mut blocks = x.blocks().iter().map(zeros).collect::<Result<Vec<_>>>()?;
 
@@ -166,7 +171,11 @@ fn check_terms<'a>(terms: &[&'a EncryptedMatrix]) -> Result<&'a EncryptedMatrix>
             "the terms of a sum differ in key, format or rows".into(),
         ));
     }
-    let first_blocks = Vec::from_iter(terms.iter().map(|term| term.blocks()[0].to_bytes()));
+    let first_blocks = Vec::from_iter(
+        terms
+            .iter()
+            .map(|term| term.blocks()[0].to_bytes_unchecked()),
+    );
     if (1..terms.len()).any(|index| first_blocks[..index].contains(&first_blocks[index])) {
         return Err(Error::Invalid(
             "one encrypted matrix is two terms of a sum; give it once, with the sum of its weights"

@@ -5,7 +5,7 @@ use cipherblas_base::{Error, Result, Seed, limits, parallel};
 use cipherblas_kernels::{ArrayReader, ArrayWriter, Dot, Grouped, Isa, NarrowWeights, Word, zeros};
 use cipherblas_ring::Packed;
 use cipherblas_rlwe::{Params, copy_tiled};
-use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis, aview1};
 
 use super::Settings;
 use crate::Orientation;
@@ -30,6 +30,8 @@ pub struct Weights {
     pub(super) narrow: Option<NarrowWeights>,
     /// The largest 1-norm among them.
     pub(super) largest_sum: f64,
+    /// The largest 2-norm of a column, before it was scaled.
+    pub(super) largest_norm: f64,
     /// Whether rounding changed no weight, and the bias is whole.
     pub(super) whole: bool,
     /// It has a row for each output ciphertext, or one for all, and a column for each coefficient,
@@ -76,6 +78,7 @@ impl Weights {
             joined.scaled.extend(block.scaled);
             joined.narrow = None;
             joined.largest_sum = joined.largest_sum.max(block.largest_sum);
+            joined.largest_norm = joined.largest_norm.max(block.largest_norm);
             joined.whole &= block.whole;
             joined
         };
@@ -100,18 +103,27 @@ impl Weights {
                 source.t(),
                 columns.expect("the chunks have the same length"),
             );
-            let columns = chunk.chunks_mut(inner);
-            columns
-                .map(|column| Isa::best().round_scaled(scale, None, column))
-                .fold((0.0, true), merge)
+            let squares = chunk
+                .chunks(inner)
+                .map(|column| aview1(column).dot(&aview1(column)));
+            let largest_norm = squares.fold(0.0, f64::max).sqrt();
+            let rounded = chunk
+                .chunks_mut(inner)
+                .map(|column| Isa::best().round_scaled(scale, None, column));
+            (largest_norm, rounded.fold((0.0, true), merge))
         });
-        let (largest_sum, whole) = summaries.into_iter().fold((0.0, true), merge);
+        let largest_norm = summaries.iter().map(|(norm, _)| *norm).fold(0.0, f64::max);
+        let (largest_sum, whole) = summaries
+            .into_iter()
+            .map(|(_, rounded)| rounded)
+            .fold((0.0, true), merge);
         check_rounded(largest_sum)?;
         Ok(Self {
             orientation,
             narrow: Dot::best().and_then(|dot| NarrowWeights::new(dot, &scaled, inner)),
             scaled: vec![Grouped::new(scaled, inner)],
             largest_sum,
+            largest_norm,
             whole,
             ..Self::of_no_terms(matrix.ncols(), settings)
         })
@@ -129,6 +141,7 @@ impl Weights {
             diagonals: Vec::new(),
             narrow: None,
             largest_sum: 0.0,
+            largest_norm: 0.0,
             whole: true,
             bias: None,
             fixed: None,
@@ -142,6 +155,7 @@ impl Weights {
     ///
     /// [`Error::Invalid`] unless it has an entry for each column, and [`Error::OutOfBounds`] if a scaled one is
     /// too large or not finite.
+    #[doc(hidden)]
     pub fn with_diagonal(mut self, diagonal: ArrayView1<f64>) -> Result<Self> {
         if diagonal.len() != self.outputs {
             return Err(Error::Invalid(
@@ -152,6 +166,9 @@ impl Weights {
         let (sum, whole) = Isa::best().round_scaled(scale_of(self.settings)?, None, &mut scaled);
         check_rounded(sum / scaled.len() as f64)?;
         self.whole &= whole;
+        self.largest_norm = self
+            .largest_norm
+            .hypot(diagonal.fold(0.0, |largest, entry| entry.abs().max(largest)));
         self.diagonals.push(scaled);
         self.fixed = None;
         Ok(self)
@@ -165,7 +182,7 @@ impl Weights {
             self.whole.into(),
             self.narrow.is_some().into(),
         ])?;
-        writer.value(self.largest_sum)?;
+        writer.value([self.largest_sum, self.largest_norm])?;
         writer.list(&self.scaled, |writer, scaled| scaled.store(writer))?;
         writer.list(&self.diagonals, |writer, diagonal| writer.array(diagonal))?;
         writer.list(self.fixed.as_slice(), |writer, fixed| {
@@ -182,7 +199,7 @@ impl Weights {
         reader: &mut ArrayReader,
     ) -> io::Result<Self> {
         let [outputs, whole, is_narrow]: [usize; 3] = reader.value()?;
-        let largest_sum = reader.value()?;
+        let [largest_sum, largest_norm]: [f64; 2] = reader.value()?;
         let scaled = reader.list(Grouped::restore)?;
         let fixed = |reader: &mut ArrayReader| {
             Ok(MultipliedMasks {
@@ -201,6 +218,7 @@ impl Weights {
             diagonals: reader.list(|reader| Ok(reader.array()?.to_vec()))?,
             fixed: reader.list(fixed)?.pop(),
             largest_sum,
+            largest_norm,
             whole: whole == 1,
             ..Self::of_no_terms(outputs, settings)
         })

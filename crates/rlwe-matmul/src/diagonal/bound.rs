@@ -35,27 +35,9 @@ impl Estimate {
         hoisting: Hoisting,
     ) -> Self {
         let [_, lanes, _, _, runs] = tiling.counts();
-        let fresh = if bounds.public_encryption {
-            model.public_encryption()
-        } else {
-            model.secret_encryption()
-        };
-        let mut baby_noise = fresh;
-        let mut giant_noise = 0.0;
-        if steps.key_switches() > 0 {
-            // Under double hoisting, the last switch of a baby step is not followed by a division.
-            let roundings = steps
-                .baby_depth
-                .saturating_sub(usize::from(hoisting == Hoisting::Double));
-            let repeated = |deviation: f64, times: usize| deviation * (times as f64).sqrt();
-            baby_noise = in_squares([
-                fresh,
-                repeated(model.key_errors(), steps.baby_depth),
-                repeated(model.rounding(), roundings),
-            ]);
-            // The folds add up all runs, and with them the noise of each.
-            giant_noise = model.key_switch() * ((steps.giants + steps.folds + 1) * runs) as f64;
-        }
+        let baby_noise =
+            steps.baby_noise(&model, model.encryption(bounds.public_encryption), hoisting);
+        let giant_noise = steps.giant_noise(&model, runs);
         let terms = bounds.inner.next_multiple_of(tiling.inputs()) as f64;
         Self {
             model,

@@ -2,8 +2,10 @@
 //!
 //! Slot i holds Σ_k a_k·ζ^(t_i·k), and so a_k = Σ_i Tr(slot_i·ζ^(-t_i·k))/N.
 
+use std::f64::consts::SQRT_2;
+
 use cipherblas_base::Result;
-use cipherblas_rlwe::slots::Engine;
+use cipherblas_rlwe::slots::{Engine, Layout};
 
 use super::matrices::Entries;
 use super::{LinearMap, Options};
@@ -30,7 +32,7 @@ impl LinearMap {
         let width = engine.hypercube().coordinates();
         let power =
             |slot: usize, k: usize, at| field.root_power(exponents[slot].wrapping_mul(k), at);
-        match packing {
+        let map = match packing {
             Packing::Thin => {
                 Self::matmul_full(engine, |to, from, at| power(to, width * from, at), options)
             }
@@ -39,7 +41,12 @@ impl LinearMap {
                 |to, from| power(to / width, from, to % width),
                 options,
             ),
-        }
+        }?;
+        Ok(Self {
+            moves: Some(1.0),
+            layouts: [Layout::Slots, Layout::Coefficients],
+            ..map
+        })
     }
 
     /// The map whose result has the input's coefficients in its slots.
@@ -54,7 +61,7 @@ impl LinearMap {
         let exponents = cube.exponents();
         let over_degree = field.over_degree();
         let inverse = |slot: usize, k: usize| exponents[slot].wrapping_mul(k).wrapping_neg();
-        match packing {
+        let map = match packing {
             Packing::Thin => {
                 let entry =
                     |to, from, at| over_degree(field.root_power(inverse(from, width * to), at));
@@ -73,6 +80,17 @@ impl LinearMap {
                     options,
                 )
             }
-        }
+        }?;
+        // Under CKKS, a slot can take two coefficients.
+        let parts = if packing == Packing::Full && engine.plain_modulus().is_none() {
+            SQRT_2
+        } else {
+            1.0
+        };
+        Ok(Self {
+            moves: Some(parts),
+            layouts: [Layout::Coefficients, Layout::Slots],
+            ..map
+        })
     }
 }

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use cipherblas_base::{Error, Result, parallel};
 use cipherblas_kernels::MOST_PAIRS;
 use cipherblas_ring::rns::{Factors, Pair, Poly, Values, add_inner_sums};
-use cipherblas_rlwe::slots::{Automorphism, Ciphertext, Digits, EvaluationKeys};
+use cipherblas_rlwe::slots::{Automorphism, Ciphertext, Digits, EvaluationKeys, Mapping};
 
 use super::map::{Constants, Row};
 use super::{Hoisting, LinearMap};
@@ -30,15 +30,28 @@ impl LinearMap {
     ///
     /// # Errors
     ///
-    /// Before any work, it returns [`Error::Invalid`] for a wrong number of inputs, and
-    /// [`Error::Mismatch`] for a missing key, a wrong level or inputs of different scales.
+    /// Before any work, it returns [`Error::Invalid`] for a wrong number of inputs, and [`Error::Mismatch`] for a
+    /// missing key, another layout, or inputs of different scales. [`Error::Limit`] means that the result could overflow
+    /// or drown in noise.
     pub fn apply_tiles(
         &self,
         inputs: &[Ciphertext],
         keys: &EvaluationKeys,
     ) -> Result<Vec<Ciphertext>> {
-        let scale = self.admit(inputs, keys)?;
+        let lowered = inputs
+            .iter()
+            .map(|input| input.at_level(self.level))
+            .collect::<Result<Vec<_>>>()?;
+        let inputs = Vec::from_iter(lowered.iter().map(|input| &**input));
+        let scale = self.admit(&inputs, keys)?;
+        let level = inputs[0].level();
+        let facts = self
+            .mapping(level)
+            .map(|mapping| Ciphertext::mapped_facts(&inputs, &mapping))
+            .transpose()?
+            .flatten();
         let run = Run {
+            level,
             map: self,
             keys,
             raised: self.is_raised(),
@@ -47,7 +60,7 @@ impl LinearMap {
         let mut sums: Vec<Option<Pair>> = (0..self.outputs * nodes).map(|_| None).collect();
         let pairs = inputs
             .iter()
-            .map(Ciphertext::linear_pair)
+            .map(|input| input.linear_pair())
             .collect::<Result<Vec<_>>>()?;
         for (bundle, batches) in pairs.chunks(self.bundle_size()).zip(&self.batches) {
             let mut batches = batches.iter();
@@ -65,20 +78,40 @@ impl LinearMap {
             };
             consume(&last);
         }
-        let finish =
-            |sums: &mut [Option<Pair>]| inputs[0].with_pair(run.fold(run.giant_steps(sums)), scale);
+        let finish = |sums: &mut [Option<Pair>]| {
+            inputs[0]
+                .with_pair(run.fold(run.giant_steps(sums)), scale)
+                .with_facts(facts.clone())
+        };
         Ok(parallel::map(sums.chunks_mut(nodes), finish))
     }
 
+    /// What the facts of its results follow from, for inputs at this level. An unchecked map has none.
+    fn mapping(&self, level: usize) -> Option<Mapping> {
+        let gain = self.gain?;
+        let model = self.engine.model(level);
+        let steps = self.steps;
+        let runs = 1 << steps.folds;
+        Some(Mapping {
+            gain,
+            moves: self.moves,
+            terms: (self.schedule.routes.len() * self.inputs * runs) as f64,
+            scale: self.scale,
+            baby_noise: steps.baby_noise(model, 0.0, self.options.hoisting),
+            giant_noise: steps.giant_noise(model, runs),
+            layouts: self.layouts.clone(),
+        })
+    }
+
     /// Checks the operands, and gives the scale of the results.
-    fn admit(&self, inputs: &[Ciphertext], keys: &EvaluationKeys) -> Result<f64> {
+    fn admit(&self, inputs: &[&Ciphertext], keys: &EvaluationKeys) -> Result<f64> {
         let (given, needed) = (inputs.len(), self.inputs);
         if given != needed {
             return Err(Error::Invalid(format!(
                 "this map takes {needed} ciphertexts, not {given}"
             )));
         }
-        let first = &inputs[0];
+        let first = inputs[0];
         self.engine.check_same(first.engine(), "the ciphertext")?;
         for input in inputs {
             first.check_compatible(input)?;
@@ -87,13 +120,6 @@ impl LinearMap {
                     "the inputs of a map must have one scale".into(),
                 ));
             }
-        }
-        if first.level() != self.level {
-            let found = first.level();
-            let level = self.level;
-            return Err(Error::Mismatch(format!(
-                "the ciphertext is at level {found}, but the map was compiled for level {level}"
-            )));
         }
         keys.check_suit(first)?;
         self.schedule
@@ -109,6 +135,8 @@ impl LinearMap {
 struct Run<'a> {
     map: &'a LinearMap,
     keys: &'a EvaluationKeys,
+    /// That of the inputs.
+    level: usize,
     /// Whether pairs stay modulo QP until the end.
     raised: bool,
 }
@@ -186,7 +214,7 @@ impl Run<'_> {
     }
 
     fn zero(&self) -> Pair {
-        [0; 2].map(|_| Poly::zero(self.map.engine.ring(), self.map.basis()))
+        [0; 2].map(|_| Poly::zero(self.map.engine.ring(), self.map.basis(self.level)))
     }
 
     fn inner_sums(&self, babies: &[Pair], rows: &[Row], sums: &mut [Option<Pair>]) {
@@ -213,7 +241,7 @@ impl Run<'_> {
                 };
                 (factors, sum.get_or_insert_with(|| self.zero()))
             });
-            add_inner_sums(babies, tasks);
+            add_inner_sums(babies, self.map.basis(self.map.level), tasks);
             fresh
                 .into_iter()
                 .flatten()

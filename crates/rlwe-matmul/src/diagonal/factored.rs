@@ -1,10 +1,10 @@
 //! The maps between CKKS slots and coefficients, factored like an FFT.
 
 use std::collections::BTreeMap;
-use std::f64::consts::PI;
+use std::f64::consts::{PI, SQRT_2};
 
 use cipherblas_base::{Error, Result};
-use cipherblas_rlwe::slots::{Ciphertext, Complex64, Engine, EvaluationKeys, KeyList};
+use cipherblas_rlwe::slots::{Ciphertext, Complex64, Engine, EvaluationKeys, KeyList, Layout};
 
 use super::schedule::Shift;
 use super::{LinearMap, Options, Schedule};
@@ -19,6 +19,8 @@ type Diagonals = BTreeMap<usize, Vec<Complex64>>;
 #[derive(Debug)]
 pub struct FactoredMap {
     factors: Vec<LinearMap>,
+    /// Whether it moves coefficients into slots.
+    inverse: bool,
 }
 
 impl FactoredMap {
@@ -52,9 +54,11 @@ impl FactoredMap {
                 "a factored map is for CKKS, in 1 to {stages} levels"
             )));
         }
-        if levels > top {
+        let step = engine.primes_per_rescaling();
+        if levels * step > top {
             return Err(Error::Limit(format!(
-                "out of levels: the map spends {levels}, but its input has {top} left"
+                "out of levels: the map spends {levels}, but its input has {} left",
+                top / step
             )));
         }
         let factor = |index: usize| {
@@ -66,7 +70,7 @@ impl FactoredMap {
             let diagonals = merged.expect("a group has a stage");
             let shifts: Vec<Shift> = diagonals.keys().copied().map(Shift::by).collect();
             let options = Options {
-                level: Some(top - index),
+                level: Some(top - index * step),
                 ..*options
             };
             let schedule = Schedule::new(cube, &shifts, Vec::new(), [1, 1], &options)?;
@@ -82,9 +86,11 @@ impl FactoredMap {
                 Ok(())
             })
         };
-        Ok(Self {
-            factors: (0..levels).map(factor).collect::<Result<_>>()?,
-        })
+        let mut factors = (0..levels).map(factor).collect::<Result<Vec<_>>>()?;
+        if inverse {
+            factors[0].layouts[0] = Layout::Coefficients;
+        }
+        Ok(Self { factors, inverse })
     }
 
     /// The factors, in the order in which they are applied.
@@ -108,11 +114,18 @@ impl FactoredMap {
             .iter()
             .flat_map(|factor| factor.schedule().automorphisms());
         needed.try_for_each(|map| keys.automorphism(map).map(drop))?;
-        self.factors
+        let result = self
+            .factors
             .iter()
             .try_fold(input.clone(), |value, factor| {
                 factor.apply(&value, keys)?.rescale()
-            })
+            })?;
+        // The whole map only moves values, and a slot takes two coefficients.
+        Ok(if self.inverse {
+            result.restated(Layout::Slots, SQRT_2 * input.bound())
+        } else {
+            result.restated(Layout::Coefficients, input.bound())
+        })
     }
 }
 

@@ -3,30 +3,42 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use cipherblas_base::{Result, limits, parallel};
 use cipherblas_kernels::MOST_PAIRS;
 use cipherblas_ring::rns::{Basis, Factors};
-use cipherblas_rlwe::slots::{Engine, Plaintext};
+use cipherblas_rlwe::slots::{Engine, Layout, Plaintext};
 
+use super::gain::RowSums;
 use super::schedule::Shift;
-use super::{Hoisting, Options, Schedule};
+use super::{Hoisting, Options, Schedule, Steps};
 
 /// Writes the coordinates of one term's diagonal over zeros, given its output and input tile.
 pub(super) type Diagonal<'a> = dyn Fn([usize; 2], Shift, &mut [f64]) -> Result<()> + Sync + 'a;
 
-/// A plain matrix that is ready to multiply ciphertexts at one level, under any key.
+/// A plain matrix that is ready to multiply ciphertexts under any key, at its level or a lower one.
+///
+/// The bound on a result is that on the input times the largest sum of magnitudes in a row. That sum is rounded up to a
+/// power of two, and a reply shows it.
 ///
 /// Empty diagonals are skipped and those that repeat along a row are stored once, so the time of a
 /// product depends on which those are.
 pub struct LinearMap {
     pub(super) engine: Engine,
     pub(super) schedule: Schedule,
+    pub(super) steps: Steps,
     pub(super) options: Options,
     pub(super) level: usize,
     pub(super) scale: f64,
     pub(super) outputs: usize,
     pub(super) inputs: usize,
+    /// The largest sum of the magnitudes in a row, if its engine checks.
+    pub(super) gain: Option<f64>,
+    /// If it only moves values, how many times as large as the input's entries the output's can be.
+    pub(super) moves: Option<f64>,
+    /// That of its inputs, and that of its outputs.
+    pub(super) layouts: [Layout; 2],
     /// For each [bundle](Self::bundle_size) of inputs and each batch of its baby steps, the sums that
     /// these enter, in order.
     pub(super) batches: Vec<Vec<Vec<Row>>>,
@@ -57,12 +69,16 @@ impl LinearMap {
         let level = options.level.unwrap_or(engine.params().top_level());
         Ok(Self {
             engine: engine.clone(),
+            steps: schedule.steps(),
             schedule,
             options: *options,
             level,
             scale: options.scale.unwrap_or(engine.factor_scale(level)?),
             outputs,
             inputs,
+            gain: None,
+            moves: None,
+            layouts: [Layout::Slots, Layout::Slots],
             batches: Vec::new(),
         })
     }
@@ -75,7 +91,11 @@ impl LinearMap {
         diagonal: &Diagonal,
     ) -> Result<Self> {
         let mut map = Self::empty(engine, schedule, [outputs, inputs], options)?;
-        let limbs = if options.cached { map.basis().len() } else { 1 };
+        let limbs = if options.cached {
+            map.basis(map.level).len()
+        } else {
+            1
+        };
         let shape = [
             outputs,
             inputs,
@@ -90,6 +110,18 @@ impl LinearMap {
             limits::MAP_BYTES,
         )?;
 
+        let row_sums = engine
+            .limit()
+            .map(|_| Mutex::new(RowSums::new(engine, outputs)));
+        let diagonal = &|tiles: [usize; 2], shift: Shift, coordinates: &mut [f64]| {
+            diagonal(tiles, shift, coordinates)?;
+            if let Some(sums) = &row_sums {
+                sums.lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .add(tiles[0], coordinates);
+            }
+            Ok(())
+        };
         let groups = map.groups();
         let size = map.bundle_size();
         let batch = |first: usize, sums: &BTreeMap<usize, Vec<(u8, Shift)>>| {
@@ -103,6 +135,9 @@ impl LinearMap {
         map.batches = parallel::try_map((0..inputs).step_by(size), |first| {
             parallel::try_map(&groups, |sums| batch(first, sums))
         })?;
+        let row_sums =
+            row_sums.map(|sums| sums.into_inner().unwrap_or_else(PoisonError::into_inner));
+        map.gain = row_sums.map(|sums| sums.gain(&map.schedule.folds));
         Ok(map)
     }
 
@@ -155,7 +190,10 @@ impl LinearMap {
                 coordinates.fill(0.0);
                 diagonal([output, input], shift, &mut coordinates)?;
                 if coordinates.iter().any(|&coordinate| coordinate != 0.0) {
-                    let plain = self.engine.encode_coordinates(&coordinates, self.scale)?;
+                    let plain = self
+                        .engine
+                        .unchecked()
+                        .encode_coordinates(&coordinates, self.scale)?;
                     plaintexts.push((first_place as u8 + place, plain.apply(undo)));
                 }
             }
@@ -178,7 +216,7 @@ impl LinearMap {
     }
 
     pub(super) fn transform(&self, plaintexts: &[(u8, Plaintext)]) -> Factors {
-        let basis = self.basis();
+        let basis = self.basis(self.level);
         let places = plaintexts.iter().map(|&(place, _)| place).collect();
         Factors::new(
             self.engine.ring(),
@@ -193,8 +231,9 @@ impl LinearMap {
         self.options.hoisting == Hoisting::Double && self.schedule.automorphisms().next().is_some()
     }
 
-    pub(super) fn basis(&self) -> Basis {
-        let chain = self.engine.basis(self.level);
+    /// That of its sums, for inputs at this level.
+    pub(super) fn basis(&self, level: usize) -> Basis {
+        let chain = self.engine.basis(level);
         if self.is_raised() {
             chain | self.engine.special()
         } else {

@@ -4,7 +4,7 @@
 //! Every map here is a sum of terms κ ⊙ θ(v), with a plain *diagonal* κ and an automorphism θ.
 //! Each θ is split into a *baby step* that is applied to the input and a *giant step* that is
 //! applied to a partial sum. The paper's algorithms are the ways to choose the split and the keys,
-//! so one [`LinearMap`] runs them all, as its [`Options`] say.
+//! so one [`LinearMap`] runs them all, as its [`Options`] say. [`TiledMap`] makes those choices for you.
 //!
 //! ```
 //! use cipherblas_rlwe::ndarray::{Array2, array};
@@ -33,10 +33,12 @@ mod cache;
 mod coefficients;
 mod evaluate;
 mod factored;
+mod gain;
 mod map;
 mod matrices;
 mod options;
 mod schedule;
+mod tiled_map;
 mod tiling;
 mod tree;
 
@@ -48,4 +50,5 @@ pub use map::LinearMap;
 pub use matrices::Dimension;
 pub use options::{Hoisting, KeyStrategy, Options, Split};
 pub use schedule::{Schedule, Steps};
+pub use tiled_map::TiledMap;
 pub use tiling::Tiling;

@@ -53,7 +53,7 @@ pub struct Options {
     /// Whether to merge terms that the paper keeps apart. The two halves of a full map then share
     /// their giant steps, and a block map costs no more in a bad dimension than in a good one.
     pub merged: bool,
-    /// The level of the inputs. By default, the top one.
+    /// The highest level of the inputs. By default, the top one. A lower one saves memory.
     pub level: Option<usize>,
     /// The scale of the constants. By default, one rescaling undoes it, and an input is refused
     /// if its level has no room for it.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::iter::repeat_n;
 
 use cipherblas_base::{Error, Result};
+use cipherblas_rlwe::slots::noise::{Model, in_squares};
 use cipherblas_rlwe::slots::{Automorphism, Hypercube, KeyList};
 use num_integer::gcd;
 
@@ -52,6 +53,31 @@ impl Steps {
     /// All key switches of a map with one input and one output.
     pub fn key_switches(&self) -> usize {
         self.babies + self.giants + self.folds
+    }
+
+    /// The deviation in a baby step, if the input has the `fresh` one.
+    pub(super) fn baby_noise(&self, model: &Model, fresh: f64, hoisting: Hoisting) -> f64 {
+        if self.key_switches() == 0 {
+            return fresh;
+        }
+        // Under double hoisting, the last switch of a baby step is not followed by a division.
+        let roundings = self
+            .baby_depth
+            .saturating_sub(usize::from(hoisting == Hoisting::Double));
+        let repeated = |deviation: f64, times: usize| deviation * (times as f64).sqrt();
+        in_squares([
+            fresh,
+            repeated(model.key_errors(), self.baby_depth),
+            repeated(model.rounding(), roundings),
+        ])
+    }
+
+    /// The deviation that giant steps and folds add. The folds add up all `runs`, and with them the noise of each.
+    pub(super) fn giant_noise(&self, model: &Model, runs: usize) -> f64 {
+        if self.key_switches() == 0 {
+            return 0.0;
+        }
+        model.key_switch() * ((self.giants + self.folds + 1) * runs) as f64
     }
 }
 

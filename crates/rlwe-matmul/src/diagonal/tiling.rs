@@ -1,12 +1,13 @@
 //! Matrices of any shape, over the reals or the integers modulo p, for several vectors at once.
 
 use cipherblas_base::{Error, Result};
-use cipherblas_rlwe::slots::{Engine, Hypercube, Plaintext};
+use cipherblas_rlwe::slots::{Engine, Hypercube, Layout, Plaintext};
 use ndarray::{ArrayView2, ArrayViewMut2};
 use zeroize::Zeroizing;
 
 use super::schedule::Shift;
 use super::{LinearMap, Options, Schedule};
+use crate::arrangement::Arrangement;
 
 /// How vectors lie in the slots, and so which part of a matrix one map between two ciphertexts
 /// covers. Every count is a power of two.
@@ -55,9 +56,36 @@ impl Tiling {
         })
     }
 
-    /// The tiling with the fewest ciphertexts and then the fewest diagonals, for a matrix with
-    /// this many outputs and inputs and for this many vectors in each ciphertext.
-    pub fn covering(
+    /// A tiling for a matrix with this many outputs and inputs, and for this many vectors in each ciphertext. Under that
+    /// of a square matrix, results lie as inputs do, so the map can be applied again. Any other is the
+    /// [densest](Self::densest).
+    pub fn covering(cube: Hypercube, shape: (usize, usize), vectors: usize) -> Result<Self> {
+        if shape.0 == shape.1 {
+            Self::chaining(cube, shape, vectors)
+        } else {
+            Self::densest(cube, shape, vectors)
+        }
+    }
+
+    /// The tiling whose inputs and results both repeat in order, so that any two with the same vectors chain.
+    pub(super) fn chaining(
+        cube: Hypercube,
+        (outputs, inputs): (usize, usize),
+        vectors: usize,
+    ) -> Result<Self> {
+        let fit = |count: usize, most: usize| count.min(most).next_power_of_two();
+        let vectors = fit(vectors, cube.degree());
+        let positions = cube.degree() / 2 / vectors;
+        let [run, inputs] = [outputs, inputs].map(|count| fit(count, positions));
+        Self::new(
+            cube,
+            [vectors, 1, run, inputs.min(run), inputs / inputs.min(run)],
+        )
+    }
+
+    /// The tiling with the fewest ciphertexts and then the fewest diagonals, for a matrix with this many outputs and
+    /// inputs and for this many vectors in each ciphertext. Its results cannot be inputs.
+    pub fn densest(
         cube: Hypercube,
         (outputs, inputs): (usize, usize),
         vectors: usize,
@@ -133,6 +161,39 @@ impl Tiling {
         )
     }
 
+    /// That of the input tiles. Under BFV, two lanes need the input in both rows, and a result has it in one.
+    fn input_layout(&self) -> Layout {
+        let is_in_order = self.diagonals == self.run || self.runs == 1;
+        if is_in_order && (self.lanes == 1 || self.cube.rows() == 1) {
+            Arrangement::Vectors {
+                span: [self.vectors, self.inputs()],
+            }
+            .layout()
+        } else {
+            Layout::tile(
+                format!("the inputs of the tiling {:?}", self.counts()),
+                true,
+                false,
+            )
+        }
+    }
+
+    /// That of the output tiles. Under CKKS, a product would mix the two lanes of a slot.
+    fn output_layout(&self) -> Layout {
+        if self.lanes == 1 {
+            Arrangement::Vectors {
+                span: [self.vectors, self.run],
+            }
+            .layout()
+        } else {
+            Layout::tile(
+                format!("the outputs of the tiling {:?}", self.counts()),
+                self.cube.rows() == 2,
+                false,
+            )
+        }
+    }
+
     fn diagonal_of(&self, offset: i64) -> usize {
         offset.rem_euclid(self.diagonals as i64) as usize
     }
@@ -185,7 +246,7 @@ impl Tiling {
         if vectors > self.vectors || entries > room {
             let most = self.vectors;
             return Err(Error::Limit(format!(
-                "a tile holds {most} vectors of {room} entries, not {vectors} of {entries}"
+                "a tile holds {most} vectors of {room} entries, not {vectors} of {entries}; `TiledMap` cuts any number into tiles"
             )));
         }
         Ok(())
@@ -204,7 +265,7 @@ impl Tiling {
         self.fill(self.cube.rows(), &mut coordinates, |_, position, vector| {
             vectors.get((vector, self.input_at(position))).copied()
         });
-        engine.encode_coordinates(&coordinates, scale)
+        engine.encode_as(&coordinates, scale, self.input_layout(), 1)
     }
 
     /// Encodes what is to be added to one output tile.
@@ -221,12 +282,13 @@ impl Tiling {
                 .get((vector, self.output_at(lane, position)))
                 .copied()
         });
-        engine.encode_coordinates(&coordinates, scale)
+        engine.encode_as(&coordinates, scale, self.output_layout(), self.lanes)
     }
 
     /// Decodes the leading part of one output tile into the rows of `vectors`.
     pub fn decode_outputs(&self, tile: &Plaintext, mut vectors: ArrayViewMut2<f64>) -> Result<()> {
         self.check_fits(tile.engine(), vectors.dim(), self.outputs())?;
+        tile.check_layout(&self.output_layout())?;
         let coordinates = Zeroizing::new(tile.coordinates());
         for ((vector, output), out) in vectors.indexed_iter_mut() {
             *out = coordinates
@@ -273,7 +335,7 @@ impl LinearMap {
             ));
         }
         let schedule = tiling.schedule(matrix.dim(), offsets, options)?;
-        Self::compile(
+        let map = Self::compile(
             engine,
             schedule,
             tiling.tiles(matrix.dim()),
@@ -292,6 +354,10 @@ impl LinearMap {
                 });
                 Ok(())
             },
-        )
+        )?;
+        Ok(Self {
+            layouts: [tiling.input_layout(), tiling.output_layout()],
+            ..map
+        })
     }
 }

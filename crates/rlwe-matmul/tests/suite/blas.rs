@@ -30,7 +30,7 @@ fn encrypt(
         key,
         x.view(),
         ColumnWise,
-        encoding,
+        encoding.unchecked(),
         &mut entropy,
         &Progress::new(),
     );
@@ -40,7 +40,7 @@ fn encrypt(
 fn cp_mm<T: Decoded>(key: &SecretKey, x: &EncryptedMatrix, weights: &Weights) -> Array2<T> {
     blas::cp_mm(x, weights, &Progress::new())
         .unwrap()
-        .decrypt(key, &Progress::new())
+        .decrypt_unchecked(key, &Progress::new())
         .unwrap()
 }
 
@@ -83,7 +83,7 @@ proptest! {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         prop_assert_eq!(&pool.install(|| cp_mm::<i64>(&key, &secret_x, &right)), &expected);
         let transposed = blas::pc_mm(&left, &secret_x.t(), &Progress::new()).unwrap();
-        prop_assert_eq!(transposed.decrypt::<i64>(&key, &Progress::new()).unwrap(), expected.t());
+        prop_assert_eq!(transposed.decrypt_unchecked::<i64>(&key, &Progress::new()).unwrap(), expected.t());
     }
 }
 
@@ -275,7 +275,7 @@ fn blocks_that_share_a_mask_have_unrelated_bodies() {
     )
     .unwrap();
     assert_eq!(
-        secret.decrypt::<i64>(&key, &progress).unwrap(),
+        secret.decrypt_unchecked::<i64>(&key, &progress).unwrap(),
         Array2::ones(x.dim())
     );
 
@@ -283,7 +283,7 @@ fn blocks_that_share_a_mask_have_unrelated_bodies() {
     let parts: Vec<_> = secret
         .blocks()
         .iter()
-        .map(|block| block.to_bytes())
+        .map(|block| block.to_bytes_unchecked())
         .collect();
     for (at, [masks, bodies]) in parts.iter().enumerate() {
         assert_eq!(masks.is_empty(), at % 16 != 0);

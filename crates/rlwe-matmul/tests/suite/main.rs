@@ -2,5 +2,7 @@
 
 mod bicyclic;
 mod blas;
+mod by_hand;
 mod diagonal;
 mod primes;
+mod stored;

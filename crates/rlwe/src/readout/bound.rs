@@ -4,8 +4,8 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use cipherblas_kernels::pow2;
 
+use crate::model::{MARGIN, Model, in_squares};
 use crate::noise::{self, TAIL};
-use crate::slots::noise::{MARGIN, Model, in_squares};
 use crate::{Encoding, Params};
 
 /// The deviations that an exact result in the coefficients allows for. It has no plain reals, whose

@@ -8,8 +8,8 @@ use super::bound::{Noise, Readout};
 use crate::defence::{
     Budget, COVER_GAIN, Defences, REQUEST_REPLIES, Sanitising, hint_width, zero_variance,
 };
+use crate::model::{MARGIN, in_squares};
 use crate::noise::{self, TAIL, flood_width};
-use crate::slots::noise::{MARGIN, in_squares};
 
 /// A flood takes at most this share of the step between two integers.
 const FLOOD_SHARE: f64 = 0.25;

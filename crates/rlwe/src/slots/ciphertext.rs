@@ -1,15 +1,20 @@
-//! Ciphertexts, their sums, and their way down the levels.
+//! A ciphertext, what is known of it, and the checks on two that meet.
 
 use std::fmt;
 
 use cipherblas_base::{Error, Fingerprint, Result, Seed};
 use cipherblas_ring::rns::{Basis, Pair, Poly, Values};
 
-use super::{Engine, Plaintext};
+use super::facts::{Facts, Mapping, Stage};
+use super::{Engine, Layout};
 
 /// Two or three polynomials c, whose phase c0 + c1·s + c2·s² holds a plaintext.
 ///
-/// Operands must agree in key and level, and summands in scale too. Nothing is adjusted unasked.
+/// It knows a [bound](Self::bound) on its values, one on [their error](Self::error_bound), and its [`Layout`]. An
+/// operation whose result could overflow, drown in noise or mix layouts is refused, with the remedy. Operands are
+/// brought to one level and scale where they differ.
+///
+/// An [unchecked](Self::unchecked) ciphertext knows none of that, and nothing is adjusted for it.
 #[derive(Clone)]
 pub struct Ciphertext {
     pub(super) engine: Engine,
@@ -20,10 +25,11 @@ pub struct Ciphertext {
     pub(super) square: Option<Poly<Values>>,
     /// What c1 was expanded from, in a fresh ciphertext.
     pub(super) seed: Option<Seed>,
+    pub(super) facts: Option<Facts>,
 }
 
 impl Ciphertext {
-    /// The number of rescalings or modulus switches that are left.
+    /// The number of primes above the lowest. A rescaling or a modulus switch uses some up.
     pub fn level(&self) -> usize {
         self.basis().len() - 1
     }
@@ -43,28 +49,163 @@ impl Ciphertext {
         &self.engine
     }
 
-    /// The sum, slot by slot.
+    /// The largest magnitude that an entry can have. It follows from the declared limits, and not from the data. It is
+    /// infinite for an unchecked ciphertext.
+    pub fn bound(&self) -> f64 {
+        self.facts
+            .as_ref()
+            .map_or(f64::INFINITY, |facts| facts.bound)
+    }
+
+    /// The largest error in any entry that [`decrypt`](super::SecretKey::decrypt) gives, except with probability
+    /// 2^-40. It is 0 under BFV, and infinite for an unchecked ciphertext.
+    pub fn error_bound(&self) -> f64 {
+        self.facts.as_ref().map_or(f64::INFINITY, |facts| {
+            self.stage().decryption(facts, true).error
+        })
+    }
+
+    /// The largest error in any entry that [`decrypt_private`](super::SecretKey::decrypt_private) gives.
+    pub fn private_error_bound(&self) -> f64 {
+        self.facts.as_ref().map_or(f64::INFINITY, |facts| {
+            self.stage().decryption(facts, false).error
+        })
+    }
+
+    /// How often the values times the scale can still double under CKKS, or the noise under BFV. It is 0 for an
+    /// unchecked ciphertext.
+    pub fn bits_left(&self) -> f64 {
+        self.facts
+            .as_ref()
+            .map_or(0.0, |facts| self.stage().bits_left(facts))
+    }
+
+    /// Where its entries lie, unless it is unchecked.
+    pub fn layout(&self) -> Option<&Layout> {
+        self.facts.as_ref().map(|facts| &facts.layout)
+    }
+
+    /// This ciphertext for a result that may err by up to `tolerance`. See [`Engine::with_tolerance`].
+    pub fn with_tolerance(self, tolerance: f64) -> Result<Self> {
+        Ok(Self {
+            engine: self.engine.with_tolerance(tolerance)?,
+            ..self
+        })
+    }
+
+    /// Forgets all that is known of its values. Operations on it then check only keys, levels and scales, and only
+    /// [`decrypt_unchecked`](super::SecretKey::decrypt_unchecked) takes their results.
+    #[must_use]
+    pub fn unchecked(self) -> Self {
+        Self {
+            facts: None,
+            ..self
+        }
+    }
+
+    /// Takes your word that this ciphertext has plain slots up to `limit` in magnitude.
+    ///
+    /// `error` is what it has beyond the noise of a fresh one. Under CKKS that is the largest error of a slot, and under
+    /// BFV what [`measure_noise`](super::SecretKey::measure_noise) gives.
     ///
     /// # Errors
     ///
-    /// [`Error::Mismatch`] if the two differ in parameters, key, level or scale.
-    pub fn add(&self, other: &Self) -> Result<Self> {
-        self.add_signed(1.0, other)
-    }
-
-    /// The difference, slot by slot.
-    pub fn subtract(&self, other: &Self) -> Result<Self> {
-        self.add_signed(-1.0, other)
-    }
-
-    /// The negative of every slot.
-    #[must_use]
-    pub fn negate(&self) -> Self {
-        self.map(|part| {
-            let mut negative = part.clone();
-            negative.scale(|prime| prime.negate(1));
-            negative
+    /// [`Error::Limit`] if such values would not decrypt rightly.
+    pub fn with_facts_unchecked(self, limit: f64, error: f64) -> Result<Self> {
+        if !(limit >= 0.0 && error >= 0.0) {
+            return Err(Error::Invalid(
+                "a limit and an error are not negative".into(),
+            ));
+        }
+        let stage = self.stage();
+        let model = stage.model;
+        let mut facts = stage.noisier(
+            &stage.rounded(&Facts::new(limit, Layout::Slots)),
+            model.public_encryption(),
+        );
+        facts.deviation += error
+            * if self.engine.plain().is_some() {
+                model.degree().sqrt()
+            } else {
+                1.0
+            };
+        facts.is_computed = error > 0.0;
+        Ok(Self {
+            facts: Some(stage.admit(facts)?),
+            ..self
         })
+    }
+
+    pub(super) fn stage(&self) -> Stage {
+        self.engine.stage(self.level(), self.scale)
+    }
+
+    /// Its facts, for an operation. `None` means that it is unchecked.
+    pub(super) fn operand(&self) -> Result<Option<&Facts>> {
+        self.facts.iter().try_for_each(Facts::check_is_operand)?;
+        Ok(self.facts.as_ref())
+    }
+
+    /// Its facts, for what no unchecked ciphertext may do. `raw` is the call that takes one.
+    pub(super) fn known(&self, raw: &str) -> Result<&Facts> {
+        self.facts.as_ref().ok_or_else(|| {
+            Error::Invalid(format!(
+                "this ciphertext is unchecked, so nothing is known of its values; call `{raw}`, or state them with `with_facts_unchecked`"
+            ))
+        })
+    }
+
+    /// Gives the result of an operation the facts that `rule` derives at its level and scale, unless they are
+    /// refused. `from` has those of the operands, or is `None` if one is unchecked.
+    pub(super) fn derived<T>(
+        mut self,
+        from: Option<T>,
+        rule: impl FnOnce(&Stage, T) -> Result<Facts>,
+    ) -> Result<Self> {
+        let Some(from) = from else {
+            return Ok(self.unchecked());
+        };
+        let stage = self.stage();
+        self.facts = Some(stage.admit(Facts {
+            is_computed: true,
+            ..rule(&stage, from)?
+        })?);
+        Ok(self)
+    }
+
+    /// The facts of the outputs of a linear map on these `inputs`, which are at one level and scale.
+    #[doc(hidden)]
+    pub fn mapped_facts(inputs: &[&Self], map: &Mapping) -> Result<Option<Facts>> {
+        let Some(common) = Facts::of_all(inputs.iter().map(|input| input.facts.as_ref()))? else {
+            return Ok(None);
+        };
+        let stage = inputs[0]
+            .engine
+            .stage(inputs[0].level(), inputs[0].scale * map.scale);
+        stage
+            .admit(Facts {
+                is_computed: true,
+                ..stage.mapped(&common, map)?
+            })
+            .map(Some)
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_facts(self, facts: Option<Facts>) -> Self {
+        Self { facts, ..self }
+    }
+
+    /// Says that its entries lie in this `layout`, and stay within `bound`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn restated(mut self, layout: Layout, bound: f64) -> Self {
+        self.facts = self.facts.map(|facts| Facts {
+            layout,
+            bound,
+            ..facts
+        });
+        self
     }
 
     /// The product with a whole number of any size. Its scale stays.
@@ -77,67 +218,6 @@ impl Ciphertext {
             product.scale(|prime| factor.rem_euclid(prime.value() as f64) as u64);
             product
         })
-    }
-
-    fn add_signed(&self, sign: f64, other: &Self) -> Result<Self> {
-        self.check_summand(other)?;
-        let mut sum = self.map(Poly::clone);
-        sum.pair
-            .iter_mut()
-            .zip(&other.pair)
-            .for_each(|(sum, part)| sum.add(sign, part));
-        if let Some(square) = &other.square {
-            let zero = || Poly::zero(self.engine.ring(), self.basis());
-            sum.square.get_or_insert_with(zero).add(sign, square);
-        }
-        Ok(sum)
-    }
-
-    /// The sum with a plaintext.
-    pub fn add_plain(&self, plain: &Plaintext) -> Result<Self> {
-        self.engine.check_same(&plain.engine, "the plaintext")?;
-        check_scales(self.scale, plain.scale)?;
-        let mut sum = self.map(Poly::clone);
-        sum.pair[0].add(1.0, &plain.as_message(self.level())?.into_values());
-        Ok(sum)
-    }
-
-    /// Divides by the last prime, and so goes down a level. Under CKKS that divides the scale too.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Limit`] at level 0, or if the level below cannot hold the plaintext modulus.
-    pub fn rescale(&self) -> Result<Self> {
-        let level = self.lower_level("rescale")? + 1;
-        let quotient = self.map(|part| part.divided_by_primes(Basis::of(level..level + 1)));
-        let scale = self.scale / self.engine.factor_scale(level)?;
-        self.engine.check_scale(scale)?;
-        Ok(Self { scale, ..quotient })
-    }
-
-    /// Goes down a level, and keeps the scale.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Limit`] at level 0, or if the level below cannot hold the scale or the plaintext
-    /// modulus.
-    pub fn switch_modulus(&self) -> Result<Self> {
-        let level = self.lower_level("switch the modulus")?;
-        if self.engine.plain().is_some() {
-            return self.rescale();
-        }
-        self.check_room(self.scale, level)?;
-        Ok(self.map(|part| part.restricted(self.engine.basis(level))))
-    }
-
-    fn lower_level(&self, purpose: &str) -> Result<usize> {
-        let level = self.level().checked_sub(1).ok_or_else(|| {
-            Error::Limit(format!(
-                "no level is left to {purpose}: the ciphertext is at level 0; add a prime to the chain"
-            ))
-        })?;
-        self.check_room(0.0, level)?;
-        Ok(level)
     }
 
     /// Refuses a level whose modulus cannot hold 1 at this scale, or cannot hold p under BFV.
@@ -179,6 +259,7 @@ impl Ciphertext {
             pair,
             square: None,
             seed: None,
+            facts: None,
         }
     }
 
@@ -194,7 +275,7 @@ impl Ciphertext {
     #[must_use]
     pub fn plus_phase(mut self, phase: &Poly<Values>) -> Self {
         self.pair[0].add(1.0, phase);
-        self
+        self.unchecked()
     }
 
     /// The product with the primes above its level, which brings it to the top. Its scale stays.
@@ -277,7 +358,7 @@ pub(super) fn check_scales(one: f64, other: f64) -> Result<()> {
         Ok(())
     } else {
         Err(Error::Mismatch(format!(
-            "the summands have the scales {one:e} and {other:e}; encode or rescale them to one scale"
+            "the summands have the scales {one:e} and {other:e}; encode a plaintext at the other's scale with `encode_at`, or rescale"
         )))
     }
 }
@@ -288,6 +369,7 @@ impl fmt::Debug for Ciphertext {
             .field("key", &self.key)
             .field("level", &self.level())
             .field("scale", &self.scale)
+            .field("facts", &self.facts)
             .finish_non_exhaustive()
     }
 }

@@ -36,6 +36,14 @@ impl KeyList {
         }
     }
 
+    /// Adds the keys of another list.
+    #[must_use]
+    pub fn with(mut self, other: Self) -> Self {
+        self.automorphisms.extend(other.automorphisms);
+        self.relinearisation |= other.relinearisation;
+        self
+    }
+
     /// The size of these keys as bytes.
     pub fn bytes(&self, params: &Params) -> usize {
         self.purposes().len() * key_bytes(params)
@@ -67,9 +75,9 @@ impl KeyList {
 /// The keys of one [`KeyList`], expanded. They hold nothing secret, and clones share them.
 #[derive(Clone, Debug)]
 pub struct EvaluationKeys {
-    engine: Engine,
+    pub(super) engine: Engine,
     fingerprint: Fingerprint,
-    keys: Arc<BTreeMap<Option<Automorphism>, SwitchingKey>>,
+    pub(super) keys: Arc<BTreeMap<Option<Automorphism>, SwitchingKey>>,
 }
 
 impl SecretKey {
@@ -104,7 +112,7 @@ impl EvaluationKeys {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes). `fingerprint` is the secret key's.
-    pub fn from_bytes(
+    pub fn from_bytes_unchecked(
         engine: &Engine,
         fingerprint: Fingerprint,
         list: &KeyList,

@@ -1,11 +1,12 @@
 //! Hides how a ciphertext was computed, even from the holder of the secret.
 
 use cipherblas_base::{Entropy, Error, Keystream, Result};
+use cipherblas_kernels::pow2;
 use cipherblas_ring::rns::Poly;
 use cipherblas_ring::sample::Sampler;
 use zeroize::Zeroizing;
 
-use super::numbers::zeros;
+use super::facts::Facts;
 use super::{Ciphertext, Engine, Plaintext, PublicKey};
 use crate::ternary;
 
@@ -22,12 +23,13 @@ impl Engine {
     }
 
     /// A uniform plaintext under BFV. Added to slots that hold no result, it erases what they hold.
+    #[doc(hidden)]
     pub fn random_plaintext(&self, entropy: &mut Entropy) -> Result<Plaintext> {
         let prime = self.plain_modulus();
         let prime =
             prime.ok_or_else(|| Error::Invalid("only BFV has uniform plaintexts".into()))?;
         let mut stream = Keystream::for_noise(&entropy.seed(), 0);
-        self.encode_coefficients(
+        self.unchecked().encode_coefficients(
             &Sampler::new(self.params().degree()).below(&mut stream, prime),
             1.0,
         )
@@ -36,6 +38,7 @@ impl Engine {
 
 impl Ciphertext {
     /// Makes the phase uniform modulo Q in the `chosen` coefficients, which erases what they hold.
+    #[doc(hidden)]
     #[must_use]
     pub fn erased(self, chosen: impl Fn(usize) -> bool, entropy: &mut Entropy) -> Self {
         let bits = self.engine.params().log_q() + SPARE_BITS;
@@ -63,20 +66,31 @@ impl PublicKey {
                 "a flood of {bits} bits passes the modulus"
             )));
         }
-        let coefficients = zeros(engine.params().degree());
-        let zero = self.encrypt(
-            &Plaintext {
-                engine: engine.clone(),
-                coefficients,
-                scale,
-            },
-            entropy,
-        )?;
+        let zero = self.encrypt(&engine.zero_plaintext(scale), entropy)?;
         let stream = &mut Keystream::for_noise(&entropy.seed(), 0);
         let [mut flood, less] =
             [(); 2].map(|()| engine.wide_uniform(ciphertext.basis(), bits, |_| true, stream));
         flood.add(-1.0, &less);
-        Ok(ciphertext.add(&zero)?.plus_phase(&flood.into_values()))
+        let stage = ciphertext.stage();
+        // Under CKKS, the floods of all N coefficients can add up in one slot.
+        let gain = if engine.plain().is_some() {
+            1.0
+        } else {
+            stage.model.degree() / scale
+        };
+        let flooded = |facts: &Facts| {
+            let drift = facts.drift + gain * pow2(bits.min(1023) as i32);
+            stage.admit(Facts {
+                drift,
+                is_computed: false,
+                ..stage.noisier(facts, stage.model.public_encryption())
+            })
+        };
+        let facts = ciphertext.operand()?.map(flooded).transpose()?;
+        Ok(ciphertext
+            .add(&zero)?
+            .plus_phase(&flood.into_values())
+            .with_facts(facts))
     }
 
     /// Adds a fresh encryption of `plain`, or else of zero, to a ciphertext at any level. The mask
@@ -85,6 +99,7 @@ impl PublicKey {
     /// The error of the body has the deviation `width`, which should be at least the
     /// [`hint_width`](crate::defence::hint_width). The scale of `plain` is taken to be the
     /// ciphertext's.
+    #[doc(hidden)]
     pub fn refresh(
         &self,
         ciphertext: &Ciphertext,

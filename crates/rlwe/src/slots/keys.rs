@@ -1,16 +1,16 @@
-//! Secret and public keys, with encryption and decryption.
+//! Secret and public keys, with encryption.
 
 use std::fmt;
 
 use cipherblas_base::{Entropy, Fingerprint, Keystream, Result, Seed};
-use cipherblas_kernels::Isa;
 use cipherblas_ring::rns::{Basis, Coefficients, Pair, Poly, Values};
 use cipherblas_ring::sample::Sampler;
 use zeroize::Zeroizing;
 
-use super::numbers::{Numbers, zeros};
+use super::facts::Facts;
+use super::numbers::Numbers;
 use super::{Ciphertext, Engine, Format, Params, Plaintext};
-use crate::defence::Blur;
+use crate::sealed::Sealed;
 use crate::ternary;
 
 /// A uniform ternary secret. It is wiped on drop and hidden from `Debug`.
@@ -53,6 +53,18 @@ impl Engine {
     }
 }
 
+/// The facts of an encryption of `plain`.
+fn fresh_facts(plain: &Plaintext, has_public_key: bool) -> Result<Option<Facts>> {
+    let stage = plain
+        .engine
+        .stage(plain.engine.params().top_level(), plain.scale);
+    let encrypted =
+        |facts: Facts| stage.admit(stage.noisier(&facts, stage.model.encryption(has_public_key)));
+    Facts::of_all([plain.facts.as_ref()])?
+        .map(encrypted)
+        .transpose()
+}
+
 /// The seeded pair whose phase under `secret` is `phase`.
 pub(super) fn hide(mut phase: Poly<Values>, mask: Poly<Values>, secret: &Poly<Values>) -> Pair {
     phase.add(-1.0, &mask.times(secret));
@@ -82,7 +94,11 @@ impl SecretKey {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).
-    pub fn from_bytes(engine: &Engine, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
+    pub fn from_bytes_unchecked(
+        engine: &Engine,
+        fingerprint: Fingerprint,
+        bytes: &[u8],
+    ) -> Result<Self> {
         Ok(Self::new(
             engine,
             fingerprint,
@@ -113,13 +129,8 @@ impl SecretKey {
 
     /// Makes a key with which anyone can encrypt for this one.
     pub fn public_key(&self, entropy: &mut Entropy) -> Result<PublicKey> {
-        let coefficients = zeros(self.coefficients.len());
-        let zero = Plaintext {
-            engine: self.engine.clone(),
-            coefficients,
-            scale: 1.0,
-        };
-        self.encrypt(&zero, entropy).map(PublicKey)
+        self.encrypt(&self.engine.zero_plaintext(1.0), entropy)
+            .map(PublicKey)
     }
 
     /// Encrypts at the top level, with a mask that comes from a new seed.
@@ -136,97 +147,18 @@ impl SecretKey {
         seed: Seed,
         entropy: &mut Entropy,
     ) -> Result<Ciphertext> {
+        let facts = fresh_facts(plain, false)?;
         let phase = self.engine.noisy_message(plain, entropy)?;
         let mask = self.engine.mask(phase.basis(), &seed, 0);
         Ok(Ciphertext {
-            engine: self.engine.clone(),
+            engine: plain.engine.clone(),
+            facts,
             key: self.fingerprint,
             scale: plain.scale,
             pair: hide(phase, mask, &self.secret),
             square: None,
             seed: Some(seed),
         })
-    }
-
-    /// Decrypts. Under CKKS the plaintext holds the noise too, which can reveal this key to
-    /// anyone who also has the ciphertext. [`decrypt_blurred`](Self::decrypt_blurred) prevents that.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Mismatch`](cipherblas_base::Error::Mismatch) if the ciphertext is under another key
-    /// or other parameters.
-    pub fn decrypt(&self, ciphertext: &Ciphertext) -> Result<Plaintext> {
-        self.decrypt_blurred(ciphertext, None)
-    }
-
-    /// Decrypts as [`decrypt`](Self::decrypt) does, with a `blur` added to the phase. BFV needs none.
-    pub fn decrypt_blurred(
-        &self,
-        ciphertext: &Ciphertext,
-        blur: Option<&Blur>,
-    ) -> Result<Plaintext> {
-        let mut phase = self.remainder(ciphertext)?;
-        if let Some(blur) = blur.filter(|_| self.engine.plain().is_none()) {
-            let noise = self
-                .engine
-                .gaussian(phase.basis(), blur.width, &mut blur.stream(0));
-            phase.add(1.0, &noise);
-        }
-        let digits = phase.into_mixed_radix();
-        let mut coefficients = zeros(self.coefficients.len());
-        match self.engine.plain() {
-            None => digits.to_floats(&mut coefficients),
-            Some(plain) => {
-                // p times the phase is m·Q plus the remainder.
-                digits.reduce(plain, &mut coefficients);
-                let modulus = self.engine.ring().product(ciphertext.basis(), plain);
-                Isa::best().combine(
-                    plain,
-                    plain.negate(plain.invert(modulus)),
-                    [],
-                    &mut coefficients,
-                );
-            }
-        }
-        Ok(Plaintext {
-            engine: self.engine.clone(),
-            coefficients,
-            scale: ciphertext.scale,
-        })
-    }
-
-    /// The largest coefficient of the noise under BFV, which decrypts rightly while that is below
-    /// Q/2p. Under CKKS, noise and values are one, and this is their largest coefficient.
-    pub fn measure_noise(&self, ciphertext: &Ciphertext) -> Result<f64> {
-        let mut remainders = zeros(self.coefficients.len());
-        self.remainder(ciphertext)?
-            .into_mixed_radix()
-            .to_floats(&mut remainders);
-        let largest = remainders
-            .iter()
-            .fold(0.0, |largest, value| value.abs().max(largest));
-        Ok(largest / self.engine.plain_modulus().unwrap_or(1) as f64)
-    }
-
-    /// The phase modulo Q, times p under BFV.
-    fn remainder(&self, ciphertext: &Ciphertext) -> Result<Poly<Coefficients>> {
-        ciphertext.check_under(&self.engine, self.fingerprint, "the secret")?;
-        let [body, mask] = &ciphertext.pair;
-        let secret = &self.secret;
-        let half_done = ciphertext
-            .square
-            .as_ref()
-            .map(|square| square.times(secret));
-        let products = [mask]
-            .into_iter()
-            .chain(&half_done)
-            .map(|part| [part, secret]);
-        let phase = Poly::sum_of_products(self.engine.ring(), body.basis(), Some(body), products);
-        let mut phase = phase.with_secrecy(true).into_coefficients();
-        if let Some(plain) = self.engine.plain_modulus() {
-            phase.scale(|_| plain);
-        }
-        Ok(phase)
     }
 }
 
@@ -256,7 +188,11 @@ impl PublicKey {
             let product = [[&self.0.pair[part], &blinding]];
             Poly::sum_of_products(engine.ring(), basis, Some(&starts[part]), product)
         });
-        Ok(self.0.with_pair(pair, plain.scale))
+        Ok(Ciphertext {
+            engine: plain.engine.clone(),
+            facts: fresh_facts(plain, true)?,
+            ..self.0.with_pair(pair, plain.scale)
+        })
     }
 
     /// The length of [`to_bytes`](Self::to_bytes).
@@ -272,8 +208,35 @@ impl PublicKey {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes). `fingerprint` is the secret key's.
-    pub fn from_bytes(engine: &Engine, fingerprint: Fingerprint, bytes: &[u8]) -> Result<Self> {
+    pub fn from_bytes_unchecked(
+        engine: &Engine,
+        fingerprint: Fingerprint,
+        bytes: &[u8],
+    ) -> Result<Self> {
         let level = engine.params().top_level();
-        Ciphertext::from_bytes(engine, fingerprint, level, 1.0, Format::Seeded, bytes).map(Self)
+        Ciphertext::from_bytes_unchecked(engine, fingerprint, level, 1.0, Format::Seeded, bytes)
+            .map(Self)
+    }
+}
+
+/// A key that can encrypt: a [`SecretKey`] or a [`PublicKey`].
+pub trait EncryptionKey: Sync + Sealed {
+    /// Encrypts at the top level.
+    fn encrypt(&self, plain: &Plaintext, entropy: &mut Entropy) -> Result<Ciphertext>;
+}
+
+impl Sealed for SecretKey {}
+
+impl EncryptionKey for SecretKey {
+    fn encrypt(&self, plain: &Plaintext, entropy: &mut Entropy) -> Result<Ciphertext> {
+        Self::encrypt(self, plain, entropy)
+    }
+}
+
+impl Sealed for PublicKey {}
+
+impl EncryptionKey for PublicKey {
+    fn encrypt(&self, plain: &Plaintext, entropy: &mut Entropy) -> Result<Ciphertext> {
+        Self::encrypt(self, plain, entropy)
     }
 }

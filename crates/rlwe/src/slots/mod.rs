@@ -4,14 +4,15 @@
 //! numbers under CKKS, and elements of GF(p^d) under BFV. BGV, prime-power plaintext moduli, rings
 //! other than X^N + 1 and bootstrapping are not supported.
 //!
-//! Levels and scales are checked, but the size of your data is not. [`noise`] has the estimates.
+//! Each [`Ciphertext`] knows a bound on its values and on their error. An operation whose result could overflow,
+//! drown in noise or mix layouts is refused, with the remedy.
 //!
 //! ```
-//! use cipherblas_rlwe::slots::{Engine, KeyList, Params, SecretKey};
-//! use cipherblas_rlwe::{Entropy, Security};
+//! use cipherblas_rlwe::Entropy;
+//! use cipherblas_rlwe::slots::{Engine, KeyList, Needs, SecretKey};
 //!
-//! let params = Params::new(8192, &[50, 40], &[50], Security::Bits128)?;
-//! let engine = Engine::ckks(params, 2f64.powi(40))?;
+//! // One product of values up to 4, to within 0.00001.
+//! let engine = Engine::new(Needs::reals(1, 4.0, 1e-5))?;
 //! let mut entropy = Entropy::from_os()?;
 //! let key = SecretKey::generate(&engine, &mut entropy);
 //! let wanted = KeyList::new(engine.hypercube().rotation_keys(1)).with_relinearisation();
@@ -25,20 +26,28 @@
 //! # Ok::<(), cipherblas_rlwe::Error>(())
 //! ```
 
+mod add;
 mod ciphertext;
+mod decrypt;
 mod encode;
 mod engine;
 mod evaluation_keys;
+mod facts;
+mod files;
 mod flood;
 mod hypercube;
 mod key_set;
 mod keys;
-mod magnitude;
+mod layout;
+mod levels;
 mod multiply;
+mod needs;
 pub mod noise;
 mod numbers;
 mod params;
 mod plaintext;
+mod reply;
+mod room;
 mod rotate;
 mod stored;
 mod sums;
@@ -50,9 +59,13 @@ pub use ciphertext::Ciphertext;
 pub use encode::SlotField;
 pub use engine::Engine;
 pub use evaluation_keys::{EvaluationKeys, KeyList};
+#[doc(hidden)]
+pub use facts::{Facts, Mapping};
 pub use hypercube::{Automorphism, Hypercube};
 pub use key_set::KeySet;
-pub use keys::{PublicKey, SecretKey};
+pub use keys::{EncryptionKey, PublicKey, SecretKey};
+pub use layout::Layout;
+pub use needs::Needs;
 pub use num_complex::Complex64;
 pub use params::Params;
 pub use plaintext::{Plaintext, Slot};

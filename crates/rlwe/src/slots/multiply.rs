@@ -3,7 +3,9 @@
 use cipherblas_base::Result;
 use cipherblas_ring::rns::{Basis, Pair, Poly, Values};
 
+use super::facts::Facts;
 use super::{Ciphertext, EvaluationKeys, Plaintext};
+use crate::usefulness::coarse;
 
 impl Ciphertext {
     /// The product with a plaintext, slot by slot. The scales multiply.
@@ -11,9 +13,39 @@ impl Ciphertext {
         self.engine.check_same(&plain.engine, "the plaintext")?;
         let scale = self.product_scale(plain.scale)?;
         let factor = plain.as_factor(self.basis());
-        Ok(Self {
+        let product = Self {
             scale,
             ..self.map(|part| part.times(&factor))
+        };
+        let factor = Facts::of_all([plain.facts.as_ref()])?;
+        product.derived(self.operand()?.zip(factor), |stage, (own, factor)| {
+            stage.product(own, &factor, true)
+        })
+    }
+
+    /// Multiplies every slot by one number. Under BFV it is an integer, and under CKKS a rescaling is then due, as after
+    /// any product. The result's bound shows its size, to a power of two.
+    pub fn multiply_constant(&self, constant: f64) -> Result<Self> {
+        self.engine.admit_numbers(&[constant])?;
+        let factor_scale = self.engine.factor_scale(self.level())?;
+        let scale = self.product_scale(factor_scale)?;
+        let factor = (constant * factor_scale).round();
+        self.engine.admit_numbers(&[factor])?;
+        let product = Self {
+            scale,
+            ..self.times_integer(factor)
+        };
+        product.derived(self.operand()?, |stage, own| {
+            let magnitude = coarse(constant.abs());
+            let product = own.times(magnitude);
+            if stage.plain_modulus.is_some() || magnitude == 0.0 {
+                return Ok(product);
+            }
+            let share = 0.5 / factor_scale / magnitude + f64::EPSILON;
+            Ok(Facts {
+                depth: own.depth.saturating_add(1),
+                ..product.distorted(&stage.model, share)
+            })
         })
     }
 
@@ -25,10 +57,15 @@ impl Ciphertext {
     /// # Errors
     ///
     /// [`Error::Mismatch`](cipherblas_base::Error::Mismatch) if the two differ in parameters, key
-    /// or level, [`Error::Limit`](cipherblas_base::Error::Limit) if the modulus has no room for the
-    /// scale of the product, and [`Error::Invalid`](cipherblas_base::Error::Invalid) if a factor is
+    /// or layout, [`Error::Limit`](cipherblas_base::Error::Limit) if the product could overflow or drown in
+    /// noise, and [`Error::Invalid`](cipherblas_base::Error::Invalid) if a factor is
     /// still to be relinearised.
     pub fn multiply(&self, other: &Self) -> Result<Self> {
+        let [own, other] = self.aligned(other, false)?;
+        own.multiply_aligned(&other)
+    }
+
+    fn multiply_aligned(&self, other: &Self) -> Result<Self> {
         self.check_compatible(other)?;
         let scale = self.product_scale(other.scale)?;
         let (left, right) = (self.linear_pair()?, other.linear_pair()?);
@@ -36,10 +73,11 @@ impl Ciphertext {
             None => self.tensor(left, right),
             Some(plain) => self.scaled_tensor(left, right, plain),
         };
-        Ok(Self {
-            square: Some(square),
-            ..self.with_pair([body, mask], scale)
-        })
+        let product = self.with_pair([body, mask], scale).with_square(square);
+        product.derived(
+            self.operand()?.zip(other.operand()?),
+            |stage, (own, other)| stage.product(own, other, false),
+        )
     }
 
     /// Turns a product back into two polynomials, by one key switch.
@@ -60,7 +98,8 @@ impl Ciphertext {
         pair.iter_mut()
             .zip(&self.pair)
             .for_each(|(sum, part)| sum.add(1.0, part));
-        Ok(self.with_pair(pair, self.scale))
+        self.with_pair(pair, self.scale)
+            .derived(self.operand()?, |stage, facts| Ok(stage.switched(facts)))
     }
 
     /// The scale of a product with a factor at this scale, if there is room for it.

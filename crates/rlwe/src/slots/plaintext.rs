@@ -8,8 +8,9 @@ use cipherblas_ring::rns::{Basis, Coefficients, Poly, Values};
 use cipherblas_ring::sample::round_at_random;
 use num_complex::Complex64;
 
+use super::facts::Facts;
 use super::numbers::{Numbers, zeros};
-use super::{Automorphism, Engine};
+use super::{Automorphism, Engine, Layout};
 use crate::sealed::Sealed;
 
 /// What slots are read and written as: `f64` or [`Complex64`] under CKKS, and `i64` under BFV.
@@ -18,6 +19,9 @@ use crate::sealed::Sealed;
 pub trait Slot: Copy + Sealed {
     #[doc(hidden)]
     const EXACT: bool;
+    /// The coordinates that one value sets.
+    #[doc(hidden)]
+    const PARTS: usize = 1;
     #[doc(hidden)]
     fn write(self, coordinates: &mut [f64]);
     #[doc(hidden)]
@@ -40,6 +44,7 @@ impl Sealed for Complex64 {}
 
 impl Slot for Complex64 {
     const EXACT: bool = false;
+    const PARTS: usize = 2;
 
     fn write(self, coordinates: &mut [f64]) {
         coordinates.copy_from_slice(&[self.re, self.im]);
@@ -69,6 +74,7 @@ pub struct Plaintext {
     pub(super) engine: Engine,
     pub(super) coefficients: Numbers,
     pub(super) scale: f64,
+    pub(super) facts: Option<Facts>,
 }
 
 impl Engine {
@@ -85,12 +91,10 @@ impl Engine {
 
     /// Fills the first slots with `values` and the rest with zeros, at the default scale.
     ///
-    /// Under BFV, values have a magnitude below p.
-    ///
     /// # Errors
     ///
     /// [`Error::Invalid`] if `T` does not suit the scheme, [`Error::Limit`] for more values than
-    /// slots, and [`Error::OutOfBounds`] for a value that is too large or not finite.
+    /// slots, and [`Error::OutOfBounds`] for a value that is past the [limit](Self::with_limit) or not finite.
     pub fn encode<T: Slot>(&self, values: &[T]) -> Result<Plaintext> {
         self.encode_at(values, self.scale())
     }
@@ -110,13 +114,26 @@ impl Engine {
             .iter()
             .zip(coordinates.chunks_mut(stride))
             .for_each(|(value, out)| value.write(out));
-        self.encode_coordinates(&coordinates, scale)
+        self.encode_as(&coordinates, scale, Layout::Slots, T::PARTS)
     }
 
     /// Encodes all N coordinates of the slots, in order.
     pub fn encode_coordinates(&self, coordinates: &[f64], scale: f64) -> Result<Plaintext> {
+        self.encode_as(coordinates, scale, Layout::Slots, 2)
+    }
+
+    /// Encodes all N coordinates, which have this `layout`. Under CKKS, `parts` is 1 if all slots are real, and else 2.
+    #[doc(hidden)]
+    pub fn encode_as(
+        &self,
+        coordinates: &[f64],
+        scale: f64,
+        layout: Layout,
+        parts: usize,
+    ) -> Result<Plaintext> {
         self.admit(coordinates)?;
-        self.plaintext(self.field().to_coefficients(coordinates), scale)
+        let plain = self.plaintext(self.field().to_coefficients(coordinates), scale)?;
+        plain.described(layout, parts)
     }
 
     /// The plaintext with these N coefficients, whatever that puts in the slots.
@@ -126,7 +143,18 @@ impl Engine {
         if let Some(prime) = self.plain() {
             Isa::best().reduce(prime, coefficients, prime.bits(), &mut copy);
         }
-        self.plaintext(copy, scale)
+        self.plaintext(copy, scale)?
+            .described(Layout::Coefficients, 1)
+    }
+
+    /// Zeros that carry no facts.
+    pub(super) fn zero_plaintext(&self, scale: f64) -> Plaintext {
+        Plaintext {
+            engine: self.clone(),
+            coefficients: zeros(self.params().degree()),
+            scale,
+            facts: None,
+        }
     }
 
     /// Under BFV, reduces integers below 2^100 modulo p.
@@ -160,7 +188,18 @@ impl Engine {
                 "a plaintext has {degree} numbers, not {given}"
             )));
         }
-        self.admit_numbers(numbers)
+        self.admit_numbers(numbers)?;
+        let is_within = |limit: f64| {
+            numbers
+                .iter()
+                .fold(true, |all, number| all & (number.abs() <= limit))
+        };
+        match self.limit() {
+            Some(limit) if !is_within(limit) => Err(Error::out_of_bounds(format!(
+                "a value is past this engine's limit of {limit}; declare a higher one with `Engine::with_limit`, or in `Needs`"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     fn plaintext(&self, mut coefficients: Numbers, scale: f64) -> Result<Plaintext> {
@@ -176,13 +215,50 @@ impl Engine {
             engine: self.clone(),
             coefficients,
             scale,
+            facts: None,
         })
     }
 }
 
 impl Plaintext {
+    /// Gives what has just been encoded its facts, if its engine checks.
+    fn described(mut self, layout: Layout, parts: usize) -> Result<Self> {
+        let stage = self
+            .engine
+            .stage(self.engine.params().top_level(), self.scale);
+        self.facts = self
+            .engine
+            .checks
+            .then(|| stage.admit(stage.encoded(layout, parts)))
+            .transpose()?;
+        Ok(self)
+    }
+
+    /// These values at another scale, under CKKS.
+    pub(super) fn at_scale(&self, scale: f64) -> Result<Self> {
+        let mut scaled = self
+            .engine
+            .plaintext(Numbers::new(self.coefficients()), scale)?;
+        let stage = self.engine.stage(0, scale);
+        scaled.facts = self.facts.as_ref().map(|facts| stage.rounded(facts));
+        Ok(scaled)
+    }
+
+    /// Refuses values that are known to lie otherwise.
+    #[doc(hidden)]
+    pub fn check_layout(&self, needed: &Layout) -> Result<()> {
+        self.facts
+            .iter()
+            .try_for_each(|facts| facts.layout.check_is(needed))
+    }
+
     /// Every slot. `f64` takes the real parts, and integers lie between -p/2 and p/2.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] for a tile of a matrix, which its tiling decodes, and for values in the coefficients.
     pub fn decode<T: Slot>(&self) -> Result<Vec<T>> {
+        self.check_layout(&Layout::Slots)?;
         let stride = self.engine.stride::<T>()?;
         Ok(Numbers::new(self.coordinates())
             .chunks(stride)
@@ -238,6 +314,10 @@ impl Plaintext {
         Self {
             engine: self.engine.clone(),
             coefficients: image,
+            facts: self
+                .facts
+                .clone()
+                .filter(|facts| facts.layout.check_rotates().is_ok()),
             scale: self.scale,
         }
     }
@@ -256,6 +336,7 @@ impl Plaintext {
             engine: engine.clone(),
             scale: reader.value()?,
             coefficients: Numbers::new(reader.array()?.to_vec()),
+            facts: None,
         })
     }
 

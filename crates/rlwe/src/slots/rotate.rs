@@ -26,13 +26,19 @@ impl Ciphertext {
             .iter()
             .map(|&map| keys.automorphism(map))
             .collect::<Result<Vec<_>>>()?;
+        let facts = self.operand()?;
         let body = body.multiplied_by_primes(engine.special());
         let digits = engine.digits(mask);
         let image = |key: &Option<&super::SwitchingKey>| match key {
-            None => self.clone(),
-            Some(key) => self.with_pair(key.switch_and_lower(&body, &digits), self.scale),
+            None => Ok(self.clone()),
+            Some(key) => self
+                .with_pair(key.switch_and_lower(&body, &digits), self.scale)
+                .derived(facts, |stage, facts| {
+                    facts.layout.check_rotates()?;
+                    Ok(stage.switched(facts))
+                }),
         };
-        Ok(parallel::map(&keys, image))
+        parallel::try_map(&keys, image)
     }
 
     /// Rotates every row of slots to the left, or to the right for negative `steps`.
@@ -58,7 +64,9 @@ impl Ciphertext {
                 at.is_multiple_of(cube.coordinates()) && column + (steps as usize) < cube.row_len(),
             )
         };
-        let mask = engine.encode(&(0..cube.degree()).map(stays).collect::<Vec<_>>())?;
+        let mask = engine
+            .for_constants(1.0)
+            .encode(&(0..cube.degree()).map(stays).collect::<Vec<_>>())?;
         shifted
             .subtract(&unwound)?
             .multiply_plain(&mask)?

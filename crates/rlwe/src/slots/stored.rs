@@ -104,13 +104,22 @@ impl Format {
 }
 
 impl Ciphertext {
-    /// The polynomials alone. A reader needs the key's fingerprint, the level and the scale too.
+    /// The polynomials alone, with no checksum. A reader needs the key's fingerprint, the level and the scale too, so
+    /// prefer [`write_to`](Self::write_to).
     ///
     /// # Errors
     ///
-    /// [`Error::Invalid`] if the ciphertext is still to be relinearised, if it has no seed for
+    /// [`Error::Invalid`] for a computed result, since these bytes would not protect it. Call
+    /// [`unchecked`](Self::unchecked) first if that is meant. Also if the ciphertext is still to be relinearised, if it has no seed for
     /// [`Format::Seeded`], or if the format keeps bits or coefficients that do not exist.
     pub fn to_bytes(&self, format: Format) -> Result<Vec<u8>> {
+        if self.facts.as_ref().is_some_and(|facts| facts.is_computed) {
+            return Err(crate::facts::unprotected());
+        }
+        self.polynomial_bytes(format)
+    }
+
+    pub(super) fn polynomial_bytes(&self, format: Format) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(format.bytes(self.engine.params(), self.level())?);
         let [body, mask] = self
             .linear_pair()?
@@ -161,12 +170,13 @@ impl Ciphertext {
         )
     }
 
-    /// Reverses [`to_bytes`](Self::to_bytes).
+    /// Reverses [`to_bytes`](Self::to_bytes). Nothing shows whether the key, the level and the scale are right, and the
+    /// ciphertext is unchecked until you [state its facts](Self::with_facts_unchecked).
     ///
     /// # Errors
     ///
     /// [`Error::Damaged`] for a wrong length, or a residue that is not below its prime.
-    pub fn from_bytes(
+    pub fn from_bytes_unchecked(
         engine: &Engine,
         key: Fingerprint,
         level: usize,
@@ -195,6 +205,7 @@ impl Ciphertext {
             pair,
             square: None,
             seed,
+            facts: None,
         })
     }
 }

@@ -7,6 +7,7 @@ use cipherblas_kernels::{ArrayReader, ArrayWriter};
 use cipherblas_ring::rns::{Basis, Pair, Permutation, Poly, Values, add_tensor_sums};
 
 use super::ciphertext::check_scales;
+use super::facts::Facts;
 use super::multiply::{scaled_down, widened};
 use super::{Ciphertext, Engine, Plaintext};
 
@@ -16,6 +17,7 @@ pub struct Multiplier {
     engine: Engine,
     values: Poly<Values>,
     scale: f64,
+    facts: Option<Facts>,
 }
 
 impl Multiplier {
@@ -27,6 +29,7 @@ impl Multiplier {
             engine,
             values,
             scale: plain.scale,
+            facts: plain.facts.clone(),
         }
     }
 
@@ -43,6 +46,7 @@ impl Multiplier {
         Ok(Self {
             engine: engine.clone(),
             scale: reader.value()?,
+            facts: None,
             values: Poly::restore(
                 engine.ring(),
                 engine.basis(engine.params().top_level()),
@@ -57,7 +61,8 @@ impl Multiplier {
         Ok(Self {
             engine: engine.clone(),
             values: self.values.permuted(permutation),
-            ..*self
+            scale: self.scale,
+            facts: self.facts.clone(),
         })
     }
 
@@ -68,6 +73,12 @@ impl Multiplier {
         check_scales(self.scale, other.scale)?;
         let mut sum = self.clone();
         sum.values.add(sign, &other.values);
+        sum.facts = self
+            .facts
+            .as_ref()
+            .zip(other.facts.as_ref())
+            .map(|(own, other)| own.plus(other))
+            .transpose()?;
         Ok(sum)
     }
 }
@@ -95,6 +106,16 @@ impl Factors<'_> {
         }
     }
 
+    /// What holds for all of them.
+    fn facts(&self) -> Result<Option<Facts>> {
+        match self {
+            Self::Secret(secrets) => {
+                Facts::of_all(secrets.iter().map(|secret| secret.facts.as_ref()))
+            }
+            Self::Plain(plains) => Facts::of_all(plains.iter().map(|plain| plain.facts.as_ref())),
+        }
+    }
+
     fn scales(&self) -> Vec<f64> {
         match self {
             Self::Secret(secrets) => secrets.iter().map(|secret| secret.scale).collect(),
@@ -113,6 +134,8 @@ pub struct ProductSums {
     /// Two polynomials for each sum, or three if both sides are secret.
     parts: usize,
     sums: Vec<Poly<Values>>,
+    /// What holds for every sum so far.
+    facts: Option<Facts>,
 }
 
 impl ProductSums {
@@ -139,12 +162,16 @@ impl ProductSums {
             auxiliary,
             parts,
             sums,
+            facts: template
+                .layout()
+                .map(|layout| Facts::new(0.0, layout.clone())),
         })
     }
 
     /// Adds `terms` products to each sum, on the current rayon pool.
     pub fn add(&mut self, terms: usize, sides: &[Factors; 2]) -> Result<()> {
         self.check(sides)?;
+        self.facts = self.facts_with(terms, sides)?;
         let wide: [Vec<Pair>; 2] = sides.each_ref().map(|side| {
             let secrets = if self.auxiliary.is_empty() {
                 &[]
@@ -164,6 +191,31 @@ impl ProductSums {
             _ => add_tensor_sums(terms, &left, &right, &mut self.sums),
         }
         Ok(())
+    }
+
+    fn facts_with(&self, terms: usize, sides: &[Factors; 2]) -> Result<Option<Facts>> {
+        let Some(so_far) = &self.facts else {
+            return Ok(None);
+        };
+        let Some((mut secret, mut other)) = sides[0].facts()?.zip(sides[1].facts()?) else {
+            return Ok(None);
+        };
+        if let Factors::Plain(_) = sides[0] {
+            std::mem::swap(&mut secret, &mut other);
+        }
+        let stage = self
+            .template
+            .engine
+            .stage(self.template.level(), self.scales[0] * self.scales[1]);
+        let added = stage
+            .product(&secret, &other, self.parts == 2)?
+            .times(terms as f64);
+        stage
+            .admit(Facts {
+                is_computed: true,
+                ..so_far.plus(&added)?
+            })
+            .map(Some)
     }
 
     fn check(&self, sides: &[Factors; 2]) -> Result<()> {
@@ -206,6 +258,7 @@ impl ProductSums {
             auxiliary,
             parts,
             sums,
+            facts,
         } = self;
         let plain = template
             .engine
@@ -223,6 +276,7 @@ impl ProductSums {
             let square = (parts == 3).then(&mut next);
             Ciphertext {
                 square,
+                facts: facts.clone(),
                 ..template.with_pair(pair, scales[0] * scales[1])
             }
         };

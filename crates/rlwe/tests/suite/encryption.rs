@@ -19,7 +19,7 @@ fn keys((degree, log_q): (usize, u32), seed: u64) -> (SecretKey, PublicKey, Entr
 
 fn decrypt<T: Decoded>(key: &SecretKey, batch: &Batch) -> Result<Array2<T>, Error> {
     let mut out = Array2::default((batch.values_each(), batch.format().count()));
-    key.decrypt(batch, out.view_mut(), &Progress::new())
+    key.decrypt_unchecked(batch, out.view_mut(), &Progress::new())
         .map(|()| out)
 }
 
@@ -33,8 +33,8 @@ proptest! {
         let (secret, public, mut entropy) = keys(ring, seed);
         let params = secret.params();
         let fingerprint = secret.fingerprint();
-        let stored_secret = SecretKey::from_bytes(params, fingerprint, &secret.to_bytes()).unwrap();
-        let public = PublicKey::from_bytes(params, fingerprint, &public.to_bytes()).unwrap();
+        let stored_secret = SecretKey::from_bytes_unchecked(params, fingerprint, &secret.to_bytes()).unwrap();
+        let public = PublicKey::from_bytes_unchecked(params, fingerprint, &public.to_bytes()).unwrap();
 
         let bits = (ring.1 - 14).min(54);
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -45,8 +45,8 @@ proptest! {
         let encoding = Encoding::integer(bits).unwrap();
         for key in [&secret as &dyn EncryptionKey, &public] {
             let sent = key.encrypt(floats.view(), encoding, &mut entropy, &Progress::new()).unwrap();
-            let bytes = sent.to_bytes().concat();
-            let received = Batch::from_bytes(*sent.format(), fingerprint, len, &bytes).unwrap();
+            let bytes = sent.to_bytes_unchecked().concat();
+            let received = Batch::from_bytes_unchecked(*sent.format(), fingerprint, len, &bytes).unwrap();
             prop_assert_eq!(&decrypt::<i64>(&stored_secret, &received).unwrap(), &values);
         }
     }
@@ -93,7 +93,7 @@ fn equal_columns_never_share_a_mask_or_a_body() {
         let batch = key
             .encrypt(zeros.view(), encoding, &mut entropy, &Progress::new())
             .unwrap();
-        for body in batch.to_bytes()[1].chunks(2048 * 53 / 8) {
+        for body in batch.to_bytes_unchecked()[1].chunks(2048 * 53 / 8) {
             // These bytes are high bits of the first coefficient, which no error reaches.
             assert!(bodies.insert(body[2..6].to_vec()));
         }
@@ -154,6 +154,8 @@ fn bad_values_keys_and_types_are_errors() {
         decrypt::<i64>(&keys(RINGS[0], 4).0, &batch),
         Err(Error::Mismatch(_))
     ));
-    assert!(SecretKey::from_bytes(secret.params(), secret.fingerprint(), &[2; 1024]).is_err());
+    assert!(
+        SecretKey::from_bytes_unchecked(secret.params(), secret.fingerprint(), &[2; 1024]).is_err()
+    );
     assert!(format!("{secret:?}").len() < 60);
 }

@@ -36,11 +36,13 @@ fn modulo_a_power_of_two() {
         let flooded = public.flood(&batch, [log_q; 2], entropy, progress).unwrap();
 
         let as_reals = Format::stored(params, Encoding::real(1.0 / 16.0).unwrap(), 4, [log_q; 2]);
-        let bytes = flooded.to_bytes().concat();
+        let bytes = flooded.to_bytes_unchecked().concat();
         let reals =
-            Batch::from_bytes(as_reals.unwrap(), key.fingerprint(), degree, &bytes).unwrap();
+            Batch::from_bytes_unchecked(as_reals.unwrap(), key.fingerprint(), degree, &bytes)
+                .unwrap();
         let mut phases = Array2::<f64>::zeros((degree, 4));
-        key.decrypt(&reals, phases.view_mut(), progress).unwrap();
+        key.decrypt_unchecked(&reals, phases.view_mut(), progress)
+            .unwrap();
         assert_triangular(phases.iter().map(|phase| 4.0 * (phase - 3.0)).collect());
 
         if log_q < 64 {
@@ -75,10 +77,12 @@ fn each_of_many_ciphertexts_keeps_its_value_and_has_its_own_flood() {
         .unwrap();
 
     let as_reals = Format::stored(params, Encoding::real(1.0 / 4096.0).unwrap(), 1000, [53; 2]);
-    let bytes = flooded.to_bytes().concat();
-    let reals = Batch::from_bytes(as_reals.unwrap(), key.fingerprint(), 1, &bytes).unwrap();
+    let bytes = flooded.to_bytes_unchecked().concat();
+    let reals =
+        Batch::from_bytes_unchecked(as_reals.unwrap(), key.fingerprint(), 1, &bytes).unwrap();
     let mut phases = Array2::<f64>::zeros((1, 1000));
-    key.decrypt(&reals, phases.view_mut(), progress).unwrap();
+    key.decrypt_unchecked(&reals, phases.view_mut(), progress)
+        .unwrap();
     let mut floods = Vec::from_iter((phases - values) * 4.0);
     floods.sort_by(f64::total_cmp);
     // Equal floods would differ by the noise of an encryption, which is about 2^-30 here.
@@ -95,7 +99,7 @@ fn each_of_many_ciphertexts_keeps_its_value_and_has_its_own_flood() {
 #[test]
 fn modulo_primes() {
     let params = slots::Params::new(8192, &[50, 50, 50], &[], Security::Bits128).unwrap();
-    let engine = slots::Engine::ckks(params, 1.0).unwrap();
+    let engine = slots::Engine::ckks_unchecked(params, 1.0).unwrap();
     let entropy = &mut Entropy::insecure_from_seed(1);
     let key = slots::SecretKey::generate(&engine, entropy);
     let zero = key
@@ -104,7 +108,7 @@ fn modulo_primes() {
     let public = key.public_key(entropy).unwrap();
     for bits in [40, 48, 96, 101] {
         let flooded = key
-            .decrypt(&public.flood(&zero, bits, entropy).unwrap())
+            .decrypt_unchecked(&public.flood(&zero, bits, entropy).unwrap())
             .unwrap();
         assert_triangular(
             flooded

@@ -2,7 +2,7 @@
 
 use cipherblas_formula::magnitude::NORM_SLACK;
 use cipherblas_ir::{KeptBits, WIDEST_PRIME};
-use cipherblas_program::ops::tables::{ExactFactor, exact_fresh, exact_product, exact_rounding};
+use cipherblas_program::ops::tables::{ExactFactor, exact_fresh, exact_product};
 use cipherblas_rlwe::slots::noise::Model;
 
 use super::instruction::{Kind, Plain, Program, Side};
@@ -125,7 +125,7 @@ fn exact_deviation(budget: &Budget, program: &Program, model: &Model, prime: u64
         all.push(match &instruction.kind {
             Kind::Input => exact_fresh(model, source.statement.public_encryption),
             Kind::Add(left, Side::Secret(right)) => all[left.node] + all[right.node],
-            Kind::Add(left, Side::Plain(_)) => all[left.node] + exact_rounding(model),
+            Kind::Add(left, Side::Plain(_)) => all[left.node] + model.bfv_encoding(),
             Kind::Windows(from) | Kind::Rescale(from) => all[from.node],
             Kind::Multiply(from, by) => all[from.node] * by.abs(),
             Kind::Product(left, side, rotations) => {

@@ -44,8 +44,8 @@ pub fn parts(layout: &Layout) -> Result<(Orientation, Encoding, KeptBits)> {
         Packing::Rows => Orientation::RowWise,
     };
     let encoding = match scale {
-        Scale::Real(scale) => Encoding::real(scale),
-        Scale::Integer { bits } => Encoding::integer(bits),
+        Scale::Real(scale) => Encoding::real(scale).map(Encoding::unchecked),
+        Scale::Integer { bits } => Encoding::integer(bits).map(Encoding::unchecked),
     };
     Ok((orientation, encoding?, kept_bits))
 }

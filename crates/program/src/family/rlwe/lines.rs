@@ -218,7 +218,7 @@ impl Encrypted for Lines {
             .matrix
             .blocks()
             .iter()
-            .map(|batch| batch.to_bytes().into());
+            .map(|batch| batch.to_bytes_unchecked().into());
         of_secrets.into_iter().chain(of_batches).collect()
     }
 }

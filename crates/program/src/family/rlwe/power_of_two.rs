@@ -147,7 +147,7 @@ impl Family for Rlwe {
     }
 
     fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>> {
-        let key = SecretKey::from_bytes(self.params, name, bytes)?;
+        let key = SecretKey::from_bytes_unchecked(self.params, name, bytes)?;
         Ok(Box::new(ClientKey::new(key, self.seed)))
     }
 
@@ -159,7 +159,7 @@ impl Family for Rlwe {
     ) -> Result<Arc<dyn Public>> {
         let encryption = keys
             .contains(&Key::Encryption)
-            .then(|| PublicKey::from_bytes(self.params, name, bytes));
+            .then(|| PublicKey::from_bytes_unchecked(self.params, name, bytes));
         Ok(Arc::new(Bundle {
             name,
             encryption: encryption.transpose()?,
@@ -200,7 +200,7 @@ impl Family for Rlwe {
         let secrets = secrets.transpose()?;
         let batches = self.block_formats(matrix)?.map(|block| {
             let (format, len) = block?;
-            Batch::from_bytes(format, key, len, &next_block(format.bytes(len)?)?)
+            Batch::from_bytes_unchecked(format, key, len, &next_block(format.bytes(len)?)?)
         });
         let batches = batches.collect::<Result<Vec<_>>>()?;
         let has_other_masks = |batch: &Batch| batch.seed().is_some_and(|seed| *seed != self.seed);

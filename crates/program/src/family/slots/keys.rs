@@ -117,7 +117,7 @@ impl Secret for SecretKey {
                         copy.block(leading.view(), (group, at)),
                         copy.scale,
                     )?;
-                    self.decrypt(&ciphertext.add_plain(&negated[0])?)
+                    self.decrypt_unchecked(&ciphertext.add_plain(&negated[0])?)
                 },
             )?;
             integers.zip_mut_with(&rest, |integer, rest| {

@@ -87,7 +87,14 @@ impl SlotMatrix {
 
     fn expand(&self, engine: &Engine, index: usize, scale: f64) -> Result<Ciphertext> {
         let Arrangement { format, level, .. } = self.arrangement;
-        Ciphertext::from_bytes(engine, self.key, level, scale, format, &self.blocks[index])
+        Ciphertext::from_bytes_unchecked(
+            engine,
+            self.key,
+            level,
+            scale,
+            format,
+            &self.blocks[index],
+        )
     }
 }
 

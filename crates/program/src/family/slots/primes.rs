@@ -116,7 +116,9 @@ impl Family for Slots {
     }
 
     fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>> {
-        Ok(Box::new(SecretKey::from_bytes(&self.0, name, bytes)?))
+        Ok(Box::new(SecretKey::from_bytes_unchecked(
+            &self.0, name, bytes,
+        )?))
     }
 
     fn load_public(
@@ -128,8 +130,9 @@ impl Family for Slots {
         let (first, rest) = bytes.split_at(self.encryption_key_bytes(keys).min(bytes.len()));
         let encryption = keys
             .contains(&Key::Encryption)
-            .then(|| PublicKey::from_bytes(&self.0, name, first));
-        let evaluation = EvaluationKeys::from_bytes(&self.0, name, &self.key_list(keys)?, rest)?;
+            .then(|| PublicKey::from_bytes_unchecked(&self.0, name, first));
+        let evaluation =
+            EvaluationKeys::from_bytes_unchecked(&self.0, name, &self.key_list(keys)?, rest)?;
         Ok(Arc::new(Bundle {
             engine: self.0.clone(),
             encryption: encryption.transpose()?,

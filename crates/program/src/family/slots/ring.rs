@@ -120,8 +120,8 @@ impl Ring {
     pub fn engine(self) -> Result<Engine> {
         match self.plain_modulus {
             // Every layout has a scale of its own.
-            None => Engine::ckks(self.params, 1.0),
-            Some(prime) => Engine::bfv(self.params, prime),
+            None => Engine::ckks_unchecked(self.params, 1.0),
+            Some(prime) => Engine::bfv_unchecked(self.params, prime),
         }
     }
 }

@@ -95,7 +95,8 @@ impl Settings {
             &bounds,
             &settings,
             input,
-            product.lens[2],
+            // A block-diagonal matrix stretches a vector no more than one of its blocks does.
+            product.lens[2] / product.blocks,
             spectral_norm,
         )
     }

@@ -8,7 +8,7 @@ use ndarray::ArrayD;
 use serde::{Deserialize, Serialize};
 
 use super::arrays::{broadcast, map};
-use super::noise::{exact_rounding, plain_factor};
+use super::noise::plain_factor;
 use super::placement::{self, Placement, check_encoded, secret_and_plain};
 use super::plain::Plain;
 use crate::operation::{Evaluation, Operation, Outcome, Prepare, Run, Setup, Site, arguments};
@@ -55,7 +55,7 @@ impl Operation for AddPlain {
                 let errors = errors.seen(secret, node.shape());
                 Errors::Real(errors.plus(&own.errors.seen(&own.axes, node.shape())))
             }
-            Errors::Exact(deviation) => Errors::Exact(deviation + exact_rounding(&model)),
+            Errors::Exact(deviation) => Errors::Exact(deviation + model.bfv_encoding()),
         };
         let sum = Table {
             node: placement.node,

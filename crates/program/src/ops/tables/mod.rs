@@ -29,6 +29,6 @@ pub mod shift;
 pub mod sum;
 pub mod windows;
 
-pub use noise::{ExactFactor, exact_fresh, exact_product, exact_rounding};
+pub use noise::{ExactFactor, exact_fresh, exact_product};
 pub use placement::{LARGEST_DEGREE, LARGEST_EXACT_DEGREE, Placement, padded};
 pub use rotations::{Diagonals, Rotations};

@@ -88,19 +88,9 @@ pub(super) fn switches(model: &Model, count: f64) -> f64 {
     }
 }
 
-/// Under BFV, rounding a message into the ring is not random, so it counts at its worst.
-pub fn exact_rounding(model: &Model) -> f64 {
-    model.degree() / 2.0
-}
-
 /// The deviation of an input under BFV.
 pub fn exact_fresh(model: &Model, public_encryption: bool) -> f64 {
-    let fresh = if public_encryption {
-        model.public_encryption()
-    } else {
-        model.secret_encryption()
-    };
-    fresh + exact_rounding(model)
+    model.encryption(public_encryption) + model.bfv_encoding()
 }
 
 /// What a ciphertext is multiplied by under BFV.
@@ -127,10 +117,7 @@ pub fn exact_product(
     let term = match factor {
         ExactFactor::Secret(right) => model.bfv_product(left, right, plain_modulus),
         ExactFactor::Number(magnitude) => left * magnitude,
-        // A plaintext's value at a root is at most N·p/2.
-        ExactFactor::Plaintext => {
-            model.degree().sqrt() * model.bfv_plain_product(left, plain_modulus)
-        }
+        ExactFactor::Plaintext => model.bfv_plain_peak(left, plain_modulus),
     };
     let late = rotations.late_switches(matches!(factor, ExactFactor::Secret(_)));
     terms * f64::from(1 << rotations.folds.len()) * term + switches(model, late)

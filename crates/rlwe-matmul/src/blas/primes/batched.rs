@@ -27,7 +27,7 @@ impl Batched {
                 degree / 16
             )));
         }
-        let subring = Engine::ckks(Params::insecure(degree / rows, &[30], &[])?, 1.0)?;
+        let subring = Engine::ckks_unchecked(Params::insecure(degree / rows, &[30], &[])?, 1.0)?;
         Ok(Self {
             engine: engine.clone(),
             subring,
@@ -94,6 +94,7 @@ impl Batched {
     }
 
     /// The products from the plaintexts of their columns, as matrices by rows by columns.
+    #[doc(hidden)]
     pub fn decode_all(
         &self,
         columns: &[Plaintext],

@@ -2,6 +2,9 @@
 //! product of primes. They run on a CKKS [`Engine`](cipherblas_rlwe::slots::Engine), with values in
 //! the coefficients as a [`Placement`] says.
 //!
+//! They are raw: their results carry no bounds, so they need an unchecked engine. The planner in the `cipherblas` crate
+//! runs them with a bound.
+//!
 //! ```
 //! use cipherblas_rlwe::ndarray::array;
 //! use cipherblas_rlwe::slots::{Engine, Params, SecretKey};
@@ -9,7 +12,7 @@
 //! use cipherblas_rlwe_matmul::blas::primes::{Placement, Transposition, cc_mm};
 //!
 //! // A toy ring keeps the example quick. `Params::new` gives secure ones.
-//! let engine = Engine::ckks(Params::insecure(64, &[25, 25], &[35])?, 1.0)?;
+//! let engine = Engine::ckks_unchecked(Params::insecure(64, &[25, 25], &[35])?, 1.0)?;
 //! let (key, steps) = (SecretKey::generate(&engine, &mut Entropy::from_os()?), Transposition::Steps(2));
 //! let list = steps.keys(engine.hypercube()).with_relinearisation();
 //! let keys = key.evaluation_keys(&list, &mut Entropy::from_os()?)?;
@@ -20,7 +23,7 @@
 //! let rows = Placement::row(64).encode(&engine, x.view(), 1e6, encrypt)?;
 //! let columns = cc_mm([rows.t(), rows.view()], [2, 2], (steps, &keys), &Progress::new())?;
 //!
-//! let gram = Placement::column(64).decode([2, 2], columns.view(), |column| key.decrypt(column))?;
+//! let gram = Placement::column(64).decode([2, 2], columns.view(), |column| key.decrypt_unchecked(column))?;
 //! assert!((gram - x.t().dot(&x)).iter().all(|error| error.abs() < 1e-3));
 //! # Ok::<(), cipherblas_rlwe::Error>(())
 //! ```

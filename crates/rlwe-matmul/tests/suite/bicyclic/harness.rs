@@ -78,9 +78,9 @@ impl Owner {
     pub fn new(slots: usize, exact: bool) -> Self {
         let params = Params::insecure(2 * slots, &[50, 40, 40, 40], &[50]).unwrap();
         Self::with(if exact {
-            Engine::bfv(params, 65537)
+            Engine::bfv_unchecked(params, 65537)
         } else {
-            Engine::ckks(params, 2f64.powi(40))
+            Engine::ckks_unchecked(params, 2f64.powi(40))
         })
     }
 
@@ -106,7 +106,7 @@ impl Owner {
     }
 
     pub fn decrypt(&self, operand: &Operand) -> Result<Slots> {
-        Slots::decode(&self.key.decrypt(operand.ciphertext()?)?)
+        Slots::decode(&self.key.decrypt_unchecked(operand.ciphertext()?)?)
     }
 
     pub fn open(&self, matrix: &Matrix<Operand>) -> Array2<f64> {

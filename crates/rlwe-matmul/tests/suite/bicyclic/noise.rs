@@ -103,7 +103,7 @@ const KINDS: [&[bool]; 5] = [
 fn ckks_errors_are_inside_the_bound_and_not_far_below() {
     for encrypted in KINDS {
         let params = Params::new(8192, &vec![30; encrypted.len()], &[40], Security::Bits128);
-        let owner = Owner::with(Engine::ckks(params.unwrap(), 1.0));
+        let owner = Owner::with(Engine::ckks_unchecked(params.unwrap(), 1.0));
         let (chain, estimate) = estimate(&owner.engine, encrypted, 2.0);
         let scales = estimate.scales();
         let bound = estimate.real_bound(&scales, KEPT).unwrap();
@@ -132,7 +132,7 @@ fn bfv_is_exact_at_the_narrowest_primes_that_the_estimate_admits() {
     for encrypted in KINDS {
         let engines = (22..=50).map(|bits| {
             let params = Params::new(8192, &vec![bits; encrypted.len()], &[50], Security::Bits128);
-            Engine::bfv(params.unwrap(), PLAIN).unwrap()
+            Engine::bfv_unchecked(params.unwrap(), PLAIN).unwrap()
         });
         let mut admitted =
             engines.filter(|engine| estimate(engine, encrypted, 3.0).1.is_exact(PLAIN, KEPT));

@@ -161,13 +161,13 @@ fn missing_keys_levels_and_ciphertexts() {
     );
 
     let shallow = || Params::insecure(128, &[50], &[50]).unwrap();
-    let owner = Owner::with(Engine::ckks(shallow(), 1e3));
+    let owner = Owner::with(Engine::ckks_unchecked(shallow(), 1e3));
     assert_refused(
         run(&owner, &all, &going, &|slots| owner.encrypt(slots)),
         "no level is left",
     );
     assert_refused(
-        Cycle::of(&Engine::bfv(shallow(), 127).unwrap()),
+        Cycle::of(&Engine::bfv_unchecked(shallow(), 127).unwrap()),
         "1 modulo 256",
     );
 }

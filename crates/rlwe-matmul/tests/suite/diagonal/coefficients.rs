@@ -21,7 +21,7 @@ proptest! {
             let map = LinearMap::slots_to_coefficients(&engine, packing, &options).unwrap();
             let input = f.encrypt(&kept);
             let output = run(&mut f, &map, &input);
-            f.assert_close(&f.key.decrypt(&output).unwrap().coefficients(), &kept);
+            f.assert_close(&f.key.decrypt_unchecked(&output).unwrap().coefficients(), &kept);
 
             let map = LinearMap::coefficients_to_slots(&engine, packing, &options).unwrap();
             let plain = engine.encode_coefficients(&numbers, engine.scale()).unwrap();
@@ -53,7 +53,7 @@ fn check_factored(f: &mut Fixture, levels: usize, options: &Options) -> Vec<usiz
         (secret.level() - levels, secret.scale())
     );
     f.assert_close(
-        &f.key.decrypt(&output).unwrap().coefficients(),
+        &f.key.decrypt_unchecked(&output).unwrap().coefficients(),
         &coefficients,
     );
 

@@ -233,10 +233,7 @@ fn what_is_missing_is_named_before_any_work() {
 
     let keys = f.keys(&map.schedule().keys());
     let lowest = (0..3).fold(input, |x, _| x.switch_modulus().unwrap());
-    assert!(
-        message(map.apply(&lowest, &keys))
-            .contains("level 0, but the map was compiled for level 3")
-    );
+    assert!(message(map.apply(&lowest, &keys)).contains("out of levels"));
     let mut options = Options::paper(Split::Root, KeyStrategy::Bsgs);
     options.level = Some(0);
     let at_the_bottom = LinearMap::matmul_full(&f.engine, |_, _, _| 1.0, &options).unwrap();

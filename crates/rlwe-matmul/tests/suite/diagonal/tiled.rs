@@ -52,7 +52,7 @@ fn decrypt(
         .zip(tiles)
     {
         tiling
-            .decode_outputs(&f.key.decrypt(tile).unwrap(), part)
+            .decode_outputs(&f.key.decrypt_unchecked(tile).unwrap(), part)
             .unwrap();
     }
     result

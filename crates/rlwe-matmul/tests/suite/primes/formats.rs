@@ -15,11 +15,14 @@ fn owner() -> Owner {
 fn sent(owner: &Owner, keys: KeySet) -> KeySet {
     let bytes = keys.to_bytes();
     assert_refused(
-        KeySet::from_bytes(&owner.engine, &bytes[..bytes.len() - 1]),
+        KeySet::from_bytes_unchecked(&owner.engine, &bytes[..bytes.len() - 1]),
         "cut short",
     );
-    assert_refused(KeySet::from_bytes(&owner.engine, &[0xff; 20]), "cut short");
-    KeySet::from_bytes(&owner.engine, &bytes).unwrap()
+    assert_refused(
+        KeySet::from_bytes_unchecked(&owner.engine, &[0xff; 20]),
+        "cut short",
+    );
+    KeySet::from_bytes_unchecked(&owner.engine, &bytes).unwrap()
 }
 
 /// One column for each secret.
@@ -27,7 +30,7 @@ fn open(secrets: &[SecretKey], shared: &Shared) -> Array2<f64> {
     let plain: Vec<_> = secrets
         .iter()
         .zip(shared.ciphertexts())
-        .map(|(key, part)| key.decrypt(&part).unwrap().coefficients())
+        .map(|(key, part)| key.decrypt_unchecked(&part).unwrap().coefficients())
         .collect();
     Array2::from_shape_fn((DEGREE, secrets.len()), |(row, column)| plain[column][row])
 }

@@ -23,7 +23,8 @@ pub struct Owner {
 
 impl Owner {
     pub fn new(degree: usize, chain: &[u32], special: &[u32]) -> Self {
-        let engine = Engine::ckks(Params::insecure(degree, chain, special).unwrap(), 1.0).unwrap();
+        let engine =
+            Engine::ckks_unchecked(Params::insecure(degree, chain, special).unwrap(), 1.0).unwrap();
         let mut entropy = Entropy::insecure_from_seed(1);
         Self {
             key: SecretKey::generate(&engine, &mut entropy),
@@ -71,7 +72,7 @@ impl Owner {
         blocks: ArrayView2<Ciphertext>,
     ) -> Array2<f64> {
         placement
-            .decode(shape, blocks, |block| self.key.decrypt(block))
+            .decode(shape, blocks, |block| self.key.decrypt_unchecked(block))
             .unwrap()
     }
 

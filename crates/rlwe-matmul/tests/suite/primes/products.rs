@@ -64,7 +64,7 @@ fn packed_errors(
     let stored = product.map(|block| {
         let block = block.ciphertext().unwrap();
         let bytes = block.to_bytes(format).unwrap();
-        Ciphertext::from_bytes(
+        Ciphertext::from_bytes_unchecked(
             engine,
             block.key(),
             block.level(),
@@ -308,7 +308,15 @@ fn rgsw_matrices_multiply_vectors() {
     let rgsw = Rgsw::encrypt(&owner.key, matrix.view(), 1.0, 1, &mut owner.entropy()).unwrap();
     let stored = rgsw.into_ciphertexts().into_iter().map(|column| {
         let bytes = column.to_bytes(Format::Seeded).unwrap();
-        Ciphertext::from_bytes(&owner.engine, column.key(), 2, 1.0, Format::Seeded, &bytes).unwrap()
+        Ciphertext::from_bytes_unchecked(
+            &owner.engine,
+            column.key(),
+            2,
+            1.0,
+            Format::Seeded,
+            &bytes,
+        )
+        .unwrap()
     });
     let rgsw = Rgsw::from_ciphertexts(stored.collect(), 1).unwrap();
     let errors =
@@ -387,7 +395,12 @@ fn a_batch_has_a_different_right_factor_for_each_matrix() {
     let product = Packed::multiply(&server, left.view(), right.view()).unwrap();
     let plain: Vec<_> = product
         .iter()
-        .map(|column| owner.key.decrypt(column.ciphertext().unwrap()).unwrap())
+        .map(|column| {
+            owner
+                .key
+                .decrypt_unchecked(column.ciphertext().unwrap())
+                .unwrap()
+        })
         .collect();
     let got = batched.decode_all(&plain, [count, rows]).unwrap();
     for ((got, x), w) in got.outer_iter().zip(x.outer_iter()).zip(w.outer_iter()) {

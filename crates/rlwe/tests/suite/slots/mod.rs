@@ -4,3 +4,4 @@ mod noise;
 mod operations;
 mod plain;
 mod refusals;
+mod room;

@@ -35,7 +35,12 @@ fn benches() -> impl Iterator<Item = Bench> {
 impl Bench {
     #[track_caller]
     fn assert_noise(&self, ciphertext: &Ciphertext, want: &[f64], deviation: f64, slack: f64) {
-        let got = self.f.key.decrypt(ciphertext).unwrap().coordinates();
+        let got = self
+            .f
+            .key
+            .decrypt_unchecked(ciphertext)
+            .unwrap()
+            .coordinates();
         let error = got
             .iter()
             .zip(want)
@@ -144,9 +149,15 @@ fn key_switches_and_divisions() {
         for kept_bits in [[40, 40], [44, 28]] {
             let format = Format::Shrunk(kept_bits);
             let bytes = lowest.to_bytes(format).unwrap();
-            let shrunk =
-                Ciphertext::from_bytes(&f.engine, lowest.key(), 0, lowest.scale(), format, &bytes)
-                    .unwrap();
+            let shrunk = Ciphertext::from_bytes_unchecked(
+                &f.engine,
+                lowest.key(),
+                0,
+                lowest.scale(),
+                format,
+                &bytes,
+            )
+            .unwrap();
             let added = Model::new(f.engine.params(), 0).shrinking(kept_bits);
             bench.assert_noise(
                 &shrunk,

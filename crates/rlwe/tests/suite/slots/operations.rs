@@ -108,14 +108,14 @@ proptest! {
             let (_, secret) = f.sample();
             let maps = halves.map(|half| cube.automorphism(2 * half + 1).unwrap());
             let images = secret.apply_hoisted(&maps, &f.keys(&KeyList::new(maps))).unwrap();
-            let before = f.key.decrypt(&secret).unwrap().coefficients();
+            let before = f.key.decrypt_unchecked(&secret).unwrap().coefficients();
             for (map, image) in maps.iter().zip(&images) {
                 let degree = cube.degree();
                 let mut want = before.clone();
                 for (power, coefficient) in (0..).step_by(map.exponent()).zip(&before) {
                     want[power % degree] = coefficient * [1.0, -1.0][power / degree % 2];
                 }
-                f.assert_close(&f.key.decrypt(image).unwrap().coefficients(), &want);
+                f.assert_close(&f.key.decrypt_unchecked(image).unwrap().coefficients(), &want);
             }
         }
     }
@@ -127,8 +127,8 @@ proptest! {
             let name = f.key.fingerprint();
             let public = f.key.public_key(&mut f.entropy).unwrap().to_bytes();
             prop_assert_eq!(public.len(), PublicKey::size(engine.params()));
-            let public = PublicKey::from_bytes(&engine, name, &public).unwrap();
-            f.key = SecretKey::from_bytes(&engine, name, &f.key.to_bytes()).unwrap();
+            let public = PublicKey::from_bytes_unchecked(&engine, name, &public).unwrap();
+            f.key = SecretKey::from_bytes_unchecked(&engine, name, &f.key.to_bytes()).unwrap();
 
             let (a, fresh) = f.sample();
             let plain = engine.encode_coordinates(&a, engine.scale()).unwrap();
@@ -138,7 +138,7 @@ proptest! {
                 let bytes = secret.to_bytes(format).unwrap();
                 let level = secret.level();
                 format.check(engine.params(), level, &bytes).unwrap();
-                f.assert_holds(&Ciphertext::from_bytes(&engine, name, level, secret.scale(), format, &bytes).unwrap(), &a);
+                f.assert_holds(&Ciphertext::from_bytes_unchecked(&engine, name, level, secret.scale(), format, &bytes).unwrap(), &a);
             }
         }
     }
@@ -203,7 +203,7 @@ fn typed_slots_at_a_secure_size() {
         .unwrap();
     let norm = f
         .key
-        .decrypt(&z.multiply(&z.conjugate(&keys).unwrap()).unwrap())
+        .decrypt_unchecked(&z.multiply(&z.conjugate(&keys).unwrap()).unwrap())
         .unwrap();
     f.assert_close(&norm.decode::<f64>().unwrap()[..2], &[25.0, 0.0]);
     assert!((norm.decode::<Complex64>().unwrap()[0] - 25.0).norm() < 1e-5);
@@ -223,7 +223,11 @@ fn typed_slots_at_a_secure_size() {
         let mut want = vec![0; 8192];
         want[f.engine.hypercube().coordinates()] = 49;
         assert_eq!(
-            f.key.decrypt(&square).unwrap().decode::<i64>().unwrap(),
+            f.key
+                .decrypt_unchecked(&square)
+                .unwrap()
+                .decode::<i64>()
+                .unwrap(),
             want
         );
     }

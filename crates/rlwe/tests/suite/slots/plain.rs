@@ -34,8 +34,8 @@ impl Fixture {
 
     pub fn new(params: Params, plain: Option<u64>, seed: u64) -> Self {
         let engine = match plain {
-            None => Engine::ckks(params, 2f64.powi(40)).unwrap(),
-            Some(prime) => Engine::bfv(params, prime).unwrap(),
+            None => Engine::ckks_unchecked(params, 2f64.powi(40)).unwrap(),
+            Some(prime) => Engine::bfv_unchecked(params, prime).unwrap(),
         };
         let cube = engine.hypercube();
         let mut relation = vec![-1.0, 0.0];
@@ -90,7 +90,8 @@ impl Fixture {
             .unwrap()
             .to_bytes();
         assert_eq!(bytes.len(), list.bytes(self.engine.params()));
-        EvaluationKeys::from_bytes(&self.engine, self.key.fingerprint(), list, &bytes).unwrap()
+        EvaluationKeys::from_bytes_unchecked(&self.engine, self.key.fingerprint(), list, &bytes)
+            .unwrap()
     }
 
     /// `sum + a·b` on single numbers.
@@ -148,6 +149,13 @@ impl Fixture {
 
     #[track_caller]
     pub fn assert_holds(&self, ciphertext: &Ciphertext, want: &[f64]) {
-        self.assert_close(&self.key.decrypt(ciphertext).unwrap().coordinates(), want);
+        self.assert_close(
+            &self
+                .key
+                .decrypt_unchecked(ciphertext)
+                .unwrap()
+                .coordinates(),
+            want,
+        );
     }
 }

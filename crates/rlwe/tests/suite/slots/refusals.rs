@@ -36,13 +36,13 @@ fn parameters_are_checked() {
         );
     }
     let params = || new(8192, &[40], &[]).unwrap();
-    assert_refused(Engine::bfv(params(), 256), "odd prime");
-    assert_refused(Engine::bfv(params(), 257 * 257), "prime powers");
+    assert_refused(Engine::bfv_unchecked(params(), 256), "odd prime");
+    assert_refused(Engine::bfv_unchecked(params(), 257 * 257), "prime powers");
     assert_refused(
-        Engine::bfv(params(), params().chain()[0]),
+        Engine::bfv_unchecked(params(), params().chain()[0]),
         "below the ciphertext modulus",
     );
-    assert_refused(Engine::ckks(params(), f64::NAN), "positive");
+    assert_refused(Engine::ckks_unchecked(params(), f64::NAN), "positive");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn strangers_do_not_mix() {
     let x = own.sample().1;
     let theirs = neighbour.keys(&KeyList::default());
     assert_refused(x.add(&neighbour.sample().1), "wrong key");
-    assert_refused(neighbour.key.decrypt(&x), "wrong key");
+    assert_refused(neighbour.key.decrypt_unchecked(&x), "wrong key");
     assert_refused(x.rotate(0, &theirs), "wrong key");
     assert_refused(x.add(&other_prime.sample().1), "other parameters");
     assert_refused(
@@ -128,14 +128,15 @@ fn values_and_bytes_are_checked() {
         Format::Whole.check(engine.params(), 3, &ones),
         "not below its prime",
     );
-    let load =
-        |level, bytes| Ciphertext::from_bytes(&engine, x.key(), level, 1.0, Format::Whole, bytes);
+    let load = |level, bytes| {
+        Ciphertext::from_bytes_unchecked(&engine, x.key(), level, 1.0, Format::Whole, bytes)
+    };
     assert_refused(load(3, &ones), "not below its prime");
     assert_refused(load(3, &ones[1..]), "bytes");
     assert_refused(load(4, &ones), "no level 4");
     let list = KeyList::default().with_relinearisation();
     assert_refused(
-        EvaluationKeys::from_bytes(&engine, x.key(), &list, &ones),
+        EvaluationKeys::from_bytes_unchecked(&engine, x.key(), &list, &ones),
         "bytes",
     );
 }

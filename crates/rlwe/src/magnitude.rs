@@ -7,19 +7,19 @@ use cipherblas_kernels::pow2;
 /// A modulus can have 1,747 bits, and an `f64` is infinite past 1,024. This keeps the precision of
 /// an `f64` at any size, and needs no logarithm function, whose bits differ between platforms.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Magnitude {
+pub(crate) struct Magnitude {
     exponent: i32,
     fraction: f64,
 }
 
 impl Magnitude {
-    pub(super) const ONE: Self = Self {
+    pub(crate) const ONE: Self = Self {
         exponent: 0,
         fraction: 1.0,
     };
 
     /// `value` is positive and normal.
-    pub(super) fn of(value: f64) -> Self {
+    pub(crate) fn of(value: f64) -> Self {
         let exponent = (value.to_bits() >> 52) as i32 - 1023;
         Self {
             exponent,
@@ -27,23 +27,23 @@ impl Magnitude {
         }
     }
 
-    pub(super) fn product(factors: impl IntoIterator<Item = f64>) -> Self {
+    pub(crate) fn product(factors: impl IntoIterator<Item = f64>) -> Self {
         factors
             .into_iter()
             .map(Self::of)
             .fold(Self::ONE, Self::times)
     }
 
-    pub(super) fn times(self, other: Self) -> Self {
+    pub(crate) fn times(self, other: Self) -> Self {
         Self::of(self.fraction * other.fraction).shifted(self.exponent + other.exponent)
     }
 
-    pub(super) fn over(self, other: Self) -> Self {
+    pub(crate) fn over(self, other: Self) -> Self {
         Self::of(self.fraction / other.fraction).shifted(self.exponent - other.exponent)
     }
 
     /// This number times 2^`bits`.
-    pub(super) fn shifted(self, bits: i32) -> Self {
+    pub(crate) fn shifted(self, bits: i32) -> Self {
         Self {
             exponent: self.exponent + bits,
             ..self
@@ -51,12 +51,12 @@ impl Magnitude {
     }
 
     /// The bits of its whole part.
-    pub(super) fn bits(self) -> u32 {
+    pub(crate) fn bits(self) -> u32 {
         (self.exponent + 1).max(0) as u32
     }
 
     /// Infinite above the range of `f64`, and the least normal number below it.
-    pub(super) fn value(self) -> f64 {
+    pub(crate) fn value(self) -> f64 {
         match self.exponent {
             1024.. => f64::INFINITY,
             ..-1022 => f64::MIN_POSITIVE,
