@@ -16,8 +16,8 @@ mod table;
 use std::sync::LazyLock;
 
 use cases::CASES;
-use cipherblas::ndarray::{ArrayD, arr1, arr2};
-use cipherblas::{FileKind, Fingerprint, Job, Operand, Plan};
+use cipherblas::ndarray::{ArrayD, IxDyn, arr1, arr2};
+use cipherblas::{Answer, Client, FileKind, Fingerprint, Job, Operand, Plan, Reference, Server};
 use cipherblas_base::container::Header;
 use forgery::Stored;
 use tempfile::TempDir;
@@ -98,7 +98,7 @@ pub fn formula(data: &[u8]) {
     };
     let job = operands.iter().fold(job.public_bounds(), declare);
     let job = match option % 4 {
-        0 => job,
+        0 => job.client_steps(),
         1 => job.exact(),
         2 => job.relative_tolerance(0.01).hide_plain(),
         _ => job.relative_tolerance(0.01).share_result().any_scheme(),
@@ -110,18 +110,34 @@ pub fn formula(data: &[u8]) {
             "the checker refuses the planner's own work: {error}"
         );
     }
-    if let Some(plan) = planned.ok().filter(|plan| plan.results() == 1) {
-        let checked = forgery::check_plan(&plan, &operands);
-        // A large exact result does not fit the `f64` that it is compared in.
-        assert!(
-            checked.is_ok() || plan.is_exact() || checked.is_err_and(is_limit),
-            "{plan}"
-        );
+    let Ok(plan) = planned else { return };
+    // Data may lie outside a function's domain, and a result may be noise or too large. Those refusals are sound.
+    let Ok((answers, wanted)) = answers(&plan, &operands) else { return };
+    for (answer, want) in answers.into_iter().zip(wanted) {
+        let bounds = answer.error_bounds();
+        if let (Ok(got), Ok(want)) = (answer.into_array::<f64, IxDyn>(), want.into_array::<f64, IxDyn>()) {
+            assert!((bounds - (got - want).abs()).iter().all(|&room| room >= 0.0), "{plan}");
+        }
     }
 }
 
-fn is_limit(error: cipherblas::Error) -> bool {
-    matches!(error, cipherblas::Error::Limit(_))
+/// The results under encryption, and those in the clear.
+fn answers(plan: &Plan, operands: &forgery::Operands) -> cipherblas::Result<(Vec<Answer>, Vec<Answer>)> {
+    let client = Client::generate(plan)?;
+    let mut server = Server::builder(plan);
+    let mut reference = Reference::new(plan);
+    let mut inputs = Vec::new();
+    for (name, encrypted, data) in operands {
+        reference = reference.operand(name, data)?;
+        if *encrypted {
+            inputs.push(client.encrypt(name, data)?);
+        } else {
+            server = server.plain(name, data)?;
+        }
+    }
+    let replies = server.prepare()?.eval_all(client.public_keys(), &inputs);
+    assert!(matches!(replies, Ok(_) | Err(cipherblas::Error::Limit(_))), "{plan}");
+    Ok((client.decrypt_all(&replies?)?, reference.evaluate_all()?))
 }
 
 pub fn table(extension: &str, bytes: &[u8]) {

@@ -100,10 +100,10 @@ pub use cipherblas_runtime::Cut;
 pub use cipherblas_runtime::Limits;
 #[doc(inline)]
 pub use cipherblas_runtime::{
-    BadEntry, BadRows, BlockReader, Ciphertext, Client, Element, Encryptor, Error, FileInfo,
-    FileKind, Fingerprint, InputBlock, InputBlocks, LimitKind, Memory, Method, OperandBounds,
-    Parts, Plan, Prepared, Progress, PublicKeys, Reference, Result, Scheme, Security, Selection,
-    Server, ServerBuilder, Sizes, SkippedRows, Warning, file_kind, inspect,
+    Answer, BadEntry, BadRows, BlockReader, Ciphertext, Client, Element, Encryptor, Error,
+    FileInfo, FileKind, Fingerprint, InputBlock, InputBlocks, LimitKind, Memory, Method,
+    OperandBounds, Parts, Plan, Prepared, Progress, PublicKeys, Reference, Result, Scheme,
+    Security, Selection, Server, ServerBuilder, Sizes, SkippedRows, Warning, file_kind, inspect,
 };
 pub use expr::Expr;
 pub use job::Job;

@@ -32,6 +32,7 @@ pub struct Operand {
     inner_norm: Option<f64>,
     sample: Option<Sample>,
     columns: Names,
+    any_size: bool,
 }
 
 impl Operand {
@@ -49,12 +50,29 @@ impl Operand {
         )
     }
 
+    /// A secret table of this shape whose rows may have any size, so that it needs no range. The client scales each row
+    /// before it encrypts, which takes the secret key.
+    ///
+    /// The server's part of the formula must be affine in each row, as `(x - m) @ w + b` is. The tolerance is then a share
+    /// of the norm of the row with a 1 appended, and [`Answer::error_bounds`](crate::Answer::error_bounds) has the absolute bounds.
+    pub fn any_size(shape: impl Into<Vec<usize>>) -> Self {
+        Self {
+            any_size: true,
+            ..Self::real(shape, -limits::REAL_MAGNITUDE..=limits::REAL_MAGNITUDE)
+        }
+    }
+
+    pub(crate) fn is_any_size(&self) -> bool {
+        self.any_size
+    }
+
     fn new(shape: Vec<usize>, integer: bool, range: [f64; 2]) -> Self {
         Self {
             bounds: Bounds::new(shape, integer, range),
             columns: Names::default(),
             inner_norm: None,
             sample: None,
+            any_size: false,
         }
     }
 

@@ -43,10 +43,13 @@ impl Warnings {
         }
     }
 
-    /// Shows one warning.
+    /// Shows one warning, unless it has been shown.
     pub fn say(&mut self, message: impl Display) {
-        note(format_args!("warning: {message}"));
-        self.0.push(message.to_string());
+        let message = message.to_string();
+        if !self.0.contains(&message) {
+            note(format_args!("warning: {message}"));
+            self.0.push(message);
+        }
     }
 
     pub fn json(self) -> serde_json::Value {

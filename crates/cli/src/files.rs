@@ -1,4 +1,4 @@
-//! Reading plans, keys and ciphertexts.
+//! Reading formulas, plans, keys and ciphertexts.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use cipherblas::{BlockReader, FileKind, Limits, Plan};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Reads the one object in a file. There is no buffer, which would keep a copy of a secret key.
 pub fn load<T>(path: &Path, read: impl FnOnce(&mut File) -> cipherblas::Result<T>) -> Result<T> {
@@ -22,24 +23,36 @@ pub fn load<T>(path: &Path, read: impl FnOnce(&mut File) -> cipherblas::Result<T
 }
 
 pub fn load_plan(path: &Path, limits: Limits) -> Result<Plan> {
-    with_one_result(load(path, |file| Plan::read_within(file, limits))?)
+    load(path, |file| Plan::read_within(file, limits))
 }
 
 /// The copy of its plan in the secret key at `path`. A pipe has none, because it can be read only once.
 pub fn plan_in_key(path: &Path, limits: Limits) -> Result<Plan> {
     ensure!(path.is_file(), "{} is not a file", path.display());
     let plan = Plan::read_from_secret_key(File::open(path)?, limits);
-    with_one_result(plan.with_context(|| path.display().to_string())?)
+    plan.with_context(|| path.display().to_string())
 }
 
-/// Refuses a plan with several results, because each command writes one table.
-pub fn with_one_result(plan: Plan) -> Result<Plan> {
-    let count = plan.results();
-    ensure!(
-        count == 1,
-        "the formula has {count} results, and this program writes one; plan each by itself, or use the Rust library"
-    );
-    Ok(plan)
+/// The text of a FORMULA, which may name a file.
+pub fn formula_text(argument: &str, limits: Limits) -> Result<String> {
+    if !argument.ends_with(".formula") {
+        return Ok(argument.into());
+    }
+    // The parser refuses a text past the limit, so no more than that needs to be read.
+    let most = limits
+        .formula_bytes
+        .min(cipherblas_base::limits::FORMULA_BYTES)
+        + 1;
+    let mut text = String::new();
+    let read = File::open(argument).and_then(|file| {
+        DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(file)
+            .take(most)
+            .read_to_string(&mut text)
+    });
+    read.with_context(|| format!("cannot read the formula in {argument}"))?;
+    Ok(text)
 }
 
 /// Opens a ciphertext, to read it a row block at a time.

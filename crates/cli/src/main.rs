@@ -23,10 +23,10 @@ fn main() -> ExitCode {
     // Wrong usage ends here, with status 2.
     let args = Args::parse();
     // Data on standard output must stand alone there, or the next program could not read it.
-    let is_stdout_taken = args
-        .outputs()
-        .into_iter()
-        .any(|path| output::is_stdout(path));
+    let is_stdout_taken = args.outputs().into_iter().any(|path| {
+        output::is_stdout(path)
+            || args::split_output(path).is_some_and(|(_, file)| output::is_stdout(file))
+    });
     let print = |report: Report| {
         if is_stdout_taken {
             console::note(report.shown(args.json));

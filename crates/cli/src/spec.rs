@@ -18,8 +18,8 @@ pub struct Spec {
     pub names: Vec<String>,
 }
 
-/// The operand that `argument` declares, or `None` if it names a table.
-pub fn parse(argument: &Path) -> Result<Option<Spec>> {
+/// The operand that `argument` declares, or `None` if it names a table. One of `any_size` needs no range.
+pub fn parse(argument: &Path, any_size: bool) -> Result<Option<Spec>> {
     let text = argument.to_string_lossy();
     let (bounds, names) = text.split_once(NAMES).unwrap_or((&text, ""));
     if argument.exists()
@@ -34,7 +34,7 @@ pub fn parse(argument: &Path) -> Result<Option<Spec>> {
             "`{text}` is neither a file nor DIMS:LO..HI[:norm=R], such as 2048x768:-2.0..2.0:norm=8"
         )
     };
-    declared(bounds, split_names(names))
+    declared(bounds, split_names(names), any_size)
         .map(Some)
         .with_context(hint)
 }
@@ -48,16 +48,25 @@ fn is_word(extension: &std::ffi::OsStr) -> bool {
             .all(u8::is_ascii_alphabetic)
 }
 
-fn declared(text: &str, names: Vec<String>) -> Result<Spec> {
+fn declared(text: &str, names: Vec<String>, any_size: bool) -> Result<Spec> {
     let parts = Vec::from_iter(text.split(':'));
-    let [dims, range, ref norms @ ..] = parts[..] else {
-        bail!("it needs dimensions and a range");
-    };
-    let shape: Vec<usize> = dims
+    let shape: Vec<usize> = parts[0]
         .split('x')
         .map(str::parse)
         .collect::<Result<_, _>>()
         .context("bad dimensions")?;
+    let (range, norms) = match (&parts[1..], any_size) {
+        ([], true) => {
+            return Ok(Spec {
+                operand: Operand::any_size(shape.clone()),
+                shape,
+                names,
+            });
+        }
+        (_, true) => bail!("under --any-size it has only dimensions"),
+        ([range, norms @ ..], false) => (range, norms),
+        ([], false) => bail!("it needs dimensions and a range"),
+    };
     // In `0...5`, either end could own the third dot.
     let (low, high) = range
         .split_once("..")

@@ -245,6 +245,8 @@ pub struct Declared {
     pub centre: Option<f64>,
     /// The names of its columns, in the order in which its data is given.
     pub columns: Names,
+    /// Whether the client scales each row, so that the plan does not depend on its range.
+    pub any_size: bool,
 }
 
 impl Declared {
@@ -256,6 +258,7 @@ impl Declared {
             bounds,
             centre: None,
             columns: Names::default(),
+            any_size: false,
         }
     }
 

@@ -13,7 +13,6 @@ pub(crate) mod sealed {
     pub trait Convert: Sized {
         const NAME: &'static str;
         const IS_INTEGER: bool;
-        const NOT_A_NUMBER: Option<Self>;
         /// Exact, except for integers from 2^53 on, which stay at least that large.
         fn widen(values: ArrayViewD<'_, Self>) -> CowArray<'_, f64, IxDyn>;
         /// `None` if the type would change the value by more than `slack`.
@@ -30,7 +29,6 @@ macro_rules! integer_elements {
         impl sealed::Convert for $integer {
             const NAME: &'static str = stringify!($integer);
             const IS_INTEGER: bool = true;
-            const NOT_A_NUMBER: Option<Self> = None;
 
             fn widen(values: ArrayViewD<'_, Self>) -> CowArray<'_, f64, IxDyn> {
                 values.mapv(|value| value as f64).into()
@@ -55,7 +53,6 @@ macro_rules! float_element {
         impl sealed::Convert for $float {
             const NAME: &'static str = stringify!($float);
             const IS_INTEGER: bool = false;
-            const NOT_A_NUMBER: Option<Self> = Some(Self::NAN);
 
             fn widen(values: ArrayViewD<'_, Self>) -> CowArray<'_, f64, IxDyn> {
                 $widen(values).into()
@@ -64,8 +61,9 @@ macro_rules! float_element {
             #[inline]
             fn from_real(value: f64, slack: f64) -> Option<Self> {
                 let unchanged = Self::MANTISSA_DIGITS == f64::MANTISSA_DIGITS;
-                Some(value as Self)
-                    .filter(|&near| unchanged || (f64::from(near) - value).abs() <= slack)
+                Some(value as Self).filter(|&near| {
+                    unchanged || value.is_nan() || (f64::from(near) - value).abs() <= slack
+                })
             }
 
             #[inline]
@@ -80,6 +78,7 @@ float_element!(f32, |values: ArrayViewD<f32>| values.mapv(f64::from));
 float_element!(f64, std::convert::identity);
 
 /// A result before it takes the caller's type.
+#[derive(Clone)]
 pub enum Numbers {
     Exact(ArrayD<i64>),
     Approximate(ArrayD<f64>),
@@ -98,6 +97,13 @@ fn in_place<A: Copy, B>(values: ArrayD<A>, convert: impl FnMut(A) -> B) -> Vec<B
 }
 
 impl Numbers {
+    pub fn shape(&self) -> &[usize] {
+        match self {
+            Self::Exact(values) => values.shape(),
+            Self::Approximate(values) => values.shape(),
+        }
+    }
+
     /// Keeps the first `len` places along an axis.
     pub fn truncate(&mut self, axis: usize, len: usize) {
         fn leading<T: Clone>(values: &mut ArrayD<T>, axis: Axis, len: usize) {

@@ -31,6 +31,7 @@ pub mod proof;
 pub mod scales;
 pub mod skipping;
 pub mod source;
+pub mod stages;
 pub mod statement;
 mod stored;
 pub mod units;

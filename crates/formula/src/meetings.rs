@@ -1,7 +1,8 @@
 //! Which axes a formula pairs up, entry by entry. In `x @ w.T`, the columns of `x` *meet* those of `w`,
 //! and in `x @ w` they meet its rows.
 
-use crate::language::skeleton::{Action, Skeleton};
+use crate::language::function::Function;
+use crate::language::skeleton::{Action, Skeleton, Step};
 
 /// An axis of an operand, by their places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,11 +17,22 @@ pub struct Meetings {
     axes: Vec<OperandAxis>,
     /// For each of those, the first one that it meets, which may be itself.
     groups: Vec<usize>,
-    /// For each axis of the first result, one of `axes` that it comes from.
-    result: Vec<Option<usize>>,
-    /// Those of `axes` that a convolution slides along.
-    windowed: Vec<usize>,
+    /// For each axis of each result, one of `axes` that it comes from.
+    results: Vec<Vec<Option<usize>>>,
+    /// Those of `axes` whose places some step tells apart, as a slice or a convolution does.
+    placed: Vec<usize>,
     outer_broadcasts: usize,
+}
+
+/// The labels of a step whose places it tells apart: by their numbers, or by an axis that comes from no operand.
+fn placed_labels(step: &Step, origins: &[Vec<Option<usize>>]) -> impl Iterator<Item = usize> {
+    let axes = step
+        .sides
+        .iter()
+        .flat_map(|side| side.labels.iter().zip(&origins[side.step]));
+    let foreign = axes.filter_map(|(label, origin)| label.filter(|_| origin.is_none()));
+    let is_counted = matches!(step.action, Action::Function(Function::ArgExtreme(_)));
+    foreign.chain(is_counted.then_some(step.rank))
 }
 
 impl Meetings {
@@ -28,8 +40,8 @@ impl Meetings {
         let mut meetings = Self {
             axes: Vec::new(),
             groups: Vec::new(),
-            result: Vec::new(),
-            windowed: Vec::new(),
+            results: Vec::new(),
+            placed: Vec::new(),
             outer_broadcasts: 0,
         };
         // For each label of each step, one of `axes` that it comes from.
@@ -50,7 +62,7 @@ impl Meetings {
                         (Some(label), Some(origin)) => {
                             meetings.join(*own[label].get_or_insert(origin), origin)
                         }
-                        (None, Some(origin)) => meetings.windowed.push(origin),
+                        (None, Some(origin)) => meetings.placed.push(origin),
                         (_, None) => {}
                     }
                 }
@@ -60,10 +72,13 @@ impl Meetings {
             }
             meetings.outer_broadcasts +=
                 usize::from(repeated_sides == 2 && step.rank == step.lens.len());
+            meetings
+                .placed
+                .extend(placed_labels(step, &origins).flat_map(|label| own[label]));
             origins.push(own);
         }
-        let result = skeleton.results[0];
-        meetings.result = origins[result][..skeleton.steps[result].rank].to_vec();
+        let of_result = |&result: &usize| origins[result][..skeleton.steps[result].rank].to_vec();
+        meetings.results = skeleton.results.iter().map(of_result).collect();
         meetings
     }
 
@@ -94,14 +109,17 @@ impl Meetings {
         groups.filter(|group| group.len() > 1)
     }
 
-    /// The axes that become this axis of the first result.
-    pub fn of_result(&self, axis: usize) -> Vec<OperandAxis> {
-        self.members(self.result.get(axis).copied().flatten())
+    /// The axes that become this axis of a result.
+    pub fn of_result(&self, result: usize, axis: usize) -> Vec<OperandAxis> {
+        self.members(self.results[result].get(axis).copied().flatten())
     }
 
-    /// Whether a convolution slides along this axis.
-    pub fn is_windowed(&self, axis: OperandAxis) -> bool {
-        self.windowed.iter().any(|&index| self.axes[index] == axis)
+    /// Whether the order of the places along this axis matters, and not only which ones meet.
+    pub fn is_placed(&self, axis: OperandAxis) -> bool {
+        let group = self.group(axis);
+        self.placed
+            .iter()
+            .any(|&index| group.contains(&self.axes[index]))
     }
 
     /// How many operations repeat both of their sides, as a column minus a row does.
@@ -124,7 +142,7 @@ mod tests {
     use super::*;
     use crate::bounds::{Bounds, Declared};
     use crate::graph::Graph;
-    use crate::language::Formula;
+    use crate::language::{Formula, Reader};
     use crate::limits::Limits;
 
     fn skeleton(formula: &str, operands: &[(&str, &[usize])]) -> Option<Skeleton> {
@@ -170,12 +188,17 @@ mod tests {
                     Declared::new(name, true, Bounds::new(shape.into(), true, [0.0, 1.0]))
                 });
                 let parsed = Formula::parse(formula, Limits::default()).unwrap();
-                let read = parsed.read(&mut Graph::new(&declared)).ok();
-                let traced = skeleton(formula, &operands).map(|skeleton| {
-                    let result = &skeleton.steps[skeleton.results[0]];
-                    result.lens[..result.rank].to_vec()
-                });
-                let shape = read.map(|results| results[0].shape.clone());
+                let mut graph = Graph::new(&declared);
+                let read = parsed
+                    .checked_skeleton(&operands)
+                    .ok()
+                    .and_then(|skeleton| {
+                        let arrays = Reader::new(formula, &mut graph).replay(&skeleton, None);
+                        arrays.unwrap().swap_remove(skeleton.results[0])
+                    });
+                let traced = skeleton(formula, &operands)
+                    .map(|skeleton| skeleton.steps[skeleton.results[0]].shape().to_vec());
+                let shape = read.map(|result| result.shape);
                 assert_eq!(traced, shape, "{formula} for {x:?} and {w:?}");
             }
         }

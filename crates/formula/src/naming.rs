@@ -51,14 +51,20 @@ impl Naming {
         let shapes = Vec::from_iter(operands.iter().map(|named| (named.name, named.shape)));
         // Reading the formula refuses shapes that do not fit, and points at the place.
         if let Some(skeleton) = formula.skeleton(&shapes).filter(|skeleton| skeleton.fits) {
-            for group in Meetings::of(&skeleton).groups() {
-                naming.match_up(&group, operands)?;
+            let meetings = Meetings::of(&skeleton);
+            for group in meetings.groups() {
+                naming.match_up(&group, meetings.is_placed(group[0]), operands)?;
             }
         }
         Ok(naming)
     }
 
-    fn match_up(&mut self, group: &[OperandAxis], operands: &[Named]) -> Result<()> {
+    fn match_up(
+        &mut self,
+        group: &[OperandAxis],
+        is_placed: bool,
+        operands: &[Named],
+    ) -> Result<()> {
         let shown = |axis: &OperandAxis| format!("`{}`", printable(operands[axis.operand].name));
         // The first axis with each set of names.
         let mut leaders = Vec::<(OperandAxis, Names)>::new();
@@ -91,12 +97,17 @@ impl Naming {
         };
         let unnamed = Vec::from_iter(group.iter().filter(|axis| self.names(**axis).is_none()));
         if let Some(pair) = reordered {
+            let [one, other] = pair.each_ref().map(shown);
+            if is_placed {
+                return Err(Error::Invalid(format!(
+                    "{one} and {other} have their columns in different orders, and the formula goes by their places; declare both in one order"
+                )));
+            }
             let other_leaders = leaders
                 .iter()
                 .map(|(axis, _)| axis)
                 .filter(|axis| **axis != pair[0]);
             if let Some(third) = unnamed.iter().copied().chain(other_leaders).next() {
-                let [one, other] = pair.each_ref().map(shown);
                 return Err(Error::Invalid(format!(
                     "{one} and {other} have their columns in different orders, and {} could be in either; declare both in its order",
                     shown(third)

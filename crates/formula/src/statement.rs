@@ -3,10 +3,10 @@
 use cipherblas_base::{Error, Result, limits};
 
 use crate::bounds::Declared;
-use crate::graph::Graph;
-use crate::language::{Formula, Written, printable};
+use crate::language::{Formula, printable};
 use crate::limits::Limits;
 use crate::naming::{Named, Naming};
+use crate::stages::{Consent, Stages};
 
 /// With no tolerance, a plan aims for this error, and a result with a larger one must stand out.
 pub const USEFUL_ERROR: f64 = 1e-3;
@@ -28,11 +28,12 @@ pub struct Statement {
     pub public_plain: bool,
     /// Whether a decrypted result may show the key.
     pub private_result: bool,
+    /// Whether the key's holder may decrypt values that tell more than the results.
+    pub client_steps: bool,
 }
 
 impl Statement {
-    /// Checks the operands, and gives a graph that has no nodes yet.
-    pub fn graph(&self, limits: Limits) -> Result<Graph> {
+    pub fn check_operands(&self, limits: Limits) -> Result<()> {
         let operands = &self.operands;
         limits::check(
             "the number of operands",
@@ -55,19 +56,25 @@ impl Statement {
                 )));
             }
         }
-        Ok(Graph::new(operands))
+        Ok(())
     }
 
-    /// Adds the formula to a [graph](Self::graph) of these operands, and gives its results.
-    pub fn read(&self, graph: &mut Graph, limits: Limits) -> Result<Vec<Written>> {
-        let results = Formula::parse(&self.formula, limits)?.read(graph)?;
-        for result in &results {
-            limits.check_entries("the result", &result.shape)?;
-        }
-        Ok(results)
+    /// Checks the operands, and gives each step of the formula to a party.
+    pub fn stages(&self, limits: Limits) -> Result<Stages> {
+        self.check_operands(limits)?;
+        let consent = Consent {
+            public_encryption: self.public_encryption,
+            may_see_more: self.client_steps || self.public_plain || !self.has_other_parties(),
+        };
+        Stages::new(
+            &Formula::parse(&self.formula, limits)?,
+            &self.operands,
+            consent,
+            limits,
+        )
     }
 
-    /// The names of all axes, for operands whose [graph](Self::graph) has been made.
+    /// The names of all axes, for operands that have been [checked](Self::check_operands).
     pub fn naming(&self, limits: Limits) -> Result<Naming> {
         let operands = &self.operands;
         if operands.iter().all(|operand| operand.columns.is_empty()) {
@@ -92,13 +99,6 @@ impl Statement {
             ));
         }
         Ok(naming)
-    }
-
-    /// Tells where in the formula the bounds grow most, and what to declare.
-    pub fn advice(&self, limits: Limits) -> String {
-        let formula = Formula::parse(&self.formula, limits);
-        let advice = formula.and_then(|formula| formula.advice(&mut Graph::new(&self.operands)));
-        advice.unwrap_or_default()
     }
 
     /// The place of the operand `name`.

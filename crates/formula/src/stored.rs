@@ -80,6 +80,7 @@ impl From<&Declared> for ir::Operand {
             scales: bounds.scales.as_ref().map(Into::into),
             centre: live.centre,
             columns: live.columns.to_vec(),
+            any_size: live.any_size,
         }
     }
 }
@@ -101,6 +102,7 @@ impl From<&ir::Operand> for Declared {
             },
             centre: stored.centre,
             columns: stored.columns[..].into(),
+            any_size: stored.any_size,
         }
     }
 }
@@ -129,6 +131,8 @@ impl From<&Op> for ir::NodeOp {
             },
             Op::Ones => ir::NodeOp::Ones,
             Op::Identity => ir::NodeOp::Identity,
+            Op::Selection(selection) => ir::NodeOp::Selection(selection.clone()),
+            Op::Triangle => ir::NodeOp::Triangle,
             Op::Powers(exponents) => ir::NodeOp::Powers(exponents.clone()),
             Op::Add(terms) => ir::NodeOp::Add(terms.each_ref().map(Into::into)),
             Op::Product(sides) => ir::NodeOp::Product(sides.each_ref().map(Into::into)),
@@ -158,6 +162,8 @@ pub(crate) fn operation(stored: &ir::NodeOp, operands: &[Declared]) -> Op {
         ir::NodeOp::Number { value, roundings } => Op::Number(value.to_bits(), *roundings),
         ir::NodeOp::Ones => Op::Ones,
         ir::NodeOp::Identity => Op::Identity,
+        ir::NodeOp::Selection(selection) => Op::Selection(selection.clone()),
+        ir::NodeOp::Triangle => Op::Triangle,
         ir::NodeOp::Powers(exponents) => Op::Powers(exponents.clone()),
         ir::NodeOp::Add(terms) => Op::Add(terms.each_ref().map(Into::into)),
         ir::NodeOp::Product(sides) => Op::Product(sides.each_ref().map(Into::into)),

@@ -1,6 +1,6 @@
 //! The data given for a plan's operands, checked against the plan.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cipherblas_base::{Error, Result};
 use ndarray::{
@@ -14,6 +14,7 @@ use crate::graph::arrays::aligned;
 use crate::interface::Folding;
 use crate::product::{Factor, Piece, Product};
 use crate::source::Source;
+use crate::stages::Ball;
 use crate::violation::Labelling;
 
 pub type Widened<'a> = CowArray<'a, f64, IxDyn>;
@@ -52,6 +53,8 @@ fn admit_widened<'a>(source: &Source, index: usize, values: Widened<'a>) -> Resu
 pub struct Values<'a> {
     pub source: Arc<Source>,
     given: Vec<Option<Widened<'a>>>,
+    /// The [derived](crate::stages) operands, once all plain ones have been given.
+    derived: OnceLock<Vec<ArrayD<f64>>>,
 }
 
 impl<'a> Values<'a> {
@@ -59,6 +62,7 @@ impl<'a> Values<'a> {
         Self {
             source: source.clone(),
             given: vec![None; source.statement.operands.len()],
+            derived: OnceLock::new(),
         }
     }
 
@@ -80,6 +84,13 @@ impl<'a> Values<'a> {
         Ok(())
     }
 
+    /// Sets an encrypted operand to the array that is encrypted for it.
+    pub fn set_encoded(&mut self, index: usize, encoded: Widened<'a>) -> Result<()> {
+        self.check_unset(index)?;
+        self.given[index] = Some(encoded);
+        Ok(())
+    }
+
     fn check_unset(&self, index: usize) -> Result<()> {
         if self.given[index].is_some() {
             let name = &self.source.operand(index).name;
@@ -92,12 +103,14 @@ impl<'a> Values<'a> {
     pub fn take(&mut self, index: usize) -> Option<ArrayD<f64>> {
         // With several results, a later op may read it.
         let has_one_result = self.source.targets.len() == 1;
-        self.given[index]
+        self.given
+            .get_mut(index)?
             .take_if(|data| data.is_owned() && has_one_result)
             .map(CowArray::into_owned)
     }
 
-    /// Fails unless all plain operands are given, and the encrypted ones too if `encrypted`.
+    /// Fails unless all plain operands are given, and the encrypted ones too if `encrypted`. It then
+    /// computes the derived ones.
     pub fn check_complete(&self, encrypted: bool) -> Result<()> {
         let mut operands = self.source.statement.operands.iter().zip(&self.given);
         match operands.find(|(operand, given)| given.is_none() && (encrypted || !operand.encrypted))
@@ -106,8 +119,44 @@ impl<'a> Values<'a> {
                 "the plan needs `{}`, which is not given",
                 operand.name
             ))),
-            None => Ok(()),
+            None => self.derive(),
         }
+    }
+
+    fn derive(&self) -> Result<()> {
+        let stages = &self.source.stages;
+        let Some(steps) = stages
+            .derived
+            .as_ref()
+            .filter(|_| self.derived.get().is_none())
+        else {
+            return Ok(());
+        };
+        let results = steps.evaluate(&mut |operand| Ball::new(self.get(operand)), None)?;
+        let mut derived = Vec::new();
+        for (result, declared) in results
+            .into_iter()
+            .zip(&stages.operands[self.given.len()..])
+        {
+            // The true values are in this range, so only a rounding can have left it.
+            let [low, high] = declared.bounds.range;
+            let values = result.values.mapv(|entry| {
+                if entry.is_finite() {
+                    entry.clamp(low, high)
+                } else {
+                    entry
+                }
+            });
+            declared.bounds.enforce(Labelling::whole(&declared.name), values.view()).map_err(|_| {
+                Error::out_of_bounds(format!(
+                    "a function of `{}` gives no finite number, as with a division by zero or the root of a negative number; fix the data",
+                    declared.name
+                ))
+            })?;
+            derived.push(values);
+        }
+        self.derived.get_or_init(|| derived);
+        Ok(())
     }
 
     /// The rows of the source's [index](Source::index), if it has one. Its operands have been given.
@@ -144,7 +193,10 @@ impl<'a> Values<'a> {
 
     /// The operand `index`, if it has been given.
     pub fn given(&self, index: usize) -> Option<ArrayViewD<'_, f64>> {
-        self.given[index].as_ref().map(|values| values.view())
+        match index.checked_sub(self.given.len()) {
+            Some(derived) => Some(self.derived.get()?[derived].view()),
+            None => self.given[index].as_ref().map(|values| values.view()),
+        }
     }
 
     pub fn get(&self, index: usize) -> ArrayViewD<'_, f64> {

@@ -19,6 +19,8 @@ pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, Secrets, TileCopy}
 pub use parameters::{AdditiveScheme, Key, Parameters, WIDEST_PRIME};
 pub use product::{Chain, Factor, Product};
 pub use program::{Body, Folding, FreeAxis, Input, Op, Output, Program, ValueId};
-pub use source::{Equation, Node, NodeOp, Operand, Scales, Source, Target, View, Window};
+pub use source::{
+    Equation, Node, NodeOp, Operand, Run, Scales, Selection, Source, Target, View, Window,
+};
 pub use span::{Span, TensorCopy};
 pub use spread::Spread;

@@ -17,13 +17,15 @@ pub struct Source {
     pub public_plain: bool,
     /// Whether a decrypted result may show the key.
     pub private_result: bool,
+    /// Whether the key's holder may decrypt values that tell more than the results.
+    pub client_steps: bool,
     /// Each node comes after those that it reads.
     pub nodes: Vec<Node>,
     /// The steps by which the planner rewrote the formula. The checker proves each in turn.
     pub equations: Vec<Equation>,
     /// In fixed point, the unit of each rounding, in the order of the nodes that round.
     pub units: Option<Vec<f64>>,
-    /// One for each result.
+    /// One for each reply.
     pub targets: Vec<Target>,
 }
 
@@ -46,6 +48,8 @@ pub struct Operand {
     /// The names of its columns in the order in which they are given, or none. Its bounds have them in
     /// the order of the first operand that it meets with those names.
     pub columns: Vec<String>,
+    /// Whether the client scales each row to a unit norm.
+    pub any_size: bool,
 }
 
 /// The entries at place i of `axis` have a magnitude up to 2^`exponents[i]`.
@@ -87,6 +91,9 @@ pub enum NodeOp {
     /// A plain value in whole multiples of a unit.
     Rounded(View, f64),
     Reciprocal(View),
+    Selection(Selection),
+    /// A square matrix with ones on and below its diagonal.
+    Triangle,
 }
 
 /// A node's value, with a label of its reader for each axis. An axis of length 1 may have none.
@@ -131,4 +138,36 @@ pub struct Target {
     pub unit: Option<f64>,
     /// The levelled value, in that unit if there is one. The ops compute this.
     pub root: View,
+}
+
+/// An array of zeros and ones whose leading axes count its outputs in row-major order, and whose other axes count its
+/// inputs. It has a one wherever an output takes an input.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Selection {
+    pub output_axes: usize,
+    /// In the order of their outputs.
+    pub runs: Vec<Run>,
+}
+
+/// Evenly spaced outputs that take evenly spaced inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Run {
+    pub output: usize,
+    pub output_step: usize,
+    pub input: usize,
+    pub input_step: isize,
+    pub count: usize,
+}
+
+impl Run {
+    /// Neighbouring outputs that take neighbouring inputs.
+    pub fn new(output: usize, input: usize, count: usize) -> Self {
+        Self {
+            output,
+            output_step: 1,
+            input,
+            input_step: 1,
+            count,
+        }
+    }
 }

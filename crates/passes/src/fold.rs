@@ -17,6 +17,9 @@ const MOST_LABELS: usize = 32;
 /// A plain factor up to this size is cheap, however small its parts were.
 const SMALL: f64 = 4096.0;
 
+/// Plain factors stop merging once `f64` may round their product by this many units, since that bound grows fast along a chain.
+const MOST_ROUNDINGS: f64 = (1 << 20) as f64;
+
 /// A sum is multiplied out if its plain term repeats its encrypted one this often.
 const LEAST_BROADCAST: f64 = 64.0;
 
@@ -234,6 +237,29 @@ impl Folder<'_> {
         Some(self.plus(lens, [secret, plain]))
     }
 
+    /// The two terms of a concatenation. A plain factor that meets them one by one takes in their index maps.
+    fn joined_parts(&self, view: &View, lens: &[usize]) -> Option<[View; 2]> {
+        (matches!(self.graph[view].op, Op::Add(_)) && self.is_join(view))
+            .then(|| self.graph.opened(view, &mut lens.to_vec()))
+    }
+
+    fn is_join(&self, view: &View) -> bool {
+        let node = &self.graph[view];
+        let is_open = node.encrypted && !self.shared.contains(&view.node);
+        match &node.op {
+            Op::Add(terms) => is_open && terms.iter().all(|term| self.is_join(term)),
+            Op::Product(sides) => is_open && sides.iter().any(|side| self.has_selection(side)),
+            _ => false,
+        }
+    }
+
+    /// Whether a plain value is an index map, which numbers or other maps may have been folded into.
+    fn has_selection(&self, view: &View) -> bool {
+        let node = &self.graph[view];
+        let is_map = |side: &View| matches!(self.graph[side].op, Op::Selection(_));
+        !node.encrypted && (is_map(view) || node.op.reads().iter().any(is_map))
+    }
+
     /// A product whose sides may both be plain.
     fn any_times(&mut self, lens: &[usize], kept: Labels, sides: [View; 2]) -> View {
         if sides.iter().any(|side| self.graph[side].encrypted) {
@@ -254,6 +280,13 @@ impl Folder<'_> {
             let bias = self.graph.product(lens, kept, [bias, other.clone()]);
             let product = self.times(lens, kept, [secret, other]);
             return self.plus(lens, [product, bias]);
+        }
+        if !encrypted
+            && !is_sum
+            && let Some(parts) = self.joined_parts(&secret, lens)
+        {
+            let products = parts.map(|part| self.times(lens, kept, [part, other.clone()]));
+            return self.plus(lens, products);
         }
         if encrypted || is_sum {
             let [(left, one), (right, another)] =
@@ -295,7 +328,9 @@ impl Folder<'_> {
                 && self.stays_small(&all, &factors, needed)
             {
                 let factor = self.graph.product(&all, needed, factors);
-                return self.times_plain(&all, kept, [inner, factor]);
+                if self.graph[&factor].roundings <= MOST_ROUNDINGS {
+                    return self.times_plain(&all, kept, [inner, factor]);
+                }
             }
         }
         self.graph.product(lens, kept, [secret, plain])

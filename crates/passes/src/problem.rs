@@ -41,8 +41,9 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(statement: Statement, rewrites: Rewrites, limits: Limits) -> Result<Self> {
-        let mut graph = statement.graph(limits)?;
-        let results = statement.read(&mut graph, limits)?;
+        let stages = statement.stages(limits)?;
+        let mut graph = stages.graph();
+        let results = stages.read(&mut graph)?;
         // Scales change how an operand is encrypted, which several results might not agree on.
         let may_level = statement.tolerance.is_some() && results.len() == 1;
         let target =
@@ -70,7 +71,7 @@ impl Problem {
             units = Some(own);
         }
 
-        let mut source = Source::new(statement, graph, targets, units, limits)?;
+        let mut source = Source::new(statement, stages, graph, targets, units, limits)?;
         source.set_free(one_axis_of_each_operand(source.free_groups()))?;
         let product = Recognised::find(&mut source);
         let unstacked = product
@@ -112,7 +113,7 @@ impl Problem {
 
     /// Tells where in the formula the bounds grow most, and what to declare.
     pub fn advice(&self) -> String {
-        self.statement().advice(self.source.limits)
+        self.source.stages.advice()
     }
 
     /// Whether the operands' scales shape the computation.

@@ -108,9 +108,11 @@ impl Ciphertext {
         self.description.operand.as_deref()
     }
 
-    /// Which of its plan's results this is, counting from 0, or `None` for an operand.
-    pub fn result(&self) -> Option<usize> {
-        self.operand().is_none().then_some(self.description.result)
+    /// Which of its plan's [replies](Plan::replies) this is, counting from 0, or `None` for an operand.
+    pub fn reply(&self) -> Option<usize> {
+        self.operand()
+            .is_none()
+            .then_some(self.description.extras.reply)
     }
 
     /// The shape of the array that this encrypts.

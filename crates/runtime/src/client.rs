@@ -18,8 +18,8 @@ use crate::keys::{KeyPair, PublicKeys};
 use crate::plan::Plan;
 use crate::sealed::Sealed;
 
-/// What the key that seals a record of skipped rows is derived for. Files depend on it.
-pub(crate) const SKIPPING_PURPOSE: &str = "cipherblas skipped rows";
+/// What the key that seals a record of an operand's rows is derived for. Files depend on it.
+pub(crate) const RECORD_PURPOSE: &str = "cipherblas record of rows";
 /// What the key that seals column names is derived for. Files depend on it.
 const NAMES_PURPOSE: &str = "cipherblas column names";
 
@@ -146,14 +146,11 @@ impl Client {
         if self.keys.version == 1 {
             self.plan.check_results()?;
         }
-        let skips = self.bad_rows == BadRows::Skip;
         Ok(Encryption {
             plan: &self.plan,
             key: &*self.keys.secret,
-            clips: self.bad_rows == BadRows::Clip,
-            skipping_key: skips
-                .then(|| self.keys.derive_seed(SKIPPING_PURPOSE, &[]))
-                .transpose()?,
+            bad_rows: self.bad_rows,
+            sealing_key: Some(self.keys.derive_seed(RECORD_PURPOSE, &[])?),
             progress: &self.progress,
         })
     }
@@ -173,7 +170,7 @@ impl Client {
             name.ok_or_else(|| Error::Mismatch("this is a result, not an operand".into()))?;
         let key = self.keys.derive_seed(NAMES_PURPOSE, &[])?;
         let sealed = (!names.is_empty()).then(|| Sealed::names(&key, name, names));
-        operand.description.sealed = Vec::from_iter(sealed.transpose()?);
+        operand.description.extras.names = Vec::from_iter(sealed.transpose()?);
         Ok(operand)
     }
 
@@ -186,6 +183,12 @@ impl Client {
             check_fit(&names, ciphertext.shape()).map_err(Error::malformed)?;
             Ok((sealed.operand.clone(), names))
         };
-        ciphertext.description.sealed.iter().map(open).collect()
+        ciphertext
+            .description
+            .extras
+            .names
+            .iter()
+            .map(open)
+            .collect()
     }
 }

@@ -1,16 +1,21 @@
-//! Takes a reply to its numbers.
+//! Takes the replies of one evaluation to its results.
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::element::{Element, Numbers};
+use cipherblas_formula::names::first_few;
+use cipherblas_formula::source::Adjustment;
 use cipherblas_formula::statement::USEFUL_ERROR;
 use cipherblas_formula::units::two_digits_up;
 use cipherblas_ir::encode;
 use cipherblas_program::family::Blurring;
 use ndarray::{Array, Dimension};
 
-use crate::bad_rows::{Record, SkippedRows, check_widened};
+use crate::answer::Answer;
+use crate::bad_rows::SkippedRows;
 use crate::ciphertext::Ciphertext;
-use crate::client::{Client, SKIPPING_PURPOSE};
+use crate::client::{Client, RECORD_PURPOSE};
+use crate::plan::Plan;
+use crate::record::Record;
 use crate::sealed::Sealed;
 use crate::survey::Signal;
 use crate::warning::Warning;
@@ -26,7 +31,8 @@ impl Client {
     /// # Errors
     ///
     /// It refuses a type or rank that cannot hold the result, and a ciphertext of another plan or
-    /// key.
+    /// key. It refuses a plan with several results or replies, and a class that is [uncertain](Answer::uncertain).
+    /// [`decrypt_all`](Self::decrypt_all) takes those.
     ///
     /// If nobody gave a tolerance, it refuses a result as [`Error::Noise`] when the bound is over
     /// 0.001 and over 1% of the largest entry. Row blocks from one [`BlockReader`](crate::BlockReader)
@@ -42,57 +48,112 @@ impl Client {
         &self,
         result: &Ciphertext,
     ) -> Result<(Array<T, D>, Vec<Warning>)> {
-        let records = self.records(result)?;
-        let index = result.result().unwrap_or(0);
+        Plan::require_one(self.plan.results(), "results", "decrypt_all")?;
+        Plan::require_one(self.plan.replies(), "replies", "decrypt_all")?;
+        let mut answer = self.decrypt_all([result])?.swap_remove(0);
+        let rows = answer.uncertain_rows();
+        if !rows.is_empty() {
+            return Err(Error::Invalid(format!(
+                "the error could change the result in the rows {} (counting from 0); `decrypt_all` gives the best guess and marks them",
+                first_few(rows.iter().map(usize::to_string))
+            )));
+        }
+        let warnings = std::mem::take(&mut answer.warnings);
+        Ok((answer.into_array()?, warnings))
+    }
+
+    /// Decrypts all `replies` of one evaluation, given in any order, and takes the formula's last steps. It gives each
+    /// result in the formula's order, with its own bound.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a ciphertext of another plan, key or evaluation, and a result that may be noise, as
+    /// [`decrypt`](Self::decrypt) does. It refuses a last step that has no bound, such as a division by a value that may
+    /// be zero.
+    pub fn decrypt_all<'a>(
+        &self,
+        replies: impl IntoIterator<Item = &'a Ciphertext>,
+    ) -> Result<Vec<Answer>> {
+        let mut replies = Vec::from_iter(replies);
+        replies.sort_by_key(|reply| reply.reply());
+        let adjustments = self.adjustments(&replies)?;
+        self.plan.check_widened(&adjustments, self.tolerance)?;
+        let decrypted = replies
+            .iter()
+            .enumerate()
+            .map(|(index, reply)| self.numbers(index, reply));
+        let source = self.plan.source();
+        let mut answers = Answer::all(
+            source,
+            source.decode(decrypted.collect::<Result<_>>()?, &adjustments, true)?,
+        );
+        for (index, answer) in answers.iter_mut().enumerate() {
+            answer.warnings = self.judge(replies[0], index, answer)?;
+        }
+        Ok(answers)
+    }
+
+    /// The values of reply `index`, and a bound on their error.
+    fn numbers(&self, index: usize, reply: &Ciphertext) -> Result<(Numbers, f64)> {
         let output = &self.plan.program().results[index];
-        let blur = output.blur.map(|width| self.blurring(width, result));
-        let secret = &self.keys.secret;
-        let matrix = secret.decrypt(
+        let blur = output.blur.map(|width| self.blurring(width, reply));
+        let matrix = self.keys.secret.decrypt(
             &output.layout,
-            &result.value,
+            &reply.value,
             blur.transpose()?,
             &self.progress,
         )?;
         let mut array = output
             .folding
-            .unfold_numbers(matrix, &output.computed_shape(result.shape()));
+            .unfold_numbers(matrix, &output.computed_shape(reply.shape()));
         if let Some((axis, _)) = output.filled {
-            array.truncate(axis, result.shape()[axis]);
+            array.truncate(axis, reply.shape()[axis]);
         }
         let source = self.plan.source();
-        let mut numbers = source.targets[index].result(array, output.factor);
-
-        let factor = correction(&records, index);
-        check_widened(
-            output.error_bound,
-            factor,
-            self.tolerance.or(source.statement.given_tolerance()),
-        )?;
-        if let Numbers::Approximate(values) = &mut numbers
-            && factor != 1.0
-        {
-            *values *= factor;
-        }
-        let bound = output.error_bound * factor;
-        let warning = self.judge(result, &numbers, bound)?;
-        let slack = self.plan.slack(index) - (bound - output.error_bound);
-        let mut values = numbers.convert(result.shape(), slack.max(0.0))?;
-        for record in &records {
-            record.mark(index, &mut values, T::NOT_A_NUMBER)?;
-        }
-        Ok((values, Vec::from_iter(warning)))
+        Ok((
+            source.targets[index].result(array, output.factor),
+            output.error_bound / source.finish.gain,
+        ))
     }
 
-    /// The largest error in any entry of this `result`. It is the plan's bound for it, unless it has
-    /// means from which rows were [skipped](crate::BadRows::Skip).
-    ///
-    /// # Errors
-    ///
-    /// It refuses an operand, and a ciphertext of another plan or key.
-    pub fn error_bound(&self, result: &Ciphertext) -> Result<f64> {
-        let records = self.records(result)?;
-        let index = result.result().unwrap_or(0);
-        Ok(self.plan.program().results[index].error_bound * correction(&records, index))
+    /// Checks that the `replies`, in their order, are those of one evaluation. It gives what their operands ask for.
+    fn adjustments(&self, replies: &[&Ciphertext]) -> Result<Vec<Adjustment>> {
+        let mut records = replies
+            .iter()
+            .map(|reply| self.records(reply))
+            .collect::<Result<Vec<_>>>()?;
+        let count = self.plan.replies();
+        let belongs = |(index, reply): (usize, &&Ciphertext)| {
+            let [own, first] = [reply, &replies[0]].map(|reply| &reply.description.extras);
+            own.reply == index && own.evaluation == first.evaluation && own.records == first.records
+        };
+        if replies.len() != count || !replies.iter().enumerate().all(belongs) {
+            return Err(Error::Mismatch(format!(
+                "the plan needs its {count} replies, each once and all from one evaluation"
+            )));
+        }
+        let mut adjustments = Vec::from_iter(records.swap_remove(0).iter().map(Record::adjustment));
+        let source = self.plan.source();
+        let extras = &replies[0].description.extras;
+        for &[place, rows] in &extras.counts {
+            let padding = source.stages.paddings.get(place);
+            let found =
+                padding.and_then(|padding| Some((padding.operands[0], padding.factors(rows)?)));
+            let (operand, factors) = found
+                .ok_or_else(|| Error::malformed("it counts rows that the plan cannot have"))?;
+            // A record has the count without the skipped rows.
+            if extras
+                .records
+                .iter()
+                .all(|record| record.operand != source.operand(operand).name)
+            {
+                adjustments.push(Adjustment {
+                    factors,
+                    ..Adjustment::default()
+                });
+            }
+        }
+        Ok(adjustments)
     }
 
     /// The rows that a `result` leaves out, for each operand that was encrypted under
@@ -103,14 +164,14 @@ impl Client {
     /// It refuses an operand, and a ciphertext of another plan or key.
     pub fn skipped_rows(&self, result: &Ciphertext) -> Result<Vec<SkippedRows>> {
         let records = self.records(result)?;
-        let index = result.result().unwrap_or(0);
-        let both = records.iter().zip(&result.description.skipped);
+        let extras = &result.description.extras;
+        let both = records.iter().zip(&extras.records);
         Ok(both
-            .map(|(record, sealed)| record.report(&sealed.operand, index))
+            .filter_map(|(record, sealed)| record.report(&sealed.operand, extras.reply))
             .collect())
     }
 
-    /// Checks that this key decrypts `result`, and opens its records of skipped rows.
+    /// Checks that this key decrypts `result`, and opens its records of rows.
     fn records(&self, result: &Ciphertext) -> Result<Vec<Record>> {
         result.check_belongs(&self.plan, self.keys.public.fingerprint())?;
         if let Some(name) = result.operand() {
@@ -120,25 +181,25 @@ impl Client {
         }
         let description = &result.description;
         let open = |sealed: &Sealed| {
-            let record: Record = sealed.open(&*self.keys.derive_seed(SKIPPING_PURPOSE, &[])?)?;
+            let record: Record = sealed.open(&*self.keys.derive_seed(RECORD_PURPOSE, &[])?)?;
             let blocks = sealed.block.zip(description.place);
             let is_in_place = blocks.is_none_or(|(block, place)| block.index == place.name().index);
-            if is_in_place && record.fits(description.result, result.shape()) {
+            if is_in_place && record.fits(description.extras.reply, result.shape()) {
                 Ok(record)
             } else {
                 Err(Error::malformed(
-                    "its skipped rows are those of another block",
+                    "its sealed rows are those of another block",
                 ))
             }
         };
-        description.skipped.iter().map(open).collect()
+        description.extras.records.iter().map(open).collect()
     }
 
     /// The noise of this `width` for a `result`. It is the same each time, so that decrypting again shows
     /// nothing new. It is new if anything in the reply is, since two results with the same noise would
     /// show the difference of their own errors.
     fn blurring(&self, width: f64, result: &Ciphertext) -> Result<Blurring> {
-        let index = result.result().unwrap_or(0);
+        let index = result.reply().unwrap_or(0);
         let context = encode(&(
             self.plan.fingerprint().as_bytes(),
             index,
@@ -153,35 +214,42 @@ impl Client {
         Ok(Blurring { width, seed })
     }
 
-    /// Refuses a table that may be noise, and warns of one that the user's tolerance lets be.
-    fn judge(&self, result: &Ciphertext, numbers: &Numbers, bound: f64) -> Result<Option<Warning>> {
-        let Numbers::Approximate(values) = numbers else {
-            return Ok(None);
+    /// Refuses a result that may be noise, and warns of one that the user's tolerance lets be. `reply` tells the table
+    /// that it is a row block of.
+    fn judge(&self, reply: &Ciphertext, result: usize, answer: &Answer) -> Result<Vec<Warning>> {
+        let (Numbers::Approximate(values), false) = (&answer.estimate.numbers, answer.is_integer())
+        else {
+            return Ok(Vec::new());
         };
-        let own = Signal::of(values, bound);
-        let whole = match &result.survey {
-            Some((index, survey)) => survey.record(*index, own),
+        let source = self.plan.source();
+        let error_bound = answer.error_bound();
+        let accepted = self.tolerance.or(source.statement.given_tolerance());
+        let has_own_bound =
+            source.finish.outcomes[result].slope.is_none() && source.stages.any_size.is_none();
+        let missed = accepted.filter(|&tolerance| has_own_bound && error_bound > tolerance);
+        let mut warnings = Vec::from_iter(missed.map(|tolerance| Warning::WideBound {
+            error_bound,
+            tolerance,
+        }));
+
+        let own = Signal::of(values, error_bound);
+        let whole = match &reply.survey {
+            Some((index, survey)) => survey.record(result, *index, own),
             None => Some(own),
         };
-        let Some(signal) = whole else { return Ok(None) };
-
-        let source = self.plan.source();
-        let is_accepted = self
-            .tolerance
-            .or(source.statement.given_tolerance())
-            .is_some();
-        if signal != Signal::Clear && bound > USEFUL_ERROR && !is_accepted {
+        if whole.is_some_and(|signal| signal != Signal::Clear)
+            && error_bound > USEFUL_ERROR
+            && accepted.is_none()
+        {
             return Err(Error::noise(
-                bound,
-                two_digits_up(bound),
-                source.statement.advice(source.limits),
+                error_bound,
+                two_digits_up(error_bound),
+                source.stages.advice(),
             ));
         }
-        Ok((signal == Signal::BelowBound).then_some(Warning::SmallResult { error_bound: bound }))
+        warnings.extend(
+            (whole == Some(Signal::BelowBound)).then_some(Warning::SmallResult { error_bound }),
+        );
+        Ok(warnings)
     }
-}
-
-/// What a result is multiplied by, so that its means count no skipped row.
-fn correction(records: &[Record], result: usize) -> f64 {
-    records.iter().map(|record| record.factor(result)).product()
 }

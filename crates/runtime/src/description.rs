@@ -24,15 +24,23 @@ pub(crate) struct Description {
     pub(crate) columns: Vec<String>,
     /// `None` for a whole table.
     pub(crate) place: Option<Place>,
-    /// Which result it is. Format version 2 has this and the rest after the other fields.
+    /// Format version 2 has these after the other fields.
     #[serde(skip)]
-    pub(crate) result: usize,
-    /// The column names of the operand, or of those whose columns a result has.
-    #[serde(skip)]
-    pub(crate) sealed: Vec<Sealed>,
-    /// The record of skipped rows, for each operand that was encrypted with one.
-    #[serde(skip)]
-    pub(crate) skipped: Vec<Sealed>,
+    pub(crate) extras: Extras,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Extras {
+    /// Which reply it is.
+    pub(crate) reply: usize,
+    /// If a plan has several replies, a random name that those of one evaluation share.
+    pub(crate) evaluation: Option<[u8; 16]>,
+    /// The column names of the operand, or of those whose columns a reply has.
+    pub(crate) names: Vec<Sealed>,
+    /// The record of its rows, for each operand that was encrypted with one.
+    pub(crate) records: Vec<Sealed>,
+    /// For each padding that was short and that a factor corrects, its place and its rows.
+    pub(crate) counts: Vec<[usize; 2]>,
 }
 
 impl Description {
@@ -45,22 +53,26 @@ impl Description {
             seeded,
             columns: Vec::new(),
             place: None,
-            result: 0,
-            sealed: Vec::new(),
-            skipped: Vec::new(),
+            extras: Extras::default(),
         }
     }
 
-    pub(crate) fn of_result(result: usize, shape: &[usize]) -> Self {
+    /// That of a `reply`, among this many.
+    pub(crate) fn of_reply(reply: usize, replies: usize, shape: &[usize]) -> Self {
+        let extras = Extras {
+            reply,
+            evaluation: (replies > 1).then_some([0; 16]),
+            ..Extras::default()
+        };
         Self {
-            result,
+            extras,
             ..Self::new(None, shape, false)
         }
     }
 
     /// The first format version that can hold it.
     pub(crate) fn version(&self) -> u16 {
-        if self.result == 0 && self.sealed.is_empty() && self.skipped.is_empty() {
+        if self.extras == Extras::default() {
             1
         } else {
             2
@@ -71,7 +83,7 @@ impl Description {
         if self.version() == 1 {
             encode(self)
         } else {
-            encode(&(self, self.result, &self.sealed, &self.skipped))
+            encode(&(self, &self.extras))
         }
     }
 
@@ -80,22 +92,20 @@ impl Description {
         let description = if reader.version() == 1 {
             decode(&bytes)?
         } else {
-            let (description, result, sealed, skipped) = decode(&bytes)?;
+            let (description, extras) = decode(&bytes)?;
             Self {
-                result,
-                sealed,
-                skipped,
+                extras,
                 ..description
             }
         };
         if description.version() != reader.version()
-            || description.result > 0 && description.operand.is_some()
+            || description.extras.reply > 0 && description.operand.is_some()
         {
             return Err(Error::malformed(
-                "it has a result's number that it cannot have",
+                "it has a reply's number that it cannot have",
             ));
         }
-        if description.sealed.len() > MOST_SEALED {
+        if description.extras.names.len() > MOST_SEALED {
             return Err(Error::malformed("it has too many sealed names"));
         }
         names::check_fit(&description.columns, &description.shape).map_err(Error::malformed)?;
@@ -107,9 +117,9 @@ impl Description {
         let is_own = |record: &Sealed| {
             Some(&record.operand) == description.operand.as_ref() && record.block == block
         };
-        if description.operand.is_some() && !description.skipped.iter().all(is_own) {
+        if description.operand.is_some() && !description.extras.records.iter().all(is_own) {
             return Err(Error::malformed(
-                "its skipped rows are those of another table",
+                "its sealed rows are those of another table",
             ));
         }
         Ok(description)

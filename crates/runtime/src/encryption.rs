@@ -2,24 +2,27 @@
 
 use cipherblas_base::{Error, Progress, Result, Seed};
 use cipherblas_formula::element::Element;
+use cipherblas_formula::skipping::Filler;
+use cipherblas_formula::source::Encoded;
 use cipherblas_formula::values::admit;
 use cipherblas_ir::encode;
 use cipherblas_program::family::Encrypts;
 use ndarray::{ArrayRef, CowArray, Dimension, IxDyn};
 use zeroize::Zeroizing;
 
-use crate::bad_rows::Record;
+use crate::bad_rows::BadRows;
 use crate::ciphertext::Ciphertext;
 use crate::place::Place;
 use crate::plan::Plan;
+use crate::record::Record;
 use crate::sealed::Sealed;
 
 pub(crate) struct Encryption<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) key: &'a dyn Encrypts,
-    pub(crate) clips: bool,
-    /// If bad rows are skipped, the key that seals the record of them.
-    pub(crate) skipping_key: Option<Zeroizing<Seed>>,
+    pub(crate) bad_rows: BadRows,
+    /// The key that seals a [`Record`]. Only the secret key's holder has it.
+    pub(crate) sealing_key: Option<Zeroizing<Seed>>,
     pub(crate) progress: &'a Progress,
 }
 
@@ -49,17 +52,17 @@ impl Encryption<'_> {
         let mut description = plan.describe(Some(name), values.shape());
         description.place = place;
 
+        let rows = values.shape().first().copied().unwrap_or(1);
+        let may_skip = self.bad_rows == BadRows::Skip;
         let mut bad_rows = Vec::new();
-        if self.clips || self.skipping_key.is_some() {
+        if self.bad_rows != BadRows::Refuse {
             let bounds = source.given_bounds(operand);
             bad_rows = bounds.bad_rows(values.view());
             let mut mended = values.into_owned();
-            if let Some(key) = &self.skipping_key {
-                let record = Record::skipping(plan, operand, &mut mended, &bad_rows, first_row)?;
-                let block = place.map(|place| place.name());
-                description.skipped = vec![Sealed::new(key, name, block, &encode(&record)?)?];
-            } else {
+            if !may_skip {
                 bounds.clip(mended.view_mut());
+            } else if !bad_rows.is_empty() {
+                bounds.fill(&mut mended, &bad_rows, Filler::Any);
             }
             values = mended.into();
         }
@@ -70,7 +73,25 @@ impl Encryption<'_> {
             let columns = plan.column_names(name).unwrap_or_default();
             plan.check_rows(name, &values, first_row, columns)?;
         }
-        let matrix = input.map.matrix(admitted?);
+        let skipped = (may_skip && !description.shape.is_empty()).then(|| bad_rows.clone());
+        let Encoded { values, adjustment } =
+            source.encode(operand, admitted?, first_row, skipped)?;
+        plan.check_widened(std::slice::from_ref(&adjustment), None)?;
+        if may_skip || source.stages.any_size.is_some() {
+            let key = self.sealing_key.as_ref().ok_or_else(|| {
+                Error::Unsupported(
+                    "rows of any size need the secret key, which seals their scales".into(),
+                )
+            })?;
+            let record = Record::new(&adjustment, first_row, rows, may_skip)?;
+            let block = place.map(|place| place.name());
+            description.extras.records = vec![Sealed::new(key, name, block, &encode(&record)?)?];
+        }
+        if may_skip {
+            bad_rows = adjustment.skipped;
+        }
+
+        let matrix = input.map.matrix(values);
         plan.check_size(&description)?;
         let value = self
             .key

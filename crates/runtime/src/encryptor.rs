@@ -94,8 +94,8 @@ impl Encryptor {
         Encryption {
             plan: &self.plan,
             key: &*self.key,
-            clips: self.bad_rows == BadRows::Clip,
-            skipping_key: None,
+            bad_rows: self.bad_rows,
+            sealing_key: None,
             progress: &self.progress,
         }
     }

@@ -78,6 +78,14 @@ pub fn inspect(mut source: impl Read, limits: Limits) -> Result<FileInfo> {
             head.expect(&mut reader, index)?;
             info.bytes += verify_rest(reader)?;
         }
+        // The replies of one evaluation may follow each other.
+        let mut first_byte = [0];
+        while head.description.extras.evaluation.is_some() && source.read(&mut first_byte)? > 0 {
+            info.bytes += verify_rest(Reader::expecting(
+                first_byte.chain(&mut source),
+                FileKind::Ciphertext,
+            )?)?;
+        }
         info.blocks = Some(head.place.count());
         info.part = Some(head.place.part());
         info.operand = head.description.operand.as_deref().map(printable);

@@ -20,6 +20,7 @@
 //! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
 //! `gmp` runs Paillier on GMP.
 
+mod answer;
 mod bad_rows;
 mod blocks;
 mod ciphertext;
@@ -33,12 +34,14 @@ mod keys;
 mod place;
 mod plan;
 mod prepared;
+mod record;
 mod reference;
 mod sealed;
 mod server;
 mod survey;
 mod warning;
 
+pub use answer::Answer;
 pub use bad_rows::{BadRows, SkippedRows};
 pub use blocks::{BlockReader, Cut, InputBlock, InputBlocks, Parts};
 pub use cipherblas_base::container::FileKind;

@@ -2,19 +2,23 @@
 
 use std::num::Wrapping;
 
-use cipherblas_base::{Error, Result, limits};
+use cipherblas_base::{Result, limits};
 use cipherblas_formula::element::{Element, Numbers};
-use cipherblas_formula::values::Values;
+use cipherblas_formula::source::Adjustment;
+use cipherblas_formula::values::{Values, admit};
 use ndarray::{Array, ArrayRef, Dimension};
 
+use crate::answer::Answer;
 use crate::plan::Plan;
 
 /// A plan's formula computed in the clear, to check an encrypted result against.
-#[derive(Debug)]
 #[must_use]
 pub struct Reference<'a> {
     plan: Plan,
     values: Values<'a>,
+    /// The shape of each operand that has been given.
+    shapes: Vec<Vec<usize>>,
+    adjustments: Vec<Adjustment>,
 }
 
 impl<'a> Reference<'a> {
@@ -23,6 +27,8 @@ impl<'a> Reference<'a> {
         Self {
             plan: plan.clone(),
             values: Values::new(plan.source()),
+            shapes: vec![Vec::new(); plan.source().statement.operands.len()],
+            adjustments: Vec::new(),
         }
     }
 
@@ -32,8 +38,16 @@ impl<'a> Reference<'a> {
         name: &str,
         data: &'a ArrayRef<T, D>,
     ) -> Result<Self> {
-        self.values
-            .set(self.plan.source().statement.find(name)?, data)?;
+        let source = self.plan.source();
+        let index = source.statement.find(name)?;
+        if source.operand(index).encrypted {
+            let encoded = source.encode(index, admit(source, index, data)?, 0, None)?;
+            self.values.set_encoded(index, encoded.values)?;
+            self.adjustments.push(encoded.adjustment);
+        } else {
+            self.values.set(index, data)?;
+        }
+        self.shapes[index] = data.shape().into();
         Ok(self)
     }
 
@@ -44,33 +58,40 @@ impl<'a> Reference<'a> {
     /// It fails if an operand has not been given, or if the type or the rank cannot hold the
     /// result. It refuses a plan with several results.
     pub fn evaluate<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
-        self.plan.require_one_result("evaluate_result")?;
-        self.evaluate_result(0)
+        Plan::require_one(self.plan.results(), "results", "evaluate_all")?;
+        self.evaluate_all()?.swap_remove(0).into_array()
     }
 
-    /// One of [several results](Plan::results), counting from 0.
+    /// [Every result](Plan::results), in the formula's order.
     ///
     /// # Errors
     ///
-    /// It fails as [`evaluate`](Self::evaluate) does, and if the plan has no such result.
-    pub fn evaluate_result<T: Element, D: Dimension>(&self, index: usize) -> Result<Array<T, D>> {
+    /// It fails if an operand has not been given, or if their rows do not agree.
+    pub fn evaluate_all(&self) -> Result<Vec<Answer>> {
+        let source = self.plan.source();
+        self.values.check_complete(true)?;
+        let shape_of = |operand: usize| self.shapes[operand].clone();
+        source.padded_rows(shape_of)?;
+        let mut replies = Vec::new();
+        for index in 0..source.targets.len() {
+            source.result_shape(index, shape_of, self.values.count()?)?;
+            replies.push((self.reply(index), 0.0));
+        }
+        Ok(Answer::all(
+            source,
+            source.decode(replies, &self.adjustments, false)?,
+        ))
+    }
+
+    fn reply(&self, index: usize) -> Numbers {
         let values = &self.values;
-        let plan = &self.plan;
-        let source = plan.source();
-        values.check_complete(true)?;
-        let target = source.targets.get(index);
-        let target =
-            target.ok_or_else(|| Error::Invalid(format!("the plan has no result {index}")))?;
-        let shape = source.result_shape(
-            index,
-            |operand| values.get(operand).shape().into(),
-            values.count()?,
-        )?;
+        let source = self.plan.source();
+        let target = &source.targets[index];
         let graph = &source.graph;
         let value = &target.centred;
-        let axes = 0..shape.len();
+        let axes = 0..target.shape.len();
         let is_small = |node: usize| graph[node].partial_sums <= limits::INTEGER_MAGNITUDE;
-        let numbers = if !plan.is_exact() {
+        let numbers = if source.statement.tolerance.is_some() {
             Numbers::Approximate(values.evaluate(value, axes).into_owned())
         } else if graph.reached(value.node).into_iter().all(is_small) {
             // No partial sum reaches 2^53, so floats are exact, and much faster.
@@ -79,8 +100,15 @@ impl<'a> Reference<'a> {
             let wide = graph.evaluate(value, axes, &|operand| values.get(operand));
             Numbers::Exact(wide.mapv(|Wrapping(value)| value))
         };
-        target
-            .with_centre(numbers)
-            .convert(&shape, plan.slack(index))
+        target.with_centre(numbers)
+    }
+}
+
+/// The operands are not shown.
+impl std::fmt::Debug for Reference<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Reference")
+            .field("plan", &self.plan)
+            .finish_non_exhaustive()
     }
 }

@@ -16,7 +16,7 @@ const NONCE_BYTES: usize = 24;
 const PADDED_NAME_BYTES: usize = 64;
 
 /// A message that only the key's holder can read or change. Each kind has a key of its own.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sealed {
     pub(crate) operand: String,
     /// The row block that it is about, if it is about one.

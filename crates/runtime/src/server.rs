@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use cipherblas_base::container::FileKind;
-use cipherblas_base::{Error, Progress, Result};
+use cipherblas_base::{Entropy, Error, Progress, Result};
 use cipherblas_formula::element::Element;
 use cipherblas_formula::values::Values;
 use cipherblas_program::cache::Cache;
@@ -86,7 +86,7 @@ impl<'a> ServerBuilder<'a> {
     /// # Errors
     ///
     /// It fails if a plain operand has not been given. It refuses a plan that does not
-    /// [protect replies](Plan::protects_replies), unless that has been accepted.
+    /// [protect replies](Plan::protects_replies) or that [shows more](Plan::shows_more_than_results) than its results, unless that has been accepted.
     pub fn prepare(self) -> Result<Server> {
         self.check()?;
         self.prepare_given(&mut ())
@@ -114,7 +114,7 @@ impl<'a> ServerBuilder<'a> {
     /// [`Error::Mismatch`] if the file is stale or of another plan. It refuses the plans that
     /// [`prepare`](Self::prepare) does.
     pub fn prepare_from(self, prepared: &Prepared) -> Result<Server> {
-        self.plan.check_replies()?;
+        self.plan.check_for_server()?;
         prepared.check_current(&self.plan, &self.plain)?;
         self.finish(prepared.contents.count, &mut prepared.arrays.clone())
     }
@@ -133,7 +133,7 @@ impl<'a> ServerBuilder<'a> {
     }
 
     fn check(&self) -> Result<()> {
-        self.plan.check_replies()?;
+        self.plan.check_for_server()?;
         self.plain.check_complete(false)
     }
 
@@ -191,17 +191,17 @@ impl Server {
     /// # Errors
     ///
     /// It refuses keys or inputs of another plan or client, an input that is missing or given
-    /// twice, a plan with several results, and a result past the limits. It stops if its [`Progress`] is cancelled.
+    /// twice, a plan with several replies, and a result past the limits. It stops if its [`Progress`] is cancelled.
     pub fn eval<'a>(
         &self,
         keys: &PublicKeys,
         inputs: impl IntoIterator<Item = &'a Ciphertext>,
     ) -> Result<Ciphertext> {
-        self.plan.require_one_result("eval_all")?;
+        Plan::require_one(self.plan.replies(), "replies", "eval_all")?;
         Ok(self.eval_all(keys, inputs)?.swap_remove(0))
     }
 
-    /// Computes [every result](Plan::results) of the formula, in their order. What they have in common is
+    /// Computes [every reply](Plan::replies), for [`Client::decrypt_all`](crate::Client::decrypt_all). What they have in common is
     /// computed once.
     ///
     /// # Errors
@@ -221,10 +221,17 @@ impl Server {
                 .partition_point(|input| input.map.operand < operand);
             inputs[slot].shape().into()
         };
+        let replies = plan.replies();
+        let counts = corrected_counts(plan, plan.source().padded_rows(shape_of)?)?;
+        let evaluation = Entropy::from_os()?
+            .seed()
+            .first_chunk()
+            .copied()
+            .filter(|_| replies > 1);
         let mut shapes = Vec::new();
-        for index in 0..plan.results() {
+        for index in 0..replies {
             shapes.push(plan.source().result_shape(index, shape_of, self.count)?);
-            plan.check_size(&Description::of_result(index, &shapes[index]))?;
+            plan.check_size(&Description::of_reply(index, replies, &shapes[index]))?;
         }
         let request = Request {
             keys: &*keys.inner,
@@ -238,14 +245,18 @@ impl Server {
             .into_iter()
             .enumerate();
         let ciphertext = |(index, value)| {
-            let mut description = Description::of_result(index, &shapes[index]);
+            let mut description = Description::of_reply(index, replies, &shapes[index]);
+            let extras = &mut description.extras;
+            extras.evaluation = evaluation;
+            extras.counts.clone_from(&counts);
             if index == 0 {
-                description.sealed = sealed_names(plan, &inputs, &shapes[0]);
+                extras.names = sealed_names(plan, &inputs, &shapes[0]);
             }
-            let records = inputs
+            extras.records = inputs
                 .iter()
-                .filter_map(|input| input.description.skipped.first());
-            description.skipped = records.cloned().collect();
+                .filter_map(|input| input.description.extras.records.first())
+                .cloned()
+                .collect();
             plan.check_size(&description)?;
             let mut result = Ciphertext::new(plan, description, value)?;
             result.survey = inputs.iter().find_map(|input| input.survey.clone());
@@ -288,6 +299,20 @@ impl Server {
     }
 }
 
+/// The place and the `rows` of each padding that the client must correct for. Other counts stay with the server.
+fn corrected_counts(plan: &Plan, rows: Vec<usize>) -> Result<Vec<[usize; 2]>> {
+    let mut counts = Vec::new();
+    for (place, (padding, rows)) in plan.source().stages.paddings.iter().zip(rows).enumerate() {
+        let factors = padding.factors(rows).ok_or_else(|| {
+            Error::Invalid("an operand has too few rows for the formula's `ddof`".into())
+        })?;
+        if factors.iter().any(|&factor| factor != 1.0) {
+            counts.push([place, rows]);
+        }
+    }
+    Ok(counts)
+}
+
 /// The names that came with those `inputs` whose columns are the columns of a result of this shape.
 fn sealed_names(plan: &Plan, inputs: &[&Ciphertext], shape: &[usize]) -> Vec<Sealed> {
     let is_source = |input: &&&Ciphertext| {
@@ -297,7 +322,7 @@ fn sealed_names(plan: &Plan, inputs: &[&Ciphertext], shape: &[usize]) -> Vec<Sea
                 .any(|name| input.operand() == Some(name))
     };
     let all = inputs.iter().filter(is_source);
-    let names = all.filter_map(|input| input.description.sealed.first().cloned());
+    let names = all.filter_map(|input| input.description.extras.names.first().cloned());
     names.take(MOST_SEALED).collect()
 }
 

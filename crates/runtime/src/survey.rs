@@ -1,6 +1,6 @@
 //! Judges whether a decrypted table stands out from its error.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::ArrayD;
@@ -35,8 +35,8 @@ impl Signal {
 #[derive(Debug)]
 pub(crate) struct Survey {
     blocks: usize,
-    /// The indices of the blocks so far, and the strongest signal among them.
-    seen: Mutex<(BTreeSet<usize>, Signal)>,
+    /// For each result, the indices of the blocks so far, and the strongest signal among them.
+    seen: Mutex<BTreeMap<usize, (BTreeSet<usize>, Signal)>>,
 }
 
 impl Survey {
@@ -47,9 +47,10 @@ impl Survey {
         }
     }
 
-    /// Records the signal of one block, and gives that of the table once all blocks are in.
-    pub(crate) fn record(&self, index: usize, signal: Signal) -> Option<Signal> {
-        let (indices, strongest) = &mut *self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+    /// Records the signal of one block of a `result`, and gives that of the whole once all blocks are in.
+    pub(crate) fn record(&self, result: usize, index: usize, signal: Signal) -> Option<Signal> {
+        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let (indices, strongest) = seen.entry(result).or_default();
         indices.insert(index);
         *strongest = signal.max(*strongest);
         (indices.len() == self.blocks).then_some(*strongest)

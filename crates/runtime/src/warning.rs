@@ -40,6 +40,14 @@ pub enum Warning {
         /// The plan's error bound.
         error_bound: f64,
     },
+    /// The last steps of a formula have taken a result's own bound past the tolerance.
+    #[non_exhaustive]
+    WideBound {
+        /// The result's bound.
+        error_bound: f64,
+        /// The tolerance, which holds for the values that those steps start from.
+        tolerance: f64,
+    },
 }
 
 /// A limit that can be raised.
@@ -101,6 +109,14 @@ impl fmt::Display for Warning {
                 "`{operand}` has {rows} {}, but the plan is tuned for {planned}. The result will be \
                  right, but a plan for this count may be much faster and smaller",
                 if *rows == 1 { "row" } else { "rows" }
+            ),
+            Self::WideBound {
+                error_bound,
+                tolerance,
+            } => write!(
+                f,
+                "the formula's last steps magnify the error, so the result is within {error_bound:.2e} and not within \
+                 {tolerance:e}. Plan with a smaller tolerance if that matters"
             ),
             Self::SmallResult { error_bound } => write!(
                 f,

@@ -39,8 +39,7 @@ pub(crate) fn unsuited() -> Error {
 impl Problem {
     pub(crate) fn new(stored: &stored::Statement, limits: Limits) -> Result<Self> {
         let statement = Statement::from(stored);
-        // This validates the operands.
-        statement.graph(limits)?;
+        statement.check_operands(limits)?;
         let (mut graph, written, shape) = read(&statement, limits)?;
         let (levelled, exponents) = computed(&statement, &mut graph, &written, shape.len());
         let mut root = levelled.clone();

@@ -230,6 +230,7 @@ fn stored_source(problem: &Problem, numbers: &Renumbering) -> ir::Source {
         share_result: statement.share_result,
         public_plain: statement.public_plain,
         private_result: statement.private_result,
+        client_steps: statement.client_steps,
         nodes: numbers.nodes(&problem.graph),
         equations: Vec::new(),
         units,

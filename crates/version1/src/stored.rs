@@ -225,6 +225,7 @@ impl From<&Statement> for statement::Statement {
             // That version defended nothing unless it was asked to.
             public_plain: !stored.hide_plain,
             private_result: true,
+            client_steps: false,
         }
     }
 }
@@ -249,6 +250,7 @@ impl From<&Operand> for Declared {
             },
             centre: None,
             columns: Default::default(),
+            any_size: false,
         }
     }
 }

@@ -13,7 +13,9 @@ mod planner;
 mod privacy;
 mod search;
 mod slots;
+mod spellings;
 mod threads;
+mod variant;
 
 use crate::suite::Suite;
 
@@ -32,6 +34,7 @@ pub const SUITES: &[Suite] = &[
     planner::SUITE,
     privacy::SUITE,
     neighbours::SUITE,
+    spellings::SUITE,
     threads::SUITE,
     kernels::SUITE,
     bicyclic::PAPER,

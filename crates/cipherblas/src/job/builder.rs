@@ -23,6 +23,7 @@ pub struct Job {
     pub(super) public_plain: bool,
     pub(super) private_result: bool,
     pub(super) public_bounds: bool,
+    pub(super) client_steps: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,9 +38,9 @@ impl Job {
     /// Parses a formula in numpy's notation, such as `x @ w + b` or `sum((x - y) ** 2, 1)`, or
     /// takes an [`Expr`](crate::Expr).
     ///
-    /// It may have `@`, `+`, `-`, `*`, `.T`, numbers, division by a plain value, powers up to `** 64`,
-    /// `sum(x, axis)`, `mean(x, axis)` and `conv2d(x, k, stride, padding)`. Commas separate
-    /// [several results](crate::Server::eval_all), as in `mean(x, 0), x.T @ x`.
+    /// It may have statements, loops, slices and numpy's common functions, as in
+    /// `z = x @ w + b; p = sigmoid(z); p, p > 0.5`. Commas separate [several results](crate::Client::decrypt_all).
+    /// `docs/formulas.md` has the whole language.
     ///
     /// # Errors
     ///
@@ -63,6 +64,7 @@ impl Job {
             public_plain: false,
             private_result: false,
             public_bounds: false,
+            client_steps: false,
         })
     }
 
@@ -151,6 +153,15 @@ impl Job {
     /// A party that loads the plan must [accept that too](crate::Plan::accept_public_plain).
     pub fn public_plain(mut self) -> Self {
         self.public_plain = true;
+        self
+    }
+
+    /// Lets the client take steps that lose information, such as an `argmax` or a `solve`, after it decrypts. It then
+    /// sees their arguments, which tell more than the result.
+    ///
+    /// A server that loads the plan must [accept that too](crate::Plan::accept_client_steps).
+    pub fn client_steps(mut self) -> Self {
+        self.client_steps = true;
         self
     }
 

@@ -1,7 +1,7 @@
 //! Keeps a plan, which is public, from showing the data that its bounds were read from.
 
 use cipherblas_base::{Error, Result, limits};
-use cipherblas_formula::bounds::Bounds;
+use cipherblas_formula::bounds::Declared;
 use cipherblas_formula::language::printable;
 use cipherblas_formula::magnitude::{exponent_of, power_of_two};
 use cipherblas_passes::Problem;
@@ -59,7 +59,7 @@ impl Job {
             .iter()
             .filter(|declared| declared.encrypted);
         Ok(encrypted
-            .map(|declared| (declared.name.clone(), declaration(&declared.bounds)))
+            .map(|declared| (declared.name.clone(), declaration(declared)))
             .collect())
     }
 
@@ -135,7 +135,14 @@ fn sizes(problem: &Problem) -> Vec<f64> {
 }
 
 /// `DIMS:LO..HI`, with the norm and the limits for columns if there are any.
-fn declaration(bounds: &Bounds) -> String {
+fn declaration(
+    Declared {
+        bounds, any_size, ..
+    }: &Declared,
+) -> String {
+    if *any_size {
+        return dimensions(&bounds.shape);
+    }
     let [low, high] = bounds.range;
     let mut text = if bounds.integer {
         format!("{}:{low}..{high}", dimensions(&bounds.shape))

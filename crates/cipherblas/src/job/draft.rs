@@ -2,7 +2,8 @@
 
 use cipherblas_base::Result;
 use cipherblas_formula::bounds::Declared;
-use cipherblas_formula::graph::Labels;
+use cipherblas_formula::graph::{Labels, first};
+use cipherblas_formula::limits::Limits;
 use cipherblas_formula::names::check_fit;
 use cipherblas_formula::naming::Naming;
 use cipherblas_formula::scales::Scales;
@@ -54,6 +55,7 @@ impl Job {
             }
             operands.push(Declared {
                 columns: operand.named(name).columns.clone(),
+                any_size: operand.is_any_size(),
                 ..Declared::new(name, *encrypted, bounds)
             });
         }
@@ -66,16 +68,19 @@ impl Job {
             share_result: self.share_result,
             public_plain: self.public_plain,
             private_result: self.private_result,
+            client_steps: self.client_steps,
             is_default_tolerance: false,
         };
 
-        let mut graph = statement.graph(self.limits)?;
-        let mut summed = vec![0; self.operands.len()];
-        for result in statement.read(&mut graph, self.limits)? {
-            for (index, axes) in graph.summed_axes(&result.view) {
-                summed[index] |= axes;
+        if statement.stages(self.limits).is_err() {
+            // Narrower ranges refuse more of the later data, so secret ones get them only if the formula needs that.
+            for (declared, (.., operand)) in statement.operands.iter_mut().zip(&self.operands) {
+                if divisors.contains(&&declared.name[..]) {
+                    operand.keep_sign(&mut declared.bounds);
+                }
             }
         }
+        let summed = summed_axes(&statement, self.limits)?;
         for (index, &axes) in summed.iter().enumerate() {
             let (.., operand) = &self.operands[index];
             let declared = &mut statement.operands[index];
@@ -129,4 +134,24 @@ impl Job {
         }
         statement
     }
+}
+
+/// For each operand, the axes that some product sums over. One that is encrypted in another rank counts by its rows.
+fn summed_axes(statement: &Statement, limits: Limits) -> Result<Vec<Labels>> {
+    let stages = statement.stages(limits)?;
+    let mut graph = stages.graph();
+    let mut summed = vec![0; stages.operands.len()];
+    for reply in stages.read(&mut graph)? {
+        for (index, axes) in graph.summed_axes(&reply.view) {
+            summed[index] |= axes;
+        }
+    }
+    summed.truncate(statement.operands.len());
+    for (index, axes) in summed.iter_mut().enumerate() {
+        let rank = statement.operands[index].bounds.shape.len();
+        if *axes != 0 && rank != stages.operands[index].bounds.shape.len() {
+            *axes = first(rank) & !first(rank.saturating_sub(1));
+        }
+    }
+    Ok(summed)
 }

@@ -106,8 +106,9 @@ impl Job {
 
     fn gains(&self, tighter: &Statement, before: &Statement) -> bool {
         let largest = |statement: &Statement| {
-            let mut graph = statement.graph(self.limits).ok()?;
-            let results = statement.read(&mut graph, self.limits).ok()?;
+            let stages = statement.stages(self.limits).ok()?;
+            let mut graph = stages.graph();
+            let results = stages.read(&mut graph).ok()?;
             results
                 .iter()
                 .map(|result| graph[&result.view].magnitude())

@@ -26,7 +26,11 @@ impl Job {
         let warnings = Vec::from_iter(job.costly_limit(&chosen));
         let mut program = chosen.program;
         program.source.is_default_tolerance = matches!(target, Target::Chosen { .. });
-        Plan::new(&program, self.limits, warnings)
+        let plan = Plan::new(&program, self.limits, warnings)?;
+        if self.accuracy == Accuracy::Exact && !plan.is_exact() {
+            return Err(Error::Invalid("an exact result needs integers, and the formula's last steps give reals; give a tolerance instead".into()));
+        }
+        Ok(plan)
     }
 
     /// Describes, for people, the candidates that [`plan`](Self::plan) weighs: their estimates, and
@@ -222,8 +226,9 @@ impl Job {
             .iter()
             .map(|target| source.graph[&target.root].magnitude());
         // An entry with a small scale gets its share of its own largest value.
-        let levelled = roots.fold(0.0, f64::max) * draft.error_budget().factor;
-        let largest = draft.largest_result().min(levelled);
+        let gain = source.finish.gain;
+        let levelled = roots.fold(0.0, f64::max) * draft.error_budget().factor / gain;
+        let largest = draft.largest_result().min(levelled) * gain / source.finish.reserve;
         let largest = if largest > 0.0 { largest } else { 1.0 };
         let centre = draft.rewrites.result_centre.unwrap_or(0.0);
         let target = match self.accuracy {

@@ -98,7 +98,7 @@ impl Choice {
         }
         let limits = self.problem.source.limits;
         let plan = offer.plan(&self.problem)?;
-        if plan.error_bound() > self.problem.source.statement.tolerance.unwrap_or(0.0) {
+        if plan.program().error_bound() > self.problem.source.statement.tolerance.unwrap_or(0.0) {
             return Err(Error::Invalid(
                 "the plan's ops do not meet its tolerance".into(),
             ));

@@ -5,6 +5,7 @@ mod cases;
 mod forgery;
 mod larger;
 mod plans;
+mod stages;
 #[expect(dead_code, reason = "the suite uses more of it")]
 #[path = "../common/writer.rs"]
 mod writer;
@@ -179,6 +180,7 @@ fn write_missing_files() {
     let version = VERSIONS[VERSIONS.len() - 1];
     fs::create_dir_all([FOLDER, version].join("/")).unwrap();
     plans::write_if_missing(version);
+    stages::write_if_missing(version);
     for case in CASES.iter().filter(|case| !case.path(version, "").exists()) {
         let plan = plan(case);
         let create = |name| fs::File::create(case.path(version, name)).unwrap();

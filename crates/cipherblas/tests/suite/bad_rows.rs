@@ -3,7 +3,7 @@
 use cipherblas::ndarray::{Array2, ArrayD, Axis, array};
 use cipherblas::{BadRows, Ciphertext, Client, Job, Operand, Plan, Reference, Result, Server};
 
-use crate::harness::{assert_refused, reals, stored};
+use crate::harness::{assert_refused, assert_within_bounds, reals, stored};
 
 const ROWS: usize = 9;
 const BAD: [usize; 3] = [0, 4, 5];
@@ -73,7 +73,7 @@ fn a_result_is_that_of_the_table_without_its_skipped_rows() {
             .unwrap()
             .evaluate()
             .unwrap();
-        let bound = client.error_bound(&reply).unwrap();
+        let bound = client.decrypt_all([&reply]).unwrap()[0].error_bound();
         assert!(
             (got - want).iter().all(|error| error.abs() <= bound),
             "{formula}"
@@ -85,7 +85,7 @@ fn a_result_is_that_of_the_table_without_its_skipped_rows() {
 #[test]
 fn a_sum_that_would_count_a_skipped_row_is_refused() {
     for formula in [
-        "sum(x + 1, 0)",
+        "sum((x + 1) ** 2, 0)",
         "mean(x ** 2, 0) + 1",
         "mean(x ** 2, 0) - mean(x, 0) ** 2",
         "sum((x - mean(x)) ** 2, 0)",
@@ -108,13 +108,31 @@ fn skipping_never_takes_the_error_past_the_tolerance() {
     let job = Job::new("mean(x * x, 0)")
         .unwrap()
         .encrypted("x", Operand::real([1000, 1], -1.0..=1.0));
-    let client = Client::generate(&job.tolerance(0.01).plan().unwrap())
+    let plan = job.tolerance(0.01).plan().unwrap();
+    let client = Client::generate(&plan)
         .unwrap()
         .with_bad_rows(BadRows::Skip);
     let mut x = Array2::from_elem((1000, 1), f64::NAN);
     assert_refused!(client.encrypt("x", &x), OutOfBounds, "none is left");
     x[[0, 0]] = 0.5;
-    assert_refused!(client.encrypt("x", &x), Invalid, "could pass the tolerance");
+    let server = Server::builder(&plan).prepare().unwrap();
+    let reply = server
+        .eval(client.public_keys(), [&client.encrypt("x", &x).unwrap()])
+        .unwrap();
+    let answer = client.decrypt_all([&reply]).unwrap().remove(0);
+    assert!(answer.error_bound() <= 0.01);
+    assert_within_bounds(&answer, &array![0.25], &plan);
+
+    // These rows reach the result too, so the one that is left cannot be copied into the others.
+    let job = Job::new("x * mean(x * x, 0)")
+        .unwrap()
+        .encrypted("x", Operand::real([1000, 1], -1.0..=1.0));
+    let client = Client::generate(&job.tolerance(0.01).plan().unwrap()).unwrap();
+    assert_refused!(
+        client.with_bad_rows(BadRows::Skip).encrypt("x", &x),
+        Invalid,
+        "could pass the tolerance"
+    );
 }
 
 #[test]

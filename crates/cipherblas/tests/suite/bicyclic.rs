@@ -292,7 +292,7 @@ fn vary_rows_and_columns(method: Method) {
     for formula in ["x.T @ x", "x @ x.T"] {
         let client = Client::generate(&declared(formula).plan().unwrap()).unwrap();
         assert_refused!(
-            client.encrypt("x", &integers(1, (5, 5), 9)),
+            client.encrypt("x", &integers(1, (9, 5), 9)),
             Invalid,
             "the plan is for 8x5"
         );

@@ -92,12 +92,6 @@ fn a_divisor_that_may_be_zero_is_refused_when_planned_and_when_given() {
         Invalid,
         "exclude zero"
     );
-    assert_refused!(
-        job.clone()
-            .encrypted("s", Operand::real([2], 1.0..=2.0))
-            .plan(),
-        Unsupported
-    );
 
     let plan = plan(Operand::like(&array![3.0, 5.0])).unwrap();
     let zeros = Array1::<f64>::zeros(2);

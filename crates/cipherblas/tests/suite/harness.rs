@@ -4,7 +4,7 @@ use std::io::BufWriter;
 
 use cipherblas::ndarray::{Array, Array2, ArrayD, ArrayRef, ArrayRef2, Dimension, ShapeBuilder};
 use cipherblas::{
-    Ciphertext, Client, Element, Encryptor, Job, Limits, Method, Operand, Plan, Prepared,
+    Answer, Ciphertext, Client, Element, Encryptor, Job, Limits, Method, Operand, Plan, Prepared,
     PublicKeys, Result, Server, ServerBuilder,
 };
 use cipherblas_base::container::Reader;
@@ -91,8 +91,8 @@ pub fn largest_result(plan: &Plan) -> f64 {
 /// A formula, with the data of all its operands.
 pub struct Case<T> {
     formula: String,
-    secret: Vec<(&'static str, ArrayD<T>)>,
-    plain: Vec<(&'static str, ArrayD<T>)>,
+    secret: Vec<(String, ArrayD<T>)>,
+    plain: Vec<(String, ArrayD<T>)>,
 }
 
 impl<T: Element> Case<T> {
@@ -109,13 +109,13 @@ impl<T: Element> Case<T> {
         Self::of(formula).encrypted("x", x)
     }
 
-    pub fn encrypted(mut self, name: &'static str, data: &ArrayRef<T, impl Dimension>) -> Self {
-        self.secret.push((name, data.to_owned().into_dyn()));
+    pub fn encrypted(mut self, name: &str, data: &ArrayRef<T, impl Dimension>) -> Self {
+        self.secret.push((name.into(), data.to_owned().into_dyn()));
         self
     }
 
-    pub fn plain(mut self, name: &'static str, data: &ArrayRef<T, impl Dimension>) -> Self {
-        self.plain.push((name, data.to_owned().into_dyn()));
+    pub fn plain(mut self, name: &str, data: &ArrayRef<T, impl Dimension>) -> Self {
+        self.plain.push((name.into(), data.to_owned().into_dyn()));
         self
     }
 
@@ -157,6 +157,17 @@ impl<T: Element> Case<T> {
 
     /// The client and the reply that it gets, after both have been stored and loaded.
     pub fn evaluate(&self, plan: &Plan) -> (Client, Ciphertext) {
+        let (client, replies) = self.evaluate_all(plan);
+        let [reply] = replies.try_into().unwrap();
+        (client, reply)
+    }
+
+    pub fn answers(&self, plan: &Plan) -> Result<Vec<Answer>> {
+        let (client, replies) = self.evaluate_all(plan);
+        client.decrypt_all(replies.iter().rev())
+    }
+
+    pub fn evaluate_all(&self, plan: &Plan) -> (Client, Vec<Ciphertext>) {
         let client = Client::generate(plan).unwrap();
         let inputs = stored(|bytes| {
             self.secret.iter().try_for_each(|(name, data)| {
@@ -171,7 +182,7 @@ impl<T: Element> Case<T> {
         let secret = stored(|bytes| client.write_secret_key(bytes));
 
         let theirs = Plan::read_from(&stored(|bytes| plan.write_to(bytes))[..]).unwrap();
-        let theirs = theirs.accept_public_plain();
+        let theirs = theirs.accept_public_plain().accept_client_steps();
         let reply = stored(|bytes| {
             let keys = PublicKeys::read_from(&theirs, &keys[..])?;
             let mut stream = &inputs[..];
@@ -187,7 +198,10 @@ impl<T: Element> Case<T> {
             } else {
                 self.server(&theirs)
             };
-            server?.eval(&keys, inputs.iter().rev())?.write_to(bytes)
+            let replies = server?.eval_all(&keys, inputs.iter().rev())?;
+            replies
+                .iter()
+                .try_for_each(|reply| reply.write_to(&mut *bytes))
         });
 
         if self
@@ -198,10 +212,20 @@ impl<T: Element> Case<T> {
         {
             let sizes = plan.sizes();
             let found = [&keys, &inputs, &reply].map(|bytes| bytes.len() as u64);
-            assert_eq!(found, [sizes.keys, sizes.input, sizes.output], "{plan}");
+            let has_record = plan.source().stages.any_size.is_some();
+            assert!(
+                has_record || found == [sizes.keys, sizes.input, sizes.output],
+                "{found:?}, {sizes:?}\n{plan}"
+            );
         }
         let client = Client::read_secret_key(&theirs, &secret[..]).unwrap();
-        (client, Ciphertext::read_from(&theirs, &reply[..]).unwrap())
+        let mut stream = &reply[..];
+        (
+            client,
+            (0..plan.replies())
+                .map(|_| Ciphertext::read_from(&theirs, &mut stream).unwrap())
+                .collect(),
+        )
     }
 
     /// Checks every entry against the plan's bound, and returns the largest error.
@@ -254,6 +278,23 @@ pub fn largest_error(
             );
             error.max(largest)
         })
+}
+
+/// Checks each entry against its own bound. `want` may itself be off by a few roundings.
+pub fn assert_within_bounds(answer: &Answer, want: &ArrayRef<f64, impl Dimension>, plan: &Plan) {
+    let got: ArrayD<f64> = answer.clone().into_array().unwrap();
+    assert_eq!(got.shape(), want.shape(), "{plan}");
+    let bounds = answer.error_bounds();
+    for ((got, want), bound) in got
+        .iter()
+        .zip(want)
+        .zip(bounds.broadcast(got.shape()).unwrap())
+    {
+        assert!(
+            (got - want).abs() <= bound + 1e-12 * (1.0 + want.abs()),
+            "{got} is not {want} within {bound}\n{plan}"
+        );
+    }
 }
 
 pub fn reals<S: ShapeBuilder>(seed: u64, shape: S, limit: f64) -> Array<f64, S::Dim> {

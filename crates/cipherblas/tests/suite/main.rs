@@ -7,6 +7,7 @@ mod bad_rows;
 mod bicyclic;
 mod blocks;
 mod centres;
+mod client_steps;
 mod coefficients;
 mod corners;
 mod covers;
@@ -30,7 +31,10 @@ mod privacy;
 mod programs;
 mod proofs;
 mod random;
+#[path = "../common/programs.rs"]
+mod random_programs;
 mod refusals;
+mod row_counts;
 mod samples;
 mod sanitiser;
 mod service;
@@ -40,5 +44,6 @@ mod uneven;
 mod warnings;
 mod whole;
 mod wide;
+mod words;
 #[path = "../common/writer.rs"]
 mod writer;

@@ -66,12 +66,20 @@ fn all_results(plan: &Plan, x: &Array2<f64>, w: &Array2<f64>) -> Vec<ArrayD<f64>
     });
     assert_eq!(file.len() as u64, plan.sizes().output);
     let mut stream = &file[..];
-    let decrypt = |index| {
-        let reply = Ciphertext::read_from(plan, &mut stream).unwrap();
-        assert_eq!(reply.result(), Some(index));
-        client.decrypt(&reply).unwrap()
-    };
-    (0..plan.results()).map(decrypt).collect()
+    let replies = Vec::from_iter(
+        (0..plan.replies()).map(|_| Ciphertext::read_from(plan, &mut stream).unwrap()),
+    );
+    assert!(
+        replies
+            .iter()
+            .enumerate()
+            .all(|(index, reply)| reply.reply() == Some(index))
+    );
+    let answers = client.decrypt_all(&replies).unwrap();
+    answers
+        .into_iter()
+        .map(|answer| answer.into_array().unwrap())
+        .collect()
 }
 
 #[test]
@@ -105,7 +113,12 @@ fn several_results_share_their_inputs_and_their_ops() {
         for (index, (got, want)) in got.iter().zip(&want).enumerate() {
             assert_within(got, want.clone(), &plan);
             assert_within(
-                &reference.evaluate_result(index).unwrap(),
+                &reference
+                    .evaluate_all()
+                    .unwrap()
+                    .remove(index)
+                    .into_array()
+                    .unwrap(),
                 want.clone(),
                 &plan,
             );

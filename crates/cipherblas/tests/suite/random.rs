@@ -5,7 +5,8 @@ use cipherblas::{Error, Method, Plan, Reference};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::harness::{Case, largest_error};
+use crate::harness::{Case, assert_within_bounds, largest_error};
+use crate::random_programs::Program;
 use crate::writer::{Lengths, Sample, Style, write};
 
 fn case(sample: &Sample) -> Case<f64> {
@@ -74,6 +75,19 @@ fn check(sample: &Sample, exact: bool, public: bool, general: bool) -> Result<Pl
 }
 
 proptest! {
+    #[test]
+    fn property_random_programs_stay_within_their_bounds(seed: u64) {
+        let Program { text, operands, value, .. } = Program::random(seed);
+        let case = Case::of(&text).encrypted(&operands[0].0, &operands[0].1);
+        let case = operands[1..].iter().fold(case, |case, (name, data)| case.plain(name, data));
+        let plan = case.job().client_steps().tolerance(1e-3).plan().unwrap_or_else(|error| panic!("{text}{error}"));
+        match case.answers(&plan) {
+            // A row may be constant, and then has no correlation.
+            Err(error) if text.contains("corrcoef") && error.to_string().contains("may be zero") => {}
+            answers => assert_within_bounds(&answers.unwrap_or_else(|error| panic!("{text}{error}"))[0], &value, &plan),
+        }
+    }
+
     #[test]
     fn property_random_formulas_stay_within_their_bounds(
         seed: u64,

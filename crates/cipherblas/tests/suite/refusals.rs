@@ -45,7 +45,7 @@ fn formulas_that_make_no_sense_are_refused() {
     assert_refused!(plan("x @ w / (2 - 2)"), Invalid, "division by zero");
     assert_refused!(plan("x @ w / 0"), Invalid, "division by zero");
     assert_refused!(plan("(x @ w) ^ 2"), Invalid, "`**`");
-    assert_refused!(plan("max(x @ w)"), Invalid, "unknown function `max`");
+    assert_refused!(plan("median(x @ w)"), Invalid, "unknown function `median`");
     assert_refused!(
         plan("sum(x @ w, 2)"),
         Invalid,

@@ -50,7 +50,7 @@ fn terms_at_different_levels_add() {
 }
 
 #[test]
-fn a_sum_over_rows_takes_the_planned_rows_and_no_others() {
+fn a_sum_over_rows_takes_no_more_than_the_planned_rows() {
     let x = reals(1, (8, 3), 1.0);
     let b = reals(2, 3, 1.0);
     let mean = Case::new("mean(x, 0)", &x);
@@ -61,10 +61,10 @@ fn a_sum_over_rows_takes_the_planned_rows_and_no_others() {
     ] {
         let plan = case.job().plan().unwrap();
         case.check(&plan, &want);
-        let fewer = Client::generate(&plan)
+        let more = Client::generate(&plan)
             .unwrap()
-            .encrypt("x", &x.slice(s![..5, ..]));
-        assert_refused!(fewer, Invalid, "5x3", "8x3");
+            .encrypt("x", &reals(1, (9, 3), 1.0));
+        assert_refused!(more, Invalid, "9x3", "8x3");
     }
 }
 

@@ -43,13 +43,14 @@ impl Args {
     /// The files that the command is asked to write.
     pub fn outputs(&self) -> Vec<&PathBuf> {
         match &self.command {
-            Command::Run(args) => args.output.iter().collect(),
+            Command::Run(Run { output, .. }) | Command::Decrypt(Decrypt { output, .. }) => {
+                output.iter().collect()
+            }
             Command::Keygen(args) => vec![&args.secret, &args.public],
             Command::Plan(Plan { output, .. })
             | Command::Encrypt(Encrypt { output, .. })
             | Command::Prepare(Prepare { output, .. })
-            | Command::Eval(Eval { output, .. })
-            | Command::Decrypt(Decrypt { output, .. }) => vec![output],
+            | Command::Eval(Eval { output, .. }) => vec![output],
             Command::Inspect { .. } | Command::Demo => Vec::new(),
         }
     }
@@ -87,7 +88,7 @@ const TABLES: &str = "A table is a .npy or Parquet file, text such as CSV, or a 
 #[derive(Debug, clap::Args)]
 #[command(after_help = TABLES)]
 pub struct Run {
-    /// A formula in numpy's notation, such as 'x @ w + b'
+    /// A formula in numpy's notation, such as 'x @ w + b', or a file of it that ends in .formula
     #[arg(allow_hyphen_values = true)]
     pub formula: String,
     /// An operand to encrypt, as a table
@@ -96,9 +97,9 @@ pub struct Run {
     /// A plain operand, as a table
     #[arg(short, long, value_name = "NAME=FILE", value_parser = named_or_tensors)]
     pub plain: Vec<Named>,
-    /// The .npy or .csv table to write the result to, or - for CSV on standard output
+    /// The .npy, .csv or .npz file to write the result to, or - for CSV on standard output. Several results take an .npz file, or NAME=FILE for each
     #[arg(short, long, value_name = "OUT")]
-    pub output: Option<PathBuf>,
+    pub output: Vec<PathBuf>,
     /// Replace an output that is another kind of file, but never a secret key or an input
     #[arg(long)]
     pub force: bool,
@@ -127,7 +128,7 @@ pub struct Run {
     Last may come :names=A,B,... for the names of the columns."
 )]
 pub struct Plan {
-    /// A formula in numpy's notation, such as 'x @ w + b'
+    /// A formula in numpy's notation, such as 'x @ w + b', or a file of it that ends in .formula
     #[arg(allow_hyphen_values = true)]
     pub formula: String,
     /// An operand that the client encrypts
@@ -224,6 +225,9 @@ pub struct Prepare {
     /// Accept a plan under which a reply can reveal the plain operands to the key's holder
     #[arg(long)]
     pub public_plain: bool,
+    /// Accept a plan under which the client decrypts values that tell more than the result
+    #[arg(long)]
+    pub client_steps: bool,
     #[command(flatten)]
     pub tables: TableOptions,
 }
@@ -263,6 +267,9 @@ pub struct Eval {
     /// Accept a plan under which a reply can reveal the plain operands to the key's holder
     #[arg(long)]
     pub public_plain: bool,
+    /// Accept a plan under which the client decrypts values that tell more than the result
+    #[arg(long)]
+    pub client_steps: bool,
     /// Refuse a plan whose replies are not exact and flooded
     #[arg(long, conflicts_with = "public_plain")]
     pub hide_plain: bool,
@@ -280,9 +287,9 @@ pub struct Decrypt {
     /// The secret key
     #[arg(long, value_name = "FILE")]
     pub secret: PathBuf,
-    /// The .npy or .csv table to write the result to, or - for CSV on standard output
-    #[arg(short, long, value_name = "OUT")]
-    pub output: PathBuf,
+    /// The .npy, .csv or .npz file to write the result to, or - for CSV on standard output. Several results take an .npz file, or NAME=FILE for each
+    #[arg(short, long, value_name = "OUT", required = true)]
+    pub output: Vec<PathBuf>,
     /// Replace an output that is another kind of file, but never a secret key or an input
     #[arg(long)]
     pub force: bool,

@@ -54,6 +54,9 @@ pub struct PlanOptions {
     /// The key's holder may learn all other operands, which saves sanitising the replies
     #[arg(long, conflicts_with = "hide_plain")]
     pub public_plain: bool,
+    /// Let the client take last steps that lose information, such as argmax or solve. It then sees their arguments
+    #[arg(long)]
+    pub client_steps: bool,
     /// No result is ever shown to the server or encrypted again, which saves the noise that protects the key
     #[arg(long, conflicts_with = "share_result")]
     pub private_result: bool,

@@ -44,6 +44,9 @@ pub struct TextOptions {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Table options")]
 pub struct BoundsOptions {
+    /// Let the rows of this secret table have any size, so that it needs no range. The tolerance is then relative to each row's norm
+    #[arg(long, value_name = "NAME")]
+    pub any_size: Option<String>,
     /// Widen the bounds that are read from data by this share. With 1, later data may be twice as large
     #[arg(long, value_name = "F", default_value = "0", allow_hyphen_values = true, value_parser = margin)]
     pub margin: f64,
@@ -126,4 +129,21 @@ fn margin(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|share: &f64| *share >= 0.0 && share.is_finite());
     share.ok_or("give a share from 0 up, such as 0.5 for half as much again")
+}
+
+impl BoundsOptions {
+    pub fn is_any_size(&self, operand: &str) -> bool {
+        self.any_size.as_deref() == Some(operand)
+    }
+
+    /// Refuses `--any-size` for a name that is none of the `encrypted` operands.
+    pub fn check_any_size(&self, encrypted: &[Named]) -> anyhow::Result<()> {
+        let is_known =
+            self.any_size.is_none() || encrypted.iter().any(|named| self.is_any_size(&named.name));
+        anyhow::ensure!(
+            is_known,
+            "--any-size takes the name of an encrypted operand"
+        );
+        Ok(())
+    }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use cipherblas::{Limits, Security};
+use cipherblas_formula::language::is_name_char;
 
 use crate::table::{holds_tensors, locate};
 
@@ -47,6 +48,14 @@ pub fn named_or_tensors(text: &str) -> Result<Named, &'static str> {
         name: String::new(),
         value: text.into(),
     })
+}
+
+/// The two parts of an output that may be `NAME=FILE`.
+pub fn split_output(argument: &Path) -> Option<(&str, &Path)> {
+    let (name, file) = argument.to_str()?.split_once('=')?;
+    name.chars()
+        .all(is_name_char)
+        .then_some((name, Path::new(file)))
 }
 
 pub fn blocks(text: &str) -> Result<Range<usize>, &'static str> {

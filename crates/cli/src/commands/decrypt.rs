@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::iter::once;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use cipherblas::{BadRows, Ciphertext, Client, FileKind, Limits, Parts, Plan};
 use serde_json::json;
 
+use super::answers::{Block, Findings, result_names};
+use super::destinations::{Destinations, Headings};
 use super::headers::{self, Header};
 use super::{ids, stages};
 use crate::console::{Report, Warnings};
 use crate::files::{self, load, load_plan, open_blocks, plan_in_key};
 use crate::operands::note_bad_rows;
-use crate::output::Output;
-use crate::table::Heading;
 use crate::{args, memory};
 
 /// The plan of the result. If its file has been replaced or lost, the secret key's copy stands in.
@@ -45,87 +45,150 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
     for argument in &args.id {
         inputs.push(ids::locate(argument)?.0);
     }
-    let (output, format) = Output::table(&args.output, &inputs, args.force)?;
-    ids::check_format(&args.id, format)?;
     let plan = plan_of(args, limits, warnings)?;
+    let names = result_names(
+        plan.source()
+            .stages
+            .results
+            .iter()
+            .map(|result| result.name.as_deref()),
+    );
+    let destinations = Destinations::new(&args.output, names, &inputs, args.force)?;
+    let result_for_ids = destinations.result_for_ids(&args.id)?;
     let ids = args
         .id
         .iter()
-        .map(|argument| ids::of_file(argument, &plan, &args.text, limits));
+        .map(|argument| ids::of_file(argument, &plan, result_for_ids, &args.text, limits));
     let ids = ids.collect::<Result<Vec<_>>>()?;
-    let parts = args.parts.iter().map(|path| open_blocks(&plan, path));
-    let mut parts = Parts::new(parts.collect::<Result<Vec<_>>>()?)?;
-    memory::check(
-        "decrypting",
-        plan.memory(Some(parts.block_rows()))?.decrypt,
-        memory::PLAN_FOR_LESS,
-    )?;
+    let Replies {
+        mut blocks,
+        total,
+        rows,
+    } = Replies::open(&plan, &args.parts)?;
     let mut client = load(&args.secret, |file| Client::read_secret_key(&plan, file))?;
     if let Some(tolerance) = args.tolerance {
         client = client.with_tolerance(tolerance)?;
     }
 
-    let shape = parts.shape().to_vec();
-    let blocks = parts.total();
-    let mut names = Vec::new();
+    let first = blocks.next().context("the result has no row blocks")??;
+    let columns = headers::of_results(&plan, &reply_names(&plan, &client, &first[0], args)?);
     let mut seconds = 0.0;
-    let mut bound = 0.0f64;
+    let mut findings = Findings::new(&plan);
     let mut skipped = BTreeMap::<String, Vec<usize>>::new();
-    let decrypt_block = |(index, block): (usize, cipherblas::Result<Ciphertext>)| {
-        let block = block?;
-        let (rows, taken) = stages::decrypt(
-            stages::label("decrypt", index, blocks),
-            &plan,
+    let mut decrypt_block = |index: usize, replies: Vec<Ciphertext>| -> Result<Vec<Block>> {
+        let (answers, taken) = stages::decrypt(
+            stages::label("decrypt", index, total),
             &client,
-            &block,
+            &replies,
             warnings,
         )?;
         seconds += taken;
-        bound = bound.max(client.error_bound(&block)?);
-        for own in client.skipped_rows(&block)? {
+        let mut may_have_nan = false;
+        for reply in &replies {
+            may_have_nan |= client.skipped_rows(reply)?.iter().any(|own| own.are_nan);
+        }
+        for own in client.skipped_rows(&replies[0])? {
             // An operand that is not cut comes back with every block.
             if index == 0 || plan.is_row_wise(&own.operand) {
                 skipped.entry(own.operand).or_default().extend(own.rows);
             }
         }
-        Ok(rows)
+        let blocks = answers
+            .into_iter()
+            .map(|answer| Block::new(answer, may_have_nan))
+            .collect::<Result<Vec<_>>>()?;
+        findings.add(&blocks);
+        Ok(blocks)
     };
-    output.write(|writer| {
-        let first = parts.next().context("the result has no row blocks")??;
-        names = result_names(&plan, &client, &first, args)?;
-        let heading = Heading {
-            shape: &shape,
-            columns: &names,
+    let first = decrypt_block(0, first)?;
+    let mut shapes = Vec::from_iter(first.iter().map(|block| block.rows.shape().to_vec()));
+    if total > 1 {
+        shapes.iter_mut().for_each(|shape| shape[0] = rows);
+    }
+    let mut json = json!({ "shape": shapes[0], "columns": columns[0], "blocks": total });
+    let later = (1..)
+        .zip(blocks)
+        .map(|(index, replies)| decrypt_block(index, replies?));
+    destinations.write(
+        Headings {
+            shapes,
+            columns,
             ids,
             has_header: !args.no_header,
-        };
-        let mut decrypted = once(Ok(first)).chain(parts).enumerate().map(decrypt_block);
-        format.write(heading, &mut decrypted, writer)
-    })?;
+        },
+        &mut once(Ok(first)).chain(later),
+    )?;
     for (operand, rows) in &skipped {
         note_bad_rows(operand, BadRows::Skip, rows);
     }
-    let accuracy = if plan.is_exact() {
-        "exact".into()
-    } else {
-        format!("within {bound:.2e}")
-    };
+    findings.warn(warnings);
+
+    json["error_bound"] = findings.error_bound().into();
+    json["results"] = findings.json();
+    json["bad_rows"] = json!(skipped);
+    json["seconds"] = json!({ "decrypt": seconds });
     Ok(Report {
-        text: format!("Decrypted in {seconds:.3} s; the result is {accuracy}. Wrote {output}"),
-        json: json!({
-            "shape": shape,
-            "columns": names,
-            "blocks": blocks,
-            "error_bound": bound,
-            "bad_rows": skipped,
-            "seconds": { "decrypt": seconds },
-        }),
+        text: format!(
+            "Decrypted in {seconds:.3} s; {}. Wrote {destinations}",
+            findings.text()
+        ),
+        json,
     })
+}
+
+/// The replies of one evaluation, a row block at a time.
+struct Replies {
+    blocks: Box<dyn Iterator<Item = cipherblas::Result<Vec<Ciphertext>>>>,
+    total: usize,
+    /// The rows in all blocks.
+    rows: usize,
+}
+
+impl Replies {
+    /// One reply may come in several `files`, and several replies come in one.
+    fn open(plan: &Plan, files: &[PathBuf]) -> Result<Self> {
+        let check_memory = |rows| {
+            memory::check(
+                "decrypting",
+                plan.memory(rows)?.decrypt,
+                memory::PLAN_FOR_LESS,
+            )
+        };
+        if plan.replies() > 1 {
+            let [file] = files else {
+                bail!("this plan's result has no parts; give the one file that `eval` wrote")
+            };
+            check_memory(None)?;
+            let replies = load(file, |file| {
+                (0..plan.replies())
+                    .map(|_| Ciphertext::read_from(plan, &mut *file))
+                    .collect()
+            })?;
+            return Ok(Self {
+                blocks: Box::new(once(Ok(replies))),
+                total: 1,
+                rows: 0,
+            });
+        }
+        let parts = Parts::new(
+            files
+                .iter()
+                .map(|path| open_blocks(plan, path))
+                .collect::<Result<Vec<_>>>()?,
+        )?;
+        check_memory(Some(parts.block_rows()))?;
+        let rows = parts.shape().first().copied().unwrap_or(1);
+        Ok(Self {
+            total: parts.total(),
+            rows,
+            blocks: Box::new(parts.map(|block| Ok(vec![block?]))),
+        })
+    }
 }
 
 /// The names in the plan, those that the server gave and those that came back sealed, if they agree. Only
 /// the client sees the last two, so it is here that their order is checked.
-fn result_names(
+fn reply_names(
     plan: &Plan,
     client: &Client,
     first: &Ciphertext,
@@ -141,6 +204,6 @@ fn result_names(
     Ok(if args.no_header {
         Vec::new()
     } else {
-        headers::of_result(plan, unplanned, first.shape())
+        headers::of_reply(plan, unplanned, first.shape())
     })
 }

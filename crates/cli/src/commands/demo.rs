@@ -72,7 +72,8 @@ fn digits(text: &mut String, warnings: &mut Warnings) -> Result<Value> {
     ];
     let (plan, secret, plain) = planned(Job::new("x @ w + b")?, tables)?;
     let mut trial = Trial::new(&plan, vec![secret], plain, false)?;
-    let Some(Rows::Integer(scores)) = trial.next_block(warnings).transpose()? else {
+    let blocks = trial.next_block(warnings).transpose()?.unwrap_or_default();
+    let Some(Rows::Integer(scores)) = blocks.first().map(|block| &block.rows) else {
         bail!("the scores are not integers");
     };
     let max_error = trial.max_error;

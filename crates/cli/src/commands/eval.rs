@@ -36,7 +36,10 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     if args.public_plain {
         plan = plan.accept_public_plain();
     }
-    plan.check_replies()?;
+    if args.client_steps {
+        plan = plan.accept_client_steps();
+    }
+    plan.check_for_server()?;
     let hasher = args
         .blocks
         .is_some()
@@ -116,14 +119,18 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     output.write(|writer| {
         for (index, block) in part.clone().zip(inputs) {
             let block = block?;
-            let (result, taken) = with_bar(stages::label("eval", index, total), |progress| {
-                server.with_progress(progress).eval_block(&keys, &block)
+            let (mut replies, taken) = with_bar(stages::label("eval", index, total), |progress| {
+                server.with_progress(progress).eval_block_all(&keys, &block)
             })?;
-            let names = names.get_or_insert_with(|| headers::agreed(&unplanned, result.shape()));
-            result
+            let names =
+                names.get_or_insert_with(|| headers::agreed(&unplanned, replies[0].shape()));
+            replies[0] = replies[0]
+                .clone()
                 .with_columns(names)
-                .context(headers::HEADER_REFUSED)?
-                .write_to(&mut *writer)?;
+                .context(headers::HEADER_REFUSED)?;
+            replies
+                .iter()
+                .try_for_each(|reply| reply.write_to(&mut *writer))?;
             eval += taken;
         }
         Ok(())

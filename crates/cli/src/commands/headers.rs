@@ -52,8 +52,22 @@ pub fn check_order(headers: &[Header]) -> Result<()> {
     Ok(())
 }
 
-/// The names for a result of this shape, from the plan and from these `unplanned` headers.
-pub fn of_result(plan: &Plan, mut unplanned: Vec<Header>, shape: &[usize]) -> Vec<String> {
+/// The names for each result: those of the first `reply` where it has that one's columns, and otherwise none.
+pub fn of_results(plan: &Plan, reply: &[String]) -> Vec<Vec<String>> {
+    let stages = &plan.source().stages;
+    (0..plan.results())
+        .map(|result| {
+            if stages.has_reply_columns(result) {
+                reply.into()
+            } else {
+                Vec::new()
+            }
+        })
+        .collect()
+}
+
+/// The names for a first reply of this shape, from the plan and from these `unplanned` headers.
+pub fn of_reply(plan: &Plan, mut unplanned: Vec<Header>, shape: &[usize]) -> Vec<String> {
     for operand in plan.column_sources() {
         let is_given = unplanned.iter().any(|header| header.operand == operand);
         if let Some(names) = plan.own_computed_names(operand).filter(|_| !is_given) {
@@ -65,7 +79,7 @@ pub fn of_result(plan: &Plan, mut unplanned: Vec<Header>, shape: &[usize]) -> Ve
     }
     if unplanned.is_empty() {
         let planned = plan
-            .result_names()
+            .reply_names()
             .filter(|names| shape.last() == Some(&names.len()));
         return planned.unwrap_or_default().into();
     }

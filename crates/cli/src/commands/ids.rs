@@ -10,30 +10,22 @@ use cipherblas_formula::names::{places, quoted};
 
 use crate::args::TextOptions;
 use crate::operands::{Given, hints, meetings, open_source, plan_operands};
-use crate::table::{Format, Frame, Ids, Request, STDIN, Source};
+use crate::table::{Frame, Ids, Request, STDIN, Source};
 
 const NO_ROWS: &str =
     "the result has no row for each row of the table, so ids have no place in it; leave out --id";
 
-/// Refuses a format that cannot hold these `ids`.
-pub fn check_format(ids: &[String], format: Format) -> Result<()> {
-    ensure!(
-        ids.is_empty() || format == Format::Csv,
-        "an .npy file holds no ids; write the result as .csv, or leave out --id"
-    );
-    Ok(())
-}
-
-/// The ids for `run`. `columns` has the operands that have each, with its place in them.
+/// The ids for this `result` of `run`. `columns` has the operands that have each, with its place in them.
 pub fn of_operands(
     formula: &Formula,
     operands: &[Given],
     columns: Vec<Vec<(usize, usize)>>,
+    result: usize,
 ) -> Result<Vec<Ids>> {
     let Some(meetings) = meetings(formula, operands) else {
         return Ok(Vec::new());
     };
-    let along_rows = meetings.of_result(0);
+    let along_rows = meetings.of_result(result, 0);
     let mut all = Vec::new();
     for holders in columns {
         let mut aligned = holders.into_iter().filter_map(|(operand, place)| {
@@ -82,8 +74,14 @@ pub fn locate(argument: &str) -> Result<(&Path, &str)> {
     split.with_context(|| format!("--id takes FILE:COLUMN here, such as patients.csv:{argument}"))
 }
 
-/// The ids for `decrypt`, from the table that was encrypted.
-pub fn of_file(argument: &str, plan: &Plan, options: &TextOptions, limits: Limits) -> Result<Ids> {
+/// The ids for this `result` of `decrypt`, from the table that was encrypted.
+pub fn of_file(
+    argument: &str,
+    plan: &Plan,
+    result: usize,
+    options: &TextOptions,
+    limits: Limits,
+) -> Result<Ids> {
     let (file, column) = locate(argument)?;
     let request = Request {
         argument: file,
@@ -95,7 +93,8 @@ pub fn of_file(argument: &str, plan: &Plan, options: &TextOptions, limits: Limit
     let found = in_source(&source, column).with_context(|| source.shown.clone())?;
 
     let formula = Formula::parse(plan.formula(), limits)?;
-    let along_rows = meetings(&formula, &plan_operands(plan)).map(|meetings| meetings.of_result(0));
+    let along_rows =
+        meetings(&formula, &plan_operands(plan)).map(|meetings| meetings.of_result(result, 0));
     // A plan for one row has no axis that could tell.
     let has_rows =
         along_rows.is_none_or(|axes| axes.is_empty() || axes.iter().any(|axis| axis.axis == 0));

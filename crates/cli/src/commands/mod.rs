@@ -1,7 +1,9 @@
 //! The subcommands. `run` and `demo` go through the same stages as the separate ones.
 
+mod answers;
 mod decrypt;
 mod demo;
+mod destinations;
 mod encrypt;
 mod eval;
 mod gaps;

@@ -1,5 +1,7 @@
 //! `plan`, which takes bounds from declarations or from sample tables.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 use cipherblas::{BadRows, FileKind, Job, Limits, Operand};
 use cipherblas_formula::language::Formula;
@@ -7,6 +9,7 @@ use cipherblas_formula::language::Formula;
 use super::stages;
 use crate::args::{self, Named};
 use crate::console::{self, Report, Warnings};
+use crate::files::formula_text;
 use crate::operands::{
     ColumnLimits, Content, Given, Sampled, Tables, expand_bundles, left_out_json, settle,
 };
@@ -14,8 +17,10 @@ use crate::output::Output;
 use crate::spec;
 
 pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
-    let mut job = Job::within(&args.formula, limits)?;
-    let formula = Formula::parse(&args.formula, limits)?;
+    let text = formula_text(&args.formula, limits)?;
+    let mut job = Job::within(&text, limits)?;
+    let formula = Formula::parse(&text, limits)?;
+    args.bounds.check_any_size(&args.encrypted)?;
     let is_encrypted = |name: &str| args.encrypted.iter().any(|named| named.name == name);
     let plain = expand_bundles(&formula, &is_encrypted, &args.plain, limits)?;
     let specs = args.encrypted.iter().chain(&plain);
@@ -23,18 +28,23 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
         specs
             .clone()
             .chain(&args.bounds.column_limits)
-            .map(Named::file),
+            .map(Named::file)
+            .chain([Path::new(&args.formula)]),
     );
     let output = Output::new(&args.output, FileKind::Plan, &inputs, args.force)?;
 
     let policy = args.rows.bad_rows;
     let by_position = args.tables.by_position;
     let tables = Tables::new(specs, &args.tables, None, limits)?;
-    let secret = args
-        .encrypted
-        .iter()
-        .map(|named| open(named, Some(policy), &tables));
-    let all = secret.chain(plain.iter().map(|named| open(named, None, &tables)));
+    let secret = args.encrypted.iter().map(|named| {
+        open(
+            named,
+            Some(policy),
+            args.bounds.is_any_size(&named.name),
+            &tables,
+        )
+    });
+    let all = secret.chain(plain.iter().map(|named| open(named, None, false, &tables)));
     let (mut operands, declarations): (Vec<_>, Vec<_>) = all.collect::<Result<_>>()?;
     let mut column_limits = ColumnLimits::open(&args.bounds.column_limits, &mut operands, limits)?;
     settle(&formula, &tables, &mut operands)?;
@@ -56,6 +66,10 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
                 "`{name}` has one column, so its range is its limit; leave out --column-limits"
             ),
             (Some(operand), None) => operand,
+            (None, _) if args.bounds.is_any_size(name) => {
+                secret_tables.extend((!columns.is_empty()).then(|| (name, columns.clone())));
+                Operand::any_size(given.shape())
+            }
             (None, limits) => {
                 sampled.extend(limits.is_none().then_some(name));
                 secret_tables.extend(is_secret.then(|| (name, columns.clone())));
@@ -128,10 +142,11 @@ fn secret_bounds(job: &Job, tables: &[(&str, Vec<String>)]) -> Result<String> {
 fn open<'a>(
     named: &'a Named,
     policy: Option<BadRows>,
+    any_size: bool,
     tables: &Tables,
 ) -> Result<(Given<'a>, Option<Operand>)> {
     let name = &named.name[..];
-    let Some(spec) = spec::parse(&named.value)? else {
+    let Some(spec) = spec::parse(&named.value, any_size)? else {
         let given = policy.map_or_else(
             || tables.plain(named),
             |policy| tables.secret(named, policy),

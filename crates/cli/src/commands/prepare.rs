@@ -112,7 +112,10 @@ pub fn prepare(args: &args::Prepare, limits: Limits) -> Result<Report> {
     if args.public_plain {
         plan = plan.accept_public_plain();
     }
-    plan.check_replies()?;
+    if args.client_steps {
+        plan = plan.accept_client_steps();
+    }
+    plan.check_for_server()?;
     memory::check(
         "preparing",
         plan.memory(Some(1))?.eval,

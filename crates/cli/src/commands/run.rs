@@ -1,26 +1,30 @@
 //! `run`, which takes a job from its tables to its checked result.
 
 use std::iter::from_fn;
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use cipherblas::{BadRows, Job, Limits};
+use cipherblas::{BadRows, Job, Limits, Operand};
 use cipherblas_formula::language::Formula;
 use serde_json::Value;
 
+use super::answers::{Findings, result_names};
+use super::destinations::{Destinations, Headings};
 use super::gaps::Gaps;
 use super::trial::Trial;
 use super::{headers, ids, stages};
 use crate::args::{self, Named};
 use crate::console::{Report, Warnings};
+use crate::files::formula_text;
 use crate::operands::{
     ColumnLimits, Sampled, Tables, expand_bundles, left_out_json, read_whole, settle,
 };
-use crate::output::Output;
-use crate::table::{Format, Heading};
 
 pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
-    let job = Job::within(&args.formula, limits)?;
-    let formula = Formula::parse(&args.formula, limits)?;
+    let text = formula_text(&args.formula, limits)?;
+    let job = Job::within(&text, limits)?;
+    let formula = Formula::parse(&text, limits)?;
+    args.bounds.check_any_size(&args.encrypted)?;
     let is_encrypted = |name: &str| args.encrypted.iter().any(|named| named.name == name);
     let plain_files = expand_bundles(&formula, &is_encrypted, &args.plain, limits)?;
     let files = args.encrypted.iter().chain(&plain_files);
@@ -28,16 +32,16 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
         files
             .clone()
             .chain(&args.bounds.column_limits)
-            .map(Named::file),
+            .map(Named::file)
+            .chain([Path::new(&args.formula)]),
     );
-    let output = args
-        .output
-        .as_deref()
-        .map(|path| Output::table(path, &inputs, args.force))
-        .transpose()?;
-    output
-        .iter()
-        .try_for_each(|(_, format)| ids::check_format(&args.id, *format))?;
+    let destinations = Destinations::new(
+        &args.output,
+        result_names(formula.result_names()),
+        &inputs,
+        args.force,
+    )?;
+    let result_for_ids = destinations.result_for_ids(&args.id)?;
 
     let policy = args.rows.bad_rows;
     let by_position = args.tables.by_position;
@@ -51,7 +55,12 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
         .collect::<Result<Vec<_>>>()?;
     let mut column_limits = ColumnLimits::open(&args.bounds.column_limits, &mut operands, limits)?;
     settle(&formula, &tables, &mut operands)?;
-    let ids = ids::of_operands(&formula, &operands, tables.id_columns(&operands))?;
+    let ids = ids::of_operands(
+        &formula,
+        &operands,
+        tables.id_columns(&operands),
+        result_for_ids,
+    )?;
     let gaps = Gaps::new(&formula, &operands, policy)?;
     let left_out = left_out_json(&operands);
     let names = Vec::from_iter(operands.iter().map(|given| (given.name, given.names())));
@@ -76,10 +85,13 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
             if is_secret { policy } else { BadRows::Refuse },
             own_limits,
         )?;
-        let operand = table
-            .measure_kept()?
-            .margin(args.bounds.margin)
-            .column_names(columns);
+        let measured = table.measure_kept()?.margin(args.bounds.margin);
+        let operand = if args.bounds.is_any_size(name) {
+            Operand::any_size(table.shape())
+        } else {
+            measured
+        };
+        let operand = operand.column_names(columns);
         if is_secret {
             job = job.encrypted(name, operand);
             encrypted.push(table);
@@ -96,39 +108,48 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
     );
 
     let mut trial = Trial::new(&plan, encrypted, plain, args.options.public_encryption)?;
-    let shape = gaps.restore_shape(plan.source().targets[0].shape.clone(), &trial.inputs);
+    let mut reply_columns = Vec::new();
+    if (0..plan.results()).any(|result| destinations.has_csv(result)) && !args.no_header {
+        let unplanned = names
+            .into_iter()
+            .filter_map(|(name, names)| headers::unplanned(&plan, name, names));
+        reply_columns =
+            headers::of_reply(&plan, unplanned.collect(), &plan.source().targets[0].shape);
+    }
+    let headings = Headings {
+        shapes: gaps.restored_shapes(&plan, &trial.inputs),
+        columns: headers::of_results(&plan, &reply_columns),
+        ids,
+        has_header: !args.no_header,
+    };
+    let mut findings = Findings::new(&plan);
     let mut blocks = from_fn(|| {
-        Some(
-            trial
-                .next_block(warnings)?
-                .and_then(|block| gaps.restore(block, &trial.inputs)),
-        )
+        let blocks = trial
+            .next_block(warnings)?
+            .and_then(|blocks| gaps.restore(blocks, &trial.inputs));
+        Some(blocks.inspect(|blocks| findings.add(blocks)))
     });
+    destinations.write(headings, &mut blocks)?;
+    findings.warn(warnings);
     let mut ending = String::new();
-    if let Some((output, format)) = output {
-        let mut columns = Vec::new();
-        if format == Format::Csv && !args.no_header {
-            let unplanned = names
-                .into_iter()
-                .filter_map(|(name, names)| headers::unplanned(&plan, name, names));
-            columns = headers::of_result(&plan, unplanned.collect(), &shape);
-        }
-        let heading = Heading {
-            shape: &shape,
-            columns: &columns,
-            ids,
-            has_header: !args.no_header,
-        };
-        output.write(|writer| format.write(heading, &mut blocks, writer))?;
-        ending = format!("\nWrote {output}");
-    } else {
-        blocks.try_for_each(|block| block.map(drop))?;
+    if plan
+        .source()
+        .finish
+        .outcomes
+        .iter()
+        .any(|outcome| outcome.slope.is_none())
+    {
+        ending += &format!("\nOn this data, {}", findings.text());
+    }
+    if !args.output.is_empty() {
+        ending += &format!("\nWrote {destinations}");
     }
 
     let mut json = stages::plan_json(&plan);
     json["method"] = trial.method().to_string().into();
     json["max_error"] = trial.max_error.into();
     json["seconds"] = trial.seconds.json();
+    json["results"] = findings.json();
     json["left_out"] = left_out;
     json["bad_rows"] = bad_rows;
     let text = format!(

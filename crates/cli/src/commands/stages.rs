@@ -1,16 +1,12 @@
 //! Each stage of a job, on objects in memory. Those that take time return their seconds too.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use cipherblas::ndarray::ArrayD;
-use cipherblas::{Ciphertext, Client, Cut, Element, Encryptor, Job, Plan, Server};
+use cipherblas::{Answer, Ciphertext, Client, Cut, Encryptor, Job, Plan, Server};
 use serde_json::{Value, json};
 
 use crate::args::{Goal, Method, PlanOptions, Scheme};
 use crate::console::{self, Warnings, timed, with_bar};
-use crate::table::Rows;
-
-pub const NEEDS_FLOATS: &str =
-    "under --bad-rows skip, integers are written as f64, which must hold them all";
 
 /// The job with its options.
 pub fn with_options(mut job: Job, options: &PlanOptions) -> Job {
@@ -25,6 +21,7 @@ pub fn with_options(mut job: Job, options: &PlanOptions) -> Job {
         (options.hide_plain, Job::hide_plain),
         (options.public_plain, Job::public_plain),
         (options.private_result, Job::private_result),
+        (options.client_steps, Job::client_steps),
     ];
     job = switches.into_iter().fold(
         job,
@@ -75,7 +72,7 @@ pub fn plan(job: Job, options: &PlanOptions, warnings: &mut Warnings) -> Result<
     if options.explain {
         console::note(job.explain()?);
     }
-    let plan = crate::files::with_one_result(job.plan()?)?;
+    let plan = job.plan()?;
     warnings.add(plan.warnings());
     Ok(plan)
 }
@@ -93,6 +90,7 @@ pub fn plan_json(plan: &Plan) -> Value {
         "formula": plan.formula(),
         "protects_replies": plan.protects_replies(),
         "protects_results": plan.protects_results(),
+        "shows_more_than_results": plan.shows_more_than_results(),
         "hides_plain": plan.hides_plain(),
         "shareable": plan.is_shareable(),
         "bytes": { "keys": sizes.keys, "input": sizes.input, "output": sizes.output },
@@ -164,40 +162,15 @@ pub fn prepare(plan: &Plan, plain: Vec<(&str, ArrayD<f64>)>) -> Result<(Server, 
     })
 }
 
-/// Decrypts as integers if the plan is exact.
 pub fn decrypt(
     label: String,
-    plan: &Plan,
     client: &Client,
-    result: &Ciphertext,
+    replies: &[Ciphertext],
     warnings: &mut Warnings,
-) -> Result<(Rows, f64)> {
-    if !plan.is_exact() {
-        let (values, seconds) = decrypt_as(label, client, result, warnings)?;
-        return Ok((Rows::Real(values), seconds));
-    }
-    if client
-        .skipped_rows(result)?
-        .iter()
-        .any(|skipped| skipped.are_nan)
-    {
-        let (values, seconds) =
-            decrypt_as(label, client, result, warnings).context(NEEDS_FLOATS)?;
-        return Ok((Rows::IntegerOrNan(values), seconds));
-    }
-    let (values, seconds) = decrypt_as(label, client, result, warnings)?;
-    Ok((Rows::Integer(values), seconds))
-}
-
-fn decrypt_as<T: Element>(
-    label: String,
-    client: &Client,
-    result: &Ciphertext,
-    warnings: &mut Warnings,
-) -> Result<(ArrayD<T>, f64)> {
-    let ((values, found), seconds) = with_bar(label, |progress| {
-        client.with_progress(progress).decrypt_with_warnings(result)
+) -> Result<(Vec<Answer>, f64)> {
+    let (answers, seconds) = with_bar(label, |progress| {
+        client.with_progress(progress).decrypt_all(replies)
     })?;
-    warnings.add(found);
-    Ok((values, seconds))
+    warnings.add(answers.iter().flat_map(Answer::warnings));
+    Ok((answers, seconds))
 }

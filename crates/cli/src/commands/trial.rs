@@ -4,16 +4,17 @@
 use std::fmt;
 use std::ops::Range;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use cipherblas::ndarray::{ArrayD, Zip};
-use cipherblas::{Ciphertext, Client, Cut, Encryptor, Method, Plan, Reference, Server};
+use cipherblas::{Answer, Ciphertext, Client, Cut, Encryptor, Method, Plan, Reference, Server};
 use serde_json::Value;
 
+use super::answers::Block;
 use super::stages::{self, Sender};
 use crate::console::{Warnings, timed, with_bar};
 use crate::memory;
 use crate::operands::Sampled;
-use crate::table::{self, Rows};
+use crate::table;
 
 const NEEDS_LESS_MEMORY: &str =
     "pass --max-memory, or use the separate commands, which hold one stage at a time";
@@ -142,12 +143,12 @@ impl<'a> Trial<'a> {
 
     /// Takes the next row block through every stage, and times each. It fails if the result breaks the
     /// plan's promise.
-    pub fn next_block(&mut self, warnings: &mut Warnings) -> Option<Result<Rows>> {
+    pub fn next_block(&mut self, warnings: &mut Warnings) -> Option<Result<Vec<Block>>> {
         let index = self.remaining.next()?;
         Some(self.play(index, warnings))
     }
 
-    fn play(&mut self, index: usize, warnings: &mut Warnings) -> Result<Rows> {
+    fn play(&mut self, index: usize, warnings: &mut Warnings) -> Result<Vec<Block>> {
         let plan = self.plan;
         let total = self.remaining.end;
         for input in &mut self.inputs {
@@ -178,32 +179,29 @@ impl<'a> Trial<'a> {
             }
         };
         let ciphertexts = self.inputs.iter().flat_map(|input| &input.ciphertext);
-        let (reply, seconds) = with_bar(stages::label("eval", index, total), |progress| {
+        let (replies, seconds) = with_bar(stages::label("eval", index, total), |progress| {
             server
                 .with_progress(progress)
-                .eval(self.client.public_keys(), ciphertexts)
+                .eval_all(self.client.public_keys(), ciphertexts)
         })?;
         self.seconds.eval += seconds;
-        let (result, seconds) = stages::decrypt(
+        let (answers, seconds) = stages::decrypt(
             stages::label("decrypt", index, total),
-            plan,
             &self.client,
-            &reply,
+            &replies,
             warnings,
         )?;
         self.seconds.decrypt += seconds;
 
-        let error = largest_error(&result, &expected)?;
-        let bound = plan.error_bound();
-        ensure!(
-            error <= bound,
-            "the largest error, {error:e}, breaks the promised bound of {bound:e}; this is a fault in cipherblas, so please report it"
-        );
-        self.max_error = self.max_error.max(error);
-        Ok(result)
+        let mut blocks = Vec::new();
+        for (answer, expected) in answers.into_iter().zip(expected) {
+            self.max_error = self.max_error.max(checked_error(&answer, expected)?);
+            blocks.push(Block::new(answer, false)?);
+        }
+        Ok(blocks)
     }
 
-    fn plain_result(&self) -> Result<Rows> {
+    fn plain_result(&self) -> Result<Vec<Answer>> {
         let mut reference = Reference::new(self.plan);
         let encrypted = self
             .inputs
@@ -214,26 +212,36 @@ impl<'a> Trial<'a> {
         {
             reference = reference.operand(name, values)?;
         }
-        Ok(if self.plan.is_exact() {
-            Rows::Integer(reference.evaluate()?)
-        } else {
-            Rows::Real(reference.evaluate()?)
-        })
+        Ok(reference.evaluate_all()?)
     }
 }
 
-fn largest_error(got: &Rows, expected: &Rows) -> Result<f64> {
-    // Unlike `max`, this order lets a NaN through, which then fails any bound.
-    let worst = |worst: f64, error: f64| std::cmp::max_by(worst, error.abs(), f64::total_cmp);
-    Ok(match (got, expected) {
-        (Rows::Real(got), Rows::Real(expected)) => Zip::from(got)
-            .and(expected)
-            .fold(0.0, |largest, got, want| worst(largest, got - want)),
-        (Rows::Integer(got), Rows::Integer(expected)) => Zip::from(got)
-            .and(expected)
-            .fold(0.0, |largest, got, want| {
-                worst(largest, got.abs_diff(*want) as f64)
-            }),
-        _ => bail!("an exact result cannot be compared with an approximate one"),
-    })
+/// The largest error in an entry that is not marked as uncertain. It fails if any entry breaks its bound.
+fn checked_error(got: &Answer, expected: Answer) -> Result<f64> {
+    let errors: ArrayD<f64> = if got.is_integer() {
+        let [got, expected]: [ArrayD<i64>; 2] = [got.clone().into_array()?, expected.into_array()?];
+        Zip::from(&got)
+            .and(&expected)
+            .map_collect(|got, expected| got.abs_diff(*expected) as f64)
+    } else {
+        let [got, expected]: [ArrayD<f64>; 2] = [got.clone().into_array()?, expected.into_array()?];
+        (got - expected).mapv_into(f64::abs)
+    };
+    let mut largest = 0.0f64;
+    let mut broken = None;
+    Zip::from(&errors)
+        .and_broadcast(&got.error_bounds())
+        .for_each(|&error, &bound| {
+            if error.is_nan() || error > bound {
+                broken = Some((error, bound));
+            } else if !got.is_integer() {
+                largest = largest.max(error);
+            }
+        });
+    let (error, bound) = broken.unwrap_or_default();
+    ensure!(
+        broken.is_none(),
+        "an error of {error:e} breaks the promised bound of {bound:e}; this is a fault in cipherblas, so please report it"
+    );
+    Ok(largest)
 }

@@ -35,6 +35,13 @@ pub fn match_by_name(formula: &Formula, operands: &mut [Given], plan: Option<&Pl
         }
         for family in families(&group, operands)? {
             let moved = match_family(&family, operands)?;
+            if let Some([one, other]) = moved.filter(|_| meetings.is_placed(group[0])) {
+                bail!(
+                    "`{}` and `{}` have their columns in different orders, and the formula goes by their places; put both in one order, as with --columns",
+                    operands[one].name,
+                    operands[other].name
+                );
+            }
             let is_outside =
                 |axis: &&OperandAxis| family.iter().all(|member| member.axis != **axis);
             if let Some((pair, third)) = moved.zip(group.iter().find(is_outside)) {

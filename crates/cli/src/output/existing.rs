@@ -48,6 +48,7 @@ impl fmt::Display for Kind {
         match self {
             Self::Object(kind) => write!(f, "a {kind}"),
             Self::Table(Format::Npy) => f.write_str("an .npy table"),
+            Self::Table(Format::Npz) => f.write_str("an .npz file"),
             Self::Table(Format::Csv) => f.write_str("a CSV table"),
         }
     }
@@ -104,6 +105,6 @@ fn resembles_object(start: &[u8]) -> bool {
     let is_framed = framing
         .is_some_and(|bytes| (0..LENGTH_BYTES).all(|at| bytes[at] == !bytes[at + LENGTH_BYTES]));
     // The integers 0 and -1 of an array can look like that framing.
-    let is_array = Format::of_content(start) == Some(Format::Npy);
+    let is_array = matches!(Format::of_content(start), Some(Format::Npy | Format::Npz));
     matching > MAGIC.len() / 2 || is_framed && !is_array
 }

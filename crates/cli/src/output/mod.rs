@@ -173,7 +173,7 @@ impl fmt::Display for Output {
 }
 
 impl Staged<'_> {
-    fn commit(self) -> Result<()> {
+    pub fn commit(self) -> Result<()> {
         let Some((temporary, path)) = self.pending else {
             return Ok(());
         };

@@ -1,17 +1,16 @@
 //! The formats of results.
 
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::result::{Blocks, Heading};
-use super::{csv, npy};
+use super::{npy, npz};
 
 /// A kind of file that results are written to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Npy,
+    Npz,
     Csv,
 }
 
@@ -22,9 +21,10 @@ impl Format {
             .map(|extension| extension.to_ascii_lowercase())
         {
             Some(extension) if extension == "npy" => Ok(Self::Npy),
+            Some(extension) if extension == "npz" => Ok(Self::Npz),
             Some(extension) if extension == "csv" => Ok(Self::Csv),
             _ => bail!(
-                "{}: a result's name must end in .npy or .csv",
+                "{}: a result's name must end in .npy, .csv or .npz",
                 path.display()
             ),
         }
@@ -37,14 +37,9 @@ impl Format {
         if start.starts_with(npy::MAGIC) {
             return Some(Self::Npy);
         }
-        (is_utf16 || !start.iter().any(is_binary)).then_some(Self::Csv)
-    }
-
-    /// Writes a result from its row blocks.
-    pub fn write(self, heading: Heading, blocks: Blocks, writer: &mut dyn Write) -> Result<()> {
-        match self {
-            Self::Npy => npy::write(heading.shape, blocks, writer),
-            Self::Csv => csv::write(heading, blocks, writer),
+        if start.starts_with(npz::MAGIC) {
+            return Some(Self::Npz);
         }
+        (is_utf16 || !start.iter().any(is_binary)).then_some(Self::Csv)
     }
 }

@@ -6,8 +6,8 @@ mod format;
 mod frame;
 mod hints;
 mod input;
-mod npy;
-mod npz;
+pub mod npy;
+pub mod npz;
 #[cfg(any(test, fuzzing))]
 pub mod oracle;
 #[cfg(feature = "parquet")]

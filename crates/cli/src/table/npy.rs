@@ -133,7 +133,7 @@ fn header_bytes(mut input: impl Read) -> Option<(Vec<u8>, usize)> {
     Some((bytes, text_start))
 }
 
-/// Writes integers as `i64`, unless they may be NaN.
+/// Writes integers as `i64` and truth values as `bool`, unless they may be NaN.
 pub fn write(shape: &[usize], blocks: Blocks, writer: &mut dyn Write) -> Result<()> {
     let mut blocks = blocks.peekable();
     if matches!(blocks.peek(), Some(Ok(Rows::Integer(_)))) {
@@ -143,9 +143,16 @@ pub fn write(shape: &[usize], blocks: Blocks, writer: &mut dyn Write) -> Result<
         });
         return write_as(shape, integers, writer);
     }
+    if matches!(blocks.peek(), Some(Ok(Rows::Boolean(_)))) {
+        let booleans = blocks.map(|block| match block? {
+            Rows::Boolean(values) => Ok(values),
+            _ => bail!(MIXED_BLOCKS),
+        });
+        return write_as(shape, booleans, writer);
+    }
     let reals = blocks.map(|block| match block? {
         Rows::Real(values) | Rows::IntegerOrNan(values) => Ok(values),
-        Rows::Integer(_) => bail!(MIXED_BLOCKS),
+        _ => bail!(MIXED_BLOCKS),
     });
     write_as(shape, reals, writer)
 }

@@ -1,17 +1,22 @@
 //! numpy's zip archives of `.npy` files.
 
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 
 use anyhow::{Context, Result, ensure};
 use cipherblas::Limits;
 use cipherblas::ndarray::ArrayD;
 use cipherblas_formula::names::quoted;
-use zip::ZipArchive;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::binary::Layout;
 use super::npy;
+use super::result::Rows;
 use super::size::{check_entries, check_memory};
 use super::tensors::Wanted;
+
+/// The first bytes of a zip archive.
+pub const MAGIC: &[u8] = b"PK\x03\x04";
 
 /// An array may have this many entries however well it is compressed: a sparse 8192×8192 matrix.
 const FREE_ENTRIES: u64 = 1 << 26;
@@ -66,4 +71,30 @@ fn unpack(
     // The checksum is verified by the read that finds the end.
     ensure!(member.read(&mut [0])? == 0, "more bytes follow the array");
     Ok((layout, table))
+}
+
+/// One array of an archive, by its row blocks.
+pub struct Member {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub blocks: Vec<Rows>,
+}
+
+/// Writes an archive as `numpy.savez` does, with no compression.
+pub fn write(members: Vec<Member>, writer: &mut dyn Write) -> Result<()> {
+    let mut archive = ZipWriter::new_stream(writer);
+    let options = SimpleFileOptions::default()
+        .compression_method(CompressionMethod::Stored)
+        .large_file(true);
+    for Member {
+        name,
+        shape,
+        blocks,
+    } in members
+    {
+        archive.start_file(format!("{name}.npy"), options)?;
+        npy::write(&shape, &mut blocks.into_iter().map(Ok), &mut archive)?;
+    }
+    archive.finish()?;
+    Ok(())
 }

@@ -24,11 +24,23 @@ pub struct Ids {
 }
 
 /// One row block. All blocks of a result are of one kind.
+#[derive(Clone)]
 pub enum Rows {
     Real(ArrayD<f64>),
     Integer(ArrayD<i64>),
+    Boolean(ArrayD<bool>),
     /// Integers, where any row may have been skipped and be NaN.
     IntegerOrNan(ArrayD<f64>),
+}
+
+impl Rows {
+    pub fn shape(&self) -> &[usize] {
+        match self {
+            Self::Real(values) | Self::IntegerOrNan(values) => values.shape(),
+            Self::Integer(values) => values.shape(),
+            Self::Boolean(values) => values.shape(),
+        }
+    }
 }
 
 pub type Blocks<'a> = &'a mut dyn Iterator<Item = Result<Rows>>;

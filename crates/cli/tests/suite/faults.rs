@@ -48,7 +48,11 @@ fn a_full_disk_keeps_the_earlier_files() {
 
 #[test]
 fn an_interrupt_in_the_middle_of_a_write_keeps_the_earlier_file() {
-    let folder = Folder::evaluated();
+    // The table has several row blocks, of which the first is written before the last is read.
+    let folder = Folder::new();
+    folder.write("x.csv", "0.5,-1,0.25\n".repeat(70_000));
+    folder.plan("x@w -e x=x.csv -p w=w.csv");
+    folder.request("x=x.csv", "-p w=w.csv", "");
     let input = folder.read("x.ct");
     let before = folder.snapshot();
     for signal in ["INT", "TERM", "KILL"] {

@@ -16,6 +16,7 @@ mod memory;
 mod misreads;
 mod outputs;
 mod prepared;
+mod programs;
 mod refusals;
 mod tables;
 mod tensors;

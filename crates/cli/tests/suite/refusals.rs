@@ -54,7 +54,6 @@ fn files_of_another_key_plan_or_kind_are_refused() {
     folder.refused("decrypt plan y.ct --secret secret2 -o y.csv", "wrong key");
     folder.ok("keygen plan2 --secret secret3 --public public3");
     folder.refused("decrypt plan2 y.ct --secret secret3 -o y.csv", "wrong plan");
-    folder.refused(&format!("plan x@w,x@w+b {OPERANDS} -o plan3"), "2 results");
     folder.refused(
         "decrypt plan y.ct --secret public -o y.csv",
         "a secret key is needed",

@@ -16,7 +16,7 @@ use crate::bounds::Declared;
 /// A node comes after all that it reads.
 #[derive(Clone, Debug)]
 pub struct Graph {
-    operands: Arc<[Declared]>,
+    operands: Arc<Vec<Declared>>,
     nodes: Vec<Node>,
     known: HashMap<(Op, Vec<usize>, usize), usize>,
     /// What has been rewritten as what, in order. A [`Prover`](crate::proof::Prover) follows them.
@@ -50,7 +50,7 @@ impl Index<&View> for Graph {
 impl Graph {
     pub(crate) fn new(operands: &[Declared]) -> Self {
         Self {
-            operands: operands.into(),
+            operands: Arc::new(operands.into()),
             nodes: Vec::new(),
             known: HashMap::new(),
             equations: Vec::new(),
@@ -59,6 +59,12 @@ impl Graph {
 
     pub fn operands(&self) -> &[Declared] {
         &self.operands
+    }
+
+    /// Adds an operand, and gives its place.
+    pub(crate) fn declare(&mut self, operand: Declared) -> usize {
+        Arc::make_mut(&mut self.operands).push(operand);
+        self.operands.len() - 1
     }
 
     pub fn nodes(&self) -> &[Node] {

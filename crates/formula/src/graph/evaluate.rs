@@ -12,6 +12,7 @@ use super::arrays::{aligned, contract};
 use super::build::Graph;
 use super::form::in_units;
 use super::node::{Node, Op};
+use super::selection::{self, Move};
 use super::view::View;
 use crate::magnitude::power_of_two;
 
@@ -52,23 +53,33 @@ impl Graph {
         operand: &dyn Fn(usize) -> ArrayViewD<'a, f64>,
     ) -> CowArray<'a, T, IxDyn> {
         let nodes = self.reached(view.node);
-        let mut last_use = vec![0; view.node + 1];
+        let moving = |node: usize| Move::of(&self[node], self.nodes());
+        let needed = |node: usize| match moving(node) {
+            Some(moving) => &self[node].op.reads()[moving.side..=moving.side],
+            None => self[node].op.reads(),
+        };
+        let mut last_use = vec![None; view.node + 1];
         for &node in &nodes {
-            self[node]
-                .op
-                .reads()
+            needed(node)
                 .iter()
-                .for_each(|read| last_use[read.node] = node);
+                .for_each(|read| last_use[read.node] = Some(node));
         }
         let mut values: Vec<Option<CowArray<T, IxDyn>>> = vec![None; view.node + 1];
-        for node in nodes {
-            let reads = self[node].op.reads();
+        for node in nodes
+            .into_iter()
+            .filter(|&node| node == view.node || last_use[node].is_some())
+        {
+            let reads = needed(node);
             let read = |at: usize| values[reads[at].node].as_ref().expect("it is kept").view();
-            values[node] = Some(match reads {
-                [] => T::convert(leaf(&self[node], operand)),
-                _ => operation(&self[node], read).into(),
+            values[node] = Some(match moving(node) {
+                Some(moving) => moving.apply(&self[node], read(0)).into(),
+                None if reads.is_empty() => T::convert(leaf(&self[node], operand)),
+                None => operation(&self[node], read).into(),
             });
-            for read in reads.iter().filter(|read| last_use[read.node] == node) {
+            for read in reads
+                .iter()
+                .filter(|read| last_use[read.node] == Some(node))
+            {
                 values[read.node] = None;
             }
         }
@@ -90,6 +101,11 @@ fn leaf<'a>(
     CowArray::from(match &node.op {
         Op::Operand(index, form) => return form.apply(operand(*index).into()),
         Op::Identity => Array2::eye(node.lens[0]).into_dyn(),
+        Op::Triangle => {
+            Array2::from_shape_fn([node.lens[0]; 2], |(row, column)| f64::from(column <= row))
+                .into_dyn()
+        }
+        Op::Selection(own) => selection::dense(own, node.shape()),
         Op::Powers(exponents) => {
             Array1::from_iter(exponents.iter().copied().map(power_of_two)).into_dyn()
         }

@@ -10,6 +10,7 @@ use super::form::Form;
 use super::interval::Interval;
 use super::node::{Node, Op, Parts};
 use super::norms::Norms;
+use super::selection::{self, Move};
 use super::view::{View, volume};
 use crate::bounds::Declared;
 use crate::magnitude::{NORM_SLACK, SMALLEST_BOUND, power_of_two};
@@ -39,6 +40,9 @@ pub(super) fn derive(
         roundings: 0.0,
         parts: Parts::NONE,
     };
+    if let Some(moving) = Move::of(&node, earlier) {
+        return moved(node, &moving, &reads);
+    }
     // An operation on encrypted values rounds nothing in `f64`.
     let own_roundings = f64::from(!node.encrypted);
     match &op {
@@ -49,7 +53,8 @@ pub(super) fn derive(
             node.roundings = f64::from(*roundings);
             node.norms = Norms::uniform(&[], value.abs());
         }
-        Op::Ones => {}
+        Op::Ones | Op::Triangle => {}
+        Op::Selection(own) => node.norms = selection::norms(own, lens),
         Op::Identity => {
             let frobenius = (lens[0] as f64).sqrt();
             let norms = Norms::from_fn(2, |axes| if axes == 0b11 { frobenius } else { 1.0 });
@@ -92,6 +97,33 @@ pub(super) fn derive(
     node.interval = interval(&node, earlier);
     tighten(&mut node, earlier);
     node.parts = Parts::of(&node, &reads);
+    node
+}
+
+/// Derives the facts of a product that only moves entries.
+fn moved(mut node: Node, moving: &Move, reads: &[&Node]) -> Node {
+    let side = reads[moving.side];
+    node.norms = moving.norms(&node, &side.norms);
+    node.partial_sums = node.magnitude();
+    let is_exact = node.encrypted || node.integer && node.partial_sums <= limits::INTEGER_MAGNITUDE;
+    node.roundings = side.roundings + if is_exact { 0.0 } else { moving.terms() - 1.0 };
+    node.interval = side.interval;
+    if node.encrypted || !moving.fills(&node) {
+        let sums = side
+            .interval
+            .with_zero()
+            .times(Interval::point(moving.terms()));
+        node.interval = sums.within(node.magnitude().max(f64::MIN_POSITIVE) * NORM_SLACK);
+    }
+    // The server writes the selection out only to multiply ciphertexts by it.
+    node.parts = Parts::of(
+        &node,
+        if node.encrypted {
+            reads
+        } else {
+            &reads[moving.side..=moving.side]
+        },
+    );
     node
 }
 
@@ -143,7 +175,7 @@ fn interval(node: &Node, earlier: &[Node]) -> Interval {
             };
         }
         Op::Ones => Interval::point(1.0),
-        Op::Identity => Interval::new([0.0, 1.0]),
+        Op::Identity | Op::Triangle | Op::Selection(_) => Interval::new([0.0, 1.0]),
         Op::Add([left, right]) => read(left).plus(read(right)),
         Op::Product([left, right]) => {
             let term = if left == right {

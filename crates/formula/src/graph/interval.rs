@@ -26,6 +26,10 @@ impl Interval {
         self.high.max(-self.low)
     }
 
+    pub(crate) fn ends(self) -> [f64; 2] {
+        [self.low, self.high]
+    }
+
     pub fn width(self) -> f64 {
         self.high - self.low
     }

@@ -15,6 +15,7 @@ mod interval;
 mod node;
 mod norms;
 mod rounding;
+mod selection;
 mod validate;
 mod view;
 mod window;

@@ -18,6 +18,9 @@ pub enum Op {
     Number(u64, u32),
     Ones,
     Identity,
+    /// A square matrix with ones on and below its diagonal.
+    Triangle,
+    Selection(cipherblas_ir::Selection),
     /// A vector of powers of two.
     Powers(Vec<i32>),
     Add([View; 2]),

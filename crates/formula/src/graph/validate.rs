@@ -5,6 +5,7 @@ use cipherblas_base::{Error, Result, limits};
 use super::build::Graph;
 use super::form::Form;
 use super::node::Op;
+use super::selection;
 use super::view::{Exponents, LARGEST_EXPONENT, Labels, View, first};
 use super::window::Window;
 
@@ -60,7 +61,8 @@ impl Graph {
             Op::Operand(index, form) => self.check_operand(*index, form, lens)?,
             Op::Number(bits, _) => require(rank == 0 && f64::from_bits(*bits).is_finite())?,
             Op::Ones => {}
-            Op::Identity => require(rank == 2 && lens[0] == lens[1])?,
+            Op::Identity | Op::Triangle => require(rank == 2 && lens[0] == lens[1])?,
+            Op::Selection(own) => require(selection::suits(own, lens))?,
             Op::Powers(exponents) => {
                 let is_float = |exponent: &i32| (-1000..=1000).contains(exponent);
                 require(lens == [exponents.len()] && exponents.iter().all(is_float))?;

@@ -1,7 +1,8 @@
 //! Tells a user whose bounds are too wide where they grow most, and what to declare.
 
-use super::syntax::{Kind, Node, point_at, printable};
+use super::syntax::{point_at, printable};
 use crate::bounds::Declared;
+use crate::graph::{Graph, Op};
 
 /// How much one part of a formula raises the bound on its values.
 pub struct Growth {
@@ -10,39 +11,58 @@ pub struct Growth {
     to: f64,
     at: usize,
     is_operand: bool,
-    names: Vec<String>,
+    /// The places of the operands that it is computed from.
+    operands: Vec<usize>,
 }
 
 impl Growth {
-    /// Replaces `steepest` if this part, whose bound goes `from` one size `to` another, is steeper.
-    pub fn record(steepest: &mut Option<Self>, part: &Node, from: f64, to: f64) {
-        let is_operand = matches!(part.kind, Kind::Name(_));
-        let from = if is_operand { 1.0 } else { from };
+    /// Replaces `steepest` if the part `at` this place is steeper. It gives this `node`, and the largest bound among its
+    /// arguments is `from`, unless it has none.
+    pub fn record(
+        steepest: &mut Option<Self>,
+        graph: &Graph,
+        at: usize,
+        node: usize,
+        from: Option<f64>,
+    ) {
+        let is_operand = from.is_none();
+        let from = from.unwrap_or(1.0);
+        let to = graph[node].magnitude();
         let is_steeper = steepest
             .as_ref()
             .is_none_or(|known| to / from > known.to / known.from);
         if from > 0.0 && is_steeper {
-            let names = Vec::from_iter(part.names().map(String::from));
+            let operand = |node: usize| {
+                if let Op::Operand(index, _) = graph[node].op {
+                    Some(index)
+                } else {
+                    None
+                }
+            };
+            let operands = Vec::from_iter(graph.reached(node).into_iter().filter_map(operand));
             // Nothing can be declared for numbers.
-            if !names.is_empty() {
+            if !operands.is_empty() {
                 *steepest = Some(Self {
                     from,
                     to,
-                    at: part.at,
+                    at,
                     is_operand,
-                    names,
+                    operands,
                 });
             }
         }
     }
 
     /// The advice, followed by the `formula` with a caret under this part.
-    pub fn advice(&self, formula: &str, operands: &[Declared]) -> String {
+    pub fn advice(&self, formula: &str, graph: &Graph) -> String {
         let Self { from, to, .. } = *self;
         let involved = || {
-            operands
+            graph
+                .operands()
                 .iter()
-                .filter(|operand| self.names.contains(&operand.name))
+                .enumerate()
+                .filter(|(index, _)| self.operands.contains(index))
+                .map(|(_, operand)| operand)
         };
         let quoted = |operand: &Declared| format!("`{}`", printable(&operand.name));
         let all = Vec::from_iter(involved().map(quoted)).join(", ");

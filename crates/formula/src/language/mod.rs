@@ -1,15 +1,32 @@
 //! Formulas: their syntax, and their reading as a [graph](crate::graph).
+//!
+//! `parse` and `statements` give a syntax tree. `run` and `words` bring that down to the few kinds of step that a
+//! `walk` records as a [skeleton]. A `reader` turns such steps into the nodes of a graph.
 
 mod advice;
-mod calls;
+mod arguments;
 mod chain;
-mod constant;
+mod convolution;
+mod einsum;
+pub mod function;
+mod indexing;
+mod interpreter;
+mod maps;
 mod parse;
 mod reader;
+mod replay;
+mod run;
 pub mod skeleton;
+mod statements;
+mod sums;
 mod syntax;
+mod walk;
+mod words;
 
 pub use parse::is_name_char;
-pub(crate) use reader::MOST_RESULTS;
 pub use reader::Written;
+pub(crate) use reader::{Array, Reader};
+pub(crate) use run::MOST_RESULTS;
+pub(crate) use syntax::point_at;
 pub use syntax::{Formula, printable};
+pub(crate) use walk::{Value, Walk};

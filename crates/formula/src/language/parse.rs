@@ -1,74 +1,69 @@
-//! A recursive-descent parser with Python's precedence: calls and `.T`, then `**`, then signs,
-//! then `@`, `*` and `/`, then `+` and `-`.
+//! A recursive-descent parser for expressions, with Python's precedence: calls, dots and indices, then `**`, then
+//! signs, then `@`, `*` and `/`, then `+` and `-`, then comparisons.
 
 use cipherblas_base::{Error, Result, limits};
 
-use super::syntax::{Formula, Kind, Node, Operator, point_at};
+use super::function::Relation;
+use super::syntax::{Kind, Node, Operator, point_at};
 use crate::limits::Limits;
 
-pub fn parse(text: &str, limits: Limits) -> Result<Node> {
-    limits.check_formula_bytes(text.len())?;
-    let mut parser = Parser {
-        text,
-        rest: text,
-        nesting: 0,
-        limits,
-    };
-    let root = parser.results()?;
-    match parser.peek() {
-        None => Ok(root),
-        Some('^') => Err(parser.error(parser.position(), "syntax error: a power is written `**`")),
-        Some(_) => Err(parser.expected("an operator or the end of the formula")),
-    }
-}
-
-struct Parser<'a> {
-    text: &'a str,
-    rest: &'a str,
-    nesting: u64,
-    limits: Limits,
+#[derive(Clone)]
+pub(super) struct Parser<'a> {
+    pub(super) text: &'a str,
+    pub(super) rest: &'a str,
+    pub(super) nesting: u64,
+    /// The open brackets. Inside them, the end of a line is only a space.
+    pub(super) brackets: usize,
+    pub(super) limits: Limits,
 }
 
 pub fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-fn node(limits: Limits, at: usize, kind: Kind) -> Result<Node> {
-    let depth = match &kind {
-        Kind::Name(_) | Kind::Number(_) => 0,
-        Kind::Negate(inner) | Kind::Transpose(inner) => inner.depth + 1,
-        Kind::Binary(_, left, right) => left.depth.max(right.depth) + 1,
-        Kind::Call(_, arguments) => {
-            arguments
-                .iter()
-                .fold(0, |most, argument| argument.1.depth.max(most))
-                + 1
-        }
-        Kind::Tuple(items) => items.iter().fold(0, |most, item| item.depth.max(most)) + 1,
-    };
+pub(super) fn node(limits: Limits, at: usize, kind: Kind) -> Result<Node> {
+    let depth = kind
+        .inner()
+        .iter()
+        .map(|inner| inner.depth + 1)
+        .max()
+        .unwrap_or(0);
     limits.check_formula_depth(depth)?;
     Ok(Node { at, depth, kind })
 }
 
 impl<'a> Parser<'a> {
-    fn position(&self) -> usize {
+    pub(super) fn position(&self) -> usize {
         self.text.len() - self.rest.len()
     }
 
-    fn peek(&mut self) -> Option<char> {
-        self.rest = self.rest.trim_start();
-        self.rest.chars().next()
+    /// The next character that is no space and in no comment.
+    pub(super) fn peek(&mut self) -> Option<char> {
+        loop {
+            let joins_lines = self.brackets > 0;
+            self.take_while(|c| c.is_whitespace() && (joins_lines || c != '\n'));
+            if self.rest.starts_with('#') {
+                self.take_while(|c| c != '\n');
+            } else if let Some(rest) = ["\\\n", "\\\r\n"]
+                .iter()
+                .find_map(|end| self.rest.strip_prefix(end))
+            {
+                self.rest = rest;
+            } else {
+                return self.rest.chars().next();
+            }
+        }
     }
 
     /// Consumes `symbol` if it comes next, and returns where it stood.
-    fn eat(&mut self, symbol: &str) -> Option<usize> {
+    pub(super) fn eat(&mut self, symbol: &str) -> Option<usize> {
         self.peek();
         let at = self.position();
         self.rest = self.rest.strip_prefix(symbol)?;
         Some(at)
     }
 
-    fn take_while(&mut self, mut keep: impl FnMut(char) -> bool) -> &'a str {
+    pub(super) fn take_while(&mut self, mut keep: impl FnMut(char) -> bool) -> &'a str {
         let (taken, rest) = self
             .rest
             .split_at(self.rest.find(|c| !keep(c)).unwrap_or(self.rest.len()));
@@ -76,14 +71,18 @@ impl<'a> Parser<'a> {
         taken
     }
 
-    fn error(&self, at: usize, message: impl std::fmt::Display) -> Error {
+    pub(super) fn error(&self, at: usize, message: impl std::fmt::Display) -> Error {
         Error::Invalid(point_at(self.text, at, message))
     }
 
-    fn expected(&mut self, what: &str) -> Error {
-        let found = self
-            .peek()
-            .map_or("the formula ends".into(), |c| format!("found {c:?}"));
+    pub(super) fn expected(&mut self, what: &str) -> Error {
+        let found = self.peek().map_or("the formula ends".into(), |c| {
+            if c == '\n' {
+                "the line ends".into()
+            } else {
+                format!("found {c:?}")
+            }
+        });
         self.error(
             self.position(),
             format_args!("syntax error: expected {what}, but {found}"),
@@ -110,16 +109,41 @@ impl<'a> Parser<'a> {
     }
 
     /// One value, or several with commas between them.
-    fn results(&mut self) -> Result<Node> {
-        let first = self.sum()?;
+    pub(super) fn values(&mut self) -> Result<Node> {
+        let first = self.expression()?;
         let Some(at) = self.eat(",") else {
             return Ok(first);
         };
-        let mut items = vec![first, self.sum()?];
+        let mut items = vec![first, self.expression()?];
         while self.eat(",").is_some() {
-            items.push(self.sum()?);
+            items.push(self.expression()?);
         }
         node(self.limits, at, Kind::Tuple(items))
+    }
+
+    pub(super) fn expression(&mut self) -> Result<Node> {
+        let left = self.sum()?;
+        let Some((at, relation)) = self.relation() else {
+            return Ok(left);
+        };
+        let right = self.sum()?;
+        if let Some((at, _)) = self.relation() {
+            return Err(self.error(
+                at,
+                "syntax error: comparisons of arrays do not chain; write `(a < b) * (b < c)`",
+            ));
+        }
+        node(
+            self.limits,
+            at,
+            Kind::Binary(Operator::Compare(relation), left.into(), right.into()),
+        )
+    }
+
+    fn relation(&mut self) -> Option<(usize, Relation)> {
+        Relation::ALL
+            .iter()
+            .find_map(|&(symbol, relation)| Some((self.eat(symbol)?, relation)))
     }
 
     fn sum(&mut self) -> Result<Node> {
@@ -167,73 +191,124 @@ impl<'a> Parser<'a> {
 
     fn dotted(&mut self) -> Result<Node> {
         let mut inner = self.atom()?;
-        while let Some(at) = self.eat(".") {
-            inner = match self.take_while(is_name_char) {
-                "T" => node(self.limits, at, Kind::Transpose(inner.into()))?,
-                name @ ("sum" | "mean") if self.eat("(").is_some() => {
-                    self.call(at, name, vec![(None, inner)])?
-                }
-                _ => {
-                    let message = "syntax error: only `T`, `sum(` and `mean(` can follow a dot";
-                    return Err(self.error(at, message));
-                }
-            };
+        loop {
+            if let Some(at) = self.eat("[") {
+                inner = node(
+                    self.limits,
+                    at,
+                    Kind::Index(inner.into(), self.list(Vec::new(), ']', Self::index)?),
+                )?;
+            } else if let Some(at) = self.eat(".") {
+                let name = String::from(self.take_while(is_name_char));
+                let kind = match self.eat("(") {
+                    _ if name.is_empty() => return Err(self.expected("a name after the dot")),
+                    Some(_) => {
+                        Kind::Method(name, self.list(vec![(None, inner)], ')', Self::argument)?)
+                    }
+                    None => Kind::Attribute(inner.into(), name),
+                };
+                inner = node(self.limits, at, kind)?;
+            } else {
+                return Ok(inner);
+            }
         }
-        Ok(inner)
     }
 
     fn atom(&mut self) -> Result<Node> {
-        if let Some(at) = self.eat("(") {
-            let inner = self.sum()?;
-            return match self.eat(",") {
-                Some(_) => node(
-                    self.limits,
-                    at,
-                    Kind::Tuple(self.list(vec![inner], Self::sum)?),
-                ),
-                None => self
-                    .eat(")")
-                    .map(|_| inner)
-                    .ok_or_else(|| self.expected("`)`")),
-            };
-        }
+        let next = self.peek();
         let at = self.position();
-        match self.peek() {
-            Some(c) if c.is_ascii_digit() || c == '.' => {
-                node(self.limits, at, Kind::Number(self.number()?))
+        let kind = match next {
+            Some('(') => return self.parenthesised(at),
+            _ if self.eat("[").is_some() => {
+                Kind::List(self.list(Vec::new(), ']', Self::expression)?)
             }
+            _ if self.eat("...").is_some() => Kind::Ellipsis,
+            Some(quote @ ('\'' | '"')) => {
+                self.rest = &self.rest[1..];
+                let text = self.take_while(|c| c != quote && c != '\n');
+                self.rest = self
+                    .rest
+                    .strip_prefix(quote)
+                    .ok_or_else(|| self.error(at, "syntax error: this quote is not closed"))?;
+                Kind::Text(text.into())
+            }
+            Some(c) if c.is_ascii_digit() || c == '.' => Kind::Number(self.number()?),
             Some(c) if is_name_char(c) => match (self.take_while(is_name_char), self.eat("(")) {
-                (name, Some(_)) => self.call(at, name, Vec::new()),
-                (name, None) => node(self.limits, at, Kind::Name(name.into())),
+                (name, Some(_)) => {
+                    Kind::Call(name.into(), self.list(Vec::new(), ')', Self::argument)?)
+                }
+                (name, None) => Kind::Name(name.into()),
             },
-            _ => Err(self.expected("a name, a number or `(`")),
+            _ => return Err(self.expected("a name, a number or `(`")),
+        };
+        node(self.limits, at, kind)
+    }
+
+    fn parenthesised(&mut self, at: usize) -> Result<Node> {
+        self.eat("(");
+        self.brackets += 1;
+        let inner = self.expression()?;
+        let is_tuple = self.eat(",").is_some();
+        if !is_tuple && self.eat(")").is_none() {
+            return Err(self.expected("`)`"));
+        }
+        self.brackets -= 1;
+        if is_tuple {
+            node(
+                self.limits,
+                at,
+                Kind::Tuple(self.list(vec![inner], ')', Self::expression)?),
+            )
+        } else {
+            Ok(inner)
         }
     }
 
-    /// Adds items up to the closing parenthesis.
-    fn list<T>(&mut self, mut items: Vec<T>, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        while self.eat(")").is_none() {
+    /// Adds items up to the closing bracket.
+    fn list<T>(
+        &mut self,
+        mut items: Vec<T>,
+        end: char,
+        item: fn(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.brackets += 1;
+        while self.peek() != Some(end) {
             items.push(item(self)?);
-            if self.eat(",").is_none() && self.peek() != Some(')') {
-                return Err(self.expected("`,` or `)`"));
+            if self.eat(",").is_none() && self.peek() != Some(end) {
+                return Err(self.expected(&format!("`,` or `{end}`")));
             }
         }
+        self.rest = &self.rest[1..];
+        self.brackets -= 1;
         Ok(items)
     }
 
-    fn call(&mut self, at: usize, name: &str, first: Vec<(Option<String>, Node)>) -> Result<Node> {
-        node(
-            self.limits,
-            at,
-            Kind::Call(name.into(), self.list(first, Self::argument)?),
-        )
+    /// One value or one slice between square brackets.
+    fn index(&mut self) -> Result<Node> {
+        self.peek();
+        let at = self.position();
+        let mut parts = [None, None, None];
+        let mut colons = 0;
+        loop {
+            if !matches!(self.peek(), Some(':' | ',' | ']')) {
+                parts[colons] = Some(self.expression()?);
+            }
+            if colons == 2 || self.eat(":").is_none() {
+                break;
+            }
+            colons += 1;
+        }
+        if colons > 0 {
+            return node(self.limits, at, Kind::Slice(parts.into()));
+        }
+        parts[0].take().ok_or_else(|| self.expected("an index"))
     }
 
     fn argument(&mut self) -> Result<(Option<String>, Node)> {
-        let value = self.sum()?;
+        let value = self.expression()?;
         match &value.kind {
             Kind::Name(keyword) if self.eat("=").is_some() => {
-                Ok((Some(keyword.clone()), self.sum()?))
+                Ok((Some(keyword.clone()), self.expression()?))
             }
             _ => Ok((None, value)),
         }
@@ -267,15 +342,5 @@ impl<'a> Parser<'a> {
             )));
         }
         Ok(value)
-    }
-}
-
-impl Formula {
-    pub fn parse(text: &str, limits: Limits) -> Result<Self> {
-        let root = parse(text, limits)?;
-        Ok(Self {
-            text: text.into(),
-            root,
-        })
     }
 }

@@ -1,16 +1,16 @@
-//! A formula's steps as they are written, with only the axes of each.
+//! A formula's steps as they are written, with its loops written out and only the axes of each step.
 //!
-//! It needs no bounds, and it goes on where two lengths differ. So it can tell how tables relate while
+//! It needs no bounds, and it can go on where two lengths differ. So it can tell how tables relate while
 //! their shapes are still open.
 
-use super::syntax::{Formula, Kind, Node, Operator};
+use cipherblas_ir::Selection;
 
-/// Stands for the number of places of a convolution's window, which fits any length.
-const ANY_LENGTH: usize = 0;
+use super::function::Function;
+use crate::graph::{Op, View, Window};
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Skeleton {
-    /// The operands come first, in their order. Equal steps are one.
+    /// The operands come first, in their order. Equal steps are one, and every other step leads to a result.
     pub steps: Vec<Step>,
     /// The step of each result.
     pub results: Vec<usize>,
@@ -19,281 +19,257 @@ pub struct Skeleton {
 }
 
 /// One operation in index notation. Its first `rank` labels are its axes, and it sums over the rest.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Step {
     pub action: Action,
     pub sides: Vec<Side>,
     /// The length of each label.
     pub lens: Vec<usize>,
     pub rank: usize,
+    /// For a mean, how far its divisor is below the number of its terms.
+    pub ddof: Option<i64>,
+    /// The byte of the formula's text that it comes from.
+    pub at: usize,
+    /// Whether the formula names it and reads it several times, so that it should be computed once.
+    pub is_shared: bool,
+    /// Whether numpy gives it the type `bool`.
+    pub is_boolean: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
     Operand(usize),
-    /// The bits of a number.
+    /// The bits of a number as it is written.
     Number(u64),
+    /// The bits of a number that `f64` has computed from others.
+    Folded(u64),
+    /// An array that needs no operand.
+    Constant(Op),
+    /// A transposition, which may add or drop axes of length 1.
+    Moved,
+    /// Replaces the axes that have no label by others, from this one on.
+    Select(usize, Selection),
     Sum,
+    /// A sum of arrays of which at most one is not zero in each place.
+    Join,
     Difference,
-    /// With one side, this is a transposition or a sum along axes.
+    /// Entry by entry.
     Product,
     Quotient,
     Negation,
     Power(u32),
-    /// A product that is divided by the number of its terms.
-    Mean,
+    /// A sum along axes.
+    Reduction,
+    MatMul,
+    /// Any other product that sums.
+    Contraction,
+    Convolution(Sliding),
+    /// The argument of a softmax along this axis. Its mean there may be taken off, which changes no result.
+    Centred(usize),
+    Function(Function),
+}
+
+/// How a convolution's kernel moves, down and across.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sliding {
+    pub stride: [usize; 2],
+    pub padding: [usize; 2],
 }
 
 /// An earlier step, as another one reads it.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Side {
     pub step: usize,
-    /// The label of each axis. One that is repeated or cut into windows has none.
+    /// The label of each axis. One that is repeated, cut into windows or put in another order has none.
     pub labels: Vec<Option<usize>>,
 }
 
-impl Formula {
-    /// The skeleton for `operands` of these names and shapes, or `None` if their ranks do not suit the
-    /// formula.
-    pub fn skeleton(&self, operands: &[(&str, &[usize])]) -> Option<Skeleton> {
-        let leaf = |(index, (_, shape)): (usize, &(&str, &[usize]))| Step {
-            action: Action::Operand(index),
-            sides: Vec::new(),
-            lens: shape.to_vec(),
-            rank: shape.len(),
-        };
-        let mut walk = Walk {
-            operands,
-            skeleton: Skeleton {
-                steps: operands.iter().enumerate().map(leaf).collect(),
-                results: Vec::new(),
-                fits: true,
-            },
-        };
-        for result in self.root.items() {
-            let step = walk.read(result)?;
-            walk.skeleton.results.push(step);
+/// What becomes of one axis on the way to the results.
+#[derive(Clone, Debug)]
+pub struct Course {
+    /// For each result, the axis that it becomes, if any.
+    pub ends: Vec<Option<usize>>,
+    /// Whether no step mixes its places or tells them apart, so that it may have any length.
+    pub is_apart: bool,
+}
+
+impl Sliding {
+    /// The window for an image and a kernel of these shapes, which have two axes at least.
+    pub(crate) fn window(self, image: &[usize], kernel: &[usize]) -> Window {
+        let [image, kernel] =
+            [image, kernel].map(|shape| *shape.last_chunk().expect("it has two axes"));
+        Window {
+            image,
+            kernel,
+            stride: self.stride,
+            padding: self.padding,
         }
-        Some(walk.skeleton)
     }
 }
 
-struct Walk<'a> {
-    operands: &'a [(&'a str, &'a [usize])],
-    skeleton: Skeleton,
+impl Side {
+    pub(crate) fn view(&self) -> View {
+        View {
+            node: self.step,
+            axes: self.labels.clone(),
+        }
+    }
 }
 
-impl Walk<'_> {
-    fn shape(&self, step: usize) -> Vec<usize> {
-        let step = &self.skeleton.steps[step];
-        step.lens[..step.rank].to_vec()
-    }
-
-    fn add(&mut self, action: Action, sides: Vec<Side>, lens: Vec<usize>, rank: usize) -> usize {
-        let step = Step {
+impl Step {
+    pub(crate) fn new(action: Action, sides: Vec<Side>, lens: Vec<usize>, rank: usize) -> Self {
+        Self {
             action,
             sides,
             lens,
             rank,
-        };
-        let steps = &mut self.skeleton.steps;
-        steps
+            ddof: None,
+            at: 0,
+            is_shared: false,
+            is_boolean: false,
+        }
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.lens[..self.rank]
+    }
+
+    /// The number of places along the labels that it sums over.
+    pub(crate) fn terms(&self) -> f64 {
+        self.lens[self.rank..]
             .iter()
-            .position(|known| *known == step)
-            .unwrap_or_else(|| {
-                steps.push(step);
-                steps.len() - 1
-            })
+            .map(|&len| len as f64)
+            .product()
     }
 
-    fn read(&mut self, node: &Node) -> Option<usize> {
-        if let Some(value) = node.constant() {
-            return Some(self.add(Action::Number(value.to_bits()), Vec::new(), Vec::new(), 0));
-        }
-        match &node.kind {
-            Kind::Name(name) => self.operands.iter().position(|(own, _)| own == name),
-            Kind::Negate(inner) => self.of_each_entry(Action::Negation, inner),
-            Kind::Binary(Operator::Power, base, exponent) => {
-                let power = u32::try_from(exponent.integer()?).ok()?;
-                self.of_each_entry(Action::Power(power), base)
-            }
-            Kind::Transpose(inner) => {
-                let step = self.read(inner)?;
-                let lens = Vec::from_iter(self.shape(step).into_iter().rev());
-                let rank = lens.len();
-                let labels = (0..rank).rev().map(Some).collect();
-                Some(self.add(Action::Product, vec![Side { step, labels }], lens, rank))
-            }
-            Kind::Binary(operator, left, right) => {
-                let steps = [self.read(left)?, self.read(right)?];
-                let action = match operator {
-                    Operator::MatMul => return self.matmul(steps),
-                    Operator::Add => Action::Sum,
-                    Operator::Subtract => Action::Difference,
-                    Operator::Divide => Action::Quotient,
-                    _ => Action::Product,
-                };
-                let (lens, sides) = self.broadcast(steps.map(|step| (step, self.shape(step))));
-                let rank = lens.len();
-                Some(self.add(action, sides.into(), lens, rank))
-            }
-            Kind::Call(function, arguments) => self.call(function, arguments),
-            Kind::Number(_) | Kind::Tuple(_) => None,
+    /// What a mean divides its sum by. It is 1 for any other step.
+    pub(crate) fn divisor(&self) -> f64 {
+        self.ddof.map_or(1.0, |ddof| self.terms() - ddof as f64)
+    }
+
+    pub(crate) fn number(&self) -> Option<f64> {
+        match self.action {
+            Action::Number(bits) | Action::Folded(bits) => Some(f64::from_bits(bits)),
+            _ => None,
         }
     }
 
-    fn of_each_entry(&mut self, action: Action, inner: &Node) -> Option<usize> {
-        let step = self.read(inner)?;
-        let lens = self.shape(step);
-        let rank = lens.len();
-        let labels = (0..rank).map(Some).collect();
-        Some(self.add(action, vec![Side { step, labels }], lens, rank))
+    /// Whether each of its entries is one of a side's, or zero.
+    pub(crate) fn only_moves(&self) -> bool {
+        matches!(
+            self.action,
+            Action::Moved | Action::Select(..) | Action::Join | Action::Centred(_)
+        )
     }
+}
 
-    /// The length of a label that two axes share.
-    fn paired(&mut self, one: usize, other: usize) -> usize {
-        self.skeleton.fits &= one == other || one.min(other) == ANY_LENGTH;
-        one.max(other)
-    }
-
-    /// numpy's broadcasting, for the leading axes of two steps with these lengths.
-    fn broadcast(&mut self, sides: [(usize, Vec<usize>); 2]) -> (Vec<usize>, [Side; 2]) {
-        let rank = sides[0].1.len().max(sides[1].1.len());
-        let mut lens = vec![1; rank];
-        for (_, own) in &sides {
-            for (len, &own) in lens[rank - own.len()..].iter_mut().zip(own) {
-                *len = match (*len, own) {
-                    (1, only) | (only, 1) => only,
-                    (one, other) => self.paired(one, other),
-                };
+impl Skeleton {
+    /// For each step, whether a `wanted` one is computed from it. What lies behind a step that `is_given` is not.
+    pub(crate) fn needed(&self, wanted: &[usize], is_given: impl Fn(usize) -> bool) -> Vec<bool> {
+        let mut needed = vec![false; self.steps.len()];
+        wanted.iter().for_each(|&step| needed[step] = true);
+        for (index, step) in self.steps.iter().enumerate().rev() {
+            if needed[index] && !is_given(index) {
+                step.sides.iter().for_each(|side| needed[side.step] = true);
             }
         }
-        let sides = sides.map(|(step, own)| {
-            let labels = own.iter().zip(rank - own.len()..);
-            let labels =
-                labels.map(|(&len, label)| (len != 1 || lens[label] == 1).then_some(label));
-            Side {
-                step,
-                labels: labels.collect(),
-            }
-        });
-        (lens, sides)
+        needed
     }
 
-    fn matmul(&mut self, steps: [usize; 2]) -> Option<usize> {
-        let mut stacks = steps.map(|step| (step, self.shape(step)));
-        let [left_matrix, right_matrix] = stacks
-            .each_mut()
-            .map(|(_, shape)| shape.split_off(shape.len().saturating_sub(2)));
-        let (&left_inner, rows) = left_matrix.split_last()?;
-        let (&right_inner, columns) = right_matrix.split_first()?;
-        let (mut lens, [mut left, mut right]) = self.broadcast(stacks);
-
-        let first_row = lens.len();
-        let first_column = first_row + rows.len();
-        let summed = first_column + columns.len();
-        lens.extend([rows, columns, &[self.paired(left_inner, right_inner)]].concat());
-        left.labels
-            .extend((first_row..first_column).chain([summed]).map(Some));
-        right
-            .labels
-            .extend([summed].into_iter().chain(first_column..summed).map(Some));
-        Some(self.add(Action::Product, vec![left, right], lens, summed))
+    /// The most terms that a step adds up in one entry.
+    pub(crate) fn terms(&self, step: &Step) -> f64 {
+        let Action::Convolution(_) = step.action else {
+            return step.terms();
+        };
+        let kernel = self.steps[step.sides[1].step].shape();
+        kernel.iter().rev().take(3).map(|&len| len as f64).product()
     }
 
-    fn call(&mut self, function: &str, given: &[(Option<String>, Node)]) -> Option<usize> {
-        let argument = |position: usize, name: &str| {
-            let by_name = given
+    /// The side of the step that `side` shows, under the labels that `side` has. That step must sum over nothing.
+    pub(crate) fn behind(&self, side: &Side, which: usize) -> Side {
+        let inner = &self.steps[side.step].sides[which];
+        Side {
+            step: inner.step,
+            labels: inner.view().within(&side.labels).axes,
+        }
+    }
+
+    /// The value that `side` shows, before any transpositions.
+    pub(crate) fn before_moves(&self, side: &Side) -> Side {
+        let mut side = side.clone();
+        while self.steps[side.step].action == Action::Moved {
+            side = self.behind(&side, 0);
+        }
+        side
+    }
+
+    /// Whether a step only moves the entries of its one side, and drops none of them.
+    pub(crate) fn keeps_entries(&self, step: usize) -> bool {
+        let step = &self.steps[step];
+        let Action::Select(_, selection) = &step.action else {
+            return step.action == Action::Moved;
+        };
+        let side = &step.sides[0];
+        let replaced = self.steps[side.step]
+            .shape()
+            .iter()
+            .zip(&side.labels)
+            .filter(|(_, label)| label.is_none());
+        let inputs: usize = replaced.map(|(len, _)| len).product();
+        let mut reaches = Vec::from_iter(
+            selection
+                .runs
                 .iter()
-                .find(|(keyword, _)| keyword.as_deref() == Some(name));
-            let by_position = given.get(position).filter(|(keyword, _)| keyword.is_none());
-            by_name.or(by_position).map(|(_, value)| value)
-        };
-        let action = match function {
-            "sum" => Action::Product,
-            "mean" => Action::Mean,
-            "conv2d" => {
-                let image = self.read(argument(0, "input")?)?;
-                let kernel = self.read(argument(1, "weight")?)?;
-                return self.convolution(image, kernel);
+                .filter(|run| run.input_step.abs() == 1)
+                .map(|run| {
+                    let start = if run.input_step > 0 {
+                        run.input
+                    } else {
+                        run.input + 1 - run.count
+                    };
+                    (start, start + run.count)
+                }),
+        );
+        reaches.sort_unstable();
+        reaches.into_iter().fold(0, |covered, (start, end)| {
+            if start <= covered {
+                covered.max(end)
+            } else {
+                covered
             }
-            _ => return None,
-        };
-        let step = self.read(argument(0, "a")?)?;
-        let rank = self.shape(step).len() as i64;
-        let summed = match argument(1, "axis").filter(|axis| !axis.is_word(&["None"])) {
-            Some(axes) => {
-                let place = |item: &Node| {
-                    let axis = item.integer().filter(|axis| (-rank..rank).contains(axis))?;
-                    Some(axis.rem_euclid(rank) as usize)
+        }) == inputs
+    }
+
+    /// Follows one axis, which each of some operands has at a given place.
+    pub fn course(&self, starts: &[(usize, usize)]) -> Course {
+        let mut is_apart = true;
+        let mut axes = Vec::<Option<usize>>::new();
+        for (index, step) in self.steps.iter().enumerate() {
+            let mut own = starts
+                .iter()
+                .find(|(operand, _)| *operand == index)
+                .map(|&(_, axis)| axis);
+            for side in &step.sides {
+                let Some(axis) = axes[side.step] else {
+                    continue;
                 };
-                axes.items().iter().map(place).collect::<Option<_>>()?
+                let label = side.labels[axis].filter(|&label| label < step.rank);
+                own = own.or(label);
+                is_apart &= label.is_some() && label == own;
             }
-            None => Vec::from_iter(0..rank as usize),
-        };
-        let keeps_dims =
-            argument(2, "keepdims").is_some_and(|flag| flag.is_word(&["True", "true"]));
-        Some(self.reduction(action, step, &summed, keeps_dims))
-    }
-
-    fn reduction(
-        &mut self,
-        action: Action,
-        step: usize,
-        summed: &[usize],
-        keeps_dims: bool,
-    ) -> usize {
-        let shape = self.shape(step);
-        let mut lens = Vec::new();
-        let mut labels = vec![None; shape.len()];
-        for (axis, &len) in shape.iter().enumerate() {
-            if !summed.contains(&axis) {
-                labels[axis] = Some(lens.len());
-                lens.push(len);
-            } else if keeps_dims {
-                lens.push(1);
+            if let Some(label) = own {
+                let varies_too = |side: &Side| {
+                    axes[side.step].is_none() && side.labels.contains(&own) && step.lens[label] > 1
+                };
+                is_apart &= !step.sides.iter().any(varies_too);
+                is_apart &=
+                    !matches!(step.action, Action::Function(function) if function.mixes(label));
             }
+            axes.push(own);
         }
-        let rank = lens.len();
-        for &axis in summed {
-            labels[axis] = Some(lens.len());
-            lens.push(shape[axis]);
+        Course {
+            ends: self.results.iter().map(|&result| axes[result]).collect(),
+            is_apart,
         }
-        self.add(action, vec![Side { step, labels }], lens, rank)
-    }
-
-    fn convolution(&mut self, image: usize, kernel: usize) -> Option<usize> {
-        let places = [ANY_LENGTH; 2];
-        let (lens, rank, channels, kernel_labels) =
-            match (&self.shape(image)[..], &self.shape(kernel)[..]) {
-                ([batch @ .., _, _], [_, _]) => (
-                    [batch, &places].concat(),
-                    batch.len() + 2,
-                    None,
-                    vec![None; 2],
-                ),
-                ([batch @ .., channels, _, _], [outputs, inputs, _, _]) => {
-                    let rank = batch.len() + 3;
-                    let lens = [
-                        batch,
-                        &[*outputs],
-                        &places,
-                        &[self.paired(*channels, *inputs)],
-                    ]
-                    .concat();
-                    (
-                        lens,
-                        rank,
-                        Some(rank),
-                        vec![Some(batch.len()), Some(rank), None, None],
-                    )
-                }
-                _ => return None,
-            };
-        let batch = 0..rank - 2 - usize::from(channels.is_some());
-        let image_labels = batch.chain(channels).map(Some).chain([None; 2]).collect();
-        let sides = [(image, image_labels), (kernel, kernel_labels)];
-        let sides = sides.map(|(step, labels)| Side { step, labels });
-        Some(self.add(Action::Product, sides.into(), lens, rank))
     }
 }

@@ -1,10 +1,27 @@
 //! The syntax tree of a formula.
 
+use std::collections::{HashMap, HashSet};
+
+use super::function::Relation;
+
+/// Names in front of a dot that stand for a library, unless an operand or a value has that name.
+pub(super) const LIBRARIES: [&str; 5] = ["np", "numpy", "torch", "F", "math"];
+
 /// A parsed formula, with the text that its messages point into.
 #[derive(Clone, Debug)]
 pub struct Formula {
     pub(super) text: String,
-    pub(super) root: Node,
+    pub(super) statements: Vec<Statement>,
+    /// One value, or a tuple of them.
+    pub(super) result: Node,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Statement {
+    /// One name and its value, or several names and a tuple.
+    Assignment(Vec<String>, Node),
+    /// A name that goes through a call of `range`.
+    Loop(String, Node, Vec<Statement>),
 }
 
 #[derive(Clone, Debug)]
@@ -15,16 +32,26 @@ pub(crate) struct Node {
     pub kind: Kind,
 }
 
+/// The arguments of a call, which may have keywords.
+pub(crate) type Arguments = [(Option<String>, Node)];
+
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Name(String),
     Number(f64),
+    Text(String),
+    Ellipsis,
     Negate(Box<Node>),
-    Transpose(Box<Node>),
+    Attribute(Box<Node>, String),
     Binary(Operator, Box<Node>, Box<Node>),
-    /// A function's name and its arguments, which may have keywords.
     Call(String, Vec<(Option<String>, Node)>),
+    /// A call after a dot. Its first argument is what stands before that.
+    Method(String, Vec<(Option<String>, Node)>),
     Tuple(Vec<Node>),
+    List(Vec<Node>),
+    Index(Box<Node>, Vec<Node>),
+    /// Its start, its stop and its step.
+    Slice(Box<[Option<Node>; 3]>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +62,7 @@ pub(crate) enum Operator {
     Divide,
     MatMul,
     Power,
+    Compare(Relation),
 }
 
 impl Formula {
@@ -42,62 +70,129 @@ impl Formula {
         &self.text
     }
 
-    /// Every name in the text, as often as it is written.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.root.names()
+    /// Each expression in the order of the text, with the names that it is given to.
+    fn expressions(&self) -> Vec<(&[String], &Node)> {
+        fn add<'a>(statements: &'a [Statement], all: &mut Vec<(&'a [String], &'a Node)>) {
+            for statement in statements {
+                match statement {
+                    Statement::Assignment(names, value) => all.push((names, value)),
+                    Statement::Loop(name, range, body) => {
+                        all.push((std::slice::from_ref(name), range));
+                        add(body, all);
+                    }
+                }
+            }
+        }
+        let mut all = Vec::new();
+        add(&self.statements, &mut all);
+        all.push((&[], &self.result));
+        all
     }
 
-    /// The operands that some divisor is computed from.
-    pub fn names_in_divisors(&self) -> Vec<&str> {
-        let divisors = self
-            .root
-            .parts()
+    /// How often the text reads each name.
+    pub(super) fn reads(&self) -> HashMap<&str, usize> {
+        let mut counts = HashMap::new();
+        for name in self
+            .expressions()
             .into_iter()
-            .filter_map(|part| match &part.kind {
-                Kind::Binary(Operator::Divide, _, divisor) => Some(divisor),
-                _ => None,
-            });
-        divisors.flat_map(|divisor| divisor.names()).collect()
+            .flat_map(|(_, value)| value.names())
+        {
+            *counts.entry(name).or_default() += 1;
+        }
+        counts
+    }
+
+    /// Every name that is read before the formula gives it a value, as often as it is written.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let mut assigned = HashSet::new();
+        let mut free = Vec::new();
+        for (names, value) in self.expressions() {
+            free.extend(value.names().filter(|name| !assigned.contains(name)));
+            assigned.extend(names.iter().map(String::as_str));
+        }
+        free.into_iter()
+    }
+
+    /// For each result, the name that the formula gives it, if any.
+    pub fn result_names(&self) -> Vec<Option<&str>> {
+        match &self.result.kind {
+            Kind::Tuple(items) => items.iter().map(Node::name).collect(),
+            _ => vec![self.result.name()],
+        }
+    }
+
+    /// The operands that some divisor, or the argument of some logarithm, may be computed from.
+    pub fn names_in_divisors(&self) -> Vec<&str> {
+        let expressions = self.expressions();
+        let parts = expressions.iter().flat_map(|(_, value)| value.parts());
+        let divisors = parts.filter_map(|part| match &part.kind {
+            Kind::Binary(Operator::Divide, _, divisor) => Some(&**divisor),
+            Kind::Call(function, _) | Kind::Method(function, _) if function == "log" => Some(part),
+            _ => None,
+        });
+        let mut pending = Vec::from_iter(divisors.flat_map(|divisor| divisor.names()));
+        let mut found = HashSet::new();
+        while let Some(name) = pending.pop() {
+            if found.insert(name) {
+                let values = expressions
+                    .iter()
+                    .filter(|(names, _)| names.iter().any(|own| own == name));
+                pending.extend(values.flat_map(|(_, value)| value.names()));
+            }
+        }
+        self.names().filter(|name| found.contains(name)).collect()
+    }
+}
+
+impl Kind {
+    pub(super) fn inner(&self) -> Vec<&Node> {
+        match self {
+            Self::Name(_) | Self::Number(_) | Self::Text(_) | Self::Ellipsis => Vec::new(),
+            Self::Negate(inner) | Self::Attribute(inner, _) => vec![inner],
+            Self::Binary(_, left, right) => vec![left, right],
+            Self::Call(_, arguments) | Self::Method(_, arguments) => {
+                arguments.iter().map(|(_, value)| value).collect()
+            }
+            Self::Tuple(items) | Self::List(items) => items.iter().collect(),
+            Self::Index(array, indices) => [&**array].into_iter().chain(indices).collect(),
+            Self::Slice(parts) => parts.iter().flatten().collect(),
+        }
     }
 }
 
 impl Node {
-    /// The items of a list, or this part if it stands alone.
+    /// The items of a tuple or a list, or this part if it stands alone.
     pub fn items(&self) -> &[Self] {
         match &self.kind {
-            Kind::Tuple(items) => items,
+            Kind::Tuple(items) | Kind::List(items) => items,
             _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        if let Kind::Name(name) = &self.kind {
+            Some(name)
+        } else {
+            None
         }
     }
 
     /// Whether this part is one of these names.
     pub fn is_word(&self, words: &[&str]) -> bool {
-        matches!(&self.kind, Kind::Name(name) if words.contains(&&name[..]))
+        self.name().is_some_and(|name| words.contains(&name))
     }
 
     /// This part of the formula, and all inside it.
-    pub fn parts(&self) -> Vec<&Self> {
-        let inner: Vec<&Self> = match &self.kind {
-            Kind::Name(_) | Kind::Number(_) => Vec::new(),
-            Kind::Negate(inner) | Kind::Transpose(inner) => vec![inner],
-            Kind::Binary(_, left, right) => vec![left, right],
-            Kind::Call(_, arguments) => arguments.iter().map(|(_, value)| value).collect(),
-            Kind::Tuple(items) => items.iter().collect(),
-        };
+    fn parts(&self) -> Vec<&Self> {
         [self]
             .into_iter()
-            .chain(inner.into_iter().flat_map(Self::parts))
+            .chain(self.kind.inner().into_iter().flat_map(Self::parts))
             .collect()
     }
 
     /// Every name in this part of the formula, as often as it is written.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.parts()
-            .into_iter()
-            .filter_map(|part| match &part.kind {
-                Kind::Name(name) => Some(&name[..]),
-                _ => None,
-            })
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.parts().into_iter().filter_map(Self::name)
     }
 }
 
@@ -106,8 +201,15 @@ pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// `message`, then the formula with a caret under byte `at`.
+/// `message`, then the formula's line with a caret under byte `at`.
 pub(crate) fn point_at(text: &str, at: usize, message: impl std::fmt::Display) -> String {
-    let indent = " ".repeat(text[..at].chars().count());
-    format!("{message}\n    {}\n    {indent}^", printable(text))
+    let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+    let line = text[start..].lines().next().unwrap_or_default();
+    let number = if text.trim_end().contains('\n') {
+        format!("line {}: ", text[..at].matches('\n').count() + 1)
+    } else {
+        String::new()
+    };
+    let indent = " ".repeat(number.len() + text[start..at].chars().count());
+    format!("{message}\n    {number}{}\n    {indent}^", printable(line))
 }

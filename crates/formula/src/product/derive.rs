@@ -280,7 +280,7 @@ fn bounded_factor(source: &Source, chain: &Chain, at: usize) -> Factor {
         Op::Operand(operand, form) if *form == Form::default() => Some(*operand),
         _ => None,
     };
-    let declared = operand.map(|operand| &source.operand(operand).bounds);
+    let declared = operand.map(|operand| &source.graph.operands()[operand].bounds);
     let sign = match piece.own_folding().0.each_ref().map(Vec::as_slice) {
         [[0], [1]] => Some(1),
         [[1], [0]] => Some(-1),

@@ -17,7 +17,14 @@ const MOST_SLACK: f64 = 1.0 / (1u64 << 40) as f64;
 /// The work that one plan may ask for, in the [weights](Term::weight) of its terms. It is a few seconds.
 const MOST_WORK: usize = 1 << 26;
 
+/// The work after which the [short proof](Prover::prove_from_reads) of an equation gives way to the general one.
+const SHORT_WORK: usize = 1 << 14;
+
+/// The work after which the proof of a claim starts again with the equations. A claim may have a long chain.
+const CLAIM_WORK: usize = 1 << 20;
+
 /// That a value with `rank` axes is the sum of some terms.
+#[derive(Clone)]
 pub struct Claim {
     pub rank: usize,
     pub value: Term,
@@ -30,8 +37,11 @@ pub struct Prover<'a> {
     exact: bool,
     /// What each rewritten node has been proved to equal, in terms of an earlier node.
     rules: HashMap<usize, Term>,
+    /// What each node was last rewritten as.
+    rewrites: HashMap<usize, Term>,
     slack: f64,
     work: usize,
+    most_work: usize,
 }
 
 /// What has gathered of one monomial in the difference of two sides.
@@ -60,6 +70,8 @@ impl<'a> Prover<'a> {
             graph,
             exact,
             rules: HashMap::new(),
+            rewrites: HashMap::new(),
+            most_work: MOST_WORK,
             slack: 0.0,
             work: 0,
         };
@@ -87,8 +99,11 @@ impl<'a> Prover<'a> {
             {
                 self.prove(rank - 2, [Term::of(image)], [Term::of(other)])?;
             }
-            _ => self.prove(rank, [Term::of(&whole)], [rewritten.clone()])?,
+            _ => self
+                .prove_from_reads(*node, &rewritten)
+                .or_else(|_| self.prove(rank, [Term::of(&whole)], [rewritten.clone()]))?,
         }
+        self.rewrites.insert(*node, rewritten.clone());
 
         // A rule leads from the later node to the earlier one, so that applying rules comes to an end.
         if value.node < *node {
@@ -97,6 +112,52 @@ impl<'a> Prover<'a> {
             self.rules.entry(value.node).or_insert(inverse);
         }
         Ok(())
+    }
+
+    /// Proves that `node` equals `rewritten` by starting from what its reads were rewritten as. A pass builds on those, so
+    /// the two sides then differ only near their tops. Going back to the formula's own nodes would multiply out every
+    /// round of a loop.
+    fn prove_from_reads(&mut self, node: usize, rewritten: &Term) -> Result<()> {
+        let own = &self.graph[node];
+        let terms = match &own.op {
+            Op::Add(terms) => terms.iter().map(Term::of).collect(),
+            Op::Product(sides) => vec![Term::product(sides, &own.lens, own.rank)],
+            _ => return Err(unproved()),
+        };
+        let with_rewrites = |term: Term| {
+            (0..term.monomial.factors.len())
+                .rev()
+                .fold(term, |term, place| {
+                    match self.rewrites.get(&term.monomial.factors[place].node) {
+                        Some(rewrite) => term.substituted(place, rewrite, own.rank),
+                        None => term,
+                    }
+                })
+        };
+        let terms = Vec::from_iter(terms.into_iter().map(with_rewrites));
+        self.prove_without_rules(
+            Claim {
+                rank: own.rank,
+                value: rewritten.clone(),
+                terms,
+            },
+            SHORT_WORK,
+        )
+    }
+
+    /// Proves what an op claims. That is about nodes as they have been rewritten, so it seldom needs the equations.
+    pub fn prove_claim(&mut self, claim: Claim) -> Result<()> {
+        self.prove_without_rules(claim.clone(), CLAIM_WORK)
+            .or_else(|_| self.prove(claim.rank, [claim.value], claim.terms))
+    }
+
+    fn prove_without_rules(&mut self, claim: Claim, work: usize) -> Result<()> {
+        let rules = std::mem::take(&mut self.rules);
+        self.most_work = MOST_WORK.min(self.work + work);
+        let outcome = self.prove(claim.rank, [claim.value], claim.terms);
+        self.most_work = MOST_WORK;
+        self.rules = rules;
+        outcome
     }
 
     /// The node of an equation's value, in terms of the node that was rewritten.
@@ -162,7 +223,7 @@ impl<'a> Prover<'a> {
 
     fn spend(&mut self, work: usize) -> Result<()> {
         self.work += work;
-        if self.work > MOST_WORK {
+        if self.work > self.most_work {
             return Err(Error::Limit(
                 "the plan's graph is too long to check against its formula; compute it in parts"
                     .into(),

@@ -1,7 +1,10 @@
 //! The source, and the checks that make it sound.
 
+use std::sync::Arc;
+
 use cipherblas_base::{Error, Result, limits};
 
+use super::finish::Finish;
 use super::index::Index;
 use super::target::{Target, fixed_error, scale_span};
 use crate::bounds::{Bounds, Declared};
@@ -10,15 +13,18 @@ use crate::graph::{FreeAxis, Graph, Node, Rounding, View};
 use crate::limits::Limits;
 use crate::magnitude::NORM_SLACK;
 use crate::naming::Naming;
+use crate::stages::Stages;
 use crate::statement::Statement;
 
 #[derive(Clone, Debug)]
 pub struct Source {
     pub statement: Statement,
+    pub stages: Arc<Stages>,
+    pub finish: Finish,
     pub graph: Graph,
-    /// One for each result.
+    /// One for each reply.
     pub targets: Vec<Target>,
-    /// The axes that may have any length. Only a source with one result has any.
+    /// The axes that may have any length. Only a source with one reply has any.
     pub free: Vec<FreeAxis>,
     pub index: Option<Index>,
     pub limits: Limits,
@@ -51,13 +57,17 @@ impl Source {
     /// It refuses targets that `f64` cannot compute to the accuracy of the statement.
     pub fn new(
         statement: Statement,
+        stages: Stages,
         graph: Graph,
         targets: Vec<Target>,
         units: Option<Vec<f64>>,
         limits: Limits,
     ) -> Result<Self> {
         let mut source = Self {
-            index: Index::find(&graph, &targets),
+            index: Index::find(&graph, &targets)
+                .filter(|index| stages.derived.is_none() && stages.closing_frees(index.axis)),
+            finish: Finish::new(&stages, &graph, &targets, statement.tolerance.is_none())?,
+            stages: Arc::new(stages),
             statement,
             graph,
             targets,
@@ -67,6 +77,7 @@ impl Source {
             fixed_point: None,
         };
         for target in &source.targets {
+            limits.check_entries("the result", &target.shape)?;
             source.check_centre(target)?;
             source.check_parts(&target.levelled)?;
             source.check_parts(&target.root)?;
@@ -206,14 +217,19 @@ impl Source {
             }
             None => 0.0,
         };
+        let gain = self.finish.gain;
+        let closing = self
+            .statement
+            .tolerance
+            .map_or(0.0, |_| self.finish.rounding());
         ErrorBudget {
-            factor: largest_scale * factor.abs(),
+            factor: largest_scale * factor.abs() * gain,
             rounding: if self.computes_integers() {
                 0.0
             } else {
                 rounding
             },
-            afterwards: fixed * largest_scale + centring,
+            afterwards: (fixed * largest_scale + centring) * gain + closing,
         }
     }
 
@@ -226,8 +242,8 @@ impl Source {
         let parts = nodes.filter(|node| node.is_plain_part() && !node.op.reads().is_empty());
         let largest_part = parts.map(Node::bytes).max().unwrap_or(0);
         let operands = self
-            .statement
-            .operands
+            .graph
+            .operands()
             .iter()
             .filter(|operand| !operand.encrypted);
         operands

@@ -10,6 +10,7 @@ use crate::graph::{Equation, Graph, View};
 use crate::language::MOST_RESULTS;
 use crate::limits::Limits;
 use crate::proof::{Prover, Term};
+use crate::stages::Stages;
 use crate::statement::Statement;
 use crate::stored::operation;
 
@@ -45,9 +46,23 @@ impl Source {
             share_result: stored.share_result,
             public_plain: stored.public_plain,
             private_result: stored.private_result,
+            client_steps: stored.client_steps,
         };
         limits.check_formula_bytes(statement.formula.len())?;
-        let mut graph = statement.graph(limits)?;
+        let stages = match (origin, &stored.targets[..]) {
+            (Origin::File, _) => statement.stages(limits)?,
+            (Origin::Derived, [target]) => {
+                statement.check_operands(limits)?;
+                Stages::whole(
+                    &statement.formula,
+                    &statement.operands,
+                    &target.shape,
+                    limits,
+                )
+            }
+            (Origin::Derived, _) => return Err(mismatch()),
+        };
+        let mut graph = stages.graph();
         limits::check("the number of nodes", stored.nodes.len() as u64, MOST_NODES)?;
         limits::check(
             "the number of results",
@@ -57,7 +72,7 @@ impl Source {
         let norms = stored.nodes.iter().map(|node| 1 << node.rank.min(32)).sum();
         limits::check("the size of the plan's graph", norms, MOST_NORMS)?;
         for node in &stored.nodes {
-            let op = operation(&node.op, &statement.operands);
+            let op = operation(&node.op, &stages.operands);
             graph.restore(op, &node.lens, node.rank)?;
         }
         for equation in stored.equations.iter().map(Equation::from) {
@@ -78,14 +93,21 @@ impl Source {
 
         let mut read = Vec::new();
         if origin == Origin::File {
-            let results = statement.read(&mut graph, limits)?;
+            let results = stages.read(&mut graph)?;
             let shapes = results.iter().map(|result| &result.shape);
             if !shapes.eq(targets.iter().map(|target| &target.shape)) {
                 return Err(mismatch());
             }
             read.extend(results.into_iter().map(|result| result.view));
         }
-        let mut source = Self::new(statement, graph, targets, stored.units.clone(), limits)?;
+        let mut source = Self::new(
+            statement,
+            stages,
+            graph,
+            targets,
+            stored.units.clone(),
+            limits,
+        )?;
         source.naming = source.statement.naming(limits)?;
         Ok((source, read))
     }
@@ -144,6 +166,7 @@ impl Source {
             share_result: statement.share_result,
             public_plain: statement.public_plain,
             private_result: statement.private_result,
+            client_steps: statement.client_steps,
             nodes: self.graph.nodes().iter().map(Into::into).collect(),
             equations: self.graph.equations.iter().map(Into::into).collect(),
             units: self.fixed_point.as_ref().map(|fixed| fixed.units.clone()),

@@ -5,6 +5,7 @@ use cipherblas_base::{Error, Result};
 use super::checked::Source;
 use crate::bounds::{Declared, Shape, check_size};
 use crate::graph::FreeAxis;
+use crate::stages::Padding;
 
 impl Source {
     /// The groups of axes that the formula lets have any length. Each becomes one axis of the result.
@@ -23,8 +24,18 @@ impl Source {
                 .get(group[0].result)
                 .is_none_or(Vec::is_empty)
         };
+        let is_given = |free: &FreeAxis| match &self.stages.openings[free.operand] {
+            Some(opening) => free.axis == 0 && opening.keeps_rows,
+            None => true,
+        };
+        let suits_stages = |group: &[FreeAxis]| {
+            group.iter().all(is_given) && self.stages.closing_frees(group[0].result)
+        };
         groups.retain(|group| {
-            written.contains(group) && centred.contains(group) && has_no_scales(group)
+            written.contains(group)
+                && centred.contains(group)
+                && has_no_scales(group)
+                && suits_stages(group)
         });
         groups
     }
@@ -68,7 +79,7 @@ impl Source {
             shape,
             &bounds.shape,
             axis.as_slice(),
-            is_listed.then_some(0),
+            (is_listed || self.stages.padding(index).is_some()).then_some(0),
         )?;
         if let Some(free) = free {
             // Another free axis may be shorter than planned, so it counts as 1.
@@ -79,6 +90,46 @@ impl Source {
         }
         check_size(name, shape)?;
         self.limits.check_entries(format_args!("`{name}`"), shape)
+    }
+
+    /// The shape of the array that is encrypted for operand `index`, if that has this `shape`.
+    pub fn encrypted_shape(&self, index: usize, shape: &[usize]) -> Vec<usize> {
+        let mut encrypted = self.stages.operands[index].bounds.shape.clone();
+        if let Some(free) = self.free.iter().find(|free| free.operand == index) {
+            encrypted[free.axis] = shape[free.axis];
+        }
+        encrypted
+    }
+
+    /// The rows of each [padded](crate::stages::Padding) table, when `given` has the shape of an encrypted operand.
+    /// Tables whose rows meet count once, and must agree.
+    pub fn padded_rows(&self, given: impl Fn(usize) -> Vec<usize>) -> Result<Vec<usize>> {
+        let rows = |padding: &Padding| {
+            let first = padding.operands[0];
+            let rows = given(first)[0];
+            match padding
+                .operands
+                .iter()
+                .find(|&&other| given(other)[0] != rows)
+            {
+                Some(&other) => Err(self.unequal_rows([first, other], &given)),
+                None => Ok(rows),
+            }
+        };
+        self.stages.paddings.iter().map(rows).collect()
+    }
+
+    fn unequal_rows(&self, operands: [usize; 2], given: impl Fn(usize) -> Vec<usize>) -> Error {
+        let [one, other] = operands.map(|operand| {
+            format!(
+                "`{}` is {}",
+                self.operand(operand).name,
+                Shape(&given(operand))
+            )
+        });
+        Error::Invalid(format!(
+            "shape mismatch: {one} and {other}, but they meet row by row"
+        ))
     }
 
     /// The rows of operand `index`, if it has this shape. In `w @ x`, the columns of `x` count as its
@@ -125,19 +176,12 @@ impl Source {
         }
         for group in self.free.chunk_by(|one, other| one.result == other.result) {
             let first = group[0];
-            let own = given(first.operand);
-            shape[first.result] = own[first.axis];
-            for free in &group[1..] {
-                let other = given(free.operand);
-                if other[free.axis] != shape[free.result] {
-                    return Err(Error::Invalid(format!(
-                        "shape mismatch: `{}` is {} and `{}` is {}, but they meet row by row",
-                        self.operand(first.operand).name,
-                        Shape(&own),
-                        self.operand(free.operand).name,
-                        Shape(&other)
-                    )));
-                }
+            shape[first.result] = given(first.operand)[first.axis];
+            if let Some(other) = group
+                .iter()
+                .find(|free| given(free.operand)[free.axis] != shape[free.result])
+            {
+                return Err(self.unequal_rows([first.operand, other.operand], &given));
             }
         }
         self.limits.check_entries("the result", &shape)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cipherblas_base::{Error, Result, limits};
 use cipherblas_formula::interface::{Folding, InputMap};
 use cipherblas_formula::limits::Limits;
-use cipherblas_formula::proof::{Claim, Prover};
+use cipherblas_formula::proof::Prover;
 use cipherblas_formula::source::{Origin, Source};
 use cipherblas_ir::{self as ir, FreeAxis, Key, Parameters, ValueId};
 
@@ -113,10 +113,8 @@ impl<'a> Checker<'a> {
         limits::check("the number of ops", self.steps.len() as u64 + 1, MOST_OPS)?;
         let args = op.args.iter().map(|&arg| self.type_of(arg));
         let outcome = ops::check(op, &self.site, &args.collect::<Result<Vec<_>>>()?)?;
-        if let (Some(prover), Some(Claim { rank, value, terms })) =
-            (&mut self.prover, outcome.claim)
-        {
-            prover.prove(rank, [value], terms)?;
+        if let (Some(prover), Some(claim)) = (&mut self.prover, outcome.claim) {
+            prover.prove_claim(claim)?;
         }
 
         let keeps = outcome

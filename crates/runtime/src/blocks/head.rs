@@ -61,7 +61,7 @@ impl Head {
         whole(self) == whole(other)
             && self.shape == other.shape
             && self.description.operand == other.description.operand
-            && self.description.result == other.description.result
+            && self.description.extras.reply == other.description.extras.reply
             && self.description.columns == other.description.columns
     }
 

@@ -157,4 +157,13 @@ impl Server {
     pub fn eval_block(&self, keys: &PublicKeys, block: &InputBlock) -> Result<Ciphertext> {
         Ok(self.eval(keys, &block.inputs)?.at(block.place))
     }
+
+    /// Computes one row block of [every reply](Self::eval_all). A plan with several replies has only one block.
+    pub fn eval_block_all(&self, keys: &PublicKeys, block: &InputBlock) -> Result<Vec<Ciphertext>> {
+        let replies = self.eval_all(keys, &block.inputs)?;
+        Ok(replies
+            .into_iter()
+            .map(|reply| reply.at(block.place))
+            .collect())
+    }
 }

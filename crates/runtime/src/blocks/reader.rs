@@ -172,7 +172,7 @@ fn read_head(plan: &Plan, source: impl Read) -> Result<Head> {
             .and_then(|index| plan.source().check_shape(index, &head.shape)),
         None => plan
             .source()
-            .check_result(head.description.result, &head.shape),
+            .check_result(head.description.extras.reply, &head.shape),
     }
     .map_err(Error::in_a_file)?;
     if head.place.count() > 1 && operand.is_some_and(|name| !plan.is_row_wise(name)) {

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use cipherblas_base::container::{FileKind, Header, Reader, Writer};
 use cipherblas_base::{Error, Fingerprint, Result, Security, container, limits};
-use cipherblas_formula::error_budget::TOLERANCE_SPENT;
 use cipherblas_formula::limits::Limits;
-use cipherblas_formula::source::Source;
+use cipherblas_formula::source::{Adjustment, Source};
 use cipherblas_ir as ir;
 use cipherblas_program::check::Checked;
 use cipherblas_program::family::{Family, family_of};
@@ -35,6 +34,7 @@ pub struct Plan {
 pub(super) struct Accepted {
     pub(super) public_plain: bool,
     pub(super) private_result: bool,
+    pub(super) client_steps: bool,
 }
 
 struct Contents {
@@ -68,6 +68,7 @@ impl Plan {
         let accepted = Accepted {
             public_plain: program.source.public_plain,
             private_result: program.source.private_result,
+            client_steps: program.source.client_steps,
         };
         Ok(Self { accepted, ..plan })
     }
@@ -109,11 +110,13 @@ impl Plan {
             output: 0,
         };
         for input in &self.program().inputs {
-            let name = &source.operand(input.map.operand).name;
-            sizes.input += self.stored_bytes(&self.describe(Some(name), &input.map.shape))?;
+            let given = source.operand(input.map.operand);
+            sizes.input +=
+                self.stored_bytes(&self.describe(Some(&given.name), &given.bounds.shape))?;
         }
         for (index, target) in source.targets.iter().enumerate() {
-            sizes.output += self.stored_bytes(&Description::of_result(index, &target.shape))?;
+            sizes.output +=
+                self.stored_bytes(&Description::of_reply(index, self.replies(), &target.shape))?;
         }
         Ok(sizes)
     }
@@ -208,13 +211,21 @@ impl Plan {
     /// The largest error in any entry of any result, for any data inside the declared bounds.
     ///
     /// It fails with probability at most 2^-40 in each evaluation. It is 0 for an exact plan.
+    ///
+    /// A result whose last steps have no bounded slope, such as a quotient, gets a [bound of its own](crate::Answer::error_bound)
+    /// when it is decrypted. This one then holds for the values that those steps start from.
     pub fn error_bound(&self) -> f64 {
-        self.program().error_bound()
+        self.program()
+            .error_bound()
+            .max(self.source().finish.rounding())
     }
 
     /// The error bound of each entry, in an array that broadcasts to the result. Entries differ where
     /// an operand has limits for its columns (`Operand::column_limits`).
     pub fn error_bounds(&self) -> ArrayD<f64> {
+        if self.source().stages.closing.is_some() {
+            return ndarray::arr0(self.error_bound()).into_dyn();
+        }
         let scales = self.source().targets[0].scales();
         let largest = scales.fold(0.0, |largest, scale| scale.max(largest));
         scales.mapv_into(|scale| scale / largest * self.error_bound())
@@ -228,7 +239,13 @@ impl Plan {
 
     /// Whether the result is exact integers.
     pub fn is_exact(&self) -> bool {
-        self.contents.source.statement.tolerance.is_none()
+        let source = self.source();
+        source.statement.tolerance.is_none()
+            && source
+                .finish
+                .outcomes
+                .iter()
+                .all(|outcome| outcome.is_integer)
     }
 
     /// The highest level that the parameters reach, which may be more than was asked for.
@@ -253,6 +270,12 @@ impl Plan {
 
     /// The number of results. A formula has several if it lists them with commas.
     pub fn results(&self) -> usize {
+        self.source().stages.results.len()
+    }
+
+    /// The number of ciphertexts that the server returns. The client may compute several results from one, or one from
+    /// several.
+    pub fn replies(&self) -> usize {
         self.program().results.len()
     }
 
@@ -294,7 +317,7 @@ impl Plan {
             && along_rows().all(|free| source.operand(free.operand).bounds.shape.len() > 1)
     }
 
-    /// The operands whose last axis is the result's last axis, so that their columns keep their
+    /// The operands whose last axis is the first reply's last axis, so that their columns keep their
     /// meaning in it: `x` in `x.T @ x`, and `w` and `b` in `x @ w + b`.
     pub fn column_sources(&self) -> impl Iterator<Item = &str> {
         let source = self.source();
@@ -303,7 +326,14 @@ impl Plan {
         let sources = last
             .into_iter()
             .flat_map(|last| source.graph.column_sources(&target.written, last));
-        sources.map(|operand| &source.operand(operand).name[..])
+        let is_given = |&operand: &usize| match source.stages.openings.get(operand) {
+            Some(Some(opening)) => opening.keeps_columns,
+            Some(None) => !source.operand(operand).any_size,
+            None => false,
+        };
+        sources
+            .filter(is_given)
+            .map(|operand| &source.operand(operand).name[..])
     }
 
     /// The sizes of the keys, the input and the result. A tall table counts as the row blocks of
@@ -350,29 +380,29 @@ impl Plan {
         })
     }
 
-    /// How far rounding to a narrower type may move an entry: what the bound leaves of the tolerance.
-    pub(crate) fn slack(&self, result: usize) -> f64 {
+    /// Refuses `adjustments` that could take an error past the `accepted` one, or else past the plan's tolerance.
+    pub(crate) fn check_widened(
+        &self,
+        adjustments: &[Adjustment],
+        accepted: Option<f64>,
+    ) -> Result<()> {
         let source = self.source();
-        let bound = self.program().results[result].error_bound;
-        match source.statement.given_tolerance() {
-            Some(tolerance) if bound <= tolerance => tolerance - bound,
-            // The bound of a stored plan has been corrected, and keeps the share that it left.
-            Some(_) => bound / TOLERANCE_SPENT - bound,
-            None if self.is_exact() => 0.0,
-            None => {
-                f64::from(f32::EPSILON)
-                    * (source.graph[&source.targets[result].written].magnitude() + bound)
-            }
-        }
+        let bounds = self.program().results.iter().map(|reply| reply.error_bound);
+        source.check_widened(
+            bounds,
+            adjustments,
+            accepted.or(source.statement.given_tolerance()),
+        )
     }
 
-    /// Refuses a plan with several results, and names the function that takes those.
-    pub(crate) fn require_one_result(&self, remedy: &str) -> Result<()> {
-        match self.results() {
-            1 => Ok(()),
-            count => Err(Error::Invalid(format!(
-                "this plan has {count} results; use `{remedy}`"
-            ))),
+    /// Refuses a plan with a `count` of `things` above 1, and names the function that takes those.
+    pub(crate) fn require_one(count: usize, things: &str, remedy: &str) -> Result<()> {
+        if count == 1 {
+            Ok(())
+        } else {
+            Err(Error::Invalid(format!(
+                "this plan has {count} {things}; use `{remedy}`"
+            )))
         }
     }
 

@@ -51,13 +51,15 @@ impl Plan {
                 let by_public_key = !seeded && source.statement.public_encryption;
                 (
                     &input.layout,
-                    input.map.matrix_shape(&description.shape),
+                    input.map.matrix_shape(
+                        &source.encrypted_shape(input.map.operand, &description.shape),
+                    ),
                     by_public_key || seeded == self.family().has_seeds(),
                 )
             }
             None => {
-                source.check_result(description.result, &description.shape)?;
-                let result = &self.program().results[description.result];
+                source.check_result(description.extras.reply, &description.shape)?;
+                let result = &self.program().results[description.extras.reply];
                 (
                     &result.layout,
                     result.placed(&description.shape).shape,

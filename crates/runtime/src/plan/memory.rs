@@ -105,7 +105,8 @@ impl Plan {
         let mut results = held(None, &source.targets[0].shape, any_row_wise)?;
         for (index, target) in source.targets.iter().enumerate().skip(1) {
             results.table += 8 * limits::entries(&target.shape);
-            results.stored += self.stored_bytes(&Description::of_result(index, &target.shape))?;
+            results.stored +=
+                self.stored_bytes(&Description::of_reply(index, self.replies(), &target.shape))?;
         }
         Ok((inputs, results))
     }

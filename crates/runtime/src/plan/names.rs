@@ -63,6 +63,13 @@ impl Plan {
 
     /// The names of the result's last axis, if all of its [sources](Self::column_sources) that have names agree.
     pub fn result_names(&self) -> Option<&[String]> {
+        self.source().stages.has_reply_columns(0).then_some(())?;
+        self.reply_names()
+    }
+
+    /// The names of the first reply's last axis, on the terms of [`result_names`](Self::result_names).
+    #[doc(hidden)]
+    pub fn reply_names(&self) -> Option<&[String]> {
         let mut lists = self
             .column_sources()
             .filter_map(|name| self.computed_names(name));

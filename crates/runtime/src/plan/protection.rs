@@ -55,6 +55,38 @@ impl Plan {
         ))
     }
 
+    /// Whether the client decrypts values that tell it more of the other parties' operands than the results do, as the
+    /// scores behind an `argmax` can. That takes `Job::client_steps` or `Job::public_plain`.
+    pub fn shows_more_than_results(&self) -> bool {
+        let source = self.source();
+        source.stages.shows_more && source.statement.has_other_parties()
+    }
+
+    /// Declares that the client may see [more than the results](Self::shows_more_than_results). A
+    /// [`Server`](crate::Server) needs that for a loaded plan under which it does.
+    #[must_use]
+    pub fn accept_client_steps(mut self) -> Self {
+        self.accepted.client_steps = true;
+        self
+    }
+
+    /// Refuses a plan that a server must not run without having accepted its [replies](Self::check_replies) or its
+    /// [steps on the client](Self::accept_client_steps).
+    pub fn check_for_server(&self) -> Result<()> {
+        self.check_replies()?;
+        if !self.shows_more_than_results()
+            || self.accepted.client_steps
+            || self.accepted.public_plain
+        {
+            return Ok(());
+        }
+        Err(Error::Mismatch(
+            "under this plan the client decrypts values that tell more than the result. To allow that, pass --client-steps \
+             or call `Plan::accept_client_steps`"
+                .into(),
+        ))
+    }
+
     /// Refuses a plan whose results are unprotected, unless that has been
     /// [accepted](Self::accept_private_result).
     pub fn check_results(&self) -> Result<()> {

@@ -6,6 +6,7 @@ use cipherblas_base::limits;
 use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::language::printable;
 use cipherblas_formula::names::listed;
+use cipherblas_formula::source::Finish;
 use cipherblas_formula::units::byte_size;
 use cipherblas_ir::Secrets;
 use cipherblas_program::method::Method;
@@ -20,19 +21,35 @@ impl fmt::Display for Plan {
         let family = self.family();
         let sizes = self.sizes();
         let statement = &source.statement;
+        let lines = Vec::from_iter(statement.formula.trim_end().lines().map(printable));
+        let separator = if lines.len() > 1 { "\n    " } else { " " };
         writeln!(
             f,
-            "Plan {} for {}",
+            "Plan {} for{separator}{}",
             self.fingerprint(),
-            printable(&statement.formula)
+            lines.join(separator)
         )?;
-        for operand in &statement.operands {
+        for (index, operand) in statement.operands.iter().enumerate() {
             let role = if operand.encrypted {
                 "encrypted"
             } else {
                 "plain"
             };
-            writeln!(f, "  {role:<10} {}: {}", operand.name, operand.bounds)?;
+            write!(f, "  {role:<10} {}: ", operand.name)?;
+            if operand.any_size {
+                write!(f, "{} reals of any size", Shape(&operand.bounds.shape))?;
+            } else {
+                write!(f, "{}", operand.bounds)?;
+            }
+            writeln!(
+                f,
+                "{}",
+                if source.stages.padding(index).is_some() {
+                    ", or fewer rows"
+                } else {
+                    ""
+                }
+            )?;
             if !operand.columns.is_empty() {
                 writeln!(
                     f,
@@ -41,10 +58,8 @@ impl fmt::Display for Plan {
                 )?;
             }
         }
-        for (target, result) in source.targets.iter().zip(&self.program().results) {
-            write!(f, "  result     {}, ", Shape(&target.shape))?;
-            self.write_accuracy(f, result.error_bound)?;
-        }
+        self.write_results(f)?;
+        self.write_client_steps(f)?;
         let bits = self.security().bits();
         let senders = if statement.public_encryption {
             ", public-key encryption"
@@ -83,9 +98,95 @@ impl fmt::Display for Plan {
 }
 
 impl Plan {
+    fn write_results(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let source = self.source();
+        let Finish {
+            outcomes,
+            gain,
+            reserve,
+            ..
+        } = &source.finish;
+        let program = self.program();
+        for (index, (heading, outcome)) in source.stages.results.iter().zip(outcomes).enumerate() {
+            let name = heading
+                .name
+                .as_ref()
+                .filter(|_| outcomes.len() > 1)
+                .map(|name| format!("{name}: "));
+            write!(
+                f,
+                "  result     {}{}, ",
+                name.unwrap_or_default(),
+                Shape(&heading.shape)
+            )?;
+            let of_replies = program.error_bound() / gain * reserve;
+            match outcome.slope {
+                Some(_) if outcome.is_integer => writeln!(f, "exact")?,
+                Some(_) if source.stages.closing.is_none() => {
+                    self.write_accuracy(f, program.results[index].error_bound)?
+                }
+                Some(slope) => self.write_accuracy(
+                    f,
+                    (slope * of_replies + outcome.rounding).min(self.error_bound()),
+                )?,
+                None if outcome.is_integer => {
+                    writeln!(f, "marked as uncertain wherever the error could change it")?
+                }
+                None if source.stages.closing.is_none() => writeln!(
+                    f,
+                    "error at most {:.2e} of the norm of its row and a 1",
+                    self.error_bound()
+                )?,
+                None => writeln!(f, "with a bound that decrypting reports")?,
+            }
+        }
+        Ok(())
+    }
+
+    fn write_client_steps(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let source = self.source();
+        let stages = &source.stages;
+        let mut lines = Vec::new();
+        for (opening, encrypted) in stages.openings.iter().zip(&stages.operands) {
+            let Some(opening) = opening else { continue };
+            lines.push(format!(
+                "before it encrypts {} as {}: {}",
+                encrypted.name,
+                Shape(&encrypted.bounds.shape),
+                opening.steps.description()
+            ));
+        }
+        if let Some(closing) = &stages.closing {
+            let shapes = Vec::from_iter(
+                source
+                    .targets
+                    .iter()
+                    .map(|target| Shape(&target.shape).to_string()),
+            )
+            .join(" and ");
+            let error = self.program().error_bound() / source.finish.gain;
+            let accuracy = if error == 0.0 {
+                "exactly".into()
+            } else {
+                format!("within {error:.2e}")
+            };
+            lines.push(format!(
+                "after it decrypts {shapes} values {accuracy}: {}",
+                closing.description()
+            ));
+            lines.push(format!(
+                "those values tell it {} than the results",
+                if stages.shows_more { "more" } else { "no more" }
+            ));
+        }
+        if !lines.is_empty() {
+            writeln!(f, "  client     {}", lines.join("\n             "))?;
+        }
+        Ok(())
+    }
+
     fn write_accuracy(&self, f: &mut fmt::Formatter<'_>, bound: f64) -> fmt::Result {
         match self.source().statement.given_tolerance() {
-            None if self.is_exact() => writeln!(f, "exact"),
             None => writeln!(f, "error at most {bound:.2e} (no tolerance was given)"),
             Some(tolerance) if bound <= tolerance => {
                 writeln!(f, "error at most {bound:.2e} (tolerance {tolerance:.2e})")
@@ -129,11 +230,11 @@ impl Plan {
         let results = self.program().results.iter().zip(&source.targets);
         let replies = results
             .map(|(result, target)| self.family().flooded_replies(result.placed(&target.shape)));
-        // Several results share the replies that a flood covers.
+        // The replies of one evaluation share those that a flood covers.
         match replies
             .min()
             .flatten()
-            .map(|replies| (replies / self.results() as u64).max(1))
+            .map(|replies| (replies / self.replies() as u64).max(1))
         {
             None => "a reply is re-randomised, and reveals only its values".into(),
             Some(replies) if source.statement.hide_plain => format!(
@@ -142,6 +243,9 @@ impl Plan {
             ),
             Some(_) if !source.statement.has_other_parties() => {
                 "the client has every operand, so a reply has nothing to reveal".into()
+            }
+            Some(_) if self.protects_replies() && source.stages.closing.is_some() => {
+                "a reply shows only the values that are decrypted".into()
             }
             Some(_) if self.protects_replies() => "a reply shows only the result's entries".into(),
             Some(_) => "one reply can reveal the other parties' operands to the client".into(),

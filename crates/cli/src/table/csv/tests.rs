@@ -4,7 +4,7 @@ use anyhow::Result;
 use cipherblas::BadRows;
 use cipherblas::ndarray::{ArrayD, array};
 
-use crate::table::{Decimal, Format, HeaderRow, Heading, Hints, Rows, Separator, Source};
+use crate::table::{Decimal, HeaderRow, Heading, Hints, Rows, Separator, Source};
 
 fn hints() -> Hints {
     Hints {
@@ -487,9 +487,7 @@ fn written(columns: &[String], rows: Rows) -> String {
         has_header: true,
     };
     let mut text = Vec::new();
-    Format::Csv
-        .write(heading, &mut once(Ok(rows)), &mut text)
-        .unwrap();
+    super::write(heading, &mut once(Ok(rows)), &mut text).unwrap();
     String::from_utf8(text).unwrap()
 }
 

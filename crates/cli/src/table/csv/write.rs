@@ -46,6 +46,9 @@ pub fn write(heading: Heading, blocks: Blocks, writer: &mut dyn Write) -> Result
         let cells: Box<dyn Iterator<Item = String>> = match &block {
             Rows::Real(values) => Box::new(values.iter().map(|value| format!("{value:?}"))),
             Rows::Integer(values) => Box::new(values.iter().map(i64::to_string)),
+            Rows::Boolean(values) => {
+                Box::new(values.iter().map(|&value| u8::from(value).to_string()))
+            }
             Rows::IntegerOrNan(values) => Box::new(values.iter().map(f64::to_string)),
         };
         for cell in cells {
