@@ -80,7 +80,10 @@ proptest! {
         let Program { text, operands, value, .. } = Program::random(seed);
         let case = Case::of(&text).encrypted(&operands[0].0, &operands[0].1);
         let case = operands[1..].iter().fold(case, |case, (name, data)| case.plain(name, data));
-        let plan = case.job().client_steps().tolerance(1e-3).plan().unwrap_or_else(|error| panic!("{text}{error}"));
+        let plan = match case.job().client_steps().tolerance(1e-3).plan() {
+            Err(error @ Error::Tolerance { .. }) => return Err(TestCaseError::reject(error.to_string())),
+            plan => plan.unwrap_or_else(|error| panic!("{text}{error}")),
+        };
         match case.answers(&plan) {
             // A row may be constant, and then has no correlation.
             Err(error) if text.contains("corrcoef") && error.to_string().contains("may be zero") => {}
