@@ -44,11 +44,15 @@ impl Problem {
         let stages = statement.stages(limits)?;
         let mut graph = stages.graph();
         let results = stages.read(&mut graph)?;
-        // Scales change how an operand is encrypted, which several results might not agree on.
-        let may_level = statement.tolerance.is_some() && results.len() == 1;
-        let target =
-            |result| unfolded_target(&mut graph, result, rewrites.result_centre, may_level);
+        let target = |result| unfolded_target(&mut graph, result, rewrites.result_centre);
         let mut targets = Vec::from_iter(results.into_iter().map(target));
+        let scaled = statement
+            .tolerance
+            .and_then(|_| gainful_scales(&mut graph, &targets));
+        for (target, (levelled, exponents)) in targets.iter_mut().zip(scaled.unwrap_or_default()) {
+            target.levelled = levelled;
+            target.exponents = exponents;
+        }
 
         let values = Vec::from_iter(targets.iter().map(|target| target.levelled.clone()));
         let reals = folded_together(&mut graph, &values);
@@ -143,7 +147,14 @@ impl Problem {
             .iter()
             .map(|target| &source.graph[&target.root]);
         let rounding = roots.map(|root| root.rounding_error()).fold(0.0, f64::max);
-        source.error_budget(0, 1.0, rounding)
+        let budgets =
+            (0..source.targets.len()).map(|index| source.error_budget(index, 1.0, rounding));
+        let worst = |one: ErrorBudget, other: ErrorBudget| ErrorBudget {
+            factor: one.factor.max(other.factor),
+            afterwards: one.afterwards.max(other.afterwards),
+            ..one
+        };
+        budgets.reduce(worst).expect("there is a result")
     }
 
     /// The error that ops may have under this `budget`, or `None` if they compute exact integers.
@@ -156,13 +167,8 @@ impl Problem {
     }
 }
 
-/// A result less its centre, and with its scales taken out if it gains by that.
-fn unfolded_target(
-    graph: &mut Graph,
-    result: Written,
-    centre: Option<f64>,
-    may_level: bool,
-) -> Target {
+/// A result less its centre.
+fn unfolded_target(graph: &mut Graph, result: Written, centre: Option<f64>) -> Target {
     let Written {
         view: written,
         shape,
@@ -180,35 +186,39 @@ fn unfolded_target(
     } else {
         written.clone()
     };
-    let scaled = may_level
-        .then(|| gainful_scales(graph, &centred, shape.len()))
-        .flatten();
-    let (levelled, exponents) = scaled.unwrap_or_else(|| (centred.clone(), Vec::new()));
     Target {
         shape,
         written,
         centre,
+        exponents: Vec::new(),
+        root: centred.clone(),
+        levelled: centred.clone(),
         centred,
-        exponents,
-        root: levelled.clone(),
-        levelled,
         unit: None,
     }
 }
 
-/// What the server would compute with the operands' scales taken out, and the exponents that make
-/// `value` of it. `None` unless some entry gains by that.
-fn gainful_scales(graph: &mut Graph, value: &View, rank: usize) -> Option<(View, Exponents)> {
+/// For each target, what the server would compute with the operands' scales taken out, and the exponents that make
+/// the target of it. `None` unless some entry gains by that. Scales change how an operand is encrypted, so all targets
+/// take them or none does.
+fn gainful_scales(graph: &mut Graph, targets: &[Target]) -> Option<Vec<(View, Exponents)>> {
     let mut operands = graph.operands().iter();
     operands.find(|operand| operand.encrypted && operand.bounds.scales.is_some())?;
     // A plan stores every node of its graph, so a rewrite that may be dropped works on a copy.
     let mut trial = graph.clone();
-    let (view, exponents) = levelled(&mut trial, value, rank)?;
-    let ratio = trial[&view].magnitude() / trial[value].magnitude();
-    let [least, most] = scale_span(&exponents);
-    (least * ratio < 0.5 && most * ratio <= SCALES_OVERHEAD).then(|| {
+    let mut all = Vec::new();
+    let mut gains = false;
+    for target in targets {
+        let (view, exponents) = levelled(&mut trial, &target.centred, target.shape.len())?;
+        let ratio = trial[&view].magnitude() / trial[&target.centred].magnitude();
+        let [least, most] = scale_span(&exponents);
+        (most * ratio <= SCALES_OVERHEAD).then_some(())?;
+        gains |= least * ratio < 0.5;
+        all.push((view, exponents));
+    }
+    gains.then(|| {
         *graph = trial;
-        (view, exponents)
+        all
     })
 }
 

@@ -6,6 +6,7 @@
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::magnitude::{exponent_of, power_of_two};
+use cipherblas_formula::stages::Outcome;
 use cipherblas_formula::statement::USEFUL_ERROR;
 use cipherblas_passes::Problem;
 
@@ -15,6 +16,9 @@ use crate::preferences::{DEFAULT_KEY_BYTES, Goal, Preferences};
 
 /// The error is at most this share of the largest possible result, if any plan reaches that.
 pub(super) const LEAST_PRECISION: f64 = 1.0 / (1 << 18) as f64;
+
+/// The aim where last steps with no bounded slope follow, since a root or a quotient may need many more bits.
+const MAGNIFIED_PRECISION: f64 = 1.0 / (1u64 << 32) as f64;
 
 /// A cap on keys or memory may cost precision down to this share. A lower cap is refused.
 const CAPPED_PRECISION: f64 = 1.0 / (1 << 12) as f64;
@@ -93,7 +97,14 @@ impl Job {
     /// The most precise sensible plan, for results up to `largest`.
     pub(super) fn most_precise(&self, draft: &Problem, largest: f64) -> Result<Chosen> {
         let first = LEAST_PRECISION * largest;
-        let aim = first.min(USEFUL_ERROR);
+        let has_own_bound = |outcome: &Outcome| outcome.slope.is_none() && !outcome.is_integer;
+        let is_magnified = draft.source.finish.outcomes.iter().any(has_own_bound);
+        let aim = if is_magnified {
+            MAGNIFIED_PRECISION * largest
+        } else {
+            first
+        }
+        .min(USEFUL_ERROR);
         let Some(base) = self.attempt(draft, first, self.preferences) else {
             let loosest = self.loosest(draft, largest)?;
             return Ok(self.tightened(draft, loosest, first, MODERATE));

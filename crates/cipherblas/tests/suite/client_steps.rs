@@ -295,6 +295,43 @@ fn a_quotient_has_its_own_bound_or_is_refused() {
 }
 
 #[test]
+fn a_small_column_keeps_its_precision_in_every_result() {
+    let x = reals(1, (32, 3), 1.0) * array![1e4, 1e-3, 1.0];
+    let case = Case::new("x.mean(0), x.std(0)", &x);
+    let plan = case.job().plan().unwrap();
+    let answers = case.answers(&plan).unwrap();
+    for (answer, want) in answers
+        .iter()
+        .zip([x.mean_axis(Axis(0)).unwrap(), x.std_axis(Axis(0), 0.0)])
+    {
+        assert_within_bounds(answer, &want, &plan);
+        assert!(answer.error_bounds()[1] < 1e-7, "{plan}");
+    }
+}
+
+#[test]
+fn a_regression_takes_columns_of_any_units() {
+    let features = reals(1, (64, 3), 1.0) * array![1e4, 1e-3, 1.0];
+    let beta = array![2e-4, -500.0, 0.75];
+    let table = cipherblas::ndarray::concatenate![
+        Axis(1),
+        features,
+        features.dot(&beta).insert_axis(Axis(1))
+    ];
+    let case = Case::new("s = x.T @ x; solve(s[:-1, :-1], s[:-1, -1])", &table);
+    let plan = case.job().plan().unwrap();
+    let answer = case.answers(&plan).unwrap().remove(0);
+    assert_within_bounds(&answer, &beta, &plan);
+    assert!(
+        plan.replies() == 1
+            && (answer.error_bounds() / beta.abs())
+                .iter()
+                .all(|&share| share < 1e-4),
+        "{plan}"
+    );
+}
+
+#[test]
 fn a_singular_system_is_refused() {
     let x = integers(1, (30, 1), 9).mapv(|entry| entry as f64) * array![0.1, 0.2];
     let case = Case::new("inv(x.T @ x)", &x);

@@ -139,10 +139,6 @@ fn three_hospitals_of_any_size_fit_one_regression() {
     let eval = "eval plan --public public -e a=a.ct -e b=b.ct -e c=c.ct -o y.ct";
     folder.refused(eval, "--client-steps");
     folder.ok(&format!("{eval} --client-steps"));
-    assert_eq!(
-        folder.ok("inspect y.ct")["file_bytes"],
-        folder.read("y.ct").len()
-    );
     let report = folder.ok("decrypt plan y.ct --secret secret -o beta.npy");
     assert_near(
         array_of(&folder.read("beta.npy")),
@@ -257,6 +253,26 @@ fn a_tall_table_of_any_size_needs_no_range() {
         &json!(1.1e-6),
     );
     assert_eq!(member::<bool>(&folder, "s").shape(), [70_000]);
+}
+
+#[test]
+fn several_replies_share_one_file() {
+    let folder = Folder::new();
+    folder.plan("sum(x,0),x.T@x -e x=9x3:-2.0..2.0");
+    folder.ok("encrypt plan x=x.csv --key secret -o x.ct");
+    folder.ok("eval plan --public public -e x=x.ct -o y.ct");
+    let replies = folder.read("y.ct");
+    assert_eq!(folder.ok("inspect y.ct")["file_bytes"], replies.len());
+    let report = folder.ok("decrypt plan y.ct --secret secret -o out.npz");
+    assert_near(
+        member(&folder, "arr_0"),
+        &array![2.0, -1.0, -0.5],
+        &report["error_bound"],
+    );
+    assert_eq!(member::<f64>(&folder, "arr_1").shape(), [3, 3]);
+
+    folder.write("y.ct", &replies[..replies.len() / 2]);
+    folder.refused("decrypt plan y.ct --secret secret -o out.npz", "truncated");
 }
 
 #[test]

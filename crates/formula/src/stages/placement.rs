@@ -1,6 +1,6 @@
 //! Decides which party takes each step.
 
-use cipherblas_base::{Error, Result};
+use cipherblas_base::{Error, Result, limits};
 
 use super::owners::{Owner, owners};
 use crate::bounds::Declared;
@@ -25,12 +25,12 @@ struct Placer<'a> {
 }
 
 impl Placement {
-    /// `centres` says whether the server takes the mean off the argument of a last softmax.
+    /// Unless the client `may_see_more` than the results, the server takes every step that it can.
     pub(super) fn of(
         skeleton: &Skeleton,
         text: &str,
         operands: &[Declared],
-        centres: bool,
+        may_see_more: bool,
     ) -> Result<Self> {
         let placer = Placer::new(skeleton, operands);
         if skeleton
@@ -52,11 +52,11 @@ impl Placement {
             (0..operands.len()).map(|operand| placer.forms(&operands[operand], operand, &opened)),
         );
         let before_encryption = skeleton.needed(&forms.concat(), |_| false);
-        let closing = placer.closing(&before_encryption, centres);
+        let closing = placer.closing(&before_encryption, may_see_more);
         placer.check_closing(&closing, text)?;
         Ok(Self {
             derived: placer.derived(),
-            replies: placer.replies(&closing, &before_encryption),
+            replies: placer.replies(&closing, &before_encryption, may_see_more),
             forms,
             owners: placer.owners,
         })
@@ -180,11 +180,11 @@ impl<'a> Placer<'a> {
     }
 
     /// For each step, whether it can only be taken after decryption.
-    fn closing(&self, before_encryption: &[bool], centres: bool) -> Vec<bool> {
+    fn closing(&self, before_encryption: &[bool], may_see_more: bool) -> Vec<bool> {
         let mut closing = Vec::<bool>::new();
         for (index, step) in self.steps() {
-            let starts =
-                self.is_nonlinear(step) || matches!(step.action, Action::Centred(_)) && !centres;
+            let starts = self.is_nonlinear(step)
+                || matches!(step.action, Action::Centred(_)) && may_see_more;
             let is_encrypted = self.owners[index].is_secret() && !before_encryption[index];
             closing
                 .push(is_encrypted && (starts || step.sides.iter().any(|side| closing[side.step])));
@@ -240,7 +240,12 @@ impl<'a> Placer<'a> {
     }
 
     /// The fewest values from which the client can take the `closing` steps.
-    fn replies(&self, closing: &[bool], before_encryption: &[bool]) -> Vec<usize> {
+    fn replies(
+        &self,
+        closing: &[bool],
+        before_encryption: &[bool],
+        may_see_more: bool,
+    ) -> Vec<usize> {
         let is_encrypted = |step: &usize| self.owners[*step].is_secret() && !closing[*step];
         let before_maps = |step: usize| self.before_index_maps(step, before_encryption);
         let mut replies = Vec::new();
@@ -260,11 +265,15 @@ impl<'a> Placer<'a> {
             .steps()
             .filter(|&(index, _)| closing[index])
             .flat_map(|(_, step)| &step.sides);
-        let read = Vec::from_iter(
+        let mut read = Vec::from_iter(
             read.map(|side| side.step)
                 .filter(is_encrypted)
                 .map(before_maps),
         );
+
+        if may_see_more {
+            read = self.with_slices_joined(read, before_encryption);
+        }
 
         // A value such as `-scores` needs no reply of its own if `scores` has one.
         let mut is_at_hand = Vec::<bool>::new();
@@ -278,6 +287,37 @@ impl<'a> Placer<'a> {
                 .push(follows || self.owners[index] == Owner::Nobody || replies.contains(&index));
         }
         replies
+    }
+
+    /// Replaces several slices of one value by that value, if they cover half of it. One reply is then enough, and the
+    /// columns of a system of equations keep their own scales.
+    fn with_slices_joined(&self, mut values: Vec<usize>, before_encryption: &[bool]) -> Vec<usize> {
+        let steps = &self.skeleton.steps;
+        let entries = |step: usize| limits::entries(steps[step].shape());
+        let whole = |mut step: usize| {
+            while !before_encryption[step]
+                && matches!(steps[step].action, Action::Select(..) | Action::Moved)
+            {
+                step = steps[step].sides[0].step;
+            }
+            step
+        };
+        values.sort_unstable();
+        values.dedup();
+        let joined = |&value: &usize| {
+            let slices = Vec::from_iter(
+                values
+                    .iter()
+                    .filter(|&&other| whole(other) == whole(value))
+                    .map(|&other| entries(other)),
+            );
+            if slices.len() > 1 && 2 * slices.iter().sum::<u64>() >= entries(whole(value)) {
+                whole(value)
+            } else {
+                value
+            }
+        };
+        values.iter().map(joined).collect()
     }
 
     /// The value before the last index maps that keep all of its entries. The client applies those for free.

@@ -116,7 +116,7 @@ impl Stages {
         limits: Limits,
     ) -> Result<Self> {
         let text = Arc::<str>::from(formula.text());
-        let placement = Placement::of(whole, &text, given, !consent.may_see_more)?;
+        let placement = Placement::of(whole, &text, given, consent.may_see_more)?;
         cipherblas_base::limits::check(
             "the number of values that are decrypted",
             placement.replies.len() as u64,
