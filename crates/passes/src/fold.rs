@@ -311,6 +311,9 @@ impl Folder<'_> {
             // A sum is made of additions alone, and a number after it costs nothing.
             let is_mean =
                 self.graph[&earlier].op == Op::Ones && self.graph[&plain].number().is_some();
+            // An index map of its own would take a whole level, however little work it is.
+            let is_map = matches!(self.graph[&plain].op, Op::Selection(_))
+                && self.graph[&earlier].op != Op::Ones;
             let needed = kept | inner.labels();
             let factors = [earlier, plain.clone()];
             let [of_earlier, of_plain] = factors.each_ref().map(View::labels);
@@ -324,7 +327,7 @@ impl Folder<'_> {
                 && of_plain & inner.labels() & !kept != 0;
             if !is_mean
                 && !closes_chain
-                && merged <= apart
+                && (merged <= apart || is_map)
                 && self.stays_small(&all, &factors, needed)
             {
                 let factor = self.graph.product(&all, needed, factors);

@@ -69,6 +69,38 @@ fn index_maps_leave_one_product() {
 }
 
 #[test]
+fn a_filter_or_a_pooling_is_one_product_with_the_layer_after_it() {
+    let x = reals(1, (300, 8), 1.0);
+    let w = reals(2, (2, 2), 1.0);
+    let sums = &x.slice(s![.., ..4]) + &x.slice(s![.., 4..]);
+    let pooled = (&sums.slice(s![.., ..;2]) + &sums.slice(s![.., 1..;2])) / 4.0;
+    let filtered = &x.slice(s![.., ..7]) * w[(0, 0)] + &x.slice(s![.., 1..]) * w[(0, 1)];
+    for (formula, want) in [
+        (
+            "avg_pool2d(x.reshape(-1, 2, 4), 2).flatten(1) @ w",
+            pooled.dot(&w),
+        ),
+        ("x.reshape(-1, 2, 2, 2).mean((1, 3)) @ w", pooled.dot(&w)),
+        ("conv1d(x[:, None], w[None, :1])[:, 0]", filtered),
+        (
+            "concatenate([x[:, :2] @ w[:, :1], x[:, :2] @ w[:, 1:]], 1)",
+            x.slice(s![.., ..2]).dot(&w),
+        ),
+    ] {
+        let case = Case::new(formula, &x).plain("w", &w);
+        case.check(
+            &case
+                .job()
+                .method(Method::Blas)
+                .tolerance(1e-4)
+                .plan()
+                .unwrap(),
+            &want,
+        );
+    }
+}
+
+#[test]
 fn rows_stay_free_through_maps_of_the_columns() {
     let w = reals(2, (3, 2), 1.0);
     let case = |rows| {

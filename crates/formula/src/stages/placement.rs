@@ -145,6 +145,14 @@ impl<'a> Placer<'a> {
         let mut current = form;
         while let [reader] = self.readers[current][..] {
             let step = &self.skeleton.steps[reader];
+            // The client can cut an image into windows only if it has the image with all of its axes.
+            let has_new_axes = self.skeleton.steps[current].rank > self.skeleton.steps[last].rank;
+            if matches!(step.action, Action::Convolution(_))
+                && has_new_axes
+                && !self.is_result(current)
+            {
+                return current;
+            }
             let is_cheap = matches!(
                 step.action,
                 Action::Moved

@@ -12,6 +12,10 @@ const MOST_LABELS: usize = 40;
 /// A plain vector that multiplies or shifts each row becomes a diagonal matrix up to this size.
 const LARGEST_DIAGONAL: f64 = 65536.0;
 
+/// Plain factors that share no axis become one matrix up to this many labels and entries.
+const MOST_JOINED_LABELS: u32 = 12;
+const LARGEST_JOINED: f64 = (1 << 24) as f64;
+
 /// The result that a chain is looked for in.
 pub(super) struct Outline {
     pub(super) shape: Vec<usize>,
@@ -94,6 +98,9 @@ impl Chain {
             }
             plain => {
                 network.absorb(number, plain);
+                if network.pieces().is_none() {
+                    network.join_all_plain();
+                }
                 let also = columns | if outline.free == 0 { 0 } else { varying };
                 network.spread_diagonally(also, outline.unstacks)?;
                 None
@@ -200,6 +207,35 @@ impl Network<'_> {
                 self.graph
                     .product(&self.lens, kept, [self.factors[pair[0]].clone(), other]);
         }
+    }
+
+    /// Makes one matrix of all plain factors around a single encrypted one, as of a pooling and the layer after it.
+    fn join_all_plain(&mut self) {
+        let (secret, plain): (Vec<_>, Vec<_>) = self
+            .factors
+            .iter()
+            .cloned()
+            .partition(|factor| self.graph[factor].encrypted);
+        let [secret] = &secret[..] else { return };
+        let labels = plain
+            .iter()
+            .fold(0, |labels, factor| labels | factor.labels());
+        let kept = first(self.rank) | secret.labels();
+        if labels.count_ones() > MOST_JOINED_LABELS
+            || volume(&self.lens, labels & kept) > LARGEST_JOINED
+        {
+            return;
+        }
+        let mut rest = plain;
+        while let [.., one, other] = &rest[..] {
+            let pair = [one.clone(), other.clone()];
+            rest.truncate(rest.len() - 2);
+            let needed = rest
+                .iter()
+                .fold(kept, |labels, factor| labels | factor.labels());
+            rest.push(self.graph.product(&self.lens, needed, pair));
+        }
+        self.factors = [vec![secret.clone()], rest].concat();
     }
 
     /// Turns an elementwise product with a plain array into one with a diagonal matrix. Axes in
