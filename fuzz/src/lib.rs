@@ -112,17 +112,30 @@ pub fn formula(data: &[u8]) {
     }
     let Ok(plan) = planned else { return };
     // Data may lie outside a function's domain, and a result may be noise or too large. Those refusals are sound.
-    let Ok((answers, wanted)) = answers(&plan, &operands) else { return };
+    let Ok((answers, wanted)) = answers(&plan, &operands) else {
+        return;
+    };
     for (answer, want) in answers.into_iter().zip(wanted) {
         let bounds = answer.error_bounds();
-        if let (Ok(got), Ok(want)) = (answer.into_array::<f64, IxDyn>(), want.into_array::<f64, IxDyn>()) {
-            assert!((bounds - (got - want).abs()).iter().all(|&room| room >= 0.0), "{plan}");
+        if let (Ok(got), Ok(want)) = (
+            answer.into_array::<f64, IxDyn>(),
+            want.into_array::<f64, IxDyn>(),
+        ) {
+            assert!(
+                (bounds - (got - want).abs())
+                    .iter()
+                    .all(|&room| room >= 0.0),
+                "{plan}"
+            );
         }
     }
 }
 
 /// The results under encryption, and those in the clear.
-fn answers(plan: &Plan, operands: &forgery::Operands) -> cipherblas::Result<(Vec<Answer>, Vec<Answer>)> {
+fn answers(
+    plan: &Plan,
+    operands: &forgery::Operands,
+) -> cipherblas::Result<(Vec<Answer>, Vec<Answer>)> {
     let client = Client::generate(plan)?;
     let mut server = Server::builder(plan);
     let mut reference = Reference::new(plan);
@@ -136,7 +149,10 @@ fn answers(plan: &Plan, operands: &forgery::Operands) -> cipherblas::Result<(Vec
         }
     }
     let replies = server.prepare()?.eval_all(client.public_keys(), &inputs);
-    assert!(matches!(replies, Ok(_) | Err(cipherblas::Error::Limit(_))), "{plan}");
+    assert!(
+        matches!(replies, Ok(_) | Err(cipherblas::Error::Limit(_))),
+        "{plan}"
+    );
     Ok((client.decrypt_all(&replies?)?, reference.evaluate_all()?))
 }
 

@@ -11,7 +11,7 @@ pub const SUITE: Suite = Suite {
     name: "spellings",
     title: "One map, spelt in several ways",
     about: "\
-The rows of each group compute the same linear map. They are timed as the [neighbours](#jobs-beside-their-neighbours-neighbours) are.",
+The rows of each group compute the same linear map. They are timed as the [neighbours](#jobs-beside-their-neighbours) are.",
     from: Set::Scoreboard,
     run,
 };

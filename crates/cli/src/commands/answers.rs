@@ -53,6 +53,17 @@ pub fn result_names<'a>(given: impl IntoIterator<Item = Option<&'a str>>) -> Vec
     names
 }
 
+/// The [names](result_names) of a plan's results.
+pub fn planned_names(plan: &Plan) -> Vec<String> {
+    result_names(
+        plan.source()
+            .stages
+            .results
+            .iter()
+            .map(|result| result.name.as_deref()),
+    )
+}
+
 /// What has been seen of one result.
 #[derive(Default)]
 struct Seen {
@@ -67,13 +78,7 @@ pub struct Findings(Vec<(String, Seen)>);
 
 impl Findings {
     pub fn new(plan: &Plan) -> Self {
-        let names = result_names(
-            plan.source()
-                .stages
-                .results
-                .iter()
-                .map(|result| result.name.as_deref()),
-        );
+        let names = planned_names(plan);
         Self(
             names
                 .into_iter()

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use cipherblas::{BadRows, Ciphertext, Client, FileKind, Limits, Parts, Plan};
 use serde_json::json;
 
-use super::answers::{Block, Findings, result_names};
+use super::answers::{Block, Findings, planned_names};
 use super::destinations::{Destinations, Headings};
 use super::headers::{self, Header};
 use super::{ids, stages};
@@ -46,13 +46,7 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
         inputs.push(ids::locate(argument)?.0);
     }
     let plan = plan_of(args, limits, warnings)?;
-    let names = result_names(
-        plan.source()
-            .stages
-            .results
-            .iter()
-            .map(|result| result.name.as_deref()),
-    );
+    let names = planned_names(&plan);
     let destinations = Destinations::new(&args.output, names, &inputs, args.force)?;
     let result_for_ids = destinations.result_for_ids(&args.id)?;
     let ids = args
