@@ -1,6 +1,6 @@
 //! Formulas: their syntax, and their reading as a [graph](crate::graph).
 //!
-//! `parse` and `statements` give a syntax tree. `run` and `words` bring that down to the few kinds of step that a
+//! `parse` and `statements` give a syntax tree. `run` and `words` bring that down to a few `operations`, which a
 //! `walk` records as a [skeleton]. A `reader` turns such steps into the nodes of a graph.
 
 mod advice;
@@ -12,6 +12,7 @@ pub mod function;
 mod indexing;
 mod interpreter;
 mod maps;
+mod operations;
 mod parse;
 mod reader;
 mod replay;

@@ -1,5 +1,7 @@
 //! Decides which party takes each step.
 
+use std::collections::{HashMap, HashSet};
+
 use cipherblas_base::{Error, Result, limits};
 
 use super::owners::{Owner, owners};
@@ -283,6 +285,8 @@ impl<'a> Placer<'a> {
             read = self.with_slices_joined(read, before_encryption);
         }
 
+        let read = HashSet::<usize>::from_iter(read);
+
         // A value such as `-scores` needs no reply of its own if `scores` has one.
         let mut is_at_hand = Vec::<bool>::new();
         for (index, step) in self.steps() {
@@ -312,18 +316,17 @@ impl<'a> Placer<'a> {
         };
         values.sort_unstable();
         values.dedup();
+        let mut slices = HashMap::<usize, Vec<u64>>::new();
+        values
+            .iter()
+            .for_each(|&value| slices.entry(whole(value)).or_default().push(entries(value)));
+        slices.retain(|&whole, sizes| {
+            sizes.len() > 1 && 2 * sizes.iter().sum::<u64>() >= entries(whole)
+        });
         let joined = |&value: &usize| {
-            let slices = Vec::from_iter(
-                values
-                    .iter()
-                    .filter(|&&other| whole(other) == whole(value))
-                    .map(|&other| entries(other)),
-            );
-            if slices.len() > 1 && 2 * slices.iter().sum::<u64>() >= entries(whole(value)) {
-                whole(value)
-            } else {
-                value
-            }
+            Some(whole(value))
+                .filter(|whole| slices.contains_key(whole))
+                .unwrap_or(value)
         };
         values.iter().map(joined).collect()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cipherblas_base::{Error, Result};
+use cipherblas_base::{Error, Result, limits};
 
 use super::any_size::AnySize;
 use super::disclosure::first_loss;
@@ -19,6 +19,8 @@ use crate::language::{
     Array, Formula, MOST_RESULTS, Reader, Value, Walk, Written, point_at, printable,
 };
 use crate::limits::Limits;
+
+const MOST_DERIVED: u64 = 1024;
 
 /// What the key's holder has, and what it may see.
 #[derive(Clone, Copy, Debug)]
@@ -117,10 +119,15 @@ impl Stages {
     ) -> Result<Self> {
         let text = Arc::<str>::from(formula.text());
         let placement = Placement::of(whole, &text, given, consent.may_see_more)?;
-        cipherblas_base::limits::check(
+        limits::check(
             "the number of values that are decrypted",
             placement.replies.len() as u64,
             MOST_RESULTS,
+        )?;
+        limits::check(
+            "the number of functions of plain operands",
+            placement.derived.len() as u64,
+            MOST_DERIVED,
         )?;
         let loss = first_loss(whole, &placement, !consent.public_encryption);
         if let Some(step) = loss.filter(|_| !consent.may_see_more) {
