@@ -14,7 +14,7 @@ use crate::method::Method;
 use crate::operation::{Evaluation, Run, Setup};
 use crate::value::{Live, Passes, Produced};
 
-/// The ops of a program, with its plain operands prepared. Under [two plaintext moduli](Paired), it has them for each.
+/// The ops of a program, with its plain operands prepared. Under two plaintext moduli, it has them for each.
 pub struct Prepared(Vec<Vec<Box<dyn Run>>>);
 
 /// One client's part in an evaluation.
