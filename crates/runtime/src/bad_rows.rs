@@ -5,7 +5,7 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BadRows {
-    /// The whole table is refused, with [`Error::OutOfBounds`].
+    /// The whole table is refused, with [`Error::OutOfBounds`](crate::Error::OutOfBounds).
     #[default]
     Refuse,
     /// The row is NaN in the result. A sum or a mean over rows leaves it out, and does not count it.
