@@ -62,7 +62,8 @@ const CASES: [Case; 10] = [
     Case {
         name: "Polynomial products, 128×2048×3072",
         task: || Task::product(reals([128, 2048, 3072])),
-        options: |job| job.method(Method::Blas),
+        // For many requests, CP-MM on fixed masks would win.
+        options: |job| job.method(Method::Blas).requests(1),
     },
     Case {
         name: "`diagonal`, 64×1024×1024",
