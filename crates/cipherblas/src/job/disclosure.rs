@@ -71,6 +71,14 @@ impl Job {
         {
             return problem;
         }
+        // Any factor of an encrypted zero seems free, but it multiplies that operand's noise.
+        let operands = &problem.statement().operands;
+        if operands
+            .iter()
+            .any(|declared| declared.encrypted && declared.bounds.magnitude() == 0.0)
+        {
+            return problem;
+        }
         let divisors = self.formula.names_in_divisors();
         let is_exposed = |&index: &usize| {
             let declared = &problem.statement().operands[index];

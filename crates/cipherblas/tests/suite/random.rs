@@ -74,6 +74,25 @@ fn check(sample: &Sample, exact: bool, public: bool, general: bool) -> Result<Pl
     Ok(plan)
 }
 
+/// An encrypted kernel of zeros meets a small plain image, whose range must not be widened for it.
+#[test]
+fn a_factor_of_an_encrypted_zero_keeps_its_range() {
+    let style = Style {
+        exact: false,
+        lengths: Lengths::Small,
+        uneven: true,
+        depth: 4,
+    };
+    let sample = write(17495915617033099140, style);
+    assert!(
+        sample
+            .operands
+            .iter()
+            .any(|(_, encrypted, data)| *encrypted && largest(data) == 0.0)
+    );
+    check(&sample, false, false, true).unwrap();
+}
+
 proptest! {
     #[test]
     fn property_random_programs_stay_within_their_bounds(seed: u64) {
