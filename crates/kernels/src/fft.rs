@@ -21,7 +21,7 @@ pub struct Fft {
     halving: Option<Complex<f64>>,
     /// r, r² and r³ for each block, pass after pass, down to the runs.
     branches: Vec<Twiddles>,
-    /// The same for the four blocks inside each run, one to a lane.
+    /// r, r² and r³ for the four blocks inside each run, one block to a lane.
     leaves: Vec<[Complex<Quad>; 3]>,
 }
 

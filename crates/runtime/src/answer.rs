@@ -62,7 +62,7 @@ impl Answer {
     }
 
     /// Whether it has a [skipped row](crate::BadRows::Skip), which is NaN.
-    pub fn has_nan(&self) -> bool {
+    fn has_nan(&self) -> bool {
         matches!(&self.estimate.numbers, Numbers::Approximate(values) if values.iter().any(|entry| entry.is_nan()))
     }
 

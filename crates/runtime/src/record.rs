@@ -9,7 +9,7 @@ use crate::bad_rows::SkippedRows;
 /// A record has a bit for each row, and must fit a ciphertext's description.
 const MOST_ROWS: u64 = 1 << 23;
 
-/// The same holds for the two bytes of each row's scale.
+/// A record has two bytes for each row's scale, and must fit a ciphertext's description.
 const MOST_SCALES: u64 = 1 << 20;
 
 /// Its size does not depend on the data.

@@ -132,7 +132,7 @@ impl Stages {
 }
 
 impl Workload<'_> {
-    /// The same keys and server, for the encrypted operands of another `task`.
+    /// A workload with these keys and this server, for the encrypted operands of another `task`.
     pub fn for_task<'b>(&self, task: &'b Task) -> Workload<'b> {
         Workload {
             task,

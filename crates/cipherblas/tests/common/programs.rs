@@ -254,15 +254,16 @@ impl Program {
         let (axis, _) = self.small().and(self.axis())?;
         let other = 1.0 - &self.value;
         let parts = [self.value.view(), other.view()];
-        Some(match self.rng.bool() {
-            true => (
+        Some(if self.rng.bool() {
+            (
                 format!("np.concatenate([v, 1 - v], axis={axis})"),
                 concatenate(Axis(axis), &parts).unwrap(),
-            ),
-            false => (
+            )
+        } else {
+            (
                 format!("stack((v, 1 - v), {axis})"),
                 stack(Axis(axis), &parts).unwrap(),
-            ),
+            )
         })
     }
 
@@ -551,15 +552,16 @@ impl Program {
         let identity = Array2::eye(table.nrows());
         let matrix = table.dot(&table.t()) + &identity;
         let written = format!("v @ v.T + diag({:?})", vec![1; table.nrows()]);
-        Some(match self.rng.bool() {
-            true => (
+        Some(if self.rng.bool() {
+            (
                 format!("np.linalg.solve({written}, v)"),
                 solution(matrix, table).into_dyn(),
-            ),
-            false => (
+            )
+        } else {
+            (
                 format!("inv({written})"),
                 solution(matrix, identity).into_dyn(),
-            ),
+            )
         })
     }
 }

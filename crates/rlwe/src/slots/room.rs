@@ -162,7 +162,8 @@ impl Stage {
                 lacking_bits(error, allowed)
             ),
         };
-        let (key_errors, rounding) = (self.model.key_errors(), self.model.rounding());
+        let key_errors = self.model.key_errors();
+        let rounding = self.model.rounding();
         let specials = if facts.is_computed && key_errors > NARROW_SPECIALS * rounding {
             format!(
                 ". If keys are switched, the special primes lack {} bits",
