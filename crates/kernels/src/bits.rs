@@ -1,7 +1,7 @@
 //! Dense storage of residues: the top bits of each word, as one little-endian bit stream.
 
 use crate::isa::dispatch;
-use crate::{Isa, Word};
+use crate::{Isa, Modulus, Word};
 
 /// Bytes that hold `count` values of `bits` each.
 pub fn packed_bytes(count: usize, bits: u32) -> usize {
@@ -53,6 +53,29 @@ pub fn unpack<W: Word>(isa: Isa, bytes: &[u8], bits: u32, words: &mut [W]) {
             };
             *word = (high | limb(bit)) << (W::BITS - bits);
         }
+    })
+}
+
+/// Writes the [centred](Modulus::centre) residue in the top bits of each word, and returns whether all were below `prime`.
+#[must_use]
+pub fn top_residues(isa: Isa, prime: Modulus, words: &[u64], residues: &mut [f64]) -> bool {
+    // An integer below 2^52 that is put into the mantissa of this number adds to it exactly. AVX2 has no such conversion.
+    const OFFSET: f64 = (1u64 << 52) as f64;
+    assert_eq!(words.len(), residues.len());
+    let shift = u64::BITS - prime.bits();
+    let modulus = prime.value() as f64;
+    dispatch!(isa, {
+        let mut all_fit = true;
+        for (residue, word) in residues.iter_mut().zip(words) {
+            let value = f64::from_bits(OFFSET.to_bits() | word >> shift) - OFFSET;
+            all_fit &= value < modulus;
+            *residue = if value > modulus / 2.0 {
+                value - modulus
+            } else {
+                value
+            };
+        }
+        all_fit
     })
 }
 

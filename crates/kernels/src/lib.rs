@@ -40,7 +40,7 @@ mod tensor_sums;
 mod word;
 mod word_sums;
 
-pub use bits::{pack, packed_bytes, unpack};
+pub use bits::{pack, packed_bytes, top_residues, unpack};
 #[cfg(target_arch = "x86_64")]
 pub use edwards::Ifma;
 pub use edwards::{Addends, PointLanes, Points};

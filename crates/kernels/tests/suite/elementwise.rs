@@ -198,3 +198,36 @@ fn rounding_at_random_has_no_bias_and_keeps_integers() {
         }
     }
 }
+
+#[test]
+fn top_residues_are_centred_and_one_that_is_too_large_is_noticed() {
+    for value in [3, 65537, (1 << 50) - 27] {
+        let prime = cipherblas_kernels::Modulus::prime(value).unwrap();
+        let shift = u64::BITS - prime.bits();
+        let mut rng = fastrand::Rng::with_seed(value);
+        let mut residues = vec![0, value / 2, value / 2 + 1, value - 1];
+        residues.extend((0..37).map(|_| rng.u64(..value)));
+        let words = Vec::from_iter(
+            residues
+                .iter()
+                .map(|residue| residue << shift | rng.u64(..1 << shift)),
+        );
+        for isa in Isa::available() {
+            let mut got = vec![0.0; words.len()];
+            assert!(cipherblas_kernels::top_residues(
+                isa, prime, &words, &mut got
+            ));
+            assert_eq!(
+                got,
+                Vec::from_iter(residues.iter().map(|&residue| prime.centre(residue)))
+            );
+            for place in 0..words.len() {
+                let mut words = words.clone();
+                words[place] = value << shift;
+                assert!(!cipherblas_kernels::top_residues(
+                    isa, prime, &words, &mut got
+                ));
+            }
+        }
+    }
+}
