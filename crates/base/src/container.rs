@@ -4,7 +4,7 @@
 //! that a later file can be told from a damaged one.
 
 use std::fmt;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 
 use zeroize::Zeroizing;
 
@@ -40,6 +40,8 @@ pub enum FileKind {
     Prepared = 5,
     /// Any object of the scheme and matrix crates but a secret key. It belongs to no plan.
     Standalone = 6,
+    /// Encrypted data that stays with the server, and that later plans can read.
+    Kept = 7,
 }
 
 impl FileKind {
@@ -51,6 +53,7 @@ impl FileKind {
             Self::Ciphertext,
             Self::Prepared,
             Self::Standalone,
+            Self::Kept,
         ]
         .into_iter()
         .find(|&kind| kind as u8 == tag)
@@ -66,6 +69,7 @@ impl fmt::Display for FileKind {
             Self::Ciphertext => "ciphertext",
             Self::Prepared => "file of prepared weights",
             Self::Standalone => "file of a scheme crate",
+            Self::Kept => "kept ciphertext",
         })
     }
 }
@@ -248,14 +252,18 @@ impl<R: Read> Reader<R> {
 
     /// Reads the header, and refuses a file of any other kind.
     pub fn expecting(source: R, kind: FileKind) -> Result<Self> {
-        let reader = Self::new(source)?;
-        let found = reader.header.kind;
+        Self::new(source)?.of_kind(kind)
+    }
+
+    /// Refuses a file of any other kind.
+    pub fn of_kind(self, kind: FileKind) -> Result<Self> {
+        let found = self.header.kind;
         if found != kind {
             return Err(Error::Mismatch(format!(
                 "this is a {found}, but a {kind} is needed"
             )));
         }
-        Ok(reader)
+        Ok(self)
     }
 
     /// The verified header.
@@ -346,6 +354,18 @@ impl<R: Read> Reader<R> {
         }
         self.index += 1;
         self.payload_bytes += len;
+        Ok(())
+    }
+}
+
+impl<R: Read + Seek> Reader<R> {
+    /// Moves past this many blocks without reading them. Their payloads have `payload_bytes` in all. If that is wrong,
+    /// the next block fails its checksum.
+    pub fn seek_past(&mut self, blocks: u64, payload_bytes: u64) -> Result<()> {
+        let bytes = file_bytes(blocks, payload_bytes) - file_bytes(0, 0);
+        self.source.seek_relative(bytes as i64)?;
+        self.index += blocks;
+        self.payload_bytes += payload_bytes;
         Ok(())
     }
 }

@@ -147,6 +147,19 @@ impl Error {
         }
     }
 
+    /// Says which of several sources this is about.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn labelled(self, label: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Damaged(cause) => Self::Damaged(format!("{label}: {cause}")),
+            Self::Limit(cause) => Self::Limit(format!("{label}: {cause}")),
+            Self::Mismatch(cause) => Self::Mismatch(format!("{label}: {cause}")),
+            Self::Io(cause) => io::Error::new(cause.kind(), format!("{label}: {cause}")).into(),
+            other => other,
+        }
+    }
+
     /// A file whose checksums hold but whose content makes no sense.
     #[doc(hidden)]
     pub fn malformed(cause: impl std::fmt::Display) -> Self {

@@ -13,6 +13,8 @@ pub const RANK: u64 = 8;
 pub const ENTRIES: u64 = 1 << 32;
 /// Terms in one inner sum.
 pub const INNER_DIMENSION: u64 = 1 << 22;
+/// Terms in one running total.
+pub const TERMS: u64 = 1 << 40;
 /// Bytes in one block of a ciphertext.
 pub const BLOCK_BYTES: u64 = 1 << 32;
 /// Bytes in the constants of one linear map on slots.

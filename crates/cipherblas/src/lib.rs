@@ -34,6 +34,8 @@
 //! [`Plan`], [`PublicKeys`] and [`Ciphertext`] each have `write_to` and `read_from` for crossing
 //! a network or a disk. A table too tall for memory goes in row blocks: see [`Cut`].
 //!
+//! Data can also stay at the server, for any number of later plans: see [`Job::keep`] and [`Kept`].
+//!
 //! The server is trusted to follow the protocol: results are not verified. By default a reply shows
 //! the client only the result, and a decrypted result may be shown to the server. [`Job::public_plain`]
 //! and [`Job::private_result`] give those up for speed.
@@ -101,9 +103,10 @@ pub use cipherblas_runtime::Limits;
 #[doc(inline)]
 pub use cipherblas_runtime::{
     Answer, BadEntry, BadRows, BlockReader, Ciphertext, Client, Element, Encryptor, Error,
-    FileInfo, FileKind, Fingerprint, InputBlock, InputBlocks, LimitKind, Memory, Method,
+    FileInfo, FileKind, Fingerprint, InputBlock, InputBlocks, Kept, LimitKind, Memory, Method,
     OperandBounds, Parts, Plan, Prepared, Progress, PublicKeys, Reference, Result, Scheme,
-    Security, Selection, Server, ServerBuilder, Sizes, SkippedRows, Warning, file_kind, inspect,
+    Security, Selection, Server, ServerBuilder, Share, Sizes, SkippedRows, Warning, file_kind,
+    inspect,
 };
 pub use expr::Expr;
 pub use job::Job;

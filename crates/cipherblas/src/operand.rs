@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use cipherblas_base::{Error, Result, limits};
+use cipherblas_base::{Error, Fingerprint, Result, limits};
 use cipherblas_formula::bounds::{Bounds, Line};
 use cipherblas_formula::element::Element;
 use cipherblas_formula::graph::{Labels, first};
@@ -13,6 +13,7 @@ use cipherblas_formula::names::Names;
 use cipherblas_formula::naming::Named;
 use cipherblas_formula::scales::Scales;
 use cipherblas_formula::violation::Labelling;
+use cipherblas_runtime::Kept;
 use ndarray::{ArrayRef, Dimension};
 
 use crate::sample::{Sample, Tally, Weights};
@@ -33,6 +34,14 @@ pub struct Operand {
     sample: Option<Sample>,
     columns: Names,
     any_size: bool,
+    stored: Option<Box<Stored>>,
+}
+
+/// What a kept operand says of itself.
+#[derive(Clone, Debug)]
+pub(crate) struct Stored {
+    pub(crate) key: Fingerprint,
+    pub(crate) facts: cipherblas_ir::Kept,
 }
 
 impl Operand {
@@ -62,6 +71,51 @@ impl Operand {
         }
     }
 
+    /// Data that is [kept](crate::Job::keep) at the server, with its parts one below the other. The plan inherits its scheme,
+    /// its parameters, its bounds, its names and its noise. Those are its maker's claim, which nobody else can check.
+    ///
+    /// A formula that keeps the rows apart then takes any parts like these. One that sums over them is for this many rows.
+    ///
+    /// # Errors
+    ///
+    /// It refuses parts that make no one array.
+    pub fn kept(data: &Kept) -> Result<Self> {
+        let declared = data.declared()?;
+        Ok(Self {
+            stored: declared.kept.map(|facts| {
+                Box::new(Stored {
+                    key: data.key(),
+                    facts,
+                })
+            }),
+            columns: declared.columns,
+            bounds: declared.bounds,
+            inner_norm: None,
+            sample: None,
+            any_size: false,
+        })
+    }
+
+    pub(crate) fn stored(&self) -> Option<&Stored> {
+        self.stored.as_deref()
+    }
+
+    /// Widens its range to take zero.
+    pub(crate) fn allow_zero(&mut self) {
+        let [low, high] = self.bounds.range;
+        self.bounds.range = [low.min(0.0), high.max(0.0)];
+    }
+
+    pub(crate) fn count_as_real(&mut self) {
+        self.bounds.integer = false;
+    }
+
+    /// Refuses the operand `name` unless it has only whole numbers.
+    pub(crate) fn count_as_integer(&mut self, name: &str) -> Result<()> {
+        self.bounds = self.bounds(name, true)?;
+        Ok(())
+    }
+
     pub(crate) fn is_any_size(&self) -> bool {
         self.any_size
     }
@@ -73,6 +127,7 @@ impl Operand {
             inner_norm: None,
             sample: None,
             any_size: false,
+            stored: None,
         }
     }
 

@@ -1,12 +1,14 @@
 //! Reading formulas, plans, keys and ciphertexts.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use cipherblas::{BlockReader, FileKind, Limits, Plan};
+use cipherblas::{BlockReader, FileKind, Kept, Limits, Plan};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::table::STDIN;
 
 /// Reads the one object in a file. There is no buffer, which would keep a copy of a secret key.
 pub fn load<T>(path: &Path, read: impl FnOnce(&mut File) -> cipherblas::Result<T>) -> Result<T> {
@@ -59,6 +61,16 @@ pub fn formula_text(argument: &str, limits: Limits) -> Result<String> {
 pub fn open_blocks(plan: &Plan, path: &Path) -> Result<BlockReader<File>> {
     let file = File::open(path).with_context(|| path.display().to_string())?;
     Ok(BlockReader::new(plan, path.display(), file)?)
+}
+
+/// Opens kept data. A file is read later, a block at a time.
+pub fn open_kept(path: &Path) -> Result<Kept> {
+    let kept = if path == Path::new(STDIN) {
+        Kept::read_from(io::stdin().lock())
+    } else {
+        Kept::open(path)
+    };
+    kept.with_context(|| path.display().to_string())
 }
 
 /// The kind of cipherblas file at `path`, if it is one.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use cipherblas_base::{Error, Result, limits};
+use cipherblas_ir::Kept;
 use ndarray::{Array1, ArrayRef, ArrayView2, Axis, CowArray, Ix2, IxDyn};
 
 use crate::diagonals;
@@ -247,6 +248,8 @@ pub struct Declared {
     pub columns: Names,
     /// Whether the client scales each row, so that the plan does not depend on its range.
     pub any_size: bool,
+    /// If given, it was encrypted or computed under an earlier plan, and is read as it lies.
+    pub kept: Option<Kept>,
 }
 
 impl Declared {
@@ -259,11 +262,12 @@ impl Declared {
             centre: None,
             columns: Names::default(),
             any_size: false,
+            kept: None,
         }
     }
 
     /// Refuses bounds that no operand of this kind can have. `name` is fit to be printed.
-    pub(crate) fn validate(&self, name: &str) -> Result<()> {
+    pub fn validate(&self, name: &str) -> Result<()> {
         let bounds = &self.bounds;
         bounds.validate(name)?;
         names::check_fit(&self.columns, &bounds.shape).map_err(|error| match error {

@@ -97,6 +97,15 @@ fn in_place<A: Copy, B>(values: ArrayD<A>, convert: impl FnMut(A) -> B) -> Vec<B
 }
 
 impl Numbers {
+    /// Only these `rows`.
+    #[must_use]
+    pub fn select(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Exact(values) => Self::Exact(values.select(Axis(0), rows)),
+            Self::Approximate(values) => Self::Approximate(values.select(Axis(0), rows)),
+        }
+    }
+
     pub fn shape(&self) -> &[usize] {
         match self {
             Self::Exact(values) => values.shape(),

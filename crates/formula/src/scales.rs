@@ -78,7 +78,7 @@ impl Scales {
     }
 
     /// Refuses scales that no operand of this shape has.
-    pub(crate) fn validate(&self, name: &str, shape: &[usize]) -> Result<()> {
+    pub fn validate(&self, name: &str, shape: &[usize]) -> Result<()> {
         let count = self.exponents.len();
         let [least, most] = self.span().map(i32::from);
         let allowed = exponent_above(0.0)..=exponent_above(limits::REAL_MAGNITUDE);
@@ -121,6 +121,16 @@ impl Scales {
     pub fn levelled(&self, values: ArrayViewD<f64>) -> ArrayD<f64> {
         &values * &self.powers(-1, values.ndim())
     }
+}
+
+/// For each axis of an array of this `rank`, the exponents of its `scales`. It is empty if there are none.
+pub fn stored_exponents(scales: Option<&Scales>, rank: usize) -> Vec<Vec<i32>> {
+    let Some(scales) = scales else {
+        return Vec::new();
+    };
+    let mut exponents = vec![Vec::new(); rank];
+    exponents[scales.axis] = scales.exponents.iter().copied().map(i32::from).collect();
+    exponents
 }
 
 /// Powers of two along one axis of an array whose other axes have length 1.

@@ -1,6 +1,7 @@
 //! A job as the user states it: the formula, its operands and what is promised.
 
 use cipherblas_base::{Error, Result, limits};
+use cipherblas_ir::Keep;
 
 use crate::bounds::Declared;
 use crate::language::{Formula, printable};
@@ -30,6 +31,8 @@ pub struct Statement {
     pub private_result: bool,
     /// Whether the key's holder may decrypt values that tell more than the results.
     pub client_steps: bool,
+    /// If given, the results stay with the server.
+    pub keep: Option<Keep>,
 }
 
 impl Statement {
@@ -50,6 +53,16 @@ impl Statement {
             }
             operand.validate(&name)?;
             limits.check_entries(format_args!("`{name}`"), &operand.bounds.shape)?;
+            if self.uses_kept_data() && (operand.any_size || operand.centre.is_some()) {
+                return Err(Error::Invalid(format!(
+                    "kept data needs a range, so `{name}` cannot have rows of any size; declare its bounds"
+                )));
+            }
+            if operand.kept.is_some() && !operand.encrypted {
+                return Err(Error::Invalid(format!(
+                    "`{name}` is kept, so declare it as encrypted"
+                )));
+            }
             if self.hide_plain && operand.bounds.diagonals.is_some() {
                 return Err(Error::Invalid(format!(
                     "the plan hides `{name}`, but lists its diagonals"
@@ -63,8 +76,11 @@ impl Statement {
     pub fn stages(&self, limits: Limits) -> Result<Stages> {
         self.check_operands(limits)?;
         let consent = Consent {
-            public_encryption: self.public_encryption,
-            may_see_more: self.client_steps || self.public_plain || !self.has_other_parties(),
+            public_encryption: self.public_encryption || self.inherits_other_parties(),
+            may_see_more: self.keep.is_none()
+                && (self.client_steps || !self.guards_other_parties()),
+            uses_kept_data: self.uses_kept_data(),
+            keeps_results: self.keep.is_some(),
         };
         Stages::new(
             &Formula::parse(&self.formula, limits)?,
@@ -118,14 +134,37 @@ impl Statement {
         self.tolerance.filter(|_| !self.is_default_tolerance)
     }
 
-    /// Whether anyone but the key's holder may give an operand.
+    /// Whether its encrypted operands are kept ciphertexts. All are if one is, or if its results are kept.
+    pub fn uses_kept_data(&self) -> bool {
+        self.keep.is_some() || self.operands.iter().any(|operand| operand.kept.is_some())
+    }
+
+    /// How often its plan may add to its own result, if it is for a running total.
+    pub fn terms(&self) -> Option<u64> {
+        self.keep?.terms
+    }
+
+    /// Whether an operand of anyone but the key's holder has gone into a kept operand.
+    pub fn inherits_other_parties(&self) -> bool {
+        let mut kept = self.operands.iter().flat_map(|operand| &operand.kept);
+        kept.any(|kept| kept.history.has_other_parties)
+    }
+
+    /// Whether a result may depend on an operand of anyone but the key's holder.
     pub fn has_other_parties(&self) -> bool {
-        self.public_encryption || self.operands.iter().any(|operand| !operand.encrypted)
+        self.public_encryption
+            || self.inherits_other_parties()
+            || self.operands.iter().any(|operand| !operand.encrypted)
+    }
+
+    /// Whether some of those operands must stay hidden. A plan can declare only its own to be public.
+    fn guards_other_parties(&self) -> bool {
+        self.inherits_other_parties() || self.has_other_parties() && !self.public_plain
     }
 
     /// Whether a reply must show nothing but its entries.
     pub fn needs_sanitising(&self) -> bool {
-        self.hide_plain || self.has_other_parties() && !self.public_plain
+        self.hide_plain || self.guards_other_parties()
     }
 
     /// Whether a result must hold no noise that depends on the key or on the plain operands.

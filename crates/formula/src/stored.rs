@@ -81,6 +81,7 @@ impl From<&Declared> for ir::Operand {
             centre: live.centre,
             columns: live.columns.to_vec(),
             any_size: live.any_size,
+            kept: live.kept.clone(),
         }
     }
 }
@@ -103,6 +104,7 @@ impl From<&ir::Operand> for Declared {
             centre: stored.centre,
             columns: stored.columns[..].into(),
             any_size: stored.any_size,
+            kept: stored.kept.clone(),
         }
     }
 }

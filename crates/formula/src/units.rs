@@ -38,3 +38,8 @@ pub fn least_that_works(mut fails: f64, mut known: f64, works: impl Fn(f64) -> b
         }
     }
 }
+
+/// A number with its `noun`, which takes an s unless there is one.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

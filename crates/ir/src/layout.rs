@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::kept::Holding;
 use crate::span::TensorCopy;
 use crate::spread::Spread;
 
@@ -135,6 +136,16 @@ pub enum Layout {
         depth: usize,
         kept_bits: Option<KeptBits>,
     },
+    /// The entries lie in evenly spaced coefficients, and each axis has a field in their numbers. A body keeps no others.
+    Packed {
+        copy: TensorCopy,
+        exact: bool,
+        /// The primes that have been divided out of a result.
+        depth: usize,
+        kept_bits: Option<KeptBits>,
+    },
+    /// The array is kept, in a file that describes itself.
+    Kept(Holding),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -182,7 +193,11 @@ impl Layout {
             Self::Coefficients { packing, .. }
             | Self::Entries { packing, .. }
             | Self::Slots { packing, .. } => packing,
-            Self::Tiles { .. } | Self::Powers { .. } | Self::Tensor { .. } => Packing::Rows,
+            Self::Tiles { .. }
+            | Self::Powers { .. }
+            | Self::Tensor { .. }
+            | Self::Packed { .. }
+            | Self::Kept(_) => Packing::Rows,
         }
     }
 
@@ -190,11 +205,12 @@ impl Layout {
     pub fn keeping(mut self, bits: KeptBits) -> Self {
         match &mut self {
             Self::Coefficients { kept_bits, .. } => *kept_bits = bits,
-            Self::Entries { .. } => {}
+            Self::Entries { .. } | Self::Kept(_) => {}
             Self::Slots { kept_bits, .. }
             | Self::Tiles { kept_bits, .. }
             | Self::Powers { kept_bits, .. }
-            | Self::Tensor { kept_bits, .. } => *kept_bits = Some(bits),
+            | Self::Tensor { kept_bits, .. }
+            | Self::Packed { kept_bits, .. } => *kept_bits = Some(bits),
         }
         self
     }
@@ -203,11 +219,20 @@ impl Layout {
     pub fn kept_bits(&self) -> Option<KeptBits> {
         match *self {
             Self::Coefficients { kept_bits, .. } => Some(kept_bits),
-            Self::Entries { .. } => None,
+            Self::Entries { .. } | Self::Kept(_) => None,
             Self::Slots { kept_bits, .. }
             | Self::Tiles { kept_bits, .. }
             | Self::Powers { kept_bits, .. }
-            | Self::Tensor { kept_bits, .. } => kept_bits,
+            | Self::Tensor { kept_bits, .. }
+            | Self::Packed { kept_bits, .. } => kept_bits,
+        }
+    }
+
+    /// How its array is kept, if it is.
+    pub fn holding(&self) -> Option<&Holding> {
+        match self {
+            Self::Kept(holding) => Some(holding),
+            _ => None,
         }
     }
 
@@ -224,7 +249,10 @@ impl Layout {
             Self::Entries { fraction_bits, .. } => fraction_bits.is_none(),
             Self::Slots { scale, .. } => scale.is_none(),
             Self::Tiles { copies, .. } => copies.iter().all(|copy| copy.scale.is_none()),
-            Self::Powers { exact, .. } | Self::Tensor { exact, .. } => *exact,
+            Self::Powers { exact, .. }
+            | Self::Tensor { exact, .. }
+            | Self::Packed { exact, .. } => *exact,
+            Self::Kept(holding) => holding.exact,
         }
     }
 }

@@ -6,6 +6,7 @@
 
 #![allow(missing_docs, reason = "the crate is internal")]
 
+mod kept;
 mod layout;
 mod parameters;
 mod product;
@@ -15,6 +16,7 @@ mod span;
 mod spread;
 
 pub use cipherblas_base::encoding::{decode, encode};
+pub use kept::{Errors, History, Holding, Keep, Kept, KeptForm, Room};
 pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, Secrets, TileCopy};
 pub use parameters::{AdditiveScheme, Key, Parameters, WIDEST_PRIME};
 pub use product::{Chain, Factor, Product};

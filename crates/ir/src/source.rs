@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::kept::{Keep, Kept};
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub formula: String,
@@ -19,6 +21,8 @@ pub struct Source {
     pub private_result: bool,
     /// Whether the key's holder may decrypt values that tell more than the results.
     pub client_steps: bool,
+    /// If given, the results stay with the server.
+    pub keep: Option<Keep>,
     /// Each node comes after those that it reads.
     pub nodes: Vec<Node>,
     /// The steps by which the planner rewrote the formula. The checker proves each in turn.
@@ -50,6 +54,8 @@ pub struct Operand {
     pub columns: Vec<String>,
     /// Whether the client scales each row to a unit norm.
     pub any_size: bool,
+    /// If given, it was encrypted or computed under an earlier plan.
+    pub kept: Option<Kept>,
 }
 
 /// The entries at place i of `axis` have a magnitude up to 2^`exponents[i]`.

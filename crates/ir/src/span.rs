@@ -51,9 +51,33 @@ impl Span {
         }
     }
 
+    /// Whether it has each entry of an axis of this length once, in the usual places.
+    pub fn is_whole(&self, len: usize) -> bool {
+        *self == Self::new(len, self.shift, self.width)
+    }
+
+    /// Whether there is a span for each axis of this `shape`, and each [is whole](Self::is_whole).
+    pub fn are_whole(spans: &[Self], shape: &[usize]) -> bool {
+        spans.len() == shape.len()
+            && spans
+                .iter()
+                .zip(shape)
+                .all(|(span, &len)| span.is_whole(len))
+    }
+
+    /// The spans that give each entry of an array a ciphertext of its own.
+    pub fn one_each(shape: &[usize]) -> Vec<Self> {
+        shape.iter().map(|&len| Self::new(len, 0, 0)).collect()
+    }
+
     /// The bit above its field.
     pub fn top(&self) -> u32 {
         self.shift + self.width
+    }
+
+    /// The slots from the first on that tell the fields of all these `spans` apart.
+    pub fn slots<'a>(spans: impl IntoIterator<Item = &'a Self>) -> usize {
+        1 << spans.into_iter().map(Self::top).max().unwrap_or(0)
     }
 
     /// The entries that it has room for.
@@ -91,7 +115,17 @@ impl TensorCopy {
         self.columns.iter().map(|(span, _)| span.count).product()
     }
 
-    /// For each of the first `slots` of one of those, its row and column in a block of this many `rows`.
+    /// The slots from the first on that tell all its fields apart.
+    pub fn slots(&self) -> usize {
+        Span::slots(
+            self.columns
+                .iter()
+                .map(|(span, _)| span)
+                .chain([&self.rows]),
+        )
+    }
+
+    /// For each of the first `slots` of one of its ciphertexts, its row and column in a block of this many `rows`.
     pub fn entries(
         &self,
         mut index: usize,

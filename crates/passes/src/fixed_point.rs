@@ -27,12 +27,18 @@ impl Level {
     }
 
     /// The integers that stand for the `roots`, and the unit of each rounding. `None` if a unit
-    /// passes the range of `f64`.
-    pub(crate) fn round(self, graph: &mut Graph, roots: &[View]) -> Option<(Vec<Fixed>, Vec<f64>)> {
+    /// passes the range of `f64`. Encrypted operands that `are_kept` stay as they are.
+    pub(crate) fn round(
+        self,
+        graph: &mut Graph,
+        roots: &[View],
+        are_kept: bool,
+    ) -> Option<(Vec<Fixed>, Vec<f64>)> {
         let spare = spare_bits(graph, roots);
         let mut units = Vec::new();
         let fixed = graph.fixed_point(roots, &mut |graph, rounding| {
             let unit = match rounding {
+                Rounding::Value { value, .. } if are_kept && graph[value].encrypted => 1.0,
                 Rounding::Value { reader, value } => {
                     // The units of two factors multiply, so they share the spare bits.
                     let bits = spare[&reader] / if reader == value { 1 } else { 2 };

@@ -10,7 +10,7 @@ use cipherblas_formula::bounds::Declared;
 use cipherblas_formula::graph::{
     Exponents, Form, Graph, LARGEST_EXPONENT, Node, Op, View, first, members,
 };
-use cipherblas_formula::scales::Scales;
+use cipherblas_formula::scales::{Scales, stored_exponents};
 
 /// A value and the exponents that make `root` of it, or `None` if that would take products with
 /// encrypted values. The result has `rank` axes.
@@ -72,8 +72,7 @@ fn levelled_operand(
     scales: Scales,
     node: &Node,
 ) -> (View, Exponents) {
-    let mut exponents = vec![Vec::new(); node.rank];
-    exponents[scales.axis] = scales.exponents.iter().copied().map(i32::from).collect();
+    let exponents = stored_exponents(Some(&scales), node.rank);
     let form = Form {
         scales: Some(scales),
         ..Form::default()

@@ -10,6 +10,7 @@
     reason = "the crate is internal"
 )]
 
+mod distribute;
 mod fixed_point;
 mod fold;
 mod levelling;

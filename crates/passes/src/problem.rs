@@ -1,4 +1,4 @@
-//! Runs the passes on a statement, in their order: centre, level, fold and round.
+//! Runs the passes on a statement, in their order: centre, level, fold, distribute and round.
 
 use cipherblas_base::Result;
 use cipherblas_formula::error_budget::{ErrorBudget, TOLERANCE_SPENT};
@@ -10,6 +10,7 @@ use cipherblas_formula::source::{
 };
 use cipherblas_formula::statement::Statement;
 
+use crate::distribute::distributed;
 use crate::fixed_point::Level;
 use crate::fold::{folded, folded_together};
 use crate::levelling::levelled;
@@ -55,7 +56,11 @@ impl Problem {
         }
 
         let values = Vec::from_iter(targets.iter().map(|target| target.levelled.clone()));
-        let reals = folded_together(&mut graph, &values);
+        let mut reals = folded_together(&mut graph, &values);
+        if statement.uses_kept_data() {
+            reals = distributed(&mut graph, &reals);
+            reals = folded_together(&mut graph, &reals);
+        }
         for (target, real) in targets.iter_mut().zip(&reals) {
             target.levelled = real.clone();
             target.root = real.clone();
@@ -64,7 +69,7 @@ impl Problem {
         let mut units = None;
         if let Some(level) = rewrites.fixed_point {
             let (fixed, own) = level
-                .round(&mut graph, &reals)
+                .round(&mut graph, &reals, statement.uses_kept_data())
                 .ok_or_else(too_wide_for_fixed_point)?;
             let integers = Vec::from_iter(fixed.iter().map(|fixed| fixed.view.clone()));
             let roots = folded_together(&mut graph, &integers);
@@ -95,7 +100,8 @@ impl Problem {
         let reals = Vec::from_iter(source.targets.iter().map(|target| target.levelled.clone()));
         let suffices = |level: Level| {
             let mut graph = source.graph.clone();
-            let Some((all, _)) = level.round(&mut graph, &reals) else {
+            let Some((all, _)) = level.round(&mut graph, &reals, source.statement.uses_kept_data())
+            else {
                 return false;
             };
             all.iter().enumerate().all(|(index, fixed)| {

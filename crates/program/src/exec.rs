@@ -3,7 +3,7 @@
 //! Ops run in order, and a value is freed after its last reader. A tall value comes in
 //! [passes](Passes) of some rows each. What does not depend on those runs once, before the first.
 
-use cipherblas_base::{Error, Progress, Result, parallel};
+use cipherblas_base::{Progress, Result, parallel};
 use cipherblas_formula::values::Values;
 
 use crate::cache::Cache;
@@ -15,7 +15,7 @@ use crate::operation::{Evaluation, Run, Setup};
 use crate::value::{Live, Passes, Produced};
 
 /// The ops of a program, with its plain operands prepared. Under two plaintext moduli, it has them for each.
-pub struct Prepared(Vec<Vec<Box<dyn Run>>>);
+pub struct Prepared(pub(crate) Vec<Vec<Box<dyn Run>>>);
 
 /// One client's part in an evaluation.
 pub struct Request<'a> {
@@ -104,6 +104,7 @@ impl Prepared {
                 progress: request.progress,
                 shapes: &shapes,
                 pass: 0,
+                rows: &(0..0),
             },
             sources: Vec::new(),
             passes: vec![0; program.inputs.len()],
@@ -119,19 +120,8 @@ impl Prepared {
         runner.run_once(&mut state)?;
         let parts = runner.run_passes(state)?;
 
-        let join = |(parts, matrix): (Vec<Live>, _)| {
-            if let [Live::Stored(whole)] = &parts[..] {
-                return Ok(whole.clone());
-            }
-            let mut blocks = parts.into_iter().flat_map(|part| match part {
-                Live::Shrunk(blocks) => blocks,
-                _ => unreachable!("a result was checked to be a reply"),
-            });
-            let missing = || Error::Invalid("the plan's ops leave out a part of a result".into());
-            family.load_matrix(matrix, request.keys.fingerprint(), &mut |_| {
-                blocks.next().ok_or_else(missing)
-            })
-        };
+        let join =
+            |(parts, matrix)| Live::joined(parts, family, matrix, request.keys.fingerprint());
         parts.into_iter().zip(placed).map(join).collect()
     }
 }

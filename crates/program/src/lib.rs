@@ -2,7 +2,7 @@
 //!
 //! A program is a list of [`ops`] on typed [`value`]s. The [`check`]er derives the type and the noise
 //! of each value from those of the op's arguments, and from those the error bound and the keys. Then
-//! [`exec`] runs the ops on ciphertexts. This crate has no search and no estimate of cost.
+//! [`exec`] runs the ops on ciphertexts, or [`sweeps`] does if those are [`kept`]. This crate has no search and no estimate of cost.
 //!
 //! Nothing here is a stable interface, except as another cipherblas crate re-exports it.
 
@@ -22,9 +22,11 @@ pub mod check;
 pub mod defences;
 pub mod exec;
 pub mod family;
+pub mod kept;
 pub mod method;
 pub mod operation;
 pub mod ops;
 pub mod reserve;
 pub mod scheme;
+pub mod sweeps;
 pub mod value;

@@ -1,6 +1,7 @@
 //! What every kind of op provides: a check, a preparation and an evaluation.
 
 use std::io;
+use std::ops::Range;
 
 use cipherblas_base::{Progress, Result};
 use cipherblas_formula::proof::Claim;
@@ -80,6 +81,8 @@ pub struct Outcome {
     pub claim: Option<Claim>,
     /// Whether it takes an [index](Source::index) with fewer rows as it is. Otherwise that is filled up.
     pub follows_index: bool,
+    /// If it sums over the rows of kept data, how a sum over some of their blocks is kept.
+    pub total: Option<Total>,
     pub note: Note,
 }
 
@@ -93,9 +96,18 @@ impl Outcome {
             footprint: Footprint::default(),
             claim: None,
             follows_index: false,
+            total: None,
             note: Note::default(),
         }
     }
+}
+
+/// A sum over rows, as it is kept when a process has summed only some blocks.
+#[derive(Clone)]
+pub struct Total {
+    pub node: usize,
+    pub holding: ir::Holding,
+    pub errors: ir::Errors,
 }
 
 /// Estimates of an op's memory in bytes, without its keys.
@@ -199,6 +211,20 @@ pub trait Run: Send + Sync {
     fn method(&self) -> Option<Method> {
         None
     }
+
+    /// Starts the sum, for an op that has a [total](Outcome::total). Such an op is never [run](Self::run) directly.
+    fn tally(&self) -> Option<Box<dyn Tally + '_>> {
+        None
+    }
+}
+
+/// A sum over the blocks of kept data.
+pub trait Tally {
+    /// Takes the op's arguments for one more block.
+    fn add(&mut self, args: Vec<Live>, at: Evaluation) -> Result<()>;
+
+    /// The sum, of at least one block.
+    fn finish(self: Box<Self>, at: Evaluation) -> Result<Live>;
 }
 
 /// One pass of one evaluation.
@@ -210,6 +236,8 @@ pub struct Evaluation<'a> {
     /// The rows and columns of each result's matrix.
     pub shapes: &'a [[usize; 2]],
     pub pass: usize,
+    /// The rows of kept data that the block at hand has.
+    pub rows: &'a Range<usize>,
 }
 
 #[cfg(feature = "rlwe")]

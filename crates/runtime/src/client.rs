@@ -40,7 +40,7 @@ impl Client {
     /// # Errors
     ///
     /// It refuses a plan that does not [protect results](Plan::protects_results), unless that has
-    /// been accepted.
+    /// been accepted. It refuses one that reads kept data, which needs [its own key](Self::reuse).
     pub fn generate(plan: &Plan) -> Result<Self> {
         KeyPair::generate(plan).map(|keys| Self::new(plan, keys))
     }
@@ -54,7 +54,7 @@ impl Client {
         KeyPair::read_from(plan, reader).map(|keys| Self::new(plan, keys))
     }
 
-    fn new(plan: &Plan, keys: KeyPair) -> Self {
+    pub(crate) fn new(plan: &Plan, keys: KeyPair) -> Self {
         Self {
             plan: plan.clone(),
             keys: Arc::new(keys),
@@ -164,14 +164,26 @@ impl Client {
     /// It refuses a number of names that does not fit the last axis, and more than 512 KiB of them.
     pub fn seal_columns(&self, mut operand: Ciphertext, names: &[String]) -> Result<Ciphertext> {
         operand.check_belongs(&self.plan, self.keys.public.fingerprint())?;
-        check_fit(names, operand.shape())?;
         let name = operand.operand();
         let name =
             name.ok_or_else(|| Error::Mismatch("this is a result, not an operand".into()))?;
-        let key = self.keys.derive_seed(NAMES_PURPOSE, &[])?;
-        let sealed = (!names.is_empty()).then(|| Sealed::names(&key, name, names));
-        operand.description.extras.names = Vec::from_iter(sealed.transpose()?);
+        operand.description.extras.names =
+            Vec::from_iter(self.sealed_names(name, names, operand.shape())?);
         Ok(operand)
+    }
+
+    /// Seals the `names` for the last axis of the operand `name`, if there are any.
+    pub(crate) fn sealed_names(
+        &self,
+        name: &str,
+        names: &[String],
+        shape: &[usize],
+    ) -> Result<Option<Sealed>> {
+        check_fit(names, shape)?;
+        let key = self.keys.derive_seed(NAMES_PURPOSE, &[])?;
+        (!names.is_empty())
+            .then(|| Sealed::names(&key, name, names))
+            .transpose()
     }
 
     /// The [sealed names](Self::seal_columns) in a ciphertext, each list after its operand's name.

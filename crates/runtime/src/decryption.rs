@@ -97,12 +97,26 @@ impl Client {
     fn numbers(&self, index: usize, reply: &Ciphertext) -> Result<(Numbers, f64)> {
         let output = &self.plan.program().results[index];
         let blur = output.blur.map(|width| self.blurring(width, reply));
-        let matrix = self.keys.secret.decrypt(
+        let mut matrix = self.keys.secret.decrypt(
             &output.layout,
             &reply.value,
             blur.transpose()?,
             &self.progress,
         )?;
+        let blocks = &reply.description.extras.blocks;
+        if let Some(cut) = self
+            .plan
+            .program()
+            .cut_of(output.value)
+            .filter(|_| !blocks.is_empty())
+        {
+            let starts = (0..).step_by(cut.block_rows);
+            matrix = matrix.select(&Vec::from_iter(
+                starts
+                    .zip(blocks)
+                    .flat_map(|(start, rows)| start..start + rows),
+            ));
+        }
         let mut array = output
             .folding
             .unfold_numbers(matrix, &output.computed_shape(reply.shape()));

@@ -7,7 +7,7 @@ use cipherblas_formula::names;
 use cipherblas_ir::{decode, encode};
 use serde::{Deserialize, Serialize};
 
-use crate::place::Place;
+use crate::place::{Place, with_rows};
 use crate::sealed::Sealed;
 
 /// A result has the sealed names of at most this many operands, which then fit its description.
@@ -41,6 +41,10 @@ pub(crate) struct Extras {
     pub(crate) records: Vec<Sealed>,
     /// For each padding that was short and that a factor corrects, its place and its rows.
     pub(crate) counts: Vec<[usize; 2]>,
+    /// For a reply with the rows of kept data, the rows in each block of ciphertexts. It is empty if only the last is short.
+    pub(crate) blocks: Vec<usize>,
+    /// For one row block of such a reply, the rows in all of them. Its place then counts blocks, and not rows.
+    pub(crate) whole_rows: Option<usize>,
 }
 
 impl Description {
@@ -68,6 +72,15 @@ impl Description {
             extras,
             ..Self::new(None, shape, false)
         }
+    }
+
+    /// The shape of the whole table that it may be a row block of.
+    pub(crate) fn whole_shape(&self) -> Vec<usize> {
+        let rows = self
+            .extras
+            .whole_rows
+            .or(self.place.map(|place| place.rows));
+        rows.map_or_else(|| self.shape.clone(), |rows| with_rows(&self.shape, rows))
     }
 
     /// The first format version that can hold it.
@@ -109,10 +122,19 @@ impl Description {
             return Err(Error::malformed("it has too many sealed names"));
         }
         names::check_fit(&description.columns, &description.shape).map_err(Error::malformed)?;
+        let is_counted_in_blocks = description.extras.whole_rows.is_some();
+        if is_counted_in_blocks && (description.place.is_none() || description.shape.is_empty()) {
+            return Err(Error::malformed("a row block lies outside its table"));
+        }
+        let counted = if is_counted_in_blocks {
+            &[1]
+        } else {
+            &description.shape[..]
+        };
         description
             .place
             .iter()
-            .try_for_each(|place| place.check(&description.shape, description.operand.is_some()))?;
+            .try_for_each(|place| place.check(counted, description.operand.is_some()))?;
         let block = description.place.map(|place| place.name());
         let is_own = |record: &Sealed| {
             Some(&record.operand) == description.operand.as_ref() && record.block == block

@@ -44,6 +44,7 @@ impl Encryption<'_> {
         place: Option<Place>,
     ) -> Result<Ciphertext> {
         let plan = self.plan;
+        plan.check_kind(false, "keep")?;
         let source = plan.source();
         let input = &plan.program().inputs[plan.input_slot(name)?];
         let operand = input.map.operand;

@@ -18,7 +18,7 @@ use crate::plan::Plan;
 #[derive(Clone, Debug)]
 pub struct Encryptor {
     plan: Plan,
-    key: Arc<dyn Public>,
+    pub(crate) key: Arc<dyn Public>,
     bad_rows: BadRows,
     progress: Progress,
 }

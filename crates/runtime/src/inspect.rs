@@ -9,6 +9,7 @@ use cipherblas_formula::language::printable;
 use cipherblas_formula::limits::Limits;
 
 use crate::blocks::Head;
+use crate::kept::next_reader;
 use crate::plan::Plan;
 use crate::prepared::verify_arrays;
 
@@ -72,6 +73,9 @@ pub fn inspect(mut source: impl Read, limits: Limits) -> Result<FileInfo> {
     if header.kind == FileKind::Prepared {
         info.bytes += verify_arrays(&mut source)?;
     }
+    if header.kind == FileKind::Kept {
+        info.bytes += verify_others(&mut source, FileKind::Kept)?;
+    }
     if let Some(head) = head {
         for index in head.place.part().skip(1) {
             let mut reader = Reader::new(&mut source)?;
@@ -79,12 +83,8 @@ pub fn inspect(mut source: impl Read, limits: Limits) -> Result<FileInfo> {
             info.bytes += verify_rest(reader)?;
         }
         // The replies of one evaluation may follow each other.
-        let mut first_byte = [0];
-        while head.description.extras.evaluation.is_some() && source.read(&mut first_byte)? > 0 {
-            info.bytes += verify_rest(Reader::expecting(
-                first_byte.chain(&mut source),
-                FileKind::Ciphertext,
-            )?)?;
+        if head.description.extras.evaluation.is_some() {
+            info.bytes += verify_others(&mut source, FileKind::Ciphertext)?;
         }
         info.blocks = Some(head.place.count());
         info.part = Some(head.place.part());
@@ -93,6 +93,15 @@ pub fn inspect(mut source: impl Read, limits: Limits) -> Result<FileInfo> {
         info.columns = head.description.columns;
     }
     Ok(info)
+}
+
+/// Reads the objects of this `kind` that follow, and gives their size.
+fn verify_others(mut source: impl Read, kind: FileKind) -> Result<u64> {
+    let mut bytes = 0;
+    while let Some(reader) = next_reader(&mut source)? {
+        bytes += verify_rest(reader.of_kind(kind)?)?;
+    }
+    Ok(bytes)
 }
 
 /// Reads to the end of an object, and gives its size.

@@ -68,7 +68,13 @@ fn payload_bytes(plan: &Plan) -> Result<u64> {
 
 /// Opens a file of this kind that belongs to `plan`.
 pub(crate) fn open<R: Read>(plan: &Plan, reader: R, kind: FileKind) -> Result<Reader<R>> {
-    let reader = Reader::expecting(reader, kind)?;
+    let reader = Reader::new(reader)?;
+    if kind == FileKind::Ciphertext && reader.header().kind == FileKind::Kept {
+        return Err(Error::Mismatch(
+            "this is kept data, which is the server's and is no reply or request; to read it, plan the formula `x` with this file as `x`".into(),
+        ));
+    }
+    let reader = reader.of_kind(kind)?;
     plan.check_owns(kind, reader.header().plan)?;
     Ok(reader)
 }
@@ -85,7 +91,21 @@ pub(crate) struct KeyPair {
 impl KeyPair {
     pub(crate) fn generate(plan: &Plan) -> Result<Self> {
         plan.check_results()?;
-        let (secret, inner) = plan.family().generate(&plan.program().keys)?;
+        if let Some(kept) = plan
+            .source()
+            .statement
+            .operands
+            .iter()
+            .find(|operand| operand.kept.is_some())
+        {
+            return Err(Error::Invalid(format!(
+                "this plan reads `{}`, which is kept under an earlier key, so a new key is of no use; pass --reuse with that \
+                 secret key, or call `Client::reuse`",
+                kept.name
+            )));
+        }
+        let (secret, _) = plan.family().generate()?;
+        let inner = plan.family().public_keys(&*secret, &plan.program().keys)?;
         Ok(Self {
             secret,
             public: PublicKeys {
@@ -97,12 +117,24 @@ impl KeyPair {
     }
 
     pub(crate) fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
-        let mut reader = open(plan, reader, FileKind::SecretKey)?;
+        let mut reader = Reader::expecting(reader, FileKind::SecretKey)?;
+        Self::skip_plan(plan, &mut reader)?;
+        Self::read_rest(plan, reader)
+    }
+
+    /// Reads past a key's copy of its plan, which must be `plan`.
+    pub(crate) fn skip_plan(plan: &Plan, reader: &mut Reader<impl Read>) -> Result<()> {
+        plan.check_owns(FileKind::SecretKey, reader.header().plan)?;
         if reader.version() > 1 && reader.block(plan.bytes().len() as u64)? != plan.bytes() {
             return Err(Error::malformed(
                 "its copy of the plan does not match its fingerprint",
             ));
         }
+        Ok(())
+    }
+
+    /// Reads what follows that copy.
+    pub(crate) fn read_rest(plan: &Plan, mut reader: Reader<impl Read>) -> Result<Self> {
         let secret_bytes = plan.family().secret_bytes();
         let name = reader.header().key;
         let bytes = reader.only_block(secret_bytes as u64 + payload_bytes(plan)?)?;

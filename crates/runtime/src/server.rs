@@ -26,11 +26,11 @@ use crate::sealed::Sealed;
 /// To change the weights, build a new server for the same plan. Keys and ciphertexts stay valid.
 #[derive(Clone)]
 pub struct Server {
-    plan: Plan,
-    ops: Arc<exec::Prepared>,
+    pub(crate) plan: Plan,
+    pub(crate) ops: Arc<exec::Prepared>,
     /// The rows of the plan's index.
     count: Option<usize>,
-    progress: Progress,
+    pub(crate) progress: Progress,
 }
 
 /// Collects the plain operands of a [`Server`].
@@ -223,11 +223,7 @@ impl Server {
         };
         let replies = plan.replies();
         let counts = corrected_counts(plan, plan.source().padded_rows(shape_of)?)?;
-        let evaluation = Entropy::from_os()?
-            .seed()
-            .first_chunk()
-            .copied()
-            .filter(|_| replies > 1);
+        let evaluation = evaluation_name(replies)?;
         let mut shapes = Vec::new();
         for index in 0..replies {
             shapes.push(plan.source().result_shape(index, shape_of, self.count)?);
@@ -272,6 +268,7 @@ impl Server {
         inputs: impl IntoIterator<Item = &'a Ciphertext>,
     ) -> Result<Vec<&'a Ciphertext>> {
         let plan = &self.plan;
+        plan.check_kind(false, "answer")?;
         plan.check_owns(FileKind::PublicKeys, keys.plan)?;
         let mut slots = vec![None; plan.program().inputs.len()];
         for input in inputs {
@@ -297,6 +294,15 @@ impl Server {
             });
         given.collect()
     }
+}
+
+/// A random name for the replies of one evaluation, if there are several.
+pub(crate) fn evaluation_name(replies: usize) -> Result<Option<[u8; 16]>> {
+    Ok(Entropy::from_os()?
+        .seed()
+        .first_chunk()
+        .copied()
+        .filter(|_| replies > 1))
 }
 
 /// The place and the `rows` of each padding that the client must correct for. Other counts stay with the server.

@@ -112,12 +112,18 @@ impl Derived {
                     let rank = problem.graph[node].rank;
                     Reading {
                         window: None,
-                        folding: ops::tables::expand::folding(rank, own.map(|free| free.axis)),
+                        folding: cipherblas_program::family::slots::folding(
+                            rank,
+                            own.map(|free| free.axis),
+                        ),
                     }
                 };
                 Interface {
                     readings: problem.inputs.iter().map(reading).collect(),
-                    folding: ops::tables::expand::folding(problem.shape.len(), program.free),
+                    folding: cipherblas_program::family::slots::folding(
+                        problem.shape.len(),
+                        program.free,
+                    ),
                     factor: 1.0,
                     free,
                 }
@@ -231,6 +237,7 @@ fn stored_source(problem: &Problem, numbers: &Renumbering) -> ir::Source {
         public_plain: statement.public_plain,
         private_result: statement.private_result,
         client_steps: statement.client_steps,
+        keep: None,
         nodes: numbers.nodes(&problem.graph),
         equations: Vec::new(),
         units,

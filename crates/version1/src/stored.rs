@@ -220,6 +220,7 @@ impl From<&Statement> for statement::Statement {
             // The file cannot say, and a result that it promised must still be given.
             is_default_tolerance: false,
             public_encryption: stored.public_encryption,
+            keep: None,
             hide_plain: stored.hide_plain,
             share_result: stored.share_result,
             // That version defended nothing unless it was asked to.
@@ -251,6 +252,7 @@ impl From<&Operand> for Declared {
             centre: None,
             columns: Default::default(),
             any_size: false,
+            kept: None,
         }
     }
 }

@@ -3,6 +3,7 @@
 use cipherblas_base::{Result, Security};
 use cipherblas_formula::language::Formula;
 use cipherblas_formula::limits::Limits;
+use cipherblas_ir::Keep;
 use cipherblas_program::method::Method;
 use cipherblas_program::scheme::Scheme;
 
@@ -24,6 +25,7 @@ pub struct Job {
     pub(super) private_result: bool,
     pub(super) public_bounds: bool,
     pub(super) client_steps: bool,
+    pub(super) keep: Option<Keep>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +67,7 @@ impl Job {
             private_result: false,
             public_bounds: false,
             client_steps: false,
+            keep: None,
         })
     }
 
@@ -103,6 +106,30 @@ impl Job {
     /// they are whole, and a fraction is refused.
     pub fn exact(mut self) -> Self {
         self.accuracy = Accuracy::Exact;
+        self
+    }
+
+    /// Keeps the inputs and the results at the server, as [`Kept`](crate::Kept) data that later plans can
+    /// [read](Operand::kept). They have room for sums over millions of rows, and for `depth` more multiplications in a row.
+    /// Sums, slices of columns and factors that are single numbers do not count.
+    ///
+    /// The formula `x` stores a table. Reals get about 33 bits of precision, or more if a tolerance asks for that. With
+    /// [`Goal::Traffic`], they get only what the tolerance asks for.
+    pub fn keep(mut self, depth: u32) -> Self {
+        self.keep = Some(Keep {
+            depth,
+            terms: self.keep.and_then(|keep| keep.terms),
+        });
+        self
+    }
+
+    /// Makes a formula such as `total + x` a running total: its [kept](Self::keep) result can be given as `total` again,
+    /// until it has this many terms. The tolerance is that of a full total.
+    pub fn terms(mut self, count: u64) -> Self {
+        self.keep = Some(Keep {
+            depth: self.keep.map_or(0, |keep| keep.depth),
+            terms: Some(count),
+        });
         self
     }
 

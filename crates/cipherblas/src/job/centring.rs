@@ -24,6 +24,10 @@ const CHEAP_INTEGERS: f64 = (1u64 << 40) as f64;
 impl Job {
     /// The problem of `statement`, with the centres and the narrow ranges that it gains by.
     pub(super) fn centred(&self, statement: Statement, exact: bool) -> Result<Problem> {
+        // Later plans read kept data as it is.
+        if self.uses_kept_data() {
+            return Problem::new(statement, Rewrites::default(), self.limits);
+        }
         let narrowed = self.with_narrow_ranges(&statement);
         let is_narrower = narrowed != statement;
         let wide = self.with_centres(Problem::new(statement, Rewrites::default(), self.limits)?);

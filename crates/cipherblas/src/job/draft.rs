@@ -10,11 +10,12 @@ use cipherblas_formula::scales::Scales;
 use cipherblas_formula::statement::Statement;
 use cipherblas_passes::{Problem, Rewrites};
 use cipherblas_program::method::Method;
+use cipherblas_program::scheme::Scheme;
 
 use super::builder::Job;
 
 impl Job {
-    /// The job with the bounds of all named columns in the order in which they are computed.
+    /// The job with the bounds of all named columns in the order in which they are computed, and with what its kept data fixes.
     pub(super) fn matched_by_name(&self) -> Result<Self> {
         let named = Vec::from_iter(
             self.operands
@@ -35,7 +36,7 @@ impl Job {
                     .for_each(|order| operand.reorder(order));
             }
         }
-        Ok(job)
+        job.with_kept_scheme()
     }
 
     /// The problem under a stand-in tolerance, with those measured bounds that the formula can use.
@@ -56,6 +57,7 @@ impl Job {
             operands.push(Declared {
                 columns: operand.named(name).columns.clone(),
                 any_size: operand.is_any_size(),
+                kept: operand.stored().map(|stored| stored.facts.clone()),
                 ..Declared::new(name, *encrypted, bounds)
             });
         }
@@ -69,6 +71,7 @@ impl Job {
             public_plain: self.public_plain,
             private_result: self.private_result,
             client_steps: self.client_steps,
+            keep: self.keep,
             is_default_tolerance: false,
         };
 
@@ -94,7 +97,17 @@ impl Job {
             }
         }
 
-        let statement = self.with_measured_matrix_norms(statement, &summed);
+        let mut statement = self.with_measured_matrix_norms(statement, &summed);
+        if self.uses_kept_data()
+            && (self.preferences.scheme == Some(Scheme::Bfv) || !self.preferences.admits_rlwe())
+        {
+            // These schemes keep whole units, which limits for columns would change.
+            statement
+                .operands
+                .iter_mut()
+                .for_each(|declared| declared.bounds.scales = None);
+            return Problem::new(statement, Rewrites::default(), self.limits);
+        }
         let scaled = self.with_measured_scales(statement.clone(), &summed);
         if !exact
             && scaled != statement

@@ -79,7 +79,8 @@ impl Job {
         let Some(product) = problem.product.as_ref().map(|found| &found.product) else {
             return problem;
         };
-        let has_own_secrets = product.is_mixed_pair() && !self.public_encryption;
+        let has_own_secrets =
+            product.is_mixed_pair() && !self.public_encryption && !self.uses_kept_data();
         if !is_blurred || !has_own_secrets || product.lens[0] < TALL_ROWS {
             return problem;
         }

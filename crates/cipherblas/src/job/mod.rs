@@ -4,6 +4,7 @@ mod builder;
 mod centring;
 mod disclosure;
 mod draft;
+mod keeping;
 mod limits;
 mod matrix_norms;
 mod planning;

@@ -122,7 +122,10 @@ impl Job {
 
     /// Whether reals must be computed exactly, so that no noise reaches the result.
     pub(super) fn takes_fixed_point(&self) -> bool {
-        (self.preferences.hide_plain || self.share_result) && self.preferences.admits_rlwe()
+        let has_kept_integers =
+            self.uses_kept_data() && self.preferences.scheme == Some(Scheme::Bfv);
+        (self.preferences.hide_plain || self.share_result || has_kept_integers)
+            && self.preferences.admits_rlwe()
     }
 
     /// The candidates of which one is the cheapest.
@@ -229,7 +232,8 @@ impl Job {
         let gain = source.finish.gain;
         let levelled = roots.fold(0.0, f64::max) * draft.error_budget().factor / gain;
         let largest = draft.largest_result().min(levelled) * gain / source.finish.reserve;
-        let largest = if largest > 0.0 { largest } else { 1.0 };
+        let terms = source.statement.terms().unwrap_or(1) as f64;
+        let largest = terms * if largest > 0.0 { largest } else { 1.0 };
         let centre = draft.rewrites.result_centre.unwrap_or(0.0);
         let target = match self.accuracy {
             _ if exact => Target::Given(None),

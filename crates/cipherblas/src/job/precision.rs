@@ -109,6 +109,10 @@ impl Job {
             let loosest = self.loosest(draft, largest)?;
             return Ok(self.tightened(draft, loosest, first, MODERATE));
         };
+        // Kept results have the precision that their data is stored with.
+        if self.keep.is_some() && self.preferences.admits_rlwe() {
+            return Ok(base);
+        }
         let base = if base.plan.error_bound() <= aim {
             base
         } else if let Some(reaching) = self.affordable(draft, aim, &base, MODERATE) {

@@ -55,6 +55,8 @@ pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choic
             .as_ref()
             .is_some_and(|found| found.product.is_mixed_pair());
         return Err(Error::Unsupported(match preferences.method.zip(preferences.scheme) {
+            _ if problem.statement().uses_kept_data() => "no method that is left computes this formula on kept data. Under ckks or \
+                bfv, tensor computes any. Additive schemes take sums of products with plain matrices".into(),
             _ if !is_mixed_pair => "no method that is left computes this formula. Under ckks or bfv, tensor \
                 computes any, blas one product or a sum with plain matrices, and bicyclic a chain of products. \
                 Additive schemes take sums of products with plain matrices".into(),

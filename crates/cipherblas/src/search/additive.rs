@@ -13,6 +13,7 @@ use cipherblas_program::family::additive::Additive;
 use cipherblas_program::method::Method;
 use cipherblas_program::ops::additive::{self as op, METHODS, Reach, Settings, weight_bytes};
 
+use super::additive_kept::{Inherited, keep};
 use super::offer::{Candidate, Finished, Offer, Verdict};
 use super::ops::{Ops, ProductTask};
 use super::rates::{Rates, SETUP_SHARE};
@@ -115,28 +116,37 @@ fn verdict(
             "{name} gives only 128-bit security; use ckks or bfv"
         )));
     }
-    let pairs = fraction_bits(product, 0)
-        .flat_map(|input| fraction_bits(product, 1).map(move |weights| [input, weights]));
+    let kept = Inherited::of(task)?;
+    let of_input = kept
+        .fraction_bits
+        .map_or_else(|| fraction_bits(product, 0), |bits| bits..=bits);
+    let pairs =
+        of_input.flat_map(|input| fraction_bits(product, 1).map(move |weights| [input, weights]));
+    let terms = task.task.problem.statement().terms().unwrap_or(1);
+    let fits = |reach: &Reach, scheme| reach.room().times(terms).fits(product, scheme);
     let all = pairs.map(|fraction_bits| Settings {
         method,
         fraction_bits,
     });
     let points: Vec<_> = all
-        .filter_map(|settings| Some((settings, settings.reach(product).ok()?)))
+        .filter_map(|settings| Some((settings, settings.reach(product, kept.error).ok()?)))
         .collect();
     let smallest_within = |share: f64, scheme| {
         let limit = share * task.task.tolerance.unwrap_or(0.0);
         let meeting = points
             .iter()
-            .filter(|(_, reach)| reach.error <= limit && reach.room().fits(product, scheme));
+            .filter(|(_, reach)| reach.error * terms as f64 <= limit && fits(reach, scheme));
         meeting.min_by(|one, other| one.1.result.total_cmp(&other.1.result))
     };
 
     if let Some(&(settings, reach)) =
         smallest_within(TOLERANCE_SPENT, scheme).or_else(|| smallest_within(1.0, scheme))
     {
-        let finished = finished(task, settings, reach, scheme);
+        let mut finished = finished(task, settings, reach, scheme);
         let [seconds, bytes] = cost(task, &finished.body, settings, scheme, prices)?;
+        if task.task.problem.statement().uses_kept_data() {
+            keep(task, &mut finished.body, settings, reach)?;
+        }
         // A point takes five times its stored size.
         let preparing = product.inner() as f64 * product.lens[2] as f64 * SCHEDULED_WEIGHT;
         let memory = weight_bytes(product) + 5 * bytes as u64;
@@ -147,7 +157,8 @@ fn verdict(
             |rates| seconds + rates.byte * bytes + rates.preparing * preparing,
         )));
     }
-    if let Some((_, Reach { result, .. })) = smallest_within(1.0, AdditiveScheme::Paillier) {
+    if let Some((_, reach)) = smallest_within(1.0, AdditiveScheme::Paillier) {
+        let result = reach.result * terms as f64;
         let remedy = if !product.exact {
             "ckks, or raise the tolerance"
         } else {
@@ -158,12 +169,10 @@ fn verdict(
              logarithms would take too long. Use the scheme paillier or {remedy}"
         )));
     }
-    let reachable = points
-        .iter()
-        .filter(|(_, reach)| reach.room().fits(product, scheme));
+    let reachable = points.iter().filter(|(_, reach)| fits(reach, scheme));
     Ok(Verdict::Inaccurate {
         best: reachable
-            .map(|(_, reach)| reach.error)
+            .map(|(_, reach)| reach.error * terms as f64)
             .fold(f64::INFINITY, f64::min),
     })
 }
@@ -233,9 +242,11 @@ fn cost(
     let each_output = prices.rerandomise + prices.decrypt;
     let each_column =
         inner as f64 * each_input + operations * prices.add + outputs as f64 * each_output;
-    let search = result
-        .scheme()
-        .search_steps((outputs * line_len) as u64, result.bounds().values());
+    let terms = task.task.problem.statement().terms().unwrap_or(1);
+    let search = result.scheme().search_steps(
+        (outputs * line_len) as u64,
+        result.bounds().values().saturating_mul(terms),
+    );
     let seconds = result.row_ciphertexts() as f64 * each_column + search as f64 * SEARCH_STEP;
     let mut bytes = 0.0;
     for matrix in task

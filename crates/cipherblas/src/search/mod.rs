@@ -1,12 +1,14 @@
 //! Each method's offers, and the searches that they share.
 //!
 //! A method drafts ops for a node: `cp_mm`, `coefficients`, `diagonal`, `bicyclic` and `additive` for a
-//! whole product of inputs, and the methods in `tables` for any node. `rings` goes through the ring
+//! whole product of inputs, and the methods in `tables` for any node. `kept` takes the place of those under RLWE if the data is kept. `rings` goes through the ring
 //! degrees, `primes` finds the primes for a draft, and `ending` shrinks its results. What those two
 //! accept is decided by the plan's own checker.
 
 #[cfg(feature = "additive")]
 mod additive;
+#[cfg(feature = "additive")]
+mod additive_kept;
 #[cfg(feature = "rlwe")]
 mod bicyclic;
 #[cfg(feature = "rlwe")]
@@ -17,6 +19,8 @@ mod cp_mm;
 mod diagonal;
 #[cfg(feature = "rlwe")]
 mod ending;
+#[cfg(feature = "rlwe")]
+mod kept;
 pub(crate) mod offer;
 mod ops;
 #[cfg(feature = "rlwe")]

@@ -24,13 +24,12 @@ pub(crate) const PROPOSERS: &[Proposer] = &[
     #[cfg(feature = "rlwe")]
     |problem, preferences| {
         let held = problem.source.plain_bytes();
-        offers(
-            problem,
-            preferences,
-            problem.error_budget(),
-            held,
-            &super::tables::propose,
-        )
+        let propose = if problem.statement().uses_kept_data() {
+            super::kept::propose
+        } else {
+            super::tables::propose
+        };
+        offers(problem, preferences, problem.error_budget(), held, &propose)
     },
     #[cfg(feature = "additive")]
     |problem, preferences| ADDITIVE.offers(problem, preferences),
@@ -42,6 +41,7 @@ struct ProductMethod {
     /// The bytes of a plain operand that the op frees as it prepares them.
     freed_bytes: fn(&Product) -> u64,
     propose: fn(ProductTask) -> Vec<Candidate>,
+    reads_kept_data: bool,
 }
 
 #[cfg(feature = "rlwe")]
@@ -49,6 +49,7 @@ const CP_MM: ProductMethod = ProductMethod {
     computes: ops::cp_mm::CpMm::computes,
     freed_bytes: |_| 0,
     propose: super::cp_mm::propose,
+    reads_kept_data: false,
 };
 
 #[cfg(feature = "rlwe")]
@@ -56,6 +57,7 @@ const DIAGONAL: ProductMethod = ProductMethod {
     computes: ops::diagonal::Diagonal::computes,
     freed_bytes: |_| 0,
     propose: super::diagonal::propose,
+    reads_kept_data: false,
 };
 
 #[cfg(feature = "rlwe")]
@@ -63,6 +65,7 @@ const COEFFICIENTS: ProductMethod = ProductMethod {
     computes: ops::coefficients::Coefficients::computes,
     freed_bytes: ops::coefficients::Coefficients::freed_bytes,
     propose: super::coefficients::propose,
+    reads_kept_data: false,
 };
 
 #[cfg(feature = "rlwe")]
@@ -70,6 +73,7 @@ const BICYCLIC: ProductMethod = ProductMethod {
     computes: ops::bicyclic::Bicyclic::computes,
     freed_bytes: |_| 0,
     propose: super::bicyclic::propose,
+    reads_kept_data: false,
 };
 
 #[cfg(feature = "additive")]
@@ -77,12 +81,14 @@ const ADDITIVE: ProductMethod = ProductMethod {
     computes: ops::additive::Additive::computes,
     freed_bytes: |_| 0,
     propose: super::additive::propose,
+    reads_kept_data: true,
 };
 
 impl ProductMethod {
     fn offers(&self, problem: &Problem, preferences: &Preferences) -> Vec<Candidate> {
         let mut forms = problem.product.iter().chain(&problem.unstacked);
-        let Some(found) = forms.find(|found| (self.computes)(&found.product)) else {
+        let may_read = self.reads_kept_data || !problem.statement().uses_kept_data();
+        let Some(found) = forms.find(|found| may_read && (self.computes)(&found.product)) else {
             return Vec::new();
         };
         let product = &found.product;

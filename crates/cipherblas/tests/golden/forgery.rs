@@ -72,6 +72,23 @@ fn change(bytes: &mut Vec<u8>, &[action, high, low, value]: &[u8; 4]) {
     }
 }
 
+/// The `file` after each five bytes of the `program` have changed it, with its checksums repaired.
+pub fn forged(file: &[u8], program: &[u8]) -> Vec<u8> {
+    let mut objects = open(file);
+    for [target, step @ ..] in program.as_chunks::<5>().0 {
+        let object = usize::from(target >> 7) % objects.len();
+        let (header, _, blocks) = &mut objects[object];
+        let block = usize::from(if target & 0x40 == 0 { 0 } else { target % 32 }) % blocks.len();
+        match target % 64 {
+            61 => header.key = Fingerprint::of(step),
+            62 if blocks.len() > 1 => drop(blocks.remove(block)),
+            63 => blocks.push(blocks[block].clone()),
+            _ => change(&mut blocks[block], step),
+        }
+    }
+    seal(objects)
+}
+
 /// A case's files, loaded.
 pub struct Stored {
     pub case: &'static Case,
@@ -157,20 +174,8 @@ impl Stored {
     /// Returns whether the file was accepted.
     pub fn forge(&self, kind: FileKind, program: &[u8]) -> bool {
         let name = self.name(kind, program[0]);
-        let mut objects = open(&self.read(name));
-        for [target, step @ ..] in program[1..].as_chunks::<5>().0 {
-            let object = usize::from(target >> 7) % objects.len();
-            let (header, _, blocks) = &mut objects[object];
-            let block =
-                usize::from(if target & 0x40 == 0 { 0 } else { target % 32 }) % blocks.len();
-            match target % 64 {
-                61 => header.key = Fingerprint::of(step),
-                62 if blocks.len() > 1 => drop(blocks.remove(block)),
-                63 => blocks.push(blocks[block].clone()),
-                _ => change(&mut blocks[block], step),
-            }
-        }
-        self.consume(name, &seal(objects)).is_ok()
+        self.consume(name, &forged(&self.read(name), &program[1..]))
+            .is_ok()
     }
 
     fn consume(&self, name: &str, file: &[u8]) -> Result<()> {

@@ -3,6 +3,7 @@
 
 mod cases;
 mod forgery;
+mod kept;
 mod larger;
 mod plans;
 mod stages;
@@ -181,6 +182,7 @@ fn write_missing_files() {
     fs::create_dir_all([FOLDER, version].join("/")).unwrap();
     plans::write_if_missing(version);
     stages::write_if_missing(version);
+    kept::write_if_missing(version);
     for case in CASES.iter().filter(|case| !case.path(version, "").exists()) {
         let plan = plan(case);
         let create = |name| fs::File::create(case.path(version, name)).unwrap();

@@ -65,7 +65,8 @@ impl Curious {
         };
         let plan = plan_by(&option(job), label);
         let program = plan.program();
-        let (secret, keys) = plan.family().generate(&program.keys).unwrap();
+        let (secret, _) = plan.family().generate().unwrap();
+        let keys = plan.family().public_keys(&*secret, &program.keys).unwrap();
         let row = array![[1.0, 1.0, 1.0]];
         let input = secret
             .encrypt(&program.inputs[0].layout, row.view(), &Progress::new())

@@ -102,7 +102,11 @@ impl Session {
                 .zip(shapes)
                 .map(|(seed, (_, shape))| reals(seed, *shape, 1.0)),
         );
-        let (secret, keys) = plan.family().generate(&plan.program().keys).unwrap();
+        let (secret, _) = plan.family().generate().unwrap();
+        let keys = plan
+            .family()
+            .public_keys(&*secret, &plan.program().keys)
+            .unwrap();
         let own = &plan.program().inputs[0];
         let matrix = own
             .map

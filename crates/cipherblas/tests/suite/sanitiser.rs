@@ -23,7 +23,8 @@ fn cover(method: Method) -> Result<[f64; 2]> {
         .into_iter()
         .find(|(label, ..)| !label.starts_with("blas, N") && !label.contains("fixed masks"))
         .unwrap();
-    let (secret, public) = plan.family().generate(&plan.program().keys)?;
+    let (secret, _) = plan.family().generate()?;
+    let public = plan.family().public_keys(&*secret, &plan.program().keys)?;
     let secret: &SecretKey = (&*secret as &dyn Any).downcast_ref().unwrap();
     let engine = secret.engine();
     let entropy = &mut Entropy::from_os()?;

@@ -46,7 +46,7 @@ impl Args {
             Command::Run(Run { output, .. }) | Command::Decrypt(Decrypt { output, .. }) => {
                 output.iter().collect()
             }
-            Command::Keygen(args) => vec![&args.secret, &args.public],
+            Command::Keygen(args) => args.secret.iter().chain([&args.public]).collect(),
             Command::Plan(Plan { output, .. })
             | Command::Encrypt(Encrypt { output, .. })
             | Command::Prepare(Prepare { output, .. })
@@ -131,7 +131,7 @@ pub struct Plan {
     /// A formula in numpy's notation, such as 'x @ w + b', or a file of it that ends in .formula
     #[arg(allow_hyphen_values = true)]
     pub formula: String,
-    /// An operand that the client encrypts
+    /// An operand that the client encrypts, or a kept ciphertext. Kept parts under one name are joined by rows
     #[arg(short, long, value_name = "NAME=SPEC", value_parser = named, required = true)]
     pub encrypted: Vec<Named>,
     /// An operand that the server holds in the clear
@@ -146,6 +146,12 @@ pub struct Plan {
     /// Take an encrypted operand's bounds and column names from its table, although the plan makes them public
     #[arg(long)]
     pub public_bounds: bool,
+    /// Keep the inputs and results at the server for later plans, with room for this many more multiplications in a row
+    #[arg(long, value_name = "DEPTH")]
+    pub keep: Option<u32>,
+    /// Let a formula such as 'total + x' add to its own kept result, up to this many times
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub terms: Option<u64>,
     #[command(flatten)]
     pub options: PlanOptions,
     #[command(flatten)]
@@ -161,8 +167,11 @@ pub struct Keygen {
     /// The plan's file
     pub plan: PathBuf,
     /// The file for the secret key, which stays with the client
-    #[arg(long, value_name = "FILE")]
-    pub secret: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "reuse")]
+    pub secret: Option<PathBuf>,
+    /// Make only the public keys, for this secret key of an earlier plan. It is not changed
+    #[arg(long, value_name = "SECRET", conflicts_with = "secret")]
+    pub reuse: Option<PathBuf>,
     /// The file for the public keys, which go to the server
     #[arg(long, value_name = "FILE")]
     pub public: PathBuf,
@@ -190,7 +199,7 @@ pub struct Encrypt {
     /// The file to write the ciphertext to, or - for standard output
     #[arg(short, long, value_name = "CIPHERTEXT")]
     pub output: PathBuf,
-    /// Replace an output that is another kind of file, but never a secret key or an input
+    /// Replace kept data or another kind of file, but never a secret key or an input
     #[arg(long)]
     pub force: bool,
     /// Send no column names. Otherwise those that the plan lacks are sealed, if the key is the secret one
@@ -240,7 +249,7 @@ pub struct Eval {
     /// The client's public keys
     #[arg(long, value_name = "FILE")]
     pub public: PathBuf,
-    /// An encrypted operand
+    /// An encrypted operand. Kept parts under one name are joined by rows, and - reads them from standard input
     #[arg(short, long, value_name = "NAME=CIPHERTEXT", value_parser = named, required = true)]
     pub encrypted: Vec<Named>,
     /// A plain operand, as a table
@@ -252,10 +261,10 @@ pub struct Eval {
     /// The file to write the encrypted result to, or - for standard output
     #[arg(short, long, value_name = "CIPHERTEXT")]
     pub output: PathBuf,
-    /// Replace an output that is another kind of file, but never a secret key or an input
+    /// Replace kept data or another kind of file, but never a secret key or an input
     #[arg(long)]
     pub force: bool,
-    /// Evaluate only the row blocks from A up to but not including B, counting from 0
+    /// Evaluate only the row blocks from A up to but not including B, counting from 0. Of kept rows that are summed, it gives a partial sum
     #[arg(long, value_name = "A..B", value_parser = blocks)]
     pub blocks: Option<Range<usize>>,
     /// Send no column names, so that the client sees only those in the plan

@@ -59,7 +59,7 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
         total,
         rows,
     } = Replies::open(&plan, &args.parts)?;
-    let mut client = load(&args.secret, |file| Client::read_secret_key(&plan, file))?;
+    let mut client = load(&args.secret, |file| Client::borrow_secret_key(&plan, file))?;
     if let Some(tolerance) = args.tolerance {
         client = client.with_tolerance(tolerance)?;
     }

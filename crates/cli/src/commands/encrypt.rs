@@ -1,22 +1,28 @@
 //! `encrypt`, which holds one row block at a time.
 
 use anyhow::{Context, Result};
-use cipherblas::{BadRows, Client, Cut, Encryptor, Error, FileKind, Limits, PublicKeys};
+use cipherblas::{BadRows, Client, Cut, Encryptor, Error, FileKind, Limits, Plan, PublicKeys};
 use serde_json::json;
 
 use super::headers;
 use super::stages::{self, Sender};
-use crate::console::{Report, Warnings};
+use crate::console::{Report, Warnings, timed};
 use crate::files::{self, load, load_plan};
 use crate::operands::{Tables, left_out_json, note_bad_rows};
 use crate::output::Output;
+use crate::table::Source;
 use crate::{args, memory};
 
 pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let name = &args.operand.name;
     let inputs = [&args.plan, &args.key, args.operand.file()];
-    let output = Output::new(&args.output, FileKind::Ciphertext, &inputs, args.force)?;
     let mut plan = load_plan(&args.plan, limits)?;
+    let kind = if plan.uses_kept_data() {
+        FileKind::Kept
+    } else {
+        FileKind::Ciphertext
+    };
+    let output = Output::new(&args.output, kind, &inputs, args.force)?;
     if args.public_plain {
         plan = plan.accept_public_plain();
     }
@@ -32,57 +38,24 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
     given.settle()?;
     let shape = given.shape();
     let names = given.names();
-    let mut source = given.into_source().context("the operand is no table")?;
+    let source = given.into_source().context("the operand is no table")?;
 
-    let cut = Cut::new(&plan, name, &shape)?;
-    warnings.add(plan.input_warnings(name, &shape));
-    let block_rows = cut
-        .blocks()
-        .next()
-        .filter(|_| plan.is_row_wise(name))
-        .map(|rows| rows.len());
-    memory::check(
-        "encrypting",
-        plan.memory(block_rows)?.encrypt,
-        memory::PLAN_FOR_LESS,
-    )?;
-    let sender = load(&args.key, |file| match files::kind(&args.key) {
-        Some(FileKind::PublicKeys) => {
-            Encryptor::new(&plan, &PublicKeys::read_from(&plan, file)?).map(Sender::Anyone)
-        }
-        _ => Client::read_secret_key(&plan, file).map(Sender::Owner),
-    })?;
-    let sender = match sender {
-        Sender::Owner(client) => Sender::Owner(client.with_bad_rows(policy)),
-        Sender::Anyone(encryptor) => Sender::Anyone(encryptor.with_bad_rows(policy)?),
+    let table = Table {
+        name,
+        shape,
+        names,
+        source,
     };
-
-    let blocks = cut.blocks().len();
-    let mut seconds = 0.0;
-    let mut bad_rows = Vec::new();
-    let header = headers::unplanned(&plan, name, names.clone()).filter(|_| !args.no_header);
-    output.write(|writer| {
-        for (index, range) in cut.blocks().enumerate() {
-            let rows = source.read(range.clone())?;
-            let encrypted = stages::encrypt_block(&sender, &cut, index, &rows);
-            if policy == BadRows::Refuse && matches!(encrypted, Err(Error::OutOfBounds(_))) {
-                // The table's own names may say more than the plan's.
-                plan.check_rows(name, &rows, range.start, &names)
-                    .map_err(stages::with_remedy_for_rows)?;
-            }
-            let (mut block, taken) = encrypted?;
-            // A sender with only the public keys cannot seal names, and so sends none.
-            if let (Sender::Owner(client), Some(header), 0) = (&sender, &header, index) {
-                block = client
-                    .seal_columns(block, &header.names)
-                    .context(headers::HEADER_REFUSED)?;
-            }
-            block.write_to(&mut *writer)?;
-            bad_rows.extend_from_slice(block.bad_rows());
-            seconds += taken;
-        }
-        Ok(())
-    })?;
+    let Sent {
+        blocks,
+        bad_rows,
+        seconds,
+    } = if plan.uses_kept_data() {
+        keep(args, &plan, table, &output)?
+    } else {
+        warnings.add(plan.input_warnings(name, &table.shape));
+        send(args, &plan, table, &output)?
+    };
     note_bad_rows(name, policy, &bad_rows);
     let noun = if blocks == 1 {
         "row block"
@@ -97,5 +70,123 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
             "bad_rows": { name: bad_rows },
             "seconds": { "encrypt": seconds },
         }),
+    })
+}
+
+struct Table<'a> {
+    name: &'a str,
+    shape: Vec<usize>,
+    /// Those of its columns, or none.
+    names: Vec<String>,
+    source: Source,
+}
+
+struct Sent {
+    blocks: usize,
+    bad_rows: Vec<usize>,
+    seconds: f64,
+}
+
+/// Loads the key, if there is memory to encrypt this many `block_rows` at a time.
+fn sender(args: &args::Encrypt, plan: &Plan, block_rows: Option<usize>) -> Result<Sender> {
+    memory::check(
+        "encrypting",
+        plan.memory(block_rows)?.encrypt,
+        memory::PLAN_FOR_LESS,
+    )?;
+    let sender = load(&args.key, |file| match files::kind(&args.key) {
+        Some(FileKind::PublicKeys) => {
+            Encryptor::new(plan, &PublicKeys::read_from(plan, file)?).map(Sender::Anyone)
+        }
+        _ => Client::borrow_secret_key(plan, file).map(Sender::Owner),
+    })?;
+    Ok(match sender {
+        Sender::Owner(client) => Sender::Owner(client.with_bad_rows(args.rows.bad_rows)),
+        Sender::Anyone(encryptor) => Sender::Anyone(encryptor.with_bad_rows(args.rows.bad_rows)?),
+    })
+}
+
+/// Encrypts for one plan.
+fn send(args: &args::Encrypt, plan: &Plan, table: Table, output: &Output) -> Result<Sent> {
+    let Table {
+        name,
+        shape,
+        names,
+        mut source,
+    } = table;
+    let cut = Cut::new(plan, name, &shape)?;
+    let block_rows = cut
+        .blocks()
+        .next()
+        .filter(|_| plan.is_row_wise(name))
+        .map(|rows| rows.len());
+    let sender = sender(args, plan, block_rows)?;
+    let mut sent = Sent {
+        blocks: cut.blocks().len(),
+        bad_rows: Vec::new(),
+        seconds: 0.0,
+    };
+    let header = headers::unplanned(plan, name, names.clone()).filter(|_| !args.no_header);
+    output.write(|writer| {
+        for (index, range) in cut.blocks().enumerate() {
+            let rows = source.read(range.clone())?;
+            let encrypted = stages::encrypt_block(&sender, &cut, index, &rows);
+            if args.rows.bad_rows == BadRows::Refuse
+                && matches!(encrypted, Err(Error::OutOfBounds(_)))
+            {
+                // The table's own names may say more than the plan's.
+                plan.check_rows(name, &rows, range.start, &names)
+                    .map_err(stages::with_remedy_for_rows)?;
+            }
+            let (mut block, taken) = encrypted?;
+            // A sender with only the public keys cannot seal names, and so sends none.
+            if let (Sender::Owner(client), Some(header), 0) = (&sender, &header, index) {
+                block = client
+                    .seal_columns(block, &header.names)
+                    .context(headers::HEADER_REFUSED)?;
+            }
+            block.write_to(&mut *writer)?;
+            sent.bad_rows.extend_from_slice(block.bad_rows());
+            sent.seconds += taken;
+        }
+        Ok(())
+    })?;
+    Ok(sent)
+}
+
+/// Encrypts for the server to keep. The seconds include reading and writing.
+fn keep(args: &args::Encrypt, plan: &Plan, table: Table, output: &Output) -> Result<Sent> {
+    let Table {
+        name,
+        shape,
+        mut names,
+        mut source,
+    } = table;
+    let sender = sender(args, plan, None)?;
+    if args.no_header || plan.column_names(name).is_some() {
+        names.clear();
+    }
+    let read = |rows| source.read(rows).map_err(stages::as_library_error);
+    let mut bad_rows = Vec::new();
+    let ((), seconds) = timed(|| {
+        output.write(|writer| {
+            let kept = match &sender {
+                Sender::Owner(client) => client.keep_to(name, &shape, &names, read, writer),
+                Sender::Anyone(encryptor) => encryptor.keep_to(name, &shape, read, writer),
+            };
+            bad_rows = kept.map_err(stages::with_remedy_for_rows)?;
+            Ok(())
+        })
+    })?;
+    let skipped = if args.rows.bad_rows == BadRows::Skip {
+        bad_rows.len()
+    } else {
+        0
+    };
+    let rows = shape.first().map_or(1, |rows| rows - skipped);
+    Ok(Sent {
+        blocks: plan.kept_blocks_of(name, rows)?,
+        bad_rows,
+        seconds,
     })
 }

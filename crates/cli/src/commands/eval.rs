@@ -2,13 +2,18 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use cipherblas::{BlockReader, FileKind, InputBlocks, Limits, Plan, Prepared, PublicKeys};
+use cipherblas::{
+    BlockReader, FileKind, InputBlocks, Limits, Plan, Prepared, PublicKeys, Server, Share,
+};
 use serde_json::json;
 
-use super::prepare::{Plain, PlainFiles, noted_headers};
+use super::headers::Header;
+use super::kept::KeptOperands;
+use super::prepare::{Plain, PlainFiles, as_declared, noted_headers};
 use super::{headers, stages};
 use crate::args::{self, Named};
 use crate::console::{Report, timed, with_bar};
@@ -20,15 +25,168 @@ use crate::output::Output;
 /// The rest of a longer file is no part of a key for parts.
 const MOST_KEY_BYTES: u64 = 4096;
 
+/// What an evaluation has done.
+struct Evaluated {
+    rows: Option<u64>,
+    /// The row blocks of the whole input, and those that were evaluated.
+    total: usize,
+    part: Range<usize>,
+    seconds: f64,
+}
+
 pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
-    let operands = args.encrypted.iter().chain(&args.plain).map(Named::file);
-    let inputs = Vec::from_iter(
-        operands
-            .chain([&*args.plan, &args.public])
-            .chain(args.parts_key.as_deref())
-            .chain(args.prepared.as_deref()),
-    );
-    let output = Output::new(&args.output, FileKind::Ciphertext, &inputs, args.force)?;
+    let plan = accepted_plan(args, limits)?;
+    let kept = plan
+        .uses_kept_data()
+        .then(|| KeptOperands::open(&args.encrypted))
+        .transpose()?;
+    let output = output(args, &plan, kept.as_ref())?;
+    let hasher = args
+        .blocks
+        .is_some()
+        .then(|| version_hasher(args))
+        .transpose()?;
+    let plain_ciphertexts = args.encrypted.iter().filter(|_| kept.is_none());
+    let readers = plain_ciphertexts
+        .map(|named| open_operand(&plan, named))
+        .collect::<Result<Vec<_>>>()?;
+    let row_wise = readers
+        .iter()
+        .filter(|reader| reader.operand().is_some_and(|name| plan.is_row_wise(name)));
+    let block_rows = row_wise.map(BlockReader::block_rows).max();
+    memory::check(
+        "evaluating",
+        plan.memory(block_rows)?.eval,
+        memory::PLAN_FOR_LESS,
+    )?;
+    let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
+
+    let has_named_input = readers.iter().any(|reader| !reader.columns().is_empty());
+    let given = args
+        .encrypted
+        .iter()
+        .zip(&readers)
+        .map(|(named, reader)| Given {
+            name: &named.name,
+            encrypted: true,
+            content: Content::Encrypted {
+                shape: reader.shape().into(),
+                names: reader.columns().into(),
+            },
+        });
+    let operands = if kept.is_some() {
+        as_declared(&plan)
+    } else {
+        given.collect()
+    };
+    let files = PlainFiles {
+        files: &args.plain,
+        options: &args.tables,
+        limits,
+    };
+    let Plain {
+        builder,
+        headers: mut unplanned,
+        left_out,
+    } = files.read(&plan, operands)?;
+    let map = |path: &Path| Prepared::map(&plan, path).with_context(|| path.display().to_string());
+    let (prepared, mapping) = timed(|| args.prepared.as_deref().map(map).transpose())?;
+    if let Some(prepared) = prepared.as_ref().filter(|_| args.plain.is_empty()) {
+        ensure!(
+            !has_named_input || args.tables.by_position,
+            "an input has column names that the plan lacks, so give the plain operands too, or pass --by-position"
+        );
+        unplanned.extend(noted_headers(prepared.notes())?);
+    }
+    unplanned.retain(|_| !args.no_header);
+
+    // The parts of one result must agree on the plain operands.
+    let version = |mut hasher: blake3::Hasher| -> Result<_> {
+        let version = prepared
+            .as_ref()
+            .map_or_else(|| builder.version(), |own| Ok(own.version()))?;
+        Ok(hasher.update(&version).finalize())
+    };
+    let version = hasher.map(version).transpose()?;
+    let share = args
+        .blocks
+        .clone()
+        .zip(version.as_ref())
+        .map(|(blocks, version)| Share {
+            blocks,
+            version: version.as_bytes(),
+        });
+    let rows = readers.iter().map(BlockReader::rows).max();
+    let inputs = match &share {
+        _ if kept.is_some() => None,
+        Some(share) => Some(InputBlocks::share(
+            readers,
+            share.blocks.clone(),
+            share.version,
+        )?),
+        None => Some(InputBlocks::new(readers)?),
+    };
+    let (server, preparing) = timed(|| match &prepared {
+        Some(prepared) => builder.prepare_from(prepared),
+        None => builder.prepare(),
+    })?;
+    let prepare = mapping + preparing;
+
+    let Evaluated {
+        rows,
+        total,
+        part,
+        seconds,
+    } = match (inputs, &kept) {
+        (Some(inputs), _) => Evaluated {
+            rows,
+            ..eval_blocks(&server, &keys, inputs, &unplanned, &output)?
+        },
+        (None, kept) => {
+            let kept = kept.as_ref().context("the plan has no input")?;
+            let seconds = kept.eval(&plan, &server, &keys, share.as_ref(), &unplanned, &output)?;
+            // The messages for a running total are terms, and no blocks of rows.
+            let total = if plan.terms().is_some() {
+                1
+            } else {
+                kept.blocks()
+            };
+            let part = share.map_or(0..total, |share| {
+                share.blocks.start..share.blocks.end.min(total)
+            });
+            Evaluated {
+                rows: kept.rows(),
+                total,
+                part,
+                seconds,
+            }
+        }
+    };
+    let share = if total == 1 {
+        String::new()
+    } else {
+        format!(" row blocks {part:?} of {total}")
+    };
+    Ok(Report {
+        text: format!(
+            "{}\nPrepared in {prepare:.3} s, and evaluated{share} in {seconds:.3} s. Wrote {output}",
+            stages::terms(&plan)
+        ),
+        json: json!({
+            "method": server.method().to_string(),
+            "formula": plan.formula(),
+            "error_bound": plan.error_bound(),
+            "rows": rows,
+            "left_out": left_out,
+            "blocks": total,
+            "part": [part.start, part.end],
+            "seconds": { "prepare": prepare, "eval": seconds },
+        }),
+    })
+}
+
+/// The plan, if the options accept what it shows.
+fn accepted_plan(args: &args::Eval, limits: Limits) -> Result<Plan> {
     let mut plan = load_plan(&args.plan, limits)?;
     if args.hide_plain {
         plan = plan.require_hidden_plain()?;
@@ -40,122 +198,61 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
         plan = plan.accept_client_steps();
     }
     plan.check_for_server()?;
-    let hasher = args
-        .blocks
-        .is_some()
-        .then(|| version_hasher(args))
-        .transpose()?;
-    let mut readers = Vec::new();
-    let mut operands = Vec::new();
-    for named in &args.encrypted {
-        let reader = open_operand(&plan, named)?;
-        operands.push(Given {
-            name: &named.name,
-            encrypted: true,
-            content: Content::Encrypted {
-                shape: reader.shape().into(),
-                names: reader.columns().into(),
-            },
-        });
-        readers.push(reader);
-    }
-    let row_wise = readers
+    Ok(plan)
+}
+
+fn output(args: &args::Eval, plan: &Plan, kept: Option<&KeptOperands>) -> Result<Output> {
+    // A new total has all that the old one had, so under --force it may take its place.
+    let is_old_total =
+        |named: &&Named| plan.terms().is_some() && kept.is_some_and(|kept| kept.is_total(named));
+    let operands = args
+        .encrypted
         .iter()
-        .filter(|reader| reader.operand().is_some_and(|name| plan.is_row_wise(name)));
-    let rows = readers.iter().map(BlockReader::rows).max();
-    let block_rows = row_wise.map(BlockReader::block_rows).max();
-    memory::check(
-        "evaluating",
-        plan.memory(block_rows)?.eval,
-        memory::PLAN_FOR_LESS,
-    )?;
-    let keys = load(&args.public, |file| PublicKeys::read_from(&plan, file))?;
-    let has_named_input = readers.iter().any(|reader| !reader.columns().is_empty());
-    let files = PlainFiles {
-        files: &args.plain,
-        options: &args.tables,
-        limits,
+        .filter(|named| !is_old_total(named))
+        .chain(&args.plain)
+        .map(Named::file);
+    let inputs = Vec::from_iter(
+        operands
+            .chain([&*args.plan, &args.public])
+            .chain(args.parts_key.as_deref())
+            .chain(args.prepared.as_deref()),
+    );
+    let is_partial_sum = args.blocks.is_some() && plan.sums_kept_rows();
+    let kind = if plan.keeps_results() || is_partial_sum {
+        FileKind::Kept
+    } else {
+        FileKind::Ciphertext
     };
-    let Plain {
-        builder,
-        headers: mut unplanned,
-        left_out,
-    } = files.read(&plan, operands)?;
+    Output::new(&args.output, kind, &inputs, args.force)
+}
 
-    let map = |path: &Path| Prepared::map(&plan, path).with_context(|| path.display().to_string());
-    let (prepared, mapping) = timed(|| args.prepared.as_deref().map(map).transpose())?;
-    if let Some(prepared) = prepared.as_ref().filter(|_| args.plain.is_empty()) {
-        ensure!(
-            !has_named_input || args.tables.by_position,
-            "an input has column names that the plan lacks, so give the plain operands too, or pass --by-position"
-        );
-        unplanned.extend(noted_headers(prepared.notes())?);
-    }
-    unplanned.retain(|_| !args.no_header);
-    let inputs = match args.blocks.clone().zip(hasher) {
-        Some((blocks, mut hasher)) => {
-            // The parts of one result must agree on the plain operands.
-            let version = prepared
-                .as_ref()
-                .map_or_else(|| builder.version(), |own| Ok(own.version()))?;
-            InputBlocks::share(
-                readers,
-                blocks,
-                hasher.update(&version).finalize().as_bytes(),
-            )?
-        }
-        None => InputBlocks::new(readers)?,
+fn eval_blocks(
+    server: &Server,
+    keys: &PublicKeys,
+    inputs: InputBlocks<File>,
+    unplanned: &[Header],
+    output: &Output,
+) -> Result<Evaluated> {
+    let mut evaluated = Evaluated {
+        rows: None,
+        total: inputs.total(),
+        part: inputs.part(),
+        seconds: 0.0,
     };
-    let (server, preparing) = timed(|| match &prepared {
-        Some(prepared) => builder.prepare_from(prepared),
-        None => builder.prepare(),
-    })?;
-    let prepare = mapping + preparing;
-
-    let part = inputs.part();
-    let total = inputs.total();
-    let mut eval = 0.0;
     let mut names = None;
     output.write(|writer| {
-        for (index, block) in part.clone().zip(inputs) {
+        for (index, block) in evaluated.part.clone().zip(inputs) {
             let block = block?;
-            let (mut replies, taken) = with_bar(stages::label("eval", index, total), |progress| {
-                server.with_progress(progress).eval_block_all(&keys, &block)
-            })?;
-            let names =
-                names.get_or_insert_with(|| headers::agreed(&unplanned, replies[0].shape()));
-            replies[0] = replies[0]
-                .clone()
-                .with_columns(names)
-                .context(headers::HEADER_REFUSED)?;
-            replies
-                .iter()
-                .try_for_each(|reply| reply.write_to(&mut *writer))?;
-            eval += taken;
+            let (replies, taken) =
+                with_bar(stages::label("eval", index, evaluated.total), |progress| {
+                    server.with_progress(progress).eval_block_all(keys, &block)
+                })?;
+            headers::write_replies(replies, unplanned, &mut names, writer)?;
+            evaluated.seconds += taken;
         }
         Ok(())
     })?;
-    let share = if total == 1 {
-        String::new()
-    } else {
-        format!(" row blocks {part:?} of {total}")
-    };
-    Ok(Report {
-        text: format!(
-            "{}\nPrepared in {prepare:.3} s, and evaluated{share} in {eval:.3} s. Wrote {output}",
-            stages::terms(&plan)
-        ),
-        json: json!({
-            "method": server.method().to_string(),
-            "formula": plan.formula(),
-            "error_bound": plan.error_bound(),
-            "rows": rows,
-            "left_out": left_out,
-            "blocks": total,
-            "part": [part.start, part.end],
-            "seconds": { "prepare": prepare, "eval": eval },
-        }),
-    })
+    Ok(evaluated)
 }
 
 fn open_operand(plan: &Plan, Named { name, value: path }: &Named) -> Result<BlockReader<File>> {

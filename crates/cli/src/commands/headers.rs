@@ -1,7 +1,9 @@
 //! The names of a result's columns, from the plan and from the operands' own headers.
 
-use anyhow::{Result, bail};
-use cipherblas::Plan;
+use std::io::Write;
+
+use anyhow::{Context, Result, bail};
+use cipherblas::{Ciphertext, Plan};
 use cipherblas_formula::names::{are_equal, comparable, places, quoted};
 
 use crate::console;
@@ -108,4 +110,22 @@ pub fn agreed(headers: &[Header], shape: &[usize]) -> Vec<String> {
         }
     }
     first.names.clone()
+}
+
+/// Writes the `replies` for one row block. The first gets the `names` that the `unplanned` headers agree on, which are
+/// found for the first block.
+pub fn write_replies(
+    mut replies: Vec<Ciphertext>,
+    unplanned: &[Header],
+    names: &mut Option<Vec<String>>,
+    writer: &mut dyn Write,
+) -> Result<()> {
+    let names = names.get_or_insert_with(|| agreed(unplanned, replies[0].shape()));
+    replies[0] = replies[0]
+        .clone()
+        .with_columns(names)
+        .context(HEADER_REFUSED)?;
+    Ok(replies
+        .iter()
+        .try_for_each(|reply| reply.write_to(&mut *writer))?)
 }

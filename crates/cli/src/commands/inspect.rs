@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
-use cipherblas::Limits;
+use cipherblas::{FileKind, Limits};
 use cipherblas_formula::names::listed;
 use serde_json::json;
 
 use super::stages;
 use crate::console::Report;
-use crate::files::load;
+use crate::files::{load, open_kept};
 
 pub fn inspect(path: &Path, limits: Limits) -> Result<Report> {
     let info = load(path, |file| cipherblas::inspect(file, limits))?;
@@ -39,6 +39,11 @@ pub fn inspect(path: &Path, limits: Limits) -> Result<Report> {
         lines.push(format!("  names  {}", listed(&info.columns)));
     }
 
+    // A pipe has been used up by now.
+    let kept = (info.kind == FileKind::Kept && path.is_file())
+        .then(|| open_kept(path))
+        .transpose()?;
+    lines.extend(kept.as_ref().map(ToString::to_string));
     let mut json = info.plan.as_ref().map_or(json!({}), stages::plan_json);
     json["kind"] = info.kind.to_string().into();
     json["version"] = info.version.into();
@@ -50,6 +55,24 @@ pub fn inspect(path: &Path, limits: Limits) -> Result<Report> {
     json["columns"] = info.columns.into();
     json["blocks"] = info.blocks.into();
     json["part"] = info.part.map(|part| [part.start, part.end]).into();
+    if let Some(kept) = kept {
+        let declared = kept.declared().or_else(|_| kept.first().declared()).ok();
+        json["shape"] = declared
+            .as_ref()
+            .map(|declared| declared.bounds.shape.clone())
+            .into();
+        json["columns"] = declared
+            .map(|declared| declared.columns.to_vec())
+            .unwrap_or_default()
+            .into();
+        json["blocks"] = kept.blocks().into();
+        json["kept"] = json!({
+            "parts": kept.parts(),
+            "multiplications_left": kept.multiplications_left(),
+            "terms": kept.terms(),
+            "partial_sum": kept.is_partial_sum(),
+        });
+    }
     Ok(Report {
         text: lines.join("\n"),
         json,

@@ -10,6 +10,7 @@ mod gaps;
 mod headers;
 mod ids;
 mod inspect;
+mod kept;
 mod keygen;
 mod plan;
 mod prepare;

@@ -1,15 +1,15 @@
-//! `plan`, which takes bounds from declarations or from sample tables.
+//! `plan`, which takes bounds from declarations, from sample tables or from kept data.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use cipherblas::{BadRows, FileKind, Job, Limits, Operand};
+use cipherblas::{BadRows, FileKind, Job, Kept, Limits, Operand};
 use cipherblas_formula::language::Formula;
 
 use super::stages;
 use crate::args::{self, Named};
 use crate::console::{self, Report, Warnings};
-use crate::files::formula_text;
+use crate::files::{self, formula_text, open_kept};
 use crate::operands::{
     ColumnLimits, Content, Given, Sampled, Tables, expand_bundles, left_out_json, settle,
 };
@@ -19,6 +19,8 @@ use crate::spec;
 pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
     let text = formula_text(&args.formula, limits)?;
     let mut job = Job::within(&text, limits)?;
+    job = args.keep.into_iter().fold(job, Job::keep);
+    job = args.terms.into_iter().fold(job, Job::terms);
     let formula = Formula::parse(&text, limits)?;
     args.bounds.check_any_size(&args.encrypted)?;
     let is_encrypted = |name: &str| args.encrypted.iter().any(|named| named.name == name);
@@ -36,16 +38,42 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
     let policy = args.rows.bad_rows;
     let by_position = args.tables.by_position;
     let tables = Tables::new(specs, &args.tables, None, limits)?;
-    let secret = args.encrypted.iter().map(|named| {
-        open(
-            named,
-            Some(policy),
-            args.bounds.is_any_size(&named.name),
-            &tables,
-        )
-    });
+    let is_new = |&(index, named): &(usize, &Named)| {
+        !is_ciphertext(named)
+            || args.encrypted[..index]
+                .iter()
+                .all(|earlier| earlier.name != named.name)
+    };
+    let secret = args
+        .encrypted
+        .iter()
+        .enumerate()
+        .filter(is_new)
+        .map(|(_, named)| {
+            if is_ciphertext(named) {
+                open_parts(&named.name, args)
+            } else {
+                open(
+                    named,
+                    Some(policy),
+                    args.bounds.is_any_size(&named.name),
+                    &tables,
+                )
+            }
+        });
     let all = secret.chain(plain.iter().map(|named| open(named, None, false, &tables)));
     let (mut operands, declarations): (Vec<_>, Vec<_>) = all.collect::<Result<_>>()?;
+    for named in &args.bounds.column_limits {
+        let is_kept = args
+            .encrypted
+            .iter()
+            .any(|own| own.name == named.name && is_ciphertext(own));
+        ensure!(
+            !is_kept,
+            "`{}` is kept with the limits that it was stored with; leave out --column-limits",
+            named.name
+        );
+    }
     let mut column_limits = ColumnLimits::open(&args.bounds.column_limits, &mut operands, limits)?;
     settle(&formula, &tables, &mut operands)?;
     let left_out = left_out_json(&operands);
@@ -83,7 +111,16 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
                 .measure_all()?
             }
         };
-        let operand = operand.margin(args.bounds.margin).column_names(columns);
+        // Kept data has its own names.
+        let is_kept = args
+            .encrypted
+            .iter()
+            .any(|named| named.name == name && is_ciphertext(named));
+        let operand = if is_kept {
+            operand
+        } else {
+            operand.margin(args.bounds.margin).column_names(columns)
+        };
         job = if is_secret {
             job.encrypted(name, operand)
         } else {
@@ -135,6 +172,39 @@ fn secret_bounds(job: &Job, tables: &[(&str, Vec<String>)]) -> Result<String> {
          Declare ones that suit any data from its source. These hold for the table that you gave:\n\n  \
          {}\n\nIf they may be public as they are, use them, or pass --public-bounds.",
         options.join(" ")
+    ))
+}
+
+fn is_ciphertext(named: &Named) -> bool {
+    matches!(
+        files::kind(&named.value),
+        Some(FileKind::Kept | FileKind::Ciphertext)
+    )
+}
+
+/// Joins all kept parts that are given for the operand `name`.
+fn open_parts<'a>(name: &'a str, args: &args::Plan) -> Result<(Given<'a>, Option<Operand>)> {
+    let files = args.encrypted.iter().filter(|named| named.name == name);
+    let parts = files
+        .map(|named| Ok(open_kept(&named.value)?.result(name)?))
+        .collect::<Result<Vec<_>>>()?;
+    let mut kept = Kept::join(&parts)?;
+    // Each message for a running total is a term of its own.
+    if args.terms.is_some() {
+        kept = kept.first();
+    }
+    let declared = kept.declared().with_context(|| format!("`{name}`"))?;
+    let content = Content::Declared {
+        shape: declared.bounds.shape,
+        names: declared.columns.to_vec(),
+    };
+    Ok((
+        Given {
+            name,
+            encrypted: true,
+            content,
+        },
+        Some(Operand::kept(&kept)?),
     ))
 }
 

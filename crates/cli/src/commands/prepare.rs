@@ -90,7 +90,7 @@ pub fn noted_headers(notes: &[u8]) -> Result<Vec<Header>> {
 }
 
 /// The encrypted operands, whose shapes say which axes of the plain ones meet.
-fn as_declared(plan: &Plan) -> Vec<Given<'_>> {
+pub fn as_declared(plan: &Plan) -> Vec<Given<'_>> {
     let operands = plan.source().statement.operands.iter();
     let encrypted = operands
         .filter(|operand| operand.encrypted)

@@ -93,6 +93,7 @@ pub fn plan_json(plan: &Plan) -> Value {
         "shows_more_than_results": plan.shows_more_than_results(),
         "hides_plain": plan.hides_plain(),
         "shareable": plan.is_shareable(),
+        "keeps_results": plan.keeps_results(),
         "bytes": { "keys": sizes.keys, "input": sizes.input, "output": sizes.output },
     })
 }
@@ -140,6 +141,11 @@ pub fn with_remedy_for_rows(error: cipherblas::Error) -> anyhow::Error {
         }
         other => other.into(),
     }
+}
+
+/// An error of the program, for a function that the library calls.
+pub fn as_library_error(error: anyhow::Error) -> cipherblas::Error {
+    std::io::Error::other(format!("{error:#}")).into()
 }
 
 /// Names the progress bar of one row block.

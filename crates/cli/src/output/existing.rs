@@ -27,11 +27,14 @@ pub enum Kind {
 
 impl Kind {
     pub const SECRET_KEY: Self = Self::Object(FileKind::SecretKey);
-    pub const PUBLIC_KEYS: Self = Self::Object(FileKind::PublicKeys);
 
-    /// Whether each such file is made at random, so that running the command again loses the last.
-    pub fn is_key(self) -> bool {
-        self == Self::SECRET_KEY || self == Self::PUBLIC_KEYS
+    /// Whether running the command again would not bring such a file back. Keys are made at random, and kept data may be
+    /// the only copy.
+    pub fn is_irreplaceable(self) -> bool {
+        matches!(
+            self,
+            Self::Object(FileKind::SecretKey | FileKind::PublicKeys | FileKind::Kept)
+        )
     }
 
     /// Whether only its owner may read such a file. A table is always a decrypted result.
@@ -86,7 +89,7 @@ pub fn check(path: &Path, name: impl fmt::Display, new: Kind, force: bool) -> Re
     if old != Some(new) {
         bail!("{name} exists and is not {new}, so it would be lost; {FORCE}");
     }
-    if new.is_key() {
+    if new.is_irreplaceable() {
         bail!("{name} holds {new}, which cannot be made again; {FORCE}");
     }
     Ok(())

@@ -29,7 +29,7 @@ pub struct Output {
     name: PathBuf,
     place: Place,
     kind: Kind,
-    /// It is false for a key whose name was free, so that a file which appears there later is kept.
+    /// It is false for a key or kept data whose name was free, so that a file which appears there later is kept.
     may_replace: bool,
 }
 
@@ -43,7 +43,7 @@ pub struct Staged<'a> {
 impl Output {
     /// The output for a plan, a key or a ciphertext.
     ///
-    /// It may replace an empty file, and one of its own kind unless that is a key. With `force` it
+    /// It may replace an empty file, and one of its own kind unless that is a key or kept data. With `force` it
     /// may replace others too, but never one of `inputs`, and a secret key only by another.
     pub fn new(name: &Path, kind: FileKind, inputs: &[&Path], force: bool) -> Result<Self> {
         Self::checked(name, Kind::Object(kind), inputs, force)
@@ -67,7 +67,7 @@ impl Output {
         let shown = name.display();
         let failure = || format!("cannot write {shown}");
         let place = Place::of(name).with_context(failure)?;
-        let mut may_replace = force || !kind.is_key();
+        let mut may_replace = force || !kind.is_irreplaceable();
         if let Place::File(path) = &place {
             if path.exists() {
                 let is_output = |input: &Path| {

@@ -60,6 +60,11 @@ impl Kind {
                     "this is a workbook or an archive; save the table as CSV, or end an .npz file's name in .npz"
                 )
             }
+            _ if start.starts_with(b"CIPHBLAS") => {
+                bail!(
+                    "this is a file of cipherblas, and no table; only `plan -e` and `eval -e` take kept data"
+                )
+            }
             _ => Self::Text,
         })
     }

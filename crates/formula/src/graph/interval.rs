@@ -26,7 +26,7 @@ impl Interval {
         self.high.max(-self.low)
     }
 
-    pub(crate) fn ends(self) -> [f64; 2] {
+    pub fn ends(self) -> [f64; 2] {
         [self.low, self.high]
     }
 
@@ -35,7 +35,7 @@ impl Interval {
     }
 
     /// The least interval that holds this one and zero.
-    pub(crate) fn with_zero(self) -> Self {
+    pub fn with_zero(self) -> Self {
         Self::new([self.low.min(0.0), self.high.max(0.0)])
     }
 

@@ -45,7 +45,7 @@ impl Graph {
     }
 
     /// Refuses exponents that no array of this shape has.
-    pub(crate) fn check_exponents(exponents: &Exponents, shape: &[usize]) -> Result<()> {
+    pub fn check_exponents(exponents: &Exponents, shape: &[usize]) -> Result<()> {
         let fits = |(own, &len): (&Vec<i32>, &usize)| own.is_empty() || own.len() == len;
         let range = -LARGEST_EXPONENT..=LARGEST_EXPONENT;
         require(exponents.len() <= shape.len() && exponents.iter().zip(shape).all(fits))?;

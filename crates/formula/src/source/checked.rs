@@ -28,7 +28,7 @@ pub struct Source {
     pub free: Vec<FreeAxis>,
     pub index: Option<Index>,
     pub limits: Limits,
-    /// Only a source that has been loaded has names.
+    /// Only a source that has been loaded, or that uses kept data, has names. Its ops put kept columns in order.
     pub naming: Naming,
     pub(super) fixed_point: Option<FixedPoint>,
 }
@@ -63,9 +63,15 @@ impl Source {
         units: Option<Vec<f64>>,
         limits: Limits,
     ) -> Result<Self> {
+        let naming = if statement.uses_kept_data() {
+            statement.naming(limits)?
+        } else {
+            Naming::default()
+        };
         let mut source = Self {
             index: Index::find(&graph, &targets)
-                .filter(|index| stages.derived.is_none() && stages.closing_frees(index.axis)),
+                .filter(|index| stages.derived.is_none() && stages.closing_frees(index.axis))
+                .filter(|_| !statement.uses_kept_data()),
             finish: Finish::new(&stages, &graph, &targets, statement.tolerance.is_none())?,
             stages: Arc::new(stages),
             statement,
@@ -73,7 +79,7 @@ impl Source {
             targets,
             free: Vec::new(),
             limits,
-            naming: Naming::default(),
+            naming,
             fixed_point: None,
         };
         for target in &source.targets {
@@ -84,6 +90,16 @@ impl Source {
         }
         source.round(units)?;
         source.check_accuracy()?;
+        source.check_total()?;
+        for (index, operand) in source.statement.operands.iter().enumerate() {
+            if operand
+                .kept
+                .as_ref()
+                .is_some_and(|kept| kept.history.has_gaps)
+            {
+                source.check_gaps(index)?;
+            }
+        }
         Ok(source)
     }
 

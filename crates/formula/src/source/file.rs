@@ -6,6 +6,7 @@ use cipherblas_ir as ir;
 use super::checked::Source;
 use super::index::Index;
 use super::target::Target;
+use super::totals::summands;
 use crate::graph::{Equation, Graph, View};
 use crate::language::MOST_RESULTS;
 use crate::limits::Limits;
@@ -47,6 +48,7 @@ impl Source {
             public_plain: stored.public_plain,
             private_result: stored.private_result,
             client_steps: stored.client_steps,
+            keep: stored.keep,
         };
         limits.check_formula_bytes(statement.formula.len())?;
         let stages = match (origin, &stored.targets[..]) {
@@ -128,6 +130,9 @@ impl Source {
             {
                 return Err(mismatch());
             }
+            if self.statement.terms().is_some() && summands(&self.graph, read) != self.summands() {
+                return Err(mismatch());
+            }
             let written = Term::of(&target.written);
             let centred = Term::of(&target.centred);
             let centre = Term::number(target.centre.unwrap_or(0.0));
@@ -167,6 +172,7 @@ impl Source {
             public_plain: statement.public_plain,
             private_result: statement.private_result,
             client_steps: statement.client_steps,
+            keep: statement.keep,
             nodes: self.graph.nodes().iter().map(Into::into).collect(),
             equations: self.graph.equations.iter().map(Into::into).collect(),
             units: self.fixed_point.as_ref().map(|fixed| fixed.units.clone()),

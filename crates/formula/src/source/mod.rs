@@ -9,6 +9,7 @@ mod finish;
 mod index;
 mod shapes;
 mod target;
+mod totals;
 
 pub use checked::{Source, too_wide_for_fixed_point};
 pub use decoding::Estimate;

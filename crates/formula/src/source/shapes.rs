@@ -5,6 +5,7 @@ use cipherblas_base::{Error, Result};
 use super::checked::Source;
 use crate::bounds::{Declared, Shape, check_size};
 use crate::graph::FreeAxis;
+use crate::meetings::OperandAxis;
 use crate::stages::Padding;
 
 impl Source {
@@ -144,6 +145,23 @@ impl Source {
         });
         let others = shape.iter().enumerate().filter(|&(axis, _)| axis != along);
         others.fold(1, |rows: u64, (_, &len)| rows.saturating_mul(len as u64))
+    }
+
+    /// Refuses kept data for operand `index` that has lost bad rows, if the places of its rows matter.
+    pub fn check_gaps(&self, index: usize) -> Result<()> {
+        let rows = OperandAxis {
+            operand: index,
+            axis: 0,
+        };
+        let meetings = self.stages.meetings();
+        if meetings.group(rows).len() > 1 || meetings.is_placed(rows) {
+            return Err(Error::Unsupported(format!(
+                "bad rows of `{}` are skipped, so the others are out of place, and this formula goes by their places; remove such \
+                 rows from every table first, or clip them",
+                self.operand(index).name
+            )));
+        }
+        Ok(())
     }
 
     /// Refuses a shape that the result of this `target` cannot have.

@@ -32,5 +32,6 @@ pub(crate) use local::Ball;
 pub use local::Local;
 pub use opening::Opening;
 pub use padding::Padding;
+pub use placement::Consent;
 pub use slopes::Outcome;
-pub use split::{Consent, Heading, Stages};
+pub use split::{Heading, Stages};

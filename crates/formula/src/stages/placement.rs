@@ -9,6 +9,19 @@ use crate::bounds::Declared;
 use crate::language::point_at;
 use crate::language::skeleton::{Action, Skeleton, Step};
 
+/// What the key's holder has, and what it may see.
+#[derive(Clone, Copy, Debug)]
+pub struct Consent {
+    /// Whether others may encrypt operands.
+    pub public_encryption: bool,
+    /// Whether it may decrypt values that tell more than the results.
+    pub may_see_more: bool,
+    /// Whether the operands are kept. Later plans read them as they are, so no sender takes a step or fills a table up.
+    pub uses_kept_data: bool,
+    /// Whether the results are kept, so that nothing is decrypted.
+    pub keeps_results: bool,
+}
+
 /// The steps at which a value passes from one stage to the next.
 pub(super) struct Placement {
     pub(super) owners: Vec<Owner>,
@@ -27,13 +40,14 @@ struct Placer<'a> {
 }
 
 impl Placement {
-    /// Unless the client `may_see_more` than the results, the server takes every step that it can.
+    /// Unless the client may see more than the results, the server takes every step that it can.
     pub(super) fn of(
         skeleton: &Skeleton,
         text: &str,
         operands: &[Declared],
-        may_see_more: bool,
+        consent: Consent,
     ) -> Result<Self> {
+        let may_see_more = consent.may_see_more;
         let placer = Placer::new(skeleton, operands);
         if skeleton
             .results
@@ -49,16 +63,30 @@ impl Placement {
                 "{subject} has no encrypted operand; give one, or compute it in the clear"
             )));
         }
-        let opened = placer.opened(operands);
-        let forms = Vec::from_iter(
-            (0..operands.len()).map(|operand| placer.forms(&operands[operand], operand, &opened)),
-        );
+        let forms = if consent.uses_kept_data {
+            let as_it_is = |(operand, declared): (usize, &Declared)| {
+                Vec::from_iter(declared.encrypted.then_some(operand))
+            };
+            Vec::from_iter(operands.iter().enumerate().map(as_it_is))
+        } else {
+            let opened = placer.opened(operands);
+            Vec::from_iter(
+                (0..operands.len())
+                    .map(|operand| placer.forms(&operands[operand], operand, &opened)),
+            )
+        };
         let before_encryption = skeleton.needed(&forms.concat(), |_| false);
         let closing = placer.closing(&before_encryption, may_see_more);
-        placer.check_closing(&closing, text)?;
+        let replies = if consent.keeps_results {
+            placer.check_no_closing(&closing, text)?;
+            skeleton.results.clone()
+        } else {
+            placer.check_closing(&closing, text)?;
+            placer.replies(&closing, &before_encryption, may_see_more)
+        };
         Ok(Self {
             derived: placer.derived(),
-            replies: placer.replies(&closing, &before_encryption, may_see_more),
+            replies,
             forms,
             owners: placer.owners,
         })
@@ -200,6 +228,16 @@ impl<'a> Placer<'a> {
                 .push(is_encrypted && (starts || step.sides.iter().any(|side| closing[side.step])));
         }
         closing
+    }
+
+    /// Refuses any step after decryption.
+    fn check_no_closing(&self, closing: &[bool], text: &str) -> Result<()> {
+        let message = "the server cannot take this step under encryption, and a kept result is not decrypted. Keep its \
+                       argument, and take this step in the plan that reads that";
+        match self.steps().find(|&(index, _)| closing[index]) {
+            Some((_, step)) => Err(Error::Unsupported(point_at(text, step.at, message))),
+            None => Ok(()),
+        }
     }
 
     /// Refuses a step after decryption that needs the server's operands, and points at the function that led there.

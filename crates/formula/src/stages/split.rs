@@ -10,7 +10,7 @@ use super::local::Local;
 use super::opening::Opening;
 use super::owners::with_reciprocals;
 use super::padding::Padding;
-use super::placement::Placement;
+use super::placement::{Consent, Placement};
 use super::ranges::Ranges;
 use crate::bounds::Declared;
 use crate::graph::Graph;
@@ -19,17 +19,9 @@ use crate::language::{
     Array, Formula, MOST_RESULTS, Reader, Value, Walk, Written, point_at, printable,
 };
 use crate::limits::Limits;
+use crate::meetings::Meetings;
 
 const MOST_DERIVED: u64 = 1024;
-
-/// What the key's holder has, and what it may see.
-#[derive(Clone, Copy, Debug)]
-pub struct Consent {
-    /// Whether others may encrypt operands.
-    pub public_encryption: bool,
-    /// Whether it may decrypt values that tell more than the results.
-    pub may_see_more: bool,
-}
 
 /// One result, as the formula writes it.
 #[derive(Clone, Debug)]
@@ -118,7 +110,7 @@ impl Stages {
         limits: Limits,
     ) -> Result<Self> {
         let text = Arc::<str>::from(formula.text());
-        let placement = Placement::of(whole, &text, given, consent.may_see_more)?;
+        let placement = Placement::of(whole, &text, given, consent)?;
         limits::check(
             "the number of values that are decrypted",
             placement.replies.len() as u64,
@@ -169,6 +161,7 @@ impl Stages {
             };
             let has_named_rows = own.bounds.shape.len() == 1 && !own.columns.is_empty();
             own.encrypted
+                && !consent.uses_kept_data
                 && !has_named_rows
                 && stages.openings[operand]
                     .as_ref()
@@ -327,6 +320,11 @@ impl Stages {
             .unwrap_or_default()
     }
 
+    /// The axes of the operands that the server's steps pair up.
+    pub fn meetings(&self) -> Meetings {
+        Meetings::of(&self.server)
+    }
+
     /// The padding that an operand takes part in, if any.
     pub fn padding(&self, operand: usize) -> Option<&Padding> {
         self.paddings
@@ -335,7 +333,7 @@ impl Stages {
     }
 
     /// Whether an axis of the only reply may have any length, as far as the closing goes. Rows must stay rows.
-    pub(crate) fn closing_frees(&self, axis: usize) -> bool {
+    pub fn closing_frees(&self, axis: usize) -> bool {
         let Some(closing) = &self.closing else {
             return true;
         };

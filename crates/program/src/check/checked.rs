@@ -1,12 +1,12 @@
 //! A program that has passed the checker, and what follows from it.
 
 use cipherblas_formula::interface::Folding;
-use cipherblas_ir::{KeptBits, Key, Layout, Parameters, ValueId};
+use cipherblas_ir::{Errors, KeptBits, Key, Layout, Parameters, ValueId};
 
 use crate::family::Placed;
 use crate::method::Method;
-use crate::operation::{Footprint, Note, Prepare};
-use crate::value::Input;
+use crate::operation::{Footprint, Note, Prepare, Total};
+use crate::value::{Cut, Input};
 
 pub struct Checked {
     pub parameters: Parameters,
@@ -28,6 +28,10 @@ pub struct Step {
     pub kind: String,
     pub args: Vec<ValueId>,
     pub note: Note,
+    /// If given, it runs once for each of these blocks.
+    pub cut: Option<Cut>,
+    /// If given, its value is the sum over those blocks.
+    pub total: Option<Total>,
     pub(crate) prepare: Box<dyn Prepare>,
     pub(crate) footprint: Footprint,
     pub(crate) reader_keeps: Option<KeptBits>,
@@ -49,6 +53,15 @@ pub struct Output {
     pub shows_only_entries: bool,
     /// Whether the key stays safe if the server sees the decrypted result.
     pub may_be_shown: bool,
+    /// The errors of its stored values, if it is kept and not sent.
+    pub kept: Option<Errors>,
+}
+
+impl Step {
+    /// The blocks that its value comes in, if that is not whole.
+    pub fn value_cut(&self) -> Option<&Cut> {
+        self.cut.as_ref().filter(|_| self.total.is_none())
+    }
 }
 
 impl Output {
@@ -96,6 +109,18 @@ impl Checked {
         Vec::from_iter(details.filter(|detail| !detail.is_empty())).join(", ")
     }
 
+    /// The blocks that a value comes in, if it has rows of kept data. An input has those that it is loaded in.
+    pub fn cut_of(&self, value: ValueId) -> Option<&Cut> {
+        match value.checked_sub(self.inputs.len()) {
+            Some(step) => self.steps[step].value_cut(),
+            None => self
+                .steps
+                .iter()
+                .find(|step| step.args.contains(&value))?
+                .value_cut(),
+        }
+    }
+
     /// How many ops and results read each value.
     pub(crate) fn readers(&self) -> Vec<usize> {
         let mut readers = vec![0; self.inputs.len() + self.steps.len()];
@@ -122,21 +147,7 @@ impl Checked {
 
     /// An estimate of the server's memory for the keys, the prepared operands and one pass.
     pub fn memory(&self) -> u64 {
-        let mut readers = self.readers();
-        let mut kept = self.key_bytes;
-        let mut alive = 0u64;
-        let mut peak = 0;
-        for step in &self.steps {
-            kept = kept.saturating_add(step.footprint.kept);
-            alive = alive.saturating_add(step.footprint.value);
-            peak = alive.saturating_add(step.footprint.working).max(peak);
-            for &arg in &step.args {
-                readers[arg] -= 1;
-                if let (0, Some(maker)) = (readers[arg], arg.checked_sub(self.inputs.len())) {
-                    alive = alive.saturating_sub(self.steps[maker].footprint.value);
-                }
-            }
-        }
+        let Memory { kept, peak } = memory(&self.steps, self.inputs.len(), self.key_bytes);
         // The second run has prepared operands and keys of its own, and starts when the first has ended.
         let is_paired = matches!(
             self.parameters,
@@ -148,4 +159,46 @@ impl Checked {
         kept.saturating_mul(1 + u64::from(is_paired))
             .saturating_add(peak)
     }
+}
+
+/// In bytes.
+pub(super) struct Memory {
+    /// For the keys and the prepared operands.
+    kept: u64,
+    /// For the values that are alive at once.
+    peak: u64,
+}
+
+impl Memory {
+    pub(super) fn total(&self) -> u64 {
+        self.kept.saturating_add(self.peak)
+    }
+}
+
+/// That of these `steps`, which follow this many `inputs`.
+pub(super) fn memory(steps: &[Step], inputs: usize, key_bytes: u64) -> Memory {
+    let mut readers = vec![0; inputs + steps.len()];
+    steps
+        .iter()
+        .flat_map(|step| &step.args)
+        .for_each(|&arg| readers[arg] += 1);
+    let mut kept = key_bytes;
+    let mut alive = 0u64;
+    let mut peak = 0;
+    for step in steps {
+        kept = kept.saturating_add(step.footprint.kept);
+        // The open sums of a product over rows have three polynomials each, where its value has two.
+        if step.total.is_some() {
+            kept = kept.saturating_add(step.footprint.value / 2);
+        }
+        alive = alive.saturating_add(step.footprint.value);
+        peak = alive.saturating_add(step.footprint.working).max(peak);
+        for &arg in &step.args {
+            readers[arg] -= 1;
+            if let (0, Some(maker)) = (readers[arg], arg.checked_sub(inputs)) {
+                alive = alive.saturating_sub(steps[maker].footprint.value);
+            }
+        }
+    }
+    Memory { kept, peak }
 }

@@ -9,7 +9,7 @@ use cipherblas_formula::proof::Prover;
 use cipherblas_formula::source::{Origin, Source};
 use cipherblas_ir::{self as ir, FreeAxis, Key, Parameters, ValueId};
 
-use super::checked::{Checked, Output, Step};
+use super::checked::{Checked, Output, Step, memory};
 use crate::family::check_feature;
 #[cfg(feature = "rlwe")]
 use crate::family::slots::Ring;
@@ -25,6 +25,16 @@ pub fn check(program: &ir::Program, limits: Limits, origin: Origin) -> Result<(S
     let body = &program.body;
     check_feature(&body.parameters)?;
     let (mut source, read) = Source::load(&program.source, limits, origin)?;
+    let mut kept = source
+        .statement
+        .operands
+        .iter()
+        .flat_map(|operand| &operand.kept);
+    if kept.any(|kept| kept.parameters != body.parameters) {
+        return Err(refusal(
+            "the plan's parameters are not those of its kept operands",
+        ));
+    }
     source.set_free(body.free.iter().map(Into::into).collect())?;
 
     let mut checker = Checker::new(&source, &body.parameters, &body.free, &body.inputs)?;
@@ -70,7 +80,11 @@ impl<'a> Checker<'a> {
         let inputs = inputs.iter().map(load).collect::<Result<Vec<_>>>()?;
         let operands = 0..source.statement.operands.len();
         let encrypted = operands.filter(|&operand| source.operand(operand).encrypted);
-        if !encrypted.eq(inputs.iter().map(|input| input.map.operand)) {
+        let is_rightly_kept =
+            |input: &Input| input.layout.holding().is_some() == source.statement.uses_kept_data();
+        if !encrypted.eq(inputs.iter().map(|input| input.map.operand))
+            || !inputs.iter().all(is_rightly_kept)
+        {
             return Err(refusal("the plan's inputs do not match its operands"));
         }
         let site = Site {
@@ -103,6 +117,21 @@ impl<'a> Checker<'a> {
         known.ok_or_else(|| refusal("the plan reads a value before it is computed"))
     }
 
+    /// Whether any op so far switches keys.
+    pub fn switches_keys(&self) -> bool {
+        self.keys.iter().any(|&key| key != Key::Encryption)
+    }
+
+    /// An estimate of the server's memory for the ops so far.
+    pub fn memory(&self) -> u64 {
+        memory(
+            &self.steps,
+            self.inputs.len(),
+            self.key_bytes().unwrap_or(0),
+        )
+        .total()
+    }
+
     /// The description of the op that gave this value.
     pub fn note_of(&self, value: ValueId) -> &Note {
         &self.steps[value - self.inputs.len()].note
@@ -128,6 +157,12 @@ impl<'a> Checker<'a> {
         {
             self.steps[maker].reader_keeps = keeps;
         }
+        let makers = op
+            .args
+            .iter()
+            .filter_map(|arg| arg.checked_sub(self.inputs.len()));
+        let mut cuts = makers.filter_map(|maker| self.steps[maker].value_cut());
+        let cut = outcome.value.cut().or(cuts.next()).cloned();
         self.keys.extend(outcome.keys);
         self.follows_index |= outcome.follows_index;
         self.types.push(outcome.value);
@@ -135,6 +170,8 @@ impl<'a> Checker<'a> {
             kind: op.kind.clone(),
             args: op.args.clone(),
             note: outcome.note,
+            cut,
+            total: outcome.total,
             prepare: outcome.prepare,
             footprint: outcome.footprint,
             reader_keeps: None,
@@ -173,8 +210,12 @@ impl<'a> Checker<'a> {
             results,
             keys: Vec::from_iter(self.keys),
         };
+        // A kept input is loaded once, so that it has one cut.
         let is_read_rightly = |(own, readers): (&Type, usize)| {
-            readers == 1 || readers > 1 && own.result_layout().is_none()
+            let is_kept_input = own
+                .input()
+                .is_ok_and(|input| input.layout.holding().is_some());
+            readers == 1 || readers > 1 && own.result_layout().is_none() && !is_kept_input
         };
         if !self
             .types
@@ -202,6 +243,7 @@ impl<'a> Checker<'a> {
             && meaning.folding == Folding::from(&stored.folding)
             && meaning.factor == stored.factor
             && reply.layout == stored.layout
+            && reply.kept.is_some() == statement.keep.is_some()
             && reply.layout.is_exact() == source.computes_integers();
         if !is_as_stated {
             return Err(refusal("the plan's ops do not yield its results"));
@@ -216,7 +258,8 @@ impl<'a> Checker<'a> {
                 "the plan promises to protect its replies, but does not sanitise a result",
             ));
         }
-        let budget = source.error_budget(target, meaning.factor, meaning.rounding);
+        let terms = statement.terms().unwrap_or(1) as f64;
+        let budget = source.error_budget(target, meaning.factor, terms * meaning.rounding);
         // A stored plan keeps opening when a release corrects its bound to above its tolerance.
         let error_bound = budget.of_result(reply.error);
         if !error_bound.is_finite() || error_bound > 0.0 && statement.tolerance.is_none() {
@@ -236,6 +279,7 @@ impl<'a> Checker<'a> {
             blur: reply.blur,
             shows_only_entries: reply.is_sanitised || !statement.has_other_parties(),
             may_be_shown: !reply.is_noisy || reply.blur.is_some(),
+            kept: reply.kept,
         })
     }
 

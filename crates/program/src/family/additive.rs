@@ -1,5 +1,6 @@
 //! EC-ElGamal and Paillier. Each line of a matrix is one row of a batch.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use zeroize::Zeroize;
 
 use super::traits::{
     Blurring, Encrypted, Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign,
-    lines_as_rows,
+    lines_as_rows, own_secret,
 };
 use crate::scheme::Scheme;
 use cipherblas_ir::Layout;
@@ -73,6 +74,13 @@ impl Additive {
     }
 }
 
+/// The key of a plan under an additive scheme.
+pub(crate) fn public_key(keys: &dyn Public) -> &PublicKey {
+    (keys as &dyn Any)
+        .downcast_ref()
+        .expect("a plan's keys have its family's type")
+}
+
 fn check_name(key: &PublicKey, name: Fingerprint) -> Result<()> {
     if key.fingerprint() == name {
         Ok(())
@@ -129,10 +137,16 @@ impl Family for Additive {
         Ok(self.inner().public_key_bytes() as u64)
     }
 
-    fn generate(&self, _: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)> {
+    fn generate(&self) -> Result<(Box<dyn Secret>, Fingerprint)> {
         let secret = SecretKey::generate(self.inner(), &mut Entropy::from_os()?)?;
-        let public = Arc::new(secret.public_key().clone());
-        Ok((Box::new(secret), public))
+        let name = secret.public_key().fingerprint();
+        Ok((Box::new(secret), name))
+    }
+
+    fn public_keys(&self, secret: &dyn Secret, _: &[Key]) -> Result<Arc<dyn Public>> {
+        Ok(Arc::new(
+            own_secret::<SecretKey>(secret).public_key().clone(),
+        ))
     }
 
     fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>> {

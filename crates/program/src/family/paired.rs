@@ -15,6 +15,7 @@ use ndarray::{ArrayView2, Zip};
 
 use super::traits::{
     Blurring, Encrypted, Encrypts, Family, Placed, Public, Secret, Value, downcast, foreign,
+    own_secret,
 };
 use crate::scheme::Scheme;
 
@@ -97,16 +98,16 @@ impl Family for Paired {
         self.families[0].public_bytes(keys)
     }
 
-    fn generate(&self, keys: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)> {
-        let (secret, public) = self.families[0].generate(keys)?;
-        let name = public.fingerprint();
-        let mut loaded = Err(foreign());
-        secret.write(&mut |bytes| {
-            loaded = self.load_secret(name, bytes);
-            Ok(())
-        })?;
-        let second = self.families[1].load_public(keys, name, &public.to_bytes())?;
-        Ok((loaded?, Arc::new(PairedPublic([public, second]))))
+    fn generate(&self) -> Result<(Box<dyn Secret>, Fingerprint)> {
+        let (secret, name) = self.families[0].generate()?;
+        Ok((self.secret_from(&*secret, name)?, name))
+    }
+
+    fn public_keys(&self, secret: &dyn Secret, keys: &[Key]) -> Result<Arc<dyn Public>> {
+        let first =
+            self.families[0].public_keys(&*own_secret::<PairedSecret>(secret).keys[0], keys)?;
+        let second = self.families[1].load_public(keys, first.fingerprint(), &first.to_bytes())?;
+        Ok(Arc::new(PairedPublic([first, second])))
     }
 
     fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>> {

@@ -36,8 +36,20 @@ pub trait Family: Any + Display + Send + Sync {
 
     fn secret_bytes(&self) -> usize;
     fn public_bytes(&self, keys: &[Key]) -> Result<u64>;
-    fn generate(&self, keys: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)>;
+    /// A new secret, with its name.
+    fn generate(&self) -> Result<(Box<dyn Secret>, Fingerprint)>;
+    /// Makes these `keys` for a secret of this family, with new masks and errors.
+    fn public_keys(&self, secret: &dyn Secret, keys: &[Key]) -> Result<Arc<dyn Public>>;
     fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>>;
+    /// A `secret` of another family whose secrets have the same bytes, as one of this family.
+    fn secret_from(&self, secret: &dyn Secret, name: Fingerprint) -> Result<Box<dyn Secret>> {
+        let mut loaded = Err(foreign());
+        secret.write(&mut |bytes| {
+            loaded = self.load_secret(name, bytes);
+            Ok(())
+        })?;
+        loaded
+    }
     fn load_public(&self, keys: &[Key], name: Fingerprint, bytes: &[u8])
     -> Result<Arc<dyn Public>>;
 
@@ -102,6 +114,13 @@ pub fn downcast<T: Encrypted>(value: &Value) -> &T {
     (&**value as &dyn Any)
         .downcast_ref()
         .expect("a plan's values have its family's type")
+}
+
+/// A secret as the type that its family makes and loads.
+pub(super) fn own_secret<T: Secret>(secret: &dyn Secret) -> &T {
+    (secret as &dyn Any)
+        .downcast_ref()
+        .expect("a plan's secret has its family's type")
 }
 
 /// The error for a layout, key or op of another family, which only a forged plan has.

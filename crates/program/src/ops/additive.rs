@@ -14,13 +14,14 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::product;
-use crate::family::additive::{parts, scheme_of};
+use crate::family::additive::scheme_of;
 use crate::family::{downcast, foreign};
 use crate::method::Method;
 use crate::operation::{Evaluation, Operation, Outcome, Prepare, Run, Setup, Site, require};
 use crate::value::{Live, Produced, Reply, Type};
 
-const SUMMARY: &str = "encrypted values are only added, in an order that the weights decide";
+pub(super) const SUMMARY: &str =
+    "encrypted values are only added, in an order that the weights decide";
 
 /// Files store a method by its place here, so new ones go at the end.
 pub const METHODS: [Method; 6] = [
@@ -79,6 +80,14 @@ impl Reach {
 }
 
 impl Room {
+    /// That of a total of this many results.
+    pub fn times(self, terms: u64) -> Self {
+        Self {
+            result: self.result.saturating_mul(terms),
+            ..self
+        }
+    }
+
     /// Whether a client can decrypt the product under this scheme.
     pub fn fits(&self, product: &Product, scheme: AdditiveScheme) -> bool {
         let scheme = scheme_of(scheme);
@@ -96,7 +105,8 @@ impl Settings {
         Ok([input, weights, input.times(weights)?])
     }
 
-    pub fn reach(&self, product: &Product) -> Result<Reach> {
+    /// Each entry of the inputs may have an `inherited` error, beyond that of rounding it.
+    pub fn reach(&self, product: &Product, inherited: f64) -> Result<Reach> {
         let [input, weights, result] = self.formats()?;
         let root_inner = (product.inner() as f64).sqrt();
         let factors = [(0, input), (1, weights)].map(|(side, format)| {
@@ -119,12 +129,15 @@ impl Settings {
         };
         // The norms have slack enough for the roundings here, and the bias gets its own.
         let scaled_bias = (bias / result.unit() * (1.0 + 4.0 * f64::EPSILON)).round();
+        let inherited_units = (inherited / input.unit()).ceil();
+        let of_inherited = inherited_units * root_inner * factors[1].0;
         Ok(Reach {
             input: (product.factors[0].magnitude() / input.unit())
                 .ceil()
-                .min(factors[0].0),
-            result: factors[0].0 * factors[1].0 + scaled_bias,
-            error,
+                .min(factors[0].0)
+                + inherited_units,
+            result: factors[0].0 * factors[1].0 + scaled_bias + of_inherited,
+            error: error + of_inherited * result.unit(),
         })
     }
 
@@ -190,7 +203,7 @@ impl Operation for Additive {
         require(!product.exact || settings.fraction_bits == [0, 0])?;
         product::check_repeats(&product, args, product.lens[0])?;
         require(site.free.is_empty() || !product.single_rows.contains(&true))?;
-        let reach = settings.reach(&product)?;
+        let reach = settings.reach(&product, 0.0)?;
         let room = self.room;
         let needed = reach.room();
         require(reach.input.is_finite() && reach.result.is_finite())?;
@@ -203,16 +216,17 @@ impl Operation for Additive {
         let layout = product::result_layout(settings.layouts(&product, room), args)?;
         let reply = Reply {
             meaning: product::meaning(&product),
-            layout: layout.clone(),
+            layout,
             error: reach.error,
             is_sanitised: true,
             is_noisy: false,
             blur: None,
+            kept: None,
         };
         let checked = CheckedProduct {
             product: product.clone(),
             settings,
-            layout,
+            result_bound: room.result,
         };
         let mut outcome = Outcome::new(Type::Reply(reply), checked);
         // Re-randomising is encrypting.
@@ -224,15 +238,21 @@ impl Operation for Additive {
     }
 }
 
-struct CheckedProduct {
-    product: Product,
-    settings: Settings,
-    /// That of the result.
-    layout: Layout,
+pub(super) struct CheckedProduct {
+    pub(super) product: Product,
+    pub(super) settings: Settings,
+    /// The largest integer in the result.
+    pub(super) result_bound: u64,
 }
 
 impl Prepare for CheckedProduct {
     fn prepare(&self, setup: &mut Setup) -> Result<Box<dyn Run>> {
+        Ok(Box::new(self.prepared(setup)?))
+    }
+}
+
+impl CheckedProduct {
+    pub(super) fn prepared(&self, setup: &mut Setup) -> Result<PreparedProduct> {
         let Self {
             product, settings, ..
         } = self;
@@ -247,10 +267,10 @@ impl Prepare for CheckedProduct {
         let bias = setup
             .cached(|plain| Ok(plain.bias(product)))?
             .unwrap_or_else(|| Array2::zeros((1, 1)));
-        Ok(Box::new(PreparedProduct {
-            weights: weights.with_result_bound(parts(&self.layout)?.1.values()),
+        Ok(PreparedProduct {
+            weights: weights.with_result_bound(self.result_bound),
             bias: result.encode(bias.t())?,
-        }))
+        })
     }
 }
 
@@ -264,9 +284,9 @@ impl fmt::Display for Settings {
     }
 }
 
-struct PreparedProduct {
-    weights: Weights,
-    bias: Array2<i64>,
+pub(super) struct PreparedProduct {
+    pub(super) weights: Weights,
+    pub(super) bias: Array2<i64>,
 }
 
 impl Run for PreparedProduct {

@@ -4,13 +4,15 @@
 //! | Ops | From | To |
 //! |---|---|---|
 //! | `cp_mm`, `coefficients`, `diagonal`, `bicyclic` | inputs | a matrix |
-//! | `additive` | inputs | a reply |
-//! | those of `tables` | an input, or tables | a table, or a matrix |
+//! | `additive`, `additive_kept` | inputs | a reply, or a kept result |
+//! | those of `tables` | an input, or tables | a table, a matrix or a kept result |
 //! | `sanitise` | a matrix | a matrix |
 //! | `shrink` | a matrix | a reply |
 
 #[cfg(feature = "additive")]
 pub mod additive;
+#[cfg(feature = "additive")]
+pub mod additive_kept;
 #[cfg(feature = "rlwe")]
 mod bias;
 #[cfg(feature = "rlwe")]

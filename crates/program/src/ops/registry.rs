@@ -28,18 +28,28 @@ const RLWE: &[Kind] = &[
     kind::<super::tables::add_plain::AddPlain>(),
     kind::<super::tables::expand::Expand>(),
     kind::<super::tables::gather::Gather>(),
+    kind::<super::tables::keep::Keep>(),
+    kind::<super::tables::load::Load>(),
     kind::<super::tables::mask::Mask>(),
     kind::<super::tables::multiply::Multiply>(),
     kind::<super::tables::multiply_plain::MultiplyPlain>(),
+    kind::<super::tables::pack::Pack>(),
+    kind::<super::tables::pack::Spread>(),
+    kind::<super::tables::pack::Unpack>(),
     kind::<super::tables::rescale::Rescale>(),
     kind::<super::tables::scale::Scale>(),
     kind::<super::tables::shift::Shift>(),
     kind::<super::tables::sum::Sum>(),
+    kind::<super::tables::turn::Frame>(),
+    kind::<super::tables::turn::Turn>(),
     kind::<super::tables::windows::Windows>(),
 ];
 
 #[cfg(feature = "additive")]
-const ADDITIVE: &[Kind] = &[kind::<super::additive::Additive>()];
+const ADDITIVE: &[Kind] = &[
+    kind::<super::additive::Additive>(),
+    kind::<super::additive_kept::AdditiveKept>(),
+];
 
 pub(crate) fn check(op: &ir::Op, site: &Site, args: &[&Type]) -> Result<Outcome> {
     let families = [

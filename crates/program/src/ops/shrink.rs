@@ -59,6 +59,7 @@ impl Operation for Shrink {
             is_sanitised: matrix.is_sanitised,
             blur: self.decrypted(matrix).and_then(|(_, blur)| blur),
             is_noisy: !matrix.readout.is_exact(),
+            kept: None,
         };
         let mut outcome = Outcome::new(Type::Reply(reply), Shrinking(layout));
         outcome.note.detail = self.0.to_string();

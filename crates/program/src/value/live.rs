@@ -1,12 +1,14 @@
 //! A value while the server computes.
 
-use cipherblas_base::Result;
+use std::sync::Arc;
+
+use cipherblas_base::{Error, Fingerprint, Result};
 #[cfg(feature = "rlwe")]
 use cipherblas_rlwe_matmul::bicyclic::Operand;
 #[cfg(feature = "rlwe")]
 use ndarray::{Array2, ArrayD};
 
-use crate::family::Value;
+use crate::family::{Family, Placed, Value};
 
 /// Clones share their ciphertexts.
 #[derive(Clone)]
@@ -20,6 +22,14 @@ pub enum Live {
     Blocks(Vec<Block>),
     /// The bytes of some ciphertexts of a reply, in the order of its file.
     Shrunk(Vec<Vec<u8>>),
+    Kept(Arc<Piece>),
+}
+
+/// The bytes of one block of kept ciphertexts.
+pub struct Piece {
+    pub bytes: Vec<u8>,
+    /// Whether seeds stand for their masks.
+    pub is_seeded: bool,
 }
 
 #[cfg(feature = "rlwe")]
@@ -55,6 +65,31 @@ impl Live {
         }
     }
 
+    /// The reply under this `key` that has all these `parts`.
+    pub fn joined(
+        parts: Vec<Self>,
+        family: &dyn Family,
+        matrix: Placed,
+        key: Fingerprint,
+    ) -> Result<Value> {
+        if let [Self::Stored(whole)] = &parts[..] {
+            return Ok(whole.clone());
+        }
+        let mut blocks = parts.into_iter().flat_map(|part| match part {
+            Self::Shrunk(blocks) => blocks,
+            _ => unreachable!("a result was checked to be a reply"),
+        });
+        let missing = || Error::Invalid("the plan's ops leave out a part of a result".into());
+        family.load_matrix(matrix, key, &mut |_| blocks.next().ok_or_else(missing))
+    }
+
+    pub fn kept(&self) -> &Piece {
+        match self {
+            Self::Kept(piece) => piece,
+            _ => unreachable!("{CHECKED}"),
+        }
+    }
+
     #[cfg(feature = "rlwe")]
     pub fn table(&self) -> &ArrayD<Operand> {
         match self {
@@ -80,6 +115,16 @@ impl Live {
             ciphertexts: vec![ciphertext],
         };
         Self::Blocks(places.zip(grid).map(block).collect())
+    }
+}
+
+impl From<Vec<u8>> for Live {
+    /// Kept ciphertexts that the server has computed.
+    fn from(bytes: Vec<u8>) -> Self {
+        Self::Kept(Arc::new(Piece {
+            bytes,
+            is_seeded: false,
+        }))
     }
 }
 

@@ -1,15 +1,17 @@
 //! The values of a program: what the checker knows of each, and how the server holds it.
 
+mod cut;
 mod live;
 #[cfg(feature = "rlwe")]
 mod table;
 mod types;
 
+pub use cut::{Cut, blocks_of};
 #[cfg(feature = "rlwe")]
 pub use live::Block;
-pub use live::{Live, Passes, Produced};
+pub use live::{Live, Passes, Piece, Produced};
 #[cfg(feature = "rlwe")]
-pub use table::{Errors, RealErrors, Table};
+pub use table::{Errors, Home, RealErrors, Table};
 #[cfg(feature = "rlwe")]
 pub use types::Matrix;
 pub use types::{Input, Meaning, Reply, Type, mistyped};

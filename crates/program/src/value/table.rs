@@ -1,7 +1,9 @@
 //! What the checker knows of a table of ciphertexts.
 
 use cipherblas_formula::graph::{Labels, Norms, View, members};
-use cipherblas_ir::Span;
+use cipherblas_ir::{self as ir, Span};
+
+use super::cut::Cut;
 
 /// The value of one node, with a [span](Span) for each axis. Its interval and its norms are the node's.
 #[derive(Clone)]
@@ -15,6 +17,55 @@ pub struct Table {
     /// What the values are multiplied by in the slots. It is 1 under BFV.
     pub scale: f64,
     pub errors: Errors,
+    pub home: Home,
+}
+
+/// Where in its ciphertexts a table has its entries.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Home {
+    Slots,
+    /// In the slots, with the rows of kept data along its free span. Its spare rows count as padding.
+    Blocks(Cut),
+    /// In evenly spaced coefficients, whose numbers have its fields. With no fields, that is the constant one. All other
+    /// coefficients hold junk, so it can only be added, and multiplied by numbers.
+    Coefficients,
+}
+
+impl Home {
+    /// That of a value which is computed from tables with these two homes, under these spans. A value that is the same
+    /// in all slots is a constant too, and meets any block.
+    pub fn joined(&self, other: &Self, spans: &[Span]) -> Option<Self> {
+        let has_no_fields = spans.iter().all(|span| span.free || span.width == 0);
+        match (self, other) {
+            _ if self == other => Some(self.clone()),
+            (Self::Slots, only) | (only, Self::Slots) if has_no_fields => Some(only.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn cut(&self) -> Option<&Cut> {
+        match self {
+            Self::Blocks(cut) => Some(cut),
+            Self::Slots | Self::Coefficients => None,
+        }
+    }
+}
+
+impl Errors {
+    /// Those of each entry, as a kept ciphertext states them.
+    pub fn of_each_entry(&self) -> ir::Errors {
+        match self {
+            Self::Real(errors) => ir::Errors {
+                noise: errors.noise.magnitude(),
+                drift: errors.drift.magnitude(),
+                keyed_drift: errors.keyed_drift.magnitude(),
+            },
+            Self::Exact(deviation) => ir::Errors {
+                noise: *deviation,
+                ..ir::Errors::default()
+            },
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -75,6 +126,18 @@ impl RealErrors {
 impl Table {
     pub fn ciphertexts(&self) -> f64 {
         self.spans.iter().map(|span| span.count as f64).product()
+    }
+
+    /// The axis that has the rows of kept data, if one does.
+    pub fn row_axis(&self) -> Option<usize> {
+        self.home
+            .cut()
+            .and(self.spans.iter().position(|span| span.free))
+    }
+
+    /// Whether some axis has a field, other than that of the rows.
+    pub fn has_fields(&self) -> bool {
+        self.spans.iter().any(|span| !span.free && span.width > 0)
     }
 
     /// The places of the table along each axis.

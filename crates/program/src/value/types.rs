@@ -2,12 +2,13 @@
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::interface::{Folding, InputMap};
-use cipherblas_ir::Layout;
+use cipherblas_ir::{Errors, Layout};
 #[cfg(feature = "rlwe")]
 use cipherblas_rlwe::defence::Defences;
 #[cfg(feature = "rlwe")]
 use cipherblas_rlwe::readout::{Noise, Readout};
 
+use super::cut::Cut;
 #[cfg(feature = "rlwe")]
 use super::table::Table;
 
@@ -64,6 +65,8 @@ pub struct Reply {
     pub is_noisy: bool,
     /// The deviation of the noise that decrypting adds to each coefficient. The error counts it.
     pub blur: Option<f64>,
+    /// The errors of its stored values, if it is kept and not sent. The other fields then describe reading it.
+    pub kept: Option<Errors>,
 }
 
 /// The error for an op whose arguments or settings do not fit, which only a forged plan has.
@@ -99,6 +102,15 @@ impl Type {
         match self {
             Self::Reply(reply) => Ok(reply),
             _ => Err(mistyped()),
+        }
+    }
+
+    /// The blocks that a table comes in, if it has rows of kept data.
+    pub fn cut(&self) -> Option<&Cut> {
+        match self {
+            #[cfg(feature = "rlwe")]
+            Self::Table(table) => table.home.cut(),
+            _ => None,
         }
     }
 

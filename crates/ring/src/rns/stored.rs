@@ -3,29 +3,39 @@
 use std::ops::Range;
 
 use cipherblas_base::{Error, Keystream, Result};
-use cipherblas_kernels::{Isa, Modulus, Word, pack, packed_bytes, unpack};
+use cipherblas_kernels::{Isa, Modulus, Word, pack, packed_bytes, top_residues, unpack};
 
 use super::{Basis, Coefficients, Poly, Rns};
+
+/// The words that are converted at a time. They stay in the first cache, and fill whole bytes at any width.
+const RUN: usize = 1024;
 
 /// The size of one stored limb: each residue from 0 to p - 1, in as many bits as p has.
 pub fn limb_bytes(degree: usize, prime: Modulus) -> usize {
     packed_bytes(degree, prime.bits())
 }
 
-/// Refuses a stored limb with a residue that is too large, and gives its residues otherwise.
-pub fn check_limb(degree: usize, prime: Modulus, bytes: &[u8]) -> Result<Vec<u64>> {
-    let mut words = vec![0u64; degree];
-    unpack(Isa::best(), bytes, prime.bits(), &mut words);
-    words
-        .iter_mut()
-        .for_each(|word| *word >>= u64::BITS - prime.bits());
-    let all_fit = words
-        .iter()
-        .fold(true, |fits, &word| fits & (word < prime.value()));
-    if !all_fit {
-        return Err(Error::malformed("a residue is not below its prime"));
+/// Refuses a stored limb of this many residues if one is too large.
+pub fn check_limb(count: usize, prime: Modulus, bytes: &[u8]) -> Result<()> {
+    read_limb(prime, bytes, &mut vec![0.0; count])
+}
+
+fn read_limb(prime: Modulus, bytes: &[u8], residues: &mut [f64]) -> Result<()> {
+    let isa = Isa::best();
+    let mut words = [0u64; RUN];
+    for (run, residues) in residues.chunks_mut(RUN).enumerate() {
+        let words = &mut words[..residues.len()];
+        unpack(
+            isa,
+            &bytes[limb_bytes(run * RUN, prime)..],
+            prime.bits(),
+            words,
+        );
+        if !top_residues(isa, prime, words, residues) {
+            return Err(Error::malformed("a residue is not below its prime"));
+        }
     }
-    Ok(words)
+    Ok(())
 }
 
 /// What is stored of a rounded polynomial: the top `bits` of some coefficients. Those are `runs[0]`
@@ -58,30 +68,31 @@ fn append<W: Word>(isa: Isa, words: &[W], bits: u32, bytes: &mut Vec<u8>) {
     pack(isa, words, bits, &mut bytes[start..]);
 }
 
-fn centre(prime: Modulus, residue: u64) -> f64 {
-    let wraps = if residue > prime.value() / 2 {
-        prime.value()
-    } else {
-        0
-    };
-    residue.wrapping_sub(wraps) as i64 as f64
-}
-
 impl Poly<Coefficients> {
     /// A uniform public polynomial. Limb after limb, each coefficient is the top bits of the next
     /// little-endian word of `stream` in which they are below the prime. Files depend on this.
     pub fn uniform(ring: &Rns, basis: Basis, stream: &mut Keystream) -> Self {
         let mut poly = Self::unset(ring, basis);
-        let mut words = [0u64; 256];
+        let isa = poly.isa();
+        let mut words = [0u64; RUN];
         for (_, prime, limb) in poly.limbs_mut() {
             let mut filled = 0;
             while filled < limb.len() {
-                let words = &mut words[..(limb.len() - filled).min(256)];
+                let words = &mut words[..(limb.len() - filled).min(RUN)];
                 stream.fill(bytemuck::cast_slice_mut(words));
-                for word in words {
-                    let residue = u64::from_le(*word) >> (u64::BITS - prime.bits());
-                    limb[filled] = centre(prime, residue);
-                    filled += usize::from(residue < prime.value());
+                words
+                    .iter_mut()
+                    .for_each(|word| *word = u64::from_le(*word));
+                if top_residues(isa, prime, words, &mut limb[filled..][..words.len()]) {
+                    filled += words.len();
+                    continue;
+                }
+                // Most primes are just below a power of two, so few runs have a word to leave out.
+                let shift = u64::BITS - prime.bits();
+                let first = filled;
+                for (place, word) in (first..).zip(words) {
+                    limb[filled] = limb[place];
+                    filled += usize::from(*word >> shift < prime.value());
                 }
             }
         }
@@ -90,23 +101,48 @@ impl Poly<Coefficients> {
 
     /// Appends every limb.
     pub fn write(&self, bytes: &mut Vec<u8>) {
+        self.write_every(1, bytes);
+    }
+
+    /// Appends the coefficients of every limb at the multiples of `stride`, which is a power of two.
+    pub fn write_every(&self, stride: usize, bytes: &mut Vec<u8>) {
         for index in self.basis().iter() {
             let prime = self.ring.prime(index);
-            let word = |&residue| prime.canonical(residue) << (u64::BITS - prime.bits());
-            let words: Vec<u64> = self.limb(index).iter().map(word).collect();
+            let shift = u64::BITS - prime.bits();
+            let word = |&residue| prime.canonical(residue) << shift;
+            let limb = self.limb(index);
+            // Without the step, the compiler vectorises the loop.
+            let words: Vec<u64> = if stride == 1 {
+                limb.iter().map(word).collect()
+            } else {
+                limb.iter().step_by(stride).map(word).collect()
+            };
             append(self.isa(), &words, prime.bits(), bytes);
         }
     }
 
     /// Reverses [`write`](Self::write), and moves `bytes` past what it has read.
     pub fn read(ring: &Rns, basis: Basis, bytes: &mut &[u8]) -> Result<Self> {
+        Self::read_every(ring, basis, 1, bytes)
+    }
+
+    /// Reverses [`write_every`](Self::write_every). The other coefficients are zero.
+    pub fn read_every(ring: &Rns, basis: Basis, stride: usize, bytes: &mut &[u8]) -> Result<Self> {
         let mut poly = Self::unset(ring, basis);
+        let count = ring.degree() / stride;
         for (_, prime, limb) in poly.limbs_mut() {
-            let stored = take(bytes, limb_bytes(limb.len(), prime))?;
-            let residues = check_limb(limb.len(), prime, stored)?;
-            limb.iter_mut()
-                .zip(residues)
-                .for_each(|(out, residue)| *out = centre(prime, residue));
+            let stored = take(bytes, limb_bytes(count, prime))?;
+            if stride == 1 {
+                read_limb(prime, stored, limb)?;
+            } else {
+                let mut residues = vec![0.0; count];
+                read_limb(prime, stored, &mut residues)?;
+                limb.fill(0.0);
+                limb.iter_mut()
+                    .step_by(stride)
+                    .zip(residues)
+                    .for_each(|(out, residue)| *out = residue);
+            }
         }
         Ok(poly)
     }

@@ -1,5 +1,7 @@
 //! Ciphertexts as bytes.
 
+use std::ops::RangeInclusive;
+
 use cipherblas_base::{Error, Fingerprint, Result, Seed};
 use cipherblas_kernels::{packed_bytes, pow2};
 use cipherblas_ring::rns::{Coefficients, Kept, Poly, check_limb, limb_bytes};
@@ -27,6 +29,13 @@ pub enum Format {
         /// The distance between the starts of the runs, from the first coefficient on.
         stride: usize,
     },
+    /// Every residue of the mask and of some coefficients of the body. The others decrypt to junk.
+    Sparse {
+        /// Whether a seed stands for the mask.
+        is_seeded: bool,
+        /// The distance between those coefficients, from the first on. It is a power of two up to N.
+        stride: usize,
+    },
 }
 
 impl Format {
@@ -38,13 +47,42 @@ impl Format {
             stride: degree,
         };
         match self {
-            Self::Seeded | Self::Whole => None,
+            Self::Seeded | Self::Whole | Self::Sparse { .. } => None,
             Self::Shrunk(kept_bits) => Some(kept_bits.map(whole)),
             Self::Thinned {
                 kept_bits: [mask, bits],
                 runs,
                 stride,
             } => Some([whole(mask), Kept { bits, runs, stride }]),
+        }
+    }
+
+    /// Whether a seed stands for the mask.
+    pub fn is_seeded(self) -> bool {
+        matches!(
+            self,
+            Self::Seeded
+                | Self::Sparse {
+                    is_seeded: true,
+                    ..
+                }
+        )
+    }
+
+    /// The distance between the body's coefficients, in a format that rounds nothing.
+    fn stride(self) -> usize {
+        match self {
+            Self::Sparse { stride, .. } => stride,
+            _ => 1,
+        }
+    }
+
+    /// The size of the mask, in a format that rounds nothing.
+    fn mask_bytes(self, params: &Params, level: usize) -> usize {
+        if self.is_seeded() {
+            size_of::<Seed>()
+        } else {
+            params.poly_bytes(level + 1)
         }
     }
 
@@ -65,13 +103,18 @@ impl Format {
                 && end <= params.degree()
         };
         match self.kept(params.degree()) {
-            None if self == Self::Seeded => Ok(size_of::<Seed>() + params.poly_bytes(level + 1)),
-            None => Ok(2 * params.poly_bytes(level + 1)),
+            None if self.stride().is_power_of_two() && self.stride() <= params.degree() => {
+                let count = params.degree() / self.stride();
+                let body = params.primes[..=level]
+                    .iter()
+                    .map(|&prime| limb_bytes(count, prime));
+                Ok(self.mask_bytes(params, level) + body.sum::<usize>())
+            }
             Some(parts) if parts.iter().all(fits) => Ok(parts
                 .iter()
                 .map(|kept| packed_bytes(kept.count(), kept.bits))
                 .sum()),
-            Some(_) => Err(Error::Invalid(
+            _ => Err(Error::Invalid(
                 "a polynomial keeps 1 to 96 bits of 1 to N coefficients".into(),
             )),
         }
@@ -80,15 +123,20 @@ impl Format {
     /// Refuses bytes that are no ciphertext, for less work than loading them.
     pub fn check(self, params: &Params, level: usize, bytes: &[u8]) -> Result<()> {
         self.check_len(params, level, bytes)?;
-        let whole = match self {
-            Self::Seeded => 1,
-            Self::Whole => 2,
-            Self::Shrunk(_) | Self::Thinned { .. } => 0,
-        };
-        let mut rest = &bytes[bytes.len() - whole * params.poly_bytes(level + 1)..];
-        for &prime in (0..whole).flat_map(|_| &params.primes[..=level]) {
-            check_limb(params.degree(), prime, rest)?;
-            rest = &rest[limb_bytes(params.degree(), prime)..];
+        if self.kept(params.degree()).is_some() {
+            return Ok(());
+        }
+        let mask = (!self.is_seeded()).then_some(params.degree());
+        let mut rest = &bytes[if self.is_seeded() {
+            size_of::<Seed>()
+        } else {
+            0
+        }..];
+        for count in mask.into_iter().chain([params.degree() / self.stride()]) {
+            for &prime in &params.primes[..=level] {
+                check_limb(count, prime, rest)?;
+                rest = &rest[limb_bytes(count, prime)..];
+            }
         }
         Ok(())
     }
@@ -126,15 +174,16 @@ impl Ciphertext {
             .each_ref()
             .map(|part| || part.clone().into_coefficients());
         match format.kept(self.engine.params().degree()) {
-            None if format == Format::Seeded => {
-                bytes.extend(self.seed.ok_or_else(|| {
-                    Error::Invalid("only a fresh secret-key ciphertext has a seed".into())
-                })?);
-                body().write(&mut bytes);
+            None => {
+                if format.is_seeded() {
+                    let unseeded =
+                        || Error::Invalid("only a fresh secret-key ciphertext has a seed".into());
+                    bytes.extend(self.seed.ok_or_else(unseeded)?);
+                } else {
+                    mask().write(&mut bytes);
+                }
+                body().write_every(format.stride(), &mut bytes);
             }
-            None => [mask(), body()]
-                .iter()
-                .for_each(|part| part.write(&mut bytes)),
             Some([kept_mask, kept_body]) => {
                 mask().write_rounded(kept_mask, &mut bytes);
                 let mut body = body();
@@ -182,26 +231,52 @@ impl Ciphertext {
         level: usize,
         scale: f64,
         format: Format,
+        bytes: &[u8],
+    ) -> Result<Self> {
+        let lowered = Self::lowered_from_bytes(engine, key, level..=level, format, bytes)?;
+        engine.check_scale(scale)?;
+        Ok(Self { scale, ..lowered })
+    }
+
+    /// Reads a ciphertext that was stored at the last of these `levels`, and switches its modulus to the first. It
+    /// expands no limb above that. Its scale is taken to be 1. Only CKKS in a format that rounds nothing may be lowered.
+    #[doc(hidden)]
+    pub fn lowered_from_bytes(
+        engine: &Engine,
+        key: Fingerprint,
+        levels: RangeInclusive<usize>,
+        format: Format,
         mut bytes: &[u8],
     ) -> Result<Self> {
-        format.check_len(engine.params(), level, bytes)?;
-        engine.check_scale(scale)?;
+        let (level, stored_level) = levels.into_inner();
+        format.check_len(engine.params(), stored_level, bytes)?;
         let ring = engine.ring();
         let basis = engine.basis(level);
         let mut seed = None;
-        let read = |part: usize, bytes: &mut &[u8]| match format.kept(ring.degree()) {
-            Some(kept) => Poly::read_rounded(ring, basis, kept[part], bytes),
-            None => Poly::read(ring, basis, bytes),
+        let pair = if let Some([kept_mask, kept_body]) = format.kept(ring.degree()) {
+            let mask = Poly::read_rounded(ring, basis, kept_mask, &mut bytes)?;
+            [
+                Poly::read_rounded(ring, basis, kept_body, &mut bytes)?,
+                mask,
+            ]
+            .map(Poly::into_values)
+        } else {
+            let (mut of_mask, mut of_body) =
+                bytes.split_at(format.mask_bytes(engine.params(), stored_level));
+            let mask = if format.is_seeded() {
+                engine.mask(basis, seed.insert(take_seed(&mut of_mask)?), 0)
+            } else {
+                Poly::read(ring, basis, &mut of_mask)?.into_values()
+            };
+            [
+                Poly::read_every(ring, basis, format.stride(), &mut of_body)?.into_values(),
+                mask,
+            ]
         };
-        let mask = match format {
-            Format::Seeded => engine.mask(basis, seed.insert(take_seed(&mut bytes)?), 0),
-            _ => read(0, &mut bytes)?.into_values(),
-        };
-        let pair = [read(1, &mut bytes)?.into_values(), mask];
         Ok(Self {
             engine: engine.clone(),
             key,
-            scale,
+            scale: 1.0,
             pair,
             square: None,
             seed,

@@ -35,6 +35,7 @@ impl Cut {
     ///
     /// It refuses a shape that the plan does not take, and a name that is not an encrypted operand.
     pub fn new(plan: &Plan, name: &str, shape: &[usize]) -> Result<Self> {
+        plan.check_kind(false, "keep_to")?;
         plan.input_slot(name)?;
         plan.source()
             .check_shape(plan.source().statement.find(name)?, shape)?;

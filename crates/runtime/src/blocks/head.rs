@@ -6,7 +6,7 @@ use cipherblas_base::container::{Header, Reader};
 use cipherblas_base::{Error, Result};
 
 use crate::description::Description;
-use crate::place::{Place, with_rows};
+use crate::place::Place;
 
 /// What the first block of a file says about them all.
 #[derive(Debug)]
@@ -45,7 +45,7 @@ impl Head {
             .unwrap_or(Place::new(*header.object.as_bytes(), rows, rows));
         Ok(Self {
             header,
-            shape: with_rows(&description.shape, place.rows),
+            shape: description.whole_shape(),
             description,
             place,
         })

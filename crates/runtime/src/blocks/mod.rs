@@ -10,4 +10,5 @@ pub use cut::Cut;
 pub(crate) use head::Head;
 pub use inputs::{InputBlock, InputBlocks};
 pub use parts::Parts;
+pub(crate) use parts::check_cover;
 pub use reader::BlockReader;

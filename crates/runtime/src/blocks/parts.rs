@@ -43,7 +43,12 @@ impl<R: Read> Parts<R> {
         }
         let total = first.head.place.count();
         parts.sort_by_key(|part| part.head.place.part().start);
-        check_cover(&parts, total)?;
+        check_cover(
+            parts
+                .iter()
+                .map(|part| (&part.label[..], part.head.place.part())),
+            total,
+        )?;
         let survey = Arc::new(Survey::new(total));
         for part in &mut parts {
             part.survey = survey.clone();
@@ -75,8 +80,11 @@ impl<R: Read> Parts<R> {
     }
 }
 
-/// Checks that parts, in order of their starts, hold each of `total` blocks once.
-fn check_cover<R>(parts: &[BlockReader<R>], total: usize) -> Result<()> {
+/// Checks that labelled parts, in order of their starts, hold each of `total` blocks once.
+pub(crate) fn check_cover<'a>(
+    parts: impl Iterator<Item = (&'a str, Range<usize>)>,
+    total: usize,
+) -> Result<()> {
     let missing = |blocks: Range<usize>| {
         Err(Error::Mismatch(format!(
             "row blocks {blocks:?} of 0..{total} are missing; evaluate them, and give that part too"
@@ -84,9 +92,7 @@ fn check_cover<R>(parts: &[BlockReader<R>], total: usize) -> Result<()> {
     };
     let mut earlier = 0..0;
     let mut label = "";
-    for part in parts {
-        let blocks = part.head.place.part();
-        let other = &part.label;
+    for (other, blocks) in parts {
         if blocks == earlier {
             return Err(Error::Mismatch(format!(
                 "row blocks {blocks:?} are repeated, in {label} and {other}; give each part once"

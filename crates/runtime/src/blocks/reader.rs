@@ -48,9 +48,9 @@ impl<R: Read> BlockReader<R> {
     pub fn new(plan: &Plan, label: impl Display, source: R) -> Result<Self> {
         let label = label.to_string();
         let mut recorder = Recorder(source, Vec::new());
-        let head = read_head(plan, &mut recorder).map_err(|error| labelled(&label, error))?;
+        let head = read_head(plan, &mut recorder).map_err(|error| error.labelled(&label))?;
         let rows = plan.rows(head.description.operand.as_deref(), &head.shape);
-        let rows = rows.map_err(|error| labelled(&label, error))?;
+        let rows = rows.map_err(|error| error.labelled(&label))?;
         let Recorder(source, opening) = recorder;
         let remaining = head.place.part();
         let survey = Arc::new(Survey::new(remaining.len()));
@@ -83,7 +83,12 @@ impl<R: Read> BlockReader<R> {
 
     /// The length of the largest block along the first axis.
     pub fn block_rows(&self) -> usize {
-        self.head.place.block_rows
+        let first = &self.head.description;
+        if first.extras.whole_rows.is_some() {
+            first.shape[0]
+        } else {
+            self.head.place.block_rows
+        }
     }
 
     /// The names of the last axis, or none.
@@ -142,7 +147,7 @@ impl<R: Read + Seek> BlockReader<R> {
                 Ok(())
             }
         };
-        attempt().map_err(|error| labelled(&self.label, error))?;
+        attempt().map_err(|error| error.labelled(&self.label))?;
         self.remaining = blocks.clone();
         Ok(())
     }
@@ -155,7 +160,7 @@ impl<R: Read> Iterator for BlockReader<R> {
         let index = self.remaining.next()?;
         Some(self.load(index).map_err(|error| {
             self.remaining = 0..0;
-            labelled(&self.label, error)
+            error.labelled(&self.label)
         }))
     }
 }
@@ -185,15 +190,4 @@ fn read_head(plan: &Plan, source: impl Read) -> Result<Head> {
 
 fn too_long() -> Error {
     Error::Damaged("the file is damaged: more bytes follow its end".into())
-}
-
-/// Says which of several sources an error is about.
-fn labelled(label: &str, error: Error) -> Error {
-    match error {
-        Error::Damaged(cause) => Error::Damaged(format!("{label}: {cause}")),
-        Error::Limit(cause) => Error::Limit(format!("{label}: {cause}")),
-        Error::Mismatch(cause) => Error::Mismatch(format!("{label}: {cause}")),
-        Error::Io(cause) => io::Error::new(cause.kind(), format!("{label}: {cause}")).into(),
-        other => other,
-    }
 }

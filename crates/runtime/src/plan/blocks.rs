@@ -24,11 +24,12 @@ impl Plan {
     /// The row-wise operands and then the result, or nothing if there are no such operands.
     fn row_wise_tables(&self) -> Result<Vec<Table<'_>>> {
         let source = self.source();
+        // Kept data has blocks of its own.
         let operands = source
             .statement
             .operands
             .iter()
-            .filter(|operand| self.is_row_wise(&operand.name));
+            .filter(|operand| self.is_row_wise(&operand.name) && !self.uses_kept_data());
         let mut tables: Vec<Table> = operands
             .map(|operand| (Some(&operand.name[..]), operand.bounds.shape.clone()))
             .collect();

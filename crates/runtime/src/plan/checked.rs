@@ -160,7 +160,7 @@ impl Plan {
         Self::from_block(&bytes, reader.header(), limits)
     }
 
-    fn from_block(bytes: &[u8], header: &Header, limits: Limits) -> Result<Self> {
+    pub(crate) fn from_block(bytes: &[u8], header: &Header, limits: Limits) -> Result<Self> {
         if Fingerprint::of(bytes) != header.plan {
             return Err(Error::malformed("the plan does not match its fingerprint"));
         }

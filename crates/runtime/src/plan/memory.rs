@@ -74,40 +74,54 @@ impl Plan {
 
     /// Each encrypted operand, and all results together.
     fn held(&self, rows: Option<usize>) -> Result<(Vec<Held>, Held)> {
-        let held = |operand: Option<&str>, declared: &[usize], is_row_wise: bool| -> Result<_> {
-            let mut shape = declared.to_vec();
-            if let Some(rows) = rows.filter(|_| is_row_wise) {
+        let source = self.source();
+        let program = self.program();
+        let held = |mut description: Description, value: usize, is_row_wise: bool| -> Result<_> {
+            let shape = &mut description.shape;
+            if let Some(rows) = rows.filter(|_| is_row_wise && !self.uses_kept_data()) {
                 shape[0] = rows;
             }
-            let stored = self.stored_bytes(&self.describe(operand, &shape))?;
+            let blocks = self.kept_blocks(value);
             Ok(Held {
-                table: 8 * limits::entries(&shape),
-                stored,
+                table: 8 * limits::entries(shape) / blocks,
+                stored: self.stored_bytes(&description)? / blocks,
             })
         };
-        let source = self.source();
         let mut inputs = Vec::new();
         let mut any_row_wise = false;
-        for operand in source
-            .statement
-            .operands
-            .iter()
-            .filter(|operand| operand.encrypted)
-        {
+        for (slot, input) in program.inputs.iter().enumerate() {
+            let operand = source.operand(input.map.operand);
             let is_row_wise = self.is_row_wise(&operand.name);
             any_row_wise |= is_row_wise;
             inputs.push(held(
-                Some(&operand.name),
-                &operand.bounds.shape,
+                self.describe(Some(&operand.name), &operand.bounds.shape),
+                slot,
                 is_row_wise,
             )?);
         }
-        let mut results = held(None, &source.targets[0].shape, any_row_wise)?;
-        for (index, target) in source.targets.iter().enumerate().skip(1) {
-            results.table += 8 * limits::entries(&target.shape);
-            results.stored +=
-                self.stored_bytes(&Description::of_reply(index, self.replies(), &target.shape))?;
+        let mut results = Held {
+            table: 0,
+            stored: 0,
+        };
+        for (index, (target, result)) in source.targets.iter().zip(&program.results).enumerate() {
+            let own = held(
+                Description::of_reply(index, self.replies(), &target.shape),
+                result.value,
+                any_row_wise,
+            )?;
+            results.table += own.table;
+            results.stored += own.stored;
         }
         Ok((inputs, results))
+    }
+
+    /// The blocks of kept rows that an input or a result is held in, one at a time.
+    fn kept_blocks(&self, value: usize) -> u64 {
+        let is_held_whole =
+            value >= self.program().inputs.len() && !self.keeps_results() && !self.streams_reply();
+        let cut = self.program().cut_of(value).filter(|_| !is_held_whole);
+        cut.map_or(1, |cut| {
+            cut.parts.iter().sum::<usize>().div_ceil(cut.block_rows) as u64
+        })
     }
 }

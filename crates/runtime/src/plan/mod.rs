@@ -5,6 +5,7 @@ mod bounds;
 mod checked;
 mod ciphertexts;
 mod inputs;
+mod kept;
 mod memory;
 mod names;
 mod payload;

@@ -74,10 +74,9 @@ impl Plan {
     /// [steps on the client](Self::accept_client_steps).
     pub fn check_for_server(&self) -> Result<()> {
         self.check_replies()?;
-        if !self.shows_more_than_results()
-            || self.accepted.client_steps
-            || self.accepted.public_plain
-        {
+        let has_public_operands =
+            self.accepted.public_plain && !self.source().statement.inherits_other_parties();
+        if !self.shows_more_than_results() || self.accepted.client_steps || has_public_operands {
             return Ok(());
         }
         Err(Error::Mismatch(

@@ -7,7 +7,7 @@ use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::language::printable;
 use cipherblas_formula::names::listed;
 use cipherblas_formula::source::Finish;
-use cipherblas_formula::units::byte_size;
+use cipherblas_formula::units::{byte_size, counted};
 use cipherblas_ir::Secrets;
 use cipherblas_program::method::Method;
 use cipherblas_program::scheme::Scheme;
@@ -30,7 +30,9 @@ impl fmt::Display for Plan {
             lines.join(separator)
         )?;
         for (index, operand) in statement.operands.iter().enumerate() {
-            let role = if operand.encrypted {
+            let role = if operand.kept.is_some() {
+                "kept"
+            } else if operand.encrypted {
                 "encrypted"
             } else {
                 "plain"
@@ -59,6 +61,7 @@ impl fmt::Display for Plan {
             }
         }
         self.write_results(f)?;
+        self.write_keeping(f)?;
         self.write_client_steps(f)?;
         let bits = self.security().bits();
         let senders = if statement.public_encryption {
@@ -139,6 +142,48 @@ impl Plan {
                 )?,
                 None => writeln!(f, "with a bound that decrypting reports")?,
             }
+        }
+        Ok(())
+    }
+
+    fn write_keeping(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let holdings = self
+            .program()
+            .results
+            .iter()
+            .filter_map(|result| result.layout.holding());
+        if let Some(left) = holdings.map(|holding| holding.room.multiplications).min() {
+            let room = if self.scheme().is_additive() {
+                "later sums and products with plain weights".into()
+            } else {
+                format!(
+                    "later sums and {} in a row",
+                    counted(left.into(), "more multiplication")
+                )
+            };
+            writeln!(
+                f,
+                "  keeps      inputs and results at the server, with room for {room}"
+            )?;
+        }
+        if let Some(terms) = self.terms() {
+            writeln!(
+                f,
+                "             a total of up to {}, which the error above is for",
+                counted(terms, "term")
+            )?;
+        }
+        if self
+            .source()
+            .statement
+            .operands
+            .iter()
+            .any(|operand| operand.kept.is_some())
+        {
+            writeln!(
+                f,
+                "  trust      the bounds and the noise of kept data are its maker's claim, which nobody else can check"
+            )?;
         }
         Ok(())
     }
@@ -226,6 +271,9 @@ impl Plan {
     }
 
     fn leak_to_the_client(&self) -> String {
+        if self.keeps_results() {
+            return "a kept result is no reply, and only a later plan can send it".into();
+        }
         let source = self.source();
         let results = self.program().results.iter().zip(&source.targets);
         let replies = results
@@ -288,7 +336,7 @@ impl Plan {
                 )
             }
         };
-        self.protects_replies().then_some(line)
+        (self.protects_replies() && !self.keeps_results()).then_some(line)
     }
 
     fn leak_to_the_server(&self) -> &'static str {
@@ -298,6 +346,9 @@ impl Plan {
             }
             Scheme::Ckks if self.program().inputs[0].layout.secrets() != Secrets::OfKey => {
                 "decrypted results may be shown, for up to 64 replies to each request"
+            }
+            Scheme::Ckks if self.uses_kept_data() => {
+                "decrypted results may be shown, up to 2^40 values for all plans on the key"
             }
             Scheme::Ckks => "decrypted results may be shown, up to 2^40 values for each key",
             Scheme::Bfv => {

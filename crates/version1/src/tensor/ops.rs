@@ -1,10 +1,11 @@
 //! Turns instructions into ops.
 
 use cipherblas_ir::{self as ir, KeptBits, Layout};
+use cipherblas_program::family::slots::copy_of;
 use cipherblas_program::operation::Operation;
 use cipherblas_program::ops::tables::add::Add;
 use cipherblas_program::ops::tables::add_plain::AddPlain;
-use cipherblas_program::ops::tables::expand::{Expand, copy_of};
+use cipherblas_program::ops::tables::expand::Expand;
 use cipherblas_program::ops::tables::gather::Gather;
 use cipherblas_program::ops::tables::mask::Mask;
 use cipherblas_program::ops::tables::multiply::Multiply;

@@ -3,11 +3,12 @@
 use cipherblas_formula::interface::{Folding, InputMap};
 use cipherblas_formula::source::Source;
 use cipherblas_ir::{self as ir, Layout};
+use cipherblas_program::family::slots::{copy_of, folding};
 use cipherblas_program::operation::Operation;
 use cipherblas_program::ops::tables::Placement;
 use cipherblas_program::ops::tables::add::Add;
 use cipherblas_program::ops::tables::add_plain::AddPlain;
-use cipherblas_program::ops::tables::expand::{Expand, copy_of, folding};
+use cipherblas_program::ops::tables::expand::Expand;
 use cipherblas_program::ops::tables::gather::Gather;
 use cipherblas_program::ops::tables::mask::Mask;
 use cipherblas_program::ops::tables::multiply::Multiply;

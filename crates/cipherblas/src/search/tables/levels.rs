@@ -28,7 +28,7 @@ use crate::search::rings::Budget;
 /// rounding never changes a choice.
 const STEP_OFFSET: f64 = 1.23;
 /// The result fills this share of its modulus. It must stay under 1/2 with its noise.
-const RESULT_SHARE: f64 = 0.48;
+pub const RESULT_SHARE: f64 = 0.48;
 /// The FFTs of a cover may take this share of the tolerance.
 const FLOATS_SHARE: f64 = 0.125;
 /// A prime has at least this many bits more than the ring degree. Narrower ones that are 1 modulo

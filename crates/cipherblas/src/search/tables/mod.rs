@@ -18,4 +18,5 @@ mod space;
 #[cfg(test)]
 mod tests;
 
+pub(super) use levels::{RESULT_SHARE, bits};
 pub(super) use space::propose;

@@ -18,7 +18,7 @@ use crate::family::traits::{Blurring, Encrypts, Public, Secret, Value, downcast}
 /// The secret key, with what it keeps from one request to the next.
 #[derive(Debug)]
 pub(super) struct ClientKey {
-    key: SecretKey,
+    pub(super) key: SecretKey,
     /// The seed of the plan's fixed masks.
     seed: Seed,
     /// Those masks, once they have been used. Only a plan with one encrypted operand has them.

@@ -14,7 +14,7 @@ use cipherblas_rlwe_matmul::EncryptedMatrix;
 use super::keys::{Bundle, ClientKey};
 use super::layouts::{flooded_values, parts, sharing};
 use super::lines::{Lines, Runs};
-use crate::family::traits::{Family, Placed, Public, Secret, Value};
+use crate::family::traits::{Family, Placed, Public, Secret, Value, own_secret};
 use crate::scheme::Scheme;
 
 pub struct Rlwe {
@@ -130,20 +130,22 @@ impl Family for Rlwe {
         }
     }
 
-    fn generate(&self, keys: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)> {
+    fn generate(&self) -> Result<(Box<dyn Secret>, Fingerprint)> {
+        let secret = SecretKey::generate(self.params, &mut Entropy::from_os()?);
+        let name = secret.fingerprint();
+        Ok((Box::new(ClientKey::new(secret, self.seed)), name))
+    }
+
+    fn public_keys(&self, secret: &dyn Secret, keys: &[Key]) -> Result<Arc<dyn Public>> {
+        let secret = &own_secret::<ClientKey>(secret).key;
         let mut entropy = Entropy::from_os()?;
-        let secret = SecretKey::generate(self.params, &mut entropy);
         let encryption = keys
             .contains(&Key::Encryption)
             .then(|| secret.public_key(&mut entropy));
-        let bundle = Bundle {
+        Ok(Arc::new(Bundle {
             name: secret.fingerprint(),
             encryption: encryption.transpose()?,
-        };
-        Ok((
-            Box::new(ClientKey::new(secret, self.seed)),
-            Arc::new(bundle),
-        ))
+        }))
     }
 
     fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>> {

@@ -82,16 +82,22 @@ impl Arrangement {
                 kept_bits,
                 ..
             } => (copies.iter().map(Grid::of_tensor).collect(), kept_bits),
+            Layout::Packed {
+                ref copy,
+                kept_bits,
+                ..
+            } => (
+                vec![Grid::of_packed(copy, engine.params().degree())],
+                kept_bits,
+            ),
             _ => return Err(foreign()),
         };
-        let whole = if seeded {
-            Format::Seeded
-        } else {
-            Format::Whole
-        };
-        let format = kept_bits.map_or(whole, |kept_bits| copies[0].result_format(kept_bits.into()));
+        let first = copies.first().ok_or_else(foreign)?;
+        let format = kept_bits.map_or(first.operand_format(seeded), |kept_bits| {
+            first.result_format(kept_bits.into())
+        });
         let depth = match *layout {
-            Layout::Tensor { depth, .. } => depth,
+            Layout::Tensor { depth, .. } | Layout::Packed { depth, .. } => depth,
             _ => 0,
         };
         let level = engine.params().top_level() - depth;

@@ -40,6 +40,8 @@ pub enum Encoding {
     /// With the rows of each matrix.
     Batch(Batched, usize),
     Tensor(TensorCopy),
+    /// As `Tensor`, in coefficients that are this far apart.
+    Packed(TensorCopy, usize),
 }
 
 impl Grid {
@@ -68,6 +70,13 @@ impl Grid {
             each: copy.count(),
             scale: copy.scale,
             encoding: Encoding::Tensor(copy.clone()),
+        }
+    }
+
+    pub(crate) fn of_packed(copy: &TensorCopy, degree: usize) -> Self {
+        Self {
+            encoding: Encoding::Packed(copy.clone(), degree / copy.slots()),
+            ..Self::of_tensor(copy)
         }
     }
 
@@ -134,7 +143,21 @@ impl Grid {
     pub(crate) fn result_format(&self, kept_bits: [u32; 2]) -> Format {
         match self.encoding {
             Encoding::Powers(placement) => placement.thinned(kept_bits),
+            Encoding::Packed(ref copy, stride) => Format::Thinned {
+                kept_bits,
+                runs: [copy.slots(), 1],
+                stride,
+            },
             _ => Format::Shrunk(kept_bits),
+        }
+    }
+
+    /// The format of an operand, which keeps every bit.
+    pub(crate) fn operand_format(&self, is_seeded: bool) -> Format {
+        match self.encoding {
+            Encoding::Packed(_, stride) => Format::Sparse { is_seeded, stride },
+            _ if is_seeded => Format::Seeded,
+            _ => Format::Whole,
         }
     }
 
@@ -176,7 +199,8 @@ impl Grid {
                 let parts = columns.axis_chunks_iter(Axis(1), rows / self.each);
                 return parts.map(|part| batched.encode(part, scale)).collect();
             }
-            Encoding::Tensor(copy) => return tensor::encode(engine, copy, block, scale),
+            Encoding::Tensor(copy) => return tensor::encode(engine, copy, false, block, scale),
+            Encoding::Packed(copy, _) => return tensor::encode(engine, copy, true, block, scale),
         }])
     }
 
@@ -251,8 +275,13 @@ impl Grid {
                     .for_each(|(entry, value)| *entry = *value);
                 Ok(())
             }
-            Encoding::Tensor(copy) => {
-                tensor::decode(copy, (index, plain), block);
+            Encoding::Tensor(copy) | Encoding::Packed(copy, _) => {
+                tensor::decode(
+                    copy,
+                    matches!(self.encoding, Encoding::Packed(..)),
+                    (index, plain),
+                    block,
+                );
                 Ok(())
             }
         }

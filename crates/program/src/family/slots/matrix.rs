@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cipherblas_base::parallel;
 use cipherblas_base::{Fingerprint, Progress, Result};
-use cipherblas_rlwe::slots::{Ciphertext, Engine, Format};
+use cipherblas_rlwe::slots::{Ciphertext, Engine};
 
 use super::arrangement::Arrangement;
 use super::grid::Grid;
@@ -104,7 +104,7 @@ impl Encrypted for SlotMatrix {
     }
 
     fn is_seeded(&self) -> bool {
-        self.arrangement.format == Format::Seeded
+        self.arrangement.format.is_seeded()
     }
 
     fn blocks(&self) -> Vec<Vec<&[u8]>> {

@@ -14,4 +14,5 @@ pub use keys::Bundle;
 pub use matrix::SlotMatrix;
 pub use primes::Slots;
 pub use ring::Ring;
-pub(crate) use tensor::encode_slots;
+pub(crate) use tensor::{are_apart, encode_packed, encode_slots};
+pub use tensor::{copy_of, folding};

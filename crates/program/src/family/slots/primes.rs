@@ -11,7 +11,7 @@ use cipherblas_rlwe::{Entropy, security_of};
 use super::arrangement::Arrangement;
 use super::keys::Bundle;
 use super::matrix::SlotMatrix;
-use crate::family::traits::{Family, Placed, Public, Secret, Value};
+use crate::family::traits::{Family, Placed, Public, Secret, Value, own_secret};
 use crate::scheme::Scheme;
 use cipherblas_ir::Key;
 
@@ -100,9 +100,15 @@ impl Family for Slots {
         Ok((self.encryption_key_bytes(keys) + self.key_list(keys)?.bytes(self.0.params())) as u64)
     }
 
-    fn generate(&self, keys: &[Key]) -> Result<(Box<dyn Secret>, Arc<dyn Public>)> {
+    fn generate(&self) -> Result<(Box<dyn Secret>, Fingerprint)> {
+        let secret = SecretKey::generate(&self.0, &mut Entropy::from_os()?);
+        let name = secret.fingerprint();
+        Ok((Box::new(secret), name))
+    }
+
+    fn public_keys(&self, secret: &dyn Secret, keys: &[Key]) -> Result<Arc<dyn Public>> {
+        let secret = own_secret::<SecretKey>(secret);
         let mut entropy = Entropy::from_os()?;
-        let secret = SecretKey::generate(&self.0, &mut entropy);
         let encryption = keys
             .contains(&Key::Encryption)
             .then(|| secret.public_key(&mut entropy));
@@ -112,7 +118,7 @@ impl Family for Slots {
             encryption: encryption.transpose()?,
             evaluation,
         };
-        Ok((Box::new(secret), Arc::new(bundle)))
+        Ok(Arc::new(bundle))
     }
 
     fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>> {

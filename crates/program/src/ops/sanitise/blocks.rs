@@ -94,7 +94,11 @@ impl Sanitiser {
         let entropy = &mut Entropy::from_os()?;
         let shape = grid.ranges(lines, at).map(|range| range.len());
         let cleared = match grid.encoding {
-            Encoding::Powers(_) => clear_coefficients(grid, shape, block, entropy)?,
+            // A reply keeps only the coefficients of its block, so one with no padding has none to erase.
+            Encoding::Powers(_) if shape == grid.span => block,
+            Encoding::Powers(_) | Encoding::Packed(..) => {
+                clear_coefficients(grid, shape, block, entropy)?
+            }
             _ if self.cover.is_some() => block,
             _ => clear_slots(grid, shape, block, entropy)?,
         };

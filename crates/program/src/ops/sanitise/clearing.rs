@@ -8,16 +8,13 @@ use zeroize::Zeroizing;
 
 use crate::family::slots::{Encoding, Grid};
 
-/// A reply keeps only the coefficients of its block, so only a block with padding has any to erase.
+/// Makes every coefficient uniform that holds no entry.
 pub(super) fn clear_coefficients(
     grid: &Grid,
     shape: [usize; 2],
     block: Vec<Ciphertext>,
     entropy: &mut Entropy,
 ) -> Result<Vec<Ciphertext>> {
-    if shape == grid.span {
-        return Ok(block);
-    }
     let marks = grid.encode(block[0].engine(), Array2::ones(shape).view(), 1.0)?;
     let marks = marks.iter().map(|mark| mark.coefficients());
     let erase = |(ciphertext, read): (Ciphertext, Vec<f64>)| {

@@ -26,6 +26,12 @@ impl Operation for Add {
         let left = self.0.read(&terms[0], left)?;
         let right = self.0.read(&terms[1], right)?;
         require(left.scale == right.scale)?;
+        self.0.check_repeats(&terms[0], left)?;
+        self.0.check_repeats(&terms[1], right)?;
+        let home = left
+            .home
+            .joined(&right.home, &self.0.spans)
+            .ok_or_else(mistyped)?;
 
         // Two terms may share their noise, so their errors add without squares.
         let errors = match (&left.errors, &right.errors) {
@@ -43,6 +49,7 @@ impl Operation for Add {
             depth: left.depth.max(right.depth),
             scale: left.scale,
             errors,
+            home,
         };
         let addition = Addition {
             terms: terms.clone(),

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::arrays::{broadcast, map};
 use super::noise::plain_factor;
-use super::placement::{self, Placement, check_encoded, secret_and_plain};
-use super::plain::Plain;
+use super::placement::{self, Placement, check_encoded, check_plain, secret_and_plain};
+use super::plain::{Encoded, Plain};
 use crate::operation::{Evaluation, Operation, Outcome, Prepare, Run, Setup, Site, arguments};
-use crate::value::{Errors, Live, Produced, Table, Type, mistyped};
+use crate::value::{Errors, Home, Live, Produced, Table, Type, mistyped};
 
 #[derive(Serialize, Deserialize)]
 pub struct AddPlain {
@@ -34,7 +34,8 @@ impl Operation for AddPlain {
         let [table] = arguments(args)?;
         let table = placement.read(secret, table)?;
         let labels = term.labels() | self.padded;
-        placement.check_plain(labels)?;
+        placement.check_repeats(secret, table)?;
+        check_plain(&placement.spans, labels, &table.home)?;
         check_encoded(site, &site.source.graph[term])?;
         let plain = Plain {
             view: Some(term.clone()),
@@ -45,6 +46,7 @@ impl Operation for AddPlain {
             is_scalar: false,
             is_exact: false,
             is_identity: false,
+            is_packed: table.home == Home::Coefficients,
         };
 
         let ring = site.ring()?;
@@ -64,6 +66,7 @@ impl Operation for AddPlain {
             depth: table.depth,
             scale: table.scale,
             errors,
+            home: table.home.clone(),
         };
         let kept = plain.places() * (ring.limb_bytes() + 8.0);
         let addition = Addition {
@@ -95,17 +98,18 @@ impl Prepare for Addition {
 
 struct PreparedAddition {
     addition: Addition,
-    terms: ArrayD<Plaintext>,
+    terms: Encoded<ArrayD<Plaintext>>,
 }
 
 impl Run for PreparedAddition {
-    fn run<'a>(&'a self, args: Vec<Live>, _: Evaluation<'a>) -> Result<Produced<'a>> {
+    fn run<'a>(&'a self, args: Vec<Live>, at: Evaluation<'a>) -> Result<Produced<'a>> {
         let Addition {
             secret,
             counts,
             plain,
         } = &self.addition;
-        let terms = aligned(self.terms.view(), &plain.axes(), 0..counts.len());
+        let terms = plain.terms_of_block(&self.terms, at)?;
+        let terms = aligned(terms.view(), &plain.axes(), 0..counts.len());
         map(&args[0], secret, counts, &|own, place| {
             own.add_plain(broadcast(&terms, place))
         })

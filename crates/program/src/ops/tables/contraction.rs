@@ -2,16 +2,16 @@
 
 use cipherblas_base::Result;
 use cipherblas_formula::graph::{Labels, Norms, View, first, members};
-use cipherblas_ir::{Key, Span, WIDEST_PRIME};
+use cipherblas_ir::{Holding, KeptForm, Key, Room, Span, WIDEST_PRIME};
 
 use super::noise::{ExactFactor, Factor, exact_product, plain_factor, real_product, switches};
-use super::placement::{self, check_encoded, check_spans, padded};
+use super::placement::{self, check_encoded, check_plain, check_spans, padded};
 use super::plain::Plain;
 use super::rotations::{Diagonals, Rotations, rotation};
 use super::run::{Product, Right};
 use crate::method::Method;
-use crate::operation::{Outcome, Site, require};
-use crate::value::{Errors, RealErrors, Table, mistyped};
+use crate::operation::{Outcome, Site, Total, require};
+use crate::value::{Cut, Errors, Home, RealErrors, Table, mistyped};
 
 /// A product whose left side is encrypted.
 pub(super) struct Contraction<'a> {
@@ -29,15 +29,34 @@ pub(super) enum Side<'a> {
     Secret(&'a View, &'a Table),
     /// A view of the graph or else ones, along some labels and at some scale.
     Plain(Option<&'a View>, Labels, f64),
+    /// The identity matrix along two labels and at some scale, for a value with this home.
+    Identity(Labels, f64, Home),
 }
 
-/// Refuses the spans of summed labels unless each has every entry once.
-fn check_summed(site: &Site, spans: &[Span], lens: &[usize]) -> Result<()> {
+/// Refuses the spans of summed labels unless each has every entry once. The rows of kept data have that in all their
+/// blocks, if the value has a `home` in those.
+fn check_summed(site: &Site, spans: &[Span], lens: &[usize], home: &Home) -> Result<()> {
     for (span, &len) in spans.iter().zip(lens) {
         check_spans(site, &[*span])?;
-        require(*span == Span::new(len, span.shift, span.width))?;
+        let is_rows = span.free && home.cut().is_some_and(|cut| !cut.is_free);
+        require(is_rows || span.is_whole(len))?;
     }
     Ok(())
+}
+
+fn total_of(table: &Table) -> Total {
+    Total {
+        node: table.node,
+        holding: Holding {
+            form: KeptForm::Packed(table.spans.clone()),
+            exact: matches!(table.errors, Errors::Exact(_)),
+            scale: table.scale,
+            depth: table.depth,
+            exponents: Vec::new(),
+            room: Room::default(),
+        },
+        errors: table.errors.of_each_entry(),
+    }
 }
 
 impl Contraction<'_> {
@@ -46,9 +65,18 @@ impl Contraction<'_> {
         let Self { lens, spans, .. } = *self;
         let (left_view, left) = self.left;
         let rank = site.source.graph[self.node].rank;
-        check_summed(site, &spans[rank..], &lens[rank..])?;
-        let rotations = Rotations::new(spans, rank, self.diagonals).ok_or_else(mistyped)?;
-
+        let home = self.home(&side)?;
+        check_summed(site, &spans[rank..], &lens[rank..], &home)?;
+        let summed_rows = (rank..spans.len()).find(|&label| spans[label].free);
+        let rotations = if home == Home::Slots {
+            Rotations::new(spans, rank, self.diagonals).ok_or_else(mistyped)?
+        } else {
+            require(
+                self.diagonals.is_none() && spans.iter().all(|span| span.free || span.width == 0),
+            )?;
+            require(spans.iter().filter(|span| span.free).count() <= 1)?;
+            Rotations::default()
+        };
         let (right, zeros, depth, scale) = match side {
             Side::Secret(view, table) => (
                 Right::Secret(view.clone()),
@@ -57,11 +85,18 @@ impl Contraction<'_> {
                 table.scale,
             ),
             Side::Plain(view, labels, scale) => (
-                Right::Plain(self.plain(site, view, labels, scale)?),
+                Right::Plain(self.plain(site, view, labels, scale, &home)?),
                 labels,
                 0,
                 scale,
             ),
+            Side::Identity(labels, scale, _) => {
+                let identity = Plain {
+                    is_identity: true,
+                    ..self.plain(site, None, labels, scale, &home)?
+                };
+                (Right::Plain(identity), labels, 0, scale)
+            }
         };
         if let Some(Diagonals { summed, kept, .. }) = self.diagonals {
             let is_plain = matches!(side, Side::Plain(..));
@@ -71,7 +106,9 @@ impl Contraction<'_> {
         }
         // Padding must add nothing to a sum, so one side has zeros there.
         let clean = zeros | left.clean_labels(left_view);
-        require(padded(spans, lens) & !first(rank) & !clean == 0)?;
+        let spare_rows = summed_rows.map_or(0, |label| 1 << label);
+        require((padded(spans, lens) | spare_rows) & !first(rank) & !clean == 0)?;
+        let blocks = summed_rows.and(home.cut()).map(Cut::count);
 
         let product = Product {
             counts: spans[..rank].iter().map(|span| span.count).collect(),
@@ -80,6 +117,7 @@ impl Contraction<'_> {
             left: left_view.clone(),
             right,
             rotations,
+            blocks,
         };
         let mut table = Table {
             node: self.node,
@@ -88,7 +126,17 @@ impl Contraction<'_> {
             depth: left.depth.max(depth),
             scale: left.scale * scale,
             errors: Errors::Exact(0.0),
+            home,
         };
+        if blocks.is_some() {
+            // The constant coefficient is the mean of the slots. Under BFV the op multiplies that by their number.
+            table.home = Home::Coefficients;
+            table.scale /= if site.source.computes_integers() {
+                1.0
+            } else {
+                site.ring()?.cube.slots() as f64
+            };
+        }
         table.errors = match &left.errors {
             Errors::Real(errors) => {
                 Errors::Real(self.real_errors(site, errors, &side, &product, &table)?)
@@ -100,10 +148,39 @@ impl Contraction<'_> {
         self.outcome(site, table, product)
     }
 
-    fn plain(&self, site: &Site, view: Option<&View>, labels: Labels, scale: f64) -> Result<Plain> {
+    /// Where the two sides have their entries. Only numbers multiply a table in coefficients.
+    fn home(&self, side: &Side) -> Result<Home> {
+        let (_, left) = self.left;
+        let right = match side {
+            Side::Plain(..) => return Ok(left.home.clone()),
+            Side::Secret(_, table) => &table.home,
+            Side::Identity(.., home) => home,
+        };
+        let home = left.home.joined(right, self.spans);
+        home.filter(|home| *home != Home::Coefficients)
+            .ok_or_else(mistyped)
+    }
+
+    /// The spans of all labels, where those of summed rows have a place for each block.
+    fn spans_in_all_blocks(&self, product: &Product) -> Vec<Span> {
+        let in_all = |&span: &Span| match product.blocks {
+            Some(count) if span.free => Span { count, ..span },
+            _ => span,
+        };
+        self.spans.iter().map(in_all).collect()
+    }
+
+    fn plain(
+        &self,
+        site: &Site,
+        view: Option<&View>,
+        labels: Labels,
+        scale: f64,
+        home: &Home,
+    ) -> Result<Plain> {
         let node = view.map(|view| &site.source.graph[view]);
         require(scale.is_normal() && scale > 0.0)?;
-        require(members(labels).all(|label| self.spans.get(label).is_some_and(|span| !span.free)))?;
+        check_plain(self.spans, labels, home)?;
         node.map_or(Ok(()), |node| check_encoded(site, node))?;
         let is_scalar = members(labels).all(|label| self.spans[label].width == 0);
         // A number multiplies residues as it is, so it must be no wider than they are.
@@ -117,15 +194,15 @@ impl Contraction<'_> {
             scale,
             is_scalar,
             is_identity: false,
+            is_packed: false,
             is_exact: is_scalar && scale == 1.0 && node.is_none_or(|node| node.integer),
         })
     }
 
     /// The products in one sum, before any folds.
     fn terms(&self, product: &Product) -> f64 {
-        let counts = self.spans[product.counts.len()..]
-            .iter()
-            .map(|span| span.count);
+        let spans = self.spans_in_all_blocks(product);
+        let counts = spans[product.counts.len()..].iter().map(|span| span.count);
         counts
             .chain(product.rotations.steps())
             .map(|count| count as f64)
@@ -176,14 +253,17 @@ impl Contraction<'_> {
             },
             _ => return Err(mistyped()),
         };
-        let late = product.rotations.late_switches(product.relinearises());
+        // Processes that share a sum over blocks each relinearise their own part.
+        let late = product.rotations.late_switches(product.relinearises())
+            * product.blocks.unwrap_or(1) as f64;
         let late = switches(&ring.model_at(result.depth), late) / result.scale;
         // The product of the two scales is rounded.
         let added = RealErrors::new(
             Norms::uniform(node.shape(), late),
             node.norms.times(f64::EPSILON),
         );
-        Ok(real_product(self.lens, self.spans, node.rank, [left, right]).plus(&added))
+        let spans = self.spans_in_all_blocks(product);
+        Ok(real_product(self.lens, &spans, node.rank, [left, right]).plus(&added))
     }
 
     fn exact_noise(
@@ -208,19 +288,24 @@ impl Contraction<'_> {
             (Side::Plain(view, ..), Right::Plain(plain)) if plain.is_scalar => {
                 ExactFactor::Number(view.map_or(1.0, |view| site.source.graph[view].magnitude()))
             }
-            (Side::Plain(..), _) => ExactFactor::Plaintext,
+            (Side::Plain(..) | Side::Identity(..), _) => ExactFactor::Plaintext,
             _ => return Err(mistyped()),
         };
         let prime = ring.plain_modulus.ok_or_else(mistyped)?;
-        let terms = self.terms(product);
-        Ok(exact_product(
-            &ring.model_at(0),
-            prime,
-            deviation,
-            factor,
-            terms,
-            &product.rotations,
-        ))
+        let model = ring.model_at(0);
+        let Some(blocks) = product.blocks else {
+            return Ok(exact_product(
+                &model,
+                prime,
+                deviation,
+                factor,
+                self.terms(product),
+                &product.rotations,
+            ));
+        };
+        let terms = self.terms(product) / blocks as f64;
+        let of_block = exact_product(&model, prime, deviation, factor, terms, &product.rotations);
+        Ok(of_block * blocks as f64 * model.degree())
     }
 
     /// Adds the keys, the memory and the description.
@@ -248,7 +333,9 @@ impl Contraction<'_> {
         let turns = left.ciphertexts() * (babies - 1.0)
             + table.ciphertexts() * (giants - 1.0 + rotations.folds.len() as f64);
 
+        let total = product.blocks.map(|_| total_of(&table));
         let mut outcome = placement::outcome(site, table, product)?;
+        outcome.total = total;
         outcome.keys = keys;
         outcome.footprint.kept = (kept + pointers) as u64;
         outcome.footprint.working = working as u64;

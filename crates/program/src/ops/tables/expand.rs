@@ -2,7 +2,7 @@
 
 use cipherblas_base::{Result, limits, parallel};
 use cipherblas_formula::graph::{Norms, first};
-use cipherblas_formula::interface::{Folding, InputMap};
+use cipherblas_formula::interface::InputMap;
 use cipherblas_ir::{Layout, Span, TensorCopy};
 use cipherblas_rlwe_matmul::bicyclic::Operand;
 use ndarray::ArrayD;
@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::noise::exact_fresh;
 use super::placement::{self, LARGEST_DEGREE, LARGEST_EXACT_DEGREE, check_encoded, check_spans};
-use crate::family::slots::SlotMatrix;
+use crate::family::slots::{SlotMatrix, copy_of, folding};
 use crate::family::{Value, downcast};
 use crate::operation::{Evaluation, Operation, Outcome, Run, Site, arguments, require};
-use crate::value::{Errors, Live, Passes, Produced, RealErrors, Table, Type, mistyped};
+use crate::value::{Errors, Home, Live, Passes, Produced, RealErrors, Table, Type, mistyped};
 
 const MOST_COPIES: u64 = 2048;
 
@@ -22,28 +22,8 @@ pub struct Expand {
     pub copy: usize,
 }
 
-/// An array of this rank with its free axis, if it has one, as the rows of its matrix.
-pub fn folding(rank: usize, free: Option<usize>) -> Folding {
-    let columns = (0..rank).filter(|&axis| Some(axis) != free);
-    Folding([Vec::from_iter(free), columns.collect()])
-}
-
-/// The copy of an array of this shape whose axes have these spans.
-pub fn copy_of(spans: &[Span], shape: &[usize], scale: f64) -> TensorCopy {
-    let axes = spans.iter().copied().zip(shape.iter().copied());
-    TensorCopy {
-        rows: spans
-            .iter()
-            .copied()
-            .find(|span| span.free)
-            .unwrap_or(Span::SINGLE),
-        columns: axes.filter(|(span, _)| !span.free).collect(),
-        scale,
-    }
-}
-
-/// Refuses parameters that the ops on tables do not work with. Every program of them starts here.
-fn check_ring(site: &Site) -> Result<()> {
+/// Refuses parameters that the ops on tables do not work with. Every program of them starts with this check.
+pub(super) fn check_ring(site: &Site) -> Result<()> {
     let ring = site.ring()?;
     let degree = ring.params.degree();
     let exact = site.source.computes_integers();
@@ -134,6 +114,7 @@ impl Operation for Expand {
             spans,
             scale,
             errors,
+            home: Home::Slots,
         };
         let expansion = Expansion {
             copy: self.copy,

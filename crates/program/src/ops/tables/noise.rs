@@ -22,6 +22,13 @@ pub(super) fn plain_factor(graph: &Graph, model: &Model, plain: &Plain) -> Facto
     let axes = plain.axes();
     let shape = plain.shape();
     let values = match &plain.view {
+        None if plain.is_identity => Norms::from_fn(2, |axes| {
+            if axes == 0b11 {
+                (shape[0] as f64).sqrt()
+            } else {
+                1.0
+            }
+        }),
         None => Norms::uniform(&shape, 1.0),
         Some(view) => {
             let axis_of = |label| axes.axes.iter().position(|&own| own == Some(label));

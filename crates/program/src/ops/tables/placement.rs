@@ -6,9 +6,10 @@ use cipherblas_formula::magnitude::NORM_SLACK;
 use cipherblas_ir::Span;
 use serde::{Deserialize, Serialize};
 
+use crate::family::slots::are_apart;
 use crate::operation::{Outcome, Prepare, Site, require};
 use crate::ops::product::overflow;
-use crate::value::{Table, Type, mistyped};
+use crate::value::{Home, Table, Type, mistyped};
 
 pub const LARGEST_DEGREE: usize = 65536;
 
@@ -46,16 +47,12 @@ pub fn padded(spans: &[Span], lens: &[usize]) -> Labels {
 pub(super) fn check_spans(site: &Site, spans: &[Span]) -> Result<()> {
     let slot_bits = site.ring()?.cube.slots().ilog2();
     require(spans.len() <= LARGEST_RANK)?;
-    let mut taken = 0u32;
+    require(are_apart(spans, slot_bits))?;
     for span in spans {
         let farthest = span.count.max(span.step).max(span.offset.unsigned_abs());
         require(span.count > 0 && (farthest as u64) < FARTHEST)?;
-        require(span.shift <= slot_bits && span.width <= slot_bits - span.shift)?;
         require(span.width > 0 || span.shift == 0)?;
         require(!span.free || *span == Span::of_free_axis(span.shift, span.width))?;
-        let field = ((1 << span.width) - 1) << span.shift;
-        require(taken & field == 0)?;
-        taken |= field;
     }
     require(spans.iter().filter(|span| span.free).count() <= 1)
 }
@@ -79,11 +76,23 @@ impl Placement {
         read(&self.spans, view, arg)
     }
 
-    /// Refuses a plain table along these labels if one of them may have any length.
-    pub(super) fn check_plain(&self, labels: Labels) -> Result<()> {
-        let is_fixed = |label: usize| self.spans.get(label).is_some_and(|span| !span.free);
-        require(members(labels).all(is_fixed))
+    /// Refuses to repeat a `table` in coefficients along a label with a field, which only slots do for free.
+    pub(super) fn check_repeats(&self, view: &View, table: &Table) -> Result<()> {
+        let has_label =
+            |(label, span): (usize, &Span)| span.width == 0 || view.labels() >> label & 1 == 1;
+        require(table.home != Home::Coefficients || self.spans.iter().enumerate().all(has_label))
     }
+}
+
+/// Refuses a plain table along these labels if one may have any length. Only the rows of kept data, which a value with
+/// this `home` has, are known block by block.
+pub(super) fn check_plain(spans: &[Span], labels: Labels, home: &Home) -> Result<()> {
+    let is_known = |label: usize| {
+        spans
+            .get(label)
+            .is_some_and(|span| !span.free || home.cut().is_some())
+    };
+    require(members(labels).all(is_known))
 }
 
 /// The argument, if it is the node of `view`, and each of its axes has the span of its label.
@@ -146,6 +155,10 @@ pub(super) fn outcome(
     if !fits {
         return Err(overflow());
     }
+    let has_free_span = table.spans.iter().any(|span| span.free);
+    require(
+        !site.source.statement.uses_kept_data() || has_free_span == table.home.cut().is_some(),
+    )?;
     let value_bytes = bytes(site, &table)? as u64;
     let mut outcome = Outcome::new(Type::Table(table), prepare);
     outcome.footprint.value = value_bytes;

@@ -1,17 +1,20 @@
 //! The plain side of an op on tables, and its encoding.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use cipherblas_base::Result;
 use cipherblas_formula::graph::{Labels, View, members};
 use cipherblas_formula::values::{Values, Widened};
 use cipherblas_ir::Span;
 use cipherblas_rlwe::slots::{Engine, Plaintext};
 use cipherblas_rlwe_matmul::bicyclic::Operand;
-use ndarray::{ArrayD, ArrayViewD, Dimension, IxDyn};
+use ndarray::{ArrayD, ArrayViewD, Axis, Dimension, IxDyn};
 
 use super::arrays::table;
 use super::rotations::{Diagonals, Rotations};
-use crate::family::slots::encode_slots;
-use crate::operation::Setup;
+use crate::family::slots::{encode_packed, encode_slots};
+use crate::operation::{Evaluation, Setup};
 
 /// A table of plaintexts, with zeros as its padding.
 #[derive(Clone)]
@@ -30,9 +33,20 @@ pub(super) struct Plain {
     pub(super) is_exact: bool,
     /// Whether it is zero wherever its two labels differ.
     pub(super) is_identity: bool,
+    /// Whether its fields number evenly spaced coefficients, and not slots.
+    pub(super) is_packed: bool,
+}
+
+/// A plain table that has been prepared.
+pub(super) enum Encoded<T> {
+    Whole(T),
+    /// The values of one that lies along the rows of kept data. It is encoded for each block, whose rows only the
+    /// evaluation knows.
+    ByBlock(ArrayD<f64>),
 }
 
 /// The table of a plain factor. It ends in an axis of giant steps and one of baby steps.
+#[derive(Clone)]
 pub(super) enum Factors {
     Polynomials(ArrayD<Operand>),
     Numbers(ArrayD<f64>),
@@ -72,32 +86,104 @@ impl Plain {
         }
     }
 
+    /// Its axis along the rows of kept data, if it has one.
+    fn row_axis(&self) -> Option<usize> {
+        members(self.labels).position(|label| self.spans[label].free)
+    }
+
+    fn by_block<T>(&self, setup: &mut Setup) -> Result<Encoded<T>> {
+        setup
+            .cached(|plain| Ok(self.values(plain).into_owned()))
+            .map(Encoded::ByBlock)
+    }
+
+    /// The table for these `rows` alone, with the `values` up to their end.
+    fn of_block<'a>(&self, values: &'a ArrayD<f64>, rows: &Range<usize>) -> (Self, Widened<'a>) {
+        let axis = self.row_axis().expect("it is encoded by block");
+        let label = members(self.labels)
+            .nth(axis)
+            .expect("each axis has a label");
+        let mut block = self.clone();
+        block.spans[label].offset = rows.start as isize;
+        block.lens[label] = rows.end;
+        let end = rows.end.min(values.len_of(Axis(axis)));
+        (block, values.slice_axis(Axis(axis), (..end).into()).into())
+    }
+
     /// The plaintexts of a term.
-    pub(super) fn terms(&self, setup: &mut Setup) -> Result<ArrayD<Plaintext>> {
+    pub(super) fn terms(&self, setup: &mut Setup) -> Result<Encoded<ArrayD<Plaintext>>> {
+        if self.row_axis().is_some() {
+            return self.by_block(setup);
+        }
         let engine = setup.engine();
-        setup.cached(|plain| {
-            let values = self.values(plain);
-            let encoder = Encoder::new(self, &values, engine);
-            table(&self.counts(), |place| {
-                encoder.plaintext(place, |slot, _| slot)
-            })
-        })
+        setup
+            .cached(|plain| Encoder::new(self, &self.values(plain), engine).terms())
+            .map(Encoded::Whole)
+    }
+
+    /// Those plaintexts, for the block at hand.
+    pub(super) fn terms_of_block<'a>(
+        &self,
+        terms: &'a Encoded<ArrayD<Plaintext>>,
+        at: Evaluation,
+    ) -> Result<Cow<'a, ArrayD<Plaintext>>> {
+        match terms {
+            Encoded::Whole(terms) => Ok(Cow::Borrowed(terms)),
+            Encoded::ByBlock(values) => {
+                let (block, values) = self.of_block(values, at.rows);
+                Encoder::new(&block, &values, at.engine())
+                    .terms()
+                    .map(Cow::Owned)
+            }
+        }
+    }
+
+    fn factor_shape(&self, rotations: &Rotations) -> Vec<usize> {
+        let mut shape = self.counts();
+        shape.extend(rotations.steps().into_iter().rev());
+        shape
     }
 
     /// The plaintexts or the numbers of a factor.
-    pub(super) fn factors(&self, rotations: &Rotations, setup: &mut Setup) -> Result<Factors> {
-        let engine = setup.engine();
-        let mut shape = self.counts();
-        shape.extend(rotations.steps().into_iter().rev());
-        if !self.is_scalar {
-            let polynomials = setup.cached(|plain| {
-                Encoder::new(self, &self.values(plain), engine).diagonals(&shape, rotations)
-            });
-            return polynomials.map(Factors::Polynomials);
+    pub(super) fn factors(
+        &self,
+        rotations: &Rotations,
+        setup: &mut Setup,
+    ) -> Result<Encoded<Factors>> {
+        if self.row_axis().is_some() {
+            return self.by_block(setup);
         }
-        let numbers = setup
-            .cached(|plain| Ok(Encoder::new(self, &self.values(plain), engine).numbers(&shape)));
-        numbers.map(Factors::Numbers)
+        let engine = setup.engine();
+        let shape = self.factor_shape(rotations);
+        let factors = if self.is_scalar {
+            Factors::Numbers(setup.cached(|plain| {
+                Ok(Encoder::new(self, &self.values(plain), engine).numbers(&shape))
+            })?)
+        } else {
+            let encode = |plain: &mut Values| {
+                Encoder::new(self, &self.values(plain), engine).diagonals(&shape, rotations)
+            };
+            Factors::Polynomials(setup.cached(encode)?)
+        };
+        Ok(Encoded::Whole(factors))
+    }
+
+    /// Those factors, for the block at hand.
+    pub(super) fn factors_of_block<'a>(
+        &self,
+        factors: &'a Encoded<Factors>,
+        rotations: &Rotations,
+        at: Evaluation,
+    ) -> Result<Cow<'a, Factors>> {
+        match factors {
+            Encoded::Whole(factors) => Ok(Cow::Borrowed(factors)),
+            Encoded::ByBlock(values) => {
+                let (block, values) = self.of_block(values, at.rows);
+                let polynomials = Encoder::new(&block, &values, at.engine())
+                    .diagonals(&self.factor_shape(rotations), rotations);
+                Ok(Cow::Owned(Factors::Polynomials(polynomials?)))
+            }
+        }
     }
 }
 
@@ -142,9 +228,22 @@ impl<'a> Encoder<'a> {
         read: impl Fn(usize, usize) -> usize,
     ) -> Result<Plaintext> {
         let mut index = vec![0; self.labels.len()];
-        let slots = 0..self.engine.hypercube().slots();
-        let values = slots.map(|slot| self.entry(place, |label| read(slot, label), &mut index));
-        encode_slots(self.engine, values, 1.0)
+        let entry = |slot: usize| self.entry(place, |label| read(slot, label), &mut index);
+        if self.plain.is_packed {
+            let count = Span::slots(&self.plain.spans);
+            return encode_packed(self.engine, (0..count).map(entry), count, 1.0);
+        }
+        encode_slots(
+            self.engine,
+            (0..self.engine.hypercube().slots()).map(entry),
+            1.0,
+        )
+    }
+
+    fn terms(&self) -> Result<ArrayD<Plaintext>> {
+        table(&self.plain.counts(), |place| {
+            self.plaintext(place, |slot, _| slot)
+        })
     }
 
     /// The one number at each place of a factor's table, which has this shape.

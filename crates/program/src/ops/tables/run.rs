@@ -8,9 +8,10 @@ use cipherblas_rlwe_matmul::blas::primes::{Packed, weighted_sums};
 use ndarray::{Array3, ArrayD, ArrayView3, Axis, concatenate, s};
 
 use super::arrays::table;
-use super::plain::{Factors, Plain};
+use super::plain::{Encoded, Factors, Plain};
 use super::rotations::{Rotations, rotation};
-use crate::operation::{Evaluation, Prepare, Run, Setup};
+use super::tally::{LinearTally, Pairing, ProductTally};
+use crate::operation::{Evaluation, Prepare, Run, Setup, Tally};
 use crate::value::{Live, Produced};
 
 /// A product that has been checked.
@@ -25,6 +26,8 @@ pub(super) struct Product {
     pub(super) left: View,
     pub(super) right: Right,
     pub(super) rotations: Rotations,
+    /// If it sums over the rows of kept data, the most blocks that those come in.
+    pub(super) blocks: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -58,20 +61,30 @@ struct PreparedProduct {
     /// The axes of the right side's table.
     right: View,
     /// `None` if the right side is the second argument.
-    factors: Option<Factors>,
+    factors: Option<Encoded<Factors>>,
 }
 
 impl Run for PreparedProduct {
     fn run<'a>(&'a self, args: Vec<Live>, at: Evaluation<'a>) -> Result<Produced<'a>> {
-        let evaluator = at.evaluator()?;
-        let sums = self.sums(&args, &evaluator, at)?;
-        let product = table(&self.product.counts, |place| {
-            let lane = place
-                .iter()
-                .fold(sums.view(), |lane, &at| lane.index_axis_move(Axis(0), at));
-            self.gathered(lane.iter().cloned().collect(), &evaluator, at)
-        });
-        Ok(Live::Table(product?).into())
+        if self.product.relinearises() && self.product.rotations.bits().next().is_none() {
+            let mut tally = ProductTally::new(self.pairing(), None);
+            if tally.is_symmetric(&args) {
+                tally.add(args, at)?;
+                return Box::new(tally).finish(at).map(Produced::Whole);
+            }
+        }
+        Ok(Live::Table(self.of_block(&args, at)?).into())
+    }
+
+    fn tally(&self) -> Option<Box<dyn Tally + '_>> {
+        let blocks = self.product.blocks?;
+        Some(if self.product.relinearises() {
+            Box::new(ProductTally::new(self.pairing(), Some(blocks)))
+        } else {
+            Box::new(LinearTally::new(Box::new(|args, at| {
+                self.of_block(args, at)
+            })))
+        })
     }
 }
 
@@ -84,6 +97,25 @@ fn rotated(operand: &Operand, bit: u32, at: Evaluation) -> Result<Operand> {
 }
 
 impl PreparedProduct {
+    fn pairing(&self) -> Pairing<'_> {
+        Pairing {
+            labels: (self.product.kept, self.product.labels),
+            views: [&self.product.left, &self.right],
+        }
+    }
+
+    /// The whole product, or the part of a sum over rows that the block at hand gives.
+    fn of_block(&self, args: &[Live], at: Evaluation) -> Result<ArrayD<Operand>> {
+        let evaluator = at.evaluator()?;
+        let sums = self.sums(args, &evaluator, at)?;
+        table(&self.product.counts, |place| {
+            let lane = place
+                .iter()
+                .fold(sums.view(), |lane, &at| lane.index_axis_move(Axis(0), at));
+            self.gathered(lane.iter().cloned().collect(), &evaluator, at)
+        })
+    }
+
     /// The sums of products, with a last axis for the giant steps.
     fn sums(
         &self,
@@ -119,7 +151,13 @@ impl PreparedProduct {
         let polynomials = |left: ArrayView3<Operand>, right: ArrayView3<Operand>| {
             polynomial_products(evaluator, left, right)
         };
-        match &self.factors {
+        let factors = match (&self.product.right, &self.factors) {
+            (Right::Plain(table), Some(factors)) => {
+                Some(table.factors_of_block(factors, rotations, at)?)
+            }
+            _ => None,
+        };
+        match factors.as_deref() {
             None => contract(
                 labels,
                 left,

@@ -72,6 +72,7 @@ impl Operation for Scale {
             depth: table.depth,
             scale,
             errors,
+            home: table.home.clone(),
         };
         let counts = product.counts();
         placement::outcome(site, product, Scaling { from, counts, by })

@@ -18,7 +18,7 @@ use super::plain::Plain;
 use super::rotations::{Diagonals, Rotations, rotation};
 use super::run::{Product, Right};
 use crate::operation::{Operation, Outcome, Site, arguments, require};
-use crate::value::{Errors, RealErrors, Table, Type, mistyped};
+use crate::value::{Errors, Home, RealErrors, Table, Type, mistyped};
 
 #[derive(Serialize, Deserialize)]
 pub struct Shift {
@@ -66,8 +66,10 @@ impl Shift {
                 is_scalar: false,
                 is_exact: false,
                 is_identity: true,
+                is_packed: false,
             }),
             rotations: Self::rotations(old, rank, self.split),
+            blocks: None,
         }
     }
 
@@ -119,7 +121,7 @@ impl Operation for Shift {
             old.width > 0 && !old.free && from.spans.iter().all(|span| span.top() <= old.top()),
         )?;
         require(old.shift < self.to && (old.shift..=old.top()).contains(&self.split))?;
-        require(self.scale.is_normal() && self.scale > 0.0)?;
+        require(self.scale.is_normal() && self.scale > 0.0 && from.home == Home::Slots)?;
         let mut table = from.clone();
         table.spans[self.axis].shift = self.to;
         check_spans(site, &table.spans)?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::arrays::{broadcast, seen, table};
 use super::placement::{self, FARTHEST, Placement, padded};
 use crate::operation::{Evaluation, Operation, Outcome, Run, Site, arguments, require};
-use crate::value::{Errors, Live, Produced, Table, Type, mistyped};
+use crate::value::{Errors, Home, Live, Produced, Table, Type, mistyped};
 
 #[derive(Serialize, Deserialize)]
 pub struct Windows(pub Placement);
@@ -49,6 +49,7 @@ impl Operation for Windows {
             image_spans(&self.0.spans, node.shape(), *window).ok_or_else(mistyped)?;
         let [arg] = arguments(args)?;
         let from = placement::read(&spans, image, arg)?;
+        require(from.home == Home::Slots || !from.has_fields())?;
         let clean = from.clean_labels(image);
         require(zeros & !clean == 0)?;
 
@@ -66,6 +67,7 @@ impl Operation for Windows {
             depth: from.depth,
             scale: from.scale,
             errors,
+            home: from.home.clone(),
         };
         // Its places share the image's ciphertexts, so each is only a pointer.
         let pointers = windows.ciphertexts() * size_of::<[usize; 4]>() as f64;

@@ -15,10 +15,66 @@ use super::checks::common_form;
 use crate::grid;
 
 /// What joins results whose entries are s apart.
-struct Level {
+pub(super) struct Level {
     map: Automorphism,
     /// X^(s/2).
     shift: Poly<Values>,
+}
+
+impl Level {
+    /// For ciphertexts like the `template`.
+    pub(super) fn new(template: &Ciphertext, spacing: usize) -> Result<Self> {
+        Ok(Self {
+            map: negating(template.engine().hypercube(), spacing)?,
+            shift: monomial(template, 1.0, spacing / 2),
+        })
+    }
+}
+
+/// The map that keeps the powers at the multiples of `spacing`, and negates those halfway between.
+pub(super) fn negating(cube: Hypercube, spacing: usize) -> Result<Automorphism> {
+    cube.automorphism(1 + 2 * cube.degree() / spacing)
+}
+
+/// `sign`·X^`power`, at the level of the `template`.
+pub(super) fn monomial(template: &Ciphertext, sign: f64, power: usize) -> Poly<Values> {
+    let engine = template.engine();
+    let mut coefficients = vec![0.0; engine.params().degree()];
+    coefficients[power] = sign;
+    Poly::from_integers(
+        engine.ring(),
+        engine.basis(template.level()),
+        &coefficients,
+        1,
+    )
+    .into_values()
+}
+
+/// The product with a polynomial.
+pub(super) fn times(ciphertext: &Ciphertext, factor: &Poly<Values>) -> Result<Ciphertext> {
+    let pair = ciphertext
+        .linear_pair()?
+        .each_ref()
+        .map(|part| part.times(factor));
+    Ok(ciphertext.with_pair(pair, ciphertext.scale()))
+}
+
+/// The quotient modulo Q. It is exact once later levels have multiplied by `divisor` again.
+pub(super) fn divided(ciphertext: &Ciphertext, divisor: u64) -> Result<Ciphertext> {
+    let mut pair = ciphertext.linear_pair()?.clone();
+    pair.iter_mut()
+        .for_each(|part| part.scale(|prime| prime.invert(divisor)));
+    Ok(ciphertext.with_pair(pair, ciphertext.scale()))
+}
+
+/// The variance that merging this many `tiles` adds to an entry. Each later level doubles the noise of a key switch.
+pub(super) fn variance(model: &Model, tiles: usize) -> f64 {
+    let tiles = tiles as f64;
+    if tiles > 1.0 {
+        (tiles * tiles - 1.0) / 3.0 * model.switch_variance()
+    } else {
+        0.0
+    }
 }
 
 impl Packed {
@@ -34,18 +90,13 @@ impl Packed {
     /// The automorphisms that [merging](Self::merge) needs keys for.
     pub fn automorphisms(self, cube: Hypercube) -> Result<Vec<Automorphism>> {
         self.spacings()
-            .map(|spacing| cube.automorphism(1 + 2 * self.degree / spacing))
+            .map(|spacing| negating(cube, spacing))
             .collect()
     }
 
-    /// The variance that merging adds to an entry. Each later level doubles the noise of a key switch.
+    /// The variance that merging adds to an entry.
     pub(super) fn merge_variance(self, model: &Model) -> f64 {
-        let tiles = self.merged_tiles() as f64;
-        if self.merges() {
-            (tiles * tiles - 1.0) / 3.0 * model.switch_variance()
-        } else {
-            0.0
-        }
+        variance(model, self.merged_tiles())
     }
 
     /// Merges a grid of `products` into the blocks of the result, with about one key switch for each. It runs on
@@ -57,19 +108,8 @@ impl Packed {
         progress: &Progress,
     ) -> Result<Array2<Ciphertext>> {
         let template = common_form(products.iter().copied())?;
-        let engine = template.engine();
-        let level = |(map, spacing): (Automorphism, usize)| {
-            let mut monomial = vec![0.0; self.degree];
-            monomial[spacing / 2] = 1.0;
-            let shift =
-                Poly::from_integers(engine.ring(), engine.basis(template.level()), &monomial, 1);
-            Level {
-                map,
-                shift: shift.into_values(),
-            }
-        };
-        let maps = self.automorphisms(engine.hypercube())?;
-        let levels = Vec::from_iter(maps.into_iter().zip(self.spacings()).map(level));
+        let levels = self.spacings().map(|spacing| Level::new(template, spacing));
+        let levels = levels.collect::<Result<Vec<_>>>()?;
         let [rows, columns] = self.merged;
         let counts = grid::counts(products.dim().into(), self.merged);
         progress.expect(counts[0] * counts[1]);
@@ -88,21 +128,14 @@ impl Packed {
 }
 
 /// Some `tiles` of a block that has this many `in_all`, of which those past the result's edges are missing.
-fn merge(
+pub(super) fn merge(
     tiles: &[Option<&Ciphertext>],
     levels: &[Level],
     in_all: u64,
     keys: &EvaluationKeys,
 ) -> Result<Option<Ciphertext>> {
     let Some((last, earlier)) = levels.split_last() else {
-        // Dividing modulo Q is exact once the levels have multiplied again.
-        let divided = |tile: &Ciphertext| {
-            let mut pair = tile.linear_pair()?.clone();
-            pair.iter_mut()
-                .for_each(|part| part.scale(|prime| prime.invert(in_all)));
-            Ok(tile.with_pair(pair, tile.scale()))
-        };
-        return tiles[0].map(divided).transpose();
+        return tiles[0].map(|tile| divided(tile, in_all)).transpose();
     };
     let half = |first: usize| {
         merge(
@@ -120,11 +153,7 @@ fn merge(
     let Some(odd) = halves.next().flatten() else {
         return even.add(&even.apply(last.map, keys)?).map(Some);
     };
-    let moved = odd
-        .linear_pair()?
-        .each_ref()
-        .map(|part| part.times(&last.shift));
-    let moved = odd.with_pair(moved, odd.scale());
+    let moved = times(&odd, &last.shift)?;
     even.add(&moved)?
         .add(&even.subtract(&moved)?.apply(last.map, keys)?)
         .map(Some)

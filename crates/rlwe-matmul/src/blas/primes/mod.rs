@@ -32,6 +32,8 @@ mod batched;
 mod bound;
 mod cc_mm;
 mod checks;
+#[doc(hidden)]
+pub mod constants;
 mod gram;
 mod lines;
 mod merge;
