@@ -21,6 +21,7 @@ mod formulas;
 mod harness;
 mod hints;
 mod index;
+mod kept;
 mod limits;
 mod matrix_norms;
 mod names;

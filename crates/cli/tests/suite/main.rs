@@ -12,6 +12,7 @@ mod faults;
 mod harness;
 mod headers;
 #[cfg(target_os = "linux")]
+mod kept;
 mod memory;
 mod misreads;
 mod outputs;
