@@ -25,6 +25,9 @@ pub struct Options {
     /// Race the peers that `benches/scoreboard` installed in this folder, and rewrite the docs.
     #[arg(long, value_name = "FOLDER", hide = true)]
     pub(crate) scoreboard: Option<PathBuf>,
+    /// Answer the question in this folder, and print the peak memory. The suite `kept` starts a process for that.
+    #[arg(long, value_name = "FOLDER", hide = true)]
+    pub(crate) question: Option<PathBuf>,
     /// `cargo bench` passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -50,7 +53,11 @@ impl Options {
     }
 
     fn is_default(&self) -> bool {
-        self.suites.is_empty() && !self.full && self.memory.is_none() && self.scoreboard.is_none()
+        self.suites.is_empty()
+            && !self.full
+            && self.memory.is_none()
+            && self.scoreboard.is_none()
+            && self.question.is_none()
     }
 }
 

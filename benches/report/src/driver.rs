@@ -8,12 +8,15 @@ use crate::bench::{Bench, Set};
 use crate::command::Options;
 use crate::machine::{self, Machine};
 use crate::report::{Section, units};
-use crate::suites::SUITES;
+use crate::suites::{SUITES, kept};
 use crate::timing::on_threads;
 use crate::{data, page, raspberry};
 
 /// Runs the suites that `options` names, and prints the report.
 pub fn run(options: Options) -> Result<()> {
+    if let Some(folder) = &options.question {
+        return on_threads(1, || kept::answer_in(folder));
+    }
     let machine = Machine::find();
     let start = Instant::now();
     let set = match options.scoreboard {

@@ -7,7 +7,8 @@ use crate::timing::{Run, largest_error, timed};
 /// A formula with its data and its right answer.
 #[derive(Debug)]
 pub struct Task {
-    formula: &'static str,
+    /// The formula.
+    pub formula: &'static str,
     /// The operands by name. Those from `x` on in the alphabet are encrypted.
     pub operands: Vec<(&'static str, Array2<f64>)>,
     /// The plain result.

@@ -6,6 +6,7 @@ mod blas;
 mod cussen;
 mod formats;
 mod halevi_shoup;
+pub mod kept;
 mod kernels;
 mod layer;
 mod neighbours;
@@ -35,6 +36,7 @@ pub const SUITES: &[Suite] = &[
     privacy::SUITE,
     neighbours::SUITE,
     spellings::SUITE,
+    kept::SUITE,
     threads::SUITE,
     kernels::SUITE,
     bicyclic::PAPER,
