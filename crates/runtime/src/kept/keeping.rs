@@ -79,12 +79,8 @@ impl Server {
                     .filter(|_| index == 0);
                 let blocks = first_block..first_block + description.geometry()?.block_count();
                 first_block = blocks.end;
-                let mut part = PartWriter::new(
-                    &mut writer,
-                    plan.fingerprint(),
-                    keys.fingerprint(),
-                    &description,
-                )?;
+                let mut part =
+                    PartWriter::new(&mut writer, plan, keys.fingerprint(), &description)?;
                 sweeps.result(index, blocks, &mut |_, value| {
                     part.block(&value.kept().bytes)
                 })?;
@@ -153,12 +149,7 @@ impl Server {
         }
         let mut description = plan.kept_result(0, &shapes[0], count)?;
         description.names = given.sealed_names(plan, &shapes[0]).into_iter().next();
-        let mut part = PartWriter::new(
-            &mut writer,
-            plan.fingerprint(),
-            keys.fingerprint(),
-            &description,
-        )?;
+        let mut part = PartWriter::new(&mut writer, plan, keys.fingerprint(), &description)?;
         sum.iter().try_for_each(|block| part.block(block))
     }
 }

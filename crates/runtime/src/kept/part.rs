@@ -12,6 +12,7 @@ use cipherblas_program::kept::Geometry;
 use cipherblas_program::value::Piece;
 
 use crate::kept_description::{KeptDescription, Kind, Partial};
+use crate::plan::Plan;
 
 /// The first format version that has kept files.
 const VERSION: u16 = 2;
@@ -172,7 +173,7 @@ impl<W: Write> PartWriter<W> {
     /// Starts a part that this `plan` has made under this `key`. It gets a new random name.
     pub(super) fn new(
         sink: W,
-        plan: Fingerprint,
+        plan: &Plan,
         key: Fingerprint,
         description: &KeptDescription,
     ) -> Result<Self> {
@@ -181,7 +182,7 @@ impl<W: Write> PartWriter<W> {
             sink,
             &Header {
                 kind: FileKind::Kept,
-                plan,
+                plan: plan.fingerprint(),
                 key,
                 object,
             },

@@ -186,8 +186,7 @@ impl Sender<'_> {
                 .limits
                 .check_file("one block of the encrypted operand", geometry.block_bytes())?;
             let is_in_rows = description.kept.holding.row_axis().is_some();
-            let mut part =
-                PartWriter::new(&mut *writer, plan.fingerprint(), self.key, &description)?;
+            let mut part = PartWriter::new(&mut *writer, plan, self.key, &description)?;
             for block_rows in geometry.blocks() {
                 let mut values = rows.take(if is_in_rows { block_rows } else { part_rows })?;
                 if let Some(order) = source.naming.order(map.operand) {

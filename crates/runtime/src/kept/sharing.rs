@@ -147,13 +147,7 @@ impl Server {
                 .sealed_names(plan, &description.operand.shape)
                 .into_iter()
                 .next();
-            PartWriter::new(
-                &mut writer,
-                plan.fingerprint(),
-                keys.fingerprint(),
-                &description,
-            )?
-            .block(&bytes)?;
+            PartWriter::new(&mut writer, plan, keys.fingerprint(), &description)?.block(&bytes)?;
         }
         Ok(())
     }
