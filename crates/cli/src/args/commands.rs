@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use cipherblas::Limits;
+use cipherblas::{BadRows, Limits};
 use clap::{Parser, Subcommand, value_parser};
 
 use super::planning::{Guarantees, PlanOptions};
-use super::tables::{BadRowsOption, BoundsOptions, TableOptions, TextOptions};
+use super::tables::{BadRowsOption, BoundsOptions, TableOptions, TextOptions, refused_rows};
 use super::values::{Limit, Named, blocks, limit, named, named_or_tensors, tolerance};
 
 /// Linear algebra on encrypted data, with a promised error bound.
@@ -77,18 +77,18 @@ pub enum Command {
         /// Any file that cipherblas wrote, other than a table
         file: PathBuf,
     },
-    /// Classify handwritten digits under encryption, and time a large product
+    /// Classify handwritten digits under encryption, also with a trained network, and time a large product
     Demo,
 }
 
 const TABLES: &str = "A table is a .npy or Parquet file, text such as CSV, or a tensor of a .safetensors or .npz file, \
     such as model.safetensors:layer.weight. It may be compressed by gzip, and - is standard input. \
-    `-p model.npz` with no name gives every plain operand that the file has.";
+    `-p model.npz` with no name gives every plain operand that the file has, and so does `-p model.onnx`.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = TABLES)]
 pub struct Run {
-    /// A formula in numpy's notation, such as 'x @ w + b', or a file of it that ends in .formula
+    /// A formula in numpy's notation, such as 'x @ w + b', a file of it that ends in .formula, or a model that ends in .onnx
     #[arg(allow_hyphen_values = true)]
     pub formula: String,
     /// An operand to encrypt, as a table
@@ -128,7 +128,7 @@ pub struct Run {
     Last may come :names=A,B,... for the names of the columns."
 )]
 pub struct Plan {
-    /// A formula in numpy's notation, such as 'x @ w + b', or a file of it that ends in .formula
+    /// A formula in numpy's notation, such as 'x @ w + b', a file of it that ends in .formula, or a model that ends in .onnx
     #[arg(allow_hyphen_values = true)]
     pub formula: String,
     /// An operand that the client encrypts, or a kept ciphertext. Kept parts under one name are joined by rows
@@ -143,7 +143,7 @@ pub struct Plan {
     /// Replace a different plan or another kind of file, but never a secret key or an input
     #[arg(long)]
     pub force: bool,
-    /// Take an encrypted operand's bounds and column names from its table, although the plan makes them public
+    /// Take an encrypted operand's bounds and column names from its table, and ranges from a sample, although the plan makes them public
     #[arg(long)]
     pub public_bounds: bool,
     /// Keep the inputs and results at the server for later plans, with room for this many more multiplications in a row
@@ -181,6 +181,9 @@ pub struct Keygen {
     /// Accept a plan under which a decrypted result must never be shown or encrypted again
     #[arg(long)]
     pub private_result: bool,
+    /// Accept a plan whose accuracy was measured on a sample, up to this tolerance. No check can verify that
+    #[arg(long, value_name = "T", conflicts_with = "exact", allow_hyphen_values = true, value_parser = tolerance)]
+    pub measured_tolerance: Option<f64>,
     #[command(flatten, next_help_heading = "Refuse a plan that is weaker than")]
     pub required: Guarantees,
 }
@@ -308,6 +311,9 @@ pub struct Decrypt {
     /// Accept an error up to this, even if the result is no larger
     #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = tolerance)]
     pub tolerance: Option<f64>,
+    /// What to do with the rows that are refused because a value left a network's range. A skipped row is NaN
+    #[arg(long, value_name = "refuse|skip", default_value = "refuse", value_parser = refused_rows)]
+    pub bad_rows: BadRows,
     /// Put this column of the table that was encrypted beside a CSV result
     #[arg(long, value_name = "FILE:COLUMN")]
     pub id: Vec<String>,

@@ -3,7 +3,7 @@
 use cipherblas::Security;
 use clap::ValueEnum;
 
-use super::values::{security, size, tolerance};
+use super::values::{Named, named, security, size, tolerance};
 
 /// What a plan is asked for, or required to give.
 #[derive(Debug, clap::Args)]
@@ -30,6 +30,12 @@ pub struct PlanOptions {
     /// The tolerance as a share of the largest possible result
     #[arg(long, value_name = "SHARE", conflicts_with_all = ["tolerance", "exact"], allow_hyphen_values = true, value_parser = tolerance)]
     pub relative_tolerance: Option<f64>,
+    /// The largest error on the sample, with noise simulated. It is no promise, and costs far less than one
+    #[arg(long, value_name = "T", conflicts_with_all = ["tolerance", "exact", "relative_tolerance"], requires = "sample", allow_hyphen_values = true, value_parser = tolerance)]
+    pub measured_tolerance: Option<f64>,
+    /// Typical public rows of an operand, from which a network's ranges are taken. A row that leaves them is refused
+    #[arg(long, value_name = "NAME=FILE", value_parser = named)]
+    pub sample: Vec<Named>,
     /// What to spend the least of [default: time, with traffic counted at 1 Gbit/s]
     #[arg(long, value_enum, value_name = "GOAL")]
     pub least: Option<Goal>,
@@ -102,6 +108,8 @@ pub enum Method {
     Bicyclic,
     /// Axes in the bits of a slot's number, for any formula under ckks and bfv
     Tensor,
+    /// Layer by layer under ckks, with a polynomial for each activation
+    Network,
     /// A ladder for every weight. This and the rest are for ristretto, p256 and paillier
     Schoolbook,
     /// Strassen's recursion

@@ -123,6 +123,12 @@ fn bad_rows(text: &str) -> Result<BadRows, &'static str> {
     }
 }
 
+/// The policy for rows that a witness refuses, which cannot be clipped.
+pub fn refused_rows(text: &str) -> Result<BadRows, &'static str> {
+    let policy = bad_rows(text).ok().filter(|&own| own != BadRows::Clip);
+    policy.ok_or("give refuse or skip")
+}
+
 fn margin(text: &str) -> Result<f64, &'static str> {
     let share = text
         .parse()

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::answers::{Block, Findings, planned_names};
 use super::destinations::{Destinations, Headings};
 use super::headers::{self, Header};
+use super::verdicts::RefusedRows;
 use super::{ids, stages};
 use crate::console::{Report, Warnings};
 use crate::files::{self, load, load_plan, open_blocks, plan_in_key};
@@ -60,6 +61,7 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
         rows,
     } = Replies::open(&plan, &args.parts)?;
     let mut client = load(&args.secret, |file| Client::borrow_secret_key(&plan, file))?;
+    client = client.with_bad_rows(args.bad_rows);
     if let Some(tolerance) = args.tolerance {
         client = client.with_tolerance(tolerance)?;
     }
@@ -69,6 +71,7 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
     let mut seconds = 0.0;
     let mut findings = Findings::new(&plan);
     let mut skipped = BTreeMap::<String, Vec<usize>>::new();
+    let mut refused = RefusedRows::new(&plan, args.bad_rows);
     let mut decrypt_block = |index: usize, replies: Vec<Ciphertext>| -> Result<Vec<Block>> {
         let (answers, taken) = stages::decrypt(
             stages::label("decrypt", index, total),
@@ -77,7 +80,8 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
             warnings,
         )?;
         seconds += taken;
-        let mut may_have_nan = false;
+        refused.add(&client, &replies)?;
+        let mut may_have_nan = refused.is_skipping();
         for reply in &replies {
             may_have_nan |= client.skipped_rows(reply)?.iter().any(|own| own.are_nan);
         }
@@ -115,16 +119,20 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
     for (operand, rows) in &skipped {
         note_bad_rows(operand, BadRows::Skip, rows);
     }
+    refused.note();
     findings.warn(warnings);
 
     json["error_bound"] = findings.error_bound().into();
+    json["measured_error"] = plan.measured_error().into();
     json["results"] = findings.json();
     json["bad_rows"] = json!(skipped);
+    json["refused_rows"] = refused.json();
     json["seconds"] = json!({ "decrypt": seconds });
     Ok(Report {
         text: format!(
-            "Decrypted in {seconds:.3} s; {}. Wrote {destinations}",
-            findings.text()
+            "Decrypted in {seconds:.3} s; {}{}. Wrote {destinations}",
+            findings.text(),
+            stages::measured(&plan)
         ),
         json,
     })

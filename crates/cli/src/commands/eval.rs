@@ -176,6 +176,7 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
             "method": server.method().to_string(),
             "formula": plan.formula(),
             "error_bound": plan.error_bound(),
+            "measured_error": plan.measured_error(),
             "rows": rows,
             "left_out": left_out,
             "blocks": total,

@@ -31,6 +31,9 @@ pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
     if let Some(tolerance) = args.required.tolerance.or(exactness) {
         plan = plan.require_tolerance(tolerance)?;
     }
+    if let Some(tolerance) = args.measured_tolerance {
+        plan = plan.accept_measured_tolerance(tolerance)?;
+    }
     if args.required.share_result {
         plan = plan.require_shareable()?;
     }
@@ -65,6 +68,7 @@ pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
             "key": key,
             "formula": plan.formula(),
             "error_bound": plan.error_bound(),
+            "measured_error": plan.measured_error(),
             "seconds": { "keygen": seconds },
         }),
     })

@@ -1,6 +1,7 @@
 //! The subcommands. `run` and `demo` go through the same stages as the separate ones.
 
 mod answers;
+mod checking;
 mod decrypt;
 mod demo;
 mod destinations;
@@ -17,6 +18,7 @@ mod prepare;
 mod run;
 mod stages;
 mod trial;
+mod verdicts;
 
 pub use decrypt::decrypt;
 pub use demo::demo;

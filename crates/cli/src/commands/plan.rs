@@ -4,32 +4,34 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use cipherblas::{BadRows, FileKind, Job, Kept, Limits, Operand};
-use cipherblas_formula::language::Formula;
 
 use super::stages;
 use crate::args::{self, Named};
 use crate::console::{self, Report, Warnings};
-use crate::files::{self, formula_text, open_kept};
+use crate::files::{self, open_kept};
 use crate::operands::{
-    ColumnLimits, Content, Given, Sampled, Tables, expand_bundles, left_out_json, settle,
+    ColumnLimits, Content, Given, Program, Sampled, Tables, left_out_json, settle, with_samples,
 };
 use crate::output::Output;
 use crate::spec;
 
 pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
-    let text = formula_text(&args.formula, limits)?;
-    let mut job = Job::within(&text, limits)?;
+    ensure!(
+        args.public_bounds || args.options.sample.is_empty(),
+        "a plan is public, and so are the ranges that it takes from a sample; if the sample is no secret, pass --public-bounds"
+    );
+    let Program { formula, plain } =
+        Program::read(&args.formula, &args.encrypted, &args.plain, limits)?;
+    let mut job = Job::within(formula.text(), limits)?;
     job = args.keep.into_iter().fold(job, Job::keep);
     job = args.terms.into_iter().fold(job, Job::terms);
-    let formula = Formula::parse(&text, limits)?;
     args.bounds.check_any_size(&args.encrypted)?;
-    let is_encrypted = |name: &str| args.encrypted.iter().any(|named| named.name == name);
-    let plain = expand_bundles(&formula, &is_encrypted, &args.plain, limits)?;
     let specs = args.encrypted.iter().chain(&plain);
     let inputs = Vec::from_iter(
         specs
             .clone()
             .chain(&args.bounds.column_limits)
+            .chain(&args.options.sample)
             .map(Named::file)
             .chain([Path::new(&args.formula)]),
     );
@@ -76,6 +78,7 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
     }
     let mut column_limits = ColumnLimits::open(&args.bounds.column_limits, &mut operands, limits)?;
     settle(&formula, &tables, &mut operands)?;
+    job = with_samples(job, &args.options.sample, &tables, &mut operands)?;
     let left_out = left_out_json(&operands);
 
     let mut sampled = Vec::new();

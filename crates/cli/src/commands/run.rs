@@ -4,8 +4,7 @@ use std::iter::from_fn;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use cipherblas::{BadRows, Job, Limits, Operand};
-use cipherblas_formula::language::Formula;
+use cipherblas::{BadRows, Job, Limits, Operand, Plan};
 use serde_json::Value;
 
 use super::answers::{Findings, result_names};
@@ -15,23 +14,23 @@ use super::trial::Trial;
 use super::{headers, ids, stages};
 use crate::args::{self, Named};
 use crate::console::{Report, Warnings};
-use crate::files::formula_text;
 use crate::operands::{
-    ColumnLimits, Sampled, Tables, expand_bundles, left_out_json, read_whole, settle,
+    ColumnLimits, Program, Sampled, Tables, left_out_json, read_whole, settle, with_samples,
 };
 
 pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<Report> {
-    let text = formula_text(&args.formula, limits)?;
-    let job = Job::within(&text, limits)?;
-    let formula = Formula::parse(&text, limits)?;
+    let Program {
+        formula,
+        plain: plain_files,
+    } = Program::read(&args.formula, &args.encrypted, &args.plain, limits)?;
+    let job = Job::within(formula.text(), limits)?;
     args.bounds.check_any_size(&args.encrypted)?;
-    let is_encrypted = |name: &str| args.encrypted.iter().any(|named| named.name == name);
-    let plain_files = expand_bundles(&formula, &is_encrypted, &args.plain, limits)?;
     let files = args.encrypted.iter().chain(&plain_files);
     let inputs = Vec::from_iter(
         files
             .clone()
             .chain(&args.bounds.column_limits)
+            .chain(&args.options.sample)
             .map(Named::file)
             .chain([Path::new(&args.formula)]),
     );
@@ -55,6 +54,7 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
         .collect::<Result<Vec<_>>>()?;
     let mut column_limits = ColumnLimits::open(&args.bounds.column_limits, &mut operands, limits)?;
     settle(&formula, &tables, &mut operands)?;
+    let job = with_samples(job, &args.options.sample, &tables, &mut operands)?;
     let ids = ids::of_operands(
         &formula,
         &operands,
@@ -101,11 +101,6 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
         }
     }
     let plan = stages::plan(job, &args.options, warnings)?;
-    let bad_rows = Value::from_iter(
-        encrypted
-            .iter()
-            .map(|table| (table.name, table.bad_rows.clone())),
-    );
 
     let mut trial = Trial::new(&plan, encrypted, plain, args.options.public_encryption)?;
     let mut reply_columns = Vec::new();
@@ -130,6 +125,7 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
         Some(blocks.inspect(|blocks| findings.add(blocks)))
     });
     destinations.write(headings, &mut blocks)?;
+    let bad_rows = settle_bad_rows(&plan, &mut trial);
     findings.warn(warnings);
     let mut ending = String::new();
     if plan
@@ -152,6 +148,7 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
     json["results"] = findings.json();
     json["left_out"] = left_out;
     json["bad_rows"] = bad_rows;
+    json["refused_rows"] = trial.refused.json();
     let text = format!(
         "{plan}\n\nSeconds with {}: {}\nLargest error against the plain computation: {:.2e}{ending}",
         trial.method(),
@@ -159,4 +156,19 @@ pub fn run(args: &args::Run, limits: Limits, warnings: &mut Warnings) -> Result<
         trial.max_error
     );
     Ok(Report { text, json })
+}
+
+/// Tells of the rows that the witnesses refused, and lists each operand's bad rows with those among them.
+fn settle_bad_rows(plan: &Plan, trial: &mut Trial) -> Value {
+    let tables = Vec::from_iter(trial.inputs.iter().map(|input| &input.table));
+    let judged = tables
+        .iter()
+        .position(|table| plan.is_row_wise(table.name))
+        .unwrap_or(0);
+    trial.refused.restore_places(tables[judged].skipped());
+    trial.refused.note();
+    let mut bad_rows = Vec::from_iter(tables.iter().map(|table| table.bad_rows.clone()));
+    bad_rows[judged].extend(trial.refused.all());
+    bad_rows[judged].sort_unstable();
+    Value::from_iter(tables.iter().map(|table| table.name).zip(bad_rows))
 }

@@ -31,6 +31,10 @@ pub fn with_options(mut job: Job, options: &PlanOptions) -> Job {
         .relative_tolerance
         .into_iter()
         .fold(job, Job::relative_tolerance);
+    job = options
+        .measured_tolerance
+        .into_iter()
+        .fold(job, Job::measured_tolerance);
     job = options.requests.into_iter().fold(job, Job::requests);
     job = options.max_keys.into_iter().fold(job, Job::max_key_bytes);
     job = options
@@ -57,6 +61,7 @@ pub fn with_options(mut job: Job, options: &PlanOptions) -> Job {
             Method::Diagonal => cipherblas::Method::Diagonal,
             Method::Bicyclic => cipherblas::Method::Bicyclic,
             Method::Tensor => cipherblas::Method::Tensor,
+            Method::Network => cipherblas::Method::Network,
             Method::Schoolbook => cipherblas::Method::Schoolbook,
             Method::Strassen => cipherblas::Method::Strassen,
             Method::Cussen => cipherblas::Method::Cussen,
@@ -87,6 +92,7 @@ pub fn plan_json(plan: &Plan) -> Value {
         "log_q": plan.log_q(),
         "security_bits": plan.security().bits(),
         "error_bound": plan.error_bound(),
+        "measured_error": plan.measured_error(),
         "formula": plan.formula(),
         "protects_replies": plan.protects_replies(),
         "protects_results": plan.protects_results(),
@@ -103,13 +109,20 @@ pub fn terms(plan: &Plan) -> String {
     let accuracy = if plan.is_exact() {
         "exactly".into()
     } else {
-        format!("within {:.2e}", plan.error_bound())
+        format!("within {:.2e}{}", plan.error_bound(), measured(plan))
     };
     format!(
         "Plan {} computes {}, {accuracy}.",
         plan.fingerprint(),
         plan.formula().escape_debug()
     )
+}
+
+/// A remark to follow an error bound, if the plan has a measured error.
+pub fn measured(plan: &Plan) -> String {
+    plan.measured_error()
+        .map(|error| format!(" (the error measured on its sample is {error:.2e})"))
+        .unwrap_or_default()
 }
 
 /// Whoever encrypts.

@@ -4,13 +4,17 @@
 use std::fmt;
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
-use cipherblas::ndarray::{ArrayD, Zip};
-use cipherblas::{Answer, Ciphertext, Client, Cut, Encryptor, Method, Plan, Reference, Server};
+use anyhow::Result;
+use cipherblas::ndarray::ArrayD;
+use cipherblas::{
+    Answer, BadRows, Ciphertext, Client, Cut, Encryptor, Method, Plan, Reference, Server,
+};
 use serde_json::Value;
 
 use super::answers::Block;
+use super::checking::Check;
 use super::stages::{self, Sender};
+use super::verdicts::RefusedRows;
 use crate::console::{Warnings, timed, with_bar};
 use crate::memory;
 use crate::operands::Sampled;
@@ -74,6 +78,7 @@ pub struct Trial<'a> {
     remaining: Range<usize>,
     /// The largest error against the plain computation so far.
     pub max_error: f64,
+    pub refused: RefusedRows,
     pub seconds: Seconds,
 }
 
@@ -85,6 +90,9 @@ impl<'a> Trial<'a> {
         plain: Vec<(&'a str, ArrayD<f64>)>,
         public_encryption: bool,
     ) -> Result<Self> {
+        let policy = encrypted
+            .first()
+            .map_or(BadRows::Refuse, |table| table.policy);
         let mut inputs = Vec::new();
         let mut table_bytes = 0;
         let mut block_rows = None;
@@ -120,13 +128,15 @@ impl<'a> Trial<'a> {
         };
         Ok(Self {
             plan,
-            client,
+            // The tables have dealt with their own bad rows, so the policy is only for decrypting.
+            client: client.with_bad_rows(policy),
             sender,
             inputs,
             plain,
             server: None,
             remaining: 0..blocks,
             max_error: 0.0,
+            refused: RefusedRows::new(plan, policy),
             seconds: Seconds {
                 keygen,
                 ..Seconds::default()
@@ -193,10 +203,14 @@ impl<'a> Trial<'a> {
         )?;
         self.seconds.decrypt += seconds;
 
+        let check = Check {
+            measured_tolerance: plan.measured_tolerance(),
+            has_refused_rows: self.refused.add(&self.client, &replies)?,
+        };
         let mut blocks = Vec::new();
         for (answer, expected) in answers.into_iter().zip(expected) {
-            self.max_error = self.max_error.max(checked_error(&answer, expected)?);
-            blocks.push(Block::new(answer, false)?);
+            self.max_error = self.max_error.max(check.largest_error(&answer, expected)?);
+            blocks.push(Block::new(answer, self.refused.is_skipping())?);
         }
         Ok(blocks)
     }
@@ -214,34 +228,4 @@ impl<'a> Trial<'a> {
         }
         Ok(reference.evaluate_all()?)
     }
-}
-
-/// The largest error in an entry that is not marked as uncertain. It fails if any entry breaks its bound.
-fn checked_error(got: &Answer, expected: Answer) -> Result<f64> {
-    let errors: ArrayD<f64> = if got.is_integer() {
-        let [got, expected]: [ArrayD<i64>; 2] = [got.clone().into_array()?, expected.into_array()?];
-        Zip::from(&got)
-            .and(&expected)
-            .map_collect(|got, expected| got.abs_diff(*expected) as f64)
-    } else {
-        let [got, expected]: [ArrayD<f64>; 2] = [got.clone().into_array()?, expected.into_array()?];
-        (got - expected).mapv_into(f64::abs)
-    };
-    let mut largest = 0.0f64;
-    let mut broken = None;
-    Zip::from(&errors)
-        .and_broadcast(&got.error_bounds())
-        .for_each(|&error, &bound| {
-            if error.is_nan() || error > bound {
-                broken = Some((error, bound));
-            } else if !got.is_integer() {
-                largest = largest.max(error);
-            }
-        });
-    let (error, bound) = broken.unwrap_or_default();
-    ensure!(
-        broken.is_none(),
-        "an error of {error:e} breaks the promised bound of {bound:e}; this is a fault in cipherblas, so please report it"
-    );
-    Ok(largest)
 }

@@ -1,12 +1,13 @@
-//! Files of tensors that give several plain operands at once.
+//! Files of tensors and models, which give several plain operands at once.
 
 use anyhow::{Result, ensure};
 use cipherblas::Limits;
 use cipherblas_formula::language::Formula;
 use cipherblas_formula::names::listed;
 
+use super::models::ModelFile;
 use crate::args::Named;
-use crate::table::tensor_names;
+use crate::table::{is_model, tensor_names};
 
 /// The `plain` operands, with each file that has no name replaced by those of its tensors that the formula
 /// names. An operand that is given by name keeps its own table.
@@ -24,7 +25,11 @@ pub fn expand_bundles(
             continue;
         }
         let file = named.value.display();
-        let tensors = tensor_names(&named.value, limits)?;
+        let tensors = if is_model(&named.value) {
+            ModelFile::read(&named.value)?.weight_names()
+        } else {
+            tensor_names(&named.value, limits)?
+        };
         let before = expanded.len();
         for name in formula
             .names()

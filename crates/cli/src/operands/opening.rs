@@ -8,15 +8,18 @@ use cipherblas_formula::names::{overlap, places, quoted};
 
 use super::choosing::{ColumnList, choose_columns};
 use super::given::{Content, Given};
+use super::models::ModelFile;
 use crate::args::{Named, Setting, TableOptions, TextOptions};
 use crate::console;
-use crate::table::{Hints, Request, STDIN, Source, is_text};
+use crate::table::{Hints, Request, STDIN, Source, is_model, is_text};
 
 /// The tables that one command is given, and how to read them.
 pub struct Tables<'a> {
     given: Vec<&'a Named>,
     /// The names of all the job's operands, of which a command may be given only some.
     operands: Vec<&'a str>,
+    /// The models that tables are taken from. Each is read once, however many weights it has.
+    models: Vec<ModelFile<'a>>,
     pub options: &'a TableOptions,
     chosen: Vec<ColumnList<'a>>,
     dropped: Vec<ColumnList<'a>>,
@@ -68,7 +71,14 @@ impl<'a> Tables<'a> {
         let lists = |texts: &'a [String]| {
             Vec::from_iter(texts.iter().map(|text| ColumnList::parse(text, &operands)))
         };
+        let mut models = Vec::<ModelFile>::new();
+        for file in given.iter().map(|named| named.file()) {
+            if is_model(file) && models.iter().all(|model| model.path != file) {
+                models.push(ModelFile::read(file)?);
+            }
+        }
         Ok(Self {
+            models,
             chosen: lists(&options.columns),
             dropped: lists(&options.drop),
             ids: Vec::new(),
@@ -148,7 +158,10 @@ impl<'a> Tables<'a> {
             operands: &self.operands,
             shares_file: others.iter().any(|other| is_same_file(other, named)),
         };
-        let mut source = open_source(request, self.limits)?;
+        let mut source = match self.models.iter().find(|model| model.path == named.file()) {
+            Some(model) => model.weight(request.wanted())?,
+            None => open_source(request, self.limits)?,
+        };
         self.select(name, &mut source)
             .with_context(|| value.display().to_string())?;
         self.check_vector(name, &source.shape())?;

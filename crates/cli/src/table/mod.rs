@@ -26,4 +26,4 @@ pub use input::STDIN;
 pub use result::{Heading, Ids, Rows};
 pub use size::bytes;
 pub use source::{Request, Source, is_text, tensor_names};
-pub use tensors::{holds_tensors, locate};
+pub use tensors::{Wanted, holds_tensors, is_model, locate};

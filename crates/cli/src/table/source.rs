@@ -15,7 +15,7 @@ use super::hints::Hints;
 use super::input::{Input, Seekable};
 use super::sheet::{Numbers, Sheet};
 use super::size::{check_entries, check_memory, reserve};
-use super::tensors::{Wanted, locate};
+use super::tensors::{Wanted, is_model, locate};
 use super::{npy, npz, safetensors};
 
 /// A table to open for one operand.
@@ -27,6 +27,18 @@ pub struct Request<'a> {
     pub operands: &'a [&'a str],
     /// Whether another operand is read from the same file.
     pub shares_file: bool,
+}
+
+impl Request<'_> {
+    /// The tensor that it asks for, if its file holds several.
+    pub fn wanted(&self) -> Wanted<'_> {
+        Wanted {
+            name: locate(self.argument).1,
+            operand: self.hints.operand.as_deref().unwrap_or_default(),
+            operands: self.operands,
+            shares_file: self.shares_file,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,7 +84,7 @@ impl Kind {
 
 /// Whether a table may be text, by its file's name.
 pub fn is_text(path: &Path) -> bool {
-    Kind::by_name(path).is_none()
+    Kind::by_name(path).is_none() && !is_model(path)
 }
 
 /// The names of the tensors in a `.safetensors` or `.npz` file.
@@ -309,14 +321,8 @@ impl Body {
     }
 
     fn open(request: Request, limits: Limits, note: &mut dyn FnMut(String)) -> Result<Self> {
-        let (path, name) = locate(request.argument);
-        let operand = request.hints.operand.clone().unwrap_or_default();
-        let wanted = Wanted {
-            name,
-            operand: &operand,
-            operands: request.operands,
-            shares_file: request.shares_file,
-        };
+        let path = locate(request.argument).0;
+        let wanted = request.wanted();
         let input = Input::open(path, limits)?;
         let kind = match Kind::by_name(path) {
             Some(kind) => kind,

@@ -9,7 +9,13 @@ use cipherblas_formula::names::{listed, quoted};
 /// Whether a file holds tensors with names, by its own name.
 pub fn holds_tensors(file: &Path) -> bool {
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-    extension == "safetensors" || extension == "npz"
+    extension == "safetensors" || extension == "npz" || is_model(file)
+}
+
+/// Whether a file is an ONNX model, by its name.
+pub fn is_model(file: &Path) -> bool {
+    file.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
 }
 
 /// Splits `model.safetensors:layer.weight` into a file and a name. Either may hold a colon too.

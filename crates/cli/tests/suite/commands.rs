@@ -146,6 +146,12 @@ fn the_demo_classifies_the_digits() {
         report["digits"]["right"] == 551 && report["digits"]["max_error"] == 0.0,
         "{report}"
     );
+    let network = &report["network"];
+    assert!(
+        network["method"] == "network" && network["max_error"].as_f64().unwrap() <= 0.4,
+        "{network}"
+    );
+    assert!(network["right"].as_u64().unwrap() >= 160, "{network}");
     assert!(report["product"]["max_error"].as_f64().unwrap() <= 1e-3);
 }
 

@@ -15,6 +15,8 @@ mod headers;
 mod kept;
 mod memory;
 mod misreads;
+mod models;
+mod networks;
 mod outputs;
 mod prepared;
 mod programs;
