@@ -4,7 +4,7 @@ use cipherblas_base::Result;
 
 use super::arithmetic::scaled;
 use super::reshaping::permuted;
-use crate::refusal::damaged;
+use crate::refusal::unsupported;
 use crate::shape::{Len, broadcast, mismatch};
 use crate::step::Step;
 use crate::value::Value;
@@ -45,8 +45,11 @@ fn product_shape(left: &[Len], right: &[Len]) -> Result<Vec<Len>> {
 }
 
 pub(super) fn gemm(step: &mut Step) -> Result<Value> {
-    let left = matrix(step, 0, "transA")?;
-    let right = matrix(step, 1, "transB")?;
+    let left = factor(step, 0, "transA")?;
+    let right = factor(step, 1, "transB")?;
+    if right.rank() != 2 {
+        return Err(unsupported("its second factor must be a matrix"));
+    }
     let alpha = step.float("alpha", 1.0)?;
     let beta = step.float("beta", 1.0)?;
     let bias = step.optional_input(2).filter(|_| beta != 0.0);
@@ -61,15 +64,13 @@ pub(super) fn gemm(step: &mut Step) -> Result<Value> {
 }
 
 /// The input at this place, which is transposed if it has this `flag`.
-fn matrix(step: &mut Step, place: usize, flag: &str) -> Result<Value> {
+fn factor(step: &mut Step, place: usize, flag: &str) -> Result<Value> {
     let value = step.input(place)?;
-    if value.rank() != 2 {
-        return Err(damaged("its factors must be matrices"));
+    if !step.flag(flag, false)? {
+        return Ok(value);
     }
-    let order = if step.flag(flag, false)? {
-        [1, 0]
-    } else {
-        [0, 1]
-    };
-    permuted(step, &value, &order)
+    if value.rank() != 2 {
+        return Err(unsupported("it transposes a factor that is no matrix"));
+    }
+    permuted(step, &value, &[1, 0])
 }

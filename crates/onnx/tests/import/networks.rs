@@ -227,6 +227,19 @@ fn pooling_leaves_its_padding_out() {
 }
 
 #[test]
+fn padding_puts_zeros_around_an_image() {
+    let model = Graph::new("x", &[-1, 1, 1, 2])
+        .integers("pads", &[8], &[0, 0, 1, 0, 0, 0, 0, 2])
+        .nodes("y = Pad x pads")
+        .import("y");
+    let padded = result(&model, &array![[3.0, 4.0]].into_dyn());
+    assert_close(
+        &padded,
+        &array![[[[0.0, 0.0, 0.0, 0.0], [3.0, 4.0, 0.0, 0.0]]]],
+    );
+}
+
+#[test]
 fn names_become_distinct_identifiers() {
     let model = Graph::new("input.1", &[-1, 2])
         .weight("input/1", &array![1.0, 2.0])
