@@ -105,8 +105,8 @@ pub use cipherblas_runtime::{
     Answer, BadEntry, BadRows, BlockReader, Ciphertext, Client, Element, Encryptor, Error,
     FileInfo, FileKind, Fingerprint, InputBlock, InputBlocks, Kept, LimitKind, Memory, Method,
     OperandBounds, Parts, Plan, Prepared, Progress, PublicKeys, Reference, Result, Scheme,
-    Security, Selection, Server, ServerBuilder, Share, Sizes, SkippedRows, Warning, file_kind,
-    inspect,
+    Security, Selection, Server, ServerBuilder, Share, Sizes, SkippedRows, Verdict, Warning,
+    file_kind, inspect,
 };
 pub use expr::Expr;
 pub use job::Job;

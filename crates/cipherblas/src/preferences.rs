@@ -98,7 +98,11 @@ impl Preferences {
         let is_rlwe = |method| {
             matches!(
                 method,
-                Method::Blas | Method::Diagonal | Method::Bicyclic | Method::Tensor
+                Method::Blas
+                    | Method::Diagonal
+                    | Method::Bicyclic
+                    | Method::Tensor
+                    | Method::Network
             )
         };
         self.method.is_none_or(is_rlwe) && !self.scheme.is_some_and(Scheme::is_additive)

@@ -14,6 +14,7 @@
 
 mod bad_rows;
 pub mod bounds;
+pub mod curve;
 pub mod diagonals;
 pub mod element;
 pub mod error_budget;

@@ -33,6 +33,10 @@ pub struct Statement {
     pub client_steps: bool,
     /// If given, the results stay with the server.
     pub keep: Option<Keep>,
+    /// Whether the planner has a sample of the data.
+    pub is_sampled: bool,
+    /// Whether the tolerance holds only for the largest error on that sample.
+    pub is_measured: bool,
 }
 
 impl Statement {
@@ -81,6 +85,7 @@ impl Statement {
                 && (self.client_steps || !self.guards_other_parties()),
             uses_kept_data: self.uses_kept_data(),
             keeps_results: self.keep.is_some(),
+            is_sampled: self.is_sampled,
         };
         Stages::new(
             &Formula::parse(&self.formula, limits)?,

@@ -3,6 +3,7 @@
 use cipherblas_ir as ir;
 
 use crate::bounds::{Bounds, Declared};
+use crate::curve::Curve;
 use crate::graph::{Equation, Form, FreeAxis, Node, Op, View, Window};
 use crate::interface::Folding;
 use crate::scales::Scales;
@@ -141,6 +142,7 @@ impl From<&Op> for ir::NodeOp {
             Op::Windows(image, window) => ir::NodeOp::Windows(image.into(), window.into()),
             Op::Rounded(value, unit) => ir::NodeOp::Rounded(value.into(), f64::from_bits(*unit)),
             Op::Reciprocal(divisor) => ir::NodeOp::Reciprocal(divisor.into()),
+            Op::Curve(value, curve) => ir::NodeOp::Curve(value.into(), curve.0),
         }
     }
 }
@@ -172,5 +174,6 @@ pub(crate) fn operation(stored: &ir::NodeOp, operands: &[Declared]) -> Op {
         ir::NodeOp::Windows(image, window) => Op::Windows(image.into(), window.into()),
         ir::NodeOp::Rounded(value, unit) => Op::Rounded(value.into(), unit.to_bits()),
         ir::NodeOp::Reciprocal(divisor) => Op::Reciprocal(divisor.into()),
+        ir::NodeOp::Curve(value, curve) => Op::Curve(value.into(), Curve(*curve)),
     }
 }

@@ -146,6 +146,23 @@ pub enum Layout {
     },
     /// The array is kept, in a file that describes itself.
     Kept(Holding),
+    /// Real slots hold some columns of each of several rows, row after row. A reply has its witnesses after each group of rows.
+    Rows {
+        /// The slots for each row in one ciphertext.
+        columns: usize,
+        values: Stored,
+        /// Each is one ciphertext, with a number in the first slot of each row.
+        witnesses: Vec<Stored>,
+    },
+}
+
+/// Ciphertexts in the real ring.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stored {
+    pub limbs: usize,
+    pub scale: f64,
+    /// `None` for an input, which is stored whole.
+    pub kept_bits: Option<KeptBits>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -197,6 +214,7 @@ impl Layout {
             | Self::Powers { .. }
             | Self::Tensor { .. }
             | Self::Packed { .. }
+            | Self::Rows { .. }
             | Self::Kept(_) => Packing::Rows,
         }
     }
@@ -206,6 +224,7 @@ impl Layout {
         match &mut self {
             Self::Coefficients { kept_bits, .. } => *kept_bits = bits,
             Self::Entries { .. } | Self::Kept(_) => {}
+            Self::Rows { values, .. } => values.kept_bits = Some(bits),
             Self::Slots { kept_bits, .. }
             | Self::Tiles { kept_bits, .. }
             | Self::Powers { kept_bits, .. }
@@ -220,6 +239,7 @@ impl Layout {
         match *self {
             Self::Coefficients { kept_bits, .. } => Some(kept_bits),
             Self::Entries { .. } | Self::Kept(_) => None,
+            Self::Rows { values, .. } => values.kept_bits,
             Self::Slots { kept_bits, .. }
             | Self::Tiles { kept_bits, .. }
             | Self::Powers { kept_bits, .. }
@@ -253,6 +273,7 @@ impl Layout {
             | Self::Tensor { exact, .. }
             | Self::Packed { exact, .. } => *exact,
             Self::Kept(holding) => holding.exact,
+            Self::Rows { .. } => false,
         }
     }
 }

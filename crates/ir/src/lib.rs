@@ -17,12 +17,12 @@ mod spread;
 
 pub use cipherblas_base::encoding::{decode, encode};
 pub use kept::{Errors, History, Holding, Keep, Kept, KeptForm, Room};
-pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, Secrets, TileCopy};
-pub use parameters::{AdditiveScheme, Key, Parameters, WIDEST_PRIME};
+pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, Secrets, Stored, TileCopy};
+pub use parameters::{AdditiveScheme, Key, Parameters, Purpose, WIDEST_PRIME};
 pub use product::{Chain, Factor, Product};
 pub use program::{Body, Folding, FreeAxis, Input, Op, Output, Program, ValueId};
 pub use source::{
-    Equation, Node, NodeOp, Operand, Run, Scales, Selection, Source, Target, View, Window,
+    Curve, Equation, Node, NodeOp, Operand, Run, Scales, Selection, Source, Target, View, Window,
 };
 pub use span::{Span, TensorCopy};
 pub use spread::Spread;

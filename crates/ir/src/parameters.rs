@@ -22,6 +22,12 @@ pub enum Parameters {
         /// integers that neither prime holds.
         second_modulus: Option<u64>,
     },
+    /// CKKS in the conjugate-invariant ring, whose N slots are real.
+    Real {
+        degree: usize,
+        chain: Vec<u64>,
+        special: Vec<u64>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,4 +43,18 @@ pub enum Key {
     /// X → X^t for this t.
     Automorphism(usize),
     Relinearisation,
+    /// A key in the real ring, for ciphertexts with up to this many primes.
+    Levelled {
+        purpose: Purpose,
+        limbs: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Purpose {
+    /// To give a reply a fresh mask.
+    Refreshing,
+    Relinearisation,
+    /// To move every slot this many places to the left.
+    Rotation(usize),
 }

@@ -23,6 +23,10 @@ pub struct Source {
     pub client_steps: bool,
     /// If given, the results stay with the server.
     pub keep: Option<Keep>,
+    /// Whether the planner had a sample, so that the server takes any step that the client may not.
+    pub is_sampled: bool,
+    /// Whether the tolerance holds only for the largest error on that sample.
+    pub is_measured: bool,
     /// Each node comes after those that it reads.
     pub nodes: Vec<Node>,
     /// The steps by which the planner rewrote the formula. The checker proves each in turn.
@@ -97,6 +101,7 @@ pub enum NodeOp {
     /// A plain value in whole multiples of a unit.
     Rounded(View, f64),
     Reciprocal(View),
+    Curve(View, Curve),
     Selection(Selection),
     /// A square matrix with ones on and below its diagonal.
     Triangle,
@@ -176,4 +181,24 @@ impl Run {
             count,
         }
     }
+}
+
+/// A function of one number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Curve {
+    Abs,
+    Exp,
+    Log,
+    Relu,
+    Sigmoid,
+    Sqrt,
+    Tanh,
+    Gelu,
+    /// GELU as it is approximated with `tanh`.
+    TanhGelu,
+    Silu,
+    Reciprocal,
+    InverseSqrt,
+    /// The number itself, which is expected between the two whose bits these are.
+    Watched([u64; 2]),
 }

@@ -19,6 +19,8 @@ pub struct Ntt {
     degree_inverse: f64,
     forward: Twiddles,
     inverse: Twiddles,
+    /// In the conjugate-invariant ring, the square root J of -1 that X^N stands for.
+    imaginary_unit: Option<f64>,
 }
 
 #[derive(Debug)]
@@ -38,6 +40,18 @@ impl Twiddles {
             tree[exponent.reverse_bits() >> (usize::BITS - degree.ilog2())] = prime.centre(power);
             power = prime.mul(power, root);
         }
+        Self::of_tree(tree)
+    }
+
+    /// Those for X^N - J, which is the first half of the tree for X^2N + 1. The `root` has the order 4N.
+    fn of_first_half(root: u64, degree: usize, prime: Modulus) -> Self {
+        let whole = Self::new(root, 2 * degree, prime).tree;
+        let entry = |block: usize| whole[block + (1 << block.max(1).ilog2())];
+        Self::of_tree((0..degree).map(entry).collect())
+    }
+
+    fn of_tree(tree: Vec<f64>) -> Self {
+        let degree = tree.len();
         let leaves = (degree / 4..degree / 2)
             .step_by(4)
             .map(|first| {
@@ -71,7 +85,45 @@ impl Ntt {
             degree_inverse: prime.centre(prime.invert(degree as u64)),
             forward: Twiddles::new(root, degree, prime),
             inverse: Twiddles::new(prime.invert(root), degree, prime),
+            imaginary_unit: None,
         }
+    }
+
+    /// Tables for the ring of all a_0 + Σ a_j·(X^j + X^-j) modulo X^2N + 1, after Kim and Song. `prime` is 1 modulo 4N.
+    ///
+    /// For a root ψ of order 4N, the value at ψ^(4h + 1) is at the [position](Self::position) of the exponent 2h + 1.
+    pub fn conjugate_invariant(degree: usize, prime: Modulus) -> Self {
+        let order = 4 * degree as u64;
+        assert!(degree.is_power_of_two() && degree >= 16 && prime.value() % order == 1);
+        let root = prime.root_of_unity(order);
+        Self {
+            prime,
+            // Unfolding doubles each coefficient.
+            degree_inverse: prime.centre(prime.invert(2 * degree as u64)),
+            forward: Twiddles::of_first_half(root, degree, prime),
+            inverse: Twiddles::of_first_half(prime.invert(root), degree, prime),
+            imaginary_unit: Some(prime.centre(prime.pow(root, degree as u64))),
+        }
+    }
+
+    /// Adds `factor` times a_(N - j) to each a_j with j > 0. Modulo X^N - J, X^-j is -J·X^(N - j).
+    fn fold(&self, isa: Isa, factor: f64, poly: &mut [f64]) {
+        let prime = self.prime.value() as f64;
+        let reciprocal = 1.0 / prime;
+        let (low, high) = poly.split_at_mut(poly.len() / 2);
+        let (middle, high) = high.split_first_mut().expect("the degree is at least 16");
+        dispatch!(isa, {
+            let reduce =
+                |value: f64| (-(value * reciprocal).round_ties_even()).mul_add(prime, value);
+            let folded = |own: f64, mirrored: f64| {
+                let product = mirrored * factor;
+                reduce(own + (reduce(product) + mirrored.mul_add(factor, -product)))
+            };
+            for (one, other) in low[1..].iter_mut().zip(high.iter_mut().rev()) {
+                (*one, *other) = (folded(*one, *other), folded(*other, *one));
+            }
+            *middle = folded(*middle, *middle);
+        })
     }
 
     /// Where a transform keeps the value at ψ^`exponent`, for an odd exponent below 2N and the
@@ -84,6 +136,9 @@ impl Ntt {
     /// Turns integer coefficients of magnitude at most p into reduced values.
     pub fn forward(&self, isa: Isa, poly: &mut [f64]) {
         assert_eq!(poly.len(), self.forward.tree.len());
+        if let Some(unit) = self.imaginary_unit {
+            self.fold(isa, -unit, poly);
+        }
         dispatch!(fitting(isa, poly), L: Widest => {
             forward(Field::<L>::new(self.prime), &self.forward, poly)
         })
@@ -99,7 +154,13 @@ impl Ntt {
             for values in vectors::<L>(poly) {
                 *values = field.reduce(field.mul(L::load(values), scale)).store();
             }
-        })
+        });
+        if let Some(unit) = self.imaginary_unit {
+            self.fold(isa, unit, poly);
+            let prime = self.prime.value() as f64;
+            let doubled = 2.0 * poly[0];
+            poly[0] = doubled - prime * (doubled / prime).round_ties_even();
+        }
     }
 
     /// Sets `product` to the reduced coefficients of the product of two transformed polynomials.

@@ -69,6 +69,7 @@ impl Folder<'_> {
                     self.graph
                         .windows(&window.image_shape(&node.lens), new(image), *window)
                 }
+                Op::Curve(value, curve) => self.graph.curve(&node.lens, new(value), *curve),
                 _ => View::whole(at, node.rank),
             };
             // The centre of an operand must meet the plain terms of each reader, to cancel there.

@@ -32,6 +32,11 @@ pub(crate) fn levelled(graph: &mut Graph, root: &View, rank: usize) -> Option<(V
                 let lens = window.image_shape(&node.lens);
                 (graph.windows(&lens, image, *window), exponents)
             }
+            Op::Curve(value, curve) => {
+                let (value, exponents) = read(value);
+                exponents.iter().all(Vec::is_empty).then_some(())?;
+                (graph.curve(&node.lens, value, *curve), exponents)
+            }
             _ => (View::whole(at, node.rank), vec![Vec::new(); node.rank]),
         };
         if exponents

@@ -1,5 +1,7 @@
 //! Runs the passes on a statement, in their order: centre, level, fold, distribute and round.
 
+use std::sync::Arc;
+
 use cipherblas_base::Result;
 use cipherblas_formula::error_budget::{ErrorBudget, TOLERANCE_SPENT};
 use cipherblas_formula::graph::{Exponents, FreeAxis, Graph, Op, View};
@@ -9,6 +11,7 @@ use cipherblas_formula::source::{
     Source, Target, fixed_error, scale_span, too_wide_for_fixed_point,
 };
 use cipherblas_formula::statement::Statement;
+use ndarray::ArrayD;
 
 use crate::distribute::distributed;
 use crate::fixed_point::Level;
@@ -38,6 +41,8 @@ pub struct Problem {
     pub product: Option<Recognised>,
     /// If that multiplies by a plain stack, the same product by a block-diagonal matrix.
     pub unstacked: Option<Recognised>,
+    /// If the job has a sample, data for each operand. It is all there for plain ones, and has any rows for the others.
+    pub sample: Option<Arc<[ArrayD<f64>]>>,
 }
 
 impl Problem {
@@ -91,6 +96,7 @@ impl Problem {
             rewrites,
             product,
             unstacked,
+            sample: None,
         })
     }
 
@@ -119,6 +125,11 @@ impl Problem {
 
     pub fn statement(&self) -> &Statement {
         &self.source.statement
+    }
+
+    /// Whether it has activations or a measured tolerance, which no other method takes.
+    pub fn needs_a_network(&self) -> bool {
+        self.source.graph.has_curves() || self.statement().is_measured
     }
 
     /// Tells where in the formula the bounds grow most, and what to declare.
@@ -219,7 +230,8 @@ fn gainful_scales(graph: &mut Graph, targets: &[Target]) -> Option<Vec<(View, Ex
         let ratio = trial[&view].magnitude() / trial[&target.centred].magnitude();
         let [least, most] = scale_span(&exponents);
         (most * ratio <= SCALES_OVERHEAD).then_some(())?;
-        gains |= least * ratio < 0.5;
+        // An activation hides what its argument has gained.
+        gains |= least * ratio < 0.5 || trial.has_curves();
         all.push((view, exponents));
     }
     gains.then(|| {

@@ -24,9 +24,12 @@ pub mod exec;
 pub mod family;
 pub mod kept;
 pub mod method;
+#[cfg(feature = "rlwe")]
+pub mod network;
 pub mod operation;
 pub mod ops;
 pub mod reserve;
 pub mod scheme;
 pub mod sweeps;
 pub mod value;
+pub mod verdict;

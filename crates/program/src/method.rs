@@ -18,6 +18,9 @@ pub enum Method {
     /// Each axis in some bits of a slot's number, with diagonals for plain matrices. It computes
     /// every formula, where the others compute one chain of matrix products plus a plain term.
     Tensor,
+    /// Layer by layer in a ring of real slots, with a polynomial for each activation. It is the only method for a formula
+    /// that has those.
+    Network,
     /// Whichever of `Cussen`, `BosCoster` and `Table` needs the fewest additions for the server's
     /// weights. `Server::method` says which.
     FewestAdditions,
@@ -40,6 +43,7 @@ impl fmt::Display for Method {
             Self::Diagonal => "diagonal",
             Self::Bicyclic => "bicyclic",
             Self::Tensor => "tensor",
+            Self::Network => "network",
             Self::FewestAdditions => "fewest-additions",
             Self::Schoolbook => "schoolbook",
             Self::Strassen => "strassen",

@@ -30,6 +30,7 @@ mod batch;
 mod decrypt;
 #[doc(hidden)]
 pub mod defence;
+mod embedding;
 mod encoding;
 mod encrypt;
 mod facts;
@@ -39,10 +40,13 @@ mod keys;
 mod magnitude;
 mod model;
 pub mod noise;
+mod numbers;
 mod panel;
 mod params;
 #[doc(hidden)]
 pub mod readout;
+#[doc(hidden)]
+pub mod real;
 mod refresh;
 mod sealed;
 mod security;
@@ -50,6 +54,7 @@ pub mod slots;
 mod ternary;
 #[doc(hidden)]
 pub mod usefulness;
+mod wide;
 
 pub use batch::{Batch, Format};
 pub use cipherblas_base::{Entropy, Error, Fingerprint, Progress, Result, Security};

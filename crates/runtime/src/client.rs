@@ -30,7 +30,7 @@ pub struct Client {
     pub(crate) keys: Arc<KeyPair>,
     /// The error that the caller accepts, if it has said so.
     pub(crate) tolerance: Option<f64>,
-    bad_rows: BadRows,
+    pub(crate) bad_rows: BadRows,
     pub(crate) progress: Progress,
 }
 
@@ -119,7 +119,8 @@ impl Client {
         })
     }
 
-    /// A client with this key, which treats rows outside the plan's bounds in this way when it encrypts.
+    /// A client with this key, which treats rows outside the plan's bounds in this way when it encrypts. Under
+    /// [`BadRows::Skip`] it also decrypts each [refused](crate::Verdict) row of a network as NaN.
     #[must_use]
     pub fn with_bad_rows(&self, bad_rows: BadRows) -> Self {
         Self {

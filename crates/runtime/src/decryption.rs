@@ -3,21 +3,21 @@
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::element::{Element, Numbers};
 use cipherblas_formula::names::first_few;
-use cipherblas_formula::source::Adjustment;
+use cipherblas_formula::source::{Adjustment, Estimate};
 use cipherblas_formula::statement::USEFUL_ERROR;
 use cipherblas_formula::units::two_digits_up;
-use cipherblas_ir::encode;
-use cipherblas_program::family::Blurring;
+use cipherblas_program::verdict::Verdict;
 use ndarray::{Array, Dimension};
 
 use crate::answer::Answer;
-use crate::bad_rows::SkippedRows;
+use crate::bad_rows::{BadRows, SkippedRows};
 use crate::ciphertext::Ciphertext;
 use crate::client::{Client, RECORD_PURPOSE};
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::sealed::Sealed;
 use crate::survey::Signal;
+use crate::verdicts::{first_row, rows_where};
 use crate::warning::Warning;
 
 impl Client {
@@ -69,34 +69,65 @@ impl Client {
     ///
     /// It refuses a ciphertext of another plan, key or evaluation, and a result that may be noise, as
     /// [`decrypt`](Self::decrypt) does. It refuses a last step that has no bound, such as a division by a value that may
-    /// be zero.
+    /// be zero. It refuses a row that [left a watched range](Verdict), unless the client has [`BadRows::Skip`].
     pub fn decrypt_all<'a>(
         &self,
         replies: impl IntoIterator<Item = &'a Ciphertext>,
     ) -> Result<Vec<Answer>> {
         let mut replies = Vec::from_iter(replies);
         replies.sort_by_key(|reply| reply.reply());
-        let adjustments = self.adjustments(&replies)?;
+        let mut adjustments = self.adjustments(&replies)?;
         self.plan.check_widened(&adjustments, self.tolerance)?;
+        for reply in &replies {
+            adjustments.extend(self.refusals(reply)?);
+        }
         let decrypted = replies
             .iter()
             .enumerate()
             .map(|(index, reply)| self.numbers(index, reply));
-        let source = self.plan.source();
-        let mut answers = Answer::all(
-            source,
-            source.decode(decrypted.collect::<Result<_>>()?, &adjustments, true)?,
-        );
+        let estimates = self.estimates(decrypted.collect::<Result<_>>()?, &adjustments)?;
+        let mut answers = Answer::all(self.plan.source(), estimates);
         for (index, answer) in answers.iter_mut().enumerate() {
             answer.warnings = self.judge(replies[0], index, answer)?;
         }
         Ok(answers)
     }
 
+    /// The results of the `decrypted` replies. Under a measured tolerance, classes are uncertain by twice that tolerance,
+    /// and reals keep their true bound.
+    fn estimates(
+        &self,
+        decrypted: Vec<(Numbers, f64)>,
+        adjustments: &[Adjustment],
+    ) -> Result<Vec<Estimate>> {
+        let source = self.plan.source();
+        let Some(tolerance) = self.plan.measured_tolerance() else {
+            return source.decode(decrypted, adjustments, true);
+        };
+        let likely_error = 2.0 * tolerance / source.finish.gain;
+        let likely = decrypted
+            .iter()
+            .map(|(numbers, bound)| (numbers.clone(), bound.min(likely_error)));
+        let mut estimates = source.decode(likely.collect(), adjustments, true)?;
+        // The true bound may be too wide for a last step, such as a division, to have any.
+        let proved = source.decode(decrypted, adjustments, true).ok();
+        for (index, estimate) in estimates.iter_mut().enumerate() {
+            if !source.finish.outcomes[index].is_integer {
+                estimate.bound = proved
+                    .as_ref()
+                    .map_or(f64::INFINITY, |all| all[index].bound);
+                estimate.radii = proved.as_ref().and_then(|all| all[index].radii.clone());
+            }
+        }
+        Ok(estimates)
+    }
+
     /// The values of reply `index`, and a bound on their error.
     fn numbers(&self, index: usize, reply: &Ciphertext) -> Result<(Numbers, f64)> {
         let output = &self.plan.program().results[index];
-        let blur = output.blur.map(|width| self.blurring(width, reply));
+        let blur = output
+            .blur
+            .map(|width| self.blurring("cipherblas blur of a result", width, reply));
         let mut matrix = self.keys.secret.decrypt(
             &output.layout,
             &reply.value,
@@ -171,7 +202,7 @@ impl Client {
     }
 
     /// The rows that a `result` leaves out, for each operand that was encrypted under
-    /// [`BadRows::Skip`](crate::BadRows::Skip).
+    /// [`BadRows::Skip`]. If this client has that setting, the [refused](Verdict) rows of a network are among them.
     ///
     /// # Errors
     ///
@@ -180,19 +211,40 @@ impl Client {
         let records = self.records(result)?;
         let extras = &result.description.extras;
         let both = records.iter().zip(&extras.records);
-        Ok(both
-            .filter_map(|(record, sealed)| record.report(&sealed.operand, extras.reply))
-            .collect())
+        let mut all = Vec::from_iter(
+            both.filter_map(|(record, sealed)| record.report(&sealed.operand, extras.reply)),
+        );
+        if self.bad_rows != BadRows::Skip {
+            return Ok(all);
+        }
+        let refused = rows_where(&self.verdicts(result)?, |verdict| {
+            *verdict != Verdict::Sound
+        });
+        if !refused.is_empty() {
+            let operand = &self
+                .plan
+                .source()
+                .operand(self.plan.program().inputs[0].map.operand)
+                .name;
+            let earlier = all
+                .extract_if(.., |own| own.operand == *operand)
+                .flat_map(|own| own.rows);
+            let mut rows =
+                Vec::from_iter(earlier.chain(refused.iter().map(|row| first_row(result) + row)));
+            rows.sort_unstable();
+            rows.dedup();
+            all.push(SkippedRows {
+                operand: operand.clone(),
+                rows,
+                are_nan: true,
+            });
+        }
+        Ok(all)
     }
 
     /// Checks that this key decrypts `result`, and opens its records of rows.
     fn records(&self, result: &Ciphertext) -> Result<Vec<Record>> {
-        result.check_belongs(&self.plan, self.keys.public.fingerprint())?;
-        if let Some(name) = result.operand() {
-            return Err(Error::Mismatch(format!(
-                "this is the encrypted operand `{name}`, not a result; evaluate it first"
-            )));
-        }
+        self.check_is_reply(result)?;
         let description = &result.description;
         let open = |sealed: &Sealed| {
             let record: Record = sealed.open(&*self.keys.derive_seed(RECORD_PURPOSE, &[])?)?;
@@ -209,25 +261,6 @@ impl Client {
         description.extras.records.iter().map(open).collect()
     }
 
-    /// The noise of this `width` for a `result`. It is the same each time, so that decrypting again shows
-    /// nothing new. It is new if anything in the reply is, since two results with the same noise would
-    /// show the difference of their own errors.
-    fn blurring(&self, width: f64, result: &Ciphertext) -> Result<Blurring> {
-        let index = result.reply().unwrap_or(0);
-        let context = encode(&(
-            self.plan.fingerprint().as_bytes(),
-            index,
-            result.shape(),
-            width,
-        ))?;
-        let mut parts = vec![&context[..]];
-        parts.extend(result.value.blocks().into_iter().flatten());
-        let seed = self
-            .keys
-            .derive_seed("cipherblas blur of a result", &parts)?;
-        Ok(Blurring { width, seed })
-    }
-
     /// Refuses a result that may be noise, and warns of one that the user's tolerance lets be. `reply` tells the table
     /// that it is a row block of.
     fn judge(&self, reply: &Ciphertext, result: usize, answer: &Answer) -> Result<Vec<Warning>> {
@@ -235,6 +268,10 @@ impl Client {
         else {
             return Ok(Vec::new());
         };
+        // The user has chosen to go by the sample, and not by the bound.
+        if self.plan.measured_tolerance().is_some() && self.tolerance.is_none() {
+            return Ok(Vec::new());
+        }
         let source = self.plan.source();
         let error_bound = answer.error_bound();
         let accepted = self.tolerance.or(source.statement.given_tolerance());

@@ -91,6 +91,7 @@ pub(crate) struct KeyPair {
 impl KeyPair {
     pub(crate) fn generate(plan: &Plan) -> Result<Self> {
         plan.check_results()?;
+        plan.check_measured()?;
         if let Some(kept) = plan
             .source()
             .statement

@@ -23,6 +23,7 @@
 mod answer;
 mod bad_rows;
 mod blocks;
+mod blurring;
 mod ciphertext;
 mod client;
 mod decryption;
@@ -42,6 +43,7 @@ mod reuse;
 mod sealed;
 mod server;
 mod survey;
+mod verdicts;
 mod warning;
 
 pub use answer::Answer;
@@ -53,6 +55,7 @@ pub use cipherblas_formula::element::Element;
 pub use cipherblas_formula::limits::Limits;
 pub use cipherblas_program::method::Method;
 pub use cipherblas_program::scheme::Scheme;
+pub use cipherblas_program::verdict::Verdict;
 pub use ciphertext::Ciphertext;
 pub use client::Client;
 pub use encryptor::Encryptor;

@@ -5,6 +5,7 @@ use std::io::Read;
 use cipherblas_base::container::{FileKind, Reader};
 use cipherblas_base::{Error, Result, limits};
 use cipherblas_ir::Key;
+use cipherblas_program::method::Method;
 
 use crate::client::Client;
 use crate::keys::{KeyPair, PublicKeys};
@@ -76,6 +77,9 @@ fn read_with_plan(plan: &Plan, reader: impl Read) -> Result<(Plan, KeyPair)> {
 
 /// The `keys` that were made for the plan `own`, as keys of `plan` with these `public` ones.
 fn reused(keys: &KeyPair, own: &Plan, plan: &Plan, public: &[Key]) -> Result<KeyPair> {
+    if !public.is_empty() {
+        plan.check_measured()?;
+    }
     if let Some(cause) = obstacle(own, plan) {
         return Err(Error::Mismatch(format!(
             "wrong plan: the secret key was made for plan {}, and cannot serve plan {}, because {cause}",
@@ -101,6 +105,9 @@ fn reused(keys: &KeyPair, own: &Plan, plan: &Plan, public: &[Key]) -> Result<Key
 fn obstacle(own: &Plan, plan: &Plan) -> Option<String> {
     let level = own.security();
     let scheme = |plan: &Plan| match plan.ring_degree() {
+        Some(degree) if plan.method() == Method::Network => {
+            format!("a real ring of degree {degree}")
+        }
         Some(degree) => format!("a ring of degree {degree}"),
         None => plan.scheme().to_string(),
     };

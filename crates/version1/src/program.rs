@@ -238,6 +238,8 @@ fn stored_source(problem: &Problem, numbers: &Renumbering) -> ir::Source {
         private_result: statement.private_result,
         client_steps: statement.client_steps,
         keep: None,
+        is_sampled: false,
+        is_measured: false,
         nodes: numbers.nodes(&problem.graph),
         equations: Vec::new(),
         units,

@@ -221,6 +221,8 @@ impl From<&Statement> for statement::Statement {
             is_default_tolerance: false,
             public_encryption: stored.public_encryption,
             keep: None,
+            is_sampled: false,
+            is_measured: false,
             hide_plain: stored.hide_plain,
             share_result: stored.share_result,
             // That version defended nothing unless it was asked to.

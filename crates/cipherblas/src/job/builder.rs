@@ -1,11 +1,15 @@
 //! The description of a job.
 
+use std::sync::Arc;
+
 use cipherblas_base::{Result, Security};
+use cipherblas_formula::element::Element;
 use cipherblas_formula::language::Formula;
 use cipherblas_formula::limits::Limits;
 use cipherblas_ir::Keep;
 use cipherblas_program::method::Method;
 use cipherblas_program::scheme::Scheme;
+use ndarray::{ArrayD, ArrayRef, Dimension};
 
 use crate::operand::Operand;
 use crate::preferences::{Goal, Preferences};
@@ -26,6 +30,7 @@ pub struct Job {
     pub(super) public_bounds: bool,
     pub(super) client_steps: bool,
     pub(super) keep: Option<Keep>,
+    pub(super) samples: Vec<(String, Arc<ArrayD<f64>>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +39,7 @@ pub(crate) enum Accuracy {
     Exact,
     Within(f64),
     Relative(f64),
+    Measured(f64),
 }
 
 impl Job {
@@ -68,6 +74,7 @@ impl Job {
             public_bounds: false,
             client_steps: false,
             keep: None,
+            samples: Vec::new(),
         })
     }
 
@@ -106,6 +113,28 @@ impl Job {
     /// they are whole, and a fraction is refused.
     pub fn exact(mut self) -> Self {
         self.accuracy = Accuracy::Exact;
+        self
+    }
+
+    /// Gives the planner data for the operand `name`: typical rows for an encrypted one, and the values of a plain one. Give
+    /// it for every operand or for none.
+    ///
+    /// The planner takes the ranges of a network's inner values from it, with a margin of at least 1.5. The reply then
+    /// proves each row to be in those ranges, or that row is [refused](crate::Verdict). The ranges go into the plan, so this
+    /// needs [`public_bounds`](Self::public_bounds).
+    pub fn sample<T: Element, D: Dimension>(mut self, name: &str, data: &ArrayRef<T, D>) -> Self {
+        self.samples.push((
+            name.into(),
+            Arc::new(T::widen(data.view().into_dyn()).into_owned()),
+        ));
+        self
+    }
+
+    /// Asks only that the largest error on the [sample](Self::sample), with noise simulated, stays under `tolerance`. That is
+    /// no promise for other data, but it makes a network with `relu` far cheaper. The plan's
+    /// [`error_bound`](crate::Plan::error_bound) stays the true bound, however large.
+    pub fn measured_tolerance(mut self, tolerance: f64) -> Self {
+        self.accuracy = Accuracy::Measured(tolerance);
         self
     }
 

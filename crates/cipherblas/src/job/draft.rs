@@ -72,6 +72,8 @@ impl Job {
             private_result: self.private_result,
             client_steps: self.client_steps,
             keep: self.keep,
+            is_sampled: !self.samples.is_empty(),
+            is_measured: false,
             is_default_tolerance: false,
         };
 

@@ -74,8 +74,10 @@ impl Job {
             && !self.private_result
             && !self.takes_fixed_point()
             && self.preferences.admits(Scheme::Ckks, Method::Blas)
-            && (matches!(self.accuracy, Accuracy::Within(_) | Accuracy::Relative(_))
-                || !problem.source.is_integral());
+            && (matches!(
+                self.accuracy,
+                Accuracy::Within(_) | Accuracy::Relative(_) | Accuracy::Measured(_)
+            ) || !problem.source.is_integral());
         let Some(product) = problem.product.as_ref().map(|found| &found.product) else {
             return problem;
         };
@@ -106,6 +108,12 @@ impl Job {
     }
 
     fn gains(&self, tighter: &Statement, before: &Statement) -> bool {
+        // A network's errors and ranges grow by these norms, even where an activation hides that from its results.
+        let has_curves = || {
+            let stages = before.stages(self.limits).ok()?;
+            let mut graph = stages.graph();
+            stages.read(&mut graph).ok().map(|_| graph.has_curves())
+        };
         let largest = |statement: &Statement| {
             let stages = statement.stages(self.limits).ok()?;
             let mut graph = stages.graph();
@@ -116,6 +124,8 @@ impl Job {
                 .reduce(f64::max)
         };
         let both = || Some((largest(tighter)?, largest(before)?));
-        tighter != before && both().is_some_and(|(tighter, before)| LEAST_GAIN * tighter < before)
+        tighter != before
+            && (both().is_some_and(|(tighter, before)| LEAST_GAIN * tighter < before)
+                || has_curves() == Some(true))
     }
 }

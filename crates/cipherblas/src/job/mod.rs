@@ -9,5 +9,6 @@ mod limits;
 mod matrix_norms;
 mod planning;
 mod precision;
+mod sampling;
 
 pub use builder::Job;

@@ -1,7 +1,7 @@
 //! Settles the accuracy of a job, and gets its plan.
 
 use cipherblas_base::{Error, Result};
-use cipherblas_formula::statement::Statement;
+use cipherblas_formula::statement::{Statement, USEFUL_ERROR};
 use cipherblas_formula::units::{least_that_works, two_digits_up};
 use cipherblas_passes::{Problem, Rewrites};
 use cipherblas_program::scheme::Scheme;
@@ -11,6 +11,7 @@ use super::builder::{Accuracy, Job};
 use super::precision::LEAST_PRECISION;
 use crate::planner::{Choice, Chosen, choose};
 use crate::preferences::Preferences;
+use crate::search::is_network;
 
 impl Job {
     /// Chooses the cheapest plan that meets the accuracy.
@@ -153,6 +154,7 @@ impl Job {
         let first = choose(self.problem_within(draft, tolerance, must)?, preferences)?;
         let has_rival = tolerance.is_some()
             && !must
+            && !first.problem.needs_a_network()
             && !self.private_result
             && !preferences.skips_fixed_point
             && preferences.scheme.is_none()
@@ -195,13 +197,21 @@ impl Job {
             .transpose()?;
         let statement = Statement {
             tolerance,
+            // Where no network serves, the tolerance is promised.
+            is_measured: matches!(self.accuracy, Accuracy::Measured(_))
+                && !in_fixed_point
+                && is_network(draft, &self.preferences),
             ..draft.statement().clone()
         };
         let rewrites = Rewrites {
             fixed_point,
             ..draft.rewrites
         };
-        Problem::new(statement, rewrites, self.limits)
+        let problem = Problem::new(statement, rewrites, self.limits)?;
+        Ok(Problem {
+            sample: self.sample_of(&problem)?,
+            ..problem
+        })
     }
 
     /// The problem that the planner starts from.
@@ -223,6 +233,7 @@ impl Job {
             .filter(|_| !self.takes_fixed_point());
         let exact = self.accuracy == Accuracy::Exact || scheme == Some(Scheme::Bfv);
         let draft = self.draft(exact)?;
+        self.check_network(&draft)?;
         let source = &draft.source;
         let roots = source
             .targets
@@ -237,9 +248,13 @@ impl Job {
         let centre = draft.rewrites.result_centre.unwrap_or(0.0);
         let target = match self.accuracy {
             _ if exact => Target::Given(None),
-            Accuracy::Within(tolerance) => Target::Given(Some(tolerance)),
+            Accuracy::Within(tolerance) | Accuracy::Measured(tolerance) => {
+                Target::Given(Some(tolerance))
+            }
             Accuracy::Relative(share) => Target::Given(Some(share * (largest + centre.abs()))),
             _ if draft.source.is_integral() => Target::Given(None),
+            // The bounds of a network say little of its results, and each further bit of a polynomial is dear.
+            _ if draft.source.graph.has_curves() => Target::Given(Some(USEFUL_ERROR)),
             _ => Target::Chosen { largest },
         };
         if scheme == Some(Scheme::Ckks) && matches!(target, Target::Given(None)) {

@@ -55,6 +55,8 @@ pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choic
             .as_ref()
             .is_some_and(|found| found.product.is_mixed_pair());
         return Err(Error::Unsupported(match preferences.method.zip(preferences.scheme) {
+            _ if problem.needs_a_network() => "the server takes this formula's activations only by the method network, under ckks, \
+                and with a tolerance".into(),
             _ if problem.statement().uses_kept_data() => "no method that is left computes this formula on kept data. Under ckks or \
                 bfv, tensor computes any. Additive schemes take sums of products with plain matrices".into(),
             _ if !is_mixed_pair => "no method that is left computes this formula. Under ckks or bfv, tensor \
@@ -100,7 +102,11 @@ impl Choice {
         }
         let limits = self.problem.source.limits;
         let plan = offer.plan(&self.problem)?;
-        if plan.program().error_bound() > self.problem.source.statement.tolerance.unwrap_or(0.0) {
+        if plan
+            .measured_error()
+            .unwrap_or(plan.program().error_bound())
+            > self.problem.source.statement.tolerance.unwrap_or(0.0)
+        {
             return Err(Error::Invalid(
                 "the plan's ops do not meet its tolerance".into(),
             ));

@@ -21,6 +21,8 @@ mod diagonal;
 mod ending;
 #[cfg(feature = "rlwe")]
 mod kept;
+#[cfg(feature = "rlwe")]
+mod network;
 pub(crate) mod offer;
 mod ops;
 #[cfg(feature = "rlwe")]
@@ -35,3 +37,15 @@ mod rings;
 mod tables;
 
 pub(crate) use registry::PROPOSERS;
+
+/// Whether the method `network` computes a problem of reals, so that its tolerance can be a measured one.
+#[cfg(feature = "rlwe")]
+pub(crate) use network::is_network;
+
+#[cfg(not(feature = "rlwe"))]
+pub(crate) fn is_network(
+    _: &cipherblas_passes::Problem,
+    _: &crate::preferences::Preferences,
+) -> bool {
+    false
+}

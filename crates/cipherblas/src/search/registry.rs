@@ -23,6 +23,9 @@ pub(crate) const PROPOSERS: &[Proposer] = &[
     |problem, preferences| BICYCLIC.offers(problem, preferences),
     #[cfg(feature = "rlwe")]
     |problem, preferences| {
+        if problem.needs_a_network() {
+            return Vec::new();
+        }
         let held = problem.source.plain_bytes();
         let propose = if problem.statement().uses_kept_data() {
             super::kept::propose
@@ -30,6 +33,18 @@ pub(crate) const PROPOSERS: &[Proposer] = &[
             super::tables::propose
         };
         offers(problem, preferences, problem.error_budget(), held, &propose)
+    },
+    #[cfg(feature = "rlwe")]
+    |problem, preferences| {
+        // The op counts the roundings of its plain parts itself.
+        let errors = problem.source.error_budget(0, 1.0, 0.0);
+        offers(
+            problem,
+            preferences,
+            errors,
+            problem.source.plain_bytes(),
+            &super::network::propose,
+        )
     },
     #[cfg(feature = "additive")]
     |problem, preferences| ADDITIVE.offers(problem, preferences),
@@ -87,7 +102,8 @@ const ADDITIVE: ProductMethod = ProductMethod {
 impl ProductMethod {
     fn offers(&self, problem: &Problem, preferences: &Preferences) -> Vec<Candidate> {
         let mut forms = problem.product.iter().chain(&problem.unstacked);
-        let may_read = self.reads_kept_data || !problem.statement().uses_kept_data();
+        let may_read = (self.reads_kept_data || !problem.statement().uses_kept_data())
+            && !problem.needs_a_network();
         let Some(found) = forms.find(|found| may_read && (self.computes)(&found.product)) else {
             return Vec::new();
         };

@@ -26,6 +26,7 @@ mod limits;
 mod matrix_norms;
 mod names;
 mod neighbours;
+mod networks;
 mod planner;
 mod prepared;
 mod privacy;

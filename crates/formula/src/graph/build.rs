@@ -12,6 +12,7 @@ use super::node::{Node, Op, is_moderate};
 use super::view::{Exponents, Labels, View, first, members, volume};
 use super::window::Window;
 use crate::bounds::Declared;
+use crate::curve::Curve;
 
 /// A node comes after all that it reads.
 #[derive(Clone, Debug)]
@@ -197,6 +198,20 @@ impl Graph {
         }
         let shape = window.shape(lens);
         self.insert(Op::Windows(image, window), &shape, shape.len())
+    }
+
+    /// A function of each entry of an encrypted `value`, whose labels have these lengths.
+    pub fn curve(&mut self, lens: &[usize], value: View, curve: Curve) -> View {
+        let ([value, _], lens, outer) = own_labels(lens, Labels::MAX, [value.clone(), value]);
+        self.insert(Op::Curve(value, curve), &lens, lens.len())
+            .within(&outer)
+    }
+
+    /// Whether the server takes any function of an encrypted value.
+    pub fn has_curves(&self) -> bool {
+        self.nodes
+            .iter()
+            .any(|node| matches!(node.op, Op::Curve(..)))
     }
 
     /// The sides of the node that `view` shows, under its labels. Labels for what the node sums

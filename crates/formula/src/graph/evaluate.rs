@@ -14,12 +14,14 @@ use super::form::in_units;
 use super::node::{Node, Op};
 use super::selection::{self, Move};
 use super::view::View;
+use crate::curve::Curve;
 use crate::magnitude::power_of_two;
 
 /// A type that formulas can be evaluated in.
 pub trait Scalar: LinalgScalar {
     fn convert(values: CowArray<'_, f64, IxDyn>) -> CowArray<'_, Self, IxDyn>;
     fn in_units(self, unit: u64) -> Self;
+    fn curved(self, curve: Curve) -> Self;
 }
 
 impl Scalar for f64 {
@@ -29,6 +31,10 @@ impl Scalar for f64 {
 
     fn in_units(self, unit: u64) -> Self {
         in_units(self, unit)
+    }
+
+    fn curved(self, curve: Curve) -> Self {
+        curve.at_or_near(self)
     }
 }
 
@@ -40,6 +46,10 @@ impl Scalar for Wrapping<i64> {
 
     fn in_units(self, unit: u64) -> Self {
         Wrapping(in_units(self.0 as f64, unit) as i64)
+    }
+
+    fn curved(self, _: Curve) -> Self {
+        unreachable!("an activation is no integer")
     }
 }
 
@@ -122,6 +132,7 @@ fn operation<'a, T: Scalar>(node: &Node, read: impl Fn(usize) -> ArrayViewD<'a, 
         }
         Op::Rounded(_, unit) => side(0).mapv(|value| value.in_units(*unit)),
         Op::Reciprocal(_) => side(0).mapv(|value| T::one() / value),
+        Op::Curve(_, curve) => side(0).mapv(|value| value.curved(*curve)),
         Op::Add(_) => &side(0) + &side(1),
         _ if node.summed() == 0 => &side(0) * &side(1),
         _ => {

@@ -19,6 +19,9 @@ use crate::magnitude::{NORM_SLACK, SMALLEST_BOUND, power_of_two};
 /// error then stays far inside the slack of its norms.
 const MOST_CANCELLED_ROUNDINGS: f64 = (1 << 24) as f64;
 
+/// The graph takes no activation to be larger than this. An op must prove that for the rows that it accepts.
+pub const LARGEST_ACTIVATION: f64 = (1u64 << 32) as f64;
+
 /// The node for an operation on `earlier` nodes.
 pub(super) fn derive(
     op: Op,
@@ -83,6 +86,23 @@ pub(super) fn derive(
         Op::Rounded(_, unit) => {
             node.norms = reads[0].norms.clone();
             set_rounded(&mut node, *unit);
+        }
+        Op::Curve(value, curve) => {
+            let Interval { low, high } = reads[0].interval.with_zero();
+            let span = Interval::new(curve.span(low, high)).times(Interval::new([
+                1.0 - 8.0 * f64::EPSILON,
+                1.0 + 8.0 * f64::EPSILON,
+            ]));
+            node.integer = false;
+            node.interval = span.within(LARGEST_ACTIVATION);
+            node.norms = Norms::uniform(lens, node.interval.magnitude().max(SMALLEST_BOUND));
+            if curve.is_fold() || curve.watched_range().is_some() {
+                node.norms = reads[0]
+                    .norms
+                    .seen(value, lens)
+                    .of_errors(1.0)
+                    .capped(lens, node.magnitude());
+            }
         }
         Op::Reciprocal(_) => {
             let divisor = reads[0];
@@ -174,6 +194,7 @@ fn interval(node: &Node, earlier: &[Node]) -> Interval {
                 _ => number.times(Interval::new([1.0 - share, 1.0 + share])),
             };
         }
+        Op::Curve(..) => node.interval,
         Op::Ones => Interval::point(1.0),
         Op::Identity | Op::Triangle | Op::Selection(_) => Interval::new([0.0, 1.0]),
         Op::Add([left, right]) => read(left).plus(read(right)),

@@ -22,6 +22,7 @@ mod window;
 
 pub use axes::FreeAxis;
 pub use build::{Equation, Graph};
+pub use facts::LARGEST_ACTIVATION;
 pub use form::Form;
 pub use interval::Interval;
 pub use node::{Node, Op, Parts};

@@ -7,6 +7,7 @@ use super::interval::Interval;
 use super::norms::Norms;
 use super::view::{Labels, View, first};
 use super::window::Window;
+use crate::curve::Curve;
 
 /// Up to here, the roundings in plain parts stay inside the slack of every norm.
 const MOST_ROUNDINGS: f64 = (1u64 << 31) as f64;
@@ -32,15 +33,18 @@ pub enum Op {
     Rounded(View, u64),
     /// One over each entry of a plain value.
     Reciprocal(View),
+    /// A function of each entry of an encrypted value, which the server approximates by a polynomial.
+    Curve(View, Curve),
 }
 
 impl Op {
     pub fn reads(&self) -> &[View] {
         match self {
             Self::Add(sides) | Self::Product(sides) => sides,
-            Self::Windows(value, _) | Self::Rounded(value, _) | Self::Reciprocal(value) => {
-                std::slice::from_ref(value)
-            }
+            Self::Windows(value, _)
+            | Self::Rounded(value, _)
+            | Self::Reciprocal(value)
+            | Self::Curve(value, _) => std::slice::from_ref(value),
             _ => &[],
         }
     }

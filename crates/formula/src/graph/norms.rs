@@ -247,7 +247,7 @@ impl Norms {
     /// The norms of a product by the Cauchy–Schwarz inequality along the summed labels. They hold
     /// for every partial sum too. Along a label that both sides have and that is kept, one side
     /// counts by its norm and the other by its largest entry.
-    pub(crate) fn by_cauchy_schwarz(
+    pub fn by_cauchy_schwarz(
         lens: &[usize],
         rank: usize,
         sides: &[View; 2],

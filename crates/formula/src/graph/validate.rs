@@ -77,6 +77,10 @@ impl Graph {
                 self.check_plain_entries(value, lens)?;
                 require(f64::from_bits(*unit).is_normal())?;
             }
+            Op::Curve(value, _) => {
+                self.check_view(value, lens)?;
+                require(value.labels() == first(lens.len()) && self[value].encrypted)?;
+            }
             Op::Reciprocal(divisor) => {
                 self.check_plain_entries(divisor, lens)?;
                 require(self[divisor].is_invertible())?;

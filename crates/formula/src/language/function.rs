@@ -1,5 +1,7 @@
 //! The steps that are no sums or products, so that only a party with the values in the clear can take them.
 
+pub use crate::curve::Curve;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Function {
     Entrywise(Curve),
@@ -15,18 +17,6 @@ pub enum Function {
     ArgExtreme(End),
     /// The solution of a square system, for one right side or for a matrix of them.
     Solve,
-}
-
-/// A function of one number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Curve {
-    Abs,
-    Exp,
-    Log,
-    Relu,
-    Sigmoid,
-    Sqrt,
-    Tanh,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,74 +54,6 @@ impl Function {
     /// Whether an entry depends on others along this axis of the result.
     pub(crate) fn mixes(self, axis: usize) -> bool {
         self == Self::Solve || self == Self::Softmax(axis)
-    }
-}
-
-impl Curve {
-    const ALL: [Self; 7] = [
-        Self::Abs,
-        Self::Exp,
-        Self::Log,
-        Self::Relu,
-        Self::Sigmoid,
-        Self::Sqrt,
-        Self::Tanh,
-    ];
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|curve| curve.name() == name)
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Abs => "abs",
-            Self::Exp => "exp",
-            Self::Log => "log",
-            Self::Relu => "relu",
-            Self::Sigmoid => "sigmoid",
-            Self::Sqrt => "sqrt",
-            Self::Tanh => "tanh",
-        }
-    }
-
-    /// Its value, which is the same on every platform, as a plan's bounds must be. A NaN stays one.
-    pub(crate) fn at(self, value: f64) -> f64 {
-        match self {
-            Self::Abs => value.abs(),
-            Self::Exp => libm::exp(value),
-            Self::Log => libm::log(value),
-            Self::Relu if value < 0.0 => 0.0,
-            Self::Relu => value,
-            Self::Sigmoid => 1.0 / (1.0 + libm::exp(-value)),
-            Self::Sqrt => value.sqrt(),
-            Self::Tanh => libm::tanh(value),
-        }
-    }
-
-    /// Its least and its largest value from `low` to `high`, up to rounding. It ignores the part where it has none.
-    pub(crate) fn span(self, low: f64, high: f64) -> [f64; 2] {
-        match self {
-            Self::Abs => [low.max(-high).max(0.0), high.max(-low)],
-            Self::Log | Self::Sqrt => [low, high].map(|end| self.at(end.max(0.0))),
-            _ => [self.at(low), self.at(high)],
-        }
-    }
-
-    /// A bound on its slope from `low` to `high`. It may be infinite.
-    pub(crate) fn slope(self, low: f64, high: f64) -> f64 {
-        match self {
-            Self::Abs | Self::Relu | Self::Tanh => 1.0,
-            Self::Sigmoid => 0.25,
-            Self::Exp => libm::exp(high),
-            Self::Log | Self::Sqrt if low <= 0.0 => f64::INFINITY,
-            Self::Log => 1.0 / low,
-            Self::Sqrt => 0.5 / low.sqrt(),
-        }
-    }
-
-    /// Whether it only keeps, negates or drops its argument, and so neither rounds it nor tells what it was.
-    pub(crate) fn is_fold(self) -> bool {
-        matches!(self, Self::Abs | Self::Relu)
     }
 }
 

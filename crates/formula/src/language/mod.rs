@@ -3,6 +3,7 @@
 //! `parse` and `statements` give a syntax tree. `run` and `words` bring that down to a few `operations`, which a
 //! `walk` records as a [skeleton]. A `reader` turns such steps into the nodes of a graph.
 
+mod activations;
 mod advice;
 mod arguments;
 mod chain;

@@ -3,6 +3,7 @@
 use cipherblas_base::{Error, Result};
 
 use super::advice::Growth;
+use super::function::Function;
 use super::reader::{Array, Reader};
 use super::skeleton::{Action, Skeleton, Step};
 use super::syntax::point_at;
@@ -55,6 +56,16 @@ impl Reader<'_> {
                 self.added(left, &negated)
             }
             (Action::Product, [left, right]) => self.entrywise_product(left, right),
+            (Action::Quotient, [left, right]) if self.graph[&right.view].encrypted => {
+                let reciprocal = self.inverted(right);
+                self.entrywise_product(left, &reciprocal)
+            }
+            (Action::Function(Function::Entrywise(curve)), [side])
+                if self.graph[&side.view].encrypted =>
+            {
+                self.activated(side, *curve)
+            }
+            (Action::Function(Function::Softmax(axis)), [side]) => self.softmax(side, *axis),
             (Action::Quotient, [left, right]) => self.divided(at, left, right)?,
             (Action::MatMul, [left, right]) => self.chained(left.clone(), right.clone()),
             (Action::Contraction, _) => {

@@ -154,6 +154,11 @@ impl Step {
         }
     }
 
+    /// Whether it declares a range, which the server then watches.
+    pub(crate) fn is_watch(&self) -> bool {
+        matches!(self.action, Action::Function(Function::Entrywise(curve)) if curve.watched_range().is_some())
+    }
+
     /// Whether each of its entries is one of a side's, or zero.
     pub(crate) fn only_moves(&self) -> bool {
         matches!(

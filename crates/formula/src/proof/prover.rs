@@ -99,6 +99,16 @@ impl<'a> Prover<'a> {
             {
                 self.prove(rank - 2, [Term::of(image)], [Term::of(other)])?;
             }
+            // Equal values have equal activations.
+            (Op::Curve(argument, curve), Op::Curve(other, same))
+                if curve == same && exponents.iter().all(Vec::is_empty) =>
+            {
+                self.prove(
+                    rank,
+                    [Term::of(argument)],
+                    [Term::of(&other.within(&value.axes))],
+                )?;
+            }
             _ => self
                 .prove_from_reads(*node, &rewritten)
                 .or_else(|_| self.prove(rank, [Term::of(&whole)], [rewritten.clone()]))?,

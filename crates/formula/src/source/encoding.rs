@@ -203,6 +203,16 @@ impl Source {
         if stages.any_size.is_none() {
             let mut filled = values.to_owned();
             bounds.fill(&mut filled, &skipped, filler);
+            // A made-up row could leave a watched range, and ruin the others.
+            let may_be_watched = self.statement.is_sampled || self.graph.has_curves();
+            let real = (0..all).find(|row| skipped.binary_search(row).is_err());
+            if let Some(real) = real.filter(|_| may_be_watched && filler == Filler::Any) {
+                skipped.iter().for_each(|&row| {
+                    filled
+                        .index_axis_mut(Axis(0), row)
+                        .assign(&values.index_axis(Axis(0), real))
+                });
+            }
             self.check_encoded(index, &filled.view().into())?;
             *values = filled.into();
         }

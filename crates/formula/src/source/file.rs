@@ -49,6 +49,8 @@ impl Source {
             private_result: stored.private_result,
             client_steps: stored.client_steps,
             keep: stored.keep,
+            is_sampled: stored.is_sampled,
+            is_measured: stored.is_measured,
         };
         limits.check_formula_bytes(statement.formula.len())?;
         let stages = match (origin, &stored.targets[..]) {
@@ -173,6 +175,8 @@ impl Source {
             private_result: statement.private_result,
             client_steps: statement.client_steps,
             keep: statement.keep,
+            is_sampled: statement.is_sampled,
+            is_measured: statement.is_measured,
             nodes: self.graph.nodes().iter().map(Into::into).collect(),
             equations: self.graph.equations.iter().map(Into::into).collect(),
             units: self.fixed_point.as_ref().map(|fixed| fixed.units.clone()),

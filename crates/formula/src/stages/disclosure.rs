@@ -62,7 +62,7 @@ fn tells(skeleton: &Skeleton, index: usize, place: usize, known: &[bool]) -> boo
         Action::Sum | Action::Difference => known[other],
         Action::Product => is_by_number,
         Action::Quotient => is_by_number || place == 0 && known[other],
-        Action::Function(Function::Entrywise(curve)) => !curve.is_fold(),
+        Action::Function(Function::Entrywise(curve)) => curve.is_invertible(),
         // Its side has the mean 0.
         Action::Function(Function::Softmax(_)) => true,
         Action::Function(Function::Solve) => {

@@ -120,9 +120,9 @@ impl Local {
         let Some(is_exact) = is_exact else {
             return value(step, &values, &self.text).map(Ball::new);
         };
-        let result = if step.action == Action::Function(Function::Entrywise(Curve::Sqrt)) {
+        let result = if step.action == Action::Function(Function::Entrywise(Curve::SQRT)) {
             // An error may have taken the argument below zero.
-            values[0].mapv(|entry| Curve::Relu.at(entry).sqrt())
+            values[0].mapv(|entry| Curve::RELU.at(entry).sqrt())
         } else {
             value(step, &values, &self.text)?
         };

@@ -20,7 +20,7 @@ pub(super) fn normalised(
     let numerator = skeleton.before_moves(&quotient.sides[0]);
     let mut divisor = without_epsilon(skeleton, &quotient.sides[1]);
     let has_root =
-        skeleton.steps[divisor.step].action == Action::Function(Function::Entrywise(Curve::Sqrt));
+        skeleton.steps[divisor.step].action == Action::Function(Function::Entrywise(Curve::SQRT));
     if has_root {
         divisor = without_epsilon(skeleton, &skeleton.behind(&divisor, 0));
     }

@@ -6,8 +6,9 @@ use cipherblas_base::{Error, Result, limits};
 
 use super::owners::{Owner, owners};
 use crate::bounds::Declared;
+use crate::language::function::Function;
 use crate::language::point_at;
-use crate::language::skeleton::{Action, Skeleton, Step};
+use crate::language::skeleton::{Action, Side, Skeleton, Step};
 
 /// What the key's holder has, and what it may see.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +21,17 @@ pub struct Consent {
     pub uses_kept_data: bool,
     /// Whether the results are kept, so that nothing is decrypted.
     pub keeps_results: bool,
+    /// Whether the server may take a last step that would show the key's holder too much.
+    pub is_sampled: bool,
+}
+
+/// The functions of encrypted values that the server takes, as *activations*.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Activations {
+    None,
+    /// Those that come before a plain operand or a watch.
+    Needed,
+    All,
 }
 
 /// The steps at which a value passes from one stage to the next.
@@ -37,6 +49,8 @@ struct Placer<'a> {
     owners: Vec<Owner>,
     /// For each step, those that read it.
     readers: Vec<Vec<usize>>,
+    /// For each step, whether it is an activation.
+    activated: Vec<bool>,
 }
 
 impl Placement {
@@ -46,9 +60,10 @@ impl Placement {
         text: &str,
         operands: &[Declared],
         consent: Consent,
+        activations: Activations,
     ) -> Result<Self> {
         let may_see_more = consent.may_see_more;
-        let placer = Placer::new(skeleton, operands);
+        let mut placer = Placer::new(skeleton, operands);
         if skeleton
             .results
             .iter()
@@ -76,6 +91,7 @@ impl Placement {
             )
         };
         let before_encryption = skeleton.needed(&forms.concat(), |_| false);
+        placer.activate(activations, &before_encryption);
         let closing = placer.closing(&before_encryption, may_see_more);
         let replies = if consent.keeps_results {
             placer.check_no_closing(&closing, text)?;
@@ -105,6 +121,7 @@ impl<'a> Placer<'a> {
         Self {
             skeleton,
             owners,
+            activated: vec![false; readers.len()],
             readers,
         }
     }
@@ -147,7 +164,7 @@ impl<'a> Placer<'a> {
                     .any(|&reader| cannot_wait[reader]);
             let may_open =
                 matches!(self.owners[index], Owner::Sender(operand) if !operands[operand].any_size);
-            if may_open && cannot_wait[index] && self.is_nonlinear(step) {
+            if may_open && cannot_wait[index] && self.is_nonlinear(step) && !step.is_watch() {
                 functions.push(index);
             }
         }
@@ -217,12 +234,37 @@ impl<'a> Placer<'a> {
             && !self.is_nonlinear(step)
     }
 
+    /// Gives the server these `activations`, as far as polynomials can stand for them.
+    fn activate(&mut self, activations: Activations, before_encryption: &[bool]) {
+        let is_server = |side: &Side| self.owners[side.step] == Owner::Server;
+        let needs_server = |(index, step): &(usize, &Step)| match activations {
+            Activations::None => false,
+            Activations::Needed => {
+                step.is_watch()
+                    || self.owners[*index].is_secret() && step.sides.iter().any(is_server)
+            }
+            Activations::All => true,
+        };
+        let last = Vec::from_iter(self.steps().filter(needs_server).map(|(index, _)| index));
+        let needed = self.skeleton.needed(&last, |step| before_encryption[step]);
+        for (index, step) in self.steps() {
+            let has_polynomial = matches!(
+                step.action,
+                Action::Function(Function::Entrywise(_) | Function::Softmax(_))
+                    | Action::Quotient
+                    | Action::Centred(_)
+            );
+            self.activated[index] = needed[index] && has_polynomial;
+        }
+    }
+
     /// For each step, whether it can only be taken after decryption.
     fn closing(&self, before_encryption: &[bool], may_see_more: bool) -> Vec<bool> {
         let mut closing = Vec::<bool>::new();
         for (index, step) in self.steps() {
             let starts = self.is_nonlinear(step)
                 || matches!(step.action, Action::Centred(_)) && may_see_more;
+            let starts = starts && !self.activated[index];
             let is_encrypted = self.owners[index].is_secret() && !before_encryption[index];
             closing
                 .push(is_encrypted && (starts || step.sides.iter().any(|side| closing[side.step])));
@@ -255,7 +297,7 @@ impl<'a> Placer<'a> {
         };
         let earlier = self.skeleton.needed(&[index], |_| false);
         let is_cause = |&(index, step): &(usize, &Step)| {
-            earlier[index] && closing[index] && self.is_nonlinear(step)
+            earlier[index] && closing[index] && self.is_nonlinear(step) && !self.activated[index]
         };
         let cause = self.steps().find(is_cause).map_or(step, |(_, cause)| cause);
         let name = if let Action::Function(function) = cause.action {

@@ -179,12 +179,12 @@ impl Spread<'_> {
     fn of_curve(&self, curve: Curve, result: &ArrayD<f64>) -> Result<ArrayD<f64>> {
         let [side, radii] = [&self.sides[0], &self.radii[0]];
         match curve {
-            Curve::Abs | Curve::Relu => return Ok(radii.to_owned()),
-            Curve::Log => self.refuse_any(
+            _ if curve.is_fold() => return Ok(radii.to_owned()),
+            Curve(cipherblas_ir::Curve::Log) => self.refuse_any(
                 &(side - radii).mapv(|least| least <= 0.0),
                 "within its error, the argument of `log` may not be positive",
             )?,
-            Curve::Sqrt => self.refuse_any(
+            Curve::SQRT => self.refuse_any(
                 &(side + radii).mapv(|most| most < 0.0),
                 "the argument of `sqrt` is negative",
             )?,

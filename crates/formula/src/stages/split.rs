@@ -10,11 +10,11 @@ use super::local::Local;
 use super::opening::Opening;
 use super::owners::with_reciprocals;
 use super::padding::Padding;
-use super::placement::{Consent, Placement};
+use super::placement::{Activations, Consent, Placement};
 use super::ranges::Ranges;
 use crate::bounds::Declared;
 use crate::graph::Graph;
-use crate::language::skeleton::Skeleton;
+use crate::language::skeleton::{Skeleton, Step};
 use crate::language::{
     Array, Formula, MOST_RESULTS, Reader, Value, Walk, Written, point_at, printable,
 };
@@ -97,20 +97,37 @@ impl Stages {
                 printable(&unused.name)
             )));
         }
-        let split = |whole: &Skeleton| Self::split(formula, whole, given, consent, limits);
+        let split = |whole: &Skeleton, activations| {
+            Self::split(formula, whole, given, (consent, activations), limits)
+        };
+        if whole.steps.iter().any(Step::is_watch) && !consent.uses_kept_data {
+            return split(&whole, Activations::Needed)
+                .or_else(|error| split(&whole, Activations::All).map_err(|_| error));
+        }
         // A reciprocal costs the server a product, so it is taken only where a quotient has no other place.
-        split(&whole).or_else(|error| split(&with_reciprocals(&whole, given)).map_err(|_| error))
+        let exactly = split(&whole, Activations::None).or_else(|error| {
+            split(&with_reciprocals(&whole, given), Activations::None).map_err(|_| error)
+        });
+        if !matches!(exactly, Err(Error::Unsupported(_))) || consent.uses_kept_data {
+            return exactly;
+        }
+        let needed = split(&whole, Activations::Needed);
+        if consent.is_sampled {
+            needed.or_else(|error| split(&whole, Activations::All).map_err(|_| error))
+        } else {
+            needed
+        }
     }
 
     fn split(
         formula: &Formula,
         whole: &Skeleton,
         given: &[Declared],
-        consent: Consent,
+        (consent, activations): (Consent, Activations),
         limits: Limits,
     ) -> Result<Self> {
         let text = Arc::<str>::from(formula.text());
-        let placement = Placement::of(whole, &text, given, consent)?;
+        let placement = Placement::of(whole, &text, given, consent, activations)?;
         limits::check(
             "the number of values that are decrypted",
             placement.replies.len() as u64,

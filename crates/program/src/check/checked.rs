@@ -6,7 +6,7 @@ use cipherblas_ir::{Errors, KeptBits, Key, Layout, Parameters, ValueId};
 use crate::family::Placed;
 use crate::method::Method;
 use crate::operation::{Footprint, Note, Prepare, Total};
-use crate::value::{Cut, Input};
+use crate::value::{Cut, Input, Watching};
 
 pub struct Checked {
     pub parameters: Parameters,
@@ -55,6 +55,8 @@ pub struct Output {
     pub may_be_shown: bool,
     /// The errors of its stored values, if it is kept and not sent.
     pub kept: Option<Errors>,
+    /// Its measured error is that of the result.
+    pub watching: Watching,
 }
 
 impl Step {

@@ -15,7 +15,7 @@ use crate::family::check_feature;
 use crate::family::slots::Ring;
 use crate::operation::{Note, Site};
 use crate::ops;
-use crate::value::{Input, Type};
+use crate::value::{Input, Type, Watching};
 
 /// The most ops in a program.
 const MOST_OPS: u64 = 1 << 13;
@@ -244,6 +244,7 @@ impl<'a> Checker<'a> {
             && meaning.factor == stored.factor
             && reply.layout == stored.layout
             && reply.kept.is_some() == statement.keep.is_some()
+            && reply.watching.measured_error.is_some() == statement.is_measured
             && reply.layout.is_exact() == source.computes_integers();
         if !is_as_stated {
             return Err(refusal("the plan's ops do not yield its results"));
@@ -280,6 +281,13 @@ impl<'a> Checker<'a> {
             shows_only_entries: reply.is_sanitised || !statement.has_other_parties(),
             may_be_shown: !reply.is_noisy || reply.blur.is_some(),
             kept: reply.kept,
+            watching: Watching {
+                measured_error: reply
+                    .watching
+                    .measured_error
+                    .map(|error| budget.of_result(error)),
+                ..reply.watching.clone()
+            },
         })
     }
 

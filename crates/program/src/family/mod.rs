@@ -5,6 +5,8 @@
 pub mod additive;
 pub(crate) mod paired;
 #[cfg(feature = "rlwe")]
+pub mod real;
+#[cfg(feature = "rlwe")]
 pub mod rlwe;
 mod select;
 #[cfg(feature = "rlwe")]

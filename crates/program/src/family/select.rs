@@ -6,7 +6,7 @@ use cipherblas_base::{Error, Fingerprint, Result};
 use super::additive;
 use super::traits::Family;
 #[cfg(feature = "rlwe")]
-use super::{rlwe, slots};
+use super::{real, rlwe, slots};
 use cipherblas_ir::Parameters;
 
 /// Checks the parameters, and gives their family for the `plan` with this hash.
@@ -19,6 +19,8 @@ pub fn family_of(parameters: &Parameters, plan: Fingerprint) -> Result<Box<dyn F
         }
         #[cfg(feature = "rlwe")]
         Parameters::Primes { .. } => family_of_primes(slots::Ring::of(parameters)?),
+        #[cfg(feature = "rlwe")]
+        Parameters::Real { .. } => Ok(Box::new(real::Real(real::ring_of(parameters)?))),
         #[cfg(feature = "additive")]
         Parameters::Additive(scheme) => Ok(Box::new(additive::Additive(scheme))),
         #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]

@@ -10,6 +10,7 @@ use ndarray::{ArrayBase, ArrayView2, Ix2, RawData};
 use zeroize::Zeroizing;
 
 use crate::scheme::Scheme;
+use crate::verdict::{Test, Verdict};
 use cipherblas_ir::Key;
 use cipherblas_ir::{Layout, Packing};
 
@@ -84,6 +85,16 @@ pub trait Secret: Encrypts + Any {
         blur: Option<Blurring>,
         progress: &Progress,
     ) -> Result<Numbers>;
+
+    /// The verdict on each row of a reply whose witnesses have these `tests`. Other families have none.
+    fn judge(
+        &self,
+        _: &Value,
+        _tests: &[Test],
+        _blur_seed: &Zeroizing<Seed>,
+    ) -> Result<Vec<Verdict>> {
+        Ok(Vec::new())
+    }
 }
 
 /// The noise that decrypting adds under CKKS, so that the result may be shown.

@@ -18,7 +18,7 @@ use crate::family::additive::scheme_of;
 use crate::family::{downcast, foreign};
 use crate::method::Method;
 use crate::operation::{Evaluation, Operation, Outcome, Prepare, Run, Setup, Site, require};
-use crate::value::{Live, Produced, Reply, Type};
+use crate::value::{Live, Produced, Reply, Type, Watching};
 
 pub(super) const SUMMARY: &str =
     "encrypted values are only added, in an order that the weights decide";
@@ -222,6 +222,7 @@ impl Operation for Additive {
             is_noisy: false,
             blur: None,
             kept: None,
+            watching: Watching::default(),
         };
         let checked = CheckedProduct {
             product: product.clone(),

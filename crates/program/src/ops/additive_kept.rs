@@ -23,7 +23,7 @@ use crate::family::foreign;
 use crate::kept::{Geometry, history_of};
 use crate::method::Method;
 use crate::operation::{Evaluation, Operation, Outcome, Prepare, Run, Setup, Site, require};
-use crate::value::{Live, Meaning, Produced, Reply, Type};
+use crate::value::{Live, Meaning, Produced, Reply, Type, Watching};
 
 /// All inputs, side by side, times one plain matrix.
 #[derive(Serialize, Deserialize)]
@@ -141,6 +141,7 @@ impl Operation for AdditiveKept {
             error: reach.error * terms as f64,
             is_sanitised: true,
             is_noisy: false,
+            watching: Watching::default(),
             blur: None,
             kept: is_kept.then_some(Errors {
                 drift,

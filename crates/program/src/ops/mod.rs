@@ -6,6 +6,7 @@
 //! | `cp_mm`, `coefficients`, `diagonal`, `bicyclic` | inputs | a matrix |
 //! | `additive`, `additive_kept` | inputs | a reply, or a kept result |
 //! | those of `tables` | an input, or tables | a table, a matrix or a kept result |
+//! | `network` | inputs | a reply with its witnesses |
 //! | `sanitise` | a matrix | a matrix |
 //! | `shrink` | a matrix | a reply |
 
@@ -25,7 +26,9 @@ pub mod cp_mm;
 pub mod diagonal;
 #[cfg(feature = "rlwe")]
 pub mod factors;
-mod product;
+#[cfg(feature = "rlwe")]
+pub mod network;
+pub(crate) mod product;
 mod registry;
 #[cfg(feature = "rlwe")]
 pub mod sanitise;

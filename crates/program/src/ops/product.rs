@@ -63,7 +63,7 @@ pub(super) fn inputs(args: &[Live]) -> Vec<Value> {
 
 /// The error for an op whose values or noise could wrap around.
 #[cfg(feature = "rlwe")]
-pub(super) fn overflow() -> cipherblas_base::Error {
+pub(crate) fn overflow() -> cipherblas_base::Error {
     cipherblas_base::Error::Invalid("an op could overflow its modulus".into())
 }
 

@@ -27,6 +27,7 @@ const RLWE: &[Kind] = &[
     kind::<super::tables::add::Add>(),
     kind::<super::tables::add_plain::AddPlain>(),
     kind::<super::tables::expand::Expand>(),
+    kind::<super::network::Network>(),
     kind::<super::tables::gather::Gather>(),
     kind::<super::tables::keep::Keep>(),
     kind::<super::tables::load::Load>(),

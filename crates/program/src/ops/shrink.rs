@@ -11,7 +11,7 @@ use super::product::overflow;
 use crate::family::slots::Grid;
 use crate::operation::Site;
 use crate::operation::{Evaluation, Operation, Outcome, Prepare, Run, Setup, arguments, require};
-use crate::value::{Live, Matrix, Produced, Reply, Type};
+use crate::value::{Live, Matrix, Produced, Reply, Type, Watching};
 
 #[derive(Serialize, Deserialize)]
 pub struct Shrink(pub KeptBits);
@@ -60,6 +60,7 @@ impl Operation for Shrink {
             blur: self.decrypted(matrix).and_then(|(_, blur)| blur),
             is_noisy: !matrix.readout.is_exact(),
             kept: None,
+            watching: Watching::default(),
         };
         let mut outcome = Outcome::new(Type::Reply(reply), Shrinking(layout));
         outcome.note.detail = self.0.to_string();

@@ -14,4 +14,4 @@ pub use live::{Live, Passes, Piece, Produced};
 pub use table::{Errors, Home, RealErrors, Table};
 #[cfg(feature = "rlwe")]
 pub use types::Matrix;
-pub use types::{Input, Meaning, Reply, Type, mistyped};
+pub use types::{Input, Meaning, Reply, Type, Watching, mistyped};

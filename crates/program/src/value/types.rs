@@ -11,6 +11,7 @@ use cipherblas_rlwe::readout::{Noise, Readout};
 use super::cut::Cut;
 #[cfg(feature = "rlwe")]
 use super::table::Table;
+use crate::verdict::Test;
 
 /// A value goes from an input, perhaps through tables, to a matrix and then to a reply.
 pub enum Type {
@@ -67,6 +68,18 @@ pub struct Reply {
     pub blur: Option<f64>,
     /// The errors of its stored values, if it is kept and not sent. The other fields then describe reading it.
     pub kept: Option<Errors>,
+    pub watching: Watching,
+}
+
+/// What a network adds to a reply.
+#[derive(Clone, Default)]
+pub struct Watching {
+    /// One for each witness.
+    pub tests: Vec<Test>,
+    /// Whether a verdict is on one row of the result. Otherwise there is one for all of it.
+    pub has_rows: bool,
+    /// The largest error that the planner saw on its sample.
+    pub measured_error: Option<f64>,
 }
 
 /// The error for an op whose arguments or settings do not fit, which only a forged plan has.

@@ -253,6 +253,17 @@ impl Permutation {
         }
         Self(sources)
     }
+
+    /// The map in the [conjugate-invariant ring](Ntt::conjugate_invariant), for an `exponent` that is 1 modulo 4.
+    pub fn conjugate_invariant(degree: usize, exponent: usize) -> Self {
+        let position = |root: usize| Ntt::position(degree, root.div_ceil(2));
+        let mut sources = vec![0; degree];
+        for root in (1..4 * degree).step_by(4) {
+            sources[position(root)] =
+                position(root.wrapping_mul(exponent) & (4 * degree - 1)) as u16;
+        }
+        Self(sources)
+    }
 }
 
 impl std::fmt::Debug for Permutation {

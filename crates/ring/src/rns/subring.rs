@@ -44,7 +44,7 @@ impl SubringMatrix {
         let places: Vec<_> = (0..small).map(places).collect();
         let transforms: Vec<(Modulus, Ntt)> = basis
             .iter()
-            .map(|at| (ring.prime(at), Ntt::new(small, ring.prime(at))))
+            .map(|at| (ring.prime(at), ring.transform(small, at)))
             .collect();
 
         let zeros = |_| vec![[0.0; SUBRING_GROUP]; small * groups * terms];

@@ -14,6 +14,7 @@ pub struct Rns(pub(super) Arc<Tables>);
 #[derive(Debug)]
 pub(super) struct Tables {
     degree: usize,
+    is_conjugate_invariant: bool,
     pub(super) isa: Isa,
     primes: Vec<Modulus>,
     transforms: Vec<OnceLock<Ntt>>,
@@ -25,6 +26,15 @@ pub(super) struct Tables {
 impl Rns {
     /// The primes are distinct, at most 128, and 1 modulo twice the degree.
     pub fn new(degree: usize, primes: Vec<Modulus>) -> Self {
+        Self::of_kind(degree, primes, false)
+    }
+
+    /// The [conjugate-invariant ring](Ntt::conjugate_invariant), whose primes are 1 modulo four times the degree.
+    pub fn conjugate_invariant(degree: usize, primes: Vec<Modulus>) -> Self {
+        Self::of_kind(degree, primes, true)
+    }
+
+    fn of_kind(degree: usize, primes: Vec<Modulus>, is_conjugate_invariant: bool) -> Self {
         let inverses = |prime: &Modulus| {
             primes
                 .iter()
@@ -33,6 +43,7 @@ impl Rns {
         };
         Self(Arc::new(Tables {
             degree,
+            is_conjugate_invariant,
             isa: Isa::best(),
             transforms: primes.iter().map(|_| OnceLock::new()).collect(),
             inverses: primes.iter().map(inverses).collect(),
@@ -68,7 +79,16 @@ impl Rns {
     }
 
     pub(super) fn ntt(&self, index: usize) -> &Ntt {
-        self.0.transforms[index].get_or_init(|| Ntt::new(self.degree(), self.prime(index)))
+        self.0.transforms[index].get_or_init(|| self.transform(self.degree(), index))
+    }
+
+    /// New tables for the subring of this `degree`, modulo one prime.
+    pub(super) fn transform(&self, degree: usize, index: usize) -> Ntt {
+        if self.0.is_conjugate_invariant {
+            Ntt::conjugate_invariant(degree, self.prime(index))
+        } else {
+            Ntt::new(degree, self.prime(index))
+        }
     }
 }
 

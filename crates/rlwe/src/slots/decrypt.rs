@@ -3,10 +3,11 @@ use cipherblas_kernels::Isa;
 use cipherblas_ring::rns::{Coefficients, Poly};
 
 use super::facts::Facts;
-use super::numbers::{Numbers, zeros};
 use super::{Ciphertext, Layout, Plaintext, SecretKey};
 use crate::defence::Blur;
+use crate::numbers::{Numbers, zeros};
 use crate::security::check_spare_bit;
+use crate::wide::gaussian;
 
 impl SecretKey {
     /// Decrypts, to within the ciphertext's [`error_bound`](Ciphertext::error_bound).
@@ -80,9 +81,12 @@ impl SecretKey {
     ) -> Result<Plaintext> {
         let mut phase = self.remainder(ciphertext)?;
         if let Some(blur) = blur.filter(|_| self.engine.plain().is_none()) {
-            let noise = self
-                .engine
-                .gaussian(phase.basis(), blur.width, &mut blur.stream(0));
+            let noise = gaussian(
+                self.engine.ring(),
+                phase.basis(),
+                blur.width,
+                &mut blur.stream(0),
+            );
             phase.add(1.0, &noise);
         }
         let digits = phase.into_mixed_radix();

@@ -9,6 +9,7 @@ use zeroize::Zeroizing;
 use super::facts::Facts;
 use super::{Ciphertext, Engine, Plaintext, PublicKey};
 use crate::ternary;
+use crate::wide::{gaussian, wide_uniform};
 
 /// A number with this many bits more than Q is within 2^-80 of uniform modulo Q.
 const SPARE_BITS: u32 = 80;
@@ -43,7 +44,7 @@ impl Ciphertext {
     pub fn erased(self, chosen: impl Fn(usize) -> bool, entropy: &mut Entropy) -> Self {
         let bits = self.engine.params().log_q() + SPARE_BITS;
         let stream = &mut Keystream::for_noise(&entropy.seed(), 0);
-        let uniform = self.engine.wide_uniform(self.basis(), bits, chosen, stream);
+        let uniform = wide_uniform(self.engine.ring(), self.basis(), bits, chosen, stream);
         self.plus_phase(&uniform.into_values())
     }
 }
@@ -68,8 +69,8 @@ impl PublicKey {
         }
         let zero = self.encrypt(&engine.zero_plaintext(scale), entropy)?;
         let stream = &mut Keystream::for_noise(&entropy.seed(), 0);
-        let [mut flood, less] =
-            [(); 2].map(|()| engine.wide_uniform(ciphertext.basis(), bits, |_| true, stream));
+        let [mut flood, less] = [(); 2]
+            .map(|()| wide_uniform(engine.ring(), ciphertext.basis(), bits, |_| true, stream));
         flood.add(-1.0, &less);
         let stage = ciphertext.stage();
         // Under CKKS, the floods of all N coefficients can add up in one slot.
@@ -115,7 +116,12 @@ impl PublicKey {
                 "an error of width {width:e} does not fit the modulus"
             )));
         }
-        let mut body = engine.gaussian(basis, width, &mut Keystream::for_noise(&entropy.seed(), 0));
+        let mut body = gaussian(
+            engine.ring(),
+            basis,
+            width,
+            &mut Keystream::for_noise(&entropy.seed(), 0),
+        );
         if let Some(plain) = plain {
             engine.check_same(&plain.engine, "the plaintext")?;
             body.add(1.0, &plain.as_message(ciphertext.level())?);

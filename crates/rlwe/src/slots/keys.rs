@@ -8,8 +8,8 @@ use cipherblas_ring::sample::Sampler;
 use zeroize::Zeroizing;
 
 use super::facts::Facts;
-use super::numbers::Numbers;
 use super::{Ciphertext, Engine, Format, Params, Plaintext};
+use crate::numbers::Numbers;
 use crate::sealed::Sealed;
 use crate::ternary;
 

@@ -43,7 +43,6 @@ mod levels;
 mod multiply;
 mod needs;
 pub mod noise;
-mod numbers;
 mod params;
 mod plaintext;
 mod reply;
@@ -52,7 +51,6 @@ mod rotate;
 mod stored;
 mod sums;
 mod switching;
-mod wide;
 
 pub use ciphertext::Ciphertext;
 #[doc(hidden)]
@@ -67,6 +65,7 @@ pub use keys::{EncryptionKey, PublicKey, SecretKey};
 pub use layout::Layout;
 pub use needs::Needs;
 pub use num_complex::Complex64;
+pub(crate) use params::MOST_PRIMES;
 pub use params::Params;
 pub use plaintext::{Plaintext, Slot};
 pub use stored::Format;

@@ -7,7 +7,7 @@ use cipherblas_ring::rns::{self, limb_bytes};
 use crate::security;
 
 /// The most primes in a chain, with its special ones.
-const MOST_PRIMES: usize = 60;
+pub(crate) const MOST_PRIMES: usize = 60;
 
 /// A ring degree N, a chain of primes whose product is the modulus Q, and special primes whose
 /// product is P.

@@ -9,8 +9,8 @@ use cipherblas_ring::sample::round_at_random;
 use num_complex::Complex64;
 
 use super::facts::Facts;
-use super::numbers::{Numbers, zeros};
 use super::{Automorphism, Engine, Layout};
+use crate::numbers::{Numbers, zeros};
 use crate::sealed::Sealed;
 
 /// What slots are read and written as: `f64` or [`Complex64`] under CKKS, and `i64` under BFV.

@@ -2,8 +2,8 @@
 
 use cipherblas_base::{Entropy, Error, Result};
 
-use super::numbers::Numbers;
 use super::{Ciphertext, Layout, PublicKey};
+use crate::numbers::Numbers;
 
 impl PublicKey {
     /// A result with a fresh mask. For a tile, `is_entry` tells the coordinates that hold entries, which under CKKS

@@ -35,6 +35,7 @@ pub(super) struct Accepted {
     pub(super) public_plain: bool,
     pub(super) private_result: bool,
     pub(super) client_steps: bool,
+    pub(super) measured_tolerance: bool,
 }
 
 struct Contents {
@@ -69,6 +70,7 @@ impl Plan {
             public_plain: program.source.public_plain,
             private_result: program.source.private_result,
             client_steps: program.source.client_steps,
+            measured_tolerance: program.source.is_measured,
         };
         Ok(Self { accepted, ..plan })
     }

@@ -6,6 +6,7 @@ mod checked;
 mod ciphertexts;
 mod inputs;
 mod kept;
+mod measured;
 mod memory;
 mod names;
 mod payload;

@@ -61,6 +61,7 @@ impl fmt::Display for Plan {
             }
         }
         self.write_results(f)?;
+        self.write_watching(f)?;
         self.write_keeping(f)?;
         self.write_client_steps(f)?;
         let bits = self.security().bits();
@@ -144,6 +145,24 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    fn write_watching(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tests = self
+            .program()
+            .results
+            .iter()
+            .flat_map(|result| &result.watching.tests);
+        let mut layers = Vec::from_iter(tests.map(|test| &*test.layer));
+        layers.dedup();
+        if layers.is_empty() {
+            return Ok(());
+        }
+        writeln!(
+            f,
+            "  watches    the range of {}; a row that leaves one is refused",
+            layers.join(", ")
+        )
     }
 
     fn write_keeping(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -231,6 +250,12 @@ impl Plan {
     }
 
     fn write_accuracy(&self, f: &mut fmt::Formatter<'_>, bound: f64) -> fmt::Result {
+        if let Some((error, tolerance)) = self.measured_error().zip(self.measured_tolerance()) {
+            return writeln!(
+                f,
+                "error {error:.2e} on the sample (measured tolerance {tolerance:.2e}), and at most {bound:.2e}"
+            );
+        }
         match self.source().statement.given_tolerance() {
             None => writeln!(f, "error at most {bound:.2e} (no tolerance was given)"),
             Some(tolerance) if bound <= tolerance => {

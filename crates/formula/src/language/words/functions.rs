@@ -103,6 +103,10 @@ impl Word<'_, '_> {
     /// `maximum` or `minimum`, as the second array plus or less what the first passes it by.
     pub(super) fn extreme_of_two(&mut self, end: End) -> Result<Value> {
         let [one, other] = self.two_arrays()?;
+        self.extreme_of(end, one, other)
+    }
+
+    pub(super) fn extreme_of(&mut self, end: End, one: Value, other: Value) -> Result<Value> {
         let [base, passing] = if self.run.walk.is_number(one) {
             [one, other]
         } else {
@@ -113,7 +117,7 @@ impl Word<'_, '_> {
             End::Least => (Operator::Subtract, [base, passing]),
         };
         let difference = self.binary(Operator::Subtract, larger, smaller)?;
-        let excess = self.curve(Curve::Relu, difference);
+        let excess = self.curve(Curve::RELU, difference);
         self.binary(operator, base, excess)
     }
 

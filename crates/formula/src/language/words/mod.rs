@@ -1,6 +1,7 @@
 //! The functions of a formula, with numpy's and PyTorch's arguments.
 
 mod functions;
+mod layers;
 mod products;
 mod shapes;
 mod statistics;

@@ -11,7 +11,12 @@ use crate::language::syntax::{Node, Operator};
 use crate::language::walk::Value;
 
 impl<'a> Word<'a, '_> {
-    fn reduced(&mut self, value: Value, axes: Labels, ddof: Option<i64>) -> Result<Value> {
+    pub(super) fn reduced(
+        &mut self,
+        value: Value,
+        axes: Labels,
+        ddof: Option<i64>,
+    ) -> Result<Value> {
         self.run
             .walk
             .reduced(self.call.at, Action::Reduction, value, axes, ddof)
@@ -27,7 +32,7 @@ impl<'a> Word<'a, '_> {
     }
 
     /// The values less their mean along some axes.
-    fn centred(&mut self, value: Value, axes: Labels) -> Result<Value> {
+    pub(super) fn centred(&mut self, value: Value, axes: Labels) -> Result<Value> {
         self.run.walk.share(value);
         let mean = self.reduced(value, axes, Some(0))?;
         let mean = self.with_axes(mean, axes);
@@ -59,7 +64,7 @@ impl<'a> Word<'a, '_> {
     }
 
     pub(super) fn std(&mut self) -> Result<Value> {
-        self.var().map(|variance| self.curve(Curve::Sqrt, variance))
+        self.var().map(|variance| self.curve(Curve::SQRT, variance))
     }
 
     /// The covariance matrix of the variables in one or two arrays.
@@ -108,7 +113,7 @@ impl<'a> Word<'a, '_> {
     pub(super) fn corrcoef(&mut self) -> Result<Value> {
         let covariances = self.covariances(self.bind(["x", "y", "rowvar"])?, 1)?;
         let variances = self.diagonal(covariances, 0)?;
-        let deviations = self.curve(Curve::Sqrt, variances);
+        let deviations = self.curve(Curve::SQRT, variances);
         let of_rows = self.with_axes(deviations, 0b10);
         let by_rows = self.binary(Operator::Divide, covariances, of_rows)?;
         let correlations = self.binary(Operator::Divide, by_rows, deviations)?;
@@ -123,7 +128,7 @@ impl<'a> Word<'a, '_> {
             .and_then(|order| self.run.integer(order))
             .filter(|_| axes.is_power_of_two());
         if number == Some(1) {
-            let magnitudes = self.curve(Curve::Abs, value);
+            let magnitudes = self.curve(Curve(cipherblas_ir::Curve::Abs), value);
             let sums = self.reduced(magnitudes, axes, None)?;
             return self.with_kept_axes(sums, axes, keepdims);
         }
@@ -133,6 +138,6 @@ impl<'a> Word<'a, '_> {
         let squares = self.run.walk.raised(value, 2);
         let sums = self.reduced(squares, axes, None)?;
         let sums = self.with_kept_axes(sums, axes, keepdims)?;
-        Ok(self.curve(Curve::Sqrt, sums))
+        Ok(self.curve(Curve::SQRT, sums))
     }
 }

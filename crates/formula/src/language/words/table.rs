@@ -1,6 +1,7 @@
 //! Every word, with its meaning.
 
 use cipherblas_base::Result;
+use cipherblas_ir::Curve as Kind;
 
 use super::word::Word;
 use crate::language::function::{Curve, End};
@@ -9,8 +10,8 @@ use crate::language::walk::Value;
 
 type Meaning = fn(&mut Word) -> Result<Value>;
 
-const WORDS: [(&str, Meaning); 51] = [
-    ("abs", |word| word.entrywise(Curve::Abs)),
+const WORDS: [(&str, Meaning); 58] = [
+    ("abs", |word| word.entrywise(Curve(Kind::Abs))),
     ("argmax", |word| word.arg_extreme(End::Largest)),
     ("argmin", |word| word.arg_extreme(End::Least)),
     ("argsort", |word| word.argsort()),
@@ -26,13 +27,17 @@ const WORDS: [(&str, Meaning); 51] = [
     ("diag", |word| word.diag()),
     ("dot", |word| word.dot()),
     ("einsum", |word| word.einsum()),
-    ("exp", |word| word.entrywise(Curve::Exp)),
+    ("exp", |word| word.entrywise(Curve(Kind::Exp))),
     ("expand_dims", |word| word.expand_dims()),
     ("flatten", |word| word.flatten()),
+    ("gelu", |word| word.gelu()),
     ("inv", |word| word.inv()),
-    ("log", |word| word.entrywise(Curve::Log)),
+    ("layer_norm", |word| word.layer_norm()),
+    ("leaky_relu", |word| word.leaky_relu()),
+    ("log", |word| word.entrywise(Curve(Kind::Log))),
     ("matmul", |word| word.matmul()),
     ("max", |word| word.extreme(End::Largest)),
+    ("max_pool2d", |word| word.max_pool2d()),
     ("maximum", |word| word.extreme_of_two(End::Largest)),
     ("mean", |word| word.reduction(Some(0))),
     ("min", |word| word.extreme(End::Least)),
@@ -42,25 +47,28 @@ const WORDS: [(&str, Meaning); 51] = [
     ("permute", |word| word.transpose()),
     ("polyval", |word| word.polyval()),
     ("ravel", |word| word.flatten()),
-    ("relu", |word| word.entrywise(Curve::Relu)),
+    ("relu", |word| word.entrywise(Curve::RELU)),
     ("reshape", |word| word.reshape()),
     ("roll", |word| word.roll()),
-    ("sigmoid", |word| word.entrywise(Curve::Sigmoid)),
+    ("rsqrt", |word| word.rsqrt()),
+    ("sigmoid", |word| word.entrywise(Curve(Kind::Sigmoid))),
+    ("silu", |word| word.entrywise(Curve(Kind::Silu))),
     ("softmax", |word| word.softmax()),
     ("solve", |word| word.solve()),
-    ("sqrt", |word| word.entrywise(Curve::Sqrt)),
+    ("sqrt", |word| word.entrywise(Curve::SQRT)),
     ("square", |word| word.square()),
     ("squeeze", |word| word.squeeze()),
     ("stack", |word| word.stack()),
     ("std", |word| word.std()),
     ("sum", |word| word.reduction(None)),
     ("swapaxes", |word| word.swapaxes()),
-    ("tanh", |word| word.entrywise(Curve::Tanh)),
+    ("tanh", |word| word.entrywise(Curve(Kind::Tanh))),
     ("trace", |word| word.trace()),
     ("transpose", |word| word.transpose()),
     ("unsqueeze", |word| word.expand_dims()),
     ("var", |word| word.var()),
     ("view", |word| word.reshape()),
+    ("watch", |word| word.watch()),
 ];
 
 impl Word<'_, '_> {

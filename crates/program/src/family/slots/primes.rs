@@ -29,7 +29,7 @@ impl Slots {
     fn key_list(&self, keys: &[Key]) -> Result<KeyList> {
         let maps = keys.iter().filter_map(|key| match *key {
             Key::Automorphism(exponent) => Some(self.0.hypercube().automorphism(exponent)),
-            Key::Encryption | Key::Relinearisation => None,
+            Key::Encryption | Key::Relinearisation | Key::Levelled { .. } => None,
         });
         let list = KeyList::new(maps.collect::<Result<Vec<_>>>()?);
         Ok(if keys.contains(&Key::Relinearisation) {

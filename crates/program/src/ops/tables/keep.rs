@@ -14,7 +14,7 @@ use crate::kept::Geometry;
 use crate::method::Method;
 use crate::operation::{Evaluation, Operation, Outcome, Run, Site, arguments, require};
 use crate::ops::product::overflow;
-use crate::value::{Home, Live, Meaning, Produced, Reply, Type, mistyped};
+use crate::value::{Home, Live, Meaning, Produced, Reply, Type, Watching, mistyped};
 
 #[derive(Serialize, Deserialize)]
 pub struct Keep {
@@ -86,6 +86,7 @@ impl Operation for Keep {
             is_noisy: !holding.exact,
             blur: blurred.map(|(_, width)| width),
             kept: Some(errors),
+            watching: Watching::default(),
             layout: Layout::Kept(holding),
         };
         let keeping = Keeping {

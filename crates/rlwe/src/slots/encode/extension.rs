@@ -7,8 +7,8 @@
 use cipherblas_kernels::Modulus;
 use zeroize::Zeroizing;
 
+use crate::numbers::{Numbers, zeros};
 use crate::slots::Hypercube;
-use crate::slots::numbers::{Numbers, zeros};
 
 /// The element x + y·ω of K. If K is GF(p), y is 0.
 type Base = [u64; 2];

@@ -1,18 +1,17 @@
 //! The maps between a plaintext's coefficients and the coordinates of its slots.
 
-mod complex;
 mod extension;
 mod split;
 
 use std::f64::consts::PI;
 
+use crate::embedding::Embedding;
 use cipherblas_kernels::Modulus;
-use complex::Embedding;
 use extension::Extension;
 use split::Split;
 
 use super::Hypercube;
-use super::numbers::Numbers;
+use crate::numbers::Numbers;
 
 /// The field that one slot lies in. An element is its coordinates, as floats.
 #[derive(Debug)]
@@ -31,7 +30,7 @@ enum Kind {
 impl SlotField {
     pub(super) fn new(cube: Hypercube, plain: Option<Modulus>) -> Self {
         let kind = plain.map_or_else(
-            || Kind::Complex(Embedding::new(cube)),
+            || Kind::Complex(Embedding::new(cube.slots())),
             |prime| {
                 let split = (cube.coordinates() == 1).then(|| Split::new(cube, prime));
                 Kind::Finite(Extension::new(cube, prime), split)

@@ -2,8 +2,8 @@
 
 use cipherblas_kernels::{Isa, Modulus, Ntt};
 
+use crate::numbers::{Numbers, zeros};
 use crate::slots::Hypercube;
-use crate::slots::numbers::{Numbers, zeros};
 
 #[derive(Debug)]
 pub(super) struct Split {

@@ -1,8 +1,8 @@
 use zeroize::Zeroizing;
 
 /// N numbers that may be secret.
-pub(super) type Numbers = Zeroizing<Vec<f64>>;
+pub(crate) type Numbers = Zeroizing<Vec<f64>>;
 
-pub(super) fn zeros(len: usize) -> Numbers {
+pub(crate) fn zeros(len: usize) -> Numbers {
     Zeroizing::new(vec![0.0; len])
 }

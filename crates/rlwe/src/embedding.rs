@@ -5,24 +5,25 @@
 
 use std::f64::consts::PI;
 
-use crate::slots::Hypercube;
-use crate::slots::numbers::{Numbers, zeros};
+use crate::numbers::{Numbers, zeros};
 
 #[derive(Debug)]
-pub(super) struct Embedding {
+pub(crate) struct Embedding {
     /// The twiddles of the stage with blocks of 2h slots are entries h to 2h - 1.
     cosines: Vec<f64>,
     sines: Vec<f64>,
 }
 
 impl Embedding {
-    pub(super) fn new(cube: Hypercube) -> Self {
-        let exponents = cube.exponents();
+    /// For N/2 complex `slots`.
+    pub(crate) fn new(slots: usize) -> Self {
+        let powers = std::iter::successors(Some(1), |power| Some(power * 5 % (4 * slots)));
+        let exponents: Vec<usize> = powers.take(slots).collect();
         let angle = |entry: usize| {
             let half = 1 << entry.ilog2();
             PI * (exponents[entry - half] % (8 * half)) as f64 / (4 * half) as f64
         };
-        let (sines, cosines) = (0..cube.slots())
+        let (sines, cosines) = (0..slots)
             .map(|entry| angle(entry.max(1)).sin_cos())
             .unzip();
         Self { cosines, sines }
@@ -49,7 +50,7 @@ impl Embedding {
         }
     }
 
-    pub(super) fn to_coordinates(&self, coefficients: &[f64]) -> Numbers {
+    pub(crate) fn to_coordinates(&self, coefficients: &[f64]) -> Numbers {
         let slots = self.sines.len();
         let mut parts = zeros(coefficients.len());
         for slot in 0..slots {
@@ -68,7 +69,7 @@ impl Embedding {
             .into()
     }
 
-    pub(super) fn to_coefficients(&self, coordinates: &[f64]) -> Numbers {
+    pub(crate) fn to_coefficients(&self, coordinates: &[f64]) -> Numbers {
         let slots = self.sines.len();
         let mut parts = zeros(coordinates.len());
         let share = 1.0 / slots as f64;

@@ -1,0 +1,255 @@
+//! Estimated seconds for the layers of a network.
+
+use cipherblas_ir::Purpose;
+use cipherblas_program::network::{Bands, Chain, Circuit, Geometry, Layers, Schedule, Work};
+use cipherblas_rlwe::real::Diagonals;
+
+use crate::search::rates::{MULTIPLY_ADD, Rates, SETUP_SHARE};
+
+/// For one residue: a stage of an NTT, a product with another, and drawing or unpacking it.
+const BUTTERFLY: f64 = 2.6e-10;
+const PRODUCT: f64 = 4e-10;
+const EXPANSION: f64 = 3e-9;
+/// Encoding one slot.
+const ENCODING: f64 = 2e-8;
+/// The keys for the baby steps of one map take at most this much memory.
+const MOST_BABY_BYTES: f64 = 256e6;
+
+#[derive(Clone, Copy)]
+pub(super) struct Prices<'a> {
+    chain: &'a Chain,
+    rates: Rates,
+    /// For one limb.
+    transform: f64,
+    pass: f64,
+}
+
+impl<'a> Prices<'a> {
+    pub(super) fn new(chain: &'a Chain, rates: Rates) -> Self {
+        let degree = chain.degree as f64;
+        Self {
+            chain,
+            rates,
+            transform: degree * f64::from(chain.degree.ilog2()) * BUTTERFLY,
+            pass: degree * PRODUCT,
+        }
+    }
+
+    /// The special primes and the digits of a key switch under this many `limbs`.
+    fn switching(self, limbs: usize) -> [f64; 2] {
+        let special = self.chain.special.len().clamp(1, limbs);
+        [special as f64, limbs.div_ceil(special) as f64]
+    }
+
+    /// Dividing both polynomials by some primes, which leaves this many `limbs`.
+    fn division(self, limbs: usize, by: f64) -> f64 {
+        if by == 0.0 {
+            0.0
+        } else {
+            2.0 * ((limbs as f64 + by) * self.transform + limbs as f64 * (by + 2.0) * self.pass)
+        }
+    }
+
+    fn digits(self, limbs: usize) -> f64 {
+        let [special, digits] = self.switching(limbs);
+        digits * (limbs as f64 + special) * self.transform
+            + digits * limbs as f64 * special * self.pass
+    }
+
+    /// The rest of a key switch, with a division by `drops` more primes.
+    fn after_digits(self, limbs: usize, drops: usize) -> f64 {
+        let [special, digits] = self.switching(limbs);
+        2.0 * (digits + 1.0) * (limbs as f64 + special) * self.pass
+            + self.division(limbs - drops, special + drops as f64)
+    }
+
+    fn lowering(self, limbs: usize, drops: usize, switches: bool) -> f64 {
+        if switches {
+            self.digits(limbs) + self.after_digits(limbs, drops)
+        } else {
+            self.division(limbs - drops, drops as f64)
+        }
+    }
+
+    /// The residues in the bodies of a switching key.
+    fn key_residues(self, limbs: usize) -> f64 {
+        let [special, digits] = self.switching(limbs);
+        digits * (limbs as f64 + special) * self.chain.degree as f64
+    }
+
+    /// Its share of making and sending one key.
+    fn key(self, limbs: usize) -> f64 {
+        SETUP_SHARE * self.key_residues(limbs) * (5.0 * self.rates.byte + 6.0 * EXPANSION)
+    }
+
+    fn rotations(self, bands: &Bands, limbs: usize) -> f64 {
+        let [terms, sums] = bands.shape().map(|count| count as f64);
+        let inputs = terms / bands.babies as f64;
+        let of_babies = if bands.babies > 1 {
+            inputs * self.digits(limbs) + (terms - inputs) * self.after_digits(limbs, 0)
+        } else {
+            0.0
+        };
+        of_babies
+            + sums
+                * (bands.giants().len() - 1 + bands.folds().count()) as f64
+                * self.lowering(limbs, 0, true)
+    }
+
+    /// The cheapest number of baby steps between layers of these `widths`.
+    pub(super) fn babies(self, geometry: Geometry, widths: [usize; 2], limbs: usize) -> usize {
+        let fits = |&babies: &usize| {
+            babies == 1 || 16.0 * self.key_residues(limbs) * babies as f64 <= MOST_BABY_BYTES
+        };
+        let all = (0..8)
+            .map(|bit| 1 << bit)
+            .filter(fits)
+            .filter_map(|babies| Bands::new(geometry, widths, babies));
+        let cost =
+            |bands: &Bands| self.rotations(bands, limbs) + bands.babies as f64 * self.key(limbs);
+        all.min_by(|one, other| cost(one).total_cmp(&cost(other)))
+            .map_or(1, |bands| bands.babies)
+    }
+
+    fn circuit(self, circuit: &Circuit) -> f64 {
+        let of_step = |step: &cipherblas_program::network::Step| {
+            let passes = 4 * step.products.len() + 2 * step.terms.len() + 6;
+            (passes * step.limbs) as f64 * self.pass
+                + self.lowering(step.limbs, step.drops, !step.products.is_empty())
+        };
+        circuit.steps.iter().map(of_step).sum()
+    }
+
+    /// The server's seconds for one `layer` of one group of rows.
+    pub(super) fn layer(self, layers: &Layers, schedule: &Schedule, layer: usize) -> f64 {
+        let geometry = schedule.geometry;
+        let degree = geometry.degree as f64;
+        let stage = &schedule.stages[layer];
+        let width = layers.all[layer].width;
+        let count = geometry.ciphertexts(width) as f64;
+        match &stage.work {
+            Work::Input => {
+                2.0 * count
+                    * stage.facts.limbs as f64
+                    * (degree * EXPANSION
+                        + if geometry.columns > 1 {
+                            self.transform
+                        } else {
+                            0.0
+                        })
+            }
+            Work::Product(own) => {
+                count
+                    * (8.0 * own.limbs as f64 * self.pass
+                        + self.lowering(own.limbs, own.drops, !own.is_late))
+            }
+            Work::Activation(circuit) => count * self.circuit(circuit),
+            Work::Map {
+                setting,
+                terms,
+                watch,
+            } => {
+                let is_late = layers.all[layer]
+                    .kind
+                    .reads()
+                    .iter()
+                    .any(|&read| !schedule.stages[read].facts.is_linear);
+                let limbs = setting.limbs as f64 * if is_late { 3.0 } else { 2.0 };
+                // A GEMM has two or three digits of each residue.
+                let each = limbs
+                    * if geometry.columns == 1 {
+                        3.0 * degree * MULTIPLY_ADD
+                    } else {
+                        0.6 * self.pass
+                    };
+                let of_terms = terms.iter().map(|(bands, _)| {
+                    bands.count() as f64 * each + self.rotations(bands, setting.limbs)
+                });
+                let of_watch = watch.iter().map(|(circuit, witnesses)| {
+                    let switches = f64::from(geometry.period(width).ilog2() + 1);
+                    count * self.circuit(circuit)
+                        + witnesses
+                            .iter()
+                            .map(|own| switches * self.lowering(own.sent.stored.limbs, 0, true))
+                            .sum::<f64>()
+                });
+                of_terms.chain(of_watch).sum::<f64>()
+                    + count
+                        * (self.lowering(setting.limbs, setting.drops, is_late)
+                            + limbs * self.transform / 2.0)
+            }
+        }
+    }
+
+    /// A whole request with this many `groups` of rows, with its share of the keys and of preparing.
+    pub(super) fn request(
+        self,
+        layers: &Layers,
+        schedule: &Schedule,
+        groups: f64,
+        is_seeded: bool,
+    ) -> f64 {
+        let geometry = schedule.geometry;
+        let degree = geometry.degree as f64;
+        let count = |layer: usize| geometry.ciphertexts(layers.all[layer].width) as f64;
+        let chain_bits: f64 = self
+            .chain
+            .primes
+            .iter()
+            .map(|&prime| libm::log2(prime))
+            .sum();
+        let encrypting = degree * ENCODING
+            + self.chain.primes.len() as f64 * (3.0 * self.transform + 2.0 * degree * EXPANSION);
+        let upload = degree * chain_bits / 8.0 * if is_seeded { 1.0 } else { 2.0 };
+        let of_inputs = (0..layers.inputs().count()).map(count).sum::<f64>()
+            * (encrypting + upload * self.rates.byte);
+
+        let witnesses = schedule
+            .witnesses()
+            .map(|(_, witness)| (1.0, &witness.sent));
+        let of_reply = witnesses
+            .chain([(count(layers.all.len() - 1), &schedule.sent)])
+            .map(|(count, sent)| {
+                let bits = sent
+                    .stored
+                    .kept_bits
+                    .map_or(0, |bits| bits.mask + bits.body);
+                let work = (degree * ENCODING + 6.0 * sent.stored.limbs as f64 * self.transform)
+                    * if sent.is_protected { 3.0 } else { 1.5 };
+                count * (work + degree * f64::from(bits) / 8.0 * self.rates.byte)
+            });
+        let of_layers = (0..layers.all.len()).map(|layer| self.layer(layers, schedule, layer));
+        let of_keys = schedule
+            .keys
+            .iter()
+            .filter(|(purpose, _)| **purpose != Purpose::Refreshing)
+            .map(|(_, &limbs)| self.key(limbs));
+        groups * (of_inputs + of_reply.chain(of_layers).sum::<f64>())
+            + of_keys.sum::<f64>()
+            + self.rates.preparing * self.preparing(schedule)
+    }
+
+    fn preparing(self, schedule: &Schedule) -> f64 {
+        let of_stage = |work: &Work| {
+            let Work::Map { setting, terms, .. } = work else {
+                return 0.0;
+            };
+            let of_term = |(bands, _): &(Bands, f64)| {
+                let share = if Diagonals::are_compact(self.chain.degree, bands.period()) {
+                    bands.period() as f64 / self.chain.degree as f64
+                } else {
+                    1.0
+                };
+                bands.count() as f64
+                    * (bands.period() as f64 * 2.0 * ENCODING
+                        + 2.0 * share * setting.limbs as f64 * self.transform)
+            };
+            terms.iter().map(of_term).sum()
+        };
+        schedule
+            .stages
+            .iter()
+            .map(|stage| of_stage(&stage.work))
+            .sum()
+    }
+}

@@ -1,0 +1,80 @@
+//! What has been chosen for a network, apart from its ring.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use cipherblas_formula::curve::Curve;
+use cipherblas_formula::source::Source;
+use cipherblas_program::network::{Layers, Polynomial, Proof};
+use cipherblas_rlwe::defence::Defences;
+
+use super::ranges::Range;
+use super::sample::Sample;
+use crate::search::rates::Rates;
+
+/// What holds for every draft of one problem.
+pub(super) struct Context<'a> {
+    pub(super) source: &'a Source,
+    pub(super) layers: Layers,
+    pub(super) sample: Option<Sample>,
+    pub(super) ranges: Vec<Range>,
+    pub(super) defences: Defences,
+    pub(super) rates: Rates,
+    /// The error that the op may have.
+    pub(super) tolerance: f64,
+    pub(super) proofs: Proofs,
+}
+
+/// By the curve, the bits of the range and the degree, which determine a fit.
+type Fit = (Curve, [u64; 2], usize);
+
+#[derive(Default)]
+pub(super) struct Proofs(RefCell<HashMap<Fit, Option<Proof>>>);
+
+impl Proofs {
+    pub(super) fn of(&self, curve: Curve, polynomial: &Polynomial) -> Option<Proof> {
+        let fit = (
+            curve,
+            polynomial.range.map(f64::to_bits),
+            polynomial.degree(),
+        );
+        *self
+            .0
+            .borrow_mut()
+            .entry(fit)
+            .or_insert_with(|| polynomial.prove(curve))
+    }
+}
+
+impl Context<'_> {
+    /// The sample, if the tolerance is measured on it.
+    pub(super) fn measuring(&self) -> Option<&Sample> {
+        self.sample
+            .as_ref()
+            .filter(|_| self.source.statement.is_measured)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Design {
+    /// For each layer that is an activation.
+    pub(super) polynomials: Vec<Option<Polynomial>>,
+    pub(super) bits: Vec<Bits>,
+}
+
+/// The precision of one layer.
+#[derive(Clone, Copy)]
+pub(super) struct Bits {
+    /// Those of its largest value times its scale. An activation's argument takes those of the activation.
+    pub(super) size: i32,
+    /// For a map, those of the scale of its weights, times the size of what it reads and over its own.
+    pub(super) weights: i32,
+}
+
+impl Bits {
+    /// They add next to no error. Two primes hold no more.
+    pub(super) const IDEAL: Self = Self {
+        size: 98,
+        weights: 98,
+    };
+}

@@ -1,0 +1,235 @@
+//! Shares out what the polynomials leave of the tolerance, as bits for each value and each map's weights.
+//!
+//! An error is about proportional to the step of its scale. So one trial for each finds its effect on the result.
+
+use cipherblas_base::{Error, Result};
+use cipherblas_formula::error_budget::TOLERANCE_SPENT;
+use cipherblas_program::network::{Geometry, Kind, Sent, Setting};
+use cipherblas_rlwe::real::noise::Noise;
+use fastrand::Rng;
+use ndarray::Array2;
+
+use super::degrees::Approximation;
+use super::design::{Bits, Context, Design};
+use super::sample::{Sample, distance};
+use super::settings::Draft;
+use super::simulation::{normal, simulate};
+use crate::search::tables::bits;
+
+/// Under a measured tolerance, a blur is sized for this many times the largest noise on the sample.
+const NOISE_MARGIN: f64 = 16.0;
+/// About the largest of many normal numbers.
+const LARGEST_NORMAL: f64 = 4.5;
+/// The rows on which the effect of each scale is measured.
+const TRIAL_ROWS: usize = 64;
+/// The bits of a trial. Its error is then small enough to be linear, and large enough for `f64`.
+const TRIAL_BITS: i32 = 52;
+/// The share of the spare tolerance that is kept for shrinking the reply.
+const REPLY_SHARE: f64 = 0.25;
+/// The least bits by which a value is larger than the noise of a division.
+const LEAST_PRECISION: i32 = 12;
+const MOST_RETRIES: usize = 32;
+
+/// One number of bits that can be chosen.
+#[derive(Clone, Copy)]
+enum Knob {
+    Size(usize),
+    Weights(usize),
+}
+
+impl Knob {
+    fn all(context: &Context) -> Vec<Self> {
+        let layers = &context.layers;
+        let is_argument = |layer: usize| {
+            layers
+                .readers(layer)
+                .any(|(_, reader)| matches!(reader.kind, Kind::Activation(..)))
+        };
+        let sizes = (0..layers.all.len()).filter(|&layer| !is_argument(layer));
+        let maps =
+            (0..layers.all.len()).filter(|&layer| matches!(layers.all[layer].kind, Kind::Map(_)));
+        sizes
+            .map(Self::Size)
+            .chain(maps.map(Self::Weights))
+            .collect()
+    }
+
+    fn of(self, design: &mut Design) -> &mut i32 {
+        match self {
+            Self::Size(layer) => &mut design.bits[layer].size,
+            Self::Weights(layer) => &mut design.bits[layer].weights,
+        }
+    }
+}
+
+/// The result of a draft on a `sample`, and the largest noise in each layer that depends on secrets.
+fn measured(context: &Context, sample: &Sample, draft: &Draft) -> (Array2<f64>, Vec<f64>) {
+    let mut noisy = simulate(&context.layers, sample, draft, true);
+    let noises = match context.defences.budget {
+        Some(_) => noisy
+            .iter()
+            .zip(&simulate(&context.layers, sample, draft, false))
+            .map(|(one, other)| distance(one, other))
+            .collect(),
+        None => vec![0.0; noisy.len()],
+    };
+    (noisy.pop().expect("there is a result"), noises)
+}
+
+/// The bits under which each error takes about its share.
+pub(super) fn shared_out(
+    context: &Context,
+    approximation: &Approximation,
+    geometry: Geometry,
+) -> Result<Design> {
+    let draft = |design: &Design| {
+        Draft::ideal(context, design, geometry, &|curve, polynomial| {
+            context.proofs.of(curve, polynomial)
+        })
+    };
+    let ideal = draft(&approximation.design)?;
+    let trial_rows = context.measuring().map(|sample| sample.first(TRIAL_ROWS));
+    let ideal_result = trial_rows
+        .as_ref()
+        .map(|sample| measured(context, sample, &ideal).0);
+    let blurring = context.defences.budget.map_or(0.0, |budget| {
+        NOISE_MARGIN * LARGEST_NORMAL * budget.gain(geometry.degree as f64)
+    });
+    let effect = |trial: &Draft| match trial_rows.as_ref().zip(ideal_result.as_ref()) {
+        Some((sample, ideal)) => {
+            let (result, noises) = measured(context, sample, trial);
+            distance(&result, ideal) + blurring * noises[noises.len() - 1]
+        }
+        None => trial.schedule.sent.error - ideal.schedule.sent.error,
+    };
+
+    let knobs = Knob::all(context);
+    let spent = if trial_rows.is_some() {
+        approximation.error
+    } else {
+        ideal.schedule.sent.error
+    };
+    let share =
+        (TOLERANCE_SPENT * context.tolerance - spent) * (1.0 - REPLY_SHARE) / knobs.len() as f64;
+    if share <= 0.0 {
+        return Err(Error::tolerance(context.tolerance, spent, String::new()));
+    }
+    let mut design = approximation.design.clone();
+    for knob in knobs {
+        let mut trial = approximation.design.clone();
+        // A value with a wide bound needs more bits before its error is small.
+        let found = [TRIAL_BITS, TRIAL_BITS + 20, TRIAL_BITS + 40]
+            .into_iter()
+            .find_map(|own| {
+                *knob.of(&mut trial) = own;
+                let effect = draft(&trial).map_or(f64::INFINITY, |draft| effect(&draft));
+                (effect < 1e3 * context.tolerance).then_some(if effect > 0.0 {
+                    own + bits(effect / share)
+                } else {
+                    0
+                })
+            });
+        let least = match knob {
+            Knob::Size(_) => bits(Noise(geometry.degree).rounding()) + LEAST_PRECISION,
+            Knob::Weights(_) => LEAST_PRECISION,
+        };
+        *knob.of(&mut design) = found.unwrap_or(i32::MAX).clamp(least, Bits::IDEAL.size);
+    }
+    Ok(design)
+}
+
+/// A draft of a `design` under secure primes. Where that breaks a rule of the checker, its values get more bits.
+pub(super) fn sound(
+    context: &Context,
+    design: &mut Design,
+    geometry: Geometry,
+    most_bits: u32,
+) -> Result<Draft> {
+    for _ in 0..MOST_RETRIES {
+        match Draft::secure(context, design, geometry, most_bits) {
+            Err(Error::Invalid(_)) => {
+                let least = design.bits.iter().map(|own| own.size).min().unwrap_or(0);
+                design.bits.iter_mut().for_each(|own| {
+                    *own = Bits {
+                        size: own.size.max(least + 1),
+                        weights: own.weights.max(least - 20),
+                    }
+                });
+            }
+            other => return other,
+        }
+    }
+    Draft::secure(context, design, geometry, most_bits)
+}
+
+/// A draft that meets the tolerance, with its reply shrunk. It adds bits to the `design` until there is one.
+pub(super) fn finished(
+    context: &Context,
+    mut design: Design,
+    geometry: Geometry,
+    most_bits: u32,
+) -> Result<Draft> {
+    let allowed = TOLERANCE_SPENT * context.tolerance;
+    let mut error = f64::INFINITY;
+    for _ in 0..MOST_RETRIES {
+        let mut draft = sound(context, &mut design, geometry, most_bits)?;
+        let before = error;
+        error = match context.measuring() {
+            Some(sample) => measure(context, sample, &mut draft, allowed).unwrap_or(f64::INFINITY),
+            None => draft
+                .reschedule(context, Some(&|sent| sent.error <= allowed))
+                .map(|()| draft.schedule.sent.error)?,
+        };
+        if error <= allowed {
+            return Ok(draft);
+        }
+        if error.is_finite() && error > 0.99 * before {
+            break;
+        }
+        design.bits.iter_mut().for_each(|own| {
+            *own = Bits {
+                size: Bits::IDEAL.size.min(own.size + 1),
+                weights: own.weights + 1,
+            }
+        });
+    }
+    Err(Error::tolerance(context.tolerance, error, String::new()))
+}
+
+/// Sizes the blurs of a `draft` by its noise on the `sample`, and shrinks its reply. It gives the error with all that.
+fn measure(context: &Context, sample: &Sample, draft: &mut Draft, allowed: f64) -> Result<f64> {
+    let (result, noises) = measured(context, sample, draft);
+    for (setting, noise) in draft.settings.layers.iter_mut().zip(noises) {
+        if let Setting::Map(own) = setting {
+            // The plan is public, so it gets only the next power of two.
+            own.measured_noise = Some(if noise > 0.0 {
+                libm::exp2(bits(NOISE_MARGIN * noise).into())
+            } else {
+                0.0
+            });
+        }
+    }
+    let mut rng = Rng::with_seed(3);
+    let normals = Array2::from_shape_simple_fn(result.dim(), || normal(&mut rng));
+    let error = |sent: &Sent| {
+        distance(
+            &(&normals * sent.added + &result),
+            &sample.values[sample.values.len() - 1],
+        )
+    };
+    // Bits of the reply are cheap, so it adds little to the error on other data.
+    let is_good = |sent: &Sent| {
+        error(sent) <= allowed
+            && (LARGEST_NORMAL * sent.added <= REPLY_SHARE * allowed
+                || sent.stored.kept_bits == Some(cipherblas_ir::KeptBits::WIDEST))
+    };
+    draft.reschedule(context, Some(&is_good))?;
+    draft
+        .schedule
+        .witnesses()
+        .map(|(_, witness)| &witness.sent)
+        .chain([&draft.schedule.sent])
+        .try_for_each(|sent| sent.check_room(&draft.chain))?;
+    draft.settings.measured_error = Some(error(&draft.schedule.sent));
+    Ok(error(&draft.schedule.sent))
+}

@@ -1,0 +1,223 @@
+//! The widths of a network's primes, from the top of its chain down, and the place of each layer among them.
+
+use cipherblas_base::{Error, Result};
+use cipherblas_ir::WIDEST_PRIME;
+use cipherblas_program::network::{Chain, Geometry, Kind, levels_of};
+use cipherblas_rlwe::real::Ring;
+
+use super::design::{Context, Design};
+
+/// A chain is cut into about this many digits for switching keys. Fewer take more special primes, and more take more NTTs.
+const DIGITS: usize = 3;
+
+/// Where one layer lies in the chain.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place {
+    /// The primes that are gone when it starts, and those that it drops.
+    pub(super) depth: usize,
+    pub(super) drops: usize,
+    /// log2 of the scale that it is to have.
+    pub(super) scale_bits: f64,
+    /// Whether it is a product that its readers relinearise.
+    pub(super) is_late: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Widths {
+    degree: usize,
+    /// From the top.
+    dropped: Vec<u32>,
+    /// The bits of the primes that are never dropped.
+    pub(super) bottom: u32,
+    pub(super) places: Vec<Place>,
+}
+
+/// There are enough primes from this width on, for a ring of this `degree`.
+fn narrowest(degree: usize) -> u32 {
+    degree.ilog2() + 10
+}
+
+/// The fewest primes of one width that have this many `bits`.
+fn even(bits: u32, degree: usize) -> Vec<u32> {
+    let count = bits.div_ceil(WIDEST_PRIME).max(1);
+    vec![bits.div_ceil(count).max(narrowest(degree)); count as usize]
+}
+
+impl Widths {
+    pub(super) fn new(context: &Context, design: &Design, geometry: Geometry) -> Self {
+        let layers = &context.layers;
+        let degree = geometry.degree;
+        let mut widths = Self {
+            degree,
+            dropped: Vec::new(),
+            bottom: 0,
+            places: Vec::new(),
+        };
+        let size_bits = |layer: usize| libm::log2(context.ranges[layer].verified.entry);
+        for (place, layer) in layers.all.iter().enumerate() {
+            let reads = Vec::from_iter(
+                layer
+                    .kind
+                    .reads()
+                    .iter()
+                    .map(|&read| (read, widths.places[read])),
+            );
+            let depth = reads
+                .iter()
+                .map(|(_, read)| read.depth + read.drops)
+                .max()
+                .unwrap_or(0);
+            let is_last = place + 1 == layers.all.len();
+            let mut scale_bits = f64::from(design.bits[place].size) - size_bits(place);
+            let mut is_late = false;
+            let primes = match &layer.kind {
+                Kind::Input(_) => Vec::new(),
+                Kind::Map(_) => {
+                    let largest = reads
+                        .iter()
+                        .map(|&(read, own)| own.scale_bits + size_bits(read))
+                        .fold(f64::MIN, f64::max);
+                    let raised = largest + f64::from(design.bits[place].weights) - size_bits(place);
+                    let activations = layers
+                        .readers(place)
+                        .filter(|(_, reader)| matches!(reader.kind, Kind::Activation(..)));
+                    if let Some(size) = activations
+                        .map(|(reader, _)| design.bits[reader].size)
+                        .min()
+                    {
+                        scale_bits = f64::from(size) - libm::log2(context.ranges[place].radius());
+                    }
+                    // The reply's own rounding stands in for a last division.
+                    if is_last {
+                        scale_bits = scale_bits.max(raised);
+                    }
+                    if is_last {
+                        Vec::new()
+                    } else {
+                        even((raised - scale_bits).max(0.0) as u32 + 1, degree)
+                    }
+                }
+                Kind::Product(_) => {
+                    let readers = layers.readers(place).map(|(_, reader)| reader);
+                    let are_narrower_maps = readers
+                        .clone()
+                        .all(|reader| matches!(reader.kind, Kind::Map(_)))
+                        && readers.map(|reader| reader.width).sum::<usize>() <= layer.width;
+                    is_late = geometry.columns == 1 && are_narrower_maps && !is_last;
+                    let product: f64 = reads.iter().map(|(_, read)| read.scale_bits).sum();
+                    let spare = (product - scale_bits).max(0.0) as u32;
+                    let primes = if is_late || is_last || spare < narrowest(degree) {
+                        Vec::new()
+                    } else {
+                        even(spare, degree)
+                    };
+                    scale_bits = product - f64::from(primes.iter().sum::<u32>());
+                    primes
+                }
+                Kind::Activation(..) => {
+                    let levels = design.polynomials[place]
+                        .as_ref()
+                        .map_or(0, |polynomial| levels_of(polynomial.degree()));
+                    even(design.bits[place].size as u32, degree).repeat(levels)
+                }
+            };
+            let depth = widths.fitted(depth, &primes);
+            widths.places.push(Place {
+                depth,
+                drops: primes.len(),
+                scale_bits,
+                is_late,
+            });
+        }
+        let last = layers.all.len() - 1;
+        widths.bottom = (widths.places[last].scale_bits + size_bits(last)) as u32 + 3;
+        widths
+    }
+
+    /// The depth from which the chain has these `primes`, which are added as needed. Layers side by side share theirs
+    /// where they can, and otherwise go one below the other.
+    fn fitted(&mut self, least: usize, primes: &[u32]) -> usize {
+        let fits = |&depth: &usize| {
+            self.dropped[depth..]
+                .iter()
+                .zip(primes)
+                .all(|(own, wanted)| own == wanted)
+        };
+        let depth = (least..self.dropped.len())
+            .find(fits)
+            .unwrap_or(self.dropped.len());
+        self.dropped
+            .extend(primes.iter().skip(self.dropped.len() - depth));
+        depth
+    }
+
+    /// From the prime that is dropped last.
+    fn chain(&self) -> Vec<u32> {
+        even(self.bottom, self.degree)
+            .into_iter()
+            .chain(self.dropped.iter().rev().copied())
+            .collect()
+    }
+
+    pub(super) fn bits(&self) -> u32 {
+        self.chain().iter().sum()
+    }
+
+    /// The widths of the special primes, with this many `spare` bits. Each digit should be a few bits below their product.
+    fn special(&self, spare: u32) -> Vec<u32> {
+        let chain = self.chain();
+        let width = |count: usize| {
+            let widest = chain
+                .chunks(count)
+                .map(|digit| digit.iter().sum::<u32>())
+                .max()
+                .unwrap_or(0);
+            (widest + 4)
+                .div_ceil(count as u32)
+                .clamp(narrowest(self.degree), WIDEST_PRIME)
+        };
+        let most = chain
+            .len()
+            .div_ceil(DIGITS)
+            .min(Ring::MOST_PRIMES.saturating_sub(chain.len()));
+        let count = (1..=most).rfind(|&count| count as u32 * width(count) <= spare);
+        count.map_or(
+            vec![spare.clamp(narrowest(self.degree), WIDEST_PRIME)],
+            |count| vec![width(count); count],
+        )
+    }
+
+    /// Sizes that stand for its primes, with no limit on their product.
+    pub(super) fn ideal(&self) -> Chain {
+        let sizes = |widths: Vec<u32>| {
+            widths
+                .into_iter()
+                .map(|bits| (1u64 << bits) as f64)
+                .collect()
+        };
+        Chain {
+            degree: self.degree,
+            primes: sizes(self.chain()),
+            special: sizes(vec![WIDEST_PRIME; self.chain().len().div_ceil(DIGITS)]),
+        }
+    }
+
+    /// The chain and the special primes, within this many bits in all.
+    pub(super) fn primes(&self, most_bits: u32) -> Result<[Vec<u64>; 2]> {
+        let chain = self.chain();
+        let special = self.special(most_bits.saturating_sub(self.bits()));
+        let mut all = Ring::primes(self.degree, &[&chain[..], &special].concat());
+        let bits: u32 = all.iter().map(|prime| prime.ilog2() + 1).sum();
+        if all.len() != chain.len() + special.len()
+            || all.len() > Ring::MOST_PRIMES
+            || bits > most_bits
+        {
+            return Err(Error::Limit(format!(
+                "the network needs {} primes of {bits} bits in all",
+                chain.len() + special.len()
+            )));
+        }
+        let special = all.split_off(chain.len());
+        Ok([all, special])
+    }
+}

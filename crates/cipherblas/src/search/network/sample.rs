@@ -1,0 +1,205 @@
+//! A network in the clear, on the rows of its sample.
+
+use std::sync::Arc;
+
+use cipherblas_base::{Error, Result};
+use cipherblas_formula::bounds::Shape;
+use cipherblas_formula::interface::InputMap;
+use cipherblas_formula::source::Source;
+use cipherblas_formula::values::Values;
+use cipherblas_program::network::{Affine, Kind, Layers, Polynomial};
+use ndarray::{Array2, ArrayD, Axis, concatenate};
+
+/// A sample is cut off after this many rows.
+const MOST_ROWS: usize = 1 << 14;
+
+#[derive(Clone)]
+pub(super) struct Sample {
+    /// For each layer that is a map.
+    pub(super) maps: Arc<[Option<Affine>]>,
+    /// For each layer, its exact value in each row.
+    pub(super) values: Vec<Array2<f64>>,
+}
+
+/// The rows that are encrypted for one input. Where a formula mixes its rows, each run of the declared ones is one row.
+fn rows_of(
+    source: &Source,
+    layers: &Layers,
+    node: usize,
+    all: &[ArrayD<f64>],
+) -> Result<Array2<f64>> {
+    let map = InputMap::new(&source.graph, node, layers.folding(source.graph[node].rank))
+        .expect("the node is an input");
+    let declared = source.operand(map.operand);
+    let shape = &declared.bounds.shape;
+    let data = &all[map.operand];
+    let takes_any_rows = layers.has_rows
+        && source
+            .free
+            .iter()
+            .any(|free| free.operand == map.operand && free.axis == 0);
+    let is_stack = data.ndim() == shape.len() + 1 && data.shape()[1..] == shape[..];
+    let mut parts = match shape.first() {
+        _ if is_stack => Vec::from_iter(data.outer_iter()),
+        Some(_) if takes_any_rows && data.ndim() > 0 => {
+            Vec::from_iter(data.axis_chunks_iter(Axis(0), MOST_ROWS).take(1))
+        }
+        Some(&rows) if data.ndim() > 0 => Vec::from_iter(
+            data.axis_chunks_iter(Axis(0), rows)
+                .filter(|part| part.len_of(Axis(0)) == rows),
+        ),
+        _ => vec![data.view()],
+    };
+    parts.truncate(MOST_ROWS);
+    let misfit = || {
+        Error::Invalid(format!(
+            "the sample of `{}` is {}, which has no rows for an operand of {}",
+            declared.name,
+            Shape(all[map.operand].shape()),
+            Shape(shape)
+        ))
+    };
+    let encoded = |part: &ndarray::ArrayViewD<f64>| {
+        source
+            .check_shape(map.operand, part.shape())
+            .map_err(|_| misfit())?;
+        // No row past the bounds is ever encrypted.
+        let mut clipped = part.to_owned();
+        source.given_bounds(map.operand).clip(clipped.view_mut());
+        Ok(map
+            .matrix(source.encode(map.operand, clipped.into(), 0, None)?.values)
+            .into_owned())
+    };
+    let matrices = parts.iter().map(encoded).collect::<Result<Vec<_>>>()?;
+    concatenate(
+        Axis(0),
+        &Vec::from_iter(matrices.iter().map(|matrix| matrix.view())),
+    )
+    .map_err(|_| misfit())
+}
+
+impl Sample {
+    /// `data` has that of each operand.
+    pub(super) fn new(source: &Source, layers: &Layers, data: &[ArrayD<f64>]) -> Result<Self> {
+        let mut plain = Values::new(&Arc::new(source.clone()));
+        for (operand, own) in data
+            .iter()
+            .enumerate()
+            .filter(|(operand, _)| !source.operand(*operand).encrypted)
+        {
+            plain.set(operand, own)?;
+        }
+        plain.check_complete(false)?;
+        let written = |kind: &Kind| match kind {
+            Kind::Map(map) => {
+                Some(layers.write_out(&source.graph, map, &|operand| plain.get(operand)))
+            }
+            _ => None,
+        };
+        let inputs = layers
+            .inputs()
+            .map(|node| rows_of(source, layers, node, data))
+            .collect::<Result<Vec<_>>>()?;
+        if inputs.iter().any(|own| own.nrows() != inputs[0].nrows()) {
+            return Err(Error::Invalid(
+                "the samples of the encrypted operands need the same number of rows".into(),
+            ));
+        }
+        let mut sample = Self {
+            maps: layers
+                .all
+                .iter()
+                .map(|layer| written(&layer.kind))
+                .collect(),
+            values: inputs,
+        };
+        sample.values = sample.approximated(layers, &|_| None);
+        match sample
+            .values
+            .iter()
+            .position(|own| !own.iter().all(|value| value.is_finite()))
+        {
+            Some(layer) => Err(Error::Invalid(format!(
+                "{} has no finite value in some row of the sample",
+                layers.name(layer)
+            ))),
+            None => Ok(sample),
+        }
+    }
+
+    /// Only its first `rows`.
+    pub(super) fn first(&self, rows: usize) -> Self {
+        let values = self.values.iter().map(|own| {
+            own.slice_axis(Axis(0), (..rows.min(own.nrows())).into())
+                .to_owned()
+        });
+        Self {
+            maps: self.maps.clone(),
+            values: values.collect(),
+        }
+    }
+
+    /// The value of a map, from the `values` of the layers that it `reads`.
+    pub(super) fn mapped(
+        &self,
+        layer: usize,
+        reads: &[usize],
+        values: &[Array2<f64>],
+    ) -> Array2<f64> {
+        let Affine { weights, bias } = self.maps[layer].as_ref().expect("the layer is a map");
+        let terms = reads
+            .iter()
+            .zip(weights)
+            .map(|(&read, weights)| values[read].dot(weights));
+        terms
+            .reduce(|one, other| one + other)
+            .expect("a map reads a layer")
+            + bias
+    }
+
+    /// The value of each layer, if the activations that have a `polynomial` go by that.
+    pub(super) fn approximated<'a>(
+        &self,
+        layers: &Layers,
+        polynomial: &dyn Fn(usize) -> Option<&'a Polynomial>,
+    ) -> Vec<Array2<f64>> {
+        let first_change = (0..layers.all.len()).find(|&layer| polynomial(layer).is_some());
+        let mut values = self.values[..first_change.unwrap_or(self.values.len())].to_vec();
+        for (layer, own) in layers.all.iter().enumerate().skip(values.len()) {
+            values.push(match (&own.kind, polynomial(layer)) {
+                (Kind::Input(_), _) => unreachable!("the inputs come first, and are known"),
+                (Kind::Map(map), _) => self.mapped(layer, &map.reads, &values),
+                (&Kind::Product([left, right]), _) => &values[left] * &values[right],
+                (&Kind::Activation(curve, map), None) => {
+                    values[map].mapv(|value| curve.at_or_near(value))
+                }
+                (&Kind::Activation(_, map), Some(polynomial)) => Array2::from_shape_vec(
+                    values[map].dim(),
+                    polynomial.at(values[map].iter().copied()),
+                )
+                .expect("each has a value"),
+            });
+        }
+        values
+    }
+
+    /// The largest error in the last of these `values`.
+    pub(super) fn error_of(&self, values: &[Array2<f64>]) -> f64 {
+        distance(&values[values.len() - 1], &self.values[values.len() - 1])
+    }
+}
+
+/// The largest difference between two tables, which is infinite if one is not a number.
+pub(super) fn distance(one: &Array2<f64>, other: &Array2<f64>) -> f64 {
+    let differences = one
+        .iter()
+        .zip(other)
+        .map(|(one, other)| (one - other).abs());
+    differences.fold(0.0, |most, own| {
+        if own.is_nan() {
+            f64::INFINITY
+        } else {
+            own.max(most)
+        }
+    })
+}

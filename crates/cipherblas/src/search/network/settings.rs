@@ -1,0 +1,254 @@
+//! Turns a design into the settings of the op, under a chain of primes.
+
+use cipherblas_base::{Error, Result};
+use cipherblas_formula::curve::Curve;
+use cipherblas_program::network::{
+    ActivationSetting, Chain, Geometry, Kind, MapSetting, Outgoing, Polynomial, ProductSetting,
+    Proof, Schedule, Sent, Setting, Settings, levels_of,
+};
+
+use super::cost::Prices;
+use super::design::{Context, Design};
+use super::primes::{Place, Widths};
+use super::sendings::{narrowest, widest};
+use super::watches::{Cascade, REPLY_SHARE};
+
+/// The bits that the bottom of a chain grows by, when a witness or the result has no room.
+const BOTTOM_STEP: u32 = 6;
+const MOST_BOTTOM: u32 = 700;
+
+/// Settings that the checker's rules have been followed for.
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub(super) chain: Chain,
+    pub(super) settings: Settings,
+    pub(super) schedule: Schedule,
+}
+
+type Prove<'a> = &'a dyn Fn(Curve, &Polynomial) -> Option<Proof>;
+
+impl Draft {
+    /// Under sizes that stand for primes, with no limit on their product.
+    pub(super) fn ideal(
+        context: &Context,
+        design: &Design,
+        geometry: Geometry,
+        prove: Prove,
+    ) -> Result<Self> {
+        Self::with_room(context, design, geometry, prove, &|widths| {
+            Ok(widths.ideal())
+        })
+    }
+
+    /// Under primes of at most this many bits in all.
+    pub(super) fn secure(
+        context: &Context,
+        design: &Design,
+        geometry: Geometry,
+        most_bits: u32,
+    ) -> Result<Self> {
+        let chain = |widths: &Widths| {
+            let [primes, special] = widths
+                .primes(most_bits)?
+                .map(|own| own.into_iter().map(|prime| prime as f64).collect());
+            Ok(Chain {
+                degree: geometry.degree,
+                primes,
+                special,
+            })
+        };
+        Self::with_room(
+            context,
+            design,
+            geometry,
+            &|curve, polynomial| context.proofs.of(curve, polynomial),
+            &chain,
+        )
+    }
+
+    fn with_room(
+        context: &Context,
+        design: &Design,
+        geometry: Geometry,
+        prove: Prove,
+        chain: &dyn Fn(&Widths) -> Result<Chain>,
+    ) -> Result<Self> {
+        let mut widths = Widths::new(context, design, geometry);
+        while widths.bottom < MOST_BOTTOM {
+            let chain = chain(&widths)?;
+            if let Some(layers) = layer_settings(context, design, geometry, &widths.places, &chain)
+            {
+                let mut settings = Settings {
+                    columns: geometry.columns,
+                    layers,
+                    sendings: Vec::new(),
+                    measured_error: None,
+                };
+                let schedule = scheduled(context, &chain, &mut settings, prove, None)?;
+                let mut all = schedule
+                    .witnesses()
+                    .map(|(_, witness)| &witness.sent)
+                    .chain([&schedule.sent]);
+                if all.all(|sent| sent.check_room(&chain).is_ok()) {
+                    drop(all);
+                    return Ok(Self {
+                        chain,
+                        settings,
+                        schedule,
+                    });
+                }
+            }
+            widths.bottom += BOTTOM_STEP;
+        }
+        Err(Error::Limit("the values of this network have bounds that no modulus holds; give a --sample, or narrower ranges".into()))
+    }
+
+    /// Follows its settings again, and keeps the fewest bits of a result that `is_good`.
+    pub(super) fn reschedule(
+        &mut self,
+        context: &Context,
+        is_good: Option<&dyn Fn(&Sent) -> bool>,
+    ) -> Result<()> {
+        self.schedule = scheduled(
+            context,
+            &self.chain,
+            &mut self.settings,
+            &|curve, polynomial| context.proofs.of(curve, polynomial),
+            is_good,
+        )?;
+        Ok(())
+    }
+}
+
+/// Chooses the sendings of these `settings` on the way. With no test, the result keeps all its bits.
+fn scheduled(
+    context: &Context,
+    chain: &Chain,
+    settings: &mut Settings,
+    prove: Prove,
+    is_good: Option<&dyn Fn(&Sent) -> bool>,
+) -> Result<Schedule> {
+    let defences = context.defences;
+    let mut sendings = Vec::new();
+    let mut send = |number: usize, outgoing: &Outgoing| {
+        let is_legible = |sent: &Sent| {
+            sent.error
+                <= cipherblas_rlwe::noise::TAIL * outgoing.cover
+                    + REPLY_SHARE * outgoing.expected / 2.0
+        };
+        let sending = match (number, is_good) {
+            (0, None) => widest(outgoing, chain, defences)?,
+            (0, Some(is_good)) => narrowest(outgoing, chain, defences, is_good)?,
+            _ => narrowest(outgoing, chain, defences, is_legible)?,
+        };
+        sendings.push(sending);
+        outgoing.sent(sending, chain, defences)
+    };
+    let schedule = Schedule::new(
+        context.source,
+        &context.layers,
+        chain,
+        settings,
+        prove,
+        &mut send,
+    )?;
+    // The result is computed last, and stored first.
+    sendings.rotate_right(1);
+    settings.sendings = sendings;
+    Ok(schedule)
+}
+
+/// `None` if a witness has no room.
+fn layer_settings(
+    context: &Context,
+    design: &Design,
+    geometry: Geometry,
+    places: &[Place],
+    chain: &Chain,
+) -> Option<Vec<Setting>> {
+    let layers = &context.layers;
+    let limbs_of = |layer: usize| chain.primes.len() - places[layer].depth;
+    let per_level = |layer: usize| {
+        design.polynomials[layer]
+            .as_ref()
+            .map(|own| places[layer].drops / levels_of(own.degree()))
+    };
+    // No level of an activation may be smaller than its scale, or that would grow.
+    let least_level = |layer: usize| {
+        let own = &chain.primes[limbs_of(layer) - places[layer].drops..limbs_of(layer)];
+        Some(
+            own.chunks(per_level(layer)?)
+                .map(|level| level.iter().product())
+                .fold(f64::INFINITY, f64::min),
+        )
+    };
+    let setting = |place: usize| {
+        let Place {
+            drops,
+            scale_bits,
+            is_late,
+            ..
+        } = places[place];
+        let limbs = limbs_of(place);
+        let layer = &layers.all[place];
+        let scale = libm::exp2(scale_bits);
+        Some(match &layer.kind {
+            Kind::Input(_) => Setting::Input { scale },
+            Kind::Product(_) => Setting::Product(ProductSetting {
+                limbs,
+                drops,
+                lift: 1.0,
+                is_late,
+            }),
+            Kind::Activation(..) => {
+                let polynomial = design.polynomials[place].clone()?;
+                let terms = polynomial
+                    .coefficients
+                    .iter()
+                    .filter(|&&own| own != 0.0)
+                    .count();
+                // Where half of the terms are zero, twice as many baby steps cost the same.
+                let babies = 1
+                    << ((levels_of(polynomial.degree())
+                        + usize::from(3 * terms < 2 * polynomial.degree()))
+                        / 2);
+                Setting::Activation(ActivationSetting {
+                    limbs,
+                    primes_per_level: per_level(place)?,
+                    scale: least_level(place)?,
+                    babies,
+                    polynomial,
+                })
+            }
+            Kind::Map(map) => {
+                let range = &context.ranges[place];
+                let of_activation = layers
+                    .readers(place)
+                    .filter_map(|(reader, _)| least_level(reader))
+                    .reduce(f64::min);
+                let scale = of_activation.map_or(scale, |level| level / range.radius());
+                let watch = match Cascade::new(range, geometry, layer.width, context.defences) {
+                    Some(cascade) => {
+                        Some(cascade.placed(chain, limbs - drops, scale, context.defences)?)
+                    }
+                    None => None,
+                };
+                let prices = Prices::new(chain, context.rates);
+                let babies = map.reads.iter().map(|&read| {
+                    prices.babies(geometry, [layers.all[read].width, layer.width], limbs)
+                });
+                let measured_noise = context.measuring().map(|_| 0.0);
+                Setting::Map(MapSetting {
+                    limbs,
+                    drops,
+                    scale,
+                    babies: babies.collect(),
+                    filler: range.centre(),
+                    watch,
+                    measured_noise,
+                })
+            }
+        })
+    };
+    (0..layers.all.len()).map(setting).collect()
+}

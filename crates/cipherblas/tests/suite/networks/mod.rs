@@ -1,0 +1,7 @@
+//! Formulas with activations on the server.
+
+mod activations;
+mod layouts;
+mod measured;
+mod model;
+mod witnesses;

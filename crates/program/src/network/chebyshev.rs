@@ -1,0 +1,138 @@
+//! Evaluates a polynomial in the least depth, by baby steps and giant steps in the Chebyshev basis.
+//!
+//! It is divided by the largest T_g with g a power of two, and so on down, as in Bossuat et al., *Efficient Bootstrapping
+//! for Approximate Homomorphic Encryption with Non-sparse Keys*. Each quotient gets the scale that makes its product fit
+//! the sum, which is relinearised and rescaled only once. Coefficients that are zero cost nothing.
+
+use std::collections::HashMap;
+
+use cipherblas_base::Result;
+
+use super::chain::Chain;
+use super::circuit::{Builder, Circuit, Known, Sum};
+use super::settings::ActivationSetting;
+use crate::operation::require;
+
+/// The levels that a polynomial of this `degree` takes.
+pub fn levels_of(degree: usize) -> usize {
+    (degree + 1).next_power_of_two().ilog2() as usize
+}
+
+/// The levels that T_k takes.
+fn depth_of(degree: usize) -> usize {
+    degree.next_power_of_two().ilog2() as usize
+}
+
+struct Evaluator<'a> {
+    builder: Builder<'a>,
+    setting: &'a ActivationSetting,
+    /// The value that has each T_k so far.
+    powers: HashMap<usize, usize>,
+}
+
+/// The circuit for an argument at this `scale`, and what is known of its last value. The polynomial is at most `peak`.
+pub(super) fn circuit(
+    chain: &Chain,
+    setting: &ActivationSetting,
+    scale: f64,
+    peak: f64,
+) -> Result<(Circuit, Known)> {
+    let polynomial = &setting.polynomial;
+    let levels = levels_of(polynomial.degree());
+    require(
+        (1..=2).contains(&setting.primes_per_level)
+            && levels * setting.primes_per_level < setting.limbs,
+    )?;
+    let mut evaluator = Evaluator {
+        builder: Builder::new(chain, setting.limbs, scale, polynomial.range)?,
+        setting,
+        powers: HashMap::from([(1, 1)]),
+    };
+    let last = evaluator.series(
+        polynomial.coefficients.clone(),
+        levels,
+        setting.scale / peak,
+    )?;
+    Ok((evaluator.builder.circuit, evaluator.builder.known[last]))
+}
+
+impl Evaluator<'_> {
+    /// The limbs of the step that ends at this `depth`, and the primes that it drops.
+    fn level(&self, depth: usize) -> [usize; 2] {
+        let drops = self.setting.primes_per_level;
+        [self.setting.limbs - (depth - 1) * drops, drops]
+    }
+
+    fn power(&mut self, degree: usize) -> Result<usize> {
+        if let Some(&known) = self.powers.get(&degree) {
+            return Ok(known);
+        }
+        let larger = degree.next_power_of_two() / 2;
+        let smaller = degree - larger;
+        let factors = [self.power(larger)?, self.power(smaller)?];
+        let difference = (larger > smaller)
+            .then(|| self.power(larger - smaller))
+            .transpose()?;
+        let value = self.builder.push_chebyshev(
+            factors,
+            difference,
+            self.setting.scale,
+            self.level(depth_of(degree)),
+        )?;
+        self.powers.insert(degree, value);
+        Ok(value)
+    }
+
+    /// The value of a `series` of a degree below 2^`depth`, at that depth and at this `scale`.
+    fn series(&mut self, mut series: Vec<f64>, depth: usize, scale: f64) -> Result<usize> {
+        let [limbs, drops] = self.level(depth);
+        let raised = scale * self.builder.chain.divisor(limbs, drops);
+        let mut sum = Sum {
+            factor: 1.0,
+            ..Sum::default()
+        };
+        loop {
+            let degree = series
+                .iter()
+                .rposition(|&coefficient| coefficient != 0.0)
+                .unwrap_or(0);
+            series.truncate(degree + 1);
+            if degree <= 1 || degree < self.setting.babies && depth_of(degree) < depth {
+                break;
+            }
+            let giant = 1 << degree.ilog2();
+            let quotient = divided(&mut series, giant);
+            let power = self.power(giant)?;
+            if let [only] = quotient[..] {
+                sum.terms.push((power, only));
+            } else {
+                let quotient = self.series(
+                    quotient,
+                    depth - 1,
+                    raised / self.builder.known[power].scale,
+                )?;
+                sum.products.push([quotient, power]);
+            }
+        }
+        sum.constant = series[0];
+        for (degree, &coefficient) in series
+            .iter()
+            .enumerate()
+            .skip(1)
+            .filter(|(_, own)| **own != 0.0)
+        {
+            sum.terms.push((self.power(degree)?, coefficient));
+        }
+        self.builder.push(sum, raised, limbs, drops)
+    }
+}
+
+/// The quotient of a `series` by T_g, which leaves the remainder there. T_(g + j) is 2·T_g·T_j - T_(g - j).
+fn divided(series: &mut Vec<f64>, giant: usize) -> Vec<f64> {
+    let mut quotient = series.split_off(giant);
+    for (degree, coefficient) in quotient.iter_mut().enumerate().skip(1) {
+        series[giant - degree] -= *coefficient;
+        *coefficient *= 2.0;
+    }
+    quotient
+}

@@ -1,0 +1,190 @@
+//! Straight-line programs on one ciphertext, with the scale and the error of each value.
+
+use cipherblas_base::Result;
+use cipherblas_rlwe::real::noise::PRODUCT_TAIL;
+
+use super::chain::Chain;
+use crate::operation::require;
+
+/// Step i gives value i + 1, and value 0 is the argument.
+#[derive(Clone, Debug, Default)]
+pub struct Circuit {
+    pub steps: Vec<Step>,
+}
+
+/// A sum with whole numbers, which is relinearised and then divided by some primes.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub products: Vec<[usize; 2]>,
+    /// What each product is multiplied by.
+    pub multiplier: f64,
+    pub terms: Vec<(usize, f64)>,
+    pub constant: f64,
+    pub limbs: usize,
+    pub drops: usize,
+    /// The deviation of the noise that this adds.
+    pub noise: f64,
+}
+
+impl Step {
+    pub fn reads(&self) -> impl Iterator<Item = usize> {
+        self.products
+            .iter()
+            .flatten()
+            .copied()
+            .chain(self.terms.iter().map(|&(term, _)| term))
+    }
+}
+
+/// What is known of one value. Its errors are those that the circuit itself has added.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Known {
+    pub(super) limbs: usize,
+    pub(super) scale: f64,
+    pub(super) magnitude: f64,
+    pub(super) error: f64,
+    /// The deviation of the part of that error which depends on secrets.
+    pub(super) keyed: f64,
+}
+
+/// A sum of values, in real numbers.
+#[derive(Default)]
+pub(super) struct Sum {
+    /// The scales of each pair multiply to the same number.
+    pub(super) products: Vec<[usize; 2]>,
+    pub(super) factor: f64,
+    pub(super) terms: Vec<(usize, f64)>,
+    pub(super) constant: f64,
+    /// A bound on its value, if one is known that is better than that of its parts.
+    pub(super) magnitude: Option<f64>,
+}
+
+pub(super) struct Builder<'a> {
+    pub(super) chain: &'a Chain,
+    pub(super) circuit: Circuit,
+    pub(super) known: Vec<Known>,
+}
+
+impl<'a> Builder<'a> {
+    /// Starts with value 1 as an argument at this `scale`, with its `range` mapped onto ±1. That takes no level.
+    pub(super) fn new(chain: &'a Chain, limbs: usize, scale: f64, range: [f64; 2]) -> Result<Self> {
+        let radius = (range[1] - range[0]) / 2.0;
+        let centre = range[0].midpoint(range[1]) / radius;
+        let argument = Known {
+            limbs,
+            scale: scale * radius,
+            magnitude: 1.0 + centre.abs(),
+            error: 0.0,
+            keyed: 0.0,
+        };
+        let mut builder = Self {
+            chain,
+            circuit: Circuit::default(),
+            known: vec![argument],
+        };
+        let centred = Sum {
+            terms: vec![(0, 1.0)],
+            constant: -centre,
+            magnitude: Some(1.0),
+            ..Sum::default()
+        };
+        builder.push(centred, argument.scale, limbs, 0)?;
+        Ok(builder)
+    }
+
+    /// Computes a `sum` at this `scale` and under this many `limbs`, and divides it by the last `drops` of those.
+    pub(super) fn push(
+        &mut self,
+        sum: Sum,
+        scale: f64,
+        limbs: usize,
+        drops: usize,
+    ) -> Result<usize> {
+        require(drops < limbs && scale.is_normal() && scale > 0.0)?;
+        let mut magnitude = sum.constant.abs();
+        let mut error = 0.5 / scale;
+        let mut keyed = 0.0;
+        let mut multiplier = 0.0;
+        for pair in &sum.products {
+            let [one, other] = pair.map(|value| self.known[value]);
+            multiplier = (sum.factor * scale / (one.scale * other.scale)).round();
+            magnitude += sum.factor * one.magnitude * other.magnitude;
+            error += sum.factor
+                * (one.magnitude * other.error
+                    + other.magnitude * one.error
+                    + one.error * other.error);
+            keyed += sum.factor
+                * ((one.magnitude + one.error) * other.keyed
+                    + (other.magnitude + other.error) * one.keyed);
+        }
+        let mut terms = Vec::new();
+        for &(value, coefficient) in &sum.terms {
+            let own = self.known[value];
+            let rounding = if scale == own.scale && coefficient == 1.0 {
+                0.0
+            } else {
+                0.5 * own.scale / scale
+            };
+            terms.push((value, (coefficient * scale / own.scale).round()));
+            magnitude += coefficient.abs() * own.magnitude;
+            error += (coefficient.abs() + rounding) * own.error + rounding * own.magnitude;
+            keyed += (coefficient.abs() + rounding) * own.keyed;
+        }
+
+        let noise = self.chain.lowering(limbs, drops, !sum.products.is_empty());
+        let lowered = scale / self.chain.divisor(limbs, drops);
+        let step = Step {
+            products: sum.products,
+            multiplier,
+            terms,
+            constant: (sum.constant * scale).round(),
+            limbs,
+            drops,
+            noise,
+        };
+        let known = Known {
+            limbs: limbs - drops,
+            scale: lowered,
+            magnitude: sum.magnitude.unwrap_or(magnitude),
+            // The scales and the coefficients have been rounded by `f64`.
+            error: error + PRODUCT_TAIL * noise / lowered + 16.0 * f64::EPSILON * magnitude,
+            keyed: keyed + noise / lowered,
+        };
+        let numbers =
+            step.terms
+                .iter()
+                .map(|&(_, by)| by)
+                .chain([multiplier, step.constant, known.error]);
+        require(
+            step.reads().all(|read| self.known[read].limbs >= limbs)
+                && numbers.sum::<f64>().is_finite(),
+        )?;
+        self.circuit.steps.push(step);
+        self.known.push(known);
+        Ok(self.known.len() - 1)
+    }
+
+    /// T_(a + b) = 2·T_a·T_b - T_(a - b), from the `factors` and from that `difference` unless it is T_0. It is lifted by a
+    /// whole number, to end as near to the `wanted` scale as it can from below.
+    pub(super) fn push_chebyshev(
+        &mut self,
+        factors: [usize; 2],
+        difference: Option<usize>,
+        wanted: f64,
+        [limbs, drops]: [usize; 2],
+    ) -> Result<usize> {
+        require(drops < limbs)?;
+        let product = self.known[factors[0]].scale * self.known[factors[1]].scale;
+        let lift = (wanted * self.chain.divisor(limbs, drops) / product)
+            .floor()
+            .max(1.0);
+        let sum = Sum {
+            products: vec![factors],
+            factor: 2.0,
+            terms: Vec::from_iter(difference.map(|value| (value, -1.0))),
+            constant: if difference.is_none() { -1.0 } else { 0.0 },
+            magnitude: Some(1.0),
+        };
+        self.push(sum, lift * product, limbs, drops)
+    }
+}

@@ -1,0 +1,86 @@
+//! What a plan stores for each layer. Every `limbs` counts the primes under which a step starts.
+
+use cipherblas_ir::KeptBits;
+use serde::{Deserialize, Serialize};
+
+use super::polynomial::Polynomial;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    /// The slots for each row in one ciphertext.
+    pub columns: usize,
+    pub layers: Vec<Setting>,
+    /// For the result, and then for each witness.
+    pub sendings: Vec<Sending>,
+    /// Under a measured tolerance, the largest error that the planner saw on its sample.
+    pub measured_error: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Setting {
+    Input { scale: f64 },
+    Map(MapSetting),
+    Product(ProductSetting),
+    Activation(ActivationSetting),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MapSetting {
+    pub limbs: usize,
+    /// The primes that its sums are divided by.
+    pub drops: usize,
+    /// That of its value. The weights get the scale that leads to it.
+    pub scale: f64,
+    /// For each layer that it reads, the rotations of that layer which its diagonals share.
+    pub babies: Vec<usize>,
+    /// What it puts in the spare slots of a row.
+    pub filler: f64,
+    pub watch: Option<Watch>,
+    /// Under a measured tolerance, the noise in its value that a blur is to be sized for.
+    pub measured_noise: Option<f64>,
+}
+
+/// Witnesses Σ T_d(u)², over the entries u of a row as they lie when `range` is mapped onto ±1.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Watch {
+    pub range: [f64; 2],
+    /// The largest witness of a row that must be accepted.
+    pub limit: f64,
+    /// log2 d for each witness, from the least. Each proves that the next one does not wrap around.
+    pub doublings: Vec<u32>,
+    /// The deviation of the noise that hides a witness, if the reply is protected.
+    pub cover: f64,
+    pub limbs: usize,
+    /// The scale that each doubling comes down to.
+    pub scale: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProductSetting {
+    pub limbs: usize,
+    pub drops: usize,
+    /// The whole number that it is multiplied by first.
+    pub lift: f64,
+    /// Whether its readers relinearise their sums in its place.
+    pub is_late: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ActivationSetting {
+    pub limbs: usize,
+    pub primes_per_level: usize,
+    /// About the scale of a value of magnitude 1 at each level.
+    pub scale: f64,
+    /// Parts of the polynomial below this degree are plain sums of its Chebyshev basis.
+    pub babies: usize,
+    pub polynomial: Polynomial,
+}
+
+/// How one kind of ciphertext goes into the reply.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Sending {
+    pub limbs: usize,
+    /// The whole number that makes it fill its modulus.
+    pub lift: f64,
+    pub bits: KeptBits,
+}

@@ -1,0 +1,9 @@
+//! The op that runs a whole [network](crate::network), from its inputs to its reply.
+
+mod check;
+mod memory;
+mod prepare;
+mod run;
+
+pub use check::{Network, reply_layout};
+pub use memory::footprint;

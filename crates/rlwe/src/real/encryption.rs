@@ -1,0 +1,351 @@
+//! The secret key, and the ways into and out of a ciphertext.
+
+use std::fmt;
+
+use cipherblas_base::{Entropy, Error, Fingerprint, Keystream, Result, Seed};
+use cipherblas_kernels::packed_bytes;
+use cipherblas_ring::rns::{Basis, Coefficients, Kept, Pair, Poly, Values};
+use cipherblas_ring::sample::{Sampler, round_at_random};
+use zeroize::Zeroizing;
+
+use super::ciphertext::Ciphertext;
+use super::noise::Noise;
+use super::ring::{Ring, bits_of};
+use crate::defence::Blur;
+use crate::numbers::{Numbers, zeros};
+use crate::ternary;
+use crate::wide::{gaussian, wide_uniform};
+
+/// How a ciphertext is stored. Its mask comes before its body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// A seed stands for the mask.
+    Seeded,
+    /// Both polynomials, with every residue.
+    Whole,
+    /// This many top bits of each coefficient of the mask and of the body.
+    Shrunk([u32; 2]),
+}
+
+/// A uniform ternary secret. It is wiped on drop and hidden from `Debug`.
+pub struct Secret {
+    ring: Ring,
+    name: Fingerprint,
+    coefficients: ternary::Coefficients,
+    /// Modulo every prime.
+    pub(super) values: Poly<Values>,
+}
+
+/// An encryption of zero, with which anyone can encrypt.
+#[derive(Debug)]
+pub struct ZeroKey {
+    ring: Ring,
+    pair: Ciphertext,
+    bytes: Vec<u8>,
+}
+
+/// The pair with this `mask` whose phase under `secret` is `phase`.
+pub(super) fn hidden(mut phase: Poly<Values>, mask: Poly<Values>, secret: &Poly<Values>) -> Pair {
+    phase.add(-1.0, &mask.times(secret));
+    [phase.with_secrecy(false), mask]
+}
+
+pub(super) fn take_seed(bytes: &mut &[u8]) -> Result<Seed> {
+    let seed = bytes
+        .split_off(..size_of::<Seed>())
+        .ok_or_else(|| Error::malformed("a seed is cut short"))?;
+    Ok(seed.try_into().expect("it has that length"))
+}
+
+impl Ring {
+    fn all_of(&self, bits: u32) -> Kept {
+        Kept {
+            bits,
+            runs: [1, self.degree()],
+            stride: self.degree(),
+        }
+    }
+
+    /// The size of a stored ciphertext with this many `limbs`.
+    pub fn ciphertext_bytes(&self, limbs: usize, format: Format) -> usize {
+        let poly = self.poly_bytes(Basis::of(0..limbs));
+        match format {
+            Format::Seeded => size_of::<Seed>() + poly,
+            Format::Whole => 2 * poly,
+            Format::Shrunk(bits) => bits
+                .iter()
+                .map(|&bits| packed_bytes(self.degree(), bits))
+                .sum(),
+        }
+    }
+
+    /// The body and the mask of a ciphertext that was stored with `stored_limbs`, under its first `limbs` primes. A shrunk
+    /// one keeps them all.
+    pub(super) fn read_parts(
+        &self,
+        [stored_limbs, limbs]: [usize; 2],
+        format: Format,
+        mut bytes: &[u8],
+    ) -> Result<[Poly<Coefficients>; 2]> {
+        if bytes.len() != self.ciphertext_bytes(stored_limbs, format) {
+            return Err(Error::malformed("a ciphertext has the wrong length"));
+        }
+        let basis = Basis::of(0..limbs);
+        if let Format::Shrunk([of_mask, of_body]) = format {
+            let mask = Poly::read_rounded(self.rns(), basis, self.all_of(of_mask), &mut bytes)?;
+            return Ok([
+                Poly::read_rounded(self.rns(), basis, self.all_of(of_body), &mut bytes)?,
+                mask,
+            ]);
+        }
+        let (mut of_mask, mut of_body) =
+            bytes.split_at(bytes.len() - self.poly_bytes(Basis::of(0..stored_limbs)));
+        let mask = match format {
+            Format::Seeded => self.mask(basis, &take_seed(&mut of_mask)?, 0),
+            _ => Poly::read(self.rns(), basis, &mut of_mask)?,
+        };
+        Ok([Poly::read(self.rns(), basis, &mut of_body)?, mask])
+    }
+
+    /// Expands a stored ciphertext. Of the two counts of `limbs`, it was stored with the first and gets the second.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a wrong length, and a residue that is not below its prime.
+    pub fn read(&self, limbs: [usize; 2], format: Format, bytes: &[u8]) -> Result<Ciphertext> {
+        Ok(Ciphertext(
+            self.read_parts(limbs, format, bytes)?
+                .map(Poly::into_values)
+                .into(),
+        ))
+    }
+
+    /// A linear `ciphertext` with these top `bits`, under [`Format::Shrunk`].
+    pub fn shrink(&self, ciphertext: Ciphertext, [of_mask, of_body]: [u32; 2]) -> Vec<u8> {
+        let [body, mask]: Pair = ciphertext.0.try_into().expect("a reply is linear");
+        let mut bytes = Vec::new();
+        mask.into_coefficients()
+            .write_rounded(self.all_of(of_mask), &mut bytes);
+        body.into_coefficients()
+            .write_rounded(self.all_of(of_body), &mut bytes);
+        bytes
+    }
+
+    /// The element that has these secret `slots` times a `scale`, plus an error. No slot then passes `largest`.
+    fn noisy_message(
+        &self,
+        basis: Basis,
+        slots: &[f64],
+        [scale, largest]: [f64; 2],
+        entropy: &mut Entropy,
+    ) -> Poly<Values> {
+        let mut coefficients = self.encode(slots);
+        round_at_random(scale, &mut coefficients);
+        let mut message = self.error(basis, entropy);
+        message.add(
+            1.0,
+            &Poly::from_integers(self.rns(), basis, &coefficients, bits_of(2.0 * largest))
+                .with_secrecy(true),
+        );
+        message.into_values()
+    }
+
+    /// Adds to each slot of a `ciphertext` a Gaussian number with its own one of these `widths`.
+    pub fn cover(&self, ciphertext: &mut Ciphertext, widths: &[f64], entropy: &mut Entropy) {
+        let stream = &mut Keystream::for_noise(&entropy.seed(), 0);
+        let mut sampler = Sampler::new(self.degree());
+        let normals = sampler.normals(stream, self.degree());
+        let slots = Numbers::new(
+            normals
+                .iter()
+                .zip(widths)
+                .map(|(normal, width)| normal * width)
+                .collect(),
+        );
+        let mut coefficients = self.encode(&slots);
+        round_at_random(1.0, &mut coefficients);
+        let widest = widths.iter().fold(1.0, |most, width| width.max(most));
+        let basis = ciphertext.0[0].basis();
+        // No normal number reaches 2^4.
+        let mut cover =
+            Poly::from_integers(self.rns(), basis, &coefficients, bits_of(32.0 * widest))
+                .with_secrecy(true);
+        // A float has no low bits to hide those of the phase with.
+        cover.add(
+            1.0,
+            &wide_uniform(
+                self.rns(),
+                basis,
+                bits_of(widest).saturating_sub(Self::COVER_BITS),
+                |_| true,
+                stream,
+            ),
+        );
+        ciphertext.add_plain(&cover.into_values());
+    }
+
+    /// A cover is random to this many bits below its widest deviation, and has uniform bits below those.
+    pub const COVER_BITS: u32 = 58;
+}
+
+impl Secret {
+    /// Draws a new key.
+    pub fn generate(ring: &Ring, entropy: &mut Entropy) -> Self {
+        Self::new(
+            ring,
+            Fingerprint::from_bytes(*entropy.seed()),
+            ternary::draw(ring.degree(), entropy),
+        )
+    }
+
+    fn new(ring: &Ring, name: Fingerprint, coefficients: ternary::Coefficients) -> Self {
+        let basis = Basis::of(0..ring.limbs() + ring.params().special().len());
+        Self {
+            ring: ring.clone(),
+            name,
+            values: ring.ternary(basis, &coefficients),
+            coefficients,
+        }
+    }
+
+    /// Reverses [`to_bytes`](Self::to_bytes).
+    pub fn from_bytes(ring: &Ring, name: Fingerprint, bytes: &[u8]) -> Result<Self> {
+        Ok(Self::new(
+            ring,
+            name,
+            ternary::from_bytes(ring.degree(), bytes)?,
+        ))
+    }
+
+    /// The coefficients, one signed byte each.
+    pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
+        ternary::to_bytes(&self.coefficients)
+    }
+
+    /// A random public name, which says nothing about the secret.
+    pub fn name(&self) -> Fingerprint {
+        self.name
+    }
+
+    /// The ring that it belongs to.
+    pub fn ring(&self) -> &Ring {
+        &self.ring
+    }
+
+    /// Encrypts `slots` under this many `limbs`, in [`Format::Seeded`]. The `sizes` are the scale, and a public bound on a
+    /// slot times that.
+    pub fn encrypt(
+        &self,
+        limbs: usize,
+        slots: &[f64],
+        sizes: [f64; 2],
+        entropy: &mut Entropy,
+    ) -> Vec<u8> {
+        let basis = Basis::of(0..limbs);
+        let seed = *entropy.seed();
+        let phase = self.ring.noisy_message(basis, slots, sizes, entropy);
+        let [body, _] = hidden(
+            phase,
+            self.ring.mask(basis, &seed, 0).into_values(),
+            &self.values,
+        );
+        let mut bytes = seed.to_vec();
+        body.into_coefficients().write(&mut bytes);
+        bytes
+    }
+
+    /// The slots of a `ciphertext`, with a `blur` added to its phase, and not divided by any scale.
+    pub fn decrypt(&self, ciphertext: &Ciphertext, blur: Option<&Blur>) -> Zeroizing<Vec<f64>> {
+        let mut phase = ciphertext.0[1].times(&self.values);
+        phase.add(1.0, &ciphertext.0[0]);
+        let mut phase = phase.into_coefficients();
+        if let Some(blur) = blur {
+            phase.add(
+                1.0,
+                &gaussian(
+                    self.ring.rns(),
+                    phase.basis(),
+                    blur.width,
+                    &mut blur.stream(0),
+                ),
+            );
+        }
+        let mut coefficients = zeros(self.ring.degree());
+        phase.into_mixed_radix().to_floats(&mut coefficients);
+        self.ring.decode(&coefficients)
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secret")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
+impl ZeroKey {
+    /// A key for up to this many `limbs`.
+    pub fn generate(secret: &Secret, limbs: usize, entropy: &mut Entropy) -> Self {
+        let bytes = secret.encrypt(limbs, &vec![0.0; secret.ring.degree()], [1.0; 2], entropy);
+        Self::read(&secret.ring, limbs, &bytes).expect("it has just been written")
+    }
+
+    /// It is stored as a ciphertext in [`Format::Seeded`].
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Reverses [`as_bytes`](Self::as_bytes).
+    pub fn read(ring: &Ring, limbs: usize, bytes: &[u8]) -> Result<Self> {
+        Ok(Self {
+            ring: ring.clone(),
+            pair: ring.read([limbs; 2], Format::Seeded, bytes)?,
+            bytes: bytes.into(),
+        })
+    }
+
+    /// A fresh ternary multiple of the key, plus this `message` and an error in the mask.
+    fn blinded(&self, message: Poly<Values>, entropy: &mut Entropy) -> Ciphertext {
+        let ring = &self.ring;
+        let basis = message.basis();
+        let blinding = ring.ternary(basis, &ternary::draw(ring.degree(), entropy));
+        let starts = [message, ring.error(basis, entropy).into_values()];
+        let part = |(start, own)| {
+            Poly::sum_of_products(ring.rns(), basis, Some(start), [[own, &blinding]])
+        };
+        Ciphertext(starts.iter().zip(&self.pair.0).map(part).collect())
+    }
+
+    /// Encrypts as [`Secret::encrypt`] does, but in [`Format::Whole`].
+    pub fn encrypt(
+        &self,
+        limbs: usize,
+        slots: &[f64],
+        sizes: [f64; 2],
+        entropy: &mut Entropy,
+    ) -> Vec<u8> {
+        let message = self
+            .ring
+            .noisy_message(Basis::of(0..limbs), slots, sizes, entropy);
+        let mut bytes = Vec::new();
+        self.blinded(message, entropy)
+            .0
+            .into_iter()
+            .rev()
+            .for_each(|part| part.into_coefficients().write(&mut bytes));
+        bytes
+    }
+
+    /// Gives a `ciphertext` a fresh mask, with an error so wide that its phase shows nothing of that.
+    pub fn refresh(&self, ciphertext: &mut Ciphertext, entropy: &mut Entropy) {
+        let stream = &mut Keystream::for_noise(&entropy.seed(), 0);
+        let error = gaussian(
+            self.ring.rns(),
+            ciphertext.0[0].basis(),
+            Noise(self.ring.degree()).hint_width(),
+            stream,
+        );
+        ciphertext.add(&self.blinded(error.into_values(), entropy));
+    }
+}

@@ -1,0 +1,172 @@
+//! Sums of ciphertexts times plain weights.
+
+use cipherblas_base::{Result, parallel};
+use cipherblas_ring::rns::{Basis, Coefficients, IntegerMatrix, Pair, Poly, SubringMatrix, Values};
+use ndarray::{ArrayView2, Axis};
+
+use super::ciphertext::Ciphertext;
+use super::encryption::Format;
+use super::ring::{Ring, bits_of};
+
+/// Weights that are the same in every slot. They commute with the encoding and the NTT, so their sums are GEMMs.
+#[derive(Debug)]
+pub struct Scalars {
+    chunks: Vec<IntegerMatrix>,
+    sums: usize,
+}
+
+impl Scalars {
+    /// The terms of one GEMM. Stored ones are expanded this many at a time.
+    pub const CHUNK: usize = 128;
+
+    /// The `weights` have a row for each term. They are rounded to the nearest integers.
+    pub fn new(weights: ArrayView2<f64>) -> Self {
+        let chunks = weights
+            .axis_chunks_iter(Axis(0), Self::CHUNK)
+            .map(|chunk| IntegerMatrix::new(chunk.mapv(f64::round)));
+        Self {
+            chunks: chunks.collect(),
+            sums: weights.ncols(),
+        }
+    }
+
+    fn zeros<F: Send>(&self, ring: &Ring, limbs: usize, parts: usize) -> Vec<Vec<Poly<F>>> {
+        parallel::map(0..self.sums, |_| {
+            (0..parts)
+                .map(|_| Poly::zero(ring.rns(), Basis::of(0..limbs)))
+                .collect()
+        })
+    }
+
+    /// The sums of these `terms`, which all have two parts or all three, under their first `limbs` primes.
+    pub fn multiply(&self, ring: &Ring, limbs: usize, terms: &[Ciphertext]) -> Vec<Ciphertext> {
+        let mut sums = self.zeros(ring, limbs, terms[0].0.len());
+        for (matrix, terms) in self.chunks.iter().zip(terms.chunks(Self::CHUNK)) {
+            add_products(
+                matrix,
+                &Vec::from_iter(terms.iter().map(|term| &term.0[..])),
+                &mut sums,
+            );
+        }
+        sums.into_iter().map(Ciphertext).collect()
+    }
+
+    /// The sums of terms that are stored with all primes. Only the sums are transformed, and never all terms are in memory.
+    pub fn multiply_stored(
+        &self,
+        ring: &Ring,
+        limbs: usize,
+        format: Format,
+        terms: &[Vec<u8>],
+    ) -> Result<Vec<Ciphertext>> {
+        let mut sums = self.zeros::<Coefficients>(ring, limbs, 2);
+        for (matrix, terms) in self.chunks.iter().zip(terms.chunks(Self::CHUNK)) {
+            let terms = parallel::try_map(terms, |bytes| {
+                ring.read_parts([ring.limbs(), limbs], format, bytes)
+            })?;
+            add_products(
+                matrix,
+                &Vec::from_iter(terms.iter().map(|term| &term[..])),
+                &mut sums,
+            );
+        }
+        Ok(parallel::map(sums, |parts| {
+            Ciphertext(parts.into_iter().map(Poly::into_values).collect())
+        }))
+    }
+}
+
+fn add_products<F: Send + Sync>(
+    matrix: &IntegerMatrix,
+    terms: &[&[Poly<F>]],
+    sums: &mut [Vec<Poly<F>>],
+) {
+    for part in 0..terms[0].len() {
+        let terms = Vec::from_iter(terms.iter().map(|term| &term[part]));
+        matrix.add_products(
+            &terms,
+            &mut Vec::from_iter(sums.iter_mut().map(|sum| &mut sum[part])),
+        );
+    }
+}
+
+/// Weights whose slots repeat with some period, with one plaintext for each term and each sum.
+#[derive(Debug)]
+pub struct Diagonals(Storage);
+
+#[derive(Debug)]
+enum Storage {
+    /// A short period lies in a subring, whose values repeat too.
+    Subring(SubringMatrix),
+    /// For each sum, the plaintext of each term.
+    Whole(Vec<Vec<Poly<Values>>>),
+}
+
+impl Diagonals {
+    /// The least period of a plaintext.
+    pub const LEAST_PERIOD: usize = SubringMatrix::LEAST_REPEAT;
+
+    /// Whether plaintexts with this `period` take only that many numbers for each prime.
+    pub fn are_compact(degree: usize, period: usize) -> bool {
+        degree / period >= SubringMatrix::LEAST_REPEAT
+    }
+
+    /// `slots` gives one period for a term and a sum. The `shape` counts those, and no slot passes `largest`.
+    pub fn new(
+        ring: &Ring,
+        limbs: usize,
+        shape: [usize; 2],
+        (period, largest): (usize, f64),
+        slots: impl Fn([usize; 2]) -> Vec<f64> + Sync,
+    ) -> Self {
+        if Self::are_compact(ring.degree(), period) {
+            let entry = |place: [usize; 2], coefficients: &mut [f64]| {
+                coefficients
+                    .iter_mut()
+                    .zip(ring.encode(&slots(place)).iter())
+                    .for_each(|(own, value)| *own = value.round());
+            };
+            let sizes = (ring.degree() / period, bits_of(2.0 * largest));
+            return Self(Storage::Subring(SubringMatrix::new(
+                (ring.rns(), Basis::of(0..limbs)),
+                shape,
+                sizes,
+                entry,
+            )));
+        }
+        let [terms, sums] = shape;
+        let of_sum =
+            |sum| parallel::map(0..terms, |term| ring.plaintext(limbs, &slots([term, sum])));
+        Self(Storage::Whole((0..sums).map(of_sum).collect()))
+    }
+
+    /// The sums of linear `terms`, which have at least the limbs of the plaintexts.
+    pub fn multiply(&self, ring: &Ring, terms: &[Ciphertext]) -> Vec<Ciphertext> {
+        match &self.0 {
+            Storage::Subring(matrix) => {
+                let pairs: Vec<&Pair> = terms
+                    .iter()
+                    .map(|term| term.0[..].try_into().expect("it is linear"))
+                    .collect();
+                matrix
+                    .multiply(&pairs)
+                    .into_iter()
+                    .map(|pair| Ciphertext(pair.into()))
+                    .collect()
+            }
+            Storage::Whole(sums) => {
+                let sum = |plaintexts: &Vec<Poly<Values>>| {
+                    let part = |part: usize| {
+                        let pairs = plaintexts
+                            .iter()
+                            .zip(terms)
+                            .map(|(plain, term)| [plain, &term.0[part]]);
+                        Poly::sum_of_products(ring.rns(), plaintexts[0].basis(), None, pairs)
+                    };
+                    Ciphertext(parallel::map(0..2, part))
+                };
+                sums.iter().map(sum).collect()
+            }
+        }
+    }
+}
