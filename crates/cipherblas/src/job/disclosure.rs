@@ -2,6 +2,7 @@
 
 use cipherblas_base::{Error, Result, limits};
 use cipherblas_formula::bounds::Declared;
+use cipherblas_formula::graph::Op;
 use cipherblas_formula::language::printable;
 use cipherblas_formula::magnitude::{exponent_of, power_of_two};
 use cipherblas_passes::Problem;
@@ -66,7 +67,9 @@ impl Job {
     /// Widens the ranges that were read from small protected operands, as far as that is free. The range
     /// of a bias then follows from the product that it is added to.
     pub(super) fn with_small_operands_widened(&self, mut problem: Problem) -> Problem {
+        // Next to watched ranges, the proved bounds are far too wide to tell what is free.
         if self.public_plain
+            || problem.statement().is_sampled
             || problem.source.is_integral() && problem.largest_result() > ROOMY_INTEGERS
         {
             return problem;
@@ -136,7 +139,17 @@ fn sizes(problem: &Problem) -> Vec<f64> {
         .product
         .iter()
         .map(|found| found.product.largest_result);
+    // An activation may hide a wide argument from the result, but its polynomial must cover that.
+    let arguments = source
+        .graph
+        .nodes()
+        .iter()
+        .filter_map(|node| match &node.op {
+            Op::Curve(argument, _) => Some(source.graph[argument].magnitude()),
+            _ => None,
+        });
     roots
+        .chain(arguments)
         .chain(of_product)
         .chain([problem.largest_result()])
         .collect()

@@ -4,7 +4,8 @@
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::error_budget::TOLERANCE_SPENT;
-use cipherblas_program::network::{Geometry, Kind, Sent, Setting};
+use cipherblas_ir::WIDEST_PRIME;
+use cipherblas_program::network::{Geometry, Kind, Sent, Setting, levels_of};
 use cipherblas_rlwe::real::noise::Noise;
 use fastrand::Rng;
 use ndarray::Array2;
@@ -52,6 +53,16 @@ impl Knob {
             .map(Self::Size)
             .chain(maps.map(Self::Weights))
             .collect()
+    }
+
+    /// How many times each of its bits counts in the modulus. The least modulus gives it that many shares of the error.
+    fn levels(self, design: &Design) -> f64 {
+        match self {
+            Self::Size(layer) => design.polynomials[layer]
+                .as_ref()
+                .map_or(1, |own| levels_of(own.degree())) as f64,
+            Self::Weights(_) => 1.0,
+        }
     }
 
     fn of(self, design: &mut Design) -> &mut i32 {
@@ -109,13 +120,18 @@ pub(super) fn shared_out(
     } else {
         ideal.schedule.sent.error
     };
-    let share =
-        (TOLERANCE_SPENT * context.tolerance - spent) * (1.0 - REPLY_SHARE) / knobs.len() as f64;
-    if share <= 0.0 {
+    let all_levels: f64 = knobs
+        .iter()
+        .map(|knob| knob.levels(&approximation.design))
+        .sum();
+    let share_of_level =
+        (TOLERANCE_SPENT * context.tolerance - spent) * (1.0 - REPLY_SHARE) / all_levels;
+    if share_of_level <= 0.0 {
         return Err(Error::tolerance(context.tolerance, spent, String::new()));
     }
     let mut design = approximation.design.clone();
     for knob in knobs {
+        let share = share_of_level * knob.levels(&design);
         let mut trial = approximation.design.clone();
         // A value with a wide bound needs more bits before its error is small.
         let found = [TRIAL_BITS, TRIAL_BITS + 20, TRIAL_BITS + 40]
@@ -133,7 +149,11 @@ pub(super) fn shared_out(
             Knob::Size(_) => bits(Noise(geometry.degree).rounding()) + LEAST_PRECISION,
             Knob::Weights(_) => LEAST_PRECISION,
         };
-        *knob.of(&mut design) = found.unwrap_or(i32::MAX).clamp(least, Bits::IDEAL.size);
+        let chosen = found.unwrap_or(i32::MAX).clamp(least, Bits::IDEAL.size);
+        // A second prime for each level is dear, so one is tried first where it nearly suffices.
+        let widest = WIDEST_PRIME as i32;
+        let is_narrow_miss = knob.levels(&design) > 1.0 && (widest..=widest + 1).contains(&chosen);
+        *knob.of(&mut design) = if is_narrow_miss { widest } else { chosen };
     }
     Ok(design)
 }

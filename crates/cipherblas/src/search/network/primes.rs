@@ -9,6 +9,8 @@ use super::design::{Context, Design};
 
 /// A chain is cut into about this many digits for switching keys. Fewer take more special primes, and more take more NTTs.
 const DIGITS: usize = 3;
+/// The bits by which the special primes pass a digit, so that a key's errors stay below the rounding.
+const SPECIAL_MARGIN: u32 = 4;
 
 /// Where one layer lies in the chain.
 #[derive(Clone, Copy, Default)]
@@ -166,25 +168,35 @@ impl Widths {
     /// The widths of the special primes, with this many `spare` bits. Each digit should be a few bits below their product.
     fn special(&self, spare: u32) -> Vec<u32> {
         let chain = self.chain();
-        let width = |count: usize| {
-            let widest = chain
-                .chunks(count)
-                .map(|digit| digit.iter().sum::<u32>())
-                .max()
-                .unwrap_or(0);
-            (widest + 4)
-                .div_ceil(count as u32)
-                .clamp(narrowest(self.degree), WIDEST_PRIME)
+        let widths = |count: usize| {
+            let digits = chain.chunks(count).map(|digit| digit.iter().sum::<u32>());
+            let whole = digits.max().unwrap_or(0) + SPECIAL_MARGIN;
+            let mut widths = Vec::new();
+            for used in 1..=count {
+                let so_far: u32 = widths.iter().sum();
+                // Under few limbs, a key has only as many special primes.
+                let of_first = chain[..used].iter().sum::<u32>() + SPECIAL_MARGIN;
+                let even_share = whole
+                    .saturating_sub(so_far)
+                    .div_ceil((count + 1 - used) as u32);
+                widths.push(
+                    of_first
+                        .saturating_sub(so_far)
+                        .max(even_share)
+                        .clamp(narrowest(self.degree), WIDEST_PRIME),
+                );
+            }
+            widths
         };
         let most = chain
             .len()
             .div_ceil(DIGITS)
             .min(Ring::MOST_PRIMES.saturating_sub(chain.len()));
-        let count = (1..=most).rfind(|&count| count as u32 * width(count) <= spare);
-        count.map_or(
-            vec![spare.clamp(narrowest(self.degree), WIDEST_PRIME)],
-            |count| vec![width(count); count],
-        )
+        let fitting = (1..=most)
+            .rev()
+            .map(widths)
+            .find(|own| own.iter().sum::<u32>() <= spare);
+        fitting.unwrap_or(vec![spare.clamp(narrowest(self.degree), WIDEST_PRIME)])
     }
 
     /// Sizes that stand for its primes, with no limit on their product.
