@@ -72,7 +72,7 @@ pub fn embeddings() -> Result<[Array2<f64>; 2]> {
 }
 
 /// Reads an `.npy` file of `f32` as a row-major matrix. A vector becomes one row.
-fn read_f32(path: &Path) -> Result<Array2<f64>> {
+pub fn read_f32(path: &Path) -> Result<Array2<f64>> {
     let array: ArrayD<f32> = read_npy(path).with_context(|| path.display().to_string())?;
     let columns = array.shape().last().map_or(1, |&len| len.max(1));
     let values = array.iter().copied().map(f64::from).collect();

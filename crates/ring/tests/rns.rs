@@ -1,7 +1,9 @@
 //! Polynomials over several primes, against 128-bit integers.
 
 use cipherblas_base::Keystream;
-use cipherblas_ring::rns::{self, Basis, Coefficients, Kept, Permutation, Poly, Rns};
+use cipherblas_ring::rns::{
+    self, Basis, Coefficients, IntegerMatrix, Kept, Permutation, Poly, Rns,
+};
 use proptest::prelude::*;
 
 const DEGREE: usize = 32;
@@ -131,4 +133,24 @@ fn uniform_residues_are_equally_likely() {
         counts.iter().all(|count| count.abs_diff(1600) < 180),
         "{counts:?}"
     );
+}
+
+proptest! {
+    #[test]
+    fn property_integer_matrices_of_any_width(seed: u64, bits in 1..=62u32, count in 1..40usize) {
+        let ring = ring();
+        let all = Basis::of(0..5);
+        let mut rng = fastrand::Rng::with_seed(seed);
+        // The first column has the largest 1-norm that weights of this width can.
+        let weight = |(_, column)| if column == 0 { (1i64 << bits) - 1 } else { rng.i64(-(1 << bits)..1 << bits) } as f64;
+        let weights = ndarray::Array2::from_shape_fn((count, 3), weight);
+        let terms = Vec::from_iter((0..count as u64).map(|term| integers(seed ^ term, 1 << 55)));
+        let polys = Vec::from_iter(terms.iter().map(|term| poly(&ring, all, term)));
+        let mut sums = [(); 3].map(|()| Poly::zero(&ring, all));
+        IntegerMatrix::new(weights.clone()).add_products(&Vec::from_iter(&polys), &mut sums.each_mut());
+        for (sum, column) in sums.iter().zip(weights.columns()) {
+            let entry = |at: usize| terms.iter().zip(column).map(|(term, &weight)| term[at] * weight as i128).sum();
+            assert_holds(&ring, sum, &Vec::from_iter((0..DEGREE).map(entry)));
+        }
+    }
 }

@@ -10,6 +10,7 @@ pub mod kept;
 mod kernels;
 mod layer;
 mod neighbours;
+mod networks;
 mod planner;
 mod privacy;
 mod search;
@@ -37,6 +38,7 @@ pub const SUITES: &[Suite] = &[
     neighbours::SUITE,
     spellings::SUITE,
     kept::SUITE,
+    networks::SUITE,
     threads::SUITE,
     kernels::SUITE,
     bicyclic::PAPER,

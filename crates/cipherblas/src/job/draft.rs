@@ -77,12 +77,25 @@ impl Job {
             is_default_tolerance: false,
         };
 
-        if statement.stages(self.limits).is_err() {
-            // Narrower ranges refuse more of the later data, so secret ones get them only if the formula needs that.
-            for (declared, (.., operand)) in statement.operands.iter_mut().zip(&self.operands) {
+        // Narrower ranges refuse more of the later data, so secret ones get them only if the formula needs that, or if it
+        // spares the server a polynomial.
+        let stages = statement.stages(self.limits);
+        if !stages
+            .as_ref()
+            .is_ok_and(|stages| !stages.has_activations())
+        {
+            let mut narrowed = statement.clone();
+            for (declared, (.., operand)) in narrowed.operands.iter_mut().zip(&self.operands) {
                 if divisors.contains(&&declared.name[..]) {
                     operand.keep_sign(&mut declared.bounds);
                 }
+            }
+            if stages.is_err()
+                || narrowed
+                    .stages(self.limits)
+                    .is_ok_and(|stages| !stages.has_activations())
+            {
+                statement = narrowed;
             }
         }
         let summed = summed_axes(&statement, self.limits)?;

@@ -109,10 +109,10 @@ impl Job {
 
     fn gains(&self, tighter: &Statement, before: &Statement) -> bool {
         // A network's errors and ranges grow by these norms, even where an activation hides that from its results.
-        let has_curves = || {
-            let stages = before.stages(self.limits).ok()?;
-            let mut graph = stages.graph();
-            stages.read(&mut graph).ok().map(|_| graph.has_curves())
+        let is_network = || {
+            before
+                .stages(self.limits)
+                .is_ok_and(|stages| stages.has_activations())
         };
         let largest = |statement: &Statement| {
             let stages = statement.stages(self.limits).ok()?;
@@ -126,6 +126,6 @@ impl Job {
         let both = || Some((largest(tighter)?, largest(before)?));
         tighter != before
             && (both().is_some_and(|(tighter, before)| LEAST_GAIN * tighter < before)
-                || has_curves() == Some(true))
+                || is_network())
     }
 }

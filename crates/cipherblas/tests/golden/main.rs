@@ -5,6 +5,7 @@ mod cases;
 mod forgery;
 mod kept;
 mod larger;
+mod network;
 mod plans;
 mod stages;
 #[expect(dead_code, reason = "the suite uses more of it")]
@@ -183,6 +184,7 @@ fn write_missing_files() {
     plans::write_if_missing(version);
     stages::write_if_missing(version);
     kept::write_if_missing(version);
+    network::write_if_missing(version);
     for case in CASES.iter().filter(|case| !case.path(version, "").exists()) {
         let plan = plan(case);
         let create = |name| fs::File::create(case.path(version, name)).unwrap();

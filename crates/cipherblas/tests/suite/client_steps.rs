@@ -131,11 +131,11 @@ fn a_last_softmax_shows_no_mean() {
 
 #[test]
 fn a_step_between_two_layers_is_refused_at_its_place() {
-    let (case, _) = layer("relu(x @ w) @ w.T");
+    let (case, _) = layer("max(x @ w, axis=1, keepdims=True) * w[0]");
     assert_refused!(
         case.job().client_steps().plan(),
         Unsupported,
-        "relu",
+        "max",
         "polynomial",
         "\n    ^"
     );

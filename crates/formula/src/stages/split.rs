@@ -337,6 +337,12 @@ impl Stages {
             .unwrap_or_default()
     }
 
+    /// Whether the server takes any function of an encrypted value.
+    pub fn has_activations(&self) -> bool {
+        let mut graph = self.graph();
+        self.read(&mut graph).is_ok() && graph.has_curves()
+    }
+
     /// The axes of the operands that the server's steps pair up.
     pub fn meetings(&self) -> Meetings {
         Meetings::of(&self.server)

@@ -90,3 +90,44 @@ fn each_position_holds_the_value_at_its_root() {
         }
     }
 }
+
+#[test]
+fn the_conjugate_invariant_transform_evaluates_and_inverts() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for (prime, degree) in PRIMES
+        .into_iter()
+        .flat_map(|prime| [16, 32, 256].map(|degree| (prime, degree)))
+    {
+        let prime = Modulus::prime(prime as u64).unwrap();
+        let ntt = Ntt::conjugate_invariant(degree, prime);
+        let order = 4 * degree as u64;
+        let root = prime.root_of_unity(order);
+        let poly = Vec::from_iter((0..degree).map(|_| rng.u64(..prime.value())));
+        let value_at = |exponent: u64| {
+            let pair = |power: u64| {
+                prime.pow(root, power % order) + prime.pow(root, order - power % order)
+            };
+            let terms = poly
+                .iter()
+                .zip(0..)
+                .skip(1)
+                .map(|(&own, power)| u128::from(own) * u128::from(pair(power * exponent)));
+            ((u128::from(poly[0]) + terms.sum::<u128>()) % u128::from(prime.value())) as u64
+        };
+        let want = Vec::from_iter((0..degree as u64).map(|half| value_at(4 * half + 1)));
+        for isa in Isa::available() {
+            let mut values = Vec::from_iter(poly.iter().map(|&own| prime.centre(own)));
+            ntt.forward(isa, &mut values);
+            let got = (0..degree)
+                .map(|half| prime.canonical(values[Ntt::position(degree, 2 * half + 1)]));
+            assert_eq!(Vec::from_iter(got), want, "{}", isa.name());
+            ntt.inverse(isa, &mut values);
+            assert_eq!(
+                Vec::from_iter(values.iter().map(|&own| prime.canonical(own))),
+                poly,
+                "{}",
+                isa.name()
+            );
+        }
+    }
+}

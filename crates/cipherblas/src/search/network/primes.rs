@@ -69,7 +69,8 @@ impl Widths {
                 .map(|(_, read)| read.depth + read.drops)
                 .max()
                 .unwrap_or(0);
-            let is_last = place + 1 == layers.all.len();
+            // A witness squares its layer, which must then be at a modest scale.
+            let is_last = place + 1 == layers.all.len() && context.ranges[place].watched.is_none();
             let mut scale_bits = f64::from(design.bits[place].size) - size_bits(place);
             let mut is_late = false;
             let primes = match &layer.kind {

@@ -170,3 +170,12 @@ fn a_skipped_row_does_not_leave_a_range_that_lacks_zero() {
     assert!(got[[0, 0]].is_nan());
     assert!(worst(got.iter().skip(2), want.iter().skip(2)) <= TOLERANCE);
 }
+
+#[test]
+fn the_last_layer_can_be_watched() {
+    let w = uniform([6, 3], 0.5, 1);
+    let model = Model::new("watch(tanh(x @ w), -0.9, 0.9)", [("w", &w)]);
+    let job = model.job(Operand::real([4, 6], -1.0..=1.0)).tolerance(0.1);
+    let x = uniform([4, 6], 0.4, 2);
+    model.start(&job).check(&x, &x.dot(&w).mapv(f64::tanh), 0.1);
+}
