@@ -161,8 +161,8 @@ fn offers(task: Task, tolerance: f64) -> Result<Vec<Candidate>> {
 /// The refusal for a network whose chain has these `widths`.
 fn too_deep(widths: &Widths, levels: usize, most_bits: u32) -> Error {
     Error::Limit(format!(
-        "the network is too deep: it needs {levels} multiplications in a row, with a modulus of at least {} bits, and the largest \
-         secure one has {most_bits}. Raise the tolerance, or split the network",
+        "the network is too deep: it needs {levels} multiplications in a row, with a modulus of at least {} bits before its keys \
+         and witnesses take theirs, and the largest secure one has {most_bits}. Raise the tolerance, or split the network",
         widths.bits()
     ))
 }
