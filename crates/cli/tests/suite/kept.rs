@@ -19,37 +19,50 @@ fn stored() -> Folder {
     folder
 }
 
-/// The header and the numbers of a question's result.
-fn ask(folder: &Folder, formula: &str, operands: &str) -> (String, Vec<f64>) {
+/// The decrypted result of a question.
+struct Answer {
+    header: String,
+    numbers: Vec<f64>,
+    error_bound: f64,
+}
+
+fn ask(folder: &Folder, formula: &str, operands: &str) -> Answer {
     folder.ok(&format!("plan {formula} {operands} -o question --force"));
     folder.ok("keygen question --reuse secret --public keys --force");
     folder.ok(&format!("eval question --public keys {operands} -o reply"));
     decrypt(folder)
 }
 
-fn decrypt(folder: &Folder) -> (String, Vec<f64>) {
-    folder.ok("decrypt question reply --secret secret -o result.csv");
+fn decrypt(folder: &Folder) -> Answer {
+    let report = folder.ok("decrypt question reply --secret secret -o result.csv");
     let text = folder.text("result.csv");
     let (numbers, names): (Vec<_>, Vec<_>) = text
         .split([',', '\n'])
         .filter(|cell| !cell.is_empty())
         .partition(|cell| cell.parse::<f64>().is_ok());
-    (
-        names.join(","),
-        numbers.iter().map(|cell| cell.parse().unwrap()).collect(),
-    )
+    Answer {
+        header: names.join(","),
+        numbers: numbers.iter().map(|cell| cell.parse().unwrap()).collect(),
+        error_bound: report["error_bound"].as_f64().unwrap(),
+    }
 }
 
+/// The noise is random, so only the promised bound always holds. That must itself be under 1% of the result.
 #[track_caller]
-fn assert_near(got: &[f64], want: &[f64]) {
-    assert!(
-        got.len() == want.len()
-            && got
-                .iter()
-                .zip(want)
-                .all(|(got, want)| (got - want).abs() < 1e-3),
-        "{got:?}"
-    );
+fn assert_near(answer: &Answer, want: &[f64]) {
+    let Answer {
+        numbers,
+        error_bound,
+        ..
+    } = answer;
+    let largest = want.iter().fold(0.0, |most: f64, own| own.abs().max(most));
+    assert!(*error_bound < 0.01 * largest, "{error_bound}");
+    assert_eq!(numbers.len(), want.len());
+    let mut errors = numbers
+        .iter()
+        .zip(want)
+        .map(|(got, want)| (got - want).abs());
+    assert!(errors.all(|error| error <= *error_bound), "{numbers:?}");
 }
 
 #[test]
@@ -57,17 +70,17 @@ fn one_upload_answers_new_questions_and_the_secret_stays_as_it_is() {
     let folder = stored();
     let secret = folder.read("secret");
     let both = "-e x=a.ct -e x=b.ct";
-    let (names, means) = ask(&folder, "mean(x,0)", both);
-    assert_eq!(names, "age,dose");
+    let means = ask(&folder, "mean(x,0)", both);
+    assert_eq!(means.header, "age,dose");
     assert_near(&means, &[40.0, 0.75]);
     assert_near(
-        &ask(&folder, "cov(x,rowvar=False)", both).1,
+        &ask(&folder, "cov(x,rowvar=False)", both),
         &[100.0, -6.25, -6.25, 0.4375],
     );
 
     folder.write("model.csv", "dose,age\n2,0.125\n");
     assert_near(
-        &ask(&folder, "x@w", &format!("{both} -p w=model.csv --vector w")).1,
+        &ask(&folder, "x@w", &format!("{both} -p w=model.csv --vector w")),
         &[6.75, 6.75, 6.0],
     );
     assert_eq!(folder.read("secret"), secret);
@@ -125,7 +138,7 @@ fn processes_sum_their_own_blocks_and_the_plan_finishes_them() {
     );
     folder.refused("eval question --public keys -e x=first -o reply", "1..2");
     folder.ok("eval question --public keys -e x=first -e x=second -o reply");
-    assert_near(&decrypt(&folder).1, &[40.0, 0.75]);
+    assert_near(&decrypt(&folder), &[40.0, 0.75]);
 }
 
 #[test]
@@ -158,5 +171,5 @@ fn a_total_takes_messages_from_files_and_from_a_pipe() {
     assert!(child.wait().unwrap().success());
     assert_eq!(folder.ok("inspect total")["kept"]["terms"], 3);
     folder.refused(&format!("{adding} --force -e x=m3"), "4 terms");
-    assert_eq!(ask(&folder, "x", "-e x=total").1, [21.0, 750.0]);
+    assert_eq!(ask(&folder, "x", "-e x=total").numbers, [21.0, 750.0]);
 }
