@@ -19,7 +19,7 @@ pub struct Sizes {
 pub enum Flow {
     /// It gets the plain terms added.
     Values,
-    /// The same, with no cancelling between terms, as for a bound on roundings.
+    /// It gets the plain terms added, and no terms cancel. That bounds what `f64` rounds.
     Magnitudes,
     Errors,
 }

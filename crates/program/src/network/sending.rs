@@ -33,7 +33,7 @@ pub struct Outgoing {
     pub period: usize,
 }
 
-/// The same ciphertexts, in a reply.
+/// The form and the errors of [`Outgoing`] ciphertexts, once they are in a reply.
 #[derive(Clone, Copy, Debug)]
 pub struct Sent {
     pub stored: Stored,

@@ -73,7 +73,7 @@ fn a_reply_is_protected_if_any_other_party_has_gone_into_its_data() {
     assert!(Plan::new(&forged, cipherblas::Limits::default(), Vec::new()).is_err());
 }
 
-/// The same ciphertexts, described as having `more` rows than the `rows` that they have.
+/// A forged copy of a `reply` that has this many `rows`, whose description claims `more` rows.
 fn with_more_rows(plan: &Plan, reply: &Ciphertext, rows: u8, more: u8) -> Ciphertext {
     let file = stored(|bytes| reply.write_to(bytes));
     let mut reader = Reader::new(&file[..]).unwrap();
