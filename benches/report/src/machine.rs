@@ -75,3 +75,8 @@ pub fn peak_bytes() -> Option<u64> {
         .ok()?;
     Some(1024 * kilobytes)
 }
+
+/// Lets [`peak_bytes`] start again from the memory that is in use now. It tells whether the system can do that.
+pub fn restart_peak() -> bool {
+    std::fs::write("/proc/self/clear_refs", "5").is_ok()
+}

@@ -52,6 +52,7 @@ impl Peer {
     ) -> Result<Self> {
         let mut command = Command::new(folder.join(match name {
             "lattigo" => "lattigo",
+            "orion_network.py" => "orion/bin/python",
             _ if ON_OLDER_PYTHON.contains(&name) => "python3.10/bin/python",
             _ => "python3.11/bin/python",
         }));
@@ -65,6 +66,7 @@ impl Peer {
         let mut process = command
             .args(arguments)
             .envs([
+                ("GOMAXPROCS", "1"),
                 ("OMP_NUM_THREADS", "1"),
                 ("OPENBLAS_NUM_THREADS", "1"),
                 ("RAYON_NUM_THREADS", "1"),

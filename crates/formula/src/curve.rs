@@ -159,6 +159,15 @@ impl Curve {
         }
     }
 
+    /// The jump in its slope at zero, if it is straight on both sides of that.
+    pub fn corner(self) -> Option<f64> {
+        match self.0 {
+            Kind::Abs => Some(2.0),
+            Kind::Relu => Some(1.0),
+            _ => None,
+        }
+    }
+
     /// Whether it has no bound near zero.
     pub fn has_pole(self) -> bool {
         matches!(self.0, Kind::Log | Kind::Reciprocal | Kind::InverseSqrt)

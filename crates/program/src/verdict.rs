@@ -31,17 +31,31 @@ pub struct Test {
     pub blur: Option<f64>,
 }
 
+/// A row that has failed a test.
+pub struct Outlier {
+    /// A bound on each of its decrypted witnesses.
+    pub witnesses: Vec<f64>,
+    /// Its own slot, and those of any spare rows that are its copies.
+    pub slots: usize,
+}
+
+/// A proof that outliers have done no harm.
+pub trait Confinement: std::fmt::Debug + Send + Sync {
+    /// Whether the witnesses of these `outliers` are true, and every other row of their ciphertexts is intact.
+    fn holds(&self, outliers: &[Outlier]) -> bool;
+}
+
 /// The verdicts on some `rows` that share their ciphertexts. For each of the `tests`, `witnesses` has every slot, of which
 /// the first of each row is `stride` after that of the last.
 #[cfg(feature = "rlwe")]
 pub(crate) fn verdicts(
     tests: &[Test],
+    confinement: Option<&dyn Confinement>,
     witnesses: &[zeroize::Zeroizing<Vec<f64>>],
     rows: usize,
     stride: usize,
 ) -> Vec<Verdict> {
     let of_rows = |slots: &[f64]| Vec::from_iter(slots.iter().step_by(stride).take(rows).copied());
-    let largest = |slots: &[f64]| slots.iter().fold(0.0, |most, slot| slot.abs().max(most));
     let passes = |(test, slots): &(&Test, &zeroize::Zeroizing<Vec<f64>>)| {
         largest(slots) <= test.peak && of_rows(slots).iter().all(|&own| own <= test.threshold)
     };
@@ -49,6 +63,10 @@ pub(crate) fn verdicts(
     let Some((failed, _)) = from_failure.peek() else {
         return vec![Verdict::Sound; rows];
     };
+
+    if let Some(verdicts) = confinement.and_then(|proof| confined(tests, proof, witnesses, rows)) {
+        return verdicts;
+    }
 
     // A later layer may have got an outlier from a neighbouring row, so only this one names culprits.
     let layer = failed.layer.clone();
@@ -70,4 +88,57 @@ pub(crate) fn verdicts(
         }
     }
     verdicts
+}
+
+#[cfg(feature = "rlwe")]
+fn largest(slots: &[f64]) -> f64 {
+    slots.iter().fold(0.0, |most, slot| slot.abs().max(most))
+}
+
+/// The verdicts on `rows` that have one slot each, if their outliers are proved to be confined. No row is then a bystander.
+#[cfg(feature = "rlwe")]
+fn confined(
+    tests: &[Test],
+    proof: &dyn Confinement,
+    witnesses: &[zeroize::Zeroizing<Vec<f64>>],
+    rows: usize,
+) -> Option<Vec<Verdict>> {
+    let slacks = Vec::from_iter(
+        tests
+            .iter()
+            .zip(witnesses)
+            .map(|(test, slots)| test.float_share * largest(slots)),
+    );
+    let mut verdicts = vec![Verdict::Sound; rows];
+    let mut outliers = Vec::new();
+    for (row, verdict) in verdicts.iter_mut().enumerate() {
+        let own = Vec::from_iter(
+            witnesses
+                .iter()
+                .zip(&slacks)
+                .map(|(slots, slack)| slots[row] + slack),
+        );
+        let Some(failed) = tests
+            .iter()
+            .zip(&own)
+            .position(|(test, &own)| own > test.threshold)
+        else {
+            continue;
+        };
+        // Decoding beside a huge witness must not make a culprit of a sound row.
+        (own[failed] - 2.0 * slacks[failed] > tests[failed].threshold).then_some(())?;
+        *verdict = Verdict::Culprit {
+            layer: tests[failed].layer.clone(),
+        };
+        let copies = if row + 1 == rows {
+            witnesses[0].len() - rows
+        } else {
+            0
+        };
+        outliers.push(Outlier {
+            witnesses: own,
+            slots: 1 + copies,
+        });
+    }
+    (!outliers.is_empty() && proof.holds(&outliers)).then_some(verdicts)
 }

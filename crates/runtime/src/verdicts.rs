@@ -31,17 +31,20 @@ impl Client {
     /// It refuses an operand, and a ciphertext of another plan or key.
     pub fn verdicts(&self, reply: &Ciphertext) -> Result<Vec<Verdict>> {
         self.check_is_reply(reply)?;
-        let tests = &self.plan.program().results[reply.reply().unwrap_or(0)]
-            .watching
-            .tests;
-        if tests.is_empty() {
+        let watching = &self.plan.program().results[reply.reply().unwrap_or(0)].watching;
+        if watching.tests.is_empty() {
             return Ok(Vec::new());
         }
         // Each witness has a width of its own, and the plan's fingerprint covers those.
         let seed = self
             .blurring("cipherblas blur of a witness", 0.0, reply)?
             .seed;
-        self.keys.secret.judge(&reply.value, tests, &seed)
+        self.keys.secret.judge(
+            &reply.value,
+            &watching.tests,
+            watching.confinement.as_deref(),
+            &seed,
+        )
     }
 
     /// Checks that this key decrypts `result`.

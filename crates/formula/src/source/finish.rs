@@ -10,11 +10,15 @@ use crate::stages::{AnySize, Outcome, Padding, Stages};
 /// Results that hardly depend on the replies still get replies of some precision.
 const LEAST_SLOPE: f64 = 1.0 / 65536.0;
 
+/// The gain that a class asks for beside a result with a slope. It is that of a sigmoid, so a label costs its
+/// probabilities no precision.
+const CLASS_GAIN: f64 = 0.25;
+
 #[derive(Clone, Debug)]
 pub struct Finish {
     /// One for each result.
     pub outcomes: Vec<Outcome>,
-    /// The plan's error bound is this many times that of its replies. Where a result has no slope, that is at least 1.
+    /// The plan's error bound is this many times that of its replies. Where a real result has no slope, that is at least 1.
     pub gain: f64,
     /// The part of the gain that is kept for tables with fewer rows.
     pub reserve: f64,
@@ -54,9 +58,19 @@ impl Finish {
             }
             (outcomes, exact_steps) = closing.outcomes(bounds)?;
         }
+        let has_a_slope = outcomes
+            .iter()
+            .any(|outcome| outcome.slope.is_some() && !outcome.is_integer);
+        let without_slope = |outcome: &Outcome| {
+            if outcome.is_integer && has_a_slope {
+                CLASS_GAIN
+            } else {
+                1.0
+            }
+        };
         let mut gain = outcomes
             .iter()
-            .map(|outcome| outcome.slope.unwrap_or(1.0))
+            .map(|outcome| outcome.slope.unwrap_or(without_slope(outcome)))
             .fold(LEAST_SLOPE, f64::max)
             * reserve;
         if stages.any_size.is_some() {

@@ -63,10 +63,16 @@ impl Local {
                 let own_slope = own.slope.unwrap_or(f64::INFINITY);
                 let stretch = stretch(step, terms, &intervals, place) * NORM_SLACK;
                 // A side with no error adds none, however steep the step is.
-                slope += if own_slope > 0.0 {
+                let added = if own_slope > 0.0 {
                     stretch * own_slope
                 } else {
                     0.0
+                };
+                // Each entry of a join comes from one side.
+                slope = if step.action == Action::Join {
+                    slope.max(added)
+                } else {
+                    slope + added
                 };
                 rounding += if own.rounding > 0.0 {
                     stretch * own.rounding

@@ -10,7 +10,7 @@ use ndarray::{ArrayBase, ArrayView2, Ix2, RawData};
 use zeroize::Zeroizing;
 
 use crate::scheme::Scheme;
-use crate::verdict::{Test, Verdict};
+use crate::verdict::{Confinement, Test, Verdict};
 use cipherblas_ir::Key;
 use cipherblas_ir::{Layout, Packing};
 
@@ -91,6 +91,7 @@ pub trait Secret: Encrypts + Any {
         &self,
         _: &Value,
         _tests: &[Test],
+        _: Option<&dyn Confinement>,
         _blur_seed: &Zeroizing<Seed>,
     ) -> Result<Vec<Verdict>> {
         Ok(Vec::new())

@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 
 use cipherblas_base::Result;
+use cipherblas_formula::magnitude::NORM_SLACK;
 
 use super::chain::Chain;
 use super::circuit::{Builder, Circuit, Known, Sum};
@@ -30,37 +31,42 @@ struct Evaluator<'a> {
     powers: HashMap<usize, usize>,
 }
 
-/// The circuit for an argument at this `scale`, and what is known of its last value. The polynomial is at most `peak`.
+/// The circuit for an argument at this `scale`, what is known of its last value, and the deviation of the noise
+/// in that.
 pub(super) fn circuit(
     chain: &Chain,
     setting: &ActivationSetting,
     scale: f64,
-    peak: f64,
-) -> Result<(Circuit, Known)> {
+) -> Result<(Circuit, Known, f64)> {
     let polynomial = &setting.polynomial;
     let levels = levels_of(polynomial.degree());
-    require(
-        (1..=2).contains(&setting.primes_per_level)
-            && levels * setting.primes_per_level < setting.limbs,
-    )?;
+    let drops = setting
+        .levels
+        .iter()
+        .fold(0, |sum: usize, level| sum.saturating_add(level.drops));
+    require(setting.levels.len() == levels && drops < setting.limbs)?;
     let mut evaluator = Evaluator {
         builder: Builder::new(chain, setting.limbs, scale, polynomial.range)?,
         setting,
         powers: HashMap::from([(1, 1)]),
     };
-    let last = evaluator.series(
-        polynomial.coefficients.clone(),
-        levels,
-        setting.scale / peak,
-    )?;
-    Ok((evaluator.builder.circuit, evaluator.builder.known[last]))
+    let last = evaluator.series(polynomial.coefficients.clone(), levels, setting.scale)?;
+    let keyed = evaluator.builder.keyed(last);
+    Ok((
+        evaluator.builder.circuit,
+        evaluator.builder.known[last],
+        keyed,
+    ))
 }
 
 impl Evaluator<'_> {
     /// The limbs of the step that ends at this `depth`, and the primes that it drops.
     fn level(&self, depth: usize) -> [usize; 2] {
-        let drops = self.setting.primes_per_level;
-        [self.setting.limbs - (depth - 1) * drops, drops]
+        let (earlier, later) = self.setting.levels.split_at(depth - 1);
+        [
+            self.setting.limbs - earlier.iter().map(|level| level.drops).sum::<usize>(),
+            later[0].drops,
+        ]
     }
 
     fn power(&mut self, degree: usize) -> Result<usize> {
@@ -76,7 +82,7 @@ impl Evaluator<'_> {
         let value = self.builder.push_chebyshev(
             factors,
             difference,
-            self.setting.scale,
+            self.setting.levels[depth_of(degree) - 1].scale,
             self.level(depth_of(degree)),
         )?;
         self.powers.insert(degree, value);
@@ -89,6 +95,8 @@ impl Evaluator<'_> {
         let raised = scale * self.builder.chain.divisor(limbs, drops);
         let mut sum = Sum {
             factor: 1.0,
+            // Each division doubles some coefficients, so the parts would give a wider bound.
+            magnitude: Some(NORM_SLACK * series.iter().map(|own| own.abs()).sum::<f64>()),
             ..Sum::default()
         };
         loop {

@@ -43,8 +43,6 @@ pub(super) struct Known {
     pub(super) scale: f64,
     pub(super) magnitude: f64,
     pub(super) error: f64,
-    /// The deviation of the part of that error which depends on secrets.
-    pub(super) keyed: f64,
 }
 
 /// A sum of values, in real numbers.
@@ -63,6 +61,8 @@ pub(super) struct Builder<'a> {
     pub(super) chain: &'a Chain,
     pub(super) circuit: Circuit,
     pub(super) known: Vec<Known>,
+    /// For each step, the values that it reads, each with the most that it magnifies an error there.
+    slopes: Vec<Vec<(usize, f64)>>,
 }
 
 impl<'a> Builder<'a> {
@@ -75,12 +75,12 @@ impl<'a> Builder<'a> {
             scale: scale * radius,
             magnitude: 1.0 + centre.abs(),
             error: 0.0,
-            keyed: 0.0,
         };
         let mut builder = Self {
             chain,
             circuit: Circuit::default(),
             known: vec![argument],
+            slopes: Vec::new(),
         };
         let centred = Sum {
             terms: vec![(0, 1.0)],
@@ -102,8 +102,8 @@ impl<'a> Builder<'a> {
     ) -> Result<usize> {
         require(drops < limbs && scale.is_normal() && scale > 0.0)?;
         let mut magnitude = sum.constant.abs();
-        let mut error = 0.5 / scale;
-        let mut keyed = 0.0;
+        let mut error = f64::from(sum.constant != 0.0) * 0.5 / scale;
+        let mut slopes = Vec::new();
         let mut multiplier = 0.0;
         for pair in &sum.products {
             let [one, other] = pair.map(|value| self.known[value]);
@@ -113,9 +113,8 @@ impl<'a> Builder<'a> {
                 * (one.magnitude * other.error
                     + other.magnitude * one.error
                     + one.error * other.error);
-            keyed += sum.factor
-                * ((one.magnitude + one.error) * other.keyed
-                    + (other.magnitude + other.error) * one.keyed);
+            slopes.push((pair[0], sum.factor * (other.magnitude + other.error)));
+            slopes.push((pair[1], sum.factor * (one.magnitude + one.error)));
         }
         let mut terms = Vec::new();
         for &(value, coefficient) in &sum.terms {
@@ -128,7 +127,7 @@ impl<'a> Builder<'a> {
             terms.push((value, (coefficient * scale / own.scale).round()));
             magnitude += coefficient.abs() * own.magnitude;
             error += (coefficient.abs() + rounding) * own.error + rounding * own.magnitude;
-            keyed += (coefficient.abs() + rounding) * own.keyed;
+            slopes.push((value, coefficient.abs() + rounding));
         }
 
         let noise = self.chain.lowering(limbs, drops, !sum.products.is_empty());
@@ -148,7 +147,6 @@ impl<'a> Builder<'a> {
             magnitude: sum.magnitude.unwrap_or(magnitude),
             // The scales and the coefficients have been rounded by `f64`.
             error: error + PRODUCT_TAIL * noise / lowered + 16.0 * f64::EPSILON * magnitude,
-            keyed: keyed + noise / lowered,
         };
         let numbers =
             step.terms
@@ -161,7 +159,26 @@ impl<'a> Builder<'a> {
         )?;
         self.circuit.steps.push(step);
         self.known.push(known);
+        self.slopes.push(slopes);
         Ok(self.known.len() - 1)
+    }
+
+    /// The deviation of the part of a `value`'s error that depends on secrets.
+    ///
+    /// Divisions by different primes round independently, so their noises add in squares. Two steps at one level could
+    /// have equal sums, so theirs add as they are.
+    pub(super) fn keyed(&self, value: usize) -> f64 {
+        let mut growth = vec![0.0; value + 1];
+        growth[value] = 1.0;
+        let mut by_limbs = vec![0.0; self.known[0].limbs + 1];
+        for own in (1..=value).rev() {
+            let Known { limbs, scale, .. } = self.known[own];
+            by_limbs[limbs] += growth[own] * self.circuit.steps[own - 1].noise / scale;
+            for &(read, slope) in &self.slopes[own - 1] {
+                growth[read] += growth[own] * slope;
+            }
+        }
+        by_limbs.iter().map(|own| own * own).sum::<f64>().sqrt()
     }
 
     /// T_(a + b) = 2·T_a·T_b - T_(a - b), from the `factors` and from that `difference` unless it is T_0. It is lifted by a

@@ -17,7 +17,8 @@ pub struct Facts {
     pub value: Sizes,
     /// The least and the largest of those.
     pub range: [f64; 2],
-    /// The deviation of the random part of their error, and a bound on the rest.
+    /// The deviation of the random part of their error, and a bound on the rest. No map has a weight for a spare slot,
+    /// so these norms need not count those.
     pub noise: Sizes,
     pub drift: Sizes,
     /// The deviation of all that depends on secrets in them.
@@ -38,9 +39,9 @@ pub(super) fn saturated(sizes: Sizes) -> Sizes {
 }
 
 impl Facts {
-    /// A bound on the whole error, in a row of this many `slots`.
-    pub fn error(&self, slots: usize) -> Sizes {
-        self.drift.plus(bound_of(self.noise, slots))
+    /// A bound on the whole error, in a row of this `width`.
+    pub(super) fn error(&self, width: usize) -> Sizes {
+        self.drift.plus(bound_of(self.noise, width))
     }
 
     /// Takes tighter bounds on the values.

@@ -7,12 +7,14 @@ use std::collections::HashMap;
 
 use cipherblas_base::{Error, Result, limits};
 use cipherblas_formula::curve::Curve;
-use cipherblas_formula::graph::{Graph, Labels, Node, Op, View, first, volume};
+use cipherblas_formula::graph::{Graph, Labels, Node, Op, View, first, members, volume};
 use cipherblas_formula::interface::Folding;
 use cipherblas_formula::source::Source;
+use cipherblas_ir::Selection;
 
 /// The most terms that one step of a map may have in a row, and the most weights of the whole map.
-const MOST_TERMS: u64 = 1 << 27;
+pub(super) const MOST_TERMS: u64 = 1 << 27;
+const MOST_WIDTH: u64 = 1 << 20;
 const MOST_LAYERS: u64 = 1024;
 
 #[derive(Clone)]
@@ -68,6 +70,34 @@ impl Kind {
             Self::Activation(_, map) => std::slice::from_ref(map),
         }
     }
+}
+
+/// The side of a product that only selects entries of the other, as a slice or a reshaping does. The product sums over its
+/// inputs alone.
+pub(super) fn selecting_side<'a>(graph: &'a Graph, node: &Node) -> Option<(usize, &'a Selection)> {
+    let Op::Product(sides) = &node.op else {
+        return None;
+    };
+    sides.iter().enumerate().find_map(|(place, side)| {
+        let Op::Selection(selection) = &graph[side].op else {
+            return None;
+        };
+        let (outputs, inputs) = side.axes.split_at(selection.output_axes);
+        let labels = |axes: &[Option<usize>]| {
+            axes.iter()
+                .flatten()
+                .fold(0, |all: Labels, label| all | 1 << label)
+        };
+        let is_plain_use =
+            side.labels().count_ones() as usize == side.axes.iter().flatten().count();
+        let summed = members(node.summed())
+            .filter(|&label| node.lens[label] > 1)
+            .fold(0, |all: Labels, label| all | 1 << label);
+        let sums_inputs = summed & !labels(inputs) == 0
+            && labels(inputs) & first(node.rank) == 0
+            && labels(outputs) & node.summed() == 0;
+        (is_plain_use && sums_inputs).then_some((place, selection))
+    })
 }
 
 /// The axis of rows of each encrypted node, if every step keeps the rows apart.
@@ -161,7 +191,7 @@ impl Layers {
             self.all.len() as u64 + 1,
             MOST_LAYERS,
         )?;
-        limits::check("the width of a layer", width as u64, MOST_TERMS)?;
+        limits::check("the width of a layer", width as u64, MOST_WIDTH)?;
         self.all.push(Layer {
             kind,
             width: width as usize,
@@ -219,10 +249,13 @@ impl Layers {
                     .reads()
                     .iter()
                     .for_each(|read| is_needed[read.node] = graph[read].encrypted);
-                let terms = volume(
-                    &graph[at].lens,
-                    first(graph[at].lens.len()) & !self.rows_of(at),
-                );
+                // Each entry of a selection has one term.
+                let labels = if selecting_side(graph, &graph[at]).is_some() {
+                    graph[at].rank
+                } else {
+                    graph[at].lens.len()
+                };
+                let terms = volume(&graph[at].lens, first(labels) & !self.rows_of(at));
                 limits::check(
                     "the terms of one step of a network, in each row",
                     terms as u64,
@@ -240,12 +273,6 @@ impl Layers {
             .map_or(0, |label| 1 << label);
         let across = first(lens.len()) & !rows;
         let reads = Vec::from_iter(starts.iter().map(|start| self.stations[start]));
-        let terms: f64 = reads.iter().map(|&read| self.all[read].width as f64).sum();
-        limits::check(
-            "the weights of one layer of a network",
-            (terms * volume(lens, across)) as u64,
-            MOST_TERMS,
-        )?;
         Ok(Map {
             view: view.clone(),
             lens: lens.into(),
@@ -280,6 +307,20 @@ impl Layers {
             .iter()
             .enumerate()
             .filter(move |(_, other)| other.kind.reads().contains(&layer))
+    }
+
+    /// The entrywise layer after a map, and the map after that, if nothing else reads the first two. The map can then go
+    /// through them a few ciphertexts at a time.
+    pub fn stream_after(&self, map: usize) -> Option<[usize; 2]> {
+        let only_reader = |layer: usize| {
+            let mut readers = self.readers(layer);
+            readers.next().filter(|_| readers.next().is_none())
+        };
+        let (entrywise, middle) = only_reader(map)?;
+        let (next, last) = only_reader(entrywise)?;
+        let is_entrywise = !matches!(middle.kind, Kind::Map(_))
+            && middle.kind.reads().iter().all(|&read| read == map);
+        (is_entrywise && matches!(last.kind, Kind::Map(_))).then_some([entrywise, next])
     }
 
     /// What people call a layer. Those that are not linear count from 1, and a map goes by the first that reads it.

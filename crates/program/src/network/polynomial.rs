@@ -9,10 +9,12 @@ use cipherblas_formula::curve::Curve;
 use cipherblas_formula::magnitude::NORM_SLACK;
 use serde::{Deserialize, Serialize};
 
+use super::cosines::{cosine_sums, cosines, rounding_share};
+
 pub const LARGEST_DEGREE: usize = 8191;
 /// The grid has at least this many angles for each degree, and is refined up to [`MOST_ANGLES`] in all.
 const LEAST_ANGLES_PER_DEGREE: usize = 8;
-const MOST_ANGLES: usize = 1 << 17;
+const MOST_ANGLES: usize = 1 << 19;
 /// Points that go through Clenshaw's recurrence side by side.
 const LANES: usize = 16;
 
@@ -73,12 +75,6 @@ fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
     })
 }
 
-fn cosines(angles: usize) -> Vec<f64> {
-    (0..=angles)
-        .map(|angle| libm::cos(PI * angle as f64 / angles as f64))
-        .collect()
-}
-
 impl Polynomial {
     pub fn degree(&self) -> usize {
         self.coefficients.len() - 1
@@ -118,21 +114,19 @@ impl Polynomial {
         (is_sound && self.moment(2).is_finite()).then_some(())?;
         let mut angles = LEAST_ANGLES_PER_DEGREE * self.coefficients.len().next_power_of_two();
         // At that many angles, a polynomial passes its largest value on the grid by under 2%.
-        let on_grid = |series: &[f64]| 1.02 * largest(clenshaw(series, &cosines(angles)));
+        let on_grid = |series: &[f64]| 1.02 * largest(cosine_sums(series, angles));
         let peak = on_grid(&self.coefficients);
         let slope = on_grid(&derivative(&self.coefficients)) / self.radius();
         let error = loop {
             let [on_grid, everywhere] = self.errors(curve, angles);
-            if everywhere <= 1.25 * on_grid || angles >= MOST_ANGLES {
+            if everywhere <= 1.02 * on_grid + 1e-12 * peak || angles >= MOST_ANGLES {
                 break everywhere;
             }
             angles = MOST_ANGLES.min(4 * angles);
         };
-        // Clenshaw's recurrence rounds, and so do the points, the curve and the mapping onto ±1.
-        let degree = self.coefficients.len() as f64;
-        let rounding = 8.0
-            * f64::EPSILON
-            * (degree * degree * self.moment(0) + slope * largest(self.range) + error);
+        // The sums round, and so do the points, the curve and the mapping onto ±1.
+        let rounding = rounding_share(angles) * self.moment(0)
+            + 8.0 * f64::EPSILON * (slope * largest(self.range) + peak + error);
         Some(Proof {
             error: error * NORM_SLACK + rounding,
             peak: peak + rounding,
@@ -146,7 +140,7 @@ impl Polynomial {
         let radius = self.radius();
         let units = cosines(angles);
         let points = Vec::from_iter(units.iter().map(|unit| self.centre() + radius * unit));
-        let errors = clenshaw(&self.coefficients, &units)
+        let errors = cosine_sums(&self.coefficients, angles)
             .into_iter()
             .zip(&points)
             .map(|(own, &point)| own - curve.at_or_near(point));
@@ -155,8 +149,13 @@ impl Polynomial {
         let between = |(points, errors): (&[f64], &[f64])| {
             let [high, low] = [points[0], points[1]];
             let [least, most] = curve.span(low, high);
-            let by_derivatives =
-                sag * radius * (radius * curve.bend(low, high) + curve.slope(low, high));
+            let of_turning = sag * radius * curve.slope(low, high);
+            let of_bending = match curve.corner() {
+                // A corner leaves its chord by no more than its jump times the shorter side.
+                Some(jump) => jump * high.min(-low).max(0.0),
+                None => sag * radius * radius * curve.bend(low, high),
+            };
+            let by_derivatives = of_turning + of_bending;
             largest(errors.iter().copied()) + (most - least).min(by_derivatives)
         };
         let everywhere =

@@ -1,6 +1,7 @@
 //! Follows a network's settings layer by layer, and derives what each layer does and how far it can err.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::curve::Curve;
@@ -9,16 +10,18 @@ use cipherblas_formula::source::Source;
 use cipherblas_ir::Purpose;
 use cipherblas_rlwe::real::noise::PRODUCT_TAIL;
 
+use super::bands::{Bands, Cut};
 use super::chain::Chain;
 use super::chebyshev;
 use super::circuit::Circuit;
 use super::facts::{Facts, bound_of, saturated};
-use super::geometry::{Bands, Geometry};
+use super::geometry::Geometry;
 use super::layers::{Kind, Layers, Map};
 use super::polynomial::{Polynomial, Proof};
 use super::reach::{Flow, Sizes};
 use super::sending::{Outgoing, Sent};
 use super::settings::{ActivationSetting, MapSetting, ProductSetting, Setting, Settings};
+use super::wiring::{Link, Wiring};
 use super::witness::{Watching, Witness};
 use crate::operation::require;
 
@@ -47,12 +50,31 @@ pub enum Work {
     Map {
         setting: MapSetting,
         /// For each layer that it reads, the diagonals and the scale of their weights.
-        terms: Vec<(Bands, f64)>,
+        terms: Vec<(Arc<Bands>, f64)>,
         /// The steps from an entry to its powers, and the witnesses that sum their squares.
         watch: Option<(Circuit, Vec<Witness>)>,
     },
     Product(ProductSetting),
-    Activation(Circuit),
+    Activation(Activation),
+}
+
+#[derive(Clone)]
+pub struct Activation {
+    pub circuit: Circuit,
+    /// The range and the levels of its polynomial, and a bound on the circuit's value in that range.
+    pub(super) range: [f64; 2],
+    pub(super) levels: u32,
+    pub(super) peak: f64,
+}
+
+impl Work {
+    fn run(&self) -> Option<usize> {
+        if let Self::Map { setting, .. } = self {
+            setting.run
+        } else {
+            None
+        }
+    }
 }
 
 /// Proves a polynomial's error. The planner remembers the proofs that it has made.
@@ -63,6 +85,7 @@ type Send<'a> = &'a mut dyn FnMut(usize, &Outgoing) -> Result<Sent>;
 struct Scheduler<'a> {
     source: &'a Source,
     layers: &'a Layers,
+    wiring: &'a Wiring,
     chain: &'a Chain,
     geometry: Geometry,
     stages: Vec<Stage>,
@@ -79,6 +102,7 @@ impl Schedule {
     pub fn new(
         source: &Source,
         layers: &Layers,
+        wiring: &Wiring,
         chain: &Chain,
         settings: &Settings,
         prove: Prove,
@@ -90,6 +114,7 @@ impl Schedule {
         let mut scheduler = Scheduler {
             source,
             layers,
+            wiring,
             chain,
             geometry,
             stages: Vec::new(),
@@ -145,6 +170,11 @@ impl Schedule {
             schedule.keys.insert(Purpose::Refreshing, limbs);
         }
         Ok(schedule)
+    }
+
+    /// The ciphertexts of a `layer` that are computed at a time, if it is a map that is streamed.
+    pub fn run_of(&self, layer: usize) -> Option<usize> {
+        self.stages[layer].work.run()
     }
 
     /// Each witness after the layer that it watches.
@@ -238,13 +268,18 @@ impl Scheduler<'_> {
         let mut terms = Vec::new();
         let mut own_noise = self.chain.lowering(limbs, drops, is_late) / scale;
         let mut rounding = Sizes::default();
-        for (&read, &babies) in map.reads.iter().zip(&setting.babies) {
-            let bands = Bands::new(self.geometry, [self.layers.all[read].width, width], babies)
+        for (place, (&read, &babies)) in map.reads.iter().zip(&setting.babies).enumerate() {
+            let link = Link {
+                map: self.stages.len(),
+                read: place,
+            };
+            let bands = self
+                .wiring
+                .bands(link, self.geometry, babies, self.cut(read, setting)?)
                 .ok_or_else(crate::value::mistyped)?;
-            bands
-                .rotations()
-                .into_iter()
-                .for_each(|steps| self.need(Purpose::Rotation(steps), limbs));
+            for &steps in &bands.counts.rotations {
+                self.need(Purpose::Rotation(steps), limbs);
+            }
             let weight_scale = raised / self.facts(read).scale;
             let (noise, drift) = self.term_errors(map, read, &bands, limbs, weight_scale)?;
             own_noise += noise;
@@ -310,6 +345,26 @@ impl Scheduler<'_> {
         })
     }
 
+    /// How the next layer, a map with this `setting`, is cut for one that it reads. It cannot both take a stream and give one.
+    fn cut(&self, read: usize, setting: &MapSetting) -> Result<Cut> {
+        let read_run = match self.layers.all[read].kind {
+            Kind::Activation(_, source) | Kind::Product([source, _]) => {
+                self.stages[source].work.run()
+            }
+            Kind::Input(_) | Kind::Map(_) => None,
+        };
+        match (read_run, setting.run) {
+            (None, None) => Ok(Cut::Whole),
+            (Some(run), None) => Ok(Cut::Inputs(run)),
+            (None, Some(run))
+                if run > 0 && self.layers.stream_after(self.stages.len()).is_some() =>
+            {
+                Ok(Cut::Sums(run))
+            }
+            _ => Err(crate::value::mistyped()),
+        }
+    }
+
     /// The deviation that the rotations for one layer that is `read` add to each entry, and a bound on what rounding its
     /// weights adds.
     fn term_errors(
@@ -329,13 +384,13 @@ impl Scheduler<'_> {
             .entry;
         require(weight_scale.is_normal() && largest * weight_scale < 1e200)?;
         let switch = self.chain.lowering(limbs, 0, true) / facts.scale;
-        let of_babies = if bands.babies > 1 {
+        let of_babies = if bands.counts.baby_steps > 0 {
             largest * switch
         } else {
             0.0
         };
-        let later_switches =
-            (bands.giants().len() << bands.folds().count()) - 1 + (1 << bands.folds().count()) - 1;
+        // Each fold doubles the noise before it, and adds a key switch.
+        let later_switches = ((bands.counts.most_giant_steps + 1) << bands.folds().count()) - 1;
         let noise = of_babies + later_switches as f64 * switch / weight_scale;
 
         let [from, to] = bands.widths;
@@ -358,7 +413,7 @@ impl Scheduler<'_> {
         Ok((
             noise,
             Sizes::of_norm(
-                of_plaintext * (bands.count() as f64 * folded * rows).sqrt() * read_norm,
+                of_plaintext * (bands.counts.plaintexts as f64 * folded * rows).sqrt() * read_norm,
             ),
         ))
     }
@@ -430,7 +485,7 @@ impl Scheduler<'_> {
                 .plus(of(&right).times(left.value.entry))
         };
         // The values hold their own noise, so the product of the two errors counts three times.
-        let of_both = left.error(slots).product(right.error(slots)).times(3.0);
+        let of_both = left.error(width).product(right.error(width)).times(3.0);
         let facts = Facts {
             limbs: limbs - drops,
             scale,
@@ -472,24 +527,24 @@ impl Scheduler<'_> {
             ));
         }
         let proof = prove(curve, &setting.polynomial).ok_or_else(crate::value::mistyped)?;
-        let (circuit, last) = chebyshev::circuit(self.chain, setting, argument.scale, proof.peak)?;
+        let (circuit, last, keyed) = chebyshev::circuit(self.chain, setting, argument.scale)?;
         self.need_for(&circuit);
 
-        let inherited = argument.error(slots);
+        let inherited = argument.error(width);
         let slope = curve
             .slope(
                 argument.range[0] - inherited.entry,
                 argument.range[1] + inherited.entry,
             )
             .min(1e200);
-        let own = Sizes::uniform(proof.error + last.error, slots);
+        let own = |entries: usize| Sizes::uniform(proof.error + last.error, entries);
         let mut value = Sizes::uniform(proof.peak + last.error, slots);
         if curve.at(0.0) == 0.0 {
             value = value.tightest(
                 argument
                     .value
                     .times(curve.slope(low.min(0.0), high.max(0.0)))
-                    .plus(own),
+                    .plus(own(slots)),
             );
         }
         // Two roots differ by no more than the root of the difference of their arguments.
@@ -501,7 +556,7 @@ impl Scheduler<'_> {
             },
             slots,
         );
-        let drift = inherited.times(slope).tightest(by_root).plus(own);
+        let drift = inherited.times(slope).tightest(by_root).plus(own(width));
         require(value.entry <= LARGEST_ACTIVATION / 2.0)?;
         let facts = Facts {
             limbs: last.limbs,
@@ -514,12 +569,17 @@ impl Scheduler<'_> {
             keyed: argument
                 .keyed
                 .times(proof.slope)
-                .plus(self.in_slots(last.keyed, width)),
+                .plus(self.in_slots(keyed, width)),
         };
         Ok(Stage {
-            work: Work::Activation(circuit),
+            work: Work::Activation(Activation {
+                circuit,
+                range: [low, high],
+                levels: setting.levels.len() as u32,
+                peak: proof.peak + last.error,
+            }),
             facts,
-            own_noise: last.keyed,
+            own_noise: keyed,
         })
     }
 

@@ -14,6 +14,9 @@ use super::settings::Sending;
 use crate::operation::require;
 use crate::ops::product::overflow;
 
+/// The share of its error that a reply keeps for decoding beside an outlier.
+const OUTLIER_SHARE: f64 = 1.0 / 256.0;
+
 /// Ciphertexts that have been computed.
 #[derive(Clone, Copy, Debug)]
 pub struct Outgoing {
@@ -51,6 +54,10 @@ pub struct Sent {
     pub peak: f64,
     /// A bound on every coefficient, over the scale.
     pub room: f64,
+    /// What the magnitudes of slots that are past their bound may add up to, before a coefficient could wrap around.
+    pub(super) spare: f64,
+    /// The largest slot beside which the others still decode within their error.
+    pub(super) largest_decoded: f64,
 }
 
 impl Outgoing {
@@ -92,6 +99,9 @@ impl Outgoing {
             4.0 * chain.degree as f64 * power_of_two(-(Ring::COVER_BITS as i32)) * wide_cover;
         let error = (self.error + random + aligned + 2.0 * noise.float_share() * peak + low_bits)
             * NORM_SLACK;
+        let room =
+            (self.magnitude + random + aligned + TAIL * wide_cover / (chain.degree as f64).sqrt())
+                * NORM_SLACK;
         Ok(Sent {
             stored: Stored {
                 limbs,
@@ -99,17 +109,15 @@ impl Outgoing {
                 kept_bits: Some(bits),
             },
             lift,
-            error,
+            error: (1.0 + OUTLIER_SHARE) * error,
             added: in_squares([blinding, mask, gaussian]),
             blur: blur.map(|blur| blur * scale / noise.of_variance(1.0)),
             is_protected: defences.sanitising.is_some(),
             wide_cover,
             peak: peak * NORM_SLACK,
-            room: (self.magnitude
-                + random
-                + aligned
-                + TAIL * wide_cover / (chain.degree as f64).sqrt())
-                * NORM_SLACK,
+            room,
+            spare: chain.degree as f64 * (chain.divisor(limbs, limbs) / (2.0 * scale) - room),
+            largest_decoded: OUTLIER_SHARE * error / (2.0 * noise.float_share()),
         })
     }
 }

@@ -33,6 +33,8 @@ pub struct MapSetting {
     pub scale: f64,
     /// For each layer that it reads, the rotations of that layer which its diagonals share.
     pub babies: Vec<usize>,
+    /// If it is [streamed](super::Layers::stream_after), the ciphertexts that are computed at a time.
+    pub run: Option<usize>,
     /// What it puts in the spare slots of a row.
     pub filler: f64,
     pub watch: Option<Watch>,
@@ -68,12 +70,22 @@ pub struct ProductSetting {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ActivationSetting {
     pub limbs: usize,
-    pub primes_per_level: usize,
-    /// About the scale of a value of magnitude 1 at each level.
+    /// One for each multiplication in a row.
+    pub levels: Vec<Level>,
+    /// That of its value.
     pub scale: f64,
     /// Parts of the polynomial below this degree are plain sums of its Chebyshev basis.
     pub babies: usize,
     pub polynomial: Polynomial,
+}
+
+/// One level of a polynomial. An early error grows with the degree, so early levels have larger scales.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Level {
+    /// The primes that its sums are divided by.
+    pub drops: usize,
+    /// About the scale of each T_k that it gives.
+    pub scale: f64,
 }
 
 /// How one kind of ciphertext goes into the reply.

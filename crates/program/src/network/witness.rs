@@ -29,6 +29,29 @@ pub struct Witness {
     pub sent: Sent,
     /// The largest decrypted value that passes.
     pub threshold: f64,
+    /// log2 of its degree.
+    pub(super) doublings: u32,
+    /// The circuit's error, as a share of a value.
+    share: f64,
+    /// In radii of the watched range: how far an entry can be from the centre before this witness, and a spare row's
+    /// from that of its original.
+    pub(super) farthest: f64,
+    pub(super) copying: f64,
+}
+
+impl Witness {
+    /// A bound on the root of the true sum, if this `value` is decrypted.
+    pub(super) fn root_for(&self, value: f64) -> f64 {
+        (value + self.sent.error).sqrt() * NORM_SLACK
+    }
+
+    /// The radii of the watched range that each entry is then within.
+    pub(super) fn radius_for(&self, value: f64) -> f64 {
+        verified_radius(
+            (self.root_for(value) + self.share) / (1.0 - self.share),
+            self.doublings,
+        ) * NORM_SLACK
+    }
 }
 
 /// The largest |T_d| within ±`radius`, for d = 2^`doublings`. It counts as at least 1.
@@ -135,7 +158,8 @@ impl Watching<'_> {
         // Each fold doubles the noise before it, and adds a key switch.
         let noise = 2.0 * period as f64 * self.chain.lowering(own.limbs, 0, true) / scale;
         // The slope of T_d is at most d².
-        let of_entries = f64::from(1 << (2 * doublings)) * self.blurred_noise / radius + own.keyed;
+        let of_entries =
+            f64::from(1 << (2 * doublings)) * self.blurred_noise / radius + builder.keyed(value);
         let outgoing = Outgoing {
             limbs: own.limbs,
             scale,
@@ -150,7 +174,6 @@ impl Watching<'_> {
         };
         let sent = send(&outgoing)?;
         let threshold = honest + sent.error;
-        let root = (threshold + sent.error).sqrt() * NORM_SLACK;
 
         // A spare row is a copy, whose witness is covered. It differs from its original only by its noise.
         let copying = if self.geometry.rows() > 1 {
@@ -158,22 +181,25 @@ impl Watching<'_> {
         } else {
             0.0
         };
-        let verified =
-            radius * verified_radius((root + share) / (1.0 - share), doublings) * NORM_SLACK
-                + copying;
-        facts.narrow([centre - verified, centre + verified], slots);
-        if doublings == 0 {
-            let spread = Sizes::uniform(centre.abs() + copying + 2.0 * share * radius, slots);
-            facts.value = facts
-                .value
-                .tightest(Sizes::of_norm(radius * root / (1.0 - share)).plus(spread));
-        }
-        Ok(Witness {
+        let witness = Witness {
             value,
             cover,
             outgoing,
             sent,
             threshold,
-        })
+            doublings,
+            share,
+            farthest,
+            copying: copying / radius,
+        };
+        let verified = radius * witness.radius_for(threshold) + copying;
+        facts.narrow([centre - verified, centre + verified], slots);
+        if doublings == 0 {
+            let spread = Sizes::uniform(centre.abs() + copying + 2.0 * share * radius, slots);
+            facts.value = facts.value.tightest(
+                Sizes::of_norm(radius * witness.root_for(threshold) / (1.0 - share)).plus(spread),
+            );
+        }
+        Ok(witness)
     }
 }

@@ -1,5 +1,7 @@
 //! What the checker knows of a value.
 
+use std::sync::Arc;
+
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::interface::{Folding, InputMap};
 use cipherblas_ir::{Errors, Layout};
@@ -11,7 +13,7 @@ use cipherblas_rlwe::readout::{Noise, Readout};
 use super::cut::Cut;
 #[cfg(feature = "rlwe")]
 use super::table::Table;
-use crate::verdict::Test;
+use crate::verdict::{Confinement, Test};
 
 /// A value goes from an input, perhaps through tables, to a matrix and then to a reply.
 pub enum Type {
@@ -76,6 +78,8 @@ pub struct Reply {
 pub struct Watching {
     /// One for each witness.
     pub tests: Vec<Test>,
+    /// It is there if no step moves a value between rows.
+    pub confinement: Option<Arc<dyn Confinement>>,
     /// Whether a verdict is on one row of the result. Otherwise there is one for all of it.
     pub has_rows: bool,
     /// The largest error that the planner saw on its sample.

@@ -90,6 +90,11 @@ impl Ciphertext {
 }
 
 impl Ring {
+    /// Zero under the first `limbs` primes, with no mask and no noise.
+    pub fn zero(&self, limbs: usize) -> Ciphertext {
+        Ciphertext(vec![Poly::zero(self.rns(), Basis::of(0..limbs)); 2])
+    }
+
     /// The value of a `combination` under the first `limbs` primes.
     pub fn combine(&self, limbs: usize, combination: &Combination) -> Ciphertext {
         let Combination {

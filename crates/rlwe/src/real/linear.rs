@@ -39,7 +39,7 @@ impl Scalars {
     }
 
     /// The sums of these `terms`, which all have two parts or all three, under their first `limbs` primes.
-    pub fn multiply(&self, ring: &Ring, limbs: usize, terms: &[Ciphertext]) -> Vec<Ciphertext> {
+    pub fn multiply(&self, ring: &Ring, limbs: usize, terms: &[&Ciphertext]) -> Vec<Ciphertext> {
         let mut sums = self.zeros(ring, limbs, terms[0].0.len());
         for (matrix, terms) in self.chunks.iter().zip(terms.chunks(Self::CHUNK)) {
             add_products(
@@ -57,7 +57,7 @@ impl Scalars {
         ring: &Ring,
         limbs: usize,
         format: Format,
-        terms: &[Vec<u8>],
+        terms: &[&[u8]],
     ) -> Result<Vec<Ciphertext>> {
         let mut sums = self.zeros::<Coefficients>(ring, limbs, 2);
         for (matrix, terms) in self.chunks.iter().zip(terms.chunks(Self::CHUNK)) {
@@ -116,7 +116,8 @@ impl Diagonals {
         ring: &Ring,
         limbs: usize,
         shape: [usize; 2],
-        (period, largest): (usize, f64),
+        period: usize,
+        largest: f64,
         slots: impl Fn([usize; 2]) -> Vec<f64> + Sync,
     ) -> Self {
         if Self::are_compact(ring.degree(), period) {
@@ -141,7 +142,7 @@ impl Diagonals {
     }
 
     /// The sums of linear `terms`, which have at least the limbs of the plaintexts.
-    pub fn multiply(&self, ring: &Ring, terms: &[Ciphertext]) -> Vec<Ciphertext> {
+    pub fn multiply(&self, ring: &Ring, terms: &[&Ciphertext]) -> Vec<Ciphertext> {
         match &self.0 {
             Storage::Subring(matrix) => {
                 let pairs: Vec<&Pair> = terms

@@ -1,7 +1,11 @@
 //! Estimated seconds for the layers of a network.
 
+use std::sync::Arc;
+
 use cipherblas_ir::Purpose;
-use cipherblas_program::network::{Bands, Chain, Circuit, Geometry, Layers, Schedule, Work};
+use cipherblas_program::network::{
+    Activation, Bands, Chain, Circuit, Cut, Geometry, Layers, Link, Schedule, Wiring, Work,
+};
 use cipherblas_rlwe::real::Diagonals;
 
 use crate::search::rates::{MULTIPLY_ADD, Rates, SETUP_SHARE};
@@ -83,30 +87,31 @@ impl<'a> Prices<'a> {
     }
 
     fn rotations(self, bands: &Bands, limbs: usize) -> f64 {
-        let [terms, sums] = bands.shape().map(|count| count as f64);
-        let inputs = terms / bands.babies as f64;
-        let of_babies = if bands.babies > 1 {
-            inputs * self.digits(limbs) + (terms - inputs) * self.after_digits(limbs, 0)
-        } else {
-            0.0
-        };
-        of_babies
-            + sums
-                * (bands.giants().len() - 1 + bands.folds().count()) as f64
-                * self.lowering(limbs, 0, true)
+        let counts = &bands.counts;
+        let folds = bands.geometry.ciphertexts(bands.widths[1]) * bands.folds().count();
+        counts.hoisted as f64 * self.digits(limbs)
+            + counts.baby_steps as f64 * self.after_digits(limbs, 0)
+            + (counts.giant_steps + folds) as f64 * self.lowering(limbs, 0, true)
     }
 
-    /// The cheapest number of baby steps between layers of these `widths`.
-    pub(super) fn babies(self, geometry: Geometry, widths: [usize; 2], limbs: usize) -> usize {
+    /// The cheapest number of baby steps for a `link`.
+    pub(super) fn babies(
+        self,
+        wiring: &Wiring,
+        link: Link,
+        geometry: Geometry,
+        limbs: usize,
+    ) -> usize {
         let fits = |&babies: &usize| {
             babies == 1 || 16.0 * self.key_residues(limbs) * babies as f64 <= MOST_BABY_BYTES
         };
         let all = (0..8)
             .map(|bit| 1 << bit)
             .filter(fits)
-            .filter_map(|babies| Bands::new(geometry, widths, babies));
-        let cost =
-            |bands: &Bands| self.rotations(bands, limbs) + bands.babies as f64 * self.key(limbs);
+            .filter_map(|babies| wiring.bands(link, geometry, babies, Cut::Whole));
+        let cost = |bands: &Bands| {
+            self.rotations(bands, limbs) + bands.counts.rotations.len() as f64 * self.key(limbs)
+        };
         all.min_by(|one, other| cost(one).total_cmp(&cost(other)))
             .map_or(1, |bands| bands.babies)
     }
@@ -143,7 +148,7 @@ impl<'a> Prices<'a> {
                     * (8.0 * own.limbs as f64 * self.pass
                         + self.lowering(own.limbs, own.drops, !own.is_late))
             }
-            Work::Activation(circuit) => count * self.circuit(circuit),
+            Work::Activation(Activation { circuit, .. }) => count * self.circuit(circuit),
             Work::Map {
                 setting,
                 terms,
@@ -163,7 +168,11 @@ impl<'a> Prices<'a> {
                         0.6 * self.pass
                     };
                 let of_terms = terms.iter().map(|(bands, _)| {
-                    bands.count() as f64 * each + self.rotations(bands, setting.limbs)
+                    // Each list of terms is read once, and cut into digits for a GEMM.
+                    let reading = bands.counts.listed_terms as f64 * limbs * self.pass;
+                    bands.counts.plaintexts as f64 * each
+                        + reading
+                        + self.rotations(bands, setting.limbs)
                 });
                 let of_watch = watch.iter().map(|(circuit, witnesses)| {
                     let switches = f64::from(geometry.period(width).ilog2() + 1);
@@ -234,13 +243,13 @@ impl<'a> Prices<'a> {
             let Work::Map { setting, terms, .. } = work else {
                 return 0.0;
             };
-            let of_term = |(bands, _): &(Bands, f64)| {
+            let of_term = |(bands, _): &(Arc<Bands>, f64)| {
                 let share = if Diagonals::are_compact(self.chain.degree, bands.period()) {
                     bands.period() as f64 / self.chain.degree as f64
                 } else {
                     1.0
                 };
-                bands.count() as f64
+                bands.counts.plaintexts as f64
                     * (bands.period() as f64 * 2.0 * ENCODING
                         + 2.0 * share * setting.limbs as f64 * self.transform)
             };

@@ -5,7 +5,7 @@ use cipherblas_formula::curve::Curve;
 use cipherblas_program::network::{Geometry, Kind, LARGEST_DEGREE, Polynomial, Proof};
 
 use super::design::{Bits, Context, Design};
-use super::fit::fit;
+use super::fit::{minimax, series};
 use super::settings::Draft;
 
 /// The share of the tolerance that the polynomials may take. Bits for the noise are far cheaper than levels.
@@ -35,7 +35,12 @@ struct Activation {
 }
 
 impl Activation {
-    fn fit(&self, degree: usize) -> Polynomial {
+    fn fit(&self, context: &Context, degree: usize) -> Polynomial {
+        let fit = if context.measuring().is_some() {
+            series
+        } else {
+            minimax
+        };
         fit(self.curve, self.range, degree)
     }
 
@@ -75,6 +80,7 @@ fn activations(context: &Context) -> Result<(Vec<Activation>, Design)> {
     let mut design = Design {
         polynomials: vec![None; context.layers.all.len()],
         bits: vec![Bits::IDEAL; context.layers.all.len()],
+        headroom: 0,
     };
     for (layer, own) in context.layers.all.iter().enumerate() {
         if let Kind::Activation(curve, map) = own.kind {
@@ -117,7 +123,7 @@ pub(super) fn approximate(context: &Context) -> Result<Approximation> {
         let degree = design.polynomials[own.layer]
             .as_ref()
             .map_or(1, Polynomial::degree);
-        let polynomial = own.fit(2 * degree + 1);
+        let polynomial = own.fit(context, 2 * degree + 1);
         parts[own.layer] = own.part(context, &polynomial);
         design.polynomials[own.layer] = Some(polynomial);
     };

@@ -2,20 +2,24 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use cipherblas_formula::curve::Curve;
 use cipherblas_formula::source::Source;
-use cipherblas_program::network::{Layers, Polynomial, Proof};
+use cipherblas_program::network::{Layers, Polynomial, Proof, Wiring};
 use cipherblas_rlwe::defence::Defences;
+use cipherblas_rlwe::real::noise::Noise;
 
 use super::ranges::Range;
 use super::sample::Sample;
 use crate::search::rates::Rates;
+use crate::search::tables::bits;
 
 /// What holds for every draft of one problem.
 pub(super) struct Context<'a> {
     pub(super) source: &'a Source,
     pub(super) layers: Layers,
+    pub(super) wiring: Arc<Wiring>,
     pub(super) sample: Option<Sample>,
     pub(super) ranges: Vec<Range>,
     pub(super) defences: Defences,
@@ -60,10 +64,12 @@ pub(super) struct Design {
     /// For each layer that is an activation.
     pub(super) polynomials: Vec<Option<Polynomial>>,
     pub(super) bits: Vec<Bits>,
+    /// The bits that inputs and activations get on top, where narrow special primes make rotations noisy.
+    pub(super) headroom: i32,
 }
 
 /// The precision of one layer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Bits {
     /// Those of its largest value times its scale. An activation's argument takes those of the activation.
     pub(super) size: i32,
@@ -77,4 +83,13 @@ impl Bits {
         size: 98,
         weights: 98,
     };
+
+    /// No fewer are tried in a ring of this `degree`. A value is then this many bits above the noise of a division.
+    pub(super) fn least(degree: usize) -> Self {
+        const PRECISION: i32 = 12;
+        Self {
+            size: bits(Noise(degree).rounding()) + PRECISION,
+            weights: PRECISION,
+        }
+    }
 }

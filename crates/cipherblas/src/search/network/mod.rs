@@ -8,6 +8,7 @@ mod cost;
 mod degrees;
 mod design;
 mod fit;
+mod levels;
 mod precision;
 mod primes;
 mod proposal;
@@ -16,6 +17,7 @@ mod sample;
 mod sendings;
 mod settings;
 mod simulation;
+mod streams;
 mod watches;
 
 pub(crate) use proposal::is_network;

@@ -4,14 +4,13 @@
 
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::error_budget::TOLERANCE_SPENT;
-use cipherblas_ir::WIDEST_PRIME;
 use cipherblas_program::network::{Geometry, Kind, Sent, Setting, levels_of};
-use cipherblas_rlwe::real::noise::Noise;
 use fastrand::Rng;
 use ndarray::Array2;
 
 use super::degrees::Approximation;
 use super::design::{Bits, Context, Design};
+use super::levels::NARROW_MISS;
 use super::sample::{Sample, distance};
 use super::settings::Draft;
 use super::simulation::{normal, simulate};
@@ -24,11 +23,11 @@ const LARGEST_NORMAL: f64 = 4.5;
 /// The rows on which the effect of each scale is measured.
 const TRIAL_ROWS: usize = 64;
 /// The bits of a trial. Its error is then small enough to be linear, and large enough for `f64`.
-const TRIAL_BITS: i32 = 52;
+const TRIAL_BITS: i32 = 56;
+/// A trial is repeated with fewer bits if its error is this many below its share.
+const FAINT_BITS: i32 = 10;
 /// The share of the spare tolerance that is kept for shrinking the reply.
 const REPLY_SHARE: f64 = 0.25;
-/// The least bits by which a value is larger than the noise of a division.
-const LEAST_PRECISION: i32 = 12;
 const MOST_RETRIES: usize = 32;
 
 /// One number of bits that can be chosen.
@@ -65,6 +64,14 @@ impl Knob {
         }
     }
 
+    fn least(self, geometry: Geometry) -> i32 {
+        let least = Bits::least(geometry.degree);
+        match self {
+            Self::Size(_) => least.size,
+            Self::Weights(_) => least.weights,
+        }
+    }
+
     fn of(self, design: &mut Design) -> &mut i32 {
         match self {
             Self::Size(layer) => &mut design.bits[layer].size,
@@ -85,6 +92,36 @@ fn measured(context: &Context, sample: &Sample, draft: &Draft) -> (Array2<f64>, 
         None => vec![0.0; noisy.len()],
     };
     (noisy.pop().expect("there is a result"), noises)
+}
+
+/// The bits under which an error is about this `share`. `effect_at` tries some, and gives `None` if they are far too few.
+fn bits_for(share: f64, least: i32, effect_at: impl Fn(i32) -> Option<f64>) -> i32 {
+    // A value with a wide bound needs more bits before its error is small.
+    let mut upwards = (TRIAL_BITS..Bits::IDEAL.size).step_by(20);
+    let Some((mut own, mut effect)) = upwards.find_map(|own| Some((own, effect_at(own)?))) else {
+        return Bits::IDEAL.size;
+    };
+    // A faint effect is lost among those that the trial has on other errors.
+    let faint = share / f64::from(1 << FAINT_BITS);
+    while effect < faint && own > least {
+        let fewer = least.max(own - FAINT_BITS);
+        let Some(larger) = effect_at(fewer) else {
+            return own;
+        };
+        own = fewer;
+        effect = larger;
+    }
+    (own + bits(effect.max(faint) / share)).clamp(least, Bits::IDEAL.size)
+}
+
+/// The `design` with one bit fewer, wherever it can have that.
+fn lowered(context: &Context, design: &Design, geometry: Geometry) -> Design {
+    let mut design = design.clone();
+    for knob in Knob::all(context) {
+        let bits = knob.of(&mut design);
+        *bits = knob.least(geometry).max(*bits - 1);
+    }
+    design
 }
 
 /// The bits under which each error takes about its share.
@@ -132,30 +169,37 @@ pub(super) fn shared_out(
     let mut design = approximation.design.clone();
     for knob in knobs {
         let share = share_of_level * knob.levels(&design);
-        let mut trial = approximation.design.clone();
-        // A value with a wide bound needs more bits before its error is small.
-        let found = [TRIAL_BITS, TRIAL_BITS + 20, TRIAL_BITS + 40]
-            .into_iter()
-            .find_map(|own| {
-                *knob.of(&mut trial) = own;
-                let effect = draft(&trial).map_or(f64::INFINITY, |draft| effect(&draft));
-                (effect < 1e3 * context.tolerance).then_some(if effect > 0.0 {
-                    own + bits(effect / share)
-                } else {
-                    0
-                })
-            });
-        let least = match knob {
-            Knob::Size(_) => bits(Noise(geometry.degree).rounding()) + LEAST_PRECISION,
-            Knob::Weights(_) => LEAST_PRECISION,
+        let effect_at = |own: i32| {
+            let mut trial = approximation.design.clone();
+            *knob.of(&mut trial) = own;
+            let effect = draft(&trial).map_or(f64::INFINITY, |draft| effect(&draft));
+            (effect < 1e3 * context.tolerance).then_some(effect)
         };
-        let chosen = found.unwrap_or(i32::MAX).clamp(least, Bits::IDEAL.size);
-        // A second prime for each level is dear, so one is tried first where it nearly suffices.
-        let widest = WIDEST_PRIME as i32;
-        let is_narrow_miss = knob.levels(&design) > 1.0 && (widest..=widest + 1).contains(&chosen);
-        *knob.of(&mut design) = if is_narrow_miss { widest } else { chosen };
+        *knob.of(&mut design) = bits_for(share, knob.least(geometry), effect_at);
+    }
+    // Each number of bits was rounded up, and errors add up to less than their sum.
+    let allowed = spent + share_of_level * all_levels;
+    while trial_rows.is_none() {
+        let coarser = lowered(context, &design, geometry);
+        if coarser.bits == design.bits
+            || !draft(&coarser).is_ok_and(|draft| draft.schedule.sent.error <= allowed)
+        {
+            break;
+        }
+        design = coarser;
     }
     Ok(design)
+}
+
+/// The whole bits by which a rotation is noisier than the rounding that the trials have counted.
+fn headroom(draft: &Draft) -> i32 {
+    let chain = &draft.chain;
+    let excess = chain.lowering(chain.primes.len(), 0, true) / chain.noise().rounding();
+    if draft.settings.columns > 1 {
+        bits(excess) - 1
+    } else {
+        0
+    }
 }
 
 /// A draft of a `design` under secure primes. Where that breaks a rule of the checker, its values get more bits.
@@ -176,6 +220,7 @@ pub(super) fn sound(
                     }
                 });
             }
+            Ok(draft) if headroom(&draft) > design.headroom => design.headroom = headroom(&draft),
             other => return other,
         }
     }
@@ -191,6 +236,7 @@ pub(super) fn finished(
 ) -> Result<Draft> {
     let allowed = TOLERANCE_SPENT * context.tolerance;
     let mut error = f64::INFINITY;
+    let mut stalls = 0;
     for _ in 0..MOST_RETRIES {
         let mut draft = sound(context, &mut design, geometry, most_bits)?;
         let before = error;
@@ -203,7 +249,12 @@ pub(super) fn finished(
         if error <= allowed {
             return Ok(draft);
         }
-        if error.is_finite() && error > 0.99 * before {
+        stalls = if error.is_finite() && error > 0.99 * before {
+            stalls + 1
+        } else {
+            0
+        };
+        if stalls > NARROW_MISS {
             break;
         }
         design.bits.iter_mut().for_each(|own| {

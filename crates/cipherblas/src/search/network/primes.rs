@@ -2,10 +2,11 @@
 
 use cipherblas_base::{Error, Result};
 use cipherblas_ir::WIDEST_PRIME;
-use cipherblas_program::network::{Chain, Geometry, Kind, levels_of};
+use cipherblas_program::network::{Chain, Geometry, Kind};
 use cipherblas_rlwe::real::Ring;
 
-use super::design::{Context, Design};
+use super::design::{Bits, Context, Design};
+use super::levels::Profile;
 
 /// A chain is cut into about this many digits for switching keys. Fewer take more special primes, and more take more NTTs.
 const DIGITS: usize = 3;
@@ -13,11 +14,14 @@ const DIGITS: usize = 3;
 const SPECIAL_MARGIN: u32 = 4;
 
 /// Where one layer lies in the chain.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone)]
 pub(super) struct Place {
     /// The primes that are gone when it starts, and those that it drops.
     pub(super) depth: usize,
     pub(super) drops: usize,
+    /// For an activation, those that each of its levels drops, and the bits of the scale that its powers end at.
+    pub(super) level_drops: Vec<usize>,
+    pub(super) power_bits: i32,
     /// log2 of the scale that it is to have.
     pub(super) scale_bits: f64,
     /// Whether it is a product that its readers relinearise.
@@ -56,13 +60,21 @@ impl Widths {
             places: Vec::new(),
         };
         let size_bits = |layer: usize| libm::log2(context.ranges[layer].verified.entry);
+        let profile = |layer: usize| {
+            let polynomial = design.polynomials[layer].as_ref()?;
+            Some(Profile::new(
+                polynomial,
+                design.bits[layer].size,
+                Bits::least(degree).size,
+            ))
+        };
         for (place, layer) in layers.all.iter().enumerate() {
             let reads = Vec::from_iter(
                 layer
                     .kind
                     .reads()
                     .iter()
-                    .map(|&read| (read, widths.places[read])),
+                    .map(|&read| (read, &widths.places[read])),
             );
             let depth = reads
                 .iter()
@@ -73,22 +85,24 @@ impl Widths {
             let is_last = place + 1 == layers.all.len() && context.ranges[place].watched.is_none();
             let mut scale_bits = f64::from(design.bits[place].size) - size_bits(place);
             let mut is_late = false;
+            let mut level_drops = Vec::new();
+            let mut power_bits = 0;
             let primes = match &layer.kind {
-                Kind::Input(_) => Vec::new(),
+                Kind::Input(_) => {
+                    scale_bits += f64::from(design.headroom);
+                    Vec::new()
+                }
                 Kind::Map(_) => {
                     let largest = reads
                         .iter()
                         .map(|&(read, own)| own.scale_bits + size_bits(read))
                         .fold(f64::MIN, f64::max);
                     let raised = largest + f64::from(design.bits[place].weights) - size_bits(place);
-                    let activations = layers
+                    let of_activations = layers
                         .readers(place)
-                        .filter(|(_, reader)| matches!(reader.kind, Kind::Activation(..)));
-                    if let Some(size) = activations
-                        .map(|(reader, _)| design.bits[reader].size)
-                        .min()
-                    {
-                        scale_bits = f64::from(size) - libm::log2(context.ranges[place].radius());
+                        .filter_map(|(reader, _)| Some(profile(reader)?.argument));
+                    if let Some(bits) = of_activations.min() {
+                        scale_bits = f64::from(bits) - libm::log2(context.ranges[place].radius());
                     }
                     // The reply's own rounding stands in for a last division.
                     if is_last {
@@ -118,16 +132,21 @@ impl Widths {
                     primes
                 }
                 Kind::Activation(..) => {
-                    let levels = design.polynomials[place]
-                        .as_ref()
-                        .map_or(0, |polynomial| levels_of(polynomial.degree()));
-                    even(design.bits[place].size as u32, degree).repeat(levels)
+                    let profile = profile(place).expect("an activation has a polynomial");
+                    scale_bits = f64::from(profile.result + design.headroom) - size_bits(place);
+                    power_bits = profile.last_power;
+                    let levels =
+                        Vec::from_iter(profile.divisors.iter().map(|&bits| even(bits, degree)));
+                    level_drops.extend(levels.iter().map(Vec::len));
+                    levels.concat()
                 }
             };
             let depth = widths.fitted(depth, &primes);
             widths.places.push(Place {
                 depth,
                 drops: primes.len(),
+                level_drops,
+                power_bits,
                 scale_bits,
                 is_late,
             });

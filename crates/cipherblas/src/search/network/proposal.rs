@@ -1,5 +1,7 @@
 //! The offers for a network: one for each of the two least rings that hold it.
 
+use std::sync::Arc;
+
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::interface::InputMap;
 use cipherblas_formula::units::two_digits_up;
@@ -7,15 +9,14 @@ use cipherblas_ir::{self as ir, Layout, Parameters, Stored};
 use cipherblas_passes::Problem;
 use cipherblas_program::defences;
 use cipherblas_program::method::Method;
-use cipherblas_program::network::{Geometry, Kind, Layers, levels_of};
+use cipherblas_program::network::{Geometry, Kind, Layers, Wiring, levels_of};
 use cipherblas_program::operation::Operation;
 use cipherblas_program::ops::network::{Network, footprint, reply_layout};
 use cipherblas_program::scheme::Scheme;
-use cipherblas_rlwe::real::noise::Noise;
 
 use super::cost::Prices;
 use super::degrees::{Approximation, approximate};
-use super::design::{Context, Proofs};
+use super::design::{Bits, Context, Proofs};
 use super::precision::{finished, shared_out, sound};
 use super::primes::Widths;
 use super::ranges::{Watched, ranges};
@@ -26,7 +27,6 @@ use crate::search::offer::{Candidate, Finished, Offer, Verdict};
 use crate::search::ops::Task;
 use crate::search::rates::Rates;
 use crate::search::rings::Budget;
-use crate::search::tables::bits;
 
 const LARGEST_DEGREE: usize = 65536;
 /// The rings that get an offer.
@@ -108,16 +108,18 @@ fn too_precise(task: Task, best: f64) -> Error {
 fn offers(task: Task, tolerance: f64) -> Result<Vec<Candidate>> {
     let source = &task.problem.source;
     let layers = Layers::new(source)?;
+    let wiring = Arc::new(Wiring::new(&source.graph, &layers)?);
     let sample = task
         .problem
         .sample
         .as_ref()
-        .map(|data| Sample::new(source, &layers, data))
+        .map(|data| Sample::new(source, &layers, &wiring, data))
         .transpose()?;
     let context = Context {
         source,
         ranges: ranges(source, &layers, sample.as_ref())?,
         layers,
+        wiring,
         sample,
         defences: defences::of_source(source),
         rates: Rates::of(&task.preferences),
@@ -214,10 +216,7 @@ fn in_ring(context: &Context, approximation: &Approximation, budget: Budget) -> 
     };
     // Even the least precision may not fit, which is quick to see.
     let mut coarsest = approximation.design.clone();
-    coarsest.bits.fill(super::design::Bits {
-        size: bits(Noise(degree).rounding()) + 12,
-        weights: 12,
-    });
+    coarsest.bits.fill(Bits::least(degree));
     let least = Widths::new(context, &coarsest, one_row);
     if least.bits() > most_bits {
         return Err(too_deep(&least, levels, most_bits));
@@ -363,7 +362,12 @@ fn details(context: &Context, approximation: &Approximation, draft: &Draft) -> S
                     Some(Watched::Norm(norm)) => format!("watched for a norm up to {norm:?}"),
                     None => format!("proved within ±{:.1e}", range.verified.entry),
                 };
-                format!("weights to {} values, {bounds}", layer.width)
+                let streamed = if schedule.run_of(place).is_some() {
+                    " in a stream"
+                } else {
+                    ""
+                };
+                format!("weights to {} values{streamed}, {bounds}", layer.width)
             }
             (_, Some(polynomial)) => format!(
                 "{}: degree {} in {} levels, {:.0}% of the tolerance",

@@ -7,7 +7,7 @@ use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::interface::InputMap;
 use cipherblas_formula::source::Source;
 use cipherblas_formula::values::Values;
-use cipherblas_program::network::{Affine, Kind, Layers, Polynomial};
+use cipherblas_program::network::{Affine, Kind, Layer, Layers, Polynomial, Support, Wiring};
 use ndarray::{Array2, ArrayD, Axis, concatenate};
 
 /// A sample is cut off after this many rows.
@@ -16,7 +16,8 @@ const MOST_ROWS: usize = 1 << 14;
 #[derive(Clone)]
 pub(super) struct Sample {
     /// For each layer that is a map.
-    pub(super) maps: Arc<[Option<Affine>]>,
+    maps: Arc<[Option<Affine>]>,
+    wiring: Arc<Wiring>,
     /// For each layer, its exact value in each row.
     pub(super) values: Vec<Array2<f64>>,
 }
@@ -80,7 +81,12 @@ fn rows_of(
 
 impl Sample {
     /// `data` has that of each operand.
-    pub(super) fn new(source: &Source, layers: &Layers, data: &[ArrayD<f64>]) -> Result<Self> {
+    pub(super) fn new(
+        source: &Source,
+        layers: &Layers,
+        wiring: &Arc<Wiring>,
+        data: &[ArrayD<f64>],
+    ) -> Result<Self> {
         let mut plain = Values::new(&Arc::new(source.clone()));
         for (operand, own) in data
             .iter()
@@ -90,9 +96,9 @@ impl Sample {
             plain.set(operand, own)?;
         }
         plain.check_complete(false)?;
-        let written = |kind: &Kind| match kind {
+        let written = |(layer, supports): (&Layer, &Vec<Support>)| match &layer.kind {
             Kind::Map(map) => {
-                Some(layers.write_out(&source.graph, map, &|operand| plain.get(operand)))
+                Some(layers.write_out(&source.graph, map, supports, &|operand| plain.get(operand)))
             }
             _ => None,
         };
@@ -109,8 +115,10 @@ impl Sample {
             maps: layers
                 .all
                 .iter()
-                .map(|layer| written(&layer.kind))
+                .zip(&wiring.supports)
+                .map(written)
                 .collect(),
+            wiring: wiring.clone(),
             values: inputs,
         };
         sample.values = sample.approximated(layers, &|_| None);
@@ -135,6 +143,7 @@ impl Sample {
         });
         Self {
             maps: self.maps.clone(),
+            wiring: self.wiring.clone(),
             values: values.collect(),
         }
     }
@@ -147,14 +156,22 @@ impl Sample {
         values: &[Array2<f64>],
     ) -> Array2<f64> {
         let Affine { weights, bias } = self.maps[layer].as_ref().expect("the layer is a map");
-        let terms = reads
-            .iter()
-            .zip(weights)
-            .map(|(&read, weights)| values[read].dot(weights));
-        terms
-            .reduce(|one, other| one + other)
-            .expect("a map reads a layer")
-            + bias
+        let rows = values[reads[0]].nrows();
+        // Each column lies together, so that a block gathers and scatters whole runs.
+        let mut columns = Array2::from_shape_fn([bias.len(), rows], |(column, _)| bias[column]);
+        for ((&read, matrices), support) in
+            reads.iter().zip(weights).zip(&self.wiring.supports[layer])
+        {
+            let read = values[read].t();
+            let read = read.as_standard_layout();
+            for (block, matrix) in support.blocks.iter().zip(matrices) {
+                let products = matrix.t().dot(&read.select(Axis(0), &block.rows));
+                for (&column, own) in block.columns.iter().zip(products.rows()) {
+                    columns.row_mut(column).scaled_add(1.0, &own);
+                }
+            }
+        }
+        columns.t().as_standard_layout().into_owned()
     }
 
     /// The value of each layer, if the activations that have a `polynomial` go by that.

@@ -3,14 +3,16 @@
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::curve::Curve;
 use cipherblas_program::network::{
-    ActivationSetting, Chain, Geometry, Kind, MapSetting, Outgoing, Polynomial, ProductSetting,
-    Proof, Schedule, Sent, Setting, Settings, levels_of,
+    ActivationSetting, Chain, Geometry, Kind, Level, Link, MapSetting, Outgoing, Polynomial,
+    ProductSetting, Proof, Schedule, Sent, Setting, Settings,
 };
 
 use super::cost::Prices;
 use super::design::{Context, Design};
+use super::levels::babies;
 use super::primes::{Place, Widths};
 use super::sendings::{narrowest, widest};
+use super::streams::runs;
 use super::watches::{Cascade, REPLY_SHARE};
 
 /// The bits that the bottom of a chain grows by, when a witness or the result has no room.
@@ -147,6 +149,7 @@ fn scheduled(
     let schedule = Schedule::new(
         context.source,
         &context.layers,
+        &context.wiring,
         chain,
         settings,
         prove,
@@ -156,6 +159,18 @@ fn scheduled(
     sendings.rotate_right(1);
     settings.sendings = sendings;
     Ok(schedule)
+}
+
+/// The scale of a polynomial's argument and after each of its levels, which end with this many `limbs` and at the `last`
+/// scale. They are found from that end, since a square would double any difference from a prime.
+fn level_scales(chain: &Chain, mut limbs: usize, level_drops: &[usize], last: f64) -> Vec<f64> {
+    let mut scales = vec![last];
+    for &drops in level_drops.iter().rev() {
+        limbs += drops;
+        scales.push((scales[scales.len() - 1] * chain.divisor(limbs, drops)).sqrt());
+    }
+    scales.reverse();
+    scales
 }
 
 /// `None` if a witness has no room.
@@ -168,25 +183,22 @@ fn layer_settings(
 ) -> Option<Vec<Setting>> {
     let layers = &context.layers;
     let limbs_of = |layer: usize| chain.primes.len() - places[layer].depth;
-    let per_level = |layer: usize| {
-        design.polynomials[layer]
-            .as_ref()
-            .map(|own| places[layer].drops / levels_of(own.degree()))
-    };
-    // No level of an activation may be smaller than its scale, or that would grow.
-    let least_level = |layer: usize| {
-        let own = &chain.primes[limbs_of(layer) - places[layer].drops..limbs_of(layer)];
-        Some(
-            own.chunks(per_level(layer)?)
-                .map(|level| level.iter().product())
-                .fold(f64::INFINITY, f64::min),
+    let scales = |layer: usize| {
+        let last = libm::exp2(places[layer].power_bits.into());
+        level_scales(
+            chain,
+            limbs_of(layer) - places[layer].drops,
+            &places[layer].level_drops,
+            last,
         )
     };
+    let runs = runs(layers, geometry, &limbs_of);
     let setting = |place: usize| {
         let Place {
             drops,
             scale_bits,
             is_late,
+            ref level_drops,
             ..
         } = places[place];
         let limbs = limbs_of(place);
@@ -202,21 +214,16 @@ fn layer_settings(
             }),
             Kind::Activation(..) => {
                 let polynomial = design.polynomials[place].clone()?;
-                let terms = polynomial
-                    .coefficients
+                let scales = scales(place);
+                let levels = level_drops
                     .iter()
-                    .filter(|&&own| own != 0.0)
-                    .count();
-                // Where half of the terms are zero, twice as many baby steps cost the same.
-                let babies = 1
-                    << ((levels_of(polynomial.degree())
-                        + usize::from(3 * terms < 2 * polynomial.degree()))
-                        / 2);
+                    .zip(&scales[1..])
+                    .map(|(&drops, &scale)| Level { drops, scale });
                 Setting::Activation(ActivationSetting {
                     limbs,
-                    primes_per_level: per_level(place)?,
-                    scale: least_level(place)?,
-                    babies,
+                    levels: levels.collect(),
+                    scale,
+                    babies: babies(&polynomial),
                     polynomial,
                 })
             }
@@ -224,7 +231,8 @@ fn layer_settings(
                 let range = &context.ranges[place];
                 let of_activation = layers
                     .readers(place)
-                    .filter_map(|(reader, _)| least_level(reader))
+                    .filter(|(_, reader)| matches!(reader.kind, Kind::Activation(..)))
+                    .map(|(reader, _)| scales(reader)[0])
                     .reduce(f64::min);
                 let scale = of_activation.map_or(scale, |level| level / range.radius());
                 let watch = match Cascade::new(range, geometry, layer.width, context.defences) {
@@ -234,8 +242,8 @@ fn layer_settings(
                     None => None,
                 };
                 let prices = Prices::new(chain, context.rates);
-                let babies = map.reads.iter().map(|&read| {
-                    prices.babies(geometry, [layers.all[read].width, layer.width], limbs)
+                let babies = (0..map.reads.len()).map(|read| {
+                    prices.babies(&context.wiring, Link { map: place, read }, geometry, limbs)
                 });
                 let measured_noise = context.measuring().map(|_| 0.0);
                 Setting::Map(MapSetting {
@@ -243,6 +251,7 @@ fn layer_settings(
                     drops,
                     scale,
                     babies: babies.collect(),
+                    run: runs[place],
                     filler: range.centre(),
                     watch,
                     measured_noise,

@@ -1,6 +1,6 @@
 //! Follows a schedule on the sample, with its integers and with random numbers in place of its noise.
 
-use cipherblas_program::network::{Bands, Chain, Circuit, Kind, Layers, Work};
+use cipherblas_program::network::{Activation, Bands, Chain, Circuit, Kind, Layers, Work};
 use fastrand::Rng;
 use ndarray::{Array2, Axis};
 
@@ -96,7 +96,7 @@ pub(super) fn simulate(
     for (place, (layer, stage)) in layers.all.iter().zip(stages).enumerate() {
         let reads = layer.kind.reads();
         let mut own = match (&layer.kind, &stage.work) {
-            (_, Work::Activation(circuit)) => {
+            (_, Work::Activation(Activation { circuit, .. })) => {
                 let phases = Vec::from_iter(
                     values[reads[0]]
                         .iter()

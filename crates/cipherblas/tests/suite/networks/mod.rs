@@ -4,4 +4,5 @@ mod activations;
 mod layouts;
 mod measured;
 mod model;
+mod sparse;
 mod witnesses;

@@ -1,7 +1,7 @@
 //! No row that leaves a watched range gets through.
 
 use cipherblas::ndarray::{Array2, Axis, Ix2};
-use cipherblas::{BadRows, Error, Operand, Verdict};
+use cipherblas::{BadRows, Error, Method, Operand, Verdict};
 
 use super::model::{Model, Service, uniform, worst};
 
@@ -31,6 +31,12 @@ fn judged(service: &Service, x: &Array2<f64>, want: &Array2<f64>) -> Vec<Verdict
     let skipping = service.client.with_bad_rows(BadRows::Skip);
     let got = skipping.decrypt::<f64, Ix2>(&reply).unwrap();
     assert_eq!(verdicts.len(), x.nrows());
+    let refused = Vec::from_iter((0..x.nrows()).filter(|&row| verdicts[row] != Verdict::Sound));
+    let skipped = skipping.skipped_rows(&reply).unwrap();
+    assert_eq!(
+        Vec::from_iter(skipped.iter().flat_map(|own| own.rows.iter().copied())),
+        refused
+    );
     for (row, verdict) in verdicts.iter().enumerate() {
         if *verdict == Verdict::Sound {
             assert!(
@@ -39,11 +45,6 @@ fn judged(service: &Service, x: &Array2<f64>, want: &Array2<f64>) -> Vec<Verdict
             );
         } else {
             assert!(got.row(row).iter().all(|entry| entry.is_nan()));
-            assert!(
-                skipping.skipped_rows(&reply).unwrap()[0]
-                    .rows
-                    .contains(&row)
-            );
         }
     }
     let is_whole = verdicts.iter().all(|verdict| *verdict == Verdict::Sound);
@@ -178,4 +179,47 @@ fn the_last_layer_can_be_watched() {
     let job = model.job(Operand::real([4, 6], -1.0..=1.0)).tolerance(0.1);
     let x = uniform([4, 6], 0.4, 2);
     model.start(&job).check(&x, &x.dot(&w).mapv(f64::tanh), 0.1);
+}
+
+/// `rows` that fill a ring have one slot each, so a mild outlier is proved to harm no other.
+#[test]
+fn a_mild_outlier_in_a_full_ring_refuses_only_its_own_row() {
+    const ROWS: usize = 16384;
+    let w = uniform([6, 5], 0.5, 1);
+    let v = uniform([5, 2], 0.5, 2);
+    let model = Model::new("(x @ w) ** 2 @ v", [("w", &w), ("v", &v)]);
+    let sample = uniform([500, 6], 1.0, 3);
+    let job = model
+        .sampled(Operand::real([ROWS, 6], -1e4..=1e4), &sample)
+        .tolerance(TOLERANCE);
+    let service = model.start(&job.method(Method::Network));
+    let plain = |x: &Array2<f64>| x.dot(&w).pow2().dot(&v);
+    let with_outlier = |row: usize, size: f64| {
+        let mut x = uniform([ROWS - 100, 6], 0.8, 4);
+        x.row_mut(row)
+            .assign(&w.column(0).mapv(|weight| size * weight.signum()));
+        judged(&service, &x, &plain(&x))
+    };
+    let count = |verdicts: &[Verdict], wanted: Verdict| {
+        verdicts.iter().filter(|own| **own == wanted).count()
+    };
+
+    let mild = with_outlier(7, 6.0);
+    assert!(matches!(mild[7], Verdict::Culprit { .. }));
+    assert_eq!(
+        count(&mild, Verdict::Sound),
+        mild.len() - 1,
+        "{:#}",
+        service.plan
+    );
+    // `judged` checks each row that is called sound. The last row counts for all its copies too.
+    for size in [12.0, 30.0, 100.0, 300.0] {
+        for row in [7, ROWS - 101] {
+            assert!(matches!(
+                with_outlier(row, size)[row],
+                Verdict::Culprit { .. }
+            ));
+        }
+    }
+    assert_eq!(count(&with_outlier(7, 1e4), Verdict::Sound), 0);
 }

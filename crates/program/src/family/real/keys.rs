@@ -14,7 +14,7 @@ use zeroize::Zeroizing;
 
 use super::matrix::{Arrangement, Matrix};
 use crate::family::traits::{Blurring, Encrypts, Placed, Public, Secret, Value, downcast, foreign};
-use crate::verdict::{Test, Verdict, verdicts};
+use crate::verdict::{Confinement, Test, Verdict, verdicts};
 
 #[derive(Debug)]
 pub struct Keys {
@@ -280,6 +280,7 @@ impl Secret for real::Secret {
         &self,
         value: &Value,
         tests: &[Test],
+        confinement: Option<&dyn Confinement>,
         blur_seed: &Zeroizing<Seed>,
     ) -> Result<Vec<Verdict>> {
         let reply = downcast::<Matrix>(value);
@@ -298,6 +299,7 @@ impl Secret for real::Secret {
             let witnesses = parallel::try_map((first..).zip(tests), witness)?;
             all.extend(verdicts(
                 tests,
+                confinement,
                 &witnesses,
                 arrangement.rows_in(group),
                 arrangement.geometry.columns,

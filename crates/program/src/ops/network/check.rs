@@ -11,7 +11,7 @@ use super::prepare::Checked;
 use crate::defences;
 use crate::family::real::ring_of;
 use crate::method::Method;
-use crate::network::{Chain, Layers, Outgoing, Schedule, Settings};
+use crate::network::{Chain, Isolated, Layers, Outgoing, Schedule, Settings, Wiring};
 use crate::operation::{Operation, Outcome, Site, require};
 use crate::value::{Meaning, Reply, Type, Watching, mistyped};
 use crate::verdict::Test;
@@ -79,6 +79,7 @@ impl Operation for Network {
             settings.measured_error.is_some() == source.statement.is_measured
                 && settings.measured_error.is_none_or(|error| error >= 0.0),
         )?;
+        let wiring = Wiring::new(&source.graph, &layers)?;
         let mut send = |number: usize, outgoing: &Outgoing| {
             let sending = settings.sendings.get(number).ok_or_else(mistyped)?;
             let sent = outgoing.sent(*sending, &chain, defences::of_source(source))?;
@@ -87,6 +88,7 @@ impl Operation for Network {
         let schedule = Schedule::new(
             source,
             &layers,
+            &wiring,
             &chain,
             &settings,
             &|curve, polynomial| polynomial.prove(curve),
@@ -95,6 +97,8 @@ impl Operation for Network {
         require(settings.sendings.len() == 1 + schedule.witnesses().count())?;
         check_inputs(site, &layers, &schedule, args)?;
 
+        let network = Arc::new((layers, schedule));
+        let (layers, schedule) = &*network;
         let tests = schedule.witnesses().map(|(layer, witness)| Test {
             layer: layers.name(layer).into(),
             threshold: witness.threshold,
@@ -109,7 +113,7 @@ impl Operation for Network {
                 factor: 1.0,
                 rounding: 0.0,
             },
-            layout: reply_layout(&schedule),
+            layout: reply_layout(schedule),
             error: schedule.sent.error,
             is_sanitised: source.statement.needs_sanitising(),
             is_noisy: true,
@@ -117,6 +121,8 @@ impl Operation for Network {
             kept: None,
             watching: Watching {
                 tests: tests.collect(),
+                confinement: (settings.columns == 1)
+                    .then(|| Arc::new(Isolated(network.clone())) as _),
                 has_rows: layers.has_rows,
                 measured_error: settings.measured_error,
             },
@@ -126,12 +132,12 @@ impl Operation for Network {
             .iter()
             .map(|(&purpose, &limbs)| Key::Levelled { purpose, limbs })
             .collect();
-        let footprint = footprint(&layers, &schedule, chain.special.len());
+        let footprint = footprint(layers, schedule, chain.special.len());
         source
             .limits
             .check_memory(footprint.kept.saturating_add(footprint.working))?;
         let detail = format!("{} rows in each ciphertext", schedule.geometry.rows());
-        let mut outcome = Outcome::new(Type::Reply(reply), Checked(Arc::new((layers, schedule))));
+        let mut outcome = Outcome::new(Type::Reply(reply), Checked { network, wiring });
         outcome.keys = keys;
         outcome.footprint = footprint;
         outcome.note.headline = Some((Method::Network, SUMMARY));

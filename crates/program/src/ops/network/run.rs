@@ -1,16 +1,16 @@
-//! Runs a network on one group of rows at a time.
+//! Runs a network layer by layer, on one group of rows at a time.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use cipherblas_base::{Entropy, Progress, Result, parallel};
-use cipherblas_ir::Purpose;
-use cipherblas_rlwe::real::{Ciphertext, Combination, Diagonals, Plaintext, Scalars, SwitchingKey};
+use cipherblas_base::Result;
+use cipherblas_rlwe::real::Ciphertext;
 
+use super::maps::{Plain, Sums, Weights};
+use super::pass::{Pass, added};
 use crate::family::downcast;
 use crate::family::real::{Keys, Matrix};
 use crate::network::{
-    Bands, Circuit, Geometry, Layers, MapSetting, ProductSetting, Schedule, Sent, Witness, Work,
+    Activation, Bands, Circuit, Cut, Layer, Layers, MapSetting, Schedule, Stage, Witness, Work,
 };
 use crate::operation::{Evaluation, Run};
 use crate::value::{Live, Produced};
@@ -21,33 +21,61 @@ pub(super) struct Ready {
     pub(super) plain: Vec<Option<Plain>>,
 }
 
-pub(super) struct Plain {
-    /// For each layer that the map reads.
-    pub(super) weights: Vec<Weights>,
-    pub(super) bias: Bias,
+/// All that is known of one map.
+struct ReadyMap<'a> {
+    reads: &'a [usize],
+    /// Its ciphertexts, and the entries of one row in those.
+    count: usize,
+    width: usize,
+    setting: &'a MapSetting,
+    terms: &'a [(Arc<Bands>, f64)],
+    watch: Option<&'a (Circuit, Vec<Witness>)>,
+    plain: &'a Plain,
 }
 
-pub(super) enum Weights {
-    Scalars(Scalars),
-    /// For each giant step.
-    Diagonals(Vec<Diagonals>),
+impl ReadyMap<'_> {
+    /// The diagonals for the layer at this `place` among those that it reads, and the weights of their parts.
+    fn link(&self, place: usize) -> (&Bands, &[Vec<Weights>]) {
+        (&self.terms[place].0, &self.plain.weights[place])
+    }
+
+    /// The sums of its witnesses' `squares`, with those of some more `values`.
+    fn watched(
+        &self,
+        pass: &Pass,
+        squares: Vec<Ciphertext>,
+        values: &[Ciphertext],
+    ) -> Result<Vec<Ciphertext>> {
+        self.watch.map_or(Ok(Vec::new()), |(circuit, witnesses)| {
+            pass.with_squares(squares, values, circuit, witnesses)
+        })
+    }
+
+    fn witnesses(&self, pass: &Pass, squares: Vec<Ciphertext>) -> Result<Vec<Vec<u8>>> {
+        self.watch.map_or(Ok(Vec::new()), |(_, witnesses)| {
+            pass.sent_witnesses(squares, self.width, witnesses)
+        })
+    }
 }
 
-/// One for each ciphertext.
-pub(super) enum Bias {
-    Constants(Vec<f64>),
-    Plaintexts(Vec<Plaintext>),
-}
-
-/// One group of rows, on its way through the layers.
-struct Pass<'a> {
-    keys: &'a Keys,
-    progress: &'a Progress,
-    geometry: Geometry,
-    inputs: &'a [&'a Matrix],
-    group: usize,
-    /// The ciphertexts of each layer so far, until its last reader has run. An input is expanded only as it is read.
-    layers: Vec<Vec<Ciphertext>>,
+/// The units of progress in one group of rows.
+fn units(layers: &Layers, schedule: &Schedule) -> usize {
+    let of_layer = |(layer, stage): (&Layer, &Stage)| {
+        let count = schedule.geometry.ciphertexts(layer.width);
+        match &stage.work {
+            Work::Activation(Activation { circuit, .. }) => count * circuit.steps.len(),
+            Work::Map { terms, watch, .. } => {
+                let steps = watch.as_ref().map_or(0, |(circuit, _)| circuit.steps.len());
+                terms
+                    .iter()
+                    .map(|(bands, _)| bands.counts.giants)
+                    .sum::<usize>()
+                    + count * steps
+            }
+            Work::Input | Work::Product(_) => 0,
+        }
+    };
+    layers.all.iter().zip(&schedule.stages).map(of_layer).sum()
 }
 
 impl Run for Ready {
@@ -55,25 +83,7 @@ impl Run for Ready {
         let (layers, schedule) = &*self.network;
         let inputs = Vec::from_iter(args.iter().map(|arg| downcast::<Matrix>(arg.stored())));
         let groups = inputs[0].arrangement.groups();
-        let units = layers
-            .all
-            .iter()
-            .zip(&schedule.stages)
-            .map(|(layer, stage)| match &stage.work {
-                Work::Activation(circuit) => {
-                    schedule.geometry.ciphertexts(layer.width) * circuit.steps.len()
-                }
-                Work::Map { terms, watch, .. } => {
-                    let steps = watch.as_ref().map_or(0, |(circuit, _)| circuit.steps.len());
-                    terms
-                        .iter()
-                        .map(|(bands, _)| bands.giants().len())
-                        .sum::<usize>()
-                        + schedule.geometry.ciphertexts(layer.width) * steps
-                }
-                Work::Input | Work::Product(_) => 0,
-            });
-        at.progress.expect(groups * units.sum::<usize>());
+        at.progress.expect(groups * units(layers, schedule));
         let mut blocks = Vec::new();
         for group in 0..groups {
             let pass = Pass {
@@ -82,7 +92,7 @@ impl Run for Ready {
                 geometry: schedule.geometry,
                 inputs: &inputs,
                 group,
-                layers: Vec::new(),
+                layers: vec![Vec::new(); layers.all.len()],
             };
             blocks.extend(self.reply(pass)?);
         }
@@ -91,369 +101,156 @@ impl Run for Ready {
 }
 
 impl Ready {
+    fn map(&self, layer: usize) -> ReadyMap<'_> {
+        let (layers, schedule) = &*self.network;
+        let (
+            Work::Map {
+                setting,
+                terms,
+                watch,
+            },
+            Some(plain),
+        ) = (&schedule.stages[layer].work, &self.plain[layer])
+        else {
+            unreachable!("the layer is a map, and has been prepared");
+        };
+        let Layer { kind, width } = &layers.all[layer];
+        ReadyMap {
+            reads: kind.reads(),
+            count: schedule.geometry.ciphertexts(*width),
+            width: *width,
+            setting,
+            terms,
+            watch: watch.as_ref(),
+            plain,
+        }
+    }
+
     /// The ciphertexts of the result for one group of rows, and then its witnesses.
     fn reply(&self, mut pass: Pass) -> Result<Vec<Vec<u8>>> {
         let (layers, schedule) = &*self.network;
         let mut witnesses = Vec::new();
-        for (place, ((layer, stage), plain)) in layers
-            .all
-            .iter()
-            .zip(&schedule.stages)
-            .zip(&self.plain)
-            .enumerate()
-        {
+        for (place, (layer, stage)) in layers.all.iter().zip(&schedule.stages).enumerate() {
             let reads = layer.kind.reads();
             let is_last_reader =
                 |read: usize| layers.readers(read).all(|(reader, _)| reader <= place);
-            let value = match &stage.work {
-                Work::Input => Vec::new(),
-                Work::Map {
-                    setting,
-                    terms,
-                    watch,
-                } => {
-                    let value = pass.map(
-                        reads,
-                        terms,
-                        setting,
-                        plain.as_ref().expect("each map has been prepared"),
-                    )?;
-                    if let Some((circuit, own)) = watch {
-                        witnesses.extend(pass.witnesses(&value, layer.width, circuit, own)?);
-                    }
-                    value
+            match &stage.work {
+                Work::Input => {}
+                Work::Map { setting, .. } => witnesses.extend(match setting.run {
+                    Some(run) => self.stream(&mut pass, place, run)?,
+                    None => self.whole_map(&mut pass, place)?,
+                }),
+                // The map before it has taken this step.
+                _ if schedule.run_of(reads[0]).is_some() => {}
+                Work::Product(setting) => {
+                    let left = pass.owned(reads[0], setting.limbs, is_last_reader(reads[0]))?;
+                    let right = (reads[1] != reads[0])
+                        .then(|| pass.read(reads[1], setting.limbs))
+                        .transpose()?;
+                    pass.layers[place] = pass.multiplied(left, right.as_deref(), setting);
                 }
-                Work::Product(setting) => pass.product(reads, is_last_reader(reads[0]), setting)?,
-                Work::Activation(circuit) => {
+                Work::Activation(Activation { circuit, .. }) => {
                     let arguments =
                         pass.owned(reads[0], circuit.steps[0].limbs, is_last_reader(reads[0]))?;
-                    parallel::try_map(arguments, |argument| {
-                        Ok(pass
-                            .follow(circuit, &argument, &[circuit.steps.len()])?
-                            .swap_remove(0))
-                    })?
+                    pass.layers[place] = pass.activated(arguments, circuit)?;
                 }
-            };
-            pass.layers.push(value);
-            reads
-                .iter()
-                .filter(|&&read| is_last_reader(read))
-                .for_each(|&read| pass.layers[read].clear());
+            }
+            for &read in reads.iter().filter(|&&read| is_last_reader(read)) {
+                pass.layers[read].clear();
+            }
         }
 
         let last = layers.all.len() - 1;
-        let width = layers.all[last].width;
-        let results = pass
-            .owned(last, schedule.sent.stored.limbs, true)?
-            .into_iter()
-            .enumerate();
-        let columns = pass.geometry.columns;
-        let mut blocks = parallel::try_map(results, |(place, result)| {
-            pass.sent(
-                &result,
-                &schedule.sent,
-                columns.min(width - place * columns),
-                0.0,
-            )
-        })?;
+        let results = pass.owned(last, schedule.sent.stored.limbs, true)?;
+        let mut blocks = pass.sent_results(results, layers.all[last].width, &schedule.sent)?;
         blocks.extend(witnesses);
         Ok(blocks)
     }
-}
 
-impl Pass<'_> {
-    /// The ciphertexts of a `layer`, with at least this many `limbs`.
-    fn read(&self, layer: usize, limbs: usize) -> Result<Cow<'_, [Ciphertext]>> {
-        let Some(input) = self.inputs.get(layer) else {
-            return Ok(Cow::Borrowed(&self.layers[layer]));
-        };
-        let (stored, format) = input.arrangement.stored(0);
-        parallel::try_map(input.group(self.group), |bytes| {
-            self.keys.ring.read([stored.limbs, limbs], format, bytes)
-        })
-        .map(Cow::Owned)
-    }
-
-    /// Reads a `layer`, and takes it away if it `may_take` it. Each ciphertext is then freed as soon as it has been used.
-    fn owned(&mut self, layer: usize, limbs: usize, may_take: bool) -> Result<Vec<Ciphertext>> {
-        if may_take && layer >= self.inputs.len() {
-            return Ok(std::mem::take(&mut self.layers[layer]));
-        }
-        self.read(layer, limbs).map(Cow::into_owned)
-    }
-
-    /// A linear `sum`, divided by its last `drops` primes.
-    fn lowered(&self, sum: Ciphertext, drops: usize) -> Ciphertext {
-        if sum.is_linear() {
-            sum.rescaled(drops)
-        } else {
-            self.keys
-                .switching(Purpose::Relinearisation)
-                .relinearise(&sum, drops)
-        }
-    }
-
-    fn rotation(&self, steps: usize) -> &SwitchingKey {
-        self.keys.switching(Purpose::Rotation(steps))
-    }
-
-    /// Adds to a `sum` its own rotation by each of these `steps` in turn.
-    fn folded(&self, mut sum: Ciphertext, steps: impl Iterator<Item = usize>) -> Ciphertext {
-        steps.for_each(|steps| sum.add(&self.rotation(steps).rotate(&sum)));
-        sum
-    }
-
-    fn map(
-        &self,
-        reads: &[usize],
-        terms: &[(Bands, f64)],
-        setting: &MapSetting,
-        plain: &Plain,
-    ) -> Result<Vec<Ciphertext>> {
-        let ring = &self.keys.ring;
-        let limbs = setting.limbs;
-        let mut sums = Vec::new();
-        for ((&read, (bands, _)), weights) in reads.iter().zip(terms).zip(&plain.weights) {
-            let own = match (weights, self.inputs.get(read)) {
-                (Weights::Scalars(scalars), Some(input)) => scalars.multiply_stored(
-                    ring,
+    /// Computes the map of a `layer` at once, and gives its witnesses.
+    fn whole_map(&self, pass: &mut Pass, layer: usize) -> Result<Vec<Vec<u8>>> {
+        let map = self.map(layer);
+        let limbs = map.setting.limbs;
+        let mut total = Vec::new();
+        for (place, &read) in map.reads.iter().enumerate() {
+            let (bands, weights) = map.link(place);
+            let own = if bands.cut == Cut::Whole {
+                let mut sums = Sums::new();
+                pass.add_part(
+                    &pass.terms_of_layer(read, bands, limbs)?,
+                    &bands.parts[0],
+                    &weights[0],
                     limbs,
-                    input.arrangement.stored(0).1,
-                    input.group(self.group),
-                )?,
-                (Weights::Scalars(scalars), None) => {
-                    scalars.multiply(ring, limbs, &self.layers[read])
-                }
-                (Weights::Diagonals(giants), _) => {
-                    self.by_diagonals(&self.read(read, limbs)?, bands, giants, limbs)?
-                }
-            };
-            self.progress
-                .advance(usize::from(matches!(weights, Weights::Scalars(_))))?;
-            sums = added(sums, own);
-        }
-        let finished = |(place, sum): (usize, Ciphertext)| {
-            let mut value = self.lowered(sum, setting.drops);
-            match &plain.bias {
-                Bias::Constants(all) => value.add_constant(ring, all[place]),
-                Bias::Plaintexts(all) => value.add_plain(&all[place]),
-            }
-            value
-        };
-        Ok(parallel::map(sums.into_iter().enumerate(), finished))
-    }
-
-    /// The giant steps go by Horner's rule, so that each direction takes one key.
-    fn by_diagonals(
-        &self,
-        inputs: &[Ciphertext],
-        bands: &Bands,
-        giants: &[Diagonals],
-        limbs: usize,
-    ) -> Result<Vec<Ciphertext>> {
-        let keys = Vec::from_iter((1..bands.babies).map(|steps| self.rotation(steps)));
-        let with_babies = |input: &Ciphertext| {
-            let input = input.restricted(limbs);
-            let rotated = SwitchingKey::rotate_hoisted(&keys, &input);
-            [input].into_iter().chain(rotated)
-        };
-        let terms = if keys.is_empty() {
-            Cow::Borrowed(inputs)
-        } else {
-            Cow::Owned(inputs.iter().flat_map(with_babies).collect())
-        };
-        let rotated = |sums: Vec<Ciphertext>, steps: usize| {
-            parallel::map(sums, |sum| self.rotation(steps).rotate(&sum))
-        };
-        let step = |sums, giant: &Diagonals| {
-            self.progress
-                .advance(1)
-                .map(|()| added(giant.multiply(&self.keys.ring, &terms), sums))
-        };
-
-        let (negative, others) = giants.split_at(bands.giants().start.unsigned_abs());
-        let back = self.geometry.degree - bands.babies;
-        let behind = negative.iter().try_fold(Vec::new(), |sums, giant| {
-            step(sums, giant).map(|sums| rotated(sums, back))
-        })?;
-        let ahead = others.iter().rev().try_fold(Vec::new(), |sums, giant| {
-            step(rotated(sums, bands.babies), giant)
-        })?;
-        Ok(parallel::map(added(ahead, behind), |sum| {
-            self.folded(sum, bands.folds())
-        }))
-    }
-
-    fn product(
-        &mut self,
-        sides: &[usize],
-        may_take: bool,
-        setting: &ProductSetting,
-    ) -> Result<Vec<Ciphertext>> {
-        let &ProductSetting {
-            limbs,
-            drops,
-            lift,
-            is_late,
-        } = setting;
-        let left = self.owned(sides[0], limbs, may_take)?;
-        let right = (sides[1] != sides[0])
-            .then(|| self.read(sides[1], limbs))
-            .transpose()?;
-        let product = |(place, one): (usize, Ciphertext)| {
-            let other = right.as_ref().map_or(&one, |right| &right[place]);
-            let product = self.keys.ring.combine(
-                limbs,
-                &Combination {
-                    products: vec![[&one, other]],
-                    multiplier: lift,
-                    ..Combination::default()
-                },
-            );
-            if is_late {
-                product
+                    &mut sums,
+                )?;
+                pass.completed(sums, 0..map.count, bands, limbs)
             } else {
-                self.lowered(product, drops)
-            }
-        };
-        Ok(parallel::map(left.into_iter().enumerate(), product))
-    }
-
-    /// The `wanted` values of a `circuit`.
-    fn follow(
-        &self,
-        circuit: &Circuit,
-        argument: &Ciphertext,
-        wanted: &[usize],
-    ) -> Result<Vec<Ciphertext>> {
-        let mut values: Vec<Option<Ciphertext>> = vec![None];
-        for (place, step) in circuit.steps.iter().enumerate() {
-            let read = |value: usize| {
-                if value == 0 {
-                    argument
-                } else {
-                    values[value].as_ref().expect("it is still to be read")
-                }
+                std::mem::take(&mut pass.layers[read])
             };
-            let combination = Combination {
-                products: step.products.iter().map(|pair| pair.map(read)).collect(),
-                multiplier: step.multiplier,
-                terms: step
-                    .terms
-                    .iter()
-                    .map(|&(term, by)| (read(term), by))
-                    .collect(),
-                constant: step.constant,
-            };
-            let value = self.lowered(self.keys.ring.combine(step.limbs, &combination), step.drops);
-            values.push(Some(value));
-            let is_needed = |value: &usize| {
-                wanted.contains(value)
-                    || circuit.steps[place + 1..]
-                        .iter()
-                        .any(|later| later.reads().any(|own| own == *value))
-            };
-            step.reads()
-                .filter(|value| !is_needed(value))
-                .for_each(|value| values[value] = None);
-            self.progress.advance(1)?;
+            total = added(total, own);
         }
-        Ok(wanted
-            .iter()
-            .flat_map(|&value| values[value].take())
-            .collect())
+        pass.layers[layer] = pass.finished(0, total, map.setting, &map.plain.bias);
+        map.witnesses(pass, map.watched(pass, Vec::new(), &pass.layers[layer])?)
     }
 
-    fn witnesses(
-        &self,
-        layer: &[Ciphertext],
-        width: usize,
-        circuit: &Circuit,
-        witnesses: &[Witness],
-    ) -> Result<Vec<Vec<u8>>> {
-        let wanted = Vec::from_iter(witnesses.iter().map(|witness| witness.value));
-        let squares = |argument: &Ciphertext| {
-            let square = |(power, witness): (Ciphertext, &Witness)| {
-                let combination = Combination {
-                    products: vec![[&power; 2]],
-                    multiplier: 1.0,
-                    ..Combination::default()
-                };
-                self.keys
-                    .ring
-                    .combine(witness.sent.stored.limbs, &combination)
-            };
-            Ok(Vec::from_iter(
-                self.follow(circuit, argument, &wanted)?
-                    .into_iter()
-                    .zip(witnesses)
-                    .map(square),
-            ))
-        };
-        let mut sums = Vec::new();
-        for some in layer.chunks(parallel::threads()) {
-            sums = parallel::try_map(some, squares)?
-                .into_iter()
-                .fold(sums, added);
-        }
-        let folds = (0..self.geometry.period(width).ilog2()).map(|bit| 1 << bit);
-        let sent = |(sum, witness): (Ciphertext, &Witness)| {
-            self.sent(
-                &self.folded(self.lowered(sum, 0), folds.clone()),
-                &witness.sent,
-                1,
-                witness.cover,
-            )
-        };
-        parallel::try_map(sums.into_iter().zip(witnesses), sent)
-    }
-
-    /// The bytes of a `ciphertext` that has this many `entries` in each row. If the reply is protected, those get a
-    /// `cover` of this deviation, and every other slot a wide one.
-    fn sent(
-        &self,
-        ciphertext: &Ciphertext,
-        sent: &Sent,
-        entries: usize,
-        cover: f64,
-    ) -> Result<Vec<u8>> {
-        let ring = &self.keys.ring;
-        let stored = sent.stored;
-        let mut lifted = ring.combine(
-            stored.limbs,
-            &Combination {
-                terms: vec![(ciphertext, sent.lift)],
-                ..Combination::default()
-            },
+    /// Takes the map of a `layer` through its entrywise reader and into the next map, a `run` of ciphertexts at a time. It
+    /// gives the first map's witnesses.
+    fn stream(&self, pass: &mut Pass, layer: usize, run: usize) -> Result<Vec<Vec<u8>>> {
+        let (layers, schedule) = &*self.network;
+        let [entrywise, next] = layers
+            .stream_after(layer)
+            .expect("the checker has found this stream");
+        let map = self.map(layer);
+        let limbs = map.setting.limbs;
+        let reader = self.map(next);
+        let reader_limbs = reader.setting.limbs;
+        let (reader_bands, reader_weights) = reader.link(
+            reader
+                .reads
+                .iter()
+                .position(|&read| read == entrywise)
+                .expect("it reads that layer"),
         );
-        if sent.is_protected {
-            let rows = self.inputs[0].arrangement.rows_in(self.group);
-            let columns = self.geometry.columns;
-            let width = |slot: usize| {
-                stored.scale
-                    * if slot / columns < rows && slot % columns < entries {
-                        cover
-                    } else {
-                        sent.wide_cover
-                    }
-            };
-            let entropy = &mut Entropy::from_os()?;
-            ring.cover(
-                &mut lifted,
-                &Vec::from_iter((0..ring.degree()).map(width)),
-                entropy,
-            );
-            self.keys.refreshing().refresh(&mut lifted, entropy);
-        }
-        Ok(ring.shrink(lifted, stored.kept_bits.expect("a reply is shrunk").into()))
-    }
-}
 
-/// The sums of two lists of ciphertexts, either of which may be empty.
-fn added(mut sums: Vec<Ciphertext>, others: Vec<Ciphertext>) -> Vec<Ciphertext> {
-    if sums.is_empty() {
-        return others;
+        let of_read =
+            |(place, &read): (usize, &usize)| pass.terms_of_layer(read, map.link(place).0, limbs);
+        let terms = map
+            .reads
+            .iter()
+            .enumerate()
+            .map(of_read)
+            .collect::<Result<Vec<_>>>()?;
+        let mut squares = Vec::new();
+        let mut reader_sums = Sums::new();
+        for (part, first) in (0..map.count).step_by(run).enumerate() {
+            let numbers = first..map.count.min(first.saturating_add(run));
+            let mut total = Vec::new();
+            for (place, terms) in terms.iter().enumerate() {
+                let (bands, weights) = map.link(place);
+                let mut sums = Sums::new();
+                pass.add_part(terms, &bands.parts[part], &weights[part], limbs, &mut sums)?;
+                total = added(total, pass.completed(sums, numbers.clone(), bands, limbs));
+            }
+            let values = pass.finished(first, total, map.setting, &map.plain.bias);
+            squares = map.watched(pass, squares, &values)?;
+            let values = match &schedule.stages[entrywise].work {
+                Work::Activation(Activation { circuit, .. }) => pass.activated(values, circuit)?,
+                Work::Product(setting) => pass.multiplied(values, None, setting),
+                Work::Input | Work::Map { .. } => unreachable!("the layer is entrywise"),
+            };
+            let tiles = &reader_bands.parts[part];
+            let terms = pass.with_baby_steps(first, values.into(), tiles, reader_limbs);
+            pass.add_part(
+                &terms,
+                tiles,
+                &reader_weights[part],
+                reader_limbs,
+                &mut reader_sums,
+            )?;
+        }
+        drop(terms);
+        pass.layers[entrywise] =
+            pass.completed(reader_sums, 0..reader.count, reader_bands, reader_limbs);
+        map.witnesses(pass, squares)
     }
-    parallel::for_each(sums.iter_mut().zip(others), |(sum, other)| sum.add(&other));
-    sums
 }

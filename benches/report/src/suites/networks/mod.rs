@@ -1,0 +1,302 @@
+mod clear;
+mod trained;
+
+use std::path::Path;
+
+use anyhow::Result;
+use cipherblas::Job;
+use cipherblas::ndarray::{Array2, Axis};
+
+use crate::bench::{Bench, Set, Side};
+use crate::jobs::Task;
+use crate::report::Goal::{AtLeast, AtMost};
+use crate::report::units::{self, times};
+use crate::suite::Suite;
+use crate::{data, machine};
+use trained::{Accuracy, Outcome, Trained};
+
+pub const SUITE: Suite = Suite {
+    name: "networks",
+    title: "Networks",
+    about: "\
+Each time is that of `eval`, under both opt-outs unless it says otherwise. The plain time is the sum of the `f64` products
+of the layers. The image models classify Fashion-MNIST, with 2,000 other images as their sample. `mlp_square` has the
+widths 784, 128, 128 and 10, and `cnn_square` has a 7×7 convolution and then 256, 64 and 10; both promise 0.01. `mlp_relu`
+has 784, 128, 64 and 10, and a measured tolerance of 0.2. The cancer pipelines promise 0.01 on their probabilities. The
+peak memory is that of one process with the data, the client and the server.",
+    from: Set::Scoreboard,
+    run,
+};
+
+/// The rows that fill the ring of `mlp_square`.
+const FULL_RING: usize = 16384;
+/// The rows that the cancer pipelines were fitted on.
+const TRAINING_ROWS: usize = 426;
+const PROMISED: Accuracy = Accuracy::Promised(0.01);
+/// The peers promise nothing, and err by up to about this.
+const PEERS_TOLERANCE: f64 = 1.0;
+
+fn run(bench: &mut Bench) -> Result<()> {
+    if !bench.takes_large("a network on a full ring", 7.0) {
+        return Ok(());
+    }
+    two_products(bench)?;
+    let Some(folder) = std::env::var_os("NETWORK_DATA") else {
+        bench
+            .report
+            .note("Skipped: the trained networks need `NETWORK_DATA`.");
+        return Ok(());
+    };
+    let folder = Path::new(&folder);
+    let images = data::read_f32(&folder.join("fashion_test.npy"))?;
+    let sample = data::read_f32(&folder.join("fashion_sample.npy"))?;
+    let mlp_square = Trained::read(folder, "mlp_square", clear::mlp_square, &sample)?;
+    let cnn_square = Trained::read(folder, "cnn_square", clear::cnn_square, &sample)?;
+    let image = batch(&images, 1);
+    one_image(bench, &mlp_square, &image, &ORION)?;
+    one_image(bench, &cnn_square, &image, &TENSEAL)?;
+    full_ring(bench, &mlp_square, &batch(&images, FULL_RING))?;
+    relus(
+        bench,
+        &Trained::read(folder, "mlp_relu", clear::mlp_relu, &sample)?,
+        &images,
+    )?;
+
+    let patients = data::read_f32(&folder.join("cancer.npy"))?;
+    let training = batch(&patients, TRAINING_ROWS);
+    diagnoses(
+        bench,
+        &Trained::read(folder, "cancer_logistic", clear::cancer_logistic, &training)?,
+        &patients,
+    )?;
+    diagnoses(
+        bench,
+        &Trained::read(folder, "cancer_mlp", clear::cancer_mlp, &training)?,
+        &patients,
+    )
+}
+
+/// This many `rows`, which go round those of the `table`.
+fn batch(table: &Array2<f64>, rows: usize) -> Array2<f64> {
+    table.select(
+        Axis(0),
+        &Vec::from_iter((0..table.nrows()).cycle().take(rows)),
+    )
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.2}%", 100.0 * share)
+}
+
+fn opted_out(job: Job) -> Job {
+    job.public_plain().private_result()
+}
+
+/// The seconds of the plain products by these `weights`, for this many `rows`.
+fn plain_seconds(bench: &Bench, rows: usize, weights: &[&Array2<f64>]) -> Result<f64> {
+    let of_layer = |weights: &&Array2<f64>| {
+        let x = data::reals(1, [rows, weights.nrows()], 1.0);
+        Ok(bench.measure(1e-6, &mut [bench.dgemm(&x, weights)?])?[0].seconds)
+    };
+    weights.iter().map(of_layer).sum()
+}
+
+fn two_products(bench: &mut Bench) -> Result<()> {
+    let x = data::unit_vectors(1, [8192, 256]);
+    let [w, v] = [2, 3].map(|seed| data::unit_vectors(seed, [256, 256]).reversed_axes());
+    let plain = plain_seconds(bench, x.nrows(), &[&w, &v])?;
+    let want = x.dot(&w).pow2().dot(&v);
+    let task = Task::new("(x @ w) ** 2 @ v", vec![("x", x), ("w", w), ("v", v)], want);
+    let name = "`(x @ w) ** 2 @ v`, 8192×256×256×256";
+    let options = |job: Job| job.tolerance(1e-3);
+    let workload = task.planned(options)?;
+    let protected = task.protected(options)?;
+    let race = bench.race(
+        name,
+        1e-3,
+        Side::ours(|| workload.run()),
+        [Side::protected(|| protected.run())],
+    )?;
+    let seconds = race.ours().seconds;
+    bench.report.target(
+        &format!("{name}, against its plain products"),
+        seconds / plain,
+        AtMost(25.0),
+        times,
+    );
+    defaults_cost(bench, name, race.entries[1].1.seconds / seconds);
+    Ok(())
+}
+
+fn defaults_cost(bench: &mut Bench, name: &str, ratio: f64) {
+    bench.report.target(
+        &format!("{name}, by default against both opt-outs"),
+        ratio,
+        AtMost(2.0),
+        times,
+    );
+}
+
+/// A library that runs one of the models.
+struct Rival {
+    name: &'static str,
+    script: &'static str,
+    /// How many times faster we aim to be.
+    lead: f64,
+}
+
+const ORION: Rival = Rival {
+    name: "Orion",
+    script: "orion_network.py",
+    lead: 5.0,
+};
+const TENSEAL: Rival = Rival {
+    name: "TenSEAL",
+    script: "tenseal_network.py",
+    lead: 20.0,
+};
+
+fn one_image(bench: &mut Bench, model: &Trained, image: &Array2<f64>, rival: &Rival) -> Result<()> {
+    let ours = model.start(image, PROMISED, opted_out)?;
+    let protected = model.start(image, PROMISED, |job| job)?;
+    let want = model.in_the_clear(image);
+    let operands = Vec::from_iter([image, &want].into_iter().chain(model.matrices()));
+    let peer = bench.rival(rival.script, &[], &operands)?;
+    let others = [Side::protected(|| Ok(protected.run()?.run))]
+        .into_iter()
+        .chain(peer);
+    let name = format!("`{}`, one image", model.name());
+    let race = bench.race(
+        &name,
+        PEERS_TOLERANCE,
+        Side::ours(|| Ok(ours.run()?.run)),
+        others,
+    )?;
+    bench.report.target(
+        &format!("{name}, faster than {}", rival.name),
+        race.lead_over(rival.name),
+        AtLeast(rival.lead),
+        times,
+    );
+    bench.report.target(
+        &format!("{name}, its upload"),
+        ours.upload() as f64,
+        AtMost(1e6),
+        units::size,
+    );
+    defaults_cost(
+        bench,
+        &name,
+        race.entries[1].1.seconds / race.ours().seconds,
+    );
+    Ok(())
+}
+
+/// Runs a job once, and reports it. It gives the peak memory too, where the system tells that.
+fn once(
+    bench: &mut Bench,
+    name: &str,
+    job: impl FnOnce() -> Result<Outcome>,
+) -> Result<(Outcome, Option<f64>)> {
+    let has_peak = machine::restart_peak();
+    let outcome = job()?;
+    let peak = machine::peak_bytes().filter(|_| has_peak);
+    let run = outcome.run;
+    bench.report.row(
+        &[
+            "Job",
+            "`eval`",
+            "Largest error",
+            "Traffic",
+            "Keys",
+            "Peak memory",
+        ],
+        [
+            name.into(),
+            units::seconds(run.seconds),
+            units::error(run.error),
+            units::bytes(run.traffic),
+            units::bytes(run.keys),
+            peak.map(units::bytes).unwrap_or_default(),
+        ],
+    );
+    Ok((outcome, peak.map(|bytes| bytes as f64)))
+}
+
+/// Runs a `model` on `x` under both opt-outs, and then by default. It gives the first outcome.
+fn large_batch(
+    bench: &mut Bench,
+    model: &Trained,
+    x: &Array2<f64>,
+    accuracy: Accuracy,
+    most_bytes: f64,
+) -> Result<Outcome> {
+    let name = format!("`{}`, {} images", model.name(), x.nrows());
+    let (outcome, peak) = once(bench, &name, || model.start(x, accuracy, opted_out)?.run())?;
+    let (protected, _) = once(bench, &format!("{name}, by default"), || {
+        model.start(x, accuracy, |job| job)?.run()
+    })?;
+    bench.report.target(
+        &format!("{name}, its peak memory"),
+        peak,
+        AtMost(most_bytes),
+        units::size,
+    );
+    defaults_cost(bench, &name, protected.run.seconds / outcome.run.seconds);
+    Ok(outcome)
+}
+
+fn full_ring(bench: &mut Bench, model: &Trained, x: &Array2<f64>) -> Result<()> {
+    let plain = plain_seconds(
+        bench,
+        x.nrows(),
+        &Vec::from_iter(model.matrices().step_by(2)),
+    )?;
+    let seconds = large_batch(bench, model, x, PROMISED, 2e9)?.run.seconds;
+    let figure = format!(
+        "`{}`, {} images, against its plain products",
+        model.name(),
+        x.nrows()
+    );
+    bench
+        .report
+        .target(&figure, seconds / plain, AtMost(50.0), times);
+    Ok(())
+}
+
+fn relus(bench: &mut Bench, model: &Trained, images: &Array2<f64>) -> Result<()> {
+    let accuracy = Accuracy::Measured(0.2);
+    let (alone, _) = once(bench, "`mlp_relu`, one image", || {
+        model.start(&batch(images, 1), accuracy, opted_out)?.run()
+    })?;
+    let all = large_batch(bench, model, images, accuracy, 8e9)?;
+    bench.report.target(
+        "`mlp_relu`, images with the plain model's class",
+        all.agreement,
+        AtLeast(0.995),
+        percent,
+    );
+    let gain = alone.run.seconds * images.nrows() as f64 / all.run.seconds;
+    bench.report.target(
+        "`mlp_relu`, an image alone against one of a batch",
+        gain,
+        AtLeast(50.0),
+        times,
+    );
+    Ok(())
+}
+
+fn diagnoses(bench: &mut Bench, model: &Trained, patients: &Array2<f64>) -> Result<()> {
+    let name = format!("`{}`, {} rows, by default", model.name(), patients.nrows());
+    let (outcome, _) = once(bench, &name, || {
+        model.start(patients, PROMISED, |job| job)?.run()
+    })?;
+    let figure = format!(
+        "`{}`, certain classes that are the plain model's",
+        model.name()
+    );
+    bench
+        .report
+        .target(&figure, outcome.agreement, AtLeast(1.0), percent);
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! Chooses the wide layers that are computed a few ciphertexts at a time.
+
+use cipherblas_program::network::{Geometry, Kind, Layers};
+
+/// A run takes about this much memory.
+const RUN_BYTES: usize = 1 << 28;
+/// A shorter run would repeat too many of the next map's rotations, and a longer one makes no GEMM faster.
+const RUN_LENGTHS: [usize; 2] = [16, 128];
+
+/// For each layer that is streamed, the ciphertexts in a run. `limbs_of` gives those under which a layer starts.
+pub(super) fn runs(
+    layers: &Layers,
+    geometry: Geometry,
+    limbs_of: &dyn Fn(usize) -> usize,
+) -> Vec<Option<usize>> {
+    let count = |layer: usize| geometry.ciphertexts(layers.all[layer].width);
+    let mut takes_a_stream = vec![false; layers.all.len()];
+    let run_of = |layer: usize| {
+        let [_, next] = layers.stream_after(layer)?;
+        let ciphertext_bytes = 2 * limbs_of(layer) * geometry.degree * size_of::<f64>();
+        let run = (RUN_BYTES / ciphertext_bytes)
+            .next_power_of_two()
+            .clamp(RUN_LENGTHS[0], RUN_LENGTHS[1]);
+        // The next map's sums are whole throughout, so the wider of the two is the one to stream.
+        let is_wide = count(layer) > run && count(layer) >= count(next);
+        (is_wide && matches!(layers.all[layer].kind, Kind::Map(_)) && !takes_a_stream[layer]).then(
+            || {
+                takes_a_stream[next] = true;
+                run
+            },
+        )
+    };
+    (0..layers.all.len()).map(run_of).collect()
+}
