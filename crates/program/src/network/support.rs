@@ -146,7 +146,7 @@ fn restricted(sets: &Sets, columns: &[usize], places: Range<usize>) -> Support {
     let mut homes = Vec::new();
     for (column, &set) in columns.iter().enumerate() {
         let block = *by_set.entry(set).or_insert_with(|| {
-            let own = sets.all[set].iter().filter(|place| places.contains(place));
+            let own = sets.all[set].iter().filter(|&place| places.contains(place));
             let rows = Vec::from_iter(own.map(|place| place - places.start));
             *by_rows.entry(rows).or_insert_with_key(|rows| {
                 blocks.push(Block {

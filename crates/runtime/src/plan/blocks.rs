@@ -1,6 +1,7 @@
 //! How many rows make a block, and how large a table is in blocks.
 
 use cipherblas_base::{Result, limits};
+use cipherblas_ir::Layout;
 
 use super::checked::{Plan, Sizes};
 use crate::place::{Place, with_rows};
@@ -51,6 +52,11 @@ impl Plan {
             .map_or((ADDITIVE_ROWS, ADDITIVE_BUDGET), |n| (n, RLWE_BUDGET));
         // In a stack, each step along the first axis is a matrix of this many rows.
         let height: usize = first.iter().rev().skip(1).rev().skip(1).product();
+        // A network takes each step along the first axis as one row, which may have several slots.
+        let (run, height) = match self.program().inputs[0].layout {
+            Layout::Rows { columns, .. } => (run / columns, 1),
+            _ => (run, height),
+        };
         // Fewer rows than one run take as long as a full one, unless the plan is tuned for them.
         let least = run.div_ceil(height).min(first[0]).next_power_of_two();
         let bytes = |rows| -> Result<u64> {

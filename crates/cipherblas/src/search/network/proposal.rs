@@ -31,6 +31,8 @@ use crate::search::rings::Budget;
 const LARGEST_DEGREE: usize = 65536;
 /// The rings that get an offer.
 const MOST_RINGS: usize = 2;
+/// An offer that costs more than this many times another is left out.
+const MOST_FOR_SMALL_KEYS: f64 = 2.0;
 
 /// Whether this method takes a problem of reals. Unless it is needed or named, that takes layers of weights with products
 /// between them.
@@ -140,24 +142,35 @@ fn offers(task: Task, tolerance: f64) -> Result<Vec<Candidate>> {
         ));
     }
 
-    let mut candidates = Vec::new();
+    let mut offers = Vec::new();
     let mut refusal = None;
     for budget in Budget::all(task, LARGEST_DEGREE) {
         match in_ring(&context, &approximation, budget) {
-            Ok(offer) => candidates.push(Candidate {
-                label: format!("network, N = {}", budget.degree),
-                verdict: Verdict::Feasible(offer),
-            }),
+            Ok(offer) => offers.push((budget.degree, offer)),
             Err(error) => refusal = Some(error),
         }
-        if candidates.len() == MOST_RINGS {
+        if offers.len() == MOST_RINGS {
             break;
         }
     }
-    match refusal.filter(|_| candidates.is_empty()) {
-        Some(refusal) => Err(refusal),
-        None => Ok(candidates),
+    if let Some(refusal) = refusal.filter(|_| offers.is_empty()) {
+        return Err(refusal);
     }
+    // The default cap on keys is only a preference, and small keys are not worth a far slower network.
+    if !task.preferences.caps_keys {
+        let fitting = offers
+            .iter()
+            .filter(|(_, offer)| offer.memory <= task.preferences.caps.memory);
+        let least = fitting
+            .map(|(_, offer)| offer.cost)
+            .fold(f64::INFINITY, f64::min);
+        offers.retain(|(_, offer)| offer.cost <= MOST_FOR_SMALL_KEYS * least);
+    }
+    let candidate = |(degree, offer)| Candidate {
+        label: format!("network, N = {degree}"),
+        verdict: Verdict::Feasible(offer),
+    };
+    Ok(offers.into_iter().map(candidate).collect())
 }
 
 /// The refusal for a network whose chain has these `widths`.
