@@ -153,6 +153,8 @@ pub enum Layout {
         values: Stored,
         /// Each is one ciphertext, with a number in the first slot of each row.
         witnesses: Vec<Stored>,
+        /// Only an input with one row in each ciphertext can have it.
+        stagger: Option<Stagger>,
     },
 }
 
@@ -275,5 +277,23 @@ impl Layout {
             Self::Kept(holding) => holding.exact,
             Self::Rows { .. } => false,
         }
+    }
+}
+
+/// Copies of one row, each of which is rotated further than the last. They fill the slots that one row would leave idle,
+/// and spare the server those rotations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stagger {
+    pub copies: usize,
+    /// The slots of each copy.
+    pub period: usize,
+    /// The slots by which each is rotated further.
+    pub step: usize,
+}
+
+impl Stagger {
+    /// The slots by which the copy that holds a `slot` is rotated.
+    pub fn shift(self, slot: usize) -> usize {
+        slot / self.period % self.copies * self.step
     }
 }

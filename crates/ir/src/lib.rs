@@ -17,7 +17,7 @@ mod spread;
 
 pub use cipherblas_base::encoding::{decode, encode};
 pub use kept::{Errors, History, Holding, Keep, Kept, KeptForm, Room};
-pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, Secrets, Stored, TileCopy};
+pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, Secrets, Stagger, Stored, TileCopy};
 pub use parameters::{AdditiveScheme, Key, Parameters, Purpose, WIDEST_PRIME};
 pub use product::{Chain, Factor, Product};
 pub use program::{Body, Folding, FreeAxis, Input, Op, Output, Program, ValueId};

@@ -2,9 +2,13 @@
 //!
 //! The diagonal at the offset g·`babies` + b takes its input rotated by b, and its sum is then rotated by the rest. Only
 //! diagonals that meet the map's support are kept. With one slot for each row, all have the offset 0.
+//!
+//! The copies of a staggered input each take their share of the diagonals, side by side, and their sums are then folded.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
+
+use cipherblas_ir::Stagger;
 
 use super::geometry::Geometry;
 use super::support::Support;
@@ -14,6 +18,7 @@ use super::support::Support;
 pub(super) struct Pattern {
     geometry: Geometry,
     widths: [usize; 2],
+    stagger: Option<Stagger>,
     classes: Vec<Class>,
 }
 
@@ -26,10 +31,10 @@ struct Class {
 }
 
 /// The offsets that any map between layers of these `widths` can have.
-fn offsets(geometry: Geometry, widths: [usize; 2]) -> Range<isize> {
+fn offsets(geometry: Geometry, widths: [usize; 2], stagger: Option<Stagger>) -> Range<isize> {
     let [from, to] = widths.map(|width| geometry.period(width) as isize);
     if geometry.rows() == 1 {
-        0..from.min(to)
+        0..stagger.map_or(from.min(to), |stagger| stagger.step as isize)
     } else {
         // A rotation runs on into the next row, so the diagonals cannot wrap around.
         1 - to.min(widths[1] as isize)..from.min(widths[0] as isize)
@@ -37,10 +42,10 @@ fn offsets(geometry: Geometry, widths: [usize; 2]) -> Range<isize> {
 }
 
 impl Pattern {
-    pub(super) fn new(geometry: Geometry, support: &Support) -> Self {
+    pub(super) fn new(geometry: Geometry, support: &Support, stagger: Option<Stagger>) -> Self {
         let widths = support.widths;
         let [from, to] = widths.map(|width| geometry.period(width));
-        let offsets = offsets(geometry, widths);
+        let offsets = offsets(geometry, widths, stagger);
         let inputs = geometry.ciphertexts(widths[0]);
         let mut is_met = vec![false; offsets.len() * inputs];
         let mut classes = Vec::<Class>::new();
@@ -78,6 +83,7 @@ impl Pattern {
         Self {
             geometry,
             widths,
+            stagger,
             classes,
         }
     }
@@ -169,6 +175,8 @@ pub struct Counts {
     /// The rotations for giant steps, in all and for any one sum.
     pub giant_steps: usize,
     pub most_giant_steps: usize,
+    /// The most giant steps that read any one term.
+    pub most_giants: usize,
     /// The steps of every rotation that needs a key.
     pub rotations: BTreeSet<usize>,
 }
@@ -179,6 +187,7 @@ pub struct Bands {
     pub geometry: Geometry,
     /// Those of the layer that is read, and of the map.
     pub widths: [usize; 2],
+    pub stagger: Option<Stagger>,
     pub babies: usize,
     pub cut: Cut,
     /// The tiles of each part.
@@ -217,9 +226,12 @@ impl Bands {
     /// `None` unless the `babies` are a power of two that a dense map has diagonals for.
     pub(super) fn new(pattern: &Pattern, babies: usize, cut: Cut) -> Option<Self> {
         let &Pattern {
-            geometry, widths, ..
+            geometry,
+            widths,
+            stagger,
+            ..
         } = pattern;
-        (babies.is_power_of_two() && babies <= offsets(geometry, widths).end as usize)
+        (babies.is_power_of_two() && babies <= offsets(geometry, widths, stagger).end as usize)
             .then_some(())?;
         let [inputs, sums] = widths.map(|width| geometry.ciphertexts(width));
         let [input_run, sum_run] = match cut {
@@ -254,6 +266,7 @@ impl Bands {
         let mut bands = Self {
             geometry,
             widths,
+            stagger,
             babies,
             cut,
             parts,
@@ -268,10 +281,12 @@ impl Bands {
             rotations: self.folds().collect(),
             ..Counts::default()
         };
+        let mut shifts = BTreeSet::new();
         let mut steps_of_sums = vec![0; self.geometry.ciphertexts(self.widths[1])];
         for tile in self.parts.iter().flatten() {
             let terms: usize = tile.giants.iter().map(|giant| giant.terms.len()).sum();
             counts.giants += tile.giants.len();
+            shifts.extend(tile.giants.iter().map(|giant| giant.shift));
             counts.listed_terms += terms;
             counts.plaintexts += terms * tile.sums.len();
             let steps = Vec::from_iter(
@@ -285,6 +300,7 @@ impl Bands {
                 .for_each(|&sum| steps_of_sums[sum] += steps.len());
             counts.rotations.extend(steps);
         }
+        counts.most_giants = shifts.len();
         counts.giant_steps = steps_of_sums.iter().sum();
         counts.most_giant_steps = steps_of_sums.into_iter().max().unwrap_or(0);
         if self.babies > 1 {
@@ -301,16 +317,20 @@ impl Bands {
         counts
     }
 
-    /// That of each plaintext.
-    pub fn period(&self) -> usize {
-        self.geometry
-            .plain_period(self.widths[0].max(self.widths[1]))
+    /// The slots that hold all parts of one row's sums.
+    fn span(&self) -> usize {
+        let copies = self.stagger.map_or(1, |stagger| stagger.copies);
+        copies * self.geometry.period(self.widths[0].max(self.widths[1]))
     }
 
-    /// The rotations that add up the parts of a sum, where the input's period is the longer one.
+    /// That of each plaintext.
+    pub fn period(&self) -> usize {
+        self.geometry.plain_period(self.span())
+    }
+
+    /// The rotations that add up the parts of a sum, where they span more than the map's own period.
     pub fn folds(&self) -> impl Iterator<Item = usize> + use<> {
-        let [from, to] = self.widths.map(|width| self.geometry.period(width).ilog2());
-        (to..from).map(|bit| 1 << bit)
+        (self.geometry.period(self.widths[1]).ilog2()..self.span().ilog2()).map(|bit| 1 << bit)
     }
 
     /// The row and the column of the weight in one `slot` of the plaintext for a `term` and a `sum`, if it has one.
@@ -319,10 +339,13 @@ impl Bands {
             .widths
             .map(|width| self.geometry.period(width) as isize);
         // The sum is still to be rotated by the giant step.
-        let output = (slot as isize - giant.shift).rem_euclid(from.max(to));
+        let output = (slot as isize - giant.shift).rem_euclid(self.span() as isize);
         let input = output + giant.shift + term.baby as isize;
+        let shift = self
+            .stagger
+            .map_or(0, |stagger| stagger.shift(input as usize) as isize);
         let input = if self.geometry.rows() == 1 {
-            input % from
+            (input + shift) % from
         } else {
             input
         };

@@ -76,7 +76,7 @@ impl Isolated {
             let reads = layer.kind.reads();
             let factors = reads.iter().map(|&read| all[read].factor);
             all.push(match &stage.work {
-                Work::Input => Excess::by(1.0),
+                Work::Input(_) => Excess::by(1.0),
                 Work::Product(_) => Excess::by(factors.product()),
                 Work::Map { setting, watch, .. } => {
                     let factor = factors.fold(1.0, f64::max);

@@ -3,6 +3,7 @@
 //! A ciphertext has `columns` slots for each of its rows, row after row, and a wide layer has several ciphertexts. With
 //! one column, a map is a GEMM. With all slots for one row, a narrow layer repeats, so that rotations wrap around it.
 
+use cipherblas_ir::Stagger;
 use cipherblas_rlwe::real::Diagonals;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +48,20 @@ impl Geometry {
         } else {
             self.period(width).max(Diagonals::LEAST_PERIOD)
         }
+    }
+
+    /// This many `copies` of an input, for a map between these `widths`. `None` unless there are several, which fit into
+    /// one ciphertext and share out the diagonals evenly.
+    pub fn stagger(self, widths: [usize; 2], copies: usize) -> Option<Stagger> {
+        let [from, to] = widths.map(|width| self.period(width));
+        let period = from.max(to);
+        let fits = copies.is_power_of_two()
+            && (2..=from.min(to).min(self.degree / period)).contains(&copies);
+        (fits && self.rows() == 1).then(|| Stagger {
+            copies,
+            period,
+            step: from.min(to) / copies,
+        })
     }
 
     /// The row and the entry that a `slot` of one `ciphertext` has. The entry may be past the `width`.

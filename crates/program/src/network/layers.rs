@@ -309,15 +309,17 @@ impl Layers {
             .filter(move |(_, other)| other.kind.reads().contains(&layer))
     }
 
+    /// The layer that reads this one, if no other does.
+    pub fn only_reader(&self, layer: usize) -> Option<(usize, &Layer)> {
+        let mut readers = self.readers(layer);
+        readers.next().filter(|_| readers.next().is_none())
+    }
+
     /// The entrywise layer after a map, and the map after that, if nothing else reads the first two. The map can then go
     /// through them a few ciphertexts at a time.
     pub fn stream_after(&self, map: usize) -> Option<[usize; 2]> {
-        let only_reader = |layer: usize| {
-            let mut readers = self.readers(layer);
-            readers.next().filter(|_| readers.next().is_none())
-        };
-        let (entrywise, middle) = only_reader(map)?;
-        let (next, last) = only_reader(entrywise)?;
+        let (entrywise, middle) = self.only_reader(map)?;
+        let (next, last) = self.only_reader(entrywise)?;
         let is_entrywise = !matches!(middle.kind, Kind::Map(_))
             && middle.kind.reads().iter().all(|&read| read == map);
         (is_entrywise && matches!(last.kind, Kind::Map(_))).then_some([entrywise, next])

@@ -7,7 +7,7 @@ use cipherblas_base::{Error, Result};
 use cipherblas_formula::curve::Curve;
 use cipherblas_formula::graph::LARGEST_ACTIVATION;
 use cipherblas_formula::source::Source;
-use cipherblas_ir::Purpose;
+use cipherblas_ir::{Layout, Purpose, Stagger, Stored};
 use cipherblas_rlwe::real::noise::PRODUCT_TAIL;
 
 use super::bands::{Bands, Cut};
@@ -46,7 +46,7 @@ pub struct Stage {
 
 #[derive(Clone)]
 pub enum Work {
-    Input,
+    Input(Option<Stagger>),
     Map {
         setting: MapSetting,
         /// For each layer that it reads, the diagonals and the scale of their weights.
@@ -68,6 +68,14 @@ pub struct Activation {
 }
 
 impl Work {
+    fn stagger(&self) -> Option<Stagger> {
+        if let Self::Input(stagger) = self {
+            *stagger
+        } else {
+            None
+        }
+    }
+
     fn run(&self) -> Option<usize> {
         if let Self::Map { setting, .. } = self {
             setting.run
@@ -125,8 +133,8 @@ impl Schedule {
         for (layer, setting) in layers.all.iter().zip(&settings.layers) {
             let width = layer.width;
             let mut stage = match (&layer.kind, setting) {
-                (&Kind::Input(node), &Setting::Input { scale }) => {
-                    scheduler.input(node, width, scale)
+                (&Kind::Input(node), &Setting::Input { scale, copies }) => {
+                    scheduler.input(node, width, scale, copies)?
                 }
                 (Kind::Map(map), Setting::Map(setting)) => {
                     scheduler.map(map, width, setting, send)?
@@ -177,6 +185,33 @@ impl Schedule {
         self.stages[layer].work.run()
     }
 
+    /// That of the input in this `layer`.
+    pub fn input_layout(&self, layer: usize) -> Layout {
+        let Stage { work, facts, .. } = &self.stages[layer];
+        Layout::Rows {
+            columns: self.geometry.columns,
+            values: Stored {
+                limbs: facts.limbs,
+                scale: facts.scale,
+                kept_bits: None,
+            },
+            witnesses: Vec::new(),
+            stagger: work.stagger(),
+        }
+    }
+
+    pub fn reply_layout(&self) -> Layout {
+        Layout::Rows {
+            columns: self.geometry.columns,
+            values: self.sent.stored,
+            witnesses: self
+                .witnesses()
+                .map(|(_, witness)| witness.sent.stored)
+                .collect(),
+            stagger: None,
+        }
+    }
+
     /// Each witness after the layer that it watches.
     pub fn witnesses(&self) -> impl Iterator<Item = (usize, &Witness)> {
         self.stages.iter().enumerate().flat_map(|(layer, stage)| {
@@ -215,7 +250,14 @@ impl Scheduler<'_> {
         Sizes::uniform(deviation, self.geometry.ciphertexts(width))
     }
 
-    fn input(&self, node: usize, width: usize, scale: f64) -> Stage {
+    fn input(&self, node: usize, width: usize, scale: f64, copies: usize) -> Result<Stage> {
+        let reader = self
+            .layers
+            .only_reader(self.stages.len())
+            .filter(|(_, reader)| matches!(reader.kind, Kind::Map(_)));
+        let stagger =
+            reader.and_then(|(_, reader)| self.geometry.stagger([width, reader.width], copies));
+        require(copies == 1 || stagger.is_some())?;
         let slots = self.geometry.slots(width);
         let sizes = self.layers.input_sizes(&self.source.graph, node);
         let own_noise = self
@@ -236,11 +278,11 @@ impl Scheduler<'_> {
             drift,
             keyed: noise,
         };
-        Stage {
-            work: Work::Input,
+        Ok(Stage {
+            work: Work::Input(stagger),
             facts,
             own_noise,
-        }
+        })
     }
 
     fn map(&mut self, map: &Map, width: usize, setting: &MapSetting, send: Send) -> Result<Stage> {
@@ -266,12 +308,13 @@ impl Scheduler<'_> {
         }
         let raised = scale * self.chain.divisor(limbs, drops);
         let mut terms = Vec::new();
-        let mut own_noise = self.chain.lowering(limbs, drops, is_late) / scale;
+        let mut noise = self.in_slots(self.chain.lowering(limbs, drops, is_late) / scale, width);
         let mut rounding = Sizes::default();
         for (place, (&read, &babies)) in map.reads.iter().zip(&setting.babies).enumerate() {
             let link = Link {
                 map: self.stages.len(),
                 read: place,
+                stagger: self.stages[read].work.stagger(),
             };
             let bands = self
                 .wiring
@@ -281,8 +324,8 @@ impl Scheduler<'_> {
                 self.need(Purpose::Rotation(steps), limbs);
             }
             let weight_scale = raised / self.facts(read).scale;
-            let (noise, drift) = self.term_errors(map, read, &bands, limbs, weight_scale)?;
-            own_noise += noise;
+            let (of_rotations, drift) = self.term_errors(map, read, &bands, limbs, weight_scale)?;
+            noise = noise.plus(of_rotations);
             rounding = rounding.plus(drift);
             terms.push((bands, weight_scale));
         }
@@ -305,7 +348,7 @@ impl Scheduler<'_> {
         let drift = rounding
             .plus(Sizes::uniform(of_bias, slots))
             .plus(of_floats);
-        let noise = self.in_slots(own_noise, width);
+        let own_noise = noise.entry;
         let value = exact.plus(drift).plus(bound_of(noise, slots));
         let mut facts = Facts {
             limbs: limbs - drops,
@@ -365,7 +408,7 @@ impl Scheduler<'_> {
         }
     }
 
-    /// The deviation that the rotations for one layer that is `read` add to each entry, and a bound on what rounding its
+    /// The deviations that the rotations for one layer that is `read` add, and a bound on what rounding its
     /// weights adds.
     fn term_errors(
         &self,
@@ -374,7 +417,7 @@ impl Scheduler<'_> {
         bands: &Bands,
         limbs: usize,
         weight_scale: f64,
-    ) -> Result<(f64, Sizes)> {
+    ) -> Result<(Sizes, Sizes)> {
         let facts = self.facts(read);
         let unit = |layer: usize| Sizes::of_norm(f64::from(layer == read));
         // The 2-norm of the weights of any one entry.
@@ -384,16 +427,34 @@ impl Scheduler<'_> {
             .entry;
         require(weight_scale.is_normal() && largest * weight_scale < 1e200)?;
         let switch = self.chain.lowering(limbs, 0, true) / facts.scale;
-        let of_babies = if bands.counts.baby_steps > 0 {
-            largest * switch
-        } else {
-            0.0
+        let [from, to] = bands.widths;
+        // A noise that this many entries of a ciphertext read can add up in all of them.
+        let shared = |deviation: f64, readers: usize| {
+            let own = self.in_slots(largest * deviation, to);
+            Sizes {
+                norm: own.norm * (readers as f64).sqrt(),
+                ..own
+            }
         };
+        let of_babies = shared(
+            if bands.counts.baby_steps > 0 {
+                switch
+            } else {
+                0.0
+            },
+            bands.counts.most_giants,
+        );
+        // Each copy has a noise of its own, so the weights' spectral norm does not bound their sum.
+        let of_copies = bands.stagger.map_or(Sizes::default(), |stagger| {
+            shared(facts.noise.entry, stagger.step)
+        });
         // Each fold doubles the noise before it, and adds a key switch.
         let later_switches = ((bands.counts.most_giant_steps + 1) << bands.folds().count()) - 1;
-        let noise = of_babies + later_switches as f64 * switch / weight_scale;
+        let noise = self
+            .in_slots(later_switches as f64 * switch / weight_scale, to)
+            .plus(of_babies)
+            .plus(of_copies);
 
-        let [from, to] = bands.widths;
         if self.geometry.columns == 1 {
             let one_norm = f64::min(
                 from as f64 * facts.value.entry,
@@ -402,18 +463,17 @@ impl Scheduler<'_> {
             return Ok((noise, Sizes::uniform(0.5 * one_norm / weight_scale, to)));
         }
         // By Parseval's identity, P coefficients that err by 1/2 give one period errors of the 2-norm P/√2. No matrix
-        // stretches by more than the norm of all its entries. Its errors reach into the rows on both sides.
+        // stretches by more than the norm of all its entries. Each weight has one slot, and its errors reach into the rows on both sides.
         let period = bands.period() as f64;
         let of_plaintext = period / 2f64.sqrt() / weight_scale
-            + self.chain.noise().float_share() * largest * period.sqrt();
-        let folded = (1usize << bands.folds().count()) as f64;
+            + 2.0 * self.chain.noise().float_norm_share() * largest * period.sqrt();
         let rows = if self.geometry.rows() > 1 { 3.0 } else { 1.0 };
         let read_norm =
             facts.value.norm + PRODUCT_TAIL * switch * (self.geometry.slots(from) as f64).sqrt();
         Ok((
             noise,
             Sizes::of_norm(
-                of_plaintext * (bands.counts.plaintexts as f64 * folded * rows).sqrt() * read_norm,
+                of_plaintext * (bands.counts.plaintexts as f64 * rows).sqrt() * read_norm,
             ),
         ))
     }

@@ -18,7 +18,11 @@ pub struct Settings {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Setting {
-    Input { scale: f64 },
+    /// With more than one of these `copies`, it is [staggered](cipherblas_ir::Stagger).
+    Input {
+        scale: f64,
+        copies: usize,
+    },
     Map(MapSetting),
     Product(ProductSetting),
     Activation(ActivationSetting),

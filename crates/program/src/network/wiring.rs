@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use cipherblas_base::Result;
 use cipherblas_formula::graph::Graph;
+use cipherblas_ir::Stagger;
 
 use super::bands::{Bands, Cut, Pattern};
 use super::geometry::Geometry;
@@ -18,6 +19,8 @@ pub struct Link {
     pub map: usize,
     /// The place among those that it reads.
     pub read: usize,
+    /// That of the layer, if it is an input that has one.
+    pub stagger: Option<Stagger>,
 }
 
 pub struct Wiring {
@@ -58,7 +61,7 @@ impl Wiring {
     ) -> Option<Arc<Bands>> {
         let mut known = self.known.lock().expect("no holder panics");
         let Known { pattern, bands } = known.entry((link, geometry)).or_insert_with(|| Known {
-            pattern: Pattern::new(geometry, &self.supports[link.map][link.read]),
+            pattern: Pattern::new(geometry, &self.supports[link.map][link.read], link.stagger),
             bands: HashMap::new(),
         });
         bands

@@ -57,6 +57,34 @@ pub(super) fn take_seed(bytes: &mut &[u8]) -> Result<Seed> {
     Ok(seed.try_into().expect("it has that length"))
 }
 
+fn wrong_length() -> Error {
+    Error::malformed("a ciphertext has the wrong length")
+}
+
+/// A stored ciphertext, which is expanded from its first limb on.
+pub(super) struct LimbReader<'a> {
+    ring: Ring,
+    mask: Mask<'a>,
+    body: &'a [u8],
+}
+
+enum Mask<'a> {
+    Drawn(Box<Keystream>),
+    Stored(&'a [u8]),
+}
+
+impl LimbReader<'_> {
+    /// The body and the mask under the primes of a `basis`, which come next.
+    pub(super) fn next(&mut self, basis: Basis) -> Result<[Poly<Coefficients>; 2]> {
+        let rns = self.ring.rns();
+        let mask = match &mut self.mask {
+            Mask::Drawn(stream) => Poly::uniform(rns, basis, stream),
+            Mask::Stored(bytes) => Poly::read(rns, basis, bytes)?,
+        };
+        Ok([Poly::read(rns, basis, &mut self.body)?, mask])
+    }
+}
+
 impl Ring {
     fn all_of(&self, bits: u32) -> Kept {
         Kept {
@@ -79,32 +107,45 @@ impl Ring {
         }
     }
 
-    /// The body and the mask of a ciphertext that was stored with `stored_limbs`, under its first `limbs` primes. A shrunk
-    /// one keeps them all.
-    pub(super) fn read_parts(
+    /// Starts to read a ciphertext that was stored with this many `limbs`, and is not shrunk.
+    pub(super) fn limb_reader<'a>(
         &self,
-        [stored_limbs, limbs]: [usize; 2],
+        limbs: usize,
         format: Format,
+        bytes: &'a [u8],
+    ) -> Result<LimbReader<'a>> {
+        if bytes.len() != self.ciphertext_bytes(limbs, format) {
+            return Err(wrong_length());
+        }
+        let (mut of_mask, body) =
+            bytes.split_at(bytes.len() - self.poly_bytes(Basis::of(0..limbs)));
+        let mask = match format {
+            Format::Seeded => Mask::Drawn(Box::new(Keystream::new(&take_seed(&mut of_mask)?, 0))),
+            _ => Mask::Stored(of_mask),
+        };
+        Ok(LimbReader {
+            ring: self.clone(),
+            mask,
+            body,
+        })
+    }
+
+    /// The body and the mask of a shrunk ciphertext with this many `limbs`.
+    fn read_shrunk(
+        &self,
+        limbs: usize,
+        bits @ [of_mask, of_body]: [u32; 2],
         mut bytes: &[u8],
     ) -> Result<[Poly<Coefficients>; 2]> {
-        if bytes.len() != self.ciphertext_bytes(stored_limbs, format) {
-            return Err(Error::malformed("a ciphertext has the wrong length"));
+        if bytes.len() != self.ciphertext_bytes(limbs, Format::Shrunk(bits)) {
+            return Err(wrong_length());
         }
         let basis = Basis::of(0..limbs);
-        if let Format::Shrunk([of_mask, of_body]) = format {
-            let mask = Poly::read_rounded(self.rns(), basis, self.all_of(of_mask), &mut bytes)?;
-            return Ok([
-                Poly::read_rounded(self.rns(), basis, self.all_of(of_body), &mut bytes)?,
-                mask,
-            ]);
-        }
-        let (mut of_mask, mut of_body) =
-            bytes.split_at(bytes.len() - self.poly_bytes(Basis::of(0..stored_limbs)));
-        let mask = match format {
-            Format::Seeded => self.mask(basis, &take_seed(&mut of_mask)?, 0),
-            _ => Poly::read(self.rns(), basis, &mut of_mask)?,
-        };
-        Ok([Poly::read(self.rns(), basis, &mut of_body)?, mask])
+        let mask = Poly::read_rounded(self.rns(), basis, self.all_of(of_mask), &mut bytes)?;
+        Ok([
+            Poly::read_rounded(self.rns(), basis, self.all_of(of_body), &mut bytes)?,
+            mask,
+        ])
     }
 
     /// Expands a stored ciphertext. Of the two counts of `limbs`, it was stored with the first and gets the second.
@@ -112,12 +153,19 @@ impl Ring {
     /// # Errors
     ///
     /// It refuses a wrong length, and a residue that is not below its prime.
-    pub fn read(&self, limbs: [usize; 2], format: Format, bytes: &[u8]) -> Result<Ciphertext> {
-        Ok(Ciphertext(
-            self.read_parts(limbs, format, bytes)?
-                .map(Poly::into_values)
-                .into(),
-        ))
+    pub fn read(
+        &self,
+        [stored_limbs, limbs]: [usize; 2],
+        format: Format,
+        bytes: &[u8],
+    ) -> Result<Ciphertext> {
+        let parts = match format {
+            Format::Shrunk(bits) => self.read_shrunk(limbs, bits, bytes)?,
+            _ => self
+                .limb_reader(stored_limbs, format, bytes)?
+                .next(Basis::of(0..limbs))?,
+        };
+        Ok(Ciphertext(parts.map(Poly::into_values).into()))
     }
 
     /// A linear `ciphertext` with these top `bits`, under [`Format::Shrunk`].

@@ -19,11 +19,11 @@ impl Scalars {
     /// The terms of one GEMM. Stored ones are expanded this many at a time.
     pub const CHUNK: usize = 128;
 
-    /// The `weights` have a row for each term. They are rounded to the nearest integers.
-    pub fn new(weights: ArrayView2<f64>) -> Self {
-        let chunks = weights
-            .axis_chunks_iter(Axis(0), Self::CHUNK)
-            .map(|chunk| IntegerMatrix::new(chunk.mapv(f64::round)));
+    /// The `weights` have a row for each term. They are rounded to the nearest integers, for sums with this many `limbs`.
+    pub fn new(ring: &Ring, limbs: usize, weights: ArrayView2<f64>) -> Self {
+        let chunks = weights.axis_chunks_iter(Axis(0), Self::CHUNK).map(|chunk| {
+            IntegerMatrix::new(chunk.mapv(f64::round), ring.rns(), Basis::of(0..limbs))
+        });
         Self {
             chunks: chunks.collect(),
             sums: weights.ncols(),
@@ -61,14 +61,21 @@ impl Scalars {
     ) -> Result<Vec<Ciphertext>> {
         let mut sums = self.zeros::<Coefficients>(ring, limbs, 2);
         for (matrix, terms) in self.chunks.iter().zip(terms.chunks(Self::CHUNK)) {
-            let terms = parallel::try_map(terms, |bytes| {
-                ring.read_parts([ring.limbs(), limbs], format, bytes)
-            })?;
-            add_products(
-                matrix,
-                &Vec::from_iter(terms.iter().map(|term| &term[..])),
-                &mut sums,
-            );
+            let readers = terms
+                .iter()
+                .map(|bytes| ring.limb_reader(ring.limbs(), format, bytes));
+            let mut readers = readers.collect::<Result<Vec<_>>>()?;
+            // One limb of each term is small enough to stay in the cache.
+            for limb in 0..limbs {
+                let terms = parallel::try_map(&mut readers, |reader| {
+                    reader.next(Basis::of(limb..limb + 1))
+                })?;
+                add_products(
+                    matrix,
+                    &Vec::from_iter(terms.iter().map(|term| &term[..])),
+                    &mut sums,
+                );
+            }
         }
         Ok(parallel::map(sums, |parts| {
             Ciphertext(parts.into_iter().map(Poly::into_values).collect())

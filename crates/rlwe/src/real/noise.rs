@@ -75,6 +75,11 @@ impl Noise {
 
     /// What `f64` adds to a slot in encoding or decoding, as a share of the largest one.
     pub fn float_share(self) -> f64 {
-        (7.0 * f64::from(self.0.ilog2() + 1) + 16.0) * pow2(-53) * (2.0 * self.0 as f64).sqrt()
+        self.float_norm_share() * (2.0 * self.0 as f64).sqrt()
+    }
+
+    /// The 2-norm of what it adds to all slots, as a share of theirs.
+    pub fn float_norm_share(self) -> f64 {
+        (7.0 * f64::from(self.0.ilog2() + 1) + 16.0) * pow2(-53)
     }
 }

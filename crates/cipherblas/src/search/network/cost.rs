@@ -94,26 +94,44 @@ impl<'a> Prices<'a> {
             + (counts.giant_steps + folds) as f64 * self.lowering(limbs, 0, true)
     }
 
-    /// The cheapest number of baby steps for a `link`.
-    pub(super) fn babies(
+    /// The products of a map with these `bands`, on ciphertexts with this many `polynomials` in all their limbs.
+    fn products(self, bands: &Bands, polynomials: usize) -> f64 {
+        // A GEMM has two or three digits of each residue.
+        let each = if bands.geometry.columns == 1 {
+            3.0 * self.chain.degree as f64 * MULTIPLY_ADD
+        } else {
+            0.6 * self.pass
+        };
+        // Each list of terms is read once, and cut into digits for a GEMM.
+        polynomials as f64
+            * (bands.counts.plaintexts as f64 * each + bands.counts.listed_terms as f64 * self.pass)
+    }
+
+    /// The cheapest diagonals among those of these `links`.
+    pub(super) fn cheapest(
         self,
         wiring: &Wiring,
-        link: Link,
+        links: impl IntoIterator<Item = Link>,
         geometry: Geometry,
         limbs: usize,
-    ) -> usize {
+    ) -> Arc<Bands> {
         let fits = |&babies: &usize| {
             babies == 1 || 16.0 * self.key_residues(limbs) * babies as f64 <= MOST_BABY_BYTES
         };
-        let all = (0..8)
-            .map(|bit| 1 << bit)
-            .filter(fits)
-            .filter_map(|babies| wiring.bands(link, geometry, babies, Cut::Whole));
-        let cost = |bands: &Bands| {
-            self.rotations(bands, limbs) + bands.counts.rotations.len() as f64 * self.key(limbs)
+        let of_link = |link| {
+            (0..8)
+                .map(|bit| 1 << bit)
+                .filter(fits)
+                .filter_map(move |babies| wiring.bands(link, geometry, babies, Cut::Whole))
         };
+        let cost = |bands: &Bands| {
+            self.rotations(bands, limbs)
+                + self.products(bands, 2 * limbs)
+                + bands.counts.rotations.len() as f64 * self.key(limbs)
+        };
+        let all = links.into_iter().flat_map(of_link);
         all.min_by(|one, other| cost(one).total_cmp(&cost(other)))
-            .map_or(1, |bands| bands.babies)
+            .expect("every link can do without baby steps")
     }
 
     fn circuit(self, circuit: &Circuit) -> f64 {
@@ -133,7 +151,7 @@ impl<'a> Prices<'a> {
         let width = layers.all[layer].width;
         let count = geometry.ciphertexts(width) as f64;
         match &stage.work {
-            Work::Input => {
+            Work::Input(_) => {
                 2.0 * count
                     * stage.facts.limbs as f64
                     * (degree * EXPANSION
@@ -159,20 +177,9 @@ impl<'a> Prices<'a> {
                     .reads()
                     .iter()
                     .any(|&read| !schedule.stages[read].facts.is_linear);
-                let limbs = setting.limbs as f64 * if is_late { 3.0 } else { 2.0 };
-                // A GEMM has two or three digits of each residue.
-                let each = limbs
-                    * if geometry.columns == 1 {
-                        3.0 * degree * MULTIPLY_ADD
-                    } else {
-                        0.6 * self.pass
-                    };
+                let polynomials = setting.limbs * if is_late { 3 } else { 2 };
                 let of_terms = terms.iter().map(|(bands, _)| {
-                    // Each list of terms is read once, and cut into digits for a GEMM.
-                    let reading = bands.counts.listed_terms as f64 * limbs * self.pass;
-                    bands.counts.plaintexts as f64 * each
-                        + reading
-                        + self.rotations(bands, setting.limbs)
+                    self.products(bands, polynomials) + self.rotations(bands, setting.limbs)
                 });
                 let of_watch = watch.iter().map(|(circuit, witnesses)| {
                     let switches = f64::from(geometry.period(width).ilog2() + 1);
@@ -185,7 +192,7 @@ impl<'a> Prices<'a> {
                 of_terms.chain(of_watch).sum::<f64>()
                     + count
                         * (self.lowering(setting.limbs, setting.drops, is_late)
-                            + limbs * self.transform / 2.0)
+                            + polynomials as f64 * self.transform / 2.0)
             }
         }
     }

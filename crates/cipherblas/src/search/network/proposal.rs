@@ -5,13 +5,13 @@ use std::sync::Arc;
 use cipherblas_base::{Error, Result};
 use cipherblas_formula::interface::InputMap;
 use cipherblas_formula::units::two_digits_up;
-use cipherblas_ir::{self as ir, Layout, Parameters, Stored};
+use cipherblas_ir::{self as ir, Parameters};
 use cipherblas_passes::Problem;
 use cipherblas_program::defences;
 use cipherblas_program::method::Method;
 use cipherblas_program::network::{Geometry, Kind, Layers, Wiring, levels_of};
 use cipherblas_program::operation::Operation;
-use cipherblas_program::ops::network::{Network, footprint, reply_layout};
+use cipherblas_program::ops::network::{Network, footprint};
 use cipherblas_program::scheme::Scheme;
 
 use super::cost::Prices;
@@ -292,21 +292,12 @@ fn offer(context: &Context, approximation: &Approximation, task: Task, draft: Dr
         settings,
         schedule,
     } = draft;
-    let input = |(node, stage): (usize, &cipherblas_program::network::Stage)| {
+    let input = |(layer, node): (usize, usize)| {
         let map = InputMap::new(&source.graph, node, layers.folding(source.graph[node].rank))
             .expect("the node is an input");
-        let values = Stored {
-            limbs: stage.facts.limbs,
-            scale: stage.facts.scale,
-            kept_bits: None,
-        };
-        map.stored(Layout::Rows {
-            columns: settings.columns,
-            values,
-            witnesses: Vec::new(),
-        })
+        map.stored(schedule.input_layout(layer))
     };
-    let inputs = Vec::from_iter(layers.inputs().zip(&schedule.stages).map(input));
+    let inputs = Vec::from_iter(layers.inputs().enumerate().map(input));
     let mut free = Vec::from_iter(
         source
             .free
@@ -323,7 +314,7 @@ fn offer(context: &Context, approximation: &Approximation, task: Task, draft: Dr
         [&chain.primes, &chain.special].map(|own| own.iter().map(|&prime| prime as u64).collect());
     let result = ir::Output {
         value: inputs.len(),
-        layout: reply_layout(&schedule),
+        layout: schedule.reply_layout(),
         folding: (&layers.folding(source.targets[0].shape.len())).into(),
         factor: 1.0,
     };

@@ -192,6 +192,27 @@ fn layer_settings(
             last,
         )
     };
+    let diagonals = |map: usize, read: usize| {
+        let source = layers.all[map].kind.reads()[read];
+        let widths = [source, map].map(|layer| layers.all[layer].width);
+        let may_stagger = matches!(layers.all[source].kind, Kind::Input(_))
+            && layers.only_reader(source).is_some();
+        let staggers = (1..geometry.degree.ilog2())
+            .filter(|_| may_stagger)
+            .filter_map(|bit| geometry.stagger(widths, 1 << bit));
+        let links = staggers
+            .map(Some)
+            .chain([None])
+            .map(|stagger| Link { map, read, stagger });
+        Prices::new(chain, context.rates).cheapest(&context.wiring, links, geometry, limbs_of(map))
+    };
+    let copies = |input: usize| {
+        let (map, reader) = layers
+            .only_reader(input)
+            .filter(|(_, reader)| matches!(reader.kind, Kind::Map(_)))?;
+        let read = reader.kind.reads().iter().position(|&read| read == input)?;
+        Some(diagonals(map, read).stagger?.copies)
+    };
     let runs = runs(layers, geometry, &limbs_of);
     let setting = |place: usize| {
         let Place {
@@ -205,7 +226,10 @@ fn layer_settings(
         let layer = &layers.all[place];
         let scale = libm::exp2(scale_bits);
         Some(match &layer.kind {
-            Kind::Input(_) => Setting::Input { scale },
+            Kind::Input(_) => Setting::Input {
+                scale,
+                copies: copies(place).unwrap_or(1),
+            },
             Kind::Product(_) => Setting::Product(ProductSetting {
                 limbs,
                 drops,
@@ -241,10 +265,7 @@ fn layer_settings(
                     }
                     None => None,
                 };
-                let prices = Prices::new(chain, context.rates);
-                let babies = (0..map.reads.len()).map(|read| {
-                    prices.babies(&context.wiring, Link { map: place, read }, geometry, limbs)
-                });
+                let babies = (0..map.reads.len()).map(|read| diagonals(place, read).babies);
                 let measured_noise = context.measuring().map(|_| 0.0);
                 Setting::Map(MapSetting {
                     limbs,

@@ -1,7 +1,7 @@
 //! An operand or a reply, as the bytes of its ciphertexts.
 
 use cipherblas_base::{Entropy, Fingerprint, Progress, Result, limits, parallel};
-use cipherblas_ir::{Layout, Stored};
+use cipherblas_ir::{Layout, Stagger, Stored};
 use cipherblas_rlwe::real::{Format, Ring};
 use ndarray::ArrayView2;
 use zeroize::Zeroizing;
@@ -24,6 +24,7 @@ pub(crate) struct Arrangement {
     pub(crate) shape: [usize; 2],
     pub(super) values: Stored,
     pub(super) witnesses: Vec<Stored>,
+    stagger: Option<Stagger>,
     is_seeded: bool,
 }
 
@@ -33,6 +34,7 @@ impl Arrangement {
             columns,
             values,
             witnesses,
+            stagger,
         } = matrix.layout
         else {
             return Err(foreign());
@@ -43,6 +45,7 @@ impl Arrangement {
             shape: matrix.shape,
             values: *values,
             witnesses: witnesses.clone(),
+            stagger: *stagger,
             is_seeded: matrix.seeded,
         };
         let slots = (arrangement.groups() as u64)
@@ -116,7 +119,12 @@ impl Matrix {
         let block = |number: usize| {
             let first_row = number / arrangement.group_len() * geometry.rows();
             let slot = |slot: usize| {
-                let [row, entry] = geometry.place(width, number % arrangement.group_len(), slot);
+                let shift = arrangement.stagger.map_or(0, |stagger| stagger.shift(slot));
+                let [row, entry] = geometry.place(
+                    width,
+                    number % arrangement.group_len(),
+                    (slot + shift) % geometry.degree,
+                );
                 // A spare row is a copy of the last one, so it stays in every range that the others do.
                 values
                     .get([(first_row + row).min(rows - 1), entry])

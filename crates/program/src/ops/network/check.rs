@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cipherblas_base::Result;
-use cipherblas_ir::{Key, Layout, Stored};
+use cipherblas_ir::Key;
 use serde::{Deserialize, Serialize};
 
 use super::memory::footprint;
@@ -21,36 +21,13 @@ const SUMMARY: &str = "the formula runs layer by layer, with a polynomial for ea
 #[derive(Serialize, Deserialize)]
 pub struct Network(pub Settings);
 
-pub fn reply_layout(schedule: &Schedule) -> Layout {
-    Layout::Rows {
-        columns: schedule.geometry.columns,
-        values: schedule.sent.stored,
-        witnesses: schedule
-            .witnesses()
-            .map(|(_, witness)| witness.sent.stored)
-            .collect(),
-    }
-}
-
 /// Each argument is the input of its layer, with all primes. Only rows may be free.
 fn check_inputs(site: &Site, layers: &Layers, schedule: &Schedule, args: &[&Type]) -> Result<()> {
     require(args.len() == layers.inputs().count())?;
-    for ((arg, node), stage) in args.iter().zip(layers.inputs()).zip(&schedule.stages) {
+    for (layer, (arg, node)) in args.iter().zip(layers.inputs()).enumerate() {
         let input = arg.input()?;
         let map = &input.map;
-        let values = Stored {
-            limbs: stage.facts.limbs,
-            scale: stage.facts.scale,
-            kept_bits: None,
-        };
-        require(
-            input.layout
-                == Layout::Rows {
-                    columns: schedule.geometry.columns,
-                    values,
-                    witnesses: Vec::new(),
-                },
-        )?;
+        require(input.layout == schedule.input_layout(layer))?;
         require(
             map.node == node
                 && map.window.is_none()
@@ -113,7 +90,7 @@ impl Operation for Network {
                 factor: 1.0,
                 rounding: 0.0,
             },
-            layout: reply_layout(schedule),
+            layout: schedule.reply_layout(),
             error: schedule.sent.error,
             is_sanitised: source.statement.needs_sanitising(),
             is_noisy: true,

@@ -85,7 +85,11 @@ impl Limbs<'_> {
     /// The ciphertexts of a `layer` that are in memory at once.
     fn held(&self, layer: usize) -> usize {
         let most = match self.layers.all[layer].kind {
-            Kind::Input(_) => Some(Scalars::CHUNK).filter(|_| self.schedule.geometry.columns == 1),
+            // A GEMM expands one limb of each term at a time.
+            Kind::Input(_) => {
+                Some(Scalars::CHUNK.div_ceil(self.schedule.stages[layer].facts.limbs))
+                    .filter(|_| self.schedule.geometry.columns == 1)
+            }
             Kind::Map(_) => self.schedule.run_of(layer),
             Kind::Activation(_, source) | Kind::Product([source, _]) => {
                 self.schedule.run_of(source)
@@ -103,7 +107,7 @@ impl Limbs<'_> {
     /// Those that computing a `layer` takes, without what it reads.
     fn of_work(&self, layer: usize) -> f64 {
         match &self.schedule.stages[layer].work {
-            Work::Input => 0.0,
+            Work::Input(_) => 0.0,
             Work::Product(_) => self.of_value(layer),
             Work::Activation(Activation { circuit, .. }) => {
                 self.of_value(layer) + of_circuit(circuit)

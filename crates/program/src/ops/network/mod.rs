@@ -9,5 +9,5 @@ mod prepare;
 mod reply;
 mod run;
 
-pub use check::{Network, reply_layout};
+pub use check::Network;
 pub use memory::footprint;

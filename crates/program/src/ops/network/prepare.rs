@@ -113,6 +113,8 @@ impl<'a> Matrix<'a> {
             let weight =
                 |(term, sum): (usize, usize)| self.at([terms[term].ciphertext, tile.sums[sum]]);
             return Weights::Scalars(Scalars::new(
+                self.ring,
+                self.limbs,
                 Array2::from_shape_fn((terms.len(), tile.sums.len()), weight).view(),
             ));
         }

@@ -72,7 +72,7 @@ fn units(layers: &Layers, schedule: &Schedule) -> usize {
                     .sum::<usize>()
                     + count * steps
             }
-            Work::Input | Work::Product(_) => 0,
+            Work::Input(_) | Work::Product(_) => 0,
         }
     };
     layers.all.iter().zip(&schedule.stages).map(of_layer).sum()
@@ -135,7 +135,7 @@ impl Ready {
             let is_last_reader =
                 |read: usize| layers.readers(read).all(|(reader, _)| reader <= place);
             match &stage.work {
-                Work::Input => {}
+                Work::Input(_) => {}
                 Work::Map { setting, .. } => witnesses.extend(match setting.run {
                     Some(run) => self.stream(&mut pass, place, run)?,
                     None => self.whole_map(&mut pass, place)?,
@@ -236,7 +236,7 @@ impl Ready {
             let values = match &schedule.stages[entrywise].work {
                 Work::Activation(Activation { circuit, .. }) => pass.activated(values, circuit)?,
                 Work::Product(setting) => pass.multiplied(values, None, setting),
-                Work::Input | Work::Map { .. } => unreachable!("the layer is entrywise"),
+                Work::Input(_) | Work::Map { .. } => unreachable!("the layer is entrywise"),
             };
             let tiles = &reader_bands.parts[part];
             let terms = pass.with_baby_steps(first, values.into(), tiles, reader_limbs);
