@@ -147,7 +147,7 @@ proptest! {
         let terms = Vec::from_iter((0..count as u64).map(|term| integers(seed ^ term, 1 << 55)));
         let polys = Vec::from_iter(terms.iter().map(|term| poly(&ring, all, term)));
         let mut sums = [(); 3].map(|()| Poly::zero(&ring, all));
-        IntegerMatrix::new(weights.clone()).add_products(&Vec::from_iter(&polys), &mut sums.each_mut());
+        IntegerMatrix::new(weights.clone(), &ring, all).add_products(&Vec::from_iter(&polys), &mut sums.each_mut());
         for (sum, column) in sums.iter().zip(weights.columns()) {
             let entry = |at: usize| terms.iter().zip(column).map(|(term, &weight)| term[at] * weight as i128).sum();
             assert_holds(&ring, sum, &Vec::from_iter((0..DEGREE).map(entry)));

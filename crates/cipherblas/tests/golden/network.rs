@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use cipherblas::ndarray::{Array2, array};
+use cipherblas::ndarray::{Array2, Ix2, array};
 use cipherblas::{Ciphertext, Client, Job, Limits, Operand, Plan, Server};
 use rayon::prelude::*;
 
@@ -81,18 +81,43 @@ fn a_stored_network_evaluates_and_decrypts() {
     }
 }
 
+/// Whether each entry that a `plan` gives is within its own bound. It may refuse at any step.
+fn is_right(plan: &Plan) -> cipherblas::Result<bool> {
+    let [x, w] = operands();
+    let client = Client::generate(plan)?;
+    let server = Server::builder(plan).plain("w", &w)?.prepare()?;
+    let reply = server.eval(client.public_keys(), [&client.encrypt("x", &x)?])?;
+    let errors = client.decrypt::<f64, Ix2>(&reply)? - x.dot(&w).mapv(f64::tanh).dot(&w.t());
+    Ok(errors.iter().all(|error| error.abs() <= plan.error_bound()))
+}
+
 #[test]
-fn property_forged_networks_give_no_panic() {
+fn property_forged_networks_give_no_panic_and_no_wrong_answer() {
+    let honest = stored_plan(&fs::read(path("v2")).unwrap());
     let mut file = Vec::new();
-    stored_plan(&fs::read(path("v2")).unwrap())
-        .write_to(&mut file)
-        .unwrap();
-    let is_accepted = |&seed: &u64| {
-        let mut rng = fastrand::Rng::with_seed(seed);
+    honest.write_to(&mut file).unwrap();
+    let first: u64 = std::env::var("PROPTEST_RNG_SEED").map_or(0, |seed| seed.parse().unwrap());
+    let load = |round: u64| {
+        let mut rng = fastrand::Rng::with_seed(first << 32 | round);
         let changes = Vec::from_iter((0..5).map(|_| rng.u8(..)));
-        Plan::read_from(&forged(&file, &changes)[..])
-            .is_ok_and(|plan| !format!("{plan:#}").is_empty())
+        let plan = Plan::read_from(&forged(&file, &changes)[..]).ok()?;
+        assert!(!format!("{plan:#}").is_empty());
+        Some(plan.accept_public_plain().accept_private_result())
     };
-    let accepted = (0..2000).into_par_iter().filter(is_accepted).count();
-    assert!((1..1800).contains(&accepted), "{accepted}");
+    let mut accepted: Vec<Plan> = (0..2000).into_par_iter().filter_map(load).collect();
+    assert!((1..1800).contains(&accepted.len()), "{}", accepted.len());
+
+    // Each run takes new keys, so only some of the plans are run.
+    accepted.retain(|plan| {
+        plan.fingerprint() != honest.fingerprint() && plan.formula() == honest.formula()
+    });
+    let outcomes: Vec<bool> = accepted
+        .par_iter()
+        .take(24)
+        .filter_map(|plan| is_right(plan).ok())
+        .collect();
+    assert!(
+        !outcomes.is_empty() && outcomes.iter().all(|&is_right| is_right),
+        "{outcomes:?}"
+    );
 }

@@ -28,5 +28,6 @@ pub use interval::Interval;
 pub use node::{Node, Op, Parts};
 pub use norms::Norms;
 pub use rounding::{Fixed, Rounding, drift};
+pub use selection::Move;
 pub use view::{Exponents, LARGEST_EXPONENT, Labels, View, first, members, set_of, volume};
 pub use window::Window;

@@ -101,20 +101,21 @@ pub(super) fn dense(selection: &Selection, shape: &[usize]) -> ArrayD<f64> {
 
 /// A product that only moves the entries of one side, because it sums over all inputs of a selection, or over all its
 /// outputs. It never needs the selection's array.
-pub(super) struct Move<'a> {
+#[derive(Debug)]
+pub struct Move<'a> {
     selection: &'a Selection,
     /// The side that is moved.
-    pub(super) side: usize,
+    pub side: usize,
     /// The labels that it is moved from and to, in the selection's order.
-    from: Vec<usize>,
-    to: Vec<usize>,
+    pub from: Vec<usize>,
+    pub to: Vec<usize>,
     /// Whether entries go from the outputs back to the inputs.
     is_reversed: bool,
 }
 
 impl<'a> Move<'a> {
     /// `nodes` has all that `node` reads.
-    pub(super) fn of(node: &Node, nodes: &'a [Node]) -> Option<Self> {
+    pub fn of(node: &Node, nodes: &'a [Node]) -> Option<Self> {
         let Op::Product(sides) = &node.op else {
             return None;
         };
@@ -143,8 +144,19 @@ impl<'a> Move<'a> {
         })
     }
 
+    /// For each entry that is moved, its row-major index along the labels that it goes to, and along those that it is from.
+    pub fn steps(&self) -> impl Iterator<Item = [usize; 2]> {
+        pairs(self.selection).map(|[output, input]| {
+            if self.is_reversed {
+                [input, output]
+            } else {
+                [output, input]
+            }
+        })
+    }
+
     /// The most entries that are added up in one.
-    pub(super) fn terms(&self) -> f64 {
+    pub fn terms(&self) -> f64 {
         if self.is_reversed {
             multiplicity(self.selection)
         } else {
@@ -159,7 +171,7 @@ impl<'a> Move<'a> {
     }
 
     /// The norms of the product, if the moved side has these.
-    pub(super) fn norms(&self, node: &Node, moved: &Norms) -> Norms {
+    pub fn norms(&self, node: &Node, moved: &Norms) -> Norms {
         let view = &node.op.reads()[self.side];
         let to = set_of(&self.to);
         let stretch = multiplicity(self.selection).sqrt();
@@ -184,12 +196,7 @@ impl<'a> Move<'a> {
             .to_shape([size(&self.from), size(&others)])
             .expect("the sizes agree");
         let mut product = Array2::zeros([size(&self.to), size(&others)]);
-        for [output, input] in pairs(self.selection) {
-            let [to, from] = if self.is_reversed {
-                [input, output]
-            } else {
-                [output, input]
-            };
+        for [to, from] in self.steps() {
             product
                 .row_mut(to)
                 .zip_mut_with(&moved.row(from), |sum: &mut T, term| *sum = *sum + *term);

@@ -98,7 +98,7 @@ impl Stages {
             )));
         }
         let split = |whole: &Skeleton, activations| {
-            Self::split(formula, whole, given, (consent, activations), limits)
+            Self::split(formula, whole, given, consent, activations, limits)
         };
         if whole.steps.iter().any(Step::is_watch) && !consent.uses_kept_data {
             return split(&whole, Activations::Needed)
@@ -123,7 +123,8 @@ impl Stages {
         formula: &Formula,
         whole: &Skeleton,
         given: &[Declared],
-        (consent, activations): (Consent, Activations),
+        consent: Consent,
+        activations: Activations,
         limits: Limits,
     ) -> Result<Self> {
         let text = Arc::<str>::from(formula.text());

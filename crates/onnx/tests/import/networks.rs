@@ -254,3 +254,14 @@ fn names_become_distinct_identifiers() {
     assert_close(&results[1], &array![[6.0, -4.0]]);
     assert_close(&results[2], &array![[6.0, 0.0]]);
 }
+
+#[test]
+fn constant_nodes_give_numbers_and_shapes() {
+    let model = Graph::new("x", &[-1, 4])
+        .with("half = Constant", &[("value_float", Float(0.5))])
+        .with("shape = Constant", &[("value_ints", Ints(&[-1, 2, 2]))])
+        .nodes("h = Mul x half; y = Reshape h shape")
+        .import("y");
+    let got = result(&model, &array![[2.0, 4.0, 6.0, 8.0]].into_dyn());
+    assert_close(&got, &array![[[1.0, 2.0], [3.0, 4.0]]]);
+}

@@ -7,10 +7,9 @@ use std::collections::HashMap;
 
 use cipherblas_base::{Error, Result, limits};
 use cipherblas_formula::curve::Curve;
-use cipherblas_formula::graph::{Graph, Labels, Node, Op, View, first, members, volume};
+use cipherblas_formula::graph::{Graph, Labels, Move, Node, Op, View, first, volume};
 use cipherblas_formula::interface::Folding;
 use cipherblas_formula::source::Source;
-use cipherblas_ir::Selection;
 
 /// The most terms that one step of a map may have in a row, and the most weights of the whole map.
 pub(super) const MOST_TERMS: u64 = 1 << 27;
@@ -72,32 +71,9 @@ impl Kind {
     }
 }
 
-/// The side of a product that only selects entries of the other, as a slice or a reshaping does. The product sums over its
-/// inputs alone.
-pub(super) fn selecting_side<'a>(graph: &'a Graph, node: &Node) -> Option<(usize, &'a Selection)> {
-    let Op::Product(sides) = &node.op else {
-        return None;
-    };
-    sides.iter().enumerate().find_map(|(place, side)| {
-        let Op::Selection(selection) = &graph[side].op else {
-            return None;
-        };
-        let (outputs, inputs) = side.axes.split_at(selection.output_axes);
-        let labels = |axes: &[Option<usize>]| {
-            axes.iter()
-                .flatten()
-                .fold(0, |all: Labels, label| all | 1 << label)
-        };
-        let is_plain_use =
-            side.labels().count_ones() as usize == side.axes.iter().flatten().count();
-        let summed = members(node.summed())
-            .filter(|&label| node.lens[label] > 1)
-            .fold(0, |all: Labels, label| all | 1 << label);
-        let sums_inputs = summed & !labels(inputs) == 0
-            && labels(inputs) & first(node.rank) == 0
-            && labels(outputs) & node.summed() == 0;
-        (is_plain_use && sums_inputs).then_some((place, selection))
-    })
+/// How a `node` moves the entries of an encrypted value, if that is all it does, as a slice or a reshaping does.
+pub(super) fn moving<'a>(graph: &'a Graph, node: &Node) -> Option<Move<'a>> {
+    Move::of(node, graph.nodes()).filter(|own| graph[&node.op.reads()[own.side]].encrypted)
 }
 
 /// The axis of rows of each encrypted node, if every step keeps the rows apart.
@@ -249,8 +225,8 @@ impl Layers {
                     .reads()
                     .iter()
                     .for_each(|read| is_needed[read.node] = graph[read].encrypted);
-                // Each entry of a selection has one term.
-                let labels = if selecting_side(graph, &graph[at]).is_some() {
+                // A move visits only the entries that it takes.
+                let labels = if moving(graph, &graph[at]).is_some() {
                     graph[at].rank
                 } else {
                     graph[at].lens.len()

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use cipherblas_formula::graph::{Graph, Labels, Node, Norms, Op, View, first, volume};
 use cipherblas_formula::magnitude::NORM_SLACK;
 
-use super::layers::{Layers, Map};
+use super::layers::{Layers, Map, moving};
 
 /// Bounds on each entry of a row and on its 2-norm. For a noise they are deviations, as in [`Norms`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -122,12 +122,18 @@ impl Layers {
                         .reduce(|one, other| one.plus(&other))
                         .expect("a term is encrypted")
                 }
-                Op::Product(sides) if flow == Flow::Magnitudes => {
-                    Norms::by_cauchy_schwarz(&node.lens, node.rank, sides, sides.each_ref().map(of))
-                }
-                Op::Product(sides) => {
-                    Norms::of_product(&node.lens, node.rank, sides, sides.each_ref().map(of))
-                }
+                Op::Product(sides) => match moving(graph, node) {
+                    Some(own) => own.norms(node, of(&sides[own.side])),
+                    None if flow == Flow::Magnitudes => Norms::by_cauchy_schwarz(
+                        &node.lens,
+                        node.rank,
+                        sides,
+                        sides.each_ref().map(of),
+                    ),
+                    None => {
+                        Norms::of_product(&node.lens, node.rank, sides, sides.each_ref().map(of))
+                    }
+                },
                 Op::Windows(image, window) => of(image)
                     .seen(image, &window.image_shape(&node.lens))
                     .of_windows(&node.lens),
@@ -153,7 +159,9 @@ impl Layers {
                 .iter()
                 .map(|read| &graph[read])
                 .filter(|read| !read.encrypted);
-            volume(&node.lens, node.summed()) + 1.0 + plain.map(|read| read.roundings).sum::<f64>()
+            let terms =
+                moving(graph, node).map_or(volume(&node.lens, node.summed()), |own| own.terms());
+            terms + 1.0 + plain.map(|read| read.roundings).sum::<f64>()
         };
         (map.nodes.iter().map(of_node).sum::<f64>() + 8.0) * f64::EPSILON
     }

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use cipherblas_formula::graph::{Graph, Labels, Node, Op, View, Window, first, members, volume};
-use cipherblas_ir::Selection;
+use cipherblas_formula::graph::{
+    Graph, Labels, Move, Node, Op, View, Window, first, members, volume,
+};
 use ndarray::{ArrayD, Dimension};
 
-use super::layers::{Layers, Map, selecting_side};
+use super::layers::{Layers, Map, moving};
 
 /// A way to add up multiples of entries. The entries of all layers that a map reads are numbered one after the other.
 pub(super) trait Sums {
@@ -130,59 +131,47 @@ impl<S: Sums> Walk<'_, S> {
         paired(across).into_iter().map(entry).collect()
     }
 
-    /// The product of a `value` with the `selection` that this `view` shows. It visits only the selection's ones.
-    fn selected(
-        &self,
-        node: &Node,
-        across: Labels,
-        value: &View,
-        view: &View,
-        selection: &Selection,
-    ) -> Vec<S::Entry> {
+    /// A `value` after a `step` that only moves its entries.
+    fn moved(&mut self, node: &Node, across: Labels, value: &View, step: &Move) -> Vec<S::Entry> {
         let count = node.lens.len();
         let of_value = self.strides(value, count);
         let own_axes = Vec::from_iter(members(across).map(|label| (Some(label), node.lens[label])));
         let of_node = strides(own_axes.into_iter(), count);
-        let axes = Vec::from_iter(
-            view.axes
-                .iter()
-                .copied()
-                .zip(self.graph[view].lens.iter().copied()),
-        );
-        let (output_axes, input_axes) = axes.split_at(selection.output_axes);
-        // The place under these `strides` of the entry with this row-major `index` along some `axes`.
-        let place = |mut index: usize, axes: &[(Option<usize>, usize)], strides: &[usize]| {
-            let along = |&(label, len): &(Option<usize>, usize)| {
-                let own = index % len;
-                index /= len;
-                label.map_or(0, |label| own * strides[label])
+        // The place under these `strides` of the entry with this row-major `index` along some `labels`.
+        let place = |mut index: usize, labels: &[usize], strides: &[usize]| {
+            let along = |&label: &usize| {
+                let own = index % node.lens[label];
+                index /= node.lens[label];
+                own * strides[label]
             };
-            axes.iter().rev().map(along).sum::<usize>()
+            labels.iter().rev().map(along).sum::<usize>()
         };
 
-        let others = across & !view.labels();
+        let others = step
+            .to
+            .iter()
+            .fold(across, |others, label| others & !(1 << label));
         let starts = Vec::from_iter(
             places(&node.lens, others, &of_node)
                 .into_iter()
                 .zip(places(&node.lens, others, &of_value)),
         );
-        let entries = &self.known[&value.node];
-        let mut selected = vec![S::Entry::default(); volume(&node.lens, across) as usize];
-        for run in &selection.runs {
-            for step in 0..run.count {
-                let output = run.output + step * run.output_step;
-                let input = run
-                    .input
-                    .wrapping_add_signed(step as isize * run.input_step);
-                let to = place(output, output_axes, &of_node);
-                let from =
-                    place(output, output_axes, &of_value) + place(input, input_axes, &of_value);
-                for &(own, read) in &starts {
-                    selected[own + to] = entries[read + from].clone();
-                }
-            }
+        let mut reads = vec![Vec::new(); volume(&node.lens, across) as usize];
+        for [to, from] in step.steps() {
+            let to = place(to, &step.to, &of_node);
+            let from = place(from, &step.from, &of_value);
+            starts
+                .iter()
+                .for_each(|&(own, read)| reads[own + to].push(read + from));
         }
-        selected
+        let entries = &self.known[&value.node];
+        let entry = |reads: Vec<usize>| {
+            reads
+                .into_iter()
+                .for_each(|read| self.sums.add(&entries[read], 1.0));
+            self.sums.take()
+        };
+        reads.into_iter().map(entry).collect()
     }
 
     fn windows(&self, node: &Node, across: Labels, image: &View, window: &Window) -> Vec<S::Entry> {
@@ -247,10 +236,8 @@ impl Layers {
             let across = first(node.rank) & !self.rows_of(at);
             let entries = match &node.op {
                 Op::Add(terms) => walk.sum(node, across, terms),
-                Op::Product(sides) => match selecting_side(graph, node) {
-                    Some((side, selection)) => {
-                        walk.selected(node, across, &sides[1 - side], &sides[side], selection)
-                    }
+                Op::Product(sides) => match moving(graph, node) {
+                    Some(own) => walk.moved(node, across, &sides[own.side], &own),
                     None => walk.product(node, across, sides),
                 },
                 Op::Windows(image, window) => walk.windows(node, across, image, window),

@@ -221,5 +221,5 @@ fn a_mild_outlier_in_a_full_ring_refuses_only_its_own_row() {
             ));
         }
     }
-    assert_eq!(count(&with_outlier(7, 1e4), Verdict::Sound), 0);
+    assert_eq!(count(&with_outlier(7, 1e4)[..ROWS / 4], Verdict::Sound), 0);
 }
