@@ -31,8 +31,9 @@
 //! ```
 //!
 //! Handles are `Send + Sync + 'static` and cheap to clone. Work runs on the current rayon pool.
-//! [`Plan`], [`PublicKeys`] and [`Ciphertext`] each have `write_to` and `read_from` for crossing
-//! a network or a disk. A table too tall for memory goes in row blocks: see [`Cut`].
+//! [`Plan`], [`PublicKeys`] and [`Ciphertext`] each have `to_bytes` and `from_bytes`, and `write_to` and `read_from`, for crossing
+//! a network or a disk. [`row_major`], [`column_major`] and [`Client::decrypt_vec`] take and give plain slices.
+//! A table too tall for memory goes in row blocks: see [`Cut`].
 //!
 //! Data can also stay at the server, for any number of later plans: see [`Job::keep`] and [`Kept`].
 //!
@@ -41,7 +42,8 @@
 //! and [`Job::private_result`] give those up for speed.
 //!
 //! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
-//! `gmp` runs Paillier on GMP, and `proptest` adds strategies for data inside a plan's bounds. A program that makes no plans can depend on `cipherblas-runtime`,
+//! `gmp` runs Paillier on GMP, and `proptest` adds strategies for data inside a plan's bounds. `serde` lets plans, public keys
+//! and ciphertexts be fields of your own messages, and `tracing` opens a span for each stage. A program that makes no plans can depend on `cipherblas-runtime`,
 //! which is this crate without the planner.
 
 #![cfg_attr(not(all(feature = "rlwe", feature = "additive")), allow(dead_code))]
@@ -100,13 +102,16 @@ pub use cipherblas_runtime::Cut;
 /// ```
 #[doc(inline)]
 pub use cipherblas_runtime::Limits;
+#[cfg(feature = "serde")]
+#[doc(inline)]
+pub use cipherblas_runtime::Unchecked;
 #[doc(inline)]
 pub use cipherblas_runtime::{
     Answer, BadEntry, BadRows, BlockReader, Ciphertext, Client, Element, Encryptor, Error,
     FileInfo, FileKind, Fingerprint, InputBlock, InputBlocks, Kept, LimitKind, Memory, Method,
     OperandBounds, Parts, Plan, Prepared, Progress, PublicKeys, Reference, Result, Scheme,
     Security, Selection, Server, ServerBuilder, Share, Sizes, SkippedRows, Verdict, Warning,
-    file_kind, inspect,
+    column_major, file_kind, inspect, row_major,
 };
 pub use expr::Expr;
 pub use job::Job;

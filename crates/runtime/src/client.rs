@@ -91,6 +91,11 @@ impl Client {
         self.keys.write_to(&self.plan, writer)
     }
 
+    /// The plan that this client encrypts and decrypts for.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
     /// The keys to give to the server.
     pub fn public_keys(&self) -> &PublicKeys {
         &self.keys.public

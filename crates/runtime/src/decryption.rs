@@ -16,6 +16,7 @@ use crate::client::{Client, RECORD_PURPOSE};
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::sealed::Sealed;
+use crate::stage;
 use crate::survey::Signal;
 use crate::verdicts::{first_row, rows_where};
 use crate::warning::Warning;
@@ -74,6 +75,7 @@ impl Client {
         &self,
         replies: impl IntoIterator<Item = &'a Ciphertext>,
     ) -> Result<Vec<Answer>> {
+        stage!("decrypt", plan = self.plan.fingerprint());
         let mut replies = Vec::from_iter(replies);
         replies.sort_by_key(|reply| reply.reply());
         let mut adjustments = self.adjustments(&replies)?;

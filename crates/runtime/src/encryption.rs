@@ -16,6 +16,7 @@ use crate::place::Place;
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::sealed::Sealed;
+use crate::stage;
 
 pub(crate) struct Encryption<'a> {
     pub(crate) plan: &'a Plan,
@@ -44,6 +45,7 @@ impl Encryption<'_> {
         place: Option<Place>,
     ) -> Result<Ciphertext> {
         let plan = self.plan;
+        stage!("encrypt", plan = plan.fingerprint(), operand = name);
         plan.check_kind(false, "keep")?;
         let source = plan.source();
         let input = &plan.program().inputs[plan.input_slot(name)?];

@@ -9,6 +9,7 @@ use cipherblas_program::family::{Public, Secret};
 use zeroize::Zeroizing;
 
 use crate::plan::Plan;
+use crate::stage;
 
 /// What a client gives to a server, or to others who encrypt for it. It holds nothing secret,
 /// and only the keys that its plan uses.
@@ -27,7 +28,7 @@ impl PublicKeys {
     pub fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
         let mut reader = open(plan, reader, FileKind::PublicKeys)?;
         let bytes = reader.only_block(payload_bytes(plan)?)?;
-        Self::from_bytes(plan, reader.header().key, &bytes)
+        Self::from_payload(plan, reader.header().key, &bytes)
     }
 
     /// Stores the keys.
@@ -42,7 +43,7 @@ impl PublicKeys {
         self.inner.fingerprint()
     }
 
-    fn from_bytes(plan: &Plan, name: Fingerprint, bytes: &[u8]) -> Result<Self> {
+    fn from_payload(plan: &Plan, name: Fingerprint, bytes: &[u8]) -> Result<Self> {
         let inner = plan
             .family()
             .load_public(&plan.program().keys, name, bytes)?;
@@ -105,6 +106,7 @@ impl KeyPair {
                 kept.name
             )));
         }
+        stage!("keygen", plan = plan.fingerprint());
         let (secret, _) = plan.family().generate()?;
         let inner = plan.family().public_keys(&*secret, &plan.program().keys)?;
         Ok(Self {
@@ -144,7 +146,7 @@ impl KeyPair {
             .ok_or_else(|| Error::malformed("the secret key is too short"))?;
         Ok(Self {
             secret: plan.family().load_secret(name, secret)?,
-            public: PublicKeys::from_bytes(plan, name, public)?,
+            public: PublicKeys::from_payload(plan, name, public)?,
             version: reader.version(),
         })
     }

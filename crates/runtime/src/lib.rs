@@ -18,12 +18,14 @@
 //! ```
 //!
 //! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
-//! `gmp` runs Paillier on GMP.
+//! `gmp` runs Paillier on GMP. `serde` lets plans, public keys and ciphertexts be fields of your own messages, and
+//! `tracing` opens a span for each stage.
 
 mod answer;
 mod bad_rows;
 mod blocks;
 mod blurring;
+mod bytes;
 mod ciphertext;
 mod client;
 mod decryption;
@@ -41,7 +43,11 @@ mod record;
 mod reference;
 mod reuse;
 mod sealed;
+#[cfg(feature = "serde")]
+mod serialization;
 mod server;
+mod slices;
+mod spans;
 mod survey;
 mod verdicts;
 mod warning;
@@ -66,5 +72,11 @@ pub use ndarray;
 pub use plan::{Memory, OperandBounds, Plan, Selection, Sizes};
 pub use prepared::Prepared;
 pub use reference::Reference;
+#[cfg(feature = "serde")]
+pub use serialization::Unchecked;
 pub use server::{Server, ServerBuilder};
+pub use slices::{column_major, row_major};
+#[cfg(feature = "tracing")]
+#[doc(hidden)]
+pub use tracing;
 pub use warning::{LimitKind, Warning};

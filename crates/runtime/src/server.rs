@@ -19,6 +19,7 @@ use crate::keys::PublicKeys;
 use crate::plan::Plan;
 use crate::prepared::{self, Contents, Prepared};
 use crate::sealed::Sealed;
+use crate::stage;
 
 /// A plan with its plain operands prepared. One server evaluates for any number of clients and
 /// holds no key of theirs. Clones share the prepared data.
@@ -146,6 +147,7 @@ impl<'a> ServerBuilder<'a> {
     }
 
     fn finish(mut self, count: Option<usize>, cache: &mut dyn Cache) -> Result<Server> {
+        stage!("prepare", plan = self.plan.fingerprint());
         let ops = exec::Prepared::new(
             self.plan.program(),
             self.plan.family(),
@@ -178,6 +180,11 @@ impl Server {
             progress: progress.clone(),
             ..self.clone()
         }
+    }
+
+    /// The plan that this server evaluates.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
     }
 
     /// The algorithm that runs. It is the plan's, unless that leaves the choice to the server.
@@ -213,6 +220,7 @@ impl Server {
         inputs: impl IntoIterator<Item = &'a Ciphertext>,
     ) -> Result<Vec<Ciphertext>> {
         let plan = &self.plan;
+        stage!("eval", plan = plan.fingerprint());
         let program = plan.program();
         let inputs = self.arrange(keys, inputs)?;
         let shape_of = |operand: usize| {

@@ -18,6 +18,7 @@ use ndarray::ArrayD;
 
 use super::payload;
 use crate::description::Description;
+use crate::stage;
 use crate::warning::Warning;
 
 /// How a `Job` is computed, and the error that it promises.
@@ -77,9 +78,10 @@ impl Plan {
 
     /// The only way to a plan. Keys and ciphertexts carry the hash of its `bytes`, so it keeps them.
     fn checked(bytes: Vec<u8>, limits: Limits, warnings: Vec<Warning>) -> Result<Self> {
+        let fingerprint = Fingerprint::of(&bytes);
+        stage!("check", plan = fingerprint);
         // The checker comes first, because a family's tables can be large.
         let (source, program) = payload::load(&bytes, limits)?;
-        let fingerprint = Fingerprint::of(&bytes);
         let family = family_of(&program.parameters, fingerprint)?;
         let is_blurred = program.results.iter().any(|result| result.blur.is_some());
         let has_fixed_masks = program

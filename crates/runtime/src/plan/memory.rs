@@ -24,6 +24,8 @@ pub struct Memory {
     pub eval: u64,
     /// Loading the keys, and decrypting the result into a table.
     pub decrypt: u64,
+    /// One client's public keys, for as long as a server has them loaded. That is several times their file.
+    pub loaded_keys: u64,
     /// All stages in one process that has the operands' tables already, and checks the result.
     pub all: u64,
 }
@@ -59,6 +61,7 @@ impl Plan {
             encrypt: client_keys + self.program().client_bytes() + largest_input.max().unwrap_or(0),
             eval: key_file + self.source().plain_bytes() + evaluation,
             decrypt: client_keys + result_loaded + 2 * result.table,
+            loaded_keys: KEY_EXPANSION * key_file,
             all: evaluation + 3 * result.table,
         })
     }
