@@ -21,6 +21,7 @@ impl Job {
     /// It refuses a formula that does not fit its operands, and a job past a cap or a limit.
     /// [`Error::Tolerance`] has the best tolerance that can be met.
     pub fn plan(&self) -> Result<Plan> {
+        cipherblas_runtime::stage!("plan");
         let job = self.matched_by_name()?;
         let (draft, target) = job.settled()?;
         let chosen = job.cheapest(&draft, target)?;
