@@ -18,6 +18,7 @@ mod division;
 mod files;
 mod fixed_masks;
 mod formulas;
+mod glue;
 mod harness;
 mod hints;
 mod index;

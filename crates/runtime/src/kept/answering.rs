@@ -25,6 +25,7 @@ impl Server {
     /// It refuses keys of another plan, data under another key, and data whose facts are worse than the plan assumes. It
     /// refuses a plan that [keeps its results](crate::Plan::keeps_results).
     pub fn answer(&self, keys: &PublicKeys, operands: &[(&str, &Kept)]) -> Result<Vec<Ciphertext>> {
+        crate::stage!("eval", plan = self.plan.fingerprint());
         let given = self.question(keys, operands)?;
         let tables = given.tables(&self.plan)?;
         let inputs = as_blocks(&tables);
@@ -74,6 +75,7 @@ impl Server {
         mut each: impl FnMut(Vec<Ciphertext>) -> Result<()>,
     ) -> Result<()> {
         let plan = &self.plan;
+        crate::stage!("eval", plan = plan.fingerprint());
         let cut = plan
             .program()
             .cut_of(plan.program().results[0].value)

@@ -45,6 +45,7 @@ impl Server {
         mut writer: impl Write,
     ) -> Result<()> {
         let plan = &self.plan;
+        crate::stage!("eval", plan = plan.fingerprint());
         let given = Given::new(plan, keys, operands)?;
         if !plan.keeps_results() {
             return Err(Error::Invalid(

@@ -147,6 +147,7 @@ impl Sender<'_> {
             progress,
             ..
         } = self.encryption;
+        crate::stage!("encrypt", plan = plan.fingerprint(), operand = name);
         plan.check_kind(true, "encrypt")?;
         let source = plan.source();
         let slot = plan.input_slot(name)?;

@@ -70,7 +70,6 @@ impl Upload {
 
     async fn next_chunk(&mut self, patience: Duration) -> Result<Option<Bytes>, Refusal> {
         let Ok(chunk) = timeout(patience, self.body.next()).await else {
-            self.is_arriving = false;
             return Err(Refusal::new(
                 StatusCode::REQUEST_TIMEOUT,
                 "the body has stalled or is too slow; send it again",
