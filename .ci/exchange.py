@@ -29,6 +29,13 @@ class Case:
     formula: str = "x @ w"
     want: Callable[[Matrix, Matrix], Matrix] = np.matmul
 
+    def operands(self) -> tuple[Matrix, Matrix]:
+        rows, inner, columns = self.shape
+        random = np.random.default_rng(1)
+        x = random.uniform(-1, 1, (rows, inner))
+        w = random.uniform(-1, 1, (inner, columns))
+        return (np.round(100 * x), np.round(100 * w)) if "--exact" in self.options else (x, w)
+
 
 ADDITIVE = ["schoolbook", "strassen", "cussen", "bos-coster", "table"]
 CASES = [
@@ -58,10 +65,7 @@ def exchange(case: Case, client: str, server: str, folder: Path) -> None:
             sys.exit(f"{shlex.join(command)}: {done.stdout}{done.stderr}")
         return json.loads(done.stdout)
 
-    (rows, inner, columns), random = case.shape, np.random.default_rng(1)
-    x, w = random.uniform(-1, 1, (rows, inner)), random.uniform(-1, 1, (inner, columns))
-    if "--exact" in case.options:
-        x, w = np.round(100 * x), np.round(100 * w)
+    x, w = case.operands()
     np.save(folder / "x.npy", x)
     np.save(folder / "w.npy", w)
 

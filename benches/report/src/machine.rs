@@ -69,7 +69,16 @@ fn field(path: &str, key: &str) -> Option<String> {
 
 /// The most memory that this process has held, where Linux reports it.
 pub fn peak_bytes() -> Option<u64> {
-    let kilobytes: u64 = field("/proc/self/status", "VmHWM")?
+    own_bytes("VmHWM")
+}
+
+/// The memory that this process holds now, where Linux reports it.
+pub fn resident_bytes() -> Option<u64> {
+    own_bytes("VmRSS")
+}
+
+fn own_bytes(key: &str) -> Option<u64> {
+    let kilobytes: u64 = field("/proc/self/status", key)?
         .strip_suffix(" kB")?
         .parse()
         .ok()?;

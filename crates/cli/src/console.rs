@@ -52,6 +52,13 @@ impl Warnings {
         }
     }
 
+    /// Shows one warning, also if it has been shown.
+    pub fn say_again(&mut self, message: impl Display) {
+        let message = message.to_string();
+        self.0.retain(|earlier| *earlier != message);
+        self.say(message);
+    }
+
     pub fn json(self) -> serde_json::Value {
         self.0.into()
     }

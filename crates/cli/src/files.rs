@@ -79,3 +79,17 @@ pub fn kind(path: &Path) -> Option<FileKind> {
     path.is_file()
         .then(|| cipherblas::file_kind(File::open(path).ok()?).ok())?
 }
+
+/// The bytes of a file of tokens or certificates.
+pub fn read_small(path: &Path) -> Result<Vec<u8>> {
+    const MOST_BYTES: u64 = 1 << 24;
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+    let count = read.with_context(|| path.display().to_string())?;
+    ensure!(
+        count as u64 <= MOST_BYTES,
+        "{} is too long to hold tokens or certificates",
+        path.display()
+    );
+    Ok(bytes)
+}

@@ -66,6 +66,8 @@ fn execute(args: &Args) -> Result<Report> {
         Command::Prepare(args) => commands::prepare(args, limits),
         Command::Eval(args) => commands::eval(args, limits),
         Command::Decrypt(args) => commands::decrypt(args, limits, &mut warnings),
+        Command::Serve(args) => commands::serve(args, limits, &mut warnings),
+        Command::Ask(args) => commands::ask(args, limits, &mut warnings),
         Command::Inspect { file } => commands::inspect(file, limits),
         Command::Demo => commands::demo(&mut warnings),
     })?;

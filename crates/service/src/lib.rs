@@ -53,3 +53,7 @@ pub use error::{Error, Result};
 pub use listener::{Listener, ListenerBuilder};
 #[cfg(feature = "server")]
 pub use server::{Allowance, Caller, Service, ServiceLimits};
+
+#[cfg(all(doctest, feature = "client", feature = "server"))]
+#[doc = include_str!("../../../docs/service.md")]
+struct ServiceExamples;

@@ -14,6 +14,7 @@ mod networks;
 mod planner;
 mod privacy;
 mod search;
+mod service;
 mod slots;
 mod spellings;
 mod threads;
@@ -39,6 +40,7 @@ pub const SUITES: &[Suite] = &[
     spellings::SUITE,
     kept::SUITE,
     networks::SUITE,
+    service::SUITE,
     threads::SUITE,
     kernels::SUITE,
     bicyclic::PAPER,

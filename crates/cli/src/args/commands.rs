@@ -6,8 +6,12 @@ use std::path::PathBuf;
 use cipherblas::{BadRows, Limits};
 use clap::{Parser, Subcommand, value_parser};
 
-use super::planning::{Guarantees, PlanOptions};
-use super::tables::{BadRowsOption, BoundsOptions, TableOptions, TextOptions, refused_rows};
+use super::planning::PlanOptions;
+use super::service::{Ask, Serve};
+use super::tables::{
+    BadRowsOption, BoundsOptions, TABLES, TableOptions, TextOptions, refused_rows,
+};
+use super::terms::{ClientTerms, ServerTerms};
 use super::values::{Limit, Named, blocks, limit, named, named_or_tensors, tolerance};
 
 /// Linear algebra on encrypted data, with a promised error bound.
@@ -43,15 +47,15 @@ impl Args {
     /// The files that the command is asked to write.
     pub fn outputs(&self) -> Vec<&PathBuf> {
         match &self.command {
-            Command::Run(Run { output, .. }) | Command::Decrypt(Decrypt { output, .. }) => {
-                output.iter().collect()
-            }
+            Command::Run(Run { output, .. })
+            | Command::Decrypt(Decrypt { output, .. })
+            | Command::Ask(Ask { output, .. }) => output.iter().collect(),
             Command::Keygen(args) => args.secret.iter().chain([&args.public]).collect(),
             Command::Plan(Plan { output, .. })
             | Command::Encrypt(Encrypt { output, .. })
             | Command::Prepare(Prepare { output, .. })
             | Command::Eval(Eval { output, .. }) => vec![output],
-            Command::Inspect { .. } | Command::Demo => Vec::new(),
+            Command::Serve(_) | Command::Inspect { .. } | Command::Demo => Vec::new(),
         }
     }
 }
@@ -72,6 +76,10 @@ pub enum Command {
     Eval(Eval),
     /// Decrypt a result into a table
     Decrypt(Decrypt),
+    /// Answer encrypted requests over HTTP, with no secret key
+    Serve(Serve),
+    /// Encrypt tables, have a service compute on them, and decrypt the result
+    Ask(Ask),
     /// Describe a plan, key or ciphertext, and verify its checksums
     Inspect {
         /// Any file that cipherblas wrote, other than a table
@@ -80,10 +88,6 @@ pub enum Command {
     /// Classify handwritten digits under encryption, also with a trained network, and time a large product
     Demo,
 }
-
-const TABLES: &str = "A table is a .npy or Parquet file, text such as CSV, or a tensor of a .safetensors or .npz file, \
-    such as model.safetensors:layer.weight. It may be compressed by gzip, and - is standard input. \
-    `-p model.npz` with no name gives every plain operand that the file has, and so does `-p model.onnx`.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = TABLES)]
@@ -178,14 +182,8 @@ pub struct Keygen {
     /// Replace existing files, and lose whatever is encrypted under the old secret key
     #[arg(long)]
     pub force: bool,
-    /// Accept a plan under which a decrypted result must never be shown or encrypted again
-    #[arg(long)]
-    pub private_result: bool,
-    /// Accept a plan whose accuracy was measured on a sample, up to this tolerance. No check can verify that
-    #[arg(long, value_name = "T", conflicts_with = "exact", allow_hyphen_values = true, value_parser = tolerance)]
-    pub measured_tolerance: Option<f64>,
-    #[command(flatten, next_help_heading = "Refuse a plan that is weaker than")]
-    pub required: Guarantees,
+    #[command(flatten)]
+    pub terms: ClientTerms,
 }
 
 #[derive(Debug, clap::Args)]
@@ -276,15 +274,8 @@ pub struct Eval {
     /// For --blocks, any file of 32 random bytes that only the server's processes have
     #[arg(long, value_name = "FILE", requires = "blocks")]
     pub parts_key: Option<PathBuf>,
-    /// Accept a plan under which a reply can reveal the plain operands to the key's holder
-    #[arg(long)]
-    pub public_plain: bool,
-    /// Accept a plan under which the client decrypts values that tell more than the result
-    #[arg(long)]
-    pub client_steps: bool,
-    /// Refuse a plan whose replies are not exact and flooded
-    #[arg(long, conflicts_with = "public_plain")]
-    pub hide_plain: bool,
+    #[command(flatten)]
+    pub terms: ServerTerms,
     #[command(flatten)]
     pub tables: TableOptions,
 }

@@ -5,6 +5,11 @@ use cipherblas::BadRows;
 use super::values::{Named, named};
 use crate::table::{Decimal, HeaderRow, Separator};
 
+/// What the help of each command that reads tables ends with.
+pub const TABLES: &str = "A table is a .npy or Parquet file, text such as CSV, or a tensor of a .safetensors or .npz file, \
+    such as model.safetensors:layer.weight. It may be compressed by gzip, and - is standard input. \
+    `-p model.npz` with no name gives every plain operand that the file has, and so does `-p model.onnx`.";
+
 /// Which columns of the tables are data.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Table options")]

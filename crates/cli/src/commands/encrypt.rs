@@ -1,5 +1,7 @@
 //! `encrypt`, which holds one row block at a time.
 
+use std::io::Write;
+
 use anyhow::{Context, Result};
 use cipherblas::{BadRows, Client, Cut, Encryptor, Error, FileKind, Limits, Plan, PublicKeys};
 use serde_json::json;
@@ -8,7 +10,7 @@ use super::headers;
 use super::stages::{self, Sender};
 use crate::console::{Report, Warnings, timed};
 use crate::files::{self, load, load_plan};
-use crate::operands::{Tables, left_out_json, note_bad_rows};
+use crate::operands::{Given, Tables, left_out_json, note_bad_rows};
 use crate::output::Output;
 use crate::table::Source;
 use crate::{args, memory};
@@ -35,17 +37,7 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
     tables.check_names(&operands)?;
     let left_out = left_out_json(&operands);
     let [given] = operands;
-    given.settle()?;
-    let shape = given.shape();
-    let names = given.names();
-    let source = given.into_source().context("the operand is no table")?;
-
-    let table = Table {
-        name,
-        shape,
-        names,
-        source,
-    };
+    let table = Table::new(given)?;
     let Sent {
         blocks,
         bad_rows,
@@ -73,27 +65,61 @@ pub fn encrypt(args: &args::Encrypt, limits: Limits, warnings: &mut Warnings) ->
     })
 }
 
-struct Table<'a> {
-    name: &'a str,
-    shape: Vec<usize>,
+/// The table of an operand that is about to be encrypted.
+pub struct Table<'a> {
+    pub name: &'a str,
+    pub shape: Vec<usize>,
     /// Those of its columns, or none.
     names: Vec<String>,
     source: Source,
 }
 
-struct Sent {
-    blocks: usize,
-    bad_rows: Vec<usize>,
-    seconds: f64,
+impl<'a> Table<'a> {
+    pub fn new(given: Given<'a>) -> Result<Self> {
+        given.settle()?;
+        Ok(Self {
+            name: given.name,
+            shape: given.shape(),
+            names: given.names(),
+            source: given.into_source().context("the operand is no table")?,
+        })
+    }
+
+    /// Cuts it into row blocks, if there is memory to encrypt one.
+    pub fn cut(&self, plan: &Plan) -> Result<Cut> {
+        let cut = Cut::new(plan, self.name, &self.shape)?;
+        let first = cut.blocks().next().filter(|_| plan.is_row_wise(self.name));
+        check_memory(plan, first.map(|rows| rows.len()))?;
+        Ok(cut)
+    }
 }
 
-/// Loads the key, if there is memory to encrypt this many `block_rows` at a time.
-fn sender(args: &args::Encrypt, plan: &Plan, block_rows: Option<usize>) -> Result<Sender> {
+#[derive(Default)]
+pub struct Sent {
+    pub blocks: usize,
+    pub bad_rows: Vec<usize>,
+    pub seconds: f64,
+}
+
+/// Encrypts tables for one plan.
+pub struct Encrypting<'a> {
+    pub plan: &'a Plan,
+    pub sender: Sender,
+    pub bad_rows: BadRows,
+    /// Whether to send the column names that the plan lacks.
+    pub sends_header: bool,
+}
+
+/// Refuses to encrypt this many `block_rows` at a time if there is no memory for that.
+fn check_memory(plan: &Plan, block_rows: Option<usize>) -> Result<()> {
     memory::check(
         "encrypting",
         plan.memory(block_rows)?.encrypt,
         memory::PLAN_FOR_LESS,
-    )?;
+    )
+}
+
+fn sender(args: &args::Encrypt, plan: &Plan) -> Result<Sender> {
     let sender = load(&args.key, |file| match files::kind(&args.key) {
         Some(FileKind::PublicKeys) => {
             Encryptor::new(plan, &PublicKeys::read_from(plan, file)?).map(Sender::Anyone)
@@ -108,39 +134,42 @@ fn sender(args: &args::Encrypt, plan: &Plan, block_rows: Option<usize>) -> Resul
 
 /// Encrypts for one plan.
 fn send(args: &args::Encrypt, plan: &Plan, table: Table, output: &Output) -> Result<Sent> {
-    let Table {
-        name,
-        shape,
-        names,
-        mut source,
-    } = table;
-    let cut = Cut::new(plan, name, &shape)?;
-    let block_rows = cut
-        .blocks()
-        .next()
-        .filter(|_| plan.is_row_wise(name))
-        .map(|rows| rows.len());
-    let sender = sender(args, plan, block_rows)?;
-    let mut sent = Sent {
-        blocks: cut.blocks().len(),
-        bad_rows: Vec::new(),
-        seconds: 0.0,
+    let cut = table.cut(plan)?;
+    let encrypting = Encrypting {
+        plan,
+        sender: sender(args, plan)?,
+        bad_rows: args.rows.bad_rows,
+        sends_header: !args.no_header,
     };
-    let header = headers::unplanned(plan, name, names.clone()).filter(|_| !args.no_header);
+    let mut sent = Sent::default();
     output.write(|writer| {
+        sent = encrypting.write(table, &cut, writer)?;
+        Ok(())
+    })?;
+    Ok(sent)
+}
+
+impl Encrypting<'_> {
+    /// Writes the ciphertext of `table`, a block of its `cut` at a time.
+    pub fn write(&self, mut table: Table, cut: &Cut, writer: &mut dyn Write) -> Result<Sent> {
+        let plan = self.plan;
+        let mut sent = Sent {
+            blocks: cut.blocks().len(),
+            ..Sent::default()
+        };
+        let header =
+            headers::unplanned(plan, table.name, table.names.clone()).filter(|_| self.sends_header);
         for (index, range) in cut.blocks().enumerate() {
-            let rows = source.read(range.clone())?;
-            let encrypted = stages::encrypt_block(&sender, &cut, index, &rows);
-            if args.rows.bad_rows == BadRows::Refuse
-                && matches!(encrypted, Err(Error::OutOfBounds(_)))
-            {
+            let rows = table.source.read(range.clone())?;
+            let encrypted = stages::encrypt_block(&self.sender, cut, index, &rows);
+            if self.bad_rows == BadRows::Refuse && matches!(encrypted, Err(Error::OutOfBounds(_))) {
                 // The table's own names may say more than the plan's.
-                plan.check_rows(name, &rows, range.start, &names)
+                plan.check_rows(table.name, &rows, range.start, &table.names)
                     .map_err(stages::with_remedy_for_rows)?;
             }
             let (mut block, taken) = encrypted?;
             // A sender with only the public keys cannot seal names, and so sends none.
-            if let (Sender::Owner(client), Some(header), 0) = (&sender, &header, index) {
+            if let (Sender::Owner(client), Some(header), 0) = (&self.sender, &header, index) {
                 block = client
                     .seal_columns(block, &header.names)
                     .context(headers::HEADER_REFUSED)?;
@@ -149,9 +178,8 @@ fn send(args: &args::Encrypt, plan: &Plan, table: Table, output: &Output) -> Res
             sent.bad_rows.extend_from_slice(block.bad_rows());
             sent.seconds += taken;
         }
-        Ok(())
-    })?;
-    Ok(sent)
+        Ok(sent)
+    }
 }
 
 /// Encrypts for the server to keep. The seconds include reading and writing.
@@ -162,7 +190,8 @@ fn keep(args: &args::Encrypt, plan: &Plan, table: Table, output: &Output) -> Res
         mut names,
         mut source,
     } = table;
-    let sender = sender(args, plan, None)?;
+    check_memory(plan, None)?;
+    let sender = sender(args, plan)?;
     if args.no_header || plan.column_names(name).is_some() {
         names.clear();
     }

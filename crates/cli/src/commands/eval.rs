@@ -35,7 +35,7 @@ struct Evaluated {
 }
 
 pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
-    let plan = accepted_plan(args, limits)?;
+    let plan = args.terms.accept(load_plan(&args.plan, limits)?)?;
     let kept = plan
         .uses_kept_data()
         .then(|| KeptOperands::open(&args.encrypted))
@@ -186,22 +186,6 @@ pub fn eval(args: &args::Eval, limits: Limits) -> Result<Report> {
     })
 }
 
-/// The plan, if the options accept what it shows.
-fn accepted_plan(args: &args::Eval, limits: Limits) -> Result<Plan> {
-    let mut plan = load_plan(&args.plan, limits)?;
-    if args.hide_plain {
-        plan = plan.require_hidden_plain()?;
-    }
-    if args.public_plain {
-        plan = plan.accept_public_plain();
-    }
-    if args.client_steps {
-        plan = plan.accept_client_steps();
-    }
-    plan.check_for_server()?;
-    Ok(plan)
-}
-
 fn output(args: &args::Eval, plan: &Plan, kept: Option<&KeptOperands>) -> Result<Output> {
     // A new total has all that the old one had, so under --force it may take its place.
     let is_old_total =
@@ -273,7 +257,7 @@ fn open_operand(plan: &Plan, Named { name, value: path }: &Named) -> Result<Bloc
 fn version_hasher(args: &args::Eval) -> Result<blake3::Hasher> {
     let Some(path) = &args.parts_key else {
         ensure!(
-            args.public_plain || args.plain.is_empty() && args.prepared.is_none(),
+            args.terms.public_plain || args.plain.is_empty() && args.prepared.is_none(),
             "parts carry a hash of the plain operands, so that only those from the same operands are \
              joined. It needs a secret key: make one with `head -c 32 /dev/urandom > parts.key`, and \
              pass --parts-key parts.key to every process"

@@ -26,20 +26,7 @@ pub fn keygen(args: &args::Keygen, limits: Limits) -> Result<Report> {
             .is_some_and(|secret| secret.collides_with(&public)),
         "--secret and --public name the same file; give two names"
     );
-    let mut plan = load_plan(&args.plan, limits)?.require_security(args.required.security)?;
-    let exactness = args.required.exact.then_some(0.0);
-    if let Some(tolerance) = args.required.tolerance.or(exactness) {
-        plan = plan.require_tolerance(tolerance)?;
-    }
-    if let Some(tolerance) = args.measured_tolerance {
-        plan = plan.accept_measured_tolerance(tolerance)?;
-    }
-    if args.required.share_result {
-        plan = plan.require_shareable()?;
-    }
-    if args.private_result {
-        plan = plan.accept_private_result();
-    }
+    let plan = args.terms.accept(load_plan(&args.plan, limits)?)?;
     memory::check(
         "making the keys",
         plan.memory(None)?.keygen,

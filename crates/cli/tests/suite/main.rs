@@ -21,5 +21,7 @@ mod outputs;
 mod prepared;
 mod programs;
 mod refusals;
+#[cfg(target_os = "linux")]
+mod service;
 mod tables;
 mod tensors;

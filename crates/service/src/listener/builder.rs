@@ -127,8 +127,11 @@ impl ListenerBuilder {
             #[cfg(feature = "tls")]
             tls: self.tls,
         };
-        Listener::spawn(address, scheme, connections)
-            .map_err(|cause| Error::Connection(format!("cannot listen on {address}: {cause}")))
+        Listener::spawn(address, scheme, connections).map_err(|cause| {
+            Error::Connection(format!(
+                "cannot listen on {address}: {cause}; choose another address or port"
+            ))
+        })
     }
 
     fn scheme(&self) -> &'static str {

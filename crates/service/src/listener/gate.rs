@@ -78,6 +78,6 @@ fn is_from_this_machine(request: &Request) -> bool {
 
 pub(super) async fn unknown_route(request: Request) -> Refusal {
     discard(request);
-    let reason = "there is no such route; /plans lists the plans of a cipherblas service";
+    let reason = "there is no such route; a client takes the service's URL without /plans/NAME, and the plan's name by itself";
     Refusal::new(StatusCode::NOT_FOUND, reason)
 }

@@ -1,7 +1,8 @@
 //! The threads that one plan's work runs on.
 //!
 //! A task in a rayon pool waits for whatever the pool has started. So each plan has a pool for small requests and one for
-//! large, and the operating system shares the cores among the pools in slices of milliseconds.
+//! large, and the operating system shares the cores among the pools in slices of milliseconds. The large pool keeps
+//! the normal priority, because a lower one would also give way to every other process on the machine.
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -37,7 +38,7 @@ impl Lanes {
         Ok(Self {
             small: Lane::new(pool("small"), threads)?,
             // A large block keeps every thread busy, so a second would only take memory.
-            large: Lane::new(pool("large").start_handler(|_| lower_priority()), 1)?,
+            large: Lane::new(pool("large"), 1)?,
         })
     }
 
@@ -77,14 +78,3 @@ impl Lane {
         outcome.await.map_err(|_| fault())?
     }
 }
-
-/// Lets small requests go first. Linux gives a thread at this level a tenth of a core that is in demand, so it never starves.
-#[cfg(target_os = "linux")]
-fn lower_priority() {
-    // If the system declines, the lanes share the cores evenly.
-    rustix::process::nice(10).ok();
-}
-
-/// Other systems would lower the priority of the whole process.
-#[cfg(not(target_os = "linux"))]
-fn lower_priority() {}
