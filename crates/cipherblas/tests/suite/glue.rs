@@ -138,7 +138,7 @@ fn each_stage_has_a_span_with_only_public_fields() {
         fn exit(&self, _: &Id) {}
     }
 
-    let lines = Arc::default();
+    let lines = Arc::<Mutex<Vec<String>>>::default();
     // With a single subscriber, another test's thread could be the first at a span, and switch it off for all.
     let _second = cipherblas_runtime::tracing::Dispatch::new(Spans(Arc::default()));
     subscriber::with_default(Spans(Arc::clone(&lines)), || {
@@ -154,5 +154,8 @@ fn each_stage_has_a_span_with_only_public_fields() {
         "eval {plan}",
         "decrypt {plan}",
     ];
-    assert_eq!(*lines.lock().unwrap(), expected);
+    let mut lines = lines.lock().unwrap();
+    // The planner may check several plans.
+    lines.dedup();
+    assert_eq!(*lines, expected);
 }
