@@ -27,7 +27,7 @@ pub const SUITE: Suite = Suite {
 `cipherblas-service` over loopback, at a tolerance of 0.001 and with the default protections. Under load, 32 clients with
 keys of their own send 16 GPT-2 rows each time, and the service computes on one thread. Requests go in rounds, which take
 turns with bare `eval`. Each client's request is encrypted beforehand, and every reply is decrypted and checked after its
-round. Memory is that of the whole process. The small request is 1×64×10, timed at its client, while the same service
+round. Memory is that of the whole process, with both sides' keys. The small request is 1×64×10, timed at its client, while the same service
 computes whole GPT-2 layers on two threads.",
     from: Set::Scoreboard,
     run,
@@ -37,6 +37,8 @@ const TOLERANCE: f64 = 1e-3;
 const CLIENTS: usize = 32;
 const ROWS: usize = 16;
 const REQUESTS: usize = 2000;
+/// Without `--full`, each round has one request for each client.
+const QUICK_REQUESTS: usize = CLIENTS * ROUNDS;
 const ROUNDS: usize = 10;
 
 /// How many GPT-2 layers the small requests run beside.
@@ -152,20 +154,20 @@ fn check_round(users: &[User], files: Vec<File>) -> Result<usize> {
     Ok(count)
 }
 
-/// The seconds of `count` calls of `eval`, for each user in turn. Each user's first reply is checked.
-fn bare(server: &Server, users: &[User], count: usize) -> Result<f64> {
+/// The mean seconds of `eval` on each user's request. The replies are checked.
+fn bare(server: &Server, users: &[User]) -> Result<f64> {
     let mut total = 0.0;
-    for (index, user) in users.iter().cycle().take(count).enumerate() {
+    for user in users {
         let (reply, seconds) = timed(|| server.eval(user.client.public_keys(), [&user.request]))?;
+        user.check(&reply)?;
         total += seconds;
-        if index < users.len() {
-            user.check(&reply)?;
-        }
     }
-    Ok(total)
+    Ok(total / users.len() as f64)
 }
 
 fn under_load(bench: &mut Bench) -> Result<()> {
+    let is_large = bench.takes_large("2,000 requests", 4.0);
+    let requests = if is_large { REQUESTS } else { QUICK_REQUESTS };
     let [x, w, b] = data::gpt2_layer()?;
     let task = Task::layer([x.slice(s![..ROWS, ..]).to_owned(), w, b]);
     let running = Running::on_threads(1)?;
@@ -173,18 +175,19 @@ fn under_load(bench: &mut Bench) -> Result<()> {
     let users = (0..CLIENTS).map(|_| running.user("layer", &task));
     let users = users.collect::<Result<Vec<_>>>()?;
 
+    // Both are the mean time of one request.
     let mut bare_seconds = 0.0;
     let mut served_seconds = 0.0;
     let mut right = 0;
     let mut resident = Vec::new();
     for _ in 0..ROUNDS {
-        bare_seconds += bare(&server, &users, REQUESTS / ROUNDS)?;
-        let (replies, seconds) = timed(|| round(&users, REQUESTS / ROUNDS))?;
-        served_seconds += seconds;
+        bare_seconds += bare(&server, &users)? / ROUNDS as f64;
+        let (replies, seconds) = timed(|| round(&users, requests / ROUNDS))?;
+        served_seconds += seconds / requests as f64;
         right += check_round(&users, replies)?;
         resident.push(machine::resident_bytes().unwrap_or(0));
     }
-    ensure!(right == REQUESTS, "{right} of {REQUESTS} were answered");
+    ensure!(right == requests, "{right} of {requests} were answered");
 
     // The first round fills the pools and the buffers.
     let settled = resident[1];
@@ -200,12 +203,15 @@ fn under_load(bench: &mut Bench) -> Result<()> {
         ],
         [
             right.to_string(),
-            units::seconds(bare_seconds / REQUESTS as f64),
-            units::seconds(served_seconds / REQUESTS as f64),
+            units::seconds(bare_seconds),
+            units::seconds(served_seconds),
             units::bytes(settled),
             units::bytes(last),
         ],
     );
+    if !is_large {
+        return Ok(());
+    }
     report.target(
         "A service under 32 clients: throughput against bare `eval`",
         bare_seconds / served_seconds,
@@ -213,7 +219,7 @@ fn under_load(bench: &mut Bench) -> Result<()> {
         percent,
     );
     report.target(
-        "A service under 32 clients: memory after 2,000 requests, against 400",
+        "A service under 32 clients: memory after round 10, against round 2",
         (settled > 0).then(|| last as f64 / settled as f64),
         AtMost(1.1),
         times,
