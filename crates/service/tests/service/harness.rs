@@ -242,7 +242,7 @@ impl Wire {
     }
 
     /// Whether the service closes the connection, and sends nothing first.
-    pub fn is_closed(mut self) -> bool {
+    pub fn gets_closed(mut self) -> bool {
         let outcome = self.0.read(&mut [0]).map_err(|error| error.kind());
         matches!(outcome, Ok(0) | Err(std::io::ErrorKind::ConnectionReset))
     }

@@ -91,16 +91,16 @@ fn an_unusable_certificate_or_key_is_refused() {
 fn stalled_headers_and_handshakes_lose_their_connection() {
     let hasty = || Listener::builder(ANY_PORT).stall(Duration::from_millis(100));
     let plain = start(hasty());
-    assert!(Wire::to(plain.address()).write("GET /pla").is_closed());
+    assert!(Wire::to(plain.address()).write("GET /pla").gets_closed());
     let secure = start(hasty().tls(CERTIFICATE, KEY).unwrap());
-    assert!(Wire::to(secure.address()).is_closed());
+    assert!(Wire::to(secure.address()).gets_closed());
 }
 
 #[test]
 fn connections_are_bounded() {
     let listener = start(Listener::builder(ANY_PORT).connections(1));
     let first = Wire::to(listener.address());
-    assert!(Wire::to(listener.address()).is_closed());
+    assert!(Wire::to(listener.address()).gets_closed());
     assert_eq!(first.send("GET /health", "", b"").answer().status, 200);
 }
 
