@@ -54,6 +54,10 @@ impl Place {
         }
     }
 
+    pub(crate) fn of_table(self, table: [u8; 32]) -> Self {
+        Self { table, ..self }
+    }
+
     pub(crate) fn within(self, part: &Range<usize>) -> Self {
         Self {
             part: [part.start, part.end],

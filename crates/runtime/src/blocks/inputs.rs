@@ -3,12 +3,15 @@
 use std::io::{Read, Seek};
 use std::ops::Range;
 
+use cipherblas_base::container::FileKind;
 use cipherblas_base::{Error, Fingerprint, Result};
 
 use super::reader::BlockReader;
 use crate::ciphertext::Ciphertext;
-use crate::keys::PublicKeys;
+use crate::description::Description;
+use crate::keys::{self, PublicKeys};
 use crate::place::Place;
+use crate::plan::Plan;
 use crate::server::Server;
 
 /// The encrypted operands of one evaluation, a row block at a time. Those that are not cut are
@@ -27,6 +30,39 @@ pub struct InputBlocks<R> {
 pub struct InputBlock {
     inputs: Vec<Ciphertext>,
     place: Option<Place>,
+}
+
+impl InputBlock {
+    /// Loads row block `index` of an evaluation from one [span](BlockReader::spans) of each encrypted
+    /// operand's file. So a worker needs no other part of a tall table.
+    ///
+    /// # Errors
+    ///
+    /// It refuses what [`Ciphertext::read_from`] does, and spans that are not of this row block.
+    #[doc(hidden)]
+    pub fn read_from(
+        plan: &Plan,
+        index: usize,
+        spans: impl IntoIterator<Item = impl Read>,
+    ) -> Result<Self> {
+        let mut inputs = Vec::new();
+        for span in spans {
+            let mut reader = keys::open(plan, span, FileKind::Ciphertext)?;
+            let description = Description::read_from(&mut reader)?;
+            inputs.push(Ciphertext::read_rest(plan, &mut reader, description)?);
+        }
+        inputs.sort_by(|one, other| one.operand().cmp(&other.operand()));
+        let places = Vec::from_iter(inputs.iter().filter_map(|input| input.description.place));
+        let tables = Vec::from_iter(places.iter().flat_map(|place| place.table));
+        let table = *Fingerprint::of(&tables).as_bytes();
+        let place = places.first().map(|first| first.of_table(table).at(index));
+        if places.iter().any(|own| Some(own.of_table(table)) != place) {
+            return Err(Error::Mismatch(format!(
+                "the operands do not share row block {index}; give them as many rows each"
+            )));
+        }
+        Ok(Self { inputs, place })
+    }
 }
 
 impl<R: Read> InputBlocks<R> {

@@ -1,6 +1,6 @@
 //! Joining the parts of a result that several servers computed.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -76,7 +76,21 @@ impl<R: Read> Parts<R> {
 
     /// The number of row blocks in the whole result.
     pub fn total(&self) -> usize {
-        self.parts[0].head.place.count()
+        self.parts[0].total()
+    }
+
+    /// Stores unread parts as one whole result.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a part that is damaged, and fails if writing does.
+    #[doc(hidden)]
+    pub fn write_to(self, mut writer: impl Write) -> Result<()> {
+        let whole = self.parts[0].head.place.within(&(0..self.total()));
+        for (index, block) in self.enumerate() {
+            block?.at(whole.at(index).stored()).write_to(&mut writer)?;
+        }
+        Ok(())
     }
 }
 

@@ -91,6 +91,11 @@ impl<R: Read> BlockReader<R> {
         }
     }
 
+    /// The number of row blocks in the whole table.
+    pub fn total(&self) -> usize {
+        self.head.place.count()
+    }
+
     /// The names of the last axis, or none.
     pub fn columns(&self) -> &[String] {
         &self.head.description.columns
@@ -114,42 +119,56 @@ impl<R: Read> BlockReader<R> {
 }
 
 impl<R: Read + Seek> BlockReader<R> {
+    /// The bytes that each row block of an unread file takes in it, for
+    /// [`InputBlock::read_from`](crate::InputBlock::read_from). No block's data is read.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a file that is truncated or too long, or whose blocks are out of place.
+    #[doc(hidden)]
+    pub fn spans(mut self) -> Result<Vec<Range<u64>>> {
+        self.find_spans()
+            .map_err(|error| error.labelled(&self.label))
+    }
+
     /// Narrows an unread file to `blocks`. It reads every description, so that a truncated file
     /// is refused by all who share it, and seeks over the data.
     pub(super) fn select(&mut self, blocks: &Range<usize>) -> Result<()> {
-        let mut attempt = || {
-            let read = std::mem::take(&mut self.opening).len() as u64;
-            let mut offset = self.source.stream_position()?.saturating_sub(read);
-            let mut start = offset;
-            let end = self.source.seek(SeekFrom::End(0))?;
-            for index in self.head.place.part() {
-                if index == blocks.start {
-                    start = offset;
-                }
-                self.source.seek(SeekFrom::Start(offset))?;
-                let description = self
-                    .head
-                    .expect(&mut Reader::new(&mut self.source)?, index)?;
-                offset += self
-                    .plan
-                    .stored_bytes(&description)
-                    .map_err(Error::malformed)?;
-                if offset > end {
-                    return Err(Error::Damaged(format!(
-                        "the file is truncated in row block {index}; copy or make it again"
-                    )));
-                }
-            }
-            self.source.seek(SeekFrom::Start(start))?;
-            if offset < end {
-                Err(too_long())
-            } else {
-                Ok(())
-            }
+        let mut attempt = || -> Result<u64> {
+            let start = self.find_spans()?[blocks.start - self.head.place.part().start].start;
+            Ok(self.source.seek(SeekFrom::Start(start))?)
         };
         attempt().map_err(|error| error.labelled(&self.label))?;
         self.remaining = blocks.clone();
         Ok(())
+    }
+
+    fn find_spans(&mut self) -> Result<Vec<Range<u64>>> {
+        let read = std::mem::take(&mut self.opening).len() as u64;
+        let mut offset = self.source.stream_position()?.saturating_sub(read);
+        let end = self.source.seek(SeekFrom::End(0))?;
+        let mut spans = Vec::new();
+        for index in self.head.place.part() {
+            let start = self.source.seek(SeekFrom::Start(offset))?;
+            let description = self
+                .head
+                .expect(&mut Reader::new(&mut self.source)?, index)?;
+            offset += self
+                .plan
+                .stored_bytes(&description)
+                .map_err(Error::malformed)?;
+            if offset > end {
+                return Err(Error::Damaged(format!(
+                    "the file is truncated in row block {index}; copy or make it again"
+                )));
+            }
+            spans.push(start..offset);
+        }
+        if offset < end {
+            Err(too_long())
+        } else {
+            Ok(spans)
+        }
     }
 }
 
