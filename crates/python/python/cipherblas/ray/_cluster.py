@@ -1,0 +1,97 @@
+"""Starts a local Ray, or joins a cluster."""
+
+import contextlib
+import os
+import site
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from .. import _checks, _extras
+from .._errors import InvalidError, WorkerError
+
+
+class Connection:
+    """This process's one connection to Ray, which all pools share.
+
+    One that the program has made itself is used as it is, and is never closed.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._users = 0
+        self._address: str | None = None
+        self._cleanup = contextlib.ExitStack()
+
+    def acquire(self, address: str | None) -> Any:
+        """Connects if that is needed, and gives the module `ray`."""
+        if address is not None:
+            _checks.instance("address", address, str)
+        ray = _extras.require("ray", "ray")
+        with self._lock:
+            if not ray.is_initialized():
+                self._connect(ray, address)
+            elif address not in (None, self._address, ray.get_runtime_context().gcs_address):
+                raise InvalidError(
+                    "this process is connected to another Ray already; leave out `address` to use it"
+                )
+            self._users += 1
+        return ray
+
+    def release(self) -> None:
+        """Ends one use. After the last, it closes a connection that it has made."""
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._address = None
+                self._cleanup.close()
+
+    def _connect(self, ray: Any, address: str | None) -> None:
+        with contextlib.ExitStack() as cleanup:
+            try:
+                if address in (None, "local"):
+                    _start_local(ray, Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
+                else:
+                    ray.init(address=address)
+            except (ConnectionError, RuntimeError, ValueError) as error:
+                raise WorkerError(f"Ray could not be started or reached: {error}") from error
+            cleanup.callback(ray.shutdown)
+            self._cleanup = cleanup.pop_all()
+        self._address = address
+
+
+def local_environment(home: Path) -> dict[str, str]:
+    """The variables under which Ray's processes talk to nothing outside this machine.
+
+    Even without usage statistics, Ray asks the clouds' metadata addresses where it runs, unless
+    its user's home has a cluster's configuration. So it gets an empty one in this `home`.
+    """
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    # Ray keeps its token there, and remembers it from one start to the next.
+    settings = Path.home() / ".ray"
+    with contextlib.suppress(OSError):
+        settings.mkdir(exist_ok=True)
+        (home / ".ray").symlink_to(settings, target_is_directory=True)
+    return {
+        "HOME": str(home),
+        "USERPROFILE": str(home),
+        # Workers must still find the packages that are installed under the true home.
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # In spite of its name, this is what makes Ray listen only on loopback, on Linux too.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+
+
+def _start_local(ray: Any, home: Path) -> None:
+    # Ray has read the variable for loopback when it was imported.
+    with (
+        mock.patch.dict(os.environ, local_environment(home)),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+    ):
+        ray.init(address="local", include_dashboard=False)
+
+
+CONNECTION = Connection()
