@@ -172,9 +172,13 @@ def prepare(
     plan: Plan, weights: Weights, threads: _native.Threads, path: Path | None = None
 ) -> _native.Server:
     """Does the work that depends on the `weights` alone, and stores it if there is a `path`."""
-    # The estimate is for a whole index, of which a shard needs only its share.
-    if plan._facts["index"] is None:
-        _memory.check("preparing", plan._memory(1).eval)
+    estimate = plan._memory(1).eval
+    if index := plan._facts["index"]:
+        # A shard needs only its share of what the whole index does.
+        given = [weights.values[name] for name in index["operands"] if name in weights.values]
+        rows = max((len(values) for values in given if values.ndim), default=0)
+        estimate = estimate * min(rows, index["capacity"]) // index["capacity"]
+    _memory.check("preparing", estimate)
     notes = json.dumps(weights.headers).encode()
     return _native.Server.prepare(plan._native, list(weights.values.items()), notes, path, threads)
 

@@ -1,10 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import psutil
 import pytest
 import ray
 
 import cipherblas as cb
+import manual
 from cipherblas.ray import Pool
+from jobs import assert_within
 
 
 @pytest.mark.parametrize("workers", [None, 3])
@@ -18,3 +22,10 @@ def test_the_default_is_a_local_ray_on_loopback_that_ends_with_the_pool(tall, wo
     assert not ray.is_initialized()
     with pytest.raises(cb.InvalidError, match="closed"):
         pool.eval(tall.keys, x=tall.request)
+
+
+def test_the_example_in_the_manual():
+    [example] = [own for own in manual.examples("py") if "cipherblas.ray" in own]
+    found = SimpleNamespace(**manual.run([*manual.examples("python")[:2], example]))
+    assert_within(found.y, found.x @ found.w + found.b, 1e-3)
+    assert_within(found.scores, found.x[:1] @ found.w.T, 1e-3)

@@ -1,0 +1,17 @@
+"""The examples in `docs/python.md`."""
+
+import re
+from pathlib import Path
+
+
+def examples(language):
+    """Those in `python` run anywhere, and those in `py` need a service or Ray."""
+    text = (Path(__file__).parents[3] / "docs/python.md").read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def run(examples):
+    """Runs `examples` one after the other, and gives their variables."""
+    variables = {}
+    exec("\n".join(examples), variables)  # noqa: S102
+    return variables
