@@ -1,5 +1,7 @@
 import contextlib
 import inspect
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -59,6 +61,12 @@ def test_integers_that_floats_would_round_are_refused(x):
         cb.Client(cb.plan("x * 1", {"x": cb.real(1, -1e20, 1e20)})).encrypt("x", x)
 
 
+@pytest.mark.parametrize("x", [[2**63, -1], [2**64], [0.5, 2**53 + 1]])
+def test_a_list_that_no_one_type_holds_is_refused(x):
+    with pytest.raises(TypeError, match="has the type object"):
+        cb.run("x + 1", {"x": x})
+
+
 @pytest.mark.parametrize("shape", [(), (0, 4), (6, 0), (4,), (6, 5), (6, 4, 1), (1,) * 40])
 def test_a_wrong_shape_is_refused(shape, layer):
     with pytest.raises((cb.InvalidError, cb.LimitError)):
@@ -86,6 +94,22 @@ def test_a_bad_formula_is_refused(formula):
 def test_the_deepest_formula_fits_the_stack():
     limits = cb.Limits(nesting=512, formula=65536)
     assert cb.run("(" * 500 + "x" + ")" * 500, {"x": [1, 2]}, limits=limits).tolist() == [1, 2]
+
+
+LOW_ON_MEMORY = """
+import mmap, resource, numpy as np, cipherblas as cb
+x = np.ones((20_000, 768))
+mapped = int(open("/proc/self/statm").read().split()[0]) * mmap.PAGESIZE
+resource.setrlimit(resource.RLIMIT_AS, (mapped + 400_000_000, resource.RLIM_INFINITY))
+cb.run("x @ w", {"x": x}, {"w": x[:768]}, threads=1)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_job_that_passes_the_memory_of_its_process_is_refused():
+    command = [sys.executable, "-c", LOW_ON_MEMORY]
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
+    assert "LimitError" in done.stderr and done.returncode == 1
 
 
 def test_a_switch_takes_only_true_or_false(layer):

@@ -90,6 +90,20 @@ def test_an_order_that_is_in_doubt_is_refused():
         cb.run("x @ w + w[0]", {"x": PATIENTS[["Dose", "age"]]}, {"w": WEIGHTS})
 
 
+def test_shuffled_labels_that_are_no_text_are_refused():
+    x = pd.DataFrame([[1, 2]], columns=[2023, 2024])
+    m = pd.Series({2023: 10, 2024: 20})
+    assert cb.run("x - m", {"x": x}, {"m": m}).tolist() == [[-9, -18]]
+    plan = cb.plan("x - m", {"x": x}, {"m": m}, public_bounds=True)
+    for attempt in (
+        lambda: cb.run("x - m", {"x": x}, {"m": m.iloc[::-1]}),
+        lambda: cb.run("x @ w", {"x": x}, {"w": m.iloc[::-1].to_frame()}),
+        lambda: cb.Server(plan, m=m.iloc[::-1]),
+    ):
+        with pytest.raises(cb.InvalidError, match="another order"):
+            attempt()
+
+
 def test_options_choose_columns():
     assert cb.run("sum(x, 0)", {"x": PATIENTS}, columns=["age", "ward"]).tolist() == [136, 6]
     totals = cb.run("sum(x, 0)", {"x": PATIENTS}, drop={"x": ["patient", "dose"]}, frame=True)

@@ -14,6 +14,8 @@ from ._tables import Table
 from ._warnings import BadRowsWarning, CostWarning, listed_rows, warn
 
 BadRows = Literal["refuse", "skip", "clip"]
+# A kept table of fewer rows is as large as one of this many.
+_KEPT_BLOCK_ROWS = 4096
 
 
 def checked_policy(bad_rows: object) -> str:
@@ -65,9 +67,8 @@ class Encryption:
         def stored_blocks() -> Iterator[bytes]:
             for index in range(cut.blocks()):
                 stored = encrypt_block(index).write(None, self.threads)
-                if index == 0 and self.output.path is None:
-                    whole = len(stored) * cut.blocks()
-                    _memory.check("the ciphertext", whole, "pass `output` to write it to a file")
+                if index == 0:
+                    self.output.check_fits("the ciphertext", len(stored) * cut.blocks())
                 yield stored
 
         if cut.blocks() == 1:
@@ -80,6 +81,10 @@ class Encryption:
     def _keep(self, table: Table) -> Kept:
         _memory.check("encrypting", self.plan._memory().encrypt)
         values = table.read(self.plan._limits)
+        if table.shape:
+            planned_rows = max(self.plan._operand(table.name)["shape"][:1] + [_KEPT_BLOCK_ROWS])
+            size = self.plan.sizes.input * table.shape[0] // planned_rows
+            self.output.check_fits("the kept data", size)
         is_sealed = self.seals_names and not self.plan.column_names(table.name)
         names = table.columns if is_sealed else []
         bad_rows: list[int] = []

@@ -22,6 +22,8 @@ def staged(
     """
     target = Path(os.path.realpath(_checks.path("path", path)))
     _check_replaceable(target, _checks.switch("force", force), is_secret_key)
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {target.parent}")
     with tempfile.TemporaryDirectory(prefix=".cipherblas-", dir=target.parent) as folder:
         draft = Path(folder, "draft")
         yield draft

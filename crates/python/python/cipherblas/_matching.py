@@ -59,7 +59,12 @@ def match(operands: dict[str, Given], secret: list[str], meeting: _native.Meetin
         table = operands[name]
         names = _names_along(table, axis)
         leader = next((own for own in headers if _native.overlap(headers[own], names)), name)
-        if leader == name or not isinstance(table, Table):
+        if not isinstance(table, Table):
+            continue
+        if not names:
+            for header in headers.values():
+                table.check_label_order(axis, header)
+        if leader == name:
             continue
         line = "column" if axis == len(table.shape) - 1 else "row"
         # A weight that meets no column must not be dropped in silence.

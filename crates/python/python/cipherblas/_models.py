@@ -51,8 +51,10 @@ def read_program(
     elif _is_instance(source, "sklearn.base", "BaseEstimator"):
         model = _native.read_model(_sklearn.export(source, list(encrypted)), threads)
     else:
-        wanted = "text, an ONNX file, a scikit-learn estimator or a PyTorch module"
-        raise _checks.wrong_type("formula", wanted, source)
+        raise TypeError(
+            "a formula or a model is text, an ONNX file, a scikit-learn estimator or a PyTorch "
+            f"module, not {type(source).__name__}"
+        )
     return Program(model["formula"], model["inputs"], dict(model["weights"]))
 
 

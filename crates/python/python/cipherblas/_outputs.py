@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import _checks, _files
+from . import _checks, _files, _memory
 from ._ciphertext import Ciphertext
 from ._kept import Kept
 from ._plan import Plan
@@ -24,6 +24,12 @@ class Output:
     def ciphertext(self, plan: Plan, write: Writer) -> Ciphertext:
         """The ciphertext that `write` stores."""
         return Ciphertext(plan, self._store(write), verify=False)
+
+    def check_fits(self, what: str, size: int) -> None:
+        """Refuses to hold `what` in memory, if there is no room for its `size` in bytes."""
+        if self.path is None:
+            # The bytes are held natively and by Python before they are loaded.
+            _memory.check(what, 2 * size, "pass `output` to write it to a file")
 
     def kept(self, write: Writer) -> Kept:
         """The kept data that `write` stores."""

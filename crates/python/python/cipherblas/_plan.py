@@ -226,6 +226,10 @@ class Plan(Stored):
             table = table.take(self._native.select_columns(table.name, table.columns), -1)
         if operand["row_names"] and table.row_labels:
             table = table.take(self._native.select_rows(table.name, table.row_labels), 0)
+        if table.is_pandas and not table.columns:
+            table.check_label_order(-1, operand["column_names"])
+        if table.is_frame and not table.row_labels:
+            table.check_label_order(0, operand["row_names"])
         return table
 
     def _unplanned_names(self, table: Table) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _checks, _memory
+from . import _checks
 from ._ciphertext import Ciphertext
 from ._errors import InvalidError, MismatchError, UnsupportedError
 from ._kept import Kept, kept_parts
@@ -83,13 +83,11 @@ def kept(plan: Plan, operands: Mapping[str, Any]) -> list[tuple[str, Kept]]:
     return named
 
 
-def check_reply_fits(plan: Plan, inputs: list[Ciphertext]) -> None:
-    """Refuses to hold the reply to tall `inputs` in memory, if there is no room for it."""
+def reply_size(plan: Plan, inputs: list[Ciphertext]) -> int:
+    """The estimated bytes of the reply to tall `inputs`. One row block counts as nothing."""
     tall = max(inputs, key=lambda own: own.blocks)
     if tall.blocks == 1:
-        return
-    planned_rows = plan.encrypted[str(tall.operand)][0]
+        return 0
     # A reply for fewer rows than a block's is mostly padding, so its size does not scale.
-    if planned_rows * tall.blocks >= tall.shape[0]:
-        size = plan.sizes.output * tall.shape[0] // planned_rows
-        _memory.check("the reply", 2 * size, "pass `output` to write it to a file")
+    planned_rows = max(plan.encrypted[str(tall.operand)][0], tall.shape[0] // tall.blocks)
+    return plan.sizes.output * tall.shape[0] // planned_rows

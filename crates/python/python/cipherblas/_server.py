@@ -136,6 +136,8 @@ class Server:
         if plan.uses_kept_data:
             parts = [(name, part._native) for name, part in _requests.kept(plan, given)]
             write = functools.partial(self._native.eval_kept, native_keys, parts, portion)
+            if portion is None:
+                destination.check_fits("the result", plan.sizes.output)
             is_partial_sum = portion is not None and plan._facts["sums_kept_rows"]
             if plan.keeps_results or is_partial_sum:
                 return destination.kept(lambda path: write(path, self._threads))
@@ -145,8 +147,8 @@ class Server:
         if portion is None and all(own.blocks == 1 for own in inputs):
             reply = self._native.eval(native_keys, [own._block() for own in inputs], self._threads)
             return destination.also_saved(Ciphertext(plan, reply))
-        if destination.path is None and portion is None:
-            _requests.check_reply_fits(plan, inputs)
+        if portion is None:
+            destination.check_fits("the reply", _requests.reply_size(plan, inputs))
         sources = [own._source() for own in inputs]
         return destination.ciphertext(
             plan,

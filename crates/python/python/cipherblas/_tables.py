@@ -41,12 +41,11 @@ class Table:
             )
         if hasattr(data, "detach"):
             data = data.detach().cpu()
-        # A list may have masked arrays as its rows.
-        convert = np.ma.asarray if isinstance(data, list | tuple) else np.asarray
         try:
-            return cls(name, convert(data))
+            array = _from_list(data) if isinstance(data, list | tuple) else np.asarray(data)
         except ValueError:
             raise InvalidError(f"`{name}` is no array: its rows differ in length") from None
+        return cls(name, array)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -81,6 +80,17 @@ class Table:
     def row_labels(self) -> list[str]:
         """The index of a frame, if that is text."""
         return self._index_names() if self.is_frame else []
+
+    def check_label_order(self, axis: int, names: list[str]) -> None:
+        """Refuses labels along an axis that count as no names, but are these `names` shuffled."""
+        if not self.is_pandas or not self.has_names or self.shape[axis] != len(names):
+            return
+        labels = [str(label) for label in self.data.axes[axis]]
+        if labels != names and sorted(labels) == sorted(names):
+            raise InvalidError(
+                f"`{self.name}` has the labels of the columns that it meets in another order, and "
+                "only text is matched by name; sort them, make them text, or pass by_position=True"
+            )
 
     def take(self, places: Sequence[int], axis: int) -> Self:
         """Only these places along an axis, in this order."""
@@ -157,6 +167,17 @@ class Table:
                 f"`{self.name}` has an integer beyond ±(2^53 - 1); subtract an offset, or "
                 "convert it to floats if rounding does no harm"
             )
+
+
+def _from_list(rows: Sequence[Any]) -> Any:
+    # The rows may be masked arrays.
+    array = np.ma.asarray(rows)
+    # numpy makes floats of integers that no one type holds. As objects, they are refused.
+    if array.dtype == np.float64 and np.any(np.abs(array.data) > LARGEST_INTEGER):
+        objects = np.asarray(rows, dtype=object)
+        if any(isinstance(entry, int) and abs(entry) > LARGEST_INTEGER for entry in objects.flat):
+            return objects
+    return array
 
 
 def _is_pandas(data: object) -> bool:

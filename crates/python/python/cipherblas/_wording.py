@@ -9,6 +9,8 @@ _VALUE = r"\d[\d.]*(?:e-?\d+)?(?: ?[kKMGT]i?B)?(?<!\.)|ckks|bfv"
 
 def with_keywords(message: str) -> str:
     """The message with `--keep 2` as `keep=2`, and without the alternatives for Rust."""
+    if "the size of the column names" in message:
+        message += "; pass by_position=True to leave them out"
     message = re.sub(r",? or call `\w+::\w+`", "", message)
     message = re.sub(r"`keygen --reuse`(?: or `Client::reuse`)?", "`Client(reuse=)`", message)
     message = re.sub(

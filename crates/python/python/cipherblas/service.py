@@ -155,8 +155,7 @@ class RemoteServer:
         if all(own.blocks == 1 for own in inputs):
             reply = self._native.eval([own._block() for own in inputs])
             return destination.also_saved(Ciphertext(plan, reply))
-        if destination.path is None:
-            _requests.check_reply_fits(plan, inputs)
+        destination.check_fits("the reply", _requests.reply_size(plan, inputs))
         sources = [own._source() for own in inputs]
         return destination.ciphertext(plan, lambda path: self._native.eval_stored(sources, path))
 

@@ -93,8 +93,7 @@ class Pool(Actors):
 
     def _eval_blocks(self, keys: Shared, inputs: list[Ciphertext], output: Output) -> Ciphertext:
         plan = self._plan
-        if output.path is None:
-            _requests.check_reply_fits(plan, inputs)
+        output.check_fits("the reply", _requests.reply_size(plan, inputs))
         tall = [own for own in inputs if own.blocks > 1]
         # Ray puts the value in place of a reference that is an argument by itself.
         whole = [self._share(own.to_bytes()).reference for own in inputs if own.blocks == 1]
