@@ -1,7 +1,7 @@
 """Times a local Ray with two workers against one, on 20 row blocks of the GPT-2 layer.
 
-Each worker has one thread. The time is that of `Pool.eval`, from a ciphertext in memory to the reply
-in memory, after the workers have prepared.
+Each worker has one thread. The time is that of `Pool.eval`, from a ciphertext in memory to the
+reply in memory, after the workers have prepared.
 """
 
 import argparse

@@ -1,10 +1,9 @@
 import contextlib
-import os
-import signal
 import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +11,8 @@ import pytest
 import cipherblas as cb
 from cipherblas.service import Remote
 
-TOKEN = "a token that is long enough for any service".replace(" ", "-")
+TOKEN = "a-token-that-is-long-enough-for-any-service"
+TLS = Path(__file__).parents[2] / "service/tests/tls"
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +23,16 @@ def url(program_path, layer, tall, tmp_path_factory):
     tall.plan.save(folder / "tall.plan")
     cb.Server(layer.plan, w=layer.w, b=layer.b, output=folder / "layer.prepared")
     cb.Server(tall.plan, w=tall.w, output=folder / "tall.prepared")
-    command = [program_path, "serve", "layer.plan", "tall.plan", "--listen=127.0.0.1:0"]
-    command += ["--prepared=layer=layer.prepared", "--prepared=tall=tall.prepared"]
-    command += ["--token-file=tokens"]
+    arguments = ["layer.plan", "tall.plan", "--token-file=tokens"]
+    arguments += ["--prepared=layer=layer.prepared", "--prepared=tall=tall.prepared"]
+    with serving(program_path, arguments, folder) as url:
+        yield url
+
+
+@contextlib.contextmanager
+def serving(program_path, arguments, folder):
+    """Runs a service on loopback, and gives its URL."""
+    command = [program_path, "serve", "--listen=127.0.0.1:0", *arguments]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as service:
         try:
             yield next(line for line in service.stderr if "Listening on" in line).split()[-1]
@@ -59,6 +66,15 @@ def test_a_tall_table_streams_from_file_to_file(url, tall, tmp_path):
     assert np.array_equal(tall.client.decrypt(reply), tall.expected)
 
 
+def test_tls_trusts_only_the_given_authority(program_path, tmp_path):
+    cb.plan("x + 1", {"x": cb.integer(2, 0, 9)}).save(tmp_path / "next.plan")
+    arguments = ["next.plan", f"--tls-cert={TLS}/localhost.pem", f"--tls-key={TLS}/localhost.key"]
+    with serving(program_path, arguments, tmp_path) as url:
+        assert Remote(url, tls_ca=TLS / "authority.pem").names() == ["next"]
+        with pytest.raises(cb.ServiceError):
+            Remote(url).names()
+
+
 def test_a_refusal_has_its_status(url, layer):
     for status, attempt in (
         (401, lambda: Remote(url).plan("layer")),
@@ -84,11 +100,11 @@ def test_a_silent_service_times_out():
     assert refusal.value.status is None
 
 
-def test_ctrl_c_drops_the_connection():
+def test_ctrl_c_drops_the_connection(ctrl_c):
     def interrupt(listener):
         connection, _ = listener.accept()
         with connection:
-            os.kill(os.getpid(), signal.SIGINT)
+            ctrl_c()
             while connection.recv(4096):
                 pass
 
@@ -96,6 +112,6 @@ def test_ctrl_c_drops_the_connection():
         service = threading.Thread(target=interrupt, args=[listener], daemon=True)
         service.start()
         with pytest.raises(KeyboardInterrupt):
-            Remote(url).names()
+            Remote(url, timeout=60).names()
         service.join(30)
         assert not service.is_alive()

@@ -1,6 +1,5 @@
 import multiprocessing
 import os
-import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +19,7 @@ def slow():
     client = cb.Client(plan)
     request = client.encrypt("x", np.ones((16, 16), int))
     server = cb.Server(plan, w=w, threads=1)
-    return lambda **options: server.eval(client.public_keys, x=request, **options)
+    return lambda: server.eval(client.public_keys, x=request)
 
 
 def is_in_native_eval(thread):
@@ -28,7 +27,7 @@ def is_in_native_eval(thread):
     return frame.f_code is cb.Server.eval.__code__
 
 
-def test_ctrl_c_cancels_while_another_thread_runs(slow, layer, tmp_path):
+def test_ctrl_c_cancels_while_another_thread_runs(slow, layer, ctrl_c):
     main = threading.current_thread()
     has_started = threading.Event()
     ended = threading.Event()
@@ -37,7 +36,7 @@ def test_ctrl_c_cancels_while_another_thread_runs(slow, layer, tmp_path):
         has_started.wait()
         # This thread can get here only while the evaluation has released the GIL.
         if is_in_native_eval(main):
-            os.kill(os.getpid(), signal.SIGINT)
+            ctrl_c()
         ended.set()
 
     interval = sys.getswitchinterval()

@@ -163,7 +163,8 @@ def _warn_of_rows(report: Report) -> None:
             subject = f"`{result.name}`" if result.name else "the result"
             message = (
                 f"{subject} is uncertain in {listed_rows(result.uncertain_rows)}, where the margin "
-                "is inside the error. It has the best guess there; a smaller tolerance may settle it"
+                "is inside the error. It has the best guess there; "
+                "a smaller tolerance may settle it"
             )
             warn(AccuracyWarning, [message])
     refusals = [

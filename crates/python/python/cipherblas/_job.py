@@ -105,6 +105,6 @@ class Job:
         values = table.read(options.limits)
         if not np.isfinite(values).all():
             raise OutOfBoundsError(
-                f"the sample of `{name}` has a value that is missing or infinite; leave that row out"
+                f"the sample of `{name}` has a missing or infinite value; leave that row out"
             )
         return values

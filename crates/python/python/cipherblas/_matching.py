@@ -37,7 +37,7 @@ def with_features(operand: Given, features: list[str]) -> Given:
 
 
 def match(operands: dict[str, Given], secret: list[str], meeting: _native.Meeting) -> None:
-    """Gives the tables in one `meeting` the same names in the same order, by changing `operands`."""
+    """Changes `operands` so that the tables in a `meeting` have one order of names."""
     axes = meeting["axes"]
     last_axes = [name for name, axis in axes if axis == len(operands[name].shape) - 1]
     plain_names = (_names_along(operands[name], axis) for name, axis in axes if name not in secret)

@@ -38,8 +38,8 @@ _Values: TypeAlias = NDArray[np.float64]
 _Source: TypeAlias = bytes | Path
 _Operands: TypeAlias = Sequence[tuple[str, _Values]]
 
-# An argument of the type `object` is read by its attributes. It is one of the package's dataclasses,
-# which this module lies below.
+# An argument of the type `object` is read by its attributes. It is one of the package's
+# dataclasses, which this module lies below.
 
 VERSION: str
 

@@ -40,7 +40,7 @@ def gather(
 
 
 def _check_unplanned_order(plan: Plan, tables: list[Table], threads: _native.Threads) -> None:
-    """Refuses tables whose names disagree along axes that meet. The plan has sorted all it knows."""
+    """Refuses tables whose names disagree along axes that meet, where the plan has none."""
     labels: dict[tuple[str, int], list[str]] = {}
     for table in tables:
         operand = plan._operand(table.name)

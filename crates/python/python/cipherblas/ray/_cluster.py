@@ -35,7 +35,7 @@ class Connection:
                 self._connect(ray, address)
             elif address not in (None, self._address, ray.get_runtime_context().gcs_address):
                 raise InvalidError(
-                    "this process is connected to another Ray already; leave out `address` to use it"
+                    "this process is connected to another Ray; leave out `address` to use that"
                 )
             self._users += 1
         return ray
