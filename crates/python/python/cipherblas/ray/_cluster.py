@@ -1,10 +1,13 @@
 """Starts a local Ray, or joins a cluster."""
 
 import contextlib
+import functools
 import os
+import shutil
 import site
 import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -23,7 +26,7 @@ class Connection:
         self._lock = threading.RLock()
         self._users = 0
         self._address: str | None = None
-        self._cleanup = contextlib.ExitStack()
+        self._shutdown: Callable[[], None] | None = None
 
     def acquire(self, address: str | None) -> Any:
         """Connects if that is needed, and gives the module `ray`."""
@@ -44,22 +47,26 @@ class Connection:
         """Ends one use. After the last, it closes a connection that it has made."""
         with self._lock:
             self._users -= 1
-            if self._users == 0:
+            if self._users == 0 and self._shutdown is not None:
+                self._shutdown()
+                self._shutdown = None
                 self._address = None
-                self._cleanup.close()
 
     def _connect(self, ray: Any, address: str | None) -> None:
-        with contextlib.ExitStack() as cleanup:
-            try:
-                if address in (None, "local"):
-                    _start_local(ray, Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
-                else:
-                    ray.init(address=address)
-            except (ConnectionError, RuntimeError, ValueError) as error:
-                raise WorkerError(f"Ray could not be started or reached: {error}") from error
-            cleanup.callback(ray.shutdown)
-            self._cleanup = cleanup.pop_all()
+        try:
+            if address in (None, "local"):
+                _start_local(ray, Path(self._home.name))
+            else:
+                ray.init(address=address)
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise WorkerError(f"Ray could not be started or reached: {error}") from error
+        self._shutdown = ray.shutdown
         self._address = address
+
+    # Ray remembers a token that it has made there, so all starts in one process share a home.
+    @functools.cached_property
+    def _home(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="cipherblas-ray-")
 
 
 def local_environment(home: Path) -> dict[str, str]:
@@ -69,11 +76,9 @@ def local_environment(home: Path) -> dict[str, str]:
     its user's home has a cluster's configuration. So it gets an empty one in this `home`.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    # Ray keeps its token there, and remembers it from one start to the next.
-    settings = Path.home() / ".ray"
-    with contextlib.suppress(OSError):
-        settings.mkdir(exist_ok=True)
-        (home / ".ray").symlink_to(settings, target_is_directory=True)
+    # A user's token for Ray is among these settings.
+    with contextlib.suppress(FileNotFoundError):
+        shutil.copytree(Path.home() / ".ray", home / ".ray", dirs_exist_ok=True)
     return {
         "HOME": str(home),
         "USERPROFILE": str(home),
