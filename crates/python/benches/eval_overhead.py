@@ -42,7 +42,7 @@ def in_rust(program: Path, folder: Path, threads: int) -> float:
         "eval job.plan --public public.key -e x=x.ct -p w=w.npy -p b=b.npy -o rust.ct --json"
     )
     command = [str(program), *arguments.split(), f"--threads={threads}"]
-    report = subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
+    report = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
     return float(json.loads(report)["seconds"]["eval"])
 
 
@@ -70,7 +70,7 @@ def main() -> None:
                 seconds["python"].append(process.submit(in_python, folder, args.threads).result())
             seconds["rust"].append(in_rust(args.program.absolute(), folder, args.threads))
             for side in seconds:
-                job.check(job.x, client.decrypt(cb.Ciphertext.load(plan, folder / f"{side}.ct")))
+                job.check(client.decrypt(cb.Ciphertext.load(plan, folder / f"{side}.ct")))
 
     for side, times in seconds.items():
         print(f"{side}: median {statistics.median(times):.4f} s, least {min(times):.4f} s")

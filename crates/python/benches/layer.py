@@ -25,11 +25,13 @@ class Layer:
         plain = {"w": self.w, "b": self.b}
         return cb.plan("x @ w + b", {"x": x}, plain, tolerance=TOLERANCE, public_bounds=True)
 
-    def check(self, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
-        """Ends the benchmark if any entry of the result `y` is wrong."""
-        error = np.abs(y - (x @ self.w + self.b)).max()
-        if not error <= TOLERANCE:
-            raise SystemExit(f"an error of {error} passes the tolerance")
+    def check(self, y: NDArray[np.float64]) -> None:
+        """Ends the benchmark if an entry is wrong in `y`, the result for copies of the rows."""
+        expected = self.x @ self.w + self.b
+        for copy in np.split(y, len(y) // len(expected)):
+            error = np.abs(copy - expected).max()
+            if not error <= TOLERANCE:
+                raise SystemExit(f"an error of {error} passes the tolerance")
 
 
 def add_arguments(parser: argparse.ArgumentParser, repeats: int) -> None:
@@ -46,5 +48,5 @@ def load(folder: Path | None) -> Layer:
         return Layer(*(np.load(folder / f"gpt2_{name}.npy").astype(np.float64) for name in "xwb"))
     rng = np.random.default_rng(0)
     return Layer(
-        rng.normal(0, 0.2, (2048, 768)), rng.normal(0, 0.1, (768, 768)), rng.normal(0, 0.1, 768)
+        rng.normal(0, 0.2, (2048, 768)), rng.normal(0, 0.1, (768, 3072)), rng.normal(0, 0.1, 3072)
     )

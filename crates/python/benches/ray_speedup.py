@@ -16,20 +16,18 @@ from cipherblas.ray import Pool
 
 TARGET = 1.6
 BLOCKS = 20
+# The plan puts the layer's rows into a block twice.
+COPIES = 2 * BLOCKS
 
 
-def encrypt_blocks(job: layer.Layer) -> tuple[cb.Client, cb.Ciphertext, int]:
-    """A client, its request of `BLOCKS` blocks, and how often that repeats the layer's rows."""
-    plan = job.plan(np.tile(job.x, (BLOCKS, 1)))
-    client = cb.Client(plan)
-    repeats = BLOCKS
-    while True:
-        request = client.encrypt("x", np.tile(job.x, (repeats, 1)))
-        assert isinstance(request, cb.Ciphertext)
-        if request.blocks >= BLOCKS:
-            return client, request, repeats
-        # The rows of a block are a power of two, as the layer's are.
-        repeats *= 2
+def encrypt_blocks(job: layer.Layer) -> tuple[cb.Client, cb.Ciphertext]:
+    """A client, and its request of `BLOCKS` blocks."""
+    x = np.tile(job.x, (COPIES, 1))
+    client = cb.Client(job.plan(x))
+    request = client.encrypt("x", x)
+    if not isinstance(request, cb.Ciphertext) or request.blocks != BLOCKS:
+        raise SystemExit(f"the table does not have {BLOCKS} blocks; correct COPIES")
+    return client, request
 
 
 def main() -> None:
@@ -39,7 +37,7 @@ def main() -> None:
     args = parser.parse_args()
 
     job = layer.load(args.data)
-    client, request, repeats = encrypt_blocks(job)
+    client, request = encrypt_blocks(job)
     print(f"{request.shape[0]} rows in {request.blocks} blocks")
     plain = {"w": job.w, "b": job.b}
     seconds: dict[int, list[float]] = {1: [], 2: []}
@@ -52,7 +50,10 @@ def main() -> None:
                 start = time.perf_counter()
                 reply = pool.eval(client.public_keys, x=request)
                 seconds[pool.workers].append(time.perf_counter() - start)
-                job.check(job.x, client.decrypt(reply).reshape(repeats, len(job.x), -1))
+                # Decrypting takes longer than evaluating, so it checks each pool's last reply.
+                if len(seconds[pool.workers]) == args.repeats:
+                    job.check(client.decrypt(reply))
+                del reply
 
     for workers, times in seconds.items():
         print(
