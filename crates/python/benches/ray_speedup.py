@@ -45,6 +45,9 @@ def main() -> None:
         Pool(client.plan, plain=plain, workers=1) as one,
         Pool(client.plan, plain=plain, workers=2) as two,
     ):
+        # A first evaluation also pays for the pages of Ray's object store.
+        for pool in (one, two):
+            pool.eval(client.public_keys, x=request)
         for _ in range(args.repeats):
             for pool in (one, two):
                 start = time.perf_counter()
