@@ -209,7 +209,7 @@ impl<'a> Sampled<'a> {
         let rows = in_file(kept.start)..in_file(kept.end);
         let inside = skipped
             .iter()
-            .filter(|row| rows.contains(row))
+            .filter(|&row| rows.contains(row))
             .map(|row| row - rows.start)
             .collect();
         (rows, inside)
