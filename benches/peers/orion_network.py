@@ -64,7 +64,8 @@ def main() -> None:
     # Orion logs to standard output, which carries only the answers.
     with contextlib.redirect_stdout(sys.stderr):
         orion.init_scheme(SETTINGS)
-        network = Perceptron().eval()
+        network = Perceptron()
+        network.eval()
         orion.fit(network, image)
         level = orion.compile(network)
         network.he()
