@@ -4,9 +4,9 @@ import tenseal
 
 from protocol import Run, largest_error, read_operand, serve, timed
 
-# The parameters of TenSEAL's own tutorial on this network.
+# TenSEAL's own tutorial has this ring and as many primes. Its 218 bits are 4 past our table.
 DEGREE = 8192
-WIDTHS = [31, 26, 26, 26, 26, 26, 26, 31]
+WIDTHS = [30, 26, 26, 26, 26, 26, 26, 28]
 SCALE = 2.0**26
 IMAGE_SIDE = 28
 KERNEL_SIDE = 7
