@@ -13,7 +13,7 @@ use crate::report::Goal::{AtLeast, AtMost};
 use crate::report::units::{self, times};
 use crate::suite::Suite;
 use crate::{data, machine};
-use trained::{Accuracy, Outcome, Trained};
+use trained::{Accuracy, Outcome, Protection, Trained};
 
 pub const SUITE: Suite = Suite {
     name: "networks",
@@ -23,7 +23,7 @@ Each time is that of `eval`, under both opt-outs unless it says otherwise. The p
 of the layers. The image models classify Fashion-MNIST, with 2,000 other images as their sample. `mlp_square` has the
 widths 784, 128, 128 and 10, and `cnn_square` has a 7×7 convolution and then 256, 64 and 10; both promise 0.01. `mlp_relu`
 has 784, 128, 64 and 10, and a measured tolerance of 0.2. The cancer pipelines promise 0.01 on their probabilities. The
-peak memory is that of one process with the data, the client and the server.",
+peak memory is that of one process with the data, the client, the server and what earlier jobs have left allocated.",
     from: Set::Scoreboard,
     run,
 };
@@ -86,10 +86,6 @@ fn batch(table: &Array2<f64>, rows: usize) -> Array2<f64> {
 
 fn percent(share: f64) -> String {
     format!("{:.2}%", 100.0 * share)
-}
-
-fn opted_out(job: Job) -> Job {
-    job.public_plain().private_result()
 }
 
 /// The seconds of the plain products by these `weights`, for this many `rows`.
@@ -157,15 +153,15 @@ const TENSEAL: Rival = Rival {
 };
 
 fn one_image(bench: &mut Bench, model: &Trained, image: &Array2<f64>, rival: &Rival) -> Result<()> {
-    let ours = model.start(image, PROMISED, opted_out)?;
-    let protected = model.start(image, PROMISED, |job| job)?;
+    let ours = model.start(image, PROMISED, Protection::OptedOut)?;
+    let protected = model.start(image, PROMISED, Protection::Default)?;
     let want = model.in_the_clear(image);
     let operands = Vec::from_iter([image, &want].into_iter().chain(model.matrices()));
     let peer = bench.rival(rival.script, &[], &operands)?;
     let others = [Side::protected(|| Ok(protected.run()?.run))]
         .into_iter()
         .chain(peer);
-    let name = format!("`{}`, one image", model.name());
+    let name = name_of(model, image);
     let race = bench.race(
         &name,
         PEERS_TOLERANCE,
@@ -192,16 +188,25 @@ fn one_image(bench: &mut Bench, model: &Trained, image: &Array2<f64>, rival: &Ri
     Ok(())
 }
 
-/// Runs a job once, and reports it. It gives the peak memory too, where the system tells that.
-fn once(
+/// Times a `model` on `x`, and reports that. It gives the peak memory too, where the system tells it.
+fn measured(
     bench: &mut Bench,
-    name: &str,
-    job: impl FnOnce() -> Result<Outcome>,
+    model: &Trained,
+    x: &Array2<f64>,
+    accuracy: Accuracy,
+    protection: Protection,
 ) -> Result<(Outcome, Option<f64>)> {
     let has_peak = machine::restart_peak();
-    let outcome = job()?;
+    let started = model.start(x, accuracy, protection)?;
+    let mut agreement = 1.0;
+    let side = Side::ours(|| {
+        let outcome = started.run()?;
+        agreement = outcome.agreement.min(agreement);
+        Ok(outcome.run)
+    });
+    let run = bench.measure(accuracy.allowed(), &mut [side])?[0];
     let peak = machine::peak_bytes().filter(|_| has_peak);
-    let run = outcome.run;
+    let name = name_of(model, x);
     bench.report.row(
         &[
             "Job",
@@ -212,7 +217,10 @@ fn once(
             "Peak memory",
         ],
         [
-            name.into(),
+            match protection {
+                Protection::Default => format!("{name}, by default"),
+                Protection::OptedOut => name,
+            },
             units::seconds(run.seconds),
             units::error(run.error),
             units::bytes(run.traffic),
@@ -220,7 +228,14 @@ fn once(
             peak.map(units::bytes).unwrap_or_default(),
         ],
     );
-    Ok((outcome, peak.map(|bytes| bytes as f64)))
+    Ok((Outcome { run, agreement }, peak.map(|bytes| bytes as f64)))
+}
+
+fn name_of(model: &Trained, x: &Array2<f64>) -> String {
+    match x.nrows() {
+        1 => format!("`{}`, one image", model.name()),
+        rows => format!("`{}`, {rows} rows", model.name()),
+    }
 }
 
 /// Runs a `model` on `x` under both opt-outs, and then by default. It gives the first outcome.
@@ -231,11 +246,9 @@ fn large_batch(
     accuracy: Accuracy,
     most_bytes: f64,
 ) -> Result<Outcome> {
-    let name = format!("`{}`, {} images", model.name(), x.nrows());
-    let (outcome, peak) = once(bench, &name, || model.start(x, accuracy, opted_out)?.run())?;
-    let (protected, _) = once(bench, &format!("{name}, by default"), || {
-        model.start(x, accuracy, |job| job)?.run()
-    })?;
+    let name = name_of(model, x);
+    let (outcome, peak) = measured(bench, model, x, accuracy, Protection::OptedOut)?;
+    let (protected, _) = measured(bench, model, x, accuracy, Protection::Default)?;
     bench.report.target(
         &format!("{name}, its peak memory"),
         peak,
@@ -253,11 +266,7 @@ fn full_ring(bench: &mut Bench, model: &Trained, x: &Array2<f64>) -> Result<()> 
         &Vec::from_iter(model.matrices().step_by(2)),
     )?;
     let seconds = large_batch(bench, model, x, PROMISED, 2e9)?.run.seconds;
-    let figure = format!(
-        "`{}`, {} images, against its plain products",
-        model.name(),
-        x.nrows()
-    );
+    let figure = format!("{}, against its plain products", name_of(model, x));
     bench
         .report
         .target(&figure, seconds / plain, AtMost(50.0), times);
@@ -266,9 +275,13 @@ fn full_ring(bench: &mut Bench, model: &Trained, x: &Array2<f64>) -> Result<()> 
 
 fn relus(bench: &mut Bench, model: &Trained, images: &Array2<f64>) -> Result<()> {
     let accuracy = Accuracy::Measured(0.2);
-    let (alone, _) = once(bench, "`mlp_relu`, one image", || {
-        model.start(&batch(images, 1), accuracy, opted_out)?.run()
-    })?;
+    let (alone, _) = measured(
+        bench,
+        model,
+        &batch(images, 1),
+        accuracy,
+        Protection::OptedOut,
+    )?;
     let all = large_batch(bench, model, images, accuracy, 8e9)?;
     bench.report.target(
         "`mlp_relu`, images with the plain model's class",
@@ -287,10 +300,7 @@ fn relus(bench: &mut Bench, model: &Trained, images: &Array2<f64>) -> Result<()>
 }
 
 fn diagnoses(bench: &mut Bench, model: &Trained, patients: &Array2<f64>) -> Result<()> {
-    let name = format!("`{}`, {} rows, by default", model.name(), patients.nrows());
-    let (outcome, _) = once(bench, &name, || {
-        model.start(patients, PROMISED, |job| job)?.run()
-    })?;
+    let (outcome, _) = measured(bench, model, patients, PROMISED, Protection::Default)?;
     let figure = format!(
         "`{}`, certain classes that are the plain model's",
         model.name()

@@ -16,6 +16,22 @@ pub enum Accuracy {
     Measured(f64),
 }
 
+impl Accuracy {
+    /// The largest error that counts as right. Other rows than the sample's may take twice a measured tolerance.
+    pub fn allowed(self) -> f64 {
+        match self {
+            Self::Promised(tolerance) => tolerance,
+            Self::Measured(tolerance) => 2.0 * tolerance,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Protection {
+    Default,
+    OptedOut,
+}
+
 pub struct Trained {
     name: &'static str,
     model: Model,
@@ -84,12 +100,12 @@ impl Trained {
         Ok(table.to_shape(shape)?.into_owned())
     }
 
-    /// Plans it for the `table`, with whatever `options` adds to the job, and sets it up.
+    /// Plans it for the `table`, and sets it up.
     pub fn start(
         &self,
         table: &Array2<f64>,
         accuracy: Accuracy,
-        options: fn(Job) -> Job,
+        protection: Protection,
     ) -> Result<Started<'_>> {
         let input = &self.model.inputs()[0].name;
         let x = self.shaped(table)?;
@@ -101,11 +117,14 @@ impl Trained {
         let job = weights.iter().fold(job, |job, (name, data)| {
             job.plain(name, Operand::like(data)).sample(name, data)
         });
-        let (job, allowed) = match accuracy {
-            Accuracy::Promised(tolerance) => (job.tolerance(tolerance), tolerance),
-            Accuracy::Measured(tolerance) => (job.measured_tolerance(tolerance), 2.0 * tolerance),
+        let job = match accuracy {
+            Accuracy::Promised(tolerance) => job.tolerance(tolerance),
+            Accuracy::Measured(tolerance) => job.measured_tolerance(tolerance),
         };
-        let plan = options(job).plan()?;
+        let plan = match protection {
+            Protection::Default => job.plan()?,
+            Protection::OptedOut => job.public_plain().private_result().plan()?,
+        };
         let builder = weights
             .iter()
             .try_fold(Server::builder(&plan), |builder, (name, data)| {
@@ -115,7 +134,7 @@ impl Trained {
             input,
             x,
             want: self.in_the_clear(table),
-            allowed: allowed.min(plan.error_bound()),
+            allowed: accuracy.allowed().min(plan.error_bound()),
             server: builder.prepare()?,
             client: Client::generate(&plan)?,
             plan,
