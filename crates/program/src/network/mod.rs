@@ -24,7 +24,8 @@ mod walk;
 mod wiring;
 mod witness;
 
-pub use bands::{Bands, Cut, Giant, Term, Tile, terms_of};
+pub use bands::{Bands, Cut};
+pub(crate) use bands::{Giant, Term, Tile, terms_of};
 pub use chain::Chain;
 pub use chebyshev::levels_of;
 pub use circuit::{Circuit, Step};
@@ -41,6 +42,6 @@ pub use sending::{Outgoing, Sent};
 pub use settings::{
     ActivationSetting, Level, MapSetting, ProductSetting, Sending, Setting, Settings, Watch,
 };
-pub use support::{Block, Support};
+pub use support::Support;
 pub use wiring::{Link, Wiring};
 pub use witness::{Witness, chebyshev_at, verified_radius};

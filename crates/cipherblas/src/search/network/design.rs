@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use cipherblas_formula::curve::Curve;
 use cipherblas_formula::source::Source;
-use cipherblas_program::network::{Layers, Polynomial, Proof, Wiring};
+use cipherblas_program::network::{Geometry, Layers, Polynomial, Proof, Wiring};
 use cipherblas_rlwe::defence::Defences;
 use cipherblas_rlwe::real::noise::Noise;
 
@@ -51,6 +51,16 @@ impl Proofs {
 }
 
 impl Context<'_> {
+    /// The groups of rows in a request of the declared shape.
+    pub(super) fn groups(&self, geometry: Geometry) -> f64 {
+        let rows = if self.layers.has_rows {
+            self.source.targets[0].shape[0]
+        } else {
+            1
+        };
+        rows.div_ceil(geometry.rows()) as f64
+    }
+
     /// The sample, if the tolerance is measured on it.
     pub(super) fn measuring(&self) -> Option<&Sample> {
         self.sample

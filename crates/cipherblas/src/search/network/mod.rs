@@ -7,6 +7,7 @@
 mod cost;
 mod degrees;
 mod design;
+mod explanation;
 mod fit;
 mod levels;
 mod precision;

@@ -17,9 +17,10 @@ use cipherblas_program::scheme::Scheme;
 use super::cost::Prices;
 use super::degrees::{Approximation, approximate};
 use super::design::{Bits, Context, Proofs};
+use super::explanation::details;
 use super::precision::{finished, shared_out, sound};
 use super::primes::Widths;
-use super::ranges::{Watched, ranges};
+use super::ranges::ranges;
 use super::sample::Sample;
 use super::settings::Draft;
 use crate::preferences::Preferences;
@@ -205,16 +206,6 @@ fn depth(context: &Context, approximation: &Approximation) -> usize {
     depths[depths.len() - 1]
 }
 
-/// The groups of rows in a request of the declared shape.
-fn groups(context: &Context, geometry: Geometry) -> f64 {
-    let rows = if context.layers.has_rows {
-        context.source.targets[0].shape[0]
-    } else {
-        1
-    };
-    rows.div_ceil(geometry.rows()) as f64
-}
-
 /// The cheapest offer in one ring.
 fn in_ring(context: &Context, approximation: &Approximation, budget: Budget) -> Result<Offer> {
     let Budget {
@@ -236,7 +227,7 @@ fn in_ring(context: &Context, approximation: &Approximation, budget: Budget) -> 
     }
 
     // Fewer rows in a ciphertext take less memory, and one column takes no rotations.
-    let filling = (degree / (groups(context, one_row) as usize).next_power_of_two()).max(1);
+    let filling = (degree / (context.groups(one_row) as usize).next_power_of_two()).max(1);
     let mut all = Vec::from_iter(
         [1, filling, 4 * filling, 16 * filling, degree]
             .into_iter()
@@ -334,7 +325,7 @@ fn offer(context: &Context, approximation: &Approximation, task: Task, draft: Dr
         Prices::new(&chain, rates).request(
             layers,
             &schedule,
-            groups(context, schedule.geometry),
+            context.groups(schedule.geometry),
             !source.statement.public_encryption,
         )
     };
@@ -344,51 +335,4 @@ fn offer(context: &Context, approximation: &Approximation, task: Task, draft: Dr
         Rates::of(&task.preferences),
         cost,
     )
-}
-
-/// A line for each layer.
-fn details(context: &Context, approximation: &Approximation, draft: &Draft) -> String {
-    let Draft {
-        chain, schedule, ..
-    } = draft;
-    let layers = &context.layers;
-    let mut lines = vec![format!(
-        "{} rows in each ciphertext",
-        schedule.geometry.rows()
-    )];
-    for (place, layer) in layers.all.iter().enumerate() {
-        let range = &context.ranges[place];
-        let what = match (&layer.kind, &approximation.design.polynomials[place]) {
-            (Kind::Input(_), _) => continue,
-            (Kind::Map(_), _) => {
-                let bounds = match range.watched {
-                    Some(Watched::Entries([low, high])) => format!("watched in {low:?}..{high:?}"),
-                    Some(Watched::Norm(norm)) => format!("watched for a norm up to {norm:?}"),
-                    None => format!("proved within ±{:.1e}", range.verified.entry),
-                };
-                let streamed = if schedule.run_of(place).is_some() {
-                    " in a stream"
-                } else {
-                    ""
-                };
-                format!("weights to {} values{streamed}, {bounds}", layer.width)
-            }
-            (_, Some(polynomial)) => format!(
-                "{}: degree {} in {} levels, {:.0}% of the tolerance",
-                layers.name(place),
-                polynomial.degree(),
-                levels_of(polynomial.degree()),
-                100.0 * approximation.parts[place] / context.tolerance
-            ),
-            (_, None) => format!("{}: 1 level", layers.name(place)),
-        };
-        let seconds = groups(context, schedule.geometry)
-            * Prices::new(chain, Rates::NONE).layer(layers, schedule, place);
-        lines.push(format!(
-            "{what}; {} primes left, {:.0} ms",
-            schedule.stages[place].facts.limbs,
-            1e3 * seconds
-        ));
-    }
-    lines.join("\n        ")
 }
