@@ -80,7 +80,7 @@ impl Pass<'_> {
                     self.read(layer, limbs)?,
                     bands.parts.iter().flatten(),
                     limbs,
-                ),
+                )?,
             },
         )
     }
@@ -92,7 +92,7 @@ impl Pass<'_> {
         ciphertexts: Cow<'a, [Ciphertext]>,
         tiles: impl IntoIterator<Item = &'tile Tile>,
         limbs: usize,
-    ) -> Terms<'a> {
+    ) -> Result<Terms<'a>> {
         let mut terms = terms_of(tiles);
         terms.retain(|term| term.baby > 0);
         let mut rotated = BTreeMap::new();
@@ -104,12 +104,13 @@ impl Pass<'_> {
                     .copied()
                     .zip(SwitchingKey::rotate_hoisted(&keys, &input)),
             );
+            self.progress.advance(own.len())?;
         }
-        Terms::Expanded(Expanded {
+        Ok(Terms::Expanded(Expanded {
             first,
             ciphertexts,
             rotated,
-        })
+        }))
     }
 
     /// Adds the products of one part's `tiles` to the `sums`.

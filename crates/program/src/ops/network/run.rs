@@ -68,7 +68,7 @@ fn units(layers: &Layers, schedule: &Schedule) -> usize {
                 let steps = watch.as_ref().map_or(0, |(circuit, _)| circuit.steps.len());
                 terms
                     .iter()
-                    .map(|(bands, _)| bands.counts.giants)
+                    .map(|(bands, _)| bands.counts.baby_steps + bands.counts.giants)
                     .sum::<usize>()
                     + count * steps
             }
@@ -239,7 +239,7 @@ impl Ready {
                 Work::Input(_) | Work::Map { .. } => unreachable!("the layer is entrywise"),
             };
             let tiles = &reader_bands.parts[part];
-            let terms = pass.with_baby_steps(first, values.into(), tiles, reader_limbs);
+            let terms = pass.with_baby_steps(first, values.into(), tiles, reader_limbs)?;
             pass.add_part(
                 &terms,
                 tiles,
