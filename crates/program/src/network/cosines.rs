@@ -6,7 +6,7 @@ use num_complex::Complex64;
 
 /// Σ c_k·cos(π·j·k/n), for each j from 0 to n. The number n of `angles` is a power of two, and at least the degree.
 ///
-/// Each sum errs by less than [`rounding_share`] times Σ|c_k|.
+/// Each sum errs by less than `rounding_share` times Σ|c_k|.
 pub fn cosine_sums(coefficients: &[f64], angles: usize) -> Vec<f64> {
     let len = 2 * angles;
     let roots = Vec::from_iter((0..angles).map(|step| {
