@@ -1,4 +1,4 @@
-//! Arithmetic modulo one prime: on single public constants, and on lanes of residues.
+//! Arithmetic modulo one prime, or a power of one: on single public constants, and on lanes of residues.
 
 use crate::lanes::Lanes;
 use crate::pow2;
@@ -29,6 +29,12 @@ impl Modulus {
             base == value || start == 1 || squares.take(twos as usize).any(|x| x == value - 1)
         };
         BASES.into_iter().all(passes).then_some(modulus)
+    }
+
+    /// The modulus p^`exponent`, if that fits. It suits all arithmetic here but transforms and their roots.
+    pub fn raised_to(self, exponent: u32) -> Option<Self> {
+        let power = self.0.checked_pow(exponent)?;
+        (exponent > 0 && power >> Self::MOST_BITS == 0).then_some(Self(power))
     }
 
     /// p itself.
@@ -70,9 +76,18 @@ impl Modulus {
             })
     }
 
-    /// The inverse of a unit.
+    /// The inverse of a unit, by Euclid's algorithm. A multiple of p gives 0.
     pub fn invert(self, unit: u64) -> u64 {
-        self.pow(unit, self.0 - 2)
+        let modulus = self.0 as i64;
+        // Each remainder is its multiplier times the unit, and no multiplier passes p in magnitude.
+        let mut remainders = [modulus, (unit % self.0) as i64];
+        let mut multipliers = [0, 1];
+        while remainders[1] != 0 {
+            let quotient = remainders[0] / remainders[1];
+            remainders = [remainders[1], remainders[0] - quotient * remainders[1]];
+            multipliers = [multipliers[1], multipliers[0] - quotient * multipliers[1]];
+        }
+        multipliers[0].rem_euclid(modulus) as u64
     }
 
     /// A root of unity of this `order`, a power of two from 2 up that divides p - 1. It is the

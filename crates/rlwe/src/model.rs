@@ -360,7 +360,11 @@ impl Model {
         let plain = plain_modulus as f64;
         let secret = self.secret_square();
         let phase = PEAK.sqrt() * self.rounding();
-        let noises = PEAK.sqrt() * left * right / self.modulus();
+        let mut noises = PEAK.sqrt() * left * right / self.modulus();
+        if noises.is_infinite() {
+            // Two noises past 2^512 overflow. Stored plans depend on the order above wherever they do not.
+            noises = PEAK.sqrt() * left * (right / self.modulus());
+        }
         plain * ((left + right) * phase + noises)
             + self.of_variance((1.0 + secret + secret * secret) / 12.0)
     }

@@ -270,6 +270,36 @@ impl Ciphertext {
         Self { key, ..self }
     }
 
+    /// The same polynomials in another engine that has their ring, with no facts.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_engine(self, engine: &Engine) -> Self {
+        Self {
+            engine: engine.clone(),
+            facts: None,
+            ..self
+        }
+    }
+
+    /// The deviation of its noise under BFV, for a circuit that follows the noise itself.
+    #[doc(hidden)]
+    pub fn exact_noise(&self) -> Result<f64> {
+        let facts = self.operand()?.ok_or_else(|| {
+            Error::Invalid(
+                "this ciphertext is unchecked, so nothing is known of its noise; encrypt it under a checked engine".into(),
+            )
+        })?;
+        Ok(facts.exact_noise(&self.stage().model))
+    }
+
+    /// Gives the result of such a circuit its facts, unless they are refused. Its engine must check.
+    #[doc(hidden)]
+    pub fn with_exact_facts(self, layout: Layout, bound: f64, deviation: f64) -> Result<Self> {
+        self.derived(Some(Facts::new(bound, layout)), |stage, facts| {
+            Ok(stage.noisier(&facts, deviation))
+        })
+    }
+
     /// Adds to the phase. The mask stays, and so does its seed.
     #[doc(hidden)]
     #[must_use]

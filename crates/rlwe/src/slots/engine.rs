@@ -6,7 +6,7 @@ use cipherblas_kernels::Modulus;
 use cipherblas_ring::rns::{self, Basis, Rns};
 
 use super::facts::{Rules, Stage};
-use super::hypercube::plain_prime;
+use super::prime_power::PrimePower;
 use super::{Hypercube, Layout, Params, SlotField};
 use crate::model::Model;
 use crate::usefulness::coarse;
@@ -37,7 +37,7 @@ pub struct Engine {
 
 struct Tables {
     params: Params,
-    plain: Option<Modulus>,
+    plain: Option<PrimePower>,
     scale: f64,
     /// The primes that one rescaling divides by.
     step: usize,
@@ -61,10 +61,11 @@ impl Engine {
         Self::ckks_unchecked(params, scale)?.checked()
     }
 
-    /// Exact slots in GF(p^d), for an odd prime p below 2^50, under parameters of your own.
+    /// Exact slots under parameters of your own. The plaintext modulus is below 2^50, and is an odd prime p or a power
+    /// p^r. Each slot lies in GF(p^d), or in its lift modulo p^r.
     ///
     /// If p is 1 modulo 2N, the slots are N integers. The limit is then the largest power of two for which a sum of 16
-    /// products stays below p/2. Any other p gives [wrapping](Self::wrapping) slots.
+    /// products stays below p^r/2. Any other p gives [wrapping](Self::wrapping) slots.
     ///
     /// # Errors
     ///
@@ -88,44 +89,78 @@ impl Engine {
             ));
         }
         let cube = Hypercube::ckks(params.degree())?;
-        Ok(Self::of_tables(params, cube, None, scale, step))
+        let ring = Rns::new(params.degree(), params.primes.clone());
+        Ok(Self::of_tables(params, ring, cube, None, scale, step))
     }
 
     /// BFV whose ciphertexts carry no facts. Their noise may ruin them unnoticed, and only
     /// [`decrypt_unchecked`](super::SecretKey::decrypt_unchecked) takes them.
     pub fn bfv_unchecked(params: Params, plain_modulus: u64) -> Result<Self> {
-        let cube = Hypercube::bfv(params.degree(), plain_modulus)?;
-        let plain = plain_prime(plain_modulus)?;
-        if params.primes.contains(&plain)
+        let ring = exact_ring(&params);
+        Self::bfv_in_ring(params, ring, plain_modulus)
+    }
+
+    fn bfv_in_ring(params: Params, ring: Rns, plain_modulus: u64) -> Result<Self> {
+        let plain = PrimePower::new(plain_modulus)?;
+        let cube = Hypercube::bfv(params.degree(), plain.prime.value())?;
+        if params.primes.contains(&plain.prime)
             || plain_modulus as f64 >= params.product(0..params.top_level() + 1)
         {
             return Err(Error::Invalid(format!(
-                "the plaintext modulus {plain_modulus} must be below the ciphertext modulus, and not one of its primes"
+                "the plaintext modulus {plain_modulus} must be below the ciphertext modulus, and share no prime with it"
             )));
         }
-        Ok(Self::of_tables(params, cube, Some(plain), 1.0, 1))
+        Ok(Self::of_tables(params, ring, cube, Some(plain), 1.0, 1))
+    }
+
+    /// Unchecked BFV modulo another power of p. It shares its ring and its evaluation keys with this engine.
+    #[doc(hidden)]
+    pub fn with_plain_exponent(&self, exponent: u32) -> Result<Self> {
+        let plain = self
+            .tables
+            .plain
+            .ok_or_else(|| Error::Invalid("only BFV has a plaintext modulus".into()))?;
+        let power = plain.prime.raised_to(exponent).ok_or_else(|| {
+            Error::Limit(format!(
+                "the plaintext modulus {}^{exponent} does not lie between 3 and 2^50",
+                plain.prime.value()
+            ))
+        })?;
+        Self::bfv_in_ring(self.params().clone(), self.ring().clone(), power.value())
+    }
+
+    /// This engine with only the primes of `level` and below, and no more special primes than those. Its keys are
+    /// smaller, for work that follows a modulus switch.
+    ///
+    /// [`SecretKey::for_engine`](super::SecretKey::for_engine) and
+    /// [`Ciphertext::switch_to_engine`](super::Ciphertext::switch_to_engine) move to it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if there is no such level, and [`Error::Limit`] if even a fresh ciphertext could be wrong
+    /// there.
+    pub fn up_to_level(&self, level: usize) -> Result<Self> {
+        let params = self.params().up_to_level(level)?;
+        let short = match self.plain_modulus() {
+            Some(plain_modulus) => Self::bfv_unchecked(params, plain_modulus)?,
+            None => Self::ckks_in_steps(params, self.scale(), self.tables.step)?,
+        };
+        if self.checks {
+            short.with_rules(self.rules)
+        } else {
+            Ok(short)
+        }
     }
 
     fn of_tables(
         params: Params,
+        ring: Rns,
         cube: Hypercube,
-        plain: Option<Modulus>,
+        plain: Option<PrimePower>,
         scale: f64,
         step: usize,
     ) -> Self {
-        let degree = params.degree();
-        let mut primes = params.primes.clone();
-        if let Some(plain) = plain {
-            let count = auxiliary_count(&params, plain, params.top_level(), usize::MAX);
-            let unused = |prime: &Modulus| !params.primes.contains(prime);
-            primes.extend(
-                rns::primes(degree, Modulus::MOST_BITS)
-                    .filter(unused)
-                    .take(count),
-            );
-        }
         let field = SlotField::new(cube, plain);
-        let ring = Rns::new(degree, primes);
         let models =
             Vec::from_iter((0..=params.top_level()).map(|level| Model::new(&params, level)));
 
@@ -133,7 +168,8 @@ impl Engine {
             .iter()
             .map(|model| model.modulus() / scale)
             .find(|&room| room > 4.0);
-        let capacity = plain.map_or(lowest.unwrap_or(0.0), |plain| plain.value() as f64) / 2.0;
+        let capacity =
+            plain.map_or(lowest.unwrap_or(0.0), |plain| plain.modulus.value() as f64) / 2.0;
         let limit = coarse((capacity / DEFAULT_TERMS).sqrt().next_up()) / 2.0;
         let rules = Rules {
             limit: limit.clamp(
@@ -309,9 +345,14 @@ impl Engine {
         self.tables.cube
     }
 
-    /// p under BFV, and `None` under CKKS.
+    /// p or p^r under BFV, and `None` under CKKS.
     pub fn plain_modulus(&self) -> Option<u64> {
-        self.tables.plain.map(Modulus::value)
+        self.plain().map(Modulus::value)
+    }
+
+    /// The prime p of the plaintext modulus p^r under BFV, and `None` under CKKS.
+    pub fn plain_prime(&self) -> Option<u64> {
+        self.tables.plain.map(|plain| plain.prime.value())
     }
 
     /// The default scale. Under BFV every scale is 1.
@@ -356,28 +397,33 @@ impl Engine {
     pub(super) fn auxiliary(&self, level: usize, terms: usize) -> Basis {
         let params = self.params();
         let first = self.params().primes.len();
-        let count = self
-            .tables
-            .plain
-            .map_or(0, |plain| auxiliary_count(params, plain, level, terms));
+        let count = self.plain().map_or(0, |plain| {
+            auxiliary_count(params, plain.bits(), level, terms)
+        });
         Basis::of(first..first + count)
     }
 
     pub(super) fn plain(&self) -> Option<Modulus> {
-        self.tables.plain
+        self.tables.plain.map(|plain| plain.modulus)
     }
 
     /// Refuses `what` if it belongs to an engine with other parameters.
     #[doc(hidden)]
     pub fn check_same(&self, other: &Self, what: &str) -> Result<()> {
-        if self.tables.plain != other.tables.plain
+        if self.tables.plain != other.tables.plain {
+            return Err(other_parameters(what));
+        }
+        self.check_same_ring(other, what)
+    }
+
+    /// Refuses `what` if its engine differs from this one in more than the exponent of the plaintext modulus.
+    pub(super) fn check_same_ring(&self, other: &Self, what: &str) -> Result<()> {
+        if self.plain_prime() != other.plain_prime()
             || self.params().primes != other.params().primes
             || self.tables.cube != other.tables.cube
             || self.special() != other.special()
         {
-            return Err(Error::Mismatch(format!(
-                "{what} belongs to another scheme or other parameters"
-            )));
+            return Err(other_parameters(what));
         }
         Ok(())
     }
@@ -391,14 +437,29 @@ impl Engine {
     }
 }
 
+fn other_parameters(what: &str) -> Error {
+    Error::Mismatch(format!(
+        "{what} belongs to another scheme or other parameters"
+    ))
+}
+
+/// The ring of `params`, with enough further primes for BFV's products under any plaintext modulus.
+fn exact_ring(params: &Params) -> Rns {
+    let count = auxiliary_count(params, Modulus::MOST_BITS, params.top_level(), usize::MAX);
+    let unused = |prime: &Modulus| !params.primes.contains(prime);
+    let auxiliary = rns::primes(params.degree(), Modulus::MOST_BITS).filter(unused);
+    let primes = params.primes.iter().copied().chain(auxiliary.take(count));
+    Rns::new(params.degree(), primes.collect())
+}
+
 /// The coefficients of each product, times p/Q, are below p·N·Q/2.
-fn auxiliary_count(params: &Params, plain: Modulus, level: usize, terms: usize) -> usize {
+fn auxiliary_count(params: &Params, plain_bits: u32, level: usize, terms: usize) -> usize {
     let chain_bits: u32 = params.primes[..=level]
         .iter()
         .map(|prime| prime.bits())
         .sum();
     let term_bits = usize::BITS - terms.leading_zeros();
-    let bits = chain_bits + plain.bits() + params.degree().ilog2() + term_bits;
+    let bits = chain_bits + plain_bits + params.degree().ilog2() + term_bits;
     bits.div_ceil(Modulus::MOST_BITS - 1) as usize
 }
 

@@ -148,10 +148,23 @@ impl EvaluationKeys {
         self.keys.values().map(SwitchingKey::uses).sum()
     }
 
-    /// Refuses a ciphertext under another key.
+    /// Refuses a ciphertext under another key. Under BFV, the keys serve every power of their plaintext prime.
     #[doc(hidden)]
     pub fn check_suit(&self, ciphertext: &Ciphertext) -> Result<()> {
-        ciphertext.check_under(&self.engine, self.fingerprint, "the set of evaluation keys")
+        let what = "the set of evaluation keys";
+        ciphertext.engine.check_same_ring(&self.engine, what)?;
+        ciphertext.check_under(&ciphertext.engine, self.fingerprint, what)
+    }
+
+    /// Refuses a `list` with a key that these lack.
+    #[doc(hidden)]
+    pub fn check_has(&self, list: &KeyList) -> Result<()> {
+        list.purposes()
+            .into_iter()
+            .try_for_each(|purpose| match purpose {
+                Some(map) => self.automorphism(map).map(drop),
+                None => self.relinearisation().map(drop),
+            })
     }
 
     /// The key for `map`, or `None` for the identity.

@@ -90,7 +90,7 @@ impl Facts {
             let Some(own) = own else { return Ok(None) };
             own.check_is_operand()?;
             let common = common.get_or_insert_with(|| own.clone());
-            own.layout.check_is(&common.layout)?;
+            common.layout = common.layout.shared_with(&own.layout)?;
             common.bound = common.bound.max(own.bound);
             common.deviation = common.deviation.max(own.deviation);
             common.drift = common.drift.max(own.drift);
@@ -118,9 +118,14 @@ impl Facts {
         }
     }
 
+    /// The deviation of all noise under BFV. A drift in each of N coefficients can add up at one root.
+    pub(super) fn exact_noise(&self, model: &Model) -> f64 {
+        self.deviation + self.drift * model.degree()
+    }
+
     pub(super) fn plus(&self, other: &Self) -> Result<Self> {
-        other.layout.check_is(&self.layout)?;
         Ok(Self {
+            layout: self.layout.shared_with(&other.layout)?,
             bound: self.bound + other.bound,
             deviation: self.deviation + other.deviation,
             drift: self.drift + other.drift,
@@ -202,14 +207,12 @@ impl Stage {
 
     /// Of the product of a ciphertext with another, or else with a plaintext.
     pub(super) fn product(&self, left: &Facts, right: &Facts, is_plain: bool) -> Result<Facts> {
-        right.layout.check_is(&left.layout)?;
-        left.layout.check_multiplies()?;
+        let layout = left.layout.shared_with(&right.layout)?;
+        layout.check_multiplies()?;
         let model = &self.model;
         let (deviation, drift) = match self.plain_modulus {
             Some(prime) => {
-                // A drift in each of N coefficients can add up at one root.
-                let [left, right] =
-                    [left, right].map(|own| own.deviation + own.drift * model.degree());
+                let [left, right] = [left, right].map(|own| own.exact_noise(model));
                 let noise = if is_plain {
                     model.bfv_plain_peak(left, prime)
                 } else {
@@ -228,6 +231,7 @@ impl Stage {
             deviation,
             drift,
             depth: left.depth.max(right.depth).saturating_add(1),
+            layout,
             ..left.clone()
         })
     }

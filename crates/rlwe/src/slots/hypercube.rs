@@ -7,6 +7,7 @@ use std::iter::successors;
 use cipherblas_base::{Error, Result};
 use cipherblas_kernels::Modulus;
 
+use super::Layout;
 use super::params::check_degree;
 
 /// The map X → X^t for an odd t below 2N. Applying it to a ciphertext takes one key switch.
@@ -55,10 +56,15 @@ impl Hypercube {
     }
 
     /// N/d slots in GF(p^d), where d is the order of the odd prime p modulo 2N. They are in two
-    /// rows if p is 1 modulo 4.
-    pub fn bfv(degree: usize, plain_modulus: u64) -> Result<Self> {
+    /// rows if p is 1 modulo 4. Every power of p has the hypercube of p.
+    pub fn bfv(degree: usize, prime: u64) -> Result<Self> {
         check_degree(degree)?;
-        let frobenius = (plain_prime(plain_modulus)?.value() % (2 * degree as u64)) as usize;
+        if Modulus::prime(prime).is_none() {
+            return Err(Error::Invalid(format!(
+                "the plaintext prime is an odd prime below 2^50, and {prime} is not"
+            )));
+        }
+        let frobenius = (prime % (2 * degree as u64)) as usize;
         let mut cube = Self {
             degree,
             coordinates: 1,
@@ -127,7 +133,8 @@ impl Hypercube {
         Automorphism(2 * self.degree - 1)
     }
 
-    /// σ^`power`, where σ raises every slot to the power p, or conjugates it under CKKS.
+    /// σ^`power`, where σ sends ζ to ζ^p in every slot, or conjugates it under CKKS. Modulo a prime, that raises
+    /// each slot to the power p.
     pub fn frobenius(&self, power: usize) -> Automorphism {
         Automorphism(self.power(self.frobenius, power))
     }
@@ -161,6 +168,16 @@ impl Hypercube {
             .collect()
     }
 
+    /// The widest layout in which each slot is one integer, under BFV.
+    #[doc(hidden)]
+    pub fn integer_layout(&self) -> Layout {
+        if self.coordinates == 1 {
+            Layout::Slots
+        } else {
+            Layout::Thin
+        }
+    }
+
     /// Says what a map does, for a message.
     pub(super) fn describe(&self, map: Automorphism) -> String {
         let steps = (1..self.row_len() as isize).find(|&steps| self.shift(steps) == map);
@@ -182,13 +199,4 @@ impl Hypercube {
         // The order of every odd number divides N, and 2N divides the word's modulus.
         base.wrapping_pow((exponent % self.degree) as u32) & (2 * self.degree - 1)
     }
-}
-
-pub(super) fn plain_prime(value: u64) -> Result<Modulus> {
-    Modulus::prime(value).ok_or_else(|| {
-        Error::Invalid(format!(
-            "a plaintext modulus is an odd prime below 2^50, and {value} is not; \
-             prime powers are not supported"
-        ))
-    })
 }

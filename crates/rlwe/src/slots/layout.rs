@@ -22,6 +22,8 @@ pub enum Layout {
         /// Whether a rotation gives another such tile.
         rotates: bool,
     },
+    /// Each slot is one integer, and its other coordinates are zero. Such values also serve as plain slots.
+    Thin,
 }
 
 impl Layout {
@@ -34,11 +36,19 @@ impl Layout {
         }
     }
 
-    /// Refuses this layout unless it is the `needed` one.
+    /// Refuses this layout unless it serves as the `needed` one.
     #[doc(hidden)]
     pub fn check_is(&self, needed: &Self) -> Result<()> {
-        if self == needed {
-            return Ok(());
+        match (self, needed) {
+            _ if self == needed => return Ok(()),
+            (Self::Thin, Self::Slots) => return Ok(()),
+            (Self::Slots, Self::Thin) => {
+                return Err(Error::Mismatch(
+                    "these slots may hold more than one integer each, where thin slots are needed; encode every \
+                     operand with `Engine::encode_thin`".into(),
+                ));
+            }
+            _ => {}
         }
         Err(Error::Mismatch(format!(
             "mixed layouts: values lie in {self}, where {needed} are needed; encode, multiply and decode through one \
@@ -46,10 +56,20 @@ impl Layout {
         )))
     }
 
+    /// The layout of a sum or a product of values in this layout and in the `other`.
+    pub(super) fn shared_with(&self, other: &Self) -> Result<Self> {
+        if (self, other) == (&Self::Thin, &Self::Slots) {
+            return Ok(Self::Slots);
+        }
+        other.check_is(self)?;
+        Ok(self.clone())
+    }
+
     pub(super) fn check_multiplies(&self) -> Result<()> {
         let multiplies = matches!(
             self,
             Self::Slots
+                | Self::Thin
                 | Self::Tile {
                     multiplies: true,
                     ..
@@ -61,7 +81,10 @@ impl Layout {
     }
 
     pub(super) fn check_rotates(&self) -> Result<()> {
-        let rotates = matches!(self, Self::Slots | Self::Tile { rotates: true, .. });
+        let rotates = matches!(
+            self,
+            Self::Slots | Self::Thin | Self::Tile { rotates: true, .. }
+        );
         rotates
             .then_some(())
             .ok_or_else(|| self.refusal("a rotation"))
@@ -79,6 +102,7 @@ impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Slots => f.write_str("plain slots"),
+            Self::Thin => f.write_str("thin slots"),
             Self::Coefficients => f.write_str("coefficients"),
             Self::Tile { name, .. } => write!(f, "tiles of {}", name.escape_debug()),
         }

@@ -5,8 +5,29 @@ use std::borrow::Cow;
 use cipherblas_base::{Error, Result};
 use cipherblas_ring::rns::Basis;
 
-use super::Ciphertext;
 use super::ciphertext::check_scales;
+use super::{Ciphertext, Engine};
+
+/// A trimmed noise stays this many times as large as what a key switch adds, which is at least a rounding. The
+/// rounding of the division adds in squares, and so costs log2(1 + 1/16)/2 < 0.05 bits.
+const TRIM_MARGIN: f64 = 4.0;
+
+impl Engine {
+    /// The lowest level at which an exact noise with this deviation at `level` still hides what later steps add.
+    #[doc(hidden)]
+    pub fn trimmed_level(&self, level: usize, deviation: f64) -> usize {
+        let hides = |&lower: &usize| {
+            let model = self.model(lower);
+            let added = if self.special().is_empty() {
+                model.rounding()
+            } else {
+                model.key_switch()
+            };
+            deviation / self.params().product(lower + 1..level + 1) >= TRIM_MARGIN * added
+        };
+        (0..level).find(hides).unwrap_or(level)
+    }
+}
 
 impl Ciphertext {
     /// Divides by the last prime, and so goes down a level. Under CKKS that divides the scale too, which undoes what a
@@ -18,9 +39,14 @@ impl Ciphertext {
     /// ciphertext do under CKKS.
     pub fn rescale(&self) -> Result<Self> {
         let level = self.lower_level("rescale", self.engine.primes_per_rescaling())?;
-        let primes = level + 1..self.level() + 1;
         let scale = self.scale / self.engine.factor_scale(self.level())?;
         self.engine.check_scale(scale)?;
+        self.divided(level, scale)
+    }
+
+    /// The quotient by the primes above `level`, which has this `scale`.
+    fn divided(&self, level: usize, scale: f64) -> Result<Self> {
+        let primes = level + 1..self.level() + 1;
         let quotient = self.map(|part| part.divided_by_primes(Basis::of(primes.clone())));
         let divisor = self.engine.params().product(primes);
         Self { scale, ..quotient }.derived(self.operand()?, |stage, facts| {
@@ -41,6 +67,42 @@ impl Ciphertext {
         self.check_room(self.scale, level)?;
         let lower = self.map(|part| part.restricted(self.engine.basis(level)));
         lower.derived(self.operand()?, |_, facts| Ok(facts.clone()))
+    }
+
+    /// Goes down to `level`, and keeps the scale. Under BFV that is one division, which shrinks the noise with the
+    /// modulus. Later products and key switches work on the remaining primes only.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] for a level above its own, and [`Error::Limit`] if that level cannot hold the values.
+    pub fn switch_to_level(&self, level: usize) -> Result<Self> {
+        let own = self.level();
+        if level > own {
+            return Err(Error::Invalid(format!(
+                "a modulus switch only goes down, and level {level} is above the ciphertext's level {own}"
+            )));
+        }
+        if level == own || self.engine.plain().is_none() {
+            return self.at_level(level).map(Cow::into_owned);
+        }
+        self.check_room(self.scale, level)?;
+        self.divided(level, self.scale)
+    }
+
+    /// Drops the primes that the noise of an exact ciphertext has used up. That makes later work quicker, and costs
+    /// under a tenth of one of its [bits left](Self::bits_left).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] under CKKS, and for an unchecked ciphertext.
+    pub fn trim(&self) -> Result<Self> {
+        if self.engine.plain().is_none() {
+            return Err(Error::Invalid(
+                "only exact ciphertexts are trimmed; under CKKS, call `rescale`".into(),
+            ));
+        }
+        let deviation = self.known("switch_to_level")?.deviation;
+        self.switch_to_level(self.engine.trimmed_level(self.level(), deviation))
     }
 
     fn lower_level(&self, purpose: &str, primes: usize) -> Result<usize> {

@@ -1,8 +1,8 @@
 //! CKKS and BFV with slots, rotations and levels, on one layer of RLWE modulo a product of primes.
 //!
 //! An [`Engine`] is one scheme with one set of [`Params`]. Its slots form a [`Hypercube`]: complex
-//! numbers under CKKS, and elements of GF(p^d) under BFV. BGV, prime-power plaintext moduli, rings
-//! other than X^N + 1 and bootstrapping are not supported.
+//! numbers under CKKS, and elements of GF(p^d) under BFV, or of its lift modulo p^r. Rings other than X^N + 1 are
+//! not supported.
 //!
 //! Each [`Ciphertext`] knows a bound on its values and on their error. An operation whose result could overflow,
 //! drown in noise or mix layouts is refused, with the remedy.
@@ -27,6 +27,7 @@
 //! ```
 
 mod add;
+mod bgv;
 mod ciphertext;
 mod decrypt;
 mod encode;
@@ -45,13 +46,17 @@ mod needs;
 pub mod noise;
 mod params;
 mod plaintext;
+mod prime_power;
 mod reply;
 mod room;
 mod rotate;
+mod shortened;
 mod stored;
 mod sums;
 mod switching;
+mod thin;
 
+pub use bgv::BgvCiphertext;
 pub use ciphertext::Ciphertext;
 #[doc(hidden)]
 pub use encode::SlotField;

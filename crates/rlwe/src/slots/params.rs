@@ -136,6 +136,18 @@ impl Params {
         self.security
     }
 
+    /// The primes of the chain up to `level`, with as many special ones as a digit of those can use.
+    pub(super) fn up_to_level(&self, level: usize) -> Result<Self> {
+        self.check_level(level)?;
+        let chain = &self.primes[..=level];
+        let special = self.primes[self.special_range()].iter().take(chain.len());
+        Ok(Self {
+            primes: chain.iter().chain(special).copied().collect(),
+            chain_len: chain.len(),
+            ..*self
+        })
+    }
+
     pub(super) fn special_range(&self) -> Range<usize> {
         self.chain_len..self.primes.len()
     }

@@ -79,7 +79,7 @@ pub struct Plaintext {
 
 impl Engine {
     /// The coordinates that one `T` covers.
-    fn stride<T: Slot>(&self) -> Result<usize> {
+    pub(super) fn stride<T: Slot>(&self) -> Result<usize> {
         match (T::EXACT, self.plain().is_some()) {
             (true, true) => Ok(1),
             (false, false) => Ok(2),

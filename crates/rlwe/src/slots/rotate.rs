@@ -2,7 +2,7 @@
 
 use cipherblas_base::{Result, parallel};
 
-use super::{Automorphism, Ciphertext, EvaluationKeys};
+use super::{Automorphism, Ciphertext, EvaluationKeys, Layout};
 
 impl Ciphertext {
     /// The image under an automorphism.
@@ -43,7 +43,7 @@ impl Ciphertext {
 
     /// Rotates every row of slots to the left, or to the right for negative `steps`.
     ///
-    /// In a bad dimension this takes two key switches and a product with a mask.
+    /// In a bad dimension this takes two key switches and a product with a mask, unless the slots are thin.
     ///
     /// # Errors
     ///
@@ -54,7 +54,8 @@ impl Ciphertext {
         let cube = self.engine.hypercube();
         let steps = steps.rem_euclid(cube.row_len() as isize);
         let shifted = self.apply(cube.shift(steps), keys)?;
-        if steps == 0 || cube.is_good() {
+        // Frobenius fixes an integer, so thin slots wrap around unharmed.
+        if steps == 0 || cube.is_good() || self.layout() == Some(&Layout::Thin) {
             return Ok(shifted);
         }
         let unwound = shifted.apply(cube.unwind(), keys)?;

@@ -3,19 +3,23 @@
 //! The field is built in two steps. The base K is GF(p) if p is 1 modulo 4, and GF(p²) otherwise,
 //! and it holds a root of unity ω of order 2N/m, where m is the degree of GF(p^d) over K. Then
 //! ζ^m = ω. Writing a plaintext as Σ_(r<m) X^r·a_r(X^m) turns its slots into m transforms over K.
+//!
+//! Modulo p^r, ω is lifted so that it keeps its order. All else stays the same, since only units are ever inverted.
 
 use cipherblas_kernels::Modulus;
 use zeroize::Zeroizing;
 
 use crate::numbers::{Numbers, zeros};
 use crate::slots::Hypercube;
+use crate::slots::prime_power::PrimePower;
 
 /// The element x + y·ω of K. If K is GF(p), y is 0.
 type Base = [u64; 2];
 
 #[derive(Debug)]
 pub(super) struct Extension {
-    pub(super) prime: Modulus,
+    /// p^r.
+    pub(super) modulus: Modulus,
     cube: Hypercube,
     /// m.
     width: usize,
@@ -27,38 +31,57 @@ pub(super) struct Extension {
 }
 
 impl Extension {
-    pub(super) fn new(cube: Hypercube, prime: Modulus) -> Self {
-        let quadratic = prime.value() % 4 == 3;
+    pub(super) fn new(cube: Hypercube, plain: PrimePower) -> Self {
+        let quadratic = plain.prime.value() % 4 == 3;
         let width = cube.coordinates() / if quadratic { 2 } else { 1 };
         let order = 2 * cube.degree() / width;
         // With these constants, the arithmetic of K is that of GF(p)[i].
         let mut field = Self {
-            prime,
+            modulus: plain.prime,
             cube,
             width,
             trace: 0,
             norm: 1,
             powers: Vec::new(),
         };
-        let mut root = [0, 1];
-        if quadratic {
-            let omega = field.gaussian_root(order as u128);
-            (field.trace, field.norm) = (
-                prime.add(omega[0], omega[0]),
-                field.mul(omega, field.conjugate(omega))[0],
-            );
+        let mut omega = if quadratic {
+            field.gaussian_root(order as u128)
         } else {
-            root = [prime.root_of_unity(order as u64), 0];
+            [plain.prime.root_of_unity(order as u64), 0]
+        };
+        field.modulus = plain.modulus;
+        omega = field.lifted_root(omega, order, plain.exponent);
+        if quadratic {
+            let norm = field.mul(omega, field.conjugate(omega))[0];
+            field.trace = plain.modulus.add(omega[0], omega[0]);
+            field.norm = norm;
+            // From here on, the basis of K is 1 and ω.
+            omega = [0, 1];
         }
-        let powers = std::iter::successors(Some([1, 0]), |&power| Some(field.mul(power, root)));
+        let powers = std::iter::successors(Some([1, 0]), |&power| Some(field.mul(power, omega)));
         field.powers = powers.take(order).collect();
         field
     }
 
+    /// The root of unity modulo p^`exponent` that equals `root` modulo p, by Hensel's lemma.
+    ///
+    /// Each step x ← x·(1 + (1 - x^n)/n) doubles the digits to which x^n is 1. The `order` n is a power of two, and
+    /// so a unit.
+    fn lifted_root(&self, root: Base, order: usize, exponent: u32) -> Base {
+        let modulus = self.modulus;
+        let inverse = modulus.invert(order as u64);
+        let steps = exponent.next_power_of_two().ilog2();
+        (0..steps).fold(root, |root, _| {
+            let power = (0..order.ilog2()).fold(root, |power, _| self.mul(power, power));
+            let defect = self.add([1, 0], power.map(|x| modulus.negate(x)));
+            self.mul(root, self.add([1, 0], self.mul(defect, [inverse, 0])))
+        })
+    }
+
     /// A root of unity that is a power of x + i, for the least x that makes this a non-square.
     fn gaussian_root(&self, order: u128) -> Base {
-        let p = self.prime.value();
-        let is_square = |x: u64| self.prime.pow(self.prime.mul(x, x) + 1, p / 2) == 1;
+        let p = self.modulus.value();
+        let is_square = |x: u64| self.modulus.pow(self.modulus.mul(x, x) + 1, p / 2) == 1;
         let base = [
             (0..p)
                 .find(|&x| !is_square(x))
@@ -81,11 +104,11 @@ impl Extension {
     }
 
     fn add(&self, a: Base, b: Base) -> Base {
-        [self.prime.add(a[0], b[0]), self.prime.add(a[1], b[1])]
+        [self.modulus.add(a[0], b[0]), self.modulus.add(a[1], b[1])]
     }
 
     fn mul(&self, a: Base, b: Base) -> Base {
-        let p = self.prime;
+        let p = self.modulus;
         if a[1] | b[1] == 0 {
             return [p.mul(a[0], b[0]), 0];
         }
@@ -99,8 +122,8 @@ impl Extension {
 
     fn conjugate(&self, [x, y]: Base) -> Base {
         [
-            self.prime.add(x, self.prime.mul(y, self.trace)),
-            self.prime.negate(y),
+            self.modulus.add(x, self.modulus.mul(y, self.trace)),
+            self.modulus.negate(y),
         ]
     }
 
@@ -115,7 +138,7 @@ impl Extension {
     /// The multiple of ζ^`place` in an element, for a place below m.
     fn part(&self, element: &[f64], place: usize) -> Base {
         [place, place + self.width]
-            .map(|at| element.get(at).map_or(0, |&x| self.prime.canonical(x)))
+            .map(|at| element.get(at).map_or(0, |&x| self.modulus.canonical(x)))
     }
 
     /// Adds `factor`·ζ^`exponent`.
@@ -124,7 +147,7 @@ impl Extension {
         let term = self.mul(factor, self.power(exponent / self.width));
         let sum = self.add(self.part(element, place), term);
         for (out, value) in element[place..].iter_mut().step_by(self.width).zip(sum) {
-            *out = self.prime.centre(value);
+            *out = self.modulus.centre(value);
         }
     }
 
@@ -142,7 +165,7 @@ impl Extension {
                     let a = block[j];
                     let b = self.mul(block[half + j], twiddle);
                     block[j] = self.add(a, b);
-                    block[half + j] = self.add(a, b.map(|x| self.prime.negate(x)));
+                    block[half + j] = self.add(a, b.map(|x| self.modulus.negate(x)));
                 }
             }
         }
@@ -152,7 +175,7 @@ impl Extension {
         let exponents = self.cube.exponents();
         let mut slots = zeros(coefficients.len());
         for r in 0..self.width {
-            let twist = |(j, &a)| self.mul([self.prime.canonical(a), 0], self.power(j));
+            let twist = |(j, &a)| self.mul([self.modulus.canonical(a), 0], self.power(j));
             let twisted = coefficients[r..]
                 .iter()
                 .step_by(self.width)
@@ -176,8 +199,13 @@ impl Extension {
         let mut coefficients = zeros(slots.len());
         let len = slots.len() / self.width;
         let frobenius = self.cube.frobenius(1).exponent();
-        let share = self.prime.invert(len as u64);
+        let share = self.modulus.invert(len as u64);
+        let is_constant = |part: &[f64]| part[1..].iter().all(|&x| x == 0.0);
         for r in 0..self.width {
+            // If all slots lie in K, as thin ones do, only a_0 is not zero.
+            if r == 1 && slots.chunks_exact(self.width).all(is_constant) {
+                break;
+            }
             let mut values = Zeroizing::new(vec![[0; 2]; len]);
             for (slot, t) in slots.chunks_exact(self.cube.coordinates()).zip(&exponents) {
                 let exponent = t.wrapping_mul(r);
@@ -190,7 +218,7 @@ impl Extension {
             self.transform(&mut values, 2usize.wrapping_neg());
             for (j, out) in coefficients[r..].iter_mut().step_by(self.width).enumerate() {
                 let [value, _] = self.mul(values[j], self.inverse_power(j));
-                *out = self.prime.centre(self.prime.mul(value, share));
+                *out = self.modulus.centre(self.modulus.mul(value, share));
             }
         }
         coefficients
@@ -198,7 +226,7 @@ impl Extension {
 
     pub(super) fn root_power(&self, exponent: usize, coordinate: usize) -> f64 {
         if exponent % self.width == coordinate % self.width {
-            self.prime
+            self.modulus
                 .centre(self.power(exponent / self.width)[coordinate / self.width])
         } else {
             0.0
@@ -217,12 +245,12 @@ impl Extension {
         } else {
             0
         };
-        self.prime.centre(self.prime.mul(sum, copies as u64))
+        self.modulus.centre(self.modulus.mul(sum, copies as u64))
     }
 
     /// The dual of ζ^r·ω^s is ζ^-r·γ_s/m, where the γ are dual to 1 and ω in K.
     pub(super) fn dual(&self, index: usize, power: usize) -> Vec<f64> {
-        let p = self.prime;
+        let p = self.modulus;
         let mut gamma = [1, 0];
         if self.is_quadratic() {
             // With δ = ω - conj(ω), whose square is in GF(p): γ_1 = 1/δ and γ_0 = -conj(ω)/δ.

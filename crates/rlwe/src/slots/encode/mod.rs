@@ -6,14 +6,14 @@ mod split;
 use std::f64::consts::PI;
 
 use crate::embedding::Embedding;
-use cipherblas_kernels::Modulus;
 use extension::Extension;
 use split::Split;
 
 use super::Hypercube;
+use super::prime_power::PrimePower;
 use crate::numbers::Numbers;
 
-/// The field that one slot lies in. An element is its coordinates, as floats.
+/// The field that one slot lies in, or its lift modulo p^r. An element is its coordinates, as floats.
 #[derive(Debug)]
 pub struct SlotField {
     degree: usize,
@@ -23,17 +23,18 @@ pub struct SlotField {
 #[derive(Debug)]
 enum Kind {
     Complex(Embedding),
-    /// With a faster way to the slots when d = 1.
+    /// With a faster way to the slots when d = 1 and r = 1.
     Finite(Extension, Option<Split>),
 }
 
 impl SlotField {
-    pub(super) fn new(cube: Hypercube, plain: Option<Modulus>) -> Self {
+    pub(super) fn new(cube: Hypercube, plain: Option<PrimePower>) -> Self {
         let kind = plain.map_or_else(
             || Kind::Complex(Embedding::new(cube.slots())),
-            |prime| {
-                let split = (cube.coordinates() == 1).then(|| Split::new(cube, prime));
-                Kind::Finite(Extension::new(cube, prime), split)
+            |plain| {
+                let is_split = cube.coordinates() == 1 && plain.exponent == 1;
+                let split = is_split.then(|| Split::new(cube, plain.prime));
+                Kind::Finite(Extension::new(cube, plain), split)
             },
         );
         Self {
@@ -96,11 +97,15 @@ impl SlotField {
         let degree = self.degree as u64;
         let finite = match &self.kind {
             Kind::Complex(_) => None,
-            Kind::Finite(extension, _) => Some((extension.prime, extension.prime.invert(degree))),
+            Kind::Finite(extension, _) => {
+                Some((extension.modulus, extension.modulus.invert(degree)))
+            }
         };
         move |value| match finite {
             None => value / degree as f64,
-            Some((prime, inverse)) => prime.centre(prime.mul(prime.canonical(value), inverse)),
+            Some((modulus, inverse)) => {
+                modulus.centre(modulus.mul(modulus.canonical(value), inverse))
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! CKKS and BFV with slots, against plain arithmetic.
 
+mod moduli;
 mod noise;
 mod operations;
 mod plain;

@@ -17,6 +17,15 @@ pub const KINDS: [(usize, Option<u64>); 10] = [
     (16, Some((1 << 31) - 1)),
 ];
 
+/// Powers of primes, in good and bad dimensions of one row and of two.
+pub const POWERS: [(usize, Option<u64>); 5] = [
+    (16, Some(97 * 97)),
+    (32, Some(17 * 17 * 17)),
+    (16, Some(31 * 31)),
+    (32, Some(7u64.pow(5))),
+    (32, Some(3u64.pow(19))),
+];
+
 pub struct Fixture {
     pub engine: Engine,
     pub key: SecretKey,

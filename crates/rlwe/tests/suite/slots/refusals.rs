@@ -6,7 +6,7 @@ use cipherblas_rlwe::{Result, Security};
 use super::plain::{Fixture, KINDS};
 
 #[track_caller]
-fn assert_refused<T>(result: Result<T>, part: &str) {
+pub fn assert_refused<T>(result: Result<T>, part: &str) {
     let message = result
         .map(drop)
         .expect_err("this must be refused")
@@ -37,7 +37,12 @@ fn parameters_are_checked() {
     }
     let params = || new(8192, &[40], &[]).unwrap();
     assert_refused(Engine::bfv_unchecked(params(), 256), "odd prime");
-    assert_refused(Engine::bfv_unchecked(params(), 257 * 257), "prime powers");
+    for plain_modulus in [0, 1, 15, 15 * 15, 257 * 263, 3u64.pow(32), u64::MAX] {
+        assert_refused(
+            Engine::bfv_unchecked(params(), plain_modulus),
+            "or a power of one",
+        );
+    }
     assert_refused(
         Engine::bfv_unchecked(params(), params().chain()[0]),
         "below the ciphertext modulus",
