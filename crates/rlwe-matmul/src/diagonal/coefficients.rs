@@ -5,15 +5,15 @@
 use std::f64::consts::SQRT_2;
 
 use cipherblas_base::Result;
-use cipherblas_rlwe::slots::{Engine, Layout};
+use cipherblas_rlwe::slots::{Automorphism, Engine, Layout};
 
-use super::matrices::Entries;
+use super::matrices::{Arrival, Entries};
 use super::{LinearMap, Options};
 
 /// Which numbers a map between slots and coefficients moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
-    /// Slot k, which lies in GF(p) or is real, stands for coefficient d·k. This is the form of
+    /// Slot k, which is an integer or a real, stands for coefficient d·k. This is the form of
     /// Chen and Han's thin bootstrapping.
     Thin,
     /// Coordinate k stands for coefficient k, for all N of them. It takes d times the products.
@@ -34,7 +34,9 @@ impl LinearMap {
             |slot: usize, k: usize, at| field.root_power(exponents[slot].wrapping_mul(k), at);
         let map = match packing {
             Packing::Thin => {
-                Self::matmul_full(engine, |to, from, at| power(to, width * from, at), options)
+                // Frobenius fixes a thin slot, so it makes no difference whether one has wrapped around.
+                let entry = |to, from: Arrival, at| power(to, width * from.slot, at);
+                Self::of_matrix(engine, None, Entries::Twisted(&entry), Vec::new(), options)
             }
             Packing::Full => Self::block_matmul_full(
                 engine,
@@ -63,12 +65,10 @@ impl LinearMap {
         let inverse = |slot: usize, k: usize| exponents[slot].wrapping_mul(k).wrapping_neg();
         let map = match packing {
             Packing::Thin => {
-                let entry =
-                    |to, from, at| over_degree(field.root_power(inverse(from, width * to), at));
                 let trace = (0..width.ilog2())
                     .map(|log| cube.frobenius(1 << log))
                     .collect();
-                Self::of_matrix(engine, None, Entries::Elements(&entry), trace, options)
+                Self::thin_to_slots(engine, trace, options)
             }
             Packing::Full => {
                 let exponent = |to, from: usize| {
@@ -92,5 +92,31 @@ impl LinearMap {
             layouts: [Layout::Coefficients, Layout::Slots],
             ..map
         })
+    }
+
+    /// The paper's map K, and then the `folds`. Once its trace is taken, slot k holds the input's coefficient d·k.
+    #[doc(hidden)]
+    pub fn thin_to_slots(
+        engine: &Engine,
+        folds: Vec<Automorphism>,
+        options: &Options,
+    ) -> Result<Self> {
+        let cube = engine.hypercube();
+        let field = engine.field();
+        let exponents = cube.exponents();
+        let over_degree = field.over_degree();
+        let winding = cube.invert(cube.unwind()).exponent();
+        // A slot that is wound holds the value at a conjugate root. The trace is the same if the entry is conjugated too.
+        let entry = |to: usize, from: Arrival, at| {
+            let root = exponents[from.slot].wrapping_mul(if from.is_wound { winding } else { 1 });
+            let exponent = root.wrapping_mul(cube.coordinates() * to).wrapping_neg();
+            let power = field.root_power(exponent, at);
+            if power == 0.0 {
+                0.0
+            } else {
+                over_degree(power)
+            }
+        };
+        Self::of_matrix(engine, None, Entries::Twisted(&entry), folds, options)
     }
 }

@@ -1,5 +1,5 @@
 //! The paper's four kinds of matrix. Entries are given by a function, as floats, and under BFV
-//! they are integers of magnitude below p. Slots and coordinates are numbered as in [`Hypercube`].
+//! they are integers of magnitude below the plaintext modulus. Slots and coordinates are numbered as in [`Hypercube`].
 
 use cipherblas_base::{Error, Result, limits, parallel};
 use cipherblas_rlwe::slots::{Automorphism, Engine, Hypercube};
@@ -19,11 +19,22 @@ pub enum Dimension {
     Across,
 }
 
+/// An input slot after a rotation.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub(super) slot: usize,
+    /// Whether it has wrapped around and has not been unwound, so that θ^D has acted on its value.
+    pub(super) is_wound: bool,
+}
+
 /// What an entry of a matrix does to a slot.
 #[derive(Clone, Copy)]
 pub(super) enum Entries<'a> {
     /// It multiplies it. The arguments are the output slot, the input slot and a coordinate.
     Elements(&'a (dyn Fn(usize, usize, usize) -> f64 + Sync)),
+    /// It multiplies it, and can make up for a Frobenius that the slot has picked up. The arguments are the output slot,
+    /// the input as it arrives there, and a coordinate.
+    Twisted(&'a (dyn Fn(usize, Arrival, usize) -> f64 + Sync)),
     /// It maps its coordinates linearly. The arguments are an output and an input coordinate.
     Blocks(&'a (dyn Fn(usize, usize) -> f64 + Sync)),
 }
@@ -85,6 +96,29 @@ impl LinearMap {
         Self::of_matrix(engine, None, Entries::Blocks(&entry), Vec::new(), options)
     }
 
+    /// The map Σ_j λ_j·σ^j within each slot, which may differ from slot to slot. Every map that is linear on a slot's
+    /// coordinates has this form. `factor(slot, j, out)` writes the d coordinates of λ_j over zeros.
+    #[doc(hidden)]
+    pub fn slotwise(
+        engine: &Engine,
+        powers: impl IntoIterator<Item = usize>,
+        factor: impl Fn(usize, usize, &mut [f64]) + Sync,
+        options: &Options,
+    ) -> Result<Self> {
+        let cube = engine.hypercube();
+        let shifts = Vec::from_iter(powers.into_iter().map(|frobenius| Shift {
+            frobenius,
+            ..Shift::default()
+        }));
+        let schedule = Schedule::new(cube, &shifts, Vec::new(), [1, 1], options)?;
+        Self::compile(engine, schedule, [1, 1], options, &|_, shift, out| {
+            for (slot, out) in out.chunks_exact_mut(cube.coordinates()).enumerate() {
+                factor(slot, shift.frobenius, out);
+            }
+            Ok(())
+        })
+    }
+
     pub(super) fn of_matrix(
         engine: &Engine,
         dimension: Option<Dimension>,
@@ -130,7 +164,7 @@ struct Matrix<'a> {
     cube: Hypercube,
     entries: Entries<'a>,
     /// On X^N + 1, θ^-D is a power of σ. A block map has a term for each of those anyway, so it
-    /// can take up the slots that wrap around. This is that power, or 0 in a good dimension.
+    /// can take up the slots that wrap around, and so can twisted entries. This is that power, or 0 in a good dimension.
     /// With `None`, those slots have terms of their own.
     wrap_power: Option<usize>,
 }
@@ -140,7 +174,7 @@ impl<'a> Matrix<'a> {
         let cube = engine.hypercube();
         let wrap_power = match entries {
             _ if cube.is_good() => Some(0),
-            Entries::Blocks(_) if merged => {
+            Entries::Twisted(_) | Entries::Blocks(_) if merged => {
                 (0..cube.coordinates()).find(|&power| cube.frobenius(power) == cube.unwind())
             }
             _ => None,
@@ -188,7 +222,7 @@ impl<'a> Matrix<'a> {
         let field = self.engine.field();
         // A linear map L on a slot is Σ_j λ_j·σ^j, with λ_j = Σ_k L(e_k)·σ^j(β_k) for the dual basis β.
         let duals = [0, self.wrap_power.unwrap_or(0)].map(|taken| match self.entries {
-            Entries::Elements(_) => Vec::new(),
+            Entries::Elements(_) | Entries::Twisted(_) => Vec::new(),
             Entries::Blocks(_) => (0..width)
                 .map(|k| field.dual(k, shift.frobenius + width - taken))
                 .collect(),
@@ -204,6 +238,13 @@ impl<'a> Matrix<'a> {
             }
             match self.entries {
                 Entries::Elements(entry) => (0..width).for_each(|k| out[k] = entry(to, from, k)),
+                Entries::Twisted(entry) => {
+                    let arrival = Arrival {
+                        slot: from,
+                        is_wound: wraps && !shift.wrapped,
+                    };
+                    (0..width).for_each(|k| out[k] = entry(to, arrival, k));
+                }
                 Entries::Blocks(entry) => {
                     for (k, dual) in duals[usize::from(wraps)].iter().enumerate() {
                         (0..width)

@@ -40,6 +40,7 @@ mod options;
 mod schedule;
 mod tiled_map;
 mod tiling;
+mod trace;
 mod tree;
 
 #[doc(hidden)]
@@ -52,3 +53,4 @@ pub use options::{Hoisting, KeyStrategy, Options, Split};
 pub use schedule::{Schedule, Steps};
 pub use tiled_map::TiledMap;
 pub use tiling::Tiling;
+pub use trace::Trace;

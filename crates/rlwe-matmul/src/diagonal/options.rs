@@ -51,7 +51,7 @@ pub struct Options {
     /// and are transformed on each use.
     pub cached: bool,
     /// Whether to merge terms that the paper keeps apart. The two halves of a full map then share
-    /// their giant steps, and a block map costs no more in a bad dimension than in a good one.
+    /// their giant steps, and block maps and thin maps cost no more in a bad dimension than in a good one.
     pub merged: bool,
     /// The highest level of the inputs. By default, the top one. A lower one saves memory.
     pub level: Option<usize>,

@@ -102,6 +102,8 @@ struct Router {
     giant: Option<usize>,
     /// The longer of the two distances that keys are built around.
     stride: usize,
+    /// Whether any term rotates the rows.
+    rotates: bool,
 }
 
 impl Schedule {
@@ -131,6 +133,7 @@ impl Schedule {
                 unit,
                 giant: (!flat).then_some(stride),
                 stride,
+                rotates: span > 1,
             }
             .schedule(shifts)
         };
@@ -233,7 +236,11 @@ impl Router {
             swapped: shift.swapped && !self.options.merged,
             ..shift
         };
-        if blocks && self.cube.coordinates() > self.cube.row_len() {
+        if blocks && !self.rotates && self.giant.is_some() {
+            // Frobenius is the only dimension, so its powers are split as rotations would be.
+            baby.frobenius = shift.frobenius % root_up(self.cube.coordinates());
+            giant.frobenius -= baby.frobenius;
+        } else if blocks && self.cube.coordinates() > self.cube.row_len() {
             // There are more powers of Frobenius than rotations, so those are the ones to hoist.
             baby.frobenius = std::mem::take(&mut giant.frobenius);
         } else if let Some(distance) = self.giant {

@@ -5,13 +5,14 @@ use cipherblas_rlwe::slots::Params;
 use cipherblas_rlwe_matmul::diagonal::{FactoredMap, LinearMap, Options, Packing};
 use proptest::prelude::*;
 
-use super::plain::{Fixture, KINDS};
+use super::plain::{Fixture, KINDS, POWERS};
 use super::{any_options, run};
 
 proptest! {
     #[test]
     fn property_thin_and_full_maps_move_the_right_numbers(options in any_options(), seed: u64) {
-        for (kind, packing) in KINDS.into_iter().flat_map(|kind| [(kind, Packing::Thin), (kind, Packing::Full)]) {
+        let kinds = KINDS.into_iter().chain([POWERS[seed as usize % POWERS.len()]]);
+        for (kind, packing) in kinds.flat_map(|kind| [(kind, Packing::Thin), (kind, Packing::Full)]) {
             let mut f = Fixture::small(kind, &[50], seed);
             let engine = f.engine.clone();
             let numbers = f.random(kind.0);
@@ -34,6 +35,20 @@ proptest! {
     #[test]
     fn property_factored_maps_do_too(options in any_options(), seed: u64, levels in 1..=3usize) {
         check_factored(&mut Fixture::small((64, None), &[50], seed), levels, &options);
+    }
+}
+
+#[test]
+fn a_bad_dimension_costs_thin_maps_nothing() {
+    let engine = Fixture::small((128, Some(97)), &[50], 1).engine;
+    let cube = engine.hypercube();
+    assert!(!cube.is_good());
+    for map in [
+        LinearMap::slots_to_coefficients,
+        LinearMap::coefficients_to_slots,
+    ] {
+        let map = map(&engine, Packing::Thin, &Options::default()).unwrap();
+        assert_eq!(map.products(), cube.slots());
     }
 }
 

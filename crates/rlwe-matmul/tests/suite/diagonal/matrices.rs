@@ -6,7 +6,7 @@ use cipherblas_rlwe_matmul::diagonal::{
 };
 use proptest::prelude::*;
 
-use super::plain::{Fixture, KINDS};
+use super::plain::{Fixture, KINDS, POWERS};
 use super::{any_options, run};
 
 const ALONG: Option<Dimension> = Some(Dimension::Along);
@@ -79,6 +79,20 @@ proptest! {
             let across = (f.engine.hypercube().rows() == 2).then_some(Some(Dimension::Across));
             for dimension in [ALONG, None].into_iter().chain(across) {
                 check(&mut f, dimension, blocks, &options);
+            }
+        }
+    }
+}
+
+#[test]
+fn every_map_takes_a_prime_power() {
+    for kind in POWERS {
+        let mut f = Fixture::small(kind, &[50], 1);
+        let across = (f.engine.hypercube().rows() == 2).then_some(Some(Dimension::Across));
+        for dimension in [ALONG, None].into_iter().chain(across) {
+            for options in [Options::default(), Options::plain_diagonal()] {
+                check(&mut f, dimension, false, &options);
+                check(&mut f, dimension, true, &options);
             }
         }
     }

@@ -5,6 +5,7 @@ mod matrices;
 #[path = "../../../../rlwe/tests/suite/slots/plain.rs"]
 mod plain;
 mod tiled;
+mod trace;
 
 use cipherblas_rlwe::slots::Ciphertext;
 use cipherblas_rlwe_matmul::diagonal::{Hoisting, KeyStrategy, LinearMap, Options, Split};
