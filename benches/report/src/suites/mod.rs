@@ -4,6 +4,7 @@ mod additive;
 mod bicyclic;
 mod blas;
 mod cussen;
+mod exact_bootstrapping;
 mod formats;
 mod halevi_shoup;
 pub mod kept;
@@ -32,6 +33,7 @@ pub const SUITES: &[Suite] = &[
     blas::SUITE,
     formats::SUITE,
     halevi_shoup::SUITE,
+    exact_bootstrapping::SUITE,
     cussen::SUITE,
     planner::BOUNDS,
     planner::SUITE,

@@ -1,0 +1,3 @@
+//! Circuits that refresh RLWE ciphertexts, so that a computation can go on without end.
+
+pub mod exact;
