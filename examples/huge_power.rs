@@ -3,7 +3,7 @@
 //! That takes 100 squarings in a row. Each uses up about 30 bits of the chain of primes, and no secure chain has more
 //! than 1747. So the server bootstraps after every few squarings, which gives it those bits back.
 //!
-//! It takes about half a minute and 3 GB, so the tests only compile it.
+//! It takes about a minute and 3 GB, so the tests only compile it.
 
 use cipherblas_circuits::exact::{Bootstrapper, Settings};
 use cipherblas_rlwe::slots::{Params, SecretKey};

@@ -163,7 +163,7 @@ impl DigitRemoval {
         self.columns.iter().map(Column::products).sum()
     }
 
-    /// Chen and Han's figure of rows and columns, a column at a time.
+    /// The digit extraction of Chen and Han, with the work on one digit done before that on the next.
     ///
     /// Row i starts as x. It loses each digit j < i, which must be right to i - j + 1 places, and is divided by p each
     /// time. Its lowest digit is then digit i of x. The last row needs every digit to all places, and is the result.

@@ -79,13 +79,13 @@ impl Noise {
     }
 
     /// After a linear map of at most this many terms, however its key switches are arranged. No term passes more
-    /// switches before its product than there are terms, and the noises of those add in squares. At most one switch
+    /// switches before its product than there are terms, and the noises of those add in squares. At most two switches
     /// for each term and one division follow the products.
     pub(super) fn after_map(&self, terms: usize) -> Self {
         let switch = self.model().key_switch();
         let rotated = self.with_deviation(self.deviation + (terms as f64).sqrt() * switch);
         let sum = rotated.after_plain_products(terms);
-        self.with_deviation(sum.deviation + (terms + 1) as f64 * switch)
+        self.with_deviation(sum.deviation + (2 * terms + 1) as f64 * switch)
     }
 
     /// After a trace. Each method sums d images of this noise, and at most d - 1 of a key switch's.

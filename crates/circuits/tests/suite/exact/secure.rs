@@ -1,6 +1,6 @@
 //! Bootstraps at 128-bit security. They take minutes and gigabytes, so they run before a release.
 
-use cipherblas_circuits::exact::Settings;
+use cipherblas_circuits::exact::{Extraction, Settings};
 use cipherblas_rlwe::Security;
 
 use super::fixture::Fixture;
@@ -30,4 +30,12 @@ fn thin_bootstraps_modulo_a_prime_power_leave_every_slot_exact() {
 #[ignore = "secure parameters"]
 fn a_packed_bootstrap_leaves_every_coefficient_exact() {
     fixture(Settings::packed(), 5119).check_packed(1);
+}
+
+#[test]
+#[ignore = "secure parameters"]
+fn both_published_methods_of_extraction_leave_every_slot_exact() {
+    for method in [Extraction::Lifting, Extraction::LowestDigit] {
+        fixture(Settings::thin().extraction(method), 17).check_thin(2);
+    }
 }
