@@ -28,6 +28,10 @@ pub struct Limits {
     /// A server's estimated memory for one client's keys, the prepared operands and one evaluation,
     /// and the size of one plain part of a formula. The default is 8 GiB.
     pub memory_bytes: u64,
+    /// For tests: a network is planned in this ring degree and with up to this many bits, whatever its security. No plan is
+    /// loaded under such limits unless the loader sets them too.
+    #[doc(hidden)]
+    pub insecure_ring: Option<(usize, u32)>,
 }
 
 impl Default for Limits {
@@ -39,6 +43,7 @@ impl Default for Limits {
             formula_bytes: 4096,
             formula_depth: 128,
             memory_bytes: 1 << 33,
+            insecure_ring: None,
         }
     }
 }

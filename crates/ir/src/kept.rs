@@ -43,7 +43,7 @@ pub enum KeptForm {
     Entries,
 }
 
-/// What the planner has set aside for later plans. The checker relies on none of it.
+/// What the planner has set aside for later plans. No bound on an error relies on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Room {
     /// The multiplications in a row that may still follow.
@@ -52,6 +52,8 @@ pub struct Room {
     pub spent: u32,
     /// Under CKKS, the bits by which a factor is to be larger than its noise.
     pub precision: i32,
+    /// Whether a later plan may bootstrap them, so that no depth is too great. Their key then has 128 bits of security.
+    pub is_unlimited: bool,
 }
 
 /// What has gone into kept ciphertexts.
@@ -80,12 +82,14 @@ pub struct Errors {
 }
 
 /// What a plan is asked to keep.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Keep {
     /// The multiplications in a row that its results must have room for.
     pub depth: u32,
     /// How often it may add to its own result.
     pub terms: Option<u64>,
+    /// Whether later plans may go past that depth, by bootstrapping.
+    pub is_unlimited: bool,
 }
 
 impl Holding {

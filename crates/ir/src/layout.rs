@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::kept::Holding;
+use crate::placement::Placement;
 use crate::span::TensorCopy;
 use crate::spread::Spread;
 
@@ -150,6 +151,7 @@ pub enum Layout {
     Rows {
         /// The slots for each row in one ciphertext.
         columns: usize,
+        placement: Placement,
         values: Stored,
         /// Each is one ciphertext, with a number in the first slot of each row.
         witnesses: Vec<Stored>,

@@ -9,6 +9,7 @@
 mod kept;
 mod layout;
 mod parameters;
+mod placement;
 mod product;
 mod program;
 mod source;
@@ -19,6 +20,7 @@ pub use cipherblas_base::encoding::{decode, encode};
 pub use kept::{Errors, History, Holding, Keep, Kept, KeptForm, Room};
 pub use layout::{KeptBits, Layout, Packing, PowerCopy, Scale, Secrets, Stagger, Stored, TileCopy};
 pub use parameters::{AdditiveScheme, Key, Parameters, Purpose, WIDEST_PRIME};
+pub use placement::Placement;
 pub use product::{Chain, Factor, Product};
 pub use program::{Body, Folding, FreeAxis, Input, Op, Output, Program, ValueId};
 pub use source::{

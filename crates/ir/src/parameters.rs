@@ -27,7 +27,29 @@ pub enum Parameters {
         degree: usize,
         chain: Vec<u64>,
         special: Vec<u64>,
+        /// If it reads kept data, the chain and the special primes of that. They are in the usual ring of this degree.
+        kept: Option<[Vec<u64>; 2]>,
     },
+}
+
+impl Parameters {
+    /// Those of the kept data that a plan with these parameters reads or makes.
+    pub fn of_kept_data(&self) -> Self {
+        match self {
+            Self::Real {
+                degree,
+                kept: Some([chain, special]),
+                ..
+            } => Self::Primes {
+                degree: *degree,
+                chain: chain.clone(),
+                special: special.clone(),
+                plain_modulus: None,
+                second_modulus: None,
+            },
+            other => other.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,4 +79,8 @@ pub enum Purpose {
     Relinearisation,
     /// To move every slot this many places to the left.
     Rotation(usize),
+    /// To raise the modulus in a bootstrap, by way of a sparse secret.
+    Raising,
+    /// To take kept data into the real ring.
+    Conversion,
 }

@@ -131,13 +131,14 @@ fn add_block<L: Lanes<Memory = Line>, C: Constant, const LINES: usize>(
     }: &mut InnerSum,
     upcoming: &[f64],
 ) {
-    let [constants, upcoming] = [*constants, upcoming].map(bytemuck::cast_slice::<_, C>);
+    let constants = bytemuck::cast_slice::<_, C>(constants);
     let field = Field::<L>::new(modulus);
     let offset = WideSum::<L>::offset(modulus);
     let count = pairs.len();
     let run = WideSum::<L>::most_terms(modulus);
     let mut sums = [lines_mut(first), lines_mut(second)];
-    let mut upcoming = upcoming.as_ptr();
+    // The next sum's constants may be of the other kind.
+    let mut upcoming = upcoming.as_ptr().cast::<C>();
     for (at, near) in (start..).step_by(LINES).zip(near.as_chunks::<LINES>().0) {
         let constants = &constants[at / LINES * count..][..count];
         for (constants, pairs) in constants.chunks(run).zip(pairs.chunks(run)) {

@@ -54,7 +54,7 @@ pub use modular_gemm::{Split, Strip};
 pub use modulus::Modulus;
 pub use narrow::{Dot, NarrowStrip, NarrowWeights};
 pub use ntt::Ntt;
-pub use residues::Start;
+pub use residues::{Combined, Start};
 pub use storage::{ArrayReader, ArrayWriter, Storage};
 pub use subring_sums::SUBRING_GROUP;
 pub use word::{Word, pow2};

@@ -79,6 +79,17 @@ pub enum Start<'a> {
     From(&'a [f64]),
 }
 
+/// One output of [`Isa::combine_all`].
+#[derive(Debug)]
+pub struct Combined<'a> {
+    /// That of its sum.
+    pub modulus: Modulus,
+    /// A reduced residue for each vector.
+    pub constants: Vec<f64>,
+    /// As long as each vector, which is a multiple of 16.
+    pub out: &'a mut [f64],
+}
+
 /// Hands `terms` to `pass` a few at a time, and at least once, saying which time is the first.
 fn in_passes<T: Copy + Default>(terms: impl Iterator<Item = T>, mut pass: impl FnMut(&[T], bool)) {
     let mut held = [T::default(); PASS_TERMS];
@@ -156,6 +167,41 @@ impl Isa {
                     sum = sum.add(field.mul(L::load(&values[at]), L::splat(by)));
                 }
                 *out = field.reduce(sum).store();
+            }
+        })
+    }
+
+    /// Sets each of the `outputs` to its own combination of the `vectors`, which hold reduced residues of any primes.
+    ///
+    /// The vectors are far larger than the cache. So each run of them serves all outputs while it is near.
+    pub fn combine_all(self, vectors: &[&[f64]], outputs: &mut [Combined]) {
+        /// Lines in a run. Twelve vectors then take 24 kB.
+        const RUN: usize = 32;
+        let vectors = Vec::from_iter(vectors.iter().map(|vector| lines(vector)));
+        let len = vectors[0].len();
+        dispatch!(self, L: Eight => {
+            for start in (0..len).step_by(RUN) {
+                for Combined { modulus, constants, out } in outputs.iter_mut() {
+                    let field = Field::<L>::new(*modulus);
+                    let offset = WideSum::<L>::offset(*modulus);
+                    let out = &mut lines_mut(out)[start..len.min(start + RUN)];
+                    // A residue is below 2^49, so for a modulus of b bits a pass sums to less than 2^(51 + b).
+                    let passes = vectors.chunks(PASS_TERMS).zip(constants.chunks(PASS_TERMS));
+                    for (pass, (vectors, constants)) in passes.enumerate() {
+                        for (at, out) in (start..).step_by(2).zip(out.as_chunks_mut::<2>().0) {
+                            let mut sums = [WideSum::new(offset, L::splat(0.0)); 2];
+                            for (vector, &constant) in vectors.iter().zip(constants) {
+                                for (sum, line) in sums.iter_mut().zip(&vector[at..at + 2]) {
+                                    sum.add_product(L::load(line), L::splat(constant));
+                                }
+                            }
+                            for (out, sum) in out.iter_mut().zip(sums) {
+                                let sum = if pass == 0 { sum } else { sum.plus(L::load(out)) };
+                                *out = sum.reduce(field, offset).store();
+                            }
+                        }
+                    }
+                }
             }
         })
     }

@@ -153,7 +153,20 @@ impl<'a> Sweeps<'a> {
                         .into(),
                 )
             };
-            return Ok(Live::Kept(input.ok_or_else(missing)?.read(block)?));
+            let input = input.ok_or_else(missing)?;
+            let has_rows = self.program.inputs[value]
+                .layout
+                .holding()
+                .is_some_and(|holding| holding.row_axis().is_some());
+            if has_rows && !self.is_streamed(value) {
+                let blocks = input
+                    .rows()
+                    .into_iter()
+                    .enumerate()
+                    .map(|(block, rows)| Ok((rows, input.read(block)?)));
+                return blocks.collect::<Result<_>>().map(Live::KeptTable);
+            }
+            return Ok(Live::Kept(input.read(block)?));
         }
         match self.op(value).run(args, at)? {
             Produced::Whole(value) => Ok(value),

@@ -55,7 +55,7 @@ pub(crate) fn verdicts(
     rows: usize,
     stride: usize,
 ) -> Vec<Verdict> {
-    let of_rows = |slots: &[f64]| Vec::from_iter(slots.iter().step_by(stride).take(rows).copied());
+    let of_rows = |slots: &[f64]| of_rows(slots, rows, stride);
     let passes = |(test, slots): &(&Test, &zeroize::Zeroizing<Vec<f64>>)| {
         largest(slots) <= test.peak && of_rows(slots).iter().all(|&own| own <= test.threshold)
     };
@@ -90,6 +90,15 @@ pub(crate) fn verdicts(
     verdicts
 }
 
+/// The witness of each of some `rows`. The spare ones are copies of the last, which answers for them.
+#[cfg(feature = "rlwe")]
+fn of_rows(slots: &[f64], rows: usize, stride: usize) -> Vec<f64> {
+    let mut witnesses = Vec::from_iter(slots.iter().step_by(stride).copied());
+    let worst_copy = witnesses.drain(rows - 1..).fold(f64::MIN, f64::max);
+    witnesses.push(worst_copy);
+    witnesses
+}
+
 #[cfg(feature = "rlwe")]
 fn largest(slots: &[f64]) -> f64 {
     slots.iter().fold(0.0, |most, slot| slot.abs().max(most))
@@ -111,12 +120,13 @@ fn confined(
     );
     let mut verdicts = vec![Verdict::Sound; rows];
     let mut outliers = Vec::new();
+    let by_rows = Vec::from_iter(witnesses.iter().map(|slots| of_rows(slots, rows, 1)));
     for (row, verdict) in verdicts.iter_mut().enumerate() {
         let own = Vec::from_iter(
-            witnesses
+            by_rows
                 .iter()
                 .zip(&slacks)
-                .map(|(slots, slack)| slots[row] + slack),
+                .map(|(own, slack)| own[row] + slack),
         );
         let Some(failed) = tests
             .iter()

@@ -15,6 +15,11 @@ pub const COVER_GAIN: f64 = pow2(16);
 /// The values that may be shown under one key. They take 8 TB, so nothing counts them.
 pub const KEY_VALUES: f64 = pow2(40);
 
+/// A budget that is counted has at least this many values.
+pub const LEAST_COUNTED_VALUES: u64 = 1 << 24;
+/// A counted budget also holds this many results of the declared size.
+pub const LEAST_COUNTED_RESULTS: u64 = 1000;
+
 /// The replies to one request that may be shown, if it has secrets of its own.
 pub const REQUEST_REPLIES: f64 = 64.0;
 
@@ -48,6 +53,8 @@ pub enum Sanitising {
 pub enum Budget {
     /// [`KEY_VALUES`].
     Key,
+    /// This many values, which the key's holder counts.
+    Counted(u64),
     /// [`REQUEST_REPLIES`] replies.
     Request {
         /// The ciphertexts of one reply under each secret.
@@ -63,6 +70,7 @@ impl Budget {
     pub fn gain(self, degree: f64) -> f64 {
         let rings = match self {
             Self::Key => KEY_VALUES / degree,
+            Self::Counted(values) => (values as f64 / degree).max(1.0),
             Self::Request { ciphertexts } => REQUEST_REPLIES * ciphertexts as f64,
         };
         4.0 * rings.sqrt()

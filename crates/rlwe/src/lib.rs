@@ -37,6 +37,8 @@ mod facts;
 mod files;
 mod fixed;
 mod keys;
+#[doc(hidden)]
+pub mod levelled;
 mod magnitude;
 mod model;
 pub mod noise;
@@ -45,8 +47,6 @@ mod panel;
 mod params;
 #[doc(hidden)]
 pub mod readout;
-#[doc(hidden)]
-pub mod real;
 mod refresh;
 mod sealed;
 mod security;

@@ -105,7 +105,7 @@ fn reused(keys: &KeyPair, own: &Plan, plan: &Plan, public: &[Key]) -> Result<Key
 fn obstacle(own: &Plan, plan: &Plan) -> Option<String> {
     let level = own.security();
     let scheme = |plan: &Plan| match plan.ring_degree() {
-        Some(degree) if plan.method() == Method::Network => {
+        Some(degree) if plan.method() == Method::Network && !plan.uses_kept_data() => {
             format!("a real ring of degree {degree}")
         }
         Some(degree) => format!("a ring of degree {degree}"),

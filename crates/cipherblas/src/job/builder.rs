@@ -147,7 +147,18 @@ impl Job {
     pub fn keep(mut self, depth: u32) -> Self {
         self.keep = Some(Keep {
             depth,
-            terms: self.keep.and_then(|keep| keep.terms),
+            ..self.keep.unwrap_or_default()
+        });
+        self
+    }
+
+    /// [Keeps](Self::keep) reals in the largest ring, where later plans can bootstrap them. Those can then have activations and
+    /// any depth. The first four multiplications in a row need no bootstrap, unless a later call to `keep` sets another number.
+    pub fn keep_unlimited(mut self) -> Self {
+        self.keep = Some(Keep {
+            depth: 4,
+            is_unlimited: true,
+            ..self.keep.unwrap_or_default()
         });
         self
     }
@@ -156,8 +167,8 @@ impl Job {
     /// until it has this many terms. The tolerance is that of a full total.
     pub fn terms(mut self, count: u64) -> Self {
         self.keep = Some(Keep {
-            depth: self.keep.map_or(0, |keep| keep.depth),
             terms: Some(count),
+            ..self.keep.unwrap_or_default()
         });
         self
     }

@@ -1,6 +1,6 @@
 //! What a job takes over from its kept operands, and the scheme that new kept data gets.
 
-use cipherblas_base::{Error, Fingerprint, Result};
+use cipherblas_base::{Error, Fingerprint, Result, Security};
 use cipherblas_formula::language::printable;
 use cipherblas_ir::Parameters;
 use cipherblas_program::family::family_of;
@@ -32,6 +32,10 @@ impl Job {
                 .filter(|(_, encrypted, _)| *encrypted)
                 .for_each(|(.., operand)| operand.allow_zero());
         }
+        if self.keep.is_some_and(|keep| keep.is_unlimited) {
+            self.check_unlimited()?;
+            self.preferences.scheme = Some(Scheme::Ckks);
+        }
         match self.inherit()? {
             Some(scheme) => self.preferences.scheme = Some(scheme),
             None if self.preferences.scheme.is_none() && self.preferences.admits_rlwe() => {
@@ -47,6 +51,28 @@ impl Job {
             Some(Scheme::Bfv) => self.with_integers(),
             _ => Ok(self),
         }
+    }
+
+    /// Refuses what cannot be kept with an unlimited depth.
+    fn check_unlimited(&self) -> Result<()> {
+        if let Some((name, _)) = self
+            .stored_operands()
+            .find(|(_, stored)| !stored.facts.holding.room.is_unlimited)
+        {
+            return Err(Error::Mismatch(format!(
+                "`{}` was stored with a limited depth, which no later plan can change; store it again with --keep unlimited",
+                printable(name)
+            )));
+        }
+        if self
+            .preferences
+            .scheme
+            .is_some_and(|scheme| scheme != Scheme::Ckks)
+            || self.preferences.security > Security::Bits128
+        {
+            return Err(Error::Unsupported("--keep unlimited stores reals under ckks at 128 bits of security; drop --scheme or --security".into()));
+        }
+        Ok(())
     }
 
     /// Takes over what the kept operands have fixed, and gives their scheme if there are any.

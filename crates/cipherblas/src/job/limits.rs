@@ -27,7 +27,9 @@ impl Job {
             ..
         } = self.preferences;
         let is_lowered = caps_keys || caps_memory || self.limits != Limits::default();
-        if chosen.cost < NEGLIGIBLE_COST && !is_lowered {
+        // The plan keeps no sample, so one that has ranges from a sample cannot be made again.
+        if chosen.cost < NEGLIGIBLE_COST && !is_lowered || chosen.plan.source().statement.is_sampled
+        {
             return None;
         }
         let mut limits = self.limits;

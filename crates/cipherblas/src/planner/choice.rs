@@ -8,8 +8,8 @@ use cipherblas_passes::{Problem, Rewrites};
 use cipherblas_runtime::Plan;
 
 use crate::preferences::{Caps, Preferences};
-use crate::search::PROPOSERS;
 use crate::search::offer::{Candidate, Offer};
+use crate::search::{NETWORK, PROPOSERS};
 
 /// Every candidate that was weighed for a problem.
 pub(crate) struct Choice {
@@ -41,7 +41,13 @@ pub(crate) struct Chosen {
 pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choice> {
     let mut candidates = Vec::new();
     for (index, propose) in PROPOSERS.iter().enumerate() {
-        if preferences.ruled_out >> index & 1 == 0 {
+        let has_offer = candidates
+            .iter()
+            .any(|(_, candidate): &(usize, Candidate)| candidate.offer().is_some());
+        // On kept data, a network starts with a bootstrap, so any other method is cheaper.
+        let is_outdone =
+            Some(index) == NETWORK && has_offer && problem.statement().uses_kept_data();
+        if preferences.ruled_out >> index & 1 == 0 && !is_outdone {
             candidates.extend(
                 propose(&problem, &preferences)
                     .into_iter()
@@ -82,13 +88,18 @@ pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choic
             key_bytes: u64::MAX,
             ..preferences.caps
         };
-        return choose(
-            choice.problem,
-            Preferences {
-                caps,
-                ..preferences
-            },
-        );
+        let preferences = Preferences {
+            caps,
+            ..preferences
+        };
+        // The offers for a network do not depend on that cap.
+        if choice.problem.needs_a_network() {
+            return Ok(Choice {
+                preferences,
+                ..choice
+            });
+        }
+        return choose(choice.problem, preferences);
     }
     Ok(choice)
 }

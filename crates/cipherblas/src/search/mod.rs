@@ -36,7 +36,7 @@ mod rings;
 #[cfg(feature = "rlwe")]
 mod tables;
 
-pub(crate) use registry::PROPOSERS;
+pub(crate) use registry::{NETWORK, PROPOSERS};
 
 /// Whether the method `network` computes a problem of reals, so that its tolerance can be a measured one.
 #[cfg(feature = "rlwe")]

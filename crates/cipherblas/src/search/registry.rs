@@ -12,6 +12,13 @@ use crate::preferences::Preferences;
 /// Weighs each set of parameters that the preferences admit.
 pub(crate) type Proposer = fn(&Problem, &Preferences) -> Vec<Candidate>;
 
+/// The place of the networks among the [`PROPOSERS`].
+pub(crate) const NETWORK: Option<usize> = if cfg!(feature = "rlwe") {
+    Some(5)
+} else {
+    None
+};
+
 pub(crate) const PROPOSERS: &[Proposer] = &[
     #[cfg(feature = "rlwe")]
     |problem, preferences| CP_MM.offers(problem, preferences),

@@ -12,7 +12,9 @@ use super::tables::{
     BadRowsOption, BoundsOptions, TABLES, TableOptions, TextOptions, refused_rows,
 };
 use super::terms::{ClientTerms, ServerTerms};
-use super::values::{Limit, Named, blocks, limit, named, named_or_tensors, tolerance};
+use super::values::{
+    Depth, Limit, Named, blocks, depth, limit, named, named_or_tensors, tolerance,
+};
 
 /// Linear algebra on encrypted data, with a promised error bound.
 #[derive(Debug, Parser)]
@@ -150,9 +152,9 @@ pub struct Plan {
     /// Take an encrypted operand's bounds and column names from its table, and ranges from a sample, although the plan makes them public
     #[arg(long)]
     pub public_bounds: bool,
-    /// Keep the inputs and results at the server for later plans, with room for this many more multiplications in a row
-    #[arg(long, value_name = "DEPTH")]
-    pub keep: Option<u32>,
+    /// Keep the inputs and results at the server for later plans, with room for this many more multiplications in a row, or with `unlimited` for any depth and for activations
+    #[arg(long, value_name = "DEPTH", value_parser = depth)]
+    pub keep: Option<Depth>,
     /// Let a formula such as 'total + x' add to its own kept result, up to this many times
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub terms: Option<u64>,

@@ -11,5 +11,4 @@ pub use commands::{Args, Command, Decrypt, Encrypt, Eval, Keygen, Plan, Prepare,
 pub use planning::{Goal, Method, PlanOptions, Scheme};
 pub use service::{Ask, Serve};
 pub use tables::{Setting, TableOptions, TextOptions};
-pub use values::Named;
-pub use values::split_output;
+pub use values::{Depth, Named, split_output};

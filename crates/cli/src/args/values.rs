@@ -82,6 +82,22 @@ pub fn tolerance(text: &str) -> Result<f64, &'static str> {
     positive.ok_or("give a positive number, or use --exact")
 }
 
+/// The multiplications in a row that kept data has room for.
+#[derive(Clone, Copy, Debug)]
+pub enum Depth {
+    Limited(u32),
+    Unlimited,
+}
+
+pub fn depth(text: &str) -> Result<Depth, &'static str> {
+    if text == "unlimited" {
+        return Ok(Depth::Unlimited);
+    }
+    text.parse()
+        .map(Depth::Limited)
+        .map_err(|_| "give a number of multiplications, or `unlimited`")
+}
+
 pub fn size(text: &str) -> Result<u64, &'static str> {
     parse_size::parse_size(text).map_err(|_| "give a number of bytes, such as 500kB or 2GiB")
 }

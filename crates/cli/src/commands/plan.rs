@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cipherblas::{BadRows, FileKind, Job, Kept, Limits, Operand};
 
 use super::stages;
-use crate::args::{self, Named};
+use crate::args::{self, Depth, Named};
 use crate::console::{self, Report, Warnings};
 use crate::files::{self, open_kept};
 use crate::operands::{
@@ -23,7 +23,11 @@ pub fn plan(args: &args::Plan, limits: Limits, warnings: &mut Warnings) -> Resul
     let Program { formula, plain } =
         Program::read(&args.formula, &args.encrypted, &args.plain, limits)?;
     let mut job = Job::within(formula.text(), limits)?;
-    job = args.keep.into_iter().fold(job, Job::keep);
+    job = match args.keep {
+        Some(Depth::Limited(depth)) => job.keep(depth),
+        Some(Depth::Unlimited) => job.keep_unlimited(),
+        None => job,
+    };
     job = args.terms.into_iter().fold(job, Job::terms);
     args.bounds.check_any_size(&args.encrypted)?;
     let specs = args.encrypted.iter().chain(&plain);

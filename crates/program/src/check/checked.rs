@@ -95,6 +95,23 @@ impl Checked {
             .fold(0.0, f64::max)
     }
 
+    /// The ciphertexts that it bootstraps at the declared shapes.
+    pub fn bootstraps(&self) -> u64 {
+        self.results
+            .iter()
+            .map(|result| result.watching.bootstraps)
+            .sum()
+    }
+
+    /// Whether it bootstraps, or works on kept data that a later plan may bootstrap.
+    pub fn may_bootstrap(&self) -> bool {
+        let mut holdings = self
+            .inputs
+            .iter()
+            .filter_map(|input| input.layout.holding());
+        self.bootstraps() > 0 || holdings.any(|holding| holding.room.is_unlimited)
+    }
+
     /// The method that stands for the program, with a description in plain words.
     pub fn headline(&self) -> (Method, &'static str) {
         let headline = self.steps.iter().find_map(|step| step.note.headline);

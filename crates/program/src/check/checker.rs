@@ -30,7 +30,7 @@ pub fn check(program: &ir::Program, limits: Limits, origin: Origin) -> Result<(S
         .operands
         .iter()
         .flat_map(|operand| &operand.kept);
-    if kept.any(|kept| kept.parameters != body.parameters) {
+    if kept.any(|kept| kept.parameters != body.parameters.of_kept_data()) {
         return Err(refusal(
             "the plan's parameters are not those of its kept operands",
         ));

@@ -20,7 +20,7 @@ pub fn family_of(parameters: &Parameters, plan: Fingerprint) -> Result<Box<dyn F
         #[cfg(feature = "rlwe")]
         Parameters::Primes { .. } => family_of_primes(slots::Ring::of(parameters)?),
         #[cfg(feature = "rlwe")]
-        Parameters::Real { .. } => Ok(Box::new(real::Real(real::ring_of(parameters)?))),
+        Parameters::Real { .. } => Ok(Box::new(real::Real::new(parameters)?)),
         #[cfg(feature = "additive")]
         Parameters::Additive(scheme) => Ok(Box::new(additive::Additive(scheme))),
         #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]

@@ -3,7 +3,7 @@
 use cipherblas_base::{Progress, Result};
 use cipherblas_ir::Layout;
 #[cfg(feature = "rlwe")]
-use cipherblas_rlwe::slots::{Ciphertext, Format};
+use cipherblas_rlwe::slots::{Ciphertext, Engine, Format};
 #[cfg(feature = "rlwe")]
 use cipherblas_rlwe_matmul::bicyclic::Operand;
 use ndarray::{ArrayView2, ArrayViewMut2, CowArray, IxDyn, s};
@@ -97,20 +97,36 @@ impl Geometry {
         dropped: usize,
     ) -> Result<Vec<Ciphertext>> {
         let engine = &crate::family::slots::Bundle::of(keys).engine;
+        let numbers = 0..bytes.len() / self.ciphertext_bytes;
+        cipherblas_base::parallel::try_map(numbers, |number| {
+            self.ciphertext_in(engine, keys, [number, dropped], bytes)
+        })
+    }
+
+    /// Expands the ciphertext with this number in a block, without this many primes.
+    pub(crate) fn ciphertext_in(
+        &self,
+        engine: &Engine,
+        keys: &dyn Public,
+        [number, dropped]: [usize; 2],
+        bytes: &[u8],
+    ) -> Result<Ciphertext> {
         let (Layout::Tensor { depth, .. } | Layout::Packed { depth, .. }) = self.layout else {
             return Err(crate::family::foreign());
         };
         let format = self.rlwe_format()?;
         let level = engine.params().top_level() - depth;
-        cipherblas_base::parallel::try_map(bytes.chunks(self.ciphertext_bytes), |bytes| {
-            Ciphertext::lowered_from_bytes(
-                engine,
-                keys.fingerprint(),
-                level - dropped..=level,
-                format,
-                bytes,
-            )
-        })
+        let bytes = bytes
+            .chunks(self.ciphertext_bytes)
+            .nth(number)
+            .ok_or_else(crate::value::mistyped)?;
+        Ciphertext::lowered_from_bytes(
+            engine,
+            keys.fingerprint(),
+            level - dropped..=level,
+            format,
+            bytes,
+        )
     }
 
     /// The table of a block, without this many `dropped` primes.

@@ -7,7 +7,11 @@
 mod blocks;
 mod geometry;
 mod history;
+#[cfg(feature = "rlwe")]
+mod rescaling;
 
 pub use blocks::{add, encrypt, zeros};
 pub use geometry::Geometry;
 pub use history::{history_of, reading_error};
+#[cfg(feature = "rlwe")]
+pub(crate) use rescaling::Rescaling;

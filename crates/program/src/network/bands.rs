@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use cipherblas_ir::Stagger;
+use cipherblas_rlwe::levelled::Diagonals;
 
 use super::geometry::Geometry;
 use super::support::Support;
@@ -17,7 +18,7 @@ use super::support::Support;
 #[derive(Debug)]
 pub(super) struct Pattern {
     geometry: Geometry,
-    widths: [usize; 2],
+    spans: [usize; 2],
     stagger: Option<Stagger>,
     classes: Vec<Class>,
 }
@@ -30,30 +31,34 @@ struct Class {
     diagonals: Vec<(isize, usize)>,
 }
 
-/// The offsets that any map between layers of these `widths` can have.
-fn offsets(geometry: Geometry, widths: [usize; 2], stagger: Option<Stagger>) -> Range<isize> {
-    let [from, to] = widths.map(|width| geometry.period(width) as isize);
+/// The offsets that any map between layers of these `spans` can have.
+fn offsets(geometry: Geometry, spans: [usize; 2], stagger: Option<Stagger>) -> Range<isize> {
+    let [from, to] = spans.map(|span| geometry.period(span) as isize);
     if geometry.rows() == 1 {
         0..stagger.map_or(from.min(to), |stagger| stagger.step as isize)
     } else {
         // A rotation runs on into the next row, so the diagonals cannot wrap around.
-        1 - to.min(widths[1] as isize)..from.min(widths[0] as isize)
+        1 - to.min(spans[1] as isize)..from.min(spans[0] as isize)
     }
 }
 
 impl Pattern {
     pub(super) fn new(geometry: Geometry, support: &Support, stagger: Option<Stagger>) -> Self {
-        let widths = support.widths;
-        let [from, to] = widths.map(|width| geometry.period(width));
-        let offsets = offsets(geometry, widths, stagger);
-        let inputs = geometry.ciphertexts(widths[0]);
+        let [of_rows, of_columns] = &support.placements;
+        let spans = [of_rows.span(), of_columns.span()];
+        let [from, to] = spans.map(|span| geometry.period(span));
+        let offsets = offsets(geometry, spans, stagger);
+        let inputs = geometry.ciphertexts(spans[0]);
         let mut is_met = vec![false; offsets.len() * inputs];
         let mut classes = Vec::<Class>::new();
         let mut numbers = HashMap::new();
-        for sum in 0..geometry.ciphertexts(widths[1]) {
+        for sum in 0..geometry.ciphertexts(spans[1]) {
             let mut met = Vec::new();
-            for column in sum * to..widths[1].min((sum + 1) * to) {
-                for &row in support.rows(column) {
+            for column in sum * to..spans[1].min((sum + 1) * to) {
+                let rows = of_columns
+                    .entry(column)
+                    .map_or(&[][..], |entry| support.rows(entry));
+                for row in rows.iter().map(|&entry| of_rows.position(entry)) {
                     // Periods are powers of two.
                     let apart = (row & (from - 1)) as isize - (column & (to - 1)) as isize;
                     let offset = if geometry.rows() == 1 {
@@ -82,10 +87,17 @@ impl Pattern {
         }
         Self {
             geometry,
-            widths,
+            spans,
             stagger,
             classes,
         }
+    }
+
+    /// The largest power of two that divides every offset, or 1 if all are zero.
+    pub(super) fn unit(&self) -> usize {
+        let diagonals = self.classes.iter().flat_map(|class| &class.diagonals);
+        let bits = diagonals.fold(0, |bits, &(offset, _)| bits | offset.unsigned_abs());
+        (bits & bits.wrapping_neg()).max(1)
     }
 }
 
@@ -186,7 +198,7 @@ pub struct Counts {
 pub struct Bands {
     pub geometry: Geometry,
     /// Those of the layer that is read, and of the map.
-    pub widths: [usize; 2],
+    pub spans: [usize; 2],
     pub stagger: Option<Stagger>,
     pub babies: usize,
     pub cut: Cut,
@@ -227,13 +239,13 @@ impl Bands {
     pub(super) fn new(pattern: &Pattern, babies: usize, cut: Cut) -> Option<Self> {
         let &Pattern {
             geometry,
-            widths,
+            spans,
             stagger,
             ..
         } = pattern;
-        (babies.is_power_of_two() && babies <= offsets(geometry, widths, stagger).end as usize)
+        (babies.is_power_of_two() && babies <= offsets(geometry, spans, stagger).end as usize)
             .then_some(())?;
-        let [inputs, sums] = widths.map(|width| geometry.ciphertexts(width));
+        let [inputs, sums] = spans.map(|span| geometry.ciphertexts(span));
         let [input_run, sum_run] = match cut {
             Cut::Whole => [inputs, sums],
             Cut::Sums(run) => [inputs, run],
@@ -265,7 +277,7 @@ impl Bands {
         }
         let mut bands = Self {
             geometry,
-            widths,
+            spans,
             stagger,
             babies,
             cut,
@@ -282,7 +294,7 @@ impl Bands {
             ..Counts::default()
         };
         let mut shifts = BTreeSet::new();
-        let mut steps_of_sums = vec![0; self.geometry.ciphertexts(self.widths[1])];
+        let mut steps_of_sums = vec![0; self.geometry.ciphertexts(self.spans[1])];
         for tile in self.parts.iter().flatten() {
             let terms: usize = tile.giants.iter().map(|giant| giant.terms.len()).sum();
             counts.giants += tile.giants.len();
@@ -318,28 +330,38 @@ impl Bands {
     }
 
     /// The slots that hold all parts of one row's sums.
-    fn span(&self) -> usize {
+    fn reach(&self) -> usize {
         let copies = self.stagger.map_or(1, |stagger| stagger.copies);
-        copies * self.geometry.period(self.widths[0].max(self.widths[1]))
+        copies * self.geometry.period(self.spans[0].max(self.spans[1]))
     }
 
     /// That of each plaintext.
     pub fn period(&self) -> usize {
-        self.geometry.plain_period(self.span())
+        self.geometry.plain_period(self.reach())
+    }
+
+    /// The memory of one plaintext for this many `limbs`, as a number of those.
+    pub fn plaintext_limbs(&self, limbs: usize) -> f64 {
+        let degree = self.geometry.degree;
+        let numbers = match self.period() {
+            // A wide weight has a second digit.
+            1 => 2,
+            period if Diagonals::are_compact(degree, period) => period * limbs,
+            _ => degree * limbs,
+        };
+        numbers as f64 / degree as f64
     }
 
     /// The rotations that add up the parts of a sum, where they span more than the map's own period.
     pub fn folds(&self) -> impl Iterator<Item = usize> + use<> {
-        (self.geometry.period(self.widths[1]).ilog2()..self.span().ilog2()).map(|bit| 1 << bit)
+        (self.geometry.period(self.spans[1]).ilog2()..self.reach().ilog2()).map(|bit| 1 << bit)
     }
 
-    /// The row and the column of the weight in one `slot` of the plaintext for a `term` and a `sum`, if it has one.
+    /// The positions of the row and of the column of the weight in one `slot` of the plaintext for a `term` and a `sum`, if it has one.
     pub fn weight(&self, giant: &Giant, term: Term, sum: usize, slot: usize) -> Option<[usize; 2]> {
-        let [from, to] = self
-            .widths
-            .map(|width| self.geometry.period(width) as isize);
+        let [from, to] = self.spans.map(|span| self.geometry.period(span) as isize);
         // The sum is still to be rotated by the giant step.
-        let output = (slot as isize - giant.shift).rem_euclid(self.span() as isize);
+        let output = (slot as isize - giant.shift).rem_euclid(self.reach() as isize);
         let input = output + giant.shift + term.baby as isize;
         let shift = self
             .stagger
@@ -354,6 +376,6 @@ impl Bands {
             term.ciphertext * from as usize + input as usize,
             sum * to as usize + (output % to) as usize,
         ];
-        (place[0] < self.widths[0] && place[1] < self.widths[1]).then_some(place)
+        (place[0] < self.spans[0] && place[1] < self.spans[1]).then_some(place)
     }
 }

@@ -12,7 +12,7 @@ use super::settings::Watch;
 use super::witness::{Witness, chebyshev_at};
 use crate::verdict::{Confinement, Outlier};
 
-/// A network with one slot for each row.
+/// A network with one slot for each row, and no bootstrap.
 pub struct Isolated(pub Arc<(Layers, Schedule)>);
 
 impl std::fmt::Debug for Isolated {
@@ -55,7 +55,7 @@ fn verified(
             / chebyshev_at(witness.farthest, witness.doublings);
         magnitudes.push(witness.outgoing.magnitude * growth.max(factor).powi(2));
         let value = value.max(witness.threshold);
-        farthest = farthest.min(witness.radius_for(value) + factor * witness.copying);
+        farthest = farthest.min(witness.radius_for(value));
         most = most.max(witness.root_for(value) / witness.root_for(witness.threshold));
     }
     let [low, high] = watch.range;
@@ -76,7 +76,7 @@ impl Isolated {
             let reads = layer.kind.reads();
             let factors = reads.iter().map(|&read| all[read].factor);
             all.push(match &stage.work {
-                Work::Input(_) => Excess::by(1.0),
+                Work::Input(_) | Work::Kept(_) => Excess::by(1.0),
                 Work::Product(_) => Excess::by(factors.product()),
                 Work::Map { setting, watch, .. } => {
                     let factor = factors.fold(1.0, f64::max);

@@ -1,6 +1,6 @@
 //! What the checker knows of a layer's ciphertexts, in the rows whose witnesses pass.
 
-use cipherblas_rlwe::real::noise::PRODUCT_TAIL;
+use cipherblas_rlwe::levelled::noise::PRODUCT_TAIL;
 
 use super::reach::Sizes;
 

@@ -2,9 +2,10 @@
 //!
 //! A ciphertext has `columns` slots for each of its rows, row after row, and a wide layer has several ciphertexts. With
 //! one column, a map is a GEMM. With all slots for one row, a narrow layer repeats, so that rotations wrap around it.
+//! A *span* is the number of positions that a layer's [placement](cipherblas_ir::Placement) takes.
 
 use cipherblas_ir::Stagger;
-use cipherblas_rlwe::real::Diagonals;
+use cipherblas_rlwe::levelled::Diagonals;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Geometry {
@@ -23,37 +24,37 @@ impl Geometry {
         self.degree / self.columns
     }
 
-    /// The slots for one row of a layer of this `width`, in each of its ciphertexts.
-    pub fn period(self, width: usize) -> usize {
+    /// The slots for one row of a layer of this `span`, in each of its ciphertexts.
+    pub fn period(self, span: usize) -> usize {
         if self.rows() == 1 {
-            width.next_power_of_two().min(self.degree)
+            span.next_power_of_two().min(self.degree)
         } else {
             self.columns
         }
     }
 
-    pub fn ciphertexts(self, width: usize) -> usize {
-        width.div_ceil(self.columns)
+    pub fn ciphertexts(self, span: usize) -> usize {
+        span.div_ceil(self.columns)
     }
 
     /// The slots for one row in all of those, the spare ones included.
-    pub fn slots(self, width: usize) -> usize {
-        self.period(width) * self.ciphertexts(width)
+    pub fn slots(self, span: usize) -> usize {
+        self.period(span) * self.ciphertexts(span)
     }
 
     /// The period of a plaintext that is the same in every row of such a layer.
-    pub fn plain_period(self, width: usize) -> usize {
+    pub fn plain_period(self, span: usize) -> usize {
         if self.columns == 1 {
             1
         } else {
-            self.period(width).max(Diagonals::LEAST_PERIOD)
+            self.period(span).max(Diagonals::LEAST_PERIOD)
         }
     }
 
-    /// This many `copies` of an input, for a map between these `widths`. `None` unless there are several, which fit into
+    /// This many `copies` of an input, for a map between these `spans`. `None` unless there are several, which fit into
     /// one ciphertext and share out the diagonals evenly.
-    pub fn stagger(self, widths: [usize; 2], copies: usize) -> Option<Stagger> {
-        let [from, to] = widths.map(|width| self.period(width));
+    pub fn stagger(self, spans: [usize; 2], copies: usize) -> Option<Stagger> {
+        let [from, to] = spans.map(|span| self.period(span));
         let period = from.max(to);
         let fits = copies.is_power_of_two()
             && (2..=from.min(to).min(self.degree / period)).contains(&copies);
@@ -64,11 +65,11 @@ impl Geometry {
         })
     }
 
-    /// The row and the entry that a `slot` of one `ciphertext` has. The entry may be past the `width`.
-    pub fn place(self, width: usize, ciphertext: usize, slot: usize) -> [usize; 2] {
+    /// The row and the position that a `slot` of one `ciphertext` has. The position may be past the `span`.
+    pub fn place(self, span: usize, ciphertext: usize, slot: usize) -> [usize; 2] {
         [
             slot / self.columns,
-            ciphertext * self.columns + slot % self.period(width),
+            ciphertext * self.columns + slot % self.period(span),
         ]
     }
 }

@@ -1,15 +1,18 @@
 //! Cuts a graph into layers.
 //!
 //! A layer has one vector for each row. All that is linear between two other layers becomes one affine map, so scalers,
-//! batch norm, pooling, slices and convolutions cost nothing of their own. A formula that mixes its rows is one long row.
+//! batch norm, pooling, slices and convolutions cost nothing of their own. A formula that mixes its rows, or that reads kept
+//! data, is one long row.
 
 use std::collections::HashMap;
 
 use cipherblas_base::{Error, Result, limits};
+use cipherblas_formula::bounds::Declared;
 use cipherblas_formula::curve::Curve;
-use cipherblas_formula::graph::{Graph, Labels, Move, Node, Op, View, first, volume};
+use cipherblas_formula::graph::{Graph, Labels, Move, Node, Op, View, first, members, volume};
 use cipherblas_formula::interface::Folding;
 use cipherblas_formula::source::Source;
+use cipherblas_ir::Placement;
 
 /// The most terms that one step of a map may have in a row, and the most weights of the whole map.
 pub(super) const MOST_TERMS: u64 = 1 << 27;
@@ -25,6 +28,8 @@ pub struct Layers {
     row_axes: HashMap<usize, usize>,
     /// The layer of each node that maps start from. It has an entry for each term of a node that is a sum of products.
     pub(super) stations: HashMap<usize, usize>,
+    /// If the placements are aligned, the lengths of the axes that lie along the slots of kept data.
+    kept_rows: Option<Vec<usize>>,
 }
 
 #[derive(Clone)]
@@ -32,6 +37,14 @@ pub struct Layer {
     pub kind: Kind,
     /// The entries in one row.
     pub width: usize,
+    pub placement: Placement,
+}
+
+impl Layer {
+    /// The positions that one row takes.
+    pub fn span(&self) -> usize {
+        self.placement.span()
+    }
 }
 
 #[derive(Clone)]
@@ -76,6 +89,10 @@ pub(super) fn moving<'a>(graph: &'a Graph, node: &Node) -> Option<Move<'a>> {
     Move::of(node, graph.nodes()).filter(|own| graph[&node.op.reads()[own.side]].encrypted)
 }
 
+fn is_encrypted_product(graph: &Graph, node: &Node) -> bool {
+    matches!(&node.op, Op::Product(sides) if sides.iter().all(|side| graph[side].encrypted))
+}
+
 /// The axis of rows of each encrypted node, if every step keeps the rows apart.
 fn row_axes(graph: &Graph, nodes: &[usize], root: &View) -> Option<HashMap<usize, usize>> {
     let mut axes = HashMap::<usize, usize>::new();
@@ -104,11 +121,26 @@ fn row_axes(graph: &Graph, nodes: &[usize], root: &View) -> Option<HashMap<usize
     (root.axes[axes[&root.node]] == Some(0)).then_some(axes)
 }
 
+/// The length of the axis that lies along the slots, for each kept operand.
+fn kept_rows(source: &Source) -> Vec<usize> {
+    let rows = |operand: &Declared| {
+        operand
+            .bounds
+            .shape
+            .get(operand.kept.as_ref()?.holding.row_axis()?)
+            .copied()
+    };
+    source.statement.operands.iter().filter_map(rows).collect()
+}
+
 impl Layers {
+    /// The `joints` are linear nodes that get layers of their own. Each costs a level. But a sum that grows at every step, as
+    /// in a residual network or a loop, is then not computed afresh by each of its readers.
+    ///
     /// # Errors
     ///
     /// It refuses a formula with several replies, or with a map that is too large to write out.
-    pub fn new(source: &Source) -> Result<Self> {
+    pub fn new(source: &Source, joints: &[usize]) -> Result<Self> {
         let [target] = &source.targets[..] else {
             return Err(Error::Unsupported(
                 "the server's part of a network has one value, and this formula needs several; join them with `concatenate`".into(),
@@ -117,10 +149,17 @@ impl Layers {
         let graph = &source.graph;
         let mut nodes = source.computed_nodes();
         nodes.retain(|&node| graph[node].encrypted);
-        let row_axes = row_axes(graph, &nodes, &target.root);
+        let reads_kept_data = source.statement.uses_kept_data();
+        let row_axes = row_axes(graph, &nodes, &target.root).filter(|_| !reads_kept_data);
+        let multiplies_matrices = nodes
+            .iter()
+            .map(|&at| &graph[at])
+            .any(|node| is_encrypted_product(graph, node) && node.summed() != 0);
         let mut layers = Self {
             all: Vec::new(),
             has_rows: row_axes.is_some(),
+            kept_rows: (reads_kept_data || row_axes.is_none() && multiplies_matrices)
+                .then(|| kept_rows(source)),
             row_axes: row_axes.unwrap_or_default(),
             stations: HashMap::new(),
         };
@@ -136,7 +175,7 @@ impl Layers {
         for at in nodes {
             let node = &graph[at];
             let kind = match &node.op {
-                Op::Product(sides) if sides.iter().all(|side| graph[side].encrypted) => {
+                Op::Product(sides) if is_encrypted_product(graph, node) => {
                     let [left, right] = sides
                         .each_ref()
                         .map(|side| layers.layer_of(graph, side, &node.lens, |_| true));
@@ -153,6 +192,9 @@ impl Layers {
                         layers.layer_of(graph, value, &node.lens, is_declared)?,
                     )
                 }
+                Op::Add(_) | Op::Product(_) if joints.contains(&at) && node.summed() == 0 => {
+                    Kind::Map(layers.map(graph, &View::whole(at, node.rank), &node.lens)?)
+                }
                 _ => continue,
             };
             layers.push_station(at, node, kind)?;
@@ -161,27 +203,49 @@ impl Layers {
         Ok(layers)
     }
 
-    fn push(&mut self, kind: Kind, width: f64) -> Result<usize> {
+    /// Appends a layer whose rows have the entries along these `labels`.
+    fn push(&mut self, kind: Kind, lens: &[usize], labels: Labels) -> Result<usize> {
         limits::check(
             "the number of layers",
             self.all.len() as u64 + 1,
             MOST_LAYERS,
         )?;
-        limits::check("the width of a layer", width as u64, MOST_WIDTH)?;
+        limits::check(
+            "the width of a layer",
+            volume(lens, labels) as u64,
+            MOST_WIDTH,
+        )?;
+        let lens = Vec::from_iter(members(labels).map(|label| lens[label]));
+        let width = lens.iter().product();
+        let placement = match &self.kept_rows {
+            Some(kept_rows) => {
+                let rows = lens.iter().position(|len| kept_rows.contains(len));
+                Placement::aligned(&lens, |axis| (Some(axis) == rows, lens[axis]))
+            }
+            None => Placement::dense(width),
+        };
+        limits::check(
+            "the slots of a layer",
+            placement.span() as u64,
+            4 * MOST_WIDTH,
+        )?;
         self.all.push(Layer {
             kind,
-            width: width as usize,
+            width,
+            placement,
         });
         Ok(self.all.len() - 1)
     }
 
     fn push_station(&mut self, at: usize, node: &Node, kind: Kind) -> Result<()> {
-        let layer = self.push(
-            kind,
-            volume(&node.lens, first(node.lens.len()) & !self.rows_of(at)),
-        )?;
+        let layer = self.push(kind, &node.lens, first(node.lens.len()) & !self.rows_of(at))?;
         self.stations.insert(at, layer);
         Ok(())
+    }
+
+    /// The layer that has the value of a `node`, if one does.
+    pub fn station(&self, node: usize) -> Option<usize> {
+        self.stations.get(&node).copied()
     }
 
     /// The set of a node's axis of rows, which may be empty.
@@ -211,8 +275,8 @@ impl Layers {
             .all
             .iter()
             .position(|layer| matches!(&layer.kind, Kind::Map(other) if *other == map));
-        let width = volume(lens, map.across);
-        known.map_or_else(|| self.push(Kind::Map(map), width), Ok)
+        let across = map.across;
+        known.map_or_else(|| self.push(Kind::Map(map), lens, across), Ok)
     }
 
     fn map(&self, graph: &Graph, view: &View, lens: &[usize]) -> Result<Map> {

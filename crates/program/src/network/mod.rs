@@ -2,16 +2,14 @@
 //!
 //! [`Layers`] cuts a graph into affine maps, entrywise products and activations. A plan stores [`Settings`] for each.
 //! A [`Schedule`] checks those, and derives every scale, integer and error. The server follows it on ciphertexts, and the
-//! planner follows it on a sample. `docs/error-bound.md` has the rules.
+//! planner follows it on a sample. Any layer's value may be bootstrapped. `docs/error-bound.md` has the rules.
 
 mod bands;
-mod chain;
-mod chebyshev;
-mod circuit;
 mod confinement;
 mod cosines;
 mod facts;
 mod geometry;
+mod kept;
 mod layers;
 mod matrices;
 mod polynomial;
@@ -26,21 +24,20 @@ mod witness;
 
 pub use bands::{Bands, Cut};
 pub(crate) use bands::{Giant, Term, Tile, terms_of};
-pub use chain::Chain;
-pub use chebyshev::levels_of;
-pub use circuit::{Circuit, Step};
 pub(crate) use confinement::Isolated;
 pub use cosines::{cosine_sums, cosines};
 pub use facts::Facts;
 pub use geometry::Geometry;
+pub use kept::{Loading, Piece, can_be_loaded, converted_size};
 pub use layers::{Kind, Layer, Layers, Map};
 pub use matrices::Affine;
 pub use polynomial::{LARGEST_DEGREE, Polynomial, Proof};
 pub use reach::{Flow, Sizes};
-pub use schedule::{Activation, Schedule, Stage, Work};
+pub use schedule::{Activation, Bootstrapping, KeptWork, Outline, Schedule, Stage, Work};
 pub use sending::{Outgoing, Sent};
 pub use settings::{
-    ActivationSetting, Level, MapSetting, ProductSetting, Sending, Setting, Settings, Watch,
+    ActivationSetting, BootstrapSetting, KeptSetting, MapSetting, Moment, ProductSetting, Sending,
+    Setting, Settings, Watch,
 };
 pub use support::Support;
 pub use wiring::{Link, Wiring};

@@ -4,15 +4,15 @@ use cipherblas_base::Result;
 use cipherblas_formula::magnitude::{NORM_SLACK, power_of_two};
 use cipherblas_ir::{KeptBits, Stored};
 use cipherblas_rlwe::defence::{COVER_GAIN, Defences};
+use cipherblas_rlwe::levelled::Ring;
+use cipherblas_rlwe::levelled::noise::PRODUCT_TAIL;
 use cipherblas_rlwe::noise::TAIL;
-use cipherblas_rlwe::real::Ring;
-use cipherblas_rlwe::real::noise::PRODUCT_TAIL;
 use cipherblas_rlwe::slots::noise::in_squares;
 
-use super::chain::Chain;
 use super::settings::Sending;
 use crate::operation::require;
 use crate::ops::product::overflow;
+use cipherblas_circuits::ckks::chain::Chain;
 
 /// The share of its error that a reply keeps for decoding beside an outlier.
 const OUTLIER_SHARE: f64 = 1.0 / 256.0;

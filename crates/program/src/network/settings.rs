@@ -1,5 +1,7 @@
 //! What a plan stores for each layer. Every `limbs` counts the primes under which a step starts.
 
+use cipherblas_circuits::ckks::bootstrap;
+use cipherblas_circuits::ckks::chebyshev::Level;
 use cipherblas_ir::KeptBits;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +11,15 @@ use super::polynomial::Polynomial;
 pub struct Settings {
     /// The slots for each row in one ciphertext.
     pub columns: usize,
+    /// The linear nodes that get [layers](super::Layers::new) of their own.
+    pub joints: Vec<usize>,
     pub layers: Vec<Setting>,
+    /// For each layer whose value is bootstrapped.
+    pub bootstraps: Vec<Option<BootstrapSetting>>,
+    /// What all of those bootstraps go by. They raise to the whole chain.
+    pub bootstrap: Option<bootstrap::Settings>,
+    /// The values that may be shown under one key, if they are so few that its holder must count them.
+    pub counted_values: Option<u64>,
     /// For the result, and then for each witness.
     pub sendings: Vec<Sending>,
     /// Under a measured tolerance, the largest error that the planner saw on its sample.
@@ -20,12 +30,43 @@ pub struct Settings {
 pub enum Setting {
     /// With more than one of these `copies`, it is [staggered](cipherblas_ir::Stagger).
     Input {
+        limbs: usize,
         scale: f64,
         copies: usize,
     },
     Map(MapSetting),
     Product(ProductSetting),
     Activation(ActivationSetting),
+    Kept(KeptSetting),
+}
+
+/// An input that is [kept data](super::Loading).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeptSetting {
+    pub limbs: usize,
+    /// The primes that it is divided by, once its rows have been masked.
+    pub drops: usize,
+    /// That of its value. The masks get the scale that leads to it.
+    pub scale: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct BootstrapSetting {
+    /// The whole number that brings the layer's values near the bootstrap's input size.
+    pub lift: f64,
+    pub moment: Moment,
+}
+
+/// When a layer is bootstrapped. The range that it has by then must fit the bootstrap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Moment {
+    /// When it is done, and has been watched.
+    Last,
+    /// Before a map is watched.
+    BeforeWatch,
+    /// What a map reads is moved into the coefficients. Its GEMM then runs at the lowest modulus, and its sums are raised,
+    /// as in section 6.2 of the BLAS paper. Its bias and its watch come last.
+    AroundGemm,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,6 +80,8 @@ pub struct MapSetting {
     pub babies: Vec<usize>,
     /// If it is [streamed](super::Layers::stream_after), the ciphertexts that are computed at a time.
     pub run: Option<usize>,
+    /// Whether its diagonals are encoded each time that they are used, which spares their memory.
+    pub is_deferred: bool,
     /// What it puts in the spare slots of a row.
     pub filler: f64,
     pub watch: Option<Watch>,
@@ -81,15 +124,6 @@ pub struct ActivationSetting {
     /// Parts of the polynomial below this degree are plain sums of its Chebyshev basis.
     pub babies: usize,
     pub polynomial: Polynomial,
-}
-
-/// One level of a polynomial. An early error grows with the degree, so early levels have larger scales.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Level {
-    /// The primes that its sums are divided by.
-    pub drops: usize,
-    /// About the scale of each T_k that it gives.
-    pub scale: f64,
 }
 
 /// How one kind of ciphertext goes into the reply.

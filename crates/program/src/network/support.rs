@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use cipherblas_base::{Result, limits};
 use cipherblas_formula::graph::{Graph, Op, View};
+use cipherblas_ir::Placement;
 use ndarray::ArrayD;
 
 use super::layers::{Layers, MOST_TERMS, Map};
@@ -20,8 +21,8 @@ const MOST_WORK: u64 = 1 << 25;
 /// That of one layer which a map reads. A row is an entry of that layer, and a column is one of the map.
 #[derive(Debug)]
 pub struct Support {
-    /// The numbers of rows and of columns.
-    pub widths: [usize; 2],
+    /// Those of its rows and of its columns.
+    pub placements: [Placement; 2],
     /// Each column is in one.
     pub blocks: Vec<Block>,
     /// For each column, its block and its place in that.
@@ -139,7 +140,12 @@ fn is_constant(graph: &Graph, node: usize) -> bool {
 }
 
 /// The support of the layer at these `places`, among the `sets` that each column reads.
-fn restricted(sets: &Sets, columns: &[usize], places: Range<usize>) -> Support {
+fn restricted(
+    sets: &Sets,
+    columns: &[usize],
+    places: Range<usize>,
+    placements: [Placement; 2],
+) -> Support {
     let mut blocks = Vec::<Block>::new();
     let mut by_set = HashMap::new();
     let mut by_rows = HashMap::new();
@@ -160,19 +166,24 @@ fn restricted(sets: &Sets, columns: &[usize], places: Range<usize>) -> Support {
         blocks[block].columns.push(column);
     }
     Support {
-        widths: [places.len(), columns.len()],
+        placements,
         blocks,
         homes,
     }
 }
 
 impl Layers {
-    /// The support of each layer that a `map` reads.
+    /// The support of each layer that a `map` with this `placement` reads.
     ///
     /// # Errors
     ///
     /// It refuses a map with too many weights.
-    pub(super) fn supports(&self, graph: &Graph, map: &Map) -> Result<Vec<Support>> {
+    pub(super) fn supports(
+        &self,
+        graph: &Graph,
+        map: &Map,
+        placement: &Placement,
+    ) -> Result<Vec<Support>> {
         let plain = |view: &View, count: usize| {
             if is_constant(graph, view.node) {
                 graph
@@ -194,7 +205,15 @@ impl Layers {
         Ok(self
             .read_places(map)
             .into_iter()
-            .map(|places| restricted(&sets, &columns, places))
+            .zip(&map.reads)
+            .map(|(places, &read)| {
+                restricted(
+                    &sets,
+                    &columns,
+                    places,
+                    [self.all[read].placement.clone(), placement.clone()],
+                )
+            })
             .collect())
     }
 }

@@ -42,7 +42,7 @@ impl Wiring {
     /// It refuses a map with too many weights.
     pub fn new(graph: &Graph, layers: &Layers) -> Result<Self> {
         let of_layer = |layer: &Layer| match &layer.kind {
-            Kind::Map(map) => layers.supports(graph, map),
+            Kind::Map(map) => layers.supports(graph, map, &layer.placement),
             _ => Ok(Vec::new()),
         };
         Ok(Self {
@@ -51,7 +51,25 @@ impl Wiring {
         })
     }
 
-    /// `None` if the `link` cannot have this many baby steps.
+    fn with_known<T>(
+        &self,
+        link: Link,
+        geometry: Geometry,
+        read: impl FnOnce(&mut Known) -> T,
+    ) -> T {
+        let mut known = self.known.lock().expect("no holder panics");
+        read(known.entry((link, geometry)).or_insert_with(|| Known {
+            pattern: Pattern::new(geometry, &self.supports[link.map][link.read], link.stagger),
+            bands: HashMap::new(),
+        }))
+    }
+
+    /// The largest power of two that divides the offset of each diagonal of a `link`.
+    pub fn unit(&self, link: Link, geometry: Geometry) -> usize {
+        self.with_known(link, geometry, |known| known.pattern.unit())
+    }
+
+    /// `None` if the baby steps of the `link` cannot span this many slots.
     pub fn bands(
         &self,
         link: Link,
@@ -59,14 +77,11 @@ impl Wiring {
         babies: usize,
         cut: Cut,
     ) -> Option<Arc<Bands>> {
-        let mut known = self.known.lock().expect("no holder panics");
-        let Known { pattern, bands } = known.entry((link, geometry)).or_insert_with(|| Known {
-            pattern: Pattern::new(geometry, &self.supports[link.map][link.read], link.stagger),
-            bands: HashMap::new(),
-        });
-        bands
-            .entry((babies, cut))
-            .or_insert_with(|| Bands::new(pattern, babies, cut).map(Arc::new))
-            .clone()
+        self.with_known(link, geometry, |Known { pattern, bands }| {
+            bands
+                .entry((babies, cut))
+                .or_insert_with(|| Bands::new(pattern, babies, cut).map(Arc::new))
+                .clone()
+        })
     }
 }

@@ -6,16 +6,16 @@
 
 use cipherblas_base::Result;
 use cipherblas_formula::magnitude::NORM_SLACK;
-use cipherblas_rlwe::real::noise::PRODUCT_TAIL;
+use cipherblas_rlwe::levelled::noise::PRODUCT_TAIL;
 
-use super::chain::Chain;
-use super::circuit::{Builder, Circuit};
 use super::facts::Facts;
 use super::geometry::Geometry;
 use super::reach::Sizes;
 use super::sending::{Outgoing, Sent};
 use super::settings::Watch;
 use crate::operation::require;
+use cipherblas_circuits::ckks::chain::Chain;
+use cipherblas_circuits::ckks::circuit::{Builder, Circuit};
 
 const MOST_DOUBLINGS: u32 = 12;
 
@@ -33,10 +33,8 @@ pub struct Witness {
     pub(super) doublings: u32,
     /// The circuit's error, as a share of a value.
     share: f64,
-    /// In radii of the watched range: how far an entry can be from the centre before this witness, and a spare row's
-    /// from that of its original.
+    /// How far an entry can be from the centre before this witness, in radii of the watched range.
     pub(super) farthest: f64,
-    pub(super) copying: f64,
 }
 
 impl Witness {
@@ -68,7 +66,7 @@ pub fn verified_radius(bound: f64, doublings: u32) -> f64 {
 pub(super) struct Watching<'a> {
     pub(super) chain: &'a Chain,
     pub(super) geometry: Geometry,
-    pub(super) width: usize,
+    pub(super) span: usize,
     pub(super) watch: &'a Watch,
     /// The deviation in an entry that blurs are sized for.
     pub(super) blurred_noise: f64,
@@ -133,8 +131,8 @@ impl Watching<'_> {
         } = self.watch;
         let centre = low.midpoint(high);
         let radius = (high - low) / 2.0;
-        let slots = self.geometry.slots(self.width);
-        let period = self.geometry.period(self.width);
+        let slots = self.geometry.slots(self.span);
+        let period = self.geometry.period(self.span);
         // Past ±1, |T_2d| is at least T_d², so the circuit's error stays this share of the value.
         let own = builder.known[value];
         let share = own.error;
@@ -175,12 +173,6 @@ impl Watching<'_> {
         let sent = send(&outgoing)?;
         let threshold = honest + sent.error;
 
-        // A spare row is a copy, whose witness is covered. It differs from its original only by its noise.
-        let copying = if self.geometry.rows() > 1 {
-            2.0 * PRODUCT_TAIL * facts.keyed.entry
-        } else {
-            0.0
-        };
         let witness = Witness {
             value,
             cover,
@@ -190,12 +182,11 @@ impl Watching<'_> {
             doublings,
             share,
             farthest,
-            copying: copying / radius,
         };
-        let verified = radius * witness.radius_for(threshold) + copying;
+        let verified = radius * witness.radius_for(threshold);
         facts.narrow([centre - verified, centre + verified], slots);
         if doublings == 0 {
-            let spread = Sizes::uniform(centre.abs() + copying + 2.0 * share * radius, slots);
+            let spread = Sizes::uniform(centre.abs() + 2.0 * share * radius, slots);
             facts.value = facts.value.tightest(
                 Sizes::of_norm(radius * witness.root_for(threshold) / (1.0 - share)).plus(spread),
             );

@@ -23,6 +23,8 @@ pub enum Live {
     /// The bytes of some ciphertexts of a reply, in the order of its file.
     Shrunk(Vec<Vec<u8>>),
     Kept(Arc<Piece>),
+    /// All blocks of a kept table, each after its number of rows.
+    KeptTable(Vec<(usize, Arc<Piece>)>),
 }
 
 /// The bytes of one block of kept ciphertexts.

@@ -84,6 +84,10 @@ pub struct Watching {
     pub has_rows: bool,
     /// The largest error that the planner saw on its sample.
     pub measured_error: Option<f64>,
+    /// The ciphertexts that are bootstrapped at the declared shapes.
+    pub bootstraps: u64,
+    /// The values that may be shown under one key, if its holder must count them.
+    pub counted_values: Option<u64>,
 }
 
 /// The error for an op whose arguments or settings do not fit, which only a forged plan has.

@@ -3,6 +3,7 @@
 use std::io;
 use std::marker::PhantomData;
 
+use cipherblas_base::parallel;
 use cipherblas_kernels::{ArrayReader, ArrayWriter, Isa, Modulus, Ntt, Start};
 use zeroize::Zeroize;
 
@@ -117,18 +118,15 @@ impl<F> Poly<F> {
 
     /// A copy of some of the limbs.
     pub fn restricted(&self, basis: Basis) -> Self {
-        let mut copy = self.derived(basis);
+        self.in_ring(&self.ring, basis)
+    }
+
+    /// A copy of some of the limbs, in another `ring` that has the same primes under their numbers.
+    pub fn in_ring(&self, ring: &Rns, basis: Basis) -> Self {
+        let mut copy = Self::unset(ring, basis).with_secrecy(self.secret);
         copy.limbs_mut()
             .for_each(|(index, _, limb)| limb.copy_from_slice(self.limb(index)));
         copy
-    }
-
-    /// Adds `sign` (1 or -1) times `other`.
-    pub fn add(&mut self, sign: f64, other: &Self) {
-        let isa = self.isa();
-        for (index, prime, limb) in self.limbs_mut() {
-            isa.add_residues(prime, sign, other.limb(index), limb);
-        }
     }
 
     /// Multiplies by an integer, which `factor` gives modulo each prime.
@@ -138,14 +136,45 @@ impl<F> Poly<F> {
             .for_each(|(_, prime, limb)| isa.combine(prime, factor(prime), [], limb));
     }
 
+    /// Runs a `task` on each of the [limbs](Self::limbs_mut). In a large ring it does so on the current rayon pool.
+    pub fn for_each_limb(&mut self, task: impl Fn(usize, Modulus, &mut [f64]) + Sync) {
+        let is_threaded = self.ring.has_long_limbs();
+        let run = |(index, prime, limb)| task(index, prime, limb);
+        if is_threaded {
+            parallel::for_each(self.limbs_mut(), run);
+        } else {
+            self.limbs_mut().for_each(run);
+        }
+    }
+}
+
+impl<F: Sync> Poly<F> {
+    /// Adds `sign` (1 or -1) times `other`.
+    pub fn add(&mut self, sign: f64, other: &Self) {
+        let isa = self.isa();
+        self.for_each_limb(|index, prime, limb| {
+            isa.add_residues(prime, sign, other.limb(index), limb)
+        });
+    }
+
+    /// Adds `other` to those limbs that it has, and leaves the rest.
+    pub fn add_to_limbs(&mut self, other: &Self) {
+        let isa = self.isa();
+        self.for_each_limb(|index, prime, limb| {
+            if other.basis.contains(index) {
+                isa.add_residues(prime, 1.0, other.limb(index), limb);
+            }
+        });
+    }
+
     /// The product with the primes in `by`, which has limbs for those too.
     pub fn multiplied_by_primes(&self, by: Basis) -> Self {
         let mut product = self.derived(self.basis | by);
-        for (index, prime, limb) in product.limbs_mut() {
+        product.for_each_limb(|index, prime, limb| {
             let term =
                 (!by.contains(index)).then(|| (self.limb(index), self.ring.product(by, prime)));
             self.isa().combine(prime, 0, term, limb);
-        }
+        });
         product
     }
 }
@@ -178,8 +207,7 @@ impl Poly<Coefficients> {
     /// Transforms in place.
     pub fn into_values(mut self) -> Poly<Values> {
         let ring = self.ring.clone();
-        self.limbs_mut()
-            .for_each(|(index, _, limb)| ring.ntt(index).forward(ring.0.isa, limb));
+        self.for_each_limb(|index, _, limb| ring.ntt(index).forward(ring.0.isa, limb));
         self.into_form()
     }
 }
@@ -195,8 +223,7 @@ impl Poly<Values> {
     /// Transforms back in place.
     pub fn into_coefficients(mut self) -> Poly<Coefficients> {
         let ring = self.ring.clone();
-        self.limbs_mut()
-            .for_each(|(index, _, limb)| ring.ntt(index).inverse(ring.0.isa, limb));
+        self.for_each_limb(|index, _, limb| ring.ntt(index).inverse(ring.0.isa, limb));
         self.into_form()
     }
 
@@ -205,17 +232,17 @@ impl Poly<Values> {
         ring: &Rns,
         basis: Basis,
         start: Option<&Self>,
-        pairs: impl IntoIterator<Item = [&'a Self; 2], IntoIter: Clone>,
+        pairs: impl IntoIterator<Item = [&'a Self; 2], IntoIter: Clone + Sync>,
     ) -> Self {
         let mut sum = Self::unset(ring, basis);
         let pairs = pairs.into_iter();
-        for (index, prime, limb) in sum.limbs_mut() {
+        sum.for_each_limb(|index, prime, limb| {
             let start = start.map_or(Start::Zero, |start| Start::From(start.limb(index)));
             let limbs = pairs
                 .clone()
                 .map(|pair| pair.map(|factor| factor.limb(index)));
             ring.0.isa.sum_products(prime, start, limbs, limb);
-        }
+        });
         sum
     }
 
@@ -228,14 +255,7 @@ impl Poly<Values> {
     /// The image under an automorphism.
     pub fn permuted(&self, permutation: &Permutation) -> Self {
         let mut image = self.derived(self.basis);
-        for (index, _, limb) in image.limbs_mut() {
-            let source = self.limb(index);
-            // The mask changes no index. It lets the compiler drop the bounds check.
-            let last = source.len().checked_sub(1).expect("a limb is not empty");
-            for (value, &from) in limb.iter_mut().zip(&permutation.0) {
-                *value = source[usize::from(from) & last];
-            }
-        }
+        image.for_each_limb(|index, _, limb| permutation.apply(self.limb(index), limb));
         image
     }
 }
@@ -263,6 +283,15 @@ impl Permutation {
                 position(root.wrapping_mul(exponent) & (4 * degree - 1)) as u16;
         }
         Self(sources)
+    }
+
+    /// Sets one `limb` to the image of a `source`.
+    pub(super) fn apply(&self, source: &[f64], limb: &mut [f64]) {
+        // The mask changes no index. It lets the compiler drop the bounds check.
+        let last = source.len().checked_sub(1).expect("a limb is not empty");
+        for (value, &from) in limb.iter_mut().zip(&self.0) {
+            *value = source[usize::from(from) & last];
+        }
     }
 }
 

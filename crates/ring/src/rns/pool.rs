@@ -8,8 +8,10 @@ use cipherblas_kernels::{ArrayReader, Storage};
 
 /// Values in a cache line.
 const LINE: usize = 8;
-/// The most values that wait in one pool: 128 MiB.
-const MOST_IDLE: usize = 1 << 24;
+/// The values that may wait in any pool: 128 MiB.
+const LEAST_IDLE: usize = 1 << 24;
+/// A large ring's pool may hold this many of its whole polynomials, which is what a linear map frees at once.
+const IDLE_POLYNOMIALS: usize = 32;
 
 /// Values that start on a cache line.
 #[derive(Default)]
@@ -31,6 +33,11 @@ impl Buffer {
             start,
             len,
         }
+    }
+
+    /// The most values that it can be made to have.
+    fn room(&self) -> usize {
+        self.storage.len().saturating_sub(LINE)
     }
 
     /// The next array of a cache.
@@ -64,8 +71,12 @@ impl std::fmt::Debug for Buffer {
     }
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Pool(Mutex<Idle>);
+#[derive(Debug)]
+pub(super) struct Pool {
+    idle: Mutex<Idle>,
+    /// The most values that wait.
+    most_idle: usize,
+}
 
 #[derive(Debug, Default)]
 struct Idle {
@@ -74,30 +85,45 @@ struct Idle {
 }
 
 impl Pool {
-    fn idle(&self) -> MutexGuard<'_, Idle> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// For a ring whose polynomials have up to this many `values`.
+    pub(super) fn new(values: usize) -> Self {
+        Self {
+            idle: Mutex::default(),
+            most_idle: LEAST_IDLE.max(IDLE_POLYNOMIALS * values),
+        }
     }
 
-    /// A buffer with any content. The last one given back is the likeliest to be in cache.
+    fn idle(&self) -> MutexGuard<'_, Idle> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A buffer with any content. The last one given back is the likeliest to be in cache. It may have up to half as much
+    /// room again, so that a ciphertext can go down its levels without new pages.
     pub(super) fn take(&self, len: usize) -> Buffer {
         let mut idle = self.idle();
-        let Some(at) = idle.buffers.iter().rposition(|buffer| buffer.len == len) else {
+        let last = |most: usize| {
+            idle.buffers
+                .iter()
+                .rposition(|buffer| (len..=most).contains(&buffer.room()))
+        };
+        let Some(at) = last(len).or_else(|| last(len + len / 2)) else {
             drop(idle);
             return Buffer::zeros(len);
         };
-        idle.values -= len;
-        idle.buffers.remove(at)
+        let buffer = idle.buffers.remove(at);
+        idle.values -= buffer.room();
+        Buffer { len, ..buffer }
     }
 
     /// The oldest buffers make room, so that the pool follows the sizes in use.
     pub(super) fn give_back(&self, buffer: Buffer) {
         let mut idle = self.idle();
         if buffer.len > 0 && !buffer.storage.is_mapped() {
-            idle.values += buffer.len;
+            idle.values += buffer.room();
             idle.buffers.push(buffer);
         }
-        while idle.values > MOST_IDLE {
-            idle.values -= idle.buffers.remove(0).len;
+        while idle.values > self.most_idle {
+            idle.values -= idle.buffers.remove(0).room();
         }
     }
 }
@@ -108,17 +134,16 @@ mod tests {
 
     #[test]
     fn buffers_are_aligned_and_used_again_up_to_a_limit() {
-        let pool = Pool::default();
+        let pool = Pool::new(64);
         let mut first = pool.take(64);
         assert_eq!(first.as_ptr().addr() % 64, 0);
         first[0] = 7.0;
         pool.give_back(first);
-        assert_eq!(
-            [pool.take(32)[0], pool.take(64)[0], pool.take(64)[0]],
-            [0.0, 7.0, 0.0]
-        );
+        let [far_smaller, smaller, again] = [32, 48, 64].map(|len| pool.take(len));
+        assert_eq!([far_smaller[0], smaller[0], again[0]], [0.0, 7.0, 0.0]);
+        assert_eq!(smaller.len(), 48);
 
-        (0..5).for_each(|_| pool.give_back(Buffer::zeros(MOST_IDLE / 2)));
+        (0..5).for_each(|_| pool.give_back(Buffer::zeros(LEAST_IDLE / 2)));
         assert_eq!(pool.idle().buffers.len(), 2);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use cipherblas_base::parallel;
 use cipherblas_kernels::{Isa, Modulus, Ntt};
 
 use super::Basis;
@@ -47,14 +48,40 @@ impl Rns {
             isa: Isa::best(),
             transforms: primes.iter().map(|_| OnceLock::new()).collect(),
             inverses: primes.iter().map(inverses).collect(),
+            pool: Pool::new(degree * primes.len()),
             primes,
-            pool: Pool::default(),
         }))
     }
 
     /// N.
     pub fn degree(&self) -> usize {
         self.0.degree
+    }
+
+    /// Whether one limb takes long enough to be a task for another thread.
+    pub(super) fn has_long_limbs(&self) -> bool {
+        self.degree() >= 1 << 15
+    }
+
+    /// Runs a `task` on a few of some `limbs` at a time. In a large ring it does so on the current rayon pool.
+    ///
+    /// A conversion reads all its digits for each group, and a longer group would leave the cache before it is transformed.
+    pub(super) fn for_each_group<T: Send>(
+        &self,
+        limbs: impl IntoIterator<Item = T>,
+        task: impl Fn(&mut [T]) + Sync,
+    ) {
+        const MOST_LIMBS: usize = 6;
+        let mut limbs = Vec::from_iter(limbs);
+        if self.has_long_limbs() {
+            let len = limbs
+                .len()
+                .div_ceil(parallel::threads())
+                .clamp(1, MOST_LIMBS);
+            parallel::for_each(limbs.chunks_mut(len), task);
+        } else {
+            limbs.chunks_mut(MOST_LIMBS).for_each(task);
+        }
     }
 
     /// The prime with this number.

@@ -132,7 +132,7 @@ impl Readout {
         // All replies to a request together then halve the variance of its errors at most.
         let input_gain = match budget {
             Budget::Request { .. } => REQUEST_REPLIES.sqrt(),
-            Budget::Key => gain,
+            Budget::Key | Budget::Counted(_) => gain,
         };
         let deviation = in_squares([gain * noise.keyed, input_gain * noise.stretched]);
         let per_coefficient = self.spread() / self.integer_scale();

@@ -28,6 +28,7 @@
 
 mod add;
 mod bgv;
+mod bootstrapped;
 mod ciphertext;
 mod decrypt;
 mod encode;

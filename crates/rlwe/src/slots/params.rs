@@ -66,6 +66,12 @@ impl Params {
         special: &[u64],
         security: Security,
     ) -> Result<Self> {
+        Self::insecure_with_primes(degree, chain, special)?.secured(security)
+    }
+
+    /// Takes these primes with no check of security.
+    #[doc(hidden)]
+    pub fn insecure_with_primes(degree: usize, chain: &[u64], special: &[u64]) -> Result<Self> {
         check_sizes(degree, chain.len(), special.len())?;
         let mut primes = Vec::new();
         for &value in chain.iter().chain(special) {
@@ -78,13 +84,12 @@ impl Params {
                 ))
             })?);
         }
-        Self {
+        Ok(Self {
             degree,
             primes,
             chain_len: chain.len(),
             security: None,
-        }
-        .secured(security)
+        })
     }
 
     fn secured(self, required: Security) -> Result<Self> {

@@ -89,6 +89,8 @@ fn write_abilities(f: &mut fmt::Formatter<'_>, declared: &Declared) -> fmt::Resu
     };
     let products = if scheme.is_additive() {
         "products with plain weights".into()
+    } else if kept.holding.room.is_unlimited && kept.holding.row_axis() == Some(0) {
+        "products and activations to any depth".into()
     } else {
         format!(
             "{} in a row",

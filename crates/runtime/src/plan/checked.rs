@@ -88,9 +88,18 @@ impl Plan {
             .inputs
             .iter()
             .any(|input| input.layout.secrets().has_fixed_masks());
+        let security = match family.security(reserved_bits(is_blurred, has_fixed_masks)) {
+            Err(_) if limits.insecure_ring.is_some() => Security::Bits128,
+            of_lattice => of_lattice?,
+        };
         let contents = Contents {
             source: Arc::new(source),
-            security: family.security(reserved_bits(is_blurred, has_fixed_masks))?,
+            // Only that much is claimed for the sparse secret of a bootstrap.
+            security: if program.may_bootstrap() {
+                Security::Bits128
+            } else {
+                security
+            },
             family,
             program,
             fingerprint,

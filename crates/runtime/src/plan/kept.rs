@@ -73,7 +73,7 @@ impl Plan {
 
     fn kept_facts(&self, holding: Holding, history: History) -> ir::Kept {
         ir::Kept {
-            parameters: self.program().parameters.clone(),
+            parameters: self.program().parameters.of_kept_data(),
             holding,
             history,
             parts: Vec::new(),

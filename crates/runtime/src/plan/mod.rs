@@ -1,6 +1,7 @@
 //! A plan, and all that follows from it alone.
 
 mod blocks;
+mod bootstraps;
 mod bounds;
 mod checked;
 mod ciphertexts;

@@ -5,7 +5,7 @@ use std::fmt;
 use cipherblas_base::limits;
 use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::language::printable;
-use cipherblas_formula::names::listed;
+use cipherblas_formula::names::{first_few, listed};
 use cipherblas_formula::source::Finish;
 use cipherblas_formula::units::{byte_size, counted};
 use cipherblas_ir::Secrets;
@@ -62,6 +62,7 @@ impl fmt::Display for Plan {
         }
         self.write_results(f)?;
         self.write_watching(f)?;
+        self.write_bootstraps(f)?;
         self.write_keeping(f)?;
         self.write_client_steps(f)?;
         let bits = self.security().bits();
@@ -161,8 +162,19 @@ impl Plan {
         writeln!(
             f,
             "  watches    the range of {}; a row that leaves one is refused",
-            layers.join(", ")
+            first_few(layers.into_iter().map(String::from))
         )
+    }
+
+    fn write_bootstraps(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.bootstraps() {
+            0 => Ok(()),
+            count => writeln!(
+                f,
+                "  depth      {}, whose keys pass through an ephemeral sparse secret of weight 32",
+                counted(count, "bootstrap")
+            ),
+        }
     }
 
     fn write_keeping(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -174,6 +186,8 @@ impl Plan {
         if let Some(left) = holdings.map(|holding| holding.room.multiplications).min() {
             let room = if self.scheme().is_additive() {
                 "later sums and products with plain weights".into()
+            } else if self.program().may_bootstrap() {
+                "any depth, by bootstraps".into()
             } else {
                 format!(
                     "later sums and {} in a row",
@@ -364,8 +378,14 @@ impl Plan {
         (self.protects_replies() && !self.keeps_results()).then_some(line)
     }
 
-    fn leak_to_the_server(&self) -> &'static str {
-        match self.scheme() {
+    fn leak_to_the_server(&self) -> String {
+        if let Some(values) = self.counted_values() {
+            return format!(
+                "decrypted results may be shown, up to 2^{} values for each key, which the client counts",
+                values.ilog2()
+            );
+        }
+        let line = match self.scheme() {
             Scheme::Ckks if !self.protects_results() => {
                 "a decrypted result that reaches the server can reveal the key"
             }
@@ -380,6 +400,7 @@ impl Plan {
                 "a decrypted result can be shared, but for a chance of 2^-40 for each reply"
             }
             _ => "a decrypted result can be shared",
-        }
+        };
+        line.into()
     }
 }

@@ -2,12 +2,15 @@
 //!
 //! They depend on the options and not on the data, so that tables which are stored alike can share a key and a formula.
 
+use cipherblas_base::Security;
+use cipherblas_circuits::ckks::bootstrap::Design;
 use cipherblas_formula::graph::volume;
 use cipherblas_formula::magnitude::{NORM_SLACK, power_of_two};
 use cipherblas_ir::{Parameters, WIDEST_PRIME};
 use cipherblas_program::family::slots::Ring;
 use cipherblas_program::ops::tables::{LARGEST_DEGREE, LARGEST_EXACT_DEGREE, exact_fresh};
 use cipherblas_rlwe::defence::{Defences, Sanitising};
+use cipherblas_rlwe::levelled;
 use cipherblas_rlwe::slots::Params;
 use cipherblas_rlwe::slots::noise::Model;
 
@@ -29,6 +32,9 @@ const LARGEST_INTEGER: f64 = (1u64 << 48) as f64;
 /// Under BFV, the special prime may be this much narrower than the others. Products have far more noise than its keys.
 const EXACT_SPECIAL_SHORTFALL: u32 = 8;
 
+/// A network takes up to five primes of kept data for its first bootstrap, and two to mask its rows.
+const LEAST_UNLIMITED_PRIMES: usize = 7;
+
 /// What the parameters must have room for.
 #[derive(Clone, Copy)]
 pub(super) struct Needs {
@@ -40,6 +46,8 @@ pub(super) struct Needs {
     /// Whether key switches must add little noise.
     pub(super) switches_keys: bool,
     pub(super) least_degree: usize,
+    /// Whether a later plan must be able to bootstrap.
+    pub(super) is_unlimited: bool,
 }
 
 impl Needs {
@@ -67,6 +75,9 @@ impl Needs {
 
 /// The least parameters that meet the `needs`, if any are secure.
 pub(super) fn parameters(task: Task, needs: Needs) -> Option<Parameters> {
+    if needs.is_unlimited {
+        return unlimited(task, needs);
+    }
     let largest_degree = if task.tolerance.is_none() {
         LARGEST_EXACT_DEGREE
     } else {
@@ -105,6 +116,24 @@ pub(super) fn parameters(task: Task, needs: Needs) -> Option<Parameters> {
             Params::new(budget.degree, &chain, &[special], task.preferences.security).ok()?;
         Some(Ring::new(params, plain_modulus).ok()?.parameters())
     })
+}
+
+/// The parameters in the ring of a bootstrap. Their primes suit the real ring too, and become the bottom of a later network's chain.
+fn unlimited(task: Task, needs: Needs) -> Option<Parameters> {
+    let degree = task
+        .problem
+        .source
+        .limits
+        .insecure_ring
+        .map_or(LARGEST_DEGREE, |(degree, _)| degree);
+    let budget = Budget::all(task, degree).last()?;
+    let mut chains = (LEAST_UNLIMITED_PRIMES..levelled::Ring::MOST_PRIMES)
+        .map(|count| vec![Design::BOTTOM_BITS; count]);
+    let widths = chains.find(|chain| holds_squarings(&budget, &needs, chain))?;
+    let [chain, special] =
+        [&widths[..], &[WIDEST_PRIME]].map(|widths| levelled::Ring::primes(degree, widths, &[]));
+    let params = Params::with_primes(degree, &chain, &special, Security::Bits128).ok()?;
+    Some(Ring::new(params, None).ok()?.parameters())
 }
 
 /// The fewest primes of one width that have this many `bits`.

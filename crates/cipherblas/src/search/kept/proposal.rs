@@ -37,6 +37,13 @@ pub(in crate::search) fn propose(task: Task) -> Vec<Candidate> {
         Some(keep) if kept.is_empty() => ("tensor, with room to keep", afresh(task, keep)),
         _ => ("tensor, on the kept parameters", inherited(task, &kept)),
     };
+    // A network then takes the formula, or says why it cannot.
+    if verdict.is_err()
+        && statement.keep.is_none()
+        && kept.iter().all(|kept| kept.holding.room.is_unlimited)
+    {
+        return Vec::new();
+    }
     vec![Candidate {
         label: label.into(),
         verdict: verdict.unwrap_or_else(Verdict::Refused),
@@ -65,6 +72,7 @@ fn inherited(task: Task, kept: &[&Kept]) -> Result<Verdict> {
         multiplications: room.multiplications.saturating_add(room.spent),
         spent: 0,
         precision: room.precision.clamp(LEAST_PRECISION, MOST_PRECISION),
+        is_unlimited: room.is_unlimited,
     };
     let space = Space {
         task,
@@ -105,6 +113,7 @@ fn afresh(task: Task, keep: Keep) -> Result<Verdict> {
                     terms: keep.terms,
                     switches_keys,
                     least_degree: 0,
+                    is_unlimited: keep.is_unlimited,
                 };
                 let Some(parameters) = parameters(task, needs) else {
                     continue;
@@ -114,6 +123,7 @@ fn afresh(task: Task, keep: Keep) -> Result<Verdict> {
                     multiplications: depth,
                     spent: 0,
                     precision,
+                    is_unlimited: keep.is_unlimited,
                 };
                 let space = Space {
                     task,

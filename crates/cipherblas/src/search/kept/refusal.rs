@@ -24,6 +24,7 @@ fn depth_that_serves(space: &Space, room: Room) -> Option<(u32, Levels)> {
             terms: None,
             switches_keys: true,
             least_degree: ring.params.degree(),
+            is_unlimited: room.is_unlimited,
         };
         let ring = Ring::of(&parameters(*task, needs)?)
             .ok()?
@@ -107,7 +108,7 @@ pub(super) fn refusal(space: &Space, room: Room, error: f64) -> Error {
             ));
         }
         (None, Some((depth, _))) => format!("Storing it with --keep {depth} would have served"),
-        (None, None) => "No --keep alone would have served; store it with a smaller --tolerance, or ask in several steps".into(),
+        (None, None) => "No number after --keep would have served; store it with --keep unlimited or a smaller --tolerance, or ask in several steps".into(),
     };
     let best = problem.error_budget().of_result(error);
     match statement

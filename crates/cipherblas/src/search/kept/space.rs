@@ -141,6 +141,10 @@ impl Space<'_> {
         for (target, &table) in tables.iter().enumerate() {
             let Levels { spent, left, .. } = program.levels(table);
             let room = Room {
+                is_unlimited: self
+                    .inputs
+                    .iter()
+                    .all(|input| input.holding.room.is_unlimited),
                 multiplications: left.max(0) as u32,
                 spent,
                 precision: rooms[0].precision,

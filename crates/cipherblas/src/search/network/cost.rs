@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use cipherblas_circuits::ckks::bootstrap;
+use cipherblas_circuits::ckks::chain::Chain;
+use cipherblas_circuits::ckks::circuit::{Circuit, Step};
 use cipherblas_ir::Purpose;
 use cipherblas_program::network::{
-    Activation, Bands, Chain, Circuit, Cut, Geometry, Layers, Link, Schedule, Wiring, Work,
+    Activation, Bands, Cut, Geometry, Layers, Link, Moment, Schedule, Wiring, Work,
 };
-use cipherblas_rlwe::real::Diagonals;
 
 use crate::search::rates::{MULTIPLY_ADD, Rates, SETUP_SHARE};
 
@@ -16,7 +18,7 @@ const PRODUCT: f64 = 4e-10;
 const EXPANSION: f64 = 3e-9;
 /// Encoding one slot.
 const ENCODING: f64 = 2e-8;
-/// The keys for the baby steps of one map take at most this much memory.
+/// The keys for the baby steps of one map take at most this much memory, or four times that in the largest ring.
 const MOST_BABY_BYTES: f64 = 256e6;
 
 #[derive(Clone, Copy)]
@@ -41,8 +43,8 @@ impl<'a> Prices<'a> {
 
     /// The special primes and the digits of a key switch under this many `limbs`.
     fn switching(self, limbs: usize) -> [f64; 2] {
-        let special = self.chain.special.len().clamp(1, limbs);
-        [special as f64, limbs.div_ceil(special) as f64]
+        let digits = self.chain.digits(limbs);
+        [digits.special.max(1) as f64, digits.primes.len() as f64]
     }
 
     /// Dividing both polynomials by some primes, which leaves this many `limbs`.
@@ -88,7 +90,7 @@ impl<'a> Prices<'a> {
 
     fn rotations(self, bands: &Bands, limbs: usize) -> f64 {
         let counts = &bands.counts;
-        let folds = bands.geometry.ciphertexts(bands.widths[1]) * bands.folds().count();
+        let folds = bands.geometry.ciphertexts(bands.spans[1]) * bands.folds().count();
         counts.hoisted as f64 * self.digits(limbs)
             + counts.baby_steps as f64 * self.after_digits(limbs, 0)
             + (counts.giant_steps + folds) as f64 * self.lowering(limbs, 0, true)
@@ -115,14 +117,17 @@ impl<'a> Prices<'a> {
         geometry: Geometry,
         limbs: usize,
     ) -> Arc<Bands> {
+        let most_bytes = MOST_BABY_BYTES * if geometry.degree > 1 << 15 { 4.0 } else { 1.0 };
         let fits = |&babies: &usize| {
-            babies == 1 || 16.0 * self.key_residues(limbs) * babies as f64 <= MOST_BABY_BYTES
+            babies == 1 || 16.0 * self.key_residues(limbs) * babies as f64 <= most_bytes
         };
         let of_link = |link| {
-            (0..8)
+            let unit = wiring.unit(link, geometry);
+            let spans = (0..8)
                 .map(|bit| 1 << bit)
                 .filter(fits)
-                .filter_map(move |babies| wiring.bands(link, geometry, babies, Cut::Whole))
+                .map(move |babies| if babies == 1 { 1 } else { babies * unit });
+            spans.filter_map(move |span| wiring.bands(link, geometry, span, Cut::Whole))
         };
         let cost = |bands: &Bands| {
             self.rotations(bands, limbs)
@@ -135,7 +140,7 @@ impl<'a> Prices<'a> {
     }
 
     fn circuit(self, circuit: &Circuit) -> f64 {
-        let of_step = |step: &cipherblas_program::network::Step| {
+        let of_step = |step: &Step| {
             let passes = 4 * step.products.len() + 2 * step.terms.len() + 6;
             (passes * step.limbs) as f64 * self.pass
                 + self.lowering(step.limbs, step.drops, !step.products.is_empty())
@@ -143,13 +148,55 @@ impl<'a> Prices<'a> {
         circuit.steps.iter().map(of_step).sum()
     }
 
-    /// The server's seconds for one `layer` of one group of rows.
+    /// One factor of a bootstrap's Fourier transforms.
+    fn factor(self, stage: &bootstrap::Stage) -> f64 {
+        let limbs = stage.limbs;
+        stage.hops() as f64 * self.digits(limbs)
+            + (stage.babies() - 1) as f64 * self.after_digits(limbs, 0)
+            + (stage.giants() - 1) as f64 * self.lowering(limbs, 0, true)
+            + (2 * stage.babies() * stage.giants() * limbs) as f64 * 0.6 * self.pass
+            + self.lowering(limbs, stage.drops, false)
+    }
+
+    /// The descent of a `bootstrap`, and the rest of it.
+    fn halves(self, bootstrap: &bootstrap::Schedule) -> [f64; 2] {
+        let factors = |stages: &[bootstrap::Stage]| {
+            stages.iter().map(|stage| self.factor(stage)).sum::<f64>()
+        };
+        // Raising costs about as much as one more rotation.
+        let rotations = (1 + bootstrap.trace_steps().count()) as f64
+            * self.lowering(self.chain.primes.len(), 0, true);
+        [
+            factors(bootstrap.descent()),
+            rotations + factors(bootstrap.ascent()) + self.circuit(bootstrap.sine()),
+        ]
+    }
+
+    /// The server's seconds for the bootstraps of one `layer` of one group of rows.
+    pub(super) fn bootstraps(self, layers: &Layers, schedule: &Schedule, layer: usize) -> f64 {
+        let Some((moment, bootstrap)) = schedule.stages[layer]
+            .moment()
+            .zip(schedule.bootstrap.as_ref())
+        else {
+            return 0.0;
+        };
+        let count = |&layer: &usize| schedule.geometry.ciphertexts(layers.all[layer].span()) as f64;
+        let descents = if moment == Moment::AroundGemm {
+            layers.all[layer].kind.reads().iter().map(count).sum()
+        } else {
+            count(&layer)
+        };
+        let [descent, ascent] = self.halves(bootstrap);
+        descents * descent + count(&layer) * ascent
+    }
+
+    /// The server's seconds for one `layer` of one group of rows, without its bootstraps.
     pub(super) fn layer(self, layers: &Layers, schedule: &Schedule, layer: usize) -> f64 {
         let geometry = schedule.geometry;
         let degree = geometry.degree as f64;
         let stage = &schedule.stages[layer];
-        let width = layers.all[layer].width;
-        let count = geometry.ciphertexts(width) as f64;
+        let span = layers.all[layer].span();
+        let count = geometry.ciphertexts(span) as f64;
         match &stage.work {
             Work::Input(_) => {
                 2.0 * count
@@ -160,6 +207,11 @@ impl<'a> Prices<'a> {
                         } else {
                             0.0
                         })
+            }
+            Work::Kept(work) => {
+                let pieces: usize = work.loading.pieces.iter().map(Vec::len).sum();
+                (3 * pieces + work.loading.rotations().count()) as f64
+                    * self.lowering(work.setting.limbs, 0, true)
             }
             Work::Product(own) => {
                 count
@@ -177,12 +229,22 @@ impl<'a> Prices<'a> {
                     .reads()
                     .iter()
                     .any(|&read| !schedule.stages[read].facts.is_linear);
-                let polynomials = setting.limbs * if is_late { 3 } else { 2 };
+                let limbs = if stage.moment() == Some(Moment::AroundGemm) {
+                    setting.drops + 1
+                } else {
+                    setting.limbs
+                };
+                let polynomials = limbs * if is_late { 3 } else { 2 };
                 let of_terms = terms.iter().map(|(bands, _)| {
-                    self.products(bands, polynomials) + self.rotations(bands, setting.limbs)
+                    let encoding = if setting.is_deferred {
+                        self.encoding(bands, limbs)
+                    } else {
+                        0.0
+                    };
+                    self.products(bands, polynomials) + self.rotations(bands, limbs) + encoding
                 });
                 let of_watch = watch.iter().map(|(circuit, witnesses)| {
-                    let switches = f64::from(geometry.period(width).ilog2() + 1);
+                    let switches = f64::from(geometry.period(span).ilog2() + 1);
                     count * self.circuit(circuit)
                         + witnesses
                             .iter()
@@ -191,7 +253,7 @@ impl<'a> Prices<'a> {
                 });
                 of_terms.chain(of_watch).sum::<f64>()
                     + count
-                        * (self.lowering(setting.limbs, setting.drops, is_late)
+                        * (self.lowering(limbs, setting.drops, is_late)
                             + polynomials as f64 * self.transform / 2.0)
             }
         }
@@ -207,18 +269,21 @@ impl<'a> Prices<'a> {
     ) -> f64 {
         let geometry = schedule.geometry;
         let degree = geometry.degree as f64;
-        let count = |layer: usize| geometry.ciphertexts(layers.all[layer].width) as f64;
-        let chain_bits: f64 = self
-            .chain
-            .primes
-            .iter()
-            .map(|&prime| libm::log2(prime))
-            .sum();
-        let encrypting = degree * ENCODING
-            + self.chain.primes.len() as f64 * (3.0 * self.transform + 2.0 * degree * EXPANSION);
-        let upload = degree * chain_bits / 8.0 * if is_seeded { 1.0 } else { 2.0 };
-        let of_inputs = (0..layers.inputs().count()).map(count).sum::<f64>()
-            * (encrypting + upload * self.rates.byte);
+        let count = |layer: usize| geometry.ciphertexts(layers.all[layer].span()) as f64;
+        let of_input = |layer: usize| {
+            let stage = &schedule.stages[layer];
+            let primes = &self.chain.primes[..stage.facts.limbs];
+            let encrypting = degree * ENCODING
+                + primes.len() as f64 * (3.0 * self.transform + 2.0 * degree * EXPANSION);
+            let bits: f64 = primes.iter().map(|&prime| libm::log2(prime)).sum();
+            let upload = degree * bits / 8.0 * if is_seeded { 1.0 } else { 2.0 };
+            if matches!(stage.work, Work::Kept(_)) {
+                0.0
+            } else {
+                count(layer) * (encrypting + upload * self.rates.byte)
+            }
+        };
+        let of_inputs: f64 = (0..layers.inputs().count()).map(of_input).sum();
 
         let witnesses = schedule
             .witnesses()
@@ -234,7 +299,9 @@ impl<'a> Prices<'a> {
                     * if sent.is_protected { 3.0 } else { 1.5 };
                 count * (work + degree * f64::from(bits) / 8.0 * self.rates.byte)
             });
-        let of_layers = (0..layers.all.len()).map(|layer| self.layer(layers, schedule, layer));
+        let of_layers = (0..layers.all.len()).map(|layer| {
+            self.layer(layers, schedule, layer) + self.bootstraps(layers, schedule, layer)
+        });
         let of_keys = schedule
             .keys
             .iter()
@@ -245,22 +312,25 @@ impl<'a> Prices<'a> {
             + self.rates.preparing * self.preparing(schedule)
     }
 
+    /// Encoding the plaintexts of these `bands`.
+    fn encoding(self, bands: &Bands, limbs: usize) -> f64 {
+        let transforms = if bands.period() == 1 {
+            0.0
+        } else {
+            bands.plaintext_limbs(limbs)
+        };
+        bands.counts.plaintexts as f64
+            * 2.0
+            * (bands.period() as f64 * ENCODING + transforms * self.transform)
+    }
+
     fn preparing(self, schedule: &Schedule) -> f64 {
-        let of_stage = |work: &Work| {
-            let Work::Map { setting, terms, .. } = work else {
-                return 0.0;
-            };
-            let of_term = |(bands, _): &(Arc<Bands>, f64)| {
-                let share = if Diagonals::are_compact(self.chain.degree, bands.period()) {
-                    bands.period() as f64 / self.chain.degree as f64
-                } else {
-                    1.0
-                };
-                bands.counts.plaintexts as f64
-                    * (bands.period() as f64 * 2.0 * ENCODING
-                        + 2.0 * share * setting.limbs as f64 * self.transform)
-            };
-            terms.iter().map(of_term).sum()
+        let of_stage = |work: &Work| match work {
+            Work::Map { setting, terms, .. } if !setting.is_deferred => terms
+                .iter()
+                .map(|(bands, _)| self.encoding(bands, setting.limbs))
+                .sum(),
+            _ => 0.0,
         };
         schedule
             .stages

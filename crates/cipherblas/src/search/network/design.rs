@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use cipherblas_circuits::ckks::bootstrap::Promise;
+use cipherblas_circuits::ckks::chain::Chain;
 use cipherblas_formula::curve::Curve;
 use cipherblas_formula::source::Source;
-use cipherblas_program::network::{Geometry, Layers, Polynomial, Proof, Wiring};
-use cipherblas_rlwe::defence::Defences;
-use cipherblas_rlwe::real::noise::Noise;
+use cipherblas_program::network::{Geometry, Layers, Outline, Polynomial, Proof, Wiring};
+use cipherblas_rlwe::levelled::noise::Noise;
 
 use super::ranges::Range;
 use super::sample::Sample;
@@ -18,11 +19,13 @@ use crate::search::tables::bits;
 /// What holds for every draft of one problem.
 pub(super) struct Context<'a> {
     pub(super) source: &'a Source,
+    pub(super) joints: Vec<usize>,
     pub(super) layers: Layers,
     pub(super) wiring: Arc<Wiring>,
     pub(super) sample: Option<Sample>,
     pub(super) ranges: Vec<Range>,
-    pub(super) defences: Defences,
+    /// The most that the server may take.
+    pub(super) memory: u64,
     pub(super) rates: Rates,
     /// The error that the op may have.
     pub(super) tolerance: f64,
@@ -59,6 +62,17 @@ impl Context<'_> {
             1
         };
         rows.div_ceil(geometry.rows()) as f64
+    }
+
+    /// What a schedule is followed in, under this `chain` and with bootstraps of this `promise`.
+    pub(super) fn outline<'a>(&'a self, chain: &'a Chain, promise: Option<Promise>) -> Outline<'a> {
+        Outline {
+            source: self.source,
+            layers: &self.layers,
+            wiring: &self.wiring,
+            chain,
+            promise,
+        }
     }
 
     /// The sample, if the tolerance is measured on it.

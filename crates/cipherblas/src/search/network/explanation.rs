@@ -1,6 +1,8 @@
 //! What `--explain` says of a network's layers.
 
-use cipherblas_program::network::{Kind, levels_of};
+use cipherblas_circuits::ckks::chebyshev::levels_of;
+use cipherblas_formula::units::counted;
+use cipherblas_program::network::{Kind, Moment};
 
 use super::cost::Prices;
 use super::degrees::Approximation;
@@ -22,7 +24,8 @@ pub(super) fn details(context: &Context, approximation: &Approximation, draft: &
     for (place, layer) in layers.all.iter().enumerate() {
         let range = &context.ranges[place];
         let what = match (&layer.kind, &approximation.design.polynomials[place]) {
-            (Kind::Input(_), _) => continue,
+            (Kind::Input(_), _) if schedule.stages[place].bootstrap.is_none() => continue,
+            (Kind::Input(_), _) => format!("{} kept values", layer.width),
             (Kind::Map(_), _) => {
                 let bounds = match range.watched {
                     Some(Watched::Entries([low, high])) => format!("watched in {low:?}..{high:?}"),
@@ -45,12 +48,28 @@ pub(super) fn details(context: &Context, approximation: &Approximation, draft: &
             ),
             (_, None) => format!("{}: 1 level", layers.name(place)),
         };
-        let seconds = context.groups(schedule.geometry)
-            * Prices::new(chain, Rates::NONE).layer(layers, schedule, place);
+        let prices = Prices::new(chain, Rates::NONE);
+        let milliseconds = |seconds: f64| 1e3 * context.groups(schedule.geometry) * seconds;
+        let stage = &schedule.stages[place];
+        let primes = format!("{} primes left", stage.facts.limbs);
+        let own = milliseconds(prices.layer(layers, schedule, place));
+        let Some(moment) = stage.moment() else {
+            lines.push(format!("{what}; {primes}, {own:.0} ms"));
+            continue;
+        };
+        lines.push(format!("{what}; {own:.0} ms"));
+        let around = if moment == Moment::AroundGemm {
+            " around that GEMM"
+        } else {
+            ""
+        };
+        let count = counted(
+            schedule.geometry.ciphertexts(layer.span()) as u64,
+            "bootstrap",
+        );
         lines.push(format!(
-            "{what}; {} primes left, {:.0} ms",
-            schedule.stages[place].facts.limbs,
-            1e3 * seconds
+            "{count}{around}; {primes}, {:.0} ms",
+            milliseconds(prices.bootstraps(layers, schedule, place))
         ));
     }
     lines.join("\n        ")

@@ -3,8 +3,9 @@
 //! An error in T_g grows by (k/g)² on its way to T_k, and counts by the coefficients from g on. So each level needs about
 //! two bits fewer than the one before it. The pieces that the powers multiply follow the same steps, from a higher scale.
 
+use cipherblas_circuits::ckks::chebyshev::levels_of;
 use cipherblas_ir::WIDEST_PRIME;
-use cipherblas_program::network::{Polynomial, levels_of};
+use cipherblas_program::network::Polynomial;
 
 use crate::search::tables::bits;
 

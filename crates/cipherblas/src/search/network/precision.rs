@@ -1,33 +1,17 @@
 //! Shares out what the polynomials leave of the tolerance, as bits for each value and each map's weights.
-//!
-//! An error is about proportional to the step of its scale. So one trial for each finds its effect on the result.
 
 use cipherblas_base::{Error, Result};
+use cipherblas_circuits::ckks::chebyshev::levels_of;
 use cipherblas_formula::error_budget::TOLERANCE_SPENT;
-use cipherblas_program::network::{Geometry, Kind, Sent, Setting, levels_of};
-use fastrand::Rng;
-use ndarray::Array2;
+use cipherblas_program::network::{Geometry, Kind};
 
 use super::degrees::Approximation;
 use super::design::{Bits, Context, Design};
 use super::levels::NARROW_MISS;
-use super::sample::{Sample, distance};
 use super::settings::Draft;
-use super::simulation::{normal, simulate};
+use super::trials::{Trials, bits_for, completed};
 use crate::search::tables::bits;
 
-/// Under a measured tolerance, a blur is sized for this many times the largest noise on the sample.
-const NOISE_MARGIN: f64 = 16.0;
-/// About the largest of many normal numbers.
-const LARGEST_NORMAL: f64 = 4.5;
-/// The rows on which the effect of each scale is measured.
-const TRIAL_ROWS: usize = 64;
-/// The bits of a trial. Its error is then small enough to be linear, and large enough for `f64`.
-const TRIAL_BITS: i32 = 56;
-/// A trial is repeated with fewer bits if its error is this many below its share.
-const FAINT_BITS: i32 = 10;
-/// The share of the spare tolerance that is kept for shrinking the reply.
-const REPLY_SHARE: f64 = 0.25;
 const MOST_RETRIES: usize = 32;
 
 /// One number of bits that can be chosen.
@@ -80,40 +64,6 @@ impl Knob {
     }
 }
 
-/// The result of a draft on a `sample`, and the largest noise in each layer that depends on secrets.
-fn measured(context: &Context, sample: &Sample, draft: &Draft) -> (Array2<f64>, Vec<f64>) {
-    let mut noisy = simulate(&context.layers, sample, draft, true);
-    let noises = match context.defences.budget {
-        Some(_) => noisy
-            .iter()
-            .zip(&simulate(&context.layers, sample, draft, false))
-            .map(|(one, other)| distance(one, other))
-            .collect(),
-        None => vec![0.0; noisy.len()],
-    };
-    (noisy.pop().expect("there is a result"), noises)
-}
-
-/// The bits under which an error is about this `share`. `effect_at` tries some, and gives `None` if they are far too few.
-fn bits_for(share: f64, least: i32, effect_at: impl Fn(i32) -> Option<f64>) -> i32 {
-    // A value with a wide bound needs more bits before its error is small.
-    let mut upwards = (TRIAL_BITS..Bits::IDEAL.size).step_by(20);
-    let Some((mut own, mut effect)) = upwards.find_map(|own| Some((own, effect_at(own)?))) else {
-        return Bits::IDEAL.size;
-    };
-    // A faint effect is lost among those that the trial has on other errors.
-    let faint = share / f64::from(1 << FAINT_BITS);
-    while effect < faint && own > least {
-        let fewer = least.max(own - FAINT_BITS);
-        let Some(larger) = effect_at(fewer) else {
-            return own;
-        };
-        own = fewer;
-        effect = larger;
-    }
-    (own + bits(effect.max(faint) / share)).clamp(least, Bits::IDEAL.size)
-}
-
 /// The `design` with one bit fewer, wherever it can have that.
 fn lowered(context: &Context, design: &Design, geometry: Geometry) -> Design {
     let mut design = design.clone();
@@ -136,50 +86,26 @@ pub(super) fn shared_out(
         })
     };
     let ideal = draft(&approximation.design)?;
-    let trial_rows = context.measuring().map(|sample| sample.first(TRIAL_ROWS));
-    let ideal_result = trial_rows
-        .as_ref()
-        .map(|sample| measured(context, sample, &ideal).0);
-    let blurring = context.defences.budget.map_or(0.0, |budget| {
-        NOISE_MARGIN * LARGEST_NORMAL * budget.gain(geometry.degree as f64)
-    });
-    let effect = |trial: &Draft| match trial_rows.as_ref().zip(ideal_result.as_ref()) {
-        Some((sample, ideal)) => {
-            let (result, noises) = measured(context, sample, trial);
-            distance(&result, ideal) + blurring * noises[noises.len() - 1]
-        }
-        None => trial.schedule.sent.error - ideal.schedule.sent.error,
-    };
-
+    let trials = Trials::new(context, approximation, &ideal)?;
     let knobs = Knob::all(context);
-    let spent = if trial_rows.is_some() {
-        approximation.error
-    } else {
-        ideal.schedule.sent.error
-    };
     let all_levels: f64 = knobs
         .iter()
         .map(|knob| knob.levels(&approximation.design))
         .sum();
-    let share_of_level =
-        (TOLERANCE_SPENT * context.tolerance - spent) * (1.0 - REPLY_SHARE) / all_levels;
-    if share_of_level <= 0.0 {
-        return Err(Error::tolerance(context.tolerance, spent, String::new()));
-    }
+    let share_of_level = trials.spare / all_levels;
     let mut design = approximation.design.clone();
     for knob in knobs {
         let share = share_of_level * knob.levels(&design);
         let effect_at = |own: i32| {
             let mut trial = approximation.design.clone();
             *knob.of(&mut trial) = own;
-            let effect = draft(&trial).map_or(f64::INFINITY, |draft| effect(&draft));
-            (effect < 1e3 * context.tolerance).then_some(effect)
+            trials.effect(&draft(&trial).ok()?)
         };
         *knob.of(&mut design) = bits_for(share, knob.least(geometry), effect_at);
     }
     // Each number of bits was rounded up, and errors add up to less than their sum.
-    let allowed = spent + share_of_level * all_levels;
-    while trial_rows.is_none() {
+    let allowed = ideal.schedule.sent.error + trials.spare;
+    while context.measuring().is_none() {
         let coarser = lowered(context, &design, geometry);
         if coarser.bits == design.bits
             || !draft(&coarser).is_ok_and(|draft| draft.schedule.sent.error <= allowed)
@@ -240,12 +166,7 @@ pub(super) fn finished(
     for _ in 0..MOST_RETRIES {
         let mut draft = sound(context, &mut design, geometry, most_bits)?;
         let before = error;
-        error = match context.measuring() {
-            Some(sample) => measure(context, sample, &mut draft, allowed).unwrap_or(f64::INFINITY),
-            None => draft
-                .reschedule(context, Some(&|sent| sent.error <= allowed))
-                .map(|()| draft.schedule.sent.error)?,
-        };
+        error = completed(context, &mut draft)?;
         if error <= allowed {
             return Ok(draft);
         }
@@ -265,42 +186,4 @@ pub(super) fn finished(
         });
     }
     Err(Error::tolerance(context.tolerance, error, String::new()))
-}
-
-/// Sizes the blurs of a `draft` by its noise on the `sample`, and shrinks its reply. It gives the error with all that.
-fn measure(context: &Context, sample: &Sample, draft: &mut Draft, allowed: f64) -> Result<f64> {
-    let (result, noises) = measured(context, sample, draft);
-    for (setting, noise) in draft.settings.layers.iter_mut().zip(noises) {
-        if let Setting::Map(own) = setting {
-            // The plan is public, so it gets only the next power of two.
-            own.measured_noise = Some(if noise > 0.0 {
-                libm::exp2(bits(NOISE_MARGIN * noise).into())
-            } else {
-                0.0
-            });
-        }
-    }
-    let mut rng = Rng::with_seed(3);
-    let normals = Array2::from_shape_simple_fn(result.dim(), || normal(&mut rng));
-    let error = |sent: &Sent| {
-        distance(
-            &(&normals * sent.added + &result),
-            &sample.values[sample.values.len() - 1],
-        )
-    };
-    // Bits of the reply are cheap, so it adds little to the error on other data.
-    let is_good = |sent: &Sent| {
-        error(sent) <= allowed
-            && (LARGEST_NORMAL * sent.added <= REPLY_SHARE * allowed
-                || sent.stored.kept_bits == Some(cipherblas_ir::KeptBits::WIDEST))
-    };
-    draft.reschedule(context, Some(&is_good))?;
-    draft
-        .schedule
-        .witnesses()
-        .map(|(_, witness)| &witness.sent)
-        .chain([&draft.schedule.sent])
-        .try_for_each(|sent| sent.check_room(&draft.chain))?;
-    draft.settings.measured_error = Some(error(&draft.schedule.sent));
-    Ok(error(&draft.schedule.sent))
 }

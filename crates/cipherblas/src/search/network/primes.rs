@@ -1,31 +1,33 @@
 //! The widths of a network's primes, from the top of its chain down, and the place of each layer among them.
 
 use cipherblas_base::{Error, Result};
+use cipherblas_circuits::ckks::chain::Chain;
+use cipherblas_circuits::ckks::chebyshev::{Level, level_scales};
+use cipherblas_circuits::ckks::widths::{SPECIAL_MARGIN, even, narrowest};
 use cipherblas_ir::WIDEST_PRIME;
-use cipherblas_program::network::{Chain, Geometry, Kind};
-use cipherblas_rlwe::real::Ring;
+use cipherblas_program::network::{Geometry, Kind};
+use cipherblas_rlwe::levelled::{Ring, Slots};
 
 use super::design::{Bits, Context, Design};
+use super::footing::Footing;
 use super::levels::Profile;
 
 /// A chain is cut into about this many digits for switching keys. Fewer take more special primes, and more take more NTTs.
 const DIGITS: usize = 3;
-/// The bits by which the special primes pass a digit, so that a key's errors stay below the rounding.
-const SPECIAL_MARGIN: u32 = 4;
 
 /// Where one layer lies in the chain.
 #[derive(Clone)]
-pub(super) struct Place {
+struct Place {
     /// The primes that are gone when it starts, and those that it drops.
-    pub(super) depth: usize,
-    pub(super) drops: usize,
+    depth: usize,
+    drops: usize,
     /// For an activation, those that each of its levels drops, and the bits of the scale that its powers end at.
-    pub(super) level_drops: Vec<usize>,
-    pub(super) power_bits: i32,
+    level_drops: Vec<usize>,
+    power_bits: i32,
     /// log2 of the scale that it is to have.
-    pub(super) scale_bits: f64,
+    scale_bits: f64,
     /// Whether it is a product that its readers relinearise.
-    pub(super) is_late: bool,
+    is_late: bool,
 }
 
 #[derive(Clone)]
@@ -35,18 +37,7 @@ pub(super) struct Widths {
     dropped: Vec<u32>,
     /// The bits of the primes that are never dropped.
     pub(super) bottom: u32,
-    pub(super) places: Vec<Place>,
-}
-
-/// There are enough primes from this width on, for a ring of this `degree`.
-fn narrowest(degree: usize) -> u32 {
-    degree.ilog2() + 10
-}
-
-/// The fewest primes of one width that have this many `bits`.
-fn even(bits: u32, degree: usize) -> Vec<u32> {
-    let count = bits.div_ceil(WIDEST_PRIME).max(1);
-    vec![bits.div_ceil(count).max(narrowest(degree)); count as usize]
+    places: Vec<Place>,
 }
 
 impl Widths {
@@ -229,16 +220,17 @@ impl Widths {
         };
         Chain {
             degree: self.degree,
+            slots: Slots::Real,
             primes: sizes(self.chain()),
             special: sizes(vec![WIDEST_PRIME; self.chain().len().div_ceil(DIGITS)]),
         }
     }
 
-    /// The chain and the special primes, within this many bits in all.
-    pub(super) fn primes(&self, most_bits: u32) -> Result<[Vec<u64>; 2]> {
+    /// Its primes, within this many bits in all.
+    pub(super) fn primes(&self, most_bits: u32) -> Result<Chain> {
         let chain = self.chain();
         let special = self.special(most_bits.saturating_sub(self.bits()));
-        let mut all = Ring::primes(self.degree, &[&chain[..], &special].concat());
+        let all = Ring::primes(self.degree, &[&chain[..], &special].concat(), &[]);
         let bits: u32 = all.iter().map(|prime| prime.ilog2() + 1).sum();
         if all.len() != chain.len() + special.len()
             || all.len() > Ring::MOST_PRIMES
@@ -249,7 +241,52 @@ impl Widths {
                 chain.len() + special.len()
             )));
         }
-        let special = all.split_off(chain.len());
-        Ok([all, special])
+        Ok(Chain::new(
+            self.degree,
+            Slots::Real,
+            all.split_at(chain.len()).into(),
+        ))
+    }
+
+    /// That of each layer, in a `chain` of these widths.
+    pub(super) fn footings(&self, context: &Context, chain: &Chain) -> Vec<Footing> {
+        let limbs_of = |place: &Place| chain.primes.len() - place.depth;
+        let scales = |place: &Place| {
+            level_scales(
+                chain,
+                limbs_of(place) - place.drops,
+                &place.level_drops,
+                libm::exp2(place.power_bits.into()),
+            )
+        };
+        let footing = |(layer, place): (usize, &Place)| {
+            let activations = context
+                .layers
+                .readers(layer)
+                .filter(|(_, reader)| matches!(reader.kind, Kind::Activation(..)));
+            let of_activations = activations
+                .map(|(reader, _)| scales(&self.places[reader])[0])
+                .reduce(f64::min);
+            let scale = of_activations.map_or(libm::exp2(place.scale_bits), |level| {
+                level / context.ranges[layer].radius()
+            });
+            let levels = place
+                .level_drops
+                .iter()
+                .zip(scales(place).split_off(1))
+                .map(|(&drops, scale)| Level { drops, scale });
+            Footing {
+                limbs: limbs_of(place),
+                drops: place.drops,
+                scale,
+                levels: levels.collect(),
+                lift: 1.0,
+                is_late: place.is_late,
+                bootstrap: None,
+                watched_limbs: limbs_of(place) - place.drops,
+                watched_scale: scale,
+            }
+        };
+        self.places.iter().enumerate().map(footing).collect()
     }
 }

@@ -1,30 +1,29 @@
-//! The offers for a network: one for each of the two least rings that hold it.
+//! The offers for a network: one for each of the two least rings that hold it, and one with bootstraps if that may be cheaper.
 
 use std::sync::Arc;
 
-use cipherblas_base::{Error, Result};
-use cipherblas_formula::interface::InputMap;
+use cipherblas_base::{Error, Result, Security};
+use cipherblas_circuits::ckks::chebyshev::levels_of;
+use cipherblas_formula::bounds::Declared;
+use cipherblas_formula::language::printable;
+use cipherblas_formula::source::Source;
 use cipherblas_formula::units::two_digits_up;
-use cipherblas_ir::{self as ir, Parameters};
 use cipherblas_passes::Problem;
-use cipherblas_program::defences;
 use cipherblas_program::method::Method;
-use cipherblas_program::network::{Geometry, Kind, Layers, Wiring, levels_of};
-use cipherblas_program::operation::Operation;
-use cipherblas_program::ops::network::{Network, footprint};
+use cipherblas_program::network::{Geometry, Kind, Layers, Wiring, can_be_loaded};
 use cipherblas_program::scheme::Scheme;
 
-use super::cost::Prices;
+use super::bootstraps::with_bootstraps;
 use super::degrees::{Approximation, approximate};
 use super::design::{Bits, Context, Proofs};
-use super::explanation::details;
+use super::joints::{DEEP, joints, nonlinear_depth};
+use super::offer::{geometries, offer, rank};
 use super::precision::{finished, shared_out, sound};
 use super::primes::Widths;
 use super::ranges::ranges;
 use super::sample::Sample;
-use super::settings::Draft;
 use crate::preferences::Preferences;
-use crate::search::offer::{Candidate, Finished, Offer, Verdict};
+use crate::search::offer::{Candidate, Offer, Verdict};
 use crate::search::ops::Task;
 use crate::search::rates::Rates;
 use crate::search::rings::Budget;
@@ -36,7 +35,7 @@ const MOST_RINGS: usize = 2;
 const MOST_FOR_SMALL_KEYS: f64 = 2.0;
 
 /// Whether this method takes a problem of reals. Unless it is needed or named, that takes layers of weights with products
-/// between them.
+/// between them, a great depth, or kept data of unlimited depth.
 pub(crate) fn is_network(problem: &Problem, preferences: &Preferences) -> bool {
     let source = &problem.source;
     let is_asked_for = source.graph.has_curves() || preferences.method == Some(Method::Network);
@@ -55,9 +54,53 @@ pub(crate) fn is_network(problem: &Problem, preferences: &Preferences) -> bool {
             && starts_with_weights
             && layers.all.iter().any(|layer| reads_a_product(&layer.kind))
     };
-    preferences.admits(Scheme::Ckks, Method::Network)
-        && !source.statement.uses_kept_data()
-        && (is_asked_for || Layers::new(source).is_ok_and(has_layers))
+    let statement = &source.statement;
+    let suits = if statement.uses_kept_data() {
+        let is_unlimited = statement
+            .operands
+            .iter()
+            .flat_map(|operand| &operand.kept)
+            .any(|kept| kept.holding.room.is_unlimited);
+        source.graph.has_curves() || is_unlimited && statement.keep.is_none()
+    } else {
+        is_asked_for
+            || nonlinear_depth(source) >= DEEP
+            || Layers::new(source, &[]).is_ok_and(has_layers)
+    };
+    preferences.admits(Scheme::Ckks, Method::Network) && suits
+}
+
+/// Refuses kept data that a network cannot read, and a result that is to be kept.
+fn check_kept(source: &Source) -> Result<()> {
+    let statement = &source.statement;
+    if statement.keep.is_some() {
+        return Err(Error::Unsupported("a result that takes activations or bootstraps cannot be kept, since the client must check its ranges; drop --keep".into()));
+    }
+    let obstacle = |operand: &Declared| match &operand.kept {
+        Some(kept) if !kept.holding.room.is_unlimited => {
+            Some("has a limited depth. Storing it with --keep unlimited would have served")
+        }
+        Some(kept) if !can_be_loaded(kept) => Some(
+            "does not lie in rows, as a stored table does. Ask about the table that it came from",
+        ),
+        Some(_) if operand.bounds.shape[0] > LARGEST_DEGREE => {
+            Some("has over 65,536 rows. Ask about fewer of its parts at a time")
+        }
+        None if operand.encrypted => {
+            Some("is not kept. Store it under the same key with --keep unlimited")
+        }
+        _ => None,
+    };
+    let mut operands = statement
+        .operands
+        .iter()
+        .filter(|_| statement.uses_kept_data());
+    match operands.find_map(|operand| Some((printable(&operand.name), obstacle(operand)?))) {
+        Some((name, cause)) => Err(Error::Unsupported(format!(
+            "this formula takes activations or bootstraps, and `{name}` {cause}"
+        ))),
+        None => Ok(()),
+    }
 }
 
 pub(in crate::search) fn propose(task: Task) -> Vec<Candidate> {
@@ -110,7 +153,9 @@ fn too_precise(task: Task, best: f64) -> Error {
 
 fn offers(task: Task, tolerance: f64) -> Result<Vec<Candidate>> {
     let source = &task.problem.source;
-    let layers = Layers::new(source)?;
+    check_kept(source)?;
+    let joints = joints(source);
+    let layers = Layers::new(source, &joints)?;
     let wiring = Arc::new(Wiring::new(&source.graph, &layers)?);
     let sample = task
         .problem
@@ -120,11 +165,12 @@ fn offers(task: Task, tolerance: f64) -> Result<Vec<Candidate>> {
         .transpose()?;
     let context = Context {
         source,
-        ranges: ranges(source, &layers, sample.as_ref())?,
+        ranges: ranges(source, &layers, &joints, sample.as_ref())?,
+        joints,
         layers,
         wiring,
         sample,
-        defences: defences::of_source(source),
+        memory: task.preferences.caps.memory,
         rates: Rates::of(&task.preferences),
         tolerance,
         proofs: Proofs::default(),
@@ -143,16 +189,50 @@ fn offers(task: Task, tolerance: f64) -> Result<Vec<Candidate>> {
         ));
     }
 
+    let budgets = match source.limits.insecure_ring {
+        Some((degree, most_bits)) => vec![Budget {
+            task,
+            degree,
+            most_bits,
+        }],
+        None => Budget::all(task, LARGEST_DEGREE).collect(),
+    };
+    let largest = budgets[budgets.len() - 1];
     let mut offers = Vec::new();
     let mut refusal = None;
-    for budget in Budget::all(task, LARGEST_DEGREE) {
+    let mut has_small_ring = false;
+    for budget in budgets
+        .into_iter()
+        .filter(|_| !source.statement.uses_kept_data())
+    {
         match in_ring(&context, &approximation, budget) {
-            Ok(offer) => offers.push((budget.degree, offer)),
+            Ok(offer) => {
+                has_small_ring |= budget.degree < largest.degree && offer.memory <= context.memory;
+                offers.push((format!("network, N = {}", budget.degree), offer));
+            }
             Err(error) => refusal = Some(error),
         }
         if offers.len() == MOST_RINGS {
             break;
         }
+    }
+    // A bootstrap needs the largest ring, where every layer costs more than in a smaller one.
+    if !has_small_ring && task.preferences.security == Security::Bits128 {
+        match with_bootstraps(&context, &approximation, largest) {
+            Ok(offer) => offers.extend(offer.map(|offer| {
+                (
+                    format!("network, N = {}, with bootstraps", largest.degree),
+                    offer,
+                )
+            })),
+            Err(error) => refusal = Some(beyond_bootstraps(error)),
+        }
+    }
+    if offers.is_empty() && refusal.is_none() {
+        return Err(Error::Unsupported(
+            "a bootstrap has 128 bits of security, and this formula needs one; drop --security"
+                .into(),
+        ));
     }
     if let Some(refusal) = refusal.filter(|_| offers.is_empty()) {
         return Err(refusal);
@@ -167,18 +247,30 @@ fn offers(task: Task, tolerance: f64) -> Result<Vec<Candidate>> {
             .fold(f64::INFINITY, f64::min);
         offers.retain(|(_, offer)| offer.cost <= MOST_FOR_SMALL_KEYS * least);
     }
-    let candidate = |(degree, offer)| Candidate {
-        label: format!("network, N = {degree}"),
+    let candidate = |(label, offer)| Candidate {
+        label,
         verdict: Verdict::Feasible(offer),
     };
     Ok(offers.into_iter().map(candidate).collect())
+}
+
+/// The refusal if the draft with bootstraps has failed with this `error`.
+fn beyond_bootstraps(error: Error) -> Error {
+    match error {
+        Error::Tolerance { .. } => error,
+        Error::Limit(cause) | Error::Invalid(cause) => Error::Limit(format!(
+            "the network is too deep for one chain of primes, and its bootstraps cannot reach the precision that it needs: {cause}. \
+             Raise the tolerance, or give a --sample with --measured-tolerance"
+        )),
+        other => other,
+    }
 }
 
 /// The refusal for a network whose chain has these `widths`.
 fn too_deep(widths: &Widths, levels: usize, most_bits: u32) -> Error {
     Error::Limit(format!(
         "the network is too deep: it needs {levels} multiplications in a row, with a modulus of at least {} bits before its keys \
-         and witnesses take theirs, and the largest secure one has {most_bits}. Raise the tolerance, or split the network",
+         and witnesses take theirs, and the largest secure one has {most_bits}. Raise the tolerance, or allow bootstraps with --security 128",
         widths.bits()
     ))
 }
@@ -226,18 +318,9 @@ fn in_ring(context: &Context, approximation: &Approximation, budget: Budget) -> 
         return Err(too_deep(&least, levels, most_bits));
     }
 
-    // Fewer rows in a ciphertext take less memory, and one column takes no rotations.
-    let filling = (degree / (context.groups(one_row) as usize).next_power_of_two()).max(1);
-    let mut all = Vec::from_iter(
-        [1, filling, 4 * filling, 16 * filling, degree]
-            .into_iter()
-            .filter(|&columns| 16 * columns >= filling && columns <= degree),
-    );
-    all.dedup();
-    all.retain(|&columns| columns < degree || filling >= degree / 64);
     let mut drafts = Vec::new();
     let mut refusal = None;
-    for geometry in all.into_iter().map(|columns| Geometry { degree, columns }) {
+    for geometry in geometries(context, degree) {
         let mut design = shared_out(context, approximation, geometry)?;
         match sound(context, &mut design, geometry, most_bits) {
             Ok(draft) => {
@@ -253,10 +336,9 @@ fn in_ring(context: &Context, approximation: &Approximation, budget: Budget) -> 
             Err(other) => refusal = Some(other),
         }
     }
-    let rank = |offer: &Offer| (offer.memory.max(task.preferences.caps.memory), offer.cost);
     drafts.sort_by(|(one, ..), (other, ..)| {
-        rank(one)
-            .partial_cmp(&rank(other))
+        rank(task, one)
+            .partial_cmp(&rank(task, other))
             .expect("costs are numbers")
     });
     for (_, design, geometry) in drafts {
@@ -273,66 +355,4 @@ fn in_ring(context: &Context, approximation: &Approximation, budget: Budget) -> 
         }
     }
     Err(refusal.expect("some geometry has been tried"))
-}
-
-fn offer(context: &Context, approximation: &Approximation, task: Task, draft: Draft) -> Offer {
-    let Context { source, layers, .. } = context;
-    let details = details(context, approximation, &draft);
-    let Draft {
-        chain,
-        settings,
-        schedule,
-    } = draft;
-    let input = |(layer, node): (usize, usize)| {
-        let map = InputMap::new(&source.graph, node, layers.folding(source.graph[node].rank))
-            .expect("the node is an input");
-        map.stored(schedule.input_layout(layer))
-    };
-    let inputs = Vec::from_iter(layers.inputs().enumerate().map(input));
-    let mut free = Vec::from_iter(
-        source
-            .free
-            .iter()
-            .filter(|free| layers.has_rows && free.axis == 0 && free.result == 0)
-            .map(Into::into),
-    );
-    free.truncate(if free.len() == inputs.len() {
-        usize::MAX
-    } else {
-        0
-    });
-    let [primes, special] =
-        [&chain.primes, &chain.special].map(|own| own.iter().map(|&prime| prime as u64).collect());
-    let result = ir::Output {
-        value: inputs.len(),
-        layout: schedule.reply_layout(),
-        folding: (&layers.folding(source.targets[0].shape.len())).into(),
-        factor: 1.0,
-    };
-    let body = ir::Body {
-        parameters: Parameters::Real {
-            degree: chain.degree,
-            chain: primes,
-            special,
-        },
-        free,
-        ops: vec![Network(settings).on(Vec::from_iter(0..inputs.len()))],
-        inputs,
-        results: vec![result],
-    };
-    let memory = footprint(layers, &schedule, chain.special.len());
-    let cost = |rates| {
-        Prices::new(&chain, rates).request(
-            layers,
-            &schedule,
-            context.groups(schedule.geometry),
-            !source.statement.public_encryption,
-        )
-    };
-    Offer::new(
-        Finished { body, details },
-        memory.kept + memory.working,
-        Rates::of(&task.preferences),
-        cost,
-    )
 }

@@ -15,7 +15,7 @@ const MARGIN: f64 = 1.5;
 const WIDENING: f64 = 1.08;
 /// What errors may add to a proved bound.
 const SLACK: f64 = 1.02;
-/// A factor's norm is watched if that makes its bound this many times smaller.
+/// The norm of a factor or of a joint is watched if that makes its bound this many times smaller.
 const LEAST_NORM_GAIN: f64 = 4.0;
 /// The noise that hides such a witness, as a share of its limit. With the reply's own, the norm is then proved to within
 /// [`NORM_WIDENING`].
@@ -87,6 +87,7 @@ fn with_margin(values: &Array2<f64>, is_even: bool) -> [f64; 2] {
 pub(super) fn ranges(
     source: &Source,
     layers: &Layers,
+    joints: &[usize],
     sample: Option<&Sample>,
 ) -> Result<Vec<Range>> {
     let mut all = Vec::<Range>::new();
@@ -117,10 +118,14 @@ pub(super) fn ranges(
                 let proved = with_slack(
                     layers.reach(&source.graph, map, Flow::Values, |read| all[read].verified),
                 );
+                let is_joint = joints
+                    .iter()
+                    .any(|&node| layers.station(node) == Some(place));
                 of_map(
                     layers,
                     place,
                     map,
+                    is_joint,
                     proved,
                     sample.map(|sample| &sample.values[place]),
                 )?
@@ -134,6 +139,7 @@ fn of_map(
     layers: &Layers,
     place: usize,
     map: &Map,
+    is_joint: bool,
     proved: Sizes,
     values: Option<&Array2<f64>>,
 ) -> Result<Range> {
@@ -200,7 +206,7 @@ fn of_map(
             .fold(0.0, f64::max)
     };
     let norm = values
-        .filter(|_| is_factor && wanted.is_none())
+        .filter(|_| (is_factor || is_joint) && wanted.is_none())
         .map(|values| coarse(MARGIN * largest_norm(values), f64::ceil));
     Ok(
         match norm.filter(|&norm| norm > 0.0 && LEAST_NORM_GAIN * norm < proved.norm) {

@@ -8,7 +8,7 @@ use cipherblas_formula::interface::InputMap;
 use cipherblas_formula::source::Source;
 use cipherblas_formula::values::Values;
 use cipherblas_program::network::{Affine, Kind, Layer, Layers, Polynomial, Support, Wiring};
-use ndarray::{Array2, ArrayD, Axis, concatenate};
+use ndarray::{Array1, Array2, ArrayD, Axis, concatenate};
 
 /// A sample is cut off after this many rows.
 const MOST_ROWS: usize = 1 << 14;
@@ -22,7 +22,8 @@ pub(super) struct Sample {
     pub(super) values: Vec<Array2<f64>>,
 }
 
-/// The rows that are encrypted for one input. Where a formula mixes its rows, each run of the declared ones is one row.
+/// The rows that are encrypted for one input. Where it is one long row, each run of the declared rows is one, and fewer are
+/// repeated to that many.
 fn rows_of(
     source: &Source,
     layers: &Layers,
@@ -40,6 +41,13 @@ fn rows_of(
             .iter()
             .any(|free| free.operand == map.operand && free.axis == 0);
     let is_stack = data.ndim() == shape.len() + 1 && data.shape()[1..] == shape[..];
+    let sampled = data.shape().first().copied().unwrap_or(0);
+    let missing = shape
+        .first()
+        .filter(|&&rows| !takes_any_rows && !is_stack && (1..rows).contains(&sampled));
+    let repeated =
+        missing.map(|&rows| data.select(Axis(0), &Vec::from_iter((0..sampled).cycle().take(rows))));
+    let data = repeated.as_ref().unwrap_or(data);
     let mut parts = match shape.first() {
         _ if is_stack => Vec::from_iter(data.outer_iter()),
         Some(_) if takes_any_rows && data.ndim() > 0 => {
@@ -146,6 +154,11 @@ impl Sample {
             wiring: self.wiring.clone(),
             values: values.collect(),
         }
+    }
+
+    /// That of the map in a `layer`.
+    pub(super) fn bias(&self, layer: usize) -> &Array1<f64> {
+        &self.maps[layer].as_ref().expect("the layer is a map").bias
     }
 
     /// The value of a map, from the `values` of the layers that it `reads`.

@@ -1,8 +1,9 @@
 //! Chooses the primes, the lift and the bits with which a ciphertext goes into the reply.
 
 use cipherblas_base::Result;
+use cipherblas_circuits::ckks::chain::Chain;
 use cipherblas_ir::KeptBits;
-use cipherblas_program::network::{Chain, Outgoing, Sending, Sent};
+use cipherblas_program::network::{Outgoing, Sending, Sent};
 use cipherblas_rlwe::defence::Defences;
 
 use crate::search::tables::RESULT_SHARE;

@@ -1,6 +1,9 @@
 //! Follows a schedule on the sample, with its integers and with random numbers in place of its noise.
 
-use cipherblas_program::network::{Activation, Bands, Chain, Circuit, Kind, Layers, Work};
+use cipherblas_circuits::ckks::bootstrap::Promise;
+use cipherblas_circuits::ckks::chain::Chain;
+use cipherblas_circuits::ckks::circuit::Circuit;
+use cipherblas_program::network::{Activation, Bands, Kind, Layers, Moment, Work};
 use fastrand::Rng;
 use ndarray::{Array2, Axis};
 
@@ -50,6 +53,18 @@ impl Errors {
             row.iter_mut()
                 .for_each(|sum| *sum += own * normal(&mut self.rounding));
         }
+    }
+
+    /// Takes some `values` through a bootstrap with this `promise`, in which the `largest` gets the whole angle.
+    fn bootstrap(&mut self, values: &mut Array2<f64>, promise: Promise, largest: f64) {
+        // The bound on the rounded weights is at least this many times their deviation.
+        const DRIFT_TAIL: f64 = 16.0;
+        let radius = largest / promise.angle;
+        let rounding = promise.drift * largest / DRIFT_TAIL;
+        values.mapv_inplace(|value| {
+            radius * libm::sin(value / radius) + rounding * normal(&mut self.rounding)
+        });
+        self.add_keyed(values, promise.keyed * largest);
     }
 
     /// The last value of a `circuit` on these `phases`.
@@ -105,12 +120,9 @@ pub(super) fn simulate(
                 let results = phases
                     .chunks(RUN)
                     .flat_map(|run| errors.follow(&draft.chain, circuit, run.into()));
-                let results = results.map(|phase| phase / stage.facts.scale).collect();
-                values.push(
-                    Array2::from_shape_vec(values[reads[0]].dim(), results)
-                        .expect("each entry has a result"),
-                );
-                continue;
+                let results = results.map(|phase| phase / stage.own_scale()).collect();
+                Array2::from_shape_vec(values[reads[0]].dim(), results)
+                    .expect("each entry has a result")
             }
             (_, Work::Map { terms, .. }) => {
                 let mut sums = sample.mapped(place, reads, &values);
@@ -122,7 +134,17 @@ pub(super) fn simulate(
             (&Kind::Product([left, right]), _) => &values[left] * &values[right],
             _ => sample.values[place].clone(),
         };
-        errors.add_keyed(&mut own, stage.own_noise);
+        // A circuit has drawn the noise of each of its steps.
+        if !matches!(stage.work, Work::Activation(_)) {
+            errors.add_keyed(&mut own, stage.own_noise);
+        }
+        if let Some((bootstrap, promise)) = stage.bootstrap.as_ref().zip(draft.schedule.promise) {
+            let late_bias =
+                (stage.moment() == Some(Moment::AroundGemm)).then(|| sample.bias(place));
+            late_bias.into_iter().for_each(|bias| own -= bias);
+            errors.bootstrap(&mut own, promise, bootstrap.largest);
+            late_bias.into_iter().for_each(|bias| own += bias);
+        }
         values.push(own);
     }
     values

@@ -1,6 +1,7 @@
 //! Chooses the witnesses of a watched layer, and the primes under which they are computed.
 
-use cipherblas_program::network::{Chain, Geometry, Watch, chebyshev_at, verified_radius};
+use cipherblas_circuits::ckks::chain::Chain;
+use cipherblas_program::network::{Geometry, Watch, chebyshev_at, verified_radius};
 use cipherblas_rlwe::defence::{COVER_GAIN, Defences};
 use cipherblas_rlwe::noise::TAIL;
 
@@ -13,6 +14,7 @@ pub(super) const REPLY_SHARE: f64 = 0.25;
 const MOST_DOUBLINGS: u32 = 12;
 
 /// A watch with no primes yet, and a bound on each of its witnesses.
+#[derive(Clone)]
 pub(super) struct Cascade {
     pub(super) watch: Watch,
     largest: Vec<f64>,
@@ -23,10 +25,10 @@ impl Cascade {
     pub(super) fn new(
         own: &Range,
         geometry: Geometry,
-        width: usize,
+        span: usize,
         defences: Defences,
     ) -> Option<Self> {
-        let slots = geometry.slots(width) as f64;
+        let slots = geometry.slots(span) as f64;
         let is_covered = f64::from(defences.sanitising.is_some());
         let watch = |range, limit, cover, doublings| Watch {
             range,
@@ -47,7 +49,7 @@ impl Cascade {
             }
         };
         let radius = (high - low) / 2.0;
-        // Half of the excess is left for the noise of spare rows.
+        // The rest of the excess is left for the errors of the witnesses.
         let wanted = 1.0 + (own.radius() / radius - 1.0) * 0.6;
         let root = (slots * (1.1 + 2.0 * (is_covered * TAIL + REPLY_SHARE))).sqrt();
         let last = (0..MOST_DOUBLINGS)

@@ -1,20 +1,19 @@
-//! The secret key and the public keys in the real ring, with encryption and decryption.
+//! The public keys in the real ring.
 
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cipherblas_base::{Entropy, Error, Fingerprint, Progress, Result, Seed, parallel};
-use cipherblas_formula::element::Numbers;
+use cipherblas_base::{Entropy, Error, Fingerprint, Progress, Result, parallel};
 use cipherblas_ir::{Key, Layout, Purpose};
-use cipherblas_rlwe::defence::Blur;
-use cipherblas_rlwe::real::{self, Format, Ring, SwitchingKey, ZeroKey};
-use ndarray::{Array2, ArrayView2};
-use zeroize::Zeroizing;
+use cipherblas_rlwe::levelled::{
+    self, ConversionKey, Format, RaisingKey, Ring, Switch, SwitchingKey, ZeroKey,
+};
+use ndarray::ArrayView2;
 
 use super::matrix::{Arrangement, Matrix};
-use crate::family::traits::{Blurring, Encrypts, Placed, Public, Secret, Value, downcast, foreign};
-use crate::verdict::{Confinement, Test, Verdict, verdicts};
+use super::secret::RealSecret;
+use crate::family::traits::{Encrypts, Placed, Public, Value, foreign};
 
 #[derive(Debug)]
 pub struct Keys {
@@ -27,6 +26,8 @@ pub struct Keys {
 enum Own {
     Zero(ZeroKey),
     Switching(SwitchingKey),
+    Raising(RaisingKey),
+    Conversion(Box<ConversionKey>),
 }
 
 /// The purpose of a `key`, and its limbs. That for senders is one for refreshing, under all primes.
@@ -38,44 +39,87 @@ fn levelled(ring: &Ring, key: Key) -> Result<(Purpose, usize)> {
     }
 }
 
-fn steps(purpose: Purpose) -> Option<usize> {
-    if let Purpose::Rotation(steps) = purpose {
-        Some(steps)
-    } else {
-        None
-    }
-}
-
 pub(super) fn key_bytes(ring: &Ring, key: Key) -> Result<usize> {
-    Ok(match levelled(ring, key)? {
-        (Purpose::Refreshing, limbs) => ring.ciphertext_bytes(limbs, Format::Seeded),
-        (_, limbs) => SwitchingKey::bytes(ring, limbs),
+    let (purpose, limbs) = levelled(ring, key)?;
+    Ok(match purpose {
+        Purpose::Refreshing => ring.ciphertext_bytes(limbs, Format::Seeded),
+        Purpose::Relinearisation | Purpose::Rotation(_) => SwitchingKey::bytes(ring, limbs),
+        Purpose::Raising => RaisingKey::bytes(ring, limbs),
+        Purpose::Conversion => ConversionKey::bytes(ring, limbs),
     })
 }
 
+impl Own {
+    fn generate(secret: &RealSecret, key: Key) -> Result<Self> {
+        let real = &secret.real;
+        let (purpose, limbs) = levelled(real.ring(), key)?;
+        let entropy = &mut Entropy::from_os()?;
+        Ok(match purpose {
+            Purpose::Refreshing => Self::Zero(ZeroKey::generate(real, limbs, entropy)),
+            Purpose::Relinearisation => Self::Switching(SwitchingKey::generate(
+                real,
+                Switch::Relinearisation,
+                limbs,
+                entropy,
+            )),
+            Purpose::Rotation(steps) => Self::Switching(SwitchingKey::generate(
+                real,
+                Switch::Rotation(steps),
+                limbs,
+                entropy,
+            )),
+            Purpose::Raising => Self::Raising(RaisingKey::generate(real, limbs, entropy)),
+            Purpose::Conversion => {
+                let origin = secret.origin.as_ref().ok_or_else(foreign)?;
+                Self::Conversion(Box::new(ConversionKey::generate(
+                    origin, real, limbs, entropy,
+                )))
+            }
+        })
+    }
+
+    fn read(ring: &Ring, key: Key, bytes: &[u8]) -> Result<Self> {
+        let (purpose, limbs) = levelled(ring, key)?;
+        Ok(match purpose {
+            Purpose::Refreshing => Self::Zero(ZeroKey::read(ring, limbs, bytes)?),
+            Purpose::Relinearisation => Self::Switching(SwitchingKey::read(
+                ring,
+                Switch::Relinearisation,
+                limbs,
+                bytes,
+            )?),
+            Purpose::Rotation(steps) => Self::Switching(SwitchingKey::read(
+                ring,
+                Switch::Rotation(steps),
+                limbs,
+                bytes,
+            )?),
+            Purpose::Raising => Self::Raising(RaisingKey::read(ring, limbs, bytes)?),
+            Purpose::Conversion => {
+                Self::Conversion(Box::new(ConversionKey::read(ring, limbs, bytes)?))
+            }
+        })
+    }
+
+    fn write(&self, bytes: &mut Vec<u8>) {
+        match self {
+            Self::Zero(key) => bytes.extend(key.as_bytes()),
+            Self::Switching(key) => key.write(bytes),
+            Self::Raising(key) => key.write(bytes),
+            Self::Conversion(key) => key.write(bytes),
+        }
+    }
+}
+
+const ASKED_FOR: &str = "the checker has asked for this key";
+
 impl Keys {
-    pub(super) fn generate(secret: &real::Secret, keys: &[Key]) -> Result<Self> {
-        let generate = |&key: &Key| {
-            let entropy = &mut Entropy::from_os()?;
-            Ok((
-                key,
-                match levelled(secret.ring(), key)? {
-                    (Purpose::Refreshing, limbs) => {
-                        Own::Zero(ZeroKey::generate(secret, limbs, entropy))
-                    }
-                    (purpose, limbs) => Own::Switching(SwitchingKey::generate(
-                        secret,
-                        steps(purpose),
-                        limbs,
-                        entropy,
-                    )),
-                },
-            ))
-        };
+    pub(super) fn generate(secret: &RealSecret, keys: &[Key]) -> Result<Self> {
+        let all = parallel::try_map(keys, |&key| Ok((key, Own::generate(secret, key)?)))?;
         Ok(Self {
-            ring: secret.ring().clone(),
-            name: secret.name(),
-            all: parallel::try_map(keys, generate)?.into_iter().collect(),
+            ring: secret.real.ring().clone(),
+            name: secret.real.name(),
+            all: all.into_iter().collect(),
         })
     }
 
@@ -98,21 +142,13 @@ impl Keys {
         if !bytes.is_empty() {
             return Err(wrong_length());
         }
-        let read = |(key, bytes): (Key, &[u8])| {
-            Ok((
-                key,
-                match levelled(ring, key)? {
-                    (Purpose::Refreshing, limbs) => Own::Zero(ZeroKey::read(ring, limbs, bytes)?),
-                    (purpose, limbs) => {
-                        Own::Switching(SwitchingKey::read(ring, steps(purpose), limbs, bytes)?)
-                    }
-                },
-            ))
-        };
+        let all = parallel::try_map(stored, |(key, bytes)| {
+            Ok((key, Own::read(ring, key, bytes)?))
+        })?;
         Ok(Self {
             ring: ring.clone(),
             name,
-            all: parallel::try_map(stored, read)?.into_iter().collect(),
+            all: all.into_iter().collect(),
         })
     }
 
@@ -125,21 +161,46 @@ impl Keys {
 
     fn get(&self, purpose: Purpose) -> &Own {
         let mut from = self.all.range(Key::Levelled { purpose, limbs: 0 }..);
-        from.next().expect("the checker has asked for this key").1
-    }
-
-    pub(crate) fn switching(&self, purpose: Purpose) -> &SwitchingKey {
-        match self.get(purpose) {
-            Own::Switching(key) => key,
-            Own::Zero(_) => unreachable!("only the key for refreshing switches nothing"),
-        }
+        from.next().expect(ASKED_FOR).1
     }
 
     pub(crate) fn refreshing(&self) -> &ZeroKey {
-        match self.get(Purpose::Refreshing) {
-            Own::Zero(key) => key,
-            Own::Switching(_) => unreachable!("the key for refreshing switches nothing"),
-        }
+        let Own::Zero(key) = self.get(Purpose::Refreshing) else {
+            unreachable!("{ASKED_FOR}")
+        };
+        key
+    }
+
+    pub(crate) fn conversion(&self) -> &ConversionKey {
+        let Own::Conversion(key) = self.get(Purpose::Conversion) else {
+            unreachable!("{ASKED_FOR}")
+        };
+        key
+    }
+}
+
+impl levelled::Keys for Keys {
+    fn ring(&self) -> &Ring {
+        &self.ring
+    }
+
+    fn switching(&self, switch: Switch) -> &SwitchingKey {
+        let purpose = match switch {
+            Switch::Rotation(steps) => Purpose::Rotation(steps),
+            Switch::Relinearisation => Purpose::Relinearisation,
+            Switch::Conjugation => unreachable!("real slots are their own conjugates"),
+        };
+        let Own::Switching(key) = self.get(purpose) else {
+            unreachable!("{ASKED_FOR}")
+        };
+        key
+    }
+
+    fn raising(&self) -> &RaisingKey {
+        let Own::Raising(key) = self.get(Purpose::Raising) else {
+            unreachable!("{ASKED_FOR}")
+        };
+        key
     }
 }
 
@@ -150,12 +211,7 @@ impl Public for Keys {
 
     fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        for key in self.all.values() {
-            match key {
-                Own::Zero(key) => bytes.extend(key.as_bytes()),
-                Own::Switching(key) => key.write(&mut bytes),
-            }
-        }
+        self.all.values().for_each(|key| key.write(&mut bytes));
         bytes
     }
 }
@@ -188,123 +244,5 @@ impl Encrypts for Keys {
             progress,
             encrypt,
         )?))
-    }
-}
-
-impl Encrypts for real::Secret {
-    fn encrypt(
-        &self,
-        layout: &Layout,
-        values: ArrayView2<f64>,
-        progress: &Progress,
-    ) -> Result<Value> {
-        let arrangement = Arrangement::new(
-            self.ring(),
-            Placed {
-                layout,
-                shape: values.dim().into(),
-                seeded: true,
-            },
-        )?;
-        let encrypt = |limbs, slots: &[f64], sizes, entropy: &mut Entropy| {
-            self.encrypt(limbs, slots, sizes, entropy)
-        };
-        Ok(Arc::new(Matrix::encrypt(
-            self.name(),
-            arrangement,
-            values,
-            progress,
-            encrypt,
-        )?))
-    }
-}
-
-/// The slots of ciphertext `number` of a `reply`. It gets its own part of any `blur`.
-fn slots(
-    secret: &real::Secret,
-    reply: &Matrix,
-    number: usize,
-    blur: Option<Blur>,
-) -> Result<Zeroizing<Vec<f64>>> {
-    let (stored, format) = reply
-        .arrangement
-        .stored(number % reply.arrangement.group_len());
-    let ciphertext = secret
-        .ring()
-        .read([stored.limbs; 2], format, &reply.blocks[number])?;
-    let mut slots = secret.decrypt(&ciphertext, blur.map(|blur| blur.part(number)).as_ref());
-    slots.iter_mut().for_each(|slot| *slot /= stored.scale);
-    Ok(slots)
-}
-
-impl Secret for real::Secret {
-    fn write(&self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        sink(&self.to_bytes())
-    }
-
-    fn decrypt(
-        &self,
-        _: &Layout,
-        value: &Value,
-        blur: Option<Blurring>,
-        progress: &Progress,
-    ) -> Result<Numbers> {
-        let reply = downcast::<Matrix>(value);
-        let arrangement @ Arrangement {
-            geometry, shape, ..
-        } = &reply.arrangement;
-        let blur = blur.map(|blur| Blur::new(blur.width, blur.seed));
-        let mut values = Array2::zeros(*shape);
-        progress.expect(arrangement.groups());
-        for group in 0..arrangement.groups() {
-            let numbers = (0..geometry.ciphertexts(shape[1]))
-                .map(|place| group * arrangement.group_len() + place);
-            let all =
-                parallel::try_map(numbers, |number| slots(self, reply, number, blur.clone()))?;
-            for row in 0..arrangement.rows_in(group) {
-                for (entry, value) in values
-                    .row_mut(group * geometry.rows() + row)
-                    .iter_mut()
-                    .enumerate()
-                {
-                    *value = all[entry / geometry.columns]
-                        [row * geometry.columns + entry % geometry.columns];
-                }
-            }
-            progress.advance(1)?;
-        }
-        Ok(Numbers::Approximate(values.into_dyn()))
-    }
-
-    fn judge(
-        &self,
-        value: &Value,
-        tests: &[Test],
-        confinement: Option<&dyn Confinement>,
-        blur_seed: &Zeroizing<Seed>,
-    ) -> Result<Vec<Verdict>> {
-        let reply = downcast::<Matrix>(value);
-        let arrangement = &reply.arrangement;
-        let mut all = Vec::new();
-        for group in 0..arrangement.groups() {
-            let first = (group + 1) * arrangement.group_len() - tests.len();
-            let witness = |(number, test): (usize, &Test)| {
-                slots(
-                    self,
-                    reply,
-                    number,
-                    test.blur.map(|width| Blur::new(width, blur_seed.clone())),
-                )
-            };
-            let witnesses = parallel::try_map((first..).zip(tests), witness)?;
-            all.extend(verdicts(
-                tests,
-                confinement,
-                &witnesses,
-                arrangement.rows_in(group),
-                arrangement.geometry.columns,
-            ));
-        }
-        Ok(all)
     }
 }

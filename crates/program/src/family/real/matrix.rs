@@ -1,8 +1,8 @@
 //! An operand or a reply, as the bytes of its ciphertexts.
 
 use cipherblas_base::{Entropy, Fingerprint, Progress, Result, limits, parallel};
-use cipherblas_ir::{Layout, Stagger, Stored};
-use cipherblas_rlwe::real::{Format, Ring};
+use cipherblas_ir::{Layout, Placement, Stagger, Stored};
+use cipherblas_rlwe::levelled::{Format, Ring};
 use ndarray::ArrayView2;
 use zeroize::Zeroizing;
 
@@ -22,6 +22,7 @@ pub struct Matrix {
 pub(crate) struct Arrangement {
     pub(crate) geometry: Geometry,
     pub(crate) shape: [usize; 2],
+    pub(super) placement: Placement,
     pub(super) values: Stored,
     pub(super) witnesses: Vec<Stored>,
     stagger: Option<Stagger>,
@@ -32,6 +33,7 @@ impl Arrangement {
     pub(super) fn new(ring: &Ring, matrix: Placed) -> Result<Self> {
         let Layout::Rows {
             columns,
+            placement,
             values,
             witnesses,
             stagger,
@@ -39,10 +41,13 @@ impl Arrangement {
         else {
             return Err(foreign());
         };
-        let geometry = Geometry::new(ring.degree(), *columns).ok_or_else(foreign)?;
+        let geometry = Geometry::new(ring.degree(), *columns)
+            .filter(|_| placement.entries() == matrix.shape[1])
+            .ok_or_else(foreign)?;
         let arrangement = Self {
             geometry,
             shape: matrix.shape,
+            placement: placement.clone(),
             values: *values,
             witnesses: witnesses.clone(),
             stagger: *stagger,
@@ -70,14 +75,19 @@ impl Arrangement {
             .min(self.shape[0] - group * self.geometry.rows())
     }
 
-    /// The ciphertexts of each.
+    /// The ciphertexts of each group that have values, and no witness.
+    pub(super) fn value_ciphertexts(&self) -> usize {
+        self.geometry.ciphertexts(self.placement.span())
+    }
+
+    /// The ciphertexts of each group.
     pub(crate) fn group_len(&self) -> usize {
-        self.geometry.ciphertexts(self.shape[1]) + self.witnesses.len()
+        self.value_ciphertexts() + self.witnesses.len()
     }
 
     /// How the ciphertext at this `place` in its group is stored.
     pub(crate) fn stored(&self, place: usize) -> (Stored, Format) {
-        let witness = place.checked_sub(self.geometry.ciphertexts(self.shape[1]));
+        let witness = place.checked_sub(self.value_ciphertexts());
         let stored = witness.map_or(self.values, |witness| self.witnesses[witness]);
         let of_input = if self.is_seeded {
             Format::Seeded
@@ -109,27 +119,29 @@ impl Matrix {
     ) -> Result<Self> {
         let Arrangement {
             geometry,
-            shape: [rows, width],
+            shape: [rows, _],
             values: Stored { limbs, scale, .. },
             ..
         } = arrangement;
         let largest = scale * values.fold(1.0, |most: f64, value| value.abs().max(most));
         let count = arrangement.groups() * arrangement.group_len();
+        let span = arrangement.placement.span();
         progress.expect(count);
         let block = |number: usize| {
             let first_row = number / arrangement.group_len() * geometry.rows();
             let slot = |slot: usize| {
                 let shift = arrangement.stagger.map_or(0, |stagger| stagger.shift(slot));
-                let [row, entry] = geometry.place(
-                    width,
+                let [row, position] = geometry.place(
+                    span,
                     number % arrangement.group_len(),
                     (slot + shift) % geometry.degree,
                 );
                 // A spare row is a copy of the last one, so it stays in every range that the others do.
-                values
-                    .get([(first_row + row).min(rows - 1), entry])
-                    .copied()
-                    .unwrap_or(0.0)
+                let row = (first_row + row).min(rows - 1);
+                arrangement
+                    .placement
+                    .entry(position)
+                    .map_or(0.0, |entry| values[[row, entry]])
             };
             let slots = Zeroizing::new(Vec::from_iter((0..geometry.degree).map(slot)));
             let bytes = encrypt(limbs, &slots, [scale, largest], &mut Entropy::from_os()?);

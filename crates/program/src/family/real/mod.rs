@@ -3,6 +3,7 @@
 mod keys;
 mod matrix;
 mod parameters;
+mod secret;
 
 pub use keys::Keys;
 pub use matrix::Matrix;

@@ -7,17 +7,18 @@ use cipherblas_ir::Purpose;
 
 use super::scheduler::{Prove, Scheduler};
 use super::stage::{Activation, Stage, Work};
-use crate::network::chebyshev;
 use crate::network::facts::{Facts, bound_of};
+use crate::network::layers::Layer;
 use crate::network::reach::Sizes;
 use crate::network::settings::{ActivationSetting, ProductSetting};
 use crate::operation::require;
+use cipherblas_circuits::ckks::chebyshev::Series;
 
 impl Scheduler<'_> {
     pub(super) fn product(
         &mut self,
         sides: [usize; 2],
-        width: usize,
+        layer: &Layer,
         setting: &ProductSetting,
     ) -> Result<Stage> {
         let &ProductSetting {
@@ -37,10 +38,11 @@ impl Scheduler<'_> {
         if !is_late {
             self.need(Purpose::Relinearisation, limbs);
         }
-        let slots = self.geometry.slots(width);
+        let width = layer.width;
+        let slots = self.geometry.slots(layer.span());
         let scale = left.scale * right.scale * lift / self.chain.divisor(limbs, drops);
         let own_noise = self.chain.lowering(limbs, drops, !is_late) / scale;
-        let noise = self.in_slots(own_noise, width);
+        let noise = self.in_slots(own_noise, layer.span());
         let exact = left.value.product(right.value);
         let of_scale = exact.times(4.0 * f64::EPSILON);
         let value = exact.plus(of_scale).plus(bound_of(noise, slots));
@@ -66,11 +68,7 @@ impl Scheduler<'_> {
                 .plus(of_scale),
             keyed: scaled(|facts| facts.keyed).plus(noise),
         };
-        Ok(Stage {
-            work: Work::Product(setting.clone()),
-            facts,
-            own_noise,
-        })
+        Ok(Stage::new(Work::Product(setting.clone()), facts, own_noise))
     }
 
     pub(super) fn activation(
@@ -82,7 +80,8 @@ impl Scheduler<'_> {
     ) -> Result<Stage> {
         let argument = *self.facts(map);
         let width = self.layers.all[map].width;
-        let slots = self.geometry.slots(width);
+        let span = self.layers.all[map].span();
+        let slots = self.geometry.slots(span);
         let [low, high] = setting.polynomial.range;
         require(setting.limbs <= argument.limbs)?;
         if !(low <= argument.range[0] && argument.range[1] <= high) {
@@ -92,7 +91,18 @@ impl Scheduler<'_> {
             ));
         }
         let proof = prove(curve, &setting.polynomial).ok_or_else(crate::value::mistyped)?;
-        let (circuit, last, keyed) = chebyshev::circuit(self.chain, setting, argument.scale)?;
+        let series = Series {
+            range: setting.polynomial.range,
+            coefficients: &setting.polynomial.coefficients,
+            limbs: setting.limbs,
+            levels: &setting.levels,
+            scale: setting.scale,
+            babies: setting.babies,
+        };
+        let builder = series.build(self.chain, argument.scale)?;
+        let last = builder.known[builder.known.len() - 1];
+        let keyed = builder.keyed(builder.known.len() - 1);
+        let circuit = builder.circuit;
         self.need_for(&circuit);
 
         let inherited = argument.error(width);
@@ -134,17 +144,14 @@ impl Scheduler<'_> {
             keyed: argument
                 .keyed
                 .times(proof.slope)
-                .plus(self.in_slots(keyed, width)),
+                .plus(self.in_slots(keyed, span)),
         };
-        Ok(Stage {
-            work: Work::Activation(Activation {
-                circuit,
-                range: [low, high],
-                levels: setting.levels.len() as u32,
-                peak: proof.peak + last.error,
-            }),
-            facts,
-            own_noise: keyed,
-        })
+        let activation = Activation {
+            circuit,
+            range: [low, high],
+            levels: setting.levels.len() as u32,
+            peak: proof.peak + last.error,
+        };
+        Ok(Stage::new(Work::Activation(activation), facts, keyed))
     }
 }

@@ -1,19 +1,20 @@
-//! What is known of the layers so far, with the rules for a network's inputs and its result.
+//! What is known of the layers so far, with the rule for a network's result.
 
 use std::collections::BTreeMap;
 
 use cipherblas_base::Result;
+use cipherblas_circuits::ckks::bootstrap::Promise;
+use cipherblas_circuits::ckks::chain::Chain;
+use cipherblas_circuits::ckks::circuit::Circuit;
 use cipherblas_formula::curve::Curve;
 use cipherblas_formula::source::Source;
 use cipherblas_ir::Purpose;
-use cipherblas_rlwe::real::noise::PRODUCT_TAIL;
+use cipherblas_rlwe::levelled::noise::PRODUCT_TAIL;
 
 use super::stage::{Stage, Work};
-use crate::network::chain::Chain;
-use crate::network::circuit::Circuit;
-use crate::network::facts::{Facts, bound_of};
+use crate::network::facts::Facts;
 use crate::network::geometry::Geometry;
-use crate::network::layers::{Kind, Layers};
+use crate::network::layers::Layers;
 use crate::network::polynomial::{Polynomial, Proof};
 use crate::network::reach::Sizes;
 use crate::network::sending::{Outgoing, Sent};
@@ -25,11 +26,23 @@ pub(super) type Prove<'a> = &'a dyn Fn(Curve, &Polynomial) -> Option<Proof>;
 /// Finishes the result, which is number 0, or a witness. The planner chooses each sending as it is asked.
 pub(super) type Send<'a> = &'a mut dyn FnMut(usize, &Outgoing) -> Result<Sent>;
 
+/// What a network's settings are followed in.
+#[derive(Clone, Copy)]
+pub struct Outline<'a> {
+    pub source: &'a Source,
+    pub layers: &'a Layers,
+    pub wiring: &'a Wiring,
+    pub chain: &'a Chain,
+    /// That of the bootstraps, if there are any. The planner tries some before it looks for their settings.
+    pub promise: Option<Promise>,
+}
+
 pub(super) struct Scheduler<'a> {
     pub(super) source: &'a Source,
     pub(super) layers: &'a Layers,
     pub(super) wiring: &'a Wiring,
     pub(super) chain: &'a Chain,
+    pub(super) promise: Option<Promise>,
     pub(super) geometry: Geometry,
     pub(super) stages: Vec<Stage>,
     pub(super) keys: BTreeMap<Purpose, usize>,
@@ -57,54 +70,13 @@ impl Scheduler<'_> {
     }
 
     /// A noise that is independent between slots. Equal weights make equal ciphertexts, so it may not be between those.
-    pub(super) fn in_slots(&self, deviation: f64, width: usize) -> Sizes {
-        Sizes::uniform(deviation, self.geometry.ciphertexts(width))
-    }
-
-    pub(super) fn input(
-        &self,
-        node: usize,
-        width: usize,
-        scale: f64,
-        copies: usize,
-    ) -> Result<Stage> {
-        let reader = self
-            .layers
-            .only_reader(self.stages.len())
-            .filter(|(_, reader)| matches!(reader.kind, Kind::Map(_)));
-        let stagger =
-            reader.and_then(|(_, reader)| self.geometry.stagger([width, reader.width], copies));
-        require(copies == 1 || stagger.is_some())?;
-        let slots = self.geometry.slots(width);
-        let sizes = self.layers.input_sizes(&self.source.graph, node);
-        let own_noise = self
-            .chain
-            .noise()
-            .encryption(self.source.statement.public_encryption)
-            / scale;
-        let noise = Sizes::of_norm(own_noise);
-        let drift = Sizes::uniform(self.chain.noise().float_share() * sizes.entry, slots);
-        let value = sizes.plus(drift).plus(bound_of(noise, slots));
-        let facts = Facts {
-            limbs: self.chain.primes.len(),
-            scale,
-            is_linear: true,
-            value,
-            range: [-value.entry, value.entry],
-            noise,
-            drift,
-            keyed: noise,
-        };
-        Ok(Stage {
-            work: Work::Input(stagger),
-            facts,
-            own_noise,
-        })
+    pub(super) fn in_slots(&self, deviation: f64, span: usize) -> Sizes {
+        Sizes::uniform(deviation, self.geometry.ciphertexts(span))
     }
 
     pub(super) fn result(&self) -> Result<Outgoing> {
         let facts = self.facts(self.stages.len() - 1);
-        let width = self.layers.all[self.stages.len() - 1].width;
+        let span = self.layers.all[self.stages.len() - 1].span();
         require(facts.is_linear)?;
         let error = facts.drift.entry + PRODUCT_TAIL * facts.noise.entry;
         let ends_in_a_map = matches!(self.stages[self.stages.len() - 1].work, Work::Map { .. });
@@ -122,7 +94,7 @@ impl Scheduler<'_> {
                 facts.value.entry
             },
             cover: 0.0,
-            period: self.geometry.plain_period(width),
+            period: self.geometry.plain_period(span),
         })
     }
 }

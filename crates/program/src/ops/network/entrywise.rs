@@ -1,10 +1,11 @@
 //! The steps of a network that take each ciphertext on its own: products, activations and the squares in a witness.
 
 use cipherblas_base::{Result, parallel};
-use cipherblas_rlwe::real::{Ciphertext, Combination};
+use cipherblas_circuits::ckks::circuit::Circuit;
+use cipherblas_rlwe::levelled::{Ciphertext, Combination, Keys};
 
 use super::pass::{Pass, added};
-use crate::network::{Circuit, ProductSetting, Witness};
+use crate::network::{ProductSetting, Witness};
 
 impl Pass<'_> {
     /// The products with the `right` factors, or else the squares.
@@ -25,7 +26,7 @@ impl Pass<'_> {
             if setting.is_late {
                 product
             } else {
-                self.lowered(product, setting.drops)
+                self.keys.lowered(product, setting.drops)
             }
         };
         parallel::map(left.into_iter().enumerate(), product)
@@ -38,55 +39,10 @@ impl Pass<'_> {
         circuit: &Circuit,
     ) -> Result<Vec<Ciphertext>> {
         parallel::try_map(arguments, |argument| {
-            Ok(self
-                .follow(circuit, &argument, &[circuit.steps.len()])?
+            Ok(circuit
+                .evaluate(&argument, &[circuit.steps.len()], self.keys, self.progress)?
                 .swap_remove(0))
         })
-    }
-
-    /// The `wanted` values of a `circuit`.
-    fn follow(
-        &self,
-        circuit: &Circuit,
-        argument: &Ciphertext,
-        wanted: &[usize],
-    ) -> Result<Vec<Ciphertext>> {
-        let mut values: Vec<Option<Ciphertext>> = vec![None];
-        for (place, step) in circuit.steps.iter().enumerate() {
-            let read = |value: usize| {
-                if value == 0 {
-                    argument
-                } else {
-                    values[value].as_ref().expect("it is still to be read")
-                }
-            };
-            let combination = Combination {
-                products: step.products.iter().map(|pair| pair.map(read)).collect(),
-                multiplier: step.multiplier,
-                terms: step
-                    .terms
-                    .iter()
-                    .map(|&(term, by)| (read(term), by))
-                    .collect(),
-                constant: step.constant,
-            };
-            let value = self.lowered(self.keys.ring.combine(step.limbs, &combination), step.drops);
-            values.push(Some(value));
-            let is_needed = |value: &usize| {
-                wanted.contains(value)
-                    || circuit.steps[place + 1..]
-                        .iter()
-                        .any(|later| later.reads().any(|own| own == *value))
-            };
-            step.reads()
-                .filter(|value| !is_needed(value))
-                .for_each(|value| values[value] = None);
-            self.progress.advance(1)?;
-        }
-        Ok(wanted
-            .iter()
-            .flat_map(|&value| values[value].take())
-            .collect())
     }
 
     /// The `sums` of the `witnesses`, with the squares for some more `values` of their layer. They may start as an empty list.
@@ -109,7 +65,7 @@ impl Pass<'_> {
                 .combine(witness.sent.stored.limbs, &combination)
         };
         let squares = |argument: &Ciphertext| {
-            let powers = self.follow(circuit, argument, &wanted)?;
+            let powers = circuit.evaluate(argument, &wanted, self.keys, self.progress)?;
             Ok(Vec::from_iter(
                 powers.into_iter().zip(witnesses).map(square),
             ))

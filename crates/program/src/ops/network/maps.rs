@@ -5,21 +5,16 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use cipherblas_base::{Result, parallel};
-use cipherblas_rlwe::real::{Ciphertext, Diagonals, Format, Plaintext, Scalars, SwitchingKey};
+use cipherblas_rlwe::levelled::{Ciphertext, Format, Keys, Plaintext, Switch, SwitchingKey};
 
 use super::pass::{Pass, added};
-use crate::network::{Bands, MapSetting, Term, Tile, terms_of};
+use super::weights::Weights;
+use crate::network::{Bands, Term, Tile, terms_of};
 
 pub(super) struct Plain {
     /// For each layer that the map reads, those of each tile of each part.
     pub(super) weights: Vec<Vec<Vec<Weights>>>,
     pub(super) bias: Bias,
-}
-
-pub(super) enum Weights {
-    Scalars(Scalars),
-    /// For each giant step.
-    Diagonals(Vec<Diagonals>),
 }
 
 /// One for each ciphertext.
@@ -30,8 +25,8 @@ pub(super) enum Bias {
 
 /// What the tiles of a map read.
 pub(super) enum Terms<'a> {
-    /// An input that only GEMMs read. They expand a few of its ciphertexts at a time.
-    Stored(Format, &'a [Vec<u8>]),
+    /// An input that only GEMMs read, with its limbs. They expand a few of its ciphertexts at a time.
+    Stored(usize, Format, &'a [Vec<u8>]),
     Expanded(Expanded<'a>),
 }
 
@@ -73,7 +68,8 @@ impl Pass<'_> {
                 .filter(|_| self.geometry.columns == 1)
             {
                 Some(input) => {
-                    Terms::Stored(input.arrangement.stored(0).1, input.group(self.group))
+                    let (stored, format) = input.arrangement.stored(0);
+                    Terms::Stored(stored.limbs, format, input.group(self.group))
                 }
                 None => self.with_baby_steps(
                     0,
@@ -97,7 +93,10 @@ impl Pass<'_> {
         terms.retain(|term| term.baby > 0);
         let mut rotated = BTreeMap::new();
         for own in terms.chunk_by(|one, other| one.ciphertext == other.ciphertext) {
-            let keys = Vec::from_iter(own.iter().map(|term| self.rotation(term.baby)));
+            let keys = Vec::from_iter(
+                own.iter()
+                    .map(|term| self.keys.switching(Switch::Rotation(term.baby))),
+            );
             let input = ciphertexts[own[0].ciphertext - first].restricted(limbs);
             rotated.extend(
                 own.iter()
@@ -148,32 +147,43 @@ impl Pass<'_> {
         let ring = &self.keys.ring;
         let of_gemm = &tile.giants[0].terms;
         match (weights, terms) {
-            (Weights::Scalars(scalars), Terms::Stored(format, all)) => {
+            (Weights::Scalars(scalars), Terms::Stored(stored_limbs, format, all)) => {
                 let stored = Vec::from_iter(of_gemm.iter().map(|term| &all[term.ciphertext][..]));
-                scalars.multiply_stored(ring, limbs, *format, &stored)
+                scalars.multiply_stored(ring, [*stored_limbs, limbs], *format, &stored)
             }
             (Weights::Scalars(scalars), Terms::Expanded(terms)) => {
                 Ok(scalars.multiply(ring, limbs, &terms.get(of_gemm)))
             }
-            (Weights::Diagonals(giants), Terms::Expanded(terms)) => {
-                Ok(self.by_diagonals(terms, tile, giants))
+            (Weights::Diagonals(giants), Terms::Expanded(terms)) => Ok(self
+                .by_diagonals(tile, &|giant| {
+                    giants[giant].multiply(ring, &terms.get(&tile.giants[giant].terms))
+                })),
+            (Weights::Deferred(matrix), Terms::Expanded(terms)) => {
+                Ok(self.by_diagonals(tile, &|giant| {
+                    let giant = &tile.giants[giant];
+                    matrix
+                        .diagonals(tile, giant)
+                        .multiply(ring, &terms.get(&giant.terms))
+                }))
             }
-            (Weights::Diagonals(_), Terms::Stored(..)) => {
-                unreachable!("only GEMMs read stored terms")
-            }
+            (_, Terms::Stored(..)) => unreachable!("only GEMMs read stored terms"),
         }
     }
 
-    fn by_diagonals(&self, terms: &Expanded, tile: &Tile, giants: &[Diagonals]) -> Vec<Ciphertext> {
+    /// The sums of a `tile`, from the `products` of each of its giant steps.
+    fn by_diagonals(
+        &self,
+        tile: &Tile,
+        products: &dyn Fn(usize) -> Vec<Ciphertext>,
+    ) -> Vec<Ciphertext> {
         let [behind, ahead] = tile.hops(self.geometry.degree).map(|hops| {
             let mut sums = Vec::new();
             for hop in hops {
-                let own = giants[hop.giant]
-                    .multiply(&self.keys.ring, &terms.get(&tile.giants[hop.giant].terms));
+                let own = products(hop.giant);
                 let rotated = |sum| {
                     hop.steps
                         .iter()
-                        .fold(sum, |sum, &steps| self.rotation(steps).rotate(&sum))
+                        .fold(sum, |sum, &steps| self.keys.rotated(&sum, steps))
                 };
                 sums = parallel::map(added(own, sums), rotated);
             }
@@ -193,28 +203,28 @@ impl Pass<'_> {
         let complete = |sum: Option<Ciphertext>| {
             sum.map_or_else(
                 || self.keys.ring.zero(limbs),
-                |sum| self.folded(sum, bands.folds()),
+                |sum| self.keys.folded(sum, &mut bands.folds()),
             )
         };
         parallel::map(numbers.map(|number| sums.remove(&number)), complete)
     }
 
-    /// The values of a map, from its `sums` that start at the number `first`.
-    pub(super) fn finished(
+    /// The `sums` of a map in two parts, divided by their last `drops` primes.
+    pub(super) fn lowered(&self, sums: Vec<Ciphertext>, drops: usize) -> Vec<Ciphertext> {
+        parallel::map(sums, |sum| self.keys.lowered(sum, drops))
+    }
+
+    /// The `values` of a map that start at the number `first`, with their `bias`.
+    pub(super) fn biased(
         &self,
         first: usize,
-        sums: Vec<Ciphertext>,
-        setting: &MapSetting,
+        mut values: Vec<Ciphertext>,
         bias: &Bias,
     ) -> Vec<Ciphertext> {
-        let finished = |(number, sum): (usize, Ciphertext)| {
-            let mut value = self.lowered(sum, setting.drops);
-            match bias {
-                Bias::Constants(all) => value.add_constant(&self.keys.ring, all[number]),
-                Bias::Plaintexts(all) => value.add_plain(&all[number]),
-            }
-            value
-        };
-        parallel::map((first..).zip(sums), finished)
+        parallel::for_each((first..).zip(&mut values), |(number, value)| match bias {
+            Bias::Constants(all) => value.add_constant(&self.keys.ring, all[number]),
+            Bias::Plaintexts(all) => value.add_plain(&all[number]),
+        });
+        values
     }
 }

@@ -1,44 +1,65 @@
 //! An estimate of the memory that a network takes.
 
-use cipherblas_ir::Purpose;
-use cipherblas_rlwe::real::{Diagonals, Scalars};
+use std::sync::Arc;
 
-use crate::network::{Activation, Bands, Circuit, Cut, Kind, Layers, Schedule, Work};
+use cipherblas_circuits::ckks::bootstrap;
+use cipherblas_circuits::ckks::chain::Chain;
+use cipherblas_circuits::ckks::circuit::Circuit;
+use cipherblas_ir::Purpose;
+use cipherblas_rlwe::levelled::Scalars;
+
+use crate::network::{Activation, Bands, Cut, Kind, Layers, Schedule, Tile, Work};
 use crate::operation::Footprint;
 
 /// The most values of a circuit that are alive at once, as a share of its steps.
 const ALIVE_SHARE: f64 = 0.5;
 /// The circuits that are counted as running side by side.
 const THREADS: f64 = 2.0;
+/// The whole polynomials that a bootstrap leaves for use again, and those that the tables of the transforms take.
+const POOLED_POLYNOMIALS: usize = 32 + 4;
 
-/// That of one group of rows, with this many `special` primes. The keys count as kept.
-pub fn footprint(layers: &Layers, schedule: &Schedule, special: usize) -> Footprint {
+/// That of one group of rows, under this `chain`. The keys count as kept.
+pub fn footprint(layers: &Layers, schedule: &Schedule, chain: &Chain) -> Footprint {
     let limbs = Limbs { layers, schedule };
-    let of_keys: f64 = schedule
+    let of_keys: usize = schedule
         .keys
         .iter()
-        .map(|(&purpose, &limbs)| of_key(purpose, limbs, special))
+        .map(|(&purpose, &limbs)| of_key(purpose, limbs, chain))
         .sum();
     let all = 0..layers.all.len();
     let of_weights: f64 = all.clone().map(|layer| limbs.of_weights(layer)).sum();
+    let of_bootstraps = schedule.bootstrap.as_ref().map_or(0.0, |own| {
+        let descents = 1 + schedule.gemm_drops().max().unwrap_or(0);
+        let pooled = POOLED_POLYNOMIALS * (chain.primes.len() + chain.special.len());
+        descents as f64 * own.plaintext_limbs(own.descent())
+            + own.plaintext_limbs(own.ascent())
+            + pooled as f64
+    });
     let working = all.map(|layer| limbs.at(layer)).fold(0.0, f64::max);
     let bytes = |limbs: f64| (limbs * (schedule.geometry.degree * size_of::<f64>()) as f64) as u64;
     Footprint {
-        kept: bytes(of_keys + of_weights),
+        kept: bytes(of_keys as f64 + of_weights + of_bootstraps),
         value: 0,
         working: bytes(working),
     }
 }
 
 /// The limbs of one key, which serves ciphertexts with this many.
-fn of_key(purpose: Purpose, limbs: usize, special: usize) -> f64 {
-    let special = special.min(limbs);
-    let of_part = if purpose == Purpose::Refreshing || special == 0 {
-        limbs
-    } else {
-        limbs.div_ceil(special) * (limbs + special)
+fn of_key(purpose: Purpose, limbs: usize, chain: &Chain) -> usize {
+    2 * match purpose {
+        Purpose::Refreshing => limbs,
+        Purpose::Raising => limbs + 3,
+        Purpose::Relinearisation | Purpose::Rotation(_) => chain.digits(limbs).key_limbs(),
+        Purpose::Conversion => 2 * chain.digits(limbs).key_limbs(),
+    }
+}
+
+/// Those that one `bootstrap` works in: the baby steps and the sums of its largest factor, and a few raised pairs.
+fn of_bootstrap(bootstrap: &bootstrap::Schedule) -> f64 {
+    let of_stage = |stage: &bootstrap::Stage| {
+        2 * stage.limbs * (stage.babies() + stage.giants().max(2 * stage.hoisted()))
     };
-    2.0 * of_part as f64
+    bootstrap.ascent().iter().map(of_stage).max().unwrap_or(0) as f64
 }
 
 fn of_circuit(circuit: &Circuit) -> f64 {
@@ -61,7 +82,7 @@ impl Limbs<'_> {
     fn count(&self, layer: usize) -> usize {
         self.schedule
             .geometry
-            .ciphertexts(self.layers.all[layer].width)
+            .ciphertexts(self.layers.all[layer].span())
     }
 
     /// Those of the encoded weights of a `layer`.
@@ -69,17 +90,13 @@ impl Limbs<'_> {
         let Work::Map { setting, terms, .. } = &self.schedule.stages[layer].work else {
             return 0.0;
         };
-        let degree = self.schedule.geometry.degree;
-        let of_link = |bands: &Bands| {
-            let numbers = match bands.period() {
-                // A wide weight has a second digit.
-                1 => 2,
-                period if Diagonals::are_compact(degree, period) => period * setting.limbs,
-                _ => degree * setting.limbs,
-            };
-            bands.counts.plaintexts as f64 * numbers as f64 / degree as f64
-        };
-        terms.iter().map(|(bands, _)| of_link(bands)).sum()
+        if setting.is_deferred {
+            return 0.0;
+        }
+        terms
+            .iter()
+            .map(|(bands, _)| bands.counts.plaintexts as f64 * bands.plaintext_limbs(setting.limbs))
+            .sum()
     }
 
     /// The ciphertexts of a `layer` that are in memory at once.
@@ -108,6 +125,7 @@ impl Limbs<'_> {
     fn of_work(&self, layer: usize) -> f64 {
         match &self.schedule.stages[layer].work {
             Work::Input(_) => 0.0,
+            Work::Kept(work) => self.of_value(layer) + (16 * work.setting.limbs) as f64,
             Work::Product(_) => self.of_value(layer),
             Work::Activation(Activation { circuit, .. }) => {
                 self.of_value(layer) + of_circuit(circuit)
@@ -128,7 +146,26 @@ impl Limbs<'_> {
                     .map(|(bands, _)| of_link(bands))
                     .max()
                     .unwrap_or(0);
-                2.0 * (most * setting.limbs) as f64
+                // A deferred map has the plaintexts of one giant step at a time.
+                let of_giant = |(bands, _): &(Arc<Bands>, f64)| {
+                    let of_tile = |tile: &Tile| {
+                        tile.sums.len()
+                            * tile
+                                .giants
+                                .iter()
+                                .map(|giant| giant.terms.len())
+                                .max()
+                                .unwrap_or(0)
+                    };
+                    bands.parts.iter().flatten().map(of_tile).max().unwrap_or(0) as f64
+                        * bands.plaintext_limbs(setting.limbs)
+                };
+                let plaintexts = terms
+                    .iter()
+                    .filter(|_| setting.is_deferred)
+                    .map(of_giant)
+                    .fold(0.0, f64::max);
+                2.0 * (most * setting.limbs) as f64 + plaintexts
             }
         }
     }
@@ -149,6 +186,18 @@ impl Limbs<'_> {
             .filter(is_alive)
             .map(|earlier| self.of_value(earlier))
             .sum::<f64>()
-            + computed.map(|own| self.of_work(own)).sum::<f64>()
+            + computed
+                .map(|own| self.of_work(own) + self.of_bootstrap(own))
+                .sum::<f64>()
+    }
+
+    /// Those that bootstrapping a `layer` takes, with its results.
+    fn of_bootstrap(&self, layer: usize) -> f64 {
+        let bootstrap = self
+            .schedule
+            .bootstrap
+            .as_ref()
+            .filter(|_| self.schedule.stages[layer].bootstrap.is_some());
+        bootstrap.map_or(0.0, |own| of_bootstrap(own) + self.of_value(layer))
     }
 }

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use cipherblas_base::{Progress, Result, parallel};
-use cipherblas_ir::Purpose;
-use cipherblas_rlwe::real::{Ciphertext, SwitchingKey};
+use cipherblas_rlwe::levelled::Ciphertext;
 
 use crate::family::real::{Keys, Matrix};
 use crate::network::Geometry;
@@ -13,6 +12,7 @@ pub(super) struct Pass<'a> {
     pub(super) keys: &'a Keys,
     pub(super) progress: &'a Progress,
     pub(super) geometry: Geometry,
+    /// Those that were encrypted for the plan. There are none if it reads kept data.
     pub(super) inputs: &'a [&'a Matrix],
     pub(super) group: usize,
     /// The ciphertexts of each layer, until its last reader has run. An input is expanded only as it is read. A layer
@@ -44,31 +44,6 @@ impl Pass<'_> {
             return Ok(std::mem::take(&mut self.layers[layer]));
         }
         self.read(layer, limbs).map(Cow::into_owned)
-    }
-
-    /// A linear `sum`, divided by its last `drops` primes.
-    pub(super) fn lowered(&self, sum: Ciphertext, drops: usize) -> Ciphertext {
-        if sum.is_linear() {
-            sum.rescaled(drops)
-        } else {
-            self.keys
-                .switching(Purpose::Relinearisation)
-                .relinearise(&sum, drops)
-        }
-    }
-
-    pub(super) fn rotation(&self, steps: usize) -> &SwitchingKey {
-        self.keys.switching(Purpose::Rotation(steps))
-    }
-
-    /// Adds to a `sum` its own rotation by each of these `steps` in turn.
-    pub(super) fn folded(
-        &self,
-        mut sum: Ciphertext,
-        steps: impl Iterator<Item = usize>,
-    ) -> Ciphertext {
-        steps.for_each(|steps| sum.add(&self.rotation(steps).rotate(&sum)));
-        sum
     }
 }
 

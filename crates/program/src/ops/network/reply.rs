@@ -1,69 +1,76 @@
 //! Turns the results and the witnesses of a network into the bytes of a reply.
 
 use cipherblas_base::{Entropy, Result, parallel};
-use cipherblas_rlwe::real::{Ciphertext, Combination};
+use cipherblas_rlwe::levelled::{Ciphertext, Keys};
 
 use super::pass::Pass;
-use crate::network::{Sent, Witness};
+use crate::network::{Layer, Sent, Witness};
 
 impl Pass<'_> {
-    /// The bytes of the `results`, which have this `width`.
+    /// The bytes of the `results`, which are this `layer`.
     pub(super) fn sent_results(
         &self,
         results: Vec<Ciphertext>,
-        width: usize,
+        layer: &Layer,
         sent: &Sent,
     ) -> Result<Vec<Vec<u8>>> {
         let columns = self.geometry.columns;
+        let rows = self
+            .inputs
+            .first()
+            .map_or(1, |input| input.arrangement.rows_in(self.group));
         let send = |(place, result): (usize, Ciphertext)| {
-            self.sent(&result, sent, columns.min(width - place * columns), 0.0)
+            let is_entry = |slot: usize| {
+                slot / columns < rows
+                    && layer
+                        .placement
+                        .entry(place * columns + slot % columns)
+                        .is_some()
+            };
+            self.sent(&result, sent, &is_entry, 0.0)
         };
         parallel::try_map(results.into_iter().enumerate(), send)
     }
 
-    /// The bytes of the `witnesses` of a layer of this `width`, from the `sums` of its ciphertexts' squares.
+    /// The bytes of the `witnesses` of a layer with this `span`, from the `sums` of its ciphertexts' squares. Spare rows have
+    /// witnesses too, since their noise is their own.
     pub(super) fn sent_witnesses(
         &self,
         sums: Vec<Ciphertext>,
-        width: usize,
+        span: usize,
         witnesses: &[Witness],
     ) -> Result<Vec<Vec<u8>>> {
-        let folds = (0..self.geometry.period(width).ilog2()).map(|bit| 1 << bit);
+        let folds = (0..self.geometry.period(span).ilog2()).map(|bit| 1 << bit);
         let send = |(sum, witness): (Ciphertext, &Witness)| {
+            let folded = self
+                .keys
+                .folded(self.keys.lowered(sum, 0), &mut folds.clone());
             self.sent(
-                &self.folded(self.lowered(sum, 0), folds.clone()),
+                &folded,
                 &witness.sent,
-                1,
+                &|slot| slot % self.geometry.columns == 0,
                 witness.cover,
             )
         };
         parallel::try_map(sums.into_iter().zip(witnesses), send)
     }
 
-    /// The bytes of a `ciphertext` that has this many `entries` in each row. If the reply is protected, those get a
-    /// `cover` of this deviation, and every other slot a wide one.
+    /// The bytes of a `ciphertext`. If the reply is protected, each slot that `is_entry` gets a `cover` of this deviation, and
+    /// every other a wide one.
     fn sent(
         &self,
         ciphertext: &Ciphertext,
         sent: &Sent,
-        entries: usize,
+        is_entry: &dyn Fn(usize) -> bool,
         cover: f64,
     ) -> Result<Vec<u8>> {
         let ring = &self.keys.ring;
         let stored = sent.stored;
-        let mut lifted = ring.combine(
-            stored.limbs,
-            &Combination {
-                terms: vec![(ciphertext, sent.lift)],
-                ..Combination::default()
-            },
-        );
+        let mut lifted = ring.lifted(stored.limbs, ciphertext, sent.lift);
         if sent.is_protected {
-            let rows = self.inputs[0].arrangement.rows_in(self.group);
-            let columns = self.geometry.columns;
             let width = |slot: usize| {
                 stored.scale
-                    * if slot / columns < rows && slot % columns < entries {
+                    * if is_entry(slot) {
                         cover
                     } else {
                         sent.wide_cover

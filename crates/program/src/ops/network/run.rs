@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use cipherblas_base::Result;
-use cipherblas_rlwe::real::Ciphertext;
+use cipherblas_circuits::ckks::circuit::Circuit;
+use cipherblas_rlwe::levelled::Ciphertext;
 
-use super::maps::{Plain, Sums, Weights};
+use super::bootstraps::{Bootstraps, check_count};
+use super::maps::{Plain, Sums};
 use super::pass::{Pass, added};
+use super::weights::Weights;
 use crate::family::downcast;
-use crate::family::real::{Keys, Matrix};
+use crate::family::real::{Keys, Matrix, Real};
 use crate::network::{
-    Activation, Bands, Circuit, Cut, Layer, Layers, MapSetting, Schedule, Stage, Witness, Work,
+    Activation, Bands, Cut, Layer, Layers, MapSetting, Moment, Schedule, Stage, Witness, Work,
 };
 use crate::operation::{Evaluation, Run};
 use crate::value::{Live, Produced};
@@ -19,14 +22,15 @@ pub(super) struct Ready {
     pub(super) network: Arc<(Layers, Schedule)>,
     /// For each layer that is a map.
     pub(super) plain: Vec<Option<Plain>>,
+    pub(super) bootstraps: Option<Bootstraps>,
 }
 
 /// All that is known of one map.
 struct ReadyMap<'a> {
     reads: &'a [usize],
-    /// Its ciphertexts, and the entries of one row in those.
+    /// Its ciphertexts, and the positions of one row in those.
     count: usize,
-    width: usize,
+    span: usize,
     setting: &'a MapSetting,
     terms: &'a [(Arc<Bands>, f64)],
     watch: Option<&'a (Circuit, Vec<Witness>)>,
@@ -53,27 +57,43 @@ impl ReadyMap<'_> {
 
     fn witnesses(&self, pass: &Pass, squares: Vec<Ciphertext>) -> Result<Vec<Vec<u8>>> {
         self.watch.map_or(Ok(Vec::new()), |(_, witnesses)| {
-            pass.sent_witnesses(squares, self.width, witnesses)
+            pass.sent_witnesses(squares, self.span, witnesses)
         })
     }
 }
 
 /// The units of progress in one group of rows.
 fn units(layers: &Layers, schedule: &Schedule) -> usize {
+    let count = |layer: &Layer| schedule.geometry.ciphertexts(layer.span());
+    let [descent, ascent] = schedule
+        .bootstrap
+        .as_ref()
+        .map_or([0; 2], |own| own.units());
     let of_layer = |(layer, stage): (&Layer, &Stage)| {
-        let count = schedule.geometry.ciphertexts(layer.width);
-        match &stage.work {
-            Work::Activation(Activation { circuit, .. }) => count * circuit.steps.len(),
+        let of_work = match &stage.work {
+            Work::Activation(Activation { circuit, .. }) => count(layer) * circuit.steps.len(),
             Work::Map { terms, watch, .. } => {
                 let steps = watch.as_ref().map_or(0, |(circuit, _)| circuit.steps.len());
                 terms
                     .iter()
                     .map(|(bands, _)| bands.counts.baby_steps + bands.counts.giants)
                     .sum::<usize>()
-                    + count * steps
+                    + count(layer) * steps
             }
+            Work::Kept(work) => work.loading.pieces.iter().map(Vec::len).sum(),
             Work::Input(_) | Work::Product(_) => 0,
-        }
+        };
+        let descents = match stage.moment() {
+            None => return of_work,
+            Some(Moment::AroundGemm) => layer
+                .kind
+                .reads()
+                .iter()
+                .map(|&read| count(&layers.all[read]))
+                .sum(),
+            Some(_) => count(layer),
+        };
+        of_work + descents * descent + count(layer) * ascent
     };
     layers.all.iter().zip(&schedule.stages).map(of_layer).sum()
 }
@@ -81,12 +101,18 @@ fn units(layers: &Layers, schedule: &Schedule) -> usize {
 impl Run for Ready {
     fn run<'a>(&'a self, args: Vec<Live>, at: Evaluation<'a>) -> Result<Produced<'a>> {
         let (layers, schedule) = &*self.network;
-        let inputs = Vec::from_iter(args.iter().map(|arg| downcast::<Matrix>(arg.stored())));
-        let groups = inputs[0].arrangement.groups();
+        let kept_engine = Real::of(at.family).kept_engine.as_ref();
+        let inputs = Vec::from_iter(
+            args.iter()
+                .filter(|_| kept_engine.is_none())
+                .map(|arg| downcast::<Matrix>(arg.stored())),
+        );
+        let groups = inputs.first().map_or(1, |input| input.arrangement.groups());
+        check_count((groups * schedule.bootstraps(layers)) as u64)?;
         at.progress.expect(groups * units(layers, schedule));
         let mut blocks = Vec::new();
         for group in 0..groups {
-            let pass = Pass {
+            let mut pass = Pass {
                 keys: Keys::of(at.keys),
                 progress: at.progress,
                 geometry: schedule.geometry,
@@ -94,6 +120,18 @@ impl Run for Ready {
                 group,
                 layers: vec![Vec::new(); layers.all.len()],
             };
+            for (place, (arg, stage)) in args.iter().zip(&schedule.stages).enumerate() {
+                if let (Work::Kept(work), Live::KeptTable(blocks), Some(engine)) =
+                    (&stage.work, arg, kept_engine)
+                {
+                    pass.layers[place] = self.bootstrapped(
+                        &pass,
+                        place,
+                        Moment::Last,
+                        pass.loaded(work, engine, blocks)?,
+                    )?;
+                }
+            }
             blocks.extend(self.reply(pass)?);
         }
         Ok(Live::Shrunk(blocks).into())
@@ -101,6 +139,59 @@ impl Run for Ready {
 }
 
 impl Ready {
+    fn bootstraps(&self) -> &Bootstraps {
+        self.bootstraps.as_ref().expect("a layer is bootstrapped")
+    }
+
+    /// Some `values` of a `layer`, after any bootstrap that it has at this `moment`.
+    fn bootstrapped(
+        &self,
+        pass: &Pass,
+        layer: usize,
+        moment: Moment,
+        values: Vec<Ciphertext>,
+    ) -> Result<Vec<Ciphertext>> {
+        let (_, schedule) = &*self.network;
+        let Some(own) = schedule.stages[layer]
+            .bootstrap
+            .as_ref()
+            .filter(|own| own.setting.moment == moment)
+        else {
+            return Ok(values);
+        };
+        self.bootstraps().raised(
+            pass,
+            self.bootstraps()
+                .descended(pass, &values, own.setting.lift, 0)?,
+        )
+    }
+
+    /// The values of the map in a `layer`, from its `sums` that start at the number `first`. It adds to the `squares` of its
+    /// witnesses.
+    fn finished(
+        &self,
+        pass: &Pass,
+        layer: usize,
+        first: usize,
+        sums: Vec<Ciphertext>,
+        squares: &mut Vec<Ciphertext>,
+    ) -> Result<Vec<Ciphertext>> {
+        let (_, schedule) = &*self.network;
+        let map = self.map(layer);
+        let mut values = pass.lowered(sums, map.setting.drops);
+        if schedule.stages[layer].moment() == Some(Moment::AroundGemm) {
+            values = self.bootstraps().raised(pass, values)?;
+        }
+        let values = self.bootstrapped(
+            pass,
+            layer,
+            Moment::BeforeWatch,
+            pass.biased(first, values, &map.plain.bias),
+        )?;
+        *squares = map.watched(pass, std::mem::take(squares), &values)?;
+        self.bootstrapped(pass, layer, Moment::Last, values)
+    }
+
     fn map(&self, layer: usize) -> ReadyMap<'_> {
         let (layers, schedule) = &*self.network;
         let (
@@ -114,11 +205,11 @@ impl Ready {
         else {
             unreachable!("the layer is a map, and has been prepared");
         };
-        let Layer { kind, width } = &layers.all[layer];
+        let span = layers.all[layer].span();
         ReadyMap {
-            reads: kind.reads(),
-            count: schedule.geometry.ciphertexts(*width),
-            width: *width,
+            reads: layers.all[layer].kind.reads(),
+            count: schedule.geometry.ciphertexts(span),
+            span,
             setting,
             terms,
             watch: watch.as_ref(),
@@ -135,7 +226,7 @@ impl Ready {
             let is_last_reader =
                 |read: usize| layers.readers(read).all(|(reader, _)| reader <= place);
             match &stage.work {
-                Work::Input(_) => {}
+                Work::Input(_) | Work::Kept(_) => {}
                 Work::Map { setting, .. } => witnesses.extend(match setting.run {
                     Some(run) => self.stream(&mut pass, place, run)?,
                     None => self.whole_map(&mut pass, place)?,
@@ -147,12 +238,18 @@ impl Ready {
                     let right = (reads[1] != reads[0])
                         .then(|| pass.read(reads[1], setting.limbs))
                         .transpose()?;
-                    pass.layers[place] = pass.multiplied(left, right.as_deref(), setting);
+                    let values = pass.multiplied(left, right.as_deref(), setting);
+                    pass.layers[place] = self.bootstrapped(&pass, place, Moment::Last, values)?;
                 }
                 Work::Activation(Activation { circuit, .. }) => {
                     let arguments =
                         pass.owned(reads[0], circuit.steps[0].limbs, is_last_reader(reads[0]))?;
-                    pass.layers[place] = pass.activated(arguments, circuit)?;
+                    pass.layers[place] = self.bootstrapped(
+                        &pass,
+                        place,
+                        Moment::Last,
+                        pass.activated(arguments, circuit)?,
+                    )?;
                 }
             }
             for &read in reads.iter().filter(|&&read| is_last_reader(read)) {
@@ -162,7 +259,7 @@ impl Ready {
 
         let last = layers.all.len() - 1;
         let results = pass.owned(last, schedule.sent.stored.limbs, true)?;
-        let mut blocks = pass.sent_results(results, layers.all[last].width, &schedule.sent)?;
+        let mut blocks = pass.sent_results(results, &layers.all[last], &schedule.sent)?;
         blocks.extend(witnesses);
         Ok(blocks)
     }
@@ -170,27 +267,41 @@ impl Ready {
     /// Computes the map of a `layer` at once, and gives its witnesses.
     fn whole_map(&self, pass: &mut Pass, layer: usize) -> Result<Vec<Vec<u8>>> {
         let map = self.map(layer);
-        let limbs = map.setting.limbs;
+        let (_, schedule) = &*self.network;
+        let read_lifts = schedule.stages[layer]
+            .bootstrap
+            .as_ref()
+            .map_or(&[][..], |own| &own.read_lifts);
+        let limbs = if read_lifts.is_empty() {
+            map.setting.limbs
+        } else {
+            map.setting.drops + 1
+        };
         let mut total = Vec::new();
         for (place, &read) in map.reads.iter().enumerate() {
             let (bands, weights) = map.link(place);
             let own = if bands.cut == Cut::Whole {
+                let terms = match read_lifts.get(place) {
+                    Some(&lift) => {
+                        let values = pass.read(read, map.setting.limbs)?;
+                        let descended =
+                            self.bootstraps()
+                                .descended(pass, &values, lift, map.setting.drops)?;
+                        pass.with_baby_steps(0, descended.into(), &bands.parts[0], limbs)?
+                    }
+                    None => pass.terms_of_layer(read, bands, limbs)?,
+                };
                 let mut sums = Sums::new();
-                pass.add_part(
-                    &pass.terms_of_layer(read, bands, limbs)?,
-                    &bands.parts[0],
-                    &weights[0],
-                    limbs,
-                    &mut sums,
-                )?;
+                pass.add_part(&terms, &bands.parts[0], &weights[0], limbs, &mut sums)?;
                 pass.completed(sums, 0..map.count, bands, limbs)
             } else {
                 std::mem::take(&mut pass.layers[read])
             };
             total = added(total, own);
         }
-        pass.layers[layer] = pass.finished(0, total, map.setting, &map.plain.bias);
-        map.witnesses(pass, map.watched(pass, Vec::new(), &pass.layers[layer])?)
+        let mut squares = Vec::new();
+        pass.layers[layer] = self.finished(pass, layer, 0, total, &mut squares)?;
+        map.witnesses(pass, squares)
     }
 
     /// Takes the map of a `layer` through its entrywise reader and into the next map, a `run` of ciphertexts at a time. It
@@ -231,13 +342,13 @@ impl Ready {
                 pass.add_part(terms, &bands.parts[part], &weights[part], limbs, &mut sums)?;
                 total = added(total, pass.completed(sums, numbers.clone(), bands, limbs));
             }
-            let values = pass.finished(first, total, map.setting, &map.plain.bias);
-            squares = map.watched(pass, squares, &values)?;
+            let values = self.finished(pass, layer, first, total, &mut squares)?;
             let values = match &schedule.stages[entrywise].work {
                 Work::Activation(Activation { circuit, .. }) => pass.activated(values, circuit)?,
                 Work::Product(setting) => pass.multiplied(values, None, setting),
-                Work::Input(_) | Work::Map { .. } => unreachable!("the layer is entrywise"),
+                _ => unreachable!("the layer is entrywise"),
             };
+            let values = self.bootstrapped(pass, entrywise, Moment::Last, values)?;
             let tiles = &reader_bands.parts[part];
             let terms = pass.with_baby_steps(first, values.into(), tiles, reader_limbs)?;
             pass.add_part(

@@ -1,6 +1,6 @@
 //! Makes a table of a kept input.
 
-use cipherblas_base::{Result, limits};
+use cipherblas_base::Result;
 use cipherblas_formula::graph::{Norms, first};
 use cipherblas_formula::magnitude::power_of_two;
 use cipherblas_formula::scales::stored_exponents;
@@ -12,7 +12,7 @@ use super::arrays::table;
 use super::expand::check_ring;
 use super::pack::unpacked;
 use super::placement::{self, check_encoded};
-use crate::kept::{Geometry, history_of};
+use crate::kept::{Geometry, Rescaling, history_of};
 use crate::operation::{Evaluation, Operation, Outcome, Run, Site, arguments, require};
 use crate::value::{Cut, Errors, Home, Input, Live, Produced, RealErrors, Table, Type, mistyped};
 
@@ -51,29 +51,6 @@ impl Load {
             is_free: free.is_some(),
         }))
     }
-}
-
-/// For each axis, the exponents of the powers of two that take the stored values to those of the input's node.
-fn exponents(input: &Input, holding: &Holding, order: Option<&[usize]>) -> Vec<Vec<i32>> {
-    let shape = &input.map.shape;
-    let of_node = stored_exponents(input.map.form.scales.as_ref(), shape.len());
-    let at = |all: &[Vec<i32>], axis: usize, place: usize| {
-        all.get(axis).and_then(|own| own.get(place)).copied()
-    };
-    let along = |axis: usize| {
-        let has_any = at(&holding.exponents, axis, 0)
-            .or(at(&of_node, axis, 0))
-            .is_some();
-        let difference = |place: usize| {
-            let stored = order
-                .filter(|_| axis + 1 == shape.len())
-                .map_or(place, |order| order[place]);
-            at(&holding.exponents, axis, stored).unwrap_or(0)
-                - at(&of_node, axis, place).unwrap_or(0)
-        };
-        Vec::from_iter((0..if has_any { shape[axis] } else { 0 }).map(difference))
-    };
-    (0..shape.len()).map(along).collect()
 }
 
 /// The errors of an array of this `shape` whose stored values have this `history`. Unless it is fresh, any two entries
@@ -133,31 +110,14 @@ impl Operation for Load {
             )?;
         }
 
-        // A fresh operand is put in order before it is encrypted.
-        let order = site.source.naming.order(map.operand).filter(|_| is_kept);
-        let mut exponents = exponents(input, holding, order);
-        require(!holding.exact || exponents.iter().all(Vec::is_empty))?;
-        let largest: i32 = exponents.iter().flat_map(|own| own.iter().max()).sum();
-        let mut least = 0;
-        for own in &mut exponents {
-            let own_least = own.iter().copied().min().unwrap_or(0);
-            least += own_least;
-            own.iter_mut().for_each(|exponent| *exponent -= own_least);
-            if own.iter().all(|&exponent| exponent == 0) {
-                own.clear();
-            }
-        }
-        limits::check(
-            "the spread of the limits of kept data in bits",
-            (largest - least) as u64,
-            500,
-        )?;
-        require(least.abs() <= 500)?;
+        let rescaling = Rescaling::new(site.source, input, holding)?;
 
         // Entries that are moved or multiplied one by one need ciphertexts of their own.
         let mut spans = geometries[0].spans.clone();
-        let is_touched =
-            |axis: usize| !exponents[axis].is_empty() || order.is_some() && axis + 1 == node.rank;
+        let is_touched = |axis: usize| {
+            !rescaling.exponents[axis].is_empty()
+                || rescaling.order.is_some() && axis + 1 == node.rank
+        };
         let unpacks = (0..node.rank).any(|axis| is_touched(axis) && spans[axis].width > 0);
         require(!unpacks || holding.row_axis().is_none())?;
         if unpacks {
@@ -173,16 +133,20 @@ impl Operation for Load {
             spans,
             clean: first(node.rank) & !spare_rows,
             depth: holding.depth + self.dropped,
-            scale: holding.scale / power_of_two(least),
-            errors: errors(history, holding.exact, node.shape(), power_of_two(largest)),
+            scale: rescaling.scale,
+            errors: errors(
+                history,
+                holding.exact,
+                node.shape(),
+                rescaling.largest_factor,
+            ),
             home: self.home(site, input, holding, &geometries[0])?,
         };
         let loading = Loading {
             geometries,
             dropped: self.dropped,
             unpacked_shape: unpacks.then(|| map.shape.clone()),
-            order: order.map(Into::into),
-            exponents,
+            rescaling,
         };
         placement::outcome(site, table, loading)
     }
@@ -195,10 +159,7 @@ struct Loading {
     dropped: usize,
     /// The array's shape, if each entry needs a ciphertext of its own.
     unpacked_shape: Option<Vec<usize>>,
-    /// The stored column at each place, if they are in another order.
-    order: Option<Vec<usize>>,
-    /// For each axis, the powers of two that its places are multiplied by, or none.
-    exponents: Vec<Vec<i32>>,
+    rescaling: Rescaling,
 }
 
 impl Run for Loading {
@@ -209,21 +170,15 @@ impl Run for Loading {
         if let Some(shape) = &self.unpacked_shape {
             loaded = unpacked(&loaded, &geometry.spans, shape)?;
         }
-        if let Some(order) = &self.order {
+        if let Some(order) = &self.rescaling.order {
             loaded = loaded.select(Axis(loaded.ndim() - 1), order);
         }
-        let multiplied = |place: &[usize]| {
-            let along = place.iter().zip(&self.exponents);
-            match along
-                .filter_map(|(&place, exponents)| exponents.get(place))
-                .sum()
-            {
-                0 => Ok(loaded[place].clone()),
-                exponent => Ok(loaded[place]
-                    .ciphertext()?
-                    .times_integer(power_of_two(exponent))
-                    .into()),
-            }
+        let multiplied = |place: &[usize]| match self.rescaling.exponent(place) {
+            0 => Ok(loaded[place].clone()),
+            exponent => Ok(loaded[place]
+                .ciphertext()?
+                .times_integer(power_of_two(exponent))
+                .into()),
         };
         Ok(Live::Table(table(loaded.shape(), multiplied)?).into())
     }

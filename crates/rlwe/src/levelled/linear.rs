@@ -1,7 +1,9 @@
 //! Sums of ciphertexts times plain weights.
 
 use cipherblas_base::{Result, parallel};
-use cipherblas_ring::rns::{Basis, Coefficients, IntegerMatrix, Pair, Poly, SubringMatrix, Values};
+use cipherblas_ring::rns::{
+    Basis, Coefficients, IntegerMatrix, Pair, Poly, SubringMatrix, Values, add_tensor_sums,
+};
 use ndarray::{ArrayView2, Axis};
 
 use super::ciphertext::Ciphertext;
@@ -51,11 +53,12 @@ impl Scalars {
         sums.into_iter().map(Ciphertext).collect()
     }
 
-    /// The sums of terms that are stored with all primes. Only the sums are transformed, and never all terms are in memory.
+    /// The sums of stored terms. Of the two counts of limbs, the terms have the first and the sums get the second. Only the
+    /// sums are transformed, and never all terms are in memory.
     pub fn multiply_stored(
         &self,
         ring: &Ring,
-        limbs: usize,
+        [stored_limbs, limbs]: [usize; 2],
         format: Format,
         terms: &[&[u8]],
     ) -> Result<Vec<Ciphertext>> {
@@ -63,7 +66,7 @@ impl Scalars {
         for (matrix, terms) in self.chunks.iter().zip(terms.chunks(Self::CHUNK)) {
             let readers = terms
                 .iter()
-                .map(|bytes| ring.limb_reader(ring.limbs(), format, bytes));
+                .map(|bytes| ring.limb_reader(stored_limbs, format, bytes));
             let mut readers = readers.collect::<Result<Vec<_>>>()?;
             // One limb of each term is small enough to stay in the cache.
             for limb in 0..limbs {
@@ -118,7 +121,7 @@ impl Diagonals {
         degree / period >= SubringMatrix::LEAST_REPEAT
     }
 
-    /// `slots` gives one period for a term and a sum. The `shape` counts those, and no slot passes `largest`.
+    /// `slots` gives the numbers of one `period` for a term and a sum. The `shape` counts those, and no slot passes `largest`.
     pub fn new(
         ring: &Ring,
         limbs: usize,
@@ -162,18 +165,16 @@ impl Diagonals {
                     .map(|pair| Ciphertext(pair.into()))
                     .collect()
             }
-            Storage::Whole(sums) => {
-                let sum = |plaintexts: &Vec<Poly<Values>>| {
-                    let part = |part: usize| {
-                        let pairs = plaintexts
-                            .iter()
-                            .zip(terms)
-                            .map(|(plain, term)| [plain, &term.0[part]]);
-                        Poly::sum_of_products(ring.rns(), plaintexts[0].basis(), None, pairs)
-                    };
-                    Ciphertext(parallel::map(0..2, part))
-                };
-                sums.iter().map(sum).collect()
+            Storage::Whole(rows) => {
+                let basis = rows[0][0].basis();
+                let plaintexts = Vec::from_iter(rows.iter().flatten().map(|plain| [plain]));
+                let pairs = Vec::from_iter(terms.iter().map(|term| [&term.0[0], &term.0[1]]));
+                let mut parts = parallel::map(0..2 * rows.len(), |_| Poly::zero(ring.rns(), basis));
+                add_tensor_sums(terms.len(), &plaintexts, &pairs, &mut parts);
+                let mut parts = parts.into_iter();
+                rows.iter()
+                    .map(|_| Ciphertext(parts.by_ref().take(2).collect()))
+                    .collect()
             }
         }
     }

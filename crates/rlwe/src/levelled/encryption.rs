@@ -13,6 +13,7 @@ use super::noise::Noise;
 use super::ring::{Ring, bits_of};
 use crate::defence::Blur;
 use crate::numbers::{Numbers, zeros};
+use crate::slots::SecretKey;
 use crate::ternary;
 use crate::wide::{gaussian, wide_uniform};
 
@@ -243,6 +244,15 @@ impl Secret {
             ring,
             Fingerprint::from_bytes(*entropy.seed()),
             ternary::draw(ring.degree(), entropy),
+        )
+    }
+
+    /// The secret in this `ring` that belongs to one of the usual ring. It is as good as a new one to anyone who has not that.
+    pub fn derived(ring: &Ring, origin: &SecretKey) -> Self {
+        Self::new(
+            ring,
+            origin.fingerprint(),
+            ternary::for_real_ring(&origin.to_bytes()),
         )
     }
 

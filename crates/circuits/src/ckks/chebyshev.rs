@@ -7,12 +7,51 @@
 use std::collections::HashMap;
 
 use cipherblas_base::Result;
-use cipherblas_formula::magnitude::NORM_SLACK;
+use serde::{Deserialize, Serialize};
 
-use super::chain::Chain;
-use super::circuit::{Builder, Circuit, Known, Sum};
-use super::settings::ActivationSetting;
-use crate::operation::require;
+use super::chain::{Chain, require};
+use super::circuit::{Builder, Sum};
+
+/// What the sum of the coefficients' magnitudes may lose to `f64`.
+const SUM_SLACK: f64 = 1.0 + 1e-9;
+
+/// One level of a polynomial. An early error grows with the degree, so early levels have larger scales.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Level {
+    /// The primes that its sums are divided by.
+    pub drops: usize,
+    /// About the scale of each T_k that it gives.
+    pub scale: f64,
+}
+
+/// A polynomial, and how it is evaluated.
+#[derive(Clone, Copy, Debug)]
+pub struct Series<'a> {
+    /// It is mapped onto ±1.
+    pub range: [f64; 2],
+    /// Those of T_0, T_1 and so on.
+    pub coefficients: &'a [f64],
+    /// The primes under which it starts.
+    pub limbs: usize,
+    /// One for each multiplication in a row.
+    pub levels: &'a [Level],
+    /// That of its value.
+    pub scale: f64,
+    /// Parts of it below this degree are plain sums of the Chebyshev basis.
+    pub babies: usize,
+}
+
+/// The scale of a value that is squared in each of some levels, and its scale after each. The levels end with this many
+/// `limbs` and at the `last` scale. They are found from that end, since a square would double any difference from a prime.
+pub fn level_scales(chain: &Chain, mut limbs: usize, level_drops: &[usize], last: f64) -> Vec<f64> {
+    let mut scales = vec![last];
+    for &drops in level_drops.iter().rev() {
+        limbs += drops;
+        scales.push((scales[scales.len() - 1] * chain.divisor(limbs, drops)).sqrt());
+    }
+    scales.reverse();
+    scales
+}
 
 /// The levels that a polynomial of this `degree` takes.
 pub fn levels_of(degree: usize) -> usize {
@@ -24,42 +63,38 @@ fn depth_of(degree: usize) -> usize {
     degree.next_power_of_two().ilog2() as usize
 }
 
-struct Evaluator<'a> {
+struct Evaluator<'a, 'series> {
     builder: Builder<'a>,
-    setting: &'a ActivationSetting,
+    setting: Series<'series>,
     /// The value that has each T_k so far.
     powers: HashMap<usize, usize>,
 }
 
-/// The circuit for an argument at this `scale`, what is known of its last value, and the deviation of the noise
-/// in that.
-pub(super) fn circuit(
-    chain: &Chain,
-    setting: &ActivationSetting,
-    scale: f64,
-) -> Result<(Circuit, Known, f64)> {
-    let polynomial = &setting.polynomial;
-    let levels = levels_of(polynomial.degree());
-    let drops = setting
-        .levels
-        .iter()
-        .fold(0, |sum: usize, level| sum.saturating_add(level.drops));
-    require(setting.levels.len() == levels && drops < setting.limbs)?;
-    let mut evaluator = Evaluator {
-        builder: Builder::new(chain, setting.limbs, scale, polynomial.range)?,
-        setting,
-        powers: HashMap::from([(1, 1)]),
-    };
-    let last = evaluator.series(polynomial.coefficients.clone(), levels, setting.scale)?;
-    let keyed = evaluator.builder.keyed(last);
-    Ok((
-        evaluator.builder.circuit,
-        evaluator.builder.known[last],
-        keyed,
-    ))
+impl Series<'_> {
+    /// The steps for an argument at this `scale`. The last one gives the polynomial's value.
+    ///
+    /// # Errors
+    ///
+    /// It refuses levels that do not fit the degree or the `chain`.
+    pub fn build(self, chain: &Chain, scale: f64) -> Result<Builder<'_>> {
+        require(self.coefficients.len() > 1 && self.limbs <= chain.primes.len())?;
+        let levels = levels_of(self.coefficients.len() - 1);
+        let drops = self
+            .levels
+            .iter()
+            .fold(0, |sum: usize, level| sum.saturating_add(level.drops));
+        require(self.levels.len() == levels && drops < self.limbs)?;
+        let mut evaluator = Evaluator {
+            builder: Builder::new(chain, self.limbs, scale, self.range)?,
+            setting: self,
+            powers: HashMap::from([(1, 1)]),
+        };
+        evaluator.series(self.coefficients.into(), levels, self.scale)?;
+        Ok(evaluator.builder)
+    }
 }
 
-impl Evaluator<'_> {
+impl Evaluator<'_, '_> {
     /// The limbs of the step that ends at this `depth`, and the primes that it drops.
     fn level(&self, depth: usize) -> [usize; 2] {
         let (earlier, later) = self.setting.levels.split_at(depth - 1);
@@ -96,7 +131,7 @@ impl Evaluator<'_> {
         let mut sum = Sum {
             factor: 1.0,
             // Each division doubles some coefficients, so the parts would give a wider bound.
-            magnitude: Some(NORM_SLACK * series.iter().map(|own| own.abs()).sum::<f64>()),
+            magnitude: Some(SUM_SLACK * series.iter().map(|own| own.abs()).sum::<f64>()),
             ..Sum::default()
         };
         loop {

@@ -1,7 +1,7 @@
 //! Ciphertexts, and their sums and products.
 
 use cipherblas_kernels::Isa;
-use cipherblas_ring::rns::{Basis, Coefficients, Poly, Values, residue};
+use cipherblas_ring::rns::{Basis, Coefficients, Pair, Poly, Rns, Values, residue};
 
 use super::ring::Ring;
 
@@ -62,6 +62,17 @@ impl Ciphertext {
         }
     }
 
+    /// Its product with a [plaintext](Ring::plaintext) that has at least its limbs.
+    #[must_use]
+    pub fn times_plain(&self, plain: &Poly<Values>) -> Self {
+        Self(self.0.iter().map(|part| part.times(plain)).collect())
+    }
+
+    /// A linear one as a pair of another `ring`, whose lowest primes are those that it has left.
+    pub fn to_pair(&self, ring: &Rns) -> Pair {
+        [0, 1].map(|part| self.0[part].in_ring(ring, self.0[part].basis()))
+    }
+
     /// It, with only its first `limbs` primes.
     #[must_use]
     pub fn restricted(&self, limbs: usize) -> Self {
@@ -95,6 +106,26 @@ impl Ring {
         Ciphertext(vec![Poly::zero(self.rns(), Basis::of(0..limbs)); 2])
     }
 
+    /// The first `limbs` of a `pair` of another ring, which has the same primes there.
+    pub fn of_pair(&self, pair: &Pair, limbs: usize) -> Ciphertext {
+        Ciphertext(
+            pair.iter()
+                .map(|part| part.in_ring(self.rns(), Basis::of(0..limbs)))
+                .collect(),
+        )
+    }
+
+    /// A `ciphertext` times a whole number, under its first `limbs` primes.
+    pub fn lifted(&self, limbs: usize, ciphertext: &Ciphertext, lift: f64) -> Ciphertext {
+        self.combine(
+            limbs,
+            &Combination {
+                terms: vec![(ciphertext, lift)],
+                ..Combination::default()
+            },
+        )
+    }
+
     /// The value of a `combination` under the first `limbs` primes.
     pub fn combine(&self, limbs: usize, combination: &Combination) -> Ciphertext {
         let Combination {
@@ -119,7 +150,7 @@ impl Ring {
                     .map(move |left| [&one.0[left], &other.0[power - left]])
             });
             let mut sum = Poly::sum_of_products(self.rns(), basis, None, pairs);
-            for (index, prime, limb) in sum.limbs_mut() {
+            sum.for_each_limb(|index, prime, limb| {
                 let own = terms.iter().filter_map(|(term, by)| {
                     Some((term.0.get(power)?.limb(index), residue(prime, *by)))
                 });
@@ -133,13 +164,13 @@ impl Ring {
                     own.chain(constant),
                     limb,
                 );
-            }
+            });
             sum
         };
         Ciphertext((0..parts).map(part).collect())
     }
 
-    /// The element whose slots repeat those of this `period`, rounded to the nearest. A period has a power of two of them.
+    /// The element whose slots repeat those of this `period`, rounded to the nearest. A period has a power of two of numbers.
     pub fn plaintext(&self, limbs: usize, period: &[f64]) -> Poly<Values> {
         self.periodic(Basis::of(0..limbs), period).into_values()
     }

@@ -1,10 +1,12 @@
-//! The noise in one real slot, in units of the ring's integers. It uses only IEEE 754 operations.
+//! The noise in one slot, in units of the ring's integers. It uses only IEEE 754 operations.
 //!
-//! A slot is a_0 + Σ 2·a_j·cos(jθ), so independent coefficients of variance v give it the variance 2N·v.
+//! In a ring with n slots, independent coefficients of variance v give a slot the mean square 2n·v. That holds for a real
+//! slot, which is a_0 + Σ 2·a_j·cos(jθ), and for the magnitude of a complex one, whose tails are lighter.
 
 use cipherblas_kernels::pow2;
 use cipherblas_ring::sample::ERROR_VARIANCE;
 
+use super::digits::Digits;
 use crate::model::in_squares;
 
 /// Most noise is one Gaussian number times another, such as a rounding times the secret. Such a product passes this many
@@ -15,7 +17,7 @@ const SECRET_VARIANCE: f64 = 2.0 / 3.0;
 /// The largest variance of rounding a number up or down at random.
 const RANDOM_VARIANCE: f64 = 0.25;
 
-/// The deviations in a ring of this degree.
+/// The deviations in a ring with this many slots.
 #[derive(Clone, Copy, Debug)]
 pub struct Noise(pub usize);
 
@@ -56,21 +58,10 @@ impl Noise {
         in_squares([self.mask_rounding(), self.of_variance(1.0 / 12.0)])
     }
 
-    /// What the key's errors add to a key switch under the primes `chain`. Its digits have as many primes as there
-    /// are `special` ones, of which it takes no more than the chain has.
+    /// What the key's errors add to a key switch under the primes `chain`, with these `special` ones.
     pub fn key_errors(self, chain: &[f64], special: &[f64]) -> f64 {
-        let special = &special[..special.len().min(chain.len())];
-        let over_special = |digit: &[f64]| {
-            let primes = digit.iter().chain(std::iter::repeat(&1.0));
-            special
-                .iter()
-                .zip(primes)
-                .map(|(special, prime)| prime / special)
-                .product::<f64>()
-        };
-        let ratios = chain.chunks(special.len().max(1)).map(over_special);
-        let squares: f64 = ratios.map(|ratio| ratio * ratio).sum();
-        self.of_variance(squares / 12.0) * self.of_variance(ERROR_VARIANCE)
+        self.of_variance(Digits::new(chain, special).squares / 12.0)
+            * self.of_variance(ERROR_VARIANCE)
     }
 
     /// What `f64` adds to a slot in encoding or decoding, as a share of the largest one.

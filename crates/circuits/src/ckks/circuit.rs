@@ -1,10 +1,11 @@
 //! Straight-line programs on one ciphertext, with the scale and the error of each value.
 
-use cipherblas_base::Result;
-use cipherblas_rlwe::real::noise::PRODUCT_TAIL;
+#![allow(missing_docs, reason = "the module is internal")]
 
-use super::chain::Chain;
-use crate::operation::require;
+use cipherblas_base::Result;
+use cipherblas_rlwe::levelled::noise::PRODUCT_TAIL;
+
+use super::chain::{Chain, require};
 
 /// Step i gives value i + 1, and value 0 is the argument.
 #[derive(Clone, Debug, Default)]
@@ -38,11 +39,11 @@ impl Step {
 
 /// What is known of one value. Its errors are those that the circuit itself has added.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Known {
-    pub(super) limbs: usize,
-    pub(super) scale: f64,
-    pub(super) magnitude: f64,
-    pub(super) error: f64,
+pub struct Known {
+    pub limbs: usize,
+    pub scale: f64,
+    pub magnitude: f64,
+    pub error: f64,
 }
 
 /// A sum of values, in real numbers.
@@ -57,17 +58,18 @@ pub(super) struct Sum {
     pub(super) magnitude: Option<f64>,
 }
 
-pub(super) struct Builder<'a> {
+#[derive(Debug)]
+pub struct Builder<'a> {
     pub(super) chain: &'a Chain,
-    pub(super) circuit: Circuit,
-    pub(super) known: Vec<Known>,
+    pub circuit: Circuit,
+    pub known: Vec<Known>,
     /// For each step, the values that it reads, each with the most that it magnifies an error there.
     slopes: Vec<Vec<(usize, f64)>>,
 }
 
 impl<'a> Builder<'a> {
     /// Starts with value 1 as an argument at this `scale`, with its `range` mapped onto ±1. That takes no level.
-    pub(super) fn new(chain: &'a Chain, limbs: usize, scale: f64, range: [f64; 2]) -> Result<Self> {
+    pub fn new(chain: &'a Chain, limbs: usize, scale: f64, range: [f64; 2]) -> Result<Self> {
         let radius = (range[1] - range[0]) / 2.0;
         let centre = range[0].midpoint(range[1]) / radius;
         let argument = Known {
@@ -167,7 +169,7 @@ impl<'a> Builder<'a> {
     ///
     /// Divisions by different primes round independently, so their noises add in squares. Two steps at one level could
     /// have equal sums, so theirs add as they are.
-    pub(super) fn keyed(&self, value: usize) -> f64 {
+    pub fn keyed(&self, value: usize) -> f64 {
         let mut growth = vec![0.0; value + 1];
         growth[value] = 1.0;
         let mut by_limbs = vec![0.0; self.known[0].limbs + 1];
@@ -183,7 +185,7 @@ impl<'a> Builder<'a> {
 
     /// T_(a + b) = 2·T_a·T_b - T_(a - b), from the `factors` and from that `difference` unless it is T_0. It is lifted by a
     /// whole number, to end as near to the `wanted` scale as it can from below.
-    pub(super) fn push_chebyshev(
+    pub fn push_chebyshev(
         &mut self,
         factors: [usize; 2],
         difference: Option<usize>,

@@ -8,6 +8,7 @@ use cipherblas_kernels::Modulus;
 use cipherblas_ring::rns::{self, Basis, Coefficients, Poly, Rns, Values, limb_bytes};
 use cipherblas_ring::sample::Sampler;
 
+use super::digits::Digits;
 use crate::embedding::Embedding;
 use crate::numbers::Numbers;
 use crate::slots::Params;
@@ -15,38 +16,65 @@ use crate::slots::Params;
 /// A plain element of the ring.
 pub type Plaintext = Poly<Values>;
 
+/// What the slots of a ring of degree N hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slots {
+    /// N real numbers.
+    Real,
+    /// N/2 complex numbers. A list of them has each real part before its imaginary one.
+    Complex,
+}
+
+impl Slots {
+    /// The real numbers in one slot.
+    pub fn coordinates(self) -> usize {
+        match self {
+            Self::Real => 1,
+            Self::Complex => 2,
+        }
+    }
+
+    /// Their number in a ring of this `degree`.
+    pub fn count(self, degree: usize) -> usize {
+        degree / self.coordinates()
+    }
+}
+
 /// Clones share their tables.
 #[derive(Clone)]
 pub struct Ring(Arc<Tables>);
 
 struct Tables {
     params: Params,
+    slots: Slots,
     rns: Rns,
-    /// That of each subring, by the logarithm of its degree.
+    /// That of each subring, by the logarithm of its number of slots.
     embeddings: Vec<OnceLock<Embedding>>,
 }
 
 impl Ring {
     /// # Errors
     ///
-    /// It refuses a prime that is not 1 modulo 4N.
-    pub fn new(params: Params) -> Result<Self> {
+    /// It refuses a prime that is not 1 modulo four times the number of slots.
+    pub fn new(params: Params, slots: Slots) -> Result<Self> {
         let degree = params.degree();
-        let suits = |value: u64| Modulus::prime(value).filter(|_| value % (4 * degree as u64) == 1);
+        let order = 4 * slots.count(degree) as u64;
+        let suits = |value: u64| Modulus::prime(value).filter(|_| value % order == 1);
         let primes = [params.chain(), params.special()]
             .concat()
             .into_iter()
             .map(suits)
             .collect::<Option<_>>();
         let primes = primes.ok_or_else(|| {
-            Error::Invalid(format!(
-                "real slots need primes that are 1 modulo {}",
-                4 * degree
-            ))
+            Error::Invalid(format!("this ring needs primes that are 1 modulo {order}"))
         })?;
         Ok(Self(Arc::new(Tables {
             params,
-            rns: Rns::conjugate_invariant(degree, primes),
+            slots,
+            rns: match slots {
+                Slots::Real => Rns::conjugate_invariant(degree, primes),
+                Slots::Complex => Rns::new(degree, primes),
+            },
             embeddings: (0..=degree.ilog2()).map(|_| OnceLock::new()).collect(),
         })))
     }
@@ -54,17 +82,22 @@ impl Ring {
     /// The most primes, with the special ones.
     pub const MOST_PRIMES: usize = crate::slots::MOST_PRIMES;
 
-    /// The largest different primes of these `widths`, or of wider ones where those run out. The list ends where none is left.
-    pub fn primes(degree: usize, widths: &[u32]) -> Vec<u64> {
-        let mut of_widths =
-            Vec::from_iter((0..=Modulus::MOST_BITS).map(|bits| rns::primes(2 * degree, bits)));
+    /// The largest different primes of these `widths` for a ring with this many `slots`, or of wider ones where those run
+    /// out. None of them is `taken`. The list ends where none is left.
+    pub fn primes(slots: usize, widths: &[u32], taken: &[u64]) -> Vec<u64> {
+        let of_width = |bits| {
+            rns::primes(2 * slots, bits)
+                .map(Modulus::value)
+                .filter(|prime| !taken.contains(prime))
+        };
+        let mut of_widths = Vec::from_iter((0..=Modulus::MOST_BITS).map(of_width));
         let next = |&bits: &u32| {
             of_widths
                 .iter_mut()
                 .skip(bits as usize)
                 .find_map(Iterator::next)
         };
-        widths.iter().map_while(next).map(Modulus::value).collect()
+        widths.iter().map_while(next).collect()
     }
 
     /// The degree and the primes.
@@ -72,9 +105,18 @@ impl Ring {
         &self.0.params
     }
 
-    /// N, which is also the number of slots.
+    /// N.
     pub fn degree(&self) -> usize {
         self.0.params.degree()
+    }
+
+    pub(super) fn rns(&self) -> &Rns {
+        &self.0.rns
+    }
+
+    /// What its slots hold.
+    pub fn slots(&self) -> Slots {
+        self.0.slots
     }
 
     /// The primes of the chain.
@@ -82,13 +124,18 @@ impl Ring {
         self.0.params.top_level() + 1
     }
 
-    pub(super) fn rns(&self) -> &Rns {
-        &self.0.rns
+    /// The first `count` special primes.
+    pub(super) fn special(&self, count: usize) -> Basis {
+        Basis::of(self.limbs()..self.limbs() + count)
     }
 
-    /// The special primes of a key for this many `limbs`. More than that would lower no noise.
-    pub(super) fn special(&self, limbs: usize) -> Basis {
-        Basis::of(self.limbs()..self.limbs() + limbs.min(self.params().special().len()))
+    /// Those of a key for this many `limbs`.
+    pub(super) fn digits(&self, limbs: usize) -> Digits {
+        let sizes = |primes: &[u64]| Vec::from_iter(primes.iter().map(|&prime| prime as f64));
+        Digits::new(
+            &sizes(&self.params().chain()[..limbs]),
+            &sizes(&self.params().special()),
+        )
     }
 
     /// The size of a stored polynomial with these primes.
@@ -105,6 +152,9 @@ impl Ring {
 
     /// The coefficients of the element that has these `slots`, in the ring with that many.
     pub(super) fn encode(&self, slots: &[f64]) -> Numbers {
+        if self.slots() == Slots::Complex {
+            return self.embedding(slots.len() / 2).to_coefficients(slots);
+        }
         // The complex ring of twice the degree has these slots, with no imaginary parts.
         let coordinates = Numbers::new(slots.iter().flat_map(|&slot| [slot, 0.0]).collect());
         let mut coefficients = self.embedding(slots.len()).to_coefficients(&coordinates);
@@ -112,7 +162,7 @@ impl Ring {
         coefficients
     }
 
-    /// Reverses [`encode`](Self::encode).
+    /// Reverses [`encode`](Self::encode) in the real ring.
     pub(super) fn decode(&self, coefficients: &[f64]) -> Numbers {
         // X^-j is -X^(2N - j).
         let mirrored = coefficients[1..]
