@@ -6,7 +6,7 @@ use cipherblas::{BadRows, Error};
 use pyo3::prelude::*;
 
 use crate::errors::raised;
-use crate::files::{at_path, open_unbuffered};
+use crate::files::at_path;
 use crate::keys::PublicKeys;
 use crate::plan::Plan;
 use crate::threads::Threads;
@@ -20,41 +20,65 @@ impl Client {
     #[staticmethod]
     fn generate(py: Python<'_>, plan: &Plan, threads: &Threads) -> PyResult<Self> {
         let plan = plan.0.clone();
-        threads.run(py, move |_| cipherblas::Client::generate(&plan).map(Self))
+        threads.run(py, move |progress| {
+            cipherblas::Client::generate_with_progress(&plan, progress).map(Self)
+        })
     }
 
     #[staticmethod]
     fn read(py: Python<'_>, plan: &Plan, path: PathBuf, threads: &Threads) -> PyResult<Self> {
         let plan = plan.0.clone();
         threads.run(py, move |_| {
-            cipherblas::Client::read_secret_key(&plan, open_unbuffered(&path)?).map(Self)
+            cipherblas::Client::open_secret_key(&plan, path).map(Self)
         })
     }
 
     #[staticmethod]
     fn reuse_file(py: Python<'_>, plan: &Plan, path: PathBuf, threads: &Threads) -> PyResult<Self> {
         let plan = plan.0.clone();
-        threads.run(py, move |_| {
-            cipherblas::Client::reuse_secret_key(&plan, open_unbuffered(&path)?).map(Self)
+        threads.run(py, move |progress| {
+            cipherblas::Client::reuse_key_file(&plan, path, progress).map(Self)
         })
     }
 
     fn reuse(&self, py: Python<'_>, plan: &Plan, threads: &Threads) -> PyResult<Self> {
         let client = self.0.clone();
         let plan = plan.0.clone();
-        threads.run(py, move |_| client.reuse(&plan).map(Self))
-    }
-
-    fn save(&self, py: Python<'_>, path: PathBuf, threads: &Threads) -> PyResult<()> {
-        let client = self.0.clone();
-        threads.run(py, move |_| {
-            let saved = client.save_secret_key(&path);
-            saved.map_err(|error| at_path(&path, error))
+        threads.run(py, move |progress| {
+            client.with_progress(progress).reuse(&plan).map(Self)
         })
     }
 
-    fn public_keys(&self) -> PublicKeys {
-        PublicKeys(self.0.public_keys().clone())
+    fn with_private_result(&self) -> Self {
+        Self(self.0.with_private_result())
+    }
+
+    /// Writes the key to `draft`, and any count beside the `target` that the draft will be renamed to.
+    fn save(
+        &self,
+        py: Python<'_>,
+        draft: PathBuf,
+        target: PathBuf,
+        threads: &Threads,
+    ) -> PyResult<()> {
+        let client = self.0.clone();
+        threads.run(py, move |_| {
+            client.save_count_beside(target)?;
+            let saved = client.save_secret_key(&draft);
+            saved.map_err(|error| at_path(&draft, error))
+        })
+    }
+
+    fn fingerprint(&self) -> String {
+        self.0.fingerprint().to_string()
+    }
+
+    fn public_keys(&self, py: Python<'_>, threads: &Threads) -> PyResult<PublicKeys> {
+        let client = self.0.clone();
+        threads.run(py, move |progress| {
+            let client = client.with_progress(progress);
+            client.try_public_keys().cloned().map(PublicKeys)
+        })
     }
 }
 

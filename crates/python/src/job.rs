@@ -101,6 +101,7 @@ fn with_option(
         "scheme" if value.eq("any")? => job.any_scheme(),
         "scheme" => job.scheme(choose(name, &SCHEMES, value)?),
         "method" => job.method(choose(name, &METHODS, value)?),
+        "keep" if value.eq("unlimited")? => job.keep_unlimited(),
         "keep" => job.keep(value.extract()?),
         "terms" => job.terms(value.extract()?),
         "public_encryption" => job.public_encryption(),

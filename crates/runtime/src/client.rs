@@ -6,7 +6,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use cipherblas_base::{Error, Progress, Result};
+use cipherblas_base::{Error, Fingerprint, Progress, Result};
 use cipherblas_formula::element::Element;
 use cipherblas_formula::names::check_fit;
 use ndarray::{ArrayRef, Dimension};
@@ -14,7 +14,8 @@ use ndarray::{ArrayRef, Dimension};
 use crate::bad_rows::BadRows;
 use crate::ciphertext::Ciphertext;
 use crate::encryption::Encryption;
-use crate::keys::{KeyPair, PublicKeys};
+use crate::key_pair::KeyPair;
+use crate::keys::PublicKeys;
 use crate::plan::Plan;
 use crate::sealed::Sealed;
 
@@ -42,10 +43,33 @@ impl Client {
     /// It refuses a plan that does not [protect results](Plan::protects_results), unless that has
     /// been accepted. It refuses one that reads kept data, which needs [its own key](Self::reuse).
     pub fn generate(plan: &Plan) -> Result<Self> {
-        KeyPair::generate(plan).map(|keys| Self::new(plan, keys))
+        Self::generate_with_progress(plan, &Progress::new())
     }
 
-    /// Rebuilds a client from what [`write_secret_key`](Self::write_secret_key) stored.
+    /// Makes new keys as [`generate`](Self::generate) does, and reports each key of a network to `progress`. The client
+    /// does not keep that handle.
+    ///
+    /// # Errors
+    ///
+    /// It refuses what `generate` does, and stops with [`Error::Cancelled`] once `progress` is cancelled.
+    pub fn generate_with_progress(plan: &Plan, progress: &Progress) -> Result<Self> {
+        KeyPair::generate(plan, progress).map(|keys| Self::new(plan, keys))
+    }
+
+    /// Loads the file that [`save_secret_key`](Self::save_secret_key) made. Under a
+    /// [counted budget](Plan::counted_values), the client counts in the file beside it.
+    ///
+    /// # Errors
+    ///
+    /// It refuses a file that cannot be read, is damaged, or is of another kind or plan. A count that is missing or
+    /// damaged is refused only when the client encrypts or decrypts.
+    pub fn open_secret_key(plan: &Plan, path: impl AsRef<Path>) -> Result<Self> {
+        let keys = KeyPair::open(path.as_ref(), |file| KeyPair::read_from(plan, file))?;
+        Ok(Self::new(plan, keys))
+    }
+
+    /// Rebuilds a client from what [`write_secret_key`](Self::write_secret_key) stored. It has no count, so a
+    /// [counted budget](Plan::counted_values) needs [`open_secret_key`](Self::open_secret_key).
     ///
     /// # Errors
     ///
@@ -55,6 +79,9 @@ impl Client {
     }
 
     pub(crate) fn new(plan: &Plan, keys: KeyPair) -> Self {
+        if plan.needs_count() {
+            keys.count.mark_needed();
+        }
         Self {
             plan: plan.clone(),
             keys: Arc::new(keys),
@@ -65,6 +92,9 @@ impl Client {
     }
 
     /// Stores the secret key, unencrypted, in a new file that on Unix only its owner can read.
+    ///
+    /// If the key needs a [count](Plan::counted_values), that moves from memory to a file in the same folder, where this
+    /// client goes on counting. A count that has a file already stays there, and is never copied.
     ///
     /// # Errors
     ///
@@ -77,7 +107,8 @@ impl Client {
         let file = options.write(true).create_new(true).open(&path)?;
         let written = self
             .write_secret_key(&file)
-            .and_then(|()| Ok(file.sync_all()?));
+            .and_then(|()| Ok(file.sync_all()?))
+            .and_then(|()| self.save_count_beside(&path).map(drop));
         if written.is_err() {
             // The first failure is the one to report.
             fs::remove_file(path).ok();
@@ -96,9 +127,31 @@ impl Client {
         &self.plan
     }
 
-    /// The keys to give to the server.
+    /// The name of the key, which its public keys and its ciphertexts carry.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.keys.name
+    }
+
+    /// The keys to give to the server. The file of a network's secret key does not hold them, so a client that was
+    /// loaded from one makes them at the first call.
+    ///
+    /// # Panics
+    ///
+    /// If they must be made and the operating system has no randomness. [`try_public_keys`](Self::try_public_keys)
+    /// returns that as an error.
     pub fn public_keys(&self) -> &PublicKeys {
-        &self.keys.public
+        let keys = self.keys.public(&self.plan, &Progress::new());
+        keys.expect("the operating system has randomness")
+    }
+
+    /// The [public keys](Self::public_keys). If they must be made, that reports to this client's
+    /// [progress](Self::with_progress).
+    ///
+    /// # Errors
+    ///
+    /// It fails if making them is cancelled, or if the operating system has no randomness.
+    pub fn try_public_keys(&self) -> Result<&PublicKeys> {
+        self.keys.public(&self.plan, &self.progress)
     }
 
     /// A client with this key, which reports to `progress` and is cancelled by it.
@@ -139,12 +192,13 @@ impl Client {
     /// # Errors
     ///
     /// It refuses data outside the plan's shape or bounds, and a name that is not an encrypted
-    /// operand.
+    /// operand. It refuses data whose result would pass the key's [counted budget](Plan::counted_values).
     pub fn encrypt<T: Element, D: Dimension>(
         &self,
         name: &str,
         data: &ArrayRef<T, D>,
     ) -> Result<Ciphertext> {
+        self.check_budget(name, data.shape().first().copied())?;
         self.encryption()?.encrypt(name, data, None)
     }
 
@@ -169,7 +223,7 @@ impl Client {
     ///
     /// It refuses a number of names that does not fit the last axis, and more than 512 KiB of them.
     pub fn seal_columns(&self, mut operand: Ciphertext, names: &[String]) -> Result<Ciphertext> {
-        operand.check_belongs(&self.plan, self.keys.public.fingerprint())?;
+        operand.check_belongs(&self.plan, self.keys.name)?;
         let name = operand.operand();
         let name =
             name.ok_or_else(|| Error::Mismatch("this is a result, not an operand".into()))?;
@@ -194,7 +248,7 @@ impl Client {
 
     /// The [sealed names](Self::seal_columns) in a ciphertext, each list after its operand's name.
     pub fn sealed_columns(&self, ciphertext: &Ciphertext) -> Result<Vec<(String, Vec<String>)>> {
-        ciphertext.check_belongs(&self.plan, self.keys.public.fingerprint())?;
+        ciphertext.check_belongs(&self.plan, self.keys.name)?;
         let key = self.keys.derive_seed(NAMES_PURPOSE, &[])?;
         let open = |sealed: &Sealed| {
             let names: Vec<String> = sealed.open(&key)?;

@@ -71,6 +71,7 @@ impl Client {
     /// It refuses a ciphertext of another plan, key or evaluation, and a result that may be noise, as
     /// [`decrypt`](Self::decrypt) does. It refuses a last step that has no bound, such as a division by a value that may
     /// be zero. It refuses a row that [left a watched range](Verdict), unless the client has [`BadRows::Skip`].
+    /// It refuses a new reply that would pass the key's [counted budget](Plan::counted_values).
     pub fn decrypt_all<'a>(
         &self,
         replies: impl IntoIterator<Item = &'a Ciphertext>,
@@ -80,6 +81,7 @@ impl Client {
         replies.sort_by_key(|reply| reply.reply());
         let mut adjustments = self.adjustments(&replies)?;
         self.plan.check_widened(&adjustments, self.tolerance)?;
+        // Taking a reply's verdicts charges it to a counted budget, so this must come before its values.
         for reply in &replies {
             adjustments.extend(self.refusals(reply)?);
         }

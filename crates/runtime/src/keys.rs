@@ -1,15 +1,13 @@
-//! The public bundle, and the files of both kinds of key.
+//! The public bundle, and its file.
 
 use std::io::{Read, Write};
 use std::sync::Arc;
 
 use cipherblas_base::container::{FileKind, Header, Reader, Writer};
-use cipherblas_base::{Error, Fingerprint, Result, Seed, derive_seed};
-use cipherblas_program::family::{Public, Secret};
-use zeroize::Zeroizing;
+use cipherblas_base::{Error, Fingerprint, Result};
+use cipherblas_program::family::Public;
 
 use crate::plan::Plan;
-use crate::stage;
 
 /// What a client gives to a server, or to others who encrypt for it. It holds nothing secret,
 /// and only the keys that its plan uses.
@@ -17,6 +15,8 @@ use crate::stage;
 pub struct PublicKeys {
     pub(crate) plan: Fingerprint,
     pub(crate) inner: Arc<dyn Public>,
+    /// The format version of their file. Version 1 has a single block.
+    version: u16,
 }
 
 impl PublicKeys {
@@ -27,14 +27,32 @@ impl PublicKeys {
     /// It refuses a file that is damaged, of another kind, of another plan or past the limits.
     pub fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
         let mut reader = open(plan, reader, FileKind::PublicKeys)?;
-        let bytes = reader.only_block(payload_bytes(plan)?)?;
-        Self::from_payload(plan, reader.header().key, &bytes)
+        let name = reader.header().key;
+        let next_block = &mut |most_bytes| reader.block(most_bytes);
+        let inner = plan
+            .family()
+            .read_public(&plan.program().keys, name, next_block)?;
+        if !reader.is_finished() {
+            return Err(Error::malformed("it has too many blocks"));
+        }
+        Ok(Self::new(plan, inner))
     }
 
-    /// Stores the keys.
+    /// Stores the keys. Those of a network go out one at a time, so that they are not held twice.
+    ///
+    /// # Errors
+    ///
+    /// It fails if `writer` does.
     pub fn write_to(&self, writer: impl Write) -> Result<()> {
-        Writer::new(writer, &self.header(FileKind::PublicKeys))?
-            .block(&[&self.inner.to_bytes()], true)
+        let header = Header {
+            kind: FileKind::PublicKeys,
+            plan: self.plan,
+            key: self.fingerprint(),
+            object: Fingerprint::NONE,
+        };
+        let mut writer = Writer::with_version(writer, &header, self.version)?;
+        self.inner
+            .write_blocks(&mut |block, is_last| writer.block(&[block], is_last))
     }
 
     /// The name of the client's key, which every ciphertext under it carries. It catches mistakes,
@@ -43,28 +61,13 @@ impl PublicKeys {
         self.inner.fingerprint()
     }
 
-    fn from_payload(plan: &Plan, name: Fingerprint, bytes: &[u8]) -> Result<Self> {
-        let inner = plan
-            .family()
-            .load_public(&plan.program().keys, name, bytes)?;
-        Ok(Self {
+    pub(crate) fn new(plan: &Plan, inner: Arc<dyn Public>) -> Self {
+        Self {
             plan: plan.fingerprint(),
             inner,
-        })
-    }
-
-    fn header(&self, kind: FileKind) -> Header {
-        Header {
-            kind,
-            plan: self.plan,
-            key: self.fingerprint(),
-            object: Fingerprint::NONE,
+            version: if plan.family().streams_keys() { 2 } else { 1 },
         }
     }
-}
-
-fn payload_bytes(plan: &Plan) -> Result<u64> {
-    plan.family().public_bytes(&plan.program().keys)
 }
 
 /// Opens a file of this kind that belongs to `plan`.
@@ -78,96 +81,4 @@ pub(crate) fn open<R: Read>(plan: &Plan, reader: R, kind: FileKind) -> Result<Re
     let reader = reader.of_kind(kind)?;
     plan.check_owns(kind, reader.header().plan)?;
     Ok(reader)
-}
-
-/// A client's secret with its public keys. A secret key file holds both, after a copy of their plan.
-#[derive(Debug)]
-pub(crate) struct KeyPair {
-    pub(crate) secret: Box<dyn Secret>,
-    pub(crate) public: PublicKeys,
-    /// The format version of its file. Whoever made a key of version 2 has accepted its plan's risks.
-    pub(crate) version: u16,
-}
-
-impl KeyPair {
-    pub(crate) fn generate(plan: &Plan) -> Result<Self> {
-        plan.check_results()?;
-        plan.check_measured()?;
-        if let Some(kept) = plan
-            .source()
-            .statement
-            .operands
-            .iter()
-            .find(|operand| operand.kept.is_some())
-        {
-            return Err(Error::Invalid(format!(
-                "this plan reads `{}`, which is kept under an earlier key, so a new key is of no use; pass --reuse with that \
-                 secret key, or call `Client::reuse`",
-                kept.name
-            )));
-        }
-        stage!("keygen", plan = plan.fingerprint());
-        let (secret, _) = plan.family().generate()?;
-        let inner = plan.family().public_keys(&*secret, &plan.program().keys)?;
-        Ok(Self {
-            secret,
-            public: PublicKeys {
-                plan: plan.fingerprint(),
-                inner,
-            },
-            version: 2,
-        })
-    }
-
-    pub(crate) fn read_from(plan: &Plan, reader: impl Read) -> Result<Self> {
-        let mut reader = Reader::expecting(reader, FileKind::SecretKey)?;
-        Self::skip_plan(plan, &mut reader)?;
-        Self::read_rest(plan, reader)
-    }
-
-    /// Reads past a key's copy of its plan, which must be `plan`.
-    pub(crate) fn skip_plan(plan: &Plan, reader: &mut Reader<impl Read>) -> Result<()> {
-        plan.check_owns(FileKind::SecretKey, reader.header().plan)?;
-        if reader.version() > 1 && reader.block(plan.bytes().len() as u64)? != plan.bytes() {
-            return Err(Error::malformed(
-                "its copy of the plan does not match its fingerprint",
-            ));
-        }
-        Ok(())
-    }
-
-    /// Reads what follows that copy.
-    pub(crate) fn read_rest(plan: &Plan, mut reader: Reader<impl Read>) -> Result<Self> {
-        let secret_bytes = plan.family().secret_bytes();
-        let name = reader.header().key;
-        let bytes = reader.only_block(secret_bytes as u64 + payload_bytes(plan)?)?;
-        let (secret, public) = bytes
-            .split_at_checked(secret_bytes)
-            .ok_or_else(|| Error::malformed("the secret key is too short"))?;
-        Ok(Self {
-            secret: plan.family().load_secret(name, secret)?,
-            public: PublicKeys::from_payload(plan, name, public)?,
-            version: reader.version(),
-        })
-    }
-
-    /// A secret seed for one `purpose`, from the secret and some public `parts`.
-    pub(crate) fn derive_seed(&self, purpose: &str, parts: &[&[u8]]) -> Result<Zeroizing<Seed>> {
-        let mut seed = Zeroizing::default();
-        self.secret.write(&mut |secret| {
-            seed = derive_seed(purpose, [secret].into_iter().chain(parts.iter().copied()));
-            Ok(())
-        })?;
-        Ok(seed)
-    }
-
-    pub(crate) fn write_to(&self, plan: &Plan, writer: impl Write) -> Result<()> {
-        let header = self.public.header(FileKind::SecretKey);
-        let mut writer = Writer::with_version(writer, &header, self.version)?;
-        if self.version > 1 {
-            writer.block(&[plan.bytes()], false)?;
-        }
-        self.secret
-            .write(&mut |secret| writer.block(&[secret, &self.public.inner.to_bytes()], true))
-    }
 }

@@ -28,9 +28,16 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// It refuses an operand, and a ciphertext of another plan or key.
+    /// It refuses an operand, and a ciphertext of another plan or key. Verdicts may be shown, so it charges the reply to a
+    /// [counted budget](crate::Plan::counted_values), and refuses one that does not fit.
     pub fn verdicts(&self, reply: &Ciphertext) -> Result<Vec<Verdict>> {
         self.check_is_reply(reply)?;
+        let verdicts = self.read_witnesses(reply)?;
+        self.spend(reply, verdicts.len())?;
+        Ok(verdicts)
+    }
+
+    fn read_witnesses(&self, reply: &Ciphertext) -> Result<Vec<Verdict>> {
         let watching = &self.plan.program().results[reply.reply().unwrap_or(0)].watching;
         if watching.tests.is_empty() {
             return Ok(Vec::new());
@@ -49,7 +56,7 @@ impl Client {
 
     /// Checks that this key decrypts `result`.
     pub(crate) fn check_is_reply(&self, result: &Ciphertext) -> Result<()> {
-        result.check_belongs(&self.plan, self.keys.public.fingerprint())?;
+        result.check_belongs(&self.plan, self.keys.name)?;
         match result.operand() {
             Some(name) => Err(Error::Mismatch(format!(
                 "this is the encrypted operand `{name}`, not a result; evaluate it first"

@@ -66,7 +66,10 @@ impl Curious {
         let plan = plan_by(&option(job), label);
         let program = plan.program();
         let (secret, _) = plan.family().generate().unwrap();
-        let keys = plan.family().public_keys(&*secret, &program.keys).unwrap();
+        let keys = plan
+            .family()
+            .public_keys(&*secret, &program.keys, &Progress::new())
+            .unwrap();
         let row = array![[1.0, 1.0, 1.0]];
         let input = secret
             .encrypt(&program.inputs[0].layout, row.view(), &Progress::new())

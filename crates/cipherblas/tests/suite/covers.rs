@@ -105,7 +105,7 @@ impl Session {
         let (secret, _) = plan.family().generate().unwrap();
         let keys = plan
             .family()
-            .public_keys(&*secret, &plan.program().keys)
+            .public_keys(&*secret, &plan.program().keys, &Progress::new())
             .unwrap();
         let own = &plan.program().inputs[0];
         let matrix = own

@@ -24,7 +24,9 @@ fn cover(method: Method) -> Result<[f64; 2]> {
         .find(|(label, ..)| !label.starts_with("blas, N") && !label.contains("fixed masks"))
         .unwrap();
     let (secret, _) = plan.family().generate()?;
-    let public = plan.family().public_keys(&*secret, &plan.program().keys)?;
+    let public =
+        plan.family()
+            .public_keys(&*secret, &plan.program().keys, &cipherblas::Progress::new())?;
     let secret: &SecretKey = (&*secret as &dyn Any).downcast_ref().unwrap();
     let engine = secret.engine();
     let entropy = &mut Entropy::from_os()?;

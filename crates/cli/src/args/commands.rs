@@ -211,7 +211,7 @@ pub struct Encrypt {
     /// Accept a plan under which a reply can reveal this operand to the key's holder
     #[arg(long)]
     pub public_plain: bool,
-    /// For a key of format version 1, accept a plan under which a decrypted result must never be shown or encrypted again
+    /// Declare that the result is never shown or encrypted again, as a key past its counted budget or of format version 1 may need
     #[arg(long)]
     pub private_result: bool,
     #[command(flatten)]
@@ -310,6 +310,9 @@ pub struct Decrypt {
     /// Put this column of the table that was encrypted beside a CSV result
     #[arg(long, value_name = "FILE:COLUMN")]
     pub id: Vec<String>,
+    /// Declare that the result is never shown or encrypted again. It then spends none of the key's counted budget
+    #[arg(long)]
+    pub private_result: bool,
     /// Accept a result whose operands had the same column names in different orders
     #[arg(long)]
     pub by_position: bool,

@@ -59,7 +59,7 @@ pub fn ask(args: &args::Ask, limits: Limits, warnings: &mut Warnings) -> Result<
     operands.retain(|given| given.encrypted);
     let left_out = left_out_json(&operands);
 
-    let (client, keygen_seconds) = timed(|| new_client(args, &plan))?;
+    let (client, keygen_seconds) = new_client(args, &plan)?;
     let encrypting = Encrypting {
         plan: &plan,
         sender: Sender::Owner(client.clone()),
@@ -155,17 +155,22 @@ fn check_operands(plan: &Plan, given: &[Named]) -> Result<()> {
     Ok(())
 }
 
-fn new_client(args: &args::Ask, plan: &Plan) -> Result<Client> {
+/// A client with new keys, and the seconds that they took.
+fn new_client(args: &args::Ask, plan: &Plan) -> Result<(Client, f64)> {
+    let estimate = plan.memory(None)?;
+    // The keys' file is held whole while it is sent.
+    let sending = estimate.loaded_keys + plan.sizes().keys;
     memory::check(
         "making the keys",
-        plan.memory(None)?.keygen,
+        estimate.keygen.max(sending),
         "ask for a plan that was made with --max-keys",
     )?;
-    let client = Client::generate(plan)?.with_bad_rows(args.rows.bad_rows);
-    Ok(match args.terms.required.tolerance {
-        Some(tolerance) => client.with_tolerance(tolerance)?,
-        None => client,
-    })
+    let (mut client, seconds) = stages::keygen(plan)?;
+    client = client.with_bad_rows(args.rows.bad_rows);
+    if let Some(tolerance) = args.terms.required.tolerance {
+        client = client.with_tolerance(tolerance)?;
+    }
+    Ok((client, seconds))
 }
 
 /// Sends the keys and the encrypted `operands`, and stores the reply. The service would not wait for it to be decrypted.

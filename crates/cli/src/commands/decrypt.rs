@@ -58,7 +58,10 @@ pub fn decrypt(args: &args::Decrypt, limits: Limits, warnings: &mut Warnings) ->
         .map(|argument| ids::of_file(argument, &plan, result_for_ids, &args.text, limits));
     let ids = ids.collect::<Result<Vec<_>>>()?;
     let replies = Replies::open(&plan, &args.parts)?;
-    let mut client = load(&args.secret, |file| Client::borrow_secret_key(&plan, file))?;
+    let mut client = Client::borrow_key_file(&plan, &args.secret)?;
+    if args.private_result {
+        client = client.with_private_result();
+    }
     client = client.with_bad_rows(args.bad_rows);
     if let Some(tolerance) = args.tolerance {
         client = client.with_tolerance(tolerance)?;

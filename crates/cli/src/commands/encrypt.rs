@@ -120,16 +120,15 @@ fn check_memory(plan: &Plan, block_rows: Option<usize>) -> Result<()> {
 }
 
 fn sender(args: &args::Encrypt, plan: &Plan) -> Result<Sender> {
-    let sender = load(&args.key, |file| match files::kind(&args.key) {
-        Some(FileKind::PublicKeys) => {
-            Encryptor::new(plan, &PublicKeys::read_from(plan, file)?).map(Sender::Anyone)
-        }
-        _ => Client::borrow_secret_key(plan, file).map(Sender::Owner),
-    })?;
-    Ok(match sender {
-        Sender::Owner(client) => Sender::Owner(client.with_bad_rows(args.rows.bad_rows)),
-        Sender::Anyone(encryptor) => Sender::Anyone(encryptor.with_bad_rows(args.rows.bad_rows)?),
-    })
+    let policy = args.rows.bad_rows;
+    if files::kind(&args.key) == Some(FileKind::PublicKeys) {
+        let encryptor = load(&args.key, |file| {
+            Encryptor::new(plan, &PublicKeys::read_from(plan, file)?)
+        })?;
+        return Ok(Sender::Anyone(encryptor.with_bad_rows(policy)?));
+    }
+    let client = Client::borrow_key_file(plan, &args.key)?;
+    Ok(Sender::Owner(client.with_bad_rows(policy)))
 }
 
 /// Encrypts for one plan.

@@ -94,6 +94,8 @@ pub fn plan_json(plan: &Plan) -> Value {
         "error_bound": plan.error_bound(),
         "measured_error": plan.measured_error(),
         "formula": plan.formula(),
+        "bootstraps": plan.bootstraps(),
+        "counted_values": plan.counted_values(),
         "protects_replies": plan.protects_replies(),
         "protects_results": plan.protects_results(),
         "shows_more_than_results": plan.shows_more_than_results(),
@@ -123,6 +125,12 @@ pub fn measured(plan: &Plan) -> String {
     plan.measured_error()
         .map(|error| format!(" (the error measured on its sample is {error:.2e})"))
         .unwrap_or_default()
+}
+
+pub fn keygen(plan: &Plan) -> cipherblas::Result<(Client, f64)> {
+    with_bar("keygen".into(), |progress| {
+        Client::generate_with_progress(plan, progress)
+    })
 }
 
 /// Whoever encrypts.

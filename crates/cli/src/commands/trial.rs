@@ -15,7 +15,7 @@ use super::answers::Block;
 use super::checking::Check;
 use super::stages::{self, Sender};
 use super::verdicts::RefusedRows;
-use crate::console::{Warnings, timed, with_bar};
+use crate::console::{Warnings, with_bar};
 use crate::memory;
 use crate::operands::Sampled;
 use crate::table;
@@ -120,7 +120,7 @@ impl<'a> Trial<'a> {
             NEEDS_LESS_MEMORY,
         )?;
 
-        let (client, keygen) = timed(|| Client::generate(plan))?;
+        let (client, keygen) = stages::keygen(plan)?;
         let sender = if public_encryption {
             Sender::Anyone(Encryptor::new(plan, client.public_keys())?)
         } else {

@@ -91,6 +91,14 @@ impl Output {
         })
     }
 
+    /// Where its file will be. A device or a pipe has none.
+    pub fn file(&self) -> Option<&Path> {
+        match &self.place {
+            Place::File(path) => Some(path),
+            Place::Stdout | Place::Stream(_) => None,
+        }
+    }
+
     /// Whether both would end up in one place.
     pub fn collides_with(&self, other: &Self) -> bool {
         self.place == other.place

@@ -143,7 +143,7 @@ impl Family for Additive {
         Ok((Box::new(secret), name))
     }
 
-    fn public_keys(&self, secret: &dyn Secret, _: &[Key]) -> Result<Arc<dyn Public>> {
+    fn public_keys(&self, secret: &dyn Secret, _: &[Key], _: &Progress) -> Result<Arc<dyn Public>> {
         Ok(Arc::new(
             own_secret::<SecretKey>(secret).public_key().clone(),
         ))

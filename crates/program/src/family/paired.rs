@@ -103,9 +103,17 @@ impl Family for Paired {
         Ok((self.secret_from(&*secret, name)?, name))
     }
 
-    fn public_keys(&self, secret: &dyn Secret, keys: &[Key]) -> Result<Arc<dyn Public>> {
-        let first =
-            self.families[0].public_keys(&*own_secret::<PairedSecret>(secret).keys[0], keys)?;
+    fn public_keys(
+        &self,
+        secret: &dyn Secret,
+        keys: &[Key],
+        progress: &Progress,
+    ) -> Result<Arc<dyn Public>> {
+        let first = self.families[0].public_keys(
+            &*own_secret::<PairedSecret>(secret).keys[0],
+            keys,
+            progress,
+        )?;
         let second = self.families[1].load_public(keys, first.fingerprint(), &first.to_bytes())?;
         Ok(Arc::new(PairedPublic([first, second])))
     }

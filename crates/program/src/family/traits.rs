@@ -37,10 +37,25 @@ pub trait Family: Any + Display + Send + Sync {
 
     fn secret_bytes(&self) -> usize;
     fn public_bytes(&self, keys: &[Key]) -> Result<u64>;
+    /// Whether its public keys are too large to be held twice. Their file then has a block for each key, and a secret key's
+    /// file has none of them.
+    fn streams_keys(&self) -> bool {
+        false
+    }
+    /// The size of each block in the file of these public `keys`. There is at least one.
+    fn key_blocks(&self, keys: &[Key]) -> Result<Vec<u64>> {
+        Ok(vec![self.public_bytes(keys)?])
+    }
     /// A new secret, with its name.
     fn generate(&self) -> Result<(Box<dyn Secret>, Fingerprint)>;
-    /// Makes these `keys` for a secret of this family, with new masks and errors.
-    fn public_keys(&self, secret: &dyn Secret, keys: &[Key]) -> Result<Arc<dyn Public>>;
+    /// Makes these `keys` for a secret of this family, with new masks and errors. A family that
+    /// [streams](Self::streams_keys) them reports each to `progress`.
+    fn public_keys(
+        &self,
+        secret: &dyn Secret,
+        keys: &[Key],
+        progress: &Progress,
+    ) -> Result<Arc<dyn Public>>;
     fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>>;
     /// A `secret` of another family whose secrets have the same bytes, as one of this family.
     fn secret_from(&self, secret: &dyn Secret, name: Fingerprint) -> Result<Box<dyn Secret>> {
@@ -51,8 +66,18 @@ pub trait Family: Any + Display + Send + Sync {
         })?;
         loaded
     }
+    /// Loads public keys from what [`Public::to_bytes`] gave.
     fn load_public(&self, keys: &[Key], name: Fingerprint, bytes: &[u8])
     -> Result<Arc<dyn Public>>;
+    /// Loads public keys from their file. `next_block` reads a block of at most the given size.
+    fn read_public(
+        &self,
+        keys: &[Key],
+        name: Fingerprint,
+        next_block: &mut dyn FnMut(u64) -> Result<Vec<u8>>,
+    ) -> Result<Arc<dyn Public>> {
+        self.load_public(keys, name, &next_block(self.public_bytes(keys)?)?)
+    }
 
     /// The number of a matrix's blocks, and their bytes in all. It fails past a limit.
     fn blocks(&self, matrix: Placed) -> Result<(u64, u64)>;
@@ -108,7 +133,12 @@ pub struct Blurring {
 
 pub trait Public: Encrypts + Any {
     fn fingerprint(&self) -> Fingerprint;
+    /// All blocks of their file, joined.
     fn to_bytes(&self) -> Vec<u8>;
+    /// Gives `sink` each block of their file, and whether it is the last.
+    fn write_blocks(&self, sink: &mut dyn FnMut(&[u8], bool) -> Result<()>) -> Result<()> {
+        sink(&self.to_bytes(), true)
+    }
 }
 
 /// An encrypted matrix.

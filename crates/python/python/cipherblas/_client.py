@@ -34,6 +34,7 @@ class Client:
         share_result: Refuse a plan that leaves noise in a result.
         measured_tolerance: Accept a plan whose accuracy was only measured, up to this.
         private_result: Accept a plan under which a result must never be shown or encrypted again.
+            Such results spend none of a counted budget.
         threads: The threads to use. The default is one for each core.
     """
 
@@ -86,7 +87,7 @@ class Client:
         """Reads a secret key's file, which holds a copy of its plan.
 
         A key of format version 1 has no copy. It needs the `plan`, and may need `private_result`.
-        The `limits` are for the copy.
+        The `limits` are for the copy. A plan with `counted_values` counts in a file beside the key.
         """
         file = _checks.path("path", path)
         client = cls.__new__(cls)
@@ -103,10 +104,11 @@ class Client:
         """Writes the secret key, unencrypted, to a file that on Unix only its owner can read.
 
         With `force` it replaces an existing file, and all that is encrypted under an old key there
-        is lost.
+        is lost. A key that needs a count of shown values gets a file for it in the same folder, the
+        first time that it is saved.
         """
         with _files.staged(path, force, is_private=True, is_secret_key=True) as draft:
-            self._native.save(draft, self._threads)
+            self._native.save(draft, _checks.path("path", path).resolve(), self._threads)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -115,7 +117,7 @@ class Client:
         )
 
     def __repr__(self) -> str:
-        return f"<Client with key {self.public_keys.fingerprint} for plan {self._plan.fingerprint}>"
+        return f"<Client with key {self._native.fingerprint()} for plan {self._plan.fingerprint}>"
 
     @property
     def plan(self) -> Plan:
@@ -124,8 +126,8 @@ class Client:
 
     @property
     def public_keys(self) -> PublicKeys:
-        """The keys to give to the server."""
-        return PublicKeys(self._plan, self._native.public_keys())
+        """The keys to give to the server. A network's client that was loaded makes them anew."""
+        return PublicKeys(self._plan, self._native.public_keys(self._threads))
 
     def encrypt(
         self,
@@ -138,6 +140,7 @@ class Client:
         by_position: bool = False,
         vector: str | Iterable[str] = (),
         no_header: bool = False,
+        private_result: bool = False,
         output: _checks.FilePath | None = None,
         force: bool = False,
     ) -> Encrypted:
@@ -152,6 +155,8 @@ class Client:
             by_position: Ignore the names of the columns.
             vector: Read the single row or column of this operand as a vector.
             no_header: Send no column names. Otherwise those that the plan lacks travel sealed.
+            private_result: Declare that the result is never shown or encrypted again, so that it
+                need not fit the key's counted budget.
             output: Write the ciphertext to this file, a row block at a time.
             force: Let `output` replace a file.
 
@@ -161,7 +166,7 @@ class Client:
         _checks.instance("name", name, str)
         encryption = Encryption(
             plan=self._plan,
-            sender=_native.Sender.owner(self._native, checked_policy(bad_rows)),
+            sender=_native.Sender.owner(self._key(private_result), checked_policy(bad_rows)),
             bad_rows=bad_rows,
             seals_names=not _checks.switch("no_header", no_header),
             output=Output(output, force),
@@ -176,6 +181,7 @@ class Client:
         tolerance: float | None = None,
         bad_rows: RefusedRows = "refuse",
         by_position: bool = False,
+        private_result: bool = False,
         frame: bool = False,
         id: Any = None,
     ) -> Any:
@@ -185,15 +191,18 @@ class Client:
             tolerance: Accept an error up to this, even in a result that may be noise.
             bad_rows: With "skip", a row that a network refuses is NaN.
             by_position: Accept a result whose operands had the same names in different orders.
+            private_result: Declare that the result is never shown or encrypted again. It then
+                spends none of the key's counted budget.
             frame: Give pandas objects with the columns' names, in place of arrays.
             id: The index for those pandas objects, with one label for each row. It implies `frame`.
 
         Raises:
             NoiseError: If nobody gave a tolerance, and the error could swamp the result.
             OutOfBoundsError: If `bad_rows` is "refuse" and a row left a network's range.
+            LimitError: If the reply would pass the key's counted budget.
         """
         is_frame = _checks.switch("frame", frame) or id is not None
-        report = self._decryption(tolerance, bad_rows, by_position).report(parts)
+        report = self._decryption(tolerance, bad_rows, by_position, private_result).report(parts)
         return unpacked(report, is_frame, id)
 
     def decrypt_report(
@@ -202,21 +211,36 @@ class Client:
         tolerance: float | None = None,
         bad_rows: RefusedRows = "refuse",
         by_position: bool = False,
+        private_result: bool = False,
     ) -> Report:
         """Decrypts as `decrypt` does, and gives each result's bound and the rows left out."""
-        return self._decryption(tolerance, bad_rows, by_position).report(parts)
+        return self._decryption(tolerance, bad_rows, by_position, private_result).report(parts)
 
     def decrypt_shards(
-        self, replies: Iterable[Encrypted], *, tolerance: float | None = None
+        self,
+        replies: Iterable[Encrypted],
+        *,
+        tolerance: float | None = None,
+        private_result: bool = False,
     ) -> Any:
         """Decrypts one reply from each shard of an index, and joins the results in that order."""
-        decryption = self._decryption(tolerance, "refuse", by_position=False)
+        decryption = self._decryption(
+            tolerance, "refuse", by_position=False, private_result=private_result
+        )
         return unpacked(decryption.report_of_shards(list(replies)), frame=False)
 
-    def _decryption(self, tolerance: float | None, bad_rows: str, by_position: bool) -> Decryption:
+    def _key(self, private_result: bool) -> _native.Client:
+        """The native client, with the declaration that one call makes."""
+        if _checks.switch("private_result", private_result):
+            return self._native.with_private_result()
+        return self._native
+
+    def _decryption(
+        self, tolerance: float | None, bad_rows: str, by_position: bool, private_result: bool
+    ) -> Decryption:
         decryptor = _native.Decryptor(
             self._plan._native,
-            self._native,
+            self._key(private_result),
             _checks.optional_positive("tolerance", tolerance),
             _checks.choice("bad_rows", bad_rows, ("refuse", "skip")),
         )

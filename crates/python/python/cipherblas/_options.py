@@ -65,8 +65,17 @@ class PlanOptions(RunOptions, total=False):
     """The options of `plan`."""
 
     public_bounds: bool
-    keep: int | None
+    keep: int | Literal["unlimited"] | None
     terms: int | None
+
+
+def _depth(keyword: str, value: object) -> int | str:
+    """A number of multiplications, or "unlimited"."""
+    if not isinstance(value, str):
+        return _checks.whole(keyword, value, most=2**32 - 1)
+    if value != "unlimited":
+        raise InvalidError(f'`{keyword}` takes a number of multiplications, or "unlimited"')
+    return value
 
 
 _FOR_PLANNER: dict[str, Callable[[str, Any], object]] = {
@@ -81,7 +90,7 @@ _FOR_PLANNER: dict[str, Callable[[str, Any], object]] = {
     "max_memory": _checks.size,
     "scheme": functools.partial(_checks.choice, choices=get_args(Scheme)),
     "method": functools.partial(_checks.choice, choices=get_args(Method)),
-    "keep": functools.partial(_checks.whole, most=2**32 - 1),
+    "keep": _depth,
     "terms": functools.partial(_checks.whole, least=1),
     "public_encryption": _checks.switch,
     "public_bounds": _checks.switch,

@@ -118,6 +118,16 @@ class Plan(Stored):
         return self._facts["measured_error"]
 
     @property
+    def bootstraps(self) -> int:
+        """The ciphertexts that one evaluation at the declared shapes bootstraps."""
+        return self._facts["bootstraps"]
+
+    @property
+    def counted_values(self) -> int | None:
+        """The decrypted values that may be shown under one key, if the client must count them."""
+        return self._facts["counted_values"]
+
+    @property
     def is_exact(self) -> bool:
         """Whether the result is exact integers."""
         return self._facts["is_exact"]

@@ -47,6 +47,7 @@ def plan(
         hide_plain: Make replies exact, so that not even their errors depend on plain operands.
         share_result: Leave no noise in a decrypted result.
         keep: Keep the inputs and results at the server, with room for this many multiplications.
+            With "unlimited", later plans may have any depth and activations.
         terms: Let a formula such as "total + x" add to its own result this many times.
         any_size: The name of a secret table whose rows may have any size.
         margin: Widen the bounds that are read from data by this share.

@@ -4,7 +4,7 @@ import re
 
 _SWITCHES = r"client-steps|exact|hide-plain|plain-http|private-result|public-\w+|share-result"
 _SETTINGS = "keep|max-keys|max-memory|(?:measured-)?tolerance|reuse|sample|scheme|security|terms"
-_VALUE = r"\d[\d.]*(?:e-?\d+)?(?: ?[kKMGT]i?B)?(?<!\.)|ckks|bfv"
+_VALUE = r"\d[\d.]*(?:e-?\d+)?(?: ?[kKMGT]i?B)?(?<!\.)|ckks|bfv|unlimited"
 
 
 def with_keywords(message: str) -> str:

@@ -97,6 +97,9 @@ impl Client {
         index: usize,
         data: &ArrayRef<T, D>,
     ) -> Result<Ciphertext> {
+        // Counting the later blocks too refuses a table that is too tall before any of it is sent.
+        let rows_left = cut.blocks().skip(index).map(|rows| rows.len()).sum();
+        self.check_budget(&cut.name, Some(rows_left))?;
         cut.encrypt(index, data, &self.encryption()?)
     }
 }

@@ -60,7 +60,7 @@ impl Client {
     ) -> Result<Vec<usize>> {
         let sender = Sender {
             encryption: self.encryption()?,
-            key: self.keys.public.fingerprint(),
+            key: self.keys.name,
             is_seeded: self.plan.family().has_seeds(),
             names: self.sealed_names(name, columns, shape)?,
         };

@@ -117,8 +117,9 @@ impl Plan {
     /// The sizes if each table is one ciphertext.
     fn whole_sizes(&self) -> Result<Sizes> {
         let source = self.source();
+        let key_blocks = self.family().key_blocks(&self.program().keys)?;
         let mut sizes = Sizes {
-            keys: container::file_bytes(1, self.family().public_bytes(&self.program().keys)?),
+            keys: container::file_bytes(key_blocks.len() as u64, key_blocks.iter().sum()),
             input: 0,
             output: 0,
         };

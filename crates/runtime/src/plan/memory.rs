@@ -1,6 +1,6 @@
 //! How much memory each stage of a plan takes, and how large its largest file is.
 
-use cipherblas_base::{Result, limits};
+use cipherblas_base::{Result, container, limits};
 
 use super::checked::Plan;
 use crate::description::Description;
@@ -53,15 +53,30 @@ impl Plan {
             .map(|input| 2 * input.table + expansion * input.stored);
 
         let key_file = self.sizes().keys;
-        let client_keys = (KEY_EXPANSION + 1) * key_file;
+        let loaded_keys = KEY_EXPANSION * key_file;
+        let key_blocks = self.family().key_blocks(&self.program().keys)?;
+        // Keys are read and written a block at a time, and most families have only one.
+        let key_buffer = container::file_bytes(1, key_blocks.into_iter().max().unwrap_or(0));
+        let public_keys = loaded_keys + key_buffer;
+        let secret_key = if self.family().streams_keys() {
+            // A secret and its working space have no more polynomials than the largest public key.
+            KEY_EXPANSION * key_buffer
+        } else {
+            public_keys
+        };
+        let sender_keys = if self.source().statement.public_encryption {
+            public_keys
+        } else {
+            secret_key
+        };
         let server = self.program().memory();
         let evaluation = server + inputs_loaded + result_loaded;
         Ok(Memory {
-            keygen: client_keys + key_file,
-            encrypt: client_keys + self.program().client_bytes() + largest_input.max().unwrap_or(0),
-            eval: key_file + self.source().plain_bytes() + evaluation,
-            decrypt: client_keys + result_loaded + 2 * result.table,
-            loaded_keys: KEY_EXPANSION * key_file,
+            keygen: public_keys + key_buffer,
+            encrypt: sender_keys + self.program().client_bytes() + largest_input.max().unwrap_or(0),
+            eval: key_buffer + self.source().plain_bytes() + evaluation,
+            decrypt: secret_key + result_loaded + 2 * result.table,
+            loaded_keys,
             all: evaluation + 3 * result.table,
         })
     }

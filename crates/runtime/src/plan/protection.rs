@@ -35,7 +35,8 @@ impl Plan {
 
     /// Declares that no decrypted result is ever shown to the server or encrypted again. For a loaded
     /// plan that does not [protect results](Self::protects_results), a [`Client`](crate::Client) needs
-    /// that to make keys, and to encrypt under a key of format version 1.
+    /// that to make keys, and to encrypt under a key of format version 1. Such a client spends no
+    /// [counted budget](Self::counted_values).
     #[must_use]
     pub fn accept_private_result(mut self) -> Self {
         self.accepted.private_result = true;

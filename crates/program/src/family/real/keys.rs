@@ -26,7 +26,7 @@ pub struct Keys {
 enum Own {
     Zero(ZeroKey),
     Switching(SwitchingKey),
-    Raising(RaisingKey),
+    Raising(Box<RaisingKey>),
     Conversion(Box<ConversionKey>),
 }
 
@@ -49,6 +49,10 @@ pub(super) fn key_bytes(ring: &Ring, key: Key) -> Result<usize> {
     })
 }
 
+pub(super) fn wrong_length() -> Error {
+    Error::malformed("the public keys have the wrong length")
+}
+
 impl Own {
     fn generate(secret: &RealSecret, key: Key) -> Result<Self> {
         let real = &secret.real;
@@ -68,7 +72,7 @@ impl Own {
                 limbs,
                 entropy,
             )),
-            Purpose::Raising => Self::Raising(RaisingKey::generate(real, limbs, entropy)),
+            Purpose::Raising => Self::Raising(Box::new(RaisingKey::generate(real, limbs, entropy))),
             Purpose::Conversion => {
                 let origin = secret.origin.as_ref().ok_or_else(foreign)?;
                 Self::Conversion(Box::new(ConversionKey::generate(
@@ -94,7 +98,7 @@ impl Own {
                 limbs,
                 bytes,
             )?),
-            Purpose::Raising => Self::Raising(RaisingKey::read(ring, limbs, bytes)?),
+            Purpose::Raising => Self::Raising(Box::new(RaisingKey::read(ring, limbs, bytes)?)),
             Purpose::Conversion => {
                 Self::Conversion(Box::new(ConversionKey::read(ring, limbs, bytes)?))
             }
@@ -114,8 +118,13 @@ impl Own {
 const ASKED_FOR: &str = "the checker has asked for this key";
 
 impl Keys {
-    pub(super) fn generate(secret: &RealSecret, keys: &[Key]) -> Result<Self> {
-        let all = parallel::try_map(keys, |&key| Ok((key, Own::generate(secret, key)?)))?;
+    pub(super) fn generate(secret: &RealSecret, keys: &[Key], progress: &Progress) -> Result<Self> {
+        progress.expect(keys.len());
+        let all = parallel::try_map(keys, |&key| {
+            let own = Own::generate(secret, key)?;
+            progress.advance(1)?;
+            Ok((key, own))
+        })?;
         Ok(Self {
             ring: secret.real.ring().clone(),
             name: secret.real.name(),
@@ -123,32 +132,35 @@ impl Keys {
         })
     }
 
+    /// Reads a block for each key, and holds only one block for each thread.
     pub(super) fn read(
         ring: &Ring,
         keys: &[Key],
         name: Fingerprint,
-        mut bytes: &[u8],
+        next_block: &mut dyn FnMut(u64) -> Result<Vec<u8>>,
     ) -> Result<Self> {
-        let wrong_length = || Error::malformed("the public keys have the wrong length");
-        let mut stored = Vec::new();
-        for &key in keys {
-            stored.push((
-                key,
-                bytes
-                    .split_off(..key_bytes(ring, key)?)
-                    .ok_or_else(wrong_length)?,
-            ));
+        if keys.is_empty() {
+            next_block(0)?;
         }
-        if !bytes.is_empty() {
-            return Err(wrong_length());
+        let mut all = BTreeMap::new();
+        for batch in keys.chunks(parallel::threads()) {
+            let mut blocks = Vec::new();
+            for &key in batch {
+                let len = key_bytes(ring, key)?;
+                let block = next_block(len as u64)?;
+                if block.len() != len {
+                    return Err(wrong_length());
+                }
+                blocks.push((key, block));
+            }
+            all.extend(parallel::try_map(blocks, |(key, block)| {
+                Ok((key, Own::read(ring, key, &block)?))
+            })?);
         }
-        let all = parallel::try_map(stored, |(key, bytes)| {
-            Ok((key, Own::read(ring, key, bytes)?))
-        })?;
         Ok(Self {
             ring: ring.clone(),
             name,
-            all: all.into_iter().collect(),
+            all,
         })
     }
 
@@ -213,6 +225,20 @@ impl Public for Keys {
         let mut bytes = Vec::new();
         self.all.values().for_each(|key| key.write(&mut bytes));
         bytes
+    }
+
+    fn write_blocks(&self, sink: &mut dyn FnMut(&[u8], bool) -> Result<()>) -> Result<()> {
+        // A file ends with a block, even if it has no key.
+        if self.all.is_empty() {
+            return sink(&[], true);
+        }
+        let mut block = Vec::new();
+        for (number, key) in (1..).zip(self.all.values()) {
+            block.clear();
+            key.write(&mut block);
+            sink(&block, number == self.all.len())?;
+        }
+        Ok(())
     }
 }
 

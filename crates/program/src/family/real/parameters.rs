@@ -4,13 +4,13 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_base::{Entropy, Error, Fingerprint, Result, Security};
+use cipherblas_base::{Entropy, Error, Fingerprint, Progress, Result, Security};
 use cipherblas_ir::{Key, Parameters};
 use cipherblas_rlwe::levelled::{self, Ring, Slots};
 use cipherblas_rlwe::security_of;
 use cipherblas_rlwe::slots::{Engine, Params, SecretKey};
 
-use super::keys::{Keys, key_bytes};
+use super::keys::{Keys, key_bytes, wrong_length};
 use super::matrix::{Arrangement, Matrix};
 use super::secret::RealSecret;
 use crate::family::slots;
@@ -105,14 +105,34 @@ impl Family for Real {
             .sum()
     }
 
+    fn streams_keys(&self) -> bool {
+        true
+    }
+
+    fn key_blocks(&self, keys: &[Key]) -> Result<Vec<u64>> {
+        if keys.is_empty() {
+            return Ok(vec![0]);
+        }
+        keys.iter().map(|&key| self.public_bytes(&[key])).collect()
+    }
+
     fn generate(&self) -> Result<(Box<dyn Secret>, Fingerprint)> {
         let real = levelled::Secret::generate(&self.ring, &mut Entropy::from_os()?);
         let name = real.name();
         Ok((Box::new(RealSecret { real, origin: None }), name))
     }
 
-    fn public_keys(&self, secret: &dyn Secret, keys: &[Key]) -> Result<Arc<dyn Public>> {
-        Ok(Arc::new(Keys::generate(own_secret(secret), keys)?))
+    fn public_keys(
+        &self,
+        secret: &dyn Secret,
+        keys: &[Key],
+        progress: &Progress,
+    ) -> Result<Arc<dyn Public>> {
+        Ok(Arc::new(Keys::generate(
+            own_secret(secret),
+            keys,
+            progress,
+        )?))
     }
 
     fn load_secret(&self, name: Fingerprint, bytes: &[u8]) -> Result<Box<dyn Secret>> {
@@ -132,9 +152,24 @@ impl Family for Real {
         &self,
         keys: &[Key],
         name: Fingerprint,
-        bytes: &[u8],
+        mut bytes: &[u8],
     ) -> Result<Arc<dyn Public>> {
-        Ok(Arc::new(Keys::read(&self.ring, keys, name, bytes)?))
+        if bytes.len() as u64 != self.public_bytes(keys)? {
+            return Err(wrong_length());
+        }
+        self.read_public(keys, name, &mut |len| {
+            let block = bytes.split_off(..len as usize).ok_or_else(wrong_length)?;
+            Ok(block.to_vec())
+        })
+    }
+
+    fn read_public(
+        &self,
+        keys: &[Key],
+        name: Fingerprint,
+        next_block: &mut dyn FnMut(u64) -> Result<Vec<u8>>,
+    ) -> Result<Arc<dyn Public>> {
+        Ok(Arc::new(Keys::read(&self.ring, keys, name, next_block)?))
     }
 
     fn blocks(&self, matrix: Placed) -> Result<(u64, u64)> {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_base::{Error, Fingerprint, Result, Security, Seed, derive_seed, limits};
+use cipherblas_base::{Error, Fingerprint, Progress, Result, Security, Seed, derive_seed, limits};
 use cipherblas_ir::{Key, Secrets};
 use cipherblas_rlwe::{
     Batch, Entropy, FixedMasks, Format, Params, PublicKey, SecretKey, security_of,
@@ -136,7 +136,12 @@ impl Family for Rlwe {
         Ok((Box::new(ClientKey::new(secret, self.seed)), name))
     }
 
-    fn public_keys(&self, secret: &dyn Secret, keys: &[Key]) -> Result<Arc<dyn Public>> {
+    fn public_keys(
+        &self,
+        secret: &dyn Secret,
+        keys: &[Key],
+        _: &Progress,
+    ) -> Result<Arc<dyn Public>> {
         let secret = &own_secret::<ClientKey>(secret).key;
         let mut entropy = Entropy::from_os()?;
         let encryption = keys

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use cipherblas_base::{Fingerprint, Result, Security, limits};
+use cipherblas_base::{Fingerprint, Progress, Result, Security, limits};
 use cipherblas_rlwe::slots::{Engine, EvaluationKeys, KeyList, PublicKey, SecretKey};
 use cipherblas_rlwe::{Entropy, security_of};
 
@@ -106,7 +106,12 @@ impl Family for Slots {
         Ok((Box::new(secret), name))
     }
 
-    fn public_keys(&self, secret: &dyn Secret, keys: &[Key]) -> Result<Arc<dyn Public>> {
+    fn public_keys(
+        &self,
+        secret: &dyn Secret,
+        keys: &[Key],
+        _: &Progress,
+    ) -> Result<Arc<dyn Public>> {
         let secret = own_secret::<SecretKey>(secret);
         let mut entropy = Entropy::from_os()?;
         let encryption = keys
