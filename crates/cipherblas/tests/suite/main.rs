@@ -10,6 +10,7 @@ mod centres;
 mod client_steps;
 mod coefficients;
 mod corners;
+mod counting;
 mod covers;
 mod default_tolerance;
 mod defaults;

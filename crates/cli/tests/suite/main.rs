@@ -5,6 +5,7 @@ mod bad_rows;
 mod blocks;
 mod columns;
 mod commands;
+mod counting;
 #[cfg(target_os = "linux")]
 mod defaults;
 mod exports;

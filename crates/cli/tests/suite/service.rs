@@ -6,6 +6,7 @@ use std::process::{Child, ChildStderr, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
+use crate::counting::{assert_squares, with_counted_plan};
 use crate::harness::{Folder, OPERANDS};
 
 const WEIGHTS: &str = "-p w=w.csv -p b=b.csv";
@@ -163,4 +164,14 @@ fn tls_and_a_token_guard_the_service() {
     folder.refused(&format!("{ask} --tls-ca authority.pem"), "401");
     let report = folder.ok(&format!("{ask} --tls-ca authority.pem --token-file token"));
     folder.assert_answer("y.csv", &report["error_bound"]);
+}
+
+#[test]
+fn a_network_with_a_counted_budget_is_asked_with_no_option_and_leaves_no_count() {
+    let folder = with_counted_plan();
+    let served = Served::start(&folder, "job.plan -p w=w.csv");
+    let files = folder.snapshot().len();
+    folder.ok(&served.ask("-e x=x.csv -o y.csv"));
+    assert_squares(&folder);
+    assert_eq!(folder.snapshot().len(), files + 1);
 }

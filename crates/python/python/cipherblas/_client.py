@@ -73,6 +73,7 @@ class Client:
         else:
             file = _checks.path("reuse", reuse)
             self._native = _native.Client.reuse_file(accepted, file, self._threads)
+        self._public_keys: _native.PublicKeys | None = self._native.public_keys(self._threads)
 
     @classmethod
     def load(
@@ -98,6 +99,7 @@ class Client:
         terms = Terms(private_result=_checks.switch("private_result", private_result))
         client._plan = _checks.instance("plan", plan, Plan)._on(terms)
         client._native = _native.Client.read(client._plan._native, file, client._threads)
+        client._public_keys = None
         return client
 
     def save_secret_key(self, path: _checks.FilePath, *, force: bool = False) -> None:
@@ -127,7 +129,9 @@ class Client:
     @property
     def public_keys(self) -> PublicKeys:
         """The keys to give to the server. A network's client that was loaded makes them anew."""
-        return PublicKeys(self._plan, self._native.public_keys(self._threads))
+        if self._public_keys is None:
+            self._public_keys = self._native.public_keys(self._threads)
+        return PublicKeys(self._plan, self._public_keys)
 
     def encrypt(
         self,
