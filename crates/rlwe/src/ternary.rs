@@ -4,6 +4,9 @@ use cipherblas_base::{Entropy, Error, Keystream, Result, Seed, derive_seed};
 use cipherblas_ring::sample::Sampler;
 use zeroize::Zeroizing;
 
+/// The coefficients of a bootstrap's sparse secret that are not zero.
+pub const SPARSE_WEIGHT: usize = 32;
+
 pub(crate) type Coefficients = Zeroizing<Vec<i8>>;
 
 pub(crate) fn draw(degree: usize, entropy: &mut Entropy) -> Coefficients {

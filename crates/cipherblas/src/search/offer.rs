@@ -14,6 +14,7 @@ pub(crate) struct Candidate {
     pub(crate) verdict: Verdict,
 }
 
+#[expect(clippy::large_enum_variant, reason = "most candidates are feasible")]
 pub(crate) enum Verdict {
     Feasible(Offer),
     /// The least error that can be promised, which is infinite if none can.

@@ -103,6 +103,16 @@ impl<'a> Budget<'a> {
             })
     }
 
+    /// The one that a test has asked for, if any.
+    pub(super) fn insecure(task: Task<'a>) -> Option<Self> {
+        let (degree, most_bits) = task.problem.source.limits.insecure_ring?;
+        Some(Self {
+            task,
+            degree,
+            most_bits,
+        })
+    }
+
     /// The error that the ops may have, which is 0 for integers.
     pub(super) fn tolerance(&self) -> f64 {
         self.task.tolerance.unwrap_or(0.0)

@@ -50,3 +50,7 @@ pub mod widths;
 pub use bootstrapper::Bootstrapper;
 pub use keys::BootstrapKeys;
 pub use options::Options;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/bootstrapping.md")]
+struct ManualExamples;

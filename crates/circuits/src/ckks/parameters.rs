@@ -20,9 +20,9 @@ const DRIFT_SHARE: f64 = 0.1;
 const NOISE_SHARE: f64 = 0.6;
 /// How often the noise is lowered further, if a design misses its precision.
 const MOST_RETRIES: i32 = 8;
-/// With this many keys for the baby steps of a factor, seven such steps cut two ciphertexts into digits. Three more would save
-/// one of those, and make the keys half as large again.
-const BABY_KEYS: usize = 4;
+/// With this many keys for its baby steps, a factor of 63 diagonals cuts six masks into digits. Two more would save one of
+/// those, and make the keys a quarter larger.
+const BABY_KEYS: usize = 6;
 /// A ciphertext's bound may pass the limit by this factor, as its errors do.
 pub(super) const LIMIT_SLACK: f64 = 1.0 + 1.0 / 64.0;
 

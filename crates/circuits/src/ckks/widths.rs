@@ -16,6 +16,11 @@ pub fn narrowest(degree: usize) -> u32 {
     degree.ilog2() + 10
 }
 
+/// The least whole bits that hold a `size`.
+pub(super) fn bits(size: f64) -> u32 {
+    libm::log2(size).ceil().max(0.0) as u32
+}
+
 /// The fewest primes of one width that have this many `bits`.
 pub fn even(bits: u32, degree: usize) -> Vec<u32> {
     let count = bits.div_ceil(Modulus::MOST_BITS).max(1);

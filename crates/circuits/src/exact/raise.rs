@@ -7,16 +7,13 @@
 //! The rounding errors are multiplied by the secret. So the ciphertext is first switched to a sparse secret, which keeps
 //! ε small, and is switched back at the end.
 
-use cipherblas_base::{Entropy, Error, Fingerprint, Keystream, Result};
+use cipherblas_base::{Entropy, Error, Result};
 use cipherblas_kernels::pow2;
 use cipherblas_ring::rns::{Poly, Values};
+use cipherblas_rlwe::levelled::SPARSE_WEIGHT;
 use cipherblas_rlwe::slots::{Ciphertext, Engine, KeySet, SecretKey, SwitchingKey};
-use zeroize::Zeroizing;
 
 use super::noise::Noise;
-
-/// The coefficients of the sparse secret that are not zero.
-const SPARSE_WEIGHT: usize = 32;
 
 /// The bound on |ε|.
 pub(super) const LARGEST_REMAINDER: u64 = 15;
@@ -110,9 +107,7 @@ impl Raise {
 
     /// Draws a sparse secret, and forgets it once the two keys are made.
     pub(super) fn keys(&self, key: &SecretKey, entropy: &mut Entropy) -> Result<SparseKeys> {
-        let name = Fingerprint::from_bytes(*entropy.seed());
-        let coefficients = sparse_secret(self.wide.params().degree(), entropy);
-        let sparse = SecretKey::from_bytes_unchecked(&self.wide, name, &coefficients)?;
+        let sparse = SecretKey::sparse(&self.wide, entropy);
         let between = |engine: &Engine, from: &SecretKey, to: &SecretKey, entropy: &mut Entropy| {
             let from = from.for_engine(engine)?;
             let to = to.for_engine(engine)?;
@@ -160,26 +155,4 @@ fn switched(input: &Ciphertext, keys: &KeySet) -> Result<Ciphertext> {
     let pair = key.switch_and_lower(&raised_body, &engine.digits(mask));
     let [_, targets] = keys.names();
     Ok(input.with_pair(pair, 1.0).with_key(targets[0]))
-}
-
-/// The coefficients of a sparse secret, as signed bytes. A ring that is too small for its weight is half filled.
-///
-/// Each draw passes over all coefficients, so that no address depends on the secret.
-fn sparse_secret(degree: usize, entropy: &mut Entropy) -> Zeroizing<Vec<u8>> {
-    let mut stream = Keystream::new(&entropy.seed(), 0);
-    let mut coefficients = Zeroizing::new(vec![0u8; degree]);
-    let mut weight = 0;
-    while weight < SPARSE_WEIGHT.min(degree / 2) {
-        let mut bytes = Zeroizing::new([0; 3]);
-        stream.fill(&mut *bytes);
-        // The degree is a power of two up to 2^16, so the place is uniform.
-        let place = usize::from(u16::from_le_bytes([bytes[0], bytes[1]])) & (degree - 1);
-        let sign = 1u8.wrapping_sub(bytes[2] & 2);
-        for (at, coefficient) in coefficients.iter_mut().enumerate() {
-            let is_taken = u8::from((at == place) & (*coefficient == 0));
-            *coefficient |= sign & is_taken.wrapping_neg();
-            weight += usize::from(is_taken);
-        }
-    }
-    coefficients
 }

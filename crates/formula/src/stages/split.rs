@@ -100,22 +100,26 @@ impl Stages {
         let split = |whole: &Skeleton, activations| {
             Self::split(formula, whole, given, consent, activations, limits)
         };
-        if whole.steps.iter().any(Step::is_watch) && !consent.uses_kept_data {
-            return split(&whole, Activations::Needed)
-                .or_else(|error| split(&whole, Activations::All).map_err(|_| error));
+        // A network has one reply. If the client's last steps would need several, the server takes those steps too.
+        let has_one_reply = |stages: &Self| stages.server.results.len() == 1;
+        let needed_or_all = || match split(&whole, Activations::Needed) {
+            Ok(needed) if has_one_reply(&needed) => Ok(needed),
+            needed => split(&whole, Activations::All).or(needed),
+        };
+        if whole.steps.iter().any(Step::is_watch) {
+            return needed_or_all();
         }
         // A reciprocal costs the server a product, so it is taken only where a quotient has no other place.
         let exactly = split(&whole, Activations::None).or_else(|error| {
             split(&with_reciprocals(&whole, given), Activations::None).map_err(|_| error)
         });
-        if !matches!(exactly, Err(Error::Unsupported(_))) || consent.uses_kept_data {
+        if !matches!(exactly, Err(Error::Unsupported(_))) || consent.keeps_results {
             return exactly;
         }
-        let needed = split(&whole, Activations::Needed);
         if consent.is_sampled {
-            needed.or_else(|error| split(&whole, Activations::All).map_err(|_| error))
+            needed_or_all()
         } else {
-            needed
+            split(&whole, Activations::Needed)
         }
     }
 

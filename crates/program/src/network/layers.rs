@@ -373,7 +373,11 @@ impl Layers {
             .chain(self.readers(layer))
             .find(|(_, own)| is_counted(own));
         let Some((place, named)) = named else {
-            return "a watched value".into();
+            let is_earlier = |&earlier: &usize| is_counted(&self.all[earlier]);
+            return (0..layer).rfind(is_earlier).map_or_else(
+                || "the first sum".into(),
+                |earlier| format!("the sum after {}", self.name(earlier)),
+            );
         };
         let word = match named.kind {
             Kind::Activation(curve, _) => curve.name(),

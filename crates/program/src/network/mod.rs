@@ -39,6 +39,6 @@ pub use settings::{
     ActivationSetting, BootstrapSetting, KeptSetting, MapSetting, Moment, ProductSetting, Sending,
     Setting, Settings, Watch,
 };
-pub use support::Support;
+pub use support::{Block, Support};
 pub use wiring::{Link, Wiring};
 pub use witness::{Witness, chebyshev_at, verified_radius};

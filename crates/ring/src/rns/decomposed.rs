@@ -4,7 +4,7 @@
 
 use cipherblas_kernels::Start;
 
-use super::{Basis, MixedRadix, Pair, Poly, Values};
+use super::{Basis, MixedRadix, Pair, Permutation, Poly, Values};
 
 /// A public mask, cut into digits.
 #[derive(Debug)]
@@ -12,6 +12,15 @@ pub struct Decomposed<'a> {
     mask: &'a Poly<Values>,
     digits: Vec<Poly<MixedRadix>>,
     special: Basis,
+}
+
+/// The pairs of one key, and the automorphism that its sums then go through.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyPairs<'a> {
+    /// One for each digit.
+    pub pairs: &'a [Pair],
+    /// With none, the sums stay as they are.
+    pub permutation: Option<&'a Permutation>,
 }
 
 impl<'a> Decomposed<'a> {
@@ -30,8 +39,9 @@ impl<'a> Decomposed<'a> {
         }
     }
 
-    /// For each of the `keys`, Σ digit_k·pair_k plus the special primes times the parts that are `staying`.
-    pub fn products(&self, keys: &[&[Pair]], staying: &[Poly<Values>]) -> Vec<Pair> {
+    /// For each of the `keys`, Σ digit_k·pair_k plus the parts that are `staying`. A part that has no limbs for the special
+    /// primes is multiplied by those first.
+    pub fn products(&self, keys: &[KeyPairs], staying: &[Poly<Values>]) -> Vec<Pair> {
         let ring = &self.mask.ring;
         let basis = self.mask.basis() | self.special;
         let mut sums = Vec::from_iter(
@@ -61,6 +71,7 @@ impl<'a> Decomposed<'a> {
                     .zip(limbs.chunks_exact_mut(ring.degree()));
                 digit.reduce_all(limbs.filter(|(index, _)| !digit.basis().contains(*index)));
             }
+            let mut unpermuted = ring.0.pool.take(ring.degree());
             let len = group.len();
             for (place, (index, sums)) in group.iter_mut().enumerate() {
                 let digits = self.transformed(
@@ -70,11 +81,24 @@ impl<'a> Decomposed<'a> {
                         .skip(place)
                         .step_by(len),
                 );
-                keys.iter()
-                    .zip(sums.chunks_exact_mut(2))
-                    .for_each(|(key, sums)| self.set_sums(*index, &digits, key, staying, sums));
+                for (key, sums) in keys.iter().zip(sums.chunks_exact_mut(2)) {
+                    for (part, sum) in sums.iter_mut().enumerate() {
+                        let factors = key.pairs.iter().map(|pair| pair[part].limb(*index));
+                        let pairs = digits
+                            .iter()
+                            .zip(factors)
+                            .map(|(&digit, factor)| [digit, factor]);
+                        if let Some(permutation) = key.permutation {
+                            self.set_sum(*index, pairs, staying.get(part), &mut unpermuted);
+                            permutation.apply(&unpermuted, sum);
+                        } else {
+                            self.set_sum(*index, pairs, staying.get(part), sum);
+                        }
+                    }
+                }
             }
             ring.0.pool.give_back(scratch);
+            ring.0.pool.give_back(unpermuted);
         });
         sums
     }
@@ -96,35 +120,25 @@ impl<'a> Decomposed<'a> {
         self.digits.iter().zip(limbs).map(values).collect()
     }
 
-    /// Sets both `sums` of one `key` modulo one prime.
-    fn set_sums(
+    /// Sets one `sum` modulo one prime, to the products of some `pairs` plus any part that is `staying`.
+    fn set_sum<'limb>(
         &self,
         index: usize,
-        digits: &[&[f64]],
-        key: &[Pair],
-        staying: &[Poly<Values>],
-        sums: &mut [&mut [f64]],
+        pairs: impl Iterator<Item = [&'limb [f64]; 2]>,
+        staying: Option<&Poly<Values>>,
+        sum: &mut [f64],
     ) {
         let ring = &self.mask.ring;
         let prime = ring.prime(index);
-        for (part, sum) in sums.iter_mut().enumerate() {
-            let start = match staying.get(part).filter(|_| !self.special.contains(index)) {
-                Some(own) => {
-                    ring.0.isa.combine(
-                        prime,
-                        0,
-                        [(own.limb(index), ring.product(self.special, prime))],
-                        sum,
-                    );
-                    Start::Output
-                }
-                None => Start::Zero,
-            };
-            let pairs = digits
-                .iter()
-                .zip(key)
-                .map(|(&digit, pair)| [digit, pair[part].limb(index)]);
-            ring.0.isa.sum_products(prime, start, pairs, sum);
-        }
+        let start = match staying.filter(|own| own.basis().contains(index)) {
+            Some(own) if (own.basis() & self.special).is_empty() => {
+                let raised = [(own.limb(index), ring.product(self.special, prime))];
+                ring.0.isa.combine(prime, 0, raised, sum);
+                Start::Output
+            }
+            Some(own) => Start::From(own.limb(index)),
+            None => Start::Zero,
+        };
+        ring.0.isa.sum_products(prime, start, pairs, sum);
     }
 }

@@ -20,7 +20,7 @@ mod words;
 pub use across::{outer_products, tweak, untweak};
 pub use basis::Basis;
 pub use convert::MixedRadix;
-pub use decomposed::Decomposed;
+pub use decomposed::{Decomposed, KeyPairs};
 pub use factors::{Factors, Pair, add_inner_sums};
 pub use integers::{IntegerMatrix, residue};
 pub use poly::{Coefficients, Permutation, Poly, Values};

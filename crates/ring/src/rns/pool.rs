@@ -10,8 +10,8 @@ use cipherblas_kernels::{ArrayReader, Storage};
 const LINE: usize = 8;
 /// The values that may wait in any pool: 128 MiB.
 const LEAST_IDLE: usize = 1 << 24;
-/// A large ring's pool may hold this many of its whole polynomials, which is what a linear map frees at once.
-const IDLE_POLYNOMIALS: usize = 32;
+/// A large ring's pool may hold this many of its whole polynomials, which is what one bootstrap leaves for the next.
+const IDLE_POLYNOMIALS: usize = 64;
 
 /// Values that start on a cache line.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use cipherblas_base::{Entropy, Error, Result, Seed, parallel};
-use cipherblas_ring::rns::{Basis, Decomposed, Pair, Permutation, Poly, Values};
+use cipherblas_ring::rns::{Basis, Decomposed, KeyPairs, Pair, Permutation, Poly, Values};
 
 use super::ciphertext::Ciphertext;
 use super::encryption::{Secret, hidden, take_seed};
@@ -162,6 +162,30 @@ impl SwitchingKey {
         Decomposed::new(mask, digits.filter(|digit| !digit.is_empty()), self.special)
     }
 
+    /// Its pairs, for sums whose automorphism waits until they have fewer limbs.
+    fn unpermuted(&self) -> KeyPairs<'_> {
+        KeyPairs {
+            pairs: &self.pairs,
+            permutation: None,
+        }
+    }
+
+    /// The images of a ciphertext under `keys` that have the same special primes, and still times those. Its `body` has been
+    /// multiplied by them, and its `mask` has not.
+    pub(super) fn rotate_raised(
+        keys: &[&Self],
+        body: &Poly<Values>,
+        mask: &Poly<Values>,
+    ) -> Vec<Pair> {
+        let pairs = keys.iter().map(|key| KeyPairs {
+            pairs: &key.pairs,
+            permutation: key.permutation.as_ref(),
+        });
+        keys[0]
+            .decomposed(mask)
+            .products(&Vec::from_iter(pairs), std::slice::from_ref(body))
+    }
+
     /// Divides a `raised` pair by the special primes and by the last `drops` others, and applies the automorphism.
     fn lowered(&self, raised: Pair, drops: usize) -> Ciphertext {
         let limbs = (raised[0].basis() - self.special).len();
@@ -180,7 +204,9 @@ impl SwitchingKey {
         mask: &Poly<Values>,
         drops: usize,
     ) -> Ciphertext {
-        let mut raised = self.decomposed(mask).products(&[&self.pairs], staying);
+        let mut raised = self
+            .decomposed(mask)
+            .products(&[self.unpermuted()], staying);
         self.lowered(raised.swap_remove(0), drops)
     }
 
@@ -198,7 +224,7 @@ impl SwitchingKey {
     /// Halevi and Shoup call hoisting.
     pub fn rotate_hoisted(keys: &[&Self], ciphertext: &Ciphertext) -> Vec<Ciphertext> {
         let of_run = |keys: &[&Self]| {
-            let pairs = Vec::from_iter(keys.iter().map(|key| &key.pairs[..]));
+            let pairs = Vec::from_iter(keys.iter().map(|key| key.unpermuted()));
             let raised = keys[0]
                 .decomposed(&ciphertext.0[1])
                 .products(&pairs, &ciphertext.0[..1]);

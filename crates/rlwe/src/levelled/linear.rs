@@ -130,6 +130,18 @@ impl Diagonals {
         largest: f64,
         slots: impl Fn([usize; 2]) -> Vec<f64> + Sync,
     ) -> Self {
+        Self::over(ring, Basis::of(0..limbs), shape, period, largest, slots)
+    }
+
+    /// The plaintexts of [`new`](Self::new), under any `basis`.
+    pub(super) fn over(
+        ring: &Ring,
+        basis: Basis,
+        shape: [usize; 2],
+        period: usize,
+        largest: f64,
+        slots: impl Fn([usize; 2]) -> Vec<f64> + Sync,
+    ) -> Self {
         if Self::are_compact(ring.degree(), period) {
             let entry = |place: [usize; 2], coefficients: &mut [f64]| {
                 coefficients
@@ -139,15 +151,15 @@ impl Diagonals {
             };
             let sizes = (ring.degree() / period, bits_of(2.0 * largest));
             return Self(Storage::Subring(SubringMatrix::new(
-                (ring.rns(), Basis::of(0..limbs)),
+                (ring.rns(), basis),
                 shape,
                 sizes,
                 entry,
             )));
         }
         let [terms, sums] = shape;
-        let of_sum =
-            |sum| parallel::map(0..terms, |term| ring.plaintext(limbs, &slots([term, sum])));
+        let plaintext = |place| ring.periodic(basis, &slots(place)).into_values();
+        let of_sum = |sum| parallel::map(0..terms, |term| plaintext([term, sum]));
         Self(Storage::Whole((0..sums).map(of_sum).collect()))
     }
 

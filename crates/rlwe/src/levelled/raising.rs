@@ -13,10 +13,7 @@ use cipherblas_ring::rns::{Basis, Pair, Poly, Values};
 use super::ciphertext::Ciphertext;
 use super::encryption::{Secret, hidden, take_seed};
 use super::ring::Ring;
-use crate::ternary;
-
-/// The coefficients of the sparse secret that are not zero.
-pub const SPARSE_WEIGHT: usize = 32;
+use crate::ternary::{self, SPARSE_WEIGHT};
 
 /// The keys to the sparse secret and back. That secret is wiped as soon as they are made.
 pub struct RaisingKey {

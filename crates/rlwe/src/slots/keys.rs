@@ -82,6 +82,19 @@ impl SecretKey {
         )
     }
 
+    /// The ephemeral secret of a bootstrap. In a ring that is too small for its weight, half of the coefficients are ±1.
+    #[doc(hidden)]
+    pub fn sparse(engine: &Engine, entropy: &mut Entropy) -> Self {
+        let degree = engine.params().degree();
+        let coefficients =
+            ternary::draw_sparse(degree, ternary::SPARSE_WEIGHT.min(degree / 2), entropy);
+        Self::new(
+            engine,
+            Fingerprint::from_bytes(*entropy.seed()),
+            coefficients,
+        )
+    }
+
     fn new(engine: &Engine, fingerprint: Fingerprint, coefficients: ternary::Coefficients) -> Self {
         let basis = engine.basis(engine.params().top_level()) | engine.special();
         let secret = engine.ternary(basis, &coefficients);

@@ -120,13 +120,8 @@ pub(super) fn parameters(task: Task, needs: Needs) -> Option<Parameters> {
 
 /// The parameters in the ring of a bootstrap. Their primes suit the real ring too, and become the bottom of a later network's chain.
 fn unlimited(task: Task, needs: Needs) -> Option<Parameters> {
-    let degree = task
-        .problem
-        .source
-        .limits
-        .insecure_ring
-        .map_or(LARGEST_DEGREE, |(degree, _)| degree);
-    let budget = Budget::all(task, degree).last()?;
+    let budget = Budget::insecure(task).or_else(|| Budget::all(task, LARGEST_DEGREE).last())?;
+    let degree = budget.degree;
     let mut chains = (LEAST_UNLIMITED_PRIMES..levelled::Ring::MOST_PRIMES)
         .map(|count| vec![Design::BOTTOM_BITS; count]);
     let widths = chains.find(|chain| holds_squarings(&budget, &needs, chain))?;

@@ -151,11 +151,13 @@ impl<'a> Prices<'a> {
     /// One factor of a bootstrap's Fourier transforms.
     fn factor(self, stage: &bootstrap::Stage) -> f64 {
         let limbs = stage.limbs;
-        stage.hops() as f64 * self.digits(limbs)
-            + (stage.babies() - 1) as f64 * self.after_digits(limbs, 0)
-            + (stage.giants() - 1) as f64 * self.lowering(limbs, 0, true)
-            + (2 * stage.babies() * stage.giants() * limbs) as f64 * 0.6 * self.pass
-            + self.lowering(limbs, stage.drops, false)
+        let [special, digits] = self.switching(limbs);
+        let raised = 2.0 * (limbs as f64 + special) * self.pass;
+        let cut = self.division(limbs, special) / 2.0 + self.digits(limbs);
+        (stage.hops() + stage.giants() - 1) as f64 * cut
+            + (stage.babies() + stage.giants() - 2) as f64 * (digits + 2.0) * raised
+            + (stage.babies() * stage.giants()) as f64 * 0.6 * raised
+            + self.division(limbs - stage.drops, special + stage.drops as f64)
     }
 
     /// The descent of a `bootstrap`, and the rest of it.

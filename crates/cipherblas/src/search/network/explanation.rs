@@ -18,8 +18,8 @@ pub(super) fn details(context: &Context, approximation: &Approximation, draft: &
     } = draft;
     let layers = &context.layers;
     let mut lines = vec![format!(
-        "{} rows in each ciphertext",
-        schedule.geometry.rows()
+        "{} in each ciphertext",
+        counted(schedule.geometry.rows() as u64, "row")
     )];
     for (place, layer) in layers.all.iter().enumerate() {
         let range = &context.ranges[place];

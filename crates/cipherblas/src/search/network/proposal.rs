@@ -189,12 +189,8 @@ fn offers(task: Task, tolerance: f64) -> Result<Vec<Candidate>> {
         ));
     }
 
-    let budgets = match source.limits.insecure_ring {
-        Some((degree, most_bits)) => vec![Budget {
-            task,
-            degree,
-            most_bits,
-        }],
+    let budgets = match Budget::insecure(task) {
+        Some(budget) => vec![budget],
         None => Budget::all(task, LARGEST_DEGREE).collect(),
     };
     let largest = budgets[budgets.len() - 1];

@@ -7,11 +7,15 @@ use cipherblas_formula::bounds::Shape;
 use cipherblas_formula::interface::InputMap;
 use cipherblas_formula::source::Source;
 use cipherblas_formula::values::Values;
-use cipherblas_program::network::{Affine, Kind, Layer, Layers, Polynomial, Support, Wiring};
-use ndarray::{Array1, Array2, ArrayD, Axis, concatenate};
+use cipherblas_program::network::{
+    Affine, Block, Kind, Layer, Layers, Polynomial, Support, Wiring,
+};
+use ndarray::{Array1, Array2, ArrayD, ArrayRef2, Axis, concatenate};
 
 /// A sample is cut off after this many rows.
 const MOST_ROWS: usize = 1 << 14;
+/// A block with a shorter side is not worth a GEMM. Sums and broadcasts have thousands of those.
+const NARROWEST_GEMM: usize = 4;
 
 #[derive(Clone)]
 pub(super) struct Sample {
@@ -85,6 +89,28 @@ fn rows_of(
         &Vec::from_iter(matrices.iter().map(|matrix| matrix.view())),
     )
     .map_err(|_| misfit())
+}
+
+/// Adds one `block` of a map to the `sums`. Each row of those, and of what is `read`, is one entry in all rows of the sample.
+fn add_narrow_block(
+    sums: &mut Array2<f64>,
+    read: &ArrayRef2<f64>,
+    block: &Block,
+    weights: &ArrayRef2<f64>,
+) {
+    let len = sums.ncols();
+    let sums = sums.as_slice_mut().expect("its layout is standard");
+    let read = read.as_slice().expect("its layout is standard");
+    let weights = weights.as_standard_layout();
+    let weights = weights.as_slice().expect("its layout is standard");
+    for (&from, weights) in block.rows.iter().zip(weights.chunks(block.columns.len())) {
+        for (&to, weight) in block.columns.iter().zip(weights) {
+            let terms = &read[from * len..][..len];
+            for (sum, term) in sums[to * len..][..len].iter_mut().zip(terms) {
+                *sum += weight * term;
+            }
+        }
+    }
 }
 
 impl Sample {
@@ -178,6 +204,10 @@ impl Sample {
             let read = values[read].t();
             let read = read.as_standard_layout();
             for (block, matrix) in support.blocks.iter().zip(matrices) {
+                if matrix.nrows().min(matrix.ncols()) < NARROWEST_GEMM {
+                    add_narrow_block(&mut columns, &read, block, matrix);
+                    continue;
+                }
                 let products = matrix.t().dot(&read.select(Axis(0), &block.rows));
                 for (&column, own) in block.columns.iter().zip(products.rows()) {
                     columns.row_mut(column).scaled_add(1.0, &own);

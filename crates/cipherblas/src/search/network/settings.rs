@@ -286,7 +286,10 @@ impl Sketch<'_> {
             } = footing;
             let layer = &layers.all[place];
             Some(match &layer.kind {
-                Kind::Input(_) if context.source.statement.uses_kept_data() => {
+                // A trial has no real primes to share with kept data, so it takes that as a fresh input.
+                Kind::Input(_)
+                    if context.source.statement.uses_kept_data() && self.bootstrap.is_some() =>
+                {
                     Setting::Kept(KeptSetting {
                         limbs,
                         drops,

@@ -1,7 +1,7 @@
 //! Chooses the primes and the settings of a bootstrap for some precision.
 //!
 //! One prime has at most 50 bits, and a rounding takes 15 of them at N = 2^16. The doublings magnify that by up to 2^13, and
-//! the small angle by 2^7 more. So the early levels of the sine each divide by two narrower primes.
+//! the small angle by 2^7 more. So the sine has scales of up to 2^60, and some of its levels divide by two primes.
 
 use std::f64::consts::{FRAC_2_PI, TAU};
 
@@ -16,9 +16,10 @@ use super::overflow::Overflow;
 use super::schedule::{Schedule, sparse_weighting};
 use super::settings::{Settings, Sine};
 use super::sine::{BABIES, WIDEST_ANGLE, cosine_series, radius};
+use super::squarings::{Squarings, fewest_primes};
 use crate::ckks::chain::Chain;
 use crate::ckks::chebyshev::{Level, level_scales, levels_of};
-use crate::ckks::widths::{NOISIEST_SWITCH, even, narrowest};
+use crate::ckks::widths::{NOISIEST_SWITCH, bits, even, narrowest};
 
 /// The noise of each step of the sine is this many times below the whole. About 20 of them add in squares.
 const SINE_SHARE: f64 = 4.5;
@@ -77,11 +78,6 @@ struct SineDesign {
     doublings: Vec<Vec<u32>>,
 }
 
-/// The least whole bits that hold a `size`.
-fn bits(size: f64) -> u32 {
-    libm::log2(size).ceil().max(0.0) as u32
-}
-
 /// The bits of each factor, from the top.
 fn groups(period: usize, slots: Slots) -> Vec<u32> {
     let top = TOP_BITS.min(period.ilog2());
@@ -134,18 +130,24 @@ impl SineDesign {
                 .into_iter()
                 .chain((1..levels).map(|depth| of_power(1 << depth))),
         );
-        let primes = |ends: &[f64]| even(bits(ends[0] * ends[0] / ends[1]), target.degree);
-        // The last level multiplies pieces by giant steps, and the least of those has the largest scale.
-        let last_level = even(bits(of_power(BABIES)), target.degree);
         let cosines = (1..=doublings).rev().map(|later| base * slope(later));
         let cosines = Vec::from_iter(cosines.chain([target.size / target.angle]));
+        // The last level multiplies pieces by giant steps, so it divides by as much as the largest scale of those.
+        let with_last_level = |mut squarings: Squarings| {
+            let giants = &squarings.scales[(BABIES.ilog2() as usize).min(levels - 1)..];
+            let largest = giants.iter().copied().fold(of_power(BABIES), f64::max);
+            squarings.primes.push(even(bits(largest), target.degree));
+            squarings.primes
+        };
+        let of_powers = Squarings::all(&powers, target.degree).map(with_last_level);
+        let of_doublings = Squarings::all(&cosines, target.degree).map(|own| own.primes);
         Self {
             radius,
             coefficients,
             argument_scale,
             last_power_scale: powers[levels - 1],
-            levels: powers.windows(2).map(primes).chain([last_level]).collect(),
-            doublings: cosines.windows(2).map(primes).collect(),
+            levels: fewest_primes(of_powers),
+            doublings: fewest_primes(of_doublings),
         }
     }
 

@@ -144,7 +144,7 @@ impl Entries {
         if slots == Slots::Complex {
             return self.twiddle(low, whole, parts);
         }
-        let unit = if parts % 2 == 0 {
+        let unit = if parts.is_multiple_of(2) {
             Complex64::ONE
         } else {
             Complex64::I

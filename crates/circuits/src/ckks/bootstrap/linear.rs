@@ -17,6 +17,9 @@ use crate::ckks::chain::{Chain, require};
 /// 3 roundings.
 const FLOAT_DEVIATION: f64 = 8.0 * f64::EPSILON;
 
+/// Lowering a mask and cutting it into digits costs about this many times as much as their products with one key.
+const COST_OF_DIGITS: usize = 3;
+
 /// One factor, as it is applied.
 #[derive(Clone, Copy, Debug)]
 pub struct Stage {
@@ -31,14 +34,17 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// The rotations of its input, with the input itself.
+    /// The rotations of its input, with the input itself. They are as many as make it cheapest.
     pub fn babies(&self) -> usize {
-        1 << self
-            .factor
-            .diagonals()
-            .next_power_of_two()
-            .ilog2()
-            .div_ceil(2)
+        let diagonals = self.factor.diagonals();
+        let cost = |&babies: &usize| {
+            let switches = (babies - 1) + (diagonals.div_ceil(babies) - 1);
+            let cuts = (babies - 1).div_ceil(self.baby_keys) + (diagonals.div_ceil(babies) - 1);
+            switches + COST_OF_DIGITS * cuts
+        };
+        (2..=diagonals)
+            .min_by_key(cost)
+            .expect("it has two diagonals")
     }
 
     pub fn giants(&self) -> usize {
@@ -47,12 +53,12 @@ impl Stage {
 
     /// The baby steps that share the digits of one ciphertext. The next ones start from the last of them.
     pub fn hoisted(&self) -> usize {
-        self.baby_keys.min(self.babies() - 1)
+        (self.babies() - 1).div_ceil(self.hops())
     }
 
     /// The most rotations that lead to one baby step.
     pub fn hops(&self) -> usize {
-        (self.babies() - 1).div_ceil(self.hoisted())
+        (self.babies() - 1).div_ceil(self.baby_keys)
     }
 
     pub(super) fn baby_steps(&self) -> impl Iterator<Item = usize> {

@@ -20,6 +20,7 @@ mod promise;
 mod schedule;
 mod settings;
 mod sine;
+mod squarings;
 
 pub use design::{Design, Target};
 pub use linear::Stage;

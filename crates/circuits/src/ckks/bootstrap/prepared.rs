@@ -1,9 +1,7 @@
 //! The two halves of a bootstrap, with their plaintexts.
 
 use cipherblas_base::{Progress, Result};
-use cipherblas_rlwe::levelled::{
-    Ciphertext, Diagonals, Keys, Plaintext, Ring, Slots, Switch, SwitchingKey,
-};
+use cipherblas_rlwe::levelled::{Ciphertext, HoistedMap, Keys, Plaintext, Ring, Slots, Switch};
 
 use super::factor::Direction;
 use super::linear::Stage;
@@ -14,7 +12,7 @@ use crate::ckks::circuit::Circuit;
 #[derive(Debug)]
 struct Encoded {
     stage: Stage,
-    diagonals: Diagonals,
+    map: HoistedMap,
 }
 
 impl Encoded {
@@ -23,10 +21,11 @@ impl Encoded {
         let entries = factor.entries(direction);
         let period = stage.plain_period(ring.slots());
         let coordinates = ring.slots().coordinates();
+        let babies = stage.babies();
         let slots = |[baby, giant]: [usize; 2]| {
-            let diagonal = giant * stage.babies() + baby;
+            let diagonal = giant * babies + baby;
             // The sum is still to be rotated by its giant steps.
-            let back = giant * stage.babies() * factor.stride();
+            let back = giant * babies * factor.stride();
             let first = stage.shift + 2 * factor.period() - back;
             let mut numbers = vec![0.0; period];
             for (slot, parts) in (first..)
@@ -41,10 +40,10 @@ impl Encoded {
         let largest = 4.0 * stage.gain * factor.excess() * factor.excess();
         Self {
             stage,
-            diagonals: Diagonals::new(
+            map: HoistedMap::new(
                 ring,
                 stage.limbs,
-                [stage.babies(), stage.giants()],
+                [babies, stage.giants()],
                 period,
                 largest,
                 slots,
@@ -52,34 +51,19 @@ impl Encoded {
         }
     }
 
-    /// The product with an `input` that has the stage's limbs, before any division.
+    /// The product with an `input` that has the stage's limbs, divided by the primes that the stage drops.
     fn apply(&self, input: Ciphertext, keys: &dyn Keys, progress: &Progress) -> Result<Ciphertext> {
-        let baby_keys = Vec::from_iter(
-            self.stage
-                .baby_steps()
-                .map(|steps| keys.switching(Switch::Rotation(steps))),
-        );
-        let mut babies = vec![input];
-        while babies.len() < self.stage.babies() {
-            let count = baby_keys.len().min(self.stage.babies() - babies.len());
-            babies.extend(SwitchingKey::rotate_hoisted(
-                &baby_keys[..count],
-                &babies[babies.len() - 1],
-            ));
-        }
-        let mut sums = self
-            .diagonals
-            .multiply(keys.ring(), &Vec::from_iter(&babies));
-        drop(babies);
-        // Horner's rule needs one key for all giant steps.
-        let mut sum = sums.pop().expect("there is a giant step");
-        progress.advance(1)?;
-        for earlier in sums.into_iter().rev() {
-            sum = keys.rotated(&sum, self.stage.giant_step().expect("there are several"));
-            sum.add(&earlier);
-            progress.advance(1)?;
-        }
-        Ok(sum)
+        let key = |steps: usize| keys.switching(Switch::Rotation(steps));
+        let baby_keys = Vec::from_iter(self.stage.baby_steps().map(key));
+        let giant_key = self.stage.giant_step().map(key);
+        self.map.apply(
+            keys.ring(),
+            input,
+            &baby_keys,
+            giant_key,
+            self.stage.drops,
+            progress,
+        )
     }
 }
 
@@ -173,9 +157,7 @@ impl Ascent {
             &mut self.trace_steps.iter().copied(),
         );
         for factor in &self.factors {
-            value = factor
-                .apply(value, keys, progress)?
-                .rescaled(factor.stage.drops);
+            value = factor.apply(value, keys, progress)?;
         }
         let Some(minus_i) = &self.minus_i else {
             return Ok(vec![value]);

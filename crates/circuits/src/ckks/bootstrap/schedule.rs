@@ -34,6 +34,8 @@ pub struct Schedule {
     sine: Checked,
     slots: Slots,
     degree: usize,
+    /// The number of special primes.
+    special: usize,
 }
 
 /// That of the errors which depend on the sparse secret, in a ring of this `degree`.
@@ -97,6 +99,8 @@ impl Schedule {
         let sine_limbs = limbs - settings.ascent_drops.iter().sum::<usize>();
         let sine = Checked::new(chain, &settings.sine, sine_limbs, angle, &overflow)?;
         require(descent_drops < sine.limbs)?;
+        // The keys of all factors must have the same special primes.
+        require(chain.special.len() <= sine_limbs)?;
 
         let noise = chain.noise();
         let switch = chain.noisiest_switch();
@@ -158,6 +162,7 @@ impl Schedule {
             sine,
             slots: chain.slots,
             degree: chain.degree,
+            special: chain.special.len(),
         };
         schedule.keys = schedule.needed_keys(limbs, sine_limbs);
         Ok(schedule)
@@ -214,9 +219,16 @@ impl Schedule {
             } else {
                 1.0
             };
-            share * (stage.babies() * stage.giants() * stage.limbs) as f64
+            share * (stage.babies() * stage.giants() * (stage.limbs + self.special)) as f64
         };
         stages.iter().map(of_stage).sum()
+    }
+
+    /// The most limbs that a factor works in: its raised baby steps, and its sums.
+    pub fn working_limbs(&self) -> usize {
+        let of_stage =
+            |stage: &Stage| 2 * (stage.limbs + self.special) * (stage.babies() + stage.giants());
+        self.ascent().iter().map(of_stage).max().unwrap_or(0)
     }
 
     /// The units of progress in a descent, and in the rest of a bootstrap.

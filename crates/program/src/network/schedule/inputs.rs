@@ -59,7 +59,6 @@ impl Scheduler<'_> {
         require(
             (copies == 1 || stagger.is_some()) && (1..=self.chain.primes.len()).contains(&limbs),
         )?;
-        require(!self.source.statement.uses_kept_data())?;
         let noise = self.chain.noise();
         let own_noise = noise.encryption(self.source.statement.public_encryption) / scale;
         let drift = Sizes::uniform(

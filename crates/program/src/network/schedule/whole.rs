@@ -77,7 +77,7 @@ impl Schedule {
                         scale,
                         copies,
                     },
-                ) if bootstrap.is_none() => scheduler.input(node, layer, limbs, scale, copies)?,
+                ) => scheduler.input(node, layer, limbs, scale, copies)?,
                 (&Kind::Input(node), Setting::Kept(setting)) => {
                     scheduler.kept(node, layer, setting)?
                 }

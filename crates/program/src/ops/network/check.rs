@@ -6,6 +6,7 @@ use cipherblas_base::{Result, limits};
 use cipherblas_circuits::ckks::bootstrap;
 use cipherblas_circuits::ckks::chain::Chain;
 use cipherblas_formula::source::Source;
+use cipherblas_formula::units::counted;
 use cipherblas_ir::Key;
 use cipherblas_rlwe::defence::{Budget, Defences, LEAST_COUNTED_VALUES};
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ use crate::defences;
 use crate::family::real::ring_of;
 use crate::kept::history_of;
 use crate::method::Method;
-use crate::network::{Isolated, Layers, Outgoing, Outline, Schedule, Settings, Wiring};
+use crate::network::{Isolated, Layers, Outgoing, Outline, Schedule, Settings, Wiring, Work};
 use crate::operation::{Operation, Outcome, Site, require};
 use crate::value::{Meaning, Reply, Type, Watching, mistyped};
 use crate::verdict::Test;
@@ -48,8 +49,10 @@ fn check_inputs(site: &Site, layers: &Layers, schedule: &Schedule, args: &[&Type
         let input = arg.input()?;
         let map = &input.map;
         if site.source.statement.uses_kept_data() {
+            require(matches!(schedule.stages[layer].work, Work::Kept(_)))?;
             history_of(site.source, site.parameters, input)?;
         } else {
+            require(schedule.stages[layer].bootstrap.is_none())?;
             require(input.layout == schedule.input_layout(layers, layer))?;
         }
         require(
@@ -178,7 +181,8 @@ impl Operation for Network {
         source
             .limits
             .check_memory(footprint.kept.saturating_add(footprint.working))?;
-        let detail = format!("{} rows in each ciphertext", schedule.geometry.rows());
+        let rows = counted(schedule.geometry.rows() as u64, "row");
+        let detail = format!("{rows} in each ciphertext");
         let mut outcome = Outcome::new(
             Type::Reply(reply),
             Checked {

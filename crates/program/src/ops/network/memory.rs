@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use cipherblas_circuits::ckks::bootstrap;
 use cipherblas_circuits::ckks::chain::Chain;
 use cipherblas_circuits::ckks::circuit::Circuit;
 use cipherblas_ir::Purpose;
@@ -15,8 +14,8 @@ use crate::operation::Footprint;
 const ALIVE_SHARE: f64 = 0.5;
 /// The circuits that are counted as running side by side.
 const THREADS: f64 = 2.0;
-/// The whole polynomials that a bootstrap leaves for use again, and those that the tables of the transforms take.
-const POOLED_POLYNOMIALS: usize = 32 + 4;
+/// The whole polynomials that wait to be used again while a bootstrap works, and those that the tables of the transforms take.
+const POOLED_POLYNOMIALS: usize = 48 + 4;
 
 /// That of one group of rows, under this `chain`. The keys count as kept.
 pub fn footprint(layers: &Layers, schedule: &Schedule, chain: &Chain) -> Footprint {
@@ -44,6 +43,22 @@ pub fn footprint(layers: &Layers, schedule: &Schedule, chain: &Chain) -> Footpri
     }
 }
 
+/// About the size of a file with the keys of a `schedule`. Half of each key is a seed there.
+pub fn key_bytes(schedule: &Schedule, chain: &Chain) -> u64 {
+    let bits = |primes: &[f64]| {
+        primes
+            .iter()
+            .map(|prime| libm::log2(*prime).ceil())
+            .sum::<f64>()
+    };
+    let of_key = |(&purpose, &limbs): (&Purpose, &usize)| {
+        let primes = [&chain.primes[..limbs], &chain.special].concat();
+        let mean_bits = bits(&primes) / primes.len() as f64;
+        (of_key(purpose, limbs, chain) / 2) as f64 * mean_bits
+    };
+    (schedule.keys.iter().map(of_key).sum::<f64>() * (chain.degree / 8) as f64) as u64
+}
+
 /// The limbs of one key, which serves ciphertexts with this many.
 fn of_key(purpose: Purpose, limbs: usize, chain: &Chain) -> usize {
     2 * match purpose {
@@ -52,14 +67,6 @@ fn of_key(purpose: Purpose, limbs: usize, chain: &Chain) -> usize {
         Purpose::Relinearisation | Purpose::Rotation(_) => chain.digits(limbs).key_limbs(),
         Purpose::Conversion => 2 * chain.digits(limbs).key_limbs(),
     }
-}
-
-/// Those that one `bootstrap` works in: the baby steps and the sums of its largest factor, and a few raised pairs.
-fn of_bootstrap(bootstrap: &bootstrap::Schedule) -> f64 {
-    let of_stage = |stage: &bootstrap::Stage| {
-        2 * stage.limbs * (stage.babies() + stage.giants().max(2 * stage.hoisted()))
-    };
-    bootstrap.ascent().iter().map(of_stage).max().unwrap_or(0) as f64
 }
 
 fn of_circuit(circuit: &Circuit) -> f64 {
@@ -198,6 +205,6 @@ impl Limbs<'_> {
             .bootstrap
             .as_ref()
             .filter(|_| self.schedule.stages[layer].bootstrap.is_some());
-        bootstrap.map_or(0.0, |own| of_bootstrap(own) + self.of_value(layer))
+        bootstrap.map_or(0.0, |own| own.working_limbs() as f64 + self.of_value(layer))
     }
 }

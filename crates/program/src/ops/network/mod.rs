@@ -13,4 +13,4 @@ mod run;
 mod weights;
 
 pub use check::{Network, defences_of};
-pub use memory::footprint;
+pub use memory::{footprint, key_bytes};

@@ -3,7 +3,7 @@
 use cipherblas_base::{Error, Result, limits};
 use cipherblas_formula::error_budget::TOLERANCE_SPENT;
 use cipherblas_program::network::Geometry;
-use cipherblas_program::ops::network::defences_of;
+use cipherblas_program::ops::network::{defences_of, key_bytes};
 use cipherblas_rlwe::defence::{KEY_VALUES, LEAST_COUNTED_RESULTS, LEAST_COUNTED_VALUES};
 
 use super::placement::{Placement, Placer};
@@ -26,6 +26,8 @@ const BABY_KEYS: [usize; 3] = [4, 2, 1];
 const MOST_FOR_NO_COUNTING: f64 = 1.25;
 /// How often bits are added to a draft that misses its tolerance.
 const MOST_RETRIES: i32 = 8;
+/// A bit that leaves more than this share of the error shows that the bootstrap is as precise as it gets.
+const LEAST_GAIN: f64 = 0.9;
 
 struct Search<'a> {
     context: &'a Context<'a>,
@@ -70,6 +72,18 @@ pub(in crate::search::network) fn with_bootstraps(
         }
     }
     refusal.filter(|_| best.is_none()).map_or(Ok(best), Err)
+}
+
+/// The refusal that names the smaller tolerance, or else the `later` one.
+fn nearest(earlier: Option<Error>, later: Error) -> Error {
+    match (earlier, &later) {
+        (Some(earlier @ Error::Tolerance { best, .. }), Error::Tolerance { best: own, .. })
+            if best < *own =>
+        {
+            earlier
+        }
+        _ => later,
+    }
 }
 
 impl<'a> Search<'a> {
@@ -127,20 +141,17 @@ impl<'a> Search<'a> {
         let of_results =
             limits::entries(&source.targets[0].shape).saturating_mul(LEAST_COUNTED_RESULTS);
         let values = of_results.max(LEAST_COUNTED_VALUES).next_power_of_two();
-        let uncounted = self.cheapest(None);
         if defences_of(source, None).budget.is_none() || values as f64 >= KEY_VALUES {
-            return uncounted;
+            return self.cheapest(None);
         }
-        let fits = |offer: &Offer| offer.memory <= self.context.memory;
-        match (uncounted, self.cheapest(Some(values))) {
-            (Ok(uncounted), Ok(counted))
-                if fits(&uncounted) && uncounted.cost <= MOST_FOR_NO_COUNTING * counted.cost =>
-            {
-                Ok(uncounted)
-            }
-            (Ok(uncounted), Err(_)) => Ok(uncounted),
-            (_, counted) => counted,
-        }
+        // A budget that needs no counting asks for more precision, so it fails wherever a counted one does.
+        let counted = self.cheapest(Some(values))?;
+        let is_worth_it = |uncounted: &Offer| {
+            uncounted.memory <= self.context.memory
+                && uncounted.cost <= MOST_FOR_NO_COUNTING * counted.cost
+        };
+        let uncounted = self.cheapest(None).ok().filter(is_worth_it);
+        Ok(uncounted.unwrap_or(counted))
     }
 
     /// The best draft of a `cycle` at this `precision`, by the keys that it has.
@@ -150,7 +161,10 @@ impl<'a> Search<'a> {
         for baby_keys in BABY_KEYS {
             let draft = cycle.secure(precision, baby_keys, self.budget.most_bits)?;
             let own = offer(self.context, self.approximation, task, draft.clone());
-            let fits = rank(task, &own).0 <= 1.0;
+            let preferences = &task.preferences;
+            let keys_fit = !preferences.caps_keys
+                || key_bytes(&draft.schedule, &draft.chain) <= preferences.caps.key_bytes;
+            let fits = keys_fit && own.memory <= self.context.memory;
             best = Some((own, draft));
             if fits {
                 break;
@@ -165,13 +179,6 @@ impl<'a> Search<'a> {
             &self.cycle(self.usual(), counted_values),
             self.approximation,
         )?;
-        if std::env::var("DBG").is_ok() {
-            eprintln!(
-                "DBG first {first:?} {:?} levels {:?}",
-                self.geometry,
-                self.placements.iter().map(|p| p.0).collect::<Vec<_>>()
-            );
-        }
         let mut ranked = Vec::new();
         let mut refusal = None;
         for (_, placement) in &self.placements {
@@ -192,7 +199,7 @@ impl<'a> Search<'a> {
             };
             match self.finished(&cycle, precision) {
                 Ok(offer) => return Ok(offer),
-                Err(error) => refusal = Some(error),
+                Err(error) => refusal = Some(nearest(refusal, error)),
             }
         }
         Err(refusal.expect("some placement has been tried"))
@@ -208,22 +215,14 @@ impl<'a> Search<'a> {
                 drafted => drafted?,
             };
             let error = completed(context, &mut draft)?;
-            if std::env::var("DBG").is_ok() {
-                eprintln!(
-                    "DBG {:?} {:?} {:?} err {error} promise keyed {}",
-                    cycle.counted_values,
-                    precision.finer(bits),
-                    draft.chain.primes.len(),
-                    draft.schedule.promise.unwrap().keyed.log2()
-                );
-            }
             if error <= TOLERANCE_SPENT * context.tolerance {
                 return Ok(offer(context, self.approximation, self.budget.task, draft));
             }
-            if error > 0.9 * least {
+            let has_gained = error < LEAST_GAIN * least;
+            least = least.min(error);
+            if !has_gained {
                 break;
             }
-            least = error;
         }
         Err(Error::tolerance(context.tolerance, least, String::new()))
     }

@@ -308,7 +308,7 @@ impl Cycle<'_> {
         let degree = self.geometry.degree;
         let middle = Middle::new(precision, degree);
         let wide = power_of_two(Design::BOTTOM_BITS as i32 + 1);
-        let bottom = vec![wide; TRIAL_PRIMES + self.mask_primes(precision)?];
+        let bottom = vec![wide; TRIAL_PRIMES];
         let (limbs, top) = self.limbs(precision, &middle, &bottom, TRIAL_PRIMES)?;
         let mut primes = bottom;
         primes.resize(top, power_of_two(middle.width as i32));
