@@ -1,3 +1,4 @@
 //! All tests of this crate, in one binary.
 
+mod ckks;
 mod exact;

@@ -1,8 +1,8 @@
 //! Vector arithmetic on residues against 128-bit integers, on every instruction set.
 
 use cipherblas_kernels::{
-    BitField, InnerSum, Isa, MOST_PAIRS, Modulus, SUBRING_GROUP, Start, WORD_GROUP, WordBlock,
-    compact, interleave,
+    BitField, Combined, InnerSum, Isa, MOST_PAIRS, Modulus, SUBRING_GROUP, Start, WORD_GROUP,
+    WordBlock, compact, interleave,
 };
 use proptest::prelude::*;
 
@@ -94,6 +94,46 @@ proptest! {
             let mut difference = own.clone();
             isa.add_residues(modulus, -1.0, &out, &mut difference);
             assert_reduced_to(prime, &difference, |at| (own[at] - out[at]) as i128);
+        }
+    }
+
+    #[test]
+    fn property_several_combinations_of_residues_of_the_widest_prime(seed: u64, extreme: bool, terms in 1..20usize) {
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
+        // They are long enough for one whole run and a part of the next.
+        let vectors = Vec::from_iter((0..terms).map(|_| source.vectors(PRIMES[0], 3).concat()));
+        let constants = PRIMES.map(|prime| Vec::from_iter((0..terms).map(|_| source.vector(prime)[0])));
+        for isa in Isa::available() {
+            let mut outs = PRIMES.map(|_| vec![f64::NAN; 3 * LEN]);
+            let mut outputs = Vec::new();
+            for ((prime, constants), out) in PRIMES.iter().zip(&constants).zip(&mut outs) {
+                outputs.push(Combined { modulus: Modulus::prime(*prime).unwrap(), constants: constants.clone(), out });
+            }
+            isa.combine_all(&Vec::from_iter(vectors.iter().map(Vec::as_slice)), &mut outputs);
+            for ((prime, constants), out) in PRIMES.iter().zip(&constants).zip(&outs) {
+                assert_reduced_to(*prime, out, |at| {
+                    vectors.iter().zip(constants).map(|(vector, &by)| vector[at] as i128 * by as i128).sum()
+                });
+            }
+        }
+    }
+
+    #[test]
+    fn inner_sums_of_both_kinds_follow_each_other_in_the_shortest_vectors(seed: u64) {
+        const SHORTEST: usize = 16;
+        let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme: false };
+        for (isa, prime, modulus) in cases() {
+            let [body, mask, whole, quarter] = [0; 4].map(|_| source.vector(prime)[..SHORTEST].to_vec());
+            let repeated = Vec::from_iter((0..SHORTEST).map(|at| quarter[at & !12]));
+            let compacted = Vec::from_iter(compact(&repeated, 1).unwrap().copied());
+            let mut sums = [0; 2].map(|_| [0; 2].map(|_| vec![0.0; SHORTEST]));
+            let inner = sums.iter_mut().zip([&whole, &compacted]).map(|(sums, constants)| {
+                InnerSum { pairs: &[0], constants, sums: sums.each_mut().map(|sum| &mut sum[..]) }
+            });
+            isa.inner_sums(modulus, &[[&body, &mask]], &mut Vec::from_iter(inner));
+            for (sums, constants) in sums.iter().zip([&whole, &repeated]) {
+                assert_reduced_to(prime, &sums[1], |at| constants[at] as i128 * mask[at] as i128);
+            }
         }
     }
 

@@ -6,3 +6,4 @@ mod questions;
 mod refusals;
 mod store;
 mod totals;
+mod unlimited;

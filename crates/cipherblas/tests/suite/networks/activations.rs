@@ -103,11 +103,12 @@ fn composed_layers_are_within_their_tolerance() {
 }
 
 #[test]
-fn a_network_that_is_too_deep_is_refused_with_its_depth() {
+fn a_network_that_is_too_deep_for_its_security_is_refused_with_its_depth() {
     let w = uniform([4, 4], 0.5, 1);
     let formula = format!("h = x\n{}h @ w", "h = tanh(h @ w)\n".repeat(30));
     let job = Model::new(&formula, [("w", &w)])
         .job(Operand::real([2, 4], -1.0..=1.0))
+        .security(cipherblas::Security::Bits192)
         .tolerance(0.5);
     let message = job.plan().unwrap_err().to_string();
     assert!(

@@ -1,8 +1,9 @@
 //! Formulas with activations on the server.
 
 mod activations;
+mod bootstraps;
 mod layouts;
 mod measured;
-mod model;
+pub mod model;
 mod sparse;
 mod witnesses;

@@ -1,7 +1,7 @@
 //! Small networks, in the clear and encrypted.
 
 use cipherblas::ndarray::{Array2, ArrayD, Ix2};
-use cipherblas::{Ciphertext, Client, Job, Method, Operand, Plan, Server};
+use cipherblas::{Ciphertext, Client, Job, Limits, Method, Operand, Plan, Server};
 
 /// Entries that are uniform in ±`limit`.
 pub fn uniform(shape: [usize; 2], limit: f64, seed: u64) -> Array2<f64> {
@@ -37,6 +37,7 @@ pub fn worst<'a>(
 pub struct Model {
     pub formula: String,
     pub weights: Vec<(&'static str, ArrayD<f64>)>,
+    limits: Limits,
 }
 
 impl Model {
@@ -46,11 +47,18 @@ impl Model {
             weights: weights
                 .map(|(name, data)| (name, data.clone().into_dyn()))
                 .into(),
+            limits: Limits::default(),
         }
     }
 
+    /// In a ring of this `degree`, with primes of up to this many `bits`.
+    pub fn insecure(mut self, degree: usize, bits: u32) -> Self {
+        self.limits.insecure_ring = Some((degree, bits));
+        self
+    }
+
     pub fn job(&self, x: Operand) -> Job {
-        let job = Job::new(&self.formula)
+        let job = Job::within(&self.formula, self.limits)
             .unwrap()
             .encrypted("x", x)
             .public_bounds();

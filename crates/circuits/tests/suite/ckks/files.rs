@@ -1,0 +1,43 @@
+//! Bootstrappers and their keys in files.
+
+use cipherblas_circuits::ckks::{BootstrapKeys, Bootstrapper, Options};
+
+use super::fixture::{Fixture, reals};
+
+#[test]
+fn stored_keys_give_the_same_values_and_damage_is_refused() {
+    let f = Fixture::small(256, Options::new(1));
+    let mut file = Vec::new();
+    f.keys.write_to(&mut file).unwrap();
+    assert!(file.len().abs_diff(f.bootstrapper.key_bytes() as usize) < 2000);
+    let loaded = BootstrapKeys::read_from(&f.bootstrapper, &file[..]).unwrap();
+    let x = f.encrypt(&reals(f.slots(), 1));
+    let [before, after] =
+        [&f.keys, &loaded].map(|keys| f.decrypt(&f.bootstrapper.bootstrap(&x, keys).unwrap()));
+    assert_eq!(before, after);
+
+    let other = Bootstrapper::insecure(256, Options::new(2)).unwrap();
+    assert!(BootstrapKeys::read_from(&other, &file[..]).is_err());
+    assert!(BootstrapKeys::read_from(&f.bootstrapper, &file[..file.len() - 1]).is_err());
+    let middle = file.len() / 2;
+    file[middle] ^= 1;
+    assert!(BootstrapKeys::read_from(&f.bootstrapper, &file[..]).is_err());
+}
+
+#[test]
+fn a_stored_bootstrapper_opens_only_if_it_is_secure() {
+    // It was made for ten levels at 17 bits.
+    let stored = include_bytes!("bootstrapper");
+    let loaded = Bootstrapper::read_from(&stored[..]).unwrap();
+    assert!(loaded.error_bound() <= 0.5f64.powi(17));
+    let mut file = Vec::new();
+    loaded.write_to(&mut file).unwrap();
+    assert_eq!(file, stored);
+
+    file.clear();
+    Bootstrapper::insecure(256, Options::new(1))
+        .unwrap()
+        .write_to(&mut file)
+        .unwrap();
+    assert!(Bootstrapper::read_from(&file[..]).is_err());
+}
