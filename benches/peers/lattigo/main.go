@@ -1,7 +1,7 @@
 // Command lattigo times Lattigo's CKKS, in the exchange that src/peer.rs describes.
 //
 // Its arguments are a job, log2 N, the widths of the chain's primes and of the special primes.
-// The jobs are "primitives", "product" and "layer", each in the file of that name.
+// The jobs are "primitives", "product", "layer" and "bootstrap", each in the file of that name.
 package main
 
 import (
@@ -56,6 +56,11 @@ func meanSeconds(times int, work func()) float64 {
 	return time.Since(start).Seconds() / float64(times)
 }
 
+// ringOf gives N and the bits of all moduli.
+func ringOf(params ckks.Parameters) [2]int {
+	return [2]int{params.N(), int(math.Round(params.LogQP()))}
+}
+
 type client struct {
 	params    ckks.Parameters
 	generator *rlwe.KeyGenerator
@@ -100,12 +105,14 @@ func main() {
 	fmt.Println("Lattigo", build.Deps[slices.IndexFunc(build.Deps, isLattigo)].Version)
 
 	input := bufio.NewReader(os.Stdin)
-	jobs := map[string]func(client, *bufio.Reader) func(string) run{"primitives": primitives, "product": product, "layer": layer}
+	jobs := map[string]func(client, *bufio.Reader) func(string) run{"primitives": primitives, "product": product, "layer": layer, "bootstrap": bootstrap}
 	job := jobs[os.Args[1]](c, input)
 	fmt.Println("ready")
 	for requests := bufio.NewScanner(input); requests.Scan(); {
 		answer := job(requests.Text())
-		answer.Ring = [2]int{params.N(), int(math.Round(params.LogQP()))}
+		if answer.Ring[0] == 0 {
+			answer.Ring = ringOf(params)
+		}
 		check(json.NewEncoder(os.Stdout).Encode(answer))
 	}
 }

@@ -60,6 +60,11 @@ impl<'a> Side<'a> {
         Self::new("cipherblas, by default", run)
     }
 
+    /// One run, outside any measurement.
+    pub fn run_once(&mut self) -> Result<Run> {
+        (self.run)()
+    }
+
     /// Lends this side to one job, and keeps it for the next.
     pub fn borrowed(&mut self) -> Side<'_> {
         Side::new(&self.name, &mut self.run)
@@ -86,17 +91,21 @@ impl Record {
 }
 
 impl Bench {
-    /// Whether to run a job that is too large for the default set. It needs about `gigabytes`.
-    pub fn takes_large(&mut self, job: &str, gigabytes: f64) -> bool {
+    /// Whether a `job` has the `gigabytes` that it needs. If not, the report says so.
+    pub fn fits(&mut self, job: &str, gigabytes: f64) -> bool {
         let needed = (gigabytes * 1e9) as u64;
-        let wanted = self.set > Set::Default;
-        if wanted && needed > self.memory {
+        if needed > self.memory {
             let [needed, free] = [needed, self.memory].map(units::bytes);
             self.report.note(format!(
                 "Skipped: {job} needs about {needed}, and {free} is free."
             ));
         }
-        wanted && needed <= self.memory
+        needed <= self.memory
+    }
+
+    /// Whether to run a job that is too large for the default set. It needs about `gigabytes`.
+    pub fn takes_large(&mut self, job: &str, gigabytes: f64) -> bool {
+        self.set > Set::Default && self.fits(job, gigabytes)
     }
 
     /// Whether to run a job. Only one that is too large for the default set has `gigabytes`.

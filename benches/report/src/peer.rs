@@ -11,7 +11,12 @@ use serde::Deserialize;
 use crate::timing::Run;
 
 /// The scripts whose libraries have no current build for a newer Python.
-const ON_OLDER_PYTHON: [&str; 3] = ["concrete_row.py", "heu_product.py", "openfhe_product.py"];
+const ON_OLDER_PYTHON: [&str; 4] = [
+    "concrete_row.py",
+    "heu_product.py",
+    "openfhe_bootstrap.py",
+    "openfhe_product.py",
+];
 
 /// Another library, in a process that stays alive so that its runs can alternate with ours.
 ///
@@ -51,12 +56,12 @@ impl Peer {
         operands: &[&Array2<f64>],
     ) -> Result<Self> {
         let mut command = Command::new(folder.join(match name {
-            "lattigo" => "lattigo",
+            "lattigo" | "poulpy" => name,
             "orion_network.py" => "orion/bin/python",
             _ if ON_OLDER_PYTHON.contains(&name) => "python3.10/bin/python",
             _ => "python3.11/bin/python",
         }));
-        if name != "lattigo" {
+        if name.ends_with(".py") {
             command.arg("-B").arg(
                 Path::new(env!("CARGO_MANIFEST_DIR"))
                     .join("../peers")

@@ -147,20 +147,8 @@ fn compare(bench: &mut Bench, packing: Packing) -> Result<(Outcome, f64)> {
     Ok((ours, gain))
 }
 
-/// Whether this many gigabytes are free. The suite is never in the default set, so it runs whole when it is named.
-fn fits(bench: &mut Bench, job: &str, gigabytes: f64) -> bool {
-    let needed = (gigabytes * 1e9) as u64;
-    if needed > bench.memory {
-        let [needed, free] = [needed, bench.memory].map(bytes);
-        bench.report.note(format!(
-            "Skipped: {job} needs about {needed}, and {free} is free."
-        ));
-    }
-    needed <= bench.memory
-}
-
 fn run(bench: &mut Bench) -> Result<()> {
-    if fits(bench, "the thin bootstrap", 3.0) {
+    if bench.fits("the thin bootstrap", 3.0) {
         let (ours, gain) = compare(bench, Packing::Thin)?;
         let figure = "Thin exact bootstrap: linear maps faster than plain diagonals";
         bench.report.target(figure, gain, AtLeast(5.0), times);
@@ -168,7 +156,7 @@ fn run(bench: &mut Bench) -> Result<()> {
         let peak = ours.peak_bytes.map(|bytes| bytes as f64);
         bench.report.target(figure, peak, AtMost(8e9), size);
     }
-    if fits(bench, "the packed bootstrap", 5.5) {
+    if bench.fits("the packed bootstrap", 5.5) {
         let (_, gain) = compare(bench, Packing::Full)?;
         bench.report.note(format!(
             "The linear stages of the packed bootstrap gain {}.",

@@ -3,6 +3,7 @@
 mod additive;
 mod bicyclic;
 mod blas;
+mod bootstrapping;
 mod cussen;
 mod exact_bootstrapping;
 mod formats;
@@ -33,6 +34,7 @@ pub const SUITES: &[Suite] = &[
     blas::SUITE,
     formats::SUITE,
     halevi_shoup::SUITE,
+    bootstrapping::SUITE,
     exact_bootstrapping::SUITE,
     cussen::SUITE,
     planner::BOUNDS,
@@ -42,6 +44,7 @@ pub const SUITES: &[Suite] = &[
     spellings::SUITE,
     kept::SUITE,
     networks::SUITE,
+    networks::DEEP,
     service::SUITE,
     threads::SUITE,
     kernels::SUITE,

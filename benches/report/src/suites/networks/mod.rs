@@ -1,7 +1,7 @@
 mod clear;
 mod trained;
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use cipherblas::Job;
@@ -28,6 +28,18 @@ peak memory is that of one process with the data, the client, the server and wha
     run,
 };
 
+pub const DEEP: Suite = Suite {
+    name: "deep-networks",
+    title: "Networks with bootstraps",
+    about: "\
+Each time is that of `eval`, by default and with a limit of 12 GB. `deep_gelu` has twelve residual blocks of width 64, and a
+measured tolerance of 0.05. `lenet_relu` is LeNet-5, with one of 0.2. Their data is that of the other networks.",
+    from: Set::Scoreboard,
+    run: run_deep,
+};
+
+/// The memory that a network with bootstraps may take.
+const DEEP_BYTES: f64 = 12e9;
 /// The rows that fill the ring of `mlp_square`.
 const FULL_RING: usize = 16384;
 /// The rows that the cancer pipelines were fitted on.
@@ -41,13 +53,9 @@ fn run(bench: &mut Bench) -> Result<()> {
         return Ok(());
     }
     two_products(bench)?;
-    let Some(folder) = std::env::var_os("NETWORK_DATA") else {
-        bench
-            .report
-            .note("Skipped: the trained networks need `NETWORK_DATA`.");
+    let Some(folder) = &data_folder(bench) else {
         return Ok(());
     };
-    let folder = Path::new(&folder);
     let images = data::read_f32(&folder.join("fashion_test.npy"))?;
     let sample = data::read_f32(&folder.join("fashion_sample.npy"))?;
     let mlp_square = Trained::read(folder, "mlp_square", clear::mlp_square, &sample)?;
@@ -74,6 +82,53 @@ fn run(bench: &mut Bench) -> Result<()> {
         &Trained::read(folder, "cancer_mlp", clear::cancer_mlp, &training)?,
         &patients,
     )
+}
+
+fn run_deep(bench: &mut Bench) -> Result<()> {
+    if !bench.fits("a network with bootstraps", DEEP_BYTES / 1e9) {
+        return Ok(());
+    }
+    let Some(folder) = &data_folder(bench) else {
+        return Ok(());
+    };
+    let images = data::read_f32(&folder.join("fashion_test.npy"))?;
+    let sample = data::read_f32(&folder.join("fashion_sample.npy"))?;
+    let deep_gelu = Trained::read(folder, "deep_gelu", clear::deep_gelu, &sample)?;
+    let lenet_relu = Trained::read(folder, "lenet_relu", clear::lenet_relu, &sample)?;
+    for (model, rows, tolerance) in [(deep_gelu, 1024, 0.05), (lenet_relu, 1, 0.2)] {
+        let model = model.with_memory(DEEP_BYTES as u64);
+        let x = batch(&images, rows);
+        let (outcome, peak) = measured(
+            bench,
+            &model,
+            &x,
+            Accuracy::Measured(tolerance),
+            Protection::Default,
+        )?;
+        let name = name_of(&model, &x);
+        let figure = format!("{name}, with the plain model's class");
+        bench
+            .report
+            .target(&figure, outcome.agreement, AtLeast(0.999), percent);
+        bench.report.target(
+            &format!("{name}, its peak memory"),
+            peak,
+            AtMost(DEEP_BYTES),
+            units::size,
+        );
+    }
+    Ok(())
+}
+
+/// The folder with the trained networks and their tables. If there is none, the report says so.
+fn data_folder(bench: &mut Bench) -> Option<PathBuf> {
+    let folder = std::env::var_os("NETWORK_DATA").map(PathBuf::from);
+    if folder.is_none() {
+        bench
+            .report
+            .note("Skipped: the trained networks need `NETWORK_DATA`.");
+    }
+    folder
 }
 
 /// This many `rows`, which go round those of the `table`.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use cipherblas::ndarray::{Array2, ArrayD, ArrayView1, Ix1, Ix2};
-use cipherblas::{Client, Job, Operand, Plan, Server};
+use cipherblas::{Client, Job, Limits, Operand, Plan, Server};
 use cipherblas_onnx::Model;
 
 use super::clear::Network;
@@ -39,6 +39,7 @@ pub struct Trained {
     matrices: Vec<Array2<f64>>,
     clear: Network,
     sample: Array2<f64>,
+    limits: Limits,
 }
 
 /// A model with its keys and its server, for one table.
@@ -78,7 +79,14 @@ impl Trained {
             matrices,
             clear,
             sample: sample.clone(),
+            limits: Limits::default(),
         })
+    }
+
+    /// It, for a server that may take this many `bytes`.
+    pub fn with_memory(mut self, bytes: u64) -> Self {
+        self.limits.memory_bytes = bytes;
+        self
     }
 
     pub fn name(&self) -> &str {
@@ -110,7 +118,7 @@ impl Trained {
         let input = &self.model.inputs()[0].name;
         let x = self.shaped(table)?;
         let weights = self.model.weights();
-        let job = Job::new(self.model.formula())?.public_bounds();
+        let job = Job::within(self.model.formula(), self.limits)?.public_bounds();
         let job = job
             .encrypted(input, Operand::like(&x))
             .sample(input, &self.shaped(&self.sample)?);
