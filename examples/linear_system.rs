@@ -3,7 +3,7 @@
 //! The client divides each equation of A·x = c by its diagonal entry, which gives x = b + M·x. If A has a dominant diagonal,
 //! repeating that step converges. Each step multiplies two encrypted values, so the planner places bootstraps.
 //!
-//! It takes about a minute and 7 GB, so the tests only compile it.
+//! It takes about a minute and 5 GB, so the tests only compile it.
 
 use cipherblas::ndarray::{Array1, Array2, Axis};
 use cipherblas::{Client, Job, Operand, Server};

@@ -1,4 +1,5 @@
-//! Networks with a watched range. Each file has a secret key with its plan, the public keys, a request and its reply.
+//! Networks with a watched range. Each file has a secret key with its plan, a request and its reply. In a small ring, the public
+//! keys follow.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -30,7 +31,7 @@ const CASES: [Case; 2] = [
     },
     Case {
         name: "bootstraps",
-        depth: 12,
+        depth: 30,
         insecure_ring: Some((256, 1000)),
         forgeries: [400, 12],
     },
@@ -87,12 +88,14 @@ impl Case {
         let request = client.encrypt("x", &x).unwrap();
         let file = File::create(self.path(version)).unwrap();
         client.write_secret_key(&file).unwrap();
-        client.public_keys().write_to(&file).unwrap();
         request.write_to(&file).unwrap();
         reply(&plan, client.public_keys(), &request)
             .unwrap()
             .write_to(&file)
             .unwrap();
+        if self.insecure_ring.is_some() {
+            client.public_keys().write_to(&file).unwrap();
+        }
     }
 
     fn stored_plan(&self, bytes: &[u8]) -> Plan {
@@ -153,9 +156,12 @@ fn stored_networks_evaluate_and_decrypt() {
         let plan = case.stored_plan(&bytes);
         let mut stream = &bytes[..];
         let client = Client::read_secret_key(&plan, &mut stream).unwrap();
-        let keys = PublicKeys::read_from(&plan, &mut stream).unwrap();
         let [request, stored] =
             [(); 2].map(|()| Ciphertext::read_from(&plan, &mut stream).unwrap());
+        let keys = match case.insecure_ring {
+            Some(_) => PublicKeys::read_from(&plan, stream).unwrap(),
+            None => client.public_keys().clone(),
+        };
         for reply in [stored, reply(&plan, &keys, &request).unwrap()] {
             let got: Array2<f64> = client.decrypt(&reply).unwrap();
             assert_eq!(client.verdicts(&reply).unwrap().len(), 3);

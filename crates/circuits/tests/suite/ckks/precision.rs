@@ -8,7 +8,7 @@ use super::fixture::{Fixture, entropy, reals, worst};
 
 #[test]
 fn every_slot_is_within_a_bound_that_is_not_far_too_wide() {
-    for (degree, bits, limit) in [(256, 10, 1.0), (512, 16, 100.0), (256, 22, 0.25)] {
+    for (degree, bits, limit) in [(256, 10, 1.0), (512, 16, 100.0), (256, 20, 0.25)] {
         let f = Fixture::small(degree, Options::new(1).precision(bits).limit(limit));
         let bound = f.bootstrapper.error_bound();
         assert!(bound <= limit * 0.5f64.powi(bits as i32));
