@@ -11,8 +11,8 @@ use std::ops::Range;
 use cipherblas_ir::Stagger;
 use cipherblas_rlwe::levelled::Diagonals;
 
-use super::geometry::Geometry;
 use super::support::Support;
+use crate::family::real::Geometry;
 
 /// The diagonals that each ciphertext of a map needs.
 #[derive(Debug)]

@@ -12,8 +12,8 @@ use cipherblas_formula::source::Source;
 use cipherblas_ir::{Errors, Kept, Layout, Parameters};
 use cipherblas_rlwe::levelled::ConversionKey;
 
-use super::geometry::Geometry;
 use super::layers::Layer;
+use crate::family::real::Geometry;
 use crate::kept::{self, Rescaling};
 use crate::operation::require;
 use crate::value::{Input, blocks_of, mistyped};

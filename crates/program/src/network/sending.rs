@@ -1,6 +1,7 @@
 //! What a network's reply adds to the result and to each witness: covers, a fresh mask, shrinking and the client's blur.
 
 use cipherblas_base::Result;
+use cipherblas_circuits::ckks::chain::Chain;
 use cipherblas_formula::magnitude::{NORM_SLACK, power_of_two};
 use cipherblas_ir::{KeptBits, Stored};
 use cipherblas_rlwe::defence::{COVER_GAIN, Defences};
@@ -11,8 +12,7 @@ use cipherblas_rlwe::slots::noise::in_squares;
 
 use super::settings::Sending;
 use crate::operation::require;
-use crate::ops::product::overflow;
-use cipherblas_circuits::ckks::chain::Chain;
+use crate::value::overflow;
 
 /// The share of its error that a reply keeps for decoding beside an outlier.
 const OUTLIER_SHARE: f64 = 1.0 / 256.0;

@@ -8,9 +8,9 @@ use cipherblas_formula::graph::Graph;
 use cipherblas_ir::Stagger;
 
 use super::bands::{Bands, Cut, Pattern};
-use super::geometry::Geometry;
 use super::layers::{Kind, Layer, Layers};
 use super::support::Support;
+use crate::family::real::Geometry;
 
 /// One layer that a map reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

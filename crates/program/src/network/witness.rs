@@ -9,10 +9,10 @@ use cipherblas_formula::magnitude::NORM_SLACK;
 use cipherblas_rlwe::levelled::noise::PRODUCT_TAIL;
 
 use super::facts::Facts;
-use super::geometry::Geometry;
 use super::reach::Sizes;
 use super::sending::{Outgoing, Sent};
 use super::settings::Watch;
+use crate::family::real::Geometry;
 use crate::operation::require;
 use cipherblas_circuits::ckks::chain::Chain;
 use cipherblas_circuits::ckks::circuit::{Builder, Circuit};

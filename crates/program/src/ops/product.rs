@@ -61,12 +61,6 @@ pub(super) fn inputs(args: &[Live]) -> Vec<Value> {
     args.iter().map(|arg| arg.stored().clone()).collect()
 }
 
-/// The error for an op whose values or noise could wrap around.
-#[cfg(feature = "rlwe")]
-pub(crate) fn overflow() -> cipherblas_base::Error {
-    cipherblas_base::Error::Invalid("an op could overflow its modulus".into())
-}
-
 /// The value of a product, before it is sanitised or shrunk.
 #[cfg(feature = "rlwe")]
 pub(super) fn matrix(
@@ -78,7 +72,7 @@ pub(super) fn matrix(
         cipherblas_rlwe::readout::Noise,
     )>,
 ) -> Result<Type> {
-    let (readout, noise) = result.ok_or_else(overflow)?;
+    let (readout, noise) = result.ok_or_else(crate::value::overflow)?;
     require(readout.is_exact() == product.exact)?;
     Ok(Type::Matrix(crate::value::Matrix {
         meaning: meaning(product),

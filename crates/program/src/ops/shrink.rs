@@ -7,11 +7,10 @@ use cipherblas_rlwe::readout::Noise;
 use cipherblas_rlwe::slots::Format;
 use serde::{Deserialize, Serialize};
 
-use super::product::overflow;
 use crate::family::slots::Grid;
 use crate::operation::Site;
 use crate::operation::{Evaluation, Operation, Outcome, Prepare, Run, Setup, arguments, require};
-use crate::value::{Live, Matrix, Produced, Reply, Type, Watching};
+use crate::value::{Live, Matrix, Produced, Reply, Type, Watching, overflow};
 
 #[derive(Serialize, Deserialize)]
 pub struct Shrink(pub KeptBits);

@@ -14,4 +14,6 @@ pub use live::{Live, Passes, Piece, Produced};
 pub use table::{Errors, Home, RealErrors, Table};
 #[cfg(feature = "rlwe")]
 pub use types::Matrix;
+#[cfg(feature = "rlwe")]
+pub(crate) use types::overflow;
 pub use types::{Input, Meaning, Reply, Type, Watching, mistyped};

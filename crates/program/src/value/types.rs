@@ -95,6 +95,12 @@ pub fn mistyped() -> Error {
     Error::Invalid("an op does not fit its arguments".into())
 }
 
+/// The error for an op whose values or noise could wrap around.
+#[cfg(feature = "rlwe")]
+pub(crate) fn overflow() -> Error {
+    Error::Invalid("an op could overflow its modulus".into())
+}
+
 impl Type {
     pub fn input(&self) -> Result<&Input> {
         match self {

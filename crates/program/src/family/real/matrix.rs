@@ -6,8 +6,8 @@ use cipherblas_rlwe::levelled::{Format, Ring};
 use ndarray::ArrayView2;
 use zeroize::Zeroizing;
 
+use super::geometry::Geometry;
 use crate::family::traits::{Encrypted, Placed, foreign};
-use crate::network::Geometry;
 
 #[derive(Debug)]
 pub struct Matrix {

@@ -12,8 +12,8 @@ use cipherblas_ir::Purpose;
 use cipherblas_rlwe::levelled::noise::PRODUCT_TAIL;
 
 use super::stage::{Stage, Work};
+use crate::family::real::Geometry;
 use crate::network::facts::Facts;
-use crate::network::geometry::Geometry;
 use crate::network::layers::Layers;
 use crate::network::polynomial::{Polynomial, Proof};
 use crate::network::reach::Sizes;

@@ -10,8 +10,8 @@ use cipherblas_rlwe::levelled::Switch;
 
 use super::scheduler::{Outline, Prove, Scheduler, Send};
 use super::stage::{Stage, Work};
+use crate::family::real::Geometry;
 use crate::network::facts::saturated;
-use crate::network::geometry::Geometry;
 use crate::network::layers::{Kind, Layers};
 use crate::network::sending::{Outgoing, Sent};
 use crate::network::settings::{Moment, Setting, Settings};

@@ -13,8 +13,7 @@ use super::gather::{SUMMARY, readout, result_spans};
 use crate::kept::Geometry;
 use crate::method::Method;
 use crate::operation::{Evaluation, Operation, Outcome, Run, Site, arguments, require};
-use crate::ops::product::overflow;
-use crate::value::{Home, Live, Meaning, Produced, Reply, Type, Watching, mistyped};
+use crate::value::{Home, Live, Meaning, Produced, Reply, Type, Watching, mistyped, overflow};
 
 #[derive(Serialize, Deserialize)]
 pub struct Keep {

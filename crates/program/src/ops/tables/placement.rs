@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::family::slots::are_apart;
 use crate::operation::{Outcome, Prepare, Site, require};
-use crate::ops::product::overflow;
-use crate::value::{Home, Table, Type, mistyped};
+use crate::value::{Home, Table, Type, mistyped, overflow};
 
 pub const LARGEST_DEGREE: usize = 65536;
 
