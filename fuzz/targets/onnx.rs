@@ -23,7 +23,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert!(operands.insert(name));
         assert!(weight.iter().all(|entry| entry.is_finite()));
     }
-    // The parser reads the `True` of `keepdims=True` as a name.
-    let read = formula.names().filter(|&name| name != "True");
-    assert_eq!(BTreeSet::from_iter(read), operands);
+    assert_eq!(BTreeSet::from_iter(formula.names()), operands);
 });

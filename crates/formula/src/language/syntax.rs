@@ -7,6 +7,9 @@ use super::function::Relation;
 /// Names in front of a dot that stand for a library, unless an operand or a value has that name.
 pub(super) const LIBRARIES: [&str; 5] = ["np", "numpy", "torch", "F", "math"];
 
+/// Python's constants, which the parser reads as names.
+const CONSTANTS: [&str; 3] = ["True", "False", "None"];
+
 /// A parsed formula, with the text that its messages point into.
 #[derive(Clone, Debug)]
 pub struct Formula {
@@ -102,8 +105,14 @@ impl Formula {
         counts
     }
 
-    /// Every name that is read before the formula gives it a value, as often as it is written.
+    /// The names that may stand for operands, as often as they are written. Python's constants are left out. A
+    /// library's name is not, since only the declared operands tell whether the `F` in `F.relu(x)` is one.
     pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.free_names().filter(|name| !CONSTANTS.contains(name))
+    }
+
+    /// Every name that is read before the formula gives it a value, as often as it is written.
+    fn free_names(&self) -> impl Iterator<Item = &str> {
         let mut assigned = HashSet::new();
         let mut free = Vec::new();
         for (names, value) in self.expressions() {
@@ -140,7 +149,9 @@ impl Formula {
                 pending.extend(values.flat_map(|(_, value)| value.names()));
             }
         }
-        self.names().filter(|name| found.contains(name)).collect()
+        self.free_names()
+            .filter(|name| found.contains(name))
+            .collect()
     }
 }
 
@@ -212,4 +223,22 @@ pub(crate) fn point_at(text: &str, at: usize, message: impl std::fmt::Display) -
     };
     let indent = " ".repeat(number.len() + text[start..at].chars().count());
     format!("{message}\n    {number}{}\n    {indent}^", printable(line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Formula;
+    use crate::limits::Limits;
+
+    #[test]
+    fn constants_are_not_names() {
+        for text in [
+            "x.sum(0, keepdims=True) @ w",
+            "sum(x, 0, False) @ w",
+            "y = x[:, None]\ny.sum(axis=None) * w",
+        ] {
+            let formula = Formula::parse(text, Limits::default()).unwrap();
+            assert_eq!(Vec::from_iter(formula.names()), ["x", "w"], "{text}");
+        }
+    }
 }
