@@ -25,6 +25,7 @@ impl Batch {
     ///
     /// [`Error::Mismatch`] if the key is for another scheme, and [`Error::Damaged`] for a wrong
     /// length or an invalid point or residue.
+    #[doc(hidden)]
     pub fn from_bytes_unchecked(key: &PublicKey, format: Format, bytes: Vec<u8>) -> Result<Self> {
         let batch = Self::from_valid_bytes(key, format, bytes)?;
         with_cryptosystem!(key.scheme(), C => {

@@ -31,6 +31,7 @@ impl Measurement {
     }
 
     /// Starts as [`new`](Self::new) does, but declares integers, whichever type holds them.
+    #[doc(hidden)]
     pub fn of_integers<T: Element, D: Dimension>(first: &ArrayRef<T, D>) -> Self {
         Self::of_kind(first, true)
     }

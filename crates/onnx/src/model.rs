@@ -26,6 +26,7 @@ pub struct Model {
 
 /// An operand that the model's user supplies.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Input {
     /// Its name in the formula.
     pub name: String,

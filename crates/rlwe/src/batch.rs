@@ -214,6 +214,7 @@ impl Batch {
 
     /// Reverses [`to_bytes_unchecked`](Self::to_bytes_unchecked), given its two parts joined. Nothing shows whether the format and the
     /// key are right, and the batch is unchecked.
+    #[doc(hidden)]
     pub fn from_bytes_unchecked(
         format: Format,
         key: Fingerprint,
@@ -248,6 +249,7 @@ impl Batch {
 
     /// The masks or their seed, then the bodies, with no checksum. Those of a product can reveal its weights, so prefer
     /// [`write_to`](Self::write_to).
+    #[doc(hidden)]
     pub fn to_bytes_unchecked(&self) -> [&[u8]; 2] {
         match &self.masks {
             Masks::Seeded(seed) => [seed, self.bodies.bytes()],

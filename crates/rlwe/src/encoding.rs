@@ -74,6 +74,7 @@ impl Encoding {
 
     /// Declares the largest 2-norm of the values at one place in all ciphertexts, which is what a product sums over.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_norm(self, norm: f64) -> Self {
         Self {
             declared: Some(Declared {

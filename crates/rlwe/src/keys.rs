@@ -62,6 +62,7 @@ impl SecretKey {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).
+    #[doc(hidden)]
     pub fn from_bytes_unchecked(
         params: Params,
         fingerprint: Fingerprint,
@@ -131,6 +132,7 @@ impl PublicKey {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes). `fingerprint` is the secret key's.
+    #[doc(hidden)]
     pub fn from_bytes_unchecked(
         params: Params,
         fingerprint: Fingerprint,

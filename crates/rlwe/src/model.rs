@@ -101,16 +101,19 @@ impl Model {
 
     /// For a result that gets these defences.
     #[must_use]
+    #[doc(hidden)]
     pub fn defended(self, defences: Defences) -> Self {
         Self { defences, ..self }
     }
 
     /// What is done to the result.
+    #[doc(hidden)]
     pub fn defences(&self) -> Defences {
         self.defences
     }
 
     /// About how many times as much a noise that depends on the secret weighs in a decrypted result.
+    #[doc(hidden)]
     pub fn blur_gain(&self) -> f64 {
         let budget = self.defences.budget;
         budget.map_or(1.0, |budget| budget.gain(self.degree))
@@ -177,6 +180,7 @@ impl Model {
     }
 
     /// The bits of Q.
+    #[doc(hidden)]
     pub fn modulus_bits(&self) -> u32 {
         self.modulus.bits()
     }
@@ -213,6 +217,7 @@ impl Model {
     ///
     /// A plain operand is rounded once for many evaluations, so an input that is computed from
     /// earlier results can line up with its errors. This norm bounds their sum for every input.
+    #[doc(hidden)]
     pub fn encoding_norm(&self, slots: f64) -> f64 {
         self.encoding() * (slots.sqrt() + PEAK.sqrt())
     }
@@ -280,6 +285,7 @@ impl Model {
 
     /// Whether no coefficient wraps around under CKKS, if the slots times their scale stay within
     /// this magnitude. No coefficient is larger than the largest slot.
+    #[doc(hidden)]
     pub fn holds(&self, magnitude: f64) -> bool {
         magnitude < self.modulus() / 2.0 * (1.0 - MARGIN)
     }
@@ -335,17 +341,20 @@ impl Model {
 
     /// A product with any plaintext under BFV, as a deviation at every root. A plaintext's value there is at most
     /// N·p/2.
+    #[doc(hidden)]
     pub fn bfv_plain_peak(&self, noise: f64, plain_modulus: u64) -> f64 {
         self.degree.sqrt() * self.bfv_plain_product(noise, plain_modulus)
     }
 
     /// Rounding a message into the ring under BFV. That is not random, so it counts at its worst: 1/2 in each of N
     /// coefficients.
+    #[doc(hidden)]
     pub fn bfv_encoding(&self) -> f64 {
         self.degree / 2.0
     }
 
     /// A fresh ciphertext under either kind of key, with its encoding.
+    #[doc(hidden)]
     pub fn encryption(&self, has_public_key: bool) -> f64 {
         if has_public_key {
             self.public_encryption()

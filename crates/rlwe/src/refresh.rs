@@ -107,6 +107,7 @@ impl ZeroKey {
     /// [`Error::Mismatch`] if the batch is under another key or shares the masks of another, and
     /// [`Error::Invalid`] unless it holds integers with at least three bits of the modulus below
     /// them.
+    #[doc(hidden)]
     pub fn flood(
         &self,
         batch: &Batch,

@@ -52,11 +52,13 @@ impl Answer {
     }
 
     /// Whether its entries are whole numbers: exact sums, classes, places or truth values.
+    #[doc(hidden)]
     pub fn is_integer(&self) -> bool {
         self.is_integer
     }
 
     /// Whether its entries come from a comparison, and are 1 for true and 0 for false.
+    #[doc(hidden)]
     pub fn is_boolean(&self) -> bool {
         self.is_boolean
     }

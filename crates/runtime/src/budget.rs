@@ -28,6 +28,7 @@ impl Client {
     /// # Errors
     ///
     /// It fails if the file cannot be made. The count then stays in memory.
+    #[doc(hidden)]
     pub fn save_count_beside(&self, key_path: impl AsRef<Path>) -> Result<Option<PathBuf>> {
         self.keys.count.store(key_path.as_ref(), self.keys.name)
     }

@@ -105,6 +105,7 @@ impl Bootstrapper {
     }
 
     /// The evaluation keys that a bootstrap uses.
+    #[doc(hidden)]
     pub fn key_list(&self) -> KeyList {
         let circuit = &self.0;
         let maps = circuit.to_slots.keys().with(circuit.to_coefficients.keys());

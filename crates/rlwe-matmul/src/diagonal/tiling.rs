@@ -57,8 +57,8 @@ impl Tiling {
     }
 
     /// A tiling for a matrix with this many outputs and inputs, and for this many vectors in each ciphertext. Under that
-    /// of a square matrix, results lie as inputs do, so the map can be applied again. Any other is the
-    /// [densest](Self::densest).
+    /// of a square matrix, results lie as inputs do, so the map can be applied again. Any other has the
+    /// fewest ciphertexts, and then the fewest diagonals.
     pub fn covering(cube: Hypercube, shape: (usize, usize), vectors: usize) -> Result<Self> {
         if shape.0 == shape.1 {
             Self::chaining(cube, shape, vectors)
@@ -85,6 +85,7 @@ impl Tiling {
 
     /// The tiling with the fewest ciphertexts and then the fewest diagonals, for a matrix with this many outputs and
     /// inputs and for this many vectors in each ciphertext. Its results cannot be inputs.
+    #[doc(hidden)]
     pub fn densest(
         cube: Hypercube,
         (outputs, inputs): (usize, usize),

@@ -316,6 +316,7 @@ impl Engine {
     }
 
     /// The primes that one rescaling divides by. It is 1 unless the scale is wider than a prime.
+    #[doc(hidden)]
     pub fn primes_per_rescaling(&self) -> usize {
         self.tables.step
     }
@@ -351,6 +352,7 @@ impl Engine {
     }
 
     /// The prime p of the plaintext modulus p^r under BFV, and `None` under CKKS.
+    #[doc(hidden)]
     pub fn plain_prime(&self) -> Option<u64> {
         self.tables.plain.map(|plain| plain.prime.value())
     }

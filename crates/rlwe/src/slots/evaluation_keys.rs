@@ -112,6 +112,7 @@ impl EvaluationKeys {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes). `fingerprint` is the secret key's.
+    #[doc(hidden)]
     pub fn from_bytes_unchecked(
         engine: &Engine,
         fingerprint: Fingerprint,

@@ -41,6 +41,7 @@ impl KeySet {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).
+    #[doc(hidden)]
     pub fn from_bytes_unchecked(engine: &Engine, bytes: &[u8]) -> Result<Self> {
         let short = || Error::malformed("a set of keys is cut short");
         let (counts, mut rest) = bytes.split_first_chunk::<8>().ok_or_else(short)?;

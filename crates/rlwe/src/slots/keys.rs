@@ -107,6 +107,7 @@ impl SecretKey {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes).
+    #[doc(hidden)]
     pub fn from_bytes_unchecked(
         engine: &Engine,
         fingerprint: Fingerprint,
@@ -221,6 +222,7 @@ impl PublicKey {
     }
 
     /// Reverses [`to_bytes`](Self::to_bytes). `fingerprint` is the secret key's.
+    #[doc(hidden)]
     pub fn from_bytes_unchecked(
         engine: &Engine,
         fingerprint: Fingerprint,

@@ -31,7 +31,7 @@ impl Engine {
 
 impl Ciphertext {
     /// Divides by the last prime, and so goes down a level. Under CKKS that divides the scale too, which undoes what a
-    /// product did to it. A scale that is wider than a prime takes [several](super::Engine::primes_per_rescaling).
+    /// product did to it. A scale that is wider than a prime takes several primes.
     ///
     /// # Errors
     ///

@@ -225,6 +225,7 @@ impl Ciphertext {
     /// # Errors
     ///
     /// [`Error::Damaged`] for a wrong length, or a residue that is not below its prime.
+    #[doc(hidden)]
     pub fn from_bytes_unchecked(
         engine: &Engine,
         key: Fingerprint,

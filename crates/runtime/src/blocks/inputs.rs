@@ -195,6 +195,7 @@ impl Server {
     }
 
     /// Computes one row block of [every reply](Self::eval_all). A plan with several replies has only one block.
+    #[doc(hidden)]
     pub fn eval_block_all(&self, keys: &PublicKeys, block: &InputBlock) -> Result<Vec<Ciphertext>> {
         let replies = self.eval_all(keys, &block.inputs)?;
         Ok(replies

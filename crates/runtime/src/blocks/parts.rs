@@ -65,6 +65,7 @@ impl<R: Read> Parts<R> {
     }
 
     /// The length of the largest block along the first axis.
+    #[doc(hidden)]
     pub fn block_rows(&self) -> usize {
         self.parts[0].block_rows()
     }

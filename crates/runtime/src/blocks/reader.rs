@@ -82,6 +82,7 @@ impl<R: Read> BlockReader<R> {
     }
 
     /// The length of the largest block along the first axis.
+    #[doc(hidden)]
     pub fn block_rows(&self) -> usize {
         let first = &self.head.description;
         if first.extras.whole_rows.is_some() {

@@ -26,7 +26,7 @@ const RUN_ENTRIES: usize = 1 << 18;
 type ReadRows<'a> = &'a mut dyn FnMut(Range<usize>) -> Result<ArrayD<f64>>;
 
 impl Client {
-    /// Encrypts the operand `name` of a plan that [uses kept data](crate::Plan::uses_kept_data).
+    /// Encrypts the operand `name` of a plan that reads [`Kept`] data or keeps its results.
     ///
     /// # Errors
     ///

@@ -40,6 +40,7 @@ impl Plan {
     ///
     /// [`Error::OutOfBounds`](crate::Error::OutOfBounds) counts rows from `first_row`, and calls a
     /// column by its name if `columns` has one.
+    #[doc(hidden)]
     pub fn check_rows<T: Element, D: Dimension>(
         &self,
         name: &str,

@@ -17,6 +17,7 @@ use crate::kept_description::{KeptDescription, Kind, Partial};
 
 impl Plan {
     /// Whether its encrypted operands are [`Kept`](crate::Kept). They all are if the job read kept data, or had `Job::keep`.
+    #[doc(hidden)]
     pub fn uses_kept_data(&self) -> bool {
         self.source().statement.uses_kept_data()
     }

@@ -54,6 +54,7 @@ impl Plan {
 
     /// The names that the rows of the operand `name` have taken from the columns that they meet, as those
     /// of `w` do in `x @ w`.
+    #[doc(hidden)]
     pub fn row_names(&self, name: &str) -> Option<&[String]> {
         self.names_along(name, 0).filter(|_| {
             self.operand_shape(name)
@@ -62,6 +63,7 @@ impl Plan {
     }
 
     /// The names of the result's last axis, if all of its [sources](Self::column_sources) that have names agree.
+    #[doc(hidden)]
     pub fn result_names(&self) -> Option<&[String]> {
         self.source().stages.has_reply_columns(0).then_some(())?;
         self.reply_names()
@@ -118,6 +120,7 @@ impl Plan {
     /// # Errors
     ///
     /// It refuses labels that have only some of the names, or have one twice.
+    #[doc(hidden)]
     pub fn select_rows(&self, name: &str, labels: &[impl AsRef<str>]) -> Result<Selection> {
         self.select(name, 0, labels, "row")
     }

@@ -45,7 +45,7 @@ impl Plan {
 
     /// Refuses a plan whose replies are unprotected, unless that has been
     /// [accepted](Self::accept_public_plain).
-    pub fn check_replies(&self) -> Result<()> {
+    pub(crate) fn check_replies(&self) -> Result<()> {
         if self.protects_replies() || self.accepted.public_plain {
             return Ok(());
         }
@@ -71,8 +71,9 @@ impl Plan {
         self
     }
 
-    /// Refuses a plan that a server must not run without having accepted its [replies](Self::check_replies) or its
+    /// Refuses a plan that a server must not run without having accepted its [replies](Self::accept_public_plain) or its
     /// [steps on the client](Self::accept_client_steps).
+    #[doc(hidden)]
     pub fn check_for_server(&self) -> Result<()> {
         self.check_replies()?;
         let has_public_operands =
@@ -89,7 +90,7 @@ impl Plan {
 
     /// Refuses a plan whose results are unprotected, unless that has been
     /// [accepted](Self::accept_private_result).
-    pub fn check_results(&self) -> Result<()> {
+    pub(crate) fn check_results(&self) -> Result<()> {
         if self.protects_results() || self.accepted.private_result {
             return Ok(());
         }

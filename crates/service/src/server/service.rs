@@ -38,6 +38,7 @@ impl Service {
     /// # Errors
     ///
     /// It refuses what `publish` does.
+    #[doc(hidden)]
     pub fn publish_with_columns(
         &self,
         name: &str,

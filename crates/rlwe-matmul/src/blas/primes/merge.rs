@@ -88,6 +88,7 @@ impl Packed {
     }
 
     /// The automorphisms that [merging](Self::merge) needs keys for.
+    #[doc(hidden)]
     pub fn automorphisms(self, cube: Hypercube) -> Result<Vec<Automorphism>> {
         self.spacings()
             .map(|spacing| negating(cube, spacing))
@@ -101,6 +102,7 @@ impl Packed {
 
     /// Merges a grid of `products` into the blocks of the result, with about one key switch for each. It runs on
     /// the current rayon pool.
+    #[doc(hidden)]
     pub fn merge(
         self,
         products: ArrayView2<&Ciphertext>,

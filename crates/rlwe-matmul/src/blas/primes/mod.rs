@@ -50,6 +50,7 @@ pub use batched::Batched;
 #[doc(hidden)]
 pub use bound::Estimate;
 pub use cc_mm::cc_mm;
+#[doc(hidden)]
 pub use gram::gram;
 pub use lines::weighted_sums;
 pub use mlwe::Mlwe;

@@ -43,6 +43,7 @@ impl Packed {
     /// # Errors
     ///
     /// [`Error::Invalid`] unless κ is a power of two and a multiple of the number of tiles.
+    #[doc(hidden)]
     pub fn merging(self, merged: [usize; 2]) -> Result<Self> {
         let inner = self.tile[1] as u64;
         if !inner.is_power_of_two() || !inner.is_multiple_of(limits::entries(&merged)) {
