@@ -13,7 +13,7 @@ use super::noise::Noise;
 use super::ring::{Ring, bits_of};
 use crate::defence::Blur;
 use crate::numbers::{Numbers, zeros};
-use crate::slots::SecretKey;
+use crate::slots::{SecretKey, take_seed};
 use crate::ternary;
 use crate::wide::{gaussian, wide_uniform};
 
@@ -49,13 +49,6 @@ pub struct ZeroKey {
 pub(super) fn hidden(mut phase: Poly<Values>, mask: Poly<Values>, secret: &Poly<Values>) -> Pair {
     phase.add(-1.0, &mask.times(secret));
     [phase.with_secrecy(false), mask]
-}
-
-pub(super) fn take_seed(bytes: &mut &[u8]) -> Result<Seed> {
-    let seed = bytes
-        .split_off(..size_of::<Seed>())
-        .ok_or_else(|| Error::malformed("a seed is cut short"))?;
-    Ok(seed.try_into().expect("it has that length"))
 }
 
 fn wrong_length() -> Error {

@@ -7,8 +7,9 @@ use cipherblas_base::{Entropy, Error, Result, Seed, parallel};
 use cipherblas_ring::rns::{Basis, Decomposed, KeyPairs, Pair, Permutation, Poly, Values};
 
 use super::ciphertext::Ciphertext;
-use super::encryption::{Secret, hidden, take_seed};
+use super::encryption::{Secret, hidden};
 use super::ring::{Ring, Slots};
+use crate::slots::take_seed;
 
 /// What a switching key does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -11,8 +11,9 @@ use cipherblas_base::{Entropy, Error, Result, Seed};
 use cipherblas_ring::rns::{Basis, Pair, Poly, Values};
 
 use super::ciphertext::Ciphertext;
-use super::encryption::{Secret, hidden, take_seed};
+use super::encryption::{Secret, hidden};
 use super::ring::Ring;
+use crate::slots::take_seed;
 use crate::ternary::{self, SPARSE_WEIGHT};
 
 /// The keys to the sparse secret and back. That secret is wiped as soon as they are made.

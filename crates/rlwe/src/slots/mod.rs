@@ -75,6 +75,7 @@ pub(crate) use params::MOST_PRIMES;
 pub use params::Params;
 pub use plaintext::{Plaintext, Slot};
 pub use stored::Format;
+pub(crate) use stored::take_seed;
 #[doc(hidden)]
 pub use sums::{Factors, Multiplier, ProductSums};
 #[doc(hidden)]

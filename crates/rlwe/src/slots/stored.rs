@@ -286,7 +286,7 @@ impl Ciphertext {
     }
 }
 
-pub(super) fn take_seed(bytes: &mut &[u8]) -> Result<Seed> {
+pub(crate) fn take_seed(bytes: &mut &[u8]) -> Result<Seed> {
     let (seed, rest) = bytes
         .split_first_chunk()
         .ok_or_else(|| Error::malformed("a seed is cut short"))?;

@@ -38,16 +38,7 @@ pub fn cc_mm(
             "the factors' blocks do not make a {shape:?} product"
         )));
     }
-    transposition.check(template, keys)?;
-    keys.relinearisation()?;
-
-    let finish = Finish {
-        template,
-        scale,
-        transposition,
-        keys,
-        progress,
-    };
+    let finish = Finish::new(template, scale, transposition, keys, progress)?;
     let mut columns = Vec::new();
     for (left, first_row) in left.outer_iter().zip((0..).step_by(degree)) {
         let left = coefficients(left)?;
@@ -69,15 +60,34 @@ pub fn cc_mm(
 
 /// The steps after the GEMMs.
 pub(super) struct Finish<'a> {
-    pub(super) template: &'a Ciphertext,
+    template: &'a Ciphertext,
     /// That of the product.
-    pub(super) scale: f64,
-    pub(super) transposition: Transposition,
-    pub(super) keys: &'a EvaluationKeys,
-    pub(super) progress: &'a Progress,
+    scale: f64,
+    transposition: Transposition,
+    keys: &'a EvaluationKeys,
+    progress: &'a Progress,
 }
 
-impl Finish<'_> {
+impl<'a> Finish<'a> {
+    /// Refuses `keys` that cannot transpose and relinearise a product of ciphertexts like `template`.
+    pub(super) fn new(
+        template: &'a Ciphertext,
+        scale: f64,
+        transposition: Transposition,
+        keys: &'a EvaluationKeys,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        transposition.check(template, keys)?;
+        keys.relinearisation()?;
+        Ok(Self {
+            template,
+            scale,
+            transposition,
+            keys,
+            progress,
+        })
+    }
+
     /// The first `width` columns of one block. `rows` gives those of B1·M2 for part 0 and of A1·M2 for part 1. The
     /// product is the first plus s times the second.
     pub(super) fn block(

@@ -48,16 +48,7 @@ pub fn gram(
             "{count} blocks do not hold {rows} rows"
         )));
     }
-    transposition.check(template, keys)?;
-    keys.relinearisation()?;
-
-    let finish = Finish {
-        template,
-        scale,
-        transposition,
-        keys,
-        progress,
-    };
+    let finish = Finish::new(template, scale, transposition, keys, progress)?;
     let lens = |block: usize| [degree.min(rows - block * degree), degree];
     let mut finished = vec![Vec::new(); count * count];
     for first in 0..count {
