@@ -7,8 +7,8 @@ use cipherblas_ring::rns::{
 use ndarray::{ArrayView2, Axis};
 
 use super::ciphertext::Ciphertext;
-use super::encryption::Format;
 use super::ring::{Ring, bits_of};
+use super::stored::Format;
 
 /// Weights that are the same in every slot. They commute with the encoding and the NTT, so their sums are GEMMs.
 #[derive(Debug)]

@@ -18,16 +18,18 @@ mod linear;
 pub mod noise;
 mod raising;
 mod ring;
+mod stored;
 
 pub use ciphertext::{Ciphertext, Combination};
 pub use conversion::ConversionKey;
 pub use digits::Digits;
-pub use encryption::{Format, Secret, ZeroKey};
+pub use encryption::{Secret, ZeroKey};
 pub use hoisted::HoistedMap;
 pub use key_set::Keys;
 pub use keys::{Switch, SwitchingKey};
 pub use linear::{Diagonals, Scalars};
 pub use raising::RaisingKey;
 pub use ring::{Plaintext, Ring, Slots};
+pub use stored::Format;
 
 pub use crate::ternary::SPARSE_WEIGHT;

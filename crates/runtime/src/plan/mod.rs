@@ -7,10 +7,12 @@ mod checked;
 mod ciphertexts;
 mod inputs;
 mod kept;
+mod leaks;
 mod measured;
 mod memory;
 mod names;
 mod payload;
+mod promises;
 mod protection;
 mod summary;
 
