@@ -5,6 +5,21 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use cipherblas_ir::Curve as Kind;
 
+/// The weight of x³ in the approximation of GELU by tanh.
+const TANH_GELU_CUBIC: f64 = 0.044715;
+
+/// GELU is least at -0.752, and SiLU at -1.279. Both points lie in this range.
+const DIP_RANGE: [f64; 2] = [-1.3, -0.7];
+/// GELU's least value is -0.170, and SiLU's is -0.279. This lies below both.
+const DIP_FLOOR: f64 = -0.28;
+
+/// The slope of either form of GELU is at most 1.129, and that of SiLU at most 1.100.
+const GELU_SLOPE: f64 = 1.13;
+/// The sigmoid's second derivative is at most 1/(6·√3), which is 0.0962.
+const SIGMOID_BEND: f64 = 0.1;
+/// The second derivative of either form of GELU is at most √(2/π), which is 0.798. For tanh it is 0.770, and for SiLU 0.5.
+const GELU_BEND: f64 = 0.8;
+
 /// A function of one number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Curve(pub Kind);
@@ -82,7 +97,10 @@ impl Curve {
             Kind::Tanh => libm::tanh(value),
             Kind::Gelu => value * libm::erfc(-value * FRAC_1_SQRT_2) / 2.0,
             Kind::TanhGelu => {
-                value * sigmoid(2.0 * FRAC_2_PI.sqrt() * (value + 0.044715 * value * value * value))
+                value
+                    * sigmoid(
+                        2.0 * FRAC_2_PI.sqrt() * (value + TANH_GELU_CUBIC * value * value * value),
+                    )
             }
             Kind::Silu => value * sigmoid(value),
             Kind::Reciprocal => value.recip(),
@@ -118,9 +136,13 @@ impl Curve {
                         self.at(end)
                     }
                 });
-                let may_dip = low < -0.7 && high > -1.3;
+                let may_dip = low < DIP_RANGE[1] && high > DIP_RANGE[0];
                 [
-                    if may_dip { -0.28 } else { at_low.min(at_high) },
+                    if may_dip {
+                        DIP_FLOOR
+                    } else {
+                        at_low.min(at_high)
+                    },
                     at_low.max(at_high),
                 ]
             }
@@ -133,7 +155,7 @@ impl Curve {
         match self.0 {
             Kind::Abs | Kind::Relu | Kind::Tanh | Kind::Watched(_) => 1.0,
             Kind::Sigmoid => 0.25,
-            Kind::Gelu | Kind::TanhGelu | Kind::Silu => 1.13,
+            Kind::Gelu | Kind::TanhGelu | Kind::Silu => GELU_SLOPE,
             Kind::Exp => libm::exp(high),
             Kind::Log | Kind::Sqrt | Kind::InverseSqrt if low <= 0.0 => f64::INFINITY,
             Kind::Log => 1.0 / low,
@@ -149,8 +171,8 @@ impl Curve {
         match self.0 {
             Kind::Abs | Kind::Relu if nearest == 0.0 => f64::INFINITY,
             Kind::Abs | Kind::Relu | Kind::Watched(_) => 0.0,
-            Kind::Sigmoid => 0.1,
-            Kind::Tanh | Kind::Gelu | Kind::TanhGelu | Kind::Silu => 0.8,
+            Kind::Sigmoid => SIGMOID_BEND,
+            Kind::Tanh | Kind::Gelu | Kind::TanhGelu | Kind::Silu => GELU_BEND,
             Kind::Exp => libm::exp(high),
             // Each is a power of its argument, or has one as its slope.
             Kind::Log | Kind::Sqrt | Kind::InverseSqrt | Kind::Reciprocal => {

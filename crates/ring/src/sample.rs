@@ -210,7 +210,8 @@ mod tests {
     fn assert_follows(draws: impl Iterator<Item = usize>, chances: &[f64]) {
         let mut counts = vec![0.0; chances.len()];
         draws.for_each(|class| counts[class] += 1.0);
-        let (total, freedom): (f64, _) = (counts.iter().sum(), chances.len() as f64 - 1.0);
+        let total: f64 = counts.iter().sum();
+        let freedom = chances.len() as f64 - 1.0;
         let term =
             |(count, chance): (&f64, &f64)| (count - total * chance).powi(2) / (total * chance);
         let statistic: f64 = counts.iter().zip(chances).map(term).sum();

@@ -88,6 +88,9 @@ pub(crate) fn stored_bound(result: Option<(Readout, Noise)>, kept_bits: [u32; 2]
 /// A cover may take this share of the largest result before the scales are lowered for it.
 const COVER_SHARE: f64 = 0.04;
 
+/// Lower scales widen the cover in turn, so each try leaves this many times the room that the last one needed.
+const ROOM_AHEAD: f64 = 1.25;
+
 /// The scales for results up to `largest`, lowered until they leave room for the result's cover.
 /// That grows with the error, but only as the root of what the scales are lowered by.
 pub(crate) fn leaving_room<Scales>(
@@ -98,7 +101,7 @@ pub(crate) fn leaving_room<Scales>(
     for _ in 0..12 {
         let tried = scales(largest);
         match noise(&tried).map(|(readout, noise)| readout.covered_peak(noise)) {
-            Some(needed) if needed > (1.0 + COVER_SHARE) * largest => largest = 1.25 * needed,
+            Some(needed) if needed > (1.0 + COVER_SHARE) * largest => largest = ROOM_AHEAD * needed,
             _ => return tried,
         }
     }

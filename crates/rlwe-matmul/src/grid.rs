@@ -37,7 +37,8 @@ pub(crate) fn block(
 
 /// Reads vectors as a grid, row after row.
 pub(crate) fn arrange<V>(vectors: &[V], shape: [usize; 2]) -> Result<ArrayView2<'_, V>> {
-    let (found, expected) = (vectors.len(), shape[0] * shape[1]);
+    let found = vectors.len();
+    let expected = shape[0] * shape[1];
     if found != expected {
         return Err(Error::Mismatch(format!(
             "this matrix takes {expected} vectors, not {found}"

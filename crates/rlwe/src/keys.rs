@@ -110,7 +110,8 @@ impl PublicKey {
     pub(crate) fn new(zero: Batch) -> Self {
         let params = zero.format.params();
         let ring = Ring::new(params.degree());
-        let (mut mask, mut body) = (Transformed::default(), Transformed::default());
+        let mut mask = Transformed::default();
+        let mut body = Transformed::default();
         crate::with_word!(params, W => {
             let mut poly = vec![W::default(); params.degree()];
             zero.read_mask(Isa::best(), 0, 0, &mut poly);

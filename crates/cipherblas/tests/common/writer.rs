@@ -180,12 +180,13 @@ impl Writer {
                 let mut longer = shape.to_vec();
                 longer.insert(axis, self.len());
                 let (text, value) = self.write(&longer, depth);
-                match self.style.exact || self.rng.bool() {
-                    true => (format!("sum({text}, {axis})"), value.sum_axis(Axis(axis))),
-                    false => (
+                if self.style.exact || self.rng.bool() {
+                    (format!("sum({text}, {axis})"), value.sum_axis(Axis(axis)))
+                } else {
+                    (
                         format!("mean({text}, {axis})"),
                         value.mean_axis(Axis(axis)).unwrap(),
-                    ),
+                    )
                 }
             }
             (9, &[rows, columns]) => {
@@ -210,9 +211,10 @@ impl Writer {
                 let number = [-1.0, 3.0, 0.0, 0.37, -1e-3]
                     [self.rng.usize(..if self.style.exact { 3 } else { 5 })];
                 let (text, value) = self.write(shape, depth);
-                match self.rng.bool() {
-                    true => (format!("({number} * {text})"), value * number),
-                    false => (format!("({number} - {text})"), number - value),
+                if self.rng.bool() {
+                    (format!("({number} * {text})"), value * number)
+                } else {
+                    (format!("({number} - {text})"), number - value)
                 }
             }
         }

@@ -137,7 +137,7 @@ impl Bootstrapper {
         BootstrapKeys::read_from(&self.0.engine, &self.0.estimate.raise, source)
     }
 
-    /// The same values with less noise, on the current rayon pool. The result keeps the input's layout and bound, and
+    /// Lowers the noise of a ciphertext, on the current rayon pool. The result keeps the input's layout and bound, and
     /// has none of the primes that the bootstrap has used up.
     ///
     /// # Errors

@@ -15,6 +15,11 @@ pub const LARGEST_DEGREE: usize = 8191;
 /// The grid has at least this many angles for each degree, and is refined up to [`MOST_ANGLES`] in all.
 const LEAST_ANGLES_PER_DEGREE: usize = 8;
 const MOST_ANGLES: usize = 1 << 19;
+/// On such a grid, every angle is within π/16 of a point when both are multiplied by the degree. So a polynomial is at most
+/// 1/cos(π/16), or 1.0196, times its largest value on the grid.
+const BETWEEN_POINTS: f64 = 1.02;
+/// The grid is fine enough once the proved error is at most this many times the error on it. Any ratio would be sound.
+const PROOF_RATIO: f64 = 1.02;
 /// Points that go through Clenshaw's recurrence side by side.
 const LANES: usize = 16;
 
@@ -113,13 +118,12 @@ impl Polynomial {
             && self.radius() > 0.0;
         (is_sound && self.moment(2).is_finite()).then_some(())?;
         let mut angles = LEAST_ANGLES_PER_DEGREE * self.coefficients.len().next_power_of_two();
-        // At that many angles, a polynomial passes its largest value on the grid by under 2%.
-        let on_grid = |series: &[f64]| 1.02 * largest(cosine_sums(series, angles));
+        let on_grid = |series: &[f64]| BETWEEN_POINTS * largest(cosine_sums(series, angles));
         let peak = on_grid(&self.coefficients);
         let slope = on_grid(&derivative(&self.coefficients)) / self.radius();
         let error = loop {
             let [on_grid, everywhere] = self.errors(curve, angles);
-            if everywhere <= 1.02 * on_grid + 1e-12 * peak || angles >= MOST_ANGLES {
+            if everywhere <= PROOF_RATIO * on_grid + 1e-12 * peak || angles >= MOST_ANGLES {
                 break everywhere;
             }
             angles = MOST_ANGLES.min(4 * angles);

@@ -105,7 +105,8 @@ pub fn long_rotate<E: Evaluator>(
     crate::grid::check_dimensions(&[period])?;
     crate::grid::check_dimensions(&[len])?;
     if segments.len() != period.div_ceil(slots) {
-        let (expected, found) = (period.div_ceil(slots), segments.len());
+        let expected = period.div_ceil(slots);
+        let found = segments.len();
         return Err(Error::Mismatch(format!(
             "{period} entries take {expected} segments, not {found}"
         )));

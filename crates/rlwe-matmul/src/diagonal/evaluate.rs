@@ -105,7 +105,8 @@ impl LinearMap {
 
     /// Checks the operands, and gives the scale of the results.
     fn admit(&self, inputs: &[&Ciphertext], keys: &EvaluationKeys) -> Result<f64> {
-        let (given, needed) = (inputs.len(), self.inputs);
+        let given = inputs.len();
+        let needed = self.inputs;
         if given != needed {
             return Err(Error::Invalid(format!(
                 "this map takes {needed} ciphertexts, not {given}"

@@ -270,7 +270,7 @@ impl Ciphertext {
         Self { key, ..self }
     }
 
-    /// The same polynomials in another engine that has their ring, with no facts.
+    /// Moves its polynomials to another engine that has their ring, and drops its facts.
     #[doc(hidden)]
     #[must_use]
     pub fn with_engine(self, engine: &Engine) -> Self {

@@ -119,7 +119,8 @@ impl EvaluationKeys {
         list: &KeyList,
         bytes: &[u8],
     ) -> Result<Self> {
-        let (found, expected) = (bytes.len(), list.bytes(engine.params()));
+        let found = bytes.len();
+        let expected = list.bytes(engine.params());
         if found != expected {
             return Err(Error::malformed(format_args!(
                 "the keys have {found} bytes, not {expected}"

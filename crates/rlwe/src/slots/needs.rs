@@ -26,6 +26,9 @@ const SCALE_BITS: std::ops::RangeInclusive<u32> = 30..=100;
 /// Each special prime takes this many primes of the chain, where the ring has room. More of them make keys smaller.
 const PRIMES_PER_SPECIAL: usize = 4;
 
+/// Real primes are a little smaller than their powers of two. Before they are chosen, each counts as this share of its power.
+const PRIME_SHARE: f64 = 0.98;
+
 /// What [`Engine::new`] chooses its parameters for.
 ///
 /// At each level, a value may be rotated and then multiplied by another, by a plaintext or by a matrix. There is room
@@ -227,9 +230,9 @@ impl Widths {
     }
 
     fn model(&self) -> Model {
-        // Real primes are a little smaller than their powers of two.
-        let sizes =
-            |widths: &[u32]| Vec::from_iter(widths.iter().map(|&bits| 0.98 * pow2(bits as i32)));
+        let sizes = |widths: &[u32]| {
+            Vec::from_iter(widths.iter().map(|&bits| PRIME_SHARE * pow2(bits as i32)))
+        };
         Model::of_sizes(self.degree, &sizes(&self.chain), &sizes(&self.special))
     }
 

@@ -58,24 +58,22 @@ pub(super) fn job(
     let input_map = |side: usize| {
         let factor = pair.bounds[side];
         let polynomials = if factor.public_encryption { 2.0 } else { 1.0 };
-        match factor.encrypted {
-            _ if side == 1 && variant.has_twins(pair) => 0.0,
-            true => {
-                encoding
-                    + 5.0 * prices.transform
-                    + limbs * 3.0 * conversion
-                    + if factor.offset > 0.0 {
-                        encoding + prices.transform
-                    } else {
-                        0.0
-                    }
-                    + polynomials * sent(limbs * f64::from(widths.prime))
-            }
-            false => {
-                rates.preparing
-                    * if is_compact { plain_share } else { 1.0 }
-                    * (encoding + prices.transform + 2.0 * prices.pass)
-            }
+        if side == 1 && variant.has_twins(pair) {
+            0.0
+        } else if factor.encrypted {
+            let offset = if factor.offset > 0.0 {
+                encoding + prices.transform
+            } else {
+                0.0
+            };
+            encoding
+                + 5.0 * prices.transform
+                + limbs * 3.0 * conversion
+                + offset
+                + polynomials * sent(limbs * f64::from(widths.prime))
+        } else {
+            let share = if is_compact { plain_share } else { 1.0 };
+            rates.preparing * share * (encoding + prices.transform + 2.0 * prices.pass)
         }
     };
     let body_share = variant.packed(degree).map_or(1.0, |packed| {
