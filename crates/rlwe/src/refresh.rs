@@ -97,16 +97,7 @@ impl ZeroKey {
         )
     }
 
-    /// Adds a fresh encryption of zero and a flood of up to a quarter of the step between integers,
-    /// and then keeps the top bits of each mask and body. It runs on the current rayon pool.
-    ///
-    /// [`flood_width`](crate::noise::flood_width) says how much noise that hides.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Mismatch`] if the batch is under another key or shares the masks of another, and
-    /// [`Error::Invalid`] unless it holds integers with at least three bits of the modulus below
-    /// them.
+    /// [Floods](PublicKey::flood) a batch at any place of the shared-a format that this key covers.
     #[doc(hidden)]
     pub fn flood(
         &self,
@@ -216,7 +207,16 @@ impl ZeroKey {
 }
 
 impl PublicKey {
-    /// [Floods](ZeroKey::flood) a batch that is under this key.
+    /// Adds a fresh encryption of zero and a flood of up to a quarter of the step between integers,
+    /// and then keeps the top bits of each mask and body. It runs on the current rayon pool.
+    ///
+    /// [`flood_width`](crate::noise::flood_width) says how much noise that hides.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mismatch`] if the batch is under another key or shares the masks of another, and
+    /// [`Error::Invalid`] unless it holds integers with at least three bits of the modulus below
+    /// them.
     pub fn flood(
         &self,
         batch: &Batch,

@@ -166,6 +166,7 @@ impl Kept {
     }
 
     /// Whether it is a sum over only [some blocks](crate::Server::sum_blocks_to) of a table.
+    #[doc(hidden)]
     pub fn is_partial_sum(&self) -> bool {
         self.parts[0].partial().is_some()
     }

@@ -112,6 +112,7 @@ impl Server {
     /// # Errors
     ///
     /// It refuses what [`answer`](Self::answer) does, and a plan that reads several tables or one table twice.
+    #[doc(hidden)]
     pub fn sum_blocks_to(
         &self,
         keys: &PublicKeys,

@@ -34,6 +34,7 @@ impl Plan {
 
     /// Whether it sums over the rows of kept data. Processes that share such a plan make
     /// [partial sums](crate::Server::sum_blocks_to).
+    #[doc(hidden)]
     pub fn sums_kept_rows(&self) -> bool {
         self.program().steps.iter().any(|step| step.total.is_some())
     }
