@@ -165,4 +165,10 @@ impl Error {
     pub fn malformed(cause: impl std::fmt::Display) -> Self {
         Self::Damaged(format!("the file is malformed: {cause}"))
     }
+
+    /// A file that goes on after its last block.
+    #[doc(hidden)]
+    pub fn trailing_bytes() -> Self {
+        Self::Damaged("the file is damaged: more bytes follow its end".into())
+    }
 }

@@ -15,9 +15,7 @@ fn written(write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Vec<u8> {
 fn read_whole<T>(mut bytes: &[u8], read: impl FnOnce(&mut &[u8]) -> Result<T>) -> Result<T> {
     let object = read(&mut bytes)?;
     if !bytes.is_empty() {
-        return Err(Error::Damaged(
-            "the file is damaged: more bytes follow its end".into(),
-        ));
+        return Err(Error::trailing_bytes());
     }
     Ok(object)
 }

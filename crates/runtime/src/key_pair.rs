@@ -91,9 +91,7 @@ impl KeyPair {
             let mut file = File::open(path)?;
             let mut keys = read(&file)?;
             if file.read(&mut [0])? > 0 {
-                return Err(Error::Damaged(
-                    "the file is damaged: more bytes follow its end".into(),
-                ));
+                return Err(Error::trailing_bytes());
             }
             keys.count = Count::beside(path, keys.name)?;
             Ok(keys)

@@ -113,7 +113,7 @@ impl<R: Read> BlockReader<R> {
         if index + 1 == self.head.place.part().end
             && io::copy(&mut (&mut self.source).take(1), &mut io::sink())? > 0
         {
-            return Err(too_long());
+            return Err(Error::trailing_bytes());
         }
         Ok(block)
     }
@@ -166,7 +166,7 @@ impl<R: Read + Seek> BlockReader<R> {
             spans.push(start..offset);
         }
         if offset < end {
-            Err(too_long())
+            Err(Error::trailing_bytes())
         } else {
             Ok(spans)
         }
@@ -206,8 +206,4 @@ fn read_head(plan: &Plan, source: impl Read) -> Result<Head> {
         ));
     }
     Ok(head)
-}
-
-fn too_long() -> Error {
-    Error::Damaged("the file is damaged: more bytes follow its end".into())
 }
