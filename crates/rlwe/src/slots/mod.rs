@@ -42,6 +42,7 @@ mod key_set;
 mod keys;
 mod layout;
 mod levels;
+mod limits;
 mod multiply;
 mod needs;
 pub mod noise;

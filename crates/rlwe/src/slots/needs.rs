@@ -4,8 +4,8 @@ use cipherblas_base::{Error, Result, Security};
 use cipherblas_kernels::{Modulus, pow2};
 use cipherblas_ring::rns;
 
-use super::engine::MOST_EXACT_BITS;
 use super::facts::{Rules, Stage};
+use super::limits::MOST_EXACT_BITS;
 use super::{Engine, Layout, Params};
 use crate::model::Model;
 use crate::security::check_spare_bit;

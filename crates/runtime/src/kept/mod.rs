@@ -6,6 +6,7 @@ mod joining;
 mod keeping;
 mod operands;
 mod part;
+mod rows;
 mod sending;
 mod sharing;
 mod summary;
