@@ -5,7 +5,7 @@ use std::slice::from_ref;
 
 use cipherblas_formula::language::Formula;
 use cipherblas_formula::limits::Limits;
-use cipherblas_onnx::{Input, Model};
+use cipherblas_onnx::Model;
 use ndarray::{Array2, Array4, ArrayD, Axis, array};
 
 use crate::build::Attribute::{Float, Int, Ints, Text};
@@ -81,14 +81,9 @@ fn a_dense_network_takes_any_rows_flat_or_not() {
             .import("y");
         let want = "h2 = reshape(x, -1, 6)\nh3 = h2 @ w0_weight + w0_bias\ny = h3 ** 2\ny";
         assert_eq!(model.formula(), want);
-        let shape = vec![None, Some(1), Some(2), Some(3)];
-        assert_eq!(
-            model.inputs(),
-            [Input {
-                name: "x".into(),
-                shape
-            }]
-        );
+        assert_eq!(model.inputs().len(), 1);
+        assert_eq!(model.inputs()[0].name, "x");
+        assert_eq!(model.inputs()[0].shape, [None, Some(1), Some(2), Some(3)]);
 
         let want = (2.0 * matrix(2, 5, 6).dot(&weights.t()) + 3.0 * &bias).pow2();
         assert_close(&result(&model, &random(2, &[5, 6])), &want);
