@@ -128,6 +128,11 @@ struct ReadmeExamples;
 #[doc = include_str!("../../../docs/guide.md")]
 struct GuideExamples;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/keep-data-encrypted.md")]
+#[doc = include_str!("../../../docs/kept.md")]
+struct KeptExamples;
+
 #[cfg(all(doctest, feature = "proptest"))]
 #[doc = include_str!("../../../docs/testing.md")]
 struct TestingExamples;

@@ -1,12 +1,12 @@
-"""The examples in `docs/python.md`."""
+"""The examples in `docs/python.md` and in the README."""
 
 import re
 from pathlib import Path
 
 
-def examples(language):
+def examples(language, page="docs/python.md"):
     """Those in `python` run anywhere, and those in `py` need a service or Ray."""
-    text = (Path(__file__).parents[3] / "docs/python.md").read_text(encoding="utf-8")
+    text = (Path(__file__).parents[3] / page).read_text(encoding="utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 

@@ -11,6 +11,10 @@ def test_the_examples_pass_their_own_assertions():
     assert manual.run(examples)["y"].shape == (32, 24)
 
 
+def test_the_example_in_the_readme_passes_its_own_assertion():
+    assert "secret_y" in manual.run(manual.examples("python", "README.md"))
+
+
 def test_every_public_name_has_a_docstring():
     for module in (cb, ray, service):
         for name in set(module.__all__) - {"__version__"}:

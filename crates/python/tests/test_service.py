@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import cipherblas as cb
+import manual
 from cipherblas.service import Remote
 
 TOKEN = "a-token-that-is-long-enough-for-any-service"
@@ -56,6 +57,13 @@ def test_a_client_gets_its_plan_and_its_answers_from_the_service(url, layer, rng
         replies = list(pool.map(lambda x: server.eval(x=client.encrypt("x", x)), tables))
     for x, reply in zip(tables, replies, strict=True):
         layer.check(client.decrypt(reply), x)
+
+
+def test_the_example_in_the_manual(url, layer, rng):
+    [example] = [own for own in manual.examples("py") if "cipherblas.service" in own]
+    variables = {"cb": cb, "token": TOKEN, "x": rng.uniform(-2, 2, (6, 4))}
+    exec(example.replace("https://example.org", url), variables)  # noqa: S102
+    layer.check(variables["y"], variables["x"])
 
 
 def test_a_tall_table_streams_from_file_to_file(url, tall, tmp_path):
