@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use cipherblas_kernels::{
     Digit, Dot, Grouped, InnerSum, Isa, Modulus, NarrowStrip, NarrowWeights, Ntt, Panels,
-    PointLanes, Points, Split, Strip, pack, packed_bytes, unpack,
+    PointLanes, Points, Split, SquareModulus, Strip, pack, packed_bytes, unpack,
 };
 use curve25519_dalek::RistrettoPoint;
 
@@ -81,17 +81,11 @@ pub fn each_kernel(mut visit: impl FnMut(Kernel)) {
         .into_iter()
         .for_each(|isa| polynomials(isa, &mut visit));
     inner_sums(Isa::best(), &mut visit);
-    for isa in Isa::available() {
-        let four_lanes = Isa::available()
-            .into_iter()
-            .take(2)
-            .take_while(|_| isa != Isa::PORTABLE)
-            .last();
-        let limit = multiply_adds(
-            four_lanes.unwrap_or(isa),
-            4 * FIELD_PRODUCTS * FIELD_PRODUCT_IN_FLOATS,
-        );
+    // These have four lanes, so AVX-512 runs them as AVX2 does.
+    for isa in Isa::available().into_iter().take(2) {
+        let limit = multiply_adds(isa, 4 * FIELD_PRODUCTS * FIELD_PRODUCT_IN_FLOATS);
         points(isa, isa.name(), limit, &mut visit);
+        powers(isa, &mut visit);
     }
     #[cfg(target_arch = "x86_64")]
     if let Some(ifma) = cipherblas_kernels::Ifma::detect() {
@@ -249,6 +243,26 @@ fn inner_sums(isa: Isa, visit: Visit) {
         lanes: isa.name(),
         run: &mut || isa.inner_sums(prime, &pairs, &mut sums),
         limit: limit("bytes read", bytes, read),
+    });
+}
+
+fn powers(isa: Isa, visit: Visit) {
+    /// Those of Paillier's modulus.
+    const BYTES: usize = 384;
+    const DIGITS: usize = 136;
+    /// An exponent of 32 bytes takes 256 squares, and 81 other products with its table. They are four and five products of digits.
+    const DIGIT_PRODUCTS: usize = (256 * 4 + 81 * 5) * DIGITS * DIGITS;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut odd = |len: usize| Vec::from_iter((0..len).map(|_| rng.u8(..) | 1));
+    // The time does not depend on the numbers, so a random one stands in for R².
+    let modulus = SquareModulus::new(isa, &odd(BYTES), &odd(2 * BYTES));
+    let mut residues = odd(SquareModulus::LANES * 2 * BYTES);
+    let exponent = odd(32);
+    visit(Kernel {
+        name: "4 powers of 256 bits, modulo Paillier's N²",
+        lanes: isa.name(),
+        run: &mut || modulus.raise(&mut residues, &exponent),
+        limit: multiply_adds(isa, SquareModulus::LANES * DIGIT_PRODUCTS),
     });
 }
 

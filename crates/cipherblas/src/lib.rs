@@ -42,7 +42,7 @@
 //! and [`Job::private_result`] give those up for speed.
 //!
 //! The features `rlwe` and `additive` are on by default, and each has one family of [`Scheme`]s.
-//! `gmp` runs Paillier on GMP, and `proptest` adds strategies for data inside a plan's bounds. `serde` lets plans, public keys
+//! `gmp` multiplies Paillier's ciphertexts on GMP, and `proptest` adds strategies for data inside a plan's bounds. `serde` lets plans, public keys
 //! and ciphertexts be fields of your own messages, and `tracing` opens a span for each stage. A program that makes no plans can depend on `cipherblas-runtime`,
 //! which is this crate without the planner.
 

@@ -1,18 +1,7 @@
-//! Powers and products in crypto-bigint. `arithmetic_gmp.rs` is the same on GMP.
+//! Products of ciphertexts in crypto-bigint. `arithmetic_gmp.rs` is its twin on GMP.
 
+use crypto_bigint::U6144;
 use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
-use crypto_bigint::{U6144, Uint};
-use zeroize::Zeroizing;
-
-/// A power whose time depends on none of the three numbers. The exponent is not zero.
-pub(super) fn secret_power<const LIMBS: usize, const EXPONENT_LIMBS: usize>(
-    base: &Uint<LIMBS>,
-    exponent: &Uint<EXPONENT_LIMBS>,
-    modulus: &FixedMontyParams<LIMBS>,
-) -> Zeroizing<Uint<LIMBS>> {
-    let base = Zeroizing::new(FixedMontyForm::new(base, modulus));
-    Zeroizing::new(Zeroizing::new(base.pow(exponent)).retrieve())
-}
 
 /// N², for work on ciphertexts.
 pub(super) struct Modulus(FixedMontyParams<{ U6144::LIMBS }>);

@@ -1,41 +1,12 @@
-//! Powers and products on GMP. `arithmetic.rs` is the same in crypto-bigint.
+//! Products of ciphertexts on GMP. `arithmetic.rs` is its twin in crypto-bigint.
 
+use crypto_bigint::U6144;
 use crypto_bigint::modular::FixedMontyParams;
-use crypto_bigint::{U6144, Uint, Word};
 use rug::Integer;
 use rug::integer::Order;
-use zeroize::Zeroizing;
 
-fn import<const LIMBS: usize>(number: &Uint<LIMBS>) -> Integer {
+fn import(number: &U6144) -> Integer {
     Integer::from_digits(number.as_words(), Order::Lsf)
-}
-
-fn export<const LIMBS: usize>(number: &Integer) -> Uint<LIMBS> {
-    let mut exported = Uint::ZERO;
-    number.write_digits(exported.as_mut_words(), Order::Lsf);
-    exported
-}
-
-/// A power whose time depends only on the lengths of the three numbers. The exponent is not zero.
-///
-/// The copies that GMP is given are overwritten afterwards. Its own scratch space is not.
-pub(super) fn secret_power<const LIMBS: usize, const EXPONENT_LIMBS: usize>(
-    base: &Uint<LIMBS>,
-    exponent: &Uint<EXPONENT_LIMBS>,
-    modulus: &FixedMontyParams<LIMBS>,
-) -> Zeroizing<Uint<LIMBS>> {
-    let base = import(base);
-    let exponent = import(exponent);
-    let modulus = import(modulus.modulus());
-    let power = Integer::from(base.secure_pow_mod_ref(&exponent, &modulus));
-    let exported = Zeroizing::new(export(&power));
-    for mut copy in [base, exponent, modulus, power] {
-        copy.assign_digits(
-            &vec![Word::MAX; copy.significant_digits::<Word>()],
-            Order::Lsf,
-        );
-    }
-    exported
 }
 
 /// N², for work on ciphertexts.
@@ -53,7 +24,9 @@ impl Modulus {
     }
 
     pub(super) fn export(&self, residue: &Residue) -> U6144 {
-        export(residue)
+        let mut exported = U6144::ZERO;
+        residue.write_digits(exported.as_mut_words(), Order::Lsf);
+        exported
     }
 
     pub(super) fn multiply(&self, product: &mut Residue, factor: &Residue) {

@@ -5,19 +5,22 @@
 #[cfg_attr(feature = "gmp", path = "arithmetic_gmp.rs")]
 mod arithmetic;
 mod fractions;
+mod powers;
 mod primes;
 mod random;
 mod search;
 mod slots;
 
 use cipherblas_base::{Keystream, Progress, Result};
+use cipherblas_kernels::SquareModulus;
 use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
 use crypto_bigint::{Odd, U3072, U6144};
 use fractions::Fractions;
 use num_bigint::BigUint;
 use num_integer::Integer;
+use powers::Powers;
 use primes::Primes;
-use random::random_uint;
+use random::random_uints;
 use slots::Slots;
 use zeroize::Zeroizing;
 
@@ -30,22 +33,20 @@ pub(crate) struct Public {
     modulus: Odd<U3072>,
     square: FixedMontyParams<{ U6144::LIMBS }>,
     group: Fractions,
+    powers: Powers<{ U3072::LIMBS }, { U6144::LIMBS }>,
 }
 
 impl Public {
     fn new(modulus: U3072) -> Option<Self> {
         let square =
             FixedMontyParams::new_vartime(modulus.concatenating_square().to_odd().into_option()?);
+        let modulus = modulus.to_odd().into_option()?;
         Some(Self {
-            modulus: modulus.to_odd().into_option()?,
+            modulus,
             square,
             group: Fractions::new(&square),
+            powers: Powers::new(&modulus, &square),
         })
-    }
-
-    /// `base` to the power N. A random base is a unit, unless it has found a factor of N.
-    fn mask(&self, base: &U6144) -> Zeroizing<U6144> {
-        arithmetic::secret_power(base, &*self.modulus, &self.square)
     }
 
     fn hide(&self, plaintext: &U3072, mask: &U6144) -> U6144 {
@@ -68,7 +69,7 @@ impl Cryptosystem for Paillier {
     const PUBLIC_KEY_BYTES: usize = U3072::BYTES;
     const SECRET_KEY_BYTES: usize = U3072::BYTES;
     const LARGEST_VALUE: u64 = i64::MAX as u64;
-    const CHUNK: usize = 1;
+    const CHUNK: usize = SquareModulus::LANES;
 
     fn slots(bounds: Bounds) -> usize {
         Slots::new(bounds).count()
@@ -99,17 +100,18 @@ impl Cryptosystem for Paillier {
         ciphertexts: &mut [u8],
     ) {
         let slots = Slots::new(bounds);
-        for (values, ciphertext) in values
+        let count = ciphertexts.len() / U6144::BYTES;
+        let masks = match primes {
+            Some(primes) => primes.random_masks(random, count),
+            // A base is uniform modulo N. It is a unit, unless it has found a factor of N.
+            None => key.powers.nth_powers(&random_uints(random, count)),
+        };
+        let places = values
             .chunks(slots.count())
-            .zip(ciphertexts.chunks_mut(U6144::BYTES))
-        {
-            let mask = match primes {
-                Some(primes) => primes.random_mask(random),
-                // Only the base modulo N matters, and that is uniform.
-                None => key.mask(&random_uint(random)),
-            };
+            .zip(ciphertexts.chunks_mut(U6144::BYTES));
+        for ((values, ciphertext), mask) in places.zip(&masks) {
             let plaintext = slots.pack(values, &key.modulus);
-            ciphertext.copy_from_slice(&key.hide(&plaintext, &mask).to_le_bytes());
+            ciphertext.copy_from_slice(&key.hide(&plaintext, mask).to_le_bytes());
         }
     }
 
@@ -133,15 +135,11 @@ impl Cryptosystem for Paillier {
     ) -> Result<impl Fn(&[u8], &mut [i64]) -> Result<()> + Sync> {
         let slots = Slots::new(bounds);
         Ok(move |ciphertexts: &[u8], values: &mut [i64]| {
-            for (ciphertext, values) in ciphertexts
-                .chunks(U6144::BYTES)
-                .zip(values.chunks_mut(slots.count()))
-            {
-                slots.unpack(
-                    &primes.decrypt(&U6144::from_le_slice(ciphertext)),
-                    &key.modulus,
-                    values,
-                );
+            let ciphertexts =
+                Vec::from_iter(ciphertexts.chunks(U6144::BYTES).map(U6144::from_le_slice));
+            let plaintexts = primes.decrypt(&ciphertexts);
+            for (plaintext, values) in plaintexts.iter().zip(values.chunks_mut(slots.count())) {
+                slots.unpack(plaintext, &key.modulus, values);
             }
             Ok(())
         })
@@ -167,7 +165,7 @@ mod tests {
         let encrypt = |plaintext, base| {
             key.hide(
                 &U3072::from_u32(plaintext),
-                &key.mask(&U6144::from_u32(base)),
+                &key.powers.nth_powers(&[U6144::from_u32(base)])[0],
             )
         };
         let (first, second) = (encrypt(42, 23), encrypt(1009 * 1013 - 5, 101));
@@ -197,9 +195,10 @@ mod tests {
             .collect();
         assert_eq!(results[1], U6144::from_u64(518_793_455_939));
         assert!(
-            results
+            primes
+                .decrypt(&results)
                 .iter()
-                .map(|result| *primes.decrypt(result))
+                .map(|plaintext| **plaintext)
                 .eq([161, 91, 161].map(U3072::from_u32))
         );
     }

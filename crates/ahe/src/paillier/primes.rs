@@ -5,8 +5,8 @@ use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
 use crypto_bigint::{Odd, U1536, U3072, U6144, Uint};
 use zeroize::{Zeroize, Zeroizing};
 
-use super::arithmetic;
-use super::random::random_uint;
+use super::powers::Powers;
+use super::random::random_uints;
 use super::search::random_prime;
 
 /// Two coprime moduli. They are wiped on drop.
@@ -40,10 +40,7 @@ impl<const LIMBS: usize> Pair<LIMBS> {
     }
 
     /// The number with these two residues, by Garner's formula.
-    fn join<const WIDE: usize>(
-        &self,
-        [first, second]: [Zeroizing<Uint<LIMBS>>; 2],
-    ) -> Zeroizing<Uint<WIDE>> {
+    fn join<const WIDE: usize>(&self, [first, second]: [&Uint<LIMBS>; 2]) -> Zeroizing<Uint<WIDE>> {
         let [one, other] = self.moduli.each_ref().map(FixedMontyParams::modulus);
         let gap = Zeroizing::new(second.sub_mod(&first.rem(other.as_nz_ref()), other.as_nz_ref()));
         let steps = self.product(1, &gap, &self.inverses[1]);
@@ -66,6 +63,8 @@ impl<const LIMBS: usize> Drop for Pair<LIMBS> {
 pub(crate) struct Primes {
     primes: Pair<{ U1536::LIMBS }>,
     squares: Pair<{ U3072::LIMBS }>,
+    /// Modulo each square.
+    powers: [Powers<{ U1536::LIMBS }, { U3072::LIMBS }>; 2],
 }
 
 impl Primes {
@@ -85,8 +84,8 @@ impl Primes {
         Self::new(*factors).filter(|primes| {
             primes.primes.moduli.iter().all(|prime| {
                 let order = Zeroizing::new(prime.modulus().wrapping_sub(&U1536::ONE));
-                *order > U1536::ONE
-                    && *arithmetic::secret_power(&U1536::from_u8(2), &*order, prime) == U1536::ONE
+                let two = Zeroizing::new(FixedMontyForm::new(&U1536::from_u8(2), prime));
+                Zeroizing::new(two.pow(&*order)).retrieve() == U1536::ONE
             })
         })
     }
@@ -96,9 +95,18 @@ impl Primes {
             let [one, other] = moduli.map(|modulus| modulus.to_odd().into_option());
             Pair::new([one?, other?])
         }
+        // The kernel for powers takes nothing smaller.
+        factors
+            .iter()
+            .all(|factor| *factor >= U1536::from_u8(7))
+            .then_some(())?;
+        let primes = pair(factors)?;
+        let squares = pair(factors.map(|prime| prime.concatenating_square()))?;
         Some(Self {
-            primes: pair(factors)?,
-            squares: pair(factors.map(|prime| prime.concatenating_square()))?,
+            powers: [0, 1]
+                .map(|side| Powers::new(primes.moduli[side].modulus(), &squares.moduli[side])),
+            primes,
+            squares,
         })
     }
 
@@ -110,30 +118,46 @@ impl Primes {
         self.prime(0).concatenating_mul(self.prime(1))
     }
 
-    /// A uniform N-th power modulo N². Modulo p², those are the p-th powers.
-    pub(super) fn random_mask(&self, random: &mut Keystream) -> Zeroizing<U6144> {
-        self.squares.join([0, 1].map(|side| {
-            arithmetic::secret_power(
-                &random_uint(random),
-                &**self.prime(side),
-                &self.squares.moduli[side],
-            )
-        }))
+    /// This `count` of uniform N-th powers modulo N². Modulo p², those are the p-th powers.
+    pub(super) fn random_masks(
+        &self,
+        random: &mut Keystream,
+        count: usize,
+    ) -> Vec<Zeroizing<U6144>> {
+        let [firsts, seconds] = self
+            .powers
+            .each_ref()
+            .map(|powers| powers.nth_powers(&random_uints(random, count)));
+        let pairs = firsts.iter().zip(&seconds);
+        pairs
+            .map(|(first, second)| self.squares.join([first, second]))
+            .collect()
     }
 
-    /// The plaintext modulo N. Modulo p², the power p - 1 of its ciphertext is 1 - V·q·p.
-    pub(super) fn decrypt(&self, ciphertext: &U6144) -> Zeroizing<U3072> {
-        self.primes.join([0, 1].map(|side| {
-            let prime = self.prime(side).as_nz_ref();
-            let square = &self.squares.moduli[side];
-            let residue = Zeroizing::new(ciphertext.rem(square.modulus().as_nz_ref()));
-            let order = Zeroizing::new(prime.wrapping_sub(&U1536::ONE));
-            let power = arithmetic::secret_power(&residue, &*order, square);
-            let quotient = Zeroizing::new(power.div_rem(prime).0.resize());
+    /// The plaintexts modulo N.
+    pub(super) fn decrypt(&self, ciphertexts: &[U6144]) -> Vec<Zeroizing<U3072>> {
+        let [firsts, seconds] = [0, 1].map(|side| self.decrypt_modulo(side, ciphertexts));
+        let pairs = firsts.iter().zip(&seconds);
+        pairs
+            .map(|(first, second)| self.primes.join([first, second]))
+            .collect()
+    }
+
+    /// The plaintexts modulo one prime p. Modulo p², the power p - 1 of the ciphertext of V is 1 - V·q·p.
+    fn decrypt_modulo(&self, side: usize, ciphertexts: &[U6144]) -> Vec<Zeroizing<U1536>> {
+        let prime = self.prime(side).as_nz_ref();
+        let square = self.squares.moduli[side].modulus().as_nz_ref();
+        let residues = Zeroizing::new(Vec::from_iter(
+            ciphertexts.iter().map(|ciphertext| ciphertext.rem(square)),
+        ));
+        let order = Zeroizing::new(prime.wrapping_sub(&U1536::ONE));
+        let powers = self.powers[side].raise(&residues, &order);
+        let plaintexts = powers.iter().map(|power| {
             let negated = self
                 .primes
-                .product(side, &quotient, &self.primes.inverses[side]);
+                .product(side, &power.high, &self.primes.inverses[side]);
             Zeroizing::new(U1536::ZERO.sub_mod(&negated, prime))
-        }))
+        });
+        plaintexts.collect()
     }
 }

@@ -8,3 +8,11 @@ pub(super) fn random_uint<const LIMBS: usize>(random: &mut Keystream) -> Zeroizi
     random.fill(&mut bytes);
     Zeroizing::new(Uint::from_le_slice(&bytes))
 }
+
+/// This `count` of uniform integers.
+pub(super) fn random_uints<const LIMBS: usize>(
+    random: &mut Keystream,
+    count: usize,
+) -> Zeroizing<Vec<Uint<LIMBS>>> {
+    Zeroizing::new((0..count).map(|_| *random_uint(random)).collect())
+}

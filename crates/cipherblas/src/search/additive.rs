@@ -55,10 +55,10 @@ const SCHEMES: [(AdditiveScheme, Prices); 3] = [
         AdditiveScheme::Paillier,
         Prices {
             keygen: 1.0,
-            encrypt: 2e-2,
+            encrypt: 5e-3,
             add: 2e-5,
-            rerandomise: 7e-2,
-            decrypt: 2e-2,
+            rerandomise: 2e-2,
+            decrypt: 5e-3,
         },
     ),
 ];

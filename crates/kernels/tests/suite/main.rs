@@ -7,4 +7,5 @@ mod fft;
 mod modular_gemm;
 mod narrow;
 mod ntt;
+mod powers;
 mod residues;

@@ -186,7 +186,7 @@ proptest! {
     }
 
     #[test]
-    fn property_residue_gemm(seed: u64, extreme: bool, rows in 1..=LEN / 4, columns in 1..40usize, terms in prop_oneof![1..40usize, Just(300)], small_right: bool, halves: bool) {
+    fn property_residue_gemm(seed: u64, extreme: bool, rows in 1..=LEN / 4, columns in 1..40usize, terms in prop_oneof![4 => 1..40usize, 1 => Just(300)], small_right: bool, halves: bool) {
         let mut source = Source { rng: fastrand::Rng::with_seed(seed), extreme };
         // The first two have the shortest runs between reductions, and the last three are cut into digits.
         for prime in [(1 << 26) - 5, (1 << 25) + 35, (1 << 24) - 3, 65537, (1 << 26) + 15, (1 << 31) - 1, PRIMES[0]] {
