@@ -1,5 +1,7 @@
 //! What every kind of op provides: a check, a preparation and an evaluation.
 
+use std::any::Any;
+use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
 
@@ -158,6 +160,8 @@ pub struct Setup<'a, 'data> {
     pub reader_keeps: Option<KeptBits>,
     /// The memory for the keys of the whole program.
     pub key_bytes: u64,
+    /// The parts that several ops [share](Self::shared), by their descriptions.
+    shared: HashMap<String, Box<dyn Any>>,
 }
 
 impl<'a, 'data> Setup<'a, 'data> {
@@ -175,7 +179,26 @@ impl<'a, 'data> Setup<'a, 'data> {
             family,
             reader_keeps: None,
             key_bytes,
+            shared: HashMap::new(),
         }
+    }
+
+    /// A [cached](Self::cached) part that its `description` determines. It is made once, for all ops that ask for it.
+    pub fn shared<T: Cached + Clone + 'static>(
+        &mut self,
+        description: String,
+        make: impl FnOnce(&mut Values<'data>) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(part) = self
+            .shared
+            .get(&description)
+            .and_then(|part| part.downcast_ref::<T>())
+        {
+            return Ok(part.clone());
+        }
+        let part = self.cached(make)?;
+        self.shared.insert(description, Box::new(part.clone()));
+        Ok(part)
     }
 
     /// What `make` computes from the plain operands, unless the cache has it.

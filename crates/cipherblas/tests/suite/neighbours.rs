@@ -167,3 +167,14 @@ fn the_tiles_of_a_small_result_are_merged() {
     assert!(plan.sizes().output < 100_000, "{plan:#}");
     case.check(&plan, &times(&x.t(), &x));
 }
+
+#[test]
+fn a_factor_for_each_row_follows_its_rows_through_several_slabs() {
+    let x = reals(1, (1100, 256), 1.0);
+    let w = reals(2, (256, 20), 1.0);
+    let g = reals(3, (1100, 1), 1.0);
+    let case = Case::new("x @ w * g", &x).plain("w", &w).plain("g", &g);
+    let plan = case.job().tolerance(1e-3).requests(1).plan().unwrap();
+    assert!(plan.product_methods().contains(&Method::Diagonal), "{plan}");
+    case.check(&plan, &(x.dot(&w) * &g));
+}

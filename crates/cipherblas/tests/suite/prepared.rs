@@ -2,11 +2,13 @@
 
 use std::fs;
 
-use cipherblas::ndarray::{Array2, Ix2};
-use cipherblas::{Client, FileKind, Limits, Plan, Prepared, Result, Scheme, Server, inspect};
+use cipherblas::ndarray::{Array2, Ix1, Ix2};
+use cipherblas::{
+    Client, FileKind, Limits, Method, Plan, Prepared, Result, Scheme, Server, inspect,
+};
 
 use crate::harness::{
-    Case, assert_refused, each_kind, integers, largest_error, reals, stored, times,
+    Case, assert_refused, each_kind, integers, largest_error, program_of, reals, stored, times,
 };
 
 fn layer(seed: u64) -> Case<f64> {
@@ -133,4 +135,35 @@ fn a_file_does_not_accept_an_opt_out_for_its_server() {
             .prepare_from(&map(&loaded, &file).unwrap())
             .is_err()
     );
+}
+
+#[test]
+fn a_part_that_two_shifts_share_is_read_back() {
+    let m = reals(1, (40, 40), 0.05);
+    let [v, b] = [2, 3].map(|seed| reals(seed, 40, 1.0));
+    let case = Case::of("m @ m @ m @ v + b")
+        .encrypted("m", &m)
+        .encrypted("v", &v)
+        .plain("b", &b);
+    let plan = case
+        .job()
+        .tolerance(1e-3)
+        .method(Method::Tensor)
+        .plan()
+        .unwrap();
+    let ops = program_of(&plan).body.ops;
+    assert_eq!(ops.iter().filter(|op| op.kind == "shift").count(), 2);
+
+    let client = Client::generate(&plan).unwrap();
+    let inputs = [
+        client.encrypt("m", &m).unwrap(),
+        client.encrypt("v", &v).unwrap(),
+    ];
+    let reply = case
+        .mapped_server(&plan)
+        .unwrap()
+        .eval(client.public_keys(), &inputs)
+        .unwrap();
+    let want = m.dot(&m.dot(&m.dot(&v))) + &b;
+    largest_error(&plan, &client.decrypt::<f64, Ix1>(&reply).unwrap(), &want);
 }

@@ -17,7 +17,7 @@ use crate::family::slots::{encode_packed, encode_slots};
 use crate::operation::{Evaluation, Setup};
 
 /// A table of plaintexts, with zeros as its padding.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Plain {
     /// A view of the graph, or `None` for ones.
     pub(super) view: Option<View>,
@@ -163,7 +163,11 @@ impl Plain {
             let encode = |plain: &mut Values| {
                 Encoder::new(self, &self.values(plain), engine).diagonals(&shape, rotations)
             };
-            Factors::Polynomials(setup.cached(encode)?)
+            // Each shift in a chain has the same table of ones.
+            Factors::Polynomials(match self.view {
+                None => setup.shared(format!("{self:?} {rotations:?}"), encode)?,
+                Some(_) => setup.cached(encode)?,
+            })
         };
         Ok(Encoded::Whole(factors))
     }

@@ -1,11 +1,13 @@
 //! Runs a product of tables: baby steps, sums of products, giant steps and folds.
 
+use std::ops::Range;
+
 use cipherblas_base::{Result, parallel};
 use cipherblas_formula::graph::View;
 use cipherblas_formula::graph::arrays::contract;
 use cipherblas_rlwe_matmul::bicyclic::{Evaluator, Homomorphic, Operand};
 use cipherblas_rlwe_matmul::blas::primes::{Packed, weighted_sums};
-use ndarray::{Array3, ArrayD, ArrayView3, Axis, concatenate, s};
+use ndarray::{Array3, ArrayD, ArrayView3, ArrayViewD, Axis, concatenate, s};
 
 use super::arrays::table;
 use super::plain::{Encoded, Factors, Plain};
@@ -13,6 +15,10 @@ use super::rotations::{Rotations, rotation};
 use super::tally::{LinearTally, Pairing, ProductTally};
 use crate::operation::{Evaluation, Prepare, Run, Setup, Tally};
 use crate::value::{Live, Produced};
+
+/// The most memory that the baby and giant steps of one slab should take. A ring's pool keeps about this much, so each slab
+/// works in the pages of the one before.
+const SLAB_BYTES: usize = 1 << 27;
 
 /// A product that has been checked.
 #[derive(Clone)]
@@ -64,6 +70,21 @@ struct PreparedProduct {
     factors: Option<Encoded<Factors>>,
 }
 
+/// The right side of a product, for the block at hand.
+enum RightTable<'a> {
+    Secret(ArrayViewD<'a, Operand>),
+    Plain(&'a Factors),
+}
+
+/// A cut of a product into parts that are computed one after another.
+struct Slabs {
+    /// The axis that is cut, in the left table and in the result.
+    left_axis: Axis,
+    result_axis: Axis,
+    /// The places of one slab along it.
+    places: usize,
+}
+
 impl Run for PreparedProduct {
     fn run<'a>(&'a self, args: Vec<Live>, at: Evaluation<'a>) -> Result<Produced<'a>> {
         if self.product.relinearises() && self.product.rotations.bits().next().is_none() {
@@ -96,6 +117,27 @@ fn rotated(operand: &Operand, bit: u32, at: Evaluation) -> Result<Operand> {
         .map(Operand::from)
 }
 
+/// The rotations of an `operand` by every sum of these `bits`, in the order of those sums. Each is made from the one without
+/// its lowest bit, so that half of them are never cut into digits, and the others only once.
+fn baby_steps(operand: &Operand, bits: Range<u32>, at: Evaluation) -> Result<Vec<Operand>> {
+    let mut steps = vec![operand.clone()];
+    if bits.is_empty() {
+        return Ok(steps);
+    }
+    let maps = Vec::from_iter(
+        bits.clone()
+            .map(|bit| rotation(at.engine().hypercube(), bit)),
+    );
+    let images = operand
+        .ciphertext()?
+        .apply_hoisted(&maps, &at.bundle().evaluation)?;
+    let branches = parallel::try_map(images.into_iter().zip(bits.clone()), |(image, bit)| {
+        baby_steps(&image.into(), bits.start..bit, at)
+    })?;
+    steps.extend(branches.into_iter().flatten());
+    Ok(steps)
+}
+
 impl PreparedProduct {
     fn pairing(&self) -> Pairing<'_> {
         Pairing {
@@ -106,9 +148,69 @@ impl PreparedProduct {
 
     /// The whole product, or the part of a sum over rows that the block at hand gives.
     fn of_block(&self, args: &[Live], at: Evaluation) -> Result<ArrayD<Operand>> {
+        let factors = match (&self.product.right, &self.factors) {
+            (Right::Plain(table), Some(factors)) => {
+                Some(table.factors_of_block(factors, &self.product.rotations, at)?)
+            }
+            _ => None,
+        };
+        let right = match factors.as_deref() {
+            Some(factors) => RightTable::Plain(factors),
+            None => RightTable::Secret(args[1].table().view()),
+        };
+        let left = args[0].table().view();
+        let Some(slabs) = self.slabs(&left, at) else {
+            return self.of_slab(left, &right, &self.product.counts, at);
+        };
+        let mut parts = Vec::new();
+        for slab in left.axis_chunks_iter(slabs.left_axis, slabs.places) {
+            let mut counts = self.product.counts.clone();
+            counts[slabs.result_axis.index()] = slab.len_of(slabs.left_axis);
+            parts.push(self.of_slab(slab, &right, &counts, at)?);
+        }
+        let views = Vec::from_iter(parts.iter().map(|part| part.view()));
+        Ok(concatenate(slabs.result_axis, &views).expect("the slabs differ along one axis"))
+    }
+
+    /// How to cut a product whose steps multiply its memory. `None` if it has none, or if no axis of its result comes from
+    /// the `left` side alone.
+    fn slabs(&self, left: &ArrayViewD<Operand>, at: Evaluation) -> Option<Slabs> {
+        let Product {
+            counts, rotations, ..
+        } = &self.product;
+        let [babies, giants] = rotations.steps();
+        let labels = self.product.left.axes.iter().enumerate();
+        let own = labels
+            .filter_map(|(axis, label)| Some((axis, (*label)?)))
+            .filter(|&(axis, label)| {
+                self.right.labels() >> label & 1 == 0
+                    && counts.get(label) == Some(&left.len_of(Axis(axis)))
+            });
+        let (axis, label) = own
+            .max_by_key(|&(_, label)| counts[label])
+            .filter(|_| babies * giants > 1)?;
+
+        let ciphertexts = babies * left.len() + giants * counts.iter().product::<usize>();
+        let limbs = left.first()?.ciphertext().ok()?.level() + 1;
+        let ciphertext_bytes = 2 * limbs * at.engine().hypercube().degree() * size_of::<f64>();
+        Some(Slabs {
+            left_axis: Axis(axis),
+            result_axis: Axis(label),
+            places: (SLAB_BYTES / ciphertext_bytes * counts[label] / ciphertexts).max(1),
+        })
+    }
+
+    /// The product of a slab of the `left` side, which has these `counts` of places.
+    fn of_slab(
+        &self,
+        left: ArrayViewD<Operand>,
+        right: &RightTable,
+        counts: &[usize],
+        at: Evaluation,
+    ) -> Result<ArrayD<Operand>> {
         let evaluator = at.evaluator()?;
-        let sums = self.sums(args, &evaluator, at)?;
-        table(&self.product.counts, |place| {
+        let sums = self.sums(left, right, &evaluator, at)?;
+        table(counts, |place| {
             let lane = place
                 .iter()
                 .fold(sums.view(), |lane, &at| lane.index_axis_move(Axis(0), at));
@@ -119,20 +221,18 @@ impl PreparedProduct {
     /// The sums of products, with a last axis for the giant steps.
     fn sums(
         &self,
-        args: &[Live],
+        left: ArrayViewD<Operand>,
+        right: &RightTable,
         evaluator: &Homomorphic,
         at: Evaluation,
     ) -> Result<ArrayD<Operand>> {
-        let Product {
-            left, rotations, ..
-        } = &self.product;
-        let last = Axis(left.axes.len());
-        let mut babies = args[0].table().view().insert_axis(last).to_owned();
-        for bit in rotations.babies.clone() {
-            let turned = table(babies.shape(), |place| rotated(&babies[place], bit, at))?;
-            babies =
-                concatenate(last, &[babies.view(), turned.view()]).expect("the shapes are equal");
-        }
+        let rotations = &self.product.rotations;
+        let steps = parallel::try_map(&left, |operand| {
+            baby_steps(operand, rotations.babies.clone(), at)
+        })?;
+        let shape = [left.shape(), &rotations.steps()[..1]].concat();
+        let babies =
+            ArrayD::from_shape_vec(shape, steps.concat()).expect("each place has every step");
 
         // Giant steps become the last label that is kept, and baby steps the last that is summed.
         let giant = self.product.kept;
@@ -146,28 +246,22 @@ impl PreparedProduct {
             view
         };
         let labels = (giant + 1, baby + 1);
-        let left = (&with(left, &[baby]), babies.view());
+        let left = (&with(&self.product.left, &[baby]), babies.view());
         let plain = with(&self.right, &[giant, baby]);
         let polynomials = |left: ArrayView3<Operand>, right: ArrayView3<Operand>| {
             polynomial_products(evaluator, left, right)
         };
-        let factors = match (&self.product.right, &self.factors) {
-            (Right::Plain(table), Some(factors)) => {
-                Some(table.factors_of_block(factors, rotations, at)?)
-            }
-            _ => None,
-        };
-        match factors.as_deref() {
-            None => contract(
+        match right {
+            RightTable::Secret(table) => contract(
                 labels,
                 left,
-                (&with(&self.right, &[]), args[1].table().view()),
+                (&with(&self.right, &[]), table.view()),
                 polynomials,
             ),
-            Some(Factors::Polynomials(factors)) => {
+            RightTable::Plain(Factors::Polynomials(factors)) => {
                 contract(labels, left, (&plain, factors.view()), polynomials)
             }
-            Some(Factors::Numbers(weights)) => {
+            RightTable::Plain(Factors::Numbers(weights)) => {
                 contract(labels, left, (&plain, weights.view()), |left, right| {
                     gemms(left, right, at)
                 })
