@@ -53,6 +53,31 @@ impl Default for Caps {
     }
 }
 
+/// The planner has this many methods, if every feature is on.
+const MOST_PROPOSERS: usize = 7;
+
+/// The rings that each of the `PROPOSERS` need not weigh.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RuledOut(pub(crate) [Degrees; MOST_PROPOSERS]);
+
+/// A set of ring degrees. Each is a power of two, so the set is their sum.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Degrees(usize);
+
+impl Degrees {
+    pub(crate) const ALL: Self = Self(usize::MAX);
+
+    /// Those below `least`, and those from `end` on.
+    pub(crate) fn outside(least: usize, end: Option<usize>) -> Self {
+        Self((least - 1) | end.map_or(0, usize::wrapping_neg))
+    }
+
+    #[cfg(feature = "rlwe")]
+    pub(crate) fn contains(self, degree: usize) -> bool {
+        self.0 & degree != 0
+    }
+}
+
 /// What the user leaves the planner to choose from.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Preferences {
@@ -71,8 +96,9 @@ pub(crate) struct Preferences {
     pub(crate) hide_plain: bool,
     /// Whether fixed point need not be weighed against CKKS.
     pub(crate) skips_fixed_point: bool,
-    /// The methods that need not be asked, with a bit for each of the `PROPOSERS`.
-    pub(crate) ruled_out: u32,
+    pub(crate) ruled_out: RuledOut,
+    /// The rings that are ruled out for the proposer at hand.
+    pub(crate) skipped_degrees: Degrees,
 }
 
 impl Preferences {

@@ -160,14 +160,8 @@ impl Job {
         allowance: Allowance,
     ) -> Option<Chosen> {
         let allowance = allowance.under(self.preferences.goal);
-        // Planning again is slow, so methods that were too dear already are not asked.
-        let ceiling = allowance.ceiling(base, self.preferences.goal);
-        let too_dear = base
-            .least_costs
-            .iter()
-            .enumerate()
-            .filter(|&(_, &cost)| cost > ceiling);
-        let ruled_out = too_dear.fold(0, |bits, (proposer, _)| bits | 1 << proposer);
+        // Planning again is slow, so rings that were too dear already are not weighed.
+        let ruled_out = base.too_dear(allowance.ceiling(base, self.preferences.goal));
         let chosen = self.attempt(
             draft,
             tolerance,

@@ -7,7 +7,7 @@ use cipherblas_ir as ir;
 use cipherblas_passes::{Problem, Rewrites};
 use cipherblas_runtime::Plan;
 
-use crate::preferences::{Caps, Preferences};
+use crate::preferences::{Caps, Degrees, Preferences, RuledOut};
 use crate::search::offer::{Candidate, Offer};
 use crate::search::{NETWORK, PROPOSERS};
 
@@ -34,8 +34,42 @@ pub(crate) struct Chosen {
     pub(crate) seconds: f64,
     pub(crate) traffic: f64,
     pub(crate) memory: u64,
-    /// The cheapest offer of each proposer. A smaller tolerance makes none of them cheaper.
-    pub(crate) least_costs: Vec<f64>,
+    /// Every offer that was weighed. A smaller tolerance makes none of them cheaper.
+    quotes: Vec<Quote>,
+}
+
+/// The cost of one offer.
+#[derive(Clone, Copy)]
+struct Quote {
+    proposer: usize,
+    /// That of its ring, or 1 under an additive scheme.
+    degree: usize,
+    cost: f64,
+}
+
+impl Chosen {
+    /// For each proposer, the rings in which it has no more precise plan within this `ceiling` on the cost. Those are the rings below
+    /// its first offer within the ceiling, and those from the first dearer one that follows its last.
+    pub(crate) fn too_dear(&self, ceiling: f64) -> RuledOut {
+        RuledOut(std::array::from_fn(|proposer| {
+            let own = self
+                .quotes
+                .iter()
+                .filter(|quote| quote.proposer == proposer);
+            let affordable = own
+                .clone()
+                .filter(|quote| quote.cost <= ceiling)
+                .map(|quote| quote.degree);
+            let Some((least, most)) = affordable.clone().min().zip(affordable.max()) else {
+                return Degrees::ALL;
+            };
+            let end = own
+                .map(|quote| quote.degree)
+                .filter(|&degree| degree > most)
+                .min();
+            Degrees::outside(least, end)
+        }))
+    }
 }
 
 pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choice> {
@@ -47,7 +81,11 @@ pub(crate) fn choose(problem: Problem, preferences: Preferences) -> Result<Choic
         // On kept data, a network starts with a bootstrap, so any other method is cheaper.
         let is_outdone =
             Some(index) == NETWORK && has_offer && problem.statement().uses_kept_data();
-        if preferences.ruled_out >> index & 1 == 0 && !is_outdone {
+        let preferences = Preferences {
+            skipped_degrees: preferences.ruled_out.0[index],
+            ..preferences
+        };
+        if preferences.skipped_degrees != Degrees::ALL && !is_outdone {
             candidates.extend(
                 propose(&problem, &preferences)
                     .into_iter()
@@ -158,10 +196,11 @@ impl Choice {
         let (offer, plan) = self
             .offers()
             .find_map(|(_, offer)| Some((offer, self.realise(offer).ok()?)))?;
-        let mut least_costs = vec![f64::INFINITY; PROPOSERS.len()];
-        for (proposer, offer) in self.offers() {
-            least_costs[proposer] = least_costs[proposer].min(offer.cost);
-        }
+        let quotes = self.offers().map(|(proposer, offer)| Quote {
+            proposer,
+            degree: offer.degree().unwrap_or(1),
+            cost: offer.cost,
+        });
         let Offer {
             cost,
             seconds,
@@ -179,7 +218,7 @@ impl Choice {
             seconds,
             traffic,
             memory,
-            least_costs,
+            quotes: quotes.collect(),
         })
     }
 }

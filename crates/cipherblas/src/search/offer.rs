@@ -72,6 +72,16 @@ impl Offer {
         }
     }
 
+    /// The degree of its ring, if it has one.
+    pub(crate) fn degree(&self) -> Option<usize> {
+        match self.body.parameters {
+            ir::Parameters::PowerOfTwo { degree, .. }
+            | ir::Parameters::Primes { degree, .. }
+            | ir::Parameters::Real { degree, .. } => Some(degree),
+            ir::Parameters::Additive(_) => None,
+        }
+    }
+
     /// Its program, for the problem that it was made for.
     pub(crate) fn program(&self, problem: &Problem) -> ir::Program {
         ir::Program {

@@ -64,6 +64,9 @@ impl Sweep<'_> {
             let Budget {
                 degree, most_bits, ..
             } = budget;
+            if task.preferences.skipped_degrees.contains(degree) {
+                continue;
+            }
             let candidate = Candidate {
                 label: format!("{}, N = {degree:>5}, up to {most_bits:>3} bits", self.name),
                 verdict: weigh(budget),

@@ -34,6 +34,13 @@ impl Drafter<'_> {
             lens[paired] = lens[paired].div_ceil(2);
             let [rows, columns] = [0, last].map(|axis| ladder(lens[axis], self.slots()));
             for mut tiling in self.inner_tilings(&lens, paired) {
+                let to_beat = &best[usize::from(tiling.rotates_factors())];
+                if to_beat
+                    .as_ref()
+                    .is_some_and(|&(_, least)| self.least_cost(&tiling, &lens) >= least)
+                {
+                    continue;
+                }
                 let inner = tiling.sizes.clone();
                 for &height in rows.iter().rev() {
                     // Wider tiles are cheaper, so only the widest that fits is priced.
@@ -53,6 +60,7 @@ impl Drafter<'_> {
                     if narrow.iter().any(|width| fits(width, true))
                         && let Some((cost, _)) = self.cost(&tiling)
                     {
+                        debug_assert!(self.least_cost(&tiling, &lens) <= cost);
                         let best = &mut best[usize::from(tiling.rotates_factors())];
                         if best.as_ref().is_none_or(|&(_, least)| cost < least) {
                             *best = Some((tiling.clone(), cost));
@@ -65,6 +73,26 @@ impl Drafter<'_> {
             .flatten()
             .map(|(tiling, _)| tiling)
             .collect()
+    }
+
+    /// A lower bound on the [cost](Self::cost) of a single product with the schedule and the inner size of `tiling`, whatever
+    /// its height and width. With a fold f, a tile of the result has at most 1/f of the slots. Only the products, the late
+    /// rotations and the output of each such tile are counted. `lens` has the paired axis halved.
+    fn least_cost(&self, tiling: &Tiling, lens: &[usize]) -> f64 {
+        let (&[rows, _, columns], &[[fold, g1, g2]]) = (lens, &tiling.schedules[..]) else {
+            return 0.0;
+        };
+        let prices = &self.prices;
+        let results = rows as f64 * columns as f64 * fold as f64 / self.slots() as f64;
+        let both = self
+            .product
+            .factors
+            .iter()
+            .all(|factor| factor.source.is_some());
+        let terms = (tiling.count(1, self.product.lens[1]) * tiling.sizes[1] / fold) as f64;
+        let products = terms * prices.term * if both { 4.0 } else { 2.0 };
+        let switches = g1 * g2 * (1 + usize::from(both)) - 1 + fold.ilog2() as usize;
+        results * (products + switches as f64 * prices.giant + prices.output)
     }
 
     /// Each choice of schedule and of sizes for the inner axes.

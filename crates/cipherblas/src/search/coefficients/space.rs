@@ -194,19 +194,20 @@ impl Space<'_> {
         let moduli = draft.narrowest_accurate().unwrap_or(widest);
         let typical = moduli.widths(budget, KeptBits { mask: 30, body: 24 });
         let price = |variant: Variant| {
-            let too_large = self.bytes(variant, &moduli, keys(variant)) > budget.caps().memory;
             (
-                too_large,
                 self.cost(variant, typical, keys(variant), budget.rates()),
                 variant,
             )
         };
         let mut priced = Vec::from_iter(variants.into_iter().map(price));
-        priced.sort_by(|one, other| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
-        priced
-            .into_iter()
-            .map(|(.., variant)| variant)
-            .find(is_accurate)
+        priced.sort_by(|(one, _), (other, _)| one.total_cmp(other));
+        let mut from_cheapest = priced.into_iter().map(|(_, variant)| variant);
+        let fits = |&variant: &Variant| {
+            self.bytes(variant, &moduli, keys(variant)) <= budget.caps().memory
+        };
+        // One that is too large still explains a refusal.
+        let within_cap = from_cheapest.clone().filter(fits).find(is_accurate);
+        within_cap.or_else(|| from_cheapest.find(is_accurate))
     }
 }
 

@@ -37,6 +37,7 @@ pub(in crate::search) fn propose(task: ProductTask) -> Vec<Candidate> {
         let reserved = reserved_bits(task.task.defences().budget.is_some(), fixed_masks);
         let admitted = rings(preferences.security, reserved).filter(|&ring| {
             preferences.admits(Rlwe::unplanned(ring).scheme(product.exact), Method::Blas)
+                && !preferences.skipped_degrees.contains(ring.degree())
         });
         let masks = if fixed_masks { " on fixed masks" } else { "" };
         candidates.extend(admitted.map(|ring| Candidate {
