@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::race::Race;
 use super::table::{Heading, LiveTable, markdown};
 use super::target::{Goal, Target};
+use crate::timing::Run;
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Section {
@@ -56,6 +57,14 @@ impl Section {
             self.detail(Race::HEADING, row);
         }
         self.races.push(race.clone());
+    }
+
+    /// Adds an entry to the last race.
+    pub fn join_race(&mut self, name: String, run: Run) {
+        let race = self.races.last_mut().expect("a race was reported");
+        race.entries.push((name, run));
+        let row = race.rows().last().expect("it has that entry");
+        self.detail(Race::HEADING, row);
     }
 
     pub fn picture(&mut self, name: &str, svg: String) {

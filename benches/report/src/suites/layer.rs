@@ -1,9 +1,9 @@
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cipherblas::ndarray::{Axis, concatenate};
 
 use crate::bench::{Bench, Set, Side};
 use crate::data;
-use crate::jobs::{Task, Workload};
+use crate::jobs::{Task, Workload, match_accuracy};
 use crate::report::Goal::{AtLeast, AtMost};
 use crate::report::units::{self, times};
 use crate::suite::Suite;
@@ -14,7 +14,7 @@ pub const SUITE: Suite = Suite {
     title: "A GPT-2 layer",
     about: "\
 `x @ w + b` at 768×3072, with `x` encrypted and a tolerance of 0.001. On fixed masks a request is one GEMM, so
-`dgemm` is its floor. *Open* is under both opt-outs. The first request includes checking and preparing the weights.
+`dgemm` is its floor, and on fresh masks it is two. *Open* is under both opt-outs. The first request includes checking and preparing the weights.
 The client's time is for `encrypt` and `decrypt` in a later request.",
     from: Set::Default,
     run,
@@ -23,16 +23,17 @@ The client's time is for `encrypt` and `decrypt` in a later request.",
 const TOLERANCE: f64 = 1e-3;
 
 /// The most that each time should be, as a multiple of `dgemm`'s.
+#[derive(Default)]
 struct Targets {
-    eval: f64,
+    eval: Option<f64>,
     first: Option<f64>,
-    client: f64,
+    client: Option<f64>,
 }
 
 const OPEN: Targets = Targets {
-    eval: 1.15,
+    eval: Some(1.15),
     first: Some(2.2),
-    client: 0.7,
+    client: Some(0.7),
 };
 
 fn run(bench: &mut Bench) -> Result<()> {
@@ -56,6 +57,7 @@ fn run(bench: &mut Bench) -> Result<()> {
         Side::ours(|| open.run()),
         others,
     )?;
+    match_accuracy(bench, &race, &task, |job| job)?;
     bench.report.target(
         "GPT-2 layer: faster than Lattigo",
         race.lead_over("Lattigo"),
@@ -77,12 +79,20 @@ fn run(bench: &mut Bench) -> Result<()> {
         );
     }
     let by_default = |eval| Targets {
-        eval,
+        eval: Some(eval),
         first: None,
-        client: 1.0,
+        client: Some(1.0),
     };
     stages(bench, "2,048 rows", &protected, &mut dgemm, by_default(1.7))?;
     stages(bench, "2,048 rows, open", &open, &mut dgemm, OPEN)?;
+    let fresh = on_fresh_masks(&task)?;
+    stages(
+        bench,
+        "2,048 rows, open",
+        &fresh,
+        &mut dgemm,
+        Targets::default(),
+    )?;
 
     if bench.takes_large("the layer with four times the rows", 2.0) {
         let tall = concatenate(Axis(0), &[x.view(); 4])?;
@@ -94,6 +104,15 @@ fn run(bench: &mut Bench) -> Result<()> {
         stages(bench, "8,192 rows, open", &open, &mut dgemm, OPEN)?;
     }
     Ok(())
+}
+
+/// The open `task`, under the cheapest plan for CP-MM that does not fix its masks.
+fn on_fresh_masks(task: &Task) -> Result<Workload<'_>> {
+    let mut plans = task.job()?.tolerance(TOLERANCE).alternatives()?.into_iter();
+    let (.., plan) = plans
+        .find(|(label, ..)| label.starts_with("blas, N"))
+        .context("CP-MM has no plan")?;
+    task.under(plan)
 }
 
 /// Reports each stage of a `workload` against `dgemm`.
@@ -124,6 +143,7 @@ fn stages(
     bench.report.row(
         &[
             "Job",
+            "Masks",
             "N",
             "Modulus",
             "`eval`",
@@ -135,6 +155,12 @@ fn stages(
         ],
         [
             name.into(),
+            if plan.to_string().contains("the same masks") {
+                "fixed"
+            } else {
+                "fresh"
+            }
+            .into(),
             plan.ring_degree().unwrap_or(0).to_string(),
             format!("2^{}", plan.log_q().unwrap_or(0)),
             against(eval),
@@ -146,9 +172,9 @@ fn stages(
         ],
     );
     for (stage, seconds, most) in [
-        ("`eval`", eval, Some(targets.eval)),
+        ("`eval`", eval, targets.eval),
         ("the first request", first, targets.first),
-        ("the client", client, Some(targets.client)),
+        ("the client", client, targets.client),
     ] {
         if let Some(most) = most {
             let figure = format!("GPT-2 layer, {name}: {stage} against `dgemm`");

@@ -8,7 +8,7 @@ use cipherblas_rlwe_matmul::diagonal::{LinearMap, Options, Tiling};
 
 use crate::bench::{Bench, Set, Side};
 use crate::data;
-use crate::jobs::{MapJob, Task};
+use crate::jobs::{MapJob, Task, match_accuracy};
 use crate::peer::Peer;
 use crate::report::Goal::{AtLeast, AtMost};
 use crate::report::Heading;
@@ -325,6 +325,7 @@ fn gpt2_row(bench: &mut Bench) -> Result<()> {
         Side::ours(|| workload.run()),
         sides(&mut peers, "").chain([Side::protected(|| protected.run())]),
     )?;
+    match_accuracy(bench, &race, &task, options)?;
     let report = &mut bench.report;
     report.target(
         "One GPT-2 row: faster than Lattigo",

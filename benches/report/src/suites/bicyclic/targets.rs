@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::job::{TOLERANCE, planned, task};
 use crate::bench::{Bench, Side};
 use crate::data;
-use crate::jobs::Task;
+use crate::jobs::{Task, match_accuracy};
 use crate::peer::Peer;
 use crate::report::Goal::AtLeast;
 use crate::report::units::{self, times};
@@ -103,6 +103,7 @@ fn against_openfhe(bench: &mut Bench) -> Result<()> {
         Side::ours(|| workload.run()),
         peers.chain([Side::protected(|| protected.run())]),
     )?;
+    match_accuracy(bench, &race, &task, |job| job)?;
     bench.report.target(
         "Both encrypted, 64³: faster than OpenFHE",
         race.lead_over(""),
@@ -137,12 +138,13 @@ fn against_seal(bench: &mut Bench) -> Result<()> {
         let others = seal
             .into_iter()
             .chain([Side::protected(|| protected.run())]);
-        let lead = bench
-            .race(&job, TOLERANCE, Side::ours(|| workload.run()), others)?
-            .lead_over("");
+        let race = bench.race(&job, TOLERANCE, Side::ours(|| workload.run()), others)?;
+        match_accuracy(bench, &race, &task, |job| {
+            job.method(cipherblas::Method::Bicyclic)
+        })?;
         bench.report.target(
             &format!("{job}: faster than BMM-I on SEAL"),
-            lead,
+            race.lead_over(""),
             AtLeast(target),
             times,
         );

@@ -1,4 +1,5 @@
 mod clear;
+mod small;
 mod trained;
 
 use std::path::PathBuf;
@@ -24,7 +25,7 @@ of the layers. The image models classify Fashion-MNIST, with 2,000 other images 
 widths 784, 128, 128 and 10, and `cnn_square` has a 7×7 convolution and then 256, 64 and 10; both promise 0.01. `mlp_relu`
 has 784, 128, 64 and 10, and a measured tolerance of 0.2. The cancer pipelines promise 0.01 on their probabilities. The
 peak memory is that of one process with the data, the client, the server and what earlier jobs have left allocated.",
-    from: Set::Scoreboard,
+    from: Set::Default,
     run,
 };
 
@@ -49,6 +50,7 @@ const PROMISED: Accuracy = Accuracy::Promised(0.01);
 const PEERS_TOLERANCE: f64 = 1.0;
 
 fn run(bench: &mut Bench) -> Result<()> {
+    small::run(bench)?;
     if !bench.takes_large("a network on a full ring", 7.0) {
         return Ok(());
     }
