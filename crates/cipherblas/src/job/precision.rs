@@ -82,7 +82,9 @@ impl Allowance {
         let bytes = |chosen: &Chosen| chosen.traffic + chosen.plan.sizes().keys as f64;
         let most_keys = DEFAULT_KEY_BYTES.max(2 * base.plan.sizes().keys);
         let is_small_step = dearer.seconds <= base.seconds + self.seconds
-            && bytes(dearer) <= bytes(base) + self.bytes;
+            && bytes(dearer) <= bytes(base) + self.bytes
+            // Smaller keys are sent once, and so do not pay for more traffic in every request.
+            && dearer.traffic <= base.traffic + self.bytes;
         (dearer.cost <= self.ratio * base.cost || is_small_step)
             && dearer.plan.sizes().keys <= most_keys
     }
