@@ -175,6 +175,14 @@ fn offers(task: Task, tolerance: f64) -> Result<Vec<Candidate>> {
         tolerance,
         proofs: Proofs::default(),
     };
+    // No scale suits a layer whose bound has overflowed.
+    if !context
+        .ranges
+        .iter()
+        .all(|range| range.verified.entry.is_finite())
+    {
+        return Err(Error::tolerance(tolerance, f64::INFINITY, String::new()));
+    }
     let approximation = match approximate(&context) {
         Err(Error::Invalid(_) | Error::Limit(_)) => {
             return Err(Error::tolerance(tolerance, f64::INFINITY, String::new()));
