@@ -100,6 +100,8 @@ fn check_wiping(plan: &Plan, x: &Array2<i64>) -> Result<()> {
     let reply = server.eval(client.public_keys(), [&input])?;
     let _: Array2<f64> = heap.record(|| client.decrypt(&reply))?;
 
+    let mut public_file = Vec::new();
+    client.public_keys().write_to(&mut public_file)?;
     let before = heap.bytes();
     drop(client);
     let after = heap.bytes();
@@ -111,7 +113,11 @@ fn check_wiping(plan: &Plan, x: &Array2<i64>) -> Result<()> {
         contains_any(&before, &stored),
         "the search must find a key that is in use"
     );
-    let kept = wiped_pieces(&before, &after);
+    let mut kept = wiped_pieces(&before, &after);
+    if plan.scheme() == Scheme::Paillier {
+        // Its public modulus is held in the same type as its primes, and so is wiped too.
+        kept.retain(|piece| !public_file.windows(PIECE).any(|public| public == piece));
+    }
     if plan.scheme() == Scheme::Paillier || is_modulo_primes(plan) {
         assert!(
             !kept.is_empty(),

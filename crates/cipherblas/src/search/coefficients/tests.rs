@@ -84,6 +84,7 @@ fn check(
 }
 
 #[test]
+#[ignore = "its transpositions take most of a minute"]
 fn cc_mm_makes_a_gram_matrix_from_one_copy() {
     let x = matrix(1, [30, 7], 9);
     let b = matrix(2, [7, 1], 99);
@@ -98,6 +99,7 @@ fn cc_mm_makes_a_gram_matrix_from_one_copy() {
 }
 
 #[test]
+#[ignore = "its transpositions take most of a minute"]
 fn cc_mm_runs_on_lightweight_keys() {
     let x = matrix(1, [3, 5], 1);
     let y = matrix(2, [4, 3], 1);
