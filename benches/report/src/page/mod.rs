@@ -69,6 +69,7 @@ fn compose(setting: &str, sections: &[(&Suite, Section)]) -> String {
 `benches/scoreboard` writes this page. [Benchmarks](benchmarks.md) gives the method and the peers'
 settings. Times are medians on one thread, and every decrypted answer is checked. The peers protect
 neither replies nor results, so ours are under `--public-plain --private-result` unless they say \"by default\".
+A dash for keys or traffic means that there are none, or that the library does not report them.
 
 {setting}
 
@@ -109,17 +110,15 @@ fn standing(races: &[&Race]) -> String {
     lines.concat().join("\n")
 }
 
-/// A line for each race in which an encrypted peer has a lower `cost`, or one that says none has.
+/// A line for each race in which an encrypted peer has a lower `cost`, or one that says none has. A cost of 0 is one that
+/// the peer does not report.
 fn wins(races: &[&Race], claim: &str, cost: fn(&Run) -> f64) -> Vec<String> {
     let win = |race: &&Race| {
         let peers = race.encrypted_peers().map(|(name, run)| (name, cost(run)));
-        let (name, least) = peers.min_by(|(_, one), (_, other)| one.total_cmp(other))?;
+        let reported = peers.filter(|&(_, cost)| cost > 0.0);
+        let (name, least) = reported.min_by(|(_, one), (_, other)| one.total_cmp(other))?;
         let ratio = cost(&race.ours()) / least;
-        let by = if ratio.is_finite() {
-            units::times(ratio)
-        } else {
-            "it needs none".into()
-        };
+        let by = units::times(ratio);
         (ratio > 1.0).then(|| format!("- {name} {claim} in \"{}\" ({by}).", race.job))
     };
     let lines = Vec::from_iter(races.iter().filter_map(win));
@@ -147,10 +146,12 @@ mod tests {
             ("Rival", run(0.5, Some(128))),
             ("Plain", run(0.1, None)),
         ];
-        let race = Race {
+        let mut race = Race {
             job: "A job".into(),
             entries: entries.map(|(name, run)| (name.into(), run)).into(),
         };
+        // The rival reports no keys, which is no win.
+        race.entries[0].1.keys = 1000;
         let mut section = Section::new("");
         section.race(&race);
         section.target(
