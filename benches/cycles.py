@@ -29,7 +29,6 @@ KERNELS = {
     "Polynomial products' sums": r"subring_sums",
     "Products of two ciphertexts": r"tensor_sums",
     "Ristretto's field product": r"PointLanes.*7product",
-    "Paillier's powers": r"SquareModulus8multiply",
 }
 # Arithmetic and shuffles on a whole register. Loads, stores and copies are overhead.
 VECTOR_WORK = re.compile(r"(?!ld|st|mov)\w+\s+v\d+\.")
