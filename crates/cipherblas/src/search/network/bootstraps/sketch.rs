@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cipherblas_base::{Error, Result};
-use cipherblas_circuits::ckks::bootstrap::{Design, Promise, Target};
+use cipherblas_circuits::ckks::bootstrap::{Design, Promise, Schedule, Target};
 use cipherblas_circuits::ckks::chain::Chain;
 use cipherblas_circuits::ckks::chebyshev::{Level, levels_of};
 use cipherblas_circuits::ckks::widths::{even, long_chain};
@@ -281,7 +281,23 @@ impl Cycle<'_> {
         footings
     }
 
-    fn draft(&self, sketch: Sketch) -> Result<Draft> {
+    /// The draft on this `chain`. A trial has only the `promise` of a `bootstrap`.
+    fn draft(
+        &self,
+        chain: Chain,
+        footings: Vec<Footing>,
+        promise: Promise,
+        bootstrap: Option<Arc<Schedule>>,
+    ) -> Result<Draft> {
+        let sketch = Sketch {
+            geometry: self.geometry,
+            chain,
+            footings,
+            polynomials: self.polynomials,
+            counted_values: self.counted_values,
+            promise: Some(promise),
+            bootstrap,
+        };
         Draft::of(self.context, sketch, &|curve, polynomial| {
             self.context.proofs.of(curve, polynomial)
         })?
@@ -333,21 +349,7 @@ impl Cycle<'_> {
             drift: power_of_two(-precision.drift),
         };
         let footings = self.footings(precision, &middle, &chain, &limbs, promise);
-        let Self {
-            geometry,
-            polynomials,
-            counted_values,
-            ..
-        } = *self;
-        self.draft(Sketch {
-            geometry,
-            chain,
-            footings,
-            polynomials,
-            counted_values,
-            promise: Some(promise),
-            bootstrap: None,
-        })
+        self.draft(chain, footings, promise, None)
     }
 
     /// The bottom primes that kept data brings, if a bootstrap has this many.
@@ -425,20 +427,6 @@ impl Cycle<'_> {
         let bootstrap = Arc::new(design.schedule(&chain, levels.fold(target.size, f64::min))?);
         let promise = bootstrap.promise;
         let footings = self.footings(precision, &middle, &chain, &limbs, promise);
-        let Self {
-            geometry,
-            polynomials,
-            counted_values,
-            ..
-        } = *self;
-        self.draft(Sketch {
-            geometry,
-            chain,
-            footings,
-            polynomials,
-            counted_values,
-            promise: Some(promise),
-            bootstrap: Some(bootstrap),
-        })
+        self.draft(chain, footings, promise, Some(bootstrap))
     }
 }
