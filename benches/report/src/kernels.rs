@@ -88,6 +88,14 @@ pub fn each_kernel(mut visit: impl FnMut(Kernel)) {
         powers(isa, &mut visit);
     }
     #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = cipherblas_kernels::Avx2Integers::detect() {
+        /// The multiplications of one field product, when a field element is ten limbs.
+        const FIELD_PRODUCT: usize = 10 * 10;
+        let needed = cipherblas_kernels::Avx2Integers::LANES * FIELD_PRODUCTS * FIELD_PRODUCT;
+        let limit = limit("integer multiplications", needed, || avx2.spin(ROUNDS));
+        points(avx2, "vpmuldq", limit, &mut visit);
+    }
+    #[cfg(target_arch = "x86_64")]
     if let Some(ifma) = cipherblas_kernels::Ifma::detect() {
         /// The multiply-adds of one field product: the low and the high halves of 5² limb products.
         const FIELD_PRODUCT: usize = 2 * 5 * 5;

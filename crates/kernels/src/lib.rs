@@ -42,9 +42,9 @@ mod word;
 mod word_sums;
 
 pub use bits::{pack, packed_bytes, top_residues, unpack};
-#[cfg(target_arch = "x86_64")]
-pub use edwards::Ifma;
 pub use edwards::{Addends, PointLanes, Points};
+#[cfg(target_arch = "x86_64")]
+pub use edwards::{Avx2Integers, Ifma};
 pub use elementwise::{BINOMIAL_PAIRS, Digit, TRITS_PER_WORD};
 pub use fft::Fft;
 pub use gemm::{Grouped, Panels};

@@ -65,6 +65,10 @@ impl Curve for Ristretto {
         if let Some(ifma) = cipherblas_kernels::Ifma::detect() {
             return task.run(&InLanes(ifma));
         }
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = cipherblas_kernels::Avx2Integers::detect() {
+            return task.run(&InLanes(avx2));
+        }
         task.run(&InLanes(Isa::best()))
     }
 }

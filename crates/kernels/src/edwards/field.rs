@@ -1,9 +1,11 @@
 //! What the curve's formulas need from the field of p = 2^255 - 19.
 //!
-//! An element has *size* s if it is a sum of s *carried* ones. Products and squares are carried,
-//! and their factors' sizes may multiply to 12.
+//! An element has *size* s if it is a sum of s *carried* ones. Products and squares are carried.
+//! A left factor may have size 4. A right factor, or an element that is squared, may have size 3.
 
+use std::array::from_fn;
 use std::fmt::Debug;
+use std::hint::black_box;
 
 /// The most lanes that any form has.
 pub const MOST_LANES: usize = 8;
@@ -46,6 +48,22 @@ pub(super) trait Arithmetic<F: Field> {
     fn carry(a: &mut F);
 }
 
+/// Takes lane i of each vector from `other` where bit i of `chosen` is set, with no branch.
+#[inline(always)]
+pub(super) fn select_lanes<const VECTORS: usize>(
+    mut own: [[u64; 4]; VECTORS],
+    other: &[[u64; 4]; VECTORS],
+    chosen: u8,
+) -> [[u64; 4]; VECTORS] {
+    let masks: [u64; 4] = black_box(from_fn(|lane| u64::from(chosen >> lane & 1).wrapping_neg()));
+    for (own, other) in own.iter_mut().zip(other) {
+        for lane in 0..4 {
+            own[lane] ^= (own[lane] ^ other[lane]) & masks[lane];
+        }
+    }
+    own
+}
+
 /// Repeats `$body` with `$index` as each of these constants. The compiler's own unrolling gives
 /// up on loops this large, and would leave the limbs in memory.
 macro_rules! unroll {
@@ -55,6 +73,9 @@ macro_rules! unroll {
     })*};
     ($index:ident in 12 $body:block) => {
         unroll!($index in [0 1 2 3 4 5 6 7 8 9 10 11] $body)
+    };
+    ($index:ident in 10 $body:block) => {
+        unroll!($index in [0 1 2 3 4 5 6 7 8 9] $body)
     };
     ($index:ident in 5 $body:block) => {
         unroll!($index in [0 1 2 3 4] $body)

@@ -7,7 +7,8 @@
 use std::array::from_fn;
 use std::hint::black_box;
 
-use super::field::{Arithmetic, Bytes, D, Field, unroll};
+use super::field::{Arithmetic, Bytes, D, Field, select_lanes, unroll};
+use super::signed_limbs::{self, halves, join, split};
 use crate::lanes::{Lanes, Quad};
 use crate::pow2;
 
@@ -17,7 +18,7 @@ const WRAP: f64 = 19.0 * pow2(-255);
 
 /// log2 of the unit of this limb.
 const fn exponent(limb: usize) -> i32 {
-    (85 * limb as i32 + 3) / 4
+    signed_limbs::exponent::<LIMBS>(limb)
 }
 
 /// Four elements.
@@ -32,14 +33,13 @@ pub struct Floats([Quad; LIMBS]);
 pub struct Factor([Quad; 2 * LIMBS]);
 
 impl Floats {
-    const fn constant([high, low]: [u128; 2]) -> Self {
-        let limbs = split(high, low);
+    /// Takes a number for each lane, as its high and its low half.
+    const fn from_halves(numbers: [[u128; 2]; 4]) -> Self {
         let mut field = Self::ZERO;
-        let mut limb = 0;
-        while limb < LIMBS {
-            field.0[limb] = [limbs[limb]; 4];
-            limb += 1;
-        }
+        unroll!(lane in [0 1 2 3] {
+            let limbs = split::<LIMBS>(numbers[lane]);
+            unroll!(at in 12 { field.0[at][lane] = limbs[at] as f64 * pow2(exponent(at)) });
+        });
         field
     }
 
@@ -69,62 +69,30 @@ impl Field for Floats {
 
     const LANES: usize = 4;
     const ZERO: Self = Self([[0.0; 4]; LIMBS]);
-    const ONE: Self = Self::constant([0, 1]);
-    const D: Self = Self::constant(D);
+    const ONE: Self = Self::from_halves([[0, 1]; 4]);
+    const D: Self = Self::from_halves([D; 4]);
 
     fn from_bytes(bytes: &Bytes) -> Self {
-        let lanes: [_; 4] = from_fn(|lane| {
-            let halves: [[u8; 16]; 2] = bytemuck::cast(bytes[lane]);
-            split(
-                u128::from_le_bytes(halves[1]),
-                u128::from_le_bytes(halves[0]),
-            )
-        });
-        Self(from_fn(|limb| lanes.map(|limbs| limbs[limb])))
+        Self::from_halves(from_fn(|lane| halves(bytes[lane])))
     }
 
     fn to_bytes(self) -> Bytes {
-        let bytes = |lane: usize| {
-            let mut limbs: [i64; LIMBS] =
-                from_fn(|at| (self.0[at][lane] * pow2(-exponent(at))) as i64);
-            // The value is below p in magnitude. If it is negative, the first pass adds 2^255 and
-            // borrows -1, and the second pass makes what was added p.
-            let mut borrow = 0;
-            for _ in 0..2 {
-                borrow *= 19;
-                for (at, limb) in limbs.iter_mut().enumerate() {
-                    let sum = *limb + borrow;
-                    let width = exponent(at + 1) - exponent(at);
-                    (borrow, *limb) = (sum >> width, sum & ((1 << width) - 1));
-                }
-            }
-            let mut halves = [0u128; 2];
-            for (at, limb) in limbs.into_iter().enumerate() {
-                halves[at / 6] |= (limb as u128) << (exponent(at) % 128);
-            }
-            bytemuck::cast(halves.map(u128::to_le_bytes))
-        };
-        from_fn(|lane| {
-            if lane < Self::LANES {
-                bytes(lane)
-            } else {
-                [0; 32]
-            }
-        })
+        let mut bytes = Bytes::default();
+        for (lane, bytes) in bytes[..Self::LANES].iter_mut().enumerate() {
+            let limb = |at: usize| (self.0[at][lane] * pow2(-exponent(at))) as i64;
+            *bytes = join::<LIMBS>(from_fn(limb));
+        }
+        bytes
     }
 
     #[inline(always)]
     fn select(&self, other: &Self, chosen: u8) -> Self {
-        let masks: [u64; 4] = black_box(from_fn(|at| u64::from(chosen >> at & 1).wrapping_neg()));
-        let mut selected = *self;
-        for (own, other) in selected.0.iter_mut().zip(&other.0) {
-            for lane in 0..4 {
-                let bits = own[lane].to_bits();
-                let other = other[lane].to_bits();
-                own[lane] = f64::from_bits(bits ^ (bits ^ other) & masks[lane]);
-            }
-        }
-        selected
+        let other = bytemuck::cast(other.0);
+        Self(bytemuck::cast(select_lanes::<LIMBS>(
+            bytemuck::cast(self.0),
+            &other,
+            chosen,
+        )))
     }
 }
 
@@ -193,23 +161,6 @@ impl<L: Lanes<Memory = Quad>> Arithmetic<Floats> for L {
         unroll!(at in 12 { sums[at] = a.limb(at) });
         a.set_carried(sums);
     }
-}
-
-/// The carried limbs of `high`·2^128 + `low`, less its bit 255. Limb 6 starts at bit 128.
-const fn split(high: u128, low: u128) -> [f64; LIMBS] {
-    let mut limbs = [0.0; LIMBS];
-    let mut carry = 0;
-    let mut at = 0;
-    while at < LIMBS {
-        let width = exponent(at + 1) - exponent(at);
-        let bits = (if at < 6 { low } else { high } >> (exponent(at) % 128)) as i64;
-        let digit = (bits & ((1 << width) - 1)) + carry;
-        carry = (digit + (1 << (width - 1))) >> width;
-        limbs[at] = (digit - (carry << width)) as f64 * pow2(exponent(at));
-        at += 1;
-    }
-    limbs[0] += (19 * carry) as f64;
-    limbs
 }
 
 #[cfg(test)]

@@ -6,7 +6,8 @@ use super::{Addends, Points};
 use crate::Isa;
 use crate::isa::dispatch;
 
-/// Instructions that this processor has for points: an [`Isa`] for four lanes, or `Ifma` for eight.
+/// Instructions that this processor has for points: an [`Isa`] for four lanes of floats,
+/// `Avx2Integers` for four of integers, or `Ifma` for eight.
 pub trait PointLanes: Copy + Send + Sync {
     /// The form of a coordinate.
     type Field: Field;
@@ -94,6 +95,46 @@ macro_rules! in_floats {
     };
 }
 point_lanes!(Isa, Floats, in_floats);
+
+/// Proof that this processor has AVX2, whose integers are faster for points than its floats.
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy, Debug)]
+pub struct Avx2Integers(());
+
+#[cfg(target_arch = "x86_64")]
+mod pairs {
+    use super::*;
+    use crate::edwards::avx2::{Pairs, Vector, spin};
+    use crate::isa::{Level, with_avx2};
+
+    macro_rules! in_pairs {
+        ($proof:expr, $arithmetic:ident => $body:expr) => {{
+            type $arithmetic = Vector;
+            let _: Avx2Integers = $proof;
+            // SAFETY: an `Avx2Integers` is made only after the features are detected.
+            unsafe {
+                with_avx2(
+                    #[inline(always)]
+                    || $body,
+                )
+            }
+        }};
+    }
+    point_lanes!(Avx2Integers, Pairs, in_pairs);
+
+    impl Avx2Integers {
+        /// The proof, if the processor has the instructions.
+        pub fn detect() -> Option<Self> {
+            let found = Isa::best().with_four_lanes().0 == Level::Avx2;
+            found.then_some(Self(()))
+        }
+
+        /// As [`Isa::spin`], with the multiplication of 32-bit integers.
+        pub fn spin(self, rounds: usize) -> usize {
+            in_pairs!(self, _A => spin(rounds))
+        }
+    }
+}
 
 /// Proof that this processor has AVX-512 with the 52-bit integer multiply-add.
 #[cfg(target_arch = "x86_64")]

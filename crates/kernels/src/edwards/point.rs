@@ -90,11 +90,13 @@ impl<F: Field> Points<F> {
 
     #[inline(always)]
     fn finish<A: Arithmetic<F>>(&mut self, [e, f, g, h]: [&F; 4]) {
-        let (f, h) = (&A::factor(f), &A::factor(h));
-        A::set_product(&mut self.x, e, f);
-        A::set_product(&mut self.y, g, h);
-        A::set_product(&mut self.z, g, f);
-        A::set_product(&mut self.t, e, h);
+        // F may be too large for a right factor.
+        let e = &A::factor(e);
+        let g = &A::factor(g);
+        A::set_product(&mut self.x, f, e);
+        A::set_product(&mut self.y, h, g);
+        A::set_product(&mut self.z, f, g);
+        A::set_product(&mut self.t, h, e);
     }
 
     #[inline(always)]

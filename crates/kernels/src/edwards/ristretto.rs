@@ -20,8 +20,8 @@ fn constant<F: Field>([high, low]: [u128; 2]) -> F {
     F::from_bytes(&[bytemuck::cast([low, high].map(u128::to_le_bytes)); MOST_LANES])
 }
 
-/// Field elements with operators, so that the formulas read as in the RFC. No product below has
-/// factors whose sizes multiply to more than 4. A condition is one bit for each lane.
+/// Field elements with operators, so that the formulas read as in the RFC. No factor below has
+/// a size above 2. A condition is one bit for each lane.
 #[derive(Clone, Copy)]
 struct Value<P: PointLanes>(P, P::Field);
 

@@ -10,6 +10,8 @@ macro_rules! on_all_lanes {
     ($check:ident($($argument:expr),*)) => {
         Isa::available().into_iter().for_each(|isa| $check(isa, $($argument),*));
         #[cfg(target_arch = "x86_64")]
+        cipherblas_kernels::Avx2Integers::detect().into_iter().for_each(|avx2| $check(avx2, $($argument),*));
+        #[cfg(target_arch = "x86_64")]
         cipherblas_kernels::Ifma::detect().into_iter().for_each(|ifma| $check(ifma, $($argument),*));
     };
 }
