@@ -178,3 +178,13 @@ fn a_factor_for_each_row_follows_its_rows_through_several_slabs() {
     assert!(plan.product_methods().contains(&Method::Diagonal), "{plan}");
     case.check(&plan, &(x.dot(&w) * &g));
 }
+
+#[test]
+fn a_factor_for_each_of_many_rows_leaves_the_product_a_gemm() {
+    let shapes: [(_, &[usize]); 3] = [("x", &[2048, 256]), ("w", &[256, 256]), ("g", &[2048, 1])];
+    let plan = planned("x @ w * g", &shapes);
+    assert!(
+        !plan.product_methods().contains(&Method::Diagonal),
+        "{plan:#}"
+    );
+}

@@ -105,6 +105,19 @@ impl LayoutChoices {
         }
     }
 
+    /// Gives a field only to the longest axis of each result. A product with a plain matrix along the other axes is then a GEMM.
+    pub(super) fn longest_axes_alone(&self) -> Vec<u8> {
+        let mut values = vec![0; self.all.len()];
+        for &start in &self.result_starts {
+            let axes =
+                (start + 1..self.all.len()).take_while(|&at| self.all[at].role == Role::AxisWidth);
+            if let Some(longest) = axes.max_by_key(|&at| self.all[at].largest) {
+                values[longest] = self.all[longest].largest;
+            }
+        }
+        values
+    }
+
     /// The axis of a result that is on top, and the widths of its axes.
     pub(super) fn of_result<'a>(&self, values: &'a [u8], result: usize) -> (usize, &'a [u8]) {
         let start = self.result_starts[result];

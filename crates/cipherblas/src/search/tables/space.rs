@@ -123,7 +123,11 @@ pub(super) fn verdict(layouts: &Layouts, starts: Vec<Vec<u8>>, effort: usize) ->
     let ends = starts
         .into_iter()
         .map(|start| layouts.descend(start, effort / DESCENTS));
+    // This one may leave slots empty, so a descent from a full layout seldom reaches it.
+    let by_gemm = (effort > 0).then(|| layouts.choices.longest_axes_alone());
+    let by_gemm = by_gemm.and_then(|choices| layouts.point(choices, precision));
     let point = ends
+        .chain(by_gemm)
         .min_by(|one, other| one.score.total_cmp(&other.score))
         .expect("there is a start");
     let mut search = Search::new(budget, moduli.map(|(first, _)| first));
