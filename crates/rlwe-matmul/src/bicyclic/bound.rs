@@ -295,6 +295,7 @@ impl Estimate {
 
     /// The noise of the result under CKKS, and how that is decrypted. `None` means that a value
     /// would wrap around even with no noise.
+    #[doc(hidden)]
     pub fn real_noise(&self, scales: &[f64]) -> Option<(Readout, Noise)> {
         if !self.values_fit(scales) {
             return None;
@@ -328,6 +329,7 @@ impl Estimate {
 
     /// The noise of the result under BFV, and how that is decrypted. Its peak is 0, because slots
     /// are right modulo p however large they are.
+    #[doc(hidden)]
     pub fn exact_noise(&self, plain_modulus: u64) -> Option<(Readout, Noise)> {
         let readout = Readout::ExactSlots {
             model: self.model,

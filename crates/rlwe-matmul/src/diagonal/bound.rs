@@ -90,6 +90,7 @@ impl Estimate {
 
     /// The noise of the result under CKKS, and how that is decrypted. `None` means that a value
     /// would wrap around even with no noise.
+    #[doc(hidden)]
     pub fn real_noise(&self, scales: [f64; 2]) -> Option<(Readout, Noise)> {
         let model = self.model;
         let [input_scale, weight_scale] = scales;
@@ -117,6 +118,7 @@ impl Estimate {
     }
 
     /// The noise of the result under BFV, and how that is decrypted. The weights must be integers.
+    #[doc(hidden)]
     pub fn exact_noise(&self, plain_modulus: u64) -> Option<(Readout, Noise)> {
         let model = self.model;
         let readout = Readout::ExactSlots {

@@ -10,7 +10,7 @@ use cipherblas_ring::rns::Basis;
 
 use super::ciphertext::Ciphertext;
 use super::keys::SwitchingKey;
-use super::linear::Diagonals;
+use super::linear::{DiagonalSlots, Diagonals};
 use super::ring::Ring;
 
 /// The diagonals of a map. All its keys have been made for at least as many limbs as the ring has special primes.
@@ -22,20 +22,17 @@ pub struct HoistedMap {
 }
 
 impl HoistedMap {
-    /// Its arguments are those of [`Diagonals::new`]. The terms are the baby steps, and the sums are the giant steps.
+    /// Encodes a map for inputs with this many `limbs`. Its terms are the baby steps, and its sums are the giant steps.
     pub fn new(
         ring: &Ring,
         limbs: usize,
-        shape: [usize; 2],
-        period: usize,
-        largest: f64,
-        slots: impl Fn([usize; 2]) -> Vec<f64> + Sync,
+        plaintexts: DiagonalSlots<impl Fn([usize; 2]) -> Vec<f64> + Sync>,
     ) -> Self {
         let special = ring.special(ring.params().special().len());
         let basis = Basis::of(0..limbs) | special;
         Self {
-            diagonals: Diagonals::over(ring, basis, shape, period, largest, slots),
-            babies: shape[0],
+            babies: plaintexts.terms,
+            diagonals: Diagonals::over(ring, basis, plaintexts),
             special,
         }
     }

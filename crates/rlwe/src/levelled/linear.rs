@@ -100,6 +100,21 @@ fn add_products<F: Send + Sync>(
     }
 }
 
+/// The plaintexts of a linear map, before they are encoded.
+#[derive(Debug)]
+pub struct DiagonalSlots<F> {
+    /// The ciphertexts that the map reads.
+    pub terms: usize,
+    /// The ciphertexts that it gives.
+    pub sums: usize,
+    /// The slots after which each plaintext repeats.
+    pub period: usize,
+    /// No slot is larger in magnitude.
+    pub largest: f64,
+    /// Gives the numbers of one period, for a term and a sum.
+    pub slots: F,
+}
+
 /// Weights whose slots repeat with some period, with one plaintext for each term and each sum.
 #[derive(Debug)]
 pub struct Diagonals(Storage);
@@ -121,27 +136,28 @@ impl Diagonals {
         degree / period >= SubringMatrix::LEAST_REPEAT
     }
 
-    /// `slots` gives the numbers of one `period` for a term and a sum. The `shape` counts those, and no slot passes `largest`.
+    /// Encodes the plaintexts for ciphertexts with this many `limbs`.
     pub fn new(
         ring: &Ring,
         limbs: usize,
-        shape: [usize; 2],
-        period: usize,
-        largest: f64,
-        slots: impl Fn([usize; 2]) -> Vec<f64> + Sync,
+        plaintexts: DiagonalSlots<impl Fn([usize; 2]) -> Vec<f64> + Sync>,
     ) -> Self {
-        Self::over(ring, Basis::of(0..limbs), shape, period, largest, slots)
+        Self::over(ring, Basis::of(0..limbs), plaintexts)
     }
 
-    /// The plaintexts of [`new`](Self::new), under any `basis`.
+    /// Encodes the plaintexts under any `basis`.
     pub(super) fn over(
         ring: &Ring,
         basis: Basis,
-        shape: [usize; 2],
-        period: usize,
-        largest: f64,
-        slots: impl Fn([usize; 2]) -> Vec<f64> + Sync,
+        plaintexts: DiagonalSlots<impl Fn([usize; 2]) -> Vec<f64> + Sync>,
     ) -> Self {
+        let DiagonalSlots {
+            terms,
+            sums,
+            period,
+            largest,
+            slots,
+        } = plaintexts;
         if Self::are_compact(ring.degree(), period) {
             let entry = |place: [usize; 2], coefficients: &mut [f64]| {
                 coefficients
@@ -152,12 +168,11 @@ impl Diagonals {
             let sizes = (ring.degree() / period, bits_of(2.0 * largest));
             return Self(Storage::Subring(SubringMatrix::new(
                 (ring.rns(), basis),
-                shape,
+                [terms, sums],
                 sizes,
                 entry,
             )));
         }
-        let [terms, sums] = shape;
         let plaintext = |place| ring.periodic(basis, &slots(place)).into_values();
         let of_sum = |sum| parallel::map(0..terms, |term| plaintext([term, sum]));
         Self(Storage::Whole((0..sums).map(of_sum).collect()))

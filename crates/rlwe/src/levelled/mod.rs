@@ -27,7 +27,7 @@ pub use encryption::{Secret, ZeroKey};
 pub use hoisted::HoistedMap;
 pub use key_set::Keys;
 pub use keys::{Switch, SwitchingKey};
-pub use linear::{Diagonals, Scalars};
+pub use linear::{DiagonalSlots, Diagonals, Scalars};
 pub use raising::RaisingKey;
 pub use ring::{Plaintext, Ring, Slots};
 pub use stored::Format;

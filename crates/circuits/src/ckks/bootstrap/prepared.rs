@@ -1,7 +1,9 @@
 //! The two halves of a bootstrap, with their plaintexts.
 
 use cipherblas_base::{Progress, Result};
-use cipherblas_rlwe::levelled::{Ciphertext, HoistedMap, Keys, Plaintext, Ring, Slots, Switch};
+use cipherblas_rlwe::levelled::{
+    Ciphertext, DiagonalSlots, HoistedMap, Keys, Plaintext, Ring, Slots, Switch,
+};
 
 use super::factor::Direction;
 use super::linear::Stage;
@@ -37,17 +39,16 @@ impl Encoded {
             }
             numbers
         };
-        let largest = 4.0 * stage.gain * factor.excess() * factor.excess();
+        let plaintexts = DiagonalSlots {
+            terms: babies,
+            sums: stage.giants(),
+            period,
+            largest: 4.0 * stage.gain * factor.excess() * factor.excess(),
+            slots,
+        };
         Self {
             stage,
-            map: HoistedMap::new(
-                ring,
-                stage.limbs,
-                [babies, stage.giants()],
-                period,
-                largest,
-                slots,
-            ),
+            map: HoistedMap::new(ring, stage.limbs, plaintexts),
         }
     }
 

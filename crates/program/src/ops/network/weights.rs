@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cipherblas_rlwe::levelled::{Diagonals, Ring, Scalars};
+use cipherblas_rlwe::levelled::{DiagonalSlots, Diagonals, Ring, Scalars};
 use ndarray::Array2;
 
 use crate::network::{Bands, Giant, Link, Tile, Wiring};
@@ -111,13 +111,13 @@ impl Matrix {
                 .map(|place| place.map_or(0.0, |place| self.at(place)))
                 .collect()
         };
-        Diagonals::new(
-            &self.ring,
-            self.limbs,
-            [giant.terms.len(), tile.sums.len()],
+        let plaintexts = DiagonalSlots {
+            terms: giant.terms.len(),
+            sums: tile.sums.len(),
             period,
-            self.largest,
+            largest: self.largest,
             slots,
-        )
+        };
+        Diagonals::new(&self.ring, self.limbs, plaintexts)
     }
 }
