@@ -297,4 +297,17 @@ fn the_summary_says_what_the_values_themselves_give_away() {
     let summary = |rows| layer(rows).plan().unwrap().to_string();
     assert!(summary(4).contains("the values of one result can determine w, b\n"));
     assert!(summary(1).contains("can determine b, and those of 4 can determine w\n"));
+
+    let entries = || Operand::real([3], -1.0..=1.0);
+    let job = Job::new("x + a + b + c + d + e + f")
+        .unwrap()
+        .encrypted("x", entries());
+    let job = "abcdef"
+        .chars()
+        .fold(job, |job, name| job.plain(&name.to_string(), entries()));
+    let summary = job.plan().unwrap().to_string();
+    assert!(
+        summary.contains("can determine a, b, c, d and 2 more\n"),
+        "{summary}"
+    );
 }

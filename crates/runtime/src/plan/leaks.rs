@@ -7,6 +7,9 @@ use cipherblas_program::scheme::Scheme;
 
 use super::checked::Plan;
 
+/// A deep network has dozens of plain operands, and a line names only this many.
+const MOST_NAMES: usize = 4;
+
 impl Plan {
     /// What a reply tells the client besides its values.
     pub(super) fn leak_to_the_client(&self) -> String {
@@ -60,7 +63,11 @@ impl Plan {
                 )
             })
             .partition(|&(entries, _)| entries <= shown);
-        let names = Vec::from_iter(exposed.into_iter().map(|(_, name)| name)).join(", ");
+        let listed = exposed.iter().take(MOST_NAMES).map(|(_, name)| &**name);
+        let mut names = Vec::from_iter(listed).join(", ");
+        if exposed.len() > MOST_NAMES {
+            names += &format!(" and {} more", exposed.len() - MOST_NAMES);
+        }
         let next = others.into_iter().min();
         let next = next.map(|(entries, name)| (entries.div_ceil(shown), name));
         let line = match (names.is_empty(), next) {
