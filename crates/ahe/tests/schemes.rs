@@ -299,3 +299,36 @@ fn files_name_their_key_and_a_sum_is_rerandomised_as_it_is_written() {
         ));
     }
 }
+
+/// A file of format version 2 with a secret key, its public key and a batch. Every later release must open it.
+fn stored_path(scheme: Scheme) -> String {
+    format!("{}/tests/stored/v2/{scheme}", env!("CARGO_MANIFEST_DIR"))
+}
+
+const STORED_SCHEMES: [Scheme; 3] = [Scheme::Ristretto, Scheme::P256, Scheme::Paillier];
+
+#[test]
+fn stored_keys_and_batches_add_and_decrypt() -> Result<()> {
+    for scheme in STORED_SCHEMES {
+        let file = std::fs::File::open(stored_path(scheme))?;
+        let key = SecretKey::read_from(&file)?;
+        let public = PublicKey::read_from(&file)?;
+        let stored = Batch::read_from(&public, &file)?;
+        let sum = stored.add(&encrypt(&public, &array![[1, 2]], 10, 100)?)?;
+        assert_eq!(decrypt(&key, &sum)?, array![[-6, 10]], "{scheme}");
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "it writes the files of a new format version"]
+fn write_missing_files() -> Result<()> {
+    for scheme in STORED_SCHEMES {
+        let file = std::fs::File::create_new(stored_path(scheme))?;
+        let key = SecretKey::generate(scheme, &mut entropy())?;
+        key.write_to(&file)?;
+        key.public_key().write_to(&file)?;
+        encrypt(key.public_key(), &array![[-7, 8]], 10, 100)?.write_to(&file)?;
+    }
+    Ok(())
+}

@@ -5,7 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use cipherblas::ndarray::{Array2, ArrayD, Axis, IxDyn, array};
-use cipherblas::{Client, Goal, Job, Kept, Operand, Plan, Result, Scheme, Server, Share};
+use cipherblas::{
+    Ciphertext, Client, Goal, Job, Kept, Operand, Plan, Result, Scheme, Server, Share,
+};
 use rayon::prelude::*;
 
 use crate::forgery::{forged, limits};
@@ -189,18 +191,43 @@ impl Case {
             .keep(client.public_keys(), &[("total", &kept), ("x", &message)])
     }
 
-    fn answer(&self, plan: &Plan, kept: &Kept) -> Result<ArrayD<f64>> {
-        let client = Client::reuse_secret_key(plan, &self.read("secret")[..])?;
-        let replies = Server::builder(plan)
+    /// The client of a `plan`, and its reply.
+    fn ask(&self, version: &str, plan: &Plan, kept: &Kept) -> Result<(Client, Ciphertext)> {
+        let client = Client::reuse_secret_key(plan, File::open(self.path(version, "secret"))?)?;
+        let mut replies = Server::builder(plan)
             .prepare()?
             .answer(client.public_keys(), &[("x", kept)])?;
-        client.decrypt::<f64, IxDyn>(&replies[0])
+        Ok((client, replies.remove(0)))
+    }
+
+    fn answer(&self, plan: &Plan, kept: &Kept) -> Result<ArrayD<f64>> {
+        let (client, reply) = self.ask("v2", plan, kept)?;
+        client.decrypt::<f64, IxDyn>(&reply)
+    }
+
+    /// Stores the reply to each stored plan.
+    fn write_replies(&self, version: &str) -> Result<()> {
+        let kept = self.finished(version, &fs::read(self.path(version, "x"))?)?;
+        for number in 0..self.questions.len() {
+            let plan = Plan::read_from(File::open(self.path(version, &format!("plan-{number}")))?)?;
+            let (_, reply) = self.ask(version, &plan, &kept)?;
+            reply.write_to(File::create(
+                self.path(version, &format!("reply-{number}")),
+            )?)?;
+        }
+        Ok(())
     }
 }
 
 pub fn write_if_missing(version: &str) {
     for case in CASES.iter().filter(|case| !case.path(version, "").exists()) {
         case.write(version).expect(case.name);
+    }
+    for case in CASES
+        .iter()
+        .filter(|case| !case.path(version, "reply-0").exists())
+    {
+        case.write_replies(version).expect(case.name);
     }
 }
 
@@ -210,8 +237,17 @@ fn stored_kept_files_answer_stored_plans_and_new_ones() {
         let kept = case.finished("v2", &case.read("x")).unwrap();
         for (number, (formula, want)) in case.questions.iter().enumerate() {
             let stored = Plan::read_from(&case.read(&format!("plan-{number}"))[..]).unwrap();
-            for plan in [stored, question(formula, &kept).unwrap()] {
-                let got = case.answer(&plan, &kept).unwrap();
+            let reply = case.read(&format!("reply-{number}"));
+            let reply = Ciphertext::read_from(&stored, &reply[..]).unwrap();
+            let client = Client::reuse_secret_key(&stored, &case.read("secret")[..]).unwrap();
+            let new = question(formula, &kept).unwrap();
+            let answers = [
+                (&stored, client.decrypt::<f64, IxDyn>(&reply)),
+                (&stored, case.answer(&stored, &kept)),
+                (&new, case.answer(&new, &kept)),
+            ];
+            for (plan, got) in answers {
+                let got = got.unwrap();
                 let want = want(table());
                 assert_eq!(got.shape(), want.shape(), "{plan}");
                 assert!(

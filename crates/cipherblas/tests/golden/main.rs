@@ -2,12 +2,15 @@
 //! gives a panic or a wrong answer. The fuzzers share `cases` and `forgery`.
 
 mod cases;
+mod coverage;
 mod forgery;
 mod kept;
 mod larger;
 mod network;
 mod plans;
+mod rare;
 mod stages;
+mod unlimited;
 #[expect(dead_code, reason = "the suite uses more of it")]
 #[path = "../common/writer.rs"]
 mod writer;
@@ -185,6 +188,8 @@ fn write_missing_files() {
     stages::write_if_missing(version);
     kept::write_if_missing(version);
     network::write_if_missing(version);
+    rare::write_if_missing(version);
+    unlimited::write_if_missing(version);
     for case in CASES.iter().filter(|case| !case.path(version, "").exists()) {
         let plan = plan(case);
         let create = |name| fs::File::create(case.path(version, name)).unwrap();

@@ -65,6 +65,11 @@ fn read_version(version: &str) -> Vec<Pinned> {
     all
 }
 
+/// The file of each plan of a format version.
+pub fn files(version: &str) -> impl Iterator<Item = Vec<u8>> {
+    read_version(version).into_iter().map(|pinned| pinned.plan)
+}
+
 fn read() -> Vec<Pinned> {
     VERSIONS.into_iter().flat_map(read_version).collect()
 }

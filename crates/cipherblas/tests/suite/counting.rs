@@ -355,3 +355,41 @@ fn making_keys_reports_progress_and_can_be_cancelled() {
     let loaded = loaded.with_progress(&Progress::new());
     decrypt(&client, &reply(&loaded)).unwrap();
 }
+
+/// A secret key of format version 2, with its count and the one reply that it has counted.
+const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/v2/counted");
+
+#[test]
+fn a_stored_count_remembers_its_reply_and_goes_on() {
+    let folder = TempDir::new().unwrap();
+    for entry in fs::read_dir(STORED).unwrap().map(|entry| entry.unwrap()) {
+        fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+    }
+    let open = |name| File::open(folder.path().join(name)).unwrap();
+    let plan = Plan::read_from_secret_key(open("secret"), small_ring()).unwrap();
+    let old_reply = Ciphertext::read_from(&plan, open("reply")).unwrap();
+    let client = Client::open_secret_key(&plan, folder.path().join("secret")).unwrap();
+    let key = client.fingerprint();
+    let saved = Saved { folder, key };
+
+    decrypt(&client, &old_reply).unwrap();
+    assert_eq!(saved.spent(), REPLY);
+    decrypt(&client, &reply(&client)).unwrap();
+    assert_eq!(saved.spent(), 2 * REPLY);
+}
+
+#[test]
+#[ignore = "it writes the files of a new format version"]
+fn write_missing_count() {
+    if fs::create_dir(STORED).is_err() {
+        return;
+    }
+    let client = Client::generate(&COUNTED).unwrap();
+    client.save_secret_key(format!("{STORED}/secret")).unwrap();
+    let reply = reply(&client);
+    let client = Client::open_secret_key(&COUNTED, format!("{STORED}/secret")).unwrap();
+    decrypt(&client, &reply).unwrap();
+    reply
+        .write_to(File::create(format!("{STORED}/reply")).unwrap())
+        .unwrap();
+}

@@ -37,10 +37,20 @@ impl Bootstrapper {
     ///
     /// It refuses a file that is damaged or of another kind, and parameters below 128 bits of security.
     pub fn read_from(source: impl Read) -> Result<Self> {
+        Self::read(source, true)
+    }
+
+    /// Reads a bootstrapper of any ring, for tests. Its keys may be easy to break.
+    #[doc(hidden)]
+    pub fn read_insecure(source: impl Read) -> Result<Self> {
+        Self::read(source, false)
+    }
+
+    fn read(source: impl Read, must_be_secure: bool) -> Result<Self> {
         let mut reader = ObjectReader::new(source, BOOTSTRAPPER)?;
         let parameters = reader.value()?;
         reader.finish(0)?;
-        Self::of(parameters, true).map_err(Error::in_a_file)
+        Self::of(parameters, must_be_secure).map_err(Error::in_a_file)
     }
 
     /// The size of its keys in a file, without the file's framing. They take about two and a half times that in memory.

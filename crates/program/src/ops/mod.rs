@@ -38,3 +38,4 @@ pub mod shrink;
 pub mod tables;
 
 pub(crate) use registry::check;
+pub use registry::names;

@@ -52,15 +52,23 @@ const ADDITIVE: &[Kind] = &[
     kind::<super::additive_kept::AdditiveKept>(),
 ];
 
-pub(crate) fn check(op: &ir::Op, site: &Site, args: &[&Type]) -> Result<Outcome> {
+fn kinds() -> impl Iterator<Item = &'static Kind> {
     let families = [
         #[cfg(feature = "rlwe")]
         RLWE,
         #[cfg(feature = "additive")]
         ADDITIVE,
     ];
-    let mut kinds = families.into_iter().flatten();
-    let (_, check) = kinds.find(|(name, _)| *name == op.kind).ok_or_else(|| {
+    families.into_iter().flatten()
+}
+
+/// The name under which a plan stores each kind of op.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    kinds().map(|(name, _)| *name)
+}
+
+pub(crate) fn check(op: &ir::Op, site: &Site, args: &[&Type]) -> Result<Outcome> {
+    let (_, check) = kinds().find(|(name, _)| *name == op.kind).ok_or_else(|| {
         let name: String = printable(&op.kind).chars().take(40).collect();
         Error::Invalid(format!("this release has no op `{name}`"))
     })?;

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use cipherblas_rlwe::ndarray::array;
 use cipherblas_rlwe::slots::{Ciphertext, Engine, EvaluationKeys, Params, PublicKey, SecretKey};
-use cipherblas_rlwe::{Entropy, Progress, Result, Security};
+use cipherblas_rlwe::{
+    Batch, Encoding, EncryptionKey, Entropy, Progress, Result, Security, ZeroKey,
+};
 use cipherblas_rlwe_matmul::blas::{InputFormat, Product};
 use cipherblas_rlwe_matmul::diagonal::TiledMap;
 use cipherblas_rlwe_matmul::{EncryptedMatrix, SlotMatrix};
@@ -61,6 +63,23 @@ fn stored_coefficients_are_decrypted() -> Result<()> {
 }
 
 #[test]
+fn a_stored_batch_and_a_key_for_shared_masks_still_serve() -> Result<()> {
+    let key = cipherblas_rlwe::SecretKey::read_from(open("gemm-secret"))?;
+    let batch = Batch::read_from(open("gemm-batch"))?;
+    let mut values = array![[0]];
+    key.decrypt::<i64>(&batch, values.view_mut(), &Progress::new())?;
+    assert_eq!(values, array![[3]]);
+
+    let x = InputFormat::read_from(open("gemm-input"))?.encrypt(&key, array![[1.0]].view())?;
+    let mut file = Vec::new();
+    let zero_key = ZeroKey::read_from(open("gemm-zeros"))?;
+    x.write_reply_to(zero_key, &mut file)?;
+    let y = EncryptedMatrix::read_from(&file[..])?.decrypt::<f64>(&key, &Progress::new())?;
+    assert!((y[(0, 0)] - 1.0).abs() <= 0.01);
+    Ok(())
+}
+
+#[test]
 #[ignore = "it writes the files of a new format version"]
 fn write_the_files() -> Result<()> {
     fs::create_dir_all(path(""))?;
@@ -88,6 +107,10 @@ fn write_the_files() -> Result<()> {
     product.input().write_to(create("gemm-input")?)?;
     key.write_to(create("gemm-secret")?)?;
     public.write_to(create("gemm-public")?)?;
+    key.zero_key(2, entropy)?.write_to(create("gemm-zeros")?)?;
+    let encoding = Encoding::integer(4)?;
+    key.encrypt(array![[3.0]].view(), encoding, entropy, &Progress::new())?
+        .write_to(create("gemm-batch")?)?;
     let x = product.input().encrypt(&key, array![[4.0, 4.0]].view())?;
     product
         .multiply(&x)?

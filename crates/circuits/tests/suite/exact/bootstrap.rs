@@ -1,7 +1,10 @@
 //! Whole bootstraps in small rings.
 
+use std::fs::File;
+
 use cipherblas_circuits::exact::{Extraction, Settings};
-use cipherblas_rlwe::slots::{Ciphertext, KeySet, Layout};
+use cipherblas_rlwe::Result;
+use cipherblas_rlwe::slots::{Ciphertext, KeySet, Layout, SecretKey};
 use cipherblas_rlwe_matmul::diagonal::{KeyStrategy, Options, Split};
 
 use super::fixture::{Fixture, assert_noise_is_bounded, assert_refused, small_engine};
@@ -138,4 +141,28 @@ fn keys_survive_a_file_and_the_key_to_the_sparse_secret_has_two_primes() {
     let bottom = f.engine.up_to_level(0).unwrap();
     assert_eq!(bottom.params().log_q(), 100);
     KeySet::read_from(&bottom, &file[..]).unwrap();
+}
+
+/// A secret and its keys for a thin bootstrap, in format version 2.
+const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/v2/exact-keys");
+
+#[test]
+fn keys_of_version_2_still_bootstrap() -> Result<()> {
+    let file = File::open(STORED)?;
+    let mut f = Fixture::new(small_engine(64, 8, 127), &Settings::thin(), 1);
+    f.key = SecretKey::read_from(&f.engine, &file)?;
+    f.keys = f.bootstrapper.read_keys(&file)?;
+    f.check_thin(2);
+    Ok(())
+}
+
+#[test]
+#[ignore = "it writes the files of a new format version"]
+fn write_missing_files() -> Result<()> {
+    let Ok(file) = File::create_new(STORED) else {
+        return Ok(());
+    };
+    let f = Fixture::new(small_engine(64, 8, 127), &Settings::thin(), 2);
+    f.key.write_to(&file)?;
+    f.keys.write_to(&file)
 }
