@@ -57,33 +57,35 @@ CASES = [
 ]
 
 
-def exchange(case: Case, client: str, server: str, folder: Path) -> None:
-    def run(program: str, arguments: str) -> Any:
-        command = shlex.split(f"{program} {arguments} --json --threads 1")
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            sys.exit(f"{shlex.join(command)}: {done.stdout}{done.stderr}")
-        return json.loads(done.stdout)
+def run(program: str, arguments: str, folder: Path) -> Any:
+    """Gives what a command prints as JSON, or ends this script if it fails."""
+    command = shlex.split(f"{program} {arguments} --json --threads 1")
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{shlex.join(command)}: {done.stdout}{done.stderr}")
+    return json.loads(done.stdout)
 
+
+def exchange(case: Case, client: str, server: str, folder: Path) -> None:
     x, w = case.operands()
     np.save(folder / "x.npy", x)
     np.save(folder / "w.npy", w)
 
     side = "-e" if case.w_is_secret else "-p"
     planning = f"plan '{case.formula}' -e x=x.npy {side} w=w.npy --public-bounds {case.options}"
-    bound = run(client, f"{planning} -o plan")["error_bound"]
-    run(server, f"{planning} -o twin")
+    bound = run(client, f"{planning} -o plan", folder)["error_bound"]
+    run(server, f"{planning} -o twin", folder)
     if (folder / "plan").read_bytes() != (folder / "twin").read_bytes():
         sys.exit(f"{case.options}: the plans differ")
 
-    run(client, "keygen plan --secret secret --public public")
+    run(client, "keygen plan --secret secret --public public", folder)
     for name in "xw" if case.w_is_secret else "x":
-        run(client, f"encrypt plan {name}={name}.npy --key secret -o {name}.ct")
+        run(client, f"encrypt plan {name}={name}.npy --key secret -o {name}.ct", folder)
     operand = "w.ct" if case.w_is_secret else "w.npy"
-    run(server, f"eval plan --public public -e x=x.ct {side} w={operand} -o y.ct")
+    run(server, f"eval plan --public public -e x=x.ct {side} w={operand} -o y.ct", folder)
     # The server's build decrypts too, so that the secret key crosses as well.
     for program in client, server:
-        run(program, "decrypt plan y.ct --secret secret -o y.npy")
+        run(program, "decrypt plan y.ct --secret secret -o y.npy", folder)
         error = np.abs(np.load(folder / "y.npy") - case.want(x, w)).max()
         if not error <= bound:
             sys.exit(f"{case.options}: {program} errs by {error}, past the bound of {bound}")
