@@ -180,9 +180,14 @@ fn a_factor_for_each_row_follows_its_rows_through_several_slabs() {
 }
 
 #[test]
-fn a_factor_for_each_of_many_rows_leaves_the_product_a_gemm() {
-    let shapes: [(_, &[usize]); 3] = [("x", &[2048, 256]), ("w", &[256, 256]), ("g", &[2048, 1])];
-    let plan = planned("x @ w * g", &shapes);
+fn one_request_with_a_factor_for_each_of_many_rows_is_a_gemm() {
+    let unit = |shape: [usize; 2]| Operand::real(shape, -1.0..=1.0);
+    let job = Job::new("x @ w * g")
+        .unwrap()
+        .encrypted("x", unit([2048, 256]))
+        .plain("w", unit([256, 256]))
+        .plain("g", unit([2048, 1]));
+    let plan = job.tolerance(1e-3).requests(1).plan().unwrap();
     assert!(
         !plan.product_methods().contains(&Method::Diagonal),
         "{plan:#}"

@@ -34,6 +34,22 @@ fn check_reference(plan: &Plan, sample: &Sample) {
     assert!(error <= 1e-12 * sample.largest_term, "{error:e}\n{plan}");
 }
 
+/// The largest entry of the result if each secret of both signs loses its negative entries. A plan
+/// cannot know that a secret's entries cancel, so it cannot add precision for that.
+fn largest_without_cancelling(plan: &Plan, sample: &Sample) -> f64 {
+    let mut operands = sample.operands.clone();
+    for (_, encrypted, data) in &mut operands {
+        if *encrypted && data.iter().any(|&value| value > 0.0) {
+            data.mapv_inplace(|value| value.max(0.0));
+        }
+    }
+    let mut reference = Reference::new(plan);
+    for (name, _, data) in &operands {
+        reference = reference.operand(name, data).unwrap();
+    }
+    largest(&reference.evaluate::<f64, IxDyn>().unwrap())
+}
+
 /// Under the default tolerance, a result is within its bound, and is given only if that bound is
 /// under 0.001 or a hundredth of the result. Returns the plan.
 fn check(sample: &Sample, exact: bool, public: bool, general: bool) -> Result<Plan, TestCaseError> {
@@ -130,7 +146,8 @@ proptest! {
         let style = Style { exact: false, lengths: Lengths::Tall(rows), uneven: true, depth: 2 };
         let sample = write(seed, style);
         let plan = check(&sample, false, public, general)?;
-        let useful = f64::max(1e-3, 1e-4 * largest(&sample.value));
+        let size = largest(&sample.value).max(largest_without_cancelling(&plan, &sample));
+        let useful = f64::max(1e-3, 1e-4 * size);
         prop_assert!(plan.error_bound() <= useful, "{plan}");
     }
 }
