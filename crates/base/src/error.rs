@@ -28,7 +28,8 @@ pub enum Error {
     Tolerance {
         /// The tolerance that was asked for.
         requested: f64,
-        /// The least tolerance, to two digits, for which the same job has a plan.
+        /// The least tolerance, to two digits, for which the same job has a plan. For a formula that is more
+        /// than one product, it has a margin of up to four times.
         best: f64,
         /// Where in the formula the bounds grow most, and what to declare.
         advice: String,
